@@ -35,7 +35,7 @@ def orders(mode: str, count: int, *flags: str) -> Target:
     @contextlib.contextmanager
     def target(folder: Path, extra: int) -> Iterator[list[str]]:
         program = folder / f"orders-{extra}"
-        source = ROOT / "tests" / "diff" / "orders.c"
+        source = ROOT / "tests" / "workloads" / "orders.c"
         subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-o", program, source], check=True)
         yield [*flags, "--", str(program), mode, str(count), str(extra)]
 
@@ -61,7 +61,7 @@ def gcc(folder: Path, _: int) -> Iterator[list[str]]:
 
 @contextlib.contextmanager
 def javac(folder: Path, _: int) -> Iterator[list[str]]:
-    sources = sorted((ROOT / "tests" / "runtimes" / "workloads").glob("*.java"))
+    sources = sorted((ROOT / "tests" / "workloads" / "runtimes").glob("*.java"))
     yield ["--", "javac", "-d", str(folder / "classes"), *map(str, sources)]
 
 

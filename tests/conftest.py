@@ -6,17 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, SANITIZER_EXIT, require, run
+from support import BUILD, ROOT, SANITIZER_EXIT, require, run
 from support.browser import Browser
-from support.fixtures import (  # noqa: F401
-    attach, bits, build, cleanup, engine, kernel_engine, launch, public, record, scratch,
-    unprivileged)
-from support.steal import Repeater
+from support.fixtures import bits, build, cleanup, public, scratch  # noqa: F401
 from support.wine import WINDOWS_BUILD, Wine
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(Repeater())
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS"):
         os.environ[name] = f"{os.environ.get(name, '')}:exitcode={SANITIZER_EXIT}"
     os.environ["UBSAN_OPTIONS"] += ":print_stacktrace=1"
@@ -77,5 +73,11 @@ def stackout_exe():
 
 @pytest.fixture(scope="session")
 def windows_tool():
-    """Gives the path of the program built from tests/windows/tools/NAME.c."""
-    return lambda name: built(WINDOWS_BUILD / "tests" / "windows" / f"{name}.exe")
+    """Gives the path of the program built from tests/tools/windows/NAME.c."""
+    return lambda name: built(WINDOWS_BUILD / "tests" / "tools" / "windows" / f"{name}.exe")
+
+
+@pytest.fixture(scope="session")
+def optimised():
+    """For where the sanitizers cannot run: under a limit on memory, or without ptrace."""
+    return built(ROOT / "build" / "linux" / "stackout")

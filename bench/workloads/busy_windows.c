@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "../../tests/windows/workloads/workload.h"
+#include "../../tests/workloads/windows/workload.h"
 
 enum {
     FRAMES = 20,

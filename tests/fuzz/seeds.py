@@ -6,10 +6,11 @@ import struct
 import zipfile
 import zlib
 
-from exports import recordings
-from support import ROOT, etl, made_up, require, run
+from support import export_recordings as recordings
+from support import etl, made_up, require, run
 from support.pe_naming import build_library, read_streams, write_streams
 from support.shop_trace import APP, JIT, PID, TID, Shop
+from support.workloads import SOURCES
 
 CODE = 0x10000
 WINDOWS = ["x86_64-pc-windows-msvc", "i686-pc-windows-msvc"]
@@ -42,7 +43,7 @@ def windows_libraries(folder):
 def mingw_libraries(folder):
     for machine in ("i686", "x86_64"):
         run(require(f"{machine}-w64-mingw32-gcc-win32"), "-O2", "-shared", "-nostdlib",
-            ROOT / "tests" / "symbols" / "second.c", "-o", folder / "second.dll")
+            SOURCES / "symbols" / "second.c", "-o", folder / "second.dll")
         yield (folder / "second.dll").read_bytes()
 
 
@@ -66,19 +67,19 @@ def elf_libraries(folder, *variants):
         for bits in (32, 64):
             *flags, source = f"-m{bits} {variant}".split()
             run(require("gcc"), "-shared", "-fPIC", "-O2", "-D_GNU_SOURCE", "-nostartfiles", *flags,
-                "-Wl,-z,noseparate-code,-z,norelro", ROOT / "tests" / source, "-o", folder / "so")
+                "-Wl,-z,noseparate-code,-z,norelro", SOURCES / source, "-o", folder / "so")
             yield (folder / "so").read_bytes()
 
 
 def elf_symbols(folder):
     return elf_libraries(folder, "-gdwarf-4 symbols/calls.c", "-gdwarf-5 symbols/calls.c",
-                         "-g1 symbols/shapes.cpp", "-s workloads/chain.c")
+                         "-g1 symbols/shapes.cpp", "-s chain.c")
 
 
 def elf_walker(folder):
     bare = "-fno-asynchronous-unwind-tables"
-    variants = ["-s workloads/signals.c", f"-s {bare} workloads/deep.c",
-                f"-g1 {bare} workloads/chain.c"]
+    variants = ["-s signals.c", f"-s {bare} deep.c",
+                f"-g1 {bare} chain.c"]
     return (script() + library for library in elf_libraries(folder, *variants))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, require, run
+from support.fixtures import launch  # noqa: F401
 from support.runtimes import build_java
 
 from .seeds import SEEDS
@@ -20,7 +21,7 @@ SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 
 
 @pytest.mark.parametrize("name", sorted(source.stem for source in HERE.glob("*.c")))
-def test_no_input_fails(name, tmp_path, launch):
+def test_no_input_fails(name, tmp_path, launch):  # noqa: F811
     corpus = BUILD / "corpus" / name if SECONDS else tmp_path / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[name](tmp_path)):

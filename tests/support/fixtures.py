@@ -1,7 +1,4 @@
-"""Fixtures that build workloads, start them and record them.
-
-Every test has them but `root`, which applies to all the tests of a folder that imports it.
-"""
+"""Fixtures that build workloads, start them and record them."""
 
 import contextlib
 import itertools

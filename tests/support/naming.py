@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .programs import ROOT, require, run
 
-SAMPLES = ROOT / "tests" / "symbols"
+SAMPLES = ROOT / "tests" / "workloads" / "symbols"
 
 
 class Name(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 from .conda import conda_prefix
 from .programs import ROOT, require, run
 
-WORKLOADS = ROOT / "tests" / "runtimes" / "workloads"
+WORKLOADS = ROOT / "tests" / "workloads" / "runtimes"
 # The packages are installed without the libraries for locales.
 DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 

@@ -12,7 +12,7 @@ from .processes import Process, wait_until
 from .programs import ROOT, require, run
 
 WINDOWS_BUILD = ROOT / "build" / "windows"
-WORKLOADS = ROOT / "tests" / "windows" / "workloads"
+WORKLOADS = ROOT / "tests" / "workloads" / "windows"
 
 
 def windows_path(path):
@@ -84,7 +84,7 @@ class Wine:
 
 def build_windows(output, *sources, bits=64, flags=(), pdb=True):
     """Builds an optimised, stripped program whose names are only in OUTPUT's PDB, if there is one.
-    A source that is a bare name lies in tests/windows/workloads."""
+    A source that is a bare name lies in tests/workloads/windows."""
     target = f"{'x86_64' if bits == 64 else 'i686'}-w64-mingw32"
     libraries = Path(run(require(f"{target}-gcc-win32"), "-print-libgcc-file-name").stdout).parent
     names = ["-g", "-gcodeview", f"-Wl,--pdb={Path(output).with_suffix('.pdb')}"] if pdb else []

@@ -1,4 +1,4 @@
-/* Walks the stacks that tests/windows/workloads/stepper.c wrote, and judges each by its true
+/* Walks the stacks that tests/workloads/windows/stepper.c wrote, and judges each by its true
  * callers.
  *
  * Usage: replay_steps STEPS [PDB...]
@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "../windows/workloads/steps.h"
+#include "../workloads/windows/steps.h"
 #include "base/array.h"
 #include "model/stack_copy.h"
 #include "unwind/pe/pe_walker.h"

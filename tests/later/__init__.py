@@ -1,1 +1,0 @@
-"""Finding debug files, and giving a recording its names afterwards."""

@@ -1,0 +1,35 @@
+import pytest
+
+
+class Graph:
+    """The calls view of a recording."""
+
+    def __init__(self, recording, *filters):
+        rows = recording.report("--view", "calls", *filters)["rows"]
+        self.functions = {row["function"]: row for row in rows if row["relation"] == "function"}
+        self.callers = {
+            (row["other_function"], row["function"]): row
+            for row in rows
+            if row["relation"] == "caller"
+        }
+        self.edges = {pair: row["calls"] for pair, row in self.callers.items() if row["calls"]}
+        self.calls = {
+            name: row["calls"] for name, row in self.functions.items() if row["calls"] is not None
+        }
+
+
+def counting(*patterns, budget=100):
+    flags = [word for pattern in patterns for word in ("--functions", pattern)]
+    return ["-a", "calls", "--call-budget", budget, *flags]
+
+
+@pytest.fixture(params=["links", "events"])
+def probes(request, monkeypatch):
+    """Each way of attaching. Before Linux 6.10 both are perf events."""
+    if request.param == "events":
+        monkeypatch.setenv("STACKOUT_BPF_OLD_KERNEL", "1")
+
+
+@pytest.fixture
+def counted(build):
+    return lambda bits=64: build("counted.cpp", "-g", "-ldl", bits=bits)

@@ -1,0 +1,4 @@
+"""These tests profile real processes, and so need root."""
+
+from support.fixtures import (  # noqa: F401
+    attach, engine, kernel_engine, launch, record, root, unprivileged)

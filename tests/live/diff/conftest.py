@@ -1,0 +1,1 @@
+from offline.diff.conftest import diff  # noqa: F401

@@ -1,0 +1,1 @@
+from offline.exports.conftest import export  # noqa: F401

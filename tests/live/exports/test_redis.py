@@ -1,0 +1,24 @@
+"""Each format's real reader finds the costs of a real recording."""
+
+from support import export_readers as readers
+from support import require
+from support.export_readers import FORMATS, chart_costs, expect, reported, slack_of
+from support.servers import free_port
+
+
+def test_redis(stackout, export, launch, attach, scratch):
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", scratch]
+    server = launch(require("redis-server"), *options, ready="Ready to accept")
+    load = ["-h", "127.0.0.1", "-p", port, "-q", "-l", "-n", 20000, "-t", "set,lpush,lpop"]
+    launch("timeout", 120, require("redis-benchmark"), *load, ready=None)
+    recorder = attach("-p", server.pid, "-a", "waits")
+    recorder.wait_for_samples()
+    recording = recorder.stop()
+    samples = recording.summary["samples"]
+    own = {name: (own, 0) for name, (own, _) in reported(stackout, recording.path).items()}
+    for form in [*FORMATS, "chrome"]:
+        path = export(recording.path, form)
+        found = FORMATS[form](path) if form in FORMATS else chart_costs(*readers.speedscope(path))
+        # Functions of one name in two modules are one to some readers, so their totals differ.
+        expect({name: (own, 0) for name, (own, _) in found.items()}, own, slack_of(form, samples))

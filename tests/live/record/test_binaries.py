@@ -1,0 +1,158 @@
+"""Whole stacks from programs however they were compiled, linked and loaded."""
+
+import shutil
+
+import pytest
+
+from support import require, run
+from support.stacks import CUT, MAIN, THREAD, down, libc
+
+from support.chains import CHAIN
+
+DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+
+
+def sections(program):
+    return run(require("readelf"), "--sections", "--wide", program).stdout.split()
+
+
+def expect_chain(recording):
+    recording.stacks.expect(CHAIN)
+    assert recording.stacks.share(".*;spin") > 0.2
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        pytest.param("gcc", [], id="pie"),
+        pytest.param("gcc", ["-no-pie", "-fno-pie"], id="no-pie"),
+        pytest.param("gcc", ["-fuse-ld=lld"], id="lld"),
+        pytest.param("clang", ["-fuse-ld=lld", "-no-pie"], id="clang-lld-no-pie"),
+        pytest.param("gcc", ["-static-pie"], id="static-pie"),
+    ],
+)
+def test_layouts(build, launch, record, bits, compiler, flags):
+    expect_chain(record(launch(build("chain.c", *flags, bits=bits, compiler=compiler))))
+
+
+def test_odd_frames_on_the_perf_engine(build, launch, record, bits):
+    expect_chain(record(launch(build("chain.c", bits=bits)), engine="perf"))
+
+
+def test_static_without_an_index_of_its_unwind_table(build, launch, record, bits):
+    program = build("chain.c", "-static", "-Wl,--no-eh-frame-hdr", bits=bits)
+    assert ".eh_frame_hdr" not in sections(program)
+    expect_chain(record(launch(program)))
+
+
+def test_debug_frame_only(build, launch, record, bits):
+    program = build("chain.c", *DEBUG_FRAME, bits=bits)
+    assert ".debug_frame" in sections(program)
+    recording = record(launch(program))
+    expect_chain(recording)
+    assert recording.summary["guessed_stacks"] < recording.stacks.total / 100
+
+
+@pytest.mark.parametrize("found_by", ["debuglink", "build-id"])
+def test_debug_frame_in_a_compressed_debug_file(build, launch, record, scratch, bits, found_by):
+    flags = [*DEBUG_FRAME, "-Wl,--build-id=0x0102030405060708"]
+    program = shutil.copy(build("chain.c", *flags, bits=bits), scratch)
+    store = scratch / "symbols"
+    in_store = store / ".build-id" / "01" / "02030405060708.debug"
+    in_store.parent.mkdir(parents=True)
+    debug = scratch / "chain.debug" if found_by == "debuglink" else in_store
+    run(require("objcopy"), "--only-keep-debug", "--compress-debug-sections", program, debug)
+    link = [f"--add-gnu-debuglink={debug}"] if found_by == "debuglink" else []
+    run(require("objcopy"), "--strip-all", *link, program)
+    assert not {".debug_frame", ".symtab"} & set(sections(program))
+    recording = record(launch(program), "--symbols", store)
+    expect_chain(recording)
+    assert recording.summary["guessed_stacks"] < recording.stacks.total / 100
+
+
+def test_goroutines(build, launch, record, bits):
+    program = build("goroutines.go", bits=bits)
+    assert ".eh_frame" not in sections(program)
+    stacks = record(launch(program), seconds=0.6).stacks
+    stacks.expect_whole()
+    chain = r"runtime\.goexit(?:\.abi0)?;main\.worker;main\.handle;main\.spin"
+    stacks.matching(r".*main\.spin").expect(chain, samples=stacks.total * 0.8)
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+@pytest.mark.parametrize("mode", ["sort", "sort-thread"])
+def test_musl(build, launch, record, flags, mode):
+    root = MAIN if mode == "sort" else THREAD
+    stacks = record(launch(build("calls.c", *flags, compiler="musl-gcc"), mode)).stacks
+    inner = libc("trinkle|sift|cycle|wrapper_cmp|_*memcpy(?:_fwd)?|pntz|sh[lr]")
+    # qsort jumps to qsort_r, and so leaves no frame below it.
+    sorting = f"_*qsort_r(?:;{inner}){{0,4}}(?:;compare)?"
+    stacks.expect(down(root, "sort_numbers", f"(?:qsort|qsort@plt|{sorting})"))
+    assert stacks.through("compare").total > 0
+
+
+def test_vdso(build, launch, record, bits, engine):
+    recording = record(launch(build("calls.c", bits=bits), "clock"), engine=engine)
+    inner = libc(r"\w*clock_gettime\w*|__kernel_vsyscall|\[vdso\]\+0x\w+")
+    stub = r"\S*@plt|calls\+0x\w+"
+    recording.stacks.expect(f"{MAIN};read_clock(?:;(?:{stub})|(?:;{inner}){{0,5}})")
+    assert recording.folded("--module", "[vdso]").total > recording.stacks.total / 4
+
+
+STUB = r"(?:[^;]*plt[^;]*|stubs\+0x\w+)"
+
+
+@pytest.fixture(params=["bfd", "lld"])
+def stubs(request, build, bits):
+    library = build("plugin.c", "-shared", "-fPIC", bits=bits, name="libplugin.so")
+    return build("stubs.c", library, f"-fuse-ld={request.param}", "-Wl,-z,lazy", bits=bits)
+
+
+def test_plt_stubs(launch, record, stubs):
+    stacks = record(launch(stubs)).stacks
+    stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing)"))
+    stacks.matching(f".*;{STUB}").expect(f"{MAIN};call_library;{STUB}", share=1, samples=5)
+
+
+def test_lazy_binding(launch, record, stubs):
+    recording = record(launch(stubs, env={"LD_BIND_NOT": "1"}), rate=9999)
+    resolver = r"(?:_dl_runtime_resolve\w*|ld-linux[^;]*)(?:;(?!main|call_library)[^;]+)*"
+    recording.stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing|{resolver})"))
+    assert recording.stacks.share(f".*;{resolver}") > 0.5
+    # Few samples fall between a stub's pushes, so the share above would not miss them.
+    assert not recording.stacks.matching(f"{CUT}.*;{STUB}").total
+
+
+def plugin(build, name, padding, bits):
+    flags = ["-shared", "-fPIC", f"-DWORK={name}_work", f"-DPADDING={padding}"]
+    return build("plugin.c", *flags, bits=bits, name=f"lib{name}.so")
+
+
+def test_a_library_loaded_late(build, launch, record, bits, engine):
+    loader = launch(build("loader.c", bits=bits), plugin(build, "first", 256, bits))
+    stacks = record(loader, engine=engine).stacks
+    chain = f"{MAIN};use_first;use;plugin_run;first_work"
+    stacks.through("first_work").expect(chain, samples=stacks.total * 0.9)
+
+
+@pytest.mark.parametrize("bits, mode", [(64, []), (32, []), (64, ["crowded"])],
+                         ids=["64-bit", "32-bit", "crowded"])
+def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, mode, engine):
+    libraries = plugin(build, "first", 256, bits), plugin(build, "second", 1024, bits)
+    loader = launch(build("loader.c", bits=bits), *libraries, *mode)
+    stacks = record(loader, engine=engine, seconds=1 if mode else 0.5).stacks
+    loader.expect("same address")
+    stacks.expect_whole(share=0.97)  # the ptrace engine may never see the very first load
+    for name in ("first", "second"):
+        chain = f"{MAIN};use_{name};use;plugin_run;{name}_work"
+        stacks.through(f"{name}_work").expect(chain, share=1, samples=stacks.total / 4)
+
+
+@pytest.mark.parametrize("caller", ["enter", "enter_framed"])
+def test_generated_code_gets_no_invented_callers(build, launch, record, bits, caller):
+    workload = launch(build("generated.c", bits=bits), caller.removeprefix("enter_"))
+    recording = record(workload)
+    own = recording.stacks.matching(f"{MAIN};{caller}(?:;bait)*")
+    generated = recording.stacks.where(lambda stack: stack not in own.stacks)
+    generated.expect(rf"(?:{CUT}|{MAIN};{caller});[^;]*0x[^;]*", share=1)
+    assert recording.summary["unnamed_frames"]["jit"] > 0

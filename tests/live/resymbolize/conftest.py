@@ -1,0 +1,1 @@
+from offline.resymbolize.conftest import cache, folder  # noqa: F401

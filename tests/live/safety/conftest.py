@@ -1,0 +1,30 @@
+import re
+
+import pytest
+
+from support.processes import wait_until
+
+
+class Steady:
+    """A running steady.c."""
+
+    def __init__(self, process):
+        self.process, self.pid = process, process.pid
+
+    def ask(self):
+        before = self.process.outputs()[0]
+        self.process.go()
+        answer = wait_until(lambda: self.process.outputs()[0][len(before):], "the service's answer")
+        return {key: int(value) for key, value in re.findall(r"(\w+) (\d+)", answer)}
+
+    def expect_unharmed(self):
+        __tracebackhide__ = True
+        first = self.ask()
+        wait_until(lambda: self.ask()["rounds"] > first["rounds"] + 5, "the service to go on")
+        last = self.ask()
+        assert last["interrupted"] == 0 and last["received"] == last["sent"] > 0
+
+
+@pytest.fixture
+def steady(build, launch):
+    return lambda width=64: Steady(launch(build("steady.c", bits=width), user="daemon"))

@@ -1,0 +1,105 @@
+"""Things that happen to a target while it is recorded."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.chains import SERVICE
+from support import require
+from support.processes import status, wait_until
+from support.stacks import THREAD
+
+from .test_harm import children
+
+
+def test_it_is_stopped_and_continued(build, launch, attach, engine):
+    service = launch(build("service.c"))
+    recorder = attach("-p", service.pid, "--engine", engine, "-F", 4999)
+    for _ in range(20):
+        service.suspend()
+        service.resume()
+        service.work(0.02)
+    service.suspend()
+    recorder.stop().stacks.expect(SERVICE)
+    assert status(service.pid)[0] == "T"
+
+
+def debug(launch, service):
+    launch(require("gdb"), "-nx", "-batch", "-p", service.pid, "-ex",
+           "handle SIGSTOP nostop nopass", "-ex", "continue", ready=None)
+    path = Path(f"/proc/{service.pid}/status")
+    wait_until(lambda: re.search(r"(?s)State:\tR.*TracerPid:\t[1-9]", path.read_text()), "gdb")
+
+
+def test_it_is_under_a_debugger(build, launch, attach, engine):
+    service = launch(build("service.c"))
+    debug(launch, service)
+    recorder = attach("-p", service.pid, "--engine", engine, wait=engine != "ptrace")
+    service.work(0.3)
+    if engine == "ptrace":
+        result = recorder.wait(check=False)
+        assert result.returncode == 1 and "gdb (pid" in result.stderr
+    else:
+        recorder.stop().stacks.expect(SERVICE)
+
+
+def test_a_debugger_comes_later(build, launch, attach):
+    service = launch(build("service.c"))
+    service.suspend()
+    recorder = attach("-p", service.pid, "--engine", "ptrace")
+    debug(launch, service)
+    recorder.expect(f"pid {service.pid} is not being sampled: gdb (pid")
+
+
+@pytest.mark.parametrize("kind", ["threads", "forks"])
+def test_a_storm(build, launch, record, engine, kind):
+    storm = launch(build("storm.c"), kind)
+    recording = record(storm, engine=engine, seconds=2, rate=999)
+    recording.stacks.through("endure").expect(f"{THREAD};endure;spin", samples=300)
+    assert storm.running()
+
+
+def test_a_stranger_takes_over_its_pid(build, launch, attach, stackout, scratch, engine):
+    """In a PID namespace of our own, where the next id can be chosen, behind stackout's back.
+    The change of rate that follows makes the perf engine open its timers again, and a child keeps
+    the recording going."""
+    script = """
+        (sleep 3 & exec "$1") & old=$!
+        "$3" record -p $old --engine "$4" -F 999 --max-overhead 0.1 -o "$5" 2>"$5.log" &
+        recorder=$!
+        until grep -qs "stackout: recording" "$5.log"; do sleep 0.005; done
+        kill -STOP $recorder; sleep 0.5; kill $old; wait $old; sleep 0.05
+        echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
+        "$2" & ((old == $!)) || exit 9
+        sleep 0.3; kill -CONT $recorder; wait $recorder
+    """
+    own_pids = [require("unshare"), "--pid", "--fork", "--mount-proc"]
+    path = scratch / "old.stackout"
+    launch(*own_pids, "bash", "-c", script, "bash", build("service.c"), build("chain.c"),
+           stackout.path, engine, path).wait()
+    folded = stackout("export", path, "--format", "folded").stdout
+    assert "serve" in folded and "plain" not in folded and "chain" not in folded
+    assert "exited, so the recording ends" in path.with_suffix(".stackout.log").read_text()
+
+
+def test_it_runs_one_exec_after_another(build, launch, record, scratch, engine):
+    script = scratch / "again"
+    script.write_text(f'#!{shutil.which("sh")}\ni=0; while [ $i -lt 2000 ]; do i=$((i+1)); done\n'
+                      'exec "$0"\n')
+    script.chmod(0o755)
+    workload = launch(script, ready=None)
+    recording = record(workload, engine=engine, seconds=1)
+    recording.stacks.expect_whole(0.8)
+    assert workload.running()
+
+
+def test_the_tracer_leaves_when_the_target_does(build, launch, attach):
+    service = launch(build("service.c"))
+    recorder = attach("-p", service.pid, "--engine", "ptrace", "-F", 9999)
+    [tracer] = children(recorder.pid)
+    service.work(0.2)
+    service.kill()
+    recorder.finish().stacks.expect(SERVICE)
+    wait_until(lambda: not status(tracer), "the tracer to leave")

@@ -1,0 +1,44 @@
+"""Fixtures that run VTune's command lines, with either build, in a folder of the test's own."""
+
+import pytest
+
+from support import run
+from support.vtune import Shell
+from support.wine import build_windows
+from support.workloads import SOURCES
+
+PHASES = SOURCES / "phases.c"
+
+
+def work(workload, phase):
+    workload.go()
+    workload.expect(f"{phase} is done")
+
+
+@pytest.fixture
+def linux(stackout, build, scratch, cleanup):
+    return Shell(scratch, cleanup, stackout.path, build(PHASES, "-g"))
+
+
+@pytest.fixture(scope="session")
+def phases_exe(tmp_path_factory):
+    return build_windows(tmp_path_factory.mktemp("phases") / "phases.exe", PHASES)
+
+
+@pytest.fixture
+def windows(wine, stackout_exe, phases_exe, tmp_path, cleanup):
+    return Shell(tmp_path, cleanup, stackout_exe, phases_exe, [wine.program], wine.env)
+
+
+@pytest.fixture(params=["linux", "windows"])
+def shell(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def in_namespace(linux):
+    """Runs a script in a PID namespace of its own, with stackout and the workload as $1 and $2."""
+    flags = ("--pid", "--fork", "--kill-child", "--mount-proc")
+    return lambda script: run(
+        "unshare", *flags, "bash", "-ec", script, "-", linux.program, linux.phases, cwd=linux.folder
+    )

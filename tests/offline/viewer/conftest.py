@@ -1,0 +1,1 @@
+from support.viewer import view  # noqa: F401

@@ -1,0 +1,77 @@
+"""Each view's numbers equal those of `report --format json`."""
+
+import random
+
+import pytest
+
+from support import agreement, made_up, shared_file
+from support import event_recordings as hardware
+from support.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
+from support.wait_recordings import service
+
+
+def states(*texts):
+    """Parametrizes by filters, written as in the URL's fragment."""
+    values = [dict(pair.split("=") for pair in text.split("&") if pair) for text in texts]
+    return pytest.mark.parametrize("state", values, ids=texts)
+
+
+@states("", "frames=user", "frames=user-plus-one", "process=100", "process=helper", "thread=101",
+        "module=libc.so.6", "from=2&to=5.5", "thread=shop&from=3&frames=user")
+def test_cpu_time(view, state):
+    page = view(made_up.shop())
+    agreement.stacks(page, **state)
+    agreement.threads(page, **state)
+    agreement.lines(page, **state)
+
+
+@states("", "frames=user", "frames=user-plus-one&module=libc.so.6&to=4")
+def test_random_stacks_with_recursion_inlining_and_cuts(view, state):
+    chance, made = random.Random(3), made_up.Recording()
+    frames = [frame(f"f{at % 9}", module, "f.c", at + 1, inlined=[("in", "f.h", at + 1)] * (at % 2))
+              for at, module in enumerate([made_up.PROGRAM, LIBC, made_up.LIBZ] * 5)]
+    for _ in range(400):
+        stack = chance.choices(frames, k=chance.randrange(7))
+        stack += [frame("sys_read", VMLINUX)] * chance.randrange(2)
+        made.add(stack, 1, Thread(1, chance.randrange(1, 4), "t", "p"), chance.uniform(0, 9),
+                 chance.choice([0, 0, made_up.FRAME_LIMIT]), chance.randrange(10**5, 10**7))
+    page = view(made)
+    agreement.stacks(page, **state)
+    agreement.threads(page, **state)
+    agreement.lines(page, **state)
+
+
+@states("", "thread=request", "from=2&to=6.5", "frames=user-plus-one")
+def test_waits_locks_and_io(view, state):
+    made = service()
+    for start, flags in ((2, 0), (3, made_up.WRITES)):
+        made.wait([], "disk", start, 0.5, flags=flags, size=512, file="C:\\a", sample=DISK_REQUEST)
+    page = view(made, analysis="waits")
+    for check in (agreement.waits, agreement.locks, agreement.io, agreement.threads):
+        check(page, **state)
+    for metric in ("wait", "off-cpu"):
+        agreement.stacks(page, metric=metric, **state)
+
+
+@states("", "from=2")
+def test_events(view, state):
+    page = view(hardware.shop(), analysis="hardware")
+    agreement.events(page, [*hardware.GENERIC, "page-faults", "ipc", "cache_mpki", "branch_mpki"],
+                     **state)
+    agreement.stacks(page, metric="event:cycles", **state)
+
+
+@pytest.mark.parametrize("counts", [counts for counts, split in hardware.SPLITS if split[0]])
+def test_the_top_down_split(view, counts):
+    agreement.events(view(hardware.hot_and_cold(counts), analysis="hardware"), hardware.SPLIT)
+
+
+def test_a_trace_from_windows(view, stackout, tmp_path):
+    path = tmp_path / "windows.stackout"
+    stackout("import", shared_file("etl/net.4.5.2.x64.etl.zip"), "-o", path)
+    page = view(path)
+    busiest = page.report("threads")["rows"][0]
+    agreement.threads(page)
+    agreement.modules(page)
+    agreement.io(page)
+    agreement.stacks(page, process=busiest["pid"], frames="user-plus-one")

@@ -1,1 +1,0 @@
-"""Tests that attach `stackout record` and `stackout ps` to real processes."""

@@ -1,1 +1,0 @@
-from support.fixtures import root  # noqa: F401

@@ -1,1 +1,0 @@
-"""The tests of Java, .NET and other runtimes on Linux."""

@@ -1,1 +1,0 @@
-"""VTune's command line."""

@@ -1,1 +1,0 @@
-"""Tests of stackout.exe against real processes under Wine."""
