@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(stackout VERSION 0.1.0 LANGUAGES C)
 
 include(GNUInstallDirs)
+include(cmake/ccache.cmake)
 
 option(STACKOUT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(STACKOUT_FUZZ "Build the libFuzzer targets; it needs clang and the sanitizers" OFF)

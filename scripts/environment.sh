@@ -1,8 +1,12 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: finds the checkout, and the tools that a user's PATH leaves out.
+# Sourced by the other scripts: finds the checkout, the cache, and the tools that PATH leaves out.
 
 # shellcheck disable=SC2034 # The scripts that source this one use it.
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# What the tests and the linters download or work out once, for every clone. ccache and npm keep
+# their own folders. tests/support/programs.py has the same default.
+# shellcheck disable=SC2034
+cache=${STACKOUT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stackout-build}
 
 # Debian keeps bpftool and nginx in sbin.
 PATH=$PATH:/usr/sbin:/sbin

@@ -1,4 +1,4 @@
-"""Real builds from conda-forge, which micromamba installs once under build/conda/."""
+"""Real builds from conda-forge, which micromamba installs once, in the cache."""
 
 import fcntl
 import json
@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .programs import ROOT, require
+from .programs import CACHE, require
 
 # Built by MSVC, and shipped with its PDBs.
 WINDOWS_PYTHON = "python=3.12.14"
@@ -28,7 +28,7 @@ def restore_binaries(prefix: Path) -> None:
 
 def conda_prefix(spec: str, platform: str = "win-64", alone: bool = False) -> Path:
     """The folder that holds the packages in `spec`, and unless they run `alone`, all they need."""
-    folder = ROOT / "build" / "conda"
+    folder = CACHE / "conda"
     prefix = folder / re.sub(r"[^\w.]+", "-", f"{spec}-{platform}")
     done = prefix / ".installed"
     folder.mkdir(parents=True, exist_ok=True)

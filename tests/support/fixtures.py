@@ -12,7 +12,10 @@ import pytest
 from .processes import Process
 from .programs import unavailable
 from .recorder import STARTED, Recorder
+from .selection import full
 from .workloads import Builder
+
+both_widths = pytest.mark.parametrize("bits", [64, 32], ids=["64-bit", "32-bit"])
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +24,9 @@ def root():
         unavailable("attaching across accounts and namespaces needs root")
 
 
-@pytest.fixture(params=[64, 32], ids=["64-bit", "32-bit"])
+@pytest.fixture(params=[pytest.param(64, id="64-bit"), full(32, id="32-bit")])
 def bits(request):
+    """A test that must always run on 32-bit code too has the mark `both_widths`."""
     return request.param
 
 

@@ -10,6 +10,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "sanitize"
+# scripts/environment.sh has the same default.
+CACHE = Path(
+    os.environ.get("STACKOUT_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stackout-build"
+)
 
 # The sanitizers exit with 1 by default, which a test of a failure would take for success.
 SANITIZER_EXIT = 99

@@ -9,6 +9,10 @@ import re
 from typing import NamedTuple
 
 import pytest
+import regex
+
+from .bounds import least, most
+from .workloads import FUNCTIONS
 
 UNNAMED_LIBC = r"(?:libc\.so(?:\.6)?|ld-musl-x86_64\.so\.1)\+0x[0-9a-f]+"
 
@@ -18,9 +22,15 @@ def libc(names):
     return rf"(?:{names}|{UNNAMED_LIBC})"
 
 
+CLONE = libc("[A-Z_]*clone3?")
 MAIN = rf"_start;(?:{libc('_start_c|_*libc_start_[a-z_0-9]+')};){{1,3}}main"
-THREAD = rf"{libc('[A-Z_]*clone3?')};{libc('start_thread|start')}"
+THREAD = rf"{CLONE};{libc('start_thread|start')}"
 CUT = r"\[truncated\]"
+# What a workload does besides its work: it is loaded, starts and ends its threads and itself, and
+# talks to its test. Only the C library's frames may follow.
+BESIDES = rf"{MAIN}(?:;workload_\w+)*|_start|_dl_start_user|ld-linux[^;]*|{CLONE}|"
+# The share of stacks that may be cut where a test expects whole ones.
+RARE = 0.001
 
 
 def down(*frames):
@@ -41,6 +51,25 @@ class Stack(NamedTuple):
             for frame in self.frames
             if not frame.endswith(("_[k]", "_[i]")) and not frame.startswith("__x86.get_pc_thunk")
         )
+
+    @property
+    def is_cut(self):
+        return self.frames[:1] == ["[truncated]"]
+
+    def is_end_of(self, chain):
+        """Whether cutting the chain could leave this stack. A leaf without a name says nothing."""
+        rest = self.chain.removeprefix("[truncated]")
+        return self.is_cut and any(
+            regex.fullmatch(rf"(?r);(?:{chain})", end, partial=True)
+            for end in (rest, re.sub(r";[^;]*0x[0-9a-f]+$", "", rest))
+        )
+
+    @property
+    def is_besides(self):
+        start = re.match(rf"(?:{CUT}(?:;workload_\w+)*|{BESIDES})(?:;|$)", self.chain)
+        if not start or re.match(rf"{MAIN};(?!workload_)", self.chain):
+            return False
+        return FUNCTIONS.isdisjoint(self.chain[start.end():].split(";"))
 
     @property
     def kernel(self):
@@ -84,15 +113,37 @@ class Stacks:
     def threads(self):
         return {stack.thread for stack in self}
 
-    def expect(self, chain, share=0.99, samples=50):
-        """Fails unless there are that many samples, and that share of them has the chain."""
+    def cut(self):
+        return self.where(lambda stack: stack.is_cut)
+
+    def expect(self, chain, samples=50, cut=RARE):
+        """Fails on any wrong stack, and unless that many samples have the chain. `cut` is the share
+        that may be marked as cut short, and what is left of those must be right too."""
+        __tracebackhide__ = True
+        others = self.where(lambda stack: not re.fullmatch(chain, stack.chain))
+        wrong = others.where(lambda stack: not stack.is_end_of(chain) and not stack.is_besides)
+        if wrong.total:
+            pytest.fail(f"{wrong.total} of {self.total} samples are not {chain}:{wrong}")
+        if (right := self.total - others.total) < samples:
+            pytest.fail(f"only {right} samples are {chain}, where {samples} are needed:{self}")
+        self.limit_cut(others.cut(), cut)
+
+    def expect_whole(self, samples=50, cut=RARE):
+        """For a program whose chains are not known. It says nothing of wrong stacks."""
         __tracebackhide__ = True
         if self.total < samples:
             pytest.fail(f"only {self.total} samples, where {samples} are needed:{self}")
-        if self.share(chain) < share:
-            others = self.where(lambda stack: not re.fullmatch(chain, stack.chain))
-            pytest.fail(f"{others.total} of {self.total} samples are not {chain}:{others}")
+        self.limit_cut(self.cut(), cut)
 
-    def expect_whole(self, share=0.99):
+    def limit_cut(self, found, share):
         __tracebackhide__ = True
-        self.expect(rf"(?!{CUT}).*", share)
+        if found.total > (limit := most(share, self.total)):
+            pytest.fail(f"{found.total} of {self.total} stacks are cut, and {limit} may be:{found}")
+
+    def expect_share(self, part, share):
+        """Fails unless `part` of these stacks has that share or more, up to sampling error."""
+        __tracebackhide__ = True
+        needed = least(share, self.total)
+        assert needed > 0, f"{self.total} samples are too few to show a share of {share}"
+        if part.total < needed:
+            pytest.fail(f"{part.total} of {self.total} samples, where {needed} are needed:{self}")

@@ -3,10 +3,18 @@
 import functools
 import itertools
 import os
+import re
 
-from .programs import ROOT, require, run
+from .programs import CACHE, ROOT, require, run
 
 SOURCES = ROOT / "tests" / "workloads"
+# The names of their own functions.
+FUNCTIONS = {"main"} | {
+    name
+    for source in SOURCES.glob("*.[ch]*")
+    for name in re.findall(r"^.*\bFRAME .*?(\w+)\(", source.read_text(), re.M)
+    if name != "__attribute__" and not name.startswith("workload_")
+}
 
 FLAGS = [
     "-O2",
@@ -39,7 +47,7 @@ class Builder:
         output = folder / (name or source.stem)
         if source.suffix == ".go":
             target = {"GOARCH": {64: "amd64", 32: "386"}[bits], "CGO_ENABLED": "0"}
-            cache = {"GOCACHE": str(ROOT / "build" / "go-cache"), "GOPATH": str(folder)}
+            cache = {"GOCACHE": str(CACHE / "go"), "GOPATH": str(folder)}
             environment = os.environ | target | cache
             run(require("go"), "build", "-o", output, source, env=environment, timeout=600)
         elif source.suffix == ".rs":

@@ -1,5 +1,6 @@
 /* What the workloads share. Each is a program whose stacks are known, and speaks to its test in
- * lines on standard input and output. */
+ * lines on standard input and output. The workload_ functions keep their frames, so that a test can
+ * tell their few samples from wrong stacks. */
 #pragma once
 
 #include <signal.h>
@@ -55,37 +56,37 @@ static inline void workload_expire(int number)
 
 /* Ends the process by itself should its test die. A forked child must call it again. It takes a
  * handler, since the first process of a PID namespace ignores signals that have none. */
-static inline void workload_bound(void)
+static FRAME void workload_bound(void)
 {
     CHECK(signal(SIGALRM, workload_expire) != SIG_ERR);
     alarm(LIFETIME_SECONDS);
 }
 
-static inline void workload_say(const char *line)
+static FRAME void workload_say(const char *line)
 {
     CHECK(puts(line) >= 0 && fflush(stdout) == 0);
 }
 
-static inline void workload_ready(void)
+static FRAME void workload_ready(void)
 {
     workload_bound();
     workload_say("ready");
 }
 
 /* Blocks until the test sends an empty line. */
-static inline void workload_wait(void)
+static FRAME void workload_wait(void)
 {
     char byte;
     if (read(STDIN_FILENO, &byte, 1) != 1)
         _exit(0);
 }
 
-static inline bool workload_mode(char **arguments, const char *mode)
+static FRAME bool workload_mode(char **arguments, const char *mode)
 {
     return arguments[1] && strcmp(arguments[1], mode) == 0;
 }
 
-static inline unsigned long workload_number(const char *text)
+static FRAME unsigned long workload_number(const char *text)
 {
     CHECK(text);
     return strtoul(text, NULL, 10);

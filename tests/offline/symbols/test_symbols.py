@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, require, run, unavailable
+from support import CACHE, require, run, unavailable
 from support.naming import (
     SAMPLES,
     addresses_in,
@@ -168,7 +168,7 @@ def test_rust(tool, tmp_path, flags):
 def test_go(tool, tmp_path, architecture):
     binary, plain = tmp_path / "counter", tmp_path / "plain"
     settings = {"GOARCH": architecture, "CGO_ENABLED": "0", "GOPATH": str(tmp_path)}
-    settings["GOCACHE"] = str(ROOT / "build" / "go-cache")
+    settings["GOCACHE"] = str(CACHE / "go")
     run(require("go"), "build", "-o", binary, SAMPLES / "counter.go", env=os.environ | settings,
         timeout=600)
     run(require("objcopy"), "--decompress-debug-sections", binary, plain)

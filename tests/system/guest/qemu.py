@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, require, run, unavailable
+from support import CACHE, ROOT, require, run, unavailable
 
 HERE = Path(__file__).parent
-KERNEL = ROOT / "build" / "guest"
+KERNEL = CACHE / "guest"
 # Under emulation the sanitizers would take minutes.
 PROGRAM = ROOT / "build" / "linux" / "stackout"
 DISK_BYTES = 16 << 20
