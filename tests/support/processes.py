@@ -18,14 +18,14 @@ from .programs import verify
 PATIENCE = int(os.environ.get("STACKOUT_PATIENCE", 60))
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, pause=0.02):
     """Returns the first true value of `condition()`."""
     __tracebackhide__ = True
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"gave up waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

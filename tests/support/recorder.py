@@ -22,7 +22,11 @@ class Recording:
 
     def folded(self, *options, check=True):
         export = self.stackout("export", self.path, "--format", "folded", *options, check=check)
-        return Stacks.parse(export.stdout)
+        return Stacks.parse(export.stdout, self.draws)
+
+    def draws(self):
+        """Samples for each sampling period of CPU time."""
+        return min(self.summary["samples"] / self.stacks.total, 1)
 
     @functools.cached_property
     def stacks(self):
@@ -71,4 +75,16 @@ class Recorder(Process):
             assert self.running(), self.outputs()[1]
             return self.recording.folded(*filters, check=False).total >= 100
 
-        wait_until(written, "samples on disk")
+        wait_until(written, "samples on disk", pause=0.1)
+
+    def gather(self, count):
+        """Waits until that many samples were taken, at whatever rate the engine keeps up."""
+
+        def taken():
+            assert self.running(), self.outputs()[1]
+            report = self.recording.stackout("report", self.recording.path, "--format", "json",
+                                             check=False)
+            return report.returncode == 0 and json.loads(report.stdout)["samples"] >= count
+
+        wait_until(taken, f"{count} samples", pause=0.25)
+        return self

@@ -26,11 +26,20 @@ CLONE = libc("[A-Z_]*clone3?")
 MAIN = rf"_start;(?:{libc('_start_c|_*libc_start_[a-z_0-9]+')};){{1,3}}main"
 THREAD = rf"{CLONE};{libc('start_thread|start')}"
 CUT = r"\[truncated\]"
+# Any further frames, as long as none is a workload's own.
+LIBRARY = rf"(?:;(?!(?:{'|'.join(sorted(FUNCTIONS))})(?:;|$))[^;]+)*"
 # What a workload does besides its work: it is loaded, starts and ends its threads and itself, and
-# talks to its test. Only the C library's frames may follow.
-BESIDES = rf"{MAIN}(?:;workload_\w+)*|_start|_dl_start_user|ld-linux[^;]*|{CLONE}|"
+# talks to its test. In the last moments of an exit it has only kernel frames.
+BESIDES = (
+    rf"{MAIN}(?:;workload_\w+{LIBRARY})?|(?:_start|_dl_start_user|ld-linux[^;]*|{CLONE}){LIBRARY}|"
+)
 # The share of stacks that may be cut where a test expects whole ones.
 RARE = 0.001
+
+
+def call(*names):
+    """A call into the C library: its stub, or the function by any alias and all that it calls."""
+    return rf"(?:\w*(?:{'|'.join(names)})\w*(?:@plt)?|{UNNAMED_LIBC}){LIBRARY}"
 
 
 def down(*frames):
@@ -64,12 +73,15 @@ class Stack(NamedTuple):
             for end in (rest, re.sub(r";[^;]*0x[0-9a-f]+$", "", rest))
         )
 
-    @property
-    def is_besides(self):
-        start = re.match(rf"(?:{CUT}(?:;workload_\w+)*|{BESIDES})(?:;|$)", self.chain)
-        if not start or re.match(rf"{MAIN};(?!workload_)", self.chain):
-            return False
-        return FUNCTIONS.isdisjoint(self.chain[start.end():].split(";"))
+    def is_besides(self, chain):
+        """Whether it is one of BESIDES, or was cut before any frame that could be judged."""
+        if not self.is_cut:
+            return re.fullmatch(BESIDES, self.chain)
+        named = chain.replace("\\", "")
+        return not any(
+            frame in FUNCTIONS or re.search(rf"(?<![\w.:]){re.escape(frame)}(?![\w.:])", named)
+            for frame in self.chain.split(";")[1:]
+        )
 
     @property
     def kernel(self):
@@ -77,15 +89,23 @@ class Stack(NamedTuple):
 
 
 class Stacks:
-    def __init__(self, stacks):
-        self.stacks = list(stacks)
+    """A weight counts sampling periods. `draws` gives the samples that were taken for each period,
+    which are fewer than one when an engine that stops threads has lowered its rate."""
+
+    def __init__(self, stacks, draws=lambda: 1):
+        self.stacks, self.draws = list(stacks), draws
         self.total = sum(stack.weight for stack in self.stacks)
 
     @classmethod
-    def parse(cls, folded):
+    def parse(cls, folded, *draws):
         rows = (line.rpartition(" ") for line in folded.splitlines())
         rows = ((path.split(";"), int(weight)) for path, _, weight in rows)
-        return cls(Stack(path[0], path[1:], weight) for path, weight in rows)
+        return cls((Stack(path[0], path[1:], weight) for path, weight in rows), *draws)
+
+    @property
+    def samples(self):
+        """How many were really taken, which is what a bound depends on."""
+        return round(self.total * self.draws())
 
     def __iter__(self):
         return iter(self.stacks)
@@ -98,7 +118,7 @@ class Stacks:
         return "".join(f"\n{weight:6} {line[:400]}" for line, weight in counts.most_common(10))
 
     def where(self, condition):
-        return Stacks(filter(condition, self))
+        return Stacks(filter(condition, self), self.draws)
 
     def matching(self, chain):
         return self.where(lambda stack: re.fullmatch(chain, stack.chain))
@@ -121,7 +141,7 @@ class Stacks:
         that may be marked as cut short, and what is left of those must be right too."""
         __tracebackhide__ = True
         others = self.where(lambda stack: not re.fullmatch(chain, stack.chain))
-        wrong = others.where(lambda stack: not stack.is_end_of(chain) and not stack.is_besides)
+        wrong = others.where(lambda stack: not (stack.is_end_of(chain) or stack.is_besides(chain)))
         if wrong.total:
             pytest.fail(f"{wrong.total} of {self.total} samples are not {chain}:{wrong}")
         if (right := self.total - others.total) < samples:
@@ -137,13 +157,13 @@ class Stacks:
 
     def limit_cut(self, found, share):
         __tracebackhide__ = True
-        if found.total > (limit := most(share, self.total)):
-            pytest.fail(f"{found.total} of {self.total} stacks are cut, and {limit} may be:{found}")
+        if found.total and found.samples > (limit := most(share, self.samples)):
+            pytest.fail(f"{found.samples} of {self.samples} stacks are cut; {limit} may be:{found}")
 
     def expect_share(self, part, share):
         """Fails unless `part` of these stacks has that share or more, up to sampling error."""
         __tracebackhide__ = True
-        needed = least(share, self.total)
-        assert needed > 0, f"{self.total} samples are too few to show a share of {share}"
-        if part.total < needed:
-            pytest.fail(f"{part.total} of {self.total} samples, where {needed} are needed:{self}")
+        needed = least(share, self.samples)
+        assert needed > 0, f"{self.samples} samples are too few to show a share of {share}"
+        if part.samples < needed:
+            pytest.fail(f"{part.samples} of {self.samples} samples, but {needed} are due:{self}")

@@ -26,6 +26,8 @@ FLAGS = [
     "-fcf-protection=none",
     "-U_FORTIFY_SOURCE",
     "-D_GNU_SOURCE",
+    # No first call of a function goes through the dynamic linker.
+    "-Wl,-z,now",
     "-pthread",
     "-Wall",
     "-Wextra",
