@@ -10,7 +10,7 @@ from support import BUILD, ROOT, SANITIZER_EXIT, require, run
 from support.browser import Browser
 from support.fixtures import bits, build, cleanup, public, scratch  # noqa: F401
 from support.selection import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
-from support.wine import WINDOWS_BUILD, Wine
+from support.wine import WINDOWS_BUILD, Wine, copy_prefix
 
 
 def pytest_configure(config):
@@ -60,9 +60,9 @@ def browser():
 
 @pytest.fixture(scope="session")
 def wine():
-    """A new prefix, or to save the time that one takes to make, $STACKOUT_WINEPREFIX."""
+    """Each worker has its own prefix and server, and so sees only its own Windows processes."""
     with tempfile.TemporaryDirectory(prefix="stackout-wine-") as folder:
-        wine = Wine(os.environ.get("STACKOUT_WINEPREFIX", folder))
+        wine = Wine(copy_prefix(folder))
         yield wine
         wine.close()
 

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
+from .cache import cached_folder
 from .conda import conda_prefix
 from .programs import ROOT, require, run
 
@@ -53,10 +55,23 @@ def dotnet(version, platform="linux-64"):
     )
 
 
+def copy_files(source, target):
+    """Unlike copytree, it leaves the mode of a folder that exists as it is."""
+    for path in source.rglob("*"):
+        if path.is_file():
+            copy = target / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
 def build_java(folder, *sources):
     """Every JDK from 8 on can run the classes."""
-    paths = [WORKLOADS / source for source in sources]
-    run(require("javac"), "-g", "--release", 8, "-d", folder, *paths)
+    paths = sorted(WORKLOADS / source for source in sources)
+    command = [require("javac"), "-g", "--release", "8"]
+    inputs = [*command, (jdk(None) / "release").read_text()]
+    inputs += [(path.name, path.read_bytes()) for path in paths]
+    classes = cached_folder("java", inputs, lambda into: run(*command, "-d", into, *paths))
+    copy_files(classes, folder)
     return folder
 
 
@@ -68,14 +83,20 @@ def build_codec(folder, compiler="g++", name="libcodec.so", flags=()):
 
 def build_csharp(folder, source, framework="Microsoft.NETCore.App", version=6):
     """The program runs on that version of .NET, and on later ones."""
-    sdk = dotnet(8).parent
-    folders = [*dotnet(version).parent.glob("shared/Microsoft.NETCore.App/*")]
-    folders += dotnet(version).parent.glob("shared/Microsoft.AspNetCore.App/*")
-    program = folder / Path(source).with_suffix(".dll").name
-    references = [f"-r:{path}" for folder in folders for path in folder.glob("[SM]*.dll")]
-    [compiler] = sdk.glob("sdk/*/Roslyn/bincore/csc.dll")
-    command = [compiler, "-nologo", "-optimize", f"-out:{program}", *references, WORKLOADS / source]
-    run(dotnet(8), *command, env=os.environ | DOTNET_SETTINGS, stderr=subprocess.STDOUT)
+    source = WORKLOADS / source
+    name = source.with_suffix(".dll").name
+    options = ["-nologo", "-optimize"]
+
+    def make(into):
+        shared = dotnet(version).parent / "shared"
+        references = [f"-r:{path}" for path in shared.glob("Microsoft.*.App/*/[SM]*.dll")]
+        [compiler] = dotnet(8).parent.glob("sdk/*/Roslyn/bincore/csc.dll")
+        command = [dotnet(8), compiler, *options, f"-out:{into / name}", *references, source]
+        run(*command, env=os.environ | DOTNET_SETTINGS, stderr=subprocess.STDOUT)
+
+    inputs = [DOTNET_SDK, DOTNETS[version], *options, name, source.read_bytes()]
+    copy_files(cached_folder("csharp", inputs, make), folder)
+    program = folder / name
     wanted = {"framework": {"name": framework, "version": f"{version}.0.0"}, "rollForward": "Major"}
     program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": wanted}))
     return program

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from .cache import cached_folder
 from .processes import Process, wait_until
 from .programs import ROOT, require, run
 
@@ -80,6 +82,33 @@ class Wine:
     def start(self, *words, env=None, **options):
         """The caller closes the Process. Its pid is this machine's, not the Windows one."""
         return Process(*self.command(*words), env=self.env | (env or {}), **options)
+
+
+def copy_prefix(folder):
+    """Fills an empty folder from a prefix that is made once for each version of Wine. Making one
+    takes ten seconds or so, and writes over a gigabyte."""
+
+    def make(template):
+        Wine(template).close()
+        # Debian's Wine keeps the name of the server's socket here, and each copy needs its own.
+        (template / "wineserver").unlink(missing_ok=True)
+        # An update would write to the files that the copies share.
+        (template / ".update-timestamp").write_text("disable\n")
+
+    def share_or_copy(source, target):
+        with contextlib.suppress(OSError):
+            if source.endswith((".dll", ".exe", ".drv", ".sys", ".ocx", ".cpl")):
+                return os.link(source, target)
+        return shutil.copy(source, target)
+
+    # Debian's Wine has 32-bit programs only if their package is installed.
+    loaders = sorted(path.name for path in Path("/usr/lib/wine").glob("wine*"))
+    version = run(require("wine"), "--version").stdout
+    template = cached_folder("wine", [version, os.getuid(), *loaders], make)
+    shutil.copytree(
+        template, folder, symlinks=True, copy_function=share_or_copy, dirs_exist_ok=True
+    )
+    return folder
 
 
 def build_windows(output, *sources, bits=64, flags=(), pdb=True):
