@@ -1,5 +1,7 @@
 """Checks that a view of the page has the numbers of `report --format json`, under any filters."""
 
+import collections
+
 from pytest import approx
 
 
@@ -115,20 +117,39 @@ def waits(page, **state):
         same(shown, [row for row in reported if row["idle"] == bool(group)], ["kind", "name"], SUM)
 
 
+def open_tops(page, label, **state):
+    """The rows of a grid, once each top row has been opened with the keyboard."""
+    rows = page.rows(label, **state)
+    page.browser("focus", f".grid[aria-label={label}]")
+    closed = [at for at, (row, below) in enumerate(zip(rows, [*rows[1:], {"depth": 0}]))
+              if not row["depth"] and not below["depth"]]
+    for at in reversed(closed):
+        page.browser.press("Home", *["ArrowDown"] * at, "ArrowRight")
+    return page.browser("rows", label)
+
+
 def locks(page, **state):
+    """Returns the functions that held each lock, for the caller to see that there were some."""
     reported = named(page.report("locks", **state)["rows"], "lock")
-    shown = page.rows("Locks", view="locks", **state)
+    shown, below = open_tops(page, "Locks", view="locks", **state), {}
     same(tops(shown), reported, ["name"], SUM)
-    if len(reported) != 1:
-        return
-    for lead, key in (("released in", "holders"), ("waited in", "waiters")):
-        seconds = {}
-        for row in reported[0][key]:
-            if row["stack"]:
-                seconds[row["function"]] = seconds.get(row["function"], 0) + row["seconds"]
-        same([row for row in shown if row["shown"].count(lead)],
-             [{"name": name, "seconds": sum} for name, sum in seconds.items()], ["name"],
-             ["seconds"])
+    for row in shown:
+        if row["depth"]:
+            below[next(reversed(below))].append(row)
+        else:
+            below[row["name"]] = []
+    assert len(below) == len(reported), "two locks have one name"
+    for lock in reported:
+        for lead, key in (("released in", "holders"), ("waited in", "waiters")):
+            seconds = collections.Counter()
+            for row in lock[key]:
+                if row["stack"]:
+                    seconds[row["function"]] += row["seconds"]
+            same([row for row in below[lock["name"]] if lead in row["shown"]],
+                 [{"name": name, "seconds": sum} for name, sum in seconds.items()], ["name"],
+                 ["seconds"])
+    return {name: {row["name"] for row in rows if "released in" in row["shown"]}
+            for name, rows in below.items()}
 
 
 def io(page, **state):

@@ -1,8 +1,30 @@
 """The stacks of the workloads that several test files use."""
 
-from support.stacks import MAIN, down
+from .stacks import MAIN, THREAD, call, down
 
 SERVICE = down(MAIN, "serve", "(?:parse|compute|reply)")
 
 CHAIN_FRAMES = "plain dynamic clobbering realigned_and_dynamic variadic realigned spin".split()
 CHAIN = down(MAIN, *CHAIN_FRAMES)
+
+# family.c, as it starts and reaps its children, and those of them that do not exec.
+PARENT = f"{MAIN};{call('fork', 'wait', 'exec')}"
+IN_CHILD = down(f"{MAIN};in_child", f"(?:spin|{call('workload_bound', 'exit')})")
+FAMILY = f"{PARENT}|{IN_CHILD}"
+
+TAKING_TURNS = down(f"{THREAD};take_turns", f"(?:spin|{call('sem_wait', 'sem_post')})")
+
+ENTRY = f"(?:{down('save_entry', call('pwrite'))}|{down('load_entry', call('pread'))})"
+LEDGER = f"{MAIN};(?:{down('serve', ENTRY)}|{call('open', 'clock')})"
+
+
+def using_plugin(turn, work):
+    """loader.c, in use_first or use_second."""
+    inner = f"(?:{down('plugin_run', work)}|{call('dlopen', 'dlsym', 'dlclose')})"
+    return down(f"{MAIN};use_{turn}", "use", inner)
+
+
+def expect_spawned(stacks):
+    """Of family.c, which runs service.c again and again."""
+    stacks.expect(f"{PARENT}|{SERVICE}", cut=0.01)
+    stacks.expect_share(stacks.through("serve"), 0.6)

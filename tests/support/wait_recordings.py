@@ -14,8 +14,8 @@ def calls(*names, into):
     return [*START, *names, frame(into, LIBC), SWITCH]
 
 
-def variable(name, into=0):
-    return Frame(PROGRAM, ((name, "", 0),), 0x8000 + into, into, 0, False)
+def variable(name, into=0, at=0x8000):
+    return Frame(PROGRAM, ((name, "", 0),), at + into, into, 0, False)
 
 
 def service():

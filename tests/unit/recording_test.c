@@ -115,7 +115,7 @@ UNIT_TEST(every_field_returns_through_a_pipe)
 UNIT_TEST(a_stored_recording_of_format_1_opens)
 {
     CLEANUP(reading_deinit) struct reading reading;
-    assert_no_error(read_path(TEST_DATA "/format-1.stackout", &reading));
+    assert_no_error(read_path(TEST_DATA "/format-1/one-sample.stackout", &reading));
     assert_known(&reading);
 }
 

@@ -1,17 +1,12 @@
 """Each format's real reader finds the costs of a real recording."""
 
 from support import export_readers as readers
-from support import require
 from support.export_readers import FORMATS, chart_costs, expect, reported, slack_of
-from support.servers import free_port
+from support.servers import busy_redis
 
 
 def test_redis(stackout, export, launch, attach, scratch):
-    port = free_port()
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", scratch]
-    server = launch(require("redis-server"), *options, ready="Ready to accept")
-    load = ["-h", "127.0.0.1", "-p", port, "-q", "-l", "-n", 20000, "-t", "set,lpush,lpop"]
-    launch("timeout", 120, require("redis-benchmark"), *load, ready=None)
+    server = busy_redis(launch, scratch, "-t", "set,lpush,lpop")
     recorder = attach("-p", server.pid, "-a", "waits")
     recorder.wait_for_samples()
     recording = recorder.stop()

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
-from support import require, run
-from support.stacks import CUT, MAIN, THREAD, down, libc
-
-from support.chains import CHAIN
+from support import full, require, run
+from support.bounds import most
+from support.chains import CHAIN, using_plugin
+from support.fixtures import both_widths
+from support.stacks import CUT, MAIN, RARE, THREAD, down, libc
 
 DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
@@ -18,15 +19,20 @@ def sections(program):
 
 def expect_chain(recording):
     recording.stacks.expect(CHAIN)
-    assert recording.stacks.share(".*;spin") > 0.2
+    recording.stacks.expect_share(recording.stacks.through("spin"), 0.3)
+
+
+def expect_no_guessing(recording):
+    expect_chain(recording)
+    assert recording.summary["guessed_stacks"] <= most(RARE, recording.summary["samples"])
 
 
 @pytest.mark.parametrize(
     "compiler, flags",
     [
         pytest.param("gcc", [], id="pie"),
-        pytest.param("gcc", ["-no-pie", "-fno-pie"], id="no-pie"),
-        pytest.param("gcc", ["-fuse-ld=lld"], id="lld"),
+        full("gcc", ["-no-pie", "-fno-pie"], id="no-pie"),
+        full("gcc", ["-fuse-ld=lld"], id="lld"),
         pytest.param("clang", ["-fuse-ld=lld", "-no-pie"], id="clang-lld-no-pie"),
         pytest.param("gcc", ["-static-pie"], id="static-pie"),
     ],
@@ -35,6 +41,7 @@ def test_layouts(build, launch, record, bits, compiler, flags):
     expect_chain(record(launch(build("chain.c", *flags, bits=bits, compiler=compiler))))
 
 
+@both_widths
 def test_odd_frames_on_the_perf_engine(build, launch, record, bits):
     expect_chain(record(launch(build("chain.c", bits=bits)), engine="perf"))
 
@@ -49,11 +56,10 @@ def test_debug_frame_only(build, launch, record, bits):
     program = build("chain.c", *DEBUG_FRAME, bits=bits)
     assert ".debug_frame" in sections(program)
     recording = record(launch(program))
-    expect_chain(recording)
-    assert recording.summary["guessed_stacks"] < recording.stacks.total / 100
+    expect_no_guessing(recording)
 
 
-@pytest.mark.parametrize("found_by", ["debuglink", "build-id"])
+@pytest.mark.parametrize("found_by", ["debuglink", full("build-id")])
 def test_debug_frame_in_a_compressed_debug_file(build, launch, record, scratch, bits, found_by):
     flags = [*DEBUG_FRAME, "-Wl,--build-id=0x0102030405060708"]
     program = shutil.copy(build("chain.c", *flags, bits=bits), scratch)
@@ -66,21 +72,21 @@ def test_debug_frame_in_a_compressed_debug_file(build, launch, record, scratch, 
     run(require("objcopy"), "--strip-all", *link, program)
     assert not {".debug_frame", ".symtab"} & set(sections(program))
     recording = record(launch(program), "--symbols", store)
-    expect_chain(recording)
-    assert recording.summary["guessed_stacks"] < recording.stacks.total / 100
+    expect_no_guessing(recording)
 
 
 def test_goroutines(build, launch, record, bits):
     program = build("goroutines.go", bits=bits)
     assert ".eh_frame" not in sections(program)
     stacks = record(launch(program), seconds=0.6).stacks
-    stacks.expect_whole()
-    chain = r"runtime\.goexit(?:\.abi0)?;main\.worker;main\.handle;main\.spin"
-    stacks.matching(r".*main\.spin").expect(chain, samples=stacks.total * 0.8)
+    stacks.expect_whole(cut=0.003)  # the scheduler's own stacks
+    spinning = stacks.matching(r".*main\.spin")
+    spinning.expect(r"runtime\.goexit(?:\.abi0)?;main\.worker;main\.handle;main\.spin")
+    stacks.expect_share(spinning, 0.85)
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
-@pytest.mark.parametrize("mode", ["sort", "sort-thread"])
+@pytest.mark.parametrize("flags", [[], full(["-static"])], ids=["dynamic", "static"])
+@pytest.mark.parametrize("mode", [full("sort"), "sort-thread"])
 def test_musl(build, launch, record, flags, mode):
     root = MAIN if mode == "sort" else THREAD
     stacks = record(launch(build("calls.c", *flags, compiler="musl-gcc"), mode)).stacks
@@ -96,13 +102,13 @@ def test_vdso(build, launch, record, bits, engine):
     inner = libc(r"\w*clock_gettime\w*|__kernel_vsyscall|\[vdso\]\+0x\w+")
     stub = r"\S*@plt|calls\+0x\w+"
     recording.stacks.expect(f"{MAIN};read_clock(?:;(?:{stub})|(?:;{inner}){{0,5}})")
-    assert recording.folded("--module", "[vdso]").total > recording.stacks.total / 4
+    recording.stacks.expect_share(recording.folded("--module", "[vdso]"), 0.35)
 
 
 STUB = r"(?:[^;]*plt[^;]*|stubs\+0x\w+)"
 
 
-@pytest.fixture(params=["bfd", "lld"])
+@pytest.fixture(params=["bfd", full("lld")])
 def stubs(request, build, bits):
     library = build("plugin.c", "-shared", "-fPIC", bits=bits, name="libplugin.so")
     return build("stubs.c", library, f"-fuse-ld={request.param}", "-Wl,-z,lazy", bits=bits)
@@ -111,15 +117,15 @@ def stubs(request, build, bits):
 def test_plt_stubs(launch, record, stubs):
     stacks = record(launch(stubs)).stacks
     stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing)"))
-    stacks.matching(f".*;{STUB}").expect(f"{MAIN};call_library;{STUB}", share=1, samples=5)
+    stacks.matching(f".*;{STUB}").expect(f"{MAIN};call_library;{STUB}", samples=5, cut=0)
 
 
 def test_lazy_binding(launch, record, stubs):
     recording = record(launch(stubs, env={"LD_BIND_NOT": "1"}), rate=9999)
     resolver = r"(?:_dl_runtime_resolve\w*|ld-linux[^;]*)(?:;(?!main|call_library)[^;]+)*"
     recording.stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing|{resolver})"))
-    assert recording.stacks.share(f".*;{resolver}") > 0.5
-    # Few samples fall between a stub's pushes, so the share above would not miss them.
+    recording.stacks.expect_share(recording.stacks.matching(f".*;{resolver}"), 0.6)
+    # Few samples fall between a stub's pushes, so a bound on all cut stacks would not miss them.
     assert not recording.stacks.matching(f"{CUT}.*;{STUB}").total
 
 
@@ -131,21 +137,23 @@ def plugin(build, name, padding, bits):
 def test_a_library_loaded_late(build, launch, record, bits, engine):
     loader = launch(build("loader.c", bits=bits), plugin(build, "first", 256, bits))
     stacks = record(loader, engine=engine).stacks
-    chain = f"{MAIN};use_first;use;plugin_run;first_work"
-    stacks.through("first_work").expect(chain, samples=stacks.total * 0.9)
+    stacks.expect(using_plugin("first", "first_work"))
+    stacks.expect_share(stacks.through("first_work"), 0.95)
 
 
-@pytest.mark.parametrize("bits, mode", [(64, []), (32, []), (64, ["crowded"])],
+@pytest.mark.parametrize("bits, mode", [(64, []), full(32, []), full(64, ["crowded"])],
                          ids=["64-bit", "32-bit", "crowded"])
 def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, mode, engine):
     libraries = plugin(build, "first", 256, bits), plugin(build, "second", 1024, bits)
     loader = launch(build("loader.c", bits=bits), *libraries, *mode)
     stacks = record(loader, engine=engine, seconds=1 if mode else 0.5).stacks
     loader.expect("same address")
-    stacks.expect_whole(share=0.97)  # the ptrace engine may never see the very first load
-    for name in ("first", "second"):
-        chain = f"{MAIN};use_{name};use;plugin_run;{name}_work"
-        stacks.through(f"{name}_work").expect(chain, share=1, samples=stacks.total / 4)
+    names = ("first", "second")
+    # The ptrace engine may never see the very first load.
+    stacks.expect("|".join(using_plugin(name, f"{name}_work") for name in names),
+                  cut=0.01 if engine == "ptrace" else RARE)
+    for name in names:
+        stacks.expect_share(stacks.through(f"{name}_work"), 0.35)
 
 
 @pytest.mark.parametrize("caller", ["enter", "enter_framed"])
@@ -154,5 +162,5 @@ def test_generated_code_gets_no_invented_callers(build, launch, record, bits, ca
     recording = record(workload)
     own = recording.stacks.matching(f"{MAIN};{caller}(?:;bait)*")
     generated = recording.stacks.where(lambda stack: stack not in own.stacks)
-    generated.expect(rf"(?:{CUT}|{MAIN};{caller});[^;]*0x[^;]*", share=1)
+    generated.expect(rf"(?:{CUT}|{MAIN};{caller});[^;]*0x[^;]*", cut=0)
     assert recording.summary["unnamed_frames"]["jit"] > 0

@@ -2,17 +2,17 @@
 
 import pytest
 
+from support import full
 from support.cgroups import Cgroup
-
 from support.chains import CHAIN, SERVICE
 
 
-@pytest.fixture(params=["cgroup2", "cgroup"], ids=["v2", "v1"])
+@pytest.fixture(params=["cgroup2", full("cgroup")], ids=["v2", "v1"])
 def unit(request, cleanup):
     return cleanup.enter_context(Cgroup(request.param))
 
 
-@pytest.mark.parametrize("flag", ["--cgroup", "--service"])
+@pytest.mark.parametrize("flag", [full("--cgroup"), "--service"])
 def test_members_and_no_one_else(build, launch, record, unit, engine, flag):
     launch(build("service.c"))
     service = launch(*unit.wrap(), build("service.c"))
@@ -42,5 +42,5 @@ def test_a_restart_that_recreates_the_cgroup(build, launch, attach, unit, engine
     recorder.wait_for_samples("--function", "plain")
     recording = recorder.stop()
     assert recording.pids() == {old.pid, new.pid}
-    recording.stacks.through("serve").expect(SERVICE)
+    recording.folded("--process", old.pid).expect(SERVICE)
     recording.stacks.through("plain").expect(CHAIN)

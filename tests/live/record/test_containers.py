@@ -7,9 +7,8 @@ import signal
 
 import pytest
 
-from support import require, run
-
-from support.chains import SERVICE
+from support import full, require, run
+from support.chains import SERVICE, expect_spawned
 
 
 def install(program, root, path):
@@ -21,7 +20,7 @@ def install(program, root, path):
         shutil.copy(source, destination)
 
 
-@pytest.fixture(params=["pivot_root", "chroot"])
+@pytest.fixture(params=["pivot_root", full("chroot")])
 def container(request, build, launch, scratch):
     """Runs family.c in a root that the host cannot see, with service.c as its command. At the
     service's path the host has another program, whose names must not be used."""
@@ -57,7 +56,7 @@ def test_a_running_container(container, attach, engine):
 
 def test_short_lived_programs_in_a_container(container, record, engine):
     stacks = record(container("spawn", 2), engine=engine, seconds=0.5).stacks
-    stacks.through("serve").expect(SERVICE, samples=stacks.total / 2)
+    expect_spawned(stacks)
 
 
 def test_programs_that_exit_before_their_files_are_opened(container, attach, engine):
@@ -68,8 +67,7 @@ def test_programs_that_exit_before_their_files_are_opened(container, attach, eng
     os.kill(recorder.pid, signal.SIGSTOP)
     family.work(0.4)
     os.kill(recorder.pid, signal.SIGCONT)
-    recording = recorder.stop()
-    recording.stacks.through("serve").expect(SERVICE, samples=recording.stacks.total / 2)
+    expect_spawned(recorder.stop().stacks)
 
 
 @pytest.fixture
@@ -93,11 +91,12 @@ def test_stackout_inside_a_pid_namespace(build, launch, attach, own_pids, engine
 def test_a_command_in_a_namespace_within_ours(build, attach, own_pids, engine):
     command = [*own_pids, build("service.c"), 150]
     recording = attach("--engine", engine, "--", *command, wrap=own_pids).finish()
-    recording.stacks.through("serve").expect(SERVICE, samples=recording.stacks.total * 0.8)
+    recording.stacks.through("serve").expect(SERVICE)
+    recording.stacks.expect_share(recording.stacks.through("serve"), 0.9)
     assert max(recording.pids()) < 20
 
 
-@pytest.mark.parametrize("offset", [1000, -20])
+@pytest.mark.parametrize("offset", [1000, full(-20)])
 def test_stackout_inside_a_time_namespace(build, attach, engine, offset):
     wrap = [require("unshare"), "--time", f"--monotonic={offset}"]
     command = [build("service.c"), 100]

@@ -12,10 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from support import require, run
-from support.stacks import MAIN
-
+from support import full, require, run
 from support.chains import SERVICE
+from support.stacks import MAIN
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
@@ -108,7 +107,8 @@ def test_no_environment_or_stack_bytes_reach_the_file(build, launch, record, eng
     assert secret["SECRET"][::-1].encode() not in contents
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("number", [full(signal.SIGINT), signal.SIGKILL],
+                         ids=["SIGINT", "SIGKILL"])
 def test_the_service_never_notices(build, launch, attach, engine, number):
     service = launch(build("sensitive.c"), env={"SECRET": "any"})
     mappings = Path(f"/proc/{service.pid}/maps").read_text()

@@ -1,9 +1,7 @@
 """Recording under tight resource limits, hard ones included."""
 
 from support import require
-from support.stacks import MAIN, THREAD
-
-from support.chains import SERVICE
+from support.chains import SERVICE, TAKING_TURNS, using_plugin
 
 
 def limited(limit):
@@ -19,14 +17,13 @@ def test_little_locked_memory(build, launch, record, engine):
 
 def test_few_open_files_and_many_threads(build, launch, record):
     recording = record(launch(build("threads.c"), 300), wrap=limited("--nofile=64"))
-    recording.stacks.expect_whole()
-    recording.stacks.through("spin").expect(f"{THREAD};take_turns;spin")
+    recording.stacks.expect(TAKING_TURNS)
 
 
 def test_the_perf_engine_raises_a_soft_limit_on_open_files(build, launch, record):
     workload = launch(build("threads.c"), 100)
     recording = record(workload, engine="perf", wrap=limited("--nofile=64:"))
-    recording.stacks.through("spin").expect(f"{THREAD};take_turns;spin")
+    recording.stacks.expect(TAKING_TURNS)
 
 
 def test_more_binaries_than_open_files(build, launch, record, scratch):
@@ -37,4 +34,4 @@ def test_more_binaries_than_open_files(build, launch, record, scratch):
         copy.write_bytes(library.read_bytes())
     loader = launch(build("loader.c"), library, env={"LD_PRELOAD": ":".join(map(str, copies))})
     recording = record(loader, wrap=limited("--nofile=64"))
-    recording.stacks.expect(f"{MAIN};use_first;use;plugin_run;plugin_work")
+    recording.stacks.expect(using_plugin("first", "plugin_work"))

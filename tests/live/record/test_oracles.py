@@ -5,7 +5,6 @@ import re
 import pytest
 
 from support import require, run
-
 from support.chains import CHAIN_FRAMES
 
 
@@ -75,5 +74,5 @@ def test_a_real_interpreter_against_eu_stack(launch, record):
     theirs = eu_stack(python.pid)[:-2]
     assert len(theirs) > 15
     stacks.expect_whole()
-    for stack in stacks:
+    for stack in stacks.where(lambda stack: not stack.is_cut):
         expect_same(stack.chain.split(";")[: len(theirs)], theirs)

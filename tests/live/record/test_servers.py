@@ -1,8 +1,10 @@
 """Debian's own stripped builds of redis and nginx, under load on loopback."""
 
-from support import require
+import pytest
+
+from support import full, require
 from support.processes import wait_until
-from support.servers import free_port
+from support.servers import busy_redis, free_port
 from support.stacks import libc
 
 NGINX_CONFIG = """
@@ -30,21 +32,19 @@ http {{
 START = rf"[^;\[]+;(?:{libc('_*libc_start_[a-z_]+')};){{2}}main"
 
 
+@pytest.mark.parametrize("engine", ["bpf", full("perf"), full("ptrace")])
 def test_redis(launch, record, scratch, engine):
-    port = free_port()
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", scratch]
-    server = launch(require("redis-server"), *options, user="daemon", ready="Ready to accept")
-    load = ["-h", "127.0.0.1", "-p", port, "-q", "-l", "-n", 20000, "-P", 8, "-r", 10000]
-    tests = ["-t", "set,get,lpush,lpop,sadd,zadd"]
-    launch("timeout", 120, require("redis-benchmark"), *load, *tests, ready=None)
+    load = ["-P", 8, "-r", 10000, "-t", "set,get,lpush,lpop,sadd,zadd"]
+    server = busy_redis(launch, scratch, *load, user="daemon")
     recording = record(server, engine=engine, seconds=1.5, rate=1999)
-    recording.stacks.expect_whole(0.995)
+    recording.stacks.expect_whole()
     commands = recording.stacks.through("processCommand")
     chain = f"{START};aeMain;.*readQueryFromClient;processInputBuffer;.*processCommand.*"
-    commands.expect(chain, share=0.995)
+    commands.expect(chain)
     assert "redis" in recording.result.stdout
 
 
+@pytest.mark.parametrize("engine", [full("bpf"), "perf", full("ptrace")])
 def test_nginx(launch, record, scratch, engine):
     port = free_port()
     (scratch / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
@@ -56,9 +56,11 @@ def test_nginx(launch, record, scratch, engine):
     load = ["-t", 1, "-c", 16, "-d", 120, "-H", "Accept-Encoding: gzip"]
     launch(require("wrk"), *load, f"http://127.0.0.1:{port}/", ready=None)
     recording = record(master, engine=engine, seconds=1.5, rate=1999)
-    recording.stacks.expect_whole(0.995)
+    recording.stacks.expect_whole()
     worker = f"{START};ngx_master_process_cycle;.*ngx_spawn_process"
     chain = f"{worker};.*ngx_process_events_and_timers.*"
-    recording.stacks.expect(chain, share=0.98, samples=500)
+    # The loop that waits for events, and the master, run now and then too.
+    recording.stacks.expect(f"{START};ngx_master_process_cycle(?:;.*)?")
+    recording.stacks.through("ngx_process_events_and_timers").expect(chain, samples=500)
     assert recording.stacks.through("deflate").total > 0
     assert recording.pids() & set(master.descendants())

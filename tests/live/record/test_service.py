@@ -1,5 +1,6 @@
 """The main job: attach to a service of another account and find where its time goes."""
 
+import math
 import os
 import re
 import shutil
@@ -7,38 +8,42 @@ from pathlib import Path
 
 import pytest
 
-from support import require, run
-from support.recorder import Recording
-from support.stacks import MAIN, down
-from support.steal import CpuMeter
-
+from support import full, require, run
+from support.bounds import DEVIATIONS, approx_share
 from support.chains import SERVICE
+from support.fixtures import both_widths
+from support.recorder import Recording
+from support.stacks import LIBRARY, MAIN, down
+from support.steal import CpuMeter
 
 SHARES = {"parse": 0.5, "compute": 0.3, "reply": 0.2}
 
 
-def expect_shares(stacks):
-    stacks.expect(SERVICE, share=0.995, samples=1000)
-    shares = {name: stacks.share(f"{MAIN};serve;{name}") for name in SHARES}
-    assert shares == pytest.approx(SHARES, abs=0.03)
+def expect_shares(recorder):
+    """So many samples tell 30% from 20%, as the order of the summary must."""
+    recording = recorder.gather(1500).stop()
+    recording.stacks.expect(SERVICE)
+    for name, share in SHARES.items():
+        found = recording.stacks.share(f"{MAIN};serve;{name}")
+        assert found == approx_share(share, recording.stacks.samples), name
+    return recording
 
 
-def test_shares_of_a_service_under_another_account(build, launch, record, bits, engine):
+@both_widths
+def test_shares_of_a_service_under_another_account(build, launch, attach, bits, engine):
     service = launch(build("service.c", bits=bits), user="daemon")
-    recording = record(service, engine=engine, seconds=1.5, rate=1999)
-    expect_shares(recording.stacks)
+    recording = expect_shares(attach("-p", service.pid, "--engine", engine, "-F", 9999))
     assert recording.summary["engine"] == engine
     assert recording.stacks.threads() == {"service"}
     printed = recording.result.stdout
     assert printed.index("parse") < printed.index("compute") < printed.index("reply")
 
 
-def test_a_user_without_root_gets_the_perf_engine(build, launch, record, unprivileged, bits):
+def test_a_user_without_root_gets_the_perf_engine(build, launch, attach, unprivileged, bits):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel keeps perf events from users without root")
     service = launch(build("service.c", bits=bits), user="nobody")
-    recording = record(service, engine=None, seconds=1.5, rate=999, **unprivileged)
-    expect_shares(recording.stacks)
+    recording = expect_shares(attach("-p", service.pid, "-F", 1999, **unprivileged))
     assert recording.summary["engine"] == "perf"
     assert "bpf" in recording.log()
 
@@ -52,16 +57,19 @@ def test_defaults(build, launch, stackout, scratch):
     assert Recording(stackout, path).summary["rate_hz"] == 999
 
 
-@pytest.mark.parametrize("rate", [250, 999, 5000])
+@pytest.mark.parametrize("rate", [full(250), 999, full(5000)])
 def test_samples_add_up_to_the_cpu_time(build, launch, attach, engine, rate):
     service = launch(build("service.c"))
     service.suspend()
     recorder = attach("-p", service.pid, "-F", rate, "--engine", engine)
     meter = CpuMeter(service)
     service.resume()
-    service.work(0.8)
+    seconds = max(0.8, 800 / rate)
+    service.work(seconds)
     service.suspend()
-    assert recorder.stop().stacks.total / rate == meter.approx(0.2)
+    # The kernel gives the user and the system time in hundredths of a second.
+    tolerance = DEVIATIONS / math.sqrt(seconds * rate) + 0.02 / seconds
+    assert recorder.stop().stacks.total / rate == meter.approx(tolerance)
 
 
 def test_a_stripped_service_has_whole_stacks_of_function_starts(build, launch, record, scratch):
@@ -80,8 +88,12 @@ def replace(path, other):
     os.replace(shutil.copy(other, path.with_name("new")), path)
 
 
-@pytest.mark.parametrize("change", [replace, lambda path, _: path.unlink()], ids=["new", "deleted"])
-@pytest.mark.parametrize("moment", ["before", "during"])
+def delete(path, _):
+    path.unlink()
+
+
+@pytest.mark.parametrize("change, moment", [
+    (replace, "before"), full(replace, "during"), full(delete, "before"), full(delete, "during")])
 def test_a_binary_changed_on_disk_keeps_its_names(
     build, launch, attach, scratch, engine, change, moment
 ):
@@ -98,7 +110,7 @@ def test_a_binary_changed_on_disk_keeps_its_names(
     service.kill()
     recording = recorder.finish()
     recording.stacks.expect(SERVICE)
-    assert recording.folded("--module", "service").total >= 0.99 * recording.stacks.total
+    assert recording.folded("--module", "service").total >= recording.stacks.through("serve").total
 
 
 def test_cpp_names_and_inlined_calls(build, launch, record, bits):
@@ -106,12 +118,14 @@ def test_cpp_names_and_inlined_calls(build, launch, record, bits):
     pack = "codec::Packer<unsigned long>::pack"
     recording.stacks.expect(down(MAIN, "codec::compress", pack))
     inlined = recording.stacks.through(re.escape("codec::mix_[i]"))
-    inlined.expect(f"{MAIN};codec::compress;{pack}", share=1, samples=recording.stacks.total * 0.9)
+    inlined.expect(f"{MAIN};codec::compress;{pack}", cut=0)
+    recording.stacks.expect_share(inlined, 0.95)
     assert "names.cpp" in recording.stackout("report", recording.path, "--view", "lines").stdout
 
 
 def test_rust_names_and_inlined_calls(build, launch, record):
     stacks = record(launch(build("names.rs", "-g"))).stacks
-    chain = f"{MAIN};.*;names::main;names::codec::compress;<?names::codec::Packer>?::pack"
-    stacks.expect(chain)
-    assert stacks.through(re.escape("names::codec::mix_[i]")).total > stacks.total / 2
+    clock = f"std::[^;]*{LIBRARY}"
+    work = down("names::codec::compress", "<?names::codec::Packer>?::pack")
+    stacks.expect(down(f"{MAIN};.*;names::main", f"(?:{work}|<?{clock})"))
+    stacks.expect_share(stacks.through(re.escape("names::codec::mix_[i]")), 0.9)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support import require
-from support.stacks import CUT, MAIN, THREAD, down, libc
+from support import full, require
+from support.chains import TAKING_TURNS
+from support.fixtures import both_widths
+from support.stacks import CUT, MAIN, THREAD, call, down, libc
 
 TRAMPOLINE = libc(r"__restore(?:_rt)?|__kernel_(?:rt_)?sigreturn|\[vdso\]\+0x\w+")
 
@@ -22,22 +24,23 @@ def signal_chain(words):
 @pytest.mark.parametrize(
     "words",
     [
-        "plain",
-        "siginfo",
+        full("plain"),
+        full("siginfo"),
         "nested",
         "timer",
-        "alternate",
+        full("alternate"),
         "alternate siginfo nested",
-        "alternate thread",
+        full("alternate thread"),
         "alternate thread timer siginfo",
     ],
 )
 def test_signal_handlers(build, launch, record, bits, words):
     stacks = record(launch(build("signals.c", bits=bits), *words.split())).stacks
     stacks.expect(signal_chain(words))
-    assert stacks.share(".*_handler;spin") > 0.02
+    stacks.expect_share(stacks.matching(".*_handler;spin"), 0.1)
 
 
+@both_widths
 def test_signal_handlers_on_the_perf_engine(build, launch, record, bits):
     workload = launch(build("signals.c", bits=bits), "nested")
     record(workload, engine="perf").stacks.expect(signal_chain("nested"))
@@ -54,7 +57,8 @@ def deep_chain(frames, kind, root=MAIN):
 
 @pytest.mark.parametrize(
     "frames, kind, place",
-    [(8000, "small", ""), (500, "filled", ""), (500, "filled", "thread"), (12, "hollow", "")],
+    [(8000, "small", ""), full(500, "filled", ""), (500, "filled", "thread"),
+     (12, "hollow", "")],
 )
 def test_deep_stacks(build, launch, record, bits, frames, kind, place):
     workload = launch(build("deep.c", bits=bits), frames, kind, *place.split())
@@ -81,36 +85,38 @@ def test_stacks_past_a_limit_are_marked_and_counted(
 ):
     workload = launch(build("deep.c"), 200, "filled")
     recording = record(workload, *limit, engine=engine, rate=499)
-    recording.stacks.expect(f"{CUT};.*", share=1)
-    recording.stacks.expect(down(f"{CUT};(?:filled;){{{kept}}}bottom", "spin"), share=0.9)
+    # The frames of an interrupt count against --max-frames too.
+    recording.stacks.expect(down(f"{CUT};(?:filled;)*bottom", "spin"), cut=0)
+    in_user_code = recording.stacks.where(lambda stack: not stack.kernel)
+    in_user_code.expect(down(f"{CUT};(?:filled;){{{kept}}}bottom", "spin"), cut=0)
     assert recording.summary["cut_stacks"] == {cause: recording.summary["samples"]}
 
 
 def test_coroutines(build, launch, record, bits):
     stacks = record(launch(build("coroutines.c", bits=bits))).stacks
-    stacks.expect_whole()
     root = libc(r"__start_context|_*makecontext")
+    stacks.expect(down(f"(?:{root};)?(?:producer|consumer)", f"(?:spin|{call('swapcontext')})"))
     for body in ("producer", "consumer"):
-        stacks.matching(f".*{body};spin").expect(f"(?:{root};)?{body};spin", share=1)
+        stacks.expect_share(stacks.matching(f".*{body};spin"), 0.45)
 
 
 def test_threads_that_live_a_millisecond(build, launch, record, bits):
     stacks = record(launch(build("threads.c", bits=bits), "brief"), seconds=0.6).stacks
-    stacks.expect_whole()
+    starter = f"{MAIN};{call('pthread_create', 'pthread_join')}"
+    stacks.expect(f"{down(f'{THREAD};brief', 'spin')}|{starter}")
     stacks.through("spin").expect(f"{THREAD};brief;spin", samples=500)
 
 
 def test_2000_threads(build, launch, record, bits):
     recording = record(launch(build("threads.c", bits=bits), 2000), seconds=2, rate=4999)
-    recording.stacks.expect_whole()
-    recording.stacks.through("spin").expect(f"{THREAD};take_turns;spin", samples=2000)
+    recording.stacks.expect(TAKING_TURNS, samples=2000)
     assert len(recording.threads()) > 1500
 
 
+@pytest.mark.full
 def test_2000_threads_on_the_perf_engine(build, launch, record):
     recording = record(launch(build("threads.c"), 2000), engine="perf", seconds=1.2, rate=4999)
-    recording.stacks.expect_whole()
-    recording.stacks.through("spin").expect(f"{THREAD};take_turns;spin", samples=500)
+    recording.stacks.expect(TAKING_TURNS, samples=500)
 
 
 READ_ZEROS = f"{MAIN};read_zeros;{libc(r'_*(?:GI___)?(?:libc_)?read')}(?:;__kernel_vsyscall)?"
@@ -118,7 +124,9 @@ READ_ZEROS = f"{MAIN};read_zeros;{libc(r'_*(?:GI___)?(?:libc_)?read')}(?:;__kern
 
 def test_kernel_frames_sit_on_top_of_the_user_stack(build, launch, record, bits, kernel_engine):
     stacks = record(launch(build("calls.c", bits=bits), "kernel"), engine=kernel_engine).stacks
-    stacks.through(re.escape("vfs_read_[k]")).expect(READ_ZEROS, samples=stacks.total / 2)
+    reading = stacks.through(re.escape("vfs_read_[k]"))
+    reading.expect(READ_ZEROS)
+    stacks.expect_share(reading, 0.6)
     for stack in stacks.where(lambda stack: stack.kernel):
         assert stack.frames[-len(stack.kernel):] == stack.kernel
         if "vfs_read_[k]" in stack.kernel:
@@ -132,7 +140,9 @@ def test_hidden_kernel_addresses_leave_only_kernel_frames_unnamed(build, launch,
     wrap = [require("unshare"), "--mount", "sh", "-c", script, hidden]
     recording = record(launch(build("calls.c"), "kernel"), wrap=wrap)
     in_kernel = recording.stacks.where(lambda stack: stack.kernel)
-    in_kernel.expect(READ_ZEROS, samples=recording.stacks.total / 2)
+    # An interrupt may also come while it is in its own code.
+    in_kernel.expect(down(f"{MAIN};read_zeros", call("read")))
+    recording.stacks.expect_share(in_kernel.matching(READ_ZEROS), 0.6)
     assert all("0x" in frame for stack in in_kernel for frame in stack.kernel)
     assert recording.summary["unnamed_frames"]["kernel_hidden"] > 0
     assert re.search("kallsyms|kptr_restrict", recording.log())

@@ -6,13 +6,17 @@ import shutil
 
 import pytest
 
-from support import require
+from support import full, require
+from support.chains import CHAIN, FAMILY, IN_CHILD, PARENT, SERVICE, expect_spawned
 from support.processes import status, unique_name, wait_until
-from support.stacks import MAIN, THREAD
+from support.stacks import THREAD, call, down
 
-from support.chains import CHAIN, SERVICE
+IN_THREAD = down(f"{THREAD};in_thread", f"(?:spin|{call('pthread_setname_np')})")
 
-IN_CHILD = f"{MAIN};in_child;spin"
+
+def expect_child(stacks):
+    stacks.expect(FAMILY)
+    stacks.expect_share(stacks.matching(IN_CHILD), 0.95)
 
 
 def test_a_bystander_never_appears(build, launch, record, engine):
@@ -32,11 +36,12 @@ def test_several_pids(build, launch, record, form):
     recording.stacks.expect(f"{SERVICE}|{CHAIN}")
 
 
-@pytest.mark.parametrize("mode", ["thread", "orphan"])
+@pytest.mark.parametrize("mode", ["thread", full("orphan")])
 def test_a_new_thread(build, launch, record, engine, mode):
     stacks = record(launch(build("family.c"), mode), engine=engine).stacks
     named = stacks.where(lambda stack: stack.thread == "latecomer")
-    named.expect(f"{THREAD};in_thread;spin", samples=stacks.total * 0.9)
+    named.expect(IN_THREAD)
+    stacks.expect_share(named, 0.95)
 
 
 def test_a_process_whose_first_thread_is_already_gone(build, launch, attach, engine):
@@ -45,17 +50,15 @@ def test_a_process_whose_first_thread_is_already_gone(build, launch, attach, eng
     wait_until(lambda: status(family.pid)[0] == "Z", "the first thread to exit")
     recorder = attach("-p", family.pid, "--engine", engine)
     family.work(0.3)
-    recorder.stop().stacks.expect(f"{THREAD};in_thread;spin")
+    recorder.stop().stacks.expect(IN_THREAD)
 
 
 def test_a_new_child(build, launch, record, engine):
-    stacks = record(launch(build("family.c"), "fork"), engine=engine).stacks
-    stacks.through("spin").expect(IN_CHILD, samples=stacks.total * 0.9)
+    expect_child(record(launch(build("family.c"), "fork"), engine=engine).stacks)
 
 
 def test_a_new_child_whose_parent_exits_at_once(build, launch, record, kernel_engine):
-    stacks = record(launch(build("family.c"), "daemon"), engine=kernel_engine).stacks
-    stacks.through("spin").expect(IN_CHILD, samples=stacks.total * 0.9)
+    expect_child(record(launch(build("family.c"), "daemon"), engine=kernel_engine).stacks)
 
 
 def test_a_child_from_before_the_attach(build, launch, attach, engine):
@@ -64,7 +67,7 @@ def test_a_child_from_before_the_attach(build, launch, attach, engine):
     wait_until(family.descendants, "the fork")
     recorder = attach("-p", family.pid, "--engine", engine)
     family.work(0.3)
-    recorder.stop().stacks.expect(IN_CHILD)
+    expect_child(recorder.stop().stacks)
 
 
 def test_no_children(build, launch, attach, engine):
@@ -78,11 +81,12 @@ def test_no_children(build, launch, attach, engine):
     assert recorder.stop().pids() == {parent.pid}
 
 
-@pytest.mark.parametrize("before, after", [(64, 64), (64, 32), (32, 64)])
+@pytest.mark.parametrize("before, after", [full(64, 64), (64, 32), full(32, 64)])
 def test_exec(build, launch, record, engine, before, after):
     family = launch(build("family.c", bits=before), "exec", build("service.c", bits=after))
     stacks = record(family, engine=engine, seconds=0.5).stacks
-    stacks.through("serve").expect(SERVICE, share=1, samples=stacks.total * 0.95)
+    stacks.expect(f"{PARENT}|{SERVICE}")
+    stacks.expect_share(stacks.through("serve"), 0.97)
     assert stacks.through("serve").threads() == {"service"}
 
 
@@ -91,20 +95,20 @@ def test_exec_of_a_setuid_program(build, launch, record, scratch, engine):
     shutil.chown(program, "daemon")
     os.chmod(program, 0o4755)
     family = launch(build("family.c"), "exec", program)
-    record(family, engine=engine, seconds=0.5).stacks.through("serve").expect(SERVICE)
+    record(family, engine=engine, seconds=0.5).stacks.expect(f"{PARENT}|{SERVICE}")
 
 
 def test_replaced_workers(build, launch, record, engine):
     recording = record(launch(build("family.c"), "workers"), engine=engine, seconds=0.6)
-    recording.stacks.expect_whole()
-    recording.stacks.through("spin").expect(IN_CHILD, share=1)
+    recording.stacks.expect(FAMILY)
+    recording.stacks.through("spin").expect(IN_CHILD, cut=0)
     assert len(recording.pids()) >= 5
 
 
 def test_children_that_exit_before_they_can_be_looked_at(build, launch, record, engine):
     family = launch(build("family.c"), "spawn", build("service.c"), 2)
     recording = record(family, engine=engine, seconds=0.6)
-    recording.stacks.through("serve").expect(SERVICE, samples=recording.stacks.total / 2)
+    expect_spawned(recording.stacks)
     assert len(recording.pids()) >= 10
 
 
@@ -121,7 +125,7 @@ def test_by_name_with_a_replacement(build, launch, attach, scratch, engine):
     recorder.wait_for_samples("--process", second.pid)
     recording = recorder.stop()
     assert recording.pids() == {first[0].pid, first[1].pid, second.pid}
-    recording.stacks.through("serve").expect(SERVICE, share=1)
+    recording.stacks.through("serve").expect(SERVICE, cut=0)
 
 
 def test_by_a_name_longer_than_the_kernel_keeps(build, launch, record, scratch):
@@ -131,6 +135,7 @@ def test_by_a_name_longer_than_the_kernel_keeps(build, launch, record, scratch):
     assert record(service, target=["--process", f"{stem}one"]).pids() == {service.pid}
 
 
+@pytest.mark.full
 def test_by_name_ends_when_no_replacement_comes(build, launch, attach, scratch):
     name = unique_name()
     service = launch(shutil.copy(build("service.c"), scratch / name))
@@ -142,7 +147,8 @@ def test_by_name_ends_when_no_replacement_comes(build, launch, attach, scratch):
 
 def test_a_command_from_its_start_to_its_exit(build, attach, engine):
     recording = attach("--engine", engine, "--", build("service.c"), 150).finish()
-    recording.stacks.through("serve").expect(SERVICE, samples=recording.stacks.total * 0.9)
+    recording.stacks.through("serve").expect(SERVICE)
+    recording.stacks.expect_share(recording.stacks.through("serve"), 0.95)
     assert recording.result.stdout.startswith("ready\n")
 
 

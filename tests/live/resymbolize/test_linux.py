@@ -56,7 +56,7 @@ def test_by_build_id(shipped, tmp_path):
     for number, (name, source) in enumerate(layouts.items()):
         place(tmp_path / str(number) / name, source)
         os.mkfifo(tmp_path / str(number) / "pipe")
-        assert shipped.share(tmp_path / str(number)) > 0.9, name
+        assert shipped.share(tmp_path / str(number)) == 1, name
     hottest = shipped.recording.report("--view", "lines", "--symbols", tmp_path / "0")["rows"][0]
     assert hottest["file"].endswith("workload.h") and hottest["line"]
 
@@ -72,6 +72,6 @@ def test_another_build_is_refused(stackout, shipped, folder):
 def test_by_debug_link_without_a_build_id(stackout, folder, tmp_path):
     shipped = Shipped(stackout, tmp_path, "-Wl,--build-id=none")
     place(folder / "chain.dbg", shipped.debug)
-    assert shipped.share(folder) > 0.9
+    assert shipped.share(folder) == 1
     place(folder / "chain.dbg", shipped.debug.read_bytes() + b"\0")
     assert shipped.share(folder) == 0

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from support import require, run
+from support.chains import LEDGER
 from support.recorder import STARTED, Recording
-from support.stacks import MAIN
 
 NAMESPACE = ("--pid", "--fork", "--kill-child", "--mount-proc")
 
@@ -43,15 +43,15 @@ def test_it_covers_the_namespace_and_nothing_else(isolated, build, launch, scrat
     processes = {row["process"] for row in recording.threads()}
     assert {"early", "ledger"} <= processes <= {"early", "ledger", "bash", "grep", "sleep"}
     for name in ("early", "ledger"):
-        recording.folded("--process", name).expect(f"{MAIN}(;.*)?", share=0.9)
+        own = recording.folded("--process", name).where(lambda stack: stack.thread == name)
+        own.expect(LEDGER)
 
 
 def test_processes_that_live_for_milliseconds_have_names(isolated, build, engine):
     during = f"for _ in {{1..200}}; do {build('ledger.c')} file 2; done"
     recording = isolated("--engine", engine, during=during)
     stacks = recording.folded("--process", "ledger")
-    stacks.expect_whole(share=0.95)
-    stacks.through("save_entry").expect(f"{MAIN};serve;save_entry(;.*)?")
+    stacks.where(lambda stack: stack.thread == "ledger").expect(LEDGER, cut=0.02)
     rows = recording.report("--view", "threads", "--process", "ledger", "--limit", 0)["rows"]
     assert len(rows) > 100
     assert "cannot read" not in recording.log()

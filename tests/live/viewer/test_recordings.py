@@ -6,16 +6,19 @@ import shutil
 import pytest
 
 from live.calls.conftest import counting
-from support import agreement, made_up, run
+from support import agreement, full, made_up, run
 from support.processes import wait_until
 
 
-@pytest.mark.parametrize("mode", ["lock", "convoy", "fsync"])
+@pytest.mark.parametrize("mode", [full("lock"), "convoy", full("fsync")])
 def test_the_waits_of_a_real_process(view, watch, disk, mode):
     page = view(watch(mode, disk / "log").path)
-    for check in (agreement.waits, agreement.threads, agreement.io if mode == "fsync"
-                  else agreement.locks):
-        check(page)
+    agreement.waits(page)
+    agreement.threads(page)
+    if mode == "fsync":
+        agreement.io(page)
+    else:
+        assert "refill_cache" in agreement.locks(page)["cache_lock"]
     agreement.stacks(page, metric="off-cpu", frames="user-plus-one")
 
 

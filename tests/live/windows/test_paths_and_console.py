@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 from support.wine import windows_path
 
-RECORDING = ROOT / "tests" / "data" / "format-1.stackout"
+RECORDING = ROOT / "tests" / "data" / "format-1" / "one-sample.stackout"
 
 
 def test_paths_that_are_long_and_in_any_script(build, launch, wine, stackout_exe, tmp_path):

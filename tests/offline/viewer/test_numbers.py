@@ -7,7 +7,7 @@ import pytest
 from support import agreement, made_up, shared_file
 from support import event_recordings as hardware
 from support.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
-from support.wait_recordings import service
+from support.wait_recordings import FLUSHER, WRITER, calls, service, variable
 
 
 def states(*texts):
@@ -51,6 +51,18 @@ def test_waits_locks_and_io(view, state):
         check(page, **state)
     for metric in ("wait", "off-cpu"):
         agreement.stacks(page, metric=metric, **state)
+
+
+@states("", "from=2&to=8.5")
+def test_each_lock_has_its_own_holders(view, state):
+    """The last lock is so small that its row starts closed."""
+    made = service()
+    for address, name, start, seconds in ((0x6000, "index", 2, 2), (0x7000, "log", 8, 0.01)):
+        holder = (WRITER, calls(f"update_{name}", into="pthread_mutex_unlock"))
+        made.wait(calls(f"read_{name}", into="pthread_mutex_lock"), "lock", start, seconds, FLUSHER,
+                  waker=holder, address=address, variable=variable(f"{name}_lock", at=address))
+    assert agreement.locks(view(made, analysis="waits"), **state) == {
+        "cache_lock": {"refresh"}, "index_lock": {"update_index"}, "log_lock": {"update_log"}}
 
 
 @states("", "from=2")

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.chains import LEDGER
 from support.stacks import MAIN
 
 
@@ -19,7 +20,7 @@ def test_a_driver_that_is_loaded_late_leads_to_the_service(guest, engine):
     assert {"dm_crypt", "dm_mod", "xts"} <= modules(recording, "--process", "ledger")
     writes = recording.folded("--module", "dm_crypt", "--process", "ledger")
     writes = writes.through(r"kcryptd_crypt_write_convert_\[k\]")
-    writes.expect(f"{MAIN};serve;save_entry;.*", share=0.9, samples=10)
+    writes.expect(f"{MAIN};serve;save_entry;.*", samples=10, cut=0.02)
 
     text = recording.stackout(
         "report", recording.path, "--view", "bottom-up", "--module", "dm_crypt"
@@ -43,7 +44,7 @@ def test_frames_hides_the_driver_and_keeps_its_time(guest, engine):
     shown, hidden = (recording.folded(*only, "--frames", frames) for frames in ("all", "user"))
     assert shown.total == hidden.total
     assert all(stack.kernel for stack in shown) and not any(stack.kernel for stack in hidden)
-    hidden.expect(".*;serve;(save|load)_entry", share=0.9, samples=10)
+    hidden.expect(LEDGER, samples=10, cut=0.02)
 
 
 def test_an_unloaded_driver_lends_no_name_to_the_next(guest, engine):
@@ -51,7 +52,7 @@ def test_an_unloaded_driver_lends_no_name_to_the_next(guest, engine):
     assert "overlay" not in modules(recording, "--process", "ledger")
     assert "dm_crypt" not in modules(recording, "--process", "archiver")
     stacks = recording.folded("--module", "overlay", "--process", "archiver")
-    stacks.expect_whole(share=0.9)
+    stacks.expect_whole(cut=0.02)
     assert stacks.through(r"ovl_.*_\[k\]").total >= 0.95 * stacks.total
 
 

@@ -81,7 +81,7 @@ def test_the_tarball_needs_only_the_c_library(package, tmp_path, public, expect_
 def test_the_zip(package, tmp_path, wine):
     zipfile.ZipFile(package(".zip")).extractall(tmp_path)
     [folder] = tmp_path.iterdir()
-    recording = ROOT / "tests" / "data" / "format-1.stackout"
+    recording = ROOT / "tests" / "data" / "format-1" / "one-sample.stackout"
     assert "serve" in wine(folder / "stackout.exe", "export", recording, "--format=folded").stdout
     assert "--app-pool" in (folder / "manual.txt").read_text()
     assert "Jean-loup Gailly" in (folder / "notices" / "libz-mingw-w64-dev.txt").read_text()
