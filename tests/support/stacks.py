@@ -142,10 +142,11 @@ class Stacks:
         __tracebackhide__ = True
         others = self.where(lambda stack: not re.fullmatch(chain, stack.chain))
         wrong = others.where(lambda stack: not (stack.is_end_of(chain) or stack.is_besides(chain)))
+        shown = chain.replace(LIBRARY, ";...").replace(MAIN, "MAIN").replace(THREAD, "THREAD")
         if wrong.total:
-            pytest.fail(f"{wrong.total} of {self.total} samples are not {chain}:{wrong}")
+            pytest.fail(f"{wrong.total} of {self.total} samples are not {shown}:{wrong}")
         if (right := self.total - others.total) < samples:
-            pytest.fail(f"only {right} samples are {chain}, where {samples} are needed:{self}")
+            pytest.fail(f"only {right} samples are {shown}, where {samples} are needed:{self}")
         self.limit_cut(others.cut(), cut)
 
     def expect_whole(self, samples=50, cut=RARE):

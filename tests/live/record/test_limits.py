@@ -1,5 +1,7 @@
 """Recording under tight resource limits, hard ones included."""
 
+import os
+
 from support import require
 from support.chains import SERVICE, TAKING_TURNS, using_plugin
 
@@ -11,8 +13,9 @@ def limited(limit):
 
 
 def test_little_locked_memory(build, launch, record, engine):
-    recording = record(launch(build("service.c")), engine=engine, wrap=limited("--memlock=65536"))
-    recording.stacks.expect(SERVICE)
+    """The kernel first charges the rings to the real user, whose allowance other tests may use."""
+    wrap = [*limited("--memlock=65536"), f"--ruid={100_000 + os.getpid()}"]
+    record(launch(build("service.c")), engine=engine, wrap=wrap).stacks.expect(SERVICE)
 
 
 def test_few_open_files_and_many_threads(build, launch, record):

@@ -51,7 +51,7 @@ def test_stolen_time_is_what_the_kernel_counted_meanwhile(
     recording = recorder.stop()
     summary = recording.summary
     assert (summary["stolen_seconds"], summary["stolen_percent"]) == (seconds, percent)
-    assert ("stolen by the hypervisor" in str(summary["warnings"])) == bool(seconds)
+    assert ("stolen by the hypervisor" in str(summary["distortions"])) == bool(seconds)
 
 
 @pytest.mark.parametrize("child", [full("."), "below"])

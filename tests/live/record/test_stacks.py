@@ -102,7 +102,7 @@ def test_coroutines(build, launch, record, bits):
 
 def test_threads_that_live_a_millisecond(build, launch, record, bits):
     stacks = record(launch(build("threads.c", bits=bits), "brief"), seconds=0.6).stacks
-    starter = f"{MAIN};{call('pthread_create', 'pthread_join')}"
+    starter = f"{MAIN};{call('pthread_create', 'join')}"
     stacks.expect(f"{down(f'{THREAD};brief', 'spin')}|{starter}")
     stacks.through("spin").expect(f"{THREAD};brief;spin", samples=500)
 

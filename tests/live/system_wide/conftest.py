@@ -1,0 +1,1 @@
+from support.fixtures import kernel_engine as engine  # noqa: F401
