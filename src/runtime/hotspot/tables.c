@@ -26,6 +26,10 @@ enum export {
     CONSTANT_STRIDE,
     CONSTANT_NAME,
     CONSTANT_VALUE,
+    LONG_CONSTANTS,
+    LONG_CONSTANT_STRIDE,
+    LONG_CONSTANT_NAME,
+    LONG_CONSTANT_VALUE,
     EXPORT_COUNT,
 };
 
@@ -46,6 +50,10 @@ static const char *const export_names[EXPORT_COUNT] = {
     "gHotSpotVMIntConstantEntryArrayStride",
     "gHotSpotVMIntConstantEntryNameOffset",
     "gHotSpotVMIntConstantEntryValueOffset",
+    "gHotSpotVMLongConstants",
+    "gHotSpotVMLongConstantEntryArrayStride",
+    "gHotSpotVMLongConstantEntryNameOffset",
+    "gHotSpotVMLongConstantEntryValueOffset",
 };
 
 struct reading {
@@ -103,6 +111,13 @@ static void read_constant(struct reading *self)
         (struct vm_field){(uint64_t)(int64_t)value, sizeof(value)});
 }
 
+static void read_long_constant(struct reading *self)
+{
+    uint64_t value = number_in(self, LONG_CONSTANT_VALUE, sizeof(value));
+    add(self, heap_string(text_in(self, LONG_CONSTANT_NAME)),
+        (struct vm_field){value, sizeof(value)});
+}
+
 static void read_field(struct reading *self)
 {
     uint8_t word_size = self->pages.process->word_size;
@@ -142,9 +157,11 @@ struct error *vm_tables_read(struct vm_tables *tables, struct live_process *proc
         return error_system(ESRCH, "reading its tables");
     for (size_t index = 0; index < EXPORT_COUNT; index++)
         self.exports[index] = pages_word(&self.pages, self.exports[index]);
-    if (self.exports[FIELD_STRIDE] && self.exports[TYPE_STRIDE] && self.exports[CONSTANT_STRIDE]) {
+    if (self.exports[FIELD_STRIDE] && self.exports[TYPE_STRIDE] && self.exports[CONSTANT_STRIDE] &&
+        self.exports[LONG_CONSTANT_STRIDE]) {
         read_table(&self, TYPES, read_type);
         read_table(&self, CONSTANTS, read_constant);
+        read_table(&self, LONG_CONSTANTS, read_long_constant);
         read_table(&self, FIELDS, read_field);
     }
     pages_deinit(&self.pages);
