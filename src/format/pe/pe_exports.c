@@ -23,7 +23,8 @@ static void add(struct pe_symbol_list *list, const struct pe_file *file, struct 
     /* An address inside the directory is that of a text, which forwards to another DLL. */
     struct pe_range directory = file->directories[PE_DIRECTORY_EXPORT];
     if (address && address - directory.address >= directory.size)
-        pe_symbol_list_add(list, file, (struct pe_symbol){.address = address}, name);
+        pe_symbol_list_add(list, file, (struct pe_symbol){.address = address, .is_export = true},
+                           name);
 }
 
 struct tables {

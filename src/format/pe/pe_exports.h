@@ -9,6 +9,7 @@ struct pe_symbol {
     const char *name;
     uint32_t length; /* 0 where code begins that has no name */
     bool is_function;
+    bool is_export;
     bool is_local;
 };
 

@@ -16,6 +16,8 @@ static bool is_better_alias(const struct pe_symbol *symbol, const struct pe_symb
 {
     if (!symbol->length || !other->length)
         return symbol->length;
+    if (symbol->is_export != other->is_export)
+        return other->is_export;
     if (symbol->is_function != other->is_function)
         return symbol->is_function;
     AUTO_FREE char *name = heap_format("%.*s", (int)symbol->length, symbol->name);
@@ -45,11 +47,11 @@ void image_names_init(struct image_names *names, const struct pe_file *image)
         names->has_table |= symbol->length > 0;
         names->has_every_function |= symbol->is_local && symbol->is_function;
     }
-    /* A table lists the exported functions too, and spells them by other rules. */
-    if (!names->has_table) {
-        pe_exports_read(image, &names->list);
-        names->has_exports = names->list.symbols.count;
-    }
+    /* A table may have only a label for an export, as for the thunks of Wine's kernel32.dll. Its
+     * code would then pass for the end of the function before it. */
+    size_t listed = names->list.symbols.count;
+    pe_exports_read(image, &names->list);
+    names->has_exports = names->list.symbols.count > listed;
     keep_best_aliases(&names->list);
 }
 
@@ -92,7 +94,7 @@ const char *image_names_find(const struct image_names *names, uint32_t address, 
     if (!symbol || !symbol->length)
         return NULL;
     *start = (uint32_t)symbol->address;
-    bool has_underscore = names->has_table && names->image->word_size == 4;
+    bool has_underscore = !symbol->is_export && names->image->word_size == 4;
     return decoration_remove(arena, arena_copy(arena, symbol->name, symbol->length),
                              has_underscore);
 }

@@ -58,6 +58,29 @@ def test_coff_symbols_agree_with_dwarf(tool, tmp_path, machine):
     }
 
 
+@pytest.mark.parametrize("machine", ["x86_64", "i686"])
+def test_an_export_that_is_only_a_label_is_not_the_function_before_it(tool, tmp_path, machine):
+    prefix = "_" if machine == "i686" else ""
+    (tmp_path / "thunk.s").write_text(f"""
+        .def {prefix}before; .scl 3; .type 32; .endef
+        {prefix}before: ret
+        label: nop; ret
+        .section .edata, "dr"
+        .long 0, 0, 0, 0, 1, 1, 1
+        .rva addresses, names, indexes
+        addresses: .rva label
+        names: .rva name
+        indexes: .short 0
+        name: .asciz "_thunk"
+    """)
+    image = Image(tmp_path / "thunk.dll")
+    flags = ["-shared", "-nostdlib", "-Wl,--entry=0", "-o", image.path]
+    run(require(f"{machine}-w64-mingw32-gcc"), *flags, tmp_path / "thunk.s")
+    start = image.exports["_thunk"]
+    names, _ = image.name(tool, [start - 1, start, start + 1], pdb=False)
+    assert [name.function for name in names] == ["before", "_thunk", "_thunk"]
+
+
 def test_decorated_names_agree_with_llvm(tool, tmp_path, msvc_symbols):
     symbols = list(msvc_symbols)
     for target in TARGETS[:2]:
