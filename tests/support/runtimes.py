@@ -10,19 +10,39 @@ from pathlib import Path
 from .cache import cached_folder
 from .conda import conda_prefix
 from .programs import ROOT, require, run
+from .stacks import CUT, RARE, Stack, Stacks
 
 WORKLOADS = ROOT / "tests" / "workloads" / "runtimes"
 # The packages are installed without the libraries for locales.
 DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 
-JNI_CHAIN = (
-    r"shop.Server.main;shop.Server.handle;shop.Server.compress;Java_shop_Server_compress;"
-    r"codec::compress(;codec::scramble$|;.*;call_stub;shop.Server.onBlock(;shop.Server.hash)?$|$|"
-    r"(?!.*shop.Server))"
-)
 JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", 21: "21.0.10", 25: "25.0.2"}
 DOTNETS = {6: "6.0.36", 8: "8.0.15", 10: "10.0.12"}
 DOTNET_SDK = "dotnet-sdk=8.0.408 dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15"
+
+# A frame of a runtime, of its libraries or of the system: any that is not a workload's own.
+OTHER = rf"(?!{CUT}|shop\.|Java_shop|codec::|Blocked\.|Shop\.|Cart`|Job\d)[^;]+"
+# Managed code can call its runtime anywhere, for a safepoint, a counter, a stub or the compiler.
+HELPERS = rf"(?:;(?!jni_CallStatic){OTHER})*"
+
+
+def managed_down(*frames):
+    """These methods, or any start of them, and then perhaps the runtime."""
+    first, *rest = frames
+    return f"{first}(?:;{managed_down(*rest)}|{HELPERS})" if rest else first + HELPERS
+
+
+CALLBACK = managed_down("call_stub", r"shop\.Server\.onBlock", r"shop\.Server\.hash")
+CODEC = (
+    r"Java_shop_Server_compress(?:;codec::compress@plt|;codec::compress"
+    rf"(?:;codec::scramble(?:@plt)?|(?:;{OTHER})+;{CALLBACK}|(?:;{OTHER})*))?"
+)
+# What Server.java and Shop.cs do without arguments.
+JNI_CHAIN = (
+    rf"call_stub;shop\.Server\.main(?:{HELPERS}|;shop\.Server\.handle"
+    rf"(?:{HELPERS}|;shop\.Server\.compress(?:{HELPERS}|;{CODEC})))"
+)
+SHOP_CHAIN = managed_down(r"Shop\.Main", r"Shop\.Checkout", r"Shop\.Tax")
 
 
 def chain_of(stack):
@@ -31,11 +51,26 @@ def chain_of(stack):
     return ";".join(re.sub(r"_\[[ij]\]$", "", frame) for frame in frames)
 
 
-def expect_chain(stacks, pattern, share=0.98, samples=100):
-    """Fails unless that share of the stacks is whole, and holds the pattern."""
+class ManagedStack(Stack):
+    """A method is the same frame whether it was interpreted, compiled or inlined."""
+
+    chain = property(chain_of)
+
+    def is_besides(self, chain):
+        # What the C workloads do besides their work would cover any stack of a runtime's thread.
+        return self.is_cut and super().is_besides(chain)
+
+
+def expect_chain(stacks, chain, samples=100, cut=RARE):
+    """Stacks.expect, for a chain that begins where the runtime's own frames end."""
     __tracebackhide__ = True
-    others = stacks.where(lambda stack: not re.match(rf"(?!\[trunc).*{pattern}", chain_of(stack)))
-    assert stacks.total >= samples and others.total <= (1 - share) * stacks.total, others
+    managed = Stacks((ManagedStack(*stack) for stack in stacks), stacks.draws)
+    managed.expect(rf"(?:{OTHER};)+(?:{chain})", samples, cut)
+
+
+def of_shop(recording):
+    """The stacks of the main thread of Shop.cs, and any other that claims one of its methods."""
+    return recording.stacks.through(r"coreclr_execute_assembly|(?:Shop\.|Cart`|Job\d).*")
 
 
 def jdk(version, platform="linux-64"):

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -19,16 +20,27 @@ def profile(attach):
 
 
 @pytest.fixture(scope="session")
-def garbled(public):
-    """Gives the environment in which stackout reads garbage from its target, now and then."""
+def garble_library(public):
     library = public / "garble.so"
     run(require("gcc"), "-O2", "-shared", "-fPIC", WORKLOADS / "garble.c", "-o", library)
-    options = f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0"
-    return lambda seed, spared: {
-        "LD_PRELOAD": str(library),
-        "ASAN_OPTIONS": options,
-        "GARBLE": f"{seed} {spared}",
-    }
+    return library
+
+
+@pytest.fixture
+def survive_garbage(profile, garble_library):
+    """Records a process while some reads of its memory, after the first `spared`, give garbage."""
+
+    def survive_garbage(process, seed, spared):
+        env = {
+            "LD_PRELOAD": str(garble_library),
+            "ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0",
+            "GARBLE": f"{seed} {spared}",
+        }
+        recording = profile(process, env=env)
+        assert re.search(r"garbled [1-9]\d* reads", recording.result.stderr)
+        assert recording.stacks.total > 100 and process.running()
+
+    return survive_garbage
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,13 @@ import shutil
 
 import pytest
 
-from support import require, run
-from support.runtimes import DOTNET_SETTINGS, build_csharp, chain_of, dotnet, expect_chain
+from support import full, require, run
+from support.runtimes import DOTNET_SETTINGS, HELPERS, OTHER, SHOP_CHAIN
+from support.runtimes import build_csharp, chain_of, dotnet, expect_chain, managed_down, of_shop
 
-every_dotnet = pytest.mark.parametrize("version", [6, 8, 10])
+every_dotnet = pytest.mark.parametrize("version", [full(6), 8, full(10)])
+UNNAMED = r"\[dotnet\]\+0x\w+"
+CHECKOUT = managed_down(r"Shop\.Checkout", r"Shop\.Tax")
 
 
 @pytest.fixture(scope="session")
@@ -24,99 +27,109 @@ def shop(launch, program):
     return shop
 
 
-def managed_frames_named(recording):
-    """The runtime's own C++ frames are left out: its libraries are stripped."""
-    is_managed = re.compile(r".*_\[j\]|(?!.*\.so\+0x|.*_\[[ki]\]$).*\..*").fullmatch
-    stacks = recording.stacks
-    managed = sum(stack.weight for stack in stacks for frame in stack.frames if is_managed(frame))
-    unnamed = recording.summary["unnamed_frames"].get("jit", 0)
-    return 1 - unnamed / managed
+def expect_named(recording):
+    """Only stubs have no names, and those jump to their method or call the runtime. Its own C++
+    frames are left out, since its libraries are stripped."""
+    __tracebackhide__ = True
+    calls_managed = re.compile(rf"{UNNAMED};(?![^;]*\.so[.\d]*\+0x)[^;]*\.").search
+    unnamed = recording.stacks.where(lambda stack: calls_managed(chain_of(stack)))
+    assert not unnamed.total, unnamed
 
 
 @every_dotnet
 def test_a_method_without_a_frame_pointer_keeps_its_caller(shop, profile, version):
-    recording = profile(shop(version), seconds=1)
-    expect_chain(recording.stacks.through(r"Shop\.Tax_\[j\]"), "Shop.Main;Shop.Checkout;Shop.Tax$")
-    recording.stacks.expect_whole(0.98)
-    assert recording.folded("--module", "shop.dll").total > 0.7 * recording.stacks.total
+    recording = profile(shop(version))
+    stacks = of_shop(recording)
+    expect_chain(stacks, SHOP_CHAIN)
+    stacks.expect_share(stacks.through(r"Shop\.Tax_\[j\]"), 2 / 3)
+    recording.stacks.expect_whole()
+    assert recording.folded("--module", "shop.dll").total == stacks.through(r"Shop\..*").total
     assert recording.summary["warnings"] == []
 
 
 @every_dotnet
 def test_a_callback_from_c(shop, profile, version):
-    stacks = profile(shop(version, "callback")).stacks.through(r"Shop\.Tax_\[j\]")
-    expect_chain(stacks, "Shop.Main;(.*;)?qsort.*;IL_STUB_Reverse.*;Shop.Checkout;Shop.Tax$")
+    stacks = of_shop(profile(shop(version, "callback"))).through(r"Shop\.(?:Checkout|Tax).*")
+    # Once it is optimised, a caller can take in the call to C, and a stub the callback.
+    into_c = rf"Shop\.Main;(?:IL_STUB_PInvoke;)?qsort(?:_r)?(?:;{OTHER})*"
+    expect_chain(stacks, rf"{into_c};IL_STUB_ReversePInvoke;Shop\.Compare;{CHECKOUT}")
 
 
 @every_dotnet
 def test_generic_and_precompiled_methods(shop, profile, version):
     recording = profile(shop(version, "generic", env={"DOTNET_TieredCompilation": "0"}))
-    stacks = recording.stacks.through(r".*ArraySortHelper.*")
-    expect_chain(stacks, r"Shop.Main;Cart`1\[System.__Canon\].Sort;.*ArraySortHelper")
+    stacks = of_shop(recording).through(r".*ArraySortHelper.*\.IntroSort.*")
+    sort = r"Cart`1\[System\.__Canon\]\.Sort(?:;System\.[^;]*\.\w*Sort)+"
+    expect_chain(stacks, rf"Shop\.Main;{sort};[^;]*ArraySortHelper[^;]*\.IntroSort{HELPERS}")
     rows = recording.report("--view", "bottom-up", "--module", "Shop.dll", "--limit", 0)["rows"]
     assert ("precompiled", "System.Private.CoreLib.dll") in {(r["kind"], r["module"]) for r in rows}
-    assert managed_frames_named(recording) > 0.9  # a comparison goes through a nameless stub
+    expect_named(recording)
 
 
 def test_a_program_that_stackout_starts_is_named_through_its_tiers(attach, program):
     recorder = attach("--", dotnet(8), program, "generic", env=DOTNET_SETTINGS).expect("ready")
     recorder.work(1.5)
     recording = recorder.stop()
-    recording.stacks.expect_whole(0.98)
-    assert managed_frames_named(recording) > 0.95  # stubs have no names
+    recording.stacks.expect_whole()
+    expect_named(recording)
     rows = recording.report("--view", "bottom-up", "--limit", 0)["rows"]
     assert "compiled+precompiled" in {row["kind"] for row in rows}
 
 
 @every_dotnet
 def test_code_that_is_freed_and_reused_gets_no_wrong_name(shop, profile, version):
-    pairs = []
-    for stack in profile(shop(version, "churn"), seconds=1.5).stacks:
-        pairs += re.findall(r"Via(\d);Job\d+_(\d)", chain_of(stack)) * stack.weight
-    assert len(pairs) > 100 and all(via == job for via, job in pairs)
+    stacks = profile(shop(version, "churn"), seconds=1).stacks.through(r".*Job\d+_\d.*")
+    job = r"(?:Shop\.Via0;Job\d+_0|Shop\.Via1;Job\d+_1)"
+    expect_chain(stacks, rf"Shop\.Main;Shop\.Churn;{job}(?:;{CHECKOUT}|{HELPERS})")
 
 
 def test_under_another_account_in_a_container(launch, profile, program, public):
-    home = shutil.copytree(dotnet(10).parent, public / "dotnet")
+    not_the_runtime = shutil.ignore_patterns("sdk*", "packs", "templates", "*AspNetCore*")
+    home = shutil.copytree(dotnet(8).parent, public / "dotnet", ignore=not_the_runtime)
     script = 'mount -t tmpfs none /mnt && exec setpriv --reuid=65534 --clear-groups "$@"'
     wrap = [require("unshare"), "--pid", "--net", "--fork", "--mount-proc"]
     wrap += ["sh", "-c", script, "sh"]
     process = launch(*wrap, home / "dotnet", program, env=DOTNET_SETTINGS | {"TMPDIR": "/mnt"})
     [pid] = process.descendants()
-    stacks = profile(process, pid=pid).stacks
-    expect_chain(stacks.through(r"Shop\.Tax_\[j\]"), "Shop.Main;Shop.Checkout;Shop.Tax$")
+    expect_chain(of_shop(profile(process, pid=pid)), SHOP_CHAIN)
 
 
 def test_with_diagnostics_off_stacks_are_whole_and_one_line_says_so(shop, profile):
     recording = profile(shop(8, env={"DOTNET_EnableDiagnostics": "0"}))
-    expect_chain(recording.stacks, r"coreclr_execute_assembly;.*(;\[dotnet\]\+0x\w+){2,3}$", 0.9)
+    # Main, Checkout and Tax, or a stub on the way to one, and perhaps the runtime.
+    native = r"(?:;(?!\[dotnet\])[^;]+)"
+    methods = rf"(?:;{UNNAMED}){{1,3}}(?:{native}{HELPERS})?"
+    stacks = of_shop(recording)
+    expect_chain(stacks, f"coreclr_execute_assembly{native}+{methods}")
+    stacks.expect_share(stacks.matching(rf".*(?:;{UNNAMED}_\[j\]){{3}}"), 2 / 3)
     [warning] = recording.summary["warnings"]
     assert "DOTNET_EnableDiagnostics=0" in warning
 
 
-def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, profile):
+@pytest.mark.parametrize("moments", [(0.06, 0.15), full((0.06, 0.1, 0.15, 0.4))], ids=str)
+def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, profile, moments):
     process = shop(8, "churn")
-    for seconds in (0.06, 0.1, 0.15, 0.4):
+    for seconds in moments:
         recorder = attach("-p", process.pid)
         process.work(seconds)
         recorder.kill()
     assert profile(process).stacks.through(r"Shop\.Churn.*").total > 100
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_garbage_in_its_headers_is_survived(shop, profile, garbled, seed):
-    summary = profile(shop(8, "generic"), env=garbled(seed, 0)).summary
-    assert summary["cut_stacks"] or summary["guessed_frames"]
+@pytest.mark.parametrize("seed", [1, full(2), full(3)])
+def test_garbage_in_its_headers_is_survived(shop, survive_garbage, seed):
+    survive_garbage(shop(8, "generic"), seed, 0)
 
 
+@pytest.mark.full
 def test_asp_net_core_under_load(launch, profile, public):
     program = build_csharp(public, "Web.cs", "Microsoft.AspNetCore.App", 8)
     server = launch(dotnet(8), program, env=DOTNET_SETTINGS, cwd=program.parent)
     address = server.outputs()[0].split()[1]
     run(require("wrk"), "-t1", "-c8", "-d1", address)
-    launch("wrk", "-t1", "-c8", "-d60", address, ready=None)
+    launch("wrk", "-t1", "-c8", "-d600", address, ready=None)
     recording = profile(server, seconds=4)
     print(recording.result.stdout)
-    assert recording.summary["whole_stacks_percent"] >= 98
-    assert managed_frames_named(recording) >= 0.99
+    recording.stacks.expect_whole(samples=4000, cut=0.01)
+    expect_named(recording)
     assert recording.folded("--module", "Microsoft.AspNetCore.Server.Kestrel.Core.dll").total > 500

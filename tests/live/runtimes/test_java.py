@@ -9,13 +9,13 @@ from collections import Counter
 
 import pytest
 
-from support import require, run
-from support.processes import wait_until
-from support.runtimes import JNI_CHAIN, WORKLOADS
+from support import full, require, run
+from support.runtimes import HELPERS, JNI_CHAIN, WORKLOADS
 from support.runtimes import build_codec, chain_of, expect_chain, jdk
 
-VERSIONS = [8, 11, None, 21, 25]
-every_jdk = pytest.mark.parametrize("version", VERSIONS, ids=lambda number: f"{number or 'own'}")
+every_jdk = pytest.mark.parametrize(
+    "version", [full(8), full(11), pytest.param(None, id="own"), full(21), 25]
+)
 EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 HIDDEN = 2  # the visibility of an ELF symbol
 THREAD = "Bestellungen für Köln, 東京"
@@ -29,27 +29,27 @@ def server(java, classes):
 
 
 def of_server(recording):
-    stacks = recording.folded("--thread", THREAD)
-    assert stacks.total > recording.stacks.total / 2
-    return stacks
+    assert recording.stacks.through(r"shop\..*|codec::.*").threads() == {THREAD}
+    return recording.folded("--thread", THREAD)
 
 
 @every_jdk
 def test_java_calls_cpp_which_calls_back(server, profile, version):
     stacks = of_server(profile(server(version, "-XX:+DisableAttachMechanism")))
     expect_chain(stacks, JNI_CHAIN)
-    assert stacks.through(r"shop\.Server\.onBlock.*").total > stacks.total / 4
-    assert stacks.through("codec::scramble").total > stacks.total / 4
+    # They do the same arithmetic, so each takes about half of the time.
+    for part in (r"shop\.Server\.onBlock.*", "codec::scramble"):
+        stacks.expect_share(stacks.through(part), 1 / 3)
 
 
 @pytest.mark.parametrize(
     "version, flags",
     [
-        (8, "-Xint"),
-        (25, "-Xint"),
-        (11, "-XX:TieredStopAtLevel=1 -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"),
-        (None, "-XX:+UseZGC -XX:-UsePerfData"),
-        (21, "-XX:+PreserveFramePointer -XX:+UseShenandoahGC -XX:-TieredCompilation"),
+        full(8, "-Xint"),
+        full(25, "-Xint"),
+        full(11, "-XX:TieredStopAtLevel=1 -XX:-UseCompressedOops -XX:-UseCompressedClassPointers"),
+        full(None, "-XX:+UseZGC -XX:-UsePerfData"),
+        full(21, "-XX:+PreserveFramePointer -XX:+UseShenandoahGC -XX:-TieredCompilation"),
         (25, "-XX:+UseZGC -XX:+UseCompactObjectHeaders"),
     ],
 )
@@ -58,6 +58,7 @@ def test_other_ways_to_run_the_jvm(server, profile, version, flags):
     expect_chain(of_server(profile(process)), JNI_CHAIN)
 
 
+@pytest.mark.parametrize("engine", [full("bpf"), "perf", "ptrace"])
 def test_under_another_account_in_a_container(server, profile, engine):
     wrap = [require("unshare"), "--pid", "--fork", "--mount-proc", require("setpriv")]
     process = server(None, wrap=[*wrap, "--reuid=65534", "--regid=65534", "--clear-groups"])
@@ -69,15 +70,16 @@ def test_a_jvm_that_stackout_starts(attach, classes):
     command = [jdk(None) / "bin/java", "-cp", classes, "shop.Server", classes / "libcodec.so"]
     recorder = attach("--", *command).expect("ready")
     recording = recorder.stop()
-    recording.stacks.expect_whole(0.97)
+    recording.stacks.expect_whole(cut=0.01)
     expect_chain(recording.stacks.through("codec::scramble"), JNI_CHAIN, samples=20)
 
 
 @pytest.mark.parametrize(
-    "version, flag", [(8, "-Xint"), (25, "-Xint"), (None, "-Xmixed"), (25, "-Xmixed")]
+    "version, flag", [full(8, "-Xint"), (25, "-Xint"), (None, "-Xmixed"), full(25, "-Xmixed")]
 )
 def test_frames_have_their_package_line_and_kind(server, profile, version, flag):
     recording = profile(server(version, flag, *EXACT))
+    expect_chain(of_server(recording), JNI_CHAIN)
     rows = recording.report("--view", "lines", "--module", "shop")["rows"]
     hottest = next(row for row in rows if row["function"] == "shop.Server.hash")
     lines = (WORKLOADS / "Server.java").read_text().splitlines()
@@ -100,13 +102,8 @@ def test_a_thread_that_stays_put_has_the_frames_of_jstack(java, profile, version
     expected = expected[expected.index("Blocked.stay"):][::-1]
     assert len(expected) > 12
     stacks = profile(process, seconds=0.2).folded("--thread", "main")
-
-    def java_frames(stack):
-        names = chain_of(stack).partition("call_stub;")[2].split(";")
-        return [name for name in names if "$$Lambda" not in name][:len(expected)]
-
-    agreeing = stacks.where(lambda stack: java_frames(stack) == expected)
-    assert agreeing.total >= 0.98 * stacks.total > 50, (expected, stacks)
+    separator = r"(?:;[^;]*\$\$Lambda[^;]*)?;"
+    expect_chain(stacks, f"call_stub;{separator.join(map(re.escape, expected))}{HELPERS}")
 
 
 @pytest.fixture(scope="session")
@@ -122,6 +119,7 @@ def sources(public):
     return [*options, "-d", public / "compiled", f"@{public / 'files'}"]
 
 
+@pytest.mark.full
 def test_javac_has_whole_stacks_and_the_hot_methods_of_jfr(java, attach, sources, scratch):
     process = java(None, *EXACT, "Compile", *sources)
     jcmd = [jdk(None) / "bin/jcmd", process.pid]
@@ -131,7 +129,7 @@ def test_javac_has_whole_stacks_and_the_hot_methods_of_jfr(java, attach, sources
     process.work(16)
     recording = recorder.stop()
     run(*jcmd, "JFR.stop", "name=ours", f"filename={scratch / 'javac.jfr'}")
-    assert recording.summary["whole_stacks_percent"] >= 99, recording.result.stdout
+    recording.stacks.expect_whole(samples=10_000, cut=0.01)
     assert {"C1 CompilerThread0", "C2 CompilerThread0"} <= recording.stacks.threads()
     assert recording.stacks.through("G1.*").total
     assert recording.stacks.through(r"com\.sun.*_\[i\]").total
@@ -153,11 +151,12 @@ def test_javac_has_whole_stacks_and_the_hot_methods_of_jfr(java, attach, sources
     assert sum(ranks.get(name, 999) < 40 for name in hot[:10]) >= 8
 
 
-@pytest.mark.parametrize("seed, spared", [(1, 0), (2, 100), (3, 400), (4, 400), (5, 1000)])
-def test_garbage_in_its_tables_is_survived(java, profile, garbled, seed, spared):
-    process = java(VERSIONS[seed - 1], "Churn", 1000)
-    summary = profile(process, env=garbled(seed, spared)).summary
-    assert summary["cut_stacks"] or summary["unnamed_frames"]
+@pytest.mark.parametrize(
+    "version, seed, spared",
+    [full(8, 1, 0), full(11, 2, 100), (None, 3, 400), full(21, 4, 400), full(25, 5, 1000)],
+)
+def test_garbage_in_its_tables_is_survived(java, survive_garbage, version, seed, spared):
+    survive_garbage(java(version, "Churn", 1000), seed, spared)
 
 
 @pytest.fixture
@@ -165,7 +164,7 @@ def foreign_jdk(scratch):
     """A JDK whose JVM hides its tables."""
     home = scratch / "jdk"
     for part in ("bin", "lib", "conf"):
-        shutil.copytree(jdk(21) / part, home / part, copy_function=link_or_copy)
+        shutil.copytree(jdk(25) / part, home / part, copy_function=link_or_copy)
     library = home / "lib/server/libjvm.so"
     content = bytearray(library.read_bytes().replace(b"gHotSpotVM", b"gHiddenxVM"))
     listing = run(require("readelf"), "--wide", "--sections", "--dyn-syms", library).stdout
@@ -184,18 +183,20 @@ def link_or_copy(source, target):
 
 
 def test_hidden_tables_leave_the_native_frames_and_one_line(server, profile, foreign_jdk):
-    process = server(21, "-XX:+PreserveFramePointer", home=foreign_jdk)
+    process = server(25, "-XX:+PreserveFramePointer", home=foreign_jdk)
     recording = profile(process)
     native = recording.stacks.through("codec::scramble")
-    assert native.share(".*Java_shop_Server_compress;codec::compress;codec::scramble") > 0.98
+    expect_chain(native, "Java_shop_Server_compress;codec::compress;codec::scramble")
     [warning] = recording.summary["warnings"]
     assert "does not export gHotSpotVMStructs" in warning and "Compiler.perfmap" in warning
 
-    run(jdk(21) / "bin/jcmd", process.pid, "Compiler.perfmap")
-    wait_until(lambda: "Server.compress" in repr(profile(process, seconds=0.2).stacks), "names")
+    run(jdk(25) / "bin/jcmd", process.pid, "Compiler.perfmap")
+    native = profile(process, seconds=0.2).stacks.through("codec::scramble")
+    assert native.through(r".*Server\.compress.*").total == native.total > 50
 
 
 def test_openj9_is_recognised(server, profile, scratch):
     library = build_codec(scratch, name="libj9vm29.so")
-    [warning] = profile(server(None, env={"LD_PRELOAD": str(library)})).summary["warnings"]
+    process = server(None, env={"LD_PRELOAD": str(library)})
+    [warning] = profile(process, seconds=0.1).summary["warnings"]
     assert "OpenJ9" in warning and "-Xjit:perfTool" in warning

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import require, run
-from support.runtimes import WORKLOADS, expect_chain
+from support.runtimes import OTHER, WORKLOADS, expect_chain
 
 
 @pytest.fixture
@@ -36,13 +36,16 @@ def node(launch, scratch, remove_map):
 def test_node(node, profile, flag):
     process = node(flag)
     recording = profile(process)
-    recording.stacks.expect_whole(0.98)
+    recording.stacks.expect_whole()
     if flag == "--perf-prof":
         # V8 keeps the end of that file in a buffer, so its newest code has no names.
         assert "in a jitdump file" in recording.log()
         assert recording.stacks.through(r".*_\[j\]").through("Builtins_JSEntry").total > 100
         return
-    expect_chain(recording.stacks, "uv_run;.*;handle;(parse|reply)$", share=0.9)
+    foreign = rf"(?:;(?!(?:handle|parse|reply)(?:;|$)){OTHER})"
+    stacks = recording.stacks.through(r"(?:handle|parse|reply)_\[j\]")
+    expect_chain(stacks, f"uv_run{foreign}+;handle(?:;parse|;reply)?{foreign}*")
+    stacks.expect_share(stacks.through(r"parse_\[j\]"), 0.7)
     rows = recording.report("--view", "bottom-up", "--module", "server.js")["rows"]
     assert [(row["function"], row["module"]) for row in rows[:2]] == [
         ("parse", "server.js"),
@@ -51,7 +54,7 @@ def test_node(node, profile, flag):
 
 
 def test_without_a_map_one_line_says_how_to_get_one(node, profile):
-    [warning] = profile(node()).summary["warnings"]
+    [warning] = profile(node(), seconds=0.1).summary["warnings"]
     assert "--perf-basic-prof" in warning
 
 
@@ -65,10 +68,10 @@ def jit(public):
 def test_an_address_has_the_name_of_its_time(launch, profile, remove_map, jit, scratch, form):
     process = launch(jit, form, cwd=scratch, user="nobody")
     remove_map(process)
-    stacks = profile(process, seconds=1.5).stacks
+    stacks = profile(process, seconds=1.2).stacks
     for name in ("even", "odd"):
         named = stacks.through(rf"{name} job_\[j\]")
-        expect_chain(named, f"main;run_{name};{name} job$", share=1, samples=300)
+        expect_chain(named, f"main;run_{name};{name} job", samples=300)
 
 
 def test_a_map_of_another_account_is_refused(launch, profile, remove_map, jit, scratch):
@@ -76,6 +79,7 @@ def test_a_map_of_another_account_is_refused(launch, profile, remove_map, jit, s
     os.chown(remove_map(process), 1, 1)
     recording = profile(process, seconds=0.1)
     assert "belongs to another account" in recording.result.stderr
+    assert recording.stacks.through("run_even|run_odd").total > 50
     assert not recording.stacks.through(".* job.*").total
 
 

@@ -1,7 +1,9 @@
 /* Preloaded into stackout, it spoils some of what is read from other processes.
- * $GARBLE holds a seed, and the number of reads to leave alone at first. */
+ * $GARBLE holds a seed, and the number of reads to leave alone at first.
+ * At the exit it prints how many it has spoilt. */
 #define _GNU_SOURCE 1
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -10,6 +12,7 @@
 
 static uint64_t state;
 static long spared;
+static long spoilt;
 
 static uint64_t chance(void)
 {
@@ -26,6 +29,11 @@ __attribute__((constructor)) static void begin(void)
     }
 }
 
+__attribute__((destructor)) static void end(void)
+{
+    fprintf(stderr, "garbled %ld reads\n", spoilt);
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
                          const struct iovec *remote, unsigned long remote_count,
@@ -35,6 +43,7 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
         syscall(SYS_process_vm_readv, pid, local, local_count, remote, remote_count, flags);
     if (size <= 0 || spared-- > 0 || chance() % 8)
         return size;
+    spoilt++;
     uint8_t *bytes = local->iov_base;
     uint64_t kind = chance() % 8;
     if (kind < 2)
