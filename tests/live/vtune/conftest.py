@@ -2,12 +2,13 @@
 
 import pytest
 
-from support import run
+from support import full, run
 from support.vtune import Shell
 from support.wine import build_windows
 from support.workloads import SOURCES
 
 PHASES = SOURCES / "phases.c"
+both_systems = pytest.mark.parametrize("shell", ["linux", "windows"], indirect=True)
 
 
 def work(workload, phase):
@@ -30,8 +31,9 @@ def windows(wine, stackout_exe, phases_exe, tmp_path, cleanup):
     return Shell(tmp_path, cleanup, stackout_exe, phases_exe, [wine.program], wine.env)
 
 
-@pytest.fixture(params=["linux", "windows"])
+@pytest.fixture(params=["linux", full("windows")])
 def shell(request):
+    """A test that must always run under Wine too has the mark `both_systems`."""
     return request.getfixturevalue(request.param)
 
 

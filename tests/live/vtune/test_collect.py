@@ -7,14 +7,15 @@ import shutil
 
 import pytest
 
-from support import made_up
+from support import full, made_up
 from support.processes import unique_name, wait_until
 
-from .conftest import work
+from .conftest import both_systems, work
 
 PHASES = {"first", "second", "third"}
 
 
+@both_systems
 def test_a_command_from_start_to_report(shell):
     result = shell("-collect hotspots -knob sampling-mode=hw -knob enable-stack-collection=true "
                    f"-knob sampling-interval=2 -data-limit=0 {shell.phases} alone")
@@ -40,12 +41,12 @@ def test_a_command_gets_its_folder_and_gives_its_exit_code(shell):
 
 
 @pytest.mark.parametrize("name, folder, analysis", [
-    ("-collect advanced-hotspots", "r000ah", "hotspots"),
-    ("-collect lightweight-hotspots", "r000lh", "hotspots"),
+    full("-collect advanced-hotspots", "r000ah", "hotspots"),
+    full("-collect lightweight-hotspots", "r000lh", "hotspots"),
     ("-collect threading", "r000tr", "waits"),
-    ("-collect locksandwaits", "r000lw", "waits"),
-    ("-collect ue", "r000ue", "hardware"),
-    ("-collect general-exploration", "r000ge", "hardware"),
+    full("-collect locksandwaits", "r000lw", "waits"),
+    full("-collect ue", "r000ue", "hardware"),
+    full("-collect general-exploration", "r000ge", "hardware"),
     ("-collect-with runsa -knob event-config=page-faults:sa=1000", "r000runsa", "hardware"),
 ])
 def test_each_analysis(linux, name, folder, analysis):
@@ -79,14 +80,19 @@ def test_the_duration_ends_a_command(linux):
 def test_only_detach_leaves_a_command_running(shell, order, survives):
     collector = shell.collect(f"-collect hotspots -- {shell.phases}")
     work(collector, "first")
+    pid = int(re.search(r"ready (\d+)", collector.outputs()[0])[1])
+
+    def is_listed():
+        return f"\n{pid}," in shell("ps --format csv").stdout
+
+    assert is_listed()
     shell(f"-command {order}")
     collector.wait()
-    pid = int(re.search(r"ready (\d+)", collector.outputs()[0])[1])
     if survives:
         collector.go()
         wait_until(lambda: "second is done" in collector.outputs()[0], "the command to go on")
         collector.popen.stdin.close()
-    wait_until(lambda: f"\n{pid}," not in shell("ps --format csv").stdout, "the command to end")
+    wait_until(lambda: not is_listed(), "the command to end")
 
 
 def test_the_system_beside_a_command_or_a_process_or_alone(linux, in_namespace):

@@ -9,11 +9,20 @@ import time
 import pytest
 from pytest import approx
 
+from support import full
+from support.bounds import approx_total
 from support.processes import wait_until
 
 from .conftest import work
 
-ENGINES = [("linux", "bpf"), ("linux", "perf"), ("windows", "suspend")]
+COLLECTIONS = [
+    full("linux", "bpf", "hotspots"),
+    ("linux", "bpf", "threading"),
+    ("linux", "perf", "hotspots"),
+    full("linux", "perf", "threading"),
+    ("windows", "suspend", "hotspots"),
+    full("windows", "suspend", "threading"),
+]
 
 
 def status(shell):
@@ -22,8 +31,7 @@ def status(shell):
     return state, float(elapsed), float(paused)
 
 
-@pytest.mark.parametrize("analysis", ["hotspots", "threading"])
-@pytest.mark.parametrize("system, engine", ENGINES)
+@pytest.mark.parametrize("system, engine, analysis", COLLECTIONS)
 def test_a_pause_leaves_out_its_work_and_its_time(request, system, engine, analysis):
     shell = request.getfixturevalue(system)
     workload = shell.workload()
@@ -87,21 +95,33 @@ def test_a_collection_that_never_resumes_says_so(linux):
     assert result.returncode == 1 and "paused throughout" in result.stderr
 
 
+TOUCH_PAGES = """
+import mmap
+print("ready", flush=True)
+for phase, size in [("large", 64 << 20), ("small", 32 << 20)]:
+    input()
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    pages[::4096] = bytes(size // 4096)
+    sum(range(3000000))
+    print(phase, "is done", flush=True)
+input()
+"""
+
+
 def test_events_in_a_pause_are_left_out(linux):
-    script = "import sys; input(); b'x' * (64 << 20); print('large is done', flush=True); input()"
-    workload = linux.start("/usr/bin/python3", "-c", f"print('ready', flush=True); {script}; "
-                           "sum(range(9999999)); print('small is done', flush=True); input()")
-    collector = linux.collect("-collect-with runsa -knob event-config=page-faults -start-paused "
-                              f"-target-pid {workload.expect('ready').pid}")
+    workload = linux.start("/usr/bin/python3", "-c", TOUCH_PAGES).expect("ready")
+    collector = linux.collect("-collect-with runsa -knob event-config=page-faults:sa=10 "
+                              f"-start-paused -target-pid {workload.pid}")
     faults = lambda: int(workload.members()[workload.pid][7])  # noqa: E731
-    before = faults()
     work(workload, "large")
-    paused_faults = faults() - before
     linux("-command resume")
+    before = faults()
     work(workload, "small")
+    counted = faults() - before
     linux("-command stop")
     collector.wait()
-    assert linux.ours("r000runsa")["events"]["page-faults"] < paused_faults / 10
+    assert linux.ours("r000runsa")["events"]["page-faults"] == approx_total(counted, counted / 10)
 
 
 def test_callers_take_turns(shell):
