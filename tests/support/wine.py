@@ -58,19 +58,26 @@ class Wine:
         self.server.close()
 
     @contextlib.contextmanager
-    def urgent(self):
+    def urgent(self, recorder, needed=True):
         """Wine ignores the priority that the sampler asks for, so it would tend to run when its
-        target sleeps. This gives that priority to the server, and to the programs that start."""
+        target sleeps. This gives that priority to the server and to a running stackout's threads,
+        but not to its first, which unwinds, nor to a workload: those could starve other tests.
+        Where it is not allowed, the test is skipped if it is `needed`."""
+        threads = [self.server.pid]
+        for pid in recorder.members():
+            with contextlib.suppress(FileNotFoundError):
+                threads += set(map(int, os.listdir(f"/proc/{pid}/task"))) - {pid}
         try:
-            for pid in (self.server.pid, 0):
-                os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
+            for thread in threads:
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1))
         except PermissionError:
-            pytest.skip("real-time priority is not allowed here")
+            if needed:
+                pytest.skip("real-time priority is not allowed here")
         try:
             yield
         finally:
-            for pid in (self.server.pid, 0):
-                os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
+            os.sched_setscheduler(self.server.pid, os.SCHED_OTHER, os.sched_param(0))
 
     def command(self, *words):
         return [self.program, *(windows_path(w) if isinstance(w, Path) else w for w in words)]

@@ -1,31 +1,41 @@
 """Fixtures that start Windows workloads and record them."""
 
 import contextlib
-import functools
+import inspect
 import itertools
 import json
 import os
 import re
 import signal
-import time
+from pathlib import Path
 
 import pytest
 
-from support.processes import unique_name, wait_until
-from support.recorder import STARTED, Recording
-from support.wine import build_windows, windows_path
+from support import require, run
+from support.cache import cached_folder
+from support.processes import Process, unique_name, wait_until
+from support.recorder import STARTED, Recorder, Recording
+from support.wine import WORKLOADS, build_windows, windows_path
 
 from .fake_etw import FakeEtw
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
-    """Builds NAME.exe from a workload, once for each set of options, in a folder of its own."""
+def build():
+    """Builds NAME.exe from a workload, once for each set of options, in a folder of its own that
+    no test may change."""
+    compilers = ("clang", "x86_64-w64-mingw32-gcc-win32")
+    inputs = [run(require(compiler), "--version").stdout for compiler in compilers]
+    inputs += [inspect.getsource(build_windows)]
+    inputs += [path.read_bytes() for path in sorted(WORKLOADS.glob("*.h"))]
 
-    @functools.cache
     def build(source, name=None, **options):
-        name = name or f"{source.rpartition('.')[0]}.exe"
-        return build_windows(tmp_path_factory.mktemp("build") / name, source, **options)
+        name = name or f"{Path(source).stem}.exe"
+        own = [name, (WORKLOADS / source).read_bytes(), sorted(options.items())]
+        folder = cached_folder(
+            "windows", inputs + own, lambda into: build_windows(into / name, source, **options)
+        )
+        return folder / name
 
     return build
 
@@ -45,46 +55,57 @@ def launch(wine, cleanup):
     return launch
 
 
+class WineRecorder(Recorder):
+    """`stackout.exe record`. The Linux build reads its recording."""
+
+    def __init__(self, stackout, path, wine, program, *arguments, env=None, **options):
+        command = wine.command(program, "record", "-o", path, *arguments)
+        Process.__init__(self, *command, env=wine.env | (env or {}), **options)
+        self.recording = Recording(stackout, path)
+        self.wine = wine
+
+    def gather(self, count):
+        # Each sample takes several turns of Wine's server, which a busy machine makes very slow.
+        with self.wine.urgent(self, needed=False):
+            return super().gather(count)
+
+    def stop(self, check=True):
+        # Wine turns it into Ctrl-C. The first process may be only Wine's starter.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGINT)
+        return self.finish(check)
+
+    def wait_for(self, periods, *filters):
+        """Waits until the file holds that many sampling periods of such samples."""
+
+        def written():
+            assert self.running(), self.outputs()[1]
+            return self.recording.folded(*filters, check=False).total >= periods
+
+        with self.wine.urgent(self, needed=False):
+            wait_until(written, "samples on disk", pause=0.15)
+
+
 @pytest.fixture
-def attach(launch, stackout, stackout_exe, tmp_path):
-    """Starts `stackout.exe record`, and waits until it samples. Its `finish()` waits for its end,
-    and gives a Recording that the Linux build reads. Its `stop()` presses Ctrl-C first. Its
-    `wait_for(N, FILTER...)` waits until the file holds N such samples."""
+def attach(wine, stackout, stackout_exe, tmp_path, cleanup):
+    """Starts `stackout.exe record` with these arguments, and waits until it samples."""
     paths = (tmp_path / f"{number}.stackout" for number in itertools.count())
 
     def attach(*arguments, program=stackout_exe, wait=True, **options):
-        path = next(paths)
-        ready = STARTED if wait else None
-        process = launch(program, "record", "-o", path, *arguments, ready=ready, **options)
-
-        def stop(check=True):
-            # Wine turns it into Ctrl-C. The first process may be only Wine's starter.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGINT)
-            return process.finish(check)
-
-        def holds(count, filters):
-            assert process.running(), process.outputs()[1]
-            time.sleep(0.1)
-            return Recording(stackout, path).folded(*filters, check=False).total >= count
-
-        process.finish = lambda check=True: Recording(stackout, path, process.wait(check))
-        process.stop = stop
-        process.wait_for = lambda count, *only: wait_until(lambda: holds(count, only), "samples")
-        return process
+        recorder = WineRecorder(stackout, next(paths), wine, program, *arguments, **options)
+        cleanup.callback(recorder.close)
+        return recorder.expect(STARTED) if wait else recorder
 
     return attach
 
 
 @pytest.fixture
 def record(attach):
-    """Records a workload with the suspend engine, until it has used that much more CPU time."""
+    """Records a busy workload with the suspend engine, until it has taken that many samples."""
 
-    def record(workload, *arguments, seconds=0.5, rate=499, **options):
+    def record(workload, *arguments, samples=20, rate=499, **options):
         chosen = ["-p", workload.windows_pid, "--engine", "suspend", "-F", rate]
-        recorder = attach(*chosen, *arguments, **options)
-        workload.work(seconds)
-        return recorder.stop()
+        return attach(*chosen, *arguments, **options).gather(samples).stop()
 
     return record
 

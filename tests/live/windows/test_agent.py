@@ -1,5 +1,7 @@
 """The agent as a Windows service."""
 
+import pytest
+
 from support.processes import unique_name, wait_until
 from support.pyroscope import Pyroscope
 from support.recorder import Recording
@@ -7,6 +9,7 @@ from support.shop_trace import APP, Shop
 from support.wine import windows_path
 
 
+@pytest.mark.full
 def test_it_is_installed_follows_a_restart_pushes_and_is_removed(
         build, install, wine, stackout, stackout_exe, ps, tmp_path, cleanup):
     server = Pyroscope().start()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import require, run, shared_file
+from support import full, require, run, shared_file
 from support.recorder import Recording
 from support.shop_trace import APP, CHAIN, Shop
 from support.wine import windows_path
@@ -181,22 +181,22 @@ def test_a_session_that_will_not_stop_is_named(etw, start):
 
 OBSTACLES = [
     ({"timer_taken": 1}, "no sample of a busy thread", "antivirus"),
-    ({"no_stacks": 1}, "gives no stack", "--engine suspend"),
-    ({"silent": 1}, "delivers no event", "logman query"),
+    full({"no_stacks": 1}, "gives no stack", "--engine suspend"),
+    full({"silent": 1}, "delivers no event", "logman query"),
     ({"not_elevated": 1}, "SeSystemProfilePrivilege", "Run as administrator"),
-    ({"privilege_withheld": 1}, "SeSystemProfilePrivilege", "secpol.msc"),
-    ({"version": 6}, "cannot walk the stacks", "Server 2008 R2"),
+    full({"privilege_withheld": 1}, "SeSystemProfilePrivilege", "secpol.msc"),
+    full({"version": 6}, "cannot walk the stacks", "Server 2008 R2"),
     ({"version": 7}, "never paged out", "DisablePagingExecutive"),
-    ({"start_error": 5}, "(error 5)", "secpol.msc"),
+    full({"start_error": 5}, "(error 5)", "secpol.msc"),
     ({"start_error": 1450}, "(error 1450)", "8 kernel sessions"),
-    ({"start_error": 112}, "(error 112)", "200 MB"),
-    ({"start_error": 50}, "(error 50)", "container"),
+    full({"start_error": 112}, "(error 112)", "200 MB"),
+    full({"start_error": 50}, "(error 50)", "container"),
     ({"walk_error": 50}, "turning stack walks on", "--engine suspend"),
     ({"open_error": 5}, "listening to the trace session", "(error 5)"),
 ]
 
 
-@pytest.mark.parametrize("settings, cause, remedy", OBSTACLES, ids=[row[1] for row in OBSTACLES])
+@pytest.mark.parametrize("settings, cause, remedy", OBSTACLES, ids=lambda value: str(value)[:30])
 def test_it_falls_back_and_says_why(etw, start, settings, cause, remedy):
     etw.set(**settings)
     recorder = start("-F", 2000)
@@ -216,8 +216,7 @@ def test_a_named_engine_does_not_fall_back(etw, start):
 
 
 def test_the_self_test_under_wine(wine, stackout_exe):
-    with wine.urgent():
-        printed = wine(stackout_exe, "doctor", "--self-test").stdout
+    printed = wine(stackout_exe, "doctor", "--self-test").stdout
     assert "etw: unavailable\n  Wine has no ETW" in printed and "suspend: passed" in printed
 
 
@@ -225,8 +224,8 @@ def test_the_self_test_under_wine(wine, stackout_exe):
     "fault, verdict",
     [
         ({}, "etw: passed"),
-        ({"skips_frame": 1}, "wrong  calls"),
-        ({"true_interval": 20000}, "wrong  time"),
+        full({"skips_frame": 1}, "wrong  calls"),
+        full({"true_interval": 20000}, "wrong  time"),
     ],
     ids=["sound", "skips a frame", "slow timer"],
 )

@@ -1,26 +1,28 @@
 """Java and .NET under Wine. No 32-bit .NET and no Framework runs there, so those have stand-ins."""
 
+import re
 import struct
 
 import pytest
 
+from support import full
 from support.etl import CLOSING_RUNDOWN, Trace, method_payload, wide
-from support.runtimes import DOTNET_SETTINGS, JNI_CHAIN, WORKLOADS
-from support.runtimes import build_csharp, build_java, dotnet, expect_chain, jdk
+from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, SHOP_CHAIN, WORKLOADS
+from support.runtimes import build_csharp, build_java, dotnet, expect_chain, jdk, of_shop
 from support.shop_trace import ROOT, TID, Shop
+from support.stacks import down
 from support.wine import build_windows
 
 LOADS_ASSEMBLIES = {"WINEDLLOVERRIDES": "mscoree=b"}
 CODE = 0x20000000
 METHODS = [(CODE, "Shop.Checkout"), (CODE + 0x100, "Shop.Tax")]
+STAND_IN = down("main", r"Shop\.Checkout", r"Shop\.Tax")
 
 
 @pytest.fixture
 def profile(attach):
-    def profile(process, *arguments, **options):
-        recorder = attach(*arguments, "-F", 499, **options)
-        process.work(2)
-        return recorder.stop()
+    def profile(*arguments, samples=50, **options):
+        return attach(*arguments, "-F", 499, **options).gather(samples).stop()
 
     return profile
 
@@ -30,45 +32,57 @@ def test_java_calls_cpp_which_calls_back(launch, profile, etw, tmp_path):
     flags = ("-shared", "-fno-exceptions", "-fno-threadsafe-statics")
     library = build_windows(tmp_path / "codec.dll", WORKLOADS / "codec.cpp", flags=flags)
     java = jdk(17, "win-64") / "bin/java.exe"
-    process = launch(java, "-cp", tmp_path, "shop.Server", library, ready="ready")
+    launch(java, "-cp", tmp_path, "shop.Server", library, ready="ready")
     # ETW works in this build, and must be passed over all the same.
-    recording = profile(process, "--process", "java", program=etw.program, env=etw.env)
+    recording = profile("--process", "java", samples=200, program=etw.program, env=etw.env)
     assert recording.summary["engine"] == "suspend" and "cannot walk Java" in recording.log()
     expect_chain(recording.folded("--thread", "Bestellungen für Köln, 東京"), JNI_CHAIN)
 
 
-def test_dotnet(launch, profile, tmp_path):
+def test_dotnet(launch, attach, tmp_path):
     program = build_csharp(tmp_path, "Shop.cs")
     settings = DOTNET_SETTINGS | LOADS_ASSEMBLIES
     process = launch(dotnet(8, "win-64"), program, env=settings, ready="ready")
-    recording = profile(process, "--process", "dotnet")
-    expect_chain(recording.stacks.through(r"Shop\.Tax_\[j\]"), "Shop.Main;Shop.Checkout;Shop.Tax$")
-    assert recording.folded("--module", "Shop.dll").total > 0.6 * recording.stacks.total
+    # Wine makes the walker's reads so slow that the file falls seconds behind the samples.
+    recorder = attach("--process", "dotnet", "-F", 199)
+    process.work(1.2)
+    recording = recorder.stop()
+    stacks = of_shop(recording)
+    expect_chain(stacks, SHOP_CHAIN, samples=50)
+    stacks.expect_share(stacks.through(r"Shop\.Tax_\[j\]"), 2 / 3)
+    assert recording.folded("--module", "Shop.dll").total == stacks.through(r"Shop\..*").total
 
 
-def expect_monitor(attach, process, program, waiter, sleeper):
+def expect_monitor(attach, process, program, callers, waiter, sleeper):
     recorder = attach("--process", program, "--analysis", "waits", "-F", 99)
-    process.go()
-    process.expect("done")
+    with recorder.wine.urgent(recorder, needed=False):
+        process.go()
+        process.expect("done")
     recording = recorder.stop()
     rows = recording.report("--view", "waits", "--limit", 0)["rows"]
     seconds = {(row["function"], row["kind"]): row["seconds"] for row in rows}
-    assert min(seconds[waiter, "lock"], seconds[sleeper, "sleep"]) > 0.05
+    # The holder sleeps for 40 times 20 ms, and the waiter waits through at least a few of those.
+    assert seconds[waiter, "lock"] > 0.05 and seconds[sleeper, "sleep"] > 0.4
     stacks = recording.folded("--metric", "wait").through(rf"{waiter}(_\[j\])?")
-    assert stacks.share(r"\[truncated\].*") < 0.05
+    expect_chain(stacks, f"{callers};{re.escape(waiter)}{HELPERS}", cut=0)
 
 
+@pytest.mark.full
 def test_a_java_monitor_that_is_waited_for(launch, attach, tmp_path):
     build_java(tmp_path, "Monitors.java")
     process = launch(jdk(17, "win-64") / "bin/java.exe", "-cp", tmp_path, "Monitors", ready="ready")
-    expect_monitor(attach, process, "java", "Monitors.checkout", "Monitors.pause")
+    made = r"Monitors\$\$Lambda[^;]*"
+    callers = rf"java\.lang\.Thread\.run;{made};Monitors\.lambda\$repeat\$0;{made}"
+    expect_monitor(attach, process, "java", callers, "Monitors.checkout", "Monitors.pause")
 
 
+@pytest.mark.full
 def test_a_dotnet_monitor_that_is_waited_for(launch, attach, tmp_path):
     program = build_csharp(tmp_path, "Monitors.cs")
     settings = DOTNET_SETTINGS | LOADS_ASSEMBLIES
     process = launch(dotnet(8, "win-64"), program, env=settings, ready="ready")
-    expect_monitor(attach, process, "dotnet", "Monitors.Checkout", "Monitors.Restock")
+    callers = r"Monitors\+<>c__DisplayClass\w+\.<Repeat>\w+"
+    expect_monitor(attach, process, "dotnet", callers, "Monitors.Checkout", "Monitors.Restock")
 
 
 @pytest.fixture
@@ -110,8 +124,10 @@ def test_32_bit_dotnet_has_names(managed, profile, tmp_path):
     events.append((154, struct.pack("<Q16x", 1) + wide(r"C:\shop\Shop.dll")))
     (tmp_path / "stream").write_bytes(nettrace(events))
     process = managed("coreclr.dll", tmp_path / "stream")
-    recording = profile(process, "-p", process.windows_pid)
-    expect_chain(recording.folded("--module", "Shop.dll"), "main;Shop.Checkout;Shop.Tax$")
+    recording = profile("-p", process.windows_pid)
+    stacks = recording.stacks.through("main")
+    expect_chain(stacks, STAND_IN, samples=40, cut=0)
+    assert recording.folded("--module", "Shop.dll").total == stacks.through(r"Shop\..*").total > 0
 
 
 def rundown(etw, pid):
@@ -124,14 +140,15 @@ def rundown(etw, pid):
     trace.write(etw.folder / "clr.etl")
 
 
-@pytest.mark.parametrize("version", [7, 10])
+@pytest.mark.parametrize("version", [full(7), 10])
 def test_the_framework_under_the_suspend_engine(managed, profile, etw, version):
     process = managed("clr.dll")
     etw.set(version=version)
     rundown(etw, process.windows_pid)
     target = ["-p", process.windows_pid, "--engine", "suspend"]
-    recording = profile(process, *target, program=etw.program, env=etw.env)
-    expect_chain(recording.folded("--module", "Shop.dll"), "main;Shop.Checkout;Shop.Tax$")
+    recording = profile(*target, program=etw.program, env=etw.env)
+    expect_chain(recording.stacks, STAND_IN, samples=40, cut=0)
+    assert recording.folded("--module", "Shop.dll").total > 0
     assert (etw.get("keywords_e13c0d23"), etw.get("keywords_a669021c")) == (0x18, 0x118)
     assert version == 7 or etw.get("filtered_pid") == process.windows_pid
     assert etw.sessions() == []
@@ -146,9 +163,10 @@ def test_the_framework_under_the_etw_engine(managed, attach, etw):
     etw.replay(shop.write)
     recording = recorder.stop()
     assert recording.summary["engine"] == "etw"
-    expect_chain(recording.stacks, "app.exe.*;Shop.Checkout;Shop.Tax$", share=1, samples=30)
+    expect_chain(recording.stacks, r"app\.exe[^;]*;Shop\.Checkout;Shop\.Tax", samples=30, cut=0)
 
 
+@pytest.mark.full
 def test_the_session_of_a_killed_run_is_stopped_by_the_next(managed, attach, etw):
     target = ["-p", managed("clr.dll").windows_pid, "--engine", "suspend"]
     recorder = attach(*target, program=etw.program, env=etw.env)
@@ -159,10 +177,12 @@ def test_the_session_of_a_killed_run_is_stopped_by_the_next(managed, attach, etw
     assert etw.sessions() == []
 
 
+@pytest.mark.full
 def test_without_etw_the_framework_has_no_names_and_one_line(managed, profile):
     process = managed("clr.dll")
-    recording = profile(process, "-p", process.windows_pid, "--engine", "suspend")
-    expect_chain(recording.stacks, r"main(;\[dotnet\]\+0x2000\w+){2}$")
+    recording = profile("-p", process.windows_pid, "--engine", "suspend")
+    outer, inner = (rf"\[dotnet\]\+0x{start >> 8:x}\w\w" for start, _ in METHODS)
+    expect_chain(recording.stacks, down("main", outer, inner), samples=40, cut=0)
     assert "cannot name the .NET frames of managed.exe" in recording.result.stderr
 
 

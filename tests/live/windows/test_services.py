@@ -3,18 +3,12 @@
 import json
 import shutil
 
-import pytest
+from support.bounds import approx_share
+from support.stacks import Stacks
 
-from support.stacks import Stacks, down
+from .chains import ORDERS
 
 SHARES = {"parse": 0.5, "compute": 0.3, "reply": 0.2}
-START = r"(?:RtlUserThreadStart|call_thread_func;call_thread_func_wrapper);BaseThreadInitThunk;"
-
-
-def expect_shares(stacks):
-    stacks.expect(down(f"{START}serve", f"(?:{'|'.join(SHARES)})"), share=0.98, samples=2000)
-    shares = {name: stacks.share(f"{START}serve;{name}") for name in SHARES}
-    assert shares == pytest.approx(SHARES, abs=0.05)
 
 
 def test_shares_of_a_service(build, install, attach, ps, wine, stackout_exe, bits):
@@ -23,15 +17,16 @@ def test_shares_of_a_service(build, install, attach, ps, wine, stackout_exe, bit
     assert (row["name"], row["bits"], row["runtime"]) == ("orders.exe", bits, "native")
     assert "\\" in row["account"] and isinstance(row["session"], int)
 
-    recorder = attach("--service", name, "-F", 999)
-    # A sample under Wine stands for several periods. This many bring the noise down to a point.
-    recorder.wait_for(10000)
-    recording = recorder.stop()
-    expect_shares(recording.stacks)
+    recording = attach("--service", name, "-F", 999).gather(1000).stop()
+    stacks = recording.stacks
+    stacks.expect(ORDERS, cut=0)
+    shares = {name: stacks.share(f".*;{name}") for name in SHARES}
+    assert shares == {name: approx_share(share, stacks.samples) for name, share in SHARES.items()}
     # Four of its five threads only wait.
     assert [thread["pid"] for thread in recording.threads()] == [row["pid"]]
     printed = recording.result.stdout
-    assert printed.index("parse") < printed.index("compute") < printed.index("reply")
+    in_order = [shares[name] for name in sorted(SHARES, key=printed.index)]
+    assert in_order == sorted(in_order, reverse=True)
     on_windows = wine(stackout_exe, "report", recording.path, "--format", "json").stdout
     assert json.loads(on_windows) == recording.summary
 
@@ -46,7 +41,7 @@ def test_names_are_added_later(build, install, attach, wine, stackout_exe, tmp_p
     recording = recorder.stop()
     assert not recording.stacks.through("serve").total
     named = recording.folded("--symbols", program.parent)
-    named.expect(down(f"{START}serve", f"(?:{'|'.join(SHARES)})"), share=0.98)
+    named.expect(ORDERS, cut=0)
     export = ["export", recording.path, "--format", "folded", "--symbols", program.parent]
     assert Stacks.parse(wine(stackout_exe, *export).stdout).stacks == named.stacks
 

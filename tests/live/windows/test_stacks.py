@@ -6,8 +6,12 @@ from collections import Counter
 
 import pytest
 
-from support import run
+from support import full, run
+from support.bounds import least
 from support.conda import WINDOWS_PYTHON, conda_prefix
+from support.fixtures import both_widths
+
+from .chains import CALLED_BACK, EVERY_SHAPE, SHAPES, THREAD
 
 FRAMELESS = ("-fomit-frame-pointer",)
 FRAMED = ("-fno-omit-frame-pointer",)
@@ -35,13 +39,15 @@ def verdicts(wine, tool, tmp_path):
     return verdicts
 
 
-@pytest.mark.parametrize("flags", [FRAMELESS, FRAMED], ids=["frameless", "framed"])
+@both_widths
+@pytest.mark.parametrize("flags", [FRAMELESS, full(FRAMED)], ids=["frameless", "framed"])
 def test_every_instruction_has_its_true_callers(build, verdicts, bits, flags):
     program = build("stepper.c", bits=bits, flags=flags)
     counts = verdicts(program, pdbs=[program.with_suffix(".pdb")])
     assert counts.total() > 300
     assert {verdict for verdict, _ in counts} <= {"whole", "cut"}
-    assert counts["whole", "sure"] + counts["whole", "guessed"] >= 0.98 * counts.total()
+    # On x86, three instructions in the C runtime have no frame data and cannot be inferred.
+    assert counts["cut", "sure"] + counts["cut", "guessed"] <= (3 if bits == 32 else 0)
 
 
 def test_without_frame_data_a_wrong_walk_is_always_marked(build, verdicts):
@@ -50,6 +56,7 @@ def test_without_frame_data_a_wrong_walk_is_always_marked(build, verdicts):
     assert counts["skips", "sure"] == counts["invents", "sure"] == counts["invents", "guessed"] == 0
 
 
+@pytest.mark.full
 def test_every_instruction_of_code_from_msvc(build, verdicts):
     library = conda_prefix(WINDOWS_PYTHON) / "python312.dll"
     counts = verdicts(build("stepper.c"), library, "sorted(repr({n: n / 3 for n in range(9)}))")
@@ -58,49 +65,40 @@ def test_every_instruction_of_code_from_msvc(build, verdicts):
     assert counts["whole", "sure"] >= 0.99 * counts.total()
 
 
-CHAINS = {
-    "shape_plain": "keeps_arguments;drops_arguments",
-    "shape_pointers": "(?:keeps_arguments;)?drops_arguments",
-    "shape_large|shape_growing|shape_aligned|shape_unoptimised": "",
-    "shape_recursive": ";".join(["recurse"] * 5),
-    "shape_library": "(?:[^;]+;)+compare",
-}
-
-
+@pytest.mark.parametrize("bits", [full(64, id="64-bit"), pytest.param(32, id="32-bit")])
 def test_each_kind_of_frame_in_a_live_process(build, launch, record, bits):
-    recording = record(launch(build("shapes.c", bits=bits, flags=FRAMELESS)), seconds=1.5)
-    stacks = recording.stacks.through("leaf")
-    stacks.expect_whole(0.98)
-    for shape, below in CHAINS.items():
-        chain = ";".join(filter(None, [".*;main;call_shapes", f"(?:{shape})", below, "leaf"]))
-        stacks.through(shape).expect(chain, share=1, samples=2)
-    stacks.through("on_exception").expect(".*;main;faults;.*;on_exception;leaf", samples=2)
-    stacks.through("on_apc").expect(".*;main;waits;.*;on_apc;leaf", samples=2)
-    stacks.through("in_fiber").expect("(?!.*main).*in_fiber;leaf", samples=2)
+    # The rarest has a twentieth of the time, and 400 samples miss that once in a billion runs.
+    stacks = record(launch(build("shapes.c", bits=bits, flags=FRAMELESS)), samples=400).stacks
+    # A stack is cut while Wine enters the handler of an exception.
+    stacks.expect(EVERY_SHAPE, cut=0.02)
+    stacks.through("leaf").expect(EVERY_SHAPE, cut=0)
+    for function in (*SHAPES, *CALLED_BACK, "in_fiber"):
+        assert stacks.through(function).through("leaf").total, function
 
 
-@pytest.mark.parametrize("has_pdb", [True, False], ids=["with its PDB", "without"])
+@pytest.mark.parametrize("has_pdb", [full(True), False], ids=["with its PDB", "without"])
 def test_x86_is_approximate_only_without_frame_data(build, launch, record, tmp_path, has_pdb):
     program = build("shapes.c", bits=32, flags=(*FRAMELESS, "-Wl,-Xlink=-pdbaltpath:shapes.pdb"))
     shutil.copy(program, tmp_path)
-    recording = record(launch((program.parent if has_pdb else tmp_path) / program.name))
+    workload = launch((program.parent if has_pdb else tmp_path) / program.name)
+    recording = record(workload, samples=200)
     summary = recording.report("--symbols", program.parent, "--function", "shape_plain")
+    assert summary["samples"] > 0
     assert summary["guessed_stacks"] == (0 if has_pdb else summary["samples"])
     warning = "stacks through shapes.exe are approximate"
     assert (warning in recording.result.stderr) != has_pdb
 
 
+@pytest.mark.full
 def test_python_from_msvc(launch, attach):
     python = conda_prefix(WINDOWS_PYTHON) / "python.exe"
     # Under Wine, it takes a file for a broken handle.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "ready": None}
     process = launch(python, "-B", "-c", PYTHON_WORK, **quiet)
     process.work(1)
-    recorder = attach("--process", python, "-F", 999)
-    process.work(4)
-    recording = recorder.stop()
+    recording = attach("--process", python, "-F", 999).gather(1000).stop()
     summary = recording.summary
     print(recording.result.stdout)
-    assert summary["samples"] > 300
-    assert summary["whole_stacks_percent"] >= 98 and summary["named_frames_percent"] >= 98
-    recording.stacks.expect(".*;Py_RunMain;.*", share=0.98)
+    count = summary["samples"]
+    assert summary["named_frames_percent"] >= 100 * least(0.99, count) / count
+    recording.stacks.expect(rf"{THREAD};[^;]+;Py_Main;Py_RunMain;.*", cut=0.005)

@@ -1,14 +1,19 @@
 """The analysis of waits: the suspend engine under Wine, and the etw engine against its fake."""
 
+import json
 import re
 import struct
 import time
 
 import pytest
 
-from support import etl, require, run
+from support import etl, full, require, run
+from support.bounds import approx_share, least
+from support.processes import wait_until
 from support.shop_trace import APP, CHAIN, ROOT, TID, Shop
 from support.wine import WORKLOADS, windows_path
+
+from .chains import STALLS
 
 WAITS_FOR_CACHE, HOLDS_CACHE, NAPS = 1, 2, 3
 FILETIME_OF_1970 = 116444736000000000
@@ -34,30 +39,42 @@ def life_of(row):
     return row["running_seconds"] + row["ready_seconds"] + row["blocked_seconds"]
 
 
-def test_a_service_shows_its_lock_waits_and_sleeps(build, install, attach, wine, tmp_path, bits):
+def test_a_service_shows_its_lock_waits_and_sleeps(
+        build, install, attach, wine, stackout, tmp_path, bits):
     book = tmp_path / "book"
     name = install(build("stalls.c", bits=bits), arguments=windows_path(book))
-    with wine.urgent():
-        recorder = attach("--service", name, *WAITS, "-F", 199, "-d", 4)
-        start = time.time()
-        recording = recorder.finish()
+    recorder = attach("--service", name, *WAITS, "-F", 199)
+    start = time.time()
+
+    def has_enough():
+        options = ["--view", "threads", "--metric", "wait", "--thread", "reader"]
+        report = stackout("report", recorder.recording.path, *options, "--format=json", check=False)
+        return report.returncode == 0 and json.loads(report.stdout)["samples"] >= 600
+
+    with wine.urgent(recorder):
+        wait_until(has_enough, "looks at the reader", pause=0.25)
+        recording = recorder.stop()
     duration = recording.summary["duration_seconds"]
 
     rows = {(row["function"], row["kind"]): row["seconds"] for row in rows_of(recording, "waits")}
-    for place, activity in [
-        (("look_up", "lock"), WAITS_FOR_CACHE),
-        (("refresh_cache", "sleep"), HOLDS_CACHE),
-        (("nap", "sleep"), NAPS),
+    threads = recording.report("--view", "threads", "--metric", "wait")["rows"]
+    looks = {row["thread"]: row["samples"] for row in threads}
+    for thread, place, activity in [
+        ("reader", ("look_up", "lock"), WAITS_FOR_CACHE),
+        ("refresher", ("refresh_cache", "sleep"), HOLDS_CACHE),
+        ("reader", ("nap", "sleep"), NAPS),
     ]:
         expected = booked(book, activity, start, start + duration)
-        print(place, "against the workload's own clock:", rows[place] / duration / expected)
-        assert rows[place] / duration == pytest.approx(expected, rel=0.2)
+        print(place, looks[thread], "looks give", rows[place] / duration, "of", expected)
+        assert rows[place] / duration == approx_share(expected, looks[thread])
 
     locks = {row["lock"]: row for row in rows_of(recording, "locks")}
     cache = locks["cache_lock"]
     assert (cache["waiter"], cache["holder"]) == ("look_up", "refresh_cache")
     assert cache["holders"][0]["thread"] == "refresher"
-    assert cache["holders"][0]["seconds"] > 0.8 * rows["look_up", "lock"]
+    # The holder is unknown when it lets go between the look at the waiter and the one at itself.
+    found = round(looks["reader"] * rows["look_up", "lock"] / duration)
+    assert cache["holders"][0]["seconds"] / rows["look_up", "lock"] >= least(0.9, found) / found > 0
     # These two were blocked before the attach, and still are.
     for lock in ("table+0x40", "stuck_on_local::local_lock"):
         assert locks[lock]["seconds"] == pytest.approx(duration, rel=0.02)
@@ -67,7 +84,7 @@ def test_a_service_shows_its_lock_waits_and_sleeps(build, install, attach, wine,
     assert [life_of(row) for row in threads] == pytest.approx([duration] * len(threads), rel=0.02)
     stacks = recording.folded("--metric", "wait")
     assert stacks.through("frozen").total == pytest.approx(duration * 1e6, rel=0.02)
-    assert stacks.share(r"\[truncated\].*") < 0.01
+    stacks.expect(STALLS, cut=0)
 
 
 def test_locks_are_named_from_the_symbols_of_gcc(launch, attach, tmp_path):
@@ -81,12 +98,17 @@ def test_locks_are_named_from_the_symbols_of_gcc(launch, attach, tmp_path):
 def test_waits_last_until_their_process_ends(build, launch, attach, tmp_path):
     workload = launch(build("stalls.c"), tmp_path / "book", 200)
     recorder = attach("-p", workload.windows_pid, *WAITS)
-    time.sleep(2)
+    began = time.monotonic()
+    recorder.wait_for(1, "--metric", "wait", "--thread", "idle")
+    lasted = time.monotonic() - began
     workload.close()
-    lives = [life_of(row) for row in rows_of(recorder.finish(), "threads")]
-    assert len(lives) > 200 and max(lives) > 1.9 and max(lives) - min(lives) < 0.5
+    recording = recorder.finish()
+    lives = [life_of(row) for row in rows_of(recording, "threads")]
+    assert len(lives) > 200
+    assert lasted <= min(lives) and max(lives) <= recording.summary["duration_seconds"]
 
 
+@pytest.mark.full
 def test_a_thousand_idle_threads_cost_a_bounded_time(build, launch, attach, tmp_path):
     pid = launch(build("stalls.c"), tmp_path / "book", 1000).windows_pid
     recording = attach("-p", pid, *WAITS, "-F", 99, "-d", 3).finish()
@@ -95,7 +117,7 @@ def test_a_thousand_idle_threads_cost_a_bounded_time(build, launch, attach, tmp_
     duration = recording.summary["duration_seconds"]
     assert all(2.5 < life_of(row) <= duration for row in idle)
     stacks = recording.folded("--metric", "wait", "--thread", "idle")
-    assert stacks.through("WaitForSingleObject").total == stacks.total
+    assert stacks.through("WaitForSingleObject").total == stacks.total > 0
     assert "table+0x40" in {row["lock"] for row in rows_of(recording, "locks")}
     # To look at each in every tick would take 300,000.
     assert int(re.search(r"suspended (\d+) times", recording.log())[1]) < 15_000
@@ -116,9 +138,9 @@ def simulate(wine, windows_tool):
     "steps",
     [
         [(0, 5000), (2, 20_000), (0, 10), (3, 10_000)],
-        [(0, 30_000), (2, 3000)],
-        [(0, 4000), (1, 8000), (2, 8000)],
-        [(0, 10_000), (1, 20_000)],
+        full([(0, 30_000), (2, 3000)]),
+        full([(0, 4000), (1, 8000), (2, 8000)]),
+        full([(0, 10_000), (1, 20_000)]),
         [(0, 10), (2, 970_000), (0, 10), (3, 30_000)],
         [(0, 10), (2, 700_000), (0, 10), (3, 300_000)],
     ],
