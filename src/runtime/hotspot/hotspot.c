@@ -109,6 +109,21 @@ static bool prepare(struct hotspot *self)
     return code_cache_init(&self->cache, vm, &self->unloading);
 }
 
+struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout)
+{
+    struct hotspot *self = heap_allocate(1, sizeof(*self));
+    self->runtime = (struct runtime){{step, destroy}, claim, enter, tend, NULL, .is_urgent = false};
+    self->host = host;
+    self->vm =
+        (struct vm){host->process, host->names, *layout, .word_size = host->process->word_size};
+    if (!prepare(self)) {
+        destroy(&self->runtime.walker);
+        return NULL;
+    }
+    log_info(host->log, "%s is a JVM of JDK %u", host->description, self->vm.version);
+    return &self->runtime;
+}
+
 /* The layout stays empty while the library is being loaded. */
 static struct error *read_layout(const struct runtime_host *host, const char *library,
                                  struct layout *layout)
@@ -132,17 +147,7 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     struct error *error = library ? read_layout(host, library, &layout) : NULL;
     if (error || !layout.version.size)
         return error ? error_add(error, USE_A_MAP) : NULL;
-    struct hotspot *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){{step, destroy}, claim, enter, tend, NULL, .is_urgent = false};
-    self->host = host;
-    self->vm =
-        (struct vm){host->process, host->names, layout, .word_size = host->process->word_size};
-    if (!prepare(self)) {
-        destroy(&self->runtime.walker);
-        return NULL;
-    }
-    log_info(host->log, "%s is a JVM of JDK %u", host->description, self->vm.version);
-    *runtime = &self->runtime;
+    *runtime = hotspot_create(host, &layout);
     return NULL;
 }
 

@@ -1,6 +1,11 @@
 /* HotSpot, the JVM of OpenJDK, read from outside through the tables that it exports. */
 #pragma once
 
+#include "runtime/hotspot/layout.h"
 #include "runtime/runtime.h"
 
 extern const struct runtime_type hotspot_type;
+
+/* The runtime of a JVM whose layout is known, or NULL while that JVM is starting. It copies the
+ * layout. */
+struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout);
