@@ -2,8 +2,8 @@
 
 #include "os/os.h"
 
-/* Code is freed only after a collection or several sweeps have found it on no stack. Unless its
- * class is unloaded, or we see otherwise, we take that to last longer than this. */
+/* No counter shows the sweeper's work. It frees code only after several sweeps have found it on no
+ * stack. Unless the cache is small, or we see otherwise, we take that to last longer than this. */
 #define SHORTEST_AFTERLIFE (200 * MILLISECOND)
 #define CHURN_MEMORY (5 * SECOND)
 
@@ -15,6 +15,7 @@ enum {
     MOST_HOPS = 4096,
     LONGEST_NAME = 64,
     LARGEST_FRAME = 16 << 20,
+    NOT_INSTALLED = 0xff, /* the state of an nmethod that is being built; see code/nmethod.hpp */
 };
 
 static void add_heap(struct code_cache *cache, uint64_t address)
@@ -29,9 +30,6 @@ static void add_heap(struct code_cache *cache, uint64_t address)
     };
     if (heap.low && heap.map && heap.shift < 16)
         array_push(&cache->heaps, heap);
-    /* A small cache is under suspicion from the start. */
-    cache->room += heap.high - heap.low;
-    cache->churn_until = cache->room < SMALL_CACHE ? os_monotonic_time() + SECOND : 0;
 }
 
 bool code_cache_init(struct code_cache *cache, const struct vm *vm, struct unloading *unloading)
@@ -40,12 +38,17 @@ bool code_cache_init(struct code_cache *cache, const struct vm *vm, struct unloa
     uint64_t heaps = vm_get_static(vm, vm->layout.heaps);
     if (vm->layout.only_heap.size) {
         add_heap(cache, heaps);
-        return cache->heaps.count;
+    } else {
+        uint64_t count = vm_get(vm, heaps, vm->layout.list_length);
+        uint64_t items = vm_get(vm, heaps, vm->layout.list_items);
+        for (size_t index = 0; index < LESSER(count, MOST_HEAPS); index++)
+            add_heap(cache, live_peek_word(vm->process, items + index * vm->word_size));
     }
-    uint64_t count = vm_get(vm, heaps, vm->layout.list_length);
-    uint64_t items = vm_get(vm, heaps, vm->layout.list_items);
-    for (size_t index = 0; index < LESSER(count, MOST_HEAPS); index++)
-        add_heap(cache, live_peek_word(vm->process, items + index * vm->word_size));
+    uint64_t room = 0;
+    array_each (heap, &cache->heaps)
+        room += heap->high - heap->low;
+    if (unloading->has_sweeper && room < SMALL_CACHE)
+        cache->churn_until = UINT64_MAX;
     return cache->heaps.count;
 }
 
@@ -120,13 +123,14 @@ static struct cursor read_header(const struct vm *vm, uint64_t start, bool is_me
     return bytes;
 }
 
-static bool is_unchanged(const struct vm *vm, const struct blob *blob)
+static bool is_unchanged(const struct code_cache *cache, const struct blob *blob)
 {
+    const struct vm *vm = cache->vm;
     CLEANUP(buffer_deinit) struct buffer room = {0};
     struct cursor header = read_header(vm, blob->start, blob->kind != BLOB_STUB, &room);
-    /* A process that has gone replaces nothing. */
+    /* Of a process that has gone, only the counter is left to tell. */
     if (!room.size)
-        return true;
+        return blob->validity.frees == cache->unloading->code.frees.value;
     return vm_field_of(header, vm->layout.blob_size) == blob->end - blob->start &&
            (blob->kind == BLOB_STUB ||
             vm_field_of(header, vm->layout.nmethod_id) == blob->compile_id);
@@ -193,11 +197,14 @@ static bool read_blob(struct code_cache *cache, uint64_t address, struct blob *b
     blob->method = vm_field_of(header, layout->nmethod_method);
     blob->compile_id = (uint32_t)vm_field_of(header, layout->nmethod_id);
     if (blob->kind == BLOB_METHOD) {
+        struct vm_field state = {layout->nmethod_state.value, !!layout->nmethod_state.size};
+        if (vm_field_of(header, state) == NOT_INSTALLED)
+            return false;
         blob->stubs = blob->start + vm_field_of(header, layout->nmethod_stubs);
         blob->original_pc = (uint32_t)vm_field_of(header, layout->nmethod_original_pc);
         read_debug_information(vm, header, blob);
     }
-    return is_unchanged(vm, blob);
+    return is_unchanged(cache, blob);
 }
 
 static struct blob *load(struct code_cache *cache, uint64_t address)
@@ -209,47 +216,42 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
     struct blob *blob = heap_allocate(1, sizeof(*blob));
     array_push(&cache->blobs, blob);
     blob->start = block + cache->vm->layout.block_size.value;
-    blob->checked_at = os_monotonic_time();
-    blob->compiles = cache->unloading->compiles;
+    validity_extend(&blob->validity, &cache->unloading->code, cache->vm, os_monotonic_time());
     bool is_read = read_blob(cache, address, blob);
     cache->size += sizeof(*blob) + blob->pcs.size + blob->scopes.size + blob->metadata.size;
     if (!is_read)
         return NULL;
-    blob->generation = unloading_proof(cache->unloading, cache->vm);
-    bool churns = blob->checked_at < cache->churn_until;
-    blob->since =
-        GREATER(churns ? os_monotonic_time() - cache->afterlife : 0, cache->unloading->changed_by);
+    blob->validity.since = reuse_poll_frees(&cache->unloading->code, cache->vm);
+    if (blob->validity.until < cache->churn_until)
+        blob->validity.since =
+            GREATER(blob->validity.since, os_monotonic_time() - cache->afterlife);
     sparse_space_add(&cache->space, (struct mapping){blob->code, blob->end, .owner = blob});
     return blob;
 }
 
-/* Any JVM that is warming up now and then frees a method a little early, which is no reason to
- * doubt code that we read promptly. A small cache gets no such trust. */
+/* The sweeper of any JVM that is warming up now and then frees a method a little early, which is no
+ * reason to doubt code that we read promptly. */
 static void note_replaced(struct code_cache *cache, const struct blob *blob, uint64_t now)
 {
-    bool is_small = cache->room < SMALL_CACHE;
-    uint64_t age = now - (is_small ? blob->checked_at : blob->ran_at);
-    if (age >= SHORTEST_AFTERLIFE)
+    uint64_t age = now - blob->ran_at;
+    if (!cache->unloading->has_sweeper || cache->churn_until == UINT64_MAX ||
+        age >= SHORTEST_AFTERLIFE)
         return;
-    uint64_t afterlife = is_small ? 0 : age / 2;
-    cache->afterlife = now < cache->churn_until ? LESSER(cache->afterlife, afterlife) : afterlife;
+    cache->afterlife = now < cache->churn_until ? LESSER(cache->afterlife, age / 2) : age / 2;
     cache->churn_until = now + CHURN_MEMORY;
 }
 
-/* Code that was there both before and after a sample was there during it. */
+/* The counters miss the sweeper and the stubs, so code is checked now and then regardless. */
 static bool is_still_there(struct code_cache *cache, struct blob *blob)
 {
+    const struct reuse_counters *counters = &cache->unloading->code;
     uint64_t time = cache->vm->time;
-    bool is_calm = time >= cache->churn_until && blob->generation == cache->unloading->generation &&
-                   blob->compiles == cache->unloading->compiles;
-    if (time < blob->checked_at + (is_calm ? SHORTEST_AFTERLIFE : 0))
+    bool is_calm = time >= cache->churn_until && validity_is_current(&blob->validity, counters);
+    if (time < blob->validity.until + (is_calm ? SHORTEST_AFTERLIFE : 0))
         return true;
     uint64_t now = os_monotonic_time();
-    if (is_unchanged(cache->vm, blob)) {
-        blob->checked_at = now;
-        blob->compiles = cache->unloading->compiles;
-        blob->generation =
-            time >= cache->unloading->changed_by ? cache->unloading->generation : UINT64_MAX;
+    if (is_unchanged(cache, blob)) {
+        validity_extend(&blob->validity, counters, cache->vm, now);
         return true;
     }
     note_replaced(cache, blob, now);
@@ -266,5 +268,5 @@ struct blob *code_cache_find(struct code_cache *cache, uint64_t address)
     }
     if (!blob)
         blob = load(cache, address);
-    return blob && blob->since <= cache->vm->time ? blob : NULL;
+    return blob && blob->validity.since <= cache->vm->time ? blob : NULL;
 }

@@ -27,11 +27,8 @@ struct blob {
     struct buffer scopes;
     struct buffer metadata;
     struct map spots; /* for the owner's findings on its addresses */
-    uint64_t since;   /* before that time, other code may have been there */
     uint64_t ran_at;  /* the owner sets it at each sample that is sure to hold it */
-    uint64_t checked_at;
-    uint64_t generation; /* these two are those of the unloading then */
-    uint64_t compiles;
+    struct validity validity;
 };
 
 struct code_heap {
@@ -45,11 +42,10 @@ struct code_cache {
     const struct vm *vm;
     struct unloading *unloading;
     ARRAY(struct code_heap) heaps;
-    uint64_t room; /* in all of them */
     struct sparse_space space;
     ARRAY(struct blob *) blobs;
     size_t size;          /* of all that they hold */
-    uint64_t churn_until; /* code has lately been replaced soon after it ran */
+    uint64_t churn_until; /* the sweeper may be freeing code soon after it ran */
     uint64_t afterlife;   /* until then, code is taken to outlast its use by only this much */
     struct intern_table names;
 };

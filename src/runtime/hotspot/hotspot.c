@@ -67,8 +67,8 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
 {
     struct hotspot *self = self_of(runtime);
     self->vm.time = time;
-    if (time >= self->unloading.checked_at)
-        unloading_check(&self->unloading, &self->vm);
+    if (time >= self->unloading.polled_at)
+        unloading_poll(&self->unloading, &self->vm);
     if (self->cache.size > LARGEST_CODE_CACHE)
         code_cache_forget(&self->cache);
     if (self->methods.by_address.count > MOST_METHODS)
@@ -79,7 +79,7 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
 static void tend(struct runtime *runtime)
 {
     struct hotspot *self = self_of(runtime);
-    unloading_check(&self->unloading, &self->vm);
+    unloading_poll(&self->unloading, &self->vm);
     runtime->is_urgent = self->cache.afterlife && os_monotonic_time() < self->cache.churn_until;
 }
 

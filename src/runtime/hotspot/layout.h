@@ -38,6 +38,7 @@
     NEED(nmethod_header_size, "sizeof nmethod") \
     NEED(nmethod_method, "nmethod::_method|CompiledMethod::_method") \
     NEED(nmethod_id, "nmethod::_compile_id") \
+    WANT(nmethod_state, "nmethod::_state") \
     NEED(nmethod_stubs, "nmethod::_stub_offset") \
     NEED(nmethod_original_pc, "nmethod::_orig_pc_offset") \
     NEED(nmethod_pcs, "nmethod::_scopes_pcs_offset") \

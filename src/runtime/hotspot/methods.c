@@ -1,7 +1,5 @@
 #include "runtime/hotspot/methods.h"
 
-#include "os/os.h"
-
 #define DEFAULT_PACKAGE "[default package]"
 
 enum {
@@ -120,25 +118,65 @@ static void destroy(struct method *method)
     free(method);
 }
 
-static struct method *load(struct methods *methods, uint64_t address, struct method *old)
+/* A cached class is known to hold only up to the last poll, and so is the method that uses it. */
+static struct method *read_once(struct methods *methods, uint64_t address)
 {
     struct unloading *unloading = methods->unloading;
-    if (methods->generation != unloading->generation)
+    struct reuse_counters *counters = &unloading->methods;
+    if (!validity_is_current(&methods->classes_validity, counters))
         map_deinit(&methods->classes);
+    methods->classes_validity.frees = counters->frees.value;
+    methods->classes_validity.allocations = counters->allocations.value;
     struct method *method = heap_allocate(1, sizeof(*method));
-    method->read_at = os_monotonic_time();
-    bool is_read = read_method(methods, address, method);
-    method->generation = methods->generation = unloading_proof(unloading, methods->vm);
-    if (!is_read) {
+    validity_extend(&method->validity, counters, methods->vm, unloading->polled_at);
+    if (!read_method(methods, address, method)) {
         destroy(method);
         return NULL;
     }
-    bool is_same = old && old->location.function == method->location.function &&
-                   old->bytecodes == method->bytecodes;
-    method->since = is_same ? old->since : unloading->changed_by;
+    method->validity.since = reuse_poll_frees(counters, methods->vm);
+    return method;
+}
+
+static struct method *load(struct methods *methods, uint64_t address, struct method *old)
+{
+    struct method *method = read_once(methods, address);
+    /* After a free, a cached class may have been joined to another class's method. */
+    if (method && !validity_is_current(&methods->classes_validity, &methods->unloading->methods)) {
+        destroy(method);
+        method = read_once(methods, address);
+    }
+    if (!method)
+        return NULL;
+    if (old && old->location.function == method->location.function &&
+        old->bytecodes == method->bytecodes)
+        method->validity.since = old->validity.since;
     destroy(old);
     map_put_pointer(&methods->by_address, address, 0, method);
     return method;
+}
+
+static uint64_t read_pool_cache(const struct vm *vm, uint64_t address)
+{
+    const struct layout *layout = &vm->layout;
+    uint64_t pool = vm_get(vm, vm_get(vm, address, layout->method_constant), layout->constant_pool);
+    return vm_get(vm, pool, layout->pool_cache);
+}
+
+/* False if it must be read again. A `pool_cache` that is not 0 is the method's. */
+static bool is_still_there(struct methods *methods, struct method *method, uint64_t address,
+                           uint64_t pool_cache)
+{
+    const struct vm *vm = methods->vm;
+    const struct reuse_counters *counters = &methods->unloading->methods;
+    if (vm->time <= method->validity.until || validity_is_current(&method->validity, counters))
+        return true;
+    /* Until the first unloading only redefinition frees a method, and the pool cache shows that.
+     * So a JVM that is warming up, and loads classes all the time, costs few reads. */
+    if (counters->frees.value || !method->pool_cache ||
+        (pool_cache ?: read_pool_cache(vm, address)) != method->pool_cache)
+        return false;
+    validity_extend(&method->validity, counters, vm, methods->unloading->polled_at);
+    return true;
 }
 
 struct method *methods_find(struct methods *methods, uint64_t address, uint64_t pool_cache)
@@ -148,12 +186,10 @@ struct method *methods_find(struct methods *methods, uint64_t address, uint64_t 
     /* A class that an agent redefines is not counted as unloaded. */
     if (is_other)
         map_deinit(&methods->classes);
-    if (!method || is_other ||
-        (method->generation != methods->unloading->generation &&
-         methods->vm->time > method->read_at))
+    if (!method || is_other || !is_still_there(methods, method, address, pool_cache))
         method = address && address % methods->vm->word_size == 0 ? load(methods, address, method)
                                                                   : NULL;
-    bool is_right = method && method->since <= methods->vm->time &&
+    bool is_right = method && method->validity.since <= methods->vm->time &&
                     (!pool_cache || method->pool_cache == pool_cache);
     return is_right ? method : NULL;
 }

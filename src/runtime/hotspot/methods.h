@@ -14,10 +14,8 @@ struct method {
     uint64_t bytecodes;
     uint32_t bytecode_size;
     ARRAY(struct line_start) lines;
-    struct map tokens;   /* of interpreted frames, by bytecode */
-    uint64_t generation; /* in which it is known to be alive */
-    uint64_t read_at;
-    uint64_t since; /* before that time, another method may have had its address */
+    struct map tokens; /* of interpreted frames, by bytecode */
+    struct validity validity;
 };
 
 /* Start from the first two, which it borrows. */
@@ -25,8 +23,8 @@ struct methods {
     const struct vm *vm;
     struct unloading *unloading;
     struct map by_address;
-    struct map classes; /* by constant pool; of one generation */
-    uint64_t generation;
+    struct map classes; /* by constant pool */
+    struct validity classes_validity;
     struct intern_table texts;
     struct buffer scratch;
 };

@@ -2,6 +2,9 @@
 
 #include "os/os.h"
 
+/* A JVM that exits this soon after freeing something may have freed more since our last poll. */
+#define RECENT_FREE SECOND
+
 /* The layout of the counters is that of the hsperfdata files, which tools of any version read. */
 enum {
     PROLOGUE_USED = 8,
@@ -10,18 +13,20 @@ enum {
     ENTRY_DATA = 16,
 };
 
+enum {
+    FIRST_WITHOUT_SWEEPER = 20,
+};
+
 static uint32_t number_at(struct cursor bytes, size_t offset)
 {
     cursor_bytes(&bytes, offset);
     return cursor_u32(&bytes);
 }
 
-static uint64_t find_counter(const struct vm *vm, const char *name)
+/* `entry` is a copy of the performance counters, which lie at `start`. */
+static uint64_t find_counter(struct cursor entry, uint64_t start, const char *name)
 {
-    uint64_t start = vm_get_static(vm, vm->layout.counters);
-    CLEANUP(buffer_deinit) struct buffer copy = {0};
-    uint64_t size = start ? live_peek(vm->process, start + PROLOGUE_USED, sizeof(uint32_t)) : 0;
-    struct cursor entry = vm_copy(vm, start, size, &copy);
+    uint64_t size = entry.left;
     for (uint32_t step = number_at(entry, PROLOGUE_FIRST_ENTRY); step && cursor_bytes(&entry, step);
          step = number_at(entry, 0)) {
         struct cursor text = entry;
@@ -32,33 +37,96 @@ static uint64_t find_counter(const struct vm *vm, const char *name)
     return 0;
 }
 
+static bool add_part(struct jvm_counter *counter, uint64_t address, uint8_t size)
+{
+    if (address)
+        counter->parts[counter->part_count++] = (struct vm_field){address, size};
+    return address;
+}
+
 void unloading_init(struct unloading *unloading, const struct vm *vm)
 {
-    *unloading = (struct unloading){.counter = find_counter(vm, "java.cls.unloadedClasses"),
-                                    .compile_counter = find_counter(vm, "sun.ci.totalCompiles")};
-    unloading_check(unloading, vm);
-}
-
-void unloading_check(struct unloading *unloading, const struct vm *vm)
-{
     const struct layout *layout = &vm->layout;
-    unloading->checked_at = os_monotonic_time();
-    unloading->compiles = unloading->compile_counter
-                              ? live_peek(vm->process, unloading->compile_counter, sizeof(uint64_t))
-                              : unloading->checked_at;
-    /* Most collections unload nothing, so they are a reason to read again, but not to distrust. */
-    uint64_t count = unloading->counter
-                         ? live_peek(vm->process, unloading->counter, sizeof(count))
-                         : vm_get(vm, vm_get_static(vm, layout->java_heap), layout->collections);
-    /* It reads as 0 once the process has gone. */
-    if (!count || count == unloading->generation)
-        return;
-    unloading->generation = count;
-    unloading->changed_by = unloading->counter ? os_monotonic_time() : 0;
+    *unloading = (struct unloading){.has_sweeper = vm->version < FIRST_WITHOUT_SWEEPER};
+    uint64_t start = vm_get_static(vm, layout->counters);
+    uint64_t size = start ? live_peek(vm->process, start + PROLOGUE_USED, sizeof(uint32_t)) : 0;
+    CLEANUP(buffer_deinit) struct buffer copy = {0};
+    struct cursor all = vm_copy(vm, start, size, &copy);
+#define ADD(counter, name) add_part(counter, find_counter(all, start, name), sizeof(uint64_t))
+    /* Classes and code go only in a collection that starts after they last ran. So the number of
+     * collections stands in for the finer counters, which -XX:-UsePerfData hides. */
+    struct jvm_counter collections = {0};
+    uint64_t heap = layout->collections.size ? vm_get_static(vm, layout->java_heap) : 0;
+    add_part(&collections, heap ? heap + layout->collections.value : 0, layout->collections.size);
+
+    /* services/classLoadingService.cpp counts a class before its metaspace is purged. */
+    if (!ADD(&unloading->methods.frees, "java.cls.unloadedClasses"))
+        unloading->methods.frees = collections;
+    ADD(&unloading->methods.allocations, "java.cls.loadedClasses");
+
+    ADD(&unloading->code.allocations, "sun.ci.totalCompiles");
+    unloading->code.frees = unloading->methods.frees;
+    if (!unloading->has_sweeper) {
+        /* Collector 0 is the young one, which frees no code. The others count each full
+         * collection, and each pause of a concurrent cycle, as it begins. */
+        bool has_full = ADD(&unloading->code.frees, "sun.gc.collector.1.invocations");
+        if (!ADD(&unloading->code.frees, "sun.gc.collector.2.invocations") && !has_full)
+            unloading->code.frees = collections;
+    }
+#undef ADD
+    unloading_poll(unloading, vm);
 }
 
-uint64_t unloading_proof(struct unloading *unloading, const struct vm *vm)
+static void set_value(struct jvm_counter *counter, uint64_t value)
 {
-    unloading_check(unloading, vm);
-    return vm->time >= unloading->changed_by ? unloading->generation : UINT64_MAX;
+    if (value != counter->value)
+        counter->changed_by = os_monotonic_time();
+    counter->value = value;
+}
+
+/* False if the process has gone. */
+static bool poll_counter(struct jvm_counter *counter, const struct vm *vm)
+{
+    uint64_t sum = counter->part_count ? 0 : counter->value + 1;
+    for (size_t index = 0; index < counter->part_count; index++) {
+        uint64_t part = 0;
+        if (!live_read(vm->process, counter->parts[index].value, &part, counter->parts[index].size))
+            return false;
+        sum += part;
+    }
+    set_value(counter, sum);
+    return true;
+}
+
+static bool poll_frees(struct jvm_counter *frees, const struct vm *vm)
+{
+    if (poll_counter(frees, vm))
+        return true;
+    if (frees->changed_by && os_monotonic_time() - frees->changed_by < RECENT_FREE)
+        set_value(frees, frees->value + 1);
+    return false;
+}
+
+void unloading_poll(struct unloading *unloading, const struct vm *vm)
+{
+    unloading->polled_at = os_monotonic_time();
+    if (poll_frees(&unloading->methods.frees, vm))
+        poll_counter(&unloading->methods.allocations, vm);
+    if (poll_frees(&unloading->code.frees, vm))
+        poll_counter(&unloading->code.allocations, vm);
+}
+
+void validity_extend(struct validity *validity, const struct reuse_counters *counters,
+                     const struct vm *vm, uint64_t until)
+{
+    validity->until = until;
+    /* What a sample ran before the last free may be dead, so the next sample reads it again. */
+    validity->frees = vm->time >= counters->frees.changed_by ? counters->frees.value : UINT64_MAX;
+    validity->allocations = counters->allocations.value;
+}
+
+uint64_t reuse_poll_frees(struct reuse_counters *counters, const struct vm *vm)
+{
+    poll_frees(&counters->frees, vm);
+    return counters->frees.changed_by;
 }
