@@ -6,6 +6,10 @@ import java.nio.charset.StandardCharsets;
  * JobNNNK is only ever run from Churn.viaK, so a stack shows whether its name is right.
  */
 public class Churn extends ClassLoader {
+    // Most jobs are gone before stackout reads them. One in so many runs long enough to be named,
+    // in memory that the others have used.
+    static final int LONG_JOB_INTERVAL = 23;
+    static final int LONG_JOB_RUNS = 40;
     static volatile long sink;
 
     public static class Job0000 implements Runnable {
@@ -40,12 +44,14 @@ public class Churn extends ClassLoader {
             bytes = model.replace("Job0000", name).getBytes(StandardCharsets.ISO_8859_1);
             Class<?> type = new Churn().defineClass(null, bytes, 0, bytes.length);
             Runnable job = (Runnable) type.getConstructor().newInstance();
-            if (count % 3 == 0) {
-                via0(job);
-            } else if (count % 3 == 1) {
-                via1(job);
-            } else {
-                via2(job);
+            for (int runs = count % LONG_JOB_INTERVAL == 0 ? LONG_JOB_RUNS : 1; runs > 0; runs--) {
+                if (count % 3 == 0) {
+                    via0(job);
+                } else if (count % 3 == 1) {
+                    via1(job);
+                } else {
+                    via2(job);
+                }
             }
             if (count % Integer.parseInt(arguments[0]) == 0) {
                 System.gc();
