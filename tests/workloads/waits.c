@@ -1,6 +1,13 @@
 /* Waits in a known way, and measures that itself. After its line it works for about a second.
- * For each worker it then prints "thread TID lived NANOSECONDS waited NANOSECONDS", where the
- * second is its time off the CPU. Last comes "done". */
+ * For each worker it then prints "thread TID", and these names, each with its number. Last comes
+ * "done". Times are in nanoseconds.
+ *
+ *   lived      from before the thread was created until its last reading of the clock
+ *   waited     the part of that which it spent off the CPU
+ *   starting   the part before its first reading, somewhere in which it was born
+ *   ending     the time after its last reading, somewhere in which it died
+ *   longest    its longest round of work
+ *   blocks     how often it gave up the CPU */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -8,6 +15,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -23,8 +31,8 @@ typedef void action(void);
 struct worker {
     pthread_t thread;
     action *act;
-    long tid;
-    long long born, lived, ran;
+    long tid, blocks;
+    long long born, started, lived, ran, longest;
 };
 
 pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -173,22 +181,43 @@ static FRAME void *await_work(void *unused)
     return unused;
 }
 
-static FRAME void measured(action *act)
+static FRAME void measured(struct worker *worker)
 {
-    while (has_time())
-        act();
+    int64_t start = worker->started = now(CLOCK_MONOTONIC);
+    while (start < end_time) {
+        worker->act();
+        int64_t end = now(CLOCK_MONOTONIC);
+        if (end - start > worker->longest)
+            worker->longest = end - start;
+        start = end;
+    }
 }
 
 static FRAME void *work(void *argument)
 {
     struct worker *worker = argument;
-    measured(worker->act);
+    measured(worker);
     shutdown(client, SHUT_RDWR);
     close(worker->act == ping ? there[1] : worker->act == pong ? back[1] : -1);
     worker->tid = syscall(SYS_gettid);
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+    worker->blocks = usage.ru_nvcsw;
     worker->ran = now(CLOCK_THREAD_CPUTIME_ID);
     worker->lived = now(CLOCK_MONOTONIC) - worker->born;
     return NULL;
+}
+
+/* A thread can be joined before the kernel is done with it. */
+static FRAME void workload_join(struct worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+    while (syscall(SYS_tgkill, getpid(), worker->tid, 0) == 0)
+        sched_yield();
+    long long ending = now(CLOCK_MONOTONIC) - worker->born - worker->lived;
+    printf("thread %ld lived %lld waited %lld starting %lld ending %lld longest %lld blocks %ld\n",
+           worker->tid, worker->lived, worker->lived - worker->ran, worker->started - worker->born,
+           ending, worker->longest, worker->blocks);
 }
 
 static void connect_to_self(void)
@@ -262,11 +291,8 @@ int main(int count, char **arguments)
         *worker = (struct worker){.act = mode->actions[started], .born = now(CLOCK_MONOTONIC)};
         CHECK(pthread_create(&worker->thread, NULL, work, worker) == 0);
     }
-    for (struct worker *worker = workers; worker < workers + started; worker++) {
-        pthread_join(worker->thread, NULL);
-        printf("thread %ld lived %lld waited %lld\n", worker->tid, worker->lived,
-               worker->lived - worker->ran);
-    }
+    for (struct worker *worker = workers; worker < workers + started; worker++)
+        workload_join(worker);
     workload_say("done");
     workload_wait();
 }

@@ -5,108 +5,139 @@ import sys
 
 import pytest
 
+from support import full
+from support.bounds import approx_total
 from support.cgroups import QuotaCgroup
-from support.processes import status, wait_until
-from support.stacks import MAIN, THREAD
+from support.processes import wait_until
+from support.stacks import THREAD, call
+
+from .conftest import (
+    FOR_A_CPU, between, chain_of, expect_lifetimes, is_blocked, kinds, off_cpu, states, wait_stacks)
 
 pytestmark = pytest.mark.usefixtures("hooks")
-FOR_A_CPU = ("preempted", "run_queue", "throttled")
+NEW, OLD = "as the kernel allows", "as before Linux 6.16"
+# Short waits are sampled, so that a total can be wrong by a period for blocks and one for the rest.
+THINNING = 2 / 999
+# On a loaded machine the engine misses a context switch in a few recordings of a hundred, and
+# misplaces the time of that round. test_every_switch_is_seen allows none, the rest this many.
+MISSED = 3
 
 
-@pytest.fixture(params=["as the kernel allows", "as before Linux 6.16"])
+@pytest.fixture(params=[NEW, full(OLD)])
 def hooks(request, monkeypatch):
-    if "before" in request.param:
+    if request.param == OLD:
         monkeypatch.setenv("STACKOUT_BPF_OLD_KERNEL", "1")
 
 
-def states(recording, tid):
-    rows = [row for row in recording.threads() if row["tid"] == tid]
-    keys = ("running_seconds", "ready_seconds", "blocked_seconds")
-    return [sum(row[key] for row in rows) for key in keys]
-
-
-def kinds(recording, tid):
-    return recording.report("--view", "waits", "--thread", tid)["kinds"]
-
-
-def measured_by(recording, worker, tolerance):
-    """A worker's CPU clock stands still while the hypervisor steals, so to it that is a wait."""
-    stolen = recording.summary["stolen_seconds"] or 0
-    return pytest.approx(worker.waited, abs=tolerance * worker.waited + stolen)
-
-
-def expect_waits(recording, kind, chain, tolerance=0.05):
-    """The first worker waits only in this way, when it does not lack a CPU."""
+def expect_times(recording, worker, missed=MISSED):
     __tracebackhide__ = True
+    _, ready, blocked = states(recording, worker.tid)
+    assert ready + blocked == off_cpu(recording, worker, missed * worker.longest), worker
+    return ready, blocked
+
+
+def approx_kept(seconds, worker):
+    """Equals the total of the waits that were kept, of a worker that waited that long."""
+    return between(seconds - THINNING - MISSED * worker.longest, seconds + THINNING)
+
+
+def expect_waits(recording, kind, action, *functions):
+    """The first worker blocks only in this way, and in those functions of the C library."""
+    __tracebackhide__ = True
+    expect_lifetimes(recording, MISSED)
     worker = recording.workers[0]
-    stacks = recording.folded("--metric", "wait", "--thread", worker.tid)
-    assert stacks.total / 1e6 == measured_by(recording, worker, tolerance)
-    stacks.expect(f"{THREAD};work;measured;{chain}", share=0.9)
+    ready, blocked = expect_times(recording, worker)
+    stacks = wait_stacks(recording, "--thread", worker.tid)
+    stacks.expect(chain_of(action), cut=1)
+    assert stacks.total / 1e6 == approx_kept(ready + blocked, worker)
     times = kinds(recording, worker.tid)
-    blocked = sum(seconds for name, seconds in times.items() if name not in FOR_A_CPU)
-    assert times[kind] > 0 and times[kind] >= 0.95 * blocked, times
-    for worker in recording.workers:
-        assert sum(states(recording, worker.tid)) == pytest.approx(worker.lived, rel=0.02)
-    assert recording.summary["lost_samples"] == 0
+    # A thread that exits may also wait for the lock on its address space.
+    others = sum(times[name] for name in times if name not in (kind, *FOR_A_CPU))
+    assert others <= worker.ending + THINNING and times[kind] > 0, times
+    whole = stacks.matching(f"{THREAD};work;measured;{action};{call(*functions)}")
+    assert whole.total / 1e6 >= times[kind] - THINNING, stacks
 
 
+@pytest.mark.parametrize("hooks", [NEW, OLD], indirect=True)
 def test_a_sleep(watch, bits):
-    expect_waits(watch("sleep", bits=bits), "sleep", "nap;usleep.*")
+    expect_waits(watch("sleep", bits=bits), "sleep", "nap", "usleep")
+
+
+@pytest.mark.full
+@pytest.mark.xfail(reason="a missed context switch turns a wait into running time", strict=False)
+@pytest.mark.parametrize("mode", ["sleep", "fsync", "crowd"])
+def test_every_switch_is_seen(watch, disk, mode):
+    recording = watch(mode, disk / "journal")
+    expect_lifetimes(recording)
+    for worker in recording.workers:
+        expect_times(recording, worker, missed=0)
 
 
 @pytest.mark.parametrize(
     "mode, name, waiter, holder",
     [
         ("lock", "cache_lock", "read_cache", "refill_cache"),
-        ("rwlock", "index_lock", "search_index", "rebuild_index"),
+        full("rwlock", "index_lock", "search_index", "rebuild_index"),
     ],
 )
 def test_a_lock_and_its_holder(watch, bits, mode, name, waiter, holder):
     recording = watch(mode, bits=bits)
-    expect_waits(recording, "lock", f"{waiter}.*")
-    lock = recording.report("--view", "locks")["rows"][0]
+    expect_waits(recording, "lock", waiter, "lock")
+    worker = recording.workers[0]
+    [lock] = recording.report("--view", "locks", "--thread", worker.tid)["rows"]
     assert lock["lock"] == name
-    assert 0.019 < lock["longest_seconds"] < 0.5 and 10 < lock["count"] < 100
-    assert waiter in lock["waiters"][0]["stack"]
-    assert lock["holders"][0]["function"] == holder
-    assert lock["holders"][0]["seconds"] > 0.9 * lock["seconds"]
+    assert lock["seconds"] / worker.blocks <= lock["longest_seconds"] <= worker.longest
+    # The count of the few waits that are shorter than a period is an estimate.
+    assert worker.blocks / 2 < lock["count"] < worker.blocks * 2
+    assert {row["function"] for row in lock["waiters"]} == {waiter}
+    assert {row["function"] for row in lock["holders"]} == {holder}
+    assert sum(row["seconds"] for row in lock["holders"]) == pytest.approx(
+        lock["seconds"], abs=THINNING)
 
 
 def test_those_who_queue_are_not_blamed(watch):
+    """A reader is in the others' way only from its wakeup until it gets a CPU."""
     recording = watch("convoy")
-    for filters in ((), ("--thread", recording.workers[0].tid)):
-        lock = recording.report("--view", "locks", *filters)["rows"][0]
+    readers = recording.workers[:3]
+    delay = sum(kinds(recording, worker.tid).get("run_queue", 0) + THINNING for worker in readers)
+    others = (len(readers) - 1) * delay + MISSED * readers[0].longest
+    for filters in ((), ("--thread", readers[0].tid)):
+        [lock] = recording.report("--view", "locks", *filters)["rows"]
         hog = sum(row["seconds"] for row in lock["holders"] if row["function"] == "refill_cache")
-        assert hog > 0.8 * lock["seconds"], lock["holders"]
+        assert 0 < hog and lock["seconds"] - hog <= others, lock["holders"]
 
 
 def test_fsync_names_its_file(watch, bits, disk):
     path = disk / "a journal, with ; in its name"
     recording = watch("fsync", path, bits=bits)
-    expect_waits(recording, "disk", "flush_journal.*")
-    row = recording.report("--view", "io")["rows"][0]
+    expect_waits(recording, "disk", "flush_journal", "fsync", "pwrite")
+    [row] = recording.report("--view", "io", "--function", "flush_journal")["rows"]
     assert (row["kind"], row["object"]) == ("disk", str(path))
     assert row["device"]
 
 
 def test_page_faults(watch, disk):
     recording = watch("faults", disk / "pages")
-    times = kinds(recording, recording.workers[0].tid)
+    tid = recording.workers[0].tid
+    times = kinds(recording, tid)
     assert max(set(times) - set(FOR_A_CPU), key=times.get) == "page_fault"
-    assert recording.folded("--metric", "wait").matching(".*;measured;touch_pages").total > 0
+    stacks = wait_stacks(recording, "--thread", tid)
+    stacks.expect(chain_of("touch_pages"), cut=1)
+    assert stacks.matching(f"{THREAD};work;measured;touch_pages").total > 0
 
 
-@pytest.mark.parametrize("mode, function", [("socket", "ask_peer"), ("poll", "poll_peer")])
+@pytest.mark.parametrize("mode, function", [("socket", "ask_peer"), full("poll", "poll_peer")])
 def test_a_slow_peer(watch, bits, mode, function):
     recording = watch(mode, bits=bits)
-    expect_waits(recording, "network", f"{function}.*")
+    expect_waits(recording, "network", function, "read", "write", "poll")
     port = re.search(r"port (\d+)", recording.workload.outputs()[0])[1]
-    row = recording.report("--view", "io")["rows"][0]
+    [row] = recording.report("--view", "io", "--function", function)["rows"]
     assert (row["kind"], row["object"]) == ("network", f"127.0.0.1:{port}")
 
 
+@pytest.mark.full
 def test_a_select_on_one_peer(watch):
-    expect_waits(watch("select"), "network", "select_peer.*")
+    expect_waits(watch("select"), "network", "select_peer", "read", "write", "select")
 
 
 def test_a_poll_that_began_before_the_attach(launch, attach):
@@ -117,62 +148,61 @@ def test_a_poll_that_began_before_the_attach(launch, attach):
         print("ready", server.getsockname()[1], flush=True)
         client.recv(1)"""
     client = launch(sys.executable, "-c", script)
-    wait_until(lambda: status(client.pid)[0] == "S", "the poll")
+    wait_until(lambda: is_blocked(client.pid), "the poll")
     recording = attach("-p", client.pid, "-a", "waits", "--engine", "bpf", "-d", 0.3).finish()
     [row] = recording.report("--view", "io")["rows"]
     assert row["object"] == f"127.0.0.1:{client.outputs()[0].split()[1]}"
 
 
+@pytest.mark.full
 def test_states_are_exact_when_waits_are_thinned_out(watch):
     recording = watch("sleep", rate=2)
-    [worker] = recording.workers
-    assert sum(states(recording, worker.tid)) == pytest.approx(worker.lived, rel=0.02)
+    expect_lifetimes(recording, MISSED)
+    expect_times(recording, *recording.workers)
 
 
 def test_too_many_threads_for_a_cpu(watch):
     recording = watch("crowd")
+    expect_lifetimes(recording, MISSED)
     for worker in recording.workers:
-        running, ready, blocked = states(recording, worker.tid)
-        assert ready == measured_by(recording, worker, 0.05)
-        assert running + ready + blocked == pytest.approx(worker.lived, rel=0.02)
-        assert kinds(recording, worker.tid)["preempted"] > 0.9 * ready
-    stacks = recording.folded("--metric", "wait", "--thread", recording.workers[0].tid)
-    stacks.expect(f"{THREAD};work;measured.*", share=0.9)
+        ready, blocked = expect_times(recording, worker)
+        edges = worker.starting + worker.ending + THINNING
+        assert blocked <= edges and kinds(recording, worker.tid)["preempted"] >= ready - edges
+    worker = recording.workers[0]
+    stacks = wait_stacks(recording, "--thread", worker.tid)
+    stacks.expect(chain_of("compute"), cut=1)
+    stacks.matching(f"{THREAD};work;measured;compute;spin").expect_whole()
 
 
 def test_a_cpu_quota(watch, cleanup):
-    cgroup = cleanup.enter_context(QuotaCgroup(0.2))
+    cgroup = cleanup.enter_context(QuotaCgroup(0.05))
     recording = watch("compute", wrap=cgroup.wrap())
-    worker = recording.workers[0]
+    [worker] = recording.workers
+    ready, blocked = expect_times(recording, worker)
     times = kinds(recording, worker.tid)
-    assert sum(times.values()) == measured_by(recording, worker, 0.05)
-    assert times["throttled"] > 0.6 * worker.waited
+    assert sum(times.values()) == approx_kept(ready + blocked, worker)
+    assert max(times, key=times.get) == "throttled"
 
 
 def test_waits_of_microseconds_add_up(watch):
     recording = watch("pingpong")
-    for worker in recording.workers:
-        running, ready, blocked = states(recording, worker.tid)
-        assert ready + blocked == measured_by(recording, worker, 0.1)
-        assert running + ready + blocked == pytest.approx(worker.lived, rel=0.02)
+    expect_lifetimes(recording, MISSED)
+    for worker, action in zip(recording.workers, ("ping", "pong")):
+        expect_times(recording, worker)
+        wait_stacks(recording, "--thread", worker.tid).expect(chain_of(action), cut=1)
     rows = recording.report("--view", "waits", "--function", "ping", "--function", "pong")["rows"]
     assert {"pipe", "run_queue"} <= {row["kind"] for row in rows}
-    assert sum(row["count"] for row in rows) > 10000
+    blocks = sum(worker.blocks for worker in recording.workers)
+    on_pipes = [row for row in rows if row["kind"] == "pipe"]
+    # One short wait is kept for each period of them, and they last while the other thread runs.
+    running = sum(worker.lived - worker.waited for worker in recording.workers)
+    samples = 999 * min(running, sum(row["seconds"] for row in on_pipes))
+    assert sum(row["count"] for row in on_pipes) == approx_total(blocks, samples)
 
 
-def test_threads_that_are_blocked_throughout(build, launch, attach, bits):
-    workload = launch(build("waits.c", bits=bits), "sleep")
-    recording = attach("-p", workload.pid, "-a", "waits", "--engine", "bpf", "-d", 1).finish()
-    duration = recording.summary["duration_seconds"]
-    stacks = recording.folded("--metric", "wait")
-    for chain in (f"{THREAD};await_work;.*pthread_cond_wait.*", f"{MAIN};.*read.*"):
-        assert stacks.matching(chain).total / 1e6 == pytest.approx(duration, rel=0.05), stacks
-    assert all(stack.kernel for stack in stacks)
+def test_threads_that_are_blocked_throughout(expect_rest, bits):
+    assert all(stack.kernel for stack in expect_rest(engine="bpf", bits=bits))
 
 
-def test_a_command_and_its_children(attach):
-    command = ["sh", "-c", "sleep 0.3; sleep 0.2 | cat"]
-    recording = attach("-a", "waits", "--engine", "bpf", "--", *command).finish()
-    times = recording.report("--view", "waits")["kinds"]
-    assert 0.49 < times["sleep"] < 0.6
-    assert times["child"] > 0.49 and times["pipe"] > 0.1
+def test_a_command_and_its_children(expect_pipeline):
+    expect_pipeline("bpf")

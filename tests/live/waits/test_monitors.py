@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import full
 from support.runtimes import DOTNET_SETTINGS, build_csharp, build_java, dotnet, jdk
 
 
@@ -36,7 +37,8 @@ def expect_lock(recording, noun, waiter, holder, holding_thread):
         stack = lock[side][0]["stack"]
         assert lock[side][0]["function"] == function and stack[0] != "[truncated]"
         assert "repeat" in " ".join(stack[: stack.index(function)]).lower(), stack
-    assert lock["holders"][0]["thread"] == holding_thread
+    seen = {(row["thread"], row["function"]) for row in lock["holders"] if row["stack"]}
+    assert seen == {(holding_thread, holder)}
     assert lock["holders"][0]["seconds"] > 0.5 * lock["seconds"]
 
 
@@ -52,7 +54,7 @@ def expect_findings(recording, waiter, sleeper):
     assert {"pool", "runtime"} <= {row["idle_cause"] for row in resting}
 
 
-@pytest.mark.parametrize("version", [8, None, 25], ids=lambda number: f"{number or 'own'}")
+@pytest.mark.parametrize("version", [full(8), pytest.param(None, id="own"), full(25)])
 def test_java(contend, classes, version):
     recording = contend(jdk(version) / "bin/java", "-cp", classes, "Monitors")
     expect_lock(recording, "monitor", "Monitors.checkout", "Monitors.restock", "supplier")
@@ -60,7 +62,7 @@ def test_java(contend, classes, version):
     expect_findings(recording, "Monitors.checkout", "Monitors.pause")
 
 
-@pytest.mark.parametrize("version", [6, 8, 10])
+@pytest.mark.parametrize("version", [full(6), full(8), full(10)])
 def test_dotnet(contend, assembly, version):
     recording = contend(dotnet(version), assembly, env=DOTNET_SETTINGS)
     expect_lock(recording, "monitor", "Monitors.Checkout", "Monitors.Restock", "supplier")

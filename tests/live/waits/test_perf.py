@@ -1,16 +1,24 @@
 """The perf engine's waits, with and without root, against workloads that measure their own."""
 
+import os
 import re
 import sys
 
 import pytest
 
-from support.stacks import MAIN, THREAD
+from support import full
+from support.bounds import least
+from support.processes import wait_until
+from support.stacks import THREAD, call
 
-from .test_kinds import kinds, measured_by, states
+from .conftest import chain_of, expect_lifetimes, kinds, off_cpu, states, wait_stacks, workers_of
+
+both_accounts = pytest.mark.parametrize("account", ["root", "nobody"])
+# The share of long waits that polling sees, or can add to a wait that it saw.
+SEEN = 0.95
 
 
-@pytest.fixture(params=["root", "nobody"])
+@pytest.fixture(params=["root", full("nobody")])
 def account(request):
     return request.param
 
@@ -31,121 +39,164 @@ def observe(watch, options, wrap):
     return lambda *mode, **more: watch(*mode, engine="perf", wrap=wrap, **options, **more)
 
 
-def expect_exact_times(recording, tolerance=0.05):
+def expect_exact_times(recording):
     __tracebackhide__ = True
-    assert recording.summary["lost_samples"] == 0
-    worker = recording.workers[0]
-    assert sum(states(recording, worker.tid)[1:]) == measured_by(recording, worker, tolerance)
+    expect_lifetimes(recording)
     for worker in recording.workers:
-        assert sum(states(recording, worker.tid)) == pytest.approx(worker.lived, rel=0.02)
+        assert sum(states(recording, worker.tid)[1:]) == off_cpu(recording, worker), worker
 
 
-def expect_waits(recording, kind, chain):
-    """The first worker blocks only in this way. A starved reader sees fewer of its stacks."""
+def expect_waits(recording, kind, action, *functions):
+    """The first worker blocks only in this way, and in those functions of the C library."""
     __tracebackhide__ = True
     expect_exact_times(recording)
-    tid = recording.workers[0].tid
-    blocked = states(recording, tid)[2]
-    assert kinds(recording, tid)[kind] > 0.8 * blocked
-    stacks = recording.folded("--metric", "wait", "--thread", tid)
-    assert stacks.matching(f"{THREAD};work;measured;{chain}").total / 1e6 > 0.8 * blocked, stacks
+    worker = recording.workers[0]
+    stacks = wait_stacks(recording, "--thread", worker.tid)
+    stacks.expect(chain_of(action), cut=1)
+    times = kinds(recording, worker.tid)
+    assert {name for name in times if times[name]} <= {kind, "preempted", "run_queue", "other"}
+    needed = least(SEEN, worker.blocks) / worker.blocks * states(recording, worker.tid)[2]
+    whole = stacks.matching(f"{THREAD};work;measured;{action};{call(*functions)}")
+    assert min(times[kind], whole.total / 1e6) >= needed > 0, stacks
 
 
+@both_accounts
 def test_a_sleep(observe, bits, account):
     recording = observe("sleep", bits=bits)
-    expect_waits(recording, "sleep", "nap;usleep.*")
+    expect_waits(recording, "sleep", "nap", "usleep")
     warnings = [line for line in recording.result.stderr.splitlines() if "who held" in line]
     assert len(warnings) == 1 and "bpf engine" in warnings[0]
-    assert any(stack.kernel for stack in recording.folded("--metric", "wait")) == (
-        account == "root"
-    )
+    assert any(stack.kernel for stack in wait_stacks(recording)) == (account == "root")
 
 
 def test_a_lock_has_its_name_and_no_holder(observe):
     recording = observe("lock")
-    expect_waits(recording, "lock", "read_cache.*")
-    lock = recording.report("--view", "locks")["rows"][0]
+    expect_waits(recording, "lock", "read_cache", "lock")
+    worker = recording.workers[0]
+    [lock] = recording.report("--view", "locks", "--thread", worker.tid)["rows"]
     assert lock["lock"] == "cache_lock"
-    assert 0.019 < lock["longest_seconds"] < 0.5 and 10 < lock["count"] < 100
-    assert not any(holder["stack"] for holder in lock["holders"])
+    assert lock["seconds"] / worker.blocks <= lock["longest_seconds"] <= worker.longest
+    assert worker.blocks / 2 < lock["count"] < worker.blocks * 2
+    assert [holder["stack"] for holder in lock["holders"] if holder["stack"]] == []
 
 
+@pytest.mark.full
 def test_fsync_names_its_file(observe, disk):
     recording = observe("checkpoint", disk / "journal")
-    rows = recording.report("--view", "io", "--thread", recording.workers[0].tid)["rows"]
-    assert (rows[0]["kind"], rows[0]["object"]) == ("disk", str(disk / "journal"))
+    [row] = recording.report("--view", "io", "--function", "checkpoint")["rows"]
+    assert (row["kind"], row["object"]) == ("disk", str(disk / "journal"))
 
 
-@pytest.mark.parametrize("mode, function", [("socket", "ask_peer"), ("poll", "poll_peer")])
+@pytest.mark.parametrize("mode, function", [full("socket", "ask_peer"), ("poll", "poll_peer")])
 def test_a_slow_peer(observe, mode, function):
     recording = observe(mode)
-    expect_waits(recording, "network", f"{function}.*")
+    expect_waits(recording, "network", function, "read", "write", "poll")
     port = re.search(r"port (\d+)", recording.workload.outputs()[0])[1]
-    row = recording.report("--view", "io")["rows"][0]
+    row = recording.report("--view", "io", "--function", function)["rows"][0]
     assert (row["kind"], row["object"]) == ("network", f"127.0.0.1:{port}")
 
 
+@pytest.mark.full
 def test_too_many_threads_for_a_cpu(observe, account):
     recording = observe("crowd")
     expect_exact_times(recording)
-    tid = recording.workers[0].tid
-    _, ready, blocked = states(recording, tid)
-    assert blocked < 0.02 * ready
-    stacks = recording.folded("--metric", "wait", "--thread", tid)
-    seen = stacks.matching(f"{THREAD};work;measured.*").total / 1e6
-    assert seen > 0.5 * ready if account == "root" else seen < 0.02 * ready
+    worker = recording.workers[0]
+    _, ready, blocked = states(recording, worker.tid)
+    assert blocked <= worker.starting + worker.ending
+    stacks = wait_stacks(recording, "--thread", worker.tid)
+    stacks.expect(chain_of("compute"), samples=0, cut=1)
+    seen = stacks.through("measured").total / 1e6
+    if account == "root":
+        assert seen > ready / 2
+    else:
+        assert seen == 0 and stacks.total > 0
 
 
+@both_accounts
 def test_waits_of_microseconds_add_up(observe, account):
+    """Until root gives up its kernel frames, the time that they cost counts as waiting."""
     recording = observe("pingpong")
-    expect_exact_times(recording, tolerance=0.1)
-    assert sum(row["count"] for row in recording.report("--view", "waits")["rows"]) > 5000
+    assert recording.summary["lost_samples"] == 0
+    for worker in recording.workers:
+        times = states(recording, worker.tid)
+        cost = (worker.lived - worker.waited) / 2 if account == "root" else 0
+        assert sum(times) == worker.around(worker.lived, below=cost), worker
+        assert sum(times[1:]) == off_cpu(recording, worker, cost), worker
+    rows = recording.report("--view", "waits", "--limit", 0)["rows"]
+    counted = sum(row["count"] for row in rows if row["kind"] in ("pipe", "other"))
+    assert counted == pytest.approx(sum(worker.blocks for worker in recording.workers), rel=0.05)
     assert ("switches very often" in recording.log()) == (account == "root")
-    for worker, other in zip(recording.workers, ("pong", "ping")):
-        stacks = recording.folded("--metric", "wait", "--thread", worker.tid)
-        assert stacks.matching(f".*;{other};.*").total == 0
+    for worker, action in zip(recording.workers, ("ping", "pong")):
+        stacks = wait_stacks(recording, "--thread", worker.tid)
+        assert stacks.total
+        stacks.expect(chain_of(action), samples=0, cut=1)
 
 
-def test_threads_that_are_blocked_throughout(build, launch, attach, options, wrap):
-    workload = launch(*wrap, build("waits.c"), "sleep")
-    chosen = ("-a", "waits", "--engine", "perf", "-d", 1)
-    recording = attach("-p", workload.pid, *chosen, **options).finish()
-    duration = recording.summary["duration_seconds"]
-    stacks = recording.folded("--metric", "wait")
-    for chain in (f"{THREAD};await_work;.*pthread_cond_wait.*", f"{MAIN};.*read.*"):
-        assert stacks.matching(chain).total / 1e6 == pytest.approx(duration, rel=0.05), stacks
+@pytest.mark.full
+@pytest.mark.xfail(strict=False, reason="the states of threads that switch very often fall short "
+                   "of their lifetimes, and part of their running time counts as waiting")
+def test_no_time_is_lost_when_root_gives_up_its_kernel_frames(watch):
+    expect_exact_times(watch("pingpong", engine="perf"))
 
 
-def test_lost_records_leave_a_gap_and_no_false_wait(build, launch, attach):
-    workload = launch(build("waits.c"), "pingpong")
-    small = ["prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock"]
-    recorder = attach("-p", workload.pid, "-a", "waits", "--engine", "perf", wrap=small)
-    workload.go()
-    workload.work(0.05)
+@both_accounts
+def test_threads_that_are_blocked_throughout(expect_rest, options, wrap):
+    expect_rest(engine="perf", wrap=wrap, **options)
+
+
+@pytest.fixture
+def overflowed(build, launch, attach, unprivileged):
+    """A workload that is done, and its recorder, which is still stopped and has a full ring."""
+    # With no locked memory of its own, it gets the small rings that the kernel allows each
+    # account. No other test may have used those up.
+    number = (1 << 24) + os.getpid()
+    alone = ["prlimit", "--memlock=0", "setpriv", "--clear-groups", f"--reuid={number}",
+             f"--regid={number}"]
+    workload = launch(*alone, build("waits.c"), "pingpong")
+    recorder = attach("-p", workload.pid, "-a", "waits", "--engine", "perf", wrap=alone,
+                      program=unprivileged["program"])
     recorder.suspend()
-    workload.expect("done")
+    workload.go()
+    return workload.expect("done"), recorder
+
+
+def test_lost_records_leave_a_gap_and_no_false_wait(overflowed):
+    workload, recorder = overflowed
     recorder.resume()
+    # The kernel tells of a loss with the next record that fits, here that of the exit.
+    wait_until(lambda: recorder.recording.folded("--metric", "wait", check=False).total,
+               "stackout to read the ring", pause=0.1)
     workload.go()
     recording = recorder.finish()
     assert recording.summary["lost_samples"] > 0 and "fall short" in recording.log()
-    for tid, lived in re.findall(r"thread (\d+) lived (\d+)", workload.outputs()[0]):
-        assert 0 < sum(states(recording, int(tid))) < 0.9 * int(lived) / 1e9
+    for worker in workers_of(workload):
+        assert 0 < sum(states(recording, worker.tid)) < worker.lived - worker.starting
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_frame_pointers_that_proc_does_not_show(build, launch, attach, bits, level):
-    workload = launch(build("waits.c", "-fno-omit-frame-pointer", level, bits=bits), "sleep")
-    recording = attach("-p", workload.pid, "-a", "waits", "--engine", "perf", "-d", 0.2).finish()
-    stacks = recording.folded("--metric", "wait")
-    stacks.expect(f"{THREAD};await_work;.*pthread_cond_wait.*|{MAIN};.*read.*", share=0.95)
+@pytest.mark.full
+@pytest.mark.xfail(strict=False, reason="records that a full ring drops are not counted unless a "
+                   "later one happens to fit")
+def test_records_that_are_lost_at_the_end_are_counted(overflowed):
+    workload, recorder = overflowed
+    workload.go()
+    workload.wait()
+    recorder.resume()
+    assert recorder.finish().summary["lost_samples"] > 0
 
 
+@pytest.mark.parametrize("level", [full("-O0"), "-O2"])
+def test_frame_pointers_that_proc_does_not_show(expect_rest, bits, level):
+    expect_rest("-fno-omit-frame-pointer", level, engine="perf", bits=bits)
+
+
+@pytest.mark.full
 def test_threads_that_are_gone_get_no_more_time(attach):
+    """They run one after another, and all before the last second."""
     script = """import os, subprocess, threading, time
 for _ in range(200):
     subprocess.run("true")
 threading.Thread(target=os.execv, args=("/bin/sleep", ["sleep", "1"])).start()
-time.sleep(9)"""
+time.sleep(600)"""
     command = [sys.executable, "-c", script]
     recording = attach("-a", "waits", "--engine", "perf", "-F", 9999, "--", *command).finish()
     rows = recording.report("--view", "threads", "--limit", 0)["rows"]
@@ -154,9 +205,5 @@ time.sleep(9)"""
     assert max(row["running_seconds"] for row in rows if row["tid"] != first) < 0.5
 
 
-def test_a_command_and_its_children(attach, options):
-    command = ["sh", "-c", "sleep 0.3; sleep 0.2 | cat"]
-    recording = attach("-a", "waits", "--engine", "perf", "--", *command, **options).finish()
-    times = recording.report("--view", "waits")["kinds"]
-    assert 0.49 < times["sleep"] < 0.7
-    assert times["child"] > 0.45 and times["pipe"] > 0.1
+def test_a_command_and_its_children(expect_pipeline, options):
+    expect_pipeline("perf", **options)

@@ -3,8 +3,11 @@
 import glob
 from pathlib import Path
 
-from support.servers import free_port
+import pytest
+
 from support import require, run, unavailable
+
+from .conftest import wait_stacks
 
 
 def postgres_folder():
@@ -18,6 +21,14 @@ def slowest_file(recording):
     return Path(row["object"]), row["stacks"][0]["stack"]
 
 
+def expect_whole(recording):
+    """No flush is cut. Of the other waits, one that ends with the recording may have no stack."""
+    stacks = wait_stacks(recording)
+    stacks.through(r"\w*sys_f(?:data)?sync_\[k\]").expect_whole(cut=0)
+    stacks.where(lambda stack: stack.chain != "[truncated]").expect_whole(cut=0)
+
+
+@pytest.mark.full
 def test_postgresql(launch, attach, disk):
     programs, data = postgres_folder(), disk / "data"
     launch(programs / "initdb", "-N", "-U", "tester", data, user="daemon", ready=None).wait()
@@ -33,19 +44,18 @@ def test_postgresql(launch, attach, disk):
     path, stack = slowest_file(recording)
     assert path.parent == data / "pg_wal"
     assert "XLogFlush" in stack and "PostgresMain" in stack
-    recording.folded("--metric", "wait").expect_whole(0.98)
+    expect_whole(recording)
 
 
 def test_redis(launch, attach, disk):
-    address = ["127.0.0.1", free_port()]
-    options = ["--bind", address[0], "--port", address[1], "--save", "", "--dir", disk]
+    options = ["--port", 0, "--unixsocket", disk / "socket", "--save", "", "--dir", disk]
     durable = ["--appendonly", "yes", "--appendfsync", "always"]
-    server = launch(require("redis-server"), *options, *durable, user="daemon", ready="Ready to")
+    server = launch(require("redis-server"), *options, *durable, user="daemon", ready="eady to")
     recorder = attach("-p", server.pid, "-a", "waits")
-    load = ["-h", address[0], "-p", address[1], "-q", "-c", 4, "-n", 4000, "-t", "set"]
+    load = ["-s", disk / "socket", "-q", "-c", 4, "-n", 1000, "-t", "set"]
     run(require("redis-benchmark"), *load)
     recording = recorder.stop()
     path, stack = slowest_file(recording)
     assert path.is_relative_to(disk) and path.suffix == ".aof"
     assert "flushAppendOnlyFile" in stack and "main" in stack
-    recording.folded("--metric", "wait").expect_whole(0.98)
+    expect_whole(recording)
