@@ -75,12 +75,13 @@ __asm__(".pushsection .text\n" /**/
             FUNCTION("looper", "0: dec %eax; jnz 0b; ret") FUNCTION("jumper", "jmp landing")
                 FUNCTION("landing", "ret") FUNCTION("trapper", "ud2") ".popsection");
 
-/* `ping` and `pong` jump to each other, and `fan_out` calls `landing` from 400 places. */
+/* `ping` and `pong` jump to each other. `fan_out` calls `jumper` from 400 places: the kernel
+ * emulates its jump, so those calls fill the table of counts long before they break a budget. */
 extern "C" void rally(void), fan_out(void);
 __asm__(".pushsection .text\n" /**/
         FUNCTION("rally", "mov $10, %eax; call ping; ret")
             FUNCTION("ping", "dec %eax; jnz pong; ret") FUNCTION("pong", "dec %eax; jnz ping; ret")
-                FUNCTION("fan_out", ".rept 400; call landing; .endr; ret") ".popsection");
+                FUNCTION("fan_out", ".rept 400; call jumper; .endr; ret") ".popsection");
 
 static pthread_barrier_t table_is_full;
 

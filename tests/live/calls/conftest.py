@@ -1,4 +1,9 @@
+import os
+import re
+
 import pytest
+
+from support import full
 
 
 class Graph:
@@ -23,11 +28,16 @@ def counting(*patterns, budget=100):
     return ["-a", "calls", "--call-budget", budget, *flags]
 
 
-@pytest.fixture(params=["links", "events"])
+both_ways = pytest.mark.parametrize("probes", ["links", "events"], indirect=True)
+
+
+@pytest.fixture(params=["links", full("events")])
 def probes(request, monkeypatch):
-    """Each way of attaching. Before Linux 6.10 both are perf events."""
+    """Gives each way of attaching. Before Linux 6.10 both are perf events."""
     if request.param == "events":
         monkeypatch.setenv("STACKOUT_BPF_OLD_KERNEL", "1")
+    version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return request.param if version >= (6, 10) else "events"
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from support import ROOT, require, run
+from support import ROOT, full, require, run
 from support.processes import unique_name, wait_until
 
-from .conftest import Graph, counting
+from .conftest import Graph, both_ways, counting
 
 PATTERNS = ("known::*", "looper", "jumper", "landing")
 EDGES = {
@@ -36,6 +36,7 @@ def check_known(recording):
     return graph
 
 
+@both_ways
 def test_a_running_process_is_counted_exactly(counted, launch, attach, bits, probes):
     workload = launch(counted(bits))
     recorder = attach("-p", workload.pid, *counting(*PATTERNS))
@@ -49,7 +50,8 @@ def test_a_running_process_is_counted_exactly(counted, launch, attach, bits, pro
 def test_a_command_is_counted_from_its_start(counted, attach, probes):
     flags = counting(*PATTERNS, "__libc_start_main")
     graph = Graph(attach(*flags, "--", counted(), "at-once").finish())
-    assert EDGES.items() <= graph.edges.items()
+    others = ("known::worker", "__libc_start_main")
+    assert {pair: n for pair, n in graph.edges.items() if pair[1] not in others} == EDGES
     assert graph.calls["__libc_start_main"] == 1
     assert not any(row["lower_bound"] for row in graph.functions.values())
 
@@ -60,6 +62,7 @@ def test_the_view_and_the_export_explain_and_filter(counted, attach, stackout):
     assert graph.callers["jumper", "landing"]["note"] == "tail call"
     assert graph.functions["known::mixed"]["note"] == "also inlined"
     leaf = graph.functions["known::leaf"]
+    assert leaf["total_seconds"] > 0
     assert leaf["seconds_per_call"] == pytest.approx(leaf["total_seconds"] / 4100, rel=0.01)
     text = stackout("report", recording.path, "--view", "calls").stdout
     assert "known::fibonacci [1,972 recursive]" in text
@@ -91,7 +94,8 @@ def test_a_cycle_of_tail_calls_is_marked(counted, attach, bits):
 def test_a_pattern_tells_of_the_names_that_it_cannot_count(counted, attach):
     recording = attach(*counting("strl*", "known::leaf"), "--", counted(), "at-once").finish()
     assert re.search("cannot count .*strlen.*: the loader picks", recording.result.stderr)
-    assert "strlen" not in Graph(recording).calls
+    calls = Graph(recording).calls
+    assert "strlen" not in calls and calls["known::leaf"] == 4100
 
 
 def test_a_function_without_a_symbol_goes_by_its_address(counted, attach, scratch):
@@ -110,7 +114,7 @@ def wait_for_polls(recorder):
         wait_until(lambda size=size: recorder.recording.path.stat().st_size > size, "a flush")
 
 
-@pytest.mark.parametrize("mode", ["fork", "orphan", "load"])
+@pytest.mark.parametrize("mode", ["fork", full("orphan"), "load"])
 def test_counting_follows_what_comes_later(counted, launch, attach, probes, mode):
     if mode == "load":
         recorder = attach(*counting("zlibVersion"), "--", counted(), mode)
@@ -126,9 +130,12 @@ def test_counting_follows_what_comes_later(counted, launch, attach, probes, mode
     name, calls = ("zlibVersion", 25) if mode == "load" else ("known::leaf", 4000)
     row = Graph(recorder.stop()).functions[name]
     assert row["calls"] == calls
-    assert mode == "orphan" or (row["lower_bound"] and row["note"] == "late")
+    # A link outlives the first thread. A perf event does not, and is placed again.
+    is_late = mode != "orphan" or probes == "events"
+    assert (row["lower_bound"], row["note"]) == ((True, "late") if is_late else (False, None))
 
 
+@pytest.mark.full
 def test_a_worker_that_is_replaced_is_counted_too(build, launch, attach):
     name = unique_name()
     program = build("counted.cpp", "-ldl", name=name)
@@ -146,6 +153,7 @@ def test_a_worker_that_is_replaced_is_counted_too(build, launch, attach):
         assert Graph(recording, "--process", worker.pid).calls == {"known::leaf": 4100}
 
 
+@pytest.mark.full
 def test_a_stack_that_grows_is_no_second_call(build, attach):
     program = build("growing.go")
     graph = Graph(attach(*counting("main.descend"), "--", program).finish())
@@ -156,8 +164,9 @@ def test_the_hottest_and_their_callers_are_the_default(counted, launch, attach):
     workload = launch(counted(), "steady")
     workload.go()
     recorder = attach("-p", workload.pid, "-a", "calls")
-    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls")
-    workload.work(0.5)
+    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
+               pause=0.2)
+    workload.work(0.2)
     recording = recorder.stop()
     graph = Graph(recording)
     assert graph.calls["main"] == 0
@@ -181,6 +190,7 @@ def read_callgrind(path):
     return calls
 
 
+@pytest.mark.full
 def test_callgrind_agrees_on_a_real_program(attach, scratch):
     """Debian's Python exports thousands of its functions."""
     names = ["PyLong_FromString", "PyUnicode_Join", "PyList_Sort", "PyFloat_FromString"]

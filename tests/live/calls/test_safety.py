@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support import full
 from support.processes import wait_until
+from support.stacks import MAIN, down
 
 from .conftest import Graph, counting
 
@@ -54,10 +56,11 @@ def test_the_budget_drops_only_the_costly_and_only_after_a_second(counted, launc
     assert code_of(workload.pid) == code
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("mode", "note"), [("bursty", ""), ("crowded", ", overflowed")])
 def test_the_budget_sees_bursts_and_a_full_table(counted, launch, attach, mode, note):
     workload = launch(counted(), mode)
-    flags = counting("known::tiny", "landing", budget=5)
+    flags = counting("known::tiny", "jumper", budget=5)
     recorder = attach("-p", workload.pid, *flags)
     workload.go()
     recorder.expect("known::tiny")
@@ -85,11 +88,10 @@ def test_samples_inside_probes_unwind(counted, launch, attach, bits):
     workload = launch(counted(bits), "busy")
     recorder = attach("-p", workload.pid, *counting("known::tiny", "known::leaf"), "-F", 2999)
     workload.go()
-    workload.work(1.5)
+    workload.work(1.2)  # past the second after which a budget would act
     recording = recorder.stop()
     assert not Graph(recording).functions["known::tiny"]["lower_bound"]
-    through_main = recording.folded("--function", "main").total
-    assert through_main >= 0.995 * recording.stacks.total
+    recording.stacks.expect(down(MAIN, "run_busily", "known::(?:tiny|leaf)"), samples=1000)
     assert "generated code" not in recording.log()
 
 
@@ -97,9 +99,9 @@ def test_samples_inside_probes_unwind(counted, launch, attach, bits):
     ("flags", "message"),
     [
         (counting("known::laef"), "did you mean: known::leaf"),
-        (counting("fibonacci"), "known::fibonacci"),
+        full(counting("fibonacci"), "known::fibonacci"),
         (counting("known::melted"), "inlined wherever it is used"),
-        (counting("wcslen"), "the loader picks one of several versions"),
+        full(counting("wcslen"), "the loader picks one of several versions"),
         (counting("memcpy"), "the loader picks one of several versions"),
         (counting("*"), "the limit is 500"),
         (["-a", "calls", "--engine", "perf"], "it takes the bpf engine"),
