@@ -2,7 +2,7 @@
  *
  *   events faults PAGES     touch_many takes 3 page faults for each that touch_few takes
  *   events family PAGES     the same in a thread, in a child, and in a child that has run exec
- *   events naps COUNT       nap leaves the CPU that often
+ *   events naps COUNT       nap sleeps that often, and the kernel's counts of switches are printed
  *   events hops COUNT       hop moves to another CPU that often
  *   events volley COUNT     two threads on one CPU pass a byte back and forth
  *   events cpu ROUNDS       three loops: add_up, guess and chase
@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -76,6 +77,16 @@ static FRAME void nap(long count)
 {
     for (long done = 0; done < count; done++)
         usleep(2000);
+}
+
+static void count_naps(long count)
+{
+    struct rusage before, after;
+    CHECK(getrusage(RUSAGE_SELF, &before) == 0);
+    nap(count);
+    CHECK(getrusage(RUSAGE_SELF, &after) == 0);
+    printf("blocked %ld preempted %ld\n", after.ru_nvcsw - before.ru_nvcsw,
+           after.ru_nivcsw - before.ru_nivcsw);
 }
 
 static void move_to(int cpu)
@@ -170,7 +181,7 @@ int main(int argc, char **argv)
     else if (strcmp(argv[1], "family") == 0)
         family(argv, count);
     else if (strcmp(argv[1], "naps") == 0)
-        nap(count);
+        count_naps(count);
     else if (strcmp(argv[1], "hops") == 0)
         hop(count);
     else if (strcmp(argv[1], "volley") == 0)

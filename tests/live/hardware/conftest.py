@@ -1,9 +1,25 @@
 import functools
+import re
 
 import pytest
 
-from support import require, run
-from support.fixtures import kernel_engine as engine  # noqa: F401
+from support import full, require, run
+from support.stacks import MAIN, THREAD, Stacks, call
+
+FAULT = f"fault(?:;touch_many|;touch_few|;{call('mmap', 'madvise', 'munmap')})?"
+STARTING = call("strtol", "strcmp", "pthread_create", "join", "fork", "wait", "execl")
+# Every stack of events.c in its modes "faults" and "family".
+FAULTS = (
+    f"{MAIN}(?:;{FAULT}|;{STARTING}|;in_child(?:;{FAULT}|;{call('_exit')})?)?"
+    f"|{THREAD};in_thread(?:;{FAULT})?"
+)
+
+both_engines = pytest.mark.parametrize("engine", ["bpf", "perf"])
+
+
+@pytest.fixture(params=["bpf", full("perf")])
+def engine(request):
+    return request.param
 
 
 def perf_stat(events, *command):
@@ -31,6 +47,17 @@ def count(attach):
         return attach("-a", "hardware", *options, "--", *command, wait=False, **others).finish()
 
     return count
+
+
+def event_stacks(recording, event):
+    """Their weights are events, and say nothing of how many samples there were."""
+    return Stacks(recording.folded("--metric", event))
+
+
+def samples_behind(recording, event, count):
+    """Samples weigh differently. That many events are worth at least this many equal ones."""
+    periods = re.findall(rf"now sampling one in (\d+) {event}", recording.log())
+    return count / max(map(int, periods), default=1)
 
 
 def by_function(recording, *options):

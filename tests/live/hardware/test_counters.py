@@ -5,42 +5,49 @@ import os
 import pytest
 from pytest import approx
 
-from .conftest import by_function, has_counters, perf_stat
+from support.bounds import approx_total
+
+from .conftest import FAULTS, by_function, event_stacks, has_counters, perf_stat
 
 SPLIT = ["retiring_percent", "bad_speculation_percent", "front_end_percent", "back_end_percent"]
+# Totals are read, not sampled. The fakes' clocks differ only by starting in turn at each switch.
+SKEW = 0.02
 
 
 @pytest.fixture
 def faked(attach, launch, build, events):
-    def faked(**variables):
+    def faked(seconds, **variables):
         fake = build("fake_counters.c", "-shared", "-fPIC")
         sanitizer = os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
         workload = launch(events, "faults", 10**10, "wait")
         variables |= {"LD_PRELOAD": str(fake), "ASAN_OPTIONS": sanitizer}
         recorder = attach("-a", "hardware", "-p", workload.pid, env=variables)
         workload.go()
-        workload.work(1.5)
+        workload.work(seconds)
+        workload.suspend()
         return recorder.stop()
 
     return faked
 
 
 def test_shared_counters_are_scaled(faked):
-    recording = faked()
+    recording = faked(0.7)
     counts, states = recording.summary["events"], recording.summary["event_states"]
     assert (states["cycles"], states["TOPDOWN.SLOTS_P"]) == ("counted", "scaled")
-    assert counts["TOPDOWN.SLOTS_P"] / counts["cycles"] == approx(6, rel=0.05)
+    assert counts["TOPDOWN.SLOTS_P"] / counts["cycles"] == approx(6, rel=SKEW)
     ratios = recording.summary["event_ratios"]
     assert [ratios[key] for key in ("ipc", "cache_mpki", "branch_mpki")] == approx(
-        [1.5, 1, 5], rel=0.15)
-    assert [ratios[key] for key in SPLIT] == approx([40, 10, 20, 30], abs=8)
-    slots = recording.folded("--metric", "TOPDOWN.SLOTS_P")
-    assert slots.through("fault").total > 0.7 * slots.total
+        [1.5, 1, 5], rel=SKEW)
+    assert [ratios[key] for key in SPLIT] == approx([40, 10, 20, 30], abs=100 * SKEW)
+    slots = event_stacks(recording, "TOPDOWN.SLOTS_P")
+    slots.expect(FAULTS, cut=1)
+    samples = sum(row["TOPDOWN.SLOTS_P_samples"] for row in by_function(recording).values())
+    assert slots.through("fault").total == approx_total(slots.total, samples)
     assert "no hardware counters" not in recording.result.stderr
 
 
 def test_an_event_that_never_gets_a_counter(faked):
-    recording = faked(STARVE="1")
+    recording = faked(0.3, STARVE="1")
     assert "branch-misses: never scheduled" in recording.result.stdout
     assert recording.summary["events"]["branch-misses"] is None
     assert recording.summary["event_ratios"]["branch_mpki"] is None
