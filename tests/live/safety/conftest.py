@@ -3,6 +3,12 @@ import re
 import pytest
 
 from support.processes import wait_until
+from support.stacks import LIBRARY, MAIN, THREAD, call
+
+# Every stack of steady.c. The signal's handler may interrupt `receive` anywhere.
+SERVE = f"serve(?:;spin|;{call('epoll_wait', 'epoll_create1', 'random')})?"
+RECEIVE = f"receive(?:;spin|;{call('usleep')})?(?:;[^;]*(?:restore|sigreturn)[^;]*(?:;count)?)?"
+STEADY = f"{THREAD};(?:{SERVE}|{RECEIVE}|send_signals{LIBRARY})|{MAIN}{LIBRARY}"
 
 
 class Steady:

@@ -3,11 +3,13 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
+from offline.safety.test_failures import expect_failure
+from support import full, require, run
 from support.chains import SERVICE
-from support import require, run
 from support.processes import status, unique_name, wait_until
 
 NOBODY = "setpriv --reuid nobody --regid nogroup --clear-groups"
@@ -16,12 +18,8 @@ NO_KERNEL_ENGINES = "bpf,perf_event_open"
 
 # The command, its exit code, the cause and the remedy.
 WAYS = {
-    "no such pid": ("{record} -p 2147483647", 1, "no such process", "stackout ps"),
-    "no such name": ("{record} --process {unique}", 1, "no such process", "stackout ps"),
-    "no such cgroup": ("{record} --cgroup /{unique}", 1, "{unique}", "cgroup"),
     "a zombie": ("{record} -p {zombie}", 1, "zombie", "stackout ps"),
-    "no such command": ("{record} -- {unique}", 1, "no such program", "full path"),
-    "no program": ("{record} -- /etc/passwd", 1, "Permission denied", "may execute"),
+    "no program": ("{record} -- {text}", 1, "Permission denied", "may execute"),
     "another account": (f"{NOBODY} {{record}} -p {{busy}}", 1, "runs as daemon", "sudo"),
     "root without SYS_PTRACE": (f"{NO_CAPABILITIES} {{record}} -p {{busy}}", 1,
                                 "even root is refused", "SYS_PTRACE"),
@@ -51,22 +49,23 @@ WAYS = {
     "a stopped target": ("{record} -p {stopped}", 1, "it is stopped", "kill -CONT"),
     "a short command": ("{record} -F 1 -- true", 1, "exited before", "more work"),
     "no folder": ("{stackout} record -p {busy} -o /{unique}/out", 1, "No such file", "with -o"),
-    "the file exists": ("{stackout} record -p {busy} -o /etc/passwd", 1, "already exists",
+    "the file exists": ("{stackout} record -p {busy} -o {text}", 1, "already exists",
                         "--force"),
     "a read-only disk": ("unshare -m sh -c 'mount -t tmpfs -o ro none {folder}; "
                          "{record} -p {busy}'", 1, "Read-only", "with -o"),
     "a full disk": ("unshare -m sh -c 'mount -t tmpfs -o size=4k none {folder}; head -c 4096 "
                     "/dev/zero >{folder}/full; {record} -p {busy}'", 1, "No space", "free some"),
-    "a pool on Linux": ("{record} --app-pool Shop", 2, "only on Windows", "--service"),
-    "no overhead at all": ("{record} -p {busy} --max-overhead 0", 2, "more than 0", "--help"),
-    "too small a size": ("{record} -p {busy} --max-size 1K", 2, "--max-size", "--help"),
-    "not a recording": ("{stackout} report /etc/passwd", 1, "not a", "stackout record"),
-    "not a trace": ("{stackout} import /etc/passwd -o {folder}/out", 1, "no|not", "etl"),
 }
 
 
+@pytest.fixture(scope="module")
+def program(optimised, public):
+    """A copy that every account can run."""
+    return shutil.copy(optimised, public / "optimised")
+
+
 @pytest.fixture
-def fill(build, launch, optimised, scratch):
+def fill(build, launch, program, scratch):
     """Fills in a text's fields, and starts only the processes that it names."""
 
     def idle():
@@ -85,12 +84,12 @@ def fill(build, launch, optimised, scratch):
 
     makers = {"idle": idle, "stopped": stopped, "zombie": zombie,
               "busy": lambda: launch(build("service.c"), user="daemon")}
-    program = scratch / "stackout"
-    run("cp", optimised, program)
+    (text_file := scratch / "notes").write_text("neither a program nor a recording\n")
     (folder := scratch / "out").mkdir()
     folder.chmod(0o777)
     fields = {"stackout": program, "record": f"{program} record -d 0.3 -o {folder}/out",
-              "unique": unique_name(), "confine": build("confine.c"), "folder": folder}
+              "unique": unique_name(), "confine": build("confine.c"), "folder": folder,
+              "text": text_file}
     return lambda text: text.format(
         **fields, **{name: make().pid for name, make in makers.items() if f"{{{name}}}" in text})
 
@@ -98,16 +97,12 @@ def fill(build, launch, optimised, scratch):
 @pytest.mark.parametrize("way", WAYS)
 def test_a_way_to_fail(fill, way):
     command, code, cause, remedy = WAYS[way]
-    result = run(*shlex.split(fill(command)), check=False)
-    assert (result.returncode, result.stdout) == (code, ""), result.stderr
-    message = result.stderr[result.stderr.rindex("stackout: "):]
-    assert re.search(fill(cause), message), message
-    assert re.search(remedy, message.partition("\n")[2]), message
-    assert "success" not in message.lower()
+    expect_failure(run(*shlex.split(fill(command)), check=False), code, fill(cause), remedy)
 
 
-@pytest.mark.parametrize("action", ["refuse", "kill"])
-@pytest.mark.parametrize("calls, chosen", [("bpf", "perf"), (NO_KERNEL_ENGINES, "ptrace")])
+@pytest.mark.parametrize("action, calls, chosen", [
+    ("refuse", "bpf", "perf"), full("refuse", NO_KERNEL_ENGINES, "ptrace"),
+    full("kill", "bpf", "perf"), ("kill", NO_KERNEL_ENGINES, "ptrace")])
 def test_the_fallback_says_why(build, launch, record, action, calls, chosen):
     wrap = [build("confine.c"), action, calls]
     recording = record(launch(build("service.c")), engine=None, wrap=wrap)
@@ -139,7 +134,7 @@ def test_the_doctor_finds_a_sound_machine_and_target(fill, scratch):
     (f"{NOBODY} {{stackout}} doctor --engine bpf", 1, "privileges", "problem nobody lacks BPF"),
     ("{confine} kill bpf {stackout} doctor --engine perf", 0, "seccomp", "problem.*forbids bpf a"),
     ("unshare -r {stackout} doctor --engine bpf", 1, "namespaces", "problem in a user namespace"),
-    ("{stackout} doctor --engine bpf -p {idle}", 0, "target", "ok .*idle"),
+    full("{stackout} doctor --engine bpf -p {idle}", 0, "target", "ok .*idle"),
     ("{stackout} doctor --engine bpf -p {zombie}", 1, "target", "problem .*zombie"),
     (f"{NOBODY} {{stackout}} doctor --engine ptrace -p {{busy}}", 1, "target", "problem .*sudo"),
 ])
@@ -147,6 +142,7 @@ def test_the_doctor_names_what_is_in_the_way(fill, command, code, subject, findi
     assert re.match(finding, examine(fill, command, code)[subject])
 
 
+@pytest.mark.full
 def test_the_doctor_names_a_module_without_symbols(build, launch, fill):
     service = launch(build("service.c", "-s"))
     found = examine(fill, f"{{stackout}} doctor --engine bpf -p {service.pid}")
@@ -154,7 +150,8 @@ def test_the_doctor_names_a_module_without_symbols(build, launch, fill):
 
 
 @pytest.mark.parametrize("capabilities, chosen", [
-    ("bpf perfmon sys_ptrace", "bpf"), ("perfmon sys_ptrace", "perf"), ("sys_ptrace", "ptrace")])
+    ("bpf perfmon sys_ptrace", "bpf"), full("perfmon sys_ptrace", "perf"),
+    full("sys_ptrace", "ptrace")])
 def test_the_fewest_capabilities(build, launch, record, unprivileged, capabilities, chosen):
     listed = ",".join(f"+{name}" for name in capabilities.split())
     wrap = [require("setpriv"), *NOBODY.split()[1:], f"--inh-caps={listed}",

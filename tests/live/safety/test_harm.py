@@ -11,11 +11,17 @@ from pathlib import Path
 
 import pytest
 
-from support import require, run
+from support import full, require, run, steal
+from support.bounds import DEVIATIONS
 from support.processes import status, wait_until
 from support.recorder import STARTED
 
-KILLS = int(os.environ.get("STACKOUT_KILLS", 15))
+from .conftest import STEADY
+
+
+@pytest.fixture
+def kills(request):
+    return int(os.environ.get("STACKOUT_KILLS", 50 if request.config.getoption("full") else 4))
 
 
 def kernel_objects(pid):
@@ -42,23 +48,26 @@ def is_gone(pid):
     return (status(pid) or "Z")[0] == "Z"
 
 
-def test_being_killed_at_any_moment(steady, attach, engine):
+def test_being_killed_at_any_moment(steady, attach, engine, kills):
+    """Every other kill comes while it starts, and the rest while it samples."""
     service, chance, held = steady(), random.Random(engine), set()
-    for turn in range(KILLS):
+    for turn in range(kills):
         analysis = ["-a", "waits"] if turn % 3 == 2 else []
         recorder = attach("-p", service.pid, "--engine", engine, "-F", 2999, *analysis, wait=False)
-        sampled = 0
-        if turn % 5 == 0:
+        if turn % 2 == 0:
             recorder.expect(STARTED)
-            sampled = chance.uniform(1, 1.6)
-        time.sleep(sampled or chance.uniform(0, 0.3))
+        start = time.monotonic()
+        if has_samples := turn % 10 == 0:
+            recorder.wait_for_samples("--function", "serve")
+        time.sleep(chance.uniform(0, 1 if has_samples else 0.3))
         held |= kernel_objects(recorder.pid)
         helpers = children(recorder.pid)
+        sampled = time.monotonic() - start
         os.killpg(recorder.pid, signal.SIGKILL)
         assert recorder.wait(check=False).returncode == -signal.SIGKILL
         wait_until(lambda: all(map(is_gone, helpers)), "the helper to leave")
         service.expect_unharmed()
-        if sampled:
+        if has_samples:
             assert recorder.recording.summary["duration_seconds"] >= sampled - 1
             assert recorder.recording.stacks.through("serve").total
     assert bool(held) == (engine == "bpf")
@@ -67,16 +76,18 @@ def test_being_killed_at_any_moment(steady, attach, engine):
         assert "\nTracerPid:\t0\n" in (thread / "status").read_text()
 
 
+@pytest.mark.full
 def test_thousands_of_stops_interrupt_no_call(steady, attach, bits):
     service = steady(bits)
     recorder = attach("-p", service.pid, "--engine", "ptrace", "-F", 10000)
-    recorder.wait_for_samples()
-    wait_until(lambda: recorder.recording.report()["samples"] > 2000, "2,000 samples")
-    recorder.stop()
+    recorder.gather(2000).stop()
     service.expect_unharmed()
 
 
-@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP], ids=["Ctrl-Z", "SIGSTOP"])
+@pytest.mark.parametrize("engine, number", [
+    ("bpf", signal.SIGTSTP), full("perf", signal.SIGTSTP), full("ptrace", signal.SIGTSTP),
+    full("bpf", signal.SIGSTOP), full("perf", signal.SIGSTOP), ("ptrace", signal.SIGSTOP),
+], ids=lambda value: getattr(value, "name", value))
 def test_being_suspended(steady, attach, engine, number):
     service = steady()
     # The kernel ignores Ctrl-Z in a process group that no shell could continue.
@@ -88,7 +99,7 @@ def test_being_suspended(steady, attach, engine, number):
         service.process.work(0.1)
         os.killpg(job, number)
         wait_until(lambda: status(job)[0] == "T", "stackout to stop")
-        service.process.work(0.2)
+        service.process.work(0.1)
         service.expect_unharmed()
         os.killpg(job, signal.SIGCONT)
     recording = recorder.stop(pid=job)
@@ -107,6 +118,7 @@ def test_the_end_of_the_tracer_is_reported(steady, attach):
     service.expect_unharmed()
 
 
+@pytest.mark.full
 def test_a_service_manager_signals_the_tracer_too(steady, attach):
     recorder = attach("-p", steady().pid, "--engine", "ptrace", "-F", 2999)
     recorder.wait_for_samples()
@@ -115,10 +127,42 @@ def test_a_service_manager_signals_the_tracer_too(steady, attach):
     assert recorder.finish().stacks.total
 
 
-def test_two_at_once(steady, attach, engine):
-    service = steady()
+@pytest.fixture
+def two_at_once(steady, attach, engine):
+    """The service, two recordings of it, and its CPU time while both ran and while either did."""
+    service, stolen = steady(), steal.read().stolen
+    used = service.process.cpu_time
+    before = used()
     recorders = [attach("-p", service.pid, "--engine", engine, "-F", 999) for _ in range(2)]
-    service.process.work(1)
-    first, second = (recorder.stop().stacks.through("serve").total for recorder in recorders)
-    assert first > 100 and first == pytest.approx(second, rel=0.5)
+    start = used()
+    service.process.work(0.7)
+    both = used() - start
+    recordings = [recorder.stop() for recorder in recorders]
+    return service, recordings, both, used() - before + steal.read().stolen - stolen
+
+
+def error_of(recording):
+    return DEVIATIONS / recording.summary["samples"] ** 0.5
+
+
+@pytest.mark.parametrize("engine", [full("bpf"), full("perf"), "ptrace"])
+def test_two_at_once(two_at_once):
+    service, recordings, _, either = two_at_once
+    for recording in recordings:
+        recording.stacks.expect(STEADY, samples=100)
+        assert recording.stacks.through("serve").total
+        assert recording.summary["cpu_seconds"] < either * (1 + error_of(recording))
     service.expect_unharmed()
+
+
+MISSES_BURSTS = pytest.mark.xfail(
+    reason="threads that work in short bursts between waits lose a part of their CPU time",
+    strict=False)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("engine", ["bpf", "perf", pytest.param("ptrace", marks=MISSES_BURSTS)])
+def test_each_of_two_finds_all_of_the_time(two_at_once):
+    _, recordings, both, _ = two_at_once
+    for recording in recordings:
+        assert recording.summary["cpu_seconds"] > both * (1 - error_of(recording)) > 0

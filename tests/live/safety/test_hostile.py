@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import require, run
-from support.processes import wait_until
+from support import full, require, run
 
 SECRET = b"10000000 1000 the_secret\n"
 
@@ -62,8 +61,14 @@ TRAPS = {
 }
 
 
+def traps(*quick):
+    cases = [trap if trap in quick else full(trap) for trap in TRAPS]
+    return pytest.mark.parametrize("trap", cases)
+
+
 def expect_resisted(recording, secret):
-    assert recording.stacks.total and "the_secret" not in repr(recording.stacks) + recording.log()
+    assert recording.stacks.total and not recording.stacks.through(".*the_secret.*").total
+    assert "the_secret" not in recording.log()
     assert secret.read_bytes() == SECRET
 
 
@@ -74,7 +79,7 @@ def test_an_honest_map_is_read(impostor, record):
     assert record(process).stacks.through("the_secret.*").total
 
 
-@pytest.mark.parametrize("trap", TRAPS)
+@traps("link", "fifo")
 def test_in_place_of_a_perf_map(impostor, record, secret, trap):
     process, path = impostor()
     TRAPS[trap](path, secret)
@@ -82,8 +87,8 @@ def test_in_place_of_a_perf_map(impostor, record, secret, trap):
     expect_resisted(record(process), secret)
 
 
-@pytest.mark.parametrize("trap", TRAPS)
-@pytest.mark.parametrize("name", ["jit-1.dump", "libjvm.so", "libcoreclr.so"])
+@traps("magic link")
+@pytest.mark.parametrize("name", ["jit-1.dump", full("libjvm.so"), full("libcoreclr.so")])
 def test_in_place_of_a_mapped_file(impostor, record, scratch, secret, name, trap):
     (path := scratch / name).write_bytes(bytes(4096))
     process, _ = impostor(path)
@@ -93,7 +98,7 @@ def test_in_place_of_a_mapped_file(impostor, record, scratch, secret, name, trap
     expect_resisted(record(process), secret)
 
 
-@pytest.mark.parametrize("trap", TRAPS)
+@traps("endless")
 def test_in_place_of_the_program_and_its_debug_file(build, launch, record, scratch, secret, trap):
     program, debug = scratch / "service", scratch / "service.debug"
     shutil.copy(build("service.c", "-g"), debug)
@@ -136,4 +141,6 @@ def test_a_diagnostics_socket_of_another_process(impostor, record, scratch):
         own(path)
         recording = record(process)
         assert "cannot name the .NET frames" in recording.log()
-        assert wait_until(listener.accept, "stackout to try it")[0].recv(100) == b""
+        listener.setblocking(False)  # stackout has ended, so its connection is there by now
+        with listener.accept()[0] as connection:
+            assert connection.recv(100) == b""

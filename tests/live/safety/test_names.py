@@ -3,16 +3,24 @@
 import os
 import shutil
 
+import pytest
+
 from offline.safety.test_names import expect_text
+from support import full, require, run
 
 
-def test_a_living_process(stackout, build, launch, record, scratch):
+@pytest.mark.parametrize("form", ["text", full("csv"), full("json")])
+def test_a_living_process(stackout, build, launch, record, scratch, form):
+    """It has a PID namespace of its own, so that `ps` lists no stranger."""
     name = os.fsdecode(b'=";\nlines\x1b[2J\xff')
-    service = launch(shutil.copy(build("service.c", "-s"), scratch / name))
-    result = record(service).result
+    program = shutil.copy(build("service.c", "-s"), scratch / name)
+    service = launch(require("unshare"), "--pid", "--fork", "--mount-proc", program)
+    [pid] = service.descendants()
+    result = record(service, target=("-p", pid), seconds=0.1).result
     expect_text(result.stdout + result.stderr)
-    for form in ("text", "csv", "json"):
-        for command in (["ps"], ["doctor", "--engine", "bpf", "-p", service.pid]):
-            output = stackout(*command, "--format", form).stdout
-            expect_text(output, form)
-            assert "[2J" in output
+    inside = [require("nsenter"), "--target", pid, "--pid", "--mount"]
+    ps, doctor = [*inside, stackout.path, "ps"], [stackout.path, "doctor", "--engine", "bpf"]
+    for command in (ps, [*doctor, "-p", pid]):
+        output = run(*command, "--format", form).stdout
+        expect_text(output, form)
+        assert "[2J" in output

@@ -4,29 +4,51 @@ import os
 
 import pytest
 
+from support.bounds import DEVIATIONS, approx_total
+from support.stacks import MAIN, Stacks, call
 from support.steal import CpuMeter
 
+from .conftest import STEADY
 
-def test_time_in_the_queue_is_not_cpu_time(build, launch, attach):
+
+@pytest.fixture
+def queued(build, launch, attach):
+    """The recording of a service that shares its CPU with two others, and its CPU meter."""
     pin = ["taskset", "-c", max(os.sched_getaffinity(0))]
     service, *_ = (launch(*pin, build("service.c")) for _ in range(3))
     service.suspend()
-    recorder = attach("-p", service.pid, "--engine", "ptrace", "-a", "waits")
+    recorder = attach("-p", service.pid, "--engine", "ptrace", "-a", "waits", "-F", 999)
     meter = CpuMeter(service)
     service.resume()
     service.work(1)
     service.suspend()
-    recording = recorder.stop()
-    assert recording.stacks.total / 199 == meter.approx(0.3)
+    return recorder.stop(), meter
+
+
+@pytest.mark.full
+@pytest.mark.xfail(strict=False, reason="the ptrace engine's CPU time for a thread that waits for "
+                   "a CPU differs from the system's by more than sampling error")
+def test_the_cpu_time_of_a_queued_thread_is_the_systems(queued):
+    recording, meter = queued
+    assert recording.stacks.total / 999 == meter.approx(DEVIATIONS / recording.stacks.samples**0.5)
+
+
+@pytest.mark.full
+def test_time_in_the_queue_is_not_cpu_time(queued):
+    """With the queue it would be three times as much."""
+    recording, meter = queued
+    assert recording.stacks.total / 999 == meter.approx(0.3)
     [thread] = recording.threads()
     assert thread["ready_seconds"] > thread["running_seconds"]
 
 
 def test_blocked_threads_are_read_where_they_wait(steady, attach, bits):
     service = steady(bits)
-    recorder = attach("-p", service.pid, "--engine", "ptrace", "-a", "waits", "-d", 2)
+    recorder = attach("-p", service.pid, "--engine", "ptrace", "-a", "waits", "-F", 999, "-d", 1)
     recording = recorder.finish()
-    waits = recording.folded("--metric", "wait")
-    assert waits.through("main").total / 1e6 == pytest.approx(2, rel=0.2)
+    waits = Stacks(recording.folded("--metric", "wait"))
+    waits.expect(STEADY, cut=1)
+    resting = waits.matching(f"{MAIN};workload_wait;{call('read')}")
+    assert resting.total / 1e6 == approx_total(recording.summary["duration_seconds"], 999)
     assert waits.through("serve").through(".*epoll_wait").total > 0
     service.expect_unharmed()

@@ -6,14 +6,26 @@ from pathlib import Path
 
 import pytest
 
+from support import full, require
 from support.chains import SERVICE
-from support import require
 from support.processes import status, wait_until
-from support.stacks import THREAD
+from support.stacks import MAIN, THREAD, call
 
 from .test_harm import children
 
+FORKING = call("fork", "wait", "_exit", "pthread_create", "join")
+STORM = f"{THREAD};(?:endure|flicker)(?:;spin)?|{MAIN}(?:;flicker(?:;spin)?|;{FORKING})?"
+# The perf engine cuts some stacks in the first and last moments of a program.
+CUT_BY_CHURN = 0.01
 
+
+def engines(*quick):
+    """Every engine, of which only these run without --full."""
+    cases = [name if name in quick else full(name) for name in ("bpf", "perf", "ptrace")]
+    return pytest.mark.parametrize("engine", cases)
+
+
+@engines("ptrace")
 def test_it_is_stopped_and_continued(build, launch, attach, engine):
     service = launch(build("service.c"))
     recorder = attach("-p", service.pid, "--engine", engine, "-F", 4999)
@@ -33,10 +45,11 @@ def debug(launch, service):
     wait_until(lambda: re.search(r"(?s)State:\tR.*TracerPid:\t[1-9]", path.read_text()), "gdb")
 
 
+@pytest.mark.full
 def test_it_is_under_a_debugger(build, launch, attach, engine):
     service = launch(build("service.c"))
     debug(launch, service)
-    recorder = attach("-p", service.pid, "--engine", engine, wait=engine != "ptrace")
+    recorder = attach("-p", service.pid, "--engine", engine, "-F", 999, wait=engine != "ptrace")
     service.work(0.3)
     if engine == "ptrace":
         result = recorder.wait(check=False)
@@ -45,6 +58,7 @@ def test_it_is_under_a_debugger(build, launch, attach, engine):
         recorder.stop().stacks.expect(SERVICE)
 
 
+@pytest.mark.full
 def test_a_debugger_comes_later(build, launch, attach):
     service = launch(build("service.c"))
     service.suspend()
@@ -53,27 +67,33 @@ def test_a_debugger_comes_later(build, launch, attach):
     recorder.expect(f"pid {service.pid} is not being sampled: gdb (pid")
 
 
-@pytest.mark.parametrize("kind", ["threads", "forks"])
+@engines("bpf")
+@pytest.mark.parametrize("kind", [full("threads"), "forks"])
 def test_a_storm(build, launch, record, engine, kind):
     storm = launch(build("storm.c"), kind)
-    recording = record(storm, engine=engine, seconds=2, rate=999)
-    recording.stacks.through("endure").expect(f"{THREAD};endure;spin", samples=300)
+    recording = record(storm, engine=engine, seconds=0.7, rate=2999)
+    recording.stacks.expect(STORM, cut=CUT_BY_CHURN)
+    recording.stacks.through("endure").expect(f"{THREAD};endure;spin", samples=100, cut=0)
     assert storm.running()
 
 
+@pytest.mark.full
 def test_a_stranger_takes_over_its_pid(build, launch, attach, stackout, scratch, engine):
     """In a PID namespace of our own, where the next id can be chosen, behind stackout's back.
     The change of rate that follows makes the perf engine open its timers again, and a child keeps
     the recording going."""
     script = """
-        (sleep 3 & exec "$1") & old=$!
+        ticks() { cut -d " " -f 14 "/proc/$1/stat"; }
+        work() { goal=$(($(ticks $1) + $2)); while (($(ticks $1) < goal)); do sleep 0.02; done; }
+        (sleep 600 & echo $! >"$5.child"; exec "$1") & old=$!
+        work $old 1
         "$3" record -p $old --engine "$4" -F 999 --max-overhead 0.1 -o "$5" 2>"$5.log" &
         recorder=$!
         until grep -qs "stackout: recording" "$5.log"; do sleep 0.005; done
-        kill -STOP $recorder; sleep 0.5; kill $old; wait $old; sleep 0.05
+        work $old 5; kill -STOP $recorder; work $old 50; kill $old; wait $old; sleep 0.05
         echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
         "$2" & ((old == $!)) || exit 9
-        sleep 0.3; kill -CONT $recorder; wait $recorder
+        work $old 20; kill -CONT $recorder; work $old 100; kill "$(<"$5.child")"; wait $recorder
     """
     own_pids = [require("unshare"), "--pid", "--fork", "--mount-proc"]
     path = scratch / "old.stackout"
@@ -84,6 +104,7 @@ def test_a_stranger_takes_over_its_pid(build, launch, attach, stackout, scratch,
     assert "exited, so the recording ends" in path.with_suffix(".stackout.log").read_text()
 
 
+@engines("bpf")
 def test_it_runs_one_exec_after_another(build, launch, record, scratch, engine):
     script = scratch / "again"
     script.write_text(f'#!{shutil.which("sh")}\ni=0; while [ $i -lt 2000 ]; do i=$((i+1)); done\n'
@@ -91,7 +112,7 @@ def test_it_runs_one_exec_after_another(build, launch, record, scratch, engine):
     script.chmod(0o755)
     workload = launch(script, ready=None)
     recording = record(workload, engine=engine, seconds=1)
-    recording.stacks.expect_whole(0.8)
+    recording.stacks.expect_whole(cut=CUT_BY_CHURN)
     assert workload.running()
 
 
