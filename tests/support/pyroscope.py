@@ -1,5 +1,10 @@
-"""A strict stand-in for Pyroscope's POST /ingest, on loopback. Go's pprof decodes each body."""
+"""A strict stand-in for Pyroscope's POST /ingest, on loopback.
 
+Go's pprof decodes each body, but only after the answer, so that the agent never waits for it.
+"""
+
+import contextlib
+import functools
 import gzip
 import http.server
 import re
@@ -9,7 +14,6 @@ import tempfile
 import threading
 import time
 import urllib.parse
-from types import SimpleNamespace
 
 from .processes import wait_until
 from .programs import require, run
@@ -18,6 +22,7 @@ SERIES = re.compile(r"([\w./-]+)\{((?:[A-Za-z_]\w*=[^,{}]+,?)*)\}", re.A)
 PARAMETERS = {"name", "from", "until", "format", "spyName", "sampleRate"}
 
 
+@functools.cache
 def decode(body):
     with tempfile.NamedTemporaryFile(suffix=".pb.gz") as file:
         file.write(body)
@@ -25,37 +30,50 @@ def decode(body):
         return run(require("go"), "tool", "pprof", "-raw", file.name).stdout
 
 
-def check(path, headers, body):
+class Request:
     """Holds a request to the server's rules and default limits."""
-    url = urllib.parse.urlsplit(path)
-    query = dict(urllib.parse.parse_qsl(url.query, strict_parsing=True))
-    assert url.path == "/ingest" and query.keys() == PARAMETERS and query["format"] == "pprof"
-    name, labels = SERIES.fullmatch(query["name"]).groups()
-    labels = [label.split("=", 1) for label in labels.split(",")]
-    assert len(dict(labels)) == len(labels) <= 26
-    start, end = int(query["from"]), int(query["until"])
-    assert time.time() - 3600 < start < end < time.time() + 600
-    assert len(gzip.decompress(body)) <= 2 << 20
-    raw = decode(body)
-    raw.encode()
-    assert "PeriodType: cpu nanoseconds" in raw and "samples/count cpu/nanoseconds" in raw
-    rows = re.findall(r"^ +(\d+) +(\d+):[\d ]*$", raw, re.M)
-    assert 0 < len(rows) <= 16000
-    return SimpleNamespace(
-        name=name, labels=dict(labels), start=start, end=end, headers=headers, raw=raw, body=body,
-        samples=sum(int(count) for count, _ in rows), began=re.search("Time: (.*)", raw)[1])
+
+    def __init__(self, path, headers, body):
+        self.headers, self.body, self.arrival = headers, body, time.monotonic()
+        url = urllib.parse.urlsplit(path)
+        query = dict(urllib.parse.parse_qsl(url.query, strict_parsing=True))
+        assert url.path == "/ingest" and query.keys() == PARAMETERS and query["format"] == "pprof"
+        self.name, labels = SERIES.fullmatch(query["name"]).groups()
+        labels = [label.split("=", 1) for label in labels.split(",")]
+        self.labels = dict(labels)
+        assert len(self.labels) == len(labels) <= 26
+        self.start, self.end = int(query["from"]), int(query["until"])
+        assert time.time() - 3600 < self.start < self.end < time.time() + 600
+        assert len(gzip.decompress(body)) <= 2 << 20
+
+    @property
+    def raw(self):
+        return decode(self.body)
+
+    @property
+    def counts(self):
+        return [int(count) for count in re.findall(r"^ +(\d+) +\d+:[\d ]*$", self.raw, re.M)]
+
+    @property
+    def began(self):
+        return re.search("Time: (.*)", self.raw)[1]
+
+    def check_body(self):
+        self.raw.encode()
+        assert "PeriodType: cpu nanoseconds" in self.raw
+        assert "samples/count cpu/nanoseconds" in self.raw
+        assert 0 < len(self.counts) <= 16000
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
-        owner, arrival = self.server.owner, time.monotonic()
+        owner = self.server.owner
         body = self.rfile.read(int(self.headers["Content-Length"]))
         try:
-            request = check(self.path, self.headers, body)
+            request = Request(self.path, self.headers, body)
         except BaseException as fault:
             owner.faults.append((self.path, fault))
             return self.send_error(400)
-        request.arrival = arrival
         owner.tries.append(request)
         status, headers, text = owner.answer(request) or (200, {}, "")
         if status == 200:
@@ -63,8 +81,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(status)
         for header in (headers | {"Content-Length": len(text)}).items():
             self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(text.encode())
+        with contextlib.suppress(ConnectionError):  # the agent may have ended meanwhile
+            self.end_headers()
+            self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
@@ -102,6 +121,8 @@ class Pyroscope:
             self.server.shutdown()
         self.server.server_close()
         assert not self.faults
+        for request in self.tries:
+            request.check_body()
 
 
 HOST = socket.gethostname()

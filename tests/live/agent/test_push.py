@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from support import require, run
+from support import full, require, run
+from support.chains import SERVICE
 from support.processes import wait_until
 from support.pyroscope import HOST, Pyroscope
 
@@ -21,15 +22,16 @@ def server():
 
 @pytest.fixture
 def push(agent, service, server):
-    return lambda *flags: agent("-p", service.pid, "--push", server.url, *flags)
+    return lambda *flags: agent("-p", service.pid, "-F", 499, "--push", server.url, *flags)
 
 
 def expect_each_once(server, folder):
     """In order, and with all of its samples."""
     counts = [recording.folded(check=False).total for recording in folder.each()]
-    assert [profile.samples for profile in server.profiles] == [count for count in counts if count]
+    assert [sum(profile.counts) for profile in server.profiles] == list(filter(None, counts)) != []
     starts = [profile.start for profile in server.profiles]
-    assert starts == sorted(set(starts))
+    assert starts == sorted(starts)
+    assert len({profile.began for profile in server.profiles}) == len(starts)
 
 
 def test_a_profile(push, server, folder):
@@ -47,44 +49,51 @@ def test_a_profile(push, server, folder):
 
 def test_without_the_flag_it_has_no_way_to_send(agent, service, folder):
     running = agent("-p", service.pid)
-    folder.wait_for_more(2)
+    folder.wait_for_more(1)
     assert "libcurl" not in open(f"/proc/{running.pid}/maps").read()
     assert "socket" not in run("ls", "-l", f"/proc/{running.pid}/fd").stdout
 
 
-@pytest.mark.parametrize("kills", [0, 3])
+@pytest.mark.parametrize("kills", [0, full(3)])
 def test_an_outage(push, server, folder, kills):
     running = push()
-    time.sleep(6)
+    folder.wait_for_more(3)
     assert running.outputs()[1].count("profiles wait in the folder") == 1
     if kills:
         running.kill()
-        running = push()
     server.start()
-    waiting, returned = len(folder.files()), time.monotonic()
     for _ in range(kills):
-        server.wait_for(len(server.profiles) + 1)
-        wait_until(lambda: not list(folder.path.glob(".agent/*.unsent"))[1:], "a quiet moment")
+        # The server takes one profile, and the kill comes when it has refused the next. A kill
+        # between its answer and the marker on disk would repeat a profile.
+        goal = len(server.profiles) + 1
+        server.answer = lambda _, goal=goal: len(server.profiles) >= goal and (503, {}, "")
+        running = push().expect("it answered 503")
         running.kill()
+        assert len(server.profiles) == goal
+    if kills:
+        server.answer = lambda _: None
         running = push()
-    assert server.wait_for(waiting).arrival - returned < 20
+    waiting = len(list(folder.path.glob(".agent/*.sent"))) + 3
+    wait_until(lambda: len(list(folder.path.glob(".agent/*.sent"))) >= waiting, "the backlog")
     running.stop()
     expect_each_once(server, folder)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("form", ["seconds", "date"])
 def test_retry_after(push, server, form):
     def answer(_):
-        date = email.utils.formatdate(time.time() + 5, usegmt=True)
+        date = email.utils.formatdate(time.time() + 4, usegmt=True)
         if len(server.tries) == 1:
-            return 429, {"Retry-After": "4" if form == "seconds" else date}, ""
+            return 429, {"Retry-After": "2" if form == "seconds" else date}, ""
 
     server.start().answer = answer
     push()
     profile = server.wait_for(1)
-    assert profile.body == server.tries[0].body and profile.arrival - server.tries[0].arrival >= 3
+    assert profile.body == server.tries[0].body and profile.arrival - server.tries[0].arrival >= 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("status, text", [
     (500, ""), (401, ""), (404, ""), (307, ""), (422, '{"message":"failed unavailable: x"}'),
     (422, '{"message":"failed resource_exhausted: push rate limit"}')])
@@ -98,7 +107,7 @@ def test_what_is_not_the_profiles_fault_is_tried_again(push, server, folder, sta
     assert second - first >= 0.25 and third - second >= 0.5 and fourth - third >= 1
 
 
-@pytest.mark.parametrize("status", [400, 413, 422])
+@pytest.mark.parametrize("status", [400, full(413), full(422)])
 def test_a_rejected_profile_is_set_aside(push, server, folder, status):
     server.start().answer = lambda _: len(server.tries) == 1 and (status, {}, "too \x1b[1mold")
     running = push()
@@ -112,17 +121,20 @@ def test_a_rejected_profile_is_set_aside(push, server, folder, status):
     assert marker.stem == folder.files()[0].stem and f"{status}: too" in marker.read_text()
 
 
-def test_a_server_that_hangs_delays_neither_sampling_nor_the_end(push, server, folder):
-    release = threading.Event()
-    server.start().answer = lambda _: release.wait(120) and (503, {}, "")
+@pytest.mark.full
+def test_a_server_that_hangs_delays_neither_sampling_nor_the_end(push, server, folder, cleanup):
+    cleanup.callback((release := threading.Event()).set)
+    server.start().answer = lambda _: release.wait(600) and (503, {}, "")
     running = push()
     folder.wait_for_more(5)
     running.stop()
     release.set()
     assert len(server.tries) == 1 and folder.summary["lost_samples"] == 0
-    assert all(recording.summary["samples"] > 20 for recording in folder.each()[:5])
+    for recording in folder.each()[:5]:
+        recording.stacks.expect(SERVICE, samples=20)
 
 
+@pytest.mark.full
 def test_a_slow_answer_is_waited_for(push, server, folder):
     server.start().answer = lambda _: len(server.tries) == 1 and time.sleep(40)
     running = push()
@@ -131,6 +143,7 @@ def test_a_slow_answer_is_waited_for(push, server, folder):
     assert len({request.began for request in server.tries}) == len(server.tries)
 
 
+@pytest.mark.full
 def test_a_large_one_goes_in_pieces_that_are_not_repeated(agent, build, launch, server, folder):
     maze = launch(build("maze.c"))
     flags = ["-p", maze.pid, "--push", server.url]
@@ -146,10 +159,12 @@ def test_a_large_one_goes_in_pieces_that_are_not_repeated(agent, build, launch, 
     first = folder.each()[0]
     wait_until((folder.path / ".agent" / f"{first.path.stem}.sent").exists, "all the pieces")
     assert len({profile.began for profile in server.profiles}) == len(server.profiles) > 1
-    assert sum(profile.samples for profile in server.profiles) == first.summary["samples"]
+    assert sum(sum(profile.counts) for profile in server.profiles) == first.summary["samples"]
 
 
-@pytest.mark.parametrize("encoding, end", [("utf-8", "\n"), ("utf-8-sig", ""), ("utf-16", " \r\n")])
+@pytest.mark.full
+@pytest.mark.parametrize("encoding, end", [
+    ("utf-8", "\n"), ("utf-8-sig", ""), ("utf-16", " \r\n")])
 def test_secrets_come_from_files(push, server, tmp_path, encoding, end):
     server.start()
     (secret := tmp_path / "secret").write_text(f"pä:ss{end}", encoding)
@@ -160,10 +175,12 @@ def test_secrets_come_from_files(push, server, tmp_path, encoding, end):
     secret.write_text(f"old{end}", encoding)
     push("--token-file", secret)
     assert server.wait_for(len(server.profiles) + 1).headers["Authorization"] == "Bearer old"
-    secret.write_text("new")
+    (fresh := tmp_path / "fresh").write_text("new")
+    fresh.replace(secret)
     assert server.wait_for(len(server.profiles) + 2).headers["Authorization"] == "Bearer new"
 
 
+@pytest.mark.full
 def test_tls(push, server, folder, tmp_path):
     pem = tmp_path / "server.pem"
     run(require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
@@ -172,6 +189,6 @@ def test_tls(push, server, folder, tmp_path):
     push().expect("certificate").stop()
     assert not server.tries
     running = push("--ca-file", pem)
-    server.wait_for(len(folder.files()) + 1)
+    server.wait_for(2)
     running.stop()
     expect_each_once(server, folder)

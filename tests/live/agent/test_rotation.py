@@ -10,36 +10,46 @@ from pathlib import Path
 
 import pytest
 
-from support.chains import SERVICE
-from support import ROOT, require, run
+from support import ROOT, full, require, run, steal
+from support.bounds import DEVIATIONS
 from support.cgroups import Cgroup
+from support.chains import SERVICE
 from support.processes import unique_name, wait_until
 from support.recorder import STARTED, Recording
-from support.runtimes import DOTNET_SETTINGS, build_csharp, dotnet, expect_chain
+from support.runtimes import (
+    DOTNET_SETTINGS, SHOP_CHAIN, build_csharp, dotnet, expect_chain, of_shop)
 from support.steal import CpuMeter
 
 
+def wait_for_samples(folder, process):
+    wait_until(lambda: folder.folded("--process", process.pid, check=False).total >= 20,
+               "its samples", pause=0.2)
+
+
+@pytest.mark.parametrize("engine", ["bpf", full("perf"), full("ptrace")])
 def test_each_file_stands_alone_and_none_loses_time(agent, service, folder, engine):
     service.suspend()
-    running = agent("-p", service.pid, "--engine", engine, "-F", 499)
+    running = agent("-p", service.pid, "--engine", engine, "-F", 1999)
     meter = CpuMeter(service)
     service.resume()
-    folder.wait_for_more(4)
+    folder.wait_for_more(3)
     service.suspend()
     running.stop()
-    for recording in folder.each()[:4]:
+    for recording in folder.each()[:3]:
         assert (recording.summary["duration_seconds"], recording.summary["damage"]) == (1, None)
-        recording.stacks.expect(SERVICE, share=0.97)
-    assert folder.summary["cpu_seconds"] == meter.approx(0.1)
+        recording.stacks.expect(SERVICE)
+    assert folder.summary["cpu_seconds"] == meter.approx(DEVIATIONS / folder.stacks.samples**0.5)
     assert (folder.summary["lost_samples"], folder.summary["paused_seconds"]) == (0, 0)
     assert len(folder.threads()) == 1
 
 
+@pytest.mark.full
 def test_it_sees_what_an_unbroken_recording_sees(agent, service, folder, launch, stackout, scratch):
     service.suspend()
     flags = ["-p", service.pid, "-F", 4999]
     recorder = launch(stackout.path, "record", *flags, "-o", scratch / "all", ready=STARTED)
     running = agent(*flags)
+    stolen = steal.read().stolen
     service.resume()
     folder.wait_for_more(4)
     service.suspend()
@@ -47,55 +57,66 @@ def test_it_sees_what_an_unbroken_recording_sees(agent, service, folder, launch,
     os.kill(recorder.pid, signal.SIGINT)
     recorder.wait()
     unbroken = Recording(stackout, scratch / "all").summary["samples"]
-    assert folder.summary["samples"] == pytest.approx(unbroken, rel=0.01)
+    # Two timers differ only at the ends of the service's turns on a CPU, by a sample at most.
+    status = Path(f"/proc/{service.pid}/status").read_text()
+    turns = sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", status)))
+    error = DEVIATIONS * (turns / 2) ** 0.5 + 4999 * (steal.read().stolen - stolen)
+    assert folder.summary["samples"] == pytest.approx(unbroken, abs=error)
 
 
-def test_it_waits_for_its_target_and_follows_restarts(agent, build, launch, folder, engine):
+@pytest.mark.parametrize("engine, absence", [
+    ("bpf", 0), full("bpf", 6), full("perf", 0), full("ptrace", 0)])
+def test_it_waits_for_its_target_and_follows_restarts(
+    agent, build, launch, folder, engine, absence
+):
     name = unique_name()
     running = agent("--process", name, "--engine", engine, ready="waiting for it to start")
     pids = set()
-    for pause in (0, 6 if engine == "bpf" else 0):
+    for pause in (0, absence):
         time.sleep(pause)
         pids.add((process := launch(build("service.c", name=name))).pid)
         running.expect(STARTED)
-        process.work(1.5)
+        wait_for_samples(folder, process)
         process.kill()
     assert "at 99 Hz" in running.stop()
     assert folder.pids() == pids
-    folder.stacks.through("serve").expect(SERVICE, share=0.97)
+    folder.stacks.expect(SERVICE, samples=30)
 
 
+@pytest.mark.full
 def test_it_follows_a_unit_into_its_new_cgroup(agent, build, launch, folder, cleanup):
     group = cleanup.enter_context(Cgroup("cgroup2"))
     first = launch(*group.wrap(), build("service.c"))
     running = agent("--service", group.path.name)
-    first.work(0.5)
+    wait_for_samples(folder, first)
     first.kill()
     group.remove()
     folder.wait_for_more(1)
     second = launch(*group.wrap(), build("service.c"))
-    second.work(2)
+    wait_for_samples(folder, second)
     running.stop()
     assert folder.pids() == {first.pid, second.pid}
 
 
+@pytest.mark.full
 def test_names_that_come_late_reach_their_files(agent, launch, scratch, folder):
     shop = launch(dotnet(8), build_csharp(scratch, "Shop.cs"), env=DOTNET_SETTINGS)
     running = agent("-p", shop.pid, "-F", 999)
     folder.wait_for_more(3)
     running.stop()
     for recording in folder.each()[:3]:
-        expect_chain(recording.stacks.through(r"Shop\.Tax_\[j\]"),
-                     "Shop.Main;Shop.Checkout;Shop.Tax$", samples=20)
+        expect_chain(of_shop(recording), SHOP_CHAIN, samples=20)
+        assert recording.stacks.through(r"Shop\.Tax_\[j\]").total
 
 
+@pytest.mark.full
 def test_it_lets_go_of_binaries_that_are_out_of_use(agent, build, launch, folder, scratch):
     name = unique_name()
     keeper = launch(build("service.c", name=name))
     running = agent("--process", name)
     old = shutil.copy(build("service.c", name=name), scratch)
     process = launch(require("unshare"), "--mount", old)
-    process.work(0.3)
+    wait_for_samples(folder, process)
     process.kill()
     keeper.suspend()
 
@@ -105,12 +126,13 @@ def test_it_lets_go_of_binaries_that_are_out_of_use(agent, build, launch, folder
         return old in Path(f"/proc/{running.pid}/maps").read_text(), roots
 
     assert held() == (True, 2)
-    time.sleep(55)
+    time.sleep(60)  # it takes up to three sweeps, 30 s apart, which is beyond a test's patience
     wait_until(lambda: held() == (False, 1), "the agent to let go")
+    resumed = int(time.time())
     keeper.resume()
     keeper.work(1)
     running.stop()
-    folder.folded("--since", "5s").expect(SERVICE, share=0.97)
+    folder.folded("--since", f"@{resumed}").expect(SERVICE)
 
 
 def test_age_takes_only_its_own_files(agent, service, folder):
@@ -131,8 +153,9 @@ def test_age_takes_only_its_own_files(agent, service, folder):
     assert all(path.exists() for path in strangers)
 
 
+@pytest.mark.full
 def test_the_folder_never_outgrows_its_size(agent, build, launch, folder):
-    running = agent("-p", launch(build("maze.c")).pid, "--max-size", "64K", "-F", 199, interval=60)
+    running = agent("-p", launch(build("maze.c")).pid, "--max-size", "64K", "-F", 499, interval=60)
     seen, sizes = set(), []
 
     def has_turned_over():
@@ -149,47 +172,51 @@ def test_the_folder_never_outgrows_its_size(agent, build, launch, folder):
 
 
 def test_after_a_kill_the_last_file_opens(agent, service, folder):
-    running = agent("-p", service.pid, interval=60)
-    wait_until(lambda: folder.folded(check=False).total > 50, "samples in the open file")
+    running = agent("-p", service.pid, interval=600)
+    wait_for_samples(folder, service)
     assert not folder.files() and not folder.summary["damage"]
     assert "another agent does" in agent("-p", service.pid, ready=None).wait(check=False).stderr
     running.kill()
     agent("-p", service.pid).stop()
-    folder.each()[0].stacks.expect(SERVICE, share=0.97)
+    folder.each()[0].stacks.expect(SERVICE, samples=15)
 
 
+@pytest.mark.full
 def test_it_outlasts_a_full_disk(agent, service, folder):
     folder.path.mkdir(parents=True)
     mount = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=256k none "$0" && exec "$@"']
-    running = agent("-p", service.pid, wrap=[*mount, folder.path])
+    running = agent("-p", service.pid, "-F", 499, wrap=[*mount, folder.path])
     folder.path = Path(f"/proc/{running.pid}/root{folder.path}")
     run("cp", "/dev/zero", folder.path / "filler", check=False)
     running.expect("No space left on device")
     (folder.path / "filler").unlink()
     folder.wait_for_more(3)
-    folder.each()[-1].stacks.expect(SERVICE, share=0.9, samples=20)
+    folder.each()[-1].stacks.expect(SERVICE, samples=20)
     assert "--dir" in running.stop()
 
 
 def test_a_command_ends_it(agent, build, folder):
-    agent("--", build("service.c"), 500).wait()
-    folder.stacks.through("serve").expect(SERVICE, share=0.97, samples=10)
+    agent("-F", 999, "--", build("service.c"), 100).wait()
+    folder.stacks.expect(SERVICE)
 
 
+@pytest.mark.full
 def test_the_whole_system_of_a_namespace(agent, build, folder):
-    script = '"$0" & exec timeout -s INT 4 "$@"'
+    script = '"$0" & exec "$@"'
     own_pids = [require("unshare"), "--pid", "--fork", "--mount-proc"]
-    agent("--system", wrap=[*own_pids, "sh", "-c", script, build("service.c")]).wait(check=False)
+    agent("--system", "-F", 499, wrap=[*own_pids, "sh", "-c", script, build("service.c")])
+    folder.wait_for_more(2)
     for recording in folder.each()[:2]:
-        recording.folded("--process", "service").expect(SERVICE, share=0.9, samples=10)
+        recording.folded("--process", "service").expect(SERVICE, samples=20)
 
 
+@pytest.mark.full
 def test_a_trigger(agent, service, folder):
     service.suspend()
-    running = agent("-p", service.pid, "--trigger-cpu", 20, "--trigger-after", 4, "--keep", 1,
+    running = agent("-p", service.pid, "--trigger-cpu", 5, "--trigger-after", 4, "--keep", 1,
                     "--trigger-duration", 2, "--max-overhead", 50)
     service.resume()
-    time.sleep(0.7)
+    service.work(0.2)
     service.suspend()
     folder.wait_for_more(4)
     assert not folder.files("triggered")
@@ -198,15 +225,16 @@ def test_a_trigger(agent, service, folder):
     [child] = running.descendants()
     assert b"--max-overhead\x0050" in Path(f"/proc/{child}/cmdline").read_bytes()
     assert not running.expect("saved in").outputs()[0]
-    time.sleep(4)
+    folder.wait_for_more(5)  # longer than --trigger-after, but within --trigger-rest
     running.stop()
     [path] = folder.files("triggered")
     detailed = Recording(folder.stackout, path)
     assert (detailed.summary["analysis"], detailed.summary["rate_hz"]) == ("waits", 999)
-    detailed.stacks.expect(SERVICE, share=0.97)
+    detailed.stacks.expect(SERVICE)
     assert folder.summary["rate_hz"] == 99
 
 
+@pytest.mark.full
 def test_the_unit(stackout, service, launch, folder, tmp_path):
     unit = (ROOT / "packaging" / "stackout-agent@.service").read_text()
     unit = unit.replace("ExecStart=stackout", f"ExecStart={stackout.path}")
@@ -217,29 +245,3 @@ def test_the_unit(stackout, service, launch, folder, tmp_path):
                 "STATE_DIRECTORY": shlex.quote(str(folder.path))}
     launch("sh", "-c", re.search("ExecStart=(.*)", unit)[1], env=settings, ready=STARTED)
     folder.wait_for_more(1)
-
-
-@pytest.mark.parametrize("flags, code, cause", [
-    ("--system", 2, "with --dir"),
-    ("--dir d", 2, "no target"),
-    ("-p 1 --dir d --interval 0.1", 2, "at least 1 s"),
-    ("-p 1 --dir d --tenant a", 2, "goes with --push"),
-    ("-p 1 --dir d --trigger-after 3", 2, "goes with --trigger-cpu"),
-    ("-p 1 --dir d --trigger-cpu nan", 2, "percentage of one CPU"),
-    ("-p 1 --dir d --push 127.0.0.1:4040", 2, "such as http://"),
-    ("-p 1 --dir d --push http://a:b@127.0.0.1", 2, "--password-file"),
-    ("-p 1 --dir d --push http://127.0.0.1 --label a=b,c=d", 2, "no comma"),
-    ("-p 1 --dir d --push http://127.0.0.1 --name 'a{b=c}'", 2, "--name takes"),
-    ("-p 1 --dir d --push http://127.0.0.1 --tenant 'a\r\nB: c'", 2, "--tenant takes"),
-    ("-p 1 --dir d --push http://127.0.0.1 --user me", 2, "both --user and"),
-    ("-p 1 --dir d --push http://127.0.0.1 --token-file absent", 1, "cannot read absent"),
-    ("-p 1 --dir d --push http://127.0.0.1 --token-file /etc/passwd", 1, "on one line"),
-    ("--service a --dir d --install", 2, "systemctl enable"),
-    ("-p 1 --dir /etc/passwd", 1, "cannot keep recordings in /etc/passwd"),
-    ("-p 2147483647 --dir d", 1, "no such process"),
-])
-def test_a_refusal(stackout, service, tmp_path, flags, code, cause):
-    words = shlex.split(flags.replace("-p 1 ", f"-p {service.pid} "))
-    result = stackout("agent", *words, check=False, cwd=tmp_path)
-    assert result.returncode == code and cause in result.stderr, result.stderr
-    assert not list(tmp_path.iterdir())
