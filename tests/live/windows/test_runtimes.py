@@ -21,32 +21,36 @@ STAND_IN = down("main", r"Shop\.Checkout", r"Shop\.Tax")
 
 @pytest.fixture
 def profile(attach):
-    def profile(*arguments, samples=50, **options):
-        return attach(*arguments, "-F", 499, **options).gather(samples).stop()
+    """Samples of .NET reach the file only with their names, seconds later, so it does not wait for
+    them but for the process to use CPU time."""
+
+    def profile(process, *arguments, seconds=0.3, rate=499, **options):
+        recorder = attach(*arguments, "-F", rate, **options)
+        with recorder.wine.urgent(recorder, needed=False):
+            process.work(seconds)
+            return recorder.stop()
 
     return profile
 
 
-def test_java_calls_cpp_which_calls_back(launch, profile, etw, tmp_path):
+def test_java_calls_cpp_which_calls_back(launch, attach, etw, tmp_path):
     build_java(tmp_path, "Server.java")
     flags = ("-shared", "-fno-exceptions", "-fno-threadsafe-statics")
     library = build_windows(tmp_path / "codec.dll", WORKLOADS / "codec.cpp", flags=flags)
     java = jdk(17, "win-64") / "bin/java.exe"
     launch(java, "-cp", tmp_path, "shop.Server", library, ready="ready")
     # ETW works in this build, and must be passed over all the same.
-    recording = profile("--process", "java", samples=200, program=etw.program, env=etw.env)
+    recorder = attach("--process", "java", "-F", 499, program=etw.program, env=etw.env)
+    recording = recorder.gather(200).stop()
     assert recording.summary["engine"] == "suspend" and "cannot walk Java" in recording.log()
     expect_chain(recording.folded("--thread", "Bestellungen für Köln, 東京"), JNI_CHAIN)
 
 
-def test_dotnet(launch, attach, tmp_path):
+def test_dotnet(launch, profile, tmp_path):
     program = build_csharp(tmp_path, "Shop.cs")
     settings = DOTNET_SETTINGS | LOADS_ASSEMBLIES
     process = launch(dotnet(8, "win-64"), program, env=settings, ready="ready")
-    # Wine makes the walker's reads so slow that the file falls seconds behind the samples.
-    recorder = attach("--process", "dotnet", "-F", 199)
-    process.work(1.2)
-    recording = recorder.stop()
+    recording = profile(process, "--process", "dotnet", seconds=1, rate=199)
     stacks = of_shop(recording)
     expect_chain(stacks, SHOP_CHAIN, samples=50)
     stacks.expect_share(stacks.through(r"Shop\.Tax_\[j\]"), 2 / 3)
@@ -124,7 +128,7 @@ def test_32_bit_dotnet_has_names(managed, profile, tmp_path):
     events.append((154, struct.pack("<Q16x", 1) + wide(r"C:\shop\Shop.dll")))
     (tmp_path / "stream").write_bytes(nettrace(events))
     process = managed("coreclr.dll", tmp_path / "stream")
-    recording = profile("-p", process.windows_pid)
+    recording = profile(process, "-p", process.windows_pid)
     stacks = recording.stacks.through("main")
     expect_chain(stacks, STAND_IN, samples=40, cut=0)
     assert recording.folded("--module", "Shop.dll").total == stacks.through(r"Shop\..*").total > 0
@@ -146,7 +150,7 @@ def test_the_framework_under_the_suspend_engine(managed, profile, etw, version):
     etw.set(version=version)
     rundown(etw, process.windows_pid)
     target = ["-p", process.windows_pid, "--engine", "suspend"]
-    recording = profile(*target, program=etw.program, env=etw.env)
+    recording = profile(process, *target, program=etw.program, env=etw.env)
     expect_chain(recording.stacks, STAND_IN, samples=40, cut=0)
     assert recording.folded("--module", "Shop.dll").total > 0
     assert (etw.get("keywords_e13c0d23"), etw.get("keywords_a669021c")) == (0x18, 0x118)
@@ -180,7 +184,7 @@ def test_the_session_of_a_killed_run_is_stopped_by_the_next(managed, attach, etw
 @pytest.mark.full
 def test_without_etw_the_framework_has_no_names_and_one_line(managed, profile):
     process = managed("clr.dll")
-    recording = profile("-p", process.windows_pid, "--engine", "suspend")
+    recording = profile(process, "-p", process.windows_pid, "--engine", "suspend")
     outer, inner = (rf"\[dotnet\]\+0x{start >> 8:x}\w\w" for start, _ in METHODS)
     expect_chain(recording.stacks, down("main", outer, inner), samples=40, cut=0)
     assert "cannot name the .NET frames of managed.exe" in recording.result.stderr

@@ -10,6 +10,7 @@ from support import full, run
 from support.bounds import least
 from support.conda import WINDOWS_PYTHON, conda_prefix
 from support.fixtures import both_widths
+from support.processes import wait_until
 
 from .chains import CALLED_BACK, EVERY_SHAPE, SHAPES, THREAD
 
@@ -17,7 +18,8 @@ FRAMELESS = ("-fomit-frame-pointer",)
 FRAMED = ("-fno-omit-frame-pointer",)
 
 PYTHON_WORK = """
-import decimal, json, re
+import decimal, json, re, sys
+open(sys.argv[1], "w").close()
 while True:
     text = json.dumps([{'n': n, 'name': f'item {n}' * 3} for n in range(300)])
     rows = sorted(json.loads(text), key=lambda row: row['name'])
@@ -90,15 +92,17 @@ def test_x86_is_approximate_only_without_frame_data(build, launch, record, tmp_p
 
 
 @pytest.mark.full
-def test_python_from_msvc(launch, attach):
+def test_python_from_msvc(launch, attach, tmp_path):
     python = conda_prefix(WINDOWS_PYTHON) / "python.exe"
     # Under Wine, it takes a file for a broken handle.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "ready": None}
-    process = launch(python, "-B", "-c", PYTHON_WORK, **quiet)
-    process.work(1)
+    launch(python, "-B", "-c", PYTHON_WORK, tmp_path / "ready", **quiet)
+    wait_until((tmp_path / "ready").exists, "Python to start")
     recording = attach("--process", python, "-F", 999).gather(1000).stop()
     summary = recording.summary
     print(recording.result.stdout)
     count = summary["samples"]
     assert summary["named_frames_percent"] >= 100 * least(0.99, count) / count
-    recording.stacks.expect(rf"{THREAD};[^;]+;Py_Main;Py_RunMain;.*", cut=0.005)
+    start = "__scrt_common_main_seh;Py_RunMain;pymain_run_python;PyRun_SimpleStringFlags"
+    script = "PyRun_StringFlags;run_mod;run_eval_code_obj;PyEval_EvalCode;_PyEval_EvalFrameDefault"
+    recording.stacks.expect(f"{THREAD};{start};{script}(?:;[^;]+)*")

@@ -11,6 +11,7 @@ from support import etl, full, require, run
 from support.bounds import approx_share, least
 from support.processes import wait_until
 from support.shop_trace import APP, CHAIN, ROOT, TID, Shop
+from support.stacks import Stacks
 from support.wine import WORKLOADS, windows_path
 
 from .chains import STALLS
@@ -71,10 +72,12 @@ def test_a_service_shows_its_lock_waits_and_sleeps(
     locks = {row["lock"]: row for row in rows_of(recording, "locks")}
     cache = locks["cache_lock"]
     assert (cache["waiter"], cache["holder"]) == ("look_up", "refresh_cache")
-    assert cache["holders"][0]["thread"] == "refresher"
+    assert {holder["thread"] for holder in cache["holders"]} == {"refresher"}
     # The holder is unknown when it lets go between the look at the waiter and the one at itself.
     found = round(looks["reader"] * rows["look_up", "lock"] / duration)
-    assert cache["holders"][0]["seconds"] / rows["look_up", "lock"] >= least(0.9, found) / found > 0
+    share = cache["holders"][0]["seconds"] / rows["look_up", "lock"]
+    print("the holder is known for", share)
+    assert share >= least(0.9, found) / found > 0
     # These two were blocked before the attach, and still are.
     for lock in ("table+0x40", "stuck_on_local::local_lock"):
         assert locks[lock]["seconds"] == pytest.approx(duration, rel=0.02)
@@ -84,7 +87,8 @@ def test_a_service_shows_its_lock_waits_and_sleeps(
     assert [life_of(row) for row in threads] == pytest.approx([duration] * len(threads), rel=0.02)
     stacks = recording.folded("--metric", "wait")
     assert stacks.through("frozen").total == pytest.approx(duration * 1e6, rel=0.02)
-    stacks.expect(STALLS, cut=0)
+    all_looks = recording.report("--view", "threads", "--metric", "wait")["samples"]
+    Stacks(stacks, lambda: all_looks / stacks.total).expect(STALLS)
 
 
 def test_locks_are_named_from_the_symbols_of_gcc(launch, attach, tmp_path):

@@ -10,6 +10,9 @@
 
 enum {
     MOST_ENTRIES = 1 << 16,
+    /* Long beside the time that a thread waits for a CPU on a busy machine. */
+    HOLD_MILLISECONDS = 120,
+    NAP_MILLISECONDS = 60,
 };
 
 enum activity {
@@ -58,7 +61,7 @@ static FRAME void refresh_cache(void)
     EnterCriticalSection(&cache_lock);
     SetEvent(cache_is_held);
     ULONGLONG start = now();
-    Sleep(20);
+    Sleep(HOLD_MILLISECONDS);
     note(HOLDS_CACHE, start);
     LeaveCriticalSection(&cache_lock);
 }
@@ -83,7 +86,7 @@ static FRAME void look_up(void)
 static FRAME void nap(void)
 {
     ULONGLONG start = now();
-    Sleep(10);
+    Sleep(NAP_MILLISECONDS);
     note(NAPS, start);
 }
 
