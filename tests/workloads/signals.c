@@ -60,6 +60,14 @@ static void install(char **words, int number, void (*handler)(int))
     CHECK(sigaction(number, &action, NULL) == 0);
 }
 
+/* The timer's signal goes to any thread that does not block it. */
+static void mask_timer(int how)
+{
+    sigset_t timer;
+    CHECK(sigemptyset(&timer) == 0 && sigaddset(&timer, SIGPROF) == 0);
+    CHECK(pthread_sigmask(how, &timer, NULL) == 0);
+}
+
 static FRAME void *provoke(void *argument)
 {
     char **words = argument;
@@ -68,6 +76,7 @@ static FRAME void *provoke(void *argument)
     install(words, SIGILL, has(words, "nested") ? nesting_handler : busy_handler);
     install(words, SIGTRAP, busy_handler);
     install(words, SIGPROF, timer_handler);
+    mask_timer(SIG_UNBLOCK);
     workload_ready();
     if (!has(words, "timer"))
         fault();
@@ -81,6 +90,7 @@ static FRAME void *provoke(void *argument)
 int main(int count, char **arguments)
 {
     (void)count;
+    mask_timer(SIG_BLOCK);
     if (!has(arguments, "thread"))
         provoke(arguments);
     pthread_t thread;

@@ -79,7 +79,7 @@ def test_goroutines(build, launch, record, bits):
     program = build("goroutines.go", bits=bits)
     assert ".eh_frame" not in sections(program)
     stacks = record(launch(program), seconds=0.6).stacks
-    stacks.expect_whole(cut=0.003)  # the scheduler's own stacks
+    stacks.expect_whole(cut=0.006)  # the scheduler's own stacks, and its signals
     spinning = stacks.matching(r".*main\.spin")
     spinning.expect(r"runtime\.goexit(?:\.abi0)?;main\.worker;main\.handle;main\.spin")
     stacks.expect_share(spinning, 0.85)
@@ -149,9 +149,8 @@ def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, m
     stacks = record(loader, engine=engine, seconds=1 if mode else 0.5).stacks
     loader.expect("same address")
     names = ("first", "second")
-    # The ptrace engine may never see the very first load.
-    stacks.expect("|".join(using_plugin(name, f"{name}_work") for name in names),
-                  cut=0.01 if engine == "ptrace" else RARE)
+    # Cut stacks come a turn at a time, as when the ptrace engine misses the very first load.
+    stacks.expect("|".join(using_plugin(name, f"{name}_work") for name in names), cut=0.01)
     for name in names:
         stacks.expect_share(stacks.through(f"{name}_work"), 0.35)
 
