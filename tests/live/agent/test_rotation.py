@@ -18,6 +18,7 @@ from support.processes import unique_name, wait_until
 from support.recorder import STARTED, Recording
 from support.runtimes import (
     DOTNET_SETTINGS, SHOP_CHAIN, build_csharp, dotnet, expect_chain, of_shop)
+from support.stacks import MAIN, down
 from support.steal import CpuMeter
 
 
@@ -173,12 +174,17 @@ def test_the_folder_never_outgrows_its_size(agent, build, launch, folder):
 
 def test_after_a_kill_the_last_file_opens(agent, service, folder):
     running = agent("-p", service.pid, interval=600)
-    wait_for_samples(folder, service)
+    wait_until(lambda: folder.folded(check=False).matching(SERVICE).total >= 20,
+               "named samples in the open file", pause=0.2)
     assert not folder.files() and not folder.summary["damage"]
     assert "another agent does" in agent("-p", service.pid, ready=None).wait(check=False).stderr
     running.kill()
     agent("-p", service.pid).stop()
-    folder.each()[0].stacks.expect(SERVICE, samples=15)
+    # The addresses that it met last may not have their names yet.
+    unnamed = r"service\+0x[0-9a-f]+"
+    stacks = folder.each()[0].stacks
+    stacks.expect(down(MAIN, f"(?:serve|{unnamed})", f"(?:parse|compute|reply|{unnamed})"), 20)
+    assert stacks.matching(SERVICE).total >= 20
 
 
 @pytest.mark.full
