@@ -120,6 +120,7 @@ def examine(fill, command, code=0):
     return {row["subject"]: " ".join(filter(None, list(row.values())[1:])) for row in checks}
 
 
+@pytest.mark.full
 def test_the_doctor_finds_a_sound_machine_and_target(fill, scratch):
     (temporary := scratch / "tmp").mkdir()
     found = examine(fill, f"env TMPDIR={temporary} {{stackout}} doctor -p {{busy}}")
@@ -136,7 +137,8 @@ def test_the_doctor_finds_a_sound_machine_and_target(fill, scratch):
     ("unshare -r {stackout} doctor --engine bpf", 1, "namespaces", "problem in a user namespace"),
     full("{stackout} doctor --engine bpf -p {idle}", 0, "target", "ok .*idle"),
     ("{stackout} doctor --engine bpf -p {zombie}", 1, "target", "problem .*zombie"),
-    (f"{NOBODY} {{stackout}} doctor --engine ptrace -p {{busy}}", 1, "target", "problem .*sudo"),
+    full(f"{NOBODY} {{stackout}} doctor --engine ptrace -p {{busy}}", 1, "target",
+         "problem .*sudo"),
 ])
 def test_the_doctor_names_what_is_in_the_way(fill, command, code, subject, finding):
     assert re.match(finding, examine(fill, command, code)[subject])

@@ -160,6 +160,7 @@ def overflowed(build, launch, attach, unprivileged):
     return workload.expect("done"), recorder
 
 
+@pytest.mark.full
 def test_lost_records_leave_a_gap_and_no_false_wait(overflowed):
     workload, recorder = overflowed
     recorder.resume()
