@@ -1,3 +1,4 @@
 """These tests profile real processes, and so need root."""
 
-from support.fixtures import attach, engine, kernel_engine, launch, record, root  # noqa: F401
+from support.fixtures import (  # noqa: F401
+    attach, engine, kernel_engine, launch, preloading, record, root)

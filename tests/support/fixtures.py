@@ -113,3 +113,12 @@ def record(attach):
         return recorder.stop()
 
     return record
+
+
+@pytest.fixture
+def preloading(build):
+    """Gives the environment in which stackout has that library of tests/workloads preloaded."""
+    return lambda source: {
+        "LD_PRELOAD": str(build(source, "-shared", "-fPIC")),
+        "ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0",
+    }

@@ -100,6 +100,8 @@ static void request_stop(struct tracer *self, struct traced *process, struct rep
 {
     int code = hold_request(sample.tid);
     if (!code) {
+        /* We may lose the CPU before the request, and the thread runs on until then. */
+        sample.time = os_monotonic_time();
         process->refusals = 0;
         map_put_pointer(&self->awaited, sample.tid, 0,
                         memcpy(heap_allocate(1, sizeof(sample)), &sample, sizeof(sample)));
@@ -190,13 +192,8 @@ static void visit(struct tracer *self, struct traced *process, uint64_t weight)
         if (!proc_read_thread_status(process->pid, thread->tid, &status) || status.state != 'R')
             continue;
         struct report *earlier = map_get_pointer(&self->awaited, thread->tid, 0);
-        struct report sample = {REPORT_SAMPLE,
-                                0,
-                                process->pid,
-                                thread->tid,
-                                .time = os_monotonic_time(),
-                                .weight = weight,
-                                .stack_base = process->status.stack_base};
+        struct report sample = {REPORT_SAMPLE, .pid = process->pid, .tid = thread->tid,
+                                .weight = weight, .stack_base = process->status.stack_base};
         memcpy(sample.name, status.name, PROC_NAME_LENGTH);
         if (earlier)
             earlier->weight += weight;

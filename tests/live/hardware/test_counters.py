@@ -15,12 +15,10 @@ SKEW = 0.02
 
 
 @pytest.fixture
-def faked(attach, launch, build, events):
+def faked(attach, launch, preloading, events):
     def faked(seconds, **variables):
-        fake = build("fake_counters.c", "-shared", "-fPIC")
-        sanitizer = os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
         workload = launch(events, "faults", 10**10, "wait")
-        variables |= {"LD_PRELOAD": str(fake), "ASAN_OPTIONS": sanitizer}
+        variables |= preloading("fake_counters.c")
         recorder = attach("-a", "hardware", "-p", workload.pid, env=variables)
         workload.go()
         workload.work(seconds)

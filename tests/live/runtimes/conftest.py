@@ -1,9 +1,7 @@
-import os
 import re
 
 import pytest
 
-from support import require, run
 from support.runtimes import WORKLOADS, build_codec, build_java, jdk
 
 
@@ -19,23 +17,12 @@ def profile(attach):
     return profile
 
 
-@pytest.fixture(scope="session")
-def garble_library(public):
-    library = public / "garble.so"
-    run(require("gcc"), "-O2", "-shared", "-fPIC", WORKLOADS / "garble.c", "-o", library)
-    return library
-
-
 @pytest.fixture
-def survive_garbage(profile, garble_library):
+def survive_garbage(profile, preloading):
     """Records a process while some reads of its memory, after the first `spared`, give garbage."""
 
     def survive_garbage(process, seed, spared):
-        env = {
-            "LD_PRELOAD": str(garble_library),
-            "ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0",
-            "GARBLE": f"{seed} {spared}",
-        }
+        env = preloading("runtimes/garble.c") | {"GARBLE": f"{seed} {spared}"}
         recording = profile(process, env=env)
         assert re.search(r"garbled [1-9]\d* reads", recording.result.stderr)
         assert recording.stacks.total > 100 and process.running()

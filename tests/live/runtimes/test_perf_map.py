@@ -74,6 +74,16 @@ def test_an_address_has_the_name_of_its_time(launch, profile, remove_map, jit, s
         expect_chain(named, f"main;run_{name};{name} job", samples=300)
 
 
+def test_a_thread_that_is_stopped_late_has_the_name_of_that_time(
+    launch, profile, preloading, jit, scratch
+):
+    process = launch(jit, "dump", cwd=scratch)
+    late = preloading("runtimes/late_stop.c")
+    stacks = profile(process, "--engine", "ptrace", seconds=1.5, env=late).stacks
+    for name in ("even", "odd"):
+        expect_chain(stacks.through(rf"{name} job_\[j\]"), f"main;run_{name};{name} job")
+
+
 def test_a_map_of_another_account_is_refused(launch, profile, remove_map, jit, scratch):
     process = launch(jit, "map", cwd=scratch, user="nobody")
     os.chown(remove_map(process), 1, 1)
