@@ -20,7 +20,7 @@ COLLECTIONS = [
     ("linux", "bpf", "threading"),
     ("linux", "perf", "hotspots"),
     full("linux", "perf", "threading"),
-    ("windows", "suspend", "hotspots"),
+    full("windows", "suspend", "hotspots"),
     full("windows", "suspend", "threading"),
 ]
 

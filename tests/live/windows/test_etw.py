@@ -180,7 +180,7 @@ def test_a_session_that_will_not_stop_is_named(etw, start):
 
 
 OBSTACLES = [
-    ({"timer_taken": 1}, "no sample of a busy thread", "antivirus"),
+    full({"timer_taken": 1}, "no sample of a busy thread", "antivirus"),
     full({"no_stacks": 1}, "gives no stack", "--engine suspend"),
     full({"silent": 1}, "delivers no event", "logman query"),
     ({"not_elevated": 1}, "SeSystemProfilePrivilege", "Run as administrator"),

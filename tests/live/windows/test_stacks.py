@@ -78,7 +78,8 @@ def test_each_kind_of_frame_in_a_live_process(build, launch, record, bits):
         assert stacks.through(function).through("leaf").total, function
 
 
-@pytest.mark.parametrize("has_pdb", [full(True), False], ids=["with its PDB", "without"])
+@pytest.mark.full
+@pytest.mark.parametrize("has_pdb", [True, False], ids=["with its PDB", "without"])
 def test_x86_is_approximate_only_without_frame_data(build, launch, record, tmp_path, has_pdb):
     program = build("shapes.c", bits=32, flags=(*FRAMELESS, "-Wl,-Xlink=-pdbaltpath:shapes.pdb"))
     shutil.copy(program, tmp_path)

@@ -113,6 +113,7 @@ def test_one_busy_thread_is_found_among_hundreds(play):
     stacks.expect_share(stacks.through("first_step"), 0.99)
 
 
+@pytest.mark.full
 def test_threads_that_live_for_milliseconds_are_seen(play):
     # A thread that has not begun to run has no stack yet, and that lasts while the machine is busy.
     recording = play("churn", cut=1)

@@ -19,6 +19,7 @@ def worker(build, launch):
     return worker
 
 
+@pytest.mark.full
 def test_a_pool_through_an_overlapping_recycle(worker, attach, ps):
     old = worker("Shop front")
     worker("Shop front 2")
@@ -42,6 +43,7 @@ def test_an_idle_pool_is_waited_for(worker, attach, iis):
     assert recorder.stop().pids() == {first.windows_pid}
 
 
+@pytest.mark.full
 def test_a_name_covers_later_processes_and_a_path_only_its_own(build, launch, attach):
     program = build("orders.c")
     first = launch(program)
@@ -81,6 +83,7 @@ def test_a_command_gets_its_arguments_unchanged(errands, attach):
     assert recording.folded("--module", "errands.exe").total > 0
 
 
+@pytest.mark.full
 def test_a_script_is_followed_into_its_programs(errands, attach, tmp_path):
     script = tmp_path / "night job.cmd"
     script.write_text(f"@{windows_path(errands)} echo %1\r\n")

@@ -91,6 +91,7 @@ def test_a_service_shows_its_lock_waits_and_sleeps(
     Stacks(stacks, lambda: all_looks / stacks.total).expect(STALLS)
 
 
+@pytest.mark.full
 def test_locks_are_named_from_the_symbols_of_gcc(launch, attach, tmp_path):
     program = tmp_path / "stalls.exe"
     run(require("x86_64-w64-mingw32-gcc-win32"), "-O1", WORKLOADS / "stalls.c", "-o", program)
@@ -99,6 +100,7 @@ def test_locks_are_named_from_the_symbols_of_gcc(launch, attach, tmp_path):
     assert locks >= {"cache_lock", "table+0x40"}
 
 
+@pytest.mark.full
 def test_waits_last_until_their_process_ends(build, launch, attach, tmp_path):
     workload = launch(build("stalls.c"), tmp_path / "book", 200)
     recorder = attach("-p", workload.windows_pid, *WAITS)
