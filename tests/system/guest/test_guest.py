@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from support.chains import LEDGER
 from support.stacks import MAIN
 
 
@@ -44,7 +43,7 @@ def test_frames_hides_the_driver_and_keeps_its_time(guest, engine):
     shown, hidden = (recording.folded(*only, "--frames", frames) for frames in ("all", "user"))
     assert shown.total == hidden.total
     assert all(stack.kernel for stack in shown) and not any(stack.kernel for stack in hidden)
-    hidden.expect(LEDGER, samples=10, cut=0.02)
+    hidden.expect("_start;main;serve;(?:save|load)_entry", samples=10, cut=0.02)
 
 
 def test_an_unloaded_driver_lends_no_name_to_the_next(guest, engine):
@@ -95,7 +94,7 @@ def test_the_waits_of_kernel_threads(guest):
     recording = guest("waits", "system")
     stacks = recording.folded("--metric", "wait", "--process", "kworker*")
     # One that wakes just as the recording ends leaves its last wait without any frame.
-    stacks.where(lambda stack: stack.kernel).expect("", share=1)
+    stacks.where(lambda stack: stack.kernel).expect("", cut=0)
     assert stacks.through(r"worker_thread_\[k\]|rescuer_thread_\[k\]").total > 0.9 * stacks.total
     report = recording.report("--view", "waits", "--process", "kworker*", "--limit", 0)
     assert "worker_thread" in {row["function"] for row in report["rows"]}
