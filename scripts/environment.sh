@@ -2,7 +2,7 @@
 # Sourced by the other scripts: finds the checkout, the cache, and the tools that PATH leaves out.
 
 # shellcheck disable=SC2034 # The scripts that source this one use it.
-checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 # What the tests and the linters download or work out once, for every clone. ccache and npm keep
 # their own folders. tests/support/programs.py has the same default.
 # shellcheck disable=SC2034

@@ -1,7 +1,7 @@
 """Runs clang-tidy on the files named, from the top of the checkout. The first argument is a cache.
 
-A file that passed is not checked again until its flags, a file that it includes, or clang-tidy or
-its settings change. No key holds the path of the checkout, so other clones share the cache.
+A file that passed is not checked again until its flags, a file that it includes, clang-tidy, its
+settings or this script change. No key holds the path of the checkout, so clones share the cache.
 """
 
 import fnmatch
@@ -58,7 +58,7 @@ def digest(path: str) -> str:
 
 def key_of(file: str, flags: list[str], version: str) -> str:
     rule = output_of("clang", *flags, "-w", "-M", file).replace("\\\n", " ")
-    inputs = [".clang-tidy", *shlex.split(rule)[1:]]
+    inputs = [".clang-tidy", "scripts/tidy.py", *shlex.split(rule)[1:]]
     text = json.dumps([version, flags, inputs, [digest(path) for path in inputs]])
     return hashlib.sha256(text.replace(CHECKOUT, ".").encode()).hexdigest()
 

@@ -33,6 +33,7 @@ LIBRARY = rf"(?:;(?!(?:{'|'.join(sorted(FUNCTIONS))})(?:;|$))[^;]+)*"
 BESIDES = (
     rf"{MAIN}(?:;workload_\w+{LIBRARY})?|(?:_start|_dl_start_user|ld-linux[^;]*|{CLONE}){LIBRARY}|"
 )
+SYSTEM = re.compile(r"libc\.so|libgcc_s\.so|ld-|\[vdso\]")
 # The share of stacks that may be cut where a test expects whole ones.
 RARE = 0.001
 
@@ -76,7 +77,8 @@ class Stack(NamedTuple):
     def is_besides(self, chain):
         """Whether it is one of BESIDES, or was cut before any frame that could be judged."""
         if not self.is_cut:
-            return re.fullmatch(BESIDES, self.chain)
+            unnamed = (frame for frame in self.chain.split(";") if "0x" in frame)
+            return re.fullmatch(BESIDES, self.chain) and all(map(SYSTEM.match, unnamed))
         named = chain.replace("\\", "")
         return not any(
             frame in FUNCTIONS or re.search(rf"(?<![\w.:]){re.escape(frame)}(?![\w.:])", named)
@@ -147,6 +149,8 @@ class Stacks:
             pytest.fail(f"{wrong.total} of {self.total} samples are not {shown}:{wrong}")
         if (right := self.total - others.total) < samples:
             pytest.fail(f"only {right} samples are {shown}, where {samples} are needed:{self}")
+        if samples and others.total - others.cut().total > right:
+            pytest.fail(f"more samples are besides the work than are {shown}:{others}")
         self.limit_cut(others.cut(), cut)
 
     def expect_whole(self, samples=50, cut=RARE):

@@ -98,10 +98,13 @@ static void find_children(struct tracer *self)
 
 static void request_stop(struct tracer *self, struct traced *process, struct report sample)
 {
+    uint64_t began = os_monotonic_time();
     int code = hold_request(sample.tid);
     if (!code) {
-        /* We may lose the CPU before the request, and the thread runs on until then. */
+        /* We may lose the CPU before the request, while the thread runs on, or after it, while
+         * the thread stands still. */
         sample.time = os_monotonic_time();
+        sample.held = sample.time - began;
         process->refusals = 0;
         map_put_pointer(&self->awaited, sample.tid, 0,
                         memcpy(heap_allocate(1, sizeof(sample)), &sample, sizeof(sample)));
@@ -147,7 +150,7 @@ static void take_stops(struct tracer *self)
             hold_release(&hold);
         if (!has_sample)
             continue;
-        sample->held = os_monotonic_time() - sample->time;
+        sample->held += os_monotonic_time() - sample->time;
         sample->registers = hold.registers;
         report_append(&self->taken, *sample, self->stack.bytes.bytes);
     }

@@ -157,7 +157,7 @@ def test_two_at_once(two_at_once):
 
 MISSES_BURSTS = pytest.mark.xfail(
     reason="threads that work in short bursts between waits lose a part of their CPU time",
-    strict=False)
+    strict=False, raises=AssertionError)
 
 
 @pytest.mark.full

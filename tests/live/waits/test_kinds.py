@@ -64,7 +64,9 @@ def test_a_sleep(watch, bits):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(reason="a missed context switch turns a wait into running time", strict=False)
+@pytest.mark.xfail(
+    strict=False, raises=AssertionError,
+    reason="a missed context switch turns a wait into running time")
 @pytest.mark.parametrize("mode", ["sleep", "fsync", "crowd"])
 def test_every_switch_is_seen(watch, disk, mode):
     recording = watch(mode, disk / "journal")
@@ -171,7 +173,8 @@ def test_too_many_threads_for_a_cpu(watch):
     worker = recording.workers[0]
     stacks = wait_stacks(recording, "--thread", worker.tid)
     stacks.expect(chain_of("compute"), cut=1)
-    stacks.matching(f"{THREAD};work;measured;compute;spin").expect_whole()
+    edges = worker.starting + worker.ending + THINNING + MISSED * worker.longest
+    assert stacks.cut().total / 1e6 <= edges, stacks
 
 
 def test_a_cpu_quota(watch, cleanup):

@@ -114,7 +114,8 @@ def test_too_many_threads_for_a_cpu(observe, account):
 
 @both_accounts
 def test_waits_of_microseconds_add_up(observe, account):
-    """Until root gives up its kernel frames, the time that they cost counts as waiting."""
+    """Until root gives up its kernel frames, the time that they cost counts as waiting.
+    test_no_time_is_lost_when_root_gives_up_its_kernel_frames allows nothing for that."""
     recording = observe("pingpong")
     assert recording.summary["lost_samples"] == 0
     for worker in recording.workers:
@@ -128,13 +129,16 @@ def test_waits_of_microseconds_add_up(observe, account):
     assert ("switches very often" in recording.log()) == (account == "root")
     for worker, action in zip(recording.workers, ("ping", "pong")):
         stacks = wait_stacks(recording, "--thread", worker.tid)
+        # Without root it has only polling, which may see none of these waits.
+        stacks.expect(chain_of(action), samples=account == "root", cut=1)
         assert stacks.total
-        stacks.expect(chain_of(action), samples=0, cut=1)
 
 
 @pytest.mark.full
-@pytest.mark.xfail(strict=False, reason="the states of threads that switch very often fall short "
-                   "of their lifetimes, and part of their running time counts as waiting")
+@pytest.mark.xfail(
+    strict=False, raises=AssertionError,
+    reason="the states of threads that switch very often fall short of their lifetimes, and part "
+    "of their running time counts as waiting")
 def test_no_time_is_lost_when_root_gives_up_its_kernel_frames(watch):
     expect_exact_times(watch("pingpong", engine="perf"))
 
@@ -175,8 +179,9 @@ def test_lost_records_leave_a_gap_and_no_false_wait(overflowed):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(strict=False, reason="records that a full ring drops are not counted unless a "
-                   "later one happens to fit")
+@pytest.mark.xfail(
+    strict=False, raises=AssertionError,
+    reason="records that a full ring drops are not counted unless a later one happens to fit")
 def test_records_that_are_lost_at_the_end_are_counted(overflowed):
     workload, recorder = overflowed
     workload.go()

@@ -23,6 +23,8 @@ def among_right_ones(chain, weight=1):
     f"{MAIN};serve;service+0x1100",
     "_start;__libc_start_main;serve;parse",
     "serve;parse",
+    "_start;0x41414141",
+    "libc.so.6+0x10;service+0x1100",
     "[truncated];main;parse",
     "[truncated];parse;serve",
     "[truncated];bait;0x7f00",
@@ -51,6 +53,8 @@ def test_cut_stacks_are_counted_apart():
 def test_nothing_does_not_pass():
     with pytest.raises(pytest.fail.Exception, match="only 0 samples"):
         Stacks.parse(f"t;{MAIN};workload_wait;read 1000").expect(SERVICE)
+    with pytest.raises(pytest.fail.Exception, match="more samples are besides"):
+        among_right_ones("", 10001).expect(SERVICE)
     few = Stacks.parse("t;a 3")
     with pytest.raises(AssertionError, match="too few"):
         few.expect_share(few, 0.5)

@@ -52,7 +52,7 @@ def test_an_unloaded_driver_lends_no_name_to_the_next(guest, engine):
     assert "dm_crypt" not in modules(recording, "--process", "archiver")
     stacks = recording.folded("--module", "overlay", "--process", "archiver")
     stacks.expect_whole(cut=0.02)
-    assert stacks.through(r"ovl_.*_\[k\]").total >= 0.95 * stacks.total
+    stacks.expect_share(stacks.through(r"ovl_.*_\[k\]"), 0.99)
 
 
 def test_kernel_threads_have_names_and_whole_stacks(guest, engine):
