@@ -25,18 +25,19 @@ def kills(request):
 
 
 def kernel_objects(pid):
-    """The BPF programs, maps and links that a process holds."""
+    """The BPF maps and links that a process holds. Its programs keep the maps loaded, and are left
+    out because stackout also opens those of other processes, to read their names."""
     texts = []
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         try:
             texts.append(path.read_text())
         except (FileNotFoundError, ProcessLookupError):
             continue
-    return set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", "".join(texts), re.M))
+    return set(re.findall(r"^(map|link)_id:\s+(\d+)", "".join(texts), re.M))
 
 
 def loaded_objects():
-    return {(kind, str(row["id"])) for kind in ("prog", "map", "link")
+    return {(kind, str(row["id"])) for kind in ("map", "link")
             for row in json.loads(run(require("bpftool"), "--json", kind, "show").stdout)}
 
 
