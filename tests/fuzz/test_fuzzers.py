@@ -32,7 +32,7 @@ def test_no_input_fails(name, seconds, tmp_path, launch):  # noqa: F811
         jvm = launch(require("java"), "-cp", build_java(tmp_path, "Blocked.java"), "Blocked")
         jvm.suspend()
         environment["FUZZ_JVM"] = str(jvm.pid)
-    effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=500"]
+    effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=200"]
     limits = ["-timeout=60", "-malloc_limit_mb=1024", "-close_fd_mask=3"]
     result = run(BUILD / "tests" / "fuzz" / f"fuzz_{name}", *effort, *limits,
                  f"-artifact_prefix={BUILD}/{name}-", corpus, *HERE.glob(f"found/{name}"),

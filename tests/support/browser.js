@@ -1,12 +1,31 @@
 // Drives Chromium for browser.py. Each line of input names a method of Playwright's page, or one of
 // the helpers here, and each line of output is its result.
 import { createInterface } from "node:readline";
+import { isDeepStrictEqual } from "node:util";
 import { chromium } from "playwright-core";
 
 const browser = await chromium.launch({ executablePath: process.argv[2] });
 let page;
-let requests;
-let errors;
+let pageOptions;
+let requests = [];
+let errors = [];
+
+/** A new window costs a second of CPU time, so the last one is used again if it fits. */
+async function clearPage(options) {
+  if (isDeepStrictEqual(options, pageOptions)) {
+    await page.goto("about:blank");
+    await page.mouse.move(0, 0);
+    return;
+  }
+  await page?.context().close();
+  page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
+  pageOptions = options;
+  page.setDefaultTimeout(60_000);
+  page.on("request", (request) => requests.push(request.url()));
+  page.on("pageerror", (error) => errors.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+  page.on("dialog", (dialog) => errors.push(`dialog: ${dialog.message()}`));
+}
 
 /** Until the page shows its fragment and its canvases are painted. */
 async function settle() {
@@ -49,14 +68,8 @@ async function readGrid(grid) {
 
 const helpers = {
   async open(url, options) {
-    await page?.context().close();
-    page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
-    page.setDefaultTimeout(60_000);
+    await clearPage(options);
     [requests, errors] = [[], []];
-    page.on("request", (request) => requests.push(request.url()));
-    page.on("pageerror", (error) => errors.push(error.stack));
-    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-    page.on("dialog", (dialog) => errors.push(`dialog: ${dialog.message()}`));
     await page.goto(url);
     await settle();
     return page.evaluate(() => performance.now());

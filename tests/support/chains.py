@@ -24,6 +24,13 @@ def using_plugin(turn, work):
     return down(f"{MAIN};use_{turn}", "use", inner)
 
 
+def expect_cut_off(stacks, samples):
+    """Of service.c, in a file that was not finished: the last addresses may lack their names."""
+    unnamed = r"service\+0x[0-9a-f]+"
+    stacks.expect(down(MAIN, f"(?:serve|{unnamed})", f"(?:parse|compute|reply|{unnamed})"), samples)
+    assert stacks.matching(SERVICE).total >= samples
+
+
 def expect_spawned(stacks):
     """Of family.c, which runs service.c again and again."""
     stacks.expect(f"{PARENT}|{SERVICE}", cut=0.01)

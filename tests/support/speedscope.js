@@ -10,20 +10,20 @@ const application = new URL(
 const [executablePath, ...files] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath });
 try {
+  // It draws with WebGL, here in software, so a small window saves time.
+  const page = await browser.newPage({ viewport: { width: 800, height: 200 } });
+  page.setDefaultTimeout(120_000);
+  page.on("console", (message) => {
+    if (message.type() !== "log" && !/GL Driver|WebGL|^import:/.test(message.text()))
+      process.stderr.write(`${message.text()}\n`);
+  });
   for (const file of files) {
-    const page = await browser.newPage();
-    page.setDefaultTimeout(120_000);
-    page.on("console", (message) => {
-      if (message.type() !== "log" && !/GL Driver|WebGL|^import:/.test(message.text()))
-        process.stderr.write(`${file}: ${message.text()}\n`);
-    });
     await page.goto(application.href);
     await page.setInputFiles("#file", file);
     await page.getByText("Left Heavy").waitFor();
     const download = page.waitForEvent("download");
     await page.getByText("Export").first().click();
     process.stdout.write(`${readFileSync(await (await download).path(), "utf8")}\n`);
-    await page.close();
   }
 } finally {
   await browser.close();

@@ -13,12 +13,11 @@ import pytest
 from support import ROOT, full, require, run, steal
 from support.bounds import DEVIATIONS
 from support.cgroups import Cgroup
-from support.chains import SERVICE
+from support.chains import SERVICE, expect_cut_off
 from support.processes import unique_name, wait_until
 from support.recorder import STARTED, Recording
 from support.runtimes import (
     DOTNET_SETTINGS, SHOP_CHAIN, build_csharp, dotnet, expect_chain, of_shop)
-from support.stacks import MAIN, down
 from support.steal import CpuMeter
 
 
@@ -180,11 +179,7 @@ def test_after_a_kill_the_last_file_opens(agent, service, folder):
     assert "another agent does" in agent("-p", service.pid, ready=None).wait(check=False).stderr
     running.kill()
     agent("-p", service.pid).stop()
-    # The addresses that it met last may not have their names yet.
-    unnamed = r"service\+0x[0-9a-f]+"
-    stacks = folder.each()[0].stacks
-    stacks.expect(down(MAIN, f"(?:serve|{unnamed})", f"(?:parse|compute|reply|{unnamed})"), 20)
-    assert stacks.matching(SERVICE).total >= 20
+    expect_cut_off(folder.each()[0].stacks, samples=20)
 
 
 @pytest.mark.full

@@ -10,6 +10,7 @@ def test_redis(stackout, export, launch, attach, scratch):
     recorder = attach("-p", server.pid, "-a", "waits")
     recorder.wait_for_samples()
     recording = recorder.stop()
+    server.kill()
     samples = recording.summary["samples"]
     own = {name: (own, 0) for name, (own, _) in reported(stackout, recording.path).items()}
     for form in [*FORMATS, "chrome"]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
-from support.chains import SERVICE
+from support.chains import SERVICE, expect_cut_off
 from support.stacks import MAIN
 
 
@@ -39,7 +39,7 @@ def test_kill_9_leaves_named_stacks(build, launch, attach, engine):
     recorder = attach("-p", launch(build("service.c")).pid, "--engine", engine)
     recorder.wait_for_samples("--function", "parse")
     recording = recorder.stop(signal.SIGKILL, check=False)
-    recording.stacks.expect(SERVICE, samples=100)
+    expect_cut_off(recording.stacks, samples=100)
     assert recording.summary["damage"]
 
 
@@ -47,7 +47,7 @@ def expect_rescued(recorder, cause):
     recording = recorder.finish(check=False)
     assert recording.result.returncode == 1
     assert cause in recording.result.stderr
-    recording.stacks.expect(SERVICE, samples=100)
+    expect_cut_off(recording.stacks, samples=100)
     assert recording.summary["damage"]
 
 

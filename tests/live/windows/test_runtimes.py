@@ -33,6 +33,12 @@ def profile(attach):
     return profile
 
 
+def expect_module(recording):
+    """Both go through a filter, as the rounding of a stack's weight depends on what is listed."""
+    in_module = recording.folded("--module", "Shop.dll")
+    assert in_module.stacks == recording.folded("--function", "Shop.*").stacks != []
+
+
 def test_java_calls_cpp_which_calls_back(launch, attach, etw, tmp_path):
     build_java(tmp_path, "Server.java")
     flags = ("-shared", "-fno-exceptions", "-fno-threadsafe-statics")
@@ -54,7 +60,7 @@ def test_dotnet(launch, profile, tmp_path):
     stacks = of_shop(recording)
     expect_chain(stacks, SHOP_CHAIN, samples=50)
     stacks.expect_share(stacks.through(r"Shop\.Tax_\[j\]"), 2 / 3)
-    assert recording.folded("--module", "Shop.dll").total == stacks.through(r"Shop\..*").total
+    expect_module(recording)
 
 
 def expect_monitor(attach, process, program, callers, waiter, sleeper):
@@ -131,7 +137,7 @@ def test_32_bit_dotnet_has_names(managed, profile, tmp_path):
     recording = profile(process, "-p", process.windows_pid)
     stacks = recording.stacks.through("main")
     expect_chain(stacks, STAND_IN, samples=40, cut=0)
-    assert recording.folded("--module", "Shop.dll").total == stacks.through(r"Shop\..*").total > 0
+    expect_module(recording)
 
 
 def rundown(etw, pid):
