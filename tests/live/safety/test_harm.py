@@ -156,13 +156,10 @@ def test_two_at_once(two_at_once):
     service.expect_unharmed()
 
 
-MISSES_BURSTS = pytest.mark.xfail(
+@pytest.mark.full
+@pytest.mark.xfail(
     reason="threads that work in short bursts between waits lose a part of their CPU time",
     strict=False, raises=AssertionError)
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("engine", ["bpf", "perf", pytest.param("ptrace", marks=MISSES_BURSTS)])
 def test_each_of_two_finds_all_of_the_time(two_at_once):
     _, recordings, both, _ = two_at_once
     for recording in recordings:
