@@ -132,6 +132,21 @@ def ps(wine, stackout_exe):
 
 
 @pytest.fixture
+def restart(wine, ps):
+    """Restarts a service, and gives its new pid."""
+
+    def restart(name):
+        # Wine reports a failure if the service has exited before it could answer.
+        wine("net", "stop", name, check=False)
+        wait_until(lambda: not ps(service=name), "the service to stop")
+        wine("net", "start", name)
+        [row] = ps(service=name)
+        return row["pid"]
+
+    return restart
+
+
+@pytest.fixture
 def install(wine, cleanup):
     """Gives the name of a new service that runs `PROGRAM service`, and ends with the test."""
 

@@ -11,7 +11,7 @@ from support.wine import windows_path
 
 @pytest.mark.full
 def test_it_is_installed_follows_a_restart_pushes_and_is_removed(
-        build, install, wine, stackout, stackout_exe, ps, tmp_path, cleanup):
+        build, install, wine, stackout, stackout_exe, ps, restart, tmp_path, cleanup):
     server = Pyroscope().start()
     cleanup.callback(server.close)
     server.answer = lambda _: len(server.tries) == 1 and (503, {"Retry-After": 3}, "busy")
@@ -31,10 +31,8 @@ def test_it_is_installed_follows_a_restart_pushes_and_is_removed(
     folder = Recording(stackout, tmp_path / "my profiles")
     detailed = Recording(stackout, folder.path / "triggered")
     wait_until(lambda: detailed.folded("--metric", "wait", check=False).total, "the trigger")
-    wine("net", "stop", target)
-    wine("net", "start", target)
-    [row] = ps(service=target)
-    wait_until(lambda: row["pid"] in folder.pids(), "the new process")
+    pid = restart(target)
+    wait_until(lambda: pid in folder.pids(), "the new process")
 
     refusal = wine(stackout_exe, "agent", "--uninstall", "--service-name", target, check=False)
     assert "it is not stackout's" in refusal.stderr

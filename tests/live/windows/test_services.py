@@ -46,16 +46,14 @@ def test_names_are_added_later(build, install, attach, wine, stackout_exe, tmp_p
     assert Stacks.parse(wine(stackout_exe, *export).stdout).stacks == named.stacks
 
 
-def test_a_restarted_service_stays_in_the_recording(build, install, attach, ps, wine):
+def test_a_restarted_service_stays_in_the_recording(build, install, attach, ps, restart):
     name = install(build("orders.c"), "displayname=", "Bestellungen für Köln")
     [first] = ps(service=name)
     recorder = attach("--service", "bestellungen für köln")
     recorder.wait_for(20)
-    wine("net", "stop", name)
-    wine("net", "start", name)
-    [second] = ps(service=name)
-    recorder.wait_for(20, "--process", second["pid"])
+    second = restart(name)
+    recorder.wait_for(20, "--process", second)
     recording = recorder.stop()
-    assert first["pid"] != second["pid"]
-    assert recording.pids() == {first["pid"], second["pid"]}
+    assert first["pid"] != second
+    assert recording.pids() == {first["pid"], second}
     assert recording.summary["target"] == f"service {name}"
