@@ -174,8 +174,8 @@ uint64_t code_names_token(struct code_names *names, uint64_t address, uint64_t s
     struct question asked = {address, start, time, time, 0};
     const struct life *life = find(names, asked);
     /* Code that has lasted is taken to last for another moment. */
-    bool is_fleeting = code_names_are_churning(names, time) &&
-                       (!life || time < GREATER(life->born, names->known_from) + CHURN_MEMORY);
+    bool is_new = !life || time < GREATER(life->born, names->known_from) + CHURN_MEMORY;
+    bool is_fleeting = names->is_behind || (is_new && code_names_are_churning(names, time));
     if (life && (!is_fleeting || (time <= names->known_until && time >= life->born)))
         return life->token;
     uint64_t number = map_get(&names->open_questions, address, 0);

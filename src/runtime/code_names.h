@@ -24,6 +24,7 @@ struct code_names {
     uint64_t known_from; /* the announcements are complete between these two times */
     uint64_t known_until;
     uint64_t last_reuse; /* when code was last freed or replaced, or 0 */
+    bool is_behind;      /* announcements from before the samples are still to be read */
     bool is_overwhelmed; /* by more code, or more overlaps, than any real runtime has */
     struct map zones;
     size_t size;

@@ -9,6 +9,7 @@
 struct code_files {
     FILE *map;
     FILE *dump;
+    uint64_t size; /* of the one that is open, when it was opened */
 };
 
 /* The error tells of a file that is there and is not to be read. */

@@ -29,27 +29,29 @@ static bool holds_open(const struct live_process *process, const struct stat *fi
 
 /* An earlier process with the same id may have left its map behind. After a step of the clock, a
  * process's own can look as old. */
-static bool is_older_than_process(struct live_process *process, int fd)
+static bool is_older_than_process(struct live_process *process, const struct stat *file)
 {
-    struct stat file;
     struct proc_status status;
     struct timespec uptime;
-    if (fstat(fd, &file) != 0 || !proc_read_status(process->pid, &status) ||
-        clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+    if (!proc_read_status(process->pid, &status) || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
         return false;
     int64_t age = uptime.tv_sec - (int64_t)status.start_time / sysconf(_SC_CLK_TCK);
-    return file.st_mtime + 2 < (int64_t)(os_wall_time() / SECOND) - age &&
-           !holds_open(process, &file);
+    return file->st_mtime + 2 < (int64_t)(os_wall_time() / SECOND) - age &&
+           !holds_open(process, file);
 }
 
-static struct error *open_owned(struct live_process *process, const char *path, FILE **file)
+static struct error *open_owned(struct live_process *process, const char *path, FILE **file,
+                                uint64_t *size)
 {
     int fd = descriptor_open_in_root(live_root(process), path);
     if (fd < 0)
         return fd == -ENOENT || fd == -EBADF ? NULL : error_system(-fd, "opening %s", path);
     bool is_owned = live_owns(process, fd);
-    if (is_owned && !is_older_than_process(process, fd))
+    struct stat facts;
+    if (is_owned && fstat(fd, &facts) == 0 && !is_older_than_process(process, &facts)) {
         *file = fdopen(fd, "rb");
+        *size = (uint64_t)facts.st_size;
+    }
     if (!*file)
         close(fd);
     return is_owned ? NULL
@@ -63,7 +65,7 @@ struct error *code_files_open(struct live_process *process, struct code_files *f
     /* A runtime maps its jitdump file as code, so that profilers find it. */
     AUTO_FREE char *dump = live_find_library(process, "jit-*.dump");
     if (dump)
-        TRY(open_owned(process, dump, &files->dump));
+        TRY(open_owned(process, dump, &files->dump, &files->size));
     AUTO_FREE char *map = heap_format("/tmp/perf-%u.map", process->inner_pid);
-    return files->dump ? NULL : open_owned(process, map, &files->map);
+    return files->dump ? NULL : open_owned(process, map, &files->map, &files->size);
 }

@@ -30,6 +30,7 @@ struct perfmap {
     struct listing listing;
     struct buffer unread;
     uint64_t size;
+    uint64_t opened_at;
     uint64_t read_at; /* when the end of the file was last reached */
     uint64_t time;    /* of the sample at hand */
     struct map stages;
@@ -48,25 +49,27 @@ static bool read_piece(struct perfmap *self)
     size_t size = fread(buffer_extend(&self->unread, PIECE_SIZE), 1, PIECE_SIZE, file);
     self->unread.size -= PIECE_SIZE - size;
     self->size += size;
-    /* What the file held at the attach is older than any sample, and later lines replace earlier.
-     */
+    /* The file is opened after the first samples, so its lines may be newer than those. */
     self->listing.earliest = self->read_at;
-    self->listing.latest = self->read_at ? os_monotonic_time() : 1;
+    self->listing.latest = self->size <= self->files.size ? self->opened_at : os_monotonic_time();
     struct cursor rest = cursor_over(self->unread.bytes, self->unread.size);
     (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
     self->unread.size = rest.left < PIECE_SIZE ? rest.left : 0;
     memmove(self->unread.bytes, rest.next, self->unread.size);
-    return size == PIECE_SIZE && self->size / PIECE_SIZE < MOST_PIECES;
+    self->names.is_overwhelmed |= self->size / PIECE_SIZE >= MOST_PIECES;
+    return size == PIECE_SIZE;
 }
 
 static void catch_up(struct perfmap *self, unsigned most_pieces)
 {
     uint64_t now = os_monotonic_time();
-    while (self->size / PIECE_SIZE < MOST_PIECES && !self->listing.is_damaged && read_piece(self)) {
+    self->names.is_behind = true;
+    while (!self->names.is_overwhelmed && !self->listing.is_damaged && read_piece(self)) {
         if (!--most_pieces)
             return;
     }
     self->read_at = now;
+    self->names.is_behind = false;
     if (!self->listing.has_times)
         self->names.known_until = now;
 }
@@ -138,8 +141,7 @@ static void finish(struct runtime *runtime)
     struct perfmap *self = self_of(runtime);
     catch_up(self, MOST_PIECES);
     code_names_settle(&self->names, true);
-    if (self->listing.is_damaged || self->names.is_overwhelmed ||
-        self->size / PIECE_SIZE >= MOST_PIECES)
+    if (self->listing.is_damaged || self->names.is_overwhelmed)
         log_warning(self->host->log, "the list of the code of %s is %s, so some of it has no names",
                     self->host->description, self->listing.is_damaged ? "damaged" : "too large");
 }
@@ -166,6 +168,7 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
         (struct runtime){{step, destroy}, claim, enter, tend, finish, .is_urgent = false};
     self->host = host;
     self->files = files;
+    self->opened_at = os_monotonic_time();
     self->names.book = host->names;
     self->listing.names = &self->names;
     catch_up(self, PIECES_AT_ONCE);

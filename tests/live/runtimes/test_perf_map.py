@@ -74,6 +74,33 @@ def test_an_address_has_the_name_of_its_time(launch, profile, remove_map, jit, s
         expect_chain(named, f"main;run_{name};{name} job", samples=300)
 
 
+def test_samples_from_before_the_map_is_opened_get_no_later_name(
+    launch, attach, remove_map, jit, scratch
+):
+    process = launch(jit, "map", cwd=scratch)
+    remove_map(process)
+    process.suspend()
+    recorder = attach("-p", process.pid, "-F", 199)
+    recorder.suspend()
+    process.resume()
+    process.work(0.7)
+    recorder.resume()
+    process.work(0.3)
+    stacks = recorder.stop().stacks
+    assert stacks.through("run_even").total and stacks.through("run_odd").total
+    expect_chain(stacks.through(r".* job_\[j\]"), "main;(?:run_even;even|run_odd;odd) job", 1)
+
+
+def test_a_large_map_gives_no_name_that_a_later_line_replaces(
+    launch, profile, remove_map, jit, scratch
+):
+    process = launch(jit, "none", cwd=scratch)
+    start = process.outputs()[0].split()[1]
+    filler = ("0 0" + " " * 4092 + "\n") * 2500
+    remove_map(process).write_text(f"{start} 40 old job\n{filler}{start} 40 new job\n")
+    expect_chain(profile(process).stacks.through(r".* job_\[j\]"), "main;run_[a-z]+;new job")
+
+
 def test_a_thread_that_is_stopped_late_has_the_name_of_that_time(
     launch, profile, preloading, jit, scratch
 ):
