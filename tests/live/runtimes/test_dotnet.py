@@ -107,13 +107,15 @@ def test_with_diagnostics_off_stacks_are_whole_and_one_line_says_so(shop, profil
 
 
 @pytest.mark.parametrize("moments", [(0.06, 0.15), full((0.06, 0.1, 0.15, 0.4))], ids=str)
-def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, profile, moments):
+def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, moments):
     process = shop(8, "churn")
     for seconds in moments:
         recorder = attach("-p", process.pid)
         process.work(seconds)
         recorder.kill()
-    assert profile(process).stacks.through(r"Shop\.Churn.*").total > 100
+    recorder = attach("-p", process.pid)
+    recorder.wait_for_samples("--function", "Shop.Churn")
+    assert recorder.stop().stacks.through(r"Shop\.Churn.*").total >= 100
 
 
 @pytest.mark.parametrize("seed", [1, full(2), full(3)])
