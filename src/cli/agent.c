@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/engine_option.h"
+#include "cli/quantity.h"
 #include "cli/record.h"
 #include "cli/symbol_options.h"
 #include "cli/target_options.h"
@@ -126,16 +127,24 @@ static const char *keep(struct request *request, char *text)
 
 static struct error *read_time(const struct option_use *option, uint64_t *time)
 {
-    TRY(option_seconds(option, time));
+    /* Read as seconds, either would delete recordings that the user meant to keep. */
+    if (option->id == OPTION_KEEP)
+        TRY(option_time_with_unit(option, "days", "d", time));
+    else if (option->id == OPTION_TRIGGER_REST)
+        TRY(option_time_with_unit(option, "minutes", "m", time));
+    else
+        TRY(option_seconds(option, time));
     return *time < SECOND ? error_usage("%s must be at least 1 s", option->flag) : NULL;
 }
 
 static struct error *read_threshold(const struct option_use *option, double *cpus)
 {
-    char *end;
-    *cpus = strtod(option->value, &end) / 100;
-    if (*cpus > 0 && *cpus < 1e6 && (!*end || strcmp(end, "%") == 0))
+    struct quantity share;
+    if (quantity_parse(option->value, QUANTITY_PERCENTAGE, &share) && share.value &&
+        share.value != UINT64_MAX) {
+        *cpus = (double)share.value / (100 * QUANTITY_PERCENT);
         return NULL;
+    }
     return error_usage("%s takes a percentage of one CPU, such as 80 or 350, not '%s'",
                        option->flag, option->value);
 }
@@ -164,7 +173,8 @@ static struct error *read_option(const struct option_use *option, struct request
         *texts[id] = option->value;
     switch (option->id) {
     case OPTION_MAX_SIZE:
-        return option_bytes(option, SMALLEST_MAX_SIZE, INT64_MAX, &agent->spool.most_bytes);
+        return option_bytes_with_unit(option, SMALLEST_MAX_SIZE, INT64_MAX,
+                                      &agent->spool.most_bytes);
     case OPTION_RATE:
         return record_read_rate(option, &agent->collect);
     case OPTION_ENGINE:

@@ -10,6 +10,7 @@
 #include "cli/summary.h"
 #include "cli/symbol_options.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 #include "symbol/pe/store_path.h"
 
 enum {
@@ -26,7 +27,7 @@ static const struct option_definition definitions[] = {
 static const struct command_syntax syntax = {
     .introduction = "Usage: stackout import TRACE.etl[.zip] [OPTIONS]\n\n"
                     "Turns the samples and waits of a trace from WPR, xperf or PerfView into a\n"
-                    "recording.\n",
+                    "recording. With - it reads standard input.\n",
     .options = definitions,
     .option_count = COUNT_OF(definitions),
     .examples = "Examples:\n"
@@ -37,7 +38,8 @@ static const struct command_syntax syntax = {
 static char *default_path(const char *trace)
 {
     static const char *const endings[] = {"?*.zip", "?*.etl"};
-    AUTO_FREE char *stem = heap_string(store_path_name(trace));
+    AUTO_FREE char *stem =
+        heap_string(standard_input_is_named(trace) ? "trace" : store_path_name(trace));
     for (size_t index = 0; index < COUNT_OF(endings); index++) {
         if (glob_matches(endings[index], stem, true))
             *strrchr(stem, '.') = '\0';

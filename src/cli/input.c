@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/time_window.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 
 enum {
     MOST_CAUSES = 5,
@@ -88,9 +89,10 @@ struct error *input_take_operands(struct input *input, const struct command_line
     input->path = input->set.paths.items[0];
     /* Such as the `ago` of an unquoted time, or a view without its flag. */
     for (size_t index = 1; index < input->set.paths.count; index++) {
-        if (!os_file_exists(input->set.paths.items[index]))
+        const char *path = input->set.paths.items[index];
+        if (!standard_input_is_named(path) && !os_file_exists(path))
             return error_usage("unexpected argument '%s' after '%s': there is no such recording",
-                               input->set.paths.items[index], input->path);
+                               path, input->path);
     }
     return input_settle_window(input, os_wall_time());
 }

@@ -1,89 +1,98 @@
 /* The parsers of flags' values that options.h declares. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/buffer.h"
 #include "base/suggest.h"
 #include "cli/options.h"
+#include "cli/quantity.h"
 #include "os/os.h"
 
-#define DIGITS "0123456789"
 #define KIBIBYTE 1024ULL
 #define MEBIBYTE (1024 * KIBIBYTE)
-#define GIBIBYTE (1024 * MEBIBYTE)
 
 /* A century, so that adding a time to a clock's reading cannot overflow. */
 #define LONGEST_TIME (100ULL * 365 * 24 * 3600 * SECOND)
 
-struct unit {
-    const char *suffix; /* NULL ends a list */
-    uint64_t size;
-};
-
-static const struct unit no_units[] = {{"", 1}, {NULL, 0}};
-
-static const struct unit time_units[] = {
-    {"", SECOND},         {"us", MICROSECOND},   {"ms", MILLISECOND},
-    {"s", SECOND},        {"m", 60 * SECOND},    {"min", 60 * SECOND},
-    {"h", 3600 * SECOND}, {"d", 86400 * SECOND}, {NULL, 0},
-};
-
-static const struct unit byte_units[] = {
-    {"", 1},           {"B", 1},         {"K", KIBIBYTE},   {"KB", KIBIBYTE},
-    {"KiB", KIBIBYTE}, {"M", MEBIBYTE},  {"MB", MEBIBYTE},  {"MiB", MEBIBYTE},
-    {"G", GIBIBYTE},   {"GB", GIBIBYTE}, {"GiB", GIBIBYTE}, {NULL, 0},
-};
-
-/* Reads digits, an optional fraction and a unit. strtod would also take signs, "nan" and hex, and
- * would round. A value that is too large comes out as UINT64_MAX. */
-static bool parse_quantity(const char *text, const struct unit *unit, uint64_t *value)
-{
-    text += strspn(text, " ");
-    size_t whole_digits = strspn(text, DIGITS);
-    const char *fraction = text + whole_digits + (text[whole_digits] == '.');
-    size_t fraction_digits = strspn(fraction, DIGITS);
-    const char *suffix = fraction + fraction_digits;
-    suffix += strspn(suffix, " ");
-    while (unit->suffix && strcasecmp(unit->suffix, suffix) != 0)
-        unit++;
-    if (!unit->suffix || whole_digits + fraction_digits == 0 ||
-        (unit->size == 1 && fraction_digits))
-        return false;
-    uint64_t part = 0;
-    while (fraction_digits--)
-        part = (part + (uint64_t)(fraction[fraction_digits] - '0') * unit->size) / 10;
-    uint64_t whole = whole_digits ? strtoull(text, NULL, 10) : 0;
-    if (__builtin_mul_overflow(whole, unit->size, value) ||
-        __builtin_add_overflow(*value, part, value))
-        *value = UINT64_MAX;
-    return true;
-}
+/* From here up, a bare size can only be bytes: as kilobytes it would be over 16 GB. */
+#define SMALLEST_CLEAR_SIZE (16 * MEBIBYTE)
 
 static struct error *refuse(const struct option_use *option, const char *expected)
 {
     return error_usage("%s takes %s, not '%s'", option->flag, expected, option->value);
 }
 
+struct reading {
+    const char *name;
+    const char *suffix;
+};
+
+static struct error *refuse_ambiguous(const struct option_use *option, struct reading one,
+                                      struct reading other)
+{
+    const char *text = option->value + strspn(option->value, " ");
+    AUTO_FREE char *number = heap_format("%.*s", (int)strcspn(text, "M"), text);
+    for (size_t size = strlen(number); size && number[size - 1] == ' ';)
+        number[--size] = 0;
+    struct error *error = error_usage("%s %s could mean %s %s or %s %s", option->flag,
+                                      option->value, number, one.name, number, other.name);
+    return error_add(error, "write %s%s or %s%s", number, one.suffix, number, other.suffix);
+}
+
+static bool parse_within(const struct option_use *option, enum quantity_kind kind, uint64_t least,
+                         uint64_t most, uint64_t *value)
+{
+    struct quantity quantity;
+    if (!quantity_parse(option->value, kind, &quantity))
+        return false;
+    *value = quantity.value;
+    return *value >= least && *value <= most;
+}
+
 struct error *option_integer(const struct option_use *option, uint64_t least, uint64_t most,
                              uint64_t *value)
 {
-    if (parse_quantity(option->value, no_units, value) && *value >= least && *value <= most)
+    if (parse_within(option, QUANTITY_COUNT, least, most, value))
         return NULL;
     AUTO_FREE char *expected =
         heap_format("a whole number from %" PRIu64 " to %" PRIu64, least, most);
     return refuse(option, expected);
 }
 
+struct error *option_frequency(const struct option_use *option, uint64_t most, uint64_t *hertz)
+{
+    if (parse_within(option, QUANTITY_FREQUENCY, 1, most, hertz))
+        return NULL;
+    AUTO_FREE char *expected =
+        heap_format("a whole number from 1 to %" PRIu64 " Hz, such as 99, 99Hz or 5kHz", most);
+    return refuse(option, expected);
+}
+
 struct error *option_seconds(const struct option_use *option, uint64_t *nanoseconds)
 {
-    if (parse_quantity(option->value, time_units, nanoseconds))
-        return *nanoseconds > LONGEST_TIME ? refuse(option, "a time of at most 100 years") : NULL;
-    struct error *error = refuse(option, "a time such as 10, 2.5, 500ms, 2m or 1h");
+    struct quantity time;
+    if (quantity_parse(option->value, QUANTITY_TIME, &time)) {
+        *nanoseconds = time.value;
+        if (time.may_be_months)
+            return refuse_ambiguous(option, (struct reading){"minutes", "min"},
+                                    (struct reading){"months", "mo"});
+        return time.value > LONGEST_TIME ? refuse(option, "a time of at most 100 years") : NULL;
+    }
+    struct error *error = refuse(option, "a time such as 2.5s, 500ms, 1m30s, 12h or '7 days'");
     if (strchr(option->value, ','))
         return error_add(error, "write decimals with a point, as in 1.5, and no commas");
     return option->value[0] == '-' ? error_add(error, "a time cannot be negative") : error;
+}
+
+struct error *option_time_with_unit(const struct option_use *option, const char *likely_unit,
+                                    const char *its_suffix, uint64_t *nanoseconds)
+{
+    struct quantity time;
+    if (quantity_parse(option->value, QUANTITY_TIME, &time) && !time.has_unit && time.value)
+        return refuse_ambiguous(option, (struct reading){"seconds", "s"},
+                                (struct reading){likely_unit, its_suffix});
+    return option_seconds(option, nanoseconds);
 }
 
 static char *format_bytes(uint64_t bytes)
@@ -98,12 +107,25 @@ static char *format_bytes(uint64_t bytes)
 struct error *option_bytes(const struct option_use *option, uint64_t least, uint64_t most,
                            uint64_t *bytes)
 {
-    if (parse_quantity(option->value, byte_units, bytes) && *bytes >= least && *bytes <= most)
+    if (parse_within(option, QUANTITY_SIZE, least, most, bytes))
         return NULL;
     AUTO_FREE char *from = format_bytes(least);
     AUTO_FREE char *to = format_bytes(most);
-    AUTO_FREE char *expected = heap_format("a size in bytes, K or M from %s to %s", from, to);
+    AUTO_FREE char *expected = most >= INT64_MAX
+                                   ? heap_format("a size in bytes, K, M or G from %s up", from)
+                                   : heap_format("a size in bytes, K or M from %s to %s", from, to);
     return refuse(option, expected);
+}
+
+struct error *option_bytes_with_unit(const struct option_use *option, uint64_t least, uint64_t most,
+                                     uint64_t *bytes)
+{
+    struct quantity size;
+    if (quantity_parse(option->value, QUANTITY_SIZE, &size) && !size.has_unit && size.value &&
+        size.value < SMALLEST_CLEAR_SIZE)
+        return refuse_ambiguous(option, (struct reading){"bytes", "B"},
+                                (struct reading){"megabytes", "M"});
+    return option_bytes(option, least, most, bytes);
 }
 
 struct error *option_choice(const struct option_use *option, const char *const *choices,
@@ -127,12 +149,18 @@ struct error *option_choice(const struct option_use *option, const char *const *
 
 struct error *option_percent(const struct option_use *option, double *percent)
 {
-    char *end;
-    *percent = strtod(option->value, &end);
-    /* strtod also takes signs, "nan" and hex. */
-    size_t length = strspn(option->value, "0123456789.");
-    if (length && end == option->value + length && isfinite(*percent) && !end[*end == '%'])
-        return NULL;
-    return error_usage("%s takes a percentage such as 5 or 2.5, not '%s'", option->flag,
-                       option->value);
+    uint64_t value;
+    if (!parse_within(option, QUANTITY_PERCENTAGE, 0, UINT64_MAX - 1, &value))
+        return refuse(option, "a percentage such as 5 or 2.5");
+    *percent = (double)value / QUANTITY_PERCENT;
+    return NULL;
+}
+
+struct error *option_whole_percent(const struct option_use *option, uint64_t *percent)
+{
+    if (!parse_within(option, QUANTITY_PERCENTAGE, 1, 100 * QUANTITY_PERCENT, percent) ||
+        *percent % QUANTITY_PERCENT)
+        return refuse(option, "a whole number from 1 to 100");
+    *percent /= QUANTITY_PERCENT;
+    return NULL;
 }

@@ -53,15 +53,30 @@ MUST_CHECK struct error *options_one_operand(const struct command_line *line, co
 MUST_CHECK struct error *option_integer(const struct option_use *option, uint64_t least,
                                         uint64_t most, uint64_t *value);
 
-/* Seconds, such as 10 or 2.5, or a time with its unit: 500ms, 10s, 2m, 1h. Zero is allowed. */
+/* Whole hertz from 1, such as 99, 99Hz or 5kHz. */
+MUST_CHECK struct error *option_frequency(const struct option_use *option, uint64_t most,
+                                          uint64_t *hertz);
+
+/* Seconds, such as 10 or 2.5, or a time with units: 500ms, 1m30s, 1w, "7 days". Zero is allowed,
+ * and 3M is not, since it could be minutes or months. */
 MUST_CHECK struct error *option_seconds(const struct option_use *option, uint64_t *nanoseconds);
 
-/* Such as 5, 0.5 or 2%. Zero is allowed. */
-MUST_CHECK struct error *option_percent(const struct option_use *option, double *percent);
+/* The same where a bare number could be meant in another unit, such as "days" with the suffix "d".
+ * It refuses one, and names both readings. */
+MUST_CHECK struct error *option_time_with_unit(const struct option_use *option,
+                                               const char *likely_unit, const char *its_suffix,
+                                               uint64_t *nanoseconds);
 
-/* Bytes, or with a unit that counts in 1024s: 512K, 1M, 2GB, 64KiB. */
+/* Such as 5, 0.5 or 2%. Zero is allowed. The second takes only whole numbers from 1 to 100. */
+MUST_CHECK struct error *option_percent(const struct option_use *option, double *percent);
+MUST_CHECK struct error *option_whole_percent(const struct option_use *option, uint64_t *percent);
+
+/* Bytes, or with a unit that counts in 1024s: 512K, 1M, 2GB, 64KiB. The second refuses a bare
+ * number that could be meant as megabytes. */
 MUST_CHECK struct error *option_bytes(const struct option_use *option, uint64_t least,
                                       uint64_t most, uint64_t *bytes);
+MUST_CHECK struct error *option_bytes_with_unit(const struct option_use *option, uint64_t least,
+                                                uint64_t most, uint64_t *bytes);
 
 /* The position of the value among the choices, in any letter case. */
 MUST_CHECK struct error *option_choice(const struct option_use *option, const char *const *choices,

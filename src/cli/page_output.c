@@ -9,6 +9,7 @@
 #include "os/browser.h"
 #include "os/file_view.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 
 static bool ends_in(const char *text, size_t size, const char *suffix)
 {
@@ -27,7 +28,7 @@ static char *default_name(const char *recording)
         start--;
     if (ends_in(recording + start, end - start, ".stackout"))
         end -= strlen(".stackout");
-    if (strspn(recording + start, ".") >= end - start)
+    if (strspn(recording + start, ".") >= end - start || standard_input_is_named(recording))
         return heap_string("stackout.html");
     return heap_format("%.*s.html", (int)(end - start), recording + start);
 }

@@ -113,7 +113,7 @@ static void request_deinit(struct record_request *request)
 struct error *record_read_rate(const struct option_use *option, struct collect_options *collect)
 {
     uint64_t rate;
-    TRY(option_integer(option, 1, RECORD_HIGHEST_RATE, &rate));
+    TRY(option_frequency(option, RECORD_HIGHEST_RATE, &rate));
     collect->period = SECOND / rate;
     return NULL;
 }
@@ -159,7 +159,7 @@ static struct error *read_option(const struct option_use *option, struct record_
         array_push(&collect->calls.patterns, option->value);
         return NULL;
     case OPTION_CALL_BUDGET:
-        TRY(option_integer(option, 1, 100, &number));
+        TRY(option_whole_percent(option, &number));
         collect->calls.budget = (unsigned)number;
         return NULL;
     case OPTION_ENGINE:

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/timestamp.h"
+#include "cli/quantity.h"
 #include "os/os.h"
 
 enum {
@@ -61,15 +62,24 @@ static bool take_day(const char **text, struct tm *parts)
 
 static bool take_time_of_day(const char **text, struct clock_time *time)
 {
-    if (!take_number(text, 2, 24, &time->parts.tm_hour) || !skip(text, ":") ||
-        !take_number(text, 2, 59, &time->parts.tm_min) ||
-        (skip(text, ":") && !take_number(text, 2, 60, &time->parts.tm_sec)))
+    int *hour = &time->parts.tm_hour;
+    if (!take_number(text, 2, 24, hour))
         return false;
-    if (skip(text, ".")) {
+    bool has_minutes = skip(text, ":");
+    if (has_minutes && (!take_number(text, 2, 59, &time->parts.tm_min) ||
+                        (skip(text, ":") && !take_number(text, 2, 60, &time->parts.tm_sec))))
+        return false;
+    if (has_minutes && skip(text, ".")) {
         for (uint64_t unit = SECOND / 10; isdigit((unsigned char)**text); unit /= 10)
             time->fraction += unit * (uint64_t)(*(*text)++ - '0');
     }
-    return true;
+    *text += strspn(*text, " ");
+    bool is_afternoon = skip(text, "pm");
+    if (!is_afternoon && !skip(text, "am"))
+        return has_minutes;
+    bool is_valid = *hour >= 1 && *hour <= 12;
+    *hour = *hour % 12 + (is_afternoon ? 12 : 0);
+    return is_valid;
 }
 
 static bool take_zone(const char **text, struct clock_time *time)
@@ -140,17 +150,19 @@ static struct error *read_moment(const struct option_use *option, uint64_t now, 
         text[size - 4] = 0;
     struct option_use span = *option;
     span.value = strcasecmp(text, "now") == 0 ? "0s" : text + (*text == '@' || *text == '-');
-    uint64_t length;
-    struct error *error = option_seconds(&span, &length);
+    struct quantity length = {0};
+    bool is_length = quantity_parse(span.value, QUANTITY_TIME, &length);
     /* A bare number could be an hour as well as a count of seconds. */
-    bool has_unit = !error && isalpha((unsigned char)span.value[strlen(span.value) - 1]);
-    bool is_unix_time = !error && !has_unit && length > 10000ULL * DAY_SECONDS * SECOND;
-    error_free(error);
+    bool has_unit = is_length && length.has_unit;
+    bool is_unix_time = is_length && !has_unit && length.value > 10000ULL * DAY_SECONDS * SECOND &&
+                        length.value != UINT64_MAX;
+    if (has_unit)
+        TRY(option_seconds(&span, &length.value));
     if (!has_unit && !is_unix_time)
-        return error_usage("%s takes a time such as 2h (ago), 03:15, 'yesterday 22:00' or "
+        return error_usage("%s takes a time such as '2 hours ago', 03:15, 'yesterday 22:00' or "
                            "2026-03-01T03:15Z, not '%s'",
                            option->flag, option->value);
-    *moment = is_unix_time ? length : now - LESSER(length, now - 1);
+    *moment = is_unix_time ? length.value : now - LESSER(length.value, now - 1);
     return NULL;
 }
 

@@ -4,17 +4,14 @@
 #include <inttypes.h>
 
 #include "base/wording.h"
+#include "format/file_kind.h"
+#include "format/seekable_input.h"
 #include "os/os.h"
 #include "recording/chunk.h"
 #include "recording/decoder.h"
 #include "recording/layout.h"
 
 #define GIVE_A_RECORDING "give the file that stackout record wrote"
-
-static bool starts_with(const uint8_t *bytes, size_t size, const char *text)
-{
-    return size >= strlen(text) && memcmp(bytes, text, strlen(text)) == 0;
-}
 
 /* A transfer as text changes the line ends or the first byte, and may widen the rest to UTF-16. The
  * magic's letters still come early and in order. */
@@ -26,18 +23,19 @@ static bool is_mangled(const uint8_t *bytes, size_t size)
     return !*letters;
 }
 
-static struct error *explain_foreign(const uint8_t *bytes, size_t size)
+/* `start` holds the bytes that were already read. */
+static struct error *explain_foreign(FILE *file, const uint8_t *start, size_t size)
 {
-    if (is_mangled(bytes, size))
+    if (is_mangled(start, size))
         return error_add(error_new("it is a recording that was changed by being copied as text"),
                          "copy the original again in binary mode, or inside a zip file");
-    if (starts_with(bytes, size, "PERFILE2"))
-        return error_add(error_new("it is a perf.data file, not a stackout recording"),
-                         "read it with perf report, or make a recording with stackout record");
-    if (starts_with(bytes, size, "\x1f\x8b") || starts_with(bytes, size, "PK\x03\x04"))
-        return error_add(
-            error_new("it is a compressed archive, not a stackout recording"),
-            "unpack it first; or if it holds an .etl trace, give it to stackout import");
+    uint8_t bytes[FILE_KIND_PREFIX_SIZE];
+    memcpy(bytes, start, size);
+    size += fread(bytes + size, 1, sizeof(bytes) - size, file);
+    const struct file_kind *kind = file_kind_of(bytes, size);
+    if (kind)
+        return error_add(error_new("it is %s, not a stackout recording", kind->name), "%s",
+                         kind->remedy ?: GIVE_A_RECORDING);
     return error_add(error_new("it is not a stackout recording"),
                      GIVE_A_RECORDING "; an .etl trace goes through stackout import first");
 }
@@ -68,7 +66,7 @@ static struct error *read_signature(FILE *file, struct recording *recording)
         return error_add(error_new("it is empty"),
                          "check that its disk had room, then copy or record it again");
     if (memcmp(bytes, RECORDING_MAGIC, LESSER(size, RECORDING_MAGIC_SIZE)) != 0)
-        return explain_foreign(bytes, size);
+        return explain_foreign(file, bytes, size);
     if (size < sizeof(bytes))
         return explain_no_header("is cut short");
 
@@ -173,9 +171,14 @@ static struct error *read_file(const char *path, struct decoder *decoder)
 {
     AUTO_FCLOSE FILE *file = NULL;
     AUTO_FREE char *located = recording_locate(path);
-    struct error *error = os_file_open(located, &file);
-    if (error)
-        return explain_system(error);
+    if (standard_input_is_named(path)) {
+        AUTO_FREE char *scratch_stem = os_temporary_path("stackout-input");
+        TRY(seekable_input_open(path, scratch_stem, "set TMPDIR, or TMP on Windows, to", &file));
+    } else {
+        struct error *error = os_file_open(located, &file);
+        if (error)
+            return explain_system(error);
+    }
     TRY(read_signature(file, decoder->recording));
     CLEANUP(chunk_deinit) struct chunk chunk = {0};
     TRY(read_header(file, &chunk, decoder));
@@ -201,7 +204,7 @@ struct error *recording_read_prefix(const char *path, uint64_t size, struct samp
     decoder.most_bytes = size;
     struct error *error = read_file(path, &decoder);
     decoder_deinit(&decoder);
-    return error ? error_wrap(error, "cannot read %s", path) : NULL;
+    return error ? error_wrap(error, "cannot read %s", standard_input_describe(path)) : NULL;
 }
 
 struct error *recording_read(const char *path, struct sample_sink *sink,

@@ -25,6 +25,12 @@ static uint64_t bytes(const char *text)
     return outcome(option_bytes(&(struct option_use){.value = text}, 16, 1 << 30, &value), &value);
 }
 
+static uint64_t hertz(const char *text)
+{
+    uint64_t value = 0;
+    return outcome(option_frequency(&(struct option_use){.value = text}, 20000, &value), &value);
+}
+
 UNIT_TEST(times_are_exact)
 {
     assert_int_equal(seconds("0.1"), 100 * MILLISECOND);
@@ -34,9 +40,46 @@ UNIT_TEST(times_are_exact)
     assert_int_equal(seconds("250 ms"), 250 * MILLISECOND);
     assert_int_equal(seconds("1.5m"), 90 * SECOND);
     assert_int_equal(seconds("2h"), 7200 * SECOND);
-    const char *wrong[] = {".", "s", "1e3", "0x10", "+1", "1.2.3", "1m30s", "18446744074"};
+    const char *wrong[] = {".", "s", "1e3", "0x10", "+1", "1.2.3", "18446744074"};
     for (size_t index = 0; index < COUNT_OF(wrong); index++)
         assert_int_equal(seconds(wrong[index]), REFUSED);
+}
+
+UNIT_TEST(times_are_taken_as_people_type_them)
+{
+    static const struct {
+        const char *text;
+        uint64_t seconds;
+    } times[] = {
+        {"1m30s", 90},        {"1h 30m", 5400},  {"1H30M", 5400},
+        {"2M30S", 150},       {"1w", 604800},    {"7 days", 604800},
+        {" 2 Hours\r", 7200}, {"an hour", 3600}, {"3mo", 7776000},
+        {"1 year", 31536000}, {"1.5 mins", 90},  {"1 day, 2 hours and 5 seconds", 93605},
+    };
+    for (size_t index = 0; index < COUNT_OF(times); index++)
+        assert_int_equal(seconds(times[index].text), times[index].seconds * SECOND);
+    const char *wrong[] = {"3M",   "1y3M",  "1h30",         "30s1m",
+                           "1m1m", "1 30s", "1,5h",         "1h,",
+                           "a",    "a 5s",  "2 fortnights", "99y99999999999999999999d"};
+    for (size_t index = 0; index < COUNT_OF(wrong); index++)
+        assert_int_equal(seconds(wrong[index]), REFUSED);
+}
+
+UNIT_TEST(rates_and_percentages_take_their_units)
+{
+    assert_int_equal(hertz("99"), 99);
+    assert_int_equal(hertz("99Hz"), 99);
+    assert_int_equal(hertz("99 hz"), 99);
+    assert_int_equal(hertz("2.5kHz"), 2500);
+    const char *wrong[] = {"0", "99.5", "10ms", "21kHz", "1k5Hz"};
+    for (size_t index = 0; index < COUNT_OF(wrong); index++)
+        assert_int_equal(hertz(wrong[index]), REFUSED);
+    double percent = 0;
+    assert_no_error(option_percent(&(struct option_use){.value = "2.5 %"}, &percent));
+    assert_true(percent == 2.5);
+    uint64_t whole = 0;
+    assert_no_error(option_whole_percent(&(struct option_use){.value = "80%"}, &whole));
+    assert_int_equal(whole, 80);
 }
 
 UNIT_TEST(sizes_count_in_1024s)
@@ -45,6 +88,8 @@ UNIT_TEST(sizes_count_in_1024s)
     assert_int_equal(bytes("512k"), 512 << 10);
     assert_int_equal(bytes("1.5MiB"), 3 << 19);
     assert_int_equal(bytes("1G"), 1 << 30);
+    assert_int_equal(bytes("2 megabytes"), 2 << 20);
+    assert_int_equal(bytes("256Mi"), 256 << 20);
     const char *wrong[] = {"15", "1025M", "100.5", "1T", "-1K", "17179869185G"};
     for (size_t index = 0; index < COUNT_OF(wrong); index++)
         assert_int_equal(bytes(wrong[index]), REFUSED);
@@ -74,6 +119,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_are_exact),
+        cmocka_unit_test(times_are_taken_as_people_type_them),
+        cmocka_unit_test(rates_and_percentages_take_their_units),
         cmocka_unit_test(sizes_count_in_1024s),
         cmocka_unit_test(short_flags_cluster_and_dashes_end_the_flags),
     };

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/suggest.h"
+#include "cli/quantity.h"
 #include "cli/record.h"
 #include "model/counter.h"
 #include "os/os.h"
@@ -41,14 +42,13 @@ const char *vtune_event_name(const char *event)
 
 static struct error *take_interval(const struct knob_use *use)
 {
-    AUTO_FREE char *with_unit = heap_format("%sms", use->option.value);
-    uint64_t *period = &use->knobs->period;
-    struct error *error = option_seconds(&(struct option_use){.value = with_unit}, period);
-    bool is_right = !error && *period >= SECOND / RECORD_HIGHEST_RATE && *period <= SECOND;
-    error_free(error);
-    return is_right ? NULL
-                    : error_usage("sampling-interval takes milliseconds from %g to 1000, not '%s'",
-                                  1000.0 / RECORD_HIGHEST_RATE, use->option.value);
+    struct quantity time;
+    if (!quantity_parse(use->option.value, QUANTITY_SHORT_TIME, &time) ||
+        time.value < SECOND / RECORD_HIGHEST_RATE || time.value > SECOND)
+        return error_usage("sampling-interval takes milliseconds from %g to 1000, not '%s'",
+                           1000.0 / RECORD_HIGHEST_RATE, use->option.value);
+    use->knobs->period = time.value;
+    return NULL;
 }
 
 /* Appends an event such as `INST_RETIRED.ANY:sa=2000003`, less the period, which we choose. */

@@ -130,7 +130,7 @@ static struct error *read_option(const struct option_use *option, struct report 
         report->limit = number ?: SIZE_MAX;
         return NULL;
     case VTUNE_THRESHOLD:
-        TRY(option_integer(option, 1, 100, &number));
+        TRY(option_whole_percent(option, &number));
         report->threshold = (double)number;
         return NULL;
     case VTUNE_SHOW_AS:

@@ -10,6 +10,7 @@
 #include "format/etl/etw_losses.h"
 #include "format/etl/etw_samples.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 #include "symbol/pe/store_path.h"
 
 #define HOW_TO_SAMPLE \
@@ -77,8 +78,8 @@ static struct error *begin_file(struct import *self)
     AUTO_FREE char *system =
         heap_format("Windows %u.%u.%" PRIu32 " %s", trace->major_version, trace->minor_version,
                     trace->build, trace->pointer_size == 4 ? "x86" : "x64");
-    AUTO_FREE char *target =
-        heap_format("every process in %s", store_path_name(self->options->trace));
+    AUTO_FREE char *target = heap_format(
+        "every process in %s", store_path_name(standard_input_describe(self->options->trace)));
     struct run_header header = {
         .wall_time = GREATER(etw_clock_time(trace->wall_clock, outline.first_ticks), 1),
         .period = outline.period,
@@ -174,7 +175,7 @@ static struct error *run(struct import *self)
         TRY(journal_check_name(self->options->path));
     struct error *error = preview(self);
     if (error)
-        return error_wrap(error, "cannot import %s", self->options->trace);
+        return error_wrap(error, "cannot import %s", standard_input_describe(self->options->trace));
     self->search.bundle = self->input.archive ? &self->input.bundle : NULL;
     TRY(namer_create(&self->journal, &self->namer));
     error = begin_file(self);

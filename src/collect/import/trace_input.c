@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #include "base/glob.h"
+#include "format/file_kind.h"
+#include "format/seekable_input.h"
 #include "os/os.h"
 
 enum {
@@ -88,14 +90,27 @@ static struct error *find_trace(const struct zip_file *zip, const struct zip_ent
                      "unpack it and import one, or join them first with: xperf -merge");
 }
 
+/* A file of no known kind may be a damaged trace, which the trace's reader explains. */
+static struct error *check_kind(FILE *file)
+{
+    uint8_t bytes[FILE_KIND_PREFIX_SIZE];
+    rewind(file);
+    const struct file_kind *kind = file_kind_of(bytes, fread(bytes, 1, sizeof(bytes), file));
+    if (!kind || kind->is_importable)
+        return NULL;
+    return error_add(error_new("it is %s, not an ETW trace", kind->name), "%s",
+                     kind->remedy
+                         ?: "give the .etl or .etl.zip file that WPR, xperf or PerfView wrote");
+}
+
 struct error *trace_input_init(struct trace_input *input, const char *path,
                                const char *scratch_stem, struct log *log)
 {
     *input = (struct trace_input){.bundle = {read_bundled}, .log = log};
     pthread_mutex_init(&input->lock, NULL);
-    TRY(os_file_open(path, &input->trace));
+    TRY(seekable_input_open(path, scratch_stem, "with -o, choose", &input->trace));
     if (!zip_file_is_one(input->trace))
-        return NULL;
+        return check_kind(input->trace);
     input->archive = input->trace;
     input->trace = NULL;
     TRY(zip_file_init(&input->zip, input->archive));

@@ -15,8 +15,9 @@ struct trace_input {
     struct log *log;
 };
 
-/* A trace in an archive is unpacked to a scratch file, whose path starts with `scratch_stem`. It
- * borrows the log. Call deinit after a failure too. The error lacks a headline. */
+/* A trace in an archive or a pipe is copied to a scratch file, whose path starts with
+ * `scratch_stem`. It borrows the log. Call deinit after a failure too. The error lacks a headline.
+ */
 MUST_CHECK struct error *trace_input_init(struct trace_input *input, const char *path,
                                           const char *scratch_stem, struct log *log);
 void trace_input_deinit(struct trace_input *input);

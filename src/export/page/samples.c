@@ -194,7 +194,8 @@ static struct error *read_again(struct writer *writer)
     error_free(error);
     return error_add(
         error_new("cannot read %s a second time, for its samples' times", set->paths.items[0]),
-        "it must be a file that nothing replaces meanwhile, and not a pipe");
+        "it must be a file that nothing replaces meanwhile; for a pipe, give - and send it to "
+        "standard input");
 }
 
 struct error *page_samples_write(struct page_names *names, const struct filter *filter,

@@ -215,7 +215,7 @@ def test_the_whole_system_of_a_namespace(agent, build, folder):
 @pytest.mark.full
 def test_a_trigger(agent, service, folder):
     service.suspend()
-    running = agent("-p", service.pid, "--trigger-cpu", 5, "--trigger-after", 4, "--keep", 1,
+    running = agent("-p", service.pid, "--trigger-cpu", 5, "--trigger-after", 4, "--keep", "1s",
                     "--trigger-duration", 2, "--max-overhead", 50)
     service.resume()
     service.work(0.2)

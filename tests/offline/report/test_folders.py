@@ -88,6 +88,8 @@ def nights(stackout, tmp_path, monkeypatch):
 @pytest.mark.parametrize("flags, expected", [
     (["--since", "2h"], {"lunch": 100}),
     (["--since", "1d ago", "--until", "-90m"], {"backup": 4000}),
+    (["--since", "1 day ago", "--until", "an hour and 30 minutes ago"], {"backup": 4000}),
+    (["--since", "10pm", "--until", "6:00 AM"], {"backup": 4000}),
     (["--since", "22:00", "--until", "6:00"], {"backup": 4000}),
     (["--since", "11:00", "--until", "14:00"], {"lunch": 100}),
     (["--since", "Yesterday", "--until", "today"], {"backup": 1000}),
@@ -177,6 +179,7 @@ def test_different_analyses_give_their_cpu_samples(fleet):
 
 
 @pytest.mark.parametrize("flags, code, cause", [
+    (["--since", "3M"], 2, "3 minutes or 3 months"),
     (["--since", "3"], 2, "takes a time such as"),
     (["--since", "2023-02-30"], 2, "takes a time such as"),
     (["--since", "12/28/2026 3:00 PM"], 2, "takes a time such as"),

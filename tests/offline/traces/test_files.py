@@ -5,9 +5,10 @@ import zipfile
 
 import pytest
 
-from support import require, run
+from support import made_up, require, run
 from support.etl import FORMATS
 from support.pe_naming import pdb_identity
+from support.recorder import Recording
 from support.shop_trace import APP, CHAIN, JIT, PID, Shop
 from support.wine import build_windows, windows_path
 
@@ -78,6 +79,9 @@ def test_the_windows_build_imports_too(wine, stackout_exe, stackout, trace, tmp_
     assert [made.name for made in tmp_path.glob("*.stackout*")] == ["東京.stackout"]
     folded = stackout("export", tmp_path / "東京.stackout", "--format", "folded").stdout
     assert folded == f"worker;{CHAIN};app.exe+0x10 400\n"
+    piped = wine(stackout_exe, "view", "-", "-o", "-", text=False,
+                 input=(tmp_path / "東京.stackout").read_bytes())
+    assert b"<script" in piped.stdout
 
 
 def test_no_file_is_replaced_unasked(stackout, trace, tmp_path):
@@ -88,6 +92,14 @@ def test_no_file_is_replaced_unasked(stackout, trace, tmp_path):
     content = trace.read_bytes()
     assert stackout("import", trace, "-o", trace, "--force", check=False).returncode == 2
     assert trace.read_bytes() == content
+
+
+def test_a_pipe(stackout, trace, tmp_path):
+    for content in (trace, archive(tmp_path / "t.zip", {"t.etl": trace.read_bytes()})):
+        stackout("import", "-", "--force", input=content.read_bytes(), text=False, cwd=tmp_path)
+        stacks = Recording(stackout, tmp_path / "trace.stackout").folded()
+        assert {";".join(stack.frames): stack.weight for stack in stacks} == COUNTS
+    assert "it is an ETW trace (.etl), not" in stackout("report", trace, check=False).stderr
 
 
 def test_what_is_no_trace_is_refused(imported, trace, tmp_path):
@@ -102,7 +114,9 @@ def test_what_is_no_trace_is_refused(imported, trace, tmp_path):
     assert "No such file" in refusal(imported(tmp_path / "none.etl", check=False))
     assert "directory" in refusal(imported(tmp_path, check=False))
     assert "is empty" in cause(b"")
-    assert "not an ETW trace" in cause(b"<html>Sign in</html>" * 100)
+    assert "an HTML page, not an ETW trace" in cause(b"<html>Sign in</html>" * 100)
+    assert "it is not an ETW trace" in cause(bytes(5000))
+    assert "it is a stackout recording, not" in cause(made_up.MAGIC)
     assert "no .etl file" in cause(packed({}))
     assert "2 traces: t.etl, u.etl" in cause(packed(good | {"u.etl": ""}))
     assert "end is missing" in cause(packed(good)[:-100])

@@ -63,6 +63,7 @@ def test_ignored_flags_get_a_notice_unless_quiet(vtune):
     ("-collect hotspots -knob sampling-mode app", "takes NAME=VALUE"),
     ("-collect hotspots -knob sampling-mode=fast app", "it may be sw,hw"),
     ("-collect hotspots -knob sampling-interval=0.001 app", "from 0.05 to 1000"),
+    ("-collect hotspots -knob sampling-interval=10ms -d 1m30s -knob x=1 app", "knob x"),
     ("-collect hotspots -knob sampling-intervl=1 app", "the nearest is sampling-interval"),
     ("-collect ah -knob collection-detail=stack-and-callcount app", "--analysis calls"),
     ("-collect hotspots -knob event-config=page-faults app", "goes with -collect-with runsa"),
