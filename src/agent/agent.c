@@ -11,6 +11,9 @@
 
 #define SEARCH_INTERVAL (500 * MILLISECOND)
 #define REPETITION_TIME (3600 * SECOND)
+/* Pyroscope dates a profile by its start, and by default refuses one that is an hour old. This
+ * leaves most of that hour for outages. */
+#define LONGEST_PUSHED_INTERVAL (600 * SECOND)
 
 enum {
     MOST_REMEMBERED = 1000,
@@ -69,7 +72,7 @@ static void on_start(struct collect_observer *observer, const struct collect_sta
     log_info(&observer->console,
              "recording %s with the %s engine at %.0f Hz into %s, a file every %g s",
              self->target->description, status->engine, (double)SECOND / (double)status->period,
-             self->options->spool.folder, (double)self->options->interval / SECOND);
+             self->options->spool.folder, (double)self->rotation.interval / SECOND);
 }
 
 static void on_progress(struct collect_observer *observer, const struct collect_status *status)
@@ -98,10 +101,16 @@ static struct error *start_pushing(struct agent *self)
     uint64_t now = os_wall_time();
     if (spool_last_change(self->spool) / SECOND == now / SECOND)
         os_sleep(SECOND - now % SECOND);
+    if (self->rotation.interval != self->options->spool.interval)
+        log_info(&self->observer.console,
+                 "each --interval is split into files of %g s, since Pyroscope refuses a profile "
+                 "that began over an hour ago",
+                 (double)self->rotation.interval / SECOND);
     self->name = default_name(self);
     self->server = self->options->server;
     self->server.name = self->server.name ?: self->name;
-    return pusher_create(&self->server, self->spool, &self->observer.console, &self->pusher);
+    return pusher_create(&self->server, self->spool, self->rotation.interval,
+                         &self->observer.console, &self->pusher);
 }
 
 /* At boot a service may start after us. Without an error or a target, it is not running yet. */
@@ -138,11 +147,18 @@ static struct error *run(struct agent *self)
     return collect_run(self->target, &collect, &self->observer);
 }
 
+static uint64_t file_length(const struct spool_options *options)
+{
+    uint64_t parts = (options->interval - 1) / LONGEST_PUSHED_INTERVAL + 1;
+    return options->is_pushed ? options->interval / parts : options->interval;
+}
+
 struct error *agent_run(const struct agent_options *options, struct log *log)
 {
     struct agent self = {
         .observer = {{write_log}, on_start, .on_progress = on_progress},
-        .rotation = {options->interval, spool_file_limit(&options->spool), name_next, on_closed},
+        .rotation = {file_length(&options->spool), spool_file_limit(&options->spool), name_next,
+                     on_closed},
         .options = options,
         .outer_log = log,
         .lock = PTHREAD_MUTEX_INITIALIZER,

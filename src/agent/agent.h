@@ -8,7 +8,6 @@
 struct agent_options {
     struct target_request target;
     struct collect_options collect;
-    uint64_t interval;
     struct spool_options spool;
     struct trigger_options trigger;
     struct pyroscope_options server; /* without a URL, nothing is sent */

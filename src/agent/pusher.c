@@ -11,81 +11,136 @@
 #define LONGEST_BACKOFF (60 * SECOND)
 #define FAREWELL_TIME (5 * SECOND)
 
+enum {
+    MOST_FAILURES = 5,
+};
+
+struct retry {
+    uint64_t backoff; /* 0 while the server takes what it is sent */
+    uint64_t next_try;
+};
+
 struct pusher {
     const struct pyroscope_options *options;
     struct spool *spool;
+    uint64_t interval;
     struct log *log;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t has_news;
     bool is_woken;
     _Atomic uint64_t deadline; /* UINT64_MAX until it is told to end */
-    /* The thread's own: */
-    uint64_t backoff; /* 0 while the server takes what it is sent */
-    uint64_t next_try;
+    /* The thread's own. The backlog's failures never delay the current recording. */
+    struct retry current;
+    struct retry backlog;
+    bool is_backlog_rate_limited;
+    bool was_last_taken;
     unsigned rejected_in_a_row;
 };
 
-/* Servers that lost the same link must not all return in the same moment. */
-static void back_off(struct pusher *self, const struct pyroscope_answer *answer)
+static struct retry *retry_of(struct pusher *self, const struct spool_upload *upload)
 {
-    if (!self->backoff || self->backoff == LONGEST_BACKOFF)
+    return upload->is_current ? &self->current : &self->backlog;
+}
+
+/* Waits from half of `time` to all of it, and at least `least`. Servers that lost the same link
+ * must not all return in the same moment. */
+static void delay(struct retry *retry, uint64_t time, uint64_t least)
+{
+    uint64_t jitter = map_mix(os_wall_time() ^ (uintptr_t)retry) % (time / 2);
+    retry->next_try =
+        GREATER(retry->next_try, os_monotonic_time() + GREATER(least, time / 2) + jitter);
+}
+
+static void back_off(struct pusher *self, const struct spool_upload *upload,
+                     const struct pyroscope_answer *answer)
+{
+    struct retry *retry = retry_of(self, upload);
+    if (!retry->backoff || retry->backoff == LONGEST_BACKOFF)
         log_warning(self->log, "cannot push to %s, so profiles wait in the folder: %s",
                     self->options->url, answer->reason);
-    self->backoff = LESSER(GREATER(2 * self->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
-    uint64_t jitter = map_mix(os_wall_time() ^ (uintptr_t)self) % (self->backoff / 2);
-    self->next_try = os_monotonic_time() + GREATER(answer->retry_after, self->backoff / 2) + jitter;
+    retry->backoff = LESSER(GREATER(2 * retry->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
+    delay(retry, retry->backoff, answer->retry_after);
+    if (answer->retry_after)
+        delay(&self->current, FIRST_BACKOFF, answer->retry_after);
+    /* The rate limit is the whole fleet's, and the other agents' current profiles need it more. */
+    if (answer->verdict == PYROSCOPE_BUSY)
+        delay(&self->backlog, LESSER(self->interval, LONGEST_BACKOFF), 0);
 }
 
 static void set_aside(struct pusher *self, const char *path, const char *reason)
 {
     spool_mark_rejected(self->spool, path, reason);
-    /* After a long outage there may be hundreds. */
+    /* A wrong setting may have hundreds rejected. */
     unsigned count = ++self->rejected_in_a_row;
     if (!(count & (count - 1)))
         log_warning(self->log, "%s is set aside, and will not be pushed (%u in a row): %s", path,
                     count, reason);
 }
 
-static void send_parcel(struct pusher *self, const char *path, const struct parcel *parcel)
+static void expire(struct pusher *self, const char *path, const char *reason)
 {
-    struct pyroscope_answer answer = pyroscope_send(self->options, parcel, &self->deadline);
-    AUTO_FREE char *reason = answer.reason;
-    if (answer.verdict == PYROSCOPE_LATER) {
-        back_off(self, &answer);
-        return;
-    }
-    if (answer.verdict == PYROSCOPE_TAKEN) {
-        spool_mark_sent(self->spool, path, parcel->end);
-        self->rejected_in_a_row = 0;
-    } else {
-        set_aside(self, path, reason);
-    }
-    if (self->backoff)
-        log_info(self->log, "%s answers again", self->options->url);
-    self->backoff = 0;
+    size_t others = spool_mark_expired(self->spool, path, reason);
+    log_warning(self->log, "%s is too old for the server, and is set aside with %zu older ones: %s",
+                path, others, reason);
 }
 
-/* False if there is nothing to send. */
-static bool send_next(struct pusher *self)
+/* Only a failure just after a success speaks against the recording and not the server. */
+static bool keeps_failing(struct pusher *self, const char *path, enum pyroscope_verdict verdict)
 {
-    uint64_t start;
-    AUTO_FREE char *path = spool_next_unsent(self->spool, &start);
-    if (!path)
-        return false;
-    CLEANUP(parcel_deinit) struct parcel parcel;
-    struct error *error = parcel_pack(path, start, &parcel);
+    return verdict == PYROSCOPE_FAILED && self->was_last_taken &&
+           spool_count_failure(self->spool, path) >= MOST_FAILURES;
+}
+
+static void send_batch(struct pusher *self, const struct spool_upload *upload,
+                       const struct upload_batch *batch)
+{
+    struct pyroscope_answer answer = pyroscope_send(self->options, batch, &self->deadline);
+    AUTO_FREE char *reason = answer.reason;
+    if (keeps_failing(self, upload->path, answer.verdict))
+        answer.verdict = PYROSCOPE_REJECTED;
+    self->was_last_taken = answer.verdict == PYROSCOPE_TAKEN;
+    if (!upload->is_current)
+        self->is_backlog_rate_limited = answer.verdict == PYROSCOPE_BUSY;
+    switch (answer.verdict) {
+    case PYROSCOPE_TAKEN:
+        if (!self->is_backlog_rate_limited)
+            self->backlog.next_try = 0;
+        spool_mark_sent(self->spool, upload->path, batch->end);
+        self->rejected_in_a_row = 0;
+        break;
+    case PYROSCOPE_REJECTED:
+        set_aside(self, upload->path, reason);
+        break;
+    case PYROSCOPE_TOO_OLD:
+        expire(self, upload->path, reason);
+        break;
+    default:
+        back_off(self, upload, &answer);
+        return;
+    }
+    struct retry *retry = retry_of(self, upload);
+    if (retry->backoff && self->was_last_taken)
+        log_info(self->log, "%s answers again", self->options->url);
+    retry->backoff = 0;
+}
+
+static void send_piece(struct pusher *self, const struct spool_upload *upload)
+{
+    CLEANUP(upload_batch_deinit) struct upload_batch batch;
+    spool_begin_reading(self->spool, upload->path);
+    struct error *error = upload_batch_pack(upload->path, upload->sent, &batch);
+    spool_end_reading(self->spool, upload->path);
     AUTO_FREE char *reason = error ? error_flatten(error) : NULL;
     if (error && (error->code == EMFILE || error->code == ENFILE || error->code == ENOMEM))
-        back_off(self, &(struct pyroscope_answer){.reason = reason});
+        back_off(self, upload, &(struct pyroscope_answer){PYROSCOPE_FAILED, .reason = reason});
     else if (error)
-        set_aside(self, path, reason);
-    else if (parcel.body.size)
-        send_parcel(self, path, &parcel);
+        set_aside(self, upload->path, reason);
+    else if (batch.body.size)
+        send_batch(self, upload, &batch);
     else
-        spool_mark_sent(self->spool, path, parcel.end);
+        spool_mark_sent(self->spool, upload->path, batch.end);
     error_free(error);
-    return true;
 }
 
 static void rest(struct pusher *self, uint64_t end)
@@ -103,21 +158,26 @@ static void *run(void *argument)
     struct pusher *self = argument;
     for (uint64_t now; (now = os_monotonic_time()) < self->deadline;) {
         bool is_ending = self->deadline != UINT64_MAX;
-        if (now >= self->next_try && send_next(self))
-            continue;
-        if (is_ending)
+        struct spool_upload upload = spool_next_upload(self->spool);
+        AUTO_FREE char *path = upload.path;
+        uint64_t due = path ? retry_of(self, &upload)->next_try : now + LONGEST_BACKOFF;
+        if (now >= due)
+            send_piece(self, &upload);
+        else if (is_ending)
             break;
-        rest(self, now < self->next_try ? self->next_try : now + LONGEST_BACKOFF);
+        else
+            rest(self, due);
     }
     return NULL;
 }
 
 struct error *pusher_create(const struct pyroscope_options *options, struct spool *spool,
-                            struct log *log, struct pusher **pusher)
+                            uint64_t interval, struct log *log, struct pusher **pusher)
 {
     struct pusher *self = heap_allocate(1, sizeof(*self));
     *self = (struct pusher){options,
                             spool,
+                            interval,
                             log,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .has_news = PTHREAD_COND_INITIALIZER,

@@ -1,4 +1,4 @@
-/* Sends the spool's recordings in their order, on a thread of its own. */
+/* Sends the spool's recordings, the newest first, on a thread of its own. */
 #pragma once
 
 #include "agent/pyroscope.h"
@@ -6,9 +6,9 @@
 
 struct pusher;
 
-/* It borrows all three. */
+/* It borrows the pointers. `interval` is the length of a recording. */
 MUST_CHECK struct error *pusher_create(const struct pyroscope_options *options, struct spool *spool,
-                                       struct log *log, struct pusher **pusher);
+                                       uint64_t interval, struct log *log, struct pusher **pusher);
 
 /* These accept NULL. The second gives a server that is answering a few seconds for what is left. */
 void pusher_wake(struct pusher *pusher);

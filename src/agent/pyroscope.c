@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/glob.h"
 #include "base/text.h"
 #include "base/utf16.h"
 #include "os/http.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define NAME_CHARACTERS WORD "-./"
@@ -18,6 +20,7 @@ enum {
     MOST_LABELS = 20, /* of the server's 30, of which it adds some itself */
     LONGEST_LABEL = 1024,
     LONGEST_SECRET = 8192,
+    LONGEST_ANSWER = 64 << 10, /* the server repeats all the labels before it gives the cause */
     LONGEST_REASON = 400,
     REQUEST_SECONDS = 60,
     LONGEST_RETRY_SECONDS = 3600,
@@ -45,11 +48,13 @@ static bool is_one_line(const char *text)
     return !*text;
 }
 
-/* It is read for each request, so that it can be renewed. PowerShell's `>` writes UTF-16. */
-static struct error *read_secret(const char *path, struct buffer *secret)
+/* PowerShell's `>` writes UTF-16. */
+struct error *pyroscope_read_secret(const char *path, struct buffer *secret)
 {
     AUTO_FCLOSE FILE *file = NULL;
-    struct error *error = os_file_open(path, &file);
+    struct error *error =
+        standard_input_is_named(path) ? standard_input_open(&file) : os_file_open(path, &file);
+    path = standard_input_describe(path);
     uint8_t bytes[LONGEST_SECRET];
     size_t size = error ? 0 : fread(bytes, 1, sizeof(bytes), file);
     if (!error && ferror(file))
@@ -74,6 +79,15 @@ static struct error *read_secret(const char *path, struct buffer *secret)
     return NULL;
 }
 
+/* A file is read for each request, so that it can be renewed. */
+static struct error *append_secret(const struct pyroscope_options *options, struct buffer *secret)
+{
+    if (!options->secret)
+        return pyroscope_read_secret(options->token_file ?: options->password_file, secret);
+    buffer_append_text(secret, options->secret);
+    return NULL;
+}
+
 static struct error *add_headers(const struct pyroscope_options *options, struct request *request)
 {
     CLEANUP(buffer_deinit) struct buffer secret = {0};
@@ -82,12 +96,12 @@ static struct error *add_headers(const struct pyroscope_options *options, struct
     if (options->tenant)
         array_push(&request->headers, heap_format("X-Scope-OrgID: %s", options->tenant));
     if (options->token_file) {
-        TRY(read_secret(options->token_file, &secret));
+        TRY(append_secret(options, &secret));
         array_push(&request->headers,
                    heap_format("Authorization: Bearer %s", buffer_string(&secret)));
     } else if (options->password_file) {
         buffer_format(&secret, "%s:", options->user);
-        TRY(read_secret(options->password_file, &secret));
+        TRY(append_secret(options, &secret));
         text_append_base64(&encoded, secret.bytes, secret.size);
         array_push(&request->headers,
                    heap_format("Authorization: Basic %s", buffer_string(&encoded)));
@@ -168,7 +182,7 @@ static void append_series(struct buffer *url, const struct pyroscope_options *op
 }
 
 static void append_url(struct buffer *url, const struct pyroscope_options *options,
-                       const struct parcel *parcel)
+                       const struct upload_batch *batch)
 {
     buffer_append_text(url, options->url);
     while (url->bytes[url->size - 1] == '/')
@@ -177,16 +191,16 @@ static void append_url(struct buffer *url, const struct pyroscope_options *optio
         buffer_append_text(url, "/ingest");
     buffer_append_text(url, "?name=");
     append_series(url, options);
-    uint64_t from = parcel->from / SECOND;
+    uint64_t from = batch->from / SECOND;
     buffer_format(url, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=stackout", from,
-                  GREATER((uint64_t)(parcel->until / SECOND), from + 1));
-    buffer_format(url, "&sampleRate=%.0f", (double)SECOND / (double)parcel->period);
+                  GREATER((uint64_t)(batch->until / SECOND), from + 1));
+    buffer_format(url, "&sampleRate=%.0f", (double)SECOND / (double)batch->period);
 }
 
 static bool receive(struct http_exchange *exchange, const void *bytes, size_t size)
 {
     struct buffer *answer = &CONTAINER_OF(exchange, struct request, exchange)->answer;
-    buffer_append(answer, bytes, LESSER(size, LONGEST_REASON - answer->size));
+    buffer_append(answer, bytes, LESSER(size, LONGEST_ANSWER - answer->size));
     return true;
 }
 
@@ -195,40 +209,84 @@ static bool is_given_up(struct http_exchange *exchange)
     return os_monotonic_time() > *CONTAINER_OF(exchange, struct request, exchange)->deadline;
 }
 
-/* The server answers 422 for a bad profile, but also when its own storage is out of reach, and in
- * older releases at its rate limit. */
-static bool blames_the_profile(unsigned status, const char *answer)
+/* Pyroscope's own is empty. A proxy's sign-in page, or another server's front page, is a 200 too.
+ */
+static bool is_acknowledgement(const char *text)
 {
-    static const char *const outages[] = {"*unavailable*", "*deadline*",          "*canceled*",
-                                          "*connection *", "*empty ring*",        "*live replicas*",
-                                          "*internal: *",  "*resource_exhausted*"};
-    for (size_t index = 0; status == 422 && index < COUNT_OF(outages); index++) {
-        if (glob_matches(outages[index], answer, true) && !strstr(answer, "invalid_argument"))
-            return false;
-    }
-    return status == 400 || status == 409 || status == 413 || status == 415 || status == 422;
+    return !*text || strcasecmp(text, "ok") == 0 || strcmp(text, "{}") == 0;
+}
+
+/* The words are NotInIngestionWindowErrorMsg's, in pkg/validation/validate.go. It refuses a profile
+ * from the future with them too. Its times are in UTC, and sort as text. */
+static bool says_too_old(const char *text)
+{
+    static const char own_mark[] = "is outside of ingestion window (profile timestamp: ";
+    static const char end_mark[] = " ends at ";
+    const char *own = strstr(text, own_mark);
+    const char *end = own ? strstr(own, end_mark) : NULL;
+    return own && (!end || strncmp(own + strlen(own_mark), end + strlen(end_mark),
+                                   strlen("2006-01-02 15:04:05")) < 0);
+}
+
+/* pkg/ingester/pyroscope/ingest_handler.go answers 422 for every failure after it has read the
+ * request, its own outages included. Only the code within the message tells whose fault it was. */
+static enum pyroscope_verdict judge_failure(unsigned status, const char *text)
+{
+    if (status == 429 || status == 503 || strstr(text, "resource_exhausted: "))
+        return PYROSCOPE_BUSY;
+    if (status / 100 == 4 && says_too_old(text))
+        return PYROSCOPE_TOO_OLD;
+    if (status == 422)
+        return strstr(text, "invalid_argument: ") || strstr(text, "parsing IngestInput")
+                   ? PYROSCOPE_REJECTED
+                   : PYROSCOPE_FAILED;
+    /* A 400 as a page is a proxy's, such as for plain HTTP on its port for TLS. */
+    return (status == 400 && *text != '<') || status == 409 || status == 413 || status == 415
+               ? PYROSCOPE_REJECTED
+               : PYROSCOPE_FAILED;
 }
 
 static const char *remedy_for(unsigned status)
 {
+    if (status / 100 == 2)
+        return "; that is not Pyroscope's answer, and may be a sign-in page: check --push and the "
+               "credentials";
     if (status == 401 || status == 403)
         return "; check --token-file or --password-file, and --tenant";
     return status / 100 == 3 || status == 404 || status == 405 ? "; check --push" : "";
 }
 
+/* The caller frees it. A long answer keeps its start and its end, where the cause is. */
+static char *describe_answer(unsigned status, const char *text)
+{
+    int length = (int)strcspn(text, "\r\n");
+    int head = length > LONGEST_REASON ? LONGEST_REASON / 2 : length;
+    int tail = head < length ? LONGEST_REASON / 2 : 0;
+    return heap_format("it answered %u%s%.*s%s%.*s%s", status, length ? ": " : "", head, text,
+                       tail ? "..." : "", tail, text + length - tail, remedy_for(status));
+}
+
+static const char *trim(struct buffer *text)
+{
+    while (text->size && strchr(BLANKS, text->bytes[text->size - 1]))
+        text->size--;
+    const char *start = buffer_string(text);
+    return start + strspn(start, BLANKS);
+}
+
 struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
-                                       const struct parcel *parcel,
+                                       const struct upload_batch *batch,
                                        const _Atomic uint64_t *deadline)
 {
     CLEANUP(request_deinit) struct request request = {.deadline = deadline};
     CLEANUP(buffer_deinit) struct buffer url = {0};
-    append_url(&url, options, parcel);
+    append_url(&url, options, batch);
     struct error *error = add_headers(options, &request);
     request.exchange = (struct http_exchange){
         .url = buffer_string(&url),
         .agent = "stackout/" STACKOUT_VERSION,
         .headers = (const char *const *)request.headers.items,
-        .body = &parcel->body,
+        .body = &batch->body,
         .authorities = options->authorities,
         .most_seconds = REQUEST_SECONDS,
         .most_bytes = 1 << 20,
@@ -237,20 +295,14 @@ struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
     };
     error = error ?: http_perform(&request.exchange);
     unsigned status = request.exchange.status;
+    const char *text = trim(&request.answer);
+    bool is_whole = !error && !request.exchange.is_too_large && (*text || !request.answer.size);
+    if (status / 100 == 2 && is_whole && is_acknowledgement(text))
+        return (struct pyroscope_answer){.verdict = PYROSCOPE_TAKEN};
     struct pyroscope_answer answer = {
-        PYROSCOPE_LATER,
-        .retry_after = LESSER(request.exchange.retry_after, LONGEST_RETRY_SECONDS) * SECOND};
-    char *text = buffer_string(&request.answer);
-    text[strcspn(text, "\r\n")] = 0;
-    if (status / 100 == 2)
-        answer.verdict = PYROSCOPE_TAKEN;
-    else if (error && status < HTTP_OK)
-        answer.reason = error_flatten(error);
-    else
-        answer.reason = heap_format("it answered %u%s%s%s", status, *text ? ": " : "", text,
-                                    remedy_for(status));
-    if (blames_the_profile(status, text))
-        answer.verdict = PYROSCOPE_REJECTED;
+        judge_failure(status, text),
+        LESSER(request.exchange.retry_after, LONGEST_RETRY_SECONDS) * SECOND,
+        error && status / 100 <= 2 ? error_flatten(error) : describe_answer(status, text)};
     error_free(error);
     return answer;
 }

@@ -1,7 +1,7 @@
 /* Grafana Pyroscope's POST /ingest: its request, and what its answers mean. */
 #pragma once
 
-#include "agent/parcel.h"
+#include "agent/upload_batch.h"
 #include "base/log.h"
 
 /* It borrows the strings. All but the first two may be NULL. */
@@ -13,13 +13,16 @@ struct pyroscope_options {
     const char *token_file;
     const char *user;
     const char *password_file;
+    const char *secret; /* in place of the content of either file */
     const char *authorities;
 };
 
 enum pyroscope_verdict {
     PYROSCOPE_TAKEN,
-    PYROSCOPE_LATER,    /* the fault is the server's, the network's or our settings' */
+    PYROSCOPE_BUSY,     /* the server is at its rate limit, or says that it is unavailable */
+    PYROSCOPE_FAILED,   /* the fault is probably the server's, the network's or our settings' */
     PYROSCOPE_REJECTED, /* it is this profile's */
+    PYROSCOPE_TOO_OLD,  /* and so is every older one */
 };
 
 struct pyroscope_answer {
@@ -27,6 +30,9 @@ struct pyroscope_answer {
     uint64_t retry_after; /* nanoseconds, or 0 */
     char *reason;         /* unless it was taken; the caller frees it */
 };
+
+/* Appends the secret in a file, or for "-" in standard input. */
+MUST_CHECK struct error *pyroscope_read_secret(const char *path, struct buffer *secret);
 
 /* Finds what would fail every request. */
 MUST_CHECK struct error *pyroscope_check(const struct pyroscope_options *options, struct log *log);
@@ -36,5 +42,5 @@ NEVER_NULL char *pyroscope_name_for(const char *text);
 
 /* It gives up once the monotonic clock has passed `deadline`, which may change meanwhile. */
 struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
-                                       const struct parcel *parcel,
+                                       const struct upload_batch *batch,
                                        const _Atomic uint64_t *deadline);

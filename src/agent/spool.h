@@ -12,9 +12,11 @@ struct spool;
 
 struct spool_options {
     const char *folder;
-    uint64_t keep;       /* nanoseconds */
+    uint64_t interval; /* nanoseconds, as is the next */
+    uint64_t keep;
     uint64_t most_bytes; /* of all its recordings */
     bool is_pushed;
+    bool backfills; /* also what was recorded without --push, or was too old for the server */
 };
 
 /* What a file may grow to while it is written, so that the whole stays within the limit. */
@@ -34,7 +36,7 @@ MUST_CHECK struct error *spool_open(const struct spool_options *options, struct 
 void spool_close(struct spool *spool);
 
 /* Claims a name for a recording that begins then. The caller frees the path. */
-MUST_CHECK struct error *spool_begin(struct spool *spool, uint64_t wall_time, bool is_triggered,
+MUST_CHECK struct error *spool_begin(struct spool *spool, uint64_t wall_time, bool is_detailed,
                                      char **path);
 
 /* The file is closed, or was never made. This also deletes what is too old or too much. */
@@ -43,10 +45,27 @@ void spool_finish(struct spool *spool, const char *path);
 /* When the latest recording was last written, or 0. */
 uint64_t spool_last_change(struct spool *spool);
 
-/* The oldest recording that is yet to be pushed, and how far into it the server has acknowledged.
- * The caller frees the path, which is NULL if there is none. */
-char *spool_next_unsent(struct spool *spool, uint64_t *sent);
+struct spool_upload {
+    char *path;      /* NULL if there is none; the caller frees it */
+    uint64_t sent;   /* how far into it the server has acknowledged */
+    bool is_current; /* it is the latest that this run has finished; the rest are the backlog */
+};
+
+/* The recording to push next: the current one, and then the newest of those that the server has
+ * failed on least often. */
+struct spool_upload spool_next_upload(struct spool *spool);
+
+/* These go around reading a recording for a push. The next agent sets aside one that has twice been
+ * left between them, since reading it is probably what ends the agent. */
+void spool_begin_reading(struct spool *spool, const char *path);
+void spool_end_reading(struct spool *spool, const char *path);
+
+/* The server has failed on it while it takes others. Returns how often, in this run. */
+unsigned spool_count_failure(struct spool *spool, const char *path);
 
 /* `sent` is UINT64_MAX once all has gone. */
 void spool_mark_sent(struct spool *spool, const char *path, uint64_t sent);
 void spool_mark_rejected(struct spool *spool, const char *path, const char *reason);
+
+/* Sets it aside as too old, with all that began before it. Returns the number of those others. */
+size_t spool_mark_expired(struct spool *spool, const char *path, const char *reason);

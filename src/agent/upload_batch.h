@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-struct parcel {
+struct upload_batch {
     struct buffer body; /* empty if that stretch has no samples */
     uint64_t from;      /* these two are nanoseconds since 1970 */
     uint64_t until;
@@ -12,6 +12,8 @@ struct parcel {
     uint64_t end; /* where in the recording the next piece starts, or UINT64_MAX after the last */
 };
 
-/* Packs as much as fits, from that time of the recording on. It needs parcel_deinit in any case. */
-MUST_CHECK struct error *parcel_pack(const char *path, uint64_t start, struct parcel *parcel);
-void parcel_deinit(struct parcel *parcel);
+/* Packs as much as fits, from that time of the recording on. Its memory does not grow with the
+ * recording's stacks. The batch needs upload_batch_deinit in any case. */
+MUST_CHECK struct error *upload_batch_pack(const char *path, uint64_t start,
+                                           struct upload_batch *batch);
+void upload_batch_deinit(struct upload_batch *batch);

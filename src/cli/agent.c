@@ -10,6 +10,7 @@
 #include "cli/record.h"
 #include "cli/symbol_options.h"
 #include "cli/target_options.h"
+#include "format/seekable_input.h"
 #include "os/daemon.h"
 #include "os/folder.h"
 #include "os/os.h"
@@ -37,6 +38,7 @@ enum {
     OPTION_TRIGGER_DURATION,
     OPTION_TRIGGER_REST,
     OPTION_PUSH,
+    OPTION_BACKFILL,
     OPTION_NAME,
     OPTION_LABEL,
     OPTION_TENANT,
@@ -55,7 +57,7 @@ static const struct option_definition definitions[] = {
     {.help = "Recording:"},
     {OPTION_DIR, 0, "dir", "DIR", "where to keep the recordings", false},
     {OPTION_INTERVAL, 0, "interval", "SECONDS", "the length of each (default 60)", false},
-    {OPTION_KEEP, 0, "keep", "TIME", "delete them at this age (default 7d)", false},
+    {OPTION_KEEP, 0, "keep", "TIME", "delete them at this age, such as 12h (default 7d)", false},
     {OPTION_MAX_SIZE, 0, "max-size", "SIZE", "or to stay within this in all (default 1G)", false},
     {OPTION_RATE, 'F', "frequency", "HZ", "samples a second of each busy thread (default 99)",
      false},
@@ -70,6 +72,8 @@ static const struct option_definition definitions[] = {
      false},
     {.help = "Pushing to Grafana Pyroscope:"},
     {OPTION_PUSH, 0, "push", "URL", "send each recording to this server", false},
+    {OPTION_BACKFILL, 0, "backfill", NULL,
+     "also send those that were recorded without --push,\nor were too old for the server", false},
     {OPTION_NAME, 0, "name", "NAME", "the service's name there (default: the target's)", false},
     {OPTION_LABEL, 0, "label", "NAME=VALUE", "a label beside host; may be repeated", true},
     {OPTION_TENANT, 0, "tenant", "ID", "for the header X-Scope-OrgID", false},
@@ -152,7 +156,7 @@ static struct error *read_threshold(const struct option_use *option, double *cpu
 static struct error *read_option(const struct option_use *option, struct request *request)
 {
     struct agent_options *agent = &request->agent;
-    uint64_t *const times[] = {[OPTION_INTERVAL] = &agent->interval,
+    uint64_t *const times[] = {[OPTION_INTERVAL] = &agent->spool.interval,
                                [OPTION_KEEP] = &agent->spool.keep,
                                [OPTION_TRIGGER_AFTER] = &agent->trigger.patience,
                                [OPTION_TRIGGER_DURATION] = &agent->trigger.duration,
@@ -183,6 +187,9 @@ static struct error *read_option(const struct option_use *option, struct request
         return record_read_overhead(option, &agent->collect);
     case OPTION_TRIGGER_CPU:
         return read_threshold(option, &agent->trigger.threshold);
+    case OPTION_BACKFILL:
+        agent->spool.backfills = true;
+        return NULL;
     case OPTION_LABEL:
         array_push(&agent->server.labels, option->value);
         return NULL;
@@ -253,14 +260,40 @@ static struct error *complete(const struct command_line *line, struct request *r
     return NULL;
 }
 
+static bool is_standard_input(const char *path)
+{
+    return path && standard_input_is_named(path);
+}
+
+/* A secret from there stays in memory. libcurl reads the authorities anew for each request. */
+static struct error *read_standard_input(struct request *request)
+{
+    struct pyroscope_options *server = &request->agent.server;
+    bool has_secret = is_standard_input(server->token_file ?: server->password_file);
+    bool has_authorities = is_standard_input(server->authorities);
+    if (has_secret && has_authorities)
+        return error_usage("only one file can be -, which is standard input");
+    if (request->action && (has_secret || has_authorities))
+        return error_usage("a service has no standard input: give a file in place of -");
+    if (has_secret) {
+        CLEANUP(buffer_deinit) struct buffer secret = {0};
+        TRY(pyroscope_read_secret("-", &secret));
+        server->secret = arena_copy(&request->storage, secret.bytes, secret.size);
+    }
+    AUTO_FCLOSE FILE *file = NULL;
+    AUTO_FREE char *stem = os_temporary_path("stackout-input");
+    struct error *error =
+        has_authorities ? seekable_input_open("-", stem, "set TMPDIR to", &file) : NULL;
+    return error ? error_wrap(error, "cannot read standard input") : NULL;
+}
+
 struct error *command_agent(int argc, char **argv)
 {
     CLEANUP(command_line_deinit) struct command_line line;
     CLEANUP(request_deinit)
     struct request request = {
         .agent = {.collect = record_defaults(),
-                  .interval = MINUTE,
-                  .spool = {.keep = 7 * DAY, .most_bytes = DEFAULT_MAX_SIZE},
+                  .spool = {.interval = MINUTE, .keep = 7 * DAY, .most_bytes = DEFAULT_MAX_SIZE},
                   .trigger = {.patience = 10 * SECOND,
                               .duration = 30 * SECOND,
                               .rest = 15 * MINUTE}},
@@ -275,6 +308,7 @@ struct error *command_agent(int argc, char **argv)
     TRY(complete(&line, &request));
     if (request.action == OPTION_AS_SERVICE)
         return agent_service_run(&request.agent);
+    TRY(read_standard_input(&request));
     struct log log = {console_log_all};
     if (request.agent.server.url)
         TRY(pyroscope_check(&request.agent.server, &log));

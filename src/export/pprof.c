@@ -3,6 +3,7 @@
 #include "export/gzip_stream.h"
 #include "export/pprof_tables.h"
 #include "export/protobuf.h"
+#include "export/stacks.h"
 
 enum {
     VALUE_TYPE = 1,
@@ -24,10 +25,30 @@ struct entry {
 
 typedef ARRAY(struct entry) entries;
 
+/* A frame's calls in the tree, from one of them up to the function that holds the code. */
+struct call_location {
+    uint32_t id;
+    uint32_t above; /* the next call towards the root */
+};
+
 struct writer {
+    struct gzip_stream gzip;
     struct pprof_tables tables;
     struct buffer message;
     struct buffer inner;
+    /* Of a call tree: */
+    const struct export_stacks *stacks;
+    struct call_location *by_call;
+};
+
+/* What a profile weighs, and when. */
+struct header {
+    const char *type;
+    const char *unit;
+    bool has_sample_counts;
+    uint64_t period;
+    uint64_t start; /* nanoseconds since the recording began */
+    uint64_t duration;
 };
 
 static int compare_entries(const void *left, const void *right)
@@ -75,38 +96,69 @@ static void add_label(struct writer *writer, const char *key, const char *text, 
     protobuf_move(&writer->message, SAMPLE_LABEL, &writer->inner);
 }
 
+/* `inner` holds the sample's locations. More labels may follow, until end_sample. */
+static void begin_sample(struct writer *writer, struct cost cost, bool has_count,
+                         const struct thread *thread)
+{
+    protobuf_move(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
+    if (has_count)
+        buffer_append_uleb128(&writer->inner, cost.samples);
+    buffer_append_uleb128(&writer->inner, cost.weight);
+    protobuf_move(&writer->message, SAMPLE_VALUES, &writer->inner);
+    add_label(writer, "process", thread->process_name, 0);
+}
+
+static void end_sample(struct writer *writer)
+{
+    protobuf_move(writer->tables.profile, PPROF_SAMPLE, &writer->message);
+}
+
+static struct call_location locate_call(struct writer *writer, uint32_t call)
+{
+    struct call_location *location = &writer->by_call[call];
+    const struct call *calls = writer->stacks->tree.calls.items;
+    uint32_t frame = calls[call].frame;
+    if (!location->id && !frame)
+        *location = (struct call_location){
+            pprof_tables_label(&writer->tables, calls[call].function), calls[call].parent};
+    if (location->id)
+        return *location;
+    uint32_t levels[FRAME_MAX_LOCATIONS];
+    size_t count = 0;
+    location->above = call;
+    do {
+        levels[count++] = calls[location->above].level;
+        location->above = calls[location->above].parent;
+    } while (calls[location->above].frame == frame &&
+             calls[location->above].level < levels[count - 1]);
+    location->id = pprof_tables_location(&writer->tables, frame, levels, count);
+    return *location;
+}
+
 static void write_sample(struct writer *writer, const struct entry *entry)
 {
-    const struct export_source *source = writer->tables.stacks->source;
+    const struct export_source *source = writer->stacks->source;
     for (uint32_t call = entry->call; call;) {
-        struct pprof_location location = pprof_tables_location(&writer->tables, call);
+        struct call_location location = locate_call(writer, call);
         buffer_append_uleb128(&writer->inner, location.id);
         call = location.above;
     }
-    protobuf_move(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
-    if (source->profile->metric != METRIC_CALLS)
-        buffer_append_uleb128(&writer->inner, entry->cost.samples);
-    buffer_append_uleb128(&writer->inner, entry->cost.weight);
-    protobuf_move(&writer->message, SAMPLE_VALUES, &writer->inner);
-
     const struct thread *thread = &source->profile->recording->threads.items[entry->thread];
-    add_label(writer, "process", thread->process_name, 0);
-    if (source->filter->shows != FILTER_SHOWS_STACKS) {
-        add_label(writer, "thread", thread->name, 0);
-        add_label(writer, "pid", NULL, thread->pid);
-        add_label(writer, "tid", NULL, thread->tid);
-    }
+    begin_sample(writer, entry->cost, source->profile->metric != METRIC_CALLS, thread);
+    add_label(writer, "thread", thread->name, 0);
+    add_label(writer, "pid", NULL, thread->pid);
+    add_label(writer, "tid", NULL, thread->tid);
     if (entry->wait) {
         add_label(writer, "kind", wait_kind_key(entry->wait->kind), 0);
         add_label(writer, "idle", idle_cause_key(entry->wait->idle), 0);
         add_label(writer, "target", export_source_wait_target(source, entry->wait), 0);
     }
-    protobuf_move(writer->tables.profile, PPROF_SAMPLE, &writer->message);
+    end_sample(writer);
 }
 
 static void write_samples(struct writer *writer, struct export_stream *stream)
 {
-    AUTO_ARRAY entries list = list_entries(writer->tables.stacks);
+    AUTO_ARRAY entries list = list_entries(writer->stacks);
     for (size_t index = 0; index < list.count && export_stream_pause(stream); index++) {
         struct entry *entry = &list.items[index];
         if (index + 1 < list.count && compare_entries(entry, entry + 1) == 0)
@@ -124,50 +176,145 @@ static void write_type(struct writer *writer, enum pprof_field field, const char
     protobuf_move(writer->tables.profile, field, &writer->message);
 }
 
-static void write_header(struct writer *writer)
+/* The writer's tables must have their recording and catalog. */
+static struct error *begin_profile(struct writer *writer, struct export_stream *stream,
+                                   const uint64_t *frame_weights, struct header header)
 {
-    const struct export_source *source = writer->tables.stacks->source;
-    const struct run_header *header = &source->profile->recording->header;
-    struct buffer *profile = writer->tables.profile;
-    const char *counted = export_source_counted(source);
-    bool is_wait = source->profile->metric == METRIC_WAIT;
-    const char *type = counted ? counted : is_wait ? "wait" : "cpu";
-    const char *unit = counted ? "count" : "nanoseconds";
-    if (source->profile->metric != METRIC_CALLS)
+    struct pprof_tables *tables = &writer->tables;
+    TRY(gzip_stream_init(&writer->gzip, stream));
+    struct buffer *profile = tables->profile = &writer->gzip.plain.bytes;
+    pprof_tables_begin(tables, frame_weights);
+    if (header.has_sample_counts)
         write_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
-    write_type(writer, PPROF_SAMPLE_TYPE, type, unit);
-    write_type(writer, PPROF_PERIOD_TYPE, type, unit);
-    protobuf_number(profile, PPROF_PERIOD, counted || is_wait ? 1 : header->period);
-    protobuf_number(profile, PPROF_DEFAULT_SAMPLE_TYPE, pprof_tables_string(&writer->tables, type));
-    struct time_range range = export_source_range(source);
-    protobuf_number(profile, PPROF_TIME, header->wall_time + range.from);
-    protobuf_number(profile, PPROF_DURATION,
-                    filter_overlap(source->filter, range.from, range.to - range.from));
+    write_type(writer, PPROF_SAMPLE_TYPE, header.type, header.unit);
+    write_type(writer, PPROF_PERIOD_TYPE, header.type, header.unit);
+    protobuf_number(profile, PPROF_PERIOD, header.period);
+    protobuf_number(profile, PPROF_DEFAULT_SAMPLE_TYPE, pprof_tables_string(tables, header.type));
+    protobuf_number(profile, PPROF_TIME, tables->recording->header.wall_time + header.start);
+    protobuf_number(profile, PPROF_DURATION, header.duration);
 
     CLEANUP(arena_deinit) struct arena storage = {0};
-    AUTO_ARRAY export_facts facts = export_source_facts(source, &storage);
+    AUTO_ARRAY export_facts facts = export_source_facts(tables->recording, &storage);
     array_each (fact, &facts) {
         AUTO_FREE char *comment = heap_format("%s: %s", fact->label, fact->text);
-        protobuf_number(profile, PPROF_COMMENT, pprof_tables_string(&writer->tables, comment));
+        protobuf_number(profile, PPROF_COMMENT, pprof_tables_string(tables, comment));
     }
+    return NULL;
+}
+
+static void end_profile(struct writer *writer)
+{
+    pprof_tables_deinit(&writer->tables);
+    buffer_deinit(&writer->message);
+    buffer_deinit(&writer->inner);
+    gzip_stream_finish(&writer->gzip);
+}
+
+static struct header header_of(const struct export_source *source)
+{
+    const char *counted = export_source_counted(source);
+    bool is_wait = source->profile->metric == METRIC_WAIT;
+    struct time_range range = export_source_range(source);
+    return (struct header){
+        .type = counted
+                    ?: is_wait ? "wait"
+                               : "cpu",
+        .unit = counted ? "count" : "nanoseconds",
+        .has_sample_counts = source->profile->metric != METRIC_CALLS,
+        .period = counted || is_wait ? 1 : source->profile->recording->header.period,
+        .start = range.from,
+        .duration = filter_overlap(source->filter, range.from, range.to - range.from),
+    };
 }
 
 struct error *pprof_write(const struct export_source *source, struct export_stream *stream)
 {
-    if (source->profile->total.weight > INT64_MAX)
+    const struct profile *profile = source->profile;
+    if (profile->total.weight > INT64_MAX)
         return error_add(error_new("the samples weigh more than pprof's 63 bits hold"),
                          "choose fewer of them with --time, --process or --thread");
     CLEANUP(export_stacks_deinit) struct export_stacks stacks;
     TRY(export_stacks_init(&stacks, source, EXPORT_FRAMES));
-    struct gzip_stream gzip;
-    TRY(gzip_stream_init(&gzip, stream));
-    struct writer writer = {0};
-    pprof_tables_init(&writer.tables, &stacks, &gzip.plain.bytes);
-    write_header(&writer);
-    write_samples(&writer, &gzip.plain);
-    pprof_tables_deinit(&writer.tables);
-    buffer_deinit(&writer.message);
-    buffer_deinit(&writer.inner);
-    gzip_stream_finish(&gzip);
+    AUTO_FREE uint64_t *weights = heap_allocate(profile->recording->frames.count, sizeof(*weights));
+    array_each (call, &stacks.tree.calls)
+        weights[call->frame] = GREATER(weights[call->frame], call->total.weight + 1);
+    AUTO_FREE struct call_location *by_call =
+        heap_allocate(stacks.tree.calls.count, sizeof(*by_call));
+    struct writer writer = {
+        .tables = {.recording = profile->recording, .catalog = &profile->catalog},
+        .stacks = &stacks,
+        .by_call = by_call};
+    TRY(begin_profile(&writer, stream, weights, header_of(source)));
+    write_samples(&writer, &writer.gzip.plain);
+    end_profile(&writer);
+    return NULL;
+}
+
+static uint32_t locate_whole_frame(struct pprof_tables *tables, uint32_t frame)
+{
+    uint32_t levels[FRAME_MAX_LOCATIONS];
+    uint32_t count = tables->catalog->frames[frame].count;
+    for (uint32_t index = 0; index < count; index++)
+        levels[index] = count - 1 - index;
+    return pprof_tables_location(tables, frame, levels, count);
+}
+
+/* From the root in, so that neighbours share most of their stack and compress well. */
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct excerpt_stack *one = left;
+    const struct excerpt_stack *other = right;
+    for (size_t depth = 1; depth <= LESSER(one->frames.count, other->frames.count); depth++) {
+        int order = COMPARE(one->frames.items[one->frames.count - depth],
+                            other->frames.items[other->frames.count - depth]);
+        if (order)
+            return order;
+    }
+    return COMPARE(one->frames.count, other->frames.count)
+               ?: COMPARE(one->thread, other->thread) ?: COMPARE(one->end, other->end);
+}
+
+static void write_excerpt_samples(struct writer *writer, const excerpt_stacks *stacks)
+{
+    struct pprof_tables *tables = &writer->tables;
+    AUTO_FREE uint32_t *by_frame =
+        heap_allocate(tables->recording->frames.count, sizeof(*by_frame));
+    AUTO_ARRAY excerpt_stacks sorted = {0};
+    array_each (stack, stacks)
+        array_push(&sorted, *stack);
+    array_sort(&sorted, compare_stacks);
+    array_each (stack, &sorted) {
+        array_each (frame, &stack->frames) {
+            by_frame[*frame] = by_frame[*frame] ?: locate_whole_frame(tables, *frame);
+            buffer_append_uleb128(&writer->inner, by_frame[*frame]);
+        }
+        if (stack->end != STACK_WHOLE)
+            buffer_append_uleb128(&writer->inner, pprof_tables_label(tables, FUNCTION_TRUNCATED));
+        else if (!stack->frames.count)
+            buffer_append_uleb128(&writer->inner, pprof_tables_label(tables, FUNCTION_NO_FRAMES));
+        begin_sample(writer, (struct cost){stack->samples, stack->weight}, true,
+                     &tables->recording->threads.items[stack->thread]);
+        end_sample(writer);
+        export_stream_pause(&writer->gzip.plain);
+    }
+}
+
+struct error *pprof_write_excerpt(const struct recording *recording, struct time_range range,
+                                  const excerpt_stacks *stacks, struct export_stream *stream)
+{
+    CLEANUP(catalog_deinit) struct catalog catalog;
+    catalog_init(&catalog, recording);
+    AUTO_FREE uint64_t *weights = heap_allocate(recording->frames.count, sizeof(*weights));
+    array_each (stack, stacks) {
+        array_each (frame, &stack->frames)
+            weights[*frame] += stack->samples;
+    }
+    struct writer writer = {
+        .tables = {.recording = recording, .catalog = &catalog, .keeps_nameless_addresses = true}};
+    TRY(begin_profile(&writer, stream, weights,
+                      (struct header){"cpu", "nanoseconds", true, recording->header.period,
+                                      range.from, range.to - range.from}));
+    write_excerpt_samples(&writer, stacks);
+    end_profile(&writer);
     return NULL;
 }

@@ -1,5 +1,7 @@
 #include "export/pprof_tables.h"
 
+#include <string.h>
+
 #include "base/glob.h"
 #include "base/text.h"
 #include "export/protobuf.h"
@@ -30,9 +32,11 @@ struct mapping {
     uint32_t part;   /* the catalog's, which for generated code is a jar or an assembly */
     bool is_program;
     bool is_large;
+    bool has_named;
+    bool has_nameless;
     bool has_lines;
     bool has_inlined;
-    uint64_t weight; /* of its costliest call */
+    uint64_t weight; /* of its costliest frame */
 };
 
 uint32_t pprof_tables_string(struct pprof_tables *tables, const char *text)
@@ -74,9 +78,12 @@ static int compare_mappings(const void *left, const void *right)
  * share an address, so the others move to a range of their own if they fit in one. */
 static void write_mapping(struct pprof_tables *tables, const struct mapping *mapping)
 {
-    const struct profile *profile = tables->stacks->source->profile;
-    const struct module *module = &profile->recording->modules.items[mapping->module];
-    const struct catalog_module *part = &profile->catalog.modules.items[mapping->part];
+    const struct module *module = &tables->recording->modules.items[mapping->module];
+    const struct catalog_module *part = &tables->catalog->modules.items[mapping->part];
+    /* Generated code has no addresses to keep. */
+    bool has_functions =
+        module->kind == MODULE_JIT ||
+        (tables->keeps_nameless_addresses ? !mapping->has_nameless : mapping->has_named);
     uint64_t start = mapping->is_large ? 0 : tables->starts.count * MAPPING_SIZE;
     array_push(&tables->starts, start);
     map_put(&tables->mappings, mapping->module, mapping->part, tables->starts.count);
@@ -90,59 +97,56 @@ static void write_mapping(struct pprof_tables *tables, const struct mapping *map
     protobuf_number(&message, MAPPING_FILE,
                     pprof_tables_string(tables, *part->path ? part->path : part->name));
     protobuf_number(&message, MAPPING_BUILD_ID, pprof_tables_string(tables, id.text));
-    protobuf_number(&message, MAPPING_HAS_FUNCTIONS, true);
+    protobuf_number(&message, MAPPING_HAS_FUNCTIONS, has_functions);
     protobuf_number(&message, MAPPING_HAS_FILES, mapping->has_lines);
     protobuf_number(&message, MAPPING_HAS_LINES, mapping->has_lines);
     protobuf_number(&message, MAPPING_HAS_INLINED, mapping->has_inlined);
     protobuf_move(tables->profile, PPROF_MAPPING, &message);
 }
 
-static void write_mappings(struct pprof_tables *tables)
+static void describe_frame(struct mapping *mapping, const struct recorded_frame *frame)
 {
-    const struct profile *profile = tables->stacks->source->profile;
-    CLEANUP(map_deinit) struct map places = {0};
-    AUTO_ARRAY ARRAY(struct mapping) mappings = {0};
-    array_each (call, &tables->stacks->tree.calls) {
-        if (!call->frame)
-            continue;
-        const struct frame *frame = &profile->recording->frames.items[call->frame].frame;
-        uint32_t part = profile->catalog.frames[call->frame].module;
-        size_t place = map_get(&places, frame->module, part);
-        if (!place || !mappings.items) {
-            const struct catalog_module *module = &profile->catalog.modules.items[part];
-            array_push(&mappings,
-                       (struct mapping){frame->module, part, .is_program = is_program(module)});
-            place = mappings.count;
-            map_put(&places, frame->module, part, place);
-        }
-        struct mapping *mapping = &mappings.items[place - 1];
-        mapping->is_large |= frame->offset >= MAPPING_SIZE;
-        mapping->has_lines |= export_stacks_location(tables->stacks, call)->line != 0;
-        mapping->has_inlined |= call->inlined;
-        mapping->weight = GREATER(mapping->weight, call->total.weight);
-    }
-    array_sort(&mappings, compare_mappings);
-    array_each (mapping, &mappings)
-        write_mapping(tables, mapping);
+    const struct frame_name *name = &frame->name;
+    bool is_named = name->count && *name->locations[name->count - 1].function;
+    mapping->is_large |= frame->frame.offset >= MAPPING_SIZE;
+    mapping->has_named |= is_named;
+    mapping->has_nameless |= !is_named;
+    mapping->has_inlined |= name->count > 1;
+    for (uint32_t index = 0; index < name->count; index++)
+        mapping->has_lines |= name->locations[index].line != 0;
 }
 
-void pprof_tables_init(struct pprof_tables *tables, const struct export_stacks *stacks,
-                       struct buffer *profile)
+void pprof_tables_begin(struct pprof_tables *tables, const uint64_t *weights)
 {
-    *tables = (struct pprof_tables){
-        .stacks = stacks,
-        .profile = profile,
-        .by_call = heap_allocate(stacks->tree.calls.count, sizeof(*tables->by_call)),
-    };
-    protobuf_move(profile, PPROF_STRING, &(struct buffer){0});
-    write_mappings(tables);
+    CLEANUP(map_deinit) struct map places = {0};
+    AUTO_ARRAY ARRAY(struct mapping) mappings = {0};
+    for (size_t number = 1; number < tables->recording->frames.count; number++) {
+        if (!weights[number])
+            continue;
+        const struct recorded_frame *frame = &tables->recording->frames.items[number];
+        uint32_t part = tables->catalog->frames[number].module;
+        size_t place = map_get(&places, frame->frame.module, part);
+        if (!place || !mappings.items) {
+            const struct catalog_module *module = &tables->catalog->modules.items[part];
+            array_push(&mappings, (struct mapping){frame->frame.module, part,
+                                                   .is_program = is_program(module)});
+            place = mappings.count;
+            map_put(&places, frame->frame.module, part, place);
+        }
+        struct mapping *mapping = &mappings.items[place - 1];
+        describe_frame(mapping, frame);
+        mapping->weight = GREATER(mapping->weight, weights[number]);
+    }
+    array_sort(&mappings, compare_mappings);
+    protobuf_move(tables->profile, PPROF_STRING, &(struct buffer){0});
+    array_each (mapping, &mappings)
+        write_mapping(tables, mapping);
 }
 
 void pprof_tables_deinit(struct pprof_tables *tables)
 {
     intern_deinit(&tables->strings);
     intern_deinit(&tables->locations);
-    free(tables->by_call);
     map_deinit(&tables->functions);
     map_deinit(&tables->mappings);
     array_deinit(&tables->starts);
@@ -157,7 +161,7 @@ static uint64_t function_id(struct pprof_tables *tables, uint32_t function, cons
         return id;
     id = tables->functions.count + 1;
     map_put(&tables->functions, function, file, id);
-    const char *name = tables->stacks->source->profile->catalog.functions.items[function].name;
+    const char *name = tables->catalog->functions.items[function].name;
     CLEANUP(buffer_deinit) struct buffer message = {0};
     protobuf_number(&message, ID, id);
     protobuf_number(&message, FUNCTION_NAME, pprof_tables_string(tables, name));
@@ -166,50 +170,52 @@ static uint64_t function_id(struct pprof_tables *tables, uint32_t function, cons
     return id;
 }
 
-static void write_location(struct pprof_tables *tables, uint32_t innermost,
-                           struct pprof_location location)
+static void add_line(struct pprof_tables *tables, struct buffer *location, uint32_t function,
+                     const struct location *place)
 {
-    const struct profile *profile = tables->stacks->source->profile;
-    const struct call *calls = tables->stacks->tree.calls.items;
-    const struct frame *frame = &profile->recording->frames.items[calls[innermost].frame].frame;
-    uint64_t mapping = map_get(&tables->mappings, frame->module,
-                               profile->catalog.frames[calls[innermost].frame].module);
-    CLEANUP(buffer_deinit) struct buffer message = {0};
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    protobuf_number(&message, ID, location.id);
-    protobuf_number(&message, LOCATION_MAPPING, mapping);
-    if (mapping && profile->recording->modules.items[frame->module].kind != MODULE_JIT)
-        protobuf_number(&message, LOCATION_ADDRESS,
-                        tables->starts.items[mapping - 1] + frame->offset);
-    for (uint32_t call = innermost; call != location.above; call = calls[call].parent) {
-        const struct location *place = export_stacks_location(tables->stacks, &calls[call]);
-        protobuf_number(&line, LINE_FUNCTION,
-                        function_id(tables, calls[call].function, place->file));
-        protobuf_number(&line, LINE_NUMBER, place->line);
-        protobuf_move(&message, LOCATION_LINE, &line);
-    }
-    protobuf_move(tables->profile, PPROF_LOCATION, &message);
+    protobuf_number(&line, LINE_FUNCTION, function_id(tables, function, place ? place->file : ""));
+    protobuf_number(&line, LINE_NUMBER, place ? place->line : 0);
+    protobuf_move(location, LOCATION_LINE, &line);
 }
 
-struct pprof_location pprof_tables_location(struct pprof_tables *tables, uint32_t call)
+uint32_t pprof_tables_location(struct pprof_tables *tables, uint32_t frame, const uint32_t *levels,
+                               size_t count)
 {
-    struct pprof_location *location = &tables->by_call[call];
-    if (location->id)
-        return *location;
-    const struct call *calls = tables->stacks->tree.calls.items;
-    uint32_t identity[2 + FRAME_MAX_LOCATIONS];
-    size_t count = 0;
-    identity[count++] = calls[call].frame;
-    identity[count++] = calls[call].function;
-    location->above = call;
-    do {
-        identity[count++] = calls[location->above].level;
-        location->above = calls[location->above].parent;
-    } while (calls[location->above].frame == calls[call].frame &&
-             calls[location->above].level < identity[count - 1]);
+    uint32_t identity[1 + FRAME_MAX_LOCATIONS] = {frame};
+    memcpy(identity + 1, levels, count * sizeof(*levels));
     size_t known = tables->locations.entries.count;
-    location->id = intern_bytes(&tables->locations, identity, count * sizeof(*identity));
-    if (location->id > known)
-        write_location(tables, call, *location);
-    return *location;
+    uint32_t id = intern_bytes(&tables->locations, identity, (1 + count) * sizeof(*identity));
+    if (id <= known)
+        return id;
+    const struct recorded_frame *recorded = &tables->recording->frames.items[frame];
+    const struct catalog_frame *listed = &tables->catalog->frames[frame];
+    uint64_t mapping = map_get(&tables->mappings, recorded->frame.module, listed->module);
+    CLEANUP(buffer_deinit) struct buffer message = {0};
+    protobuf_number(&message, ID, id);
+    protobuf_number(&message, LOCATION_MAPPING, mapping);
+    if (mapping && tables->recording->modules.items[recorded->frame.module].kind != MODULE_JIT)
+        protobuf_number(&message, LOCATION_ADDRESS,
+                        tables->starts.items[mapping - 1] + recorded->frame.offset);
+    for (const uint32_t *level = levels; level < levels + count; level++) {
+        uint32_t index = listed->count - 1 - *level;
+        add_line(tables, &message, listed->functions[index],
+                 recorded->name.count ? &recorded->name.locations[index] : NULL);
+    }
+    protobuf_move(tables->profile, PPROF_LOCATION, &message);
+    return id;
+}
+
+uint32_t pprof_tables_label(struct pprof_tables *tables, uint32_t function)
+{
+    uint32_t identity[] = {0, function};
+    size_t known = tables->locations.entries.count;
+    uint32_t id = intern_bytes(&tables->locations, identity, sizeof(identity));
+    if (id <= known)
+        return id;
+    CLEANUP(buffer_deinit) struct buffer message = {0};
+    protobuf_number(&message, ID, id);
+    add_line(tables, &message, function, NULL);
+    protobuf_move(tables->profile, PPROF_LOCATION, &message);
+    return id;
 }

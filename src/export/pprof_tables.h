@@ -2,8 +2,9 @@
  * Each entry is appended to the profile when it is first asked for. */
 #pragma once
 
+#include "analysis/catalog.h"
+#include "base/buffer.h"
 #include "base/intern.h"
-#include "export/stacks.h"
 
 /* The fields of a Profile. */
 enum pprof_field {
@@ -21,28 +22,34 @@ enum pprof_field {
     PPROF_DEFAULT_SAMPLE_TYPE = 14,
 };
 
-/* A frame's calls in the tree, from one of them up to the function that holds the code. */
-struct pprof_location {
-    uint32_t id;
-    uint32_t above; /* the next call towards the root */
-};
-
-/* Borrows the stacks, which have EXPORT_FRAMES, and the profile's buffer. */
+/* Start from the first four, of which it borrows three. */
 struct pprof_tables {
-    const struct export_stacks *stacks;
+    const struct recording *recording;
+    const struct catalog *catalog;
     struct buffer *profile;
+    /* Pyroscope erases the addresses in a mapping that has has_functions, while pprof looks up all
+     * the names again in one that lacks it. With this, one nameless frame clears the flag. Without,
+     * only a module with no name at all lacks it. */
+    bool keeps_nameless_addresses;
     struct intern_table strings;
     struct intern_table locations; /* by the frame and its levels */
-    struct pprof_location *by_call;
-    struct map functions;   /* (function, file's string) -> id */
-    struct map mappings;    /* (recording's module, catalog's module) -> id */
-    ARRAY(uint64_t) starts; /* of the mappings, by their id less one */
+    struct map functions;          /* (function, file's string) -> id */
+    struct map mappings;           /* (recording's module, catalog's module) -> id */
+    ARRAY(uint64_t) starts;        /* of the mappings, by their id less one */
 };
 
-void pprof_tables_init(struct pprof_tables *tables, const struct export_stacks *stacks,
-                       struct buffer *profile);
+/* Writes the mappings. For each of the recording's frames, `weights` is 0 if no sample has it, and
+ * otherwise ranks its module. */
+void pprof_tables_begin(struct pprof_tables *tables, const uint64_t *weights);
 void pprof_tables_deinit(struct pprof_tables *tables);
 
 /* Tools print these strings on terminals, so the table has them as visible text. */
 uint32_t pprof_tables_string(struct pprof_tables *tables, const char *text);
-struct pprof_location pprof_tables_location(struct pprof_tables *tables, uint32_t call);
+
+/* The id of a location: a frame with some of its levels of inlining, the innermost first. Level 0
+ * is the function that holds the code. */
+uint32_t pprof_tables_location(struct pprof_tables *tables, uint32_t frame, const uint32_t *levels,
+                               size_t count);
+
+/* The same for one of the catalog's labels, such as FUNCTION_TRUNCATED. */
+uint32_t pprof_tables_label(struct pprof_tables *tables, uint32_t function);

@@ -23,9 +23,8 @@ const char *export_source_wait_target(const struct export_source *source,
                       : wait_tally_name(source->waits->tally, wait->key->object);
 }
 
-export_facts export_source_facts(const struct export_source *source, struct arena *storage)
+export_facts export_source_facts(const struct recording *recording, struct arena *storage)
 {
-    const struct recording *recording = source->profile->recording;
     export_facts facts = {0};
     array_push(&facts, (struct export_fact){"Target", recording->header.target});
     array_push(&facts, (struct export_fact){"Host", recording->header.host});

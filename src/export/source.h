@@ -34,4 +34,4 @@ typedef ARRAY(struct export_fact) export_facts;
 
 /* What was recorded, where and how, and what the recording lacks. The caller frees the array, whose
  * texts lie in the recording or in `storage`. */
-export_facts export_source_facts(const struct export_source *source, struct arena *storage);
+export_facts export_source_facts(const struct recording *recording, struct arena *storage);

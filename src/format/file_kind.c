@@ -32,11 +32,10 @@ struct signature {
 
 static const struct signature signatures[] = {
     {AT(0, "\x89STKOUT"),
-     {"a stackout recording", "it needs no import: give it to stackout report",
-      .is_recording = true}},
+     {"a stackout recording", "it needs no import: give it to stackout report", .is_input = true}},
     {AT(0, "PK\3\4"),
      {"a zip archive", UNPACK "; or if it holds an .etl trace, give it to stackout import",
-      .is_importable = true}},
+      .is_input = true, .is_importable = true}},
     {AT(0, "PERFILE2"),
      {"a perf.data file",
       .remedy = "read it with perf report, or make a recording with stackout record"}},
@@ -74,12 +73,13 @@ static const struct {
     {"<*>*", {.name = "an XML or HTML document"}},
     {"{*\"*", {"a JSON file", .remedy = IF_EXPORTED}},
     {"[{*", {"a JSON file", .remedy = IF_EXPORTED}},
+    {"*-----BEGIN *", {"a PEM file of certificates or keys", .is_input = true}},
     {"# callgrind format*", {"a callgrind profile", .remedy = IF_EXPORTED}},
     {"version https://git-lfs*", {"a Git LFS pointer", .remedy = "fetch the file: git lfs pull"}},
 };
 
 static const struct file_kind etl = {"an ETW trace (.etl)", "give it to stackout import first",
-                                     .is_importable = true};
+                                     .is_input = true, .is_importable = true};
 static const struct file_kind pprof = {"a pprof profile", .remedy = "read it with go tool pprof"};
 static const struct file_kind gzip = {"a gzip archive", .remedy = UNPACK};
 static const struct file_kind folded = {"a text file of folded stacks",

@@ -12,7 +12,7 @@ enum {
 struct file_kind {
     const char *name;   /* such as "a perf.data file" */
     const char *remedy; /* what to do with such a file; NULL if there is nothing to suggest */
-    bool is_recording;
+    bool is_input;      /* some command or flag reads it */
     bool is_importable;
 };
 

@@ -12,7 +12,7 @@ static struct error *copy(FILE *source, const char *scratch_stem, FILE **scratch
     uint8_t bytes[FILE_KIND_PREFIX_SIZE];
     size_t size = fread(bytes, 1, sizeof(bytes), source);
     const struct file_kind *kind = file_kind_of(bytes, size);
-    bool is_wanted = kind && (kind->is_recording || kind->is_importable);
+    bool is_wanted = kind && kind->is_input;
     while (size && fwrite(bytes, 1, size, *scratch) == size && is_wanted)
         size = fread(bytes, 1, sizeof(bytes), source);
     return fflush(*scratch) != 0 || ferror(*scratch) ? error_system(errno, "keeping a copy") : NULL;

@@ -5,6 +5,7 @@
 
 #include "os/http.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 
 /* The numbers of curl.h, which are part of its stable interface. */
 enum {
@@ -73,10 +74,15 @@ static struct error *explain_absence(void)
     return error_add(error_new("loading libcurl failed: %s", dlerror()), "install libcurl4");
 }
 
+static const char *path_of(const char *authorities)
+{
+    return standard_input_is_named(authorities) ? "/dev/stdin" : authorities;
+}
+
 struct error *http_check(const char *authorities)
 {
     AUTO_FCLOSE FILE *file = NULL;
-    struct error *error = authorities ? os_file_open(authorities, &file) : NULL;
+    struct error *error = authorities ? os_file_open(path_of(authorities), &file) : NULL;
     if (error)
         return error_wrap(error, "cannot read %s", authorities);
     return load(&(struct curl){0}) ? NULL : explain_absence();
@@ -119,7 +125,7 @@ static void configure(const struct curl *curl, void *handle, struct http_exchang
     curl->set(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl->set(handle, CURLOPT_XFERINFODATA, exchange);
     if (exchange->authorities) {
-        curl->set(handle, CURLOPT_CAINFO, exchange->authorities);
+        curl->set(handle, CURLOPT_CAINFO, path_of(exchange->authorities));
         curl->set(handle, CURLOPT_CAPATH, NULL);
     }
     if (exchange->body) {

@@ -1,7 +1,6 @@
 #include "recording/decoder.h"
 
 #include "os/os.h"
-#include "recording/layout.h"
 
 /* A fault in a field fails the cursor and gives zero, so each record is checked once, at its end.
  */
@@ -194,13 +193,24 @@ static void read_name(struct decoder *decoder, struct input *input)
         frame->name = name;
 }
 
+static size_t node_count(const struct decoder *decoder)
+{
+    return decoder->dropped_nodes + decoder->recording->stacks.count;
+}
+
 static void read_node(struct decoder *decoder, struct input *input)
 {
     struct recording *recording = decoder->recording;
-    size_t number = recording->stacks.count;
+    size_t number = node_count(decoder);
     uint64_t distance = within(input, take(input), 0, number - 1);
     struct stack_node node = {.parent = distance ? (uint32_t)(number - distance) : 0};
     node.frame = take_reference(input, 1, recording->frames.count);
+    if (decoder->dropped_nodes) {
+        within(input, number, 1, UINT32_MAX);
+        if (!input->bytes.failed)
+            array_push(&recording->stacks, node);
+        return;
+    }
     uint32_t depth = decoder->depths.items[node.parent] + 1;
     if (depth > RECORDING_MAX_DEPTH) {
         decoder->excess = "holds a stack past the limit of 2,097,152 frames";
@@ -250,13 +260,13 @@ static void read_wait_attribute(const struct decoder *decoder, struct input *inp
         sample->wait.device = string_at(decoder, input, number);
         break;
     case ATTRIBUTE_WAIT_VARIABLE:
-        sample->variable = (uint32_t)within(input, number, 0, recording->stacks.count - 1);
+        sample->variable = (uint32_t)within(input, number, 0, node_count(decoder) - 1);
         break;
     case ATTRIBUTE_WAKER_THREAD:
         sample->waker.thread = (uint32_t)within(input, number, 0, recording->threads.count - 1);
         break;
     case ATTRIBUTE_WAKER_STACK:
-        sample->waker.stack = (uint32_t)within(input, number, 0, recording->stacks.count - 1);
+        sample->waker.stack = (uint32_t)within(input, number, 0, node_count(decoder) - 1);
         break;
     case ATTRIBUTE_RUNNING_READY:
         sample->off_cpu.ready = number;
@@ -278,7 +288,7 @@ static void read_sample(struct decoder *decoder, struct input *input)
     struct sample sample = {.weight = recording->header.period, .wait.length = UINT64_MAX};
     sample.time = within(input, take_delta(input), 0, UINT64_MAX / MICROSECOND) * MICROSECOND;
     sample.thread = (uint32_t)within(input, take(input), 1, recording->threads.count - 1);
-    sample.stack = take_reference(input, 0, recording->stacks.count);
+    sample.stack = take_reference(input, 0, node_count(decoder));
     uint64_t kind = SAMPLE_CPU;
     for (struct attribute attribute; take_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_SAMPLE_KIND)
@@ -377,8 +387,9 @@ bool decoder_read_data(struct decoder *decoder, struct cursor payload)
     while (payload.left) {
         uint64_t kind = cursor_uleb128(&payload);
         struct input input = {.bytes = cursor_slice(&payload, cursor_uleb128(&payload))};
-        bool known = kind < SECTION_KIND_COUNT && record_readers[kind];
-        while (known && input.bytes.left)
+        bool is_wanted = kind < SECTION_KIND_COUNT && record_readers[kind] &&
+                         (!decoder->only_section || kind == decoder->only_section);
+        while (is_wanted && input.bytes.left)
             record_readers[kind](decoder, &input);
         if (input.bytes.failed)
             return false;
@@ -407,7 +418,6 @@ bool decoder_read_header(struct decoder *decoder, struct cursor payload)
 
 void decoder_init(struct decoder *decoder, struct recording *recording, struct sample_sink *sink)
 {
-    recording_init(recording);
     *decoder = (struct decoder){.recording = recording, .sink = sink};
     array_push(&decoder->strings, "");
     array_push(&decoder->depths, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "recording/layout.h"
 #include "recording/reader.h"
 
 struct decoder {
@@ -14,9 +15,12 @@ struct decoder {
     uint64_t latest_time; /* of any sample */
     bool ended;           /* the writer marked the recording as complete */
     const char *excess;   /* NULL, or which limit the last payload passed */
+    /* For a reader that keeps the stack nodes of one chunk at a time: */
+    size_t dropped_nodes;           /* those before the table's first; 0 for any other reader */
+    enum section_kind only_section; /* 0 for all */
 };
 
-/* Also initialises `recording`. */
+/* `recording` must be initialised, and hold no more than a header. */
 void decoder_init(struct decoder *decoder, struct recording *recording, struct sample_sink *sink);
 void decoder_deinit(struct decoder *decoder);
 

@@ -200,6 +200,7 @@ struct error *recording_read_prefix(const char *path, uint64_t size, struct samp
                                     struct recording *recording)
 {
     struct decoder decoder;
+    recording_init(recording);
     decoder_init(&decoder, recording, sink);
     decoder.most_bytes = size;
     struct error *error = read_file(path, &decoder);

@@ -1,6 +1,7 @@
 /* Gives a recording to a command. The input has a byte that chooses the command and one for the
  * filter. Then come chunks, each as a kind, a size and a payload, which get their checksums here;
  * or after a zero, a file as it is. */
+#include "agent/upload_batch.h"
 #include "cli/commands.h"
 #include "fuzz.h"
 #include "recording/chunk.h"
@@ -63,6 +64,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(buffer_deinit) struct buffer file = {0};
     pack(input, &file);
     char *path = fuzz_file(file.bytes, file.size);
+    CLEANUP(upload_batch_deinit) struct upload_batch batch = {0};
+    if (commands[command].run == command_export)
+        fuzz_succeeds(upload_batch_pack(path, 0, &batch));
     AUTO_FREE char *line = heap_format("fuzz %s %s %s %s --output=/dev/null", path,
                                        commands[command].run == command_diff ? path : "",
                                        commands[command].flags, filter);

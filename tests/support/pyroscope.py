@@ -1,5 +1,6 @@
 """A strict stand-in for Pyroscope's POST /ingest, on loopback.
 
+Its refusals are those of pkg/ingester/pyroscope/ingest_handler.go and pkg/validation/validate.go.
 Go's pprof decodes each body, but only after the answer, so that the agent never waits for it.
 """
 
@@ -7,6 +8,7 @@ import contextlib
 import functools
 import gzip
 import http.server
+import json
 import re
 import socket
 import ssl
@@ -14,6 +16,7 @@ import tempfile
 import threading
 import time
 import urllib.parse
+from collections import Counter
 
 from .processes import wait_until
 from .programs import require, run
@@ -27,7 +30,34 @@ def decode(body):
     with tempfile.NamedTemporaryFile(suffix=".pb.gz") as file:
         file.write(body)
         file.flush()
-        return run(require("go"), "tool", "pprof", "-raw", file.name).stdout
+        return run(require("go"), "tool", "pprof", "-raw", "-symbolize=none", file.name).stdout
+
+
+def failure(code, message):
+    """The answer to any error behind the handler, with that code of Connect's."""
+    status = 429 if code == "resource_exhausted" else 422
+    text = f"pushing IngestInput-pprof failed push series with index 0 and id  failed: {code}: "
+    body = {"code": code if status == 429 else "unknown", "message": text + message}
+    return status, {}, json.dumps(body, separators=",:") + "\n"
+
+
+def fields(message):
+    """The fields of a protobuf message, as pairs of a number and an integer or bytes."""
+    at = 0
+
+    def varint():
+        nonlocal at
+        value = shift = 0
+        while message[at] & 0x80:
+            value, shift, at = value | (message[at] & 0x7F) << shift, shift + 7, at + 1
+        at += 1
+        return value | message[at - 1] << shift
+
+    while at < len(message):
+        key, value = varint(), varint()
+        if key & 7:
+            value, at = message[at:at + value], at + value
+        yield key >> 3, value
 
 
 class Request:
@@ -43,7 +73,7 @@ class Request:
         self.labels = dict(labels)
         assert len(self.labels) == len(labels) <= 26
         self.start, self.end = int(query["from"]), int(query["until"])
-        assert time.time() - 3600 < self.start < self.end < time.time() + 600
+        assert self.start < self.end
         assert len(gzip.decompress(body)) <= 2 << 20
 
     @property
@@ -57,6 +87,22 @@ class Request:
     @property
     def began(self):
         return re.search("Time: (.*)", self.raw)[1]
+
+    def numbered_stacks(self):
+        """Counts the stacks of a profile too large for `raw`. It has under 128 locations, whose
+        functions are named by numbers, and under 128 samples of any one stack."""
+        parts = {number: [] for number in range(16)}
+        for number, value in fields(gzip.decompress(self.body)):
+            parts[number].append(value)
+        names = {row[1]: parts[6][row[2]] for row in map(dict, map(fields, parts[5]))}
+        functions = bytearray(256)
+        for row in map(dict, map(fields, parts[4])):
+            functions[row[1]] = int(names[dict(fields(row[4]))[1]])
+        assert len(parts[2]) <= 16000
+        stacks = Counter()
+        for row in map(dict, map(fields, parts[2])):
+            stacks[row[1].translate(functions)] += row[2][0]
+        return stacks
 
     def check_body(self):
         self.raw.encode()
@@ -75,8 +121,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             owner.faults.append((self.path, fault))
             return self.send_error(400)
         owner.tries.append(request)
-        status, headers, text = owner.answer(request) or (200, {}, "")
-        if status == 200:
+        status, headers, text = owner.answer(request) or owner.check_age(request) or (200, {}, "")
+        if (status, text) == (200, ""):
             owner.profiles.append(request)
         self.send_response(status)
         for header in (headers | {"Content-Length": len(text)}).items():
@@ -95,6 +141,8 @@ class Pyroscope:
     def __init__(self):
         self.tries, self.profiles, self.faults = [], [], []
         self.answer = lambda request: None
+        self.reject_older_than = 3600
+        self.checks_bodies = True
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler, False)
         self.server.owner = self
         self.server.server_bind()
@@ -111,6 +159,17 @@ class Pyroscope:
         self.thread.start()
         return self
 
+    def check_age(self, request):
+        now = time.time()
+        start = now - (self.reject_older_than or now)
+        if start < request.start < now + 600:
+            return None
+        own, start, end = (time.strftime("%Y-%m-%d %H:%M:%S +0000 UTC", time.gmtime(moment))
+                           for moment in (request.start, start, now + 600))
+        return failure("invalid_argument", f"profile with labels '{request.labels}' is outside of "
+                       f"ingestion window (profile timestamp: {own}, the ingestion window starts "
+                       f"at {start} and ends at {end})")
+
     def wait_for(self, count):
         wait_until(lambda: self.faults or len(self.profiles) >= count, f"{count} profiles")
         assert not self.faults
@@ -121,7 +180,7 @@ class Pyroscope:
             self.server.shutdown()
         self.server.server_close()
         assert not self.faults
-        for request in self.tries:
+        for request in self.tries if self.checks_bodies else ():
             request.check_body()
 
 

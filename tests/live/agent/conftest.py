@@ -34,9 +34,9 @@ def agent(stackout, launch, folder):
     """Starts one, with a file each second. Its `stop()` gives what it printed."""
     started = []
 
-    def agent(*arguments, ready=STARTED, wrap=(), interval=1):
+    def agent(*arguments, ready=STARTED, wrap=(), interval=1, env=None):
         process = launch(*wrap, stackout.path, "agent", "--dir", folder.path, "--interval",
-                         interval, *arguments, ready=ready)
+                         interval, *arguments, ready=ready, env=env)
 
         def stop():
             os.kill(process.pid, signal.SIGTERM)

@@ -10,7 +10,7 @@ import pytest
 from support import full, require, run
 from support.chains import SERVICE
 from support.processes import wait_until
-from support.pyroscope import HOST, Pyroscope
+from support.pyroscope import HOST, Pyroscope, failure
 
 
 @pytest.fixture
@@ -26,12 +26,11 @@ def push(agent, service, server):
 
 
 def expect_each_once(server, folder):
-    """In order, and with all of its samples."""
+    """With all of its samples."""
+    profiles = sorted(server.profiles, key=lambda profile: profile.began)
     counts = [recording.folded(check=False).total for recording in folder.each()]
-    assert [sum(profile.counts) for profile in server.profiles] == list(filter(None, counts)) != []
-    starts = [profile.start for profile in server.profiles]
-    assert starts == sorted(starts)
-    assert len({profile.began for profile in server.profiles}) == len(starts)
+    assert [sum(profile.counts) for profile in profiles] == list(filter(None, counts)) != []
+    assert len({profile.began for profile in profiles}) == len(profiles)
 
 
 def test_a_profile(push, server, folder):
@@ -79,6 +78,43 @@ def test_an_outage(push, server, folder, kills):
     expect_each_once(server, folder)
 
 
+def test_nothing_from_before_the_flag_is_sent(agent, push, service, server, folder):
+    server.start()
+    running = agent("-p", service.pid, "-F", 499)
+    service.work(0.1)
+    running.stop()
+    earlier = len(folder.files())
+    running = push()
+    server.wait_for(1)
+    assert "--backfill" in running.stop()
+    assert len(server.tries) <= len(folder.files()) - earlier
+    assert len(list(folder.path.glob(".agent/*.local"))) == earlier
+
+
+def test_a_long_interval_is_split(agent, service, server):
+    agent("-p", service.pid, "--push", server.url, interval="1h", ready="a file every 600 s")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("refusal, state", [
+    (failure("resource_exhausted", "push rate limit (4.0 MiB) exceeded"), "unsent"),
+    ((500, {}, ""), "rejected")], ids=["rate limit", "failure"])
+def test_a_backlog_that_is_refused_delays_no_current_profile(push, server, folder, refusal, state):
+    running = push()
+    folder.wait_for_more(1)
+    running.stop()
+    stem, restart = folder.files()[0].stem, time.time()
+    server.start().answer = lambda request: request.start < restart - 1 and refusal
+    running = push()
+    wait_until(lambda: sum(request.start < restart - 1 for request in server.tries) >= 5 and
+               (folder.path / ".agent" / f"{stem}.{state}").exists(), "five refusals")
+    server.wait_for(len(server.profiles) + 2)
+    running.stop()
+    assert len(list(folder.path.glob(".agent/*.unsent"))) <= 2
+    starts = [profile.start for profile in server.profiles if profile.start > restart + 1]
+    assert starts == sorted(starts)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("form", ["seconds", "date"])
 def test_retry_after(push, server, form):
@@ -89,8 +125,8 @@ def test_retry_after(push, server, form):
 
     server.start().answer = answer
     push()
-    profile = server.wait_for(1)
-    assert profile.body == server.tries[0].body and profile.arrival - server.tries[0].arrival >= 2
+    assert server.wait_for(1).arrival - server.tries[0].arrival >= 2
+    wait_until(lambda: server.tries[0].body in [one.body for one in server.profiles], "the first")
 
 
 @pytest.mark.full
@@ -109,10 +145,11 @@ def test_what_is_not_the_profiles_fault_is_tried_again(push, server, folder, sta
 
 @pytest.mark.parametrize("status", [400, full(413), full(422)])
 def test_a_rejected_profile_is_set_aside(push, server, folder, status):
-    server.start().answer = lambda _: len(server.tries) == 1 and (status, {}, "too \x1b[1mold")
+    text = "too \x1b[1mlarge: invalid_argument: samples"
+    server.start().answer = lambda _: len(server.tries) == 1 and (status, {}, text)
     running = push()
     server.wait_for(1)
-    assert r"too \x1b[1mold" in running.stop()
+    assert r"too \x1b[1mlarge" in running.stop()
     running = push()
     server.wait_for(len(server.profiles) + 1)
     running.stop()
@@ -146,7 +183,7 @@ def test_a_slow_answer_is_waited_for(push, server, folder):
 @pytest.mark.full
 def test_a_large_one_goes_in_pieces_that_are_not_repeated(agent, build, launch, server, folder):
     maze = launch(build("maze.c"))
-    flags = ["-p", maze.pid, "--push", server.url]
+    flags = ["-p", maze.pid, "--push", server.url, "--backfill"]
     running = agent("-p", maze.pid, "-F", 9999, interval=60)
     maze.work(4)
     running.stop()
@@ -181,7 +218,7 @@ def test_secrets_come_from_files(push, server, tmp_path, encoding, end):
 
 
 @pytest.mark.full
-def test_tls(push, server, folder, tmp_path):
+def test_tls(agent, service, push, server, folder, tmp_path):
     pem = tmp_path / "server.pem"
     run(require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
         "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem)
@@ -189,6 +226,11 @@ def test_tls(push, server, folder, tmp_path):
     push().expect("certificate").stop()
     assert not server.tries
     running = push("--ca-file", pem)
-    server.wait_for(2)
+    server.wait_for(1)
+    running.stop()
+    running = agent("-p", service.pid, "--push", server.url, "--ca-file", "-", ready=None)
+    running.popen.stdin.write(pem.read_bytes())
+    running.popen.stdin.close()
+    server.wait_for(len(server.profiles) + 2)
     running.stop()
     expect_each_once(server, folder)

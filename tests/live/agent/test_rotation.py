@@ -145,13 +145,31 @@ def test_age_takes_only_its_own_files(agent, service, folder):
     for path in strangers:
         os.utime(path, (0, 0))
     wait_until(lambda: not first.exists(), "the first to go")
-    running.stop()
+    assert f"deleted {first}, as older than --keep" in running.stop()
     later = folder.files()[1:]
     assert 2 <= len(later) <= 5
     running = agent("-p", service.pid, "--keep", "1s")
     wait_until(lambda: not any(path.exists() for path in later), "the earlier run's to go")
     running.stop()
     assert all(path.exists() for path in strangers)
+
+
+@pytest.mark.parametrize("years", [1, full(-1)])
+def test_a_step_of_the_clock_deletes_nothing(agent, service, folder, preloading, tmp_path, years):
+    env = preloading("stepped_clock.c") | {"CLOCK_STEP": str(link := tmp_path / "step")}
+    step = years * 365 * 24 * 3600
+    running = agent("-p", service.pid, env=env)
+    folder.wait_for_more(1)
+    files = set(folder.files())
+    link.symlink_to(str(step))
+    folder.wait_for_more(1)
+    log = running.stop()
+    os.utime(last := max(folder.files(), key=os.path.getmtime), (time.time() + step,) * 2)
+    assert last.name[:4] != min(files).name[:4]
+    files |= set(folder.files())
+    for between_runs in (env, None):
+        log += agent("-p", service.pid, env=between_runs).stop()
+    assert files <= set(folder.files()) and "deleted" not in log
 
 
 @pytest.mark.full
@@ -167,7 +185,7 @@ def test_the_folder_never_outgrows_its_size(agent, build, launch, folder):
         return len(seen) > len(files) + 2
 
     wait_until(has_turned_over, "old files to go")
-    running.stop()
+    assert re.search("deleted .*, to stay within --max-size", running.stop())
     assert 32 << 10 < max(sizes) <= 64 << 10
     assert not folder.summary["damage"]
 

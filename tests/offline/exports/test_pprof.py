@@ -4,7 +4,7 @@ import gzip
 import re
 
 from support import require, run
-from support.made_up import MAIN_THREAD, Module, Recording
+from support.made_up import LIBC, LIBZ, MAIN_THREAD, Module, Recording, frame, unnamed
 
 from support import export_readers as readers
 from support.export_recordings import PERIOD, at
@@ -32,6 +32,14 @@ def test_mappings_and_locations(export, mixed):
     assert re.search(r": 0xffffffff81000010 M=\d sys_write ", raw)
     number, start = next(row[:2] for row in rows if "libc" in row[2])
     assert f": {int(start, 16) + 0x3110:#x} M={number} write " in raw
+
+
+def test_a_module_without_names_does_not_claim_to_have_them(export, tmp_path):
+    recording = Recording()
+    recording.add(["main", frame("qsort", LIBC), unnamed(LIBC, 0x3000), unnamed(LIBZ, 0x2010)])
+    raw = readers.pprof(export(recording.save(tmp_path / "x"), "pprof"), "-raw", "-symbolize=none")
+    assert dict(re.findall(r"^\d+: 0x\S+ \S*/(\S+) +(\S*)$", raw, re.M)) == {
+        "shop": "[FN]", "libc.so.6": "[FN]", "libz.so.1": ""}
 
 
 def test_labels_choose_samples(export, mixed):

@@ -1,0 +1,1 @@
+from support.fixtures import launch, preloading  # noqa: F401
