@@ -6,6 +6,7 @@ It needs root. `cost` needs an otherwise idle machine too.
 
 import argparse
 import contextlib
+import gzip
 import http.server
 import itertools
 import os
@@ -31,9 +32,12 @@ LIBRARIES_IN_A_LIFE = 10
 
 class Sink(http.server.BaseHTTPRequestHandler):
     sizes: list[int] = []
+    expanded_sizes: list[int] = []
 
     def do_POST(self) -> None:
-        self.sizes.append(len(self.rfile.read(int(self.headers["Content-Length"]))))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.sizes.append(len(body))
+        self.expanded_sizes.append(len(gzip.decompress(body)))
         self.send_response_only(200)
         self.end_headers()
 
@@ -79,6 +83,8 @@ def cost(folder: Path, minutes: int) -> None:
         print(f"| its peak memory in MB | {megabytes(pid, 'VmHWM'):.0f} |")
         print(f"| MB stored in an hour | {cell(stored, '.2f')} |")
         print(f"| MB sent in an hour | {cell([size * 60 / 1e6 for size in Sink.sizes], '.2f')} |")
+        expanded = [size / 1e3 for size in Sink.expanded_sizes]
+        print(f"| KB in a profile, uncompressed | {cell(expanded, '.0f')} |")
 
 
 def throughput(folder: Path, rounds: int) -> None:
