@@ -87,9 +87,12 @@ static struct error *sample(struct session *self, struct target *sampled)
     progress_init(&progress, sampled, &options);
     if (vtune_line_is_on(self->line, VTUNE_QUIET, false))
         progress.observer.on_start = say_nothing;
+    uint64_t start = os_monotonic_time();
     struct error *error = collect_run(sampled, &options, &progress.observer);
     progress_clear(&progress);
-    if (!steering.was_detached)
+    /* As in VTune the user's end ends the command too, but a cause of our own must not. */
+    bool has_run_out = options.duration && os_monotonic_time() - start >= options.duration;
+    if (!steering.was_detached && (progress.observer.was_interrupted || has_run_out))
         target_end_command(self->target);
     if (!steering.failure)
         return error ?: vtune_modes_save(self->line, self->folder);

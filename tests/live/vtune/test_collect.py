@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import resource
 import shutil
 
 import pytest
@@ -74,6 +75,13 @@ def test_the_duration_ends_a_command(linux):
     collector.wait()
     wait_until(lambda: not collector.living(), "the command to end")
     assert linux.ours("r000hs")["duration_seconds"] >= 0.5
+
+
+def test_a_failure_of_ours_leaves_a_command_running(linux):
+    collector = linux.collect("-collect hotspots -- sh -c 'while :; do :; done'")
+    resource.prlimit(collector.pid, resource.RLIMIT_FSIZE, (1, 1))
+    assert collector.wait(check=False).returncode == 1
+    collector.work(0.2)
 
 
 @pytest.mark.parametrize("order, survives", [("stop", False), ("detach", True)])
