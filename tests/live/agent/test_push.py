@@ -155,7 +155,8 @@ def test_a_rejected_profile_is_set_aside(push, server, folder, status):
     running.stop()
     assert len(server.tries) == len(server.profiles) + 1
     [marker] = folder.path.glob(".agent/*.rejected")
-    assert marker.stem == folder.files()[0].stem and f"{status}: too" in marker.read_text()
+    began = time.strftime("%Y%m%dT%H%M%S", time.gmtime(server.tries[0].start))
+    assert marker.stem.startswith(began) and f"{status}: too" in marker.read_text()
 
 
 @pytest.mark.full

@@ -154,19 +154,19 @@ def test_age_takes_only_its_own_files(agent, service, folder):
     assert all(path.exists() for path in strangers)
 
 
-@pytest.mark.parametrize("years", [1, full(-1)])
-def test_a_step_of_the_clock_deletes_nothing(agent, service, folder, preloading, tmp_path, years):
+@pytest.mark.parametrize("sign", [1, full(-1)])
+def test_a_step_of_the_clock_deletes_nothing(agent, service, folder, preloading, tmp_path, sign):
     env = preloading("stepped_clock.c") | {"CLOCK_STEP": str(link := tmp_path / "step")}
-    step = years * 365 * 24 * 3600
+    step = sign * 800 * 24 * 3600
     running = agent("-p", service.pid, env=env)
-    folder.wait_for_more(1)
-    files = set(folder.files())
     link.symlink_to(str(step))
-    folder.wait_for_more(1)
+    year = time.strftime("%Y", time.gmtime(time.time() + step))
+    wait_until(lambda: list(folder.path.glob(f"{year}*")), "a recording after the step")
     log = running.stop()
-    os.utime(last := max(folder.files(), key=os.path.getmtime), (time.time() + step,) * 2)
-    assert last.name[:4] != min(files).name[:4]
-    files |= set(folder.files())
+    files = set(folder.files())
+    for path in folder.path.glob(f"{year}*"):
+        os.utime(path, (time.time() + step,) * 2)
+    assert any(not path.name.startswith(year) for path in files)
     for between_runs in (env, None):
         log += agent("-p", service.pid, env=between_runs).stop()
     assert files <= set(folder.files()) and "deleted" not in log

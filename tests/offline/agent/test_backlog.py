@@ -214,7 +214,7 @@ def write_distinct_stacks(path, start, count, depth=60):
     return stacks
 
 
-@pytest.mark.parametrize("count", [30_000, full(200_000)])
+@pytest.mark.parametrize("count", [20_000, full(200_000)])
 def test_memory_does_not_follow_the_stacks(push, spool, server, optimised, count):
     server.checks_bodies = False
     spool.add(2 * MINUTE, "sent")

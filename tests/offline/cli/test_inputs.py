@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import made_up
+from support import full, made_up
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def shop(tmp_path):
 
 @pytest.mark.parametrize("words", [
     "report {} --view threads", "report {} --since 2023-01-01 --view threads", "view {} -o -",
-    "export {} --format folded", "diff {} {} --all --format csv"])
+    full("export {} --format folded"), full("diff {} {} --all --format csv")])
 def test_a_dash_is_standard_input(stackout, shop, words):
     expected = stackout(*words.format(shop, shop).split(), text=False).stdout
     dashed = words.format("-", "-").split()
