@@ -1,6 +1,6 @@
 # What is installed. scripts/package adds the notices of the libraries.
 install(TARGETS stackout)
-install(FILES LICENSE README.md CONTRIBUTING.md SECURITY.md TYPE DOC)
+install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 if(WIN32 OR STACKOUT_FUZZ)
   return()

@@ -7,6 +7,7 @@
 #include "agent/pusher.h"
 #include "base/glob.h"
 #include "base/intern.h"
+#include "os/log_queue.h"
 #include "os/os.h"
 
 #define SEARCH_INTERVAL (500 * MILLISECOND)
@@ -23,14 +24,15 @@ struct agent {
     struct collect_observer observer; /* its console is the agent's log */
     struct collect_rotation rotation;
     const struct agent_options *options;
-    struct log *outer_log;
+    struct log_queue outer_log;
     struct pyroscope_options server;
     char *name;
     struct target *target;
     struct spool *spool;
     struct pusher *pusher;
     struct trigger trigger;
-    pthread_mutex_t lock; /* of the log, and these: */
+    struct work_queue *trigger_queue; /* the trigger writes to the folder, which may block */
+    pthread_mutex_t lock;             /* of the log, and these: */
     struct intern_table warnings;
     uint64_t warnings_since;
 };
@@ -49,7 +51,7 @@ static void write_log(struct log *log, enum log_level level, const char *message
     }
     size_t known = self->warnings.entries.count;
     if (level == LOG_LEVEL_INFO || intern_string(&self->warnings, message) > known)
-        self->outer_log->write(self->outer_log, level, message);
+        self->outer_log.log.write(&self->outer_log.log, level, message);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -75,11 +77,26 @@ static void on_start(struct collect_observer *observer, const struct collect_sta
              self->options->spool.folder, (double)self->rotation.interval / SECOND);
 }
 
+struct trigger_work {
+    struct work work;
+    struct trigger *trigger;
+    struct collect_status status;
+};
+
+static void poll_trigger(struct work *work)
+{
+    struct trigger_work *self = CONTAINER_OF(work, struct trigger_work, work);
+    trigger_tend(self->trigger, self->status.elapsed, self->status.cpu_time);
+}
+
 static void on_progress(struct collect_observer *observer, const struct collect_status *status)
 {
-    if (!status->is_naming)
-        trigger_tend(&CONTAINER_OF(observer, struct agent, observer)->trigger, status->elapsed,
-                     status->cpu_time);
+    struct agent *self = CONTAINER_OF(observer, struct agent, observer);
+    if (status->is_naming || work_queue_backlog(self->trigger_queue))
+        return;
+    struct trigger_work *work = heap_allocate(1, sizeof(*work));
+    *work = (struct trigger_work){{poll_trigger, .size = sizeof(*work)}, &self->trigger, *status};
+    work_queue_add(self->trigger_queue, &work->work);
 }
 
 /* It is the same whether or not the target runs yet. The caller frees it. */
@@ -141,6 +158,7 @@ static struct error *run(struct agent *self)
     }
     self->trigger = (struct trigger){&options->trigger, &options->spool, self->spool, log,
                                      .target = self->target};
+    self->trigger_queue = options->trigger.threshold ? work_queue_create() : NULL;
     struct collect_options collect = options->collect;
     collect.path = options->spool.folder;
     collect.rotation = &self->rotation;
@@ -160,14 +178,16 @@ struct error *agent_run(const struct agent_options *options, struct log *log)
         .rotation = {file_length(&options->spool), spool_file_limit(&options->spool), name_next,
                      on_closed},
         .options = options,
-        .outer_log = log,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    log_queue_init(&self.outer_log, log);
     struct error *error = run(&self);
+    work_queue_destroy(self.trigger_queue);
     trigger_deinit(&self.trigger);
     pusher_destroy(self.pusher);
     spool_close(self.spool);
     target_close(self.target);
+    log_queue_deinit(&self.outer_log);
     intern_deinit(&self.warnings);
     free(self.name);
     return error;

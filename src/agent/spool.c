@@ -17,6 +17,8 @@
 enum {
     LONGEST_HOST = 40,
     MOST_FATAL_READS = 2,
+    DISK_RESERVE_PARTS = 20,
+    MAX_DISK_RESERVE = 256 << 20,
 };
 
 struct entry {
@@ -37,6 +39,7 @@ struct spool {
     FILE *claim;
     char host[LONGEST_HOST + 1];
     pthread_mutex_t lock;
+    bool has_begun;
     struct retention_clock clock;
     ARRAY(struct entry) entries; /* oldest first, whatever the system's clock did meanwhile */
 };
@@ -431,11 +434,23 @@ static struct error *begin(struct spool *self, uint64_t wall_time, enum marker_s
     return NULL;
 }
 
+/* Nobody watches an agent, and the service may need the rest of the disk. */
+static struct error *check_disk(const char *folder)
+{
+    struct folder_space space = folder_space(folder);
+    if (space.free >= LESSER(space.size / DISK_RESERVE_PARTS, MAX_DISK_RESERVE))
+        return NULL;
+    return error_system(ENOSPC, "leaving the last free space of its disk to others");
+}
+
 struct error *spool_begin(struct spool *spool, uint64_t wall_time, bool is_detailed, char **path)
 {
     enum marker_state usual = spool->options->is_pushed ? MARKER_UNSENT : MARKER_LOCAL;
     pthread_mutex_lock(&spool->lock);
-    struct error *error = begin(spool, wall_time, is_detailed ? MARKER_TRIGGERED : usual, path);
+    /* A failure of the first file would end the agent. */
+    struct error *error = spool->has_begun ? check_disk(spool->options->folder) : NULL;
+    spool->has_begun = true;
+    error = error ?: begin(spool, wall_time, is_detailed ? MARKER_TRIGGERED : usual, path);
     if (error)
         prune(spool);
     pthread_mutex_unlock(&spool->lock);

@@ -2,6 +2,7 @@
 #pragma once
 
 extern const char wording_more_memory[];
+extern const char wording_leave_memory[];
 extern const char wording_more_threads[];
 extern const char wording_read_private_file[];
 extern const char wording_continue_process[];

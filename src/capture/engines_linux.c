@@ -9,9 +9,13 @@ enum {
 
 const struct engine *source_engines(size_t *count)
 {
-    static const struct engine engines[] = {{"bpf", bpf_source_open, DEFAULT_RATE, NULL},
-                                            {"perf", perf_source_open, DEFAULT_RATE, NULL},
-                                            {"ptrace", ptrace_source_open, PTRACE_RATE, NULL}};
+    static const struct engine engines[] = {
+        {"bpf", bpf_source_open, .default_rate = DEFAULT_RATE},
+        {"perf", perf_source_open, .default_rate = DEFAULT_RATE},
+        {"ptrace", ptrace_source_open, PTRACE_RATE,
+         .risk = "it stops threads, which makes some of their long reads and writes return short "
+                 "counts, and a service that does not check for those then loses data"},
+    };
     *count = COUNT_OF(engines);
     return engines;
 }

@@ -69,6 +69,8 @@ struct engine {
     unsigned default_rate; /* in Hz */
     /* Why it would serve the target worse than the next engine, or NULL. It may be NULL itself. */
     const char *(*declines)(const struct target *target);
+    /* How it can harm a service, or NULL. An engine that can is used only if the user names it. */
+    const char *risk;
 };
 
 /* The engines of this system, best first. */

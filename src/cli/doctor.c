@@ -37,7 +37,7 @@ static const struct command_syntax syntax = {
         "running target for a second, and changes nothing.\n",
     .options = definitions,
     .option_count = COUNT_OF(definitions),
-    .examples = "The exit code is 0 if some engine works, and the target can be recorded.\n",
+    .examples = "The exit code is 0 if a safe engine works, and the target can be recorded.\n",
 };
 
 struct request {

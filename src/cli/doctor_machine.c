@@ -3,8 +3,10 @@
 #include "collect/doctor/self_test.h"
 #include "collect/share/hypervisor.h"
 
-static void add_engine(struct findings *findings, const char *name, const struct self_test *test)
+static void add_engine(struct findings *findings, const struct engine *engine,
+                       const struct self_test *test)
 {
+    const char *name = engine->name;
     if (test->error) {
         /* The headline would name the workload, and say no more than the verdict. */
         findings_add_error(findings, name, test->error, test->error->lines.count > 1);
@@ -18,7 +20,8 @@ static void add_engine(struct findings *findings, const char *name, const struct
         findings_advise(findings, "choose another with --engine; doctor --self-test has details");
         return;
     }
-    findings_add(findings, FINDING_GOOD, name, "the engine records a known workload rightly");
+    findings_add(findings, FINDING_GOOD, name, "the engine records a known workload rightly%s%s",
+                 engine->risk ? ", but is used only with --engine: " : "", engine->risk ?: "");
 }
 
 struct error *doctor_check_machine(const struct engine *only, struct findings *findings,
@@ -34,8 +37,8 @@ struct error *doctor_check_machine(const struct engine *only, struct findings *f
     for (const struct engine *engine = engines; engine < engines + count; engine++) {
         CLEANUP(self_test_deinit) struct self_test test;
         TRY(self_test_run(engine, &test));
-        add_engine(findings, engine->name, &test);
-        if (!*best && test.outcome == SELF_TEST_PASSED)
+        add_engine(findings, engine, &test);
+        if (!*best && test.outcome == SELF_TEST_PASSED && (only || !engine->risk))
             *best = engine;
     }
     return NULL;

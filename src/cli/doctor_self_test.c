@@ -40,7 +40,8 @@ struct error *doctor_self_test(const struct engine *only)
         CLEANUP(self_test_deinit) struct self_test test;
         TRY(self_test_run(&engines[index], &test));
         print_test(engines[index].name, &test);
-        first[test.outcome] = first[test.outcome] ?: engines[index].name;
+        if (test.outcome != SELF_TEST_PASSED || only || !engines[index].risk)
+            first[test.outcome] = first[test.outcome] ?: engines[index].name;
     }
     const char *passed = first[SELF_TEST_PASSED];
     if (first[SELF_TEST_FAILED]) {
@@ -53,5 +54,5 @@ struct error *doctor_self_test(const struct engine *only)
 struct error *doctor_no_engine(const struct engine *only)
 {
     return only ? error_new("the %s engine does not work here", only->name)
-                : error_new("no engine works here");
+                : error_new("no safe engine works here");
 }

@@ -7,7 +7,9 @@
 #include "capture/companion.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/memory_watchdog.h"
 #include "cli/vtune/vtune.h"
+#include "os/memory.h"
 #include "os/os.h"
 
 #define SEE_HELP "see: stackout --help"
@@ -96,6 +98,8 @@ int main(int argc, char **argv)
     int exit_code;
     if (companion_run(argc, argv, &exit_code))
         return exit_code;
+    memory_prefer_as_victim();
+    memory_watchdog_start();
     if (argc < 2) {
         print_help(stderr);
         return 2;

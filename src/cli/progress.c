@@ -12,23 +12,25 @@ enum {
 };
 
 /* Spaces do what an escape code would, on any terminal. */
-static void show_line(const struct progress *progress, const char *text)
+static void show_line(struct log *log, enum log_level level, const char *text)
 {
-    if (!progress->is_live)
+    (void)level;
+    if (!CONTAINER_OF(log, struct progress, line)->is_live)
         return;
     int width = (int)LESSER(os_terminal_width(stderr) - 1, LINE_WIDTH);
     fprintf(stderr, "\r%-*.*s\r", width, width, text);
 }
 
-void progress_clear(const struct progress *progress)
+static void show_message(struct log *log, enum log_level level, const char *message)
 {
-    show_line(progress, "");
+    show_line(&CONTAINER_OF(log, struct progress, messages)->line, level, "");
+    console_log_all(log, level, message);
 }
 
 static void write_log(struct log *log, enum log_level level, const char *message)
 {
-    progress_clear(CONTAINER_OF(log, struct progress, observer.console));
-    console_log_all(log, level, message);
+    struct log *queue = &CONTAINER_OF(log, struct progress, observer.console)->queue.log;
+    queue->write(queue, level, message);
 }
 
 static void on_start(struct collect_observer *observer, const struct collect_status *status)
@@ -45,11 +47,12 @@ static void on_start(struct collect_observer *observer, const struct collect_sta
         buffer_format(&line, " for %g s", (double)options->duration / SECOND);
     else
         buffer_append_text(&line, "; Ctrl-C ends it");
-    console_note("%s", buffer_string(&line));
+    log_info(&observer->console, "%s", buffer_string(&line));
 }
 
 static void on_progress(struct collect_observer *observer, const struct collect_status *status)
 {
+    struct progress *progress = CONTAINER_OF(observer, struct progress, observer);
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_format(&line, "  %.1f s, %" PRIu64 " samples", (double)status->elapsed / SECOND,
                   status->sample_count);
@@ -59,7 +62,7 @@ static void on_progress(struct collect_observer *observer, const struct collect_
         buffer_append_text(&line, "; paused");
     if (status->is_naming)
         buffer_append_text(&line, "; looking up names");
-    show_line(CONTAINER_OF(observer, struct progress, observer), buffer_string(&line));
+    log_queue_offer(&progress->queue, &progress->line, buffer_string(&line));
 }
 
 void progress_init(struct progress *progress, const struct target *target,
@@ -67,9 +70,19 @@ void progress_init(struct progress *progress, const struct target *target,
 {
     *progress = (struct progress){
         .observer = {{write_log}, on_start, .on_progress = on_progress},
+        .messages = {show_message},
+        .line = {show_line},
         .target = target,
         .options = options,
         /* A command writes to the same terminal. */
         .is_live = os_terminal_width(stderr) && target->request->kind != TARGET_COMMAND,
     };
+    log_queue_init(&progress->queue, &progress->messages);
+}
+
+void progress_finish(struct progress *progress)
+{
+    log_queue_deinit(&progress->queue);
+    show_line(&progress->line, LOG_LEVEL_INFO, "");
+    progress->is_live = false;
 }

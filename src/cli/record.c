@@ -54,7 +54,7 @@ static const struct option_definition definitions[] = {
     {OPTION_QUIET, 'q', "quiet", NULL, "print no summary at the end", false},
     {OPTION_ANALYSIS, 'a', "analysis", "KIND",
      "hotspots (the default): where the CPU time goes\n"
-     "calls: that, and exact counts of calls (Linux, root);\n"
+     "calls: that, and counts of calls (Linux, root);\n"
      "  probes patch the process's own copy of its code\n"
      "waits: that, and why threads are off the CPU\n"
      "hardware: the CPU time, and the CPU's counters",
@@ -70,11 +70,13 @@ static const struct option_definition definitions[] = {
      "(default: the 50 hottest, and their callers)",
      true},
     {OPTION_CALL_BUDGET, 0, "call-budget", "PERCENT",
-     "drop functions once counting has cost more than this\nfor a second (default 5; 100 never "
-     "drops)",
+     "estimate a function from short windows once counting\nit costs more than this (default 5; "
+     "100 never does)",
      false},
     {OPTION_ENGINE, 0, "engine", "NAME",
-     "Linux: bpf, perf or ptrace; Windows: etw or suspend\n(default: the best that works)", false},
+     "Linux: bpf, perf or ptrace; Windows: etw or suspend\n(default: the best that works, but "
+     "never ptrace,\nwhich can cut a service's reads and writes short)",
+     false},
     {OPTION_MAX_FRAMES, 0, "max-frames", "N", "cut stacks after N frames (default 16384)", false},
     {OPTION_MAX_STACK, 0, "max-stack", "SIZE", "copy at most this much of a stack (default 1M)",
      false},
@@ -231,8 +233,8 @@ struct error *command_record(int argc, char **argv)
     struct progress progress;
     progress_init(&progress, target, &request.collect);
     struct error *error = collect_run(target, &request.collect, &progress.observer);
-    progress_clear(&progress);
     target_close(target);
+    progress_finish(&progress);
     TRY(error);
     TRY(request.is_quiet ? NULL : summary_print_file(path));
     recording_path_suggest_report(path, request.collect.analysis == ANALYSIS_CALLS ? "calls"

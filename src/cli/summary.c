@@ -64,9 +64,12 @@ static void add_run(const struct view *view)
     summary_add_line(view, "Recorded", "%s for %s, at %s Hz with the %s engine",
                      number_date(header->wall_time).text, number_seconds(progress->duration).text,
                      number_count(number_rate(header->period)).text, header->engine);
-    if (profile->recording->paused)
+    if (recording_time_paused(profile->recording))
         summary_add_line(view, "Paused", "for %s more, which no time here includes",
-                         number_seconds(profile->recording->paused).text);
+                         number_seconds(recording_time_paused(profile->recording)).text);
+    if (progress->lost_time)
+        summary_add_line(view, "Lost", "%s more, which the agent could not write to its folder",
+                         number_seconds(progress->lost_time).text);
     const struct tally *tally = profile->tally;
     AUTO_FREE char *cpu = view_describe_samples(profile);
     uint64_t waits = view->input->waits.total.samples;

@@ -56,7 +56,9 @@ static void add_run(struct facts *facts, const struct profile *profile)
     facts_add_text(facts, "start_time", number_iso_date(header->wall_time).text);
     facts_add_integer(facts, "rate_hz", number_rate(header->period));
     facts_add_number(facts, "duration_seconds", number_exact_seconds(recording->progress.duration));
-    facts_add_number(facts, "paused_seconds", number_exact_seconds(recording->paused));
+    facts_add_number(facts, "paused_seconds",
+                     number_exact_seconds(recording_time_paused(recording)));
+    facts_add_number(facts, "lost_seconds", number_exact_seconds(recording->progress.lost_time));
     facts_add_integer(facts, "file_bytes", recording->size);
     facts_add_integer(facts, "recorded_samples", profile->tally->total.samples);
     facts_add_integer(facts, "lost_samples", recording->progress.lost_samples);

@@ -1,4 +1,6 @@
 #include "collect/collection.h"
+#include "os/file_limit.h"
+#include "os/memory.h"
 #include "os/os.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
@@ -10,6 +12,8 @@
 #define NAMING_WAIT (5 * MILLISECOND)
 #define SHORTEST_REVIEW_INTERVAL (100 * MILLISECOND)
 #define LONGEST_REVIEW_INTERVAL SECOND
+/* What the leanest engine takes with its smallest buffers, and the kernel's symbols. */
+#define LEAST_MEMORY (6 * MEGABYTE)
 
 enum {
     MOST_SYSTEM_WARNINGS = 10, /* each process and binary of a machine could have its own */
@@ -18,30 +22,28 @@ enum {
     LEISURELY_REVIEW_COST_RATIO = 5000,
 };
 
-struct error *collection_begin_file(struct collection *self, uint64_t time)
+struct run_header collection_header(const struct collection *self, uint64_t time)
 {
     struct collect_rotation *rotation = self->options->rotation;
-    AUTO_FREE char *host = os_host_name();
-    AUTO_FREE char *system = os_description();
-    struct run_header header = {
+    return (struct run_header){
         .wall_time = os_wall_time() - (time ? os_monotonic_time() - time : 0),
         .period = self->status.period,
         .interval = rotation ? rotation->interval : 0,
-        .host = host,
-        .system = system,
+        .host = self->host,
+        .system = self->system,
         .producer = "stackout " STACKOUT_VERSION,
         .target = self->target->description,
         .engine = self->status.engine,
         .analysis = analysis_names[self->options->analysis],
     };
-    AUTO_FREE char *named = NULL;
-    TRY(rotation ? rotation->name_next(rotation, header.wall_time, &named) : NULL);
-    return journal_begin(&self->journal, named ?: self->options->path, self->options->replace,
-                         header);
 }
 
 static void review(struct collection *self)
 {
+    /* Without descriptors, every process would seem to have exited. */
+    self->shortage = self->shortage ?: file_limit_check();
+    if (self->shortage)
+        return;
     uint64_t began = os_monotonic_time();
     id_list *members = &self->members;
     members->count = 0;
@@ -169,8 +171,10 @@ static struct error *start(struct collection *self)
 {
     bool counts_calls = self->options->analysis == ANALYSIS_CALLS;
     TRY(counts_calls ? calls_check(self->target) : NULL);
+    TRY(collection_check_room(self, LEAST_MEMORY));
     self->meter = share_meter_create(self->target);
     TRY(collection_open_engine(self));
+    os_trim_memory();
     prepare_governor(self);
     TRY(namer_create(&self->journal, &self->namer));
     self->tracker = tracker_create(self->target, self->source, &self->modules, &self->search);
@@ -178,11 +182,13 @@ static struct error *start(struct collection *self)
     sampler_init(&self->sampler, runtimes_locator(self->runtimes), &self->modules, self->namer,
                  self->options->limits, self->status.period);
     TRY(tracker_attach(self->tracker));
+    TRY(collection_check_room(self, 0));
     review(self);
     TRY(counts_calls ? prepare_calls(self) : NULL);
-    TRY(collection_begin_file(self, 0));
-    if (self->options->rotation)
-        rotation_start(self);
+    TRY(self->options->rotation
+            ? rotation_start(self)
+            : journal_begin(&self->journal, self->options->path, self->options->replace,
+                            collection_header(self, 0)));
     self->status.is_paused = self->options->starts_paused;
     if (self->status.is_paused)
         journal_pause(&self->journal, self->journal.origin);
@@ -231,7 +237,9 @@ static void drain_source(struct collection *self)
 struct run_progress collection_progress(const struct collection *self, uint64_t time)
 {
     return (struct run_progress){journal_time(&self->journal, time),
-                                 self->status.lost_samples - self->lost_earlier, self->share};
+                                 self->status.lost_samples - self->lost_earlier +
+                                     self->rotation.lost_samples,
+                                 self->share, self->rotation.lost_time};
 }
 
 static struct error *flush(struct collection *self, bool last)
@@ -239,11 +247,8 @@ static struct error *flush(struct collection *self, bool last)
     struct journal *journal = &self->journal;
     struct run_progress progress =
         collection_progress(self, journal->origin + self->status.elapsed);
-    struct error *error = journal_flush(journal, &journal->file, &progress, last);
-    if (!self->options->rotation)
-        return error;
-    log_failure(&journal->log, error);
-    return NULL;
+    journal_flush(journal, &journal->file, &progress, last);
+    return self->options->rotation ? NULL : journal_check(journal);
 }
 
 static uint64_t poll_interval(const struct collection *self)
@@ -300,6 +305,16 @@ static struct error *finish_file(struct collection *self)
     return flush(self, true);
 }
 
+/* Its buffers are most of our memory, and its hooks would go on running. */
+static void close_engine(struct collection *self)
+{
+    if (!self->source)
+        return;
+    error_free(self->source->failure);
+    self->source->destroy(self->source);
+    self->source = NULL;
+}
+
 static struct error *run(struct collection *self)
 {
     struct error *error = start(self);
@@ -322,6 +337,7 @@ static struct error *run(struct collection *self)
     journal_end_limit(&self->journal);
     collection_note_ending(self);
     struct error *shortfall = collection_explain_shortfall(self);
+    close_engine(self);
     error = finish_file(self);
     if (!error)
         return shortfall;
@@ -332,8 +348,14 @@ static struct error *run(struct collection *self)
 struct error *collect_run(struct target *target, const struct collect_options *options,
                           struct collect_observer *observer)
 {
-    struct collection self = {.target = target, .options = options, .observer = observer};
-    journal_init(&self.journal, &observer->console);
+    struct collection self = {.target = target,
+                              .options = options,
+                              .observer = observer,
+                              .host = os_host_name(),
+                              .system = os_description(),
+                              .memory = memory_gauge_open()};
+    struct work_queue *disk = work_queue_create();
+    journal_init(&self.journal, &observer->console, disk);
     self.journal.most_warnings = target_is_system(target) ? MOST_SYSTEM_WARNINGS : 0;
     self.journal.most_bytes = options->max_size;
     self.journal.flag = options->rotation ? "--dir" : "-o";
@@ -354,10 +376,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
 
     os_stop_requests_release();
     observer->was_interrupted = self.ending == ENDING_INTERRUPTED;
-    if (self.source) {
-        error_free(self.source->failure);
-        self.source->destroy(self.source);
-    }
+    close_engine(&self);
     calls_destroy(self.calls);
     if (options->rotation)
         rotation_finish(&self);
@@ -368,6 +387,17 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     share_meter_destroy(self.meter);
     array_deinit(&self.members);
     module_table_deinit(&self.modules);
+    memory_gauge_close(self.memory);
+    error_free(self.shortage);
+    work_queue_wait(disk);
+    struct error *unwritten = journal_check(&self.journal);
+    if (unwritten) {
+        error_free(error);
+        error = unwritten;
+    }
     journal_deinit(&self.journal);
+    work_queue_destroy(disk);
+    free(self.host);
+    free(self.system);
     return error;
 }

@@ -7,7 +7,8 @@
 #include "symbol/search.h"
 
 /* Has a collection write one file after another, and wait for a target that is gone. A file that
- * cannot be written is then only warned of. It is for the hotspots analysis. */
+ * cannot be written is then only warned of. It is for the hotspots analysis. Its functions may
+ * block: after the first name, they are called from the thread that writes the files. */
 struct collect_rotation {
     uint64_t interval;   /* nanoseconds */
     uint64_t most_bytes; /* a file that reaches them ends early */
@@ -66,6 +67,7 @@ struct collect_control {
                                      const struct collect_status *status);
 };
 
+/* None of its functions may block, or the collection would wait with them. */
 struct collect_observer {
     struct log console; /* warnings, and notes on why the collection ended; from any thread */
     void (*on_start)(struct collect_observer *observer, const struct collect_status *status);

@@ -16,12 +16,16 @@ enum ending {
     ENDING_TARGET_GONE,
     ENDING_ENGINE_FAILED,
     ENDING_FILE_IS_FULL,
+    ENDING_MEMORY_IS_SHORT,
+    ENDING_NO_DESCRIPTORS,
 };
 
 struct collection {
     struct target *target;
     const struct collect_options *options;
     struct collect_observer *observer;
+    char *host;
+    char *system;
     struct symbol_search search;
     struct source_options source_options;
     struct journal journal;
@@ -49,13 +53,16 @@ struct collection {
     bool is_told_to_stop;
     enum ending ending;
     bool is_urgent;
+    struct memory_gauge *memory;
+    uint64_t next_memory_reading;
+    struct error *shortage; /* of memory or descriptors, which ends the collection */
 };
 
 /* Tries the engines in order, and gathers the reasons why they failed. */
 MUST_CHECK struct error *collection_open_engine(struct collection *self);
 
-/* `time` is the monotonic time of the file's start, or 0 for now. */
-MUST_CHECK struct error *collection_begin_file(struct collection *self, uint64_t time);
+/* Of a file that starts at that monotonic time, or with 0 now. It borrows from the collection. */
+struct run_header collection_header(const struct collection *self, uint64_t time);
 
 void collection_measure_share(struct collection *self);
 
@@ -63,6 +70,10 @@ void collection_measure_share(struct collection *self);
 struct run_progress collection_progress(const struct collection *self, uint64_t time);
 
 void collection_warn_of_losses(struct collection *self);
+
+/* Fails if a recording would not fit into the memory or the descriptors that are left. */
+MUST_CHECK struct error *collection_check_room(const struct collection *self, uint64_t memory);
+
 enum ending collection_find_ending(struct collection *self);
 void collection_note_ending(struct collection *self);
 

@@ -4,9 +4,30 @@
 
 #include "base/wording.h"
 #include "collect/collection.h"
+#include "os/file_limit.h"
+#include "os/memory.h"
 #include "os/os.h"
 
 #define REPLACEMENT_WAIT (5 * SECOND)
+
+struct error *collection_check_room(const struct collection *self, uint64_t memory)
+{
+    struct error *error = memory_check(memory);
+    error = error ? error_add(error, "%s", wording_leave_memory) : file_limit_check();
+    return error ? error_wrap(error, "cannot record %s", self->target->description) : NULL;
+}
+
+static struct error *watch_memory(struct collection *self)
+{
+    uint64_t now = os_monotonic_time();
+    if (now < self->next_memory_reading)
+        return NULL;
+    struct memory_reading reading = memory_gauge_read(self->memory);
+    self->next_memory_reading = now + memory_safe_time(reading, MEMORY_RESERVE);
+    return reading.headroom < MEMORY_RESERVE
+               ? error_add(memory_describe(reading), "%s", wording_leave_memory)
+               : NULL;
+}
 
 enum ending collection_find_ending(struct collection *self)
 {
@@ -15,6 +36,10 @@ enum ending collection_find_ending(struct collection *self)
         return ENDING_INTERRUPTED;
     if (self->source->failure)
         return ENDING_ENGINE_FAILED;
+    if (self->shortage)
+        return ENDING_NO_DESCRIPTORS;
+    if ((self->shortage = watch_memory(self)))
+        return ENDING_MEMORY_IS_SHORT;
     if (journal_is_full(&self->journal))
         return ENDING_FILE_IS_FULL;
     /* What a command leaves running may never end, so it is followed only up to a duration. */
@@ -41,6 +66,8 @@ void collection_note_ending(struct collection *self)
         [ENDING_TARGET_GONE] = "the target exited",
         [ENDING_ENGINE_FAILED] = "the engine failed",
         [ENDING_FILE_IS_FULL] = "the file reached --max-size",
+        [ENDING_MEMORY_IS_SHORT] = "memory was about to run out",
+        [ENDING_NO_DESCRIPTORS] = "stackout ran out of file descriptors",
     };
     struct log *log = &self->journal.log;
     struct log *console = &self->observer->console;
@@ -120,6 +147,13 @@ struct error *collection_explain_shortfall(struct collection *self)
     if (error) {
         error_wrap(error, "the %s engine stopped after %.1f s; %s holds what came before",
                    self->status.engine, (double)self->status.elapsed / SECOND, self->options->path);
+    } else if ((error = self->shortage)) {
+        self->shortage = NULL;
+        error_wrap(error, "the recording ends after %.1f s, %s; %s holds what came before",
+                   (double)self->status.elapsed / SECOND,
+                   self->ending == ENDING_MEMORY_IS_SHORT ? "before memory runs out"
+                                                          : "for lack of file descriptors",
+                   self->options->path);
     } else if (!(error = calls_conclude(self->calls))) {
         if (self->status.sample_count || self->options->rotation)
             return NULL;

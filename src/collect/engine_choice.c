@@ -1,4 +1,6 @@
 /* Finds the best engine that works. */
+#include <errno.h>
+
 #include "capture/counters.h"
 #include "collect/collection.h"
 #include "os/os.h"
@@ -9,8 +11,13 @@ struct error *collection_open_engine(struct collection *self)
     const struct engine *engines =
         self->options->engine ? self->options->engine : source_engines(&count);
     struct error *failure =
-        error_new("cannot sample %s: no engine works here", self->target->description);
+        error_new("cannot sample %s: no safe engine works here", self->target->description);
     for (size_t index = 0; index < count; index++) {
+        if (count > 1 && engines[index].risk) {
+            error_add(failure, "%s: not chosen, since %s; to accept that, give --engine %s",
+                      engines[index].name, engines[index].risk, engines[index].name);
+            continue;
+        }
         const char *reason =
             count > 1 && engines[index].declines ? engines[index].declines(self->target) : NULL;
         if (reason) {
@@ -33,9 +40,13 @@ struct error *collection_open_engine(struct collection *self)
                 log_warning(&self->journal.log, "using the %s engine, not %s", self->status.engine,
                             failure->lines.items[line]);
             error_free(failure);
+            if (engines[index].risk)
+                log_warning(&self->journal.log, "the %s engine can harm the service: %s",
+                            self->status.engine, engines[index].risk);
             return NULL;
         }
-        if (count == 1) {
+        /* The next engine would take the memory that is left, and cost the service more. */
+        if (count == 1 || error->code == ENOMEM) {
             error_free(failure);
             return error_wrap(error, "cannot sample %s with the %s engine",
                               self->target->description, engines[index].name);

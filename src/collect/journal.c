@@ -30,19 +30,12 @@ struct journal_file journal_turn(struct journal *journal, uint64_t time, size_t 
 {
     journal_lock(journal);
     struct journal_file ended = journal->file;
-    journal->file = (struct journal_file){.writer = recording_writer_create()};
+    journal->file =
+        (struct journal_file){recording_writer_create(), output_file_create(journal->disk)};
     journal->earlier += journal_time(journal, time);
     journal->most_warnings = most_warnings;
     journal_unlock(journal);
     return ended;
-}
-
-void journal_file_deinit(struct journal_file *file)
-{
-    recording_writer_destroy(file->writer);
-    os_file_close_pointer(&file->stream);
-    free(file->path);
-    *file = (struct journal_file){0};
 }
 
 void journal_pause(struct journal *journal, uint64_t now)
@@ -76,11 +69,12 @@ static void write_log(struct log *log, enum log_level level, const char *message
         journal->console->write(journal->console, level, message);
 }
 
-void journal_init(struct journal *journal, struct log *console)
+void journal_init(struct journal *journal, struct log *console, struct work_queue *disk)
 {
     *journal = (struct journal){.log = {write_log},
                                 .console = console,
-                                .file.writer = recording_writer_create(),
+                                .disk = disk,
+                                .file = {recording_writer_create(), output_file_create(disk)},
                                 .flag = "-o"};
     pthread_mutex_init(&journal->lock, NULL);
 }
@@ -100,7 +94,8 @@ void journal_end_limit(struct journal *journal)
 
 void journal_deinit(struct journal *journal)
 {
-    journal_file_deinit(&journal->file);
+    recording_writer_destroy(journal->file.writer);
+    output_file_destroy(journal->file.output);
     pauses_deinit(&journal->pauses);
     pthread_mutex_destroy(&journal->lock);
 }
@@ -126,32 +121,31 @@ struct error *journal_check_name(const char *path)
     return is_taken ? explain(error_system(EEXIST, "creating it"), path, "-o") : NULL;
 }
 
-struct error *journal_begin(struct journal *journal, const char *path, bool replace,
-                            struct run_header header)
+void journal_add_header(struct journal *journal, struct run_header header)
 {
-    struct journal_file *file = &journal->file;
-    file->path = heap_string(path);
-    struct error *error = os_file_create_private(path, replace, &file->stream);
-    file->has_failed = error;
-    if (error)
-        return explain(error, path, journal->flag);
+    struct buffer bytes = {0};
     struct recording_writer *writer = journal_lock(journal);
     journal->origin = journal->origin ?: os_monotonic_time();
     header.wall_time = header.wall_time ?: os_wall_time();
     recording_writer_limit(writer, journal->most_bytes);
-    error = recording_writer_begin(writer, file->stream, &header);
+    struct error *error = recording_writer_begin(writer, &header, &bytes);
     journal_unlock(journal);
-    file->has_failed = error;
+    output_file_append(journal->file.output, bytes, (struct output_totals){0}, error);
+}
+
+struct error *journal_begin(struct journal *journal, const char *path, bool replace,
+                            struct run_header header)
+{
+    output_file_open(journal->file.output, path, replace);
+    journal_add_header(journal, header);
+    work_queue_wait(journal->disk);
+    struct error *error = output_file_take_error(journal->file.output);
     return error ? explain(error, path, journal->flag) : NULL;
 }
 
 void journal_discard(struct journal *journal)
 {
-    if (!journal->file.stream)
-        return;
-    fclose(journal->file.stream);
-    journal->file.stream = NULL;
-    os_file_remove(journal->file.path);
+    output_file_remove(journal->file.output);
 }
 
 uint64_t journal_size(struct journal *journal)
@@ -191,20 +185,27 @@ bool journal_takes_samples(struct journal *journal)
     return !reaches_reserve(journal, NAME_RESERVE_PARTS, true);
 }
 
-struct error *journal_flush(struct journal *journal, struct journal_file *file,
-                            const struct run_progress *progress, bool last)
+struct output_totals journal_flush(struct journal *journal, struct journal_file *file,
+                                   const struct run_progress *progress, bool last)
 {
-    if (file->has_failed || !file->stream)
-        return NULL;
+    struct buffer bytes = {0};
     journal_lock(journal);
-    struct error *error = recording_writer_flush(file->writer, progress, last);
+    struct error *error = recording_writer_flush(file->writer, progress, last, &bytes);
+    struct output_totals totals = {progress->duration, progress->lost_time,
+                                   recording_writer_size(file->writer).samples +
+                                       progress->lost_samples};
     journal_unlock(journal);
-    if (!error) {
-        file->saved_duration = progress->duration;
+    output_file_append(file->output, bytes, totals, error);
+    return totals;
+}
+
+struct error *journal_check(struct journal *journal)
+{
+    struct output_file *output = journal->file.output;
+    struct error *error = output_file_take_error(output);
+    if (!error)
         return NULL;
-    }
-    file->has_failed = true;
     error_add(error, "it holds the first %.1f s, which stackout report can read",
-              (double)file->saved_duration / SECOND);
-    return explain(error, file->path, journal->flag);
+              (double)output_file_saved(output).duration / SECOND);
+    return explain(error, output_file_path(output), journal->flag);
 }

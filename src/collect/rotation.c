@@ -10,6 +10,70 @@
 #define NAMING_TIME (5 * SECOND)
 #define SWEEP_INTERVAL (30 * SECOND)
 
+/* The opening or closing of a file, which waits its turn on the disk's thread. */
+struct file_work {
+    struct work work;
+    struct collection *collection;
+    struct output_file *output;
+    uint64_t wall_time;
+    struct output_totals totals;
+};
+
+static void queue_work(struct file_work work)
+{
+    struct file_work *queued = heap_allocate(1, sizeof(*queued));
+    *queued = work;
+    queued->work.size = sizeof(*queued);
+    work_queue_add(work.collection->journal.disk, &queued->work);
+}
+
+static void open_file(struct work *work)
+{
+    struct file_work *self = CONTAINER_OF(work, struct file_work, work);
+    struct collect_rotation *rotation = self->collection->options->rotation;
+    AUTO_FREE char *path = NULL;
+    output_file_fail(self->output, rotation->name_next(rotation, self->wall_time, &path));
+    if (path)
+        output_file_open(self->output, path, false);
+}
+
+/* It names no file, so that the same fault gives the same words at each interval. */
+static void warn_of_failure(struct collection *self, struct output_file *output)
+{
+    struct error *error = output_file_take_error(output);
+    if (!error)
+        return;
+    log_warning(&self->observer->console,
+                "cannot write to %s: %s; samples are lost until that is fixed, and then counted; "
+                "free some space, or choose another disk with --dir",
+                self->options->path, error->code ? strerror(error->code) : error->lines.items[0]);
+    error_free(error);
+}
+
+static void close_file(struct work *work)
+{
+    struct file_work *self = CONTAINER_OF(work, struct file_work, work);
+    struct collection *collection = self->collection;
+    warn_of_failure(collection, self->output);
+    struct output_totals saved = output_file_saved(self->output);
+    uint64_t all_time = self->totals.duration + self->totals.lost_time;
+    collection->rotation.unstated_time +=
+        all_time - LESSER(all_time, saved.duration + saved.lost_time);
+    collection->rotation.unstated_samples +=
+        self->totals.samples - LESSER(self->totals.samples, saved.samples);
+    const char *opened = output_file_path(self->output);
+    AUTO_FREE char *path = opened ? heap_string(opened) : NULL;
+    output_file_destroy(self->output);
+    if (path)
+        collection->options->rotation->on_closed(collection->options->rotation, path);
+}
+
+static void retire(struct collection *self, struct journal_file file, struct output_totals totals)
+{
+    recording_writer_destroy(file.writer);
+    queue_work((struct file_work){{.run = close_file}, self, file.output, .totals = totals});
+}
+
 static void renumber(struct collection *self)
 {
     module_table_start_over(&self->modules);
@@ -18,6 +82,7 @@ static void renumber(struct collection *self)
     share_gate_start_over(&self->gate);
     self->share = share_gate_pass(&self->gate, self->gate.last, false);
     self->lost_earlier = self->status.lost_samples;
+    self->rotation.lost_time = self->rotation.lost_samples = 0;
 }
 
 static void turn(struct collection *self, uint64_t time)
@@ -33,7 +98,10 @@ static void turn(struct collection *self, uint64_t time)
     array_push(&self->rotation.ended, ended);
     renumber(self);
     self->rotation.due = time + self->options->rotation->interval;
-    log_failure(&self->journal.log, collection_begin_file(self, time));
+    struct run_header header = collection_header(self, time);
+    queue_work((struct file_work){
+        {.run = open_file}, self, journal->file.output, .wall_time = header.wall_time});
+    journal_add_header(journal, header);
 }
 
 /* If we were suspended at the end of an interval, the next begins when we are back. */
@@ -55,21 +123,17 @@ static void on_event(struct event_sink *sink, const struct event *event)
     self->sampler.sink.on_event(&self->sampler.sink, event);
 }
 
-void rotation_start(struct collection *collection)
+struct error *rotation_start(struct collection *collection)
 {
-    collection->rotation = (struct rotation){
-        .sink = {on_event},
-        .due = collection->journal.origin + collection->options->rotation->interval,
-        .next_sweep = collection->journal.origin + SWEEP_INTERVAL,
-    };
-}
-
-static void close_file(struct collection *self, struct journal_file *file)
-{
-    AUTO_FREE char *path = file->path ? heap_string(file->path) : NULL;
-    journal_file_deinit(file);
-    if (path)
-        self->options->rotation->on_closed(self->options->rotation, path);
+    struct collect_rotation *rotation = collection->options->rotation;
+    struct run_header header = collection_header(collection, 0);
+    AUTO_FREE char *path = NULL;
+    TRY(rotation->name_next(rotation, header.wall_time, &path));
+    TRY(journal_begin(&collection->journal, path, false, header));
+    collection->rotation.sink.on_event = on_event;
+    collection->rotation.due = collection->journal.origin + rotation->interval;
+    collection->rotation.next_sweep = collection->journal.origin + SWEEP_INTERVAL;
+    return NULL;
 }
 
 static void close_ended(struct collection *self, uint64_t now)
@@ -81,9 +145,8 @@ static void close_ended(struct collection *self, uint64_t now)
         /* The meter's notes last only until its next reading. */
         oldest->progress.share.stolen_note = self->share.stolen_note;
         oldest->progress.share.quota_note = self->share.quota_note;
-        log_failure(&self->journal.log,
-                    journal_flush(&self->journal, &oldest->file, &oldest->progress, true));
-        close_file(self, &oldest->file);
+        retire(self, oldest->file,
+               journal_flush(&self->journal, &oldest->file, &oldest->progress, true));
         memmove(oldest, oldest + 1, --rotation->ended.count * sizeof(*oldest));
     }
 }
@@ -97,6 +160,9 @@ void rotation_tend(struct collection *collection)
         journal_time(&collection->journal, now) >= SECOND)
         turn(collection, LESSER(now, rotation->due));
     close_ended(collection, now);
+    warn_of_failure(collection, collection->journal.file.output);
+    rotation->lost_time += atomic_exchange(&rotation->unstated_time, 0);
+    rotation->lost_samples += atomic_exchange(&rotation->unstated_samples, 0);
     if (now < rotation->next_sweep)
         return;
     rotation->next_sweep = now + SWEEP_INTERVAL;
@@ -115,6 +181,5 @@ void rotation_finish(struct collection *collection)
 {
     close_ended(collection, UINT64_MAX);
     array_deinit(&collection->rotation.ended);
-    struct journal_file last = journal_turn(&collection->journal, 0, 0);
-    close_file(collection, &last);
+    retire(collection, journal_turn(&collection->journal, 0, 0), (struct output_totals){0});
 }

@@ -2,6 +2,8 @@
  * open a little past its end, until its frames have their names. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "collect/journal.h"
 #include "model/event.h"
 
@@ -19,10 +21,16 @@ struct rotation {
     uint64_t due;           /* the monotonic time at which the present file ends */
     uint64_t next_sweep;
     ARRAY(struct ended_file) ended; /* oldest first */
+    /* What could not be written: as the disk's thread finds it, and as the present file states it.
+     */
+    atomic_uint_fast64_t unstated_time;
+    atomic_uint_fast64_t unstated_samples;
+    uint64_t lost_time;
+    uint64_t lost_samples;
 };
 
-/* Call it once the first file is begun. */
-void rotation_start(struct collection *collection);
+/* Begins the first file. */
+MUST_CHECK struct error *rotation_start(struct collection *collection);
 
 /* Call it after each poll. */
 void rotation_tend(struct collection *collection);
@@ -30,5 +38,5 @@ void rotation_tend(struct collection *collection);
 /* Once the last samples are in, ends the intervals that are over. */
 void rotation_catch_up(struct collection *collection);
 
-/* Closes every file, once no name is outstanding. */
+/* Queues the closing of every file, once no name is outstanding. */
 void rotation_finish(struct collection *collection);

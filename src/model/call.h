@@ -9,7 +9,7 @@ enum call_flag {
     CALL_IS_TAIL = 1,
     /* Of marks: */
     CALL_BEGINS = 2,        /* it is counted from here on */
-    CALL_DROPPED = 4,       /* and no longer, since that cost too much */
+    CALL_DROPPED = 4,       /* and no longer every call, since that cost too much */
     CALL_LATE = 8,          /* some process could run it before its probe was in place */
     CALL_OVERFLOWED = 16,   /* some calls found the table of counts full */
     CALL_REFUSED = 32,      /* it could not be probed, in some process or in any */
@@ -18,10 +18,17 @@ enum call_flag {
      * The ticks that fall due in the last part of the trap are taken there. */
     CALL_RESUMES = 128,
     CALL_IN_CYCLE = 256, /* tail calls lead back to it, and those count for its first caller */
+    /* Of a sample with a weight: these calls were not seen, but estimated from windows. */
+    CALL_IS_EXTRAPOLATED = 512,
+    /* Of marks again: */
+    CALL_ESTIMATED = 1024,      /* it has such samples, which make up for CALL_DROPPED */
+    CALL_UNDERESTIMATED = 2048, /* they are a lower bound */
+    CALL_UNEVEN = 4096,         /* most of its windows saw no call */
 };
 
 enum {
-    CALL_LOWER_BOUND = CALL_DROPPED | CALL_LATE | CALL_OVERFLOWED | CALL_REFUSED,
+    CALL_LOWER_BOUND =
+        CALL_DROPPED | CALL_LATE | CALL_OVERFLOWED | CALL_REFUSED | CALL_UNDERESTIMATED,
 };
 
 /* The entries of a log that tell what has no count start with this. */

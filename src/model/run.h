@@ -56,4 +56,5 @@ struct run_progress {
     uint64_t duration; /* nanoseconds */
     uint64_t lost_samples;
     struct machine_share share;
+    uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
 };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "os/memory.h"
 
 enum {
     STANDARD_STREAMS = 3,
@@ -39,6 +40,7 @@ struct error *browser_open(const char *path)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+    memory_restore_oom_score();
     pid_t child;
     int code = posix_spawnp(&child, "xdg-open", &actions, &attributes,
                             (char *[]){"xdg-open", full_path, NULL}, environ);

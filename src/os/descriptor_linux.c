@@ -10,6 +10,10 @@
 
 #include "base/heap.h"
 
+enum {
+    READ_SIZE = 4096,
+};
+
 /* Takes over an O_PATH descriptor, or a negative errno. */
 static int open_if_regular(int opened)
 {
@@ -65,4 +69,17 @@ int descriptor_find_in_root(int root, const char *path)
 int descriptor_open_in_root(int root, const char *path)
 {
     return open_if_regular(descriptor_find_in_root(root, path));
+}
+
+int descriptor_read_file(const char *path, struct buffer *contents)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    for (;;) {
+        ssize_t size = read(fd, buffer_extend(contents, READ_SIZE), READ_SIZE);
+        contents->size -= READ_SIZE - (size_t)GREATER(size, 0);
+        if (size <= 0)
+            return size ? errno : 0;
+    }
 }

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "base/buffer.h"
 
 static inline void descriptor_close_pointer(const int *fd)
 {
@@ -23,3 +23,6 @@ int descriptor_open_in_root(int root, const char *path);
 
 /* Likewise, but it gives an O_PATH descriptor of a file of any kind. */
 int descriptor_find_in_root(int root, const char *path);
+
+/* Appends a whole file, such as one of /proc. Returns 0 or an errno. */
+int descriptor_read_file(const char *path, struct buffer *contents);

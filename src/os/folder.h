@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -20,6 +21,14 @@ MUST_CHECK struct error *folder_create(const char *path);
 /* Fails if the folder could lead what we write there astray: on Linux if it or the link to it is
  * another account's, and on Windows if it is a link. The path must not end in a separator. */
 MUST_CHECK struct error *folder_check_trust(const char *path);
+
+struct folder_space {
+    uint64_t free; /* to an account without privilege */
+    uint64_t size;
+};
+
+/* Of the disk that holds it. Both are 0 if they are not known. */
+struct folder_space folder_space(const char *path);
 
 /* Only if it is empty. */
 void folder_remove(const char *path);

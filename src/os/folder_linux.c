@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "os/account_linux.h"
 #include "os/descriptor_linux.h"
@@ -40,6 +41,13 @@ struct error *folder_check_trust(const char *path)
     return account_is_trusted(link.st_uid) && account_is_trusted(folder.st_uid)
                ? NULL
                : error_new("it belongs to another account");
+}
+
+struct folder_space folder_space(const char *path)
+{
+    struct statvfs disk = {0};
+    statvfs(path, &disk);
+    return (struct folder_space){disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize};
 }
 
 void folder_remove(const char *path)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/memory.h"
 #include "os/os.h"
 
 enum {
@@ -71,6 +72,7 @@ struct error *launch_prepare(char *const *command, struct launch *launch)
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
+        memory_restore_oom_score();
         /* Yama lets only ancestors trace, and the ptrace engine's helper is a sibling. */
         prctl(PR_SET_PTRACER, getppid());
         run_when_told(ends[1], command);

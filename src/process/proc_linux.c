@@ -14,7 +14,6 @@
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 enum {
-    READ_SIZE = 4096,
     KERNEL_THREAD_FLAG = 0x200000,
 };
 
@@ -55,15 +54,7 @@ struct proc_path proc_path(uint32_t id, const char *name)
 
 int proc_read_file(const char *path, struct buffer *contents)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    for (;;) {
-        ssize_t size = read(fd, buffer_extend(contents, READ_SIZE), READ_SIZE);
-        contents->size -= READ_SIZE - (size_t)GREATER(size, 0);
-        if (size <= 0)
-            return size ? errno : 0;
-    }
+    return descriptor_read_file(path, contents);
 }
 
 void proc_trim_path(char *path)

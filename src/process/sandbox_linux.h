@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 #define SANDBOX_SECCOMP_REMEDY \
-    "allow it in the seccomp profile: Docker does with --cap-add for BPF, PERFMON and SYS_PTRACE"
+    "allow it in the seccomp profile: Docker does with --cap-add for SYS_ADMIN and SYS_PTRACE"
 
 enum {
     SANDBOX_ABSENT = -100, /* for a setting that this kernel lacks */

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "os/descriptor_linux.h"
+#include "os/file_limit.h"
 #include "process/launch_linux.h"
 #include "process/proc_linux.h"
 
@@ -150,6 +151,9 @@ struct error *target_open(const struct target_request *request, struct target **
         return error_add(error_usage("--app-pool works only on Windows, where IIS runs"),
                          "on Linux, use --service, --cgroup or --process");
     TRY(proc_check_mount());
+    struct error *shortage = file_limit_check();
+    if (shortage)
+        return error_wrap(shortage, "cannot look at processes");
     struct linux_target *self = heap_allocate(1, sizeof(*self));
     self->target.request = request;
     struct error *error = request->kind == TARGET_PIDS      ? open_pids(self)

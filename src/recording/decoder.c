@@ -303,6 +303,7 @@ static void read_sample(struct decoder *decoder, struct input *input)
             sample.event = string_at(decoder, input, attribute.number);
         read_wait_attribute(decoder, input, attribute, &sample);
     }
+    kind = kind == STORED_KIND_EXTRAPOLATED_CALLS ? SAMPLE_CALL : kind;
     if (input->bytes.failed || kind >= SAMPLE_KIND_COUNT)
         return;
     sample.kind = kind;
@@ -362,6 +363,8 @@ static void read_progress(struct decoder *decoder, struct input *input)
     for (struct attribute attribute; take_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_PROGRESS_LOST)
             progress.lost_samples = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_LOST_TIME)
+            progress.lost_time = attribute.number;
         read_share_attribute(decoder, input, attribute, &progress.share);
     }
     if (!input->bytes.failed)

@@ -74,6 +74,7 @@ enum attribute_key {
     ATTRIBUTE_SHARE_PERIODS = 14,
     ATTRIBUTE_SHARE_THROTTLED_PERIODS = 16,
     ATTRIBUTE_SHARE_QUOTA_NOTE = 18,
+    ATTRIBUTE_PROGRESS_LOST_TIME = 20,
 };
 
 /* What a section's records are coded against. It is zero at the start of each section. */
@@ -101,4 +102,10 @@ enum {
     COST_NODE = 12,
     COST_LOG_ENTRY = 24,
     COST_PAUSE = 16,
+};
+
+/* A kind of sample of its own, so that a reader which does not know it cannot take it for a count.
+ */
+enum {
+    STORED_KIND_EXTRAPOLATED_CALLS = 6,
 };

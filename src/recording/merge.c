@@ -151,6 +151,7 @@ static void add_account(struct merge *self, const struct recording *own, const c
     struct recording *whole = self->whole;
     whole->size += own->size;
     whole->progress.lost_samples = sum(whole->progress.lost_samples, own->progress.lost_samples);
+    whole->progress.lost_time = sum(whole->progress.lost_time, own->progress.lost_time);
     if (wanted_time)
         add_share(self, &own->progress.share,
                   (double)wanted_time / (double)GREATER(own->progress.duration, wanted_time));

@@ -49,6 +49,12 @@ struct recording {
     struct arena storage;
 };
 
+/* Among an agent's files, time that was lost leaves a gap too, and is no pause. */
+static inline uint64_t recording_time_paused(const struct recording *recording)
+{
+    return recording->paused - LESSER(recording->paused, recording->progress.lost_time);
+}
+
 struct sample_sink {
     /* A later chunk may still rename the sample's frames, so look at names only after the read. */
     void (*on_sample)(struct sample_sink *sink, const struct sample *sample);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "model/call.h"
 #include "os/os.h"
 #include "recording/encoder.h"
 
@@ -20,8 +21,8 @@ struct path_step {
 
 struct recording_writer {
     struct encoder encoder;
-    FILE *file;
     uint64_t size;
+    uint64_t sample_count;
     uint64_t most_bytes;
     uint64_t period;
     uint32_t module_count;
@@ -268,7 +269,10 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_delta(section, sample->time / MICROSECOND);
     section_put(section, sample->thread);
     section_put_reference(section, sample->stack);
-    section_put_attribute(section, ATTRIBUTE_SAMPLE_KIND, sample->kind, SAMPLE_CPU);
+    bool is_extrapolated = sample->kind == SAMPLE_CALL && (sample->flags & CALL_IS_EXTRAPOLATED);
+    section_put_attribute(section, ATTRIBUTE_SAMPLE_KIND,
+                          is_extrapolated ? STORED_KIND_EXTRAPOLATED_CALLS : sample->kind,
+                          SAMPLE_CPU);
     section_put_attribute(section, ATTRIBUTE_SAMPLE_END, sample->end, STACK_WHOLE);
     section_put_attribute(section, ATTRIBUTE_SAMPLE_WEIGHT, sample->weight, writer->period);
     section_put_attribute(section, ATTRIBUTE_RUNNING_READY, sample->off_cpu.ready, 0);
@@ -277,6 +281,7 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_EVENT, sample->event);
     if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)
         put_wait(&writer->encoder, section, sample);
+    writer->sample_count++;
     end_record(writer, section, 0);
 }
 
@@ -305,8 +310,8 @@ void recording_writer_add_pause(struct recording_writer *writer, struct run_paus
 
 struct recording_size recording_writer_size(const struct recording_writer *writer)
 {
-    return (struct recording_size){writer->size, writer->encoder.sealed.size +
-                                                     encoder_unsealed_size(&writer->encoder)};
+    uint64_t unflushed = writer->encoder.sealed.size + encoder_unsealed_size(&writer->encoder);
+    return (struct recording_size){writer->size, unflushed, writer->sample_count};
 }
 
 void recording_writer_compress(struct recording_writer *writer)
@@ -319,8 +324,9 @@ void recording_writer_limit(struct recording_writer *writer, uint64_t size)
     writer->most_bytes = size;
 }
 
-/* Empties `bytes` into the file. */
-static struct error *write_out(struct recording_writer *writer, struct buffer *bytes)
+/* Empties `bytes` into the output. */
+static struct error *write_out(struct recording_writer *writer, struct buffer *bytes,
+                               struct buffer *output)
 {
     size_t size = bytes->size;
     bytes->size = 0;
@@ -330,14 +336,12 @@ static struct error *write_out(struct recording_writer *writer, struct buffer *b
         return error;
     }
     writer->size += size;
-    errno = 0;
-    if ((size && fwrite(bytes->bytes, 1, size, writer->file) != size) || fflush(writer->file) != 0)
-        return error_system(errno, "writing it");
+    buffer_append(output, bytes->bytes, size);
     return writer->encoder.failure ? error_new("%s", writer->encoder.failure) : NULL;
 }
 
-struct error *recording_writer_begin(struct recording_writer *writer, FILE *file,
-                                     const struct run_header *header)
+struct error *recording_writer_begin(struct recording_writer *writer,
+                                     const struct run_header *header, struct buffer *output)
 {
     CLEANUP(buffer_deinit) struct buffer payload = {0};
     buffer_append_uleb128(&payload, header->wall_time);
@@ -357,8 +361,7 @@ struct error *recording_writer_begin(struct recording_writer *writer, FILE *file
     buffer_append(&start, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
     buffer_append_u32(&start, RECORDING_VERSION);
     encoder_pack(&writer->encoder, CHUNK_HEADER, &payload, 1, &start);
-    writer->file = file;
-    return write_out(writer, &start);
+    return write_out(writer, &start, output);
 }
 
 /* A time that was measured is written even if it is 0. */
@@ -378,15 +381,17 @@ static void put_share(struct encoder *encoder, struct section *section,
 }
 
 struct error *recording_writer_flush(struct recording_writer *writer,
-                                     const struct run_progress *progress, bool last)
+                                     const struct run_progress *progress, bool last,
+                                     struct buffer *output)
 {
     struct section *section = &writer->encoder.sections[SECTION_PROGRESS];
     section_put(section, progress->duration);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST, progress->lost_samples, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST_TIME, progress->lost_time, 0);
     put_share(&writer->encoder, section, &progress->share);
     section_put(section, ATTRIBUTES_END);
     if (last)
         section_put(&writer->encoder.sections[SECTION_END], ATTRIBUTES_END);
     encoder_seal(&writer->encoder);
-    return write_out(writer, &writer->encoder.sealed);
+    return write_out(writer, &writer->encoder.sealed, output);
 }

@@ -1,12 +1,12 @@
 /* Writes a recording, in the format that docs/file-format.md describes.
  *
- * Additions are held in memory until the next flush. The writer copies what it is given. It is not
- * thread-safe: one thread at a time may call it. */
+ * Additions are held until the next flush, which gives the bytes for the file. The writer copies
+ * what it is given. It is not thread-safe: one thread at a time may call it. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "model/frame.h"
@@ -49,6 +49,7 @@ void recording_writer_add_pause(struct recording_writer *writer, struct run_paus
 struct recording_size {
     uint64_t written;
     uint64_t unflushed; /* some of it before compression */
+    uint64_t samples;   /* flushed or not */
 };
 
 struct recording_size recording_writer_size(const struct recording_writer *writer);
@@ -59,11 +60,13 @@ void recording_writer_compress(struct recording_writer *writer);
 /* A flush that would make the file larger writes nothing, and fails with ERANGE. 0 is no limit. */
 void recording_writer_limit(struct recording_writer *writer, uint64_t size);
 
-/* Writes the header. The writer borrows `file` from here on, and flushes go to it. */
-MUST_CHECK struct error *recording_writer_begin(struct recording_writer *writer, FILE *file,
-                                                const struct run_header *header);
+/* Appends the start of the file to `output`. */
+MUST_CHECK struct error *recording_writer_begin(struct recording_writer *writer,
+                                                const struct run_header *header,
+                                                struct buffer *output);
 
-/* Writes all that was added. `last` marks the recording as complete. After an error, which is the
- * failed step alone, the file holds a readable prefix and must not be flushed to again. */
+/* Appends all that was added since. `last` marks the recording as complete. After an error, which
+ * is the cause alone, the output so far is a readable prefix, and no flush may follow. */
 MUST_CHECK struct error *recording_writer_flush(struct recording_writer *writer,
-                                                const struct run_progress *progress, bool last);
+                                                const struct run_progress *progress, bool last,
+                                                struct buffer *output);

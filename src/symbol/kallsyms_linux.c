@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "os/memory.h"
 #include "os/os.h"
 #include "symbol/spelling.h"
 
 enum {
     MAX_LINE_LENGTH = 1024,
     READ_BYTES = 32 * 1024,
+    TABLE_BYTES = 3 << 20, /* for a distribution's kernel */
     /* The list gives no sizes. Outside the main text there are holes, so a symbol reaches the next
      * only if that is near, and is otherwise taken to be short. */
     NEAR_BYTES = 64 * 1024,
@@ -125,6 +127,7 @@ static int compare_entries(const void *left, const void *right)
 
 struct error *kallsyms_read(const char *path, struct kallsyms_sorter *sorter)
 {
+    TRY(memory_check(TABLE_BYTES));
     AUTO_FREE char *storage = heap_allocate(READ_BYTES, 1);
     AUTO_FCLOSE FILE *file = NULL;
     TRY(open_list(path, &file));

@@ -1,6 +1,7 @@
 """A cgroup of the test's own, named as systemd names a service's."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,17 @@ def hierarchy(kind):
         if wanted and os.access(folder, os.W_OK):
             return Path(folder)
     pytest.skip(f"this machine has no writable hierarchy of type {kind}")
+
+
+def controller_hierarchy(controller):
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, folder, filesystem, options = line.split()[:4]
+        if filesystem == "cgroup2":
+            options = ",".join(Path(folder, "cgroup.subtree_control").read_text().split())
+        wanted = filesystem.startswith("cgroup") and controller in options.split(",")
+        if wanted and os.access(folder, os.W_OK):
+            return Path(folder)
+    pytest.skip(f"this machine has no writable hierarchy with the {controller} controller")
 
 
 class Cgroup:
@@ -45,7 +57,7 @@ class QuotaCgroup(Cgroup):
     """One with a CPU quota, in whichever hierarchy holds that controller."""
 
     def __init__(self, cpus):
-        self.path = self.find_hierarchy() / unique_name()
+        self.path = controller_hierarchy("cpu") / unique_name()
         self.path.mkdir()
         if (self.path / "cpu.max").exists():
             (self.path / "cpu.max").write_text(f"{round(cpus * 100000)} 100000")
@@ -53,20 +65,34 @@ class QuotaCgroup(Cgroup):
             (self.path / "cpu.cfs_period_us").write_text("100000")
             (self.path / "cpu.cfs_quota_us").write_text(str(round(cpus * 100000)))
 
-    @staticmethod
-    def find_hierarchy():
-        for line in Path("/proc/self/mounts").read_text().splitlines():
-            _, folder, filesystem, options = line.split()[:4]
-            if filesystem == "cgroup2":
-                options = ",".join(Path(folder, "cgroup.subtree_control").read_text().split())
-            wanted = filesystem.startswith("cgroup") and "cpu" in options.split(",")
-            if wanted and os.access(folder, os.W_OK):
-                return Path(folder)
-        pytest.skip("this machine has no writable hierarchy with the CPU controller")
-
     def throttled(self):
         """Seconds, since it was made."""
         counts = dict(line.split() for line in (self.path / "cpu.stat").read_text().splitlines())
         if "throttled_usec" in counts:
             return int(counts["throttled_usec"]) / 1e6
         return int(counts["throttled_time"]) / 1e9
+
+
+class MemoryCgroup(Cgroup):
+    """One with the memory controller: in version 1 below our own, whose limit so still holds."""
+
+    def __init__(self):
+        own = re.search(r"^\d+:memory:/(.*)", Path("/proc/self/cgroup").read_text(), re.M)
+        self.is_unified = not own
+        self.path = controller_hierarchy("memory") / (own[1] if own else "") / unique_name()
+        self.path.mkdir()
+
+    def file(self, unified, old):
+        return self.path / f"memory.{unified if self.is_unified else old}"
+
+    def limit(self, size):
+        self.file("max", "limit_in_bytes").write_text(str(size))
+
+    def usage(self):
+        return int(self.file("current", "usage_in_bytes").read_text())
+
+    def peak(self):
+        return int(self.file("peak", "max_usage_in_bytes").read_text())
+
+    def kills(self):
+        return int(re.search(r"oom_kill (\d+)", self.file("events", "oom_control").read_text())[1])

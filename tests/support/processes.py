@@ -5,6 +5,7 @@ import os
 import pwd
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -16,6 +17,10 @@ from .programs import verify
 
 # Seconds. Only a test that fails waits this long.
 PATIENCE = int(os.environ.get("STACKOUT_PATIENCE", 60))
+
+# Runs the rest as a shell's job. The kernel ignores Ctrl-Z in a group that no shell could continue.
+JOB_CONTROL = [sys.executable, "-c",
+               "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], process_group=0))"]
 
 
 def wait_until(condition, what, pause=0.02):
@@ -40,6 +45,11 @@ def status(pid):
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
     except (FileNotFoundError, ProcessLookupError):
         return None
+
+
+def children(pid):
+    """Those of its first thread."""
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 class Process:

@@ -20,6 +20,10 @@ class Recording:
     def report(self, *options):
         return json.loads(self.stackout("report", self.path, "--format", "json", *options).stdout)
 
+    def is_finished(self):
+        report = self.stackout("report", self.path, "--format", "json", check=False)
+        return report.returncode == 0 and not json.loads(report.stdout)["damage"]
+
     def folded(self, *options, check=True):
         export = self.stackout("export", self.path, "--format", "folded", *options, check=check)
         return Stacks.parse(export.stdout, self.draws)

@@ -8,7 +8,7 @@ static enum finding_verdict verdict_on_time(uint64_t weight, uint64_t stolen)
     recording_writer_add_sample(draft.writer, &(struct sample){.thread = 1, .weight = weight});
     struct run_progress progress = {
         2 * SECOND, .share = {"KVM", .knows_stolen = true, stolen, .wanted = 2 * SECOND}};
-    assert_no_error(recording_writer_flush(draft.writer, &progress, true));
+    draft_write_progress(&draft, progress, true);
     AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
     assert_int_equal(write(fd, draft.bytes, draft.size), draft.size);
     AUTO_FREE char *path = heap_format("/proc/self/fd/%d", fd);

@@ -19,6 +19,20 @@ struct draft {
     size_t size;
 };
 
+static inline void draft_append(struct draft *draft, const struct buffer *bytes)
+{
+    fwrite(bytes->bytes, 1, bytes->size, draft->file);
+    fflush(draft->file);
+}
+
+static inline void draft_write_progress(struct draft *draft, struct run_progress progress,
+                                        bool last)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    assert_no_error(recording_writer_flush(draft->writer, &progress, last, &bytes));
+    draft_append(draft, &bytes);
+}
+
 static inline void draft_begin(struct draft *draft)
 {
     *draft = (struct draft){.writer = recording_writer_create()};
@@ -33,7 +47,9 @@ static inline void draft_begin(struct draft *draft)
         .engine = "bpf",
         .analysis = "hotspots",
     };
-    assert_no_error(recording_writer_begin(draft->writer, draft->file, &header));
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    assert_no_error(recording_writer_begin(draft->writer, &header, &bytes));
+    draft_append(draft, &bytes);
 }
 
 /* Begins with module 1 and thread 1. */
@@ -48,7 +64,7 @@ static inline void draft_begin_with_process(struct draft *draft)
 static inline void draft_flush(struct draft *draft, uint64_t duration, bool last)
 {
     struct run_progress progress = {.duration = duration, .lost_samples = last ? 7 : 0};
-    assert_no_error(recording_writer_flush(draft->writer, &progress, last));
+    draft_write_progress(draft, progress, last);
 }
 
 static inline void draft_deinit(struct draft *draft)

@@ -258,7 +258,9 @@ UNIT_TEST(the_deepest_stack_returns_and_a_deeper_one_fails_the_flush)
     assert_stack(&reading.recording, stack, frames, RECORDING_MAX_DEPTH);
 
     recording_writer_add_stack(draft.writer, frames, RECORDING_MAX_DEPTH + 1, NULL);
-    assert_error(recording_writer_flush(draft.writer, &(struct run_progress){0}, true), "deeper");
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    assert_error(recording_writer_flush(draft.writer, &(struct run_progress){0}, true, &bytes),
+                 "deeper");
 }
 
 UNIT_TEST(long_strings_are_cut_between_characters_and_split_over_chunks)
@@ -286,14 +288,6 @@ UNIT_TEST(long_strings_are_cut_between_characters_and_split_over_chunks)
     assert_string_equal(reading.recording.log.items[COUNT - 1].message, buffer_string(&text));
 }
 
-UNIT_TEST(a_full_disk_fails_the_write_with_its_cause)
-{
-    AUTO_FCLOSE FILE *file = fopen("/dev/full", "wbe");
-    struct recording_writer *writer = recording_writer_create();
-    assert_error(recording_writer_begin(writer, file, &(struct run_header){0}), "No space left");
-    recording_writer_destroy(writer);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,7 +299,6 @@ int main(void)
         cmocka_unit_test(a_later_chunk_renames_even_a_forgotten_frame),
         cmocka_unit_test(the_deepest_stack_returns_and_a_deeper_one_fails_the_flush),
         cmocka_unit_test(long_strings_are_cut_between_characters_and_split_over_chunks),
-        cmocka_unit_test(a_full_disk_fails_the_write_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

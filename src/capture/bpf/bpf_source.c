@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
+#include "base/wording.h"
 #include "capture/bpf/assembly.h"
 #include "capture/bpf/wait_watch.h"
 #include "capture/perf/perf_rings.h"
@@ -269,7 +270,7 @@ static struct error *prepare(struct bpf_source *self)
     int ring_fd = bpf_map__fd(self->sampler->maps.ring);
     self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
     if (!self->ring)
-        return error_system(errno, "mapping the ring buffer");
+        return error_add(error_system(errno, "mapping the ring buffer"), "%s", wording_more_memory);
     return perf_rings_also_watch(&self->history, ring_fd);
 }
 

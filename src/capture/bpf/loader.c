@@ -6,9 +6,16 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/wording.h"
+#include "capture/bpf/load_error.h"
+#include "os/memory.h"
 #include "process/proc_linux.h"
 #include "process/sandbox_linux.h"
 #include "process/target_linux.h"
+
+/* While the program loads: the kernel's types, the verifier's states, and the smallest buffers. */
+#define LOADING_MEMORY (13 * MEGABYTE)
+#define LOADING_MEMORY_WITH_WAITS (18 * MEGABYTE)
 
 enum {
     SMALLEST_RING = 16 << 20,
@@ -17,7 +24,7 @@ enum {
     STACKS_PER_RING = 16,
     SLOW_PERIOD = 10 * 1000 * 1000,
     SLOW_RING_PARTS = 4,
-    FEWEST_OPEN_FILES = 32,
+    FEW_MEMBERS = 8192,
 };
 
 static uint32_t ring_size(const struct source_options *options)
@@ -30,6 +37,8 @@ static uint32_t ring_size(const struct source_options *options)
     uint32_t size = SMALLEST_RING / (is_slow ? SLOW_RING_PARTS : 1);
     while (size < wanted && size < LARGEST_RING)
         size *= 2;
+    for (uint64_t room = memory_fit_buffer(size); size > room;)
+        size /= 2;
     return size;
 }
 
@@ -68,11 +77,17 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     sampler->rodata->pid_namespace = proc_pid_namespace();
     sampler->rodata->own_pid = (uint32_t)getpid();
     sampler->rodata->max_stack = (uint32_t)options->max_stack;
-    sampler->rodata->wake_threshold = ring_size(options) / 8;
+    uint32_t ring_bytes = ring_size(options);
+    sampler->rodata->wake_threshold = ring_bytes / 8;
     sampler->rodata->follows_children = request->with_children;
     sampler->rodata->selects_by_cgroup = cgroup && cgroup->is_unified;
     sampler->bss->unknown_stack_size = options->max_stack;
-    bpf_map__set_max_entries(sampler->maps.ring, ring_size(options));
+    bpf_map__set_max_entries(sampler->maps.ring, ring_bytes);
+    /* The kernel allocates the whole table at once. */
+    if (is_system || sampler->rodata->selects_by_cgroup)
+        bpf_map__set_max_entries(sampler->maps.members, 1);
+    else if (ring_bytes < SMALLEST_RING / SLOW_RING_PARTS)
+        bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
 
     /* The kernel's own, shortened name cannot tell longer ones apart. */
     bool by_name = request->kind == TARGET_NAME && strlen(request->name) <= PROC_NAME_LENGTH;
@@ -88,35 +103,16 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     bpf_program__set_autoload(sampler->progs.on_handler_exit, sees_interrupts);
 }
 
-static struct error *explain(int code)
-{
-    struct error *error = error_system(code, "loading the BPF program");
-    /* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
-    if (code == EMFILE || sysconf(_SC_OPEN_MAX) < FEWEST_OPEN_FILES)
-        return error_add(error, "raise the limit on open files: ulimit -n");
-    struct sandbox sandbox = sandbox_read();
-    if (sandbox.is_in_user_namespace)
-        return error_add(error, "no one in a user namespace may: run stackout on the host");
-    if (!sandbox.may_load_bpf || !sandbox.may_monitor)
-        return error_add(error, geteuid() ? "it needs root: run it again with sudo"
-                                          : "in a container, add the BPF and PERFMON capabilities");
-    if (sandbox_is_locked_down(&sandbox))
-        return error_add(error, "the kernel's lockdown mode is confidentiality: use --engine perf");
-    if (code == EPERM)
-        return error_add(error,
-                         "check the kernel's lockdown mode, and the SELinux or AppArmor policy");
-    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-        return error_add(error,
-                         "the kernel does not describe its types (no /sys/kernel/btf/vmlinux)"
-                         "; use --engine perf");
-    return error_add(error, "it needs Linux 5.15 or later; use --engine perf, or set "
-                            "STACKOUT_BPF_LOG=1 to see why the kernel refused");
-}
-
 struct error *loader_load(const struct source_options *options, struct sampler_bpf **sampler)
 {
     TRY(sandbox_check_call(SANDBOX_BPF));
     TRY(sandbox_check_call(SANDBOX_PERF));
+    struct error *shortage = memory_check(
+        options->analysis == ANALYSIS_WAITS ? LOADING_MEMORY_WITH_WAITS : LOADING_MEMORY);
+    if (shortage)
+        return error_add(
+            error_add(shortage, "%s", wording_leave_memory),
+            "--engine perf takes half as much, but slows a service that switches often");
     /* libbpf's own account, with the verifier's log, is for those who work on the program. */
     if (!getenv("STACKOUT_BPF_LOG"))
         libbpf_set_print(NULL);
@@ -124,11 +120,11 @@ struct error *loader_load(const struct source_options *options, struct sampler_b
     *sampler = sampler_bpf__open();
 #endif
     if (!*sampler)
-        return explain(errno);
+        return load_error_explain(errno);
     configure(options, *sampler);
     configure_waits(options, *sampler);
     int result = sampler_bpf__load(*sampler);
     if (result == 0)
         result = sampler_bpf__attach(*sampler);
-    return result == 0 ? NULL : explain(-result);
+    return result == 0 ? NULL : load_error_explain(-result);
 }

@@ -50,14 +50,16 @@ struct error *perf_event_explain(int code)
     if (code == EMFILE)
         return error_add(error, "raise the limit on open files: ulimit -n");
     if (code == ENOSYS)
-        return error_add(error, "this kernel or sandbox has no perf events; use --engine ptrace");
+        return error_add(error, "this kernel or sandbox has no perf events; run stackout on the "
+                                "host, or on a kernel with CONFIG_PERF_EVENTS");
     if (code != EACCES && code != EPERM)
         return error;
     struct sandbox sandbox = sandbox_read();
     if (sandbox.paranoia > 2 && !sandbox.is_administrator)
-        return error_add(
-            error, "run it again with sudo, or lower kernel.perf_event_paranoid from %ld to 2",
-            sandbox.paranoia);
+        return error_add(error,
+                         "with kernel.perf_event_paranoid at %ld that takes the SYS_ADMIN "
+                         "capability: use sudo, add it, or lower the setting to 2",
+                         sandbox.paranoia);
     if (sandbox.may_monitor && sandbox.may_trace)
         return error_add(error, "check the SELinux or AppArmor policy");
     if (geteuid() == 0)

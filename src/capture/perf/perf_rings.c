@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/memory.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
 
@@ -62,6 +63,10 @@ struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr a
                               size_t size)
 {
     *rings = (struct perf_rings){.size = size, .scratch = heap_allocate(1, LARGEST_RECORD)};
+    uint64_t cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t room = memory_fit_buffer(size * cpu_count);
+    while (rings->size * cpu_count > room && rings->size > SMALLEST_RING)
+        rings->size /= 2;
     rings->clock_offset = proc_clock_offset();
     rings->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (rings->epoll < 0)

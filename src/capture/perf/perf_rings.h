@@ -24,7 +24,8 @@ struct perf_record_sink {
 };
 
 /* Opens the event for a thread, or with -1 for all, on each CPU that is online. Each ring is as
- * near `size` as the limit on locked memory allows. It needs perf_rings_deinit even after an error.
+ * near `size` as the headroom and the limit on locked memory allow. It needs perf_rings_deinit even
+ * after an error.
  */
 MUST_CHECK struct error *perf_rings_init(struct perf_rings *rings,
                                          struct perf_event_attr attributes, int tid, size_t size);

@@ -20,11 +20,13 @@ struct session {
     char *folder;
     bool made_folder;
     struct channel *channel;
+    struct progress progress;
 };
 
 static void session_deinit(struct session *self)
 {
     channel_close(self->channel);
+    progress_finish(&self->progress);
     if (self->made_folder)
         folder_remove(self->folder);
     free(self->folder);
@@ -76,6 +78,7 @@ static struct error *sample(struct session *self, struct target *sampled)
     AUTO_FREE char *path = heap_format("%s/" RECORDING_IN_FOLDER, self->folder);
     struct steering steering = {{steering_next_order},
                                 self->line,
+                                &self->progress.observer.console,
                                 self->folder,
                                 self->channel,
                                 sampled == self->target ? NULL : self->target,
@@ -83,16 +86,14 @@ static struct error *sample(struct session *self, struct target *sampled)
     struct collect_options options = self->plan.collect;
     options.path = path;
     options.control = &steering.control;
-    struct progress progress;
-    progress_init(&progress, sampled, &options);
+    progress_init(&self->progress, sampled, &options);
     if (vtune_line_is_on(self->line, VTUNE_QUIET, false))
-        progress.observer.on_start = say_nothing;
+        self->progress.observer.on_start = say_nothing;
     uint64_t start = os_monotonic_time();
-    struct error *error = collect_run(sampled, &options, &progress.observer);
-    progress_clear(&progress);
+    struct error *error = collect_run(sampled, &options, &self->progress.observer);
     /* As in VTune the user's end ends the command too, but a cause of our own must not. */
     bool has_run_out = options.duration && os_monotonic_time() - start >= options.duration;
-    if (!steering.was_detached && (progress.observer.was_interrupted || has_run_out))
+    if (!steering.was_detached && (self->progress.observer.was_interrupted || has_run_out))
         target_end_command(self->target);
     if (!steering.failure)
         return error ?: vtune_modes_save(self->line, self->folder);
@@ -116,6 +117,7 @@ static struct error *run(struct session *self)
     /* This lets -command stop return, now that the result is whole. */
     channel_close(self->channel);
     self->channel = NULL;
+    progress_finish(&self->progress);
     vtune_notice(self->line, "Collection stopped. The result is in %s", self->folder);
     return vtune_line_is_on(self->line, VTUNE_SUMMARY, true) ? vtune_report_summary_of(self->folder)
                                                              : NULL;

@@ -2,16 +2,24 @@
 
 #include <inttypes.h>
 
-#include "cli/console.h"
 #include "os/os.h"
 
 #define LOOK_INTERVAL (250 * MILLISECOND)
+
+static void pass_warning(struct log *log, enum log_level level, const char *message)
+{
+    struct log *console = CONTAINER_OF(log, struct steering, warnings)->console;
+    if (level != LOG_LEVEL_INFO)
+        console->write(console, level, message);
+}
 
 /* Scripts wait for VTune's first words before they apply their load. */
 static void begin(struct steering *self, const struct collect_status *status)
 {
     self->has_begun = true;
-    vtune_notice(self->line, "Collection started%s. To end it: stackout -r %s -command stop",
+    self->warnings.write = pass_warning;
+    if (!vtune_line_is_on(self->line, VTUNE_QUIET, false))
+        log_info(self->console, "Collection started%s. To end it: stackout -r %s -command stop",
                  status->is_paused ? ", and is paused" : "", self->folder);
     if (self->companion)
         self->failure = target_release(self->companion);
@@ -22,8 +30,7 @@ static bool has_lost_companion(struct steering *self, uint64_t elapsed)
     if (!self->companion)
         return false;
     if (self->companion->request->kind == TARGET_COMMAND)
-        return self->failure ||
-               target_command_has_ended(self->companion, &(struct log){console_log_warnings});
+        return self->failure || target_command_has_ended(self->companion, &self->warnings);
     if (elapsed < self->next_look)
         return false;
     self->next_look = elapsed + LOOK_INTERVAL;

@@ -21,11 +21,13 @@ struct steering {
     struct collect_control control;
     /* Borrowed, and set by the caller: */
     const struct vtune_line *line;
+    struct log *console;
     const char *folder;
     struct channel *channel;  /* or NULL */
     struct target *companion; /* or NULL; it is released once sampling has begun */
     uint64_t resume_after;    /* or 0 */
 
+    struct log warnings;
     bool has_begun;
     bool owes_answer;
     bool was_detached;

@@ -48,11 +48,13 @@ static void check_paranoia(struct findings *findings, const struct sandbox *sand
     long level = sandbox->paranoia;
     if (level == SANDBOX_ABSENT) {
         findings_add(findings, FINDING_BAD, subject, "absent: this kernel has no perf events");
-        findings_advise(findings, "use the ptrace engine, or a kernel with CONFIG_PERF_EVENTS");
+        findings_advise(findings, "use a kernel with CONFIG_PERF_EVENTS");
     } else if (level > 2 && !sandbox->is_administrator) {
         findings_add(findings, FINDING_BAD, subject,
                      "%ld, at which Debian's and Ubuntu's kernels forbid perf events", level);
-        findings_advise(findings, "use sudo, or: sysctl kernel.perf_event_paranoid=2");
+        findings_advise(
+            findings,
+            "use sudo or the SYS_ADMIN capability, or: sysctl kernel.perf_event_paranoid=2");
     } else if (level == 2 && !sandbox->may_monitor) {
         findings_add(findings, FINDING_BAD, subject, "2, which hides the time in the kernel");
         findings_advise(findings, "use sudo or the PERFMON capability");

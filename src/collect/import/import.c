@@ -103,7 +103,8 @@ static struct error *flush(struct import *self, uint64_t ticks, bool last)
     self->progress.duration = time - self->journal.origin + self->sampler.period;
     while (!namer_wait(self->namer, last ? SECOND : 0) && last)
         continue;
-    return journal_flush(&self->journal, &self->journal.file, &self->progress, last);
+    journal_flush(&self->journal, &self->journal.file, &self->progress, last);
+    return journal_check(&self->journal);
 }
 
 static void report_faults(struct import *self)
@@ -187,7 +188,7 @@ static struct error *run(struct import *self)
 struct error *import_run(const struct import_options *options, struct log *console)
 {
     struct import self = {.options = options, .search = options->search};
-    journal_init(&self.journal, console);
+    journal_init(&self.journal, console, NULL);
     self.modules.journal = &self.journal;
     self.search.log = &self.journal.log;
     nt_machine_init(&self.machine, &self.journal, &self.search, NULL);

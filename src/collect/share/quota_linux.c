@@ -11,13 +11,14 @@ enum {
 void quotas_init(struct quotas *quotas, const char *proc)
 {
     /* Rounds count from 2, so that 0 is never the one before. */
-    *quotas = (struct quotas){.proc = proc, .hierarchy = cpu_hierarchy_find(proc), .round = 1};
+    *quotas =
+        (struct quotas){.proc = proc, .hierarchy = cgroup_hierarchy_find(proc, "cpu"), .round = 1};
     array_push(&quotas->groups, (struct quota_group){0});
 }
 
 void quotas_deinit(struct quotas *quotas)
 {
-    cpu_hierarchy_deinit(&quotas->hierarchy);
+    cgroup_hierarchy_deinit(&quotas->hierarchy);
     intern_deinit(&quotas->paths);
     array_deinit(&quotas->groups);
     array_deinit(&quotas->watched);
@@ -62,7 +63,7 @@ static struct cpu_throttling read_group(struct quotas *quotas, uint32_t number)
     struct quota_group *group = &quotas->groups.items[number];
     struct cpu_throttling change = {0};
     struct cpu_quota now;
-    if (!cpu_hierarchy_read(&quotas->hierarchy, intern_get(&quotas->paths, number), &now))
+    if (!cpu_quota_read(&quotas->hierarchy, intern_get(&quotas->paths, number), &now))
         return change;
     const struct cpu_throttling *before = &group->last.throttling;
     if (!group->read_round) {
@@ -142,11 +143,11 @@ void quotas_read(struct quotas *quotas, const id_list *members, struct machine_s
             continue;
         }
         AUTO_FREE char *path = NULL;
-        enum cpu_placement placement =
-            cpu_hierarchy_place(&quotas->hierarchy, quotas->proc, *pid, &path);
-        quotas->has_lost_sight |= placement == CPU_OUT_OF_SIGHT;
-        quotas->has_placed |= placement == CPU_PLACED;
-        if (placement == CPU_PLACED)
+        enum cgroup_placement placement =
+            cgroup_hierarchy_place(&quotas->hierarchy, quotas->proc, *pid, &path);
+        quotas->has_lost_sight |= placement == CGROUP_OUT_OF_SIGHT;
+        quotas->has_placed |= placement == CGROUP_PLACED;
+        if (placement == CGROUP_PLACED)
             map_put(&quotas->places, *pid, 0, occupy(quotas, path) + 1ULL);
     }
     read_watched(quotas);

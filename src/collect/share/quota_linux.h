@@ -19,7 +19,7 @@ struct quota_group {
 
 struct quotas {
     const char *proc;
-    struct cpu_hierarchy hierarchy;
+    struct cgroup_hierarchy hierarchy;
     struct intern_table paths;        /* numbers the groups, from 0 for the mount's own */
     ARRAY(struct quota_group) groups; /* a parent comes before its children */
     id_list watched;                  /* the groups that the last round found occupied */

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "os/memory.h"
+
 enum {
     MAX_SECTION_MEGABYTES = 512,
     CRC_STEP_BYTES = 4 << 20,
@@ -52,7 +54,7 @@ static struct error *check_size(const char *name, uint64_t size)
     if (size >> 20 >= MAX_SECTION_MEGABYTES)
         return error_new("%s would take more than %d MB to decompress", name,
                          MAX_SECTION_MEGABYTES);
-    return NULL;
+    return memory_check_optional(size);
 }
 
 static struct error *decompress(Elf_Scn *section, const char *name)
@@ -68,15 +70,21 @@ static struct error *decompress(Elf_Scn *section, const char *name)
     return error_new("decompressing %s failed: %s", name, elf_errmsg(-1));
 }
 
-/* The older kind, whose name starts with ".zdebug". */
+/* The older kind, whose name starts with ".zdebug", begins with its size. 0 for any other. */
+static uint64_t gnu_inflated_size(struct cursor bytes)
+{
+    const uint8_t *magic = cursor_bytes(&bytes, 4);
+    return magic && memcmp(magic, "ZLIB", 4) == 0 ? be64toh(cursor_u64(&bytes)) : 0;
+}
+
 static struct error *decompress_gnu(Elf_Scn *section, const char *name)
 {
     Elf_Data *data = elf_getdata(section, NULL);
-    struct cursor bytes = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
-    const uint8_t *magic = cursor_bytes(&bytes, 4);
-    if (!magic || memcmp(magic, "ZLIB", 4) != 0)
+    uint64_t size =
+        gnu_inflated_size(cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0));
+    if (!size)
         return NULL;
-    TRY(check_size(name, be64toh(cursor_u64(&bytes))));
+    TRY(check_size(name, size));
     if (elf_compress_gnu(section, 0, 0) < 0)
         return error_new("decompressing %s failed: %s", name, elf_errmsg(-1));
     return NULL;
@@ -97,6 +105,25 @@ struct error *elf_data_debug_section(const struct elf_file *file, const char *na
     if (data && data->d_buf)
         *bytes = cursor_over(data->d_buf, data->d_size);
     return NULL;
+}
+
+uint64_t elf_data_inflated_size(const struct elf_file *file)
+{
+    uint64_t total = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr compression;
+        if (!gelf_getshdr(section, &header) || (header.sh_flags & SHF_ALLOC))
+            continue;
+        struct cursor stored = elf_data_stored(file, &header);
+        uint64_t size = 0;
+        if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
+            size = compression.ch_size;
+        else if (!(header.sh_flags & SHF_COMPRESSED))
+            size = gnu_inflated_size(stored);
+        total += LESSER(size, UINT64_MAX - total);
+    }
+    return total;
 }
 
 bool elf_data_has_dwarf(const struct elf_file *file)

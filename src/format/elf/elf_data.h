@@ -17,6 +17,9 @@ struct cursor elf_data_stored(const struct elf_file *file, const GElf_Shdr *head
 MUST_CHECK struct error *elf_data_debug_section(const struct elf_file *file, const char *name,
                                                 struct cursor *bytes);
 
+/* What all its compressed sections take once decompressed, as libdw would have them. */
+uint64_t elf_data_inflated_size(const struct elf_file *file);
+
 bool elf_data_has_dwarf(const struct elf_file *file);
 
 /* The checksum by which a debug link knows the file. */

@@ -3,10 +3,12 @@
 #include <lzma.h>
 
 #include "format/elf/elf_data.h"
+#include "os/memory.h"
 
 enum {
     VERSION_HIDDEN = 0x8000,
     MAX_EMBEDDED_MEGABYTES = 64,
+    BYTES_PER_PACKED_BYTE = 16,   /* for xz's dictionary, its output, and the copy of that */
     MAX_DECODER_BYTES = 80 << 20, /* enough for xz -9 */
 };
 
@@ -120,6 +122,7 @@ struct error *elf_symtab_open_embedded(const struct elf_file *file, struct elf_f
     if (!elf_file_section(file, ".gnu_debugdata", &header))
         return NULL;
     struct cursor packed = elf_data_stored(file, &header);
+    TRY(memory_check(packed.left * BYTES_PER_PACKED_BYTE));
     /* Only the pages that get written take memory. */
     size_t capacity = (size_t)MAX_EMBEDDED_MEGABYTES << 20;
     AUTO_FREE uint8_t *bytes = heap_resize(NULL, capacity, 1);

@@ -37,6 +37,16 @@ struct error *folder_check_trust(const char *path)
     return attributes & FILE_ATTRIBUTE_REPARSE_POINT ? error_new("it is a link") : NULL;
 }
 
+struct folder_space folder_space(const char *path)
+{
+    AUTO_FREE wchar_t *wide = api_path(path);
+    ULARGE_INTEGER available;
+    ULARGE_INTEGER size;
+    return GetDiskFreeSpaceExW(wide, &available, &size, NULL)
+               ? (struct folder_space){available.QuadPart, size.QuadPart}
+               : (struct folder_space){0};
+}
+
 void folder_remove(const char *path)
 {
     AUTO_FREE wchar_t *wide = api_path(path);

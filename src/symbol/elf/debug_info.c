@@ -1,11 +1,14 @@
 #include "symbol/elf/debug_info.h"
 
 #include "format/elf/elf_data.h"
+#include "os/memory.h"
 #include "os/os.h"
 #include "symbol/elf/debug_unit.h"
 
 enum {
-    MAX_RANGES_READ = 4 << 20
+    MAX_RANGES_READ = 4 << 20,
+    INDEX_BYTES_PER_RANGE_BYTE = 8,
+    BYTES_BETWEEN_CHECKS = 256 << 10,
 };
 
 /* From an address to a unit. The index's values are places in `offsets`. */
@@ -26,6 +29,10 @@ struct debug_info {
     struct unit_index unlisted;
     bool has_read_unlisted;
     struct map units; /* by offset */
+    /* The sizes of the units that were read, which is about what their tables take. */
+    uint64_t unit_bytes;
+    uint64_t checked_bytes;
+    bool lacks_memory;
 };
 
 static void add_range(struct unit_index *index, uint64_t start, uint64_t end, Dwarf_Off offset)
@@ -75,6 +82,8 @@ static void read_unlisted_units(struct debug_info *info)
 static struct error *open_views(struct debug_info *info, const char *path)
 {
     TRY(debug_view_read(&info->view, info->file, ""));
+    TRY(memory_check_optional(info->view.sections[DEBUG_ARANGES].left *
+                              INDEX_BYTES_PER_RANGE_BYTE));
     TRY(debug_view_begin(&info->view));
     info->shared = debug_file_find_shared(info->file, path, info->split.origin, info->split.search);
     if (info->shared.file) {
@@ -102,6 +111,24 @@ struct error *debug_info_open(const struct elf_file *file, const char *path,
     return error;
 }
 
+static bool has_room_for(struct debug_info *info, Dwarf_Die *unit)
+{
+    Dwarf_Off start = dwarf_dieoffset(unit) - dwarf_cuoffset(unit);
+    Dwarf_Off end = start;
+    dwarf_next_unit(info->view.dwarf, start, &end, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    info->unit_bytes += LESSER(end - start, info->view.sections[DEBUG_INFO].left);
+    if (info->lacks_memory || info->unit_bytes < info->checked_bytes + BYTES_BETWEEN_CHECKS)
+        return !info->lacks_memory;
+    info->checked_bytes = info->unit_bytes;
+    struct error *shortage = memory_check_optional(info->unit_bytes);
+    info->lacks_memory = shortage;
+    if (shortage)
+        log_failure(info->split.search->log,
+                    error_wrap(shortage, "%s: some lines and inlined calls are left unread",
+                               info->split.origin->path));
+    return !info->lacks_memory;
+}
+
 static struct debug_unit *find_unit(struct debug_info *info, const struct unit_index *index,
                                     uint64_t address)
 {
@@ -111,7 +138,7 @@ static struct debug_unit *find_unit(struct debug_info *info, const struct unit_i
     Dwarf_Off offset = index->offsets.items[place];
     struct debug_unit *unit = map_get_pointer(&info->units, offset, 0);
     Dwarf_Die die;
-    if (unit || !dwarf_offdie(info->view.dwarf, offset, &die))
+    if (unit || !dwarf_offdie(info->view.dwarf, offset, &die) || !has_room_for(info, &die))
         return unit;
     unit = debug_unit_create(&info->view, &die, split_dwarf_open_unit(&info->split, &die));
     map_put_pointer(&info->units, offset, 0, unit);
@@ -133,7 +160,7 @@ uint32_t debug_info_find(struct debug_info *info, uint64_t address, struct arena
     if (is_lost(info->shared.file) || is_lost(info->split.package))
         return 1;
     const struct debug_unit *unit = find_unit(info, &info->listed, address);
-    if (!unit && !info->has_read_unlisted)
+    if (!unit && !info->has_read_unlisted && !info->lacks_memory)
         read_unlisted_units(info);
     if (!unit)
         unit = find_unit(info, &info->unlisted, address);
@@ -163,7 +190,7 @@ void debug_info_list_inlined(struct debug_info *info, uint64_t deadline, struct 
     for (Dwarf_CU *unit = NULL;
          os_monotonic_time() < deadline &&
          dwarf_get_units(info->view.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-        if (die.addr)
+        if (die.addr && has_room_for(info, &die))
             list_inlined(info, &die, names);
     }
 }

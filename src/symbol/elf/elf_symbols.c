@@ -125,6 +125,8 @@ static void load(struct elf_symbols *self)
         load_binary(self, &sources);
     load_other_symbols(self, &sources);
     symbol_table_finish(&self->tables.symbols);
+    log_unreadable(self, "symbol table", self->tables.symbols.shortage);
+    self->tables.symbols.shortage = NULL;
     load_dwarf(self, richest, &sources);
     log_info(self->search->log, "%s: %s%s", self->origin->path,
              sources.size ? "names from " : "it has no symbols, and no debug file was found",

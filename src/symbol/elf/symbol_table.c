@@ -1,5 +1,6 @@
 #include "symbol/elf/symbol_table.h"
 
+#include "os/memory.h"
 #include "symbol/range_index.h"
 #include "symbol/spelling.h"
 
@@ -45,6 +46,14 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
     while (source.strings.left && source.strings.next[source.strings.left - 1])
         source.strings.left--;
     size_t count_before = table->symbols.count;
+    /* Sorting takes as much again. */
+    struct error *shortage = memory_check((count_before + 2 * LESSER(source.count, MAX_SYMBOLS)) *
+                                          sizeof(struct symbol));
+    if (shortage) {
+        error_free(table->shortage);
+        table->shortage = shortage;
+        return false;
+    }
     for (size_t index = 0; index < LESSER(source.count, MAX_SYMBOLS); index++) {
         struct elf_symbol found = elf_symtab_get(&source, index);
         bool is_wanted = table->is_of_variables
@@ -144,4 +153,5 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 void symbol_table_deinit(struct symbol_table *table)
 {
     array_deinit(&table->symbols);
+    error_free(table->shortage);
 }

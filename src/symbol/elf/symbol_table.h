@@ -15,7 +15,8 @@ struct symbol {
 /* A zeroed table is empty. Add to it, finish it once, and then search it. It borrows the names. */
 struct symbol_table {
     ARRAY(struct symbol) symbols;
-    bool is_of_variables; /* in place of functions */
+    struct error *shortage; /* why some symbols did not fit into memory, or NULL */
+    bool is_of_variables;   /* in place of functions */
 };
 
 /* Each returns whether the file had any such function. */

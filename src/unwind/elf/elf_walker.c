@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "format/elf/elf_data.h"
+#include "os/memory.h"
 #include "unwind/elf/cfi.h"
 #include "unwind/elf/go_runtime.h"
 #include "unwind/elf/inference.h"
@@ -41,8 +43,12 @@ static Dwarf_CFI *debug_frame_of(struct elf_walker *self)
         const struct elf_file *holder = self->file;
         if (!has_debug_frame(holder) && self->debug_source)
             holder = self->debug_file = self->debug_source->open(self->debug_source);
-        if (has_debug_frame(holder))
-            self->dwarf = dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
+        if (!has_debug_frame(holder))
+            return NULL;
+        /* Without the table, frames are guessed from the code and marked so. */
+        struct error *shortage = memory_check_optional(elf_data_inflated_size(holder));
+        self->dwarf = shortage ? NULL : dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
+        error_free(shortage);
     }
     return self->dwarf ? dwarf_getcfi(self->dwarf) : NULL;
 }

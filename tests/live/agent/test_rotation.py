@@ -209,10 +209,16 @@ def test_it_outlasts_a_full_disk(agent, service, folder):
     folder.path = Path(f"/proc/{running.pid}/root{folder.path}")
     run("cp", "/dev/zero", folder.path / "filler", check=False)
     running.expect("No space left on device")
+    time.sleep(2)  # two more intervals
     (folder.path / "filler").unlink()
     folder.wait_for_more(3)
     folder.each()[-1].stacks.expect(SERVICE, samples=20)
-    assert "--dir" in running.stop()
+    summary = folder.summary
+    assert summary["lost_seconds"] >= 2 and summary["lost_samples"] > 100
+    assert summary["paused_seconds"] < 0.5
+    assert "could not write to its folder" in folder.stackout("report", folder.path).stdout
+    messages = running.stop()
+    assert "--dir" in messages and messages.count("No space left") == 1
 
 
 def test_a_command_ends_it(agent, build, folder):
@@ -265,3 +271,16 @@ def test_the_unit(stackout, service, launch, folder, tmp_path):
                 "STATE_DIRECTORY": shlex.quote(str(folder.path))}
     launch("sh", "-c", re.search("ExecStart=(.*)", unit)[1], env=settings, ready=STARTED)
     folder.wait_for_more(1)
+
+
+@pytest.mark.full
+def test_it_leaves_the_last_of_a_disk_to_others(agent, service, folder):
+    folder.path.mkdir(parents=True)
+    script = 'mount -t tmpfs -o size=20m none "$0" && fallocate -l 19500K "$0/data" && exec "$@"'
+    running = agent("-p", service.pid, wrap=["unshare", "-m", "sh", "-c", script, folder.path])
+    folder.path = Path(f"/proc/{running.pid}/root{folder.path}")
+    running.expect("No space left on device")
+    service.work(2)
+    assert len(folder.files()) <= 1
+    (folder.path / "data").unlink()
+    folder.wait_for_more(2)

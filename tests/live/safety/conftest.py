@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,18 @@ from support.stacks import LIBRARY, MAIN, THREAD, call
 SERVE = f"serve(?:;spin|;{call('epoll_wait', 'epoll_create1', 'random')})?"
 RECEIVE = f"receive(?:;spin|;{call('usleep')})?(?:;[^;]*(?:restore|sigreturn)[^;]*(?:;count)?)?"
 STEADY = f"{THREAD};(?:{SERVE}|{RECEIVE}|send_signals{LIBRARY})|{MAIN}{LIBRARY}"
+
+
+def kernel_objects(pid):
+    """The BPF maps and links that a process holds. Its programs keep the maps loaded, and are left
+    out because stackout also opens those of other processes, to read their names."""
+    texts = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            texts.append(path.read_text())
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return set(re.findall(r"^(map|link)_id:\s+(\d+)", "".join(texts), re.M))
 
 
 class Steady:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import shlex
 import shutil
 
@@ -35,8 +36,11 @@ WAYS = {
                                "seccomp filter forbids the perf_event_open ", "profile"),
     "seccomp forbids reading": ("{confine} refuse process_vm_readv {record} --engine ptrace -p "
                                 "{busy}", 1, "forbids the process_vm_readv ", "profile"),
-    "no engine at all": (f"{{confine}} kill {NO_KERNEL_ENGINES},ptrace {{record}} -p {{busy}}", 1,
-                         "(?s)bpf: a seccomp.*perf: a seccomp.*ptrace: a seccomp", "doctor"),
+    "no safe engine": (f"{{confine}} kill {NO_KERNEL_ENGINES} {{record}} -p {{busy}}", 1,
+                       "(?s)bpf: a seccomp.*perf: a seccomp.*ptrace: not chosen.*short counts",
+                       "(?s)--cap-add.*--engine ptrace"),
+    "seccomp kills for ptrace": ("{confine} kill ptrace {record} --engine ptrace -p {busy}", 1,
+                                 "seccomp filter forbids the ptrace ", "profile"),
     "no /proc": ("unshare -m sh -c 'mount -t tmpfs none /proc; {record} -p {busy}'", 1,
                  "/proc does not show", "mount -t proc"),
     "another namespace's /proc": ("unshare -pf {record} -- true", 1, "another PID namespace",
@@ -100,16 +104,50 @@ def test_a_way_to_fail(fill, way):
     expect_failure(run(*shlex.split(fill(command)), check=False), code, fill(cause), remedy)
 
 
-@pytest.mark.parametrize("action, calls, chosen", [
-    ("refuse", "bpf", "perf"), full("refuse", NO_KERNEL_ENGINES, "ptrace"),
-    full("kill", "bpf", "perf"), ("kill", NO_KERNEL_ENGINES, "ptrace")])
-def test_the_fallback_says_why(build, launch, record, action, calls, chosen):
-    wrap = [build("confine.c"), action, calls]
+@pytest.mark.parametrize("action", ["refuse", full("kill")])
+def test_the_fallback_says_why(build, launch, record, action):
+    wrap = [build("confine.c"), action, "bpf"]
     recording = record(launch(build("service.c")), engine=None, wrap=wrap)
     recording.stacks.expect(SERVICE)
-    assert recording.summary["engine"] == chosen
-    for call in calls.split(","):
-        assert re.search(f"using the {chosen} engine, not .*forbids the {call} ", recording.log())
+    assert recording.summary["engine"] == "perf"
+    assert re.search("using the perf engine, not .*forbids the bpf ", recording.log())
+
+
+@pytest.mark.parametrize("action", [full("refuse"), "kill"])
+def test_ptrace_serves_a_sandbox_once_it_is_named(build, launch, record, action):
+    wrap = [build("confine.c"), action, NO_KERNEL_ENGINES]
+    recording = record(launch(build("service.c")), engine="ptrace", wrap=wrap)
+    recording.stacks.expect(SERVICE)
+    assert re.search("can harm the service: .*short counts", recording.result.stderr)
+
+
+@pytest.mark.parametrize("engine", ["bpf", full("perf"), full("ptrace")])
+def test_few_descriptors_never_pass_for_an_exit(fill, engine):
+    command = fill(f"{{record}} --force --engine {engine} -p {{busy}}")
+    codes = []
+    for limit in (4, 7, 9, 11, 13, 16, 20, 24, 100):
+        result = run("prlimit", f"--nofile={limit}", *shlex.split(command), check=False)
+        codes.append(result.returncode)
+        assert "exited" not in result.stderr
+        assert result.returncode == 0 or "open files" in result.stderr, result.stderr
+    assert codes[0] and not codes[-1]
+
+
+def test_descriptors_that_run_out_end_the_recording_with_that_cause(build, launch, attach, program):
+    recorder = attach("-p", launch(build("service.c")).pid, program=program)
+    recorder.wait_for_samples()
+    resource.prlimit(recorder.pid, resource.RLIMIT_NOFILE, (3, 3))
+    recording = recorder.finish(check=False)
+    expect_failure(recording.result, 1, "for lack of file descriptors", "ulimit -n")
+    assert recording.stacks.through("serve").total and not recording.summary["damage"]
+
+
+def test_a_bpf_load_without_memory_says_so(fill):
+    command = shlex.split(fill("{record} --force --engine bpf -p {busy}"))
+    messages = [run("prlimit", f"--as={megabytes << 20}", *command, check=False).stderr
+                for megabytes in range(14, 40, 3)]
+    failures = [message for message in messages if "loading the BPF program" in message]
+    assert failures and all("Cannot allocate memory" in message for message in failures), messages
 
 
 def examine(fill, command, code=0):
@@ -132,6 +170,8 @@ def test_the_doctor_finds_a_sound_machine_and_target(fill, scratch):
 
 
 @pytest.mark.parametrize("command, code, subject, finding", [
+    full(f"{{confine}} kill {NO_KERNEL_ENGINES} {{stackout}} doctor -p {{busy}}", 1, "target",
+         "problem .*no safe engine"),
     (f"{NOBODY} {{stackout}} doctor --engine bpf", 1, "privileges", "problem nobody lacks BPF"),
     ("{confine} kill bpf {stackout} doctor --engine perf", 0, "seccomp", "problem.*forbids bpf a"),
     ("unshare -r {stackout} doctor --engine bpf", 1, "namespaces", "problem in a user namespace"),

@@ -3,9 +3,7 @@
 import json
 import os
 import random
-import re
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -13,10 +11,10 @@ import pytest
 
 from support import full, require, run, steal
 from support.bounds import DEVIATIONS
-from support.processes import status, wait_until
+from support.processes import JOB_CONTROL, children, status, wait_until
 from support.recorder import STARTED
 
-from .conftest import STEADY
+from .conftest import STEADY, kernel_objects
 
 
 @pytest.fixture
@@ -24,25 +22,9 @@ def kills(request):
     return int(os.environ.get("STACKOUT_KILLS", 50 if request.config.getoption("full") else 4))
 
 
-def kernel_objects(pid):
-    """The BPF maps and links that a process holds. Its programs keep the maps loaded, and are left
-    out because stackout also opens those of other processes, to read their names."""
-    texts = []
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        try:
-            texts.append(path.read_text())
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-    return set(re.findall(r"^(map|link)_id:\s+(\d+)", "".join(texts), re.M))
-
-
 def loaded_objects():
     return {(kind, str(row["id"])) for kind in ("map", "link")
             for row in json.loads(run(require("bpftool"), "--json", kind, "show").stdout)}
-
-
-def children(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
 def is_gone(pid):
@@ -91,11 +73,8 @@ def test_thousands_of_stops_interrupt_no_call(steady, attach, bits):
 ], ids=lambda value: getattr(value, "name", value))
 def test_being_suspended(steady, attach, engine, number):
     service = steady()
-    # The kernel ignores Ctrl-Z in a process group that no shell could continue.
-    job_control = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], process_group=0))"
-    shell = [sys.executable, "-c", job_control]
-    recorder = attach("-p", service.pid, "--engine", engine, "-F", 2999, wrap=shell)
-    [job] = map(int, children(recorder.pid))
+    recorder = attach("-p", service.pid, "--engine", engine, "-F", 2999, wrap=JOB_CONTROL)
+    [job] = children(recorder.pid)
     for _ in range(3):
         service.process.work(0.1)
         os.killpg(job, number)
@@ -112,7 +91,7 @@ def test_the_end_of_the_tracer_is_reported(steady, attach):
     service = steady()
     recorder = attach("-p", service.pid, "--engine", "ptrace", "-F", 2999)
     recorder.wait_for_samples()
-    os.kill(int(*children(recorder.pid)), signal.SIGTERM)
+    os.kill(*children(recorder.pid), signal.SIGTERM)
     recording = recorder.finish(check=False)
     assert recording.result.returncode == 1 and "stackout-tracer" in recording.result.stderr
     assert recording.stacks.total and not recording.summary["damage"]
@@ -124,7 +103,7 @@ def test_a_service_manager_signals_the_tracer_too(steady, attach):
     recorder = attach("-p", steady().pid, "--engine", "ptrace", "-F", 2999)
     recorder.wait_for_samples()
     for pid in (recorder.pid, *children(recorder.pid)):
-        os.kill(int(pid), signal.SIGTERM)
+        os.kill(pid, signal.SIGTERM)
     assert recorder.finish().stacks.total
 
 

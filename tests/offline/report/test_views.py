@@ -67,7 +67,7 @@ def test_summary_as_json(stackout, shop):
         "view": "summary", "damage": None, "target": "shop (pid 100)", "host": "web-1",
         "system": "Linux 6.1.0 x86_64", "producer": "stackout 0.1.0", "analysis": "hotspots",
         "engine": "bpf", "start_time": "2023-11-14T22:13:20Z", "rate_hz": 1000,
-        "duration_seconds": 10, "paused_seconds": 0,
+        "duration_seconds": 10, "paused_seconds": 0, "lost_seconds": 0,
         "file_bytes": shop.stat().st_size, "recorded_samples": 100,
         "lost_samples": 25, "samples": 100, "cpu_seconds": 0.1, "user_percent": 81,
         "kernel_percent": 18, "whole_stacks": 95, "whole_stacks_percent": 95,
@@ -77,6 +77,7 @@ def test_summary_as_json(stackout, shop):
         **dict.fromkeys("hypervisor stolen_seconds stolen_percent stolen_note throttled_seconds "
                         "quota_periods throttled_periods quota_note".split()),
         "distortions": [], "calls": 50_000_000, "counted_functions": 1, "lower_bound_functions": 0,
+        "estimated_functions": 0,
         "warnings": ["libz.so.1 has no symbols"], "omitted": 5,
         "functions": [{"self_percent": 45, "self_seconds": 0.045, "self_samples": 45,
                        "total_percent": 65, "total_seconds": 0.065, "total_samples": 65,

@@ -68,11 +68,23 @@ def make_initrd(folder, jobs):
     return folder / "initrd"
 
 
+def documented_capabilities():
+    """The table in docs/install.md, as (perf_event_paranoid, engine, setpriv's list)."""
+    text = (ROOT / "docs" / "install.md").read_text()
+    return [
+        (level, engine, ",".join(f"+{name.lower()}" for name in re.findall(r"`(\w+)`", cell)))
+        for engine, *cells in re.findall(r"^\| (bpf|perf|ptrace) \| (.*) \| (.*) \|$", text, re.M)
+        for level, cell in zip((3, 2), cells)
+    ]
+
+
 def lay_out(work, jobs, build):
     (work / "bin").mkdir(parents=True)
     (work / "bin" / "stackout").symlink_to(PROGRAM)
     (work / "modules").symlink_to(KERNEL)
     shutil.copy(HERE / "prelude.sh", work)
+    recipes = [" ".join(map(str, recipe)) for recipe in documented_capabilities()]
+    (work / "recipes").write_text("\n".join(recipes) + "\n")
     for job in jobs:
         (work / job).mkdir()
         script = Path(shutil.copy(HERE / "jobs" / f"{job}.sh", work / job / "job.sh"))

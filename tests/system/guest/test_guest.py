@@ -7,6 +7,8 @@ import pytest
 
 from support.stacks import MAIN
 
+from .qemu import documented_capabilities
+
 
 def modules(recording, *filters):
     rows = recording.report("--view", "modules", "--limit", 0, *filters)["rows"]
@@ -128,3 +130,26 @@ def test_lockdown_and_yama_are_named(guest):
     assert "lockdown" in checks["bpf"]["remedy"] and "ptrace_scope" in str(checks["ptrace"])
     assert re.search("using the perf engine, not bpf: .*lockdown", recording.log())
     assert recording.stacks.through("serve").total
+
+
+def test_no_group_is_killed_for_stackouts_memory(guest):
+    folder = guest("memory", "fits").path.parent
+    said = {name: (folder / f"{name}.txt").read_text() for name in ("fits", "full", "grows")}
+    assert all("the service has grown" in text for text in said.values()), said
+    assert "\noom_kill 0\n" in (folder / "memory.events").read_text()
+    assert "saved in" in said["fits"]
+    assert "of the 256 MB" in said["full"] and not (folder / "full.stackout").exists()
+    assert "before memory runs out" in said["grows"]
+    assert not guest("memory", "grows").summary["damage"]
+    assert guest("memory", "grows").stacks.through("serve").total
+
+
+def test_the_documented_capabilities_suffice(guest):
+    recipes = documented_capabilities()
+    folder = guest("capabilities", "lacking").path.parent
+    assert len(recipes) == 6 and (folder / "default.txt").read_text() == "3\n"
+    assert re.search("perf_event_paranoid.* 3.*SYS_ADMIN", (folder / "lacking.txt").read_text())
+    for level, engine, _ in recipes:
+        recording = guest("capabilities", f"{engine}-{level}")
+        assert recording.path.exists(), recording.path.with_suffix(".txt").read_text()
+        assert recording.stacks.through("serve").total

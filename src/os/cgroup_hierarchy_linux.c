@@ -1,0 +1,141 @@
+#include "os/cgroup_hierarchy_linux.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "os/descriptor_linux.h"
+
+/* The fields of a line of mountinfo. */
+enum {
+    FIELD_TOP = 3,
+    FIELD_FOLDER = 4,
+    FIELD_COUNT
+};
+
+char *cgroup_read_text(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = heap_format("%s/%s", folder, name);
+    struct buffer contents = {0};
+    descriptor_read_file(path, &contents);
+    return buffer_string(&contents);
+}
+
+static bool lists(char *list, const char *controller)
+{
+    for (const char *item; (item = strsep(&list, ","));) {
+        if (strcmp(item, controller) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel writes a space and a few others as "\040". The caller frees the result. */
+static char *unescape(const char *text)
+{
+    struct buffer plain = {0};
+    for (; *text; text++) {
+        if (text[0] == '\\' && strspn(text + 1, "01234567") >= 3) {
+            buffer_append_byte(
+                &plain, (uint8_t)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0')));
+            text += 3;
+        } else {
+            buffer_append_byte(&plain, (uint8_t)*text);
+        }
+    }
+    return buffer_string(&plain);
+}
+
+static bool parse_mount(char *line, const char *controller, struct cgroup_hierarchy *mount)
+{
+    char *type = strstr(line, " - ");
+    if (!type)
+        return false;
+    bool is_unified = strncmp(type, " - cgroup2 ", strlen(" - cgroup2 ")) == 0;
+    if (!is_unified && (strncmp(type, " - cgroup ", strlen(" - cgroup ")) != 0 ||
+                        !lists(strrchr(type, ' ') + 1, controller)))
+        return false;
+    char *fields[FIELD_COUNT];
+    for (size_t index = 0; index < FIELD_COUNT; index++) {
+        fields[index] = strsep(&line, " ");
+        if (!fields[index])
+            return false;
+    }
+    *mount = (struct cgroup_hierarchy){
+        controller, unescape(fields[FIELD_FOLDER]),
+        unescape(strcmp(fields[FIELD_TOP], "/") == 0 ? "" : fields[FIELD_TOP]), is_unified};
+    return true;
+}
+
+/* A controller that is mounted the old way is missing from the unified hierarchy. Of two mounts
+ * of one hierarchy, the higher shows more. */
+static bool is_better(const struct cgroup_hierarchy *one, const struct cgroup_hierarchy *other)
+{
+    if (!other->folder)
+        return true;
+    if (one->is_unified != other->is_unified)
+        return other->is_unified;
+    return strlen(one->top) < strlen(other->top);
+}
+
+struct cgroup_hierarchy cgroup_hierarchy_find(const char *proc, const char *controller)
+{
+    struct cgroup_hierarchy best = {.controller = controller};
+    AUTO_FREE char *text = cgroup_read_text(proc, "self/mountinfo");
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        struct cgroup_hierarchy mount;
+        if (!parse_mount(line, controller, &mount))
+            continue;
+        if (is_better(&mount, &best)) {
+            cgroup_hierarchy_deinit(&best);
+            best = mount;
+        } else {
+            cgroup_hierarchy_deinit(&mount);
+        }
+    }
+    return best;
+}
+
+void cgroup_hierarchy_deinit(struct cgroup_hierarchy *hierarchy)
+{
+    free(hierarchy->folder);
+    free(hierarchy->top);
+    *hierarchy = (struct cgroup_hierarchy){0};
+}
+
+/* The path that a process's cgroup file gives for the controller, or NULL. */
+static const char *find_path(char *text, const char *controller, bool *is_unified)
+{
+    const char *unified = NULL;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        if (line && !*controllers) {
+            unified = line;
+        } else if (line && lists(controllers, controller)) {
+            *is_unified = false;
+            return line;
+        }
+    }
+    *is_unified = true;
+    return unified;
+}
+
+enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hierarchy,
+                                             const char *proc, uint32_t pid, char **path)
+{
+    AUTO_FREE char *name = heap_format("%u/cgroup", pid);
+    AUTO_FREE char *text = cgroup_read_text(proc, name);
+    if (!*text)
+        return CGROUP_PROCESS_GONE;
+    bool is_unified;
+    const char *whole = find_path(text, hierarchy->controller, &is_unified);
+    if (!whole || !hierarchy->folder || is_unified != hierarchy->is_unified ||
+        strncmp(whole, hierarchy->top, strlen(hierarchy->top)) != 0)
+        return CGROUP_OUT_OF_SIGHT;
+    const char *below = whole + strlen(hierarchy->top);
+    /* A cgroup outside our own cgroup namespace starts with "/..". */
+    if ((*below && *below != '/') || strcmp(below, "/..") == 0 || strncmp(below, "/../", 4) == 0)
+        return CGROUP_OUT_OF_SIGHT;
+    *path = heap_string(strcmp(below, "/") == 0 ? "" : below);
+    return CGROUP_PLACED;
+}

@@ -1,0 +1,30 @@
+/* The cgroup hierarchy that holds a controller, in either version, and a process's place in it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* It owns its folder and top, which are NULL if no such hierarchy is mounted. */
+struct cgroup_hierarchy {
+    const char *controller; /* such as "cpu"; borrowed */
+    char *folder;           /* where it is mounted */
+    char *top;              /* the path of the cgroup there, or "" for the root */
+    bool is_unified;
+};
+
+/* `proc` is where procfs is mounted. */
+struct cgroup_hierarchy cgroup_hierarchy_find(const char *proc, const char *controller);
+void cgroup_hierarchy_deinit(struct cgroup_hierarchy *hierarchy);
+
+enum cgroup_placement {
+    CGROUP_PLACED,
+    CGROUP_PROCESS_GONE,
+    CGROUP_OUT_OF_SIGHT,
+};
+
+/* If it is placed, the caller frees `*path`: its cgroup below the mount, as "/a/b" or "". */
+enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hierarchy,
+                                             const char *proc, uint32_t pid, char **path);
+
+/* A file's text, which the caller frees. It is empty if the file cannot be read. */
+char *cgroup_read_text(const char *folder, const char *name);

@@ -1,0 +1,150 @@
+/* The headroom under our memory cgroup, those above it, and the machine. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "os/cgroup_hierarchy_linux.h"
+#include "os/descriptor_linux.h"
+#include "os/memory.h"
+
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
+#define HIGHEST_OOM_SCORE "1000"
+#define UNLIMITED (1ULL << 62) /* version 1 spells it as a number above this */
+#define KILOBYTE 1024
+
+struct memory_gauge {
+    ARRAY(char *) folders; /* our cgroup, and each above it that we can see */
+    bool is_unified;
+};
+
+/* The names in Documentation/admin-guide/cgroup-v2.rst and cgroup-v1/memory.rst. */
+static const struct memory_names {
+    const char *limits[2];
+    const char *usage;
+    const char *inactive_cache;
+    const char *active_cache;
+    const char *mapped;
+    const char *shared;
+} names_by_version[] = {
+    [false] = {{"memory.limit_in_bytes"},
+               "memory.usage_in_bytes",
+               "total_inactive_file",
+               "total_active_file",
+               "total_mapped_file",
+               "total_shmem"},
+    /* Above memory.high the kernel throttles everything in the cgroup. */
+    [true] = {{"memory.max", "memory.high"},
+              "memory.current",
+              "inactive_file",
+              "active_file",
+              "file_mapped",
+              "shmem"},
+};
+
+/* As the process was started. It is set before there is a second thread. */
+static char original_oom_score[16];
+
+static void write_oom_score(const char *score)
+{
+    AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0 && write(fd, score, strlen(score)) < 0)
+        return;
+}
+
+void memory_prefer_as_victim(void)
+{
+    AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && read(fd, original_oom_score, sizeof(original_oom_score) - 1) > 0)
+        write_oom_score(HIGHEST_OOM_SCORE);
+}
+
+void memory_restore_oom_score(void)
+{
+    if (*original_oom_score)
+        write_oom_score(original_oom_score);
+}
+
+struct memory_gauge *memory_gauge_open(void)
+{
+    struct memory_gauge *gauge = heap_allocate(1, sizeof(*gauge));
+    CLEANUP(cgroup_hierarchy_deinit)
+    struct cgroup_hierarchy hierarchy = cgroup_hierarchy_find("/proc", "memory");
+    gauge->is_unified = hierarchy.is_unified;
+    AUTO_FREE char *path = NULL;
+    if (cgroup_hierarchy_place(&hierarchy, "/proc", (uint32_t)getpid(), &path) != CGROUP_PLACED)
+        return gauge;
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = 0;
+        array_push(&gauge->folders, heap_format("%s%s", hierarchy.folder, path));
+    }
+    return gauge;
+}
+
+void memory_gauge_close(struct memory_gauge *gauge)
+{
+    array_each (folder, &gauge->folders)
+        free(*folder);
+    array_deinit(&gauge->folders);
+    free(gauge);
+}
+
+/* The number on the line that starts with the key, or 0. */
+static uint64_t find_number(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *at = text; (at = strstr(at, key)); at += length) {
+        if ((at == text || at[-1] == '\n') && at[length] == ' ')
+            return strtoull(at + length, NULL, 10);
+    }
+    return 0;
+}
+
+static uint64_t read_number(const char *folder, const char *name, uint64_t otherwise)
+{
+    AUTO_FREE char *text = name ? cgroup_read_text(folder, name) : NULL;
+    char *end = text;
+    uint64_t number = text ? strtoull(text, &end, 10) : 0;
+    return end == text ? otherwise : number;
+}
+
+static uint64_t minus(uint64_t one, uint64_t other)
+{
+    return one - LESSER(one, other);
+}
+
+/* Cache that is both mapped and active is what others are running on. */
+static uint64_t read_reclaimable(const char *folder, const struct memory_names *names)
+{
+    AUTO_FREE char *text = cgroup_read_text(folder, "memory.stat");
+    uint64_t mapped = minus(find_number(text, names->mapped), find_number(text, names->shared));
+    return find_number(text, names->inactive_cache) +
+           minus(find_number(text, names->active_cache), mapped) +
+           find_number(text, "slab_reclaimable");
+}
+
+static uint64_t read_machine(void)
+{
+    AUTO_FREE char *text = cgroup_read_text("/proc", "meminfo");
+    if (!strstr(text, "MemAvailable:"))
+        return UNLIMITED;
+    return (find_number(text, "MemAvailable:") + find_number(text, "SwapFree:")) * KILOBYTE;
+}
+
+struct memory_reading memory_gauge_read(const struct memory_gauge *gauge)
+{
+    const struct memory_names *names = &names_by_version[gauge->is_unified];
+    struct memory_reading reading = {.headroom = read_machine()};
+    array_each (folder, &gauge->folders) {
+        uint64_t limit = LESSER(read_number(*folder, names->limits[0], UNLIMITED),
+                                read_number(*folder, names->limits[1], UNLIMITED));
+        if (limit >= UNLIMITED)
+            continue;
+        reading.has_limit = true;
+        uint64_t usage = read_number(*folder, names->usage, 0);
+        if (minus(limit, usage) >= reading.headroom)
+            continue;
+        uint64_t headroom = minus(limit, minus(usage, read_reclaimable(*folder, names)));
+        if (headroom < reading.headroom)
+            reading = (struct memory_reading){headroom, limit, true};
+    }
+    return reading;
+}
