@@ -53,8 +53,11 @@ static void add_calls(struct call_counts *counts, const struct profile *profile,
 }
 
 /* Functions of one name, such as overloads, are all counted only while each of them is. */
-static void add_mark(struct function_calls *function, const struct call_entry *mark)
+static void add_mark(struct function_calls *function, const struct call_entry *mark,
+                     const struct map *estimated)
 {
+    if ((mark->flags & CALL_DROPPED) && map_get(estimated, mark->stack, 0))
+        return;
     function->flags |= mark->flags;
     if (mark->flags & CALL_BEGINS)
         function->counted.from = GREATER(function->counted.from, mark->time);
@@ -68,11 +71,16 @@ void call_counts_init(struct call_counts *counts, const struct profile *profile)
     *counts = (struct call_counts){.functions = heap_allocate(count, sizeof(*counts->functions))};
     for (size_t number = 0; number < count; number++)
         counts->functions[number].counted.to = profile->recording->progress.duration;
+    CLEANUP(map_deinit) struct map estimated = {0};
+    array_each (entry, &profile->tally->calls.entries) {
+        if (entry->flags & CALL_ESTIMATED)
+            map_put(&estimated, entry->stack, 0, true);
+    }
     array_each (entry, &profile->tally->calls.entries) {
         if (entry->flags & CALL_RESUMES)
             continue;
         if (!entry->count)
-            add_mark(&counts->functions[holder_of(profile, entry->stack)], entry);
+            add_mark(&counts->functions[holder_of(profile, entry->stack)], entry, &estimated);
         else if (profile->selection.threads[entry->thread])
             add_calls(counts, profile, entry);
     }
@@ -82,6 +90,7 @@ void call_counts_init(struct call_counts *counts, const struct profile *profile)
             (!counts->function_count || function->counted.from < counts->first_time))
             counts->first_time = function->counted.from;
         counts->function_count += call_counts_has(function);
+        counts->estimated_count += (function->flags & CALL_ESTIMATED) != 0;
         counts->lower_bound_count +=
             call_counts_has(function) && (function->flags & CALL_LOWER_BOUND);
     }

@@ -27,6 +27,7 @@ struct call_counts {
     uint64_t total;
     size_t function_count; /* of those that were counted */
     size_t lower_bound_count;
+    size_t estimated_count;
     uint64_t first_time; /* when counting began */
 };
 

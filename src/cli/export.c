@@ -1,5 +1,7 @@
 /* stackout export: writes a recording's stacks in another tool's format. */
+#include "analysis/call_counts.h"
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "export/callgrind.h"
@@ -128,6 +130,16 @@ static struct error *no_cpu_samples(const struct input *input)
     return error;
 }
 
+/* No format can mark a count as inexact. */
+static void warn_of_inexact_calls(const struct profile *profile)
+{
+    CLEANUP(call_counts_deinit) struct call_counts counts;
+    call_counts_init(&counts, profile);
+    if (counts.estimated_count || counts.lower_bound_count)
+        console_warning("some counts of calls are estimates or lower bounds; report --view calls "
+                        "says which");
+}
+
 static struct error *analyse(struct input *input, const struct format *format,
                              struct moments *moments)
 {
@@ -145,6 +157,8 @@ static struct error *analyse(struct input *input, const struct format *format,
     TRY(input_analyse(input));
     if (!input->profile.total.samples)
         return no_cpu_samples(input);
+    if (input->need == INPUT_CALL_STACKS || format->write == callgrind_write)
+        warn_of_inexact_calls(&input->profile);
     if (input->need == INPUT_WAIT_STACKS && !input->drops_idle && format->write != folded_write)
         return waits_init(&input->waits, &input->profile, &input->filter);
     return NULL;

@@ -15,6 +15,8 @@ char *view_describe_calls(const struct call_counts *counts)
                   counts->function_count == 1 ? "" : "s");
     if (counts->first_time >= 100 * MILLISECOND)
         buffer_format(&text, ", counted from %s on", number_seconds(counts->first_time).text);
+    if (counts->estimated_count)
+        buffer_format(&text, "; an estimate for %s", number_count(counts->estimated_count).text);
     if (counts->lower_bound_count)
         buffer_format(&text, "; a lower bound for %s",
                       number_count(counts->lower_bound_count).text);
@@ -42,7 +44,9 @@ void summary_calls_lines(const struct view *view)
             break;
         summary_add_line(view, place ? "" : "  most called", "%s: %s%s",
                          profile->catalog.functions.items[best].name,
-                         function->flags & CALL_LOWER_BOUND ? "at least " : "",
+                         function->flags & CALL_LOWER_BOUND ? "at least "
+                         : function->flags & CALL_ESTIMATED ? "about "
+                                                            : "",
                          number_count(function->calls).text);
         function->calls = 0;
     }
@@ -57,4 +61,5 @@ void summary_calls_facts(struct facts *facts, const struct view *view)
     facts_add_integer(facts, "calls", counts.total);
     facts_add_integer(facts, "counted_functions", counts.function_count);
     facts_add_integer(facts, "lower_bound_functions", counts.lower_bound_count);
+    facts_add_integer(facts, "estimated_functions", counts.estimated_count);
 }

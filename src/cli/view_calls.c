@@ -14,18 +14,30 @@ enum {
 };
 
 static const struct table_column columns[] = {
-    {"module", NULL, false},           {"function", NULL, false},
-    {"relation", NULL, false},         {"other_module", NULL, false},
-    {"other_function", NULL, false},   {"calls", "Calls", false},
-    {"lower_bound", NULL, false},      {"recursive_calls", NULL, false},
-    {"tail_calls", NULL, false},       {"self_seconds", "Self", false},
-    {"total_seconds", "Total", false}, {"counted_seconds", NULL, false},
-    {"seconds_per_call", NULL, false}, {"note", NULL, false},
-    {NULL, "Per call", false},         {NULL, "Module", true},
+    {"module", NULL, false},
+    {"function", NULL, false},
+    {"relation", NULL, false},
+    {"other_module", NULL, false},
+    {"other_function", NULL, false},
+    {"calls", "Calls", false},
+    {"lower_bound", NULL, false},
+    {"recursive_calls", NULL, false},
+    {"tail_calls", NULL, false},
+    {"self_seconds", "Self", false},
+    {"total_seconds", "Total", false},
+    {"counted_seconds", NULL, false},
+    {"seconds_per_call", NULL, false},
+    {"note", NULL, false},
+    {"estimate", NULL, false},
+    {NULL, "Per call", false},
+    {NULL, "Module", true},
     {NULL, "Function", true},
 };
 
 enum note {
+    NOTE_ESTIMATE,
+    NOTE_TOO_LOW,
+    NOTE_UNEVEN,
     NOTE_DROPPED,
     NOTE_LATE,
     NOTE_OVERFLOWED,
@@ -42,7 +54,11 @@ static const struct {
     unsigned flag; /* that gives it to a function */
     const char *meaning;
 } notes[NOTE_COUNT] = {
-    {"dropped", CALL_DROPPED, "a lower bound: counting cost more than --call-budget, and stopped"},
+    {"estimate", CALL_ESTIMATED, "too hot for --call-budget, so it was counted in short windows"},
+    {"too low", CALL_UNDERESTIMATED,
+     "a lower bound: windows slowed it too much to tell its pace, or missed its threads"},
+    {"uneven", CALL_UNEVEN, "most windows saw no call, so the estimate may be far off either way"},
+    {"dropped", CALL_DROPPED, "a lower bound: counting stopped, and no window gave an estimate"},
     {"late", CALL_LATE, "a lower bound: a new process or library ran before its probes were in"},
     {"overflowed", CALL_OVERFLOWED, "a lower bound: there were too many threads and call sites"},
     {"refused", CALL_REFUSED, "it could not be probed, in some process or in any; see --view log"},
@@ -174,7 +190,8 @@ static void add_start(struct graph *graph, const struct node *node, const char *
 }
 
 static void add_label(struct graph *graph, const char *lead, const struct function *shown,
-                      unsigned which_notes, const char *per_call, const char *part)
+                      const struct function_calls *callee, unsigned which_notes,
+                      const char *per_call, const char *part)
 {
     CLEANUP(buffer_deinit) struct buffer words = {0};
     for (size_t note = 0; note < NOTE_COUNT; note++) {
@@ -183,6 +200,10 @@ static void add_label(struct graph *graph, const char *lead, const struct functi
     }
     graph->used_notes |= which_notes;
     table_add_text(&graph->table, words.size ? buffer_string(&words) : NULL);
+    if (callee)
+        table_add_boolean(&graph->table, callee->flags & CALL_ESTIMATED);
+    else
+        table_add_text(&graph->table, NULL);
     table_add_text(&graph->table, per_call);
     table_add_text(&graph->table, shown->module->name);
     if (part)
@@ -230,7 +251,7 @@ static void add_function(struct graph *graph, const struct node *node)
                  filter_overlap(&graph->view->input->filter, counted.from,
                                 counted.to - LESSER(counted.from, counted.to)));
     bool has_rate = calls->calls && node->time_while_counted &&
-                    !(calls->flags & (CALL_OVERFLOWED | CALL_REFUSED));
+                    !(calls->flags & (CALL_OVERFLOWED | CALL_REFUSED | CALL_UNDERESTIMATED));
     uint64_t each = has_rate ? (node->time_while_counted + calls->calls / 2) / calls->calls : 0;
     add_optional(table, table_add_seconds, has_rate, each);
     unsigned which = notes_of(calls->flags);
@@ -240,7 +261,7 @@ static void add_function(struct graph *graph, const struct node *node)
         which |= 1 << NOTE_ALSO_INLINED;
     AUTO_FREE char *per_call = has_rate ? spell_short_time(each) : NULL;
     AUTO_FREE char *part = spell_part(calls->recursive_calls, "recursive");
-    add_label(graph, "", node->function, which, per_call, part);
+    add_label(graph, "", node->function, is_counted ? calls : NULL, which, per_call, part);
 }
 
 static void add_link(struct graph *graph, const struct node *node, const struct link *link)
@@ -260,11 +281,11 @@ static void add_link(struct graph *graph, const struct node *node, const struct 
     unsigned which =
         (unsigned)edge->is_inlined << NOTE_INLINED | (edge->tail_calls ? 1U << NOTE_TAIL : 0);
     if (edge->calls && !link->leads_to_caller)
-        which |= notes_of(callee->flags & (CALL_LOWER_BOUND | CALL_IN_CYCLE));
+        which |= notes_of(callee->flags & (CALL_LOWER_BOUND | CALL_ESTIMATED | CALL_IN_CYCLE));
     AUTO_FREE char *part =
         spell_part(edge->tail_calls < edge->calls ? edge->tail_calls : 0, "of them");
-    add_label(graph, link->leads_to_caller ? "    from " : "    calls ", link->far, which, NULL,
-              part);
+    add_label(graph, link->leads_to_caller ? "    from " : "    calls ", link->far,
+              edge->calls ? callee : NULL, which, NULL, part);
 }
 
 /* Adds the links from that position on that are of the node and lead that way, and skips them. */

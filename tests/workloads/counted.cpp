@@ -1,6 +1,7 @@
 /* Makes calls whose numbers are known. Each mode waits for a line, calls, says "done", and waits
  * for another line. */
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdexcept>
 #include <sys/wait.h>
@@ -50,6 +51,13 @@ FRAME void never(void)
 FRAME void tiny(void)
 {
     __asm__ volatile("");
+}
+
+FRAME void request(void)
+{
+    for (int round = 0; round < 200; round++)
+        tiny();
+    BURN(4000);
 }
 
 static inline __attribute__((always_inline)) void melted(void)
@@ -114,6 +122,19 @@ static FRAME void run_busily(int calls, useconds_t rest)
     }
 }
 
+/* Until the next line comes: batches of 200 requests, or if `is_tight` of a million calls. */
+static FRAME void serve(bool is_tight)
+{
+    unsigned long served = 0;
+    for (struct pollfd input = {STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 0) == 0;) {
+        for (int round = 0; round < (is_tight ? 1000000 : 200); round++)
+            is_tight ? known::tiny() : known::request();
+        served += is_tight ? 1 : 200;
+    }
+    workload_wait();
+    printf("served %lu\n", served);
+}
+
 static FRAME void run_threads(void)
 {
     pthread_t threads[4];
@@ -173,6 +194,13 @@ int main(int, char **arguments)
     workload_wait();
     if (workload_mode(arguments, "busy")) {
         run_busily(2000, 0);
+    } else if (workload_mode(arguments, "requests") || workload_mode(arguments, "tight")) {
+        serve(workload_mode(arguments, "tight"));
+        finish();
+    } else if (workload_mode(arguments, "burst")) {
+        for (int round = 0; round < 25; round++)
+            fan_out();
+        finish();
     } else if (workload_mode(arguments, "bursty")) {
         run_busily(300000, 300000);
     } else if (workload_mode(arguments, "crowded")) {

@@ -8,7 +8,11 @@ import { eachSample, keepsTime, type Samples, type Selection } from "./selection
 const BEGINS = 2;
 const OVERFLOWED = 16;
 const REFUSED = 32;
+const UNDERESTIMATED = 2048;
 const NOTES = [
+  [1024, "an estimate: counted in short windows"],
+  [UNDERESTIMATED, "at least: windows could not tell its pace"],
+  [4096, "uneven: most windows saw no call"],
   [4, "at least: counting cost too much, and stopped"],
   [8, "at least: it ran before its probe was in"],
   [OVERFLOWED, "at least: too many threads and call sites"],
@@ -101,7 +105,7 @@ export function countedOf(selection: Selection, edges: Edge[]): Counted[] {
       recursive: sum("recursive"),
       tail: sum("tail"),
       notes: NOTES.filter(([flag]) => flags & flag).map(([, note]) => note),
-      perCall: calls && times[fn] && !(flags & (OVERFLOWED | REFUSED)) ? times[fn] / calls : null,
+      perCall: calls && times[fn] && !(flags & (OVERFLOWED | REFUSED | UNDERESTIMATED)) ? times[fn] / calls : null,
     };
   });
 }

@@ -92,7 +92,7 @@ export function Calls(): JSX.Element {
   }, [all, scene.state.search]);
   return (
     <>
-      <Toolbar hint="Counts are exact. Times come from samples, less those that fell in a probe.">
+      <Toolbar hint="Counts are exact unless tagged. Times come from samples, less those that fell in a probe.">
         <Search {...scene} />
         <span class="whole">
           <b>

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "capture/companion_linux.h"
 #include "capture/ptrace/blocked.h"
 #include "capture/ptrace/messages.h"
 #include "capture/ptrace/refusal.h"
@@ -277,12 +278,7 @@ static struct error *spawn_tracer(struct ptrace_source *self)
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, theirs, STDIN_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int code = posix_spawn(&self->tracer, "/proc/self/exe", &files, &attributes,
-                           (char *[]){TRACER_NAME, TRACER_FLAG, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
+    int code = companion_spawn(TRACER_NAME, TRACER_FLAG, &files, &self->tracer);
     posix_spawn_file_actions_destroy(&files);
     return code ? error_system(code, "starting its helper") : NULL;
 }

@@ -1,5 +1,6 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,16 @@ class Graph:
         self.calls = {
             name: row["calls"] for name, row in self.functions.items() if row["calls"] is not None
         }
+
+
+def code_of(pid):
+    """The bytes of the program's own code, as the process sees them."""
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    line = next(line for line in lines if " r-xp " in line and line.endswith("/counted"))
+    start, end = (int(address, 16) for address in line.split()[0].split("-"))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(start)
+        return memory.read(end - start)
 
 
 def counting(*patterns, budget=100):

@@ -1,6 +1,5 @@
 """What counting must not do to a service, and what it refuses."""
 
-import re
 import signal
 from pathlib import Path
 
@@ -10,17 +9,7 @@ from support import full
 from support.processes import wait_until
 from support.stacks import MAIN, down
 
-from .conftest import Graph, counting
-
-
-def code_of(pid):
-    """The bytes of the program's own code, as the process sees them."""
-    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    line = next(line for line in lines if " r-xp " in line and line.endswith("/counted"))
-    start, end = (int(address, 16) for address in line.split()[0].split("-"))
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        memory.seek(start)
-        return memory.read(end - start)
+from .conftest import Graph, code_of, counting
 
 
 def test_killing_stackout_restores_the_code_and_no_other_process_is_touched(
@@ -41,32 +30,6 @@ def test_killing_stackout_restores_the_code_and_no_other_process_is_touched(
     assert counted().read_bytes() == file
 
 
-def test_the_budget_drops_only_the_costly_and_only_after_a_second(counted, launch, attach, bits):
-    workload = launch(counted(bits), "busy")
-    code = code_of(workload.pid)
-    recorder = attach("-p", workload.pid, "-a", "calls", "--functions", "known::*")
-    workload.go()
-    recorder.expect("stopped counting known::tiny")
-    recording = recorder.stop()
-    graph = Graph(recording)
-    tiny = graph.functions["known::tiny"]
-    assert tiny["lower_bound"] and tiny["note"] == "dropped" and tiny["counted_seconds"] >= 1
-    assert not graph.functions["known::never"]["lower_bound"]
-    assert "stopped counting known::tiny:" in recording.log()
-    assert code_of(workload.pid) == code
-
-
-@pytest.mark.full
-@pytest.mark.parametrize(("mode", "note"), [("bursty", ""), ("crowded", ", overflowed")])
-def test_the_budget_sees_bursts_and_a_full_table(counted, launch, attach, mode, note):
-    workload = launch(counted(), mode)
-    flags = counting("known::tiny", "jumper", budget=5)
-    recorder = attach("-p", workload.pid, *flags)
-    workload.go()
-    recorder.expect("known::tiny")
-    assert Graph(recorder.stop()).functions["known::tiny"]["note"] == "dropped" + note
-
-
 def test_a_child_that_is_left_out_loses_its_breakpoints(counted, launch, attach):
     workload = launch(counted(), "parent")
     code = code_of(workload.pid)
@@ -78,19 +41,13 @@ def test_a_child_that_is_left_out_loses_its_breakpoints(counted, launch, attach)
     assert Graph(recorder.stop()).calls == {"known::leaf": 1}
 
 
-def test_ctrl_z_cannot_leave_probes_without_a_budget(counted, launch, attach):
-    recorder = attach("-p", launch(counted()).pid, *counting("known::leaf"))
-    ignored = re.search(r"SigIgn:\s*(\w+)", Path(f"/proc/{recorder.pid}/status").read_text())[1]
-    assert int(ignored, 16) >> (signal.SIGTSTP - 1) & 1
-
-
 def test_samples_inside_probes_unwind(counted, launch, attach, bits):
     workload = launch(counted(bits), "busy")
     recorder = attach("-p", workload.pid, *counting("known::tiny", "known::leaf"), "-F", 2999)
     workload.go()
-    workload.work(1.2)  # past the second after which a budget would act
+    workload.work(1.2)  # far past what any budget would allow
     recording = recorder.stop()
-    assert not Graph(recording).functions["known::tiny"]["lower_bound"]
+    assert Graph(recording).functions["known::tiny"]["note"] is None
     recording.stacks.expect(down(MAIN, "run_busily", "known::(?:tiny|leaf)"), samples=1000)
     assert "generated code" not in recording.log()
 

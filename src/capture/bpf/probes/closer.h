@@ -1,8 +1,9 @@
 /* Closes the descriptors of probes on other threads, since each waits for the kernel's grace
- * periods. Start from CLOSER_EMPTY. */
+ * periods. It takes them in order. Start from CLOSER_EMPTY; it lasts as long as its process. */
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 #include "base/array.h"
 
@@ -10,6 +11,7 @@ struct closer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     ARRAY(int) waiting;
+    size_t next;
     size_t thread_count;
 };
 
@@ -19,5 +21,7 @@ struct closer {
 /* Takes over the descriptor. */
 void closer_add(struct closer *closer, int fd);
 
+bool closer_is_idle(struct closer *closer);
+
 /* Waits until all are closed. */
-void closer_deinit(struct closer *closer);
+void closer_wait(struct closer *closer);

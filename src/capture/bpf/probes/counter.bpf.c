@@ -15,8 +15,7 @@ struct task_struct___counted {
     __u64 self_exec_id;
 } __attribute__((preserve_access_index));
 
-bool is_counted[COUNTER_MAX_FUNCTIONS];
-__u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
+struct counter_state state;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -65,8 +64,11 @@ static __always_inline int count(struct pt_regs *registers)
     union counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 function = cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
+    __u64 cost = cookie.is_stepped ? state.hit_costs[1] : state.hit_costs[0];
+    __sync_fetch_and_add(&state.costs[function], cost);
+    __sync_fetch_and_add(&state.cpus[bpf_get_smp_processor_id() % COUNTER_CPU_SLOTS].cost, cost);
     /* After vfork, two processes hit each other's probes. */
-    if (!is_counted[function] || process_id(task) != cookie.pid)
+    if (!state.is_counted[function] || process_id(task) != cookie.pid)
         return 0;
     struct counter_key key = {
         .pid = cookie.pid,
@@ -88,13 +90,19 @@ static __always_inline int count(struct pt_regs *registers)
     }
     bool counts_as_call = is_call(registers, cookie, slot, key.tid);
     if (!value) {
-        __sync_fetch_and_add(&lost_hits[function], 1);
+        __sync_fetch_and_add(&state.lost_hits[function], 1);
         return 0;
     }
     /* The key is the thread's own, so nothing else writes here. */
     if (value->hits < NAMING_INTERVAL || value->hits % NAMING_INTERVAL == 0)
         bpf_get_current_comm(value->thread_name, sizeof(value->thread_name));
-    value->calls += counts_as_call;
+    if (state.is_window_open) {
+        value->window_calls += counts_as_call;
+        value->window_cost += cost;
+    }
+    if (state.is_window_open || !state.evicted_at[function])
+        value->calls += counts_as_call;
+    value->cost += cost;
     value->hits++;
     return 0;
 }

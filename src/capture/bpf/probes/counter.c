@@ -2,106 +2,92 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
-#include "capture/perf/perf_event.h"
+#include "base/wording.h"
+#include "capture/bpf/load_error.h"
+#include "capture/bpf/probes/guard.h"
+#include "capture/companion_linux.h"
 #include "counter.skel.h"
 #include "os/descriptor_linux.h"
+#include "os/memory.h"
+#include "os/os.h"
 #include "process/proc_linux.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 #define UPROBE_TYPE_FILE "/sys/bus/event_source/devices/uprobe/type"
+#define LOADING_MEMORY (20 * MEGABYTE) /* its tables, the kernel's types, and the guard */
 
 enum {
-    ATTACH_UPROBE_MULTI = 48,
     BATCH_SIZE = 1024,
-};
-
-/* The part of union bpf_attr for that kind of link, which headers before Linux 6.6 lack. */
-struct link_request {
-    uint32_t program;
-    uint32_t target;
-    uint32_t attach_type;
-    uint32_t flags;
-    const char *path;
-    const uint64_t *offsets;
-    const uint64_t *reference_offsets;
-    const __u64 *cookies;
-    uint32_t count;
-    uint32_t probe_flags;
-    uint32_t pid;
-    uint32_t padding;
 };
 
 struct counter {
     struct counter_bpf *program;
-    uint32_t event_type;
-    /* Links close side by side, where perf events queue up for a tenth of a second each. */
-    bool has_links;
+    struct counter_state *state;
+    struct uprobe_support support;
+    pid_t guard;
+    int socket;
     uint64_t clock_offset;
     counter_rows rows;
     struct counter_key keys[BATCH_SIZE];
     struct counter_value values[BATCH_SIZE];
 };
 
-static int open_link(const struct counter *counter, const char *path,
-                     const struct counter_probe *probe, uint32_t pid)
+/* Returns 0 or an errno. */
+static int ask_guard(const struct counter *counter, struct guard_request request)
 {
-    struct link_request request = {
-        .program = (uint32_t)bpf_program__fd(counter->program->progs.on_link_probe),
-        .attach_type = ATTACH_UPROBE_MULTI,
-        .path = path,
-        .offsets = &probe->offset,
-        .cookies = &probe->cookie.bits,
-        .count = 1,
-        .pid = pid,
+    int code;
+    counter->state->heartbeat = os_monotonic_time();
+    if (send(counter->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
+        TEMP_FAILURE_RETRY(recv(counter->socket, &code, sizeof(code), 0)) != sizeof(code))
+        return EPIPE;
+    return code;
+}
+
+/* Returns 0 or an errno. */
+static int spawn_guard(struct counter *counter, int socket)
+{
+    const int given[GUARD_DESCRIPTORS_END] = {
+        [GUARD_SOCKET] = socket,
+        [GUARD_STATE] = bpf_map__fd(counter->program->maps.bss),
+        [GUARD_LINK_PROGRAM] = bpf_program__fd(counter->program->progs.on_link_probe),
+        [GUARD_EVENT_PROGRAM] = bpf_program__fd(counter->program->progs.on_event_probe),
     };
-    int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
-    return fd < 0 ? -errno : fd;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    /* Copies at higher numbers, so that none is overwritten before its turn. */
+    int copies[GUARD_DESCRIPTORS_END];
+    int code = 0;
+    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++) {
+        copies[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, GUARD_DESCRIPTORS_END) : -1;
+        if (given[fd] && copies[fd] < 0)
+            code = errno;
+        else if (given[fd])
+            posix_spawn_file_actions_adddup2(&files, copies[fd], fd);
+    }
+    code = code ?: companion_spawn(GUARD_NAME, GUARD_FLAG, &files, &counter->guard);
+    posix_spawn_file_actions_destroy(&files);
+    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++)
+        descriptor_close_pointer(&copies[fd]);
+    return code;
 }
 
-/* The first kernels with links counted only a process's first thread. The fix also made them refuse
- * a negative pid before they look at the path. A folder can never be probed. */
-static bool has_working_links(const struct counter *counter)
+static struct error *start_guard(struct counter *counter, unsigned percent)
 {
-    struct counter_probe none = {0};
-    return !getenv("STACKOUT_BPF_OLD_KERNEL") &&
-           open_link(counter, "/", &none, (uint32_t)getpid()) == -EBADF &&
-           open_link(counter, "/", &none, UINT32_MAX) == -EINVAL;
-}
-
-static int open_event(const struct counter *counter, const char *path,
-                      const struct counter_probe *probe)
-{
-    /* Never inherited: the kernel would look for the path in the target's memory, and fail its
-     * forks. The program runs for every thread that shares this one's memory. */
-    struct perf_event_attr attributes = {.type = counter->event_type,
-                                         .size = sizeof(attributes),
-                                         .uprobe_path = (uintptr_t)path,
-                                         .probe_offset = probe->offset};
-    AUTO_CLOSE int event = perf_event_open(&attributes, (int)probe->tid, -1);
-    if (event < 0)
-        return event;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie.bits);
-    return bpf_link_create(bpf_program__fd(counter->program->progs.on_event_probe), event,
-                           BPF_PERF_EVENT, &options);
-}
-
-bool counter_outlives_thread(const struct counter *counter, uint32_t pid, uint32_t tid)
-{
-    return counter->has_links && pid == tid;
-}
-
-int counter_attach(struct counter *counter, const struct counter_probe *probe)
-{
-    uint32_t pid = probe->cookie.pid;
-    /* To the kernel, 0 means every process. */
-    if (!pid || !probe->tid)
-        return -ESRCH;
-    AUTO_FREE char *path = heap_format("/proc/self/fd/%d", probe->file);
-    return counter_outlives_thread(counter, pid, probe->tid) ? open_link(counter, path, probe, pid)
-                                                             : open_event(counter, path, probe);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system(errno, "making a socket");
+    counter->socket = ends[0];
+    int code = spawn_guard(counter, ends[1]);
+    close(ends[1]);
+    code = code
+               ?: ask_guard(counter, (struct guard_request){GUARD_CONFIGURE, .percent = percent,
+                                                            .support = counter->support});
+    return code ? error_system(code, "starting the process that holds the probes") : NULL;
 }
 
 static struct error *load(struct counter *counter)
@@ -110,63 +96,137 @@ static struct error *load(struct counter *counter)
     if (proc_read_file(UPROBE_TYPE_FILE, &type))
         return error_add(error_new("this kernel has no uprobes (no " UPROBE_TYPE_FILE ")"),
                          "it needs CONFIG_UPROBE_EVENTS, and /sys mounted");
-    counter->event_type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
+    counter->support.event_type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
+    struct error *shortage = memory_check(LOADING_MEMORY);
+    if (shortage)
+        return error_add(error_wrap(shortage, "cannot count calls"), "%s", wording_leave_memory);
 #ifndef __clang_analyzer__ /* it takes the skeleton's error path for a leak */
     counter->program = counter_bpf__open();
 #endif
     struct counter_bpf *program = counter->program;
     if (!program)
-        return error_system(errno, "opening the BPF program");
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
-        program->rodata->pid_namespace = (uint32_t) namespace.st_ino;
+        return load_error_explain(errno);
+    program->rodata->pid_namespace = proc_pid_namespace();
     /* The others come with the header that it shares with the sampler. */
     struct bpf_program *each;
     bpf_object__for_each_program(each, program->obj)
         bpf_program__set_autoload(each, bpf_program__type(each) == BPF_PROG_TYPE_KPROBE);
     bpf_map__set_max_entries(program->maps.members, 1);
     bpf_program__set_expected_attach_type(program->progs.on_link_probe,
-                                          (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+                                          (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
     int result = counter_bpf__load(program);
     if (result)
-        return error_add(error_system(-result, "loading the BPF program that counts"),
-                         "set STACKOUT_BPF_LOG=1 to see why the kernel refused");
+        return error_wrap(load_error_explain(-result), "cannot count calls");
+    counter->state = &program->bss->state;
     counter->clock_offset = proc_clock_offset();
     return NULL;
 }
 
-struct error *counter_open(bool follows_children, struct counter **counter)
+struct error *counter_open(bool follows_children, unsigned percent, struct counter **counter)
 {
     struct counter *opened = heap_allocate(1, sizeof(*opened));
+    opened->socket = -1;
     struct error *error = load(opened);
-    if (error) {
-        counter_close(opened);
-        return error;
+    if (!error) {
+        /* A link leaves its breakpoint in a process that is not its own, where a perf event clears
+         * it. */
+        opened->support.has_links =
+            follows_children &&
+            uprobe_links_work(bpf_program__fd(opened->program->progs.on_link_probe));
+        error = start_guard(opened, percent);
     }
-    /* A link leaves its breakpoint in a process that is not its own, where a perf event clears it.
-     */
-    opened->has_links = follows_children && has_working_links(opened);
-    *counter = opened;
-    return NULL;
+    if (error)
+        counter_close(opened);
+    else
+        *counter = opened;
+    return error;
 }
 
 void counter_close(struct counter *counter)
 {
     if (!counter)
         return;
+    descriptor_close_pointer(&counter->socket);
+    if (counter->guard)
+        waitpid(counter->guard, NULL, 0);
     counter_bpf__destroy(counter->program);
     array_deinit(&counter->rows);
     free(counter);
 }
 
+int counter_attach(struct counter *counter, const struct uprobe *probe)
+{
+    return ask_guard(counter, (struct guard_request){GUARD_ATTACH, .probe = *probe});
+}
+
+void counter_release(struct counter *counter, uint32_t pid)
+{
+    ask_guard(counter, (struct guard_request){GUARD_RELEASE, .pid = pid});
+}
+
+bool counter_has_links(const struct counter *counter)
+{
+    return counter->support.has_links;
+}
+
+bool counter_outlives_thread(const struct counter *counter, uint32_t pid, uint32_t tid)
+{
+    return uprobe_outlives_thread(counter->support, pid, tid);
+}
+
 void counter_switch(struct counter *counter, uint32_t function, bool on)
 {
-    counter->program->bss->is_counted[function] = on;
+    counter->state->is_counted[function] = on;
+}
+
+void counter_set_hit_costs(struct counter *counter, uint64_t emulated, uint64_t stepped)
+{
+    counter->state->hit_costs[0] = emulated;
+    counter->state->hit_costs[1] = stepped;
+}
+
+void counter_beat(struct counter *counter, double busy_cpus, bool is_blind)
+{
+    counter->state->busy_cpu_percent = (uint32_t)(100 * busy_cpus);
+    counter->state->is_blind = is_blind;
+    __atomic_store_n(&counter->state->heartbeat, os_monotonic_time(), __ATOMIC_RELAXED);
+}
+
+bool counter_has_guard(const struct counter *counter)
+{
+    return poll(&(struct pollfd){counter->socket, .events = POLLRDHUP}, 1, 0) <= 0;
+}
+
+uint64_t counter_evicted_at(const struct counter *counter, uint32_t function)
+{
+    return __atomic_load_n(&counter->state->evicted_at[function], __ATOMIC_RELAXED);
+}
+
+bool counter_take_was_stopped(struct counter *counter)
+{
+    return __atomic_exchange_n(&counter->state->was_collector_stopped, 0, __ATOMIC_RELAXED);
+}
+
+bool counter_begin_window(struct counter *counter, uint64_t cost)
+{
+    return !ask_guard(counter, (struct guard_request){GUARD_BEGIN_WINDOW, .window_cost = cost});
+}
+
+bool counter_open_window(struct counter *counter)
+{
+    return !ask_guard(counter, (struct guard_request){.order = GUARD_OPEN_WINDOW});
+}
+
+struct counter_window counter_window(const struct counter *counter)
+{
+    return (struct counter_window){
+        counter->state->window_opened_at,
+        __atomic_load_n(&counter->state->window_closed_at, __ATOMIC_SEQ_CST)};
 }
 
 uint64_t counter_take_lost_hits(struct counter *counter, uint32_t function)
 {
-    return __atomic_exchange_n(&counter->program->bss->lost_hits[function], 0, __ATOMIC_RELAXED);
+    return __atomic_exchange_n(&counter->state->lost_hits[function], 0, __ATOMIC_RELAXED);
 }
 
 const counter_rows *counter_read(struct counter *counter)

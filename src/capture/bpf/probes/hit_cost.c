@@ -33,8 +33,12 @@ static void on_mapping(struct mapping_visitor *visitor, const struct mapping_eve
         code->offset = code->address - mapping->start + mapping->file_offset;
 }
 
-static struct error *measure(struct counter *counter, struct closer *closer, void (*function)(void),
-                             uint64_t *cost)
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static struct error *measure(struct counter *counter, void (*function)(void), uint64_t *cost)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     struct own_code code = {{on_mapping}, .address = (uintptr_t)function};
@@ -45,29 +49,31 @@ static struct error *measure(struct counter *counter, struct closer *closer, voi
         return error_system(file < 0 ? errno : ENOENT, "finding stackout's own code");
     uint32_t pid = (uint32_t)getpid();
     union counter_cookie cookie = {{.pid = pid, .function = SPARE_FUNCTION, .role = COUNTER_ENTRY}};
-    int probe = counter_attach(counter, &(struct counter_probe){file, code.offset, cookie, pid});
-    if (probe < 0)
-        return error_add(error_system(-probe, "trying a probe"),
+    int refusal = counter_attach(counter, &(struct uprobe){file, code.offset, cookie, pid});
+    if (refusal)
+        return error_add(error_system(refusal, "trying a probe"),
                          "in a container, add the SYS_ADMIN capability");
-    *cost = UINT64_MAX;
+    ARRAY(uint64_t) rounds = {0};
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t began = os_monotonic_time();
         for (int call = 0; call < CALLS_IN_A_ROUND; call++)
             function();
-        uint64_t each = (os_monotonic_time() - began) / CALLS_IN_A_ROUND;
-        *cost = LESSER(*cost, each);
+        array_push(&rounds, (os_monotonic_time() - began) / CALLS_IN_A_ROUND);
     }
-    closer_add(closer, probe);
+    array_sort(&rounds, compare_times);
+    *cost = rounds.items[ROUNDS / 2];
+    array_deinit(&rounds);
     return NULL;
 }
 
-struct error *hit_cost_measure(struct counter *counter, struct closer *closer,
-                               struct hit_cost *cost)
+struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost)
 {
     counter_switch(counter, SPARE_FUNCTION, true);
-    TRY(measure(counter, closer, hit_cost_emulated, &cost->emulated));
-    TRY(measure(counter, closer, hit_cost_stepped, &cost->stepped));
+    TRY(measure(counter, hit_cost_emulated, &cost->emulated));
+    TRY(measure(counter, hit_cost_stepped, &cost->stepped));
     counter_switch(counter, SPARE_FUNCTION, false);
+    counter_release(counter, 0);
+    counter_set_hit_costs(counter, cost->emulated, cost->stepped);
     const counter_rows *rows = counter_read(counter);
     uint64_t calls = 0;
     array_each (row, rows) {

@@ -1,7 +1,6 @@
 /* Measures what the hit of a probe costs on this machine, by probing ourselves. */
 #pragma once
 
-#include "capture/bpf/probes/closer.h"
 #include "capture/bpf/probes/counter.h"
 
 /* Nanoseconds, at an instruction that the kernel emulates and at one that it must single-step. */
@@ -11,5 +10,4 @@ struct hit_cost {
 };
 
 /* Call it before any function is counted. */
-MUST_CHECK struct error *hit_cost_measure(struct counter *counter, struct closer *closer,
-                                          struct hit_cost *cost);
+MUST_CHECK struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost);

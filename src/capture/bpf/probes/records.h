@@ -7,6 +7,7 @@
 enum {
     COUNTER_MAX_FUNCTIONS = 512,
     COUNTER_MAX_KEYS = 65536,
+    COUNTER_CPU_SLOTS = 256, /* CPUs beyond these share one */
     /* The sixteen conditions are numbered as instructions encode them. */
     COUNTER_ALWAYS = 16,
     COUNTER_ENTRY = 17,
@@ -19,7 +20,8 @@ union counter_cookie {
         __u64 pid : 24;
         __u64 function : 16;
         __u64 depth : 16; /* the bytes between the stack pointer and the return address */
-        __u64 role : 7;   /* an entry, or else the condition of a jump back to it */
+        __u64 role : 6;   /* an entry, or else the condition of a jump back to it */
+        __u64 is_stepped : 1;
         __u64 is_narrow : 1;
     };
     __u64 bits;
@@ -36,7 +38,34 @@ struct counter_key {
 /* The counts only grow, so reading them loses nothing. */
 struct counter_value {
     __u64 calls;
-    __u64 hits; /* calls or not */
+    __u64 cost;         /* nanoseconds, of all its hits, whether they were calls or not */
+    __u64 window_calls; /* the parts of those that fell in windows */
+    __u64 window_cost;
+    __u64 hits;
     __u64 first_time;
     char thread_name[16];
+};
+
+/* The program's variables, which stackout and the guard both map. Times are nanoseconds, and those
+ * of a clock are on os_monotonic_time's. */
+struct counter_state {
+    /* Written by the program: */
+    struct {
+        __u64 cost;
+        __u64 padding[7]; /* to a cache line */
+    } cpus[COUNTER_CPU_SLOTS];
+    __u64 costs[COUNTER_MAX_FUNCTIONS];
+    __u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
+    /* By the guard. An evicted function is counted only while a window is open. */
+    __u64 evicted_at[COUNTER_MAX_FUNCTIONS];
+    __u64 window_opened_at;
+    __u64 window_closed_at;
+    __u8 is_window_open;
+    __u8 was_collector_stopped;
+    /* By stackout: */
+    __u8 is_blind;
+    __u8 is_counted[COUNTER_MAX_FUNCTIONS];
+    __u64 hit_costs[2]; /* emulated, and single-stepped */
+    __u32 busy_cpu_percent;
+    __u64 heartbeat;
 };

@@ -1,12 +1,11 @@
 #include "collect/calls/calls.h"
 
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "collect/calls/elf/budget.h"
+#include "capture/bpf/probes/hit_cost.h"
 #include "collect/calls/elf/command_files.h"
-#include "collect/calls/elf/harvest.h"
+#include "collect/calls/elf/duty_cycle.h"
 #include "collect/calls/elf/hottest.h"
 #include "collect/calls/elf/matching.h"
 #include "collect/calls/elf/trapped.h"
@@ -28,14 +27,16 @@ struct calls {
     struct event_sink sink;
     struct calls_setup setup;
     struct counter *counter;
-    struct closer closer;
     struct call_images images;
     struct roster roster;
     struct matching matching;
     struct hottest hottest;
     struct placement placement;
     struct harvest harvest;
-    struct budget budget;
+    struct duty_cycle duty_cycle;
+    uint64_t harvested_at;
+    uint64_t cpu_time; /* of the target, since then */
+    double busy_cpus;
     uint64_t survey_end; /* while the hottest functions are still to be chosen; otherwise 0 */
     uint64_t latest;     /* the time of the last event that was no sample */
     bool is_stopped;
@@ -56,8 +57,7 @@ struct error *calls_check(const struct target *target)
     return error_add(error_add(error, "run it again with sudo"), "%s", SAMPLED_GRAPH);
 }
 
-static void on_sample(struct calls *self, const struct probed_process *process,
-                      const struct event *event)
+static void on_sample(struct calls *self, struct probed_process *process, const struct event *event)
 {
     struct sampler *sampler = self->setup.sampler;
     struct event mended = *event;
@@ -69,7 +69,9 @@ static void on_sample(struct calls *self, const struct probed_process *process,
     }
     sampler->frame_count = 0;
     sampler->sink.on_event(&sampler->sink, &mended);
-    self->budget.cpu_time += event->sample.weight ?: sampler->period;
+    uint64_t weight = event->sample.weight ?: sampler->period;
+    self->cpu_time += weight;
+    duty_cycle_add_sample(&self->duty_cycle, process, event, weight);
     if (self->survey_end)
         hottest_add(&self->hottest, sampler->modules, sampler->frames, sampler->frame_count);
 }
@@ -102,7 +104,7 @@ static void apply(struct calls *self, struct probed_process *process, const stru
         process->is_due = true;
     } else if (event->kind == EVENT_EXEC) {
         /* The counts of the old program must be named while its code is still known. */
-        if (process->probes.count || self->is_stopped)
+        if (process->has_probes || self->is_stopped)
             harvest_collect(&self->harvest, event->time, process->pid);
         process->code.mappings.count = 0;
         process->has_exited = false;
@@ -203,15 +205,12 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
     /* A command or an empty group may yet start the program that has the functions. */
     if (!command && members->count)
         TRY(check_matches(self));
-    /* Suspended, we could not keep the budget. A command is suspended along with us. */
-    if (!command)
-        signal(SIGTSTP, SIG_IGN);
-    TRY(counter_open(target->request->with_children, &self->counter));
+    TRY(counter_open(target->request->with_children, self->setup.options->budget, &self->counter));
     self->placement.counter = self->counter;
-    TRY(hit_cost_measure(self->counter, &self->closer, &self->harvest.hit_cost));
+    struct hit_cost cost;
+    TRY(hit_cost_measure(self->counter, &cost));
     log_info(self->roster.log, "a probe costs %.1f us here, or %.1f us if it is single-stepped",
-             (double)self->harvest.hit_cost.emulated / MICROSECOND,
-             (double)self->harvest.hit_cost.stepped / MICROSECOND);
+             (double)cost.emulated / MICROSECOND, (double)cost.stepped / MICROSECOND);
     for (size_t index = 0; command && index < self->images.all.count; index++)
         placement_cover_image(&self->placement, placement_find(&self->placement, command),
                               self->images.all.items[index]);
@@ -230,13 +229,14 @@ struct error *calls_create(const struct calls_setup *setup, const id_list *membe
     *self = (struct calls){
         .sink = {on_event},
         .setup = *setup,
-        .closer = CLOSER_EMPTY,
         .images = {.search = setup->search},
         .roster = {.images = &self->images, .log = setup->search->log},
         .matching = {.patterns = &setup->options->patterns, .roster = &self->roster},
-        .placement = {.roster = &self->roster, .closer = &self->closer},
-        .harvest = {.placement = &self->placement, .sink = &setup->sampler->sink},
-        .budget = {.percent = setup->options->budget},
+        .placement = {.roster = &self->roster},
+        .harvest = {.placement = &self->placement,
+                    .sink = &setup->sampler->sink,
+                    .extrapolation = EXTRAPOLATION_START(&self->roster, setup->sampler->period)},
+        .duty_cycle = {.harvest = &self->harvest},
     };
     return place_first_probes(self, members);
 }
@@ -255,10 +255,10 @@ void calls_start(struct calls *calls)
 {
     if (!calls)
         return;
-    calls->budget.checked = os_monotonic_time();
+    calls->harvested_at = os_monotonic_time();
     uint64_t third = calls->setup.duration ? calls->setup.duration / 3 : SURVEY_TIME;
     if (!calls->setup.options->patterns.count)
-        calls->survey_end = calls->budget.checked + LESSER(third, SURVEY_TIME);
+        calls->survey_end = calls->harvested_at + LESSER(third, SURVEY_TIME);
     switch_on(calls);
 }
 
@@ -280,6 +280,26 @@ static void end_survey(struct calls *self)
     cover(self, true);
 }
 
+/* A function whose traps fill its windows can only be estimated against a colder one. */
+static void add_pacer(struct calls *self)
+{
+    uint32_t *number = &self->harvest.extrapolation.needs_caller;
+    struct call_image *image;
+    uint64_t address;
+    bool has_caller = *number != EXTRAPOLATION_NONE &&
+                      harvest_find_caller(&self->harvest, *number, &image, &address);
+    *number = EXTRAPOLATION_NONE;
+    const struct function_list *list =
+        has_caller ? call_image_functions(image, &self->images) : NULL;
+    const struct listed_function *caller = list ? function_list_find(list, address) : NULL;
+    if (!caller || caller->role != FUNCTION_ENTRY)
+        return;
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    roster_add(&self->roster, image, caller->address, caller->size,
+               function_list_name(list, caller, &arena), CALL_LATE);
+    cover(self, true);
+}
+
 static void follow_changes(struct calls *self)
 {
     size_t known = self->roster.functions.count;
@@ -292,6 +312,7 @@ static void follow_changes(struct calls *self)
     if (self->survey_end && os_monotonic_time() >= self->survey_end &&
         self->hottest.stacks.count >= FEWEST_SURVEYED)
         end_survey(self);
+    add_pacer(self);
     cover(self, false);
     switch_on(self);
     matching_note_inlining(&self->matching, LATE_PATIENCE);
@@ -303,17 +324,19 @@ void calls_tend(struct calls *calls, uint64_t began)
         return;
     if (!calls->is_stopped)
         follow_changes(calls);
-    bool is_due = began >= calls->budget.checked + HARVEST_INTERVAL;
+    uint64_t delivered = GREATER(began, calls->latest);
+    duty_cycle_poll(&calls->duty_cycle, delivered, !calls->is_stopped);
+    bool is_due = began >= calls->harvested_at + HARVEST_INTERVAL;
+    if (is_due) {
+        calls->busy_cpus = (double)calls->cpu_time / (double)(began - calls->harvested_at);
+        calls->cpu_time = 0;
+        calls->harvested_at = began;
+    }
+    counter_beat(calls->counter, calls->busy_cpus, placement_is_blind(&calls->placement));
+    calls->harvest.is_last = calls->is_stopped;
     if (is_due || calls->must_harvest || calls->is_stopped)
-        harvest_collect(&calls->harvest, GREATER(began, calls->latest), 0);
+        harvest_collect(&calls->harvest, delivered, 0);
     calls->must_harvest = false;
-    if (!is_due || calls->is_stopped ||
-        !budget_check(&calls->budget, &calls->roster, os_monotonic_time()))
-        return;
-    for (uint32_t number = 0; number < calls->roster.functions.count; number++)
-        counter_switch(calls->counter, number, !calls->roster.functions.items[number].until);
-    placement_withdraw(&calls->placement, false);
-    calls->must_harvest = true;
 }
 
 void calls_review(struct calls *calls, const id_list *members)
@@ -344,9 +367,9 @@ void calls_stop(struct calls *calls)
     if (!calls)
         return;
     calls->is_stopped = true;
+    counter_release(calls->counter, 0);
     for (uint32_t number = 0; number < calls->roster.functions.count; number++)
         counter_switch(calls->counter, number, false);
-    placement_withdraw(&calls->placement, true);
 }
 
 struct error *calls_conclude(struct calls *calls)
@@ -372,7 +395,7 @@ void calls_destroy(struct calls *calls)
     if (!calls)
         return;
     placement_deinit(&calls->placement);
-    closer_deinit(&calls->closer);
+    duty_cycle_deinit(&calls->duty_cycle);
     counter_close(calls->counter);
     harvest_deinit(&calls->harvest);
     hottest_deinit(&calls->hottest);

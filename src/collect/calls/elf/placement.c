@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "os/os.h"
 #include "process/proc_linux.h"
@@ -12,7 +11,6 @@
 #define MOST_CREDIT (1000 * PROBE_PRICE)
 
 enum {
-    MAX_PROBES = 16384,
     KERNEL_NOT_SUPPORTED = 524,
 };
 
@@ -30,23 +28,16 @@ struct probed_process *placement_add(struct placement *placement, uint32_t pid)
     return process;
 }
 
-static void withdraw(struct placement *placement, struct probed_process *process, bool all)
+static void withdraw(struct placement *placement, struct probed_process *process)
 {
-    size_t kept = 0;
-    array_each (probe, &process->probes) {
-        if (all || placement->roster->functions.items[probe->function].until)
-            closer_add(placement->closer, probe->fd);
-        else
-            process->probes.items[kept++] = *probe;
-    }
-    placement->probe_count -= process->probes.count - kept;
-    process->probes.count = kept;
+    if (process->has_probes)
+        counter_release(placement->counter, process->pid);
+    process->has_probes = false;
 }
 
 static void destroy(struct placement *placement, struct probed_process *process)
 {
-    withdraw(placement, process, true);
-    array_deinit(&process->probes);
+    withdraw(placement, process);
     address_space_deinit(&process->code);
     free(process);
 }
@@ -80,39 +71,31 @@ void placement_scan(struct placement *placement, struct probed_process *process)
     process->is_due = true;
 }
 
-/* Half of our descriptors are left for other work. */
-static bool has_room(const struct placement *placement, size_t count)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-           placement->probe_count + count <= LESSER(limit.rlim_cur / 2, MAX_PROBES);
-}
-
 /* Returns 0 or an errno. The entry comes last, so that no loop is ever taken for a call. */
 static int attach(struct placement *placement, struct probed_process *process, uint32_t number)
 {
     const struct counted_function *function = &placement->roster->functions.items[number];
     const struct entry_plan *plan = &function->plan;
-    if (!has_room(placement, plan->count))
-        return EMFILE;
+    if (!elf_file_is_intact(function->image->file))
+        return ESTALE;
     for (size_t index = plan->count; index-- > 0;) {
         const struct entry_site *site = &plan->sites[index];
         unsigned entry_role = plan->count > 1 ? COUNTER_ENTRY_WITH_LOOPS : COUNTER_ENTRY;
-        struct counter_probe probe = {
+        struct uprobe probe = {
             .file = function->image->fd,
             .offset = call_image_file_offset(function->image, site->address),
             .cookie = {{.pid = process->pid,
                         .function = number,
                         .depth = site->depth,
                         .role = index ? site->condition : entry_role,
+                        .is_stepped = !index && plan->is_stepped,
                         .is_narrow = function->image->file->word_size == 4}},
             .tid = process->anchor,
         };
-        int fd = counter_attach(placement->counter, &probe);
-        if (fd < 0)
-            return -fd;
-        array_push(&process->probes, (struct placed_probe){fd, number});
-        placement->probe_count++;
+        int code = counter_attach(placement->counter, &probe);
+        if (code)
+            return code;
+        process->has_probes = true;
     }
     return 0;
 }
@@ -138,8 +121,9 @@ void placement_cover_image(struct placement *placement, struct probed_process *p
             function->flags |= CALL_LATE;
             placement->paid_until += PROBE_PRICE;
         }
-        int code = elf_file_is_intact(image->file) ? attach(placement, process, *number) : ESTALE;
-        if (!code || code == ESRCH || (function->flags & CALL_REFUSED))
+        int code = attach(placement, process, *number);
+        if (!code || code == ESRCH || code == EAGAIN || code == EPIPE ||
+            (function->flags & CALL_REFUSED))
             continue;
         function->flags |= CALL_REFUSED;
         log_warning(placement->roster->log, CALL_LOG_PREFIX "%s in pid %u: %s", function->name,
@@ -163,6 +147,7 @@ void placement_cover(struct placement *placement, struct probed_process *process
     placement->paid_until = GREATER(placement->paid_until, now);
     process->is_due =
         now - process->known_since < YOUTH && placement->paid_until - now > MOST_CREDIT;
+    process->was_passed_over = process->is_due;
     array_each (mapping, &process->code.mappings) {
         if (mapping->owner && (process->is_due || process->has_exited))
             pass_over(placement, process, mapping->owner);
@@ -184,15 +169,39 @@ void placement_move_anchor(struct placement *placement, struct probed_process *p
     if (!is_alive || counter_outlives_thread(placement->counter, process->pid, old))
         return;
     /* The old probes do nothing any more, so no call is counted twice. */
-    withdraw(placement, process, true);
+    withdraw(placement, process);
     memset(process->is_placed, 0, sizeof(process->is_placed));
     process->is_due = true;
 }
 
-void placement_withdraw(struct placement *placement, bool all)
+static bool has_mapped(const struct probed_process *process, const struct call_image *image)
 {
-    map_each (entry, &placement->processes)
-        withdraw(placement, entry->pointer, all);
+    array_each (mapping, &process->code.mappings) {
+        if (mapping->owner == image)
+            return true;
+    }
+    return false;
+}
+
+bool placement_open_window(struct placement *placement, struct probed_process *process,
+                           const id_list *functions)
+{
+    array_each (number, functions) {
+        if (has_mapped(process, placement->roster->functions.items[*number].image) &&
+            attach(placement, process, *number))
+            return false;
+    }
+    return true;
+}
+
+bool placement_is_blind(const struct placement *placement)
+{
+    map_each (entry, &placement->processes) {
+        const struct probed_process *process = entry->pointer;
+        if (process->was_passed_over && !process->has_exited)
+            return counter_has_links(placement->counter);
+    }
+    return false;
 }
 
 void placement_deinit(struct placement *placement)

@@ -1,34 +1,28 @@
 /* Keeps the roster's probes in each of the target's processes. */
 #pragma once
 
-#include "capture/bpf/probes/closer.h"
 #include "capture/bpf/probes/counter.h"
 #include "collect/calls/elf/roster.h"
-
-struct placed_probe {
-    int fd;
-    uint32_t function;
-};
 
 struct probed_process {
     uint32_t pid;
     uint32_t anchor; /* the thread through which probes are attached */
     uint64_t known_since;
     struct address_space code; /* its owners are images, or NULL */
-    ARRAY(struct placed_probe) probes;
+    uint64_t unprobed_time;    /* its CPU time since its last window */
+    bool has_probes;
     bool is_placed[ROSTER_LIMIT];
     bool has_exited;
-    bool is_due;    /* it may lack some probes */
-    bool is_listed; /* by the last review */
+    bool is_due;          /* it may lack some probes */
+    bool was_passed_over; /* for now, amid a stream of new processes */
+    bool is_listed;       /* by the last review */
 };
 
-/* Set the first three, which it borrows, and zero the rest. */
+/* Set the first two, which it borrows, and zero the rest. */
 struct placement {
     struct roster *roster;
     struct counter *counter;
-    struct closer *closer;
     struct map processes;
-    size_t probe_count;
     uint64_t paid_until; /* each probe that comes after the start moves this on */
 };
 
@@ -53,7 +47,11 @@ void placement_cover(struct placement *placement, struct probed_process *process
 /* The anchor has exited. */
 void placement_move_anchor(struct placement *placement, struct probed_process *process);
 
-/* Removes the probes of the functions that were dropped, or all. */
-void placement_withdraw(struct placement *placement, bool all);
+/* Attaches those evicted functions for a window that has begun. False if some could not be. */
+bool placement_open_window(struct placement *placement, struct probed_process *process,
+                           const id_list *functions);
+
+/* Whether a process that waits for its probes may be hitting breakpoints that it inherited. */
+bool placement_is_blind(const struct placement *placement);
 
 void placement_deinit(struct placement *placement);

@@ -9,6 +9,17 @@ enum {
     ROSTER_LIMIT = 500,
 };
 
+/* What windows have shown of an evicted function. Times are the threads' own, in nanoseconds. */
+struct window_totals {
+    bool saturates;     /* its traps take most of the time, even when it is probed alone */
+    unsigned hit_count; /* windows that saw a call */
+    unsigned missed_count;
+    double time;
+    double unknown_time; /* of threads that no window saw running */
+    double calls;        /* estimated */
+    double bound_calls;  /* those whose rate is a lower bound */
+};
+
 struct counted_function {
     struct call_image *image;
     uint64_t address;
@@ -17,8 +28,8 @@ struct counted_function {
     unsigned flags;         /* of enum call_flag: all that has been true of it */
     unsigned recorded_flags;
     uint64_t since; /* when it was switched on, or 0 */
-    uint64_t until; /* when it was dropped, or 0 */
-    uint64_t cost;  /* nanoseconds that its probes took, in the budget's current stretch */
+    uint64_t until; /* when the budget evicted it, or 0 */
+    struct window_totals windows;
 };
 
 /* Start from `{.images = ..., .log = ...}`, which it borrows. */

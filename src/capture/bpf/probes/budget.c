@@ -1,0 +1,140 @@
+#include "capture/bpf/probes/budget.h"
+
+#include "base/map.h"
+#include "os/os.h"
+
+/* After an eviction, and whatever windows have cost, the other functions have this much. */
+#define LEAST_CREDIT ((int64_t)(4 * MILLISECOND))
+#define LONGEST_WINDOW (100 * MILLISECOND)
+#define SHORTEST_SLEEP (500 * MICROSECOND)
+#define LONGEST_SLEEP (10 * MILLISECOND)
+
+enum {
+    WINDOW_PERCENT = 60, /* of the budget */
+    /* Traps that fill nearly all the time hide how little is left for the target's own code. */
+    MAX_ASSUMED_SLOWDOWN = 16,
+};
+
+void budget_init(struct budget *budget, unsigned percent, uint64_t now)
+{
+    *budget = (struct budget){percent, BUDGET_ALLOWANCE, .checked = now};
+}
+
+static void age_costs(struct budget *budget, bool forgets)
+{
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+        budget->costs[function] = forgets ? 0 : budget->costs[function] / 2;
+    budget->cpu_time = forgets ? 0 : budget->cpu_time / 2;
+    budget->stretch = forgets ? 0 : budget->stretch / 2;
+}
+
+/* Evicts at least one. Those that stay take half of the budget at most, once the target runs at
+ * full speed. */
+static void evict_costliest(struct budget *budget)
+{
+    uint64_t total = 0;
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+        total += budget->costs[function];
+    uint64_t own_time = GREATER(budget->cpu_time - LESSER(budget->cpu_time, total),
+                                budget->cpu_time / MAX_ASSUMED_SLOWDOWN);
+    uint64_t affordable = own_time / 100 * budget->percent / 2;
+    do {
+        size_t worst = 0;
+        for (size_t function = 1; function < COUNTER_MAX_FUNCTIONS; function++)
+            worst = budget->costs[function] > budget->costs[worst] ? function : worst;
+        budget->is_evicted[worst] |= budget->costs[worst] > 0;
+        total -= budget->costs[worst];
+        budget->costs[worst] = 0;
+    } while (total > affordable);
+}
+
+void budget_charge_windows(struct budget *budget, uint64_t cost, uint64_t now)
+{
+    uint64_t rest = cost * 100 * 100 / WINDOW_PERCENT / budget->percent;
+    budget->next_window = GREATER(budget->next_window, now) + rest;
+}
+
+bool budget_begin_window(struct budget *budget, uint64_t cost, uint64_t now)
+{
+    if (budget->has_window || now < budget->next_window || budget->credit < (int64_t)cost)
+        return false;
+    budget->has_window = true;
+    budget->window_credit = (int64_t)cost;
+    budget->window_end = now + LONGEST_WINDOW;
+    return true;
+}
+
+static bool check_window(struct budget *budget, const struct budget_reading *reading, int64_t loss)
+{
+    uint64_t now = reading->now;
+    if (loss)
+        budget_charge_windows(budget, (uint64_t)loss, now);
+    budget->credit = GREATER(budget->credit - loss, LESSER(budget->credit, LEAST_CREDIT));
+    budget->window_credit -= loss;
+    if (!budget->has_window ||
+        (budget->window_credit > 0 && now < budget->window_end && !reading->is_collector_stopped))
+        return false;
+    budget->has_window = false;
+    /* The jitter keeps windows out of step with periodic work. */
+    budget->next_window =
+        GREATER(budget->next_window, now + LONGEST_WINDOW / 2) + map_mix(now) % LONGEST_WINDOW;
+    return true;
+}
+
+static bool check_exact(struct budget *budget, const struct budget_reading *reading, int64_t loss)
+{
+    bool has_evicted = false;
+    budget->credit -= budget->percent < BUDGET_UNLIMITED ? loss : 0;
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+        bool must_go = (reading->is_collector_stopped && reading->costs[function]) ||
+                       (reading->is_blind && budget->credit < 0);
+        has_evicted |= must_go && !budget->is_evicted[function];
+        budget->is_evicted[function] |= must_go;
+        budget->costs[function] =
+            budget->is_evicted[function] ? 0 : budget->costs[function] + reading->costs[function];
+    }
+    if (budget->credit < 0) {
+        evict_costliest(budget);
+        budget->credit = LEAST_CREDIT;
+        has_evicted = true;
+    }
+    if (has_evicted || budget->credit == BUDGET_ALLOWANCE || budget->stretch > SECOND)
+        age_costs(budget, has_evicted || budget->credit == BUDGET_ALLOWANCE);
+    return has_evicted;
+}
+
+struct budget_verdict budget_check(struct budget *budget, const struct budget_reading *reading)
+{
+    uint64_t elapsed = reading->now - budget->checked;
+    double cpus = GREATER(reading->busy_cpus, 1.0);
+    budget->checked = reading->now;
+    budget->stretch += elapsed;
+    budget->cpu_time += (uint64_t)((double)elapsed * cpus);
+    budget->credit += (int64_t)(elapsed * budget->percent / 100);
+
+    uint64_t total = 0;
+    uint64_t windowed = 0;
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+        total += reading->costs[function];
+        windowed += budget->is_evicted[function] ? reading->costs[function] : 0;
+    }
+    double loss = GREATER((double)reading->worst_cpu_cost, (double)total / cpus);
+    int64_t window_loss = total ? (int64_t)(loss * (double)windowed / (double)total) : 0;
+    int64_t exact_loss = (int64_t)loss - window_loss;
+    if (reading->is_blind) {
+        bool has_exact = false;
+        for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+            has_exact |= !budget->is_evicted[function];
+        exact_loss = has_exact ? (int64_t)elapsed : 0;
+        window_loss = budget->has_window ? (int64_t)elapsed : window_loss;
+    }
+    budget->credit = LESSER(budget->credit, BUDGET_ALLOWANCE + exact_loss);
+    struct budget_verdict verdict = {.ends_window = check_window(budget, reading, window_loss)};
+    verdict.has_evicted = check_exact(budget, reading, exact_loss);
+    budget->credit = LESSER(budget->credit, BUDGET_ALLOWANCE);
+    /* No CPU loses time faster than it passes. */
+    int64_t left =
+        budget->has_window ? LESSER(budget->window_credit, budget->credit) : budget->credit;
+    verdict.sleep = LESSER(GREATER((uint64_t)left, SHORTEST_SLEEP), LONGEST_SLEEP);
+    return verdict;
+}

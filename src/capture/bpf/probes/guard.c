@@ -1,0 +1,292 @@
+#include "capture/bpf/probes/guard.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "capture/bpf/probes/budget.h"
+#include "capture/bpf/probes/closer.h"
+#include "os/os.h"
+#include "process/proc_linux.h"
+
+/* Without a heartbeat for the first, we ask whether stackout is stopped. After the second we assume
+ * it, since a frozen cgroup does not show. */
+#define SUSPICIOUS_SILENCE (20 * MILLISECOND)
+#define LONGEST_SILENCE (10 * SECOND)
+/* If we ourselves do not run for these times, the kernel continues us, and then kills us. */
+#define CONTINUE_AFTER (30 * MILLISECOND)
+#define KILL_AFTER (2 * SECOND)
+#define PROBATION_TIME (2 * MILLISECOND)
+#define PLACEMENT_COST (50 * MICROSECOND) /* to the target: its mmap lock, and a page fault */
+
+enum {
+    MAX_PROBES = 16384,
+    PROBATION_PARTS = 4, /* a function fails it by taking one of these */
+};
+
+struct held_probe {
+    int fd;
+    uint32_t pid;
+    uint32_t function;
+    uint64_t rank; /* the highest is closed first */
+};
+
+struct guard {
+    struct counter_state *state;
+    struct uprobe_support support;
+    uint32_t collector;
+    struct closer closer;
+    struct closer urgent_closer; /* for evicted functions */
+    bool is_vetted[COUNTER_MAX_FUNCTIONS];
+
+    pthread_mutex_t lock; /* for what follows */
+    ARRAY(struct held_probe) probes;
+    struct budget budget;
+    uint64_t costs[COUNTER_MAX_FUNCTIONS]; /* as last read */
+    uint64_t cpu_costs[COUNTER_CPU_SLOTS];
+};
+
+static int compare_ranks(const void *left, const void *right)
+{
+    return COMPARE(((const struct held_probe *)right)->rank,
+                   ((const struct held_probe *)left)->rank);
+}
+
+/* Publishes the evictions, and removes the probes of evicted functions, the costliest first. That
+ * ends any window. */
+static void remove_evicted(struct guard *self)
+{
+    struct counter_state *state = self->state;
+    uint64_t now = os_monotonic_time();
+    if (state->is_window_open) {
+        __atomic_store_n(&state->is_window_open, false, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&state->window_closed_at, now, __ATOMIC_SEQ_CST);
+    }
+    self->budget.has_window = false;
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+        if (self->budget.is_evicted[function] && !state->evicted_at[function])
+            state->evicted_at[function] = now;
+    }
+    array_each (probe, &self->probes)
+        probe->rank = self->costs[probe->function];
+    array_sort(&self->probes, compare_ranks);
+    size_t kept = 0;
+    array_each (probe, &self->probes) {
+        if (self->budget.is_evicted[probe->function])
+            closer_add(&self->urgent_closer, probe->fd);
+        else
+            self->probes.items[kept++] = *probe;
+    }
+    self->probes.count = kept;
+}
+
+static bool is_collector_stopped(const struct guard *self, uint64_t now)
+{
+    uint64_t silence =
+        now - LESSER(now, __atomic_load_n(&self->state->heartbeat, __ATOMIC_RELAXED));
+    struct proc_status status;
+    return silence > LONGEST_SILENCE ||
+           (silence > SUSPICIOUS_SILENCE && proc_read_status(self->collector, &status) &&
+            (status.state == 'T' || status.state == 't'));
+}
+
+static uint64_t take_growth(const __u64 *total, uint64_t *last)
+{
+    uint64_t before = *last;
+    *last = __atomic_load_n(total, __ATOMIC_RELAXED);
+    return *last - before;
+}
+
+/* Returns how long it may sleep. */
+static uint64_t enforce(struct guard *self)
+{
+    struct counter_state *state = self->state;
+    pthread_mutex_lock(&self->lock);
+    struct budget_reading reading = {.now = os_monotonic_time(),
+                                     .busy_cpus = state->busy_cpu_percent / 100.0,
+                                     .is_blind = state->is_blind};
+    bool has_cost = false;
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+        reading.costs[function] = take_growth(&state->costs[function], &self->costs[function]);
+        has_cost |= reading.costs[function] > 0;
+    }
+    for (size_t slot = 0; slot < COUNTER_CPU_SLOTS; slot++) {
+        uint64_t cost = take_growth(&state->cpus[slot].cost, &self->cpu_costs[slot]);
+        reading.worst_cpu_cost = GREATER(reading.worst_cpu_cost, cost);
+    }
+    reading.is_collector_stopped = has_cost && is_collector_stopped(self, reading.now);
+    state->was_collector_stopped |= reading.is_collector_stopped;
+    struct budget_verdict verdict = budget_check(&self->budget, &reading);
+    if (verdict.has_evicted || verdict.ends_window)
+        remove_evicted(self);
+    pthread_mutex_unlock(&self->lock);
+    return verdict.sleep;
+}
+
+static void *watch(void *argument)
+{
+    static const struct {
+        int signal;
+        uint64_t delay;
+    } deadlines[] = {{SIGCONT, CONTINUE_AFTER}, {SIGKILL, KILL_AFTER}};
+    timer_t timers[COUNT_OF(deadlines)];
+    for (size_t index = 0; index < COUNT_OF(deadlines); index++) {
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL,
+                                 .sigev_signo = deadlines[index].signal};
+        if (timer_create(CLOCK_MONOTONIC, &event, &timers[index]) != 0)
+            _exit(EXIT_FAILURE);
+    }
+    for (;;) {
+        for (size_t index = 0; index < COUNT_OF(deadlines); index++) {
+            uint64_t delay = deadlines[index].delay;
+            struct itimerspec time = {
+                .it_value = {(time_t)(delay / SECOND), (long)(delay % SECOND)}};
+            timer_settime(timers[index], 0, &time, NULL);
+        }
+        os_sleep(enforce(argument));
+    }
+    return NULL;
+}
+
+/* The kernel removes perf events one at a time, each after a grace period, so many hot ones at once
+ * would slow the target for seconds. Each function is therefore watched alone for a moment. */
+static void vet(struct guard *self, uint32_t function, uint64_t cost_before)
+{
+    self->is_vetted[function] = true;
+    uint64_t began = os_monotonic_time();
+    os_sleep(PROBATION_TIME);
+    uint64_t cost = __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED) - cost_before;
+    if (cost < (os_monotonic_time() - began) / PROBATION_PARTS)
+        return;
+    pthread_mutex_lock(&self->lock);
+    self->budget.is_evicted[function] = true;
+    remove_evicted(self);
+    pthread_mutex_unlock(&self->lock);
+    closer_wait(&self->urgent_closer);
+}
+
+static bool may_hold(const struct guard *self, uint32_t function)
+{
+    return !self->budget.is_evicted[function] || self->budget.has_window;
+}
+
+static int attach(struct guard *self, struct uprobe probe)
+{
+    uint32_t function = probe.cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
+    pthread_mutex_lock(&self->lock);
+    int code = self->probes.count >= MAX_PROBES ? EMFILE : may_hold(self, function) ? 0 : EAGAIN;
+    uint64_t cost_before = self->costs[function];
+    pthread_mutex_unlock(&self->lock);
+    AUTO_FREE char *path = heap_format("/proc/%u/fd/%d", self->collector, probe.file);
+    int fd =
+        code ? -code
+             : uprobe_attach(self->support, GUARD_LINK_PROGRAM, GUARD_EVENT_PROGRAM, path, &probe);
+    if (fd < 0)
+        return -fd;
+    pthread_mutex_lock(&self->lock);
+    array_push(&self->probes, (struct held_probe){fd, probe.cookie.pid, .function = function});
+    bool is_evicted = self->budget.is_evicted[function];
+    if (is_evicted)
+        budget_charge_windows(&self->budget, PLACEMENT_COST, os_monotonic_time());
+    if (!may_hold(self, function))
+        remove_evicted(self);
+    pthread_mutex_unlock(&self->lock);
+    if (!self->support.has_links && !is_evicted && !self->is_vetted[function] &&
+        probe.cookie.role >= COUNTER_ENTRY && self->budget.percent < BUDGET_UNLIMITED)
+        vet(self, function, cost_before);
+    return 0;
+}
+
+static void release(struct guard *self, uint32_t pid)
+{
+    if (!pid)
+        remove_evicted(self);
+    size_t kept = 0;
+    array_each (probe, &self->probes) {
+        if (!pid || probe->pid == pid)
+            closer_add(&self->closer, probe->fd);
+        else
+            self->probes.items[kept++] = *probe;
+    }
+    self->probes.count = kept;
+}
+
+/* A probe that is still being closed would count each call a second time. */
+static bool begin_window(struct guard *self, uint64_t cost)
+{
+    return closer_is_idle(&self->urgent_closer) &&
+           budget_begin_window(&self->budget, cost, os_monotonic_time());
+}
+
+static bool open_window(struct guard *self)
+{
+    if (!self->budget.has_window)
+        return false;
+    self->state->window_closed_at = 0;
+    self->state->window_opened_at = os_monotonic_time();
+    __atomic_store_n(&self->state->is_window_open, true, __ATOMIC_SEQ_CST);
+    return true;
+}
+
+static int obey(struct guard *self, const struct guard_request *request)
+{
+    if (request->order == GUARD_ATTACH)
+        return attach(self, request->probe);
+    bool is_done = true;
+    pthread_mutex_lock(&self->lock);
+    if (request->order == GUARD_RELEASE)
+        release(self, request->pid);
+    else if (request->order == GUARD_BEGIN_WINDOW)
+        is_done = begin_window(self, request->window_cost);
+    else if (request->order == GUARD_OPEN_WINDOW)
+        is_done = open_window(self);
+    pthread_mutex_unlock(&self->lock);
+    return is_done ? 0 : EAGAIN;
+}
+
+static int configure(struct guard *self, const struct guard_request *request)
+{
+    self->support = request->support;
+    self->state =
+        mmap(NULL, sizeof(*self->state), PROT_READ | PROT_WRITE, MAP_SHARED, GUARD_STATE, 0);
+    if (self->state == MAP_FAILED)
+        return errno;
+    budget_init(&self->budget, request->percent, os_monotonic_time());
+    pthread_t thread;
+    return pthread_create(&thread, NULL, watch, self);
+}
+
+static bool receive(struct guard_request *request)
+{
+    return TEMP_FAILURE_RETRY(recv(GUARD_SOCKET, request, sizeof(*request), 0)) == sizeof(*request);
+}
+
+void guard_run(void)
+{
+    prctl(PR_SET_NAME, GUARD_NAME);
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    struct guard self = {.collector = (uint32_t)getppid(),
+                         .closer = CLOSER_EMPTY,
+                         .urgent_closer = CLOSER_EMPTY,
+                         .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct guard_request request;
+    int code = receive(&request) ? configure(&self, &request) : EPIPE;
+    send(GUARD_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
+    if (code)
+        _exit(EXIT_FAILURE);
+    while (receive(&request)) {
+        code = obey(&self, &request);
+        send(GUARD_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
+    }
+    /* An exit would close them one after another. */
+    obey(&self, &(struct guard_request){.order = GUARD_RELEASE});
+    closer_wait(&self.urgent_closer);
+    closer_wait(&self.closer);
+    _exit(0);
+}

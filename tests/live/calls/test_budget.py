@@ -1,0 +1,137 @@
+"""Probes cost no more than their budget, whatever becomes of stackout, and what is too hot for that
+is estimated."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from support import full
+from support.processes import JOB_CONTROL, children, status, wait_until
+
+from .conftest import Graph, code_of, counting
+
+ALLOWANCE = 0.08
+EVICTION = "stopped counting every call of "
+
+
+def time_in_traps(recording):
+    text = recording.stackout("report", recording.path, "--view", "calls").stdout
+    return float(re.search(r"The probes took ([\d.]+) s", text)[1])
+
+
+def test_a_hot_function_is_evicted_at_once_and_the_others_stay_exact(
+    counted, launch, attach, bits, probes
+):
+    workload = launch(counted(bits), "busy")
+    code = code_of(workload.pid)
+    recorder = attach("-p", workload.pid, "-a", "calls", "--functions", "known::*")
+    workload.go()
+    recorder.expect(f"{EVICTION}known::tiny:")
+    workload.work(0.8)
+    recording = recorder.stop()
+    functions = Graph(recording).functions
+    assert functions["known::tiny"]["lower_bound"] or functions["known::tiny"]["estimate"]
+    assert (functions["known::never"]["calls"], functions["known::never"]["note"]) == (0, None)
+    # A second allowance covers sampling error, and the time that removing a probe takes.
+    assert time_in_traps(recording) < 2 * ALLOWANCE + 0.05 * recording.summary["duration_seconds"]
+    assert code_of(workload.pid) == code
+
+
+def test_a_short_burst_stays_exact(counted, launch, attach):
+    workload = launch(counted(), "burst")
+    recorder = attach("-p", workload.pid, *counting("jumper", budget=5))
+    workload.go()
+    workload.expect("done")
+    row = Graph(recorder.stop()).functions["jumper"]
+    assert (row["calls"], row["estimate"], row["note"]) == (10000, False, None)
+
+
+@pytest.mark.parametrize("patterns", [["known::tiny"], full(["known::tiny", "known::request"])],
+                         ids=" ".join)
+def test_the_estimate_of_a_function_that_saturates_its_windows(
+    counted, launch, attach, stackout, patterns
+):
+    """Windows slow the service hundreds of times, so their plain rate would be that far out."""
+    workload = launch(counted(), "requests")
+    recorder = attach("-p", workload.pid, *counting(*patterns, budget=20))
+    workload.go()
+
+    def is_estimated():
+        view = stackout("report", recorder.recording.path, "--view", "calls", check=False)
+        return "known::tiny [estimate" in view.stdout
+
+    wait_until(is_estimated, "an estimate", pause=0.25)
+    workload.work(0.5)
+    workload.go()
+    served = int(re.search(r"served (\d+)", workload.expect("done").outputs()[0])[1])
+    recording = recorder.stop()
+    graph = Graph(recording)
+    row = graph.functions["known::tiny"]
+    assert (row["estimate"], row["lower_bound"], row["note"]) == (True, False, "estimate")
+    assert served * 200 / 2 < row["calls"] < served * 200 * 2
+    assert graph.edges["known::request", "known::tiny"] == row["calls"]
+    assert "known::tiny: about " in recording.result.stdout
+    export = stackout("export", recording.path, "--format", "folded", "--metric", "calls")
+    assert "estimates" in export.stderr
+
+
+@pytest.mark.full
+def test_without_a_colder_function_the_estimate_is_a_lower_bound(counted, launch, attach):
+    workload = launch(counted(), "tight")
+    recorder = attach("-p", workload.pid, *counting("known::tiny", budget=20))
+    workload.go()
+    workload.work(1.5)
+    workload.go()
+    served = int(re.search(r"served (\d+)", workload.expect("done").outputs()[0])[1])
+    row = Graph(recorder.stop()).functions["known::tiny"]
+    assert (row["note"], row["lower_bound"]) == ("estimate, too low", True)
+    assert row["calls"] < served * 1000000
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("mode", "overflows"), [("bursty", False), ("crowded", True)])
+def test_the_budget_sees_bursts_and_a_full_table(counted, launch, attach, mode, overflows):
+    workload = launch(counted(), mode)
+    # The crowd's own calls must not be evicted before they fill the table.
+    recorder = attach("-p", workload.pid, *counting("known::tiny", "jumper", budget=60))
+    workload.go()
+    recorder.expect("known::tiny")
+    note = Graph(recorder.stop()).functions["known::tiny"]["note"]
+    assert re.match("dropped|estimate", note) and ("overflowed" in note) == overflows
+
+
+@pytest.mark.parametrize("number, with_guard", [
+    (signal.SIGSTOP, False), full(signal.SIGSTOP, True), full(signal.SIGTSTP, False),
+], ids=["stopped", "both stopped", "Ctrl-Z"])
+def test_a_stopped_stackout_leaves_no_probe_that_costs(
+    counted, launch, attach, number, with_guard
+):
+    workload = launch(counted(), "busy")
+    code = code_of(workload.pid)
+    recorder = attach("-p", workload.pid, *counting("known::tiny", "known::leaf"), wrap=JOB_CONTROL)
+    [job] = children(recorder.pid)
+    workload.go()
+    workload.work(0.05)
+    assert code_of(workload.pid) != code
+    for pid in [*(children(job) if with_guard else []), job]:
+        os.kill(pid, number)
+    wait_until(lambda: status(job)[0] == "T", "stackout to stop")
+    wait_until(lambda: code_of(workload.pid) == code, "the probes to go")
+    os.kill(job, signal.SIGCONT)
+    recorder.expect("stackout was stopped")
+    row = Graph(recorder.stop(pid=job)).functions["known::tiny"]
+    assert row["lower_bound"] or row["estimate"]
+
+
+@pytest.mark.full
+def test_the_end_of_the_guard_is_reported(counted, launch, attach):
+    workload = launch(counted(), "busy")
+    code = code_of(workload.pid)
+    recorder = attach("-p", workload.pid, *counting("known::leaf"))
+    workload.go()
+    os.kill(*children(recorder.pid), signal.SIGKILL)
+    recorder.expect("the process that holds the probes was killed")
+    wait_until(lambda: code_of(workload.pid) == code, "the probes to go")
+    assert Graph(recorder.stop()).functions["known::leaf"]["note"] == "dropped"
