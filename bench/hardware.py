@@ -4,6 +4,7 @@ and prints a Markdown table. It needs root, and takes about a minute."""
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -37,6 +38,39 @@ def run_once(workload: list[str], recorder: list[str]) -> float:
     return seconds
 
 
+def starting_time(program: str, count: int, recorder: list[str]) -> float:
+    """The microseconds that starting and ending a thread takes, over that many."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([program, "starts", str(count), "wait"], stdin=pipe, stdout=pipe) as work:
+        assert work.stdin and work.stdout
+        work.stdout.readline()
+        command = [*recorder, "-p", str(work.pid)] if recorder else ["true"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=pipe) as profiler:
+            assert profiler.stderr
+            any(b"stackout: recording" in line for line in profiler.stderr)
+            began = time.monotonic()
+            os.write(work.stdin.fileno(), b"\n")
+            work.stdout.readline()
+            seconds = time.monotonic() - began
+            work.kill()
+            profiler.communicate()
+    return seconds / count * 1e6
+
+
+def measure_starts(program: str, record: list[str], rounds: int) -> None:
+    """Three software events on each of 256 fake CPUs are as many as twelve on 64."""
+    fake, source = f"{program}.so", ROOT / "tests" / "workloads" / "fake_counters.c"
+    subprocess.check_call(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", fake, source])
+    recorder = ["env", f"LD_PRELOAD={fake}", "FAKE_CPUS=256", *record, "hardware"]
+    recorder += ["--events", "page-faults,context-switches,cpu-migrations"]
+    print("\n| threads started in a row | microseconds each, alone | with 768 events |")
+    print("| --- | --- | --- |")
+    for count in (20, 50_000):
+        times = [[starting_time(program, count, words) for _ in range(rounds)]
+                 for words in ([], recorder)]  # fmt: skip
+        print(f"| {count:,} |", " | ".join(cell(column, ",.0f") for column in times), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stackout", default=str(ROOT / "build" / "linux" / "stackout"))
@@ -63,6 +97,7 @@ def main() -> None:
                 stackless.append(summary["events_without_stack"][event] / summary["events"][event])
             cells = [cell(rates, ",.0f"), cell(hotspots, ".3f"), cell(hardware, ".3f")]
             print("|", " | ".join([title, *cells, cell(stackless, ".1%")]), "|", flush=True)
+        measure_starts(program, record, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@
  *   events naps COUNT       nap sleeps that often, and the kernel's counts of switches are printed
  *   events hops COUNT       hop moves to another CPU that often
  *   events volley COUNT     two threads on one CPU pass a byte back and forth
+ *   events starts COUNT     that many threads start and end, and then one runs `fault` for ever
  *   events cpu ROUNDS       three loops: add_up, guess and chase
  *
  * With a third argument it says "ready" and waits for a line first. */
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -130,6 +132,29 @@ static FRAME void volley(long count)
     pthread_join(thread, NULL);
 }
 
+static FRAME void *end_at_once(void *argument)
+{
+    return argument;
+}
+
+static FRAME void *fault_for_ever(void *argument)
+{
+    fault(LONG_MAX);
+    return argument;
+}
+
+static FRAME void start_threads(long count)
+{
+    move_to(sched_getcpu());
+    pthread_t thread;
+    for (; count > 0; count--)
+        CHECK(pthread_create(&thread, NULL, end_at_once, NULL) == 0 &&
+              pthread_join(thread, NULL) == 0);
+    workload_say("started");
+    CHECK(pthread_create(&thread, NULL, fault_for_ever, NULL) == 0);
+    workload_wait();
+}
+
 static FRAME void add_up(void)
 {
     for (long step = 0, one = 0, two = 0, three = 0; step < 30000000; step++)
@@ -186,6 +211,8 @@ int main(int argc, char **argv)
         hop(count);
     else if (strcmp(argv[1], "volley") == 0)
         volley(count);
+    else if (strcmp(argv[1], "starts") == 0)
+        start_threads(count);
     else
         use_cpu(count);
     return 0;

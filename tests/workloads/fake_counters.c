@@ -1,11 +1,13 @@
 /* Preloaded into stackout, this gives it a Sapphire Rapids whose events come at steady rates. Each
  * is really the kernel's CPU clock. Those of the top-down split have a counter half of the time,
- * and with STARVE set, branch misses never get one. */
+ * and with STARVE set, branch misses never get one. With FAKE_CPUS it has that many CPUs, and
+ * the events of those that are not real count nothing. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +60,16 @@ static long open_event(struct perf_event_attr attributes, const long *rest)
         attributes.sample_period =
             rate > 0 ? (uint64_t)((double)attributes.sample_period / rate) : 1ULL << 60;
     }
-    long fd = NEXT(syscall)(SYS_perf_event_open, &attributes, rest[0], rest[1], rest[2], rest[3]);
+    long cpu = (int)rest[1];
+    if (cpu >= NEXT(sysconf)(_SC_NPROCESSORS_CONF)) {
+        cpu = 0;
+        fake = NULL;
+        attributes.type = PERF_TYPE_SOFTWARE;
+        attributes.config = PERF_COUNT_SW_DUMMY;
+        attributes.mmap = attributes.mmap2 = attributes.task = attributes.comm = 0;
+        attributes.comm_exec = attributes.ksymbol = 0;
+    }
+    long fd = NEXT(syscall)(SYS_perf_event_open, &attributes, rest[0], cpu, rest[2], rest[3]);
     if (fd >= 0 && fd < MOST_DESCRIPTORS)
         opened[fd] = fake;
     return fd;
@@ -77,6 +88,13 @@ long syscall(long number, ...)
     if (number == SYS_perf_event_open)
         return open_event(*(struct perf_event_attr *)first, rest);
     return NEXT(syscall)(number, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
+}
+
+long sysconf(int name)
+{
+    bool is_count = name == _SC_NPROCESSORS_CONF || name == _SC_NPROCESSORS_ONLN;
+    const char *count = is_count ? getenv("FAKE_CPUS") : NULL;
+    return count ? strtol(count, NULL, 10) : NEXT(sysconf)(name);
 }
 
 ssize_t read(int fd, void *bytes, size_t size)

@@ -32,7 +32,7 @@ static int open_event(const struct counter *counter, int tid, int cpu, bool is_p
     perf_sample_request(&attributes, context->stack_size);
     attributes.sample_period = counter->pace.period;
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attributes.inherit = 1;
+    attributes.inherit = !context->inheritance.has_ended;
     attributes.disabled = is_probe;
     attributes.exclude_kernel |= !context->sees_kernel;
     attributes.exclude_callchain_kernel = !context->sees_kernel;
@@ -109,17 +109,21 @@ static void warn_once(struct counter *counter, int code)
     if (counter->has_warned)
         return;
     counter->has_warned = true;
-    struct error *error = perf_event_explain(code);
+    struct error *error = code == E2BIG
+                              ? error_new("the target has too many threads for so many events on "
+                                          "so many CPUs; name fewer with --events")
+                              : perf_event_explain(code);
     AUTO_FREE char *cause = error_flatten(error);
     log_warning(counter->context->options->log, "%s is not counted on every thread: %s",
                 counter->code.name, cause);
     error_free(error);
 }
 
-/* The rest of stackout needs descriptors more than a counter does. */
-static bool has_spare_descriptors(const struct counter_context *context)
+/* Returns 0 or an errno. The rest of stackout needs descriptors more than a counter does. */
+static int check_room(const struct counter_context *context)
 {
-    return context->watches.count + context->rings.rings.count <= (size_t)getdtablesize() / 3;
+    size_t count = context->watches.count + context->rings.rings.count;
+    return count > context->max_events ? E2BIG : count > (size_t)getdtablesize() / 3 ? EMFILE : 0;
 }
 
 static void open_watch(struct counter *counter, struct counter_thread thread)
@@ -130,7 +134,7 @@ static void open_watch(struct counter *counter, struct counter_thread thread)
     watch->counter = counter;
     watch->thread = thread;
     watch->period = counter->pace.period;
-    int code = room && !has_spare_descriptors(counter->context) ? EMFILE : 0;
+    int code = room ? check_room(counter->context) : 0;
     for (size_t index = 0; index < room && (!code || code == ENODEV); index++)
         code = add_event(watch, &rings->rings.items[index]);
     if (code && code != ENODEV && code != ESRCH)
@@ -181,7 +185,8 @@ void counter_reopen(struct counter *counter, const counter_threads *threads, uin
 void counter_on_start(struct counter *counter, const struct event *start)
 {
     uint64_t since = map_get(&counter->covered, start->start.parent_tid, 0);
-    if (!since || map_get(&counter->covered, start->tid, 0))
+    if (!since || counter->context->inheritance.has_ended ||
+        map_get(&counter->covered, start->tid, 0))
         return;
     if (start->time >= since)
         map_put(&counter->covered, start->tid, 0, since);

@@ -1,6 +1,7 @@
 /* One event, counted and sampled on the target's threads.
  *
- * A watch is the event on one thread, on each CPU, and new threads and children inherit it. The
+ * A watch is the event on one thread, on each CPU, and new threads and children inherit it while
+ * that is affordable. The
  * period of an inherited event cannot be changed, so we open new watches and retire the old. Each
  * watch is read at its end, and what its samples fell short of is reported without a stack. */
 #pragma once
@@ -8,6 +9,7 @@
 #include "base/map.h"
 #include "capture/perf/counter_pace.h"
 #include "capture/perf/counter_plan.h"
+#include "capture/perf/inheritance.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/source.h"
 
@@ -17,6 +19,8 @@ struct counter_context {
     struct counter_machine machine;
     struct perf_rings rings;
     struct map watches; /* by the ids of their events */
+    struct inheritance inheritance;
+    size_t max_events;
     size_t stack_size;
     bool sees_kernel;
 };

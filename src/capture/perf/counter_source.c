@@ -11,6 +11,8 @@
 #include "process/proc_linux.h"
 #include "process/sandbox_linux.h"
 
+#define SURVIVAL_TIME (500 * MILLISECOND)
+
 enum {
     LARGEST_RING = 16 << 20,
     SMALLEST_RING = 128 << 10,
@@ -59,11 +61,44 @@ static void list_threads(uint32_t pid, counter_threads *threads)
         array_push(threads, (struct counter_thread){pid, *tid});
 }
 
-static void reopen(struct counter_source *self, struct counter *counter, uint64_t period)
+/* Without inheritance, only the threads that have lived since the last listing get counters. */
+static void list_watchable(const struct counter_source *self, counter_threads *threads)
 {
+    const struct inheritance *inheritance = &self->context.inheritance;
+    AUTO_ARRAY counter_threads all = {0};
+    map_each (entry, &self->processes)
+        list_threads((uint32_t)entry->first, &all);
+    array_each (thread, &all) {
+        if (!inheritance->has_ended || map_get(&inheritance->listed, thread->tid, 0))
+            array_push(threads, *thread);
+    }
+}
+
+static void note_listing(struct counter_source *self)
+{
+    struct inheritance *inheritance = &self->context.inheritance;
     AUTO_ARRAY counter_threads threads = {0};
     map_each (entry, &self->processes)
         list_threads((uint32_t)entry->first, &threads);
+    map_deinit(&inheritance->listed);
+    array_each (thread, &threads)
+        map_put(&inheritance->listed, thread->tid, 0, true);
+    inheritance->next_listing = os_monotonic_time() + SURVIVAL_TIME;
+}
+
+static void cover_survivors(struct counter_source *self)
+{
+    AUTO_ARRAY counter_threads threads = {0};
+    list_watchable(self, &threads);
+    array_each (counter, &self->counters)
+        counter_cover(counter, &threads);
+    note_listing(self);
+}
+
+static void reopen(struct counter_source *self, struct counter *counter, uint64_t period)
+{
+    AUTO_ARRAY counter_threads threads = {0};
+    list_watchable(self, &threads);
     counter_reopen(counter, &threads, period);
     if (counter->is_available && self->logged_periods++ < MOST_LOGGED_PERIODS)
         log_info(self->context.options->log, "now sampling one in %" PRIu64 " %s", period,
@@ -83,6 +118,8 @@ static void cover_newcomers(struct counter_source *self, size_t count)
     for (size_t index = count; index < newcomers->count; index++)
         newcomers->items[index - count] = newcomers->items[index];
     newcomers->count -= count;
+    if (self->context.inheritance.has_ended)
+        return;
     array_each (counter, &self->counters)
         counter_cover(counter, &threads);
 }
@@ -168,6 +205,36 @@ static void on_record(struct perf_record_sink *sink, const struct perf_record *r
     }
 }
 
+/* Closing the old watches takes their copies away too. The first review then opens new ones. */
+static void end_inheritance(struct counter_source *self, size_t event_count)
+{
+    self->context.inheritance.has_ended = true;
+    array_each (counter, &self->counters)
+        counter_reopen(counter, &(counter_threads){0}, counter->pace.period);
+    note_listing(self);
+    self->context.inheritance.next_listing = self->next_review = 0;
+    log_warning(self->context.options->log,
+                "the target starts so many threads or processes, each of which copies %zu "
+                "counters, that from now on only those that live for a second are counted; totals "
+                "of events are too low",
+                event_count);
+}
+
+static void charge_start(struct counter_source *self, uint64_t time)
+{
+    struct counter_context *context = &self->context;
+    size_t each = 0;
+    size_t all = 0;
+    array_each (counter, &self->counters) {
+        size_t count = counter->is_available ? context->rings.rings.count : 0;
+        each += count;
+        all += count * counter->covered.count;
+    }
+    if (!context->inheritance.has_ended &&
+        (!inheritance_allows(&context->inheritance, each, time) || all > context->max_events))
+        end_inheritance(self, each);
+}
+
 static void on_start(struct counter_source *self, const struct event *event)
 {
     if (!self->is_running || !map_get(&self->processes, event->start.parent_pid, 0))
@@ -179,6 +246,7 @@ static void on_start(struct counter_source *self, const struct event *event)
     }
     array_each (counter, &self->counters)
         counter_on_start(counter, event);
+    charge_start(self, event->time);
 }
 
 static void on_thread_exit(struct counter_source *self, const struct event *event)
@@ -263,6 +331,8 @@ static void review_periods(struct counter_source *self, size_t stack_size)
         if (has_many_dead || (counter->is_available && (period || must_grow)))
             reopen(self, counter, period ? period : counter->pace.period);
     }
+    if (self->context.inheritance.has_ended && began >= self->context.inheritance.next_listing)
+        cover_survivors(self);
     self->next_review = began + (os_monotonic_time() - began) * REOPENING_COST_RATIO;
 }
 
@@ -307,6 +377,7 @@ static void destroy(struct event_source *source)
     perf_rings_deinit(&self->context.rings);
     counter_machine_deinit(&self->context.machine);
     map_deinit(&self->context.watches);
+    map_deinit(&self->context.inheritance.listed);
     map_deinit(&self->processes);
     array_deinit(&self->newcomers);
     free(self);
@@ -354,7 +425,8 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
         .engine_sink = {on_engine_event},
         .settling_sink = {on_settled},
         .record_sink = {on_record},
-        .context = {options, .stack_size = LESSER(options->max_stack, PERF_SAMPLE_MAX_STACK)},
+        .context = {options, .max_events = inheritance_max_events(),
+                    .stack_size = LESSER(options->max_stack, PERF_SAMPLE_MAX_STACK)},
     };
     struct error *error = perf_rings_init(&self->context.rings, perf_event_blank(), 0, ring_size());
     if (!error)

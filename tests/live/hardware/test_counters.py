@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from support.bounds import approx_total
+from support.processes import wait_until
 
 from .conftest import FAULTS, by_function, event_stacks, has_counters, perf_stat
 
@@ -80,3 +81,16 @@ def test_real_top_down(real, count):
     assert rows["add_up"]["retiring_percent"] > 35
     assert rows["guess"]["bad_speculation_percent"] > 25
     assert rows["chase"]["back_end_percent"] > 70
+
+
+@pytest.mark.full
+def test_a_storm_of_threads_stops_inheriting_768_events(attach, launch, preloading, events):
+    workload = launch(events, "starts", 300, "wait")
+    environment = preloading("fake_counters.c") | {"FAKE_CPUS": "64"}
+    recorder = attach("-a", "hardware", "-p", workload.pid, env=environment)
+    workload.go()
+    recorder.expect("each of which copies 768 counters")
+    workload.expect("started")
+    wait_until(lambda: recorder.recording.folded("--metric", "page-faults", check=False)
+               .through("fault_for_ever").total, "a lasting thread to be counted", pause=0.2)
+    assert "totals of events are too low" in str(recorder.stop().summary["warnings"])
