@@ -1,5 +1,6 @@
 #include "symbol/pe/store.h"
 
+#include "os/memory.h"
 #include "symbol/pe/server.h"
 #include "symbol/pe/store_disk.h"
 #include "symbol/pe/store_folder.h"
@@ -30,6 +31,24 @@ static void try_given_path(struct store_hunt *hunt, const char *path)
                        hunt->module->path, path);
 }
 
+/* Windows lets nobody overwrite a mapped file, which would fail an update of the service. */
+static void replace_by_copy(struct store_hunt *hunt)
+{
+    struct stored_file *found = hunt->found;
+    if (!found->view.size)
+        return;
+    struct stored_file copy = {.path = heap_string(found->path)};
+    struct error *error = memory_check_optional(found->view.size);
+    if (!error) {
+        buffer_append(&copy.bytes, found->view.bytes, found->view.size);
+        error = store_hunt_check(hunt, &copy);
+    }
+    stored_file_deinit(error ? &copy : found);
+    if (!error)
+        *found = copy;
+    error_free(error);
+}
+
 static void search_own_paths(struct store_hunt *hunt)
 {
     const char *path = hunt->module->path, *recorded = hunt->module->debug_path;
@@ -39,6 +58,7 @@ static void search_own_paths(struct store_hunt *hunt)
     /* A bare name would count from our own working folder. */
     if (hunt->is_pdb && recorded && store_path_name(recorded) != recorded)
         try_given_path(hunt, recorded);
+    replace_by_copy(hunt);
 }
 
 static void search_machine(struct store_hunt *hunt)

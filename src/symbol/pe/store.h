@@ -11,7 +11,7 @@
 struct stored_file {
     char *path;
     struct file_view view;
-    struct buffer bytes;  /* in place of the view, for a file out of a bundle or a cabinet */
+    struct buffer bytes;  /* in place of the view, for a copy, or a file of a bundle or cabinet */
     struct pdb_file *pdb; /* one of these two is set */
     struct pe_file *image;
 };

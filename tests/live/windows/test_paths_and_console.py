@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.blocked_output import BlockedOutput
+from support.processes import wait_until
 from support.wine import windows_path
 
 RECORDING = ROOT / "tests" / "data" / "format-1" / "one-sample.stackout"
@@ -45,3 +47,24 @@ def test_a_console_shows_any_script(launch, stackout_exe, cleanup):
             shown += os.read(screen, 4096)
     assert b"\x1b[" in shown, "it was not taken for a console"
     assert "Köln-Москва" in shown.decode()
+
+
+@pytest.mark.full
+def test_a_pdb_can_be_overwritten_during_the_recording(build, launch, attach, wine, tmp_path):
+    program = Path(shutil.copy(build("orders.c"), tmp_path))
+    pdb = Path(shutil.copy(build("orders.c").with_suffix(".pdb"), tmp_path))
+    (tmp_path / "update").write_text("another build")
+    recorder = attach("-p", launch(program).windows_pid, "--engine", "suspend")
+    recorder.wait_for(10, "--function", "parse")
+    wine("cmd", "/c", "copy", "/y", tmp_path / "update", pdb)
+    assert pdb.read_text() == "another build"
+    assert recorder.stop().stacks.through("parse").total
+
+
+@pytest.mark.full
+def test_a_recording_ends_on_time_behind_a_full_pipe(build, launch, attach, cleanup):
+    output = cleanup.enter_context(BlockedOutput("pipe"))
+    recorder = attach("-p", launch(build("orders.c")).windows_pid, "-d", 1, "--engine", "suspend",
+                      stderr=output.fd, wait=False)
+    wait_until(recorder.recording.is_finished, "the file to be finished", pause=0.2)
+    assert "recording orders" in output.release(until=lambda: not recorder.running())
