@@ -113,10 +113,10 @@ static void take_orders(struct collection *self)
     }
 }
 
-/* Ctrl-Z pauses the collection first, and waits while a runtime would block without a reader. */
+/* Ctrl-Z pauses the collection first. */
 static void allow_suspension(struct collection *self)
 {
-    if (!os_suspension_requested() || runtimes_need_reading(self->runtimes))
+    if (!os_suspension_requested())
         return;
     bool was_paused = self->status.is_paused;
     set_paused(self, true);

@@ -163,6 +163,7 @@ void rotation_tend(struct collection *collection)
     warn_of_failure(collection, collection->journal.file.output);
     rotation->lost_time += atomic_exchange(&rotation->unstated_time, 0);
     rotation->lost_samples += atomic_exchange(&rotation->unstated_samples, 0);
+    runtimes_free_names(collection->runtimes, rotation->ended.count);
     if (now < rotation->next_sweep)
         return;
     rotation->next_sweep = now + SWEEP_INTERVAL;

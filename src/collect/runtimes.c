@@ -49,7 +49,6 @@ struct runtimes {
     struct locator *inner;
     struct journal *journal;
     size_t type_count;
-    bool need_reading;
     struct holder holders[MAX_TYPES];
     struct map guests;
     struct intern_table thread_names;
@@ -319,7 +318,6 @@ void runtimes_prepare(struct runtimes *runtimes, const id_list *members)
 bool runtimes_tend(struct runtimes *runtimes)
 {
     bool is_urgent = false;
-    runtimes->need_reading = false;
     map_each (entry, &runtimes->guests) {
         struct guest *guest = entry->pointer;
         for (size_t type = 0; type < runtimes->type_count; type++) {
@@ -327,15 +325,9 @@ bool runtimes_tend(struct runtimes *runtimes)
             if (runtime && runtime->tend)
                 runtime->tend(runtime);
             is_urgent |= runtime && runtime->is_urgent;
-            runtimes->need_reading |= runtime && runtime->needs_reading;
         }
     }
     return is_urgent;
-}
-
-bool runtimes_need_reading(const struct runtimes *runtimes)
-{
-    return runtimes->need_reading;
 }
 
 void runtimes_review(struct runtimes *runtimes, const id_list *members)
@@ -362,6 +354,14 @@ void runtimes_forget_numbers(struct runtimes *runtimes)
     map_each (entry, &runtimes->guests)
         map_deinit(&((struct guest *)entry->pointer)->threads);
     intern_deinit(&runtimes->thread_names);
+    for (size_t type = 0; type < runtimes->type_count; type++)
+        name_book_begin_generation(runtimes->holders[type].book);
+}
+
+void runtimes_free_names(struct runtimes *runtimes, size_t open_count)
+{
+    for (size_t type = 0; type < runtimes->type_count; type++)
+        name_book_free_generations(runtimes->holders[type].book, open_count);
 }
 
 void runtimes_finish(struct runtimes *runtimes)

@@ -21,9 +21,6 @@ void runtimes_prepare(struct runtimes *runtimes, const id_list *members);
 /* Call it after each poll. Returns whether the next should come soon. */
 bool runtimes_tend(struct runtimes *runtimes);
 
-/* As of the last tending, whether a process could block if we stopped. */
-bool runtimes_need_reading(const struct runtimes *runtimes);
-
 /* Lets go of every process that is not listed. */
 void runtimes_review(struct runtimes *runtimes, const id_list *members);
 
@@ -32,6 +29,9 @@ bool runtimes_are_present(const struct runtimes *runtimes);
 
 /* As tracker_forget_numbers. */
 void runtimes_forget_numbers(struct runtimes *runtimes);
+
+/* Frees the names of ended recordings, but for the newest `open_count`, which still need them. */
+void runtimes_free_names(struct runtimes *runtimes, size_t open_count);
 
 /* Lets go of all. After that no name is pending. */
 void runtimes_finish(struct runtimes *runtimes);

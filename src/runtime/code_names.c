@@ -1,14 +1,19 @@
 #include "runtime/code_names.h"
 
+#include <string.h>
+
 #include "os/os.h"
 
 #define ALIVE UINT64_MAX
 #define CHURN_MEMORY (10 * SECOND)
 #define QUESTION_SPAN (20 * MILLISECOND)
 #define SETTLING_INTERVAL (250 * MILLISECOND)
+#define SAMPLE_DISORDER (100 * MILLISECOND)
+#define LONGEST_DELIVERY (5 * SECOND) /* of a sample, by any engine */
 
 enum {
-    ZONE_BITS = 10,
+    ZONE_BITS = 12,
+    NEIGHBOURHOOD = 1024,
     LARGEST_CODE = 4 << 20,
     MOST_IN_A_ZONE = 1024,
     MOST_ENTRIES = 4 << 20,
@@ -18,13 +23,19 @@ enum {
     STEPS_AN_ANNOUNCEMENT = 4 * MOST_IN_A_ZONE,
 };
 
+/* One piece of code under one name. It is freed with the last zone that lists it. */
 struct life {
     uint64_t start;
-    uint64_t end;
-    uint64_t token;
-    uint64_t born; /* as it was announced */
+    uint64_t token; /* 0 until it is sampled */
+    uint64_t born;  /* as it was announced */
     uint64_t since;
     uint64_t until;
+    uint32_t size;
+    uint32_t missed_by; /* the last sweep, if that found it outside executable memory, or else 0 */
+    uint16_t zone_count;
+    uint8_t kind;
+    bool is_module_a_script;
+    char texts[]; /* the function, and then the module */
 };
 
 typedef ARRAY(struct life *) zone;
@@ -42,36 +53,76 @@ static zone *zone_at(struct code_names *names, uint64_t number)
 {
     zone *found = map_get_pointer(&names->zones, number, 0);
     if (!found) {
-        found = arena_allocate(&names->storage, sizeof(*found));
+        found = heap_allocate(1, sizeof(*found));
         map_put_pointer(&names->zones, number, 0, found);
     }
     return found;
 }
 
-static void enlist(struct code_names *names, zone *lives, struct life *life, uint64_t now)
+static const char *module_of(const struct life *life)
+{
+    return life->texts + strlen(life->texts) + 1;
+}
+
+/* Whether no sample, past or future, can get its name any more. */
+static bool is_obsolete(const struct code_names *names, const struct life *life)
+{
+    return life->until <= LESSER(names->oldest_sample, names->oldest_unexamined ?: UINT64_MAX);
+}
+
+/* For a zone that no longer lists it. */
+static void release(struct code_names *names, struct life *life)
+{
+    if (life->until != ALIVE)
+        names->forgotten_until = GREATER(names->forgotten_until, life->until);
+    names->size--;
+    if (--life->zone_count)
+        return;
+    names->life_count--;
+    free(life);
+}
+
+static void enlist(struct code_names *names, zone *lives, struct life *life)
 {
     size_t kept = 0;
     bool needs_room = lives->count >= MOST_IN_A_ZONE;
     array_each (other, lives) {
-        uint64_t until = (*other)->until;
-        if (until == ALIVE || (until && until + CHURN_MEMORY > now && !needs_room))
+        if ((*other)->until == ALIVE || (!is_obsolete(names, *other) && !needs_room)) {
             lives->items[kept++] = *other;
-        else
+        } else {
+            release(names, *other);
             needs_room = false;
+        }
     }
-    names->size -= lives->count - kept;
     lives->count = kept;
     if (kept < MOST_IN_A_ZONE) {
         array_push(lives, life);
+        life->zone_count++;
         names->size++;
     }
 }
 
-static void insert(struct code_names *names, struct life life, uint64_t now)
+static void insert(struct code_names *names, struct announcement code, uint64_t since,
+                   uint64_t until)
 {
-    struct life *kept = arena_copy(&names->storage, &life, sizeof(life));
-    for (uint64_t at = life.start >> ZONE_BITS; at <= (life.end - 1) >> ZONE_BITS; at++)
-        enlist(names, zone_at(names, at), kept, now);
+    size_t function_size = strlen(code.function) + 1;
+    size_t module_size = strlen(code.module ?: "") + 1;
+    struct life *life = heap_allocate(1, sizeof(*life) + function_size + module_size);
+    *life = (struct life){.start = code.start,
+                          .born = code.latest,
+                          .since = since,
+                          .until = until,
+                          .size = (uint32_t)(code.end - code.start),
+                          .kind = (uint8_t)code.kind,
+                          .is_module_a_script = code.is_module_a_script};
+    memcpy(life->texts, code.function, function_size);
+    memcpy(life->texts + function_size, code.module ?: "", module_size);
+    for (uint64_t at = code.start >> ZONE_BITS; at <= (code.end - 1) >> ZONE_BITS; at++)
+        enlist(names, zone_at(names, at), life);
+    if (life->zone_count)
+        names->life_count++;
+    else
+        free(life);
 }
 
 typedef ARRAY(struct life *) life_list;
@@ -87,7 +138,7 @@ static bool find_overlaps(struct code_names *names, struct announcement code, li
     for (uint64_t at = code.start >> ZONE_BITS; at <= (code.end - 1) >> ZONE_BITS; at++) {
         names->excess_steps += STEPS_A_ZONE + zone_at(names, at)->count;
         array_each (life, zone_at(names, at)) {
-            if ((*life)->start < code.end && code.start < (*life)->end)
+            if ((*life)->start < code.end && code.start < (*life)->start + (*life)->size)
                 array_push(found, *life);
         }
     }
@@ -96,7 +147,8 @@ static bool find_overlaps(struct code_names *names, struct announcement code, li
 
 static bool is_same(const struct life *life, struct announcement code)
 {
-    return life->until == ALIVE && life->start == code.start && life->token == code.token;
+    return life->until == ALIVE && life->start == code.start &&
+           strcmp(life->texts, code.function) == 0;
 }
 
 void code_names_add(struct code_names *names, struct announcement loaded)
@@ -104,25 +156,28 @@ void code_names_add(struct code_names *names, struct announcement loaded)
     AUTO_ARRAY life_list others = {0};
     if (!find_overlaps(names, loaded, &others))
         return;
-    struct life life = {loaded.start, loaded.end, loaded.token, loaded.latest, 0, ALIVE};
+    uint64_t since = LESSER(loaded.latest, names->forgotten_until);
+    uint64_t until = ALIVE;
     array_each (other, &others) {
         /* Code that generic methods share is announced under each of their names. */
-        if (!loaded.latest || is_same(*other, loaded))
+        if (!loaded.latest || (is_same(*other, loaded) && (*other)->kind == loaded.kind &&
+                               (*other)->size == loaded.end - loaded.start &&
+                               strcmp(module_of(*other), loaded.module ?: "") == 0))
             return;
     }
     array_each (other, &others) {
         /* The announcements of different threads come in any order. */
         if ((*other)->born > loaded.latest) {
-            life.until = LESSER(life.until, (*other)->born);
+            until = LESSER(until, (*other)->born);
             continue;
         }
         if ((*other)->until > loaded.earliest) {
             (*other)->until = loaded.earliest;
-            life.since = names->last_reuse = loaded.latest;
+            since = names->last_reuse = loaded.latest;
         }
-        life.since = GREATER(life.since, (*other)->until);
+        since = GREATER(since, (*other)->until);
     }
-    insert(names, life, loaded.latest);
+    insert(names, loaded, since, until);
 }
 
 void code_names_remove(struct code_names *names, struct announcement freed)
@@ -144,76 +199,174 @@ void code_names_remove(struct code_names *names, struct announcement freed)
     }
 }
 
+void code_names_reach(struct code_names *names, uint64_t time)
+{
+    names->oldest_sample = GREATER(names->oldest_sample, time - LESSER(time, SAMPLE_DISORDER));
+}
+
+void code_names_reach_present(struct code_names *names)
+{
+    uint64_t now = os_monotonic_time();
+    code_names_reach(names, now - LESSER(now, LONGEST_DELIVERY));
+}
+
+bool code_names_need_sweep(const struct code_names *names)
+{
+    return sweep_is_due(&names->sweeps, names->life_count, os_monotonic_time());
+}
+
+/* A JIT may make its code writable, and not executable, for a moment. So it takes two sweeps. */
+static bool is_gone(struct code_names *names, struct life *life,
+                    const struct address_space *executable)
+{
+    if (!executable || address_space_find(executable, life->start) ||
+        address_space_find(executable, life->start + life->size - 1)) {
+        life->missed_by = 0;
+        return false;
+    }
+    life->missed_by = life->missed_by ?: names->sweep_count;
+    return life->missed_by != names->sweep_count;
+}
+
+void code_names_sweep(struct code_names *names, const struct address_space *executable)
+{
+    uint64_t now = os_monotonic_time();
+    size_t alive_count = 0;
+    size_t doomed_count = 0;
+    names->sweep_count++;
+    CLEANUP(map_deinit) struct map all = names->zones;
+    names->zones = (struct map){0};
+    map_each (entry, &all) {
+        zone *lives = entry->pointer;
+        size_t kept = 0;
+        array_each (item, lives) {
+            struct life *life = *item;
+            bool is_dropped = is_gone(names, life, executable);
+            if (is_dropped)
+                life->until = LESSER(life->until, now);
+            if (is_dropped || is_obsolete(names, life)) {
+                release(names, life);
+                continue;
+            }
+            lives->items[kept++] = life;
+            if (entry->first == life->start >> ZONE_BITS)
+                ++*(life->until == ALIVE && !life->missed_by ? &alive_count : &doomed_count);
+        }
+        lives->count = kept;
+        if (kept) {
+            map_put_pointer(&names->zones, entry->first, 0, lives);
+        } else {
+            array_deinit(lives);
+            free(lives);
+        }
+    }
+    sweep_note_done(&names->sweeps, alive_count, now);
+    names->sweeps.due_at_count += doomed_count;
+}
+
 bool code_names_are_churning(const struct code_names *names, uint64_t time)
 {
     return names->last_reuse && time < names->last_reuse + CHURN_MEMORY;
 }
 
-static const struct life *find(const struct code_names *names, struct question question)
+static struct life *find(const struct code_names *names, struct question question)
 {
     /* An announcement that we ignored may have replaced any name. */
     if (names->is_overwhelmed)
         return NULL;
     const zone *lives = map_get_pointer(&names->zones, question.address >> ZONE_BITS, 0);
     for (size_t index = lives ? lives->count : 0; index--;) {
-        const struct life *life = lives->items[index];
-        if (question.address >= life->start && question.address < life->end &&
-            life->since <= question.first && question.last < life->until)
+        struct life *life = lives->items[index];
+        if (question.address - life->start < life->size && life->since <= question.first &&
+            question.last < life->until)
             return life;
     }
     return NULL;
 }
 
-static uint64_t nameless_token(struct code_names *names, uint64_t address)
+/* The name points into `location`. Without a life it is only the address. */
+static struct frame_name name_of(const struct life *life, uint64_t start, struct location *location)
 {
-    return name_book_add(names->book, &(struct frame_name){.cause = UNNAMED_JIT, .start = address});
+    if (!life)
+        return (struct frame_name){.cause = UNNAMED_JIT, .start = start};
+    const char *module = module_of(life);
+    *location = (struct location){life->texts, life->is_module_a_script ? module : "", 0, module};
+    return (struct frame_name){location, 1, .kind = life->kind};
+}
+
+static uint64_t token_of(struct code_names *names, struct life *life, uint64_t start)
+{
+    if (life && name_book_is_current(names->book, life->token))
+        return life->token;
+    struct location location;
+    struct frame_name name = name_of(life, start, &location);
+    uint64_t token = name_book_add(names->book, &name);
+    if (life)
+        life->token = token;
+    return token;
+}
+
+static void note_unexamined(struct code_names *names, uint64_t time)
+{
+    names->oldest_unexamined = LESSER(names->oldest_unexamined ?: UINT64_MAX, time);
 }
 
 uint64_t code_names_token(struct code_names *names, uint64_t address, uint64_t start, uint64_t time)
 {
     struct question asked = {address, start, time, time, 0};
-    const struct life *life = find(names, asked);
+    struct life *life = find(names, asked);
     /* Code that has lasted is taken to last for another moment. */
     bool is_new = !life || time < GREATER(life->born, names->known_from) + CHURN_MEMORY;
     bool is_fleeting = names->is_behind || (is_new && code_names_are_churning(names, time));
     if (life && (!is_fleeting || (time <= names->known_until && time >= life->born)))
-        return life->token;
+        return token_of(names, life, start);
+    note_unexamined(names, time);
     uint64_t number = map_get(&names->open_questions, address, 0);
     struct question *open = number ? &names->questions.items[number - 1] : NULL;
-    if (open && (!is_fleeting || time < open->first + QUESTION_SPAN)) {
+    if (open && name_book_is_current(names->book, open->token) &&
+        (!is_fleeting || time < open->first + QUESTION_SPAN)) {
         open->first = LESSER(open->first, time);
         open->last = GREATER(open->last, time);
         return open->token;
     }
     if (names->questions.count >= MOST_QUESTIONS)
-        return nameless_token(names, start);
+        return token_of(names, NULL, start);
     asked.token = name_book_reserve(names->book);
     array_push(&names->questions, asked);
     map_put(&names->open_questions, address, 0, names->questions.count);
     return asked.token;
 }
 
-static bool has_seen_reuse(struct code_names *names, uint64_t address)
+static bool has_seen_reuse(const struct code_names *names, struct question question)
 {
-    array_each (life, zone_at(names, address >> ZONE_BITS)) {
-        if ((*life)->until != ALIVE)
+    const zone *lives = map_get_pointer(&names->zones, question.address >> ZONE_BITS, 0);
+    for (size_t index = lives ? lives->count : 0; index--;) {
+        const struct life *life = lives->items[index];
+        if (life->until != ALIVE && life->start < question.address + NEIGHBOURHOOD &&
+            question.address < life->start + life->size + NEIGHBOURHOOD)
             return true;
     }
-    return false;
+    return question.first < names->forgotten_until;
 }
 
-/* 0 if it cannot be told yet. */
-static uint64_t answer(struct code_names *names, struct question question, bool is_last)
+/* False if it cannot be told yet. */
+static bool answer(struct code_names *names, struct question question, bool is_last)
 {
-    const struct life *life =
-        is_last || question.last <= names->known_until ? find(names, question) : NULL;
+    if (!is_last && question.last > names->known_until) {
+        note_unexamined(names, question.last);
+        return false;
+    }
+    const struct life *life = find(names, question);
+    if (!life && !is_last)
+        return false;
     /* Other code may have been there before we listened. */
     if (life && question.first < GREATER(names->known_from, life->born) &&
-        has_seen_reuse(names, question.address))
-        return nameless_token(names, question.start);
-    if (life)
-        return life->token;
-    return is_last ? nameless_token(names, question.start) : 0;
+        has_seen_reuse(names, question))
+        life = NULL;
+    struct location location;
+    struct frame_name name = name_of(life, question.start, &location);
+    name_book_fill(names->book, question.token, &name);
+    return true;
 }
 
 void code_names_settle(struct code_names *names, bool is_last)
@@ -223,13 +376,11 @@ void code_names_settle(struct code_names *names, bool is_last)
         return;
     names->next_settling = now + SETTLING_INTERVAL + names->questions.count * 10 * MICROSECOND;
     map_deinit(&names->open_questions);
+    names->oldest_unexamined = 0;
     size_t kept = 0;
     array_each (question, &names->questions) {
-        uint64_t token = answer(names, *question, is_last);
-        if (token) {
-            name_book_fill(names->book, question->token, token);
+        if (!name_book_holds(names->book, question->token) || answer(names, *question, is_last))
             continue;
-        }
         names->questions.items[kept++] = *question;
         map_put(&names->open_questions, question->address, 0, kept);
     }
@@ -238,10 +389,14 @@ void code_names_settle(struct code_names *names, bool is_last)
 
 void code_names_deinit(struct code_names *names)
 {
-    map_each (entry, &names->zones)
-        array_deinit((zone *)entry->pointer);
+    map_each (entry, &names->zones) {
+        zone *lives = entry->pointer;
+        array_each (life, lives)
+            release(names, *life);
+        array_deinit(lives);
+        free(lives);
+    }
     map_deinit(&names->zones);
-    arena_deinit(&names->storage);
     array_deinit(&names->questions);
     map_deinit(&names->open_questions);
 }

@@ -1,21 +1,26 @@
 /* The names that a runtime announces for its code, and when each held.
  *
  * An announcement may come after the samples of that code, and an address may pass to other code.
- * So a frame gets a reserved token until the announcements up to its time are known. */
+ * So a frame gets a reserved token until the announcements up to its time are known. The name of
+ * replaced code is kept only while a sample may still need it. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/array.h"
 #include "base/map.h"
+#include "process/address_space.h"
 #include "runtime/name_book.h"
+#include "runtime/sweep.h"
 
 struct announcement {
     uint64_t start;
     uint64_t end;
-    uint64_t token;
     /* It happened between these two times. Both are 0 for code that was there from the start. */
     uint64_t earliest;
     uint64_t latest;
+    const char *function;    /* both texts are copied */
+    const char *module;      /* or NULL */
+    bool is_module_a_script; /* and so its source file too */
+    enum code_kind kind;
 };
 
 /* Start from the first field, which it borrows. */
@@ -29,7 +34,12 @@ struct code_names {
     struct map zones;
     size_t size;
     size_t excess_steps;
-    struct arena storage;
+    size_t life_count;
+    uint64_t oldest_sample;     /* none that is yet to come is older */
+    uint64_t oldest_unexamined; /* the earliest end of a question that awaits its announcements */
+    uint64_t forgotten_until;   /* code that we no longer know of may have lasted until then */
+    struct sweep_schedule sweeps;
+    uint32_t sweep_count;
     ARRAY(struct question) questions;
     struct map open_questions; /* address -> its newest, counted from 1 */
     uint64_t next_settling;
@@ -37,6 +47,17 @@ struct code_names {
 
 void code_names_add(struct code_names *names, struct announcement loaded);
 void code_names_remove(struct code_names *names, struct announcement freed);
+
+/* Samples come in the order of time. The first says that they have reached that time. The second is
+ * for between batches, when none can be many seconds old. */
+void code_names_reach(struct code_names *names, uint64_t time);
+void code_names_reach_present(struct code_names *names);
+
+bool code_names_need_sweep(const struct code_names *names);
+
+/* Frees the names that no sample needs any more. Given the process's executable memory, it also
+ * frees those of code that two sweeps in a row have found outside it. */
+void code_names_sweep(struct code_names *names, const struct address_space *executable);
 
 /* Whether code has lately been freed, so that what we remember of it is soon out of date. */
 bool code_names_are_churning(const struct code_names *names, uint64_t time);

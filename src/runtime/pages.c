@@ -3,6 +3,7 @@
 enum {
     PAGE_BYTES = 4096,
     MOST_BLOCKS = 4096,
+    LONGEST_STRING = 4096,
 };
 
 struct block {
@@ -42,6 +43,21 @@ const char *pages_string(struct pages *pages, uint64_t address)
 {
     struct cursor bytes = pages_at(pages, address);
     return cursor_string(&bytes);
+}
+
+bool pages_append_string(struct pages *pages, uint64_t address, struct buffer *text)
+{
+    for (uint64_t at = address; at - address < LONGEST_STRING;) {
+        struct cursor bytes = pages_at(pages, at);
+        if (!bytes.left)
+            return false;
+        size_t length = strnlen((const char *)bytes.next, bytes.left);
+        buffer_append(text, bytes.next, length);
+        if (length < bytes.left)
+            return true;
+        at += length;
+    }
+    return false;
 }
 
 void pages_deinit(struct pages *pages)

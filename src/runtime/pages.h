@@ -2,6 +2,7 @@
  * for memory that never changes. Start from the first field, which it borrows. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "process/live.h"
@@ -24,6 +25,9 @@ struct cursor pages_at(struct pages *pages, uint64_t address);
 uint64_t pages_unsigned(struct pages *pages, uint64_t address, size_t size);
 uint64_t pages_word(struct pages *pages, uint64_t address);
 const char *pages_string(struct pages *pages, uint64_t address);
+
+/* For a string that may be longer than PAGES_REACH. False if it has no end within a few KB. */
+bool pages_append_string(struct pages *pages, uint64_t address, struct buffer *text);
 
 /* Leaves it empty and usable. */
 void pages_deinit(struct pages *pages);

@@ -42,8 +42,7 @@ struct runtime {
      * must fill every token that it has reserved. */
     void (*finish)(struct runtime *runtime);
 
-    bool is_urgent;     /* for now, its code goes so soon that batches should be small */
-    bool needs_reading; /* for now, the process could block if we stopped */
+    bool is_urgent; /* for now, its code goes so soon that batches should be small */
 };
 
 struct runtime_type {

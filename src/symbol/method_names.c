@@ -15,6 +15,7 @@ struct method_names {
     pthread_mutex_t lock;
     ARRAY(struct method) methods;
     struct intern_table names;
+    struct map starts; /* a name's number and a size -> the method's start, plus one */
     uint64_t end;
     struct location location;
 };
@@ -40,6 +41,7 @@ static void destroy(struct symbol_provider *provider)
     pthread_mutex_destroy(&self->lock);
     array_deinit(&self->methods);
     intern_deinit(&self->names);
+    map_deinit(&self->starts);
     free(self);
 }
 
@@ -54,9 +56,13 @@ uint64_t method_names_add(struct symbol_provider *provider, const char *name, ui
 {
     struct method_names *self = CONTAINER_OF(provider, struct method_names, provider);
     pthread_mutex_lock(&self->lock);
-    struct method method = {self->end, intern_get(&self->names, intern_string(&self->names, name))};
-    array_push(&self->methods, method);
-    self->end += LESSER(size, UINT32_MAX);
+    uint32_t number = intern_string(&self->names, name);
+    if (!map_get(&self->starts, number, size)) {
+        map_put(&self->starts, number, size, self->end + 1);
+        array_push(&self->methods, (struct method){self->end, intern_get(&self->names, number)});
+        self->end += LESSER(size, UINT32_MAX);
+    }
+    uint64_t start = map_get(&self->starts, number, size) - 1;
     pthread_mutex_unlock(&self->lock);
-    return method.start;
+    return start;
 }

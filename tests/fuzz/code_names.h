@@ -31,6 +31,7 @@ static inline void fuzz_listing(void (*read)(struct listing *listing, struct cur
         read(&listing, &bytes);
         fuzz_ask_for_names(&names, time);
         code_names_settle(&names, time == 2000);
+        code_names_sweep(&names, &(struct address_space){0});
         bytes.left += size - size / 2;
     }
     code_names_deinit(&names);

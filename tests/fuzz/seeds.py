@@ -8,6 +8,7 @@ import zlib
 
 from support import export_recordings as recordings
 from support import etl, made_up, require, run
+from support.clr_memory import ClrMemory
 from support.pe_naming import build_library, read_streams, write_streams
 from support.shop_trace import APP, JIT, PID, TID, Shop
 from support.workloads import SOURCES
@@ -91,6 +92,13 @@ def dotnet_walker(_):
     yield script() + struct.pack("<Q", CODE + 40) + code + unwind + header
 
 
+def dotnet_names(_):
+    for word_size in (4, 8):
+        memory = ClrMemory(CODE, word_size)
+        offsets = (address - CODE for address in memory.names)
+        yield struct.pack("<B4H", word_size == 8, *offsets) + memory.data
+
+
 def java_walker(_):
     chance = random.Random(0)
     yield bytes(41)
@@ -129,30 +137,6 @@ def zip_files(_):
             yield data.getvalue()
 
 
-def nettrace(_):
-    def add(name, content, is_sized=True):
-        data.extend(struct.pack("<B10xI", 5, len(name)) + name + b"\6")
-        if is_sized:
-            data.extend(struct.pack("<I", len(content)) + bytes(-len(data) % 4))
-        data.extend(content + b"\6")
-
-    def block(events):
-        return struct.pack("<HH", 4, 1) + b"".join(
-            b"\x81" + made_up.numbers(kind, 300, len(body)) + body for kind, body in events)
-
-    method = etl.method_payload(CODE + 0x100, 0x400, "Shop.Checkout")
-    kinds = [("Rundown", 144, method), ("Rundown", 154, bytes(24) + etl.wide("/Shop.dll")),
-             ("Runtime", 143, method), ("Runtime", 144, method),
-             ("Runtime", 159, bytes(8) + etl.wide("A") * 3 + struct.pack("<Q", CODE))]
-    data = bytearray(b"Nettrace\x14\0\0\0!FastSerialization.1")
-    add(b"Trace", struct.pack("<16xQQ16x", 1, 10**9), is_sized=False)
-    add(b"MetadataBlock", block(
-        (0, struct.pack("<I", kind) + etl.wide(provider) + struct.pack("<I", number))
-        for kind, (provider, number, _) in enumerate(kinds, 1)))
-    add(b"EventBlock", block((kind, body) for kind, (*_, body) in enumerate(kinds, 1)))
-    yield bytes(data + b"\1")
-
-
 NAMES = [b"JS:*parse /srv/app.js:12:5", b"py::parse:/app.py", b"Shop.checkout"]
 
 
@@ -170,6 +154,6 @@ def jitdump(_):
 
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
-    for make in (recording, pe, pdb, nettrace, jitdump, perf_map, elf_symbols, elf_walker,
-                 pe_walker, dotnet_walker, java_walker)
+    for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
+                 pe_walker, dotnet_walker, dotnet_names, java_walker)
 }

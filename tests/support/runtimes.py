@@ -17,7 +17,7 @@ WORKLOADS = ROOT / "tests" / "workloads" / "runtimes"
 DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 
 JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", 21: "21.0.10", 25: "25.0.2"}
-DOTNETS = {6: "6.0.36", 8: "8.0.15", 10: "10.0.12"}
+DOTNETS = {6: "6.0.36", 7: "7.0.20", 8: "8.0.15", 9: "9.0.4", 10: "10.0.12"}
 DOTNET_SDK = "dotnet-sdk=8.0.408 dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15"
 
 # A frame of a runtime, of its libraries or of the system: any that is not a workload's own.
@@ -120,7 +120,7 @@ def build_csharp(folder, source, framework="Microsoft.NETCore.App", version=6):
     """The program runs on that version of .NET, and on later ones."""
     source = WORKLOADS / source
     name = source.with_suffix(".dll").name
-    options = ["-nologo", "-optimize"]
+    options = ["-nologo", "-optimize", "-unsafe"]
 
     def make(into):
         shared = dotnet(version).parent / "shared"

@@ -1,8 +1,8 @@
 /* Which name an address gets, when announcements come late, out of order, or for reused memory. */
 #include "runtime/code_names.h"
 
+#include "allocated.h"
 #include "os/os.h"
-#include "unit.h"
 
 #define AT(milliseconds) (100 * SECOND + (milliseconds)*MILLISECOND)
 
@@ -22,11 +22,9 @@ static int tear_down(void **state)
     return 0;
 }
 
-static struct announcement code(struct code_names *names, const char *name, uint64_t time)
+static struct announcement code(const char *name, uint64_t time)
 {
-    struct location location = {name, "", 0, NULL};
-    uint64_t token = name_book_add(names->book, &(struct frame_name){&location, .count = 1});
-    return (struct announcement){0x1000, 0x1900, token, time, time};
+    return (struct announcement){0x1000, 0x1900, time, time, name, .module = NULL};
 }
 
 static const char *name_of(struct code_names *names, uint64_t token)
@@ -48,7 +46,7 @@ static void a_name_may_come_after_its_samples(void **state)
     uint64_t beyond = code_names_token(names, 0x1900, 0x1900, AT(1));
     assert_int_equal(ask(names, AT(900)), token);
     assert_string_equal(name_of(names, token), "pending");
-    code_names_add(names, code(names, "parse", 0));
+    code_names_add(names, code("parse", 0));
     code_names_settle(names, true);
     assert_string_equal(name_of(names, token), "parse");
     assert_string_equal(name_of(names, beyond), "jit");
@@ -59,8 +57,8 @@ static void samples_on_both_sides_of_a_reuse_share_no_name(void **state)
     struct code_names *names = *state;
     uint64_t token = ask(names, AT(10));
     ask(names, AT(30));
-    code_names_add(names, code(names, "old", AT(0)));
-    code_names_add(names, code(names, "new", AT(20)));
+    code_names_add(names, code("old", AT(0)));
+    code_names_add(names, code("new", AT(20)));
     code_names_settle(names, true);
     assert_string_equal(name_of(names, token), "jit");
 }
@@ -68,11 +66,11 @@ static void samples_on_both_sides_of_a_reuse_share_no_name(void **state)
 static void the_order_of_arrival_does_not_matter(void **state)
 {
     struct code_names *names = *state;
-    code_names_add(names, code(names, "third", AT(200)));
-    code_names_add(names, code(names, "first", AT(0)));
-    code_names_add(names, code(names, "second", AT(100)));
-    code_names_remove(names, code(names, "first", AT(90)));
-    code_names_remove(names, code(names, "third", AT(290)));
+    code_names_add(names, code("third", AT(200)));
+    code_names_add(names, code("first", AT(0)));
+    code_names_add(names, code("second", AT(100)));
+    code_names_remove(names, code("first", AT(90)));
+    code_names_remove(names, code("third", AT(290)));
     uint64_t tokens[] = {ask(names, AT(50)), ask(names, AT(150)), ask(names, AT(250)),
                          ask(names, AT(350))};
     code_names_settle(names, true);
@@ -85,7 +83,7 @@ static void an_address_may_be_reused_without_end(void **state)
 {
     struct code_names *names = *state;
     for (uint64_t round = 0; round < 3000; round++)
-        code_names_add(names, code(names, round % 2 ? "odd" : "even", AT(round)));
+        code_names_add(names, code(round % 2 ? "odd" : "even", AT(round)));
     uint64_t token = ask(names, AT(3000));
     code_names_settle(names, true);
     assert_string_equal(name_of(names, token), "odd");
@@ -95,7 +93,7 @@ static void endless_overlaps_of_huge_code_are_refused(void **state)
 {
     struct code_names *names = *state;
     for (uint64_t round = 0; round < 3000; round++) {
-        struct announcement huge = code(names, round % 2 ? "odd" : "even", AT(round));
+        struct announcement huge = code(round % 2 ? "odd" : "even", AT(round));
         huge.end = 3 << 20;
         code_names_add(names, huge);
     }
@@ -103,6 +101,86 @@ static void endless_overlaps_of_huge_code_are_refused(void **state)
     uint64_t token = ask(names, AT(3000));
     code_names_settle(names, true);
     assert_string_equal(name_of(names, token), "jit");
+}
+
+static void replaced_code_costs_no_memory(void **state)
+{
+    struct code_names *names = *state;
+    size_t before = allocated_bytes();
+    for (uint64_t round = 0; round < 30000; round++) {
+        AUTO_FREE char *name = heap_format("job%u", (unsigned)round);
+        struct announcement job = code(name, AT(round));
+        code_names_reach(names, AT(round));
+        code_names_add(names, job);
+        /* As the .NET Framework does, this one is freed and its address is never used again. */
+        job.start = (round + 1) << 16;
+        job.end = job.start + 0x40;
+        code_names_add(names, job);
+        code_names_remove(names, job);
+        if (code_names_need_sweep(names))
+            code_names_sweep(names, NULL);
+    }
+    assert_in_range(allocated_bytes(), 0, before + (1 << 20));
+    uint64_t token = ask(names, AT(30000));
+    code_names_settle(names, true);
+    assert_string_equal(name_of(names, token), "job29999");
+}
+
+static void a_sample_that_waits_keeps_the_name_of_its_time(void **state)
+{
+    struct code_names *names = *state;
+    uint64_t token = ask(names, AT(10));
+    code_names_reach(names, AT(9000));
+    code_names_add(names, code("old", AT(0)));
+    code_names_add(names, code("new", AT(20)));
+    code_names_sweep(names, NULL);
+    code_names_settle(names, true);
+    assert_string_equal(name_of(names, token), "old");
+}
+
+static void forgotten_code_does_not_pass_its_samples_on(void **state)
+{
+    struct code_names *names = *state;
+    code_names_add(names, code("old", AT(0)));
+    code_names_remove(names, code("old", AT(20)));
+    code_names_reach(names, AT(9000));
+    code_names_sweep(names, NULL);
+    code_names_add(names, code("new", AT(30)));
+    uint64_t token = ask(names, AT(10));
+    code_names_settle(names, true);
+    assert_string_equal(name_of(names, token), "jit");
+}
+
+static void code_may_be_briefly_not_executable(void **state)
+{
+    struct code_names *names = *state;
+    CLEANUP(address_space_deinit) struct address_space executable = {0};
+    address_space_add(&executable, (struct mapping){0x1000, .end = 0x2000});
+    code_names_add(names, code("parse", 0));
+    for (int round = 0; round < 4; round++)
+        code_names_sweep(names, round % 2 ? &(struct address_space){0} : &executable);
+    assert_string_equal(name_of(names, ask(names, AT(0))), "parse");
+    code_names_sweep(names, &(struct address_space){0});
+    assert_int_equal(names->life_count, 0);
+}
+
+static void the_names_of_a_closed_recording_are_freed(void **state)
+{
+    struct code_names *names = *state;
+    code_names_add(names, code("parse", 0));
+    size_t before = allocated_bytes();
+    for (uint64_t file = 0; file < 50; file++) {
+        uint64_t token = ask(names, AT(file));
+        /* These never get a name. */
+        for (uint64_t address = 0; address < 1000; address++)
+            code_names_token(names, (file + 1) << 16 | address, 0, AT(file));
+        name_book_begin_generation(names->book);
+        name_book_free_generations(names->book, 1);
+        assert_string_equal(name_of(names, token), "parse");
+        names->next_settling = 0;
+        code_names_settle(names, false);
+    }
+    assert_in_range(allocated_bytes(), 0, before + (1 << 19));
 }
 
 int main(void)
@@ -115,6 +193,14 @@ int main(void)
         cmocka_unit_test_setup_teardown(endless_overlaps_of_huge_code_are_refused, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_order_of_arrival_does_not_matter, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(replaced_code_costs_no_memory, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_sample_that_waits_keeps_the_name_of_its_time, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(forgotten_code_does_not_pass_its_samples_on, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(code_may_be_briefly_not_executable, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_names_of_a_closed_recording_are_freed, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

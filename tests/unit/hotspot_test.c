@@ -1,4 +1,5 @@
 /* The JVM is read after each sample. These stage what it can do in between. */
+#include "allocated.h"
 #include "hotspot_fixture.h"
 
 #define NO_NAME "replaced"
@@ -236,6 +237,36 @@ UNIT_TEST(loading_classes_makes_no_interpreted_method_be_read_again)
     assert_int_equal(rig.read_count, before);
 }
 
+UNIT_TEST(unloaded_classes_and_replaced_code_cost_no_memory)
+{
+    start_jvm(usual);
+    size_t before = allocated_bytes();
+    for (unsigned round = 1; round <= 20000; round++) {
+        AUTO_FREE char *name = heap_format("%u", round);
+        unload_class();
+        load_class(name);
+        compile(RUN);
+        end_batch();
+        assert_int_equal(strtoul(read_compiled(take_sample()), NULL, 10), round);
+        if (round % 100 == 0)
+            name_book_begin_generation(rig.host.names);
+        name_book_free_generations(rig.host.names, 1);
+    }
+    assert_in_range(allocated_bytes(), 0, before + (3 << 19));
+}
+
+UNIT_TEST(cached_code_has_its_name_in_the_next_recording)
+{
+    start_jvm(usual);
+    compile(RUN);
+    for (int file = 0; file < 2; file++) {
+        assert_string_equal(read_compiled(take_sample()), "A.run");
+        assert_string_equal(read_interpreted(take_sample(), MIX), "A.mix");
+        name_book_begin_generation(rig.host.names);
+        name_book_free_generations(rig.host.names, 0);
+    }
+}
+
 #define JVM_TEST(name) cmocka_unit_test_teardown(name, stop_jvm)
 
 int main(void)
@@ -259,6 +290,8 @@ int main(void)
         JVM_TEST(loading_compiling_and_young_collections_cost_no_name),
         JVM_TEST(a_batch_from_a_steady_jvm_costs_one_poll),
         JVM_TEST(loading_classes_makes_no_interpreted_method_be_read_again),
+        JVM_TEST(unloaded_classes_and_replaced_code_cost_no_memory),
+        JVM_TEST(cached_code_has_its_name_in_the_next_recording),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

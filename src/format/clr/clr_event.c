@@ -14,20 +14,19 @@ static const struct {
     enum clr_subject subject;
     enum clr_phase phase;
 } kinds[] = {
-    {143, false, CLR_METHOD, CLR_BEGUN},      /* MethodLoadVerbose */
-    {144, false, CLR_METHOD, CLR_ENDED},      /* MethodUnloadVerbose */
-    {143, true, CLR_METHOD, CLR_FOUND},       /* MethodDCStartVerbose */
-    {144, true, CLR_METHOD, CLR_FOUND},       /* MethodDCEndVerbose */
-    {139, false, CLR_METHOD, CLR_FOUND},      /* the last two, */
-    {140, false, CLR_METHOD, CLR_FOUND},      /* in CLR 2 */
-    {152, false, CLR_MODULE, CLR_BEGUN},      /* ModuleLoad */
-    {153, false, CLR_MODULE, CLR_ENDED},      /* ModuleUnload */
-    {153, true, CLR_MODULE, CLR_FOUND},       /* ModuleDCStart */
-    {154, true, CLR_MODULE, CLR_FOUND},       /* ModuleDCEnd */
-    {149, false, CLR_MODULE, CLR_FOUND},      /* the last two, */
-    {150, false, CLR_MODULE, CLR_FOUND},      /* in CLR 2 */
-    {159, false, CLR_ENTRY_POINT, CLR_FOUND}, /* R2RGetEntryPoint */
-    {146, true, CLR_RUNDOWN_END, CLR_FOUND},  /* DCEndComplete */
+    {143, false, CLR_METHOD, CLR_BEGUN},     /* MethodLoadVerbose */
+    {144, false, CLR_METHOD, CLR_ENDED},     /* MethodUnloadVerbose */
+    {143, true, CLR_METHOD, CLR_FOUND},      /* MethodDCStartVerbose */
+    {144, true, CLR_METHOD, CLR_FOUND},      /* MethodDCEndVerbose */
+    {139, false, CLR_METHOD, CLR_FOUND},     /* the last two, */
+    {140, false, CLR_METHOD, CLR_FOUND},     /* in CLR 2 */
+    {152, false, CLR_MODULE, CLR_BEGUN},     /* ModuleLoad */
+    {153, false, CLR_MODULE, CLR_ENDED},     /* ModuleUnload */
+    {153, true, CLR_MODULE, CLR_FOUND},      /* ModuleDCStart */
+    {154, true, CLR_MODULE, CLR_FOUND},      /* ModuleDCEnd */
+    {149, false, CLR_MODULE, CLR_FOUND},     /* the last two, */
+    {150, false, CLR_MODULE, CLR_FOUND},     /* in CLR 2 */
+    {146, true, CLR_RUNDOWN_END, CLR_FOUND}, /* DCEndComplete */
 };
 
 static const char *read_method_name(struct cursor *payload, struct buffer *text)
@@ -56,16 +55,6 @@ static void read_method(struct cursor *payload, struct buffer *text, struct clr_
         event->kind = CODE_STUB;
 }
 
-static void read_entry_point(struct cursor *payload, struct buffer *text, struct clr_event *event)
-{
-    cursor_u64(payload);
-    event->name = read_method_name(payload, text);
-    event->kind = CODE_PRECOMPILED;
-    while (cursor_u16(payload))
-        continue;
-    event->start = cursor_u64(payload);
-}
-
 static void read_module(struct cursor *payload, struct buffer *text, struct clr_event *event)
 {
     event->module_id = cursor_u64(payload);
@@ -87,8 +76,6 @@ bool clr_event_read(bool is_rundown, uint32_t id, struct cursor payload, struct 
     text->size = 0;
     if (event->subject == CLR_METHOD)
         read_method(&payload, text, event);
-    else if (event->subject == CLR_ENTRY_POINT)
-        read_entry_point(&payload, text, event);
     else if (event->subject == CLR_MODULE)
         read_module(&payload, text, event);
     return !payload.failed;

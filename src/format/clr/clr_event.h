@@ -1,4 +1,4 @@
-/* The .NET runtime's events on methods and modules, which are the same in ETW and in EventPipe. */
+/* The .NET runtime's events on methods and modules, as ETW delivers them. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +9,6 @@ enum clr_subject {
     CLR_OTHER,
     CLR_METHOD,
     CLR_MODULE,
-    CLR_ENTRY_POINT, /* of a precompiled method, at its first call; it has no size and no module */
     CLR_RUNDOWN_END,
 };
 

@@ -2,9 +2,11 @@
 
 #include "os/os.h"
 #include "process/sparse_space.h"
+#include "runtime/dotnet/core_names.h"
+#include "runtime/dotnet/framework_names.h"
 #include "runtime/dotnet/jit_header.h"
-#include "runtime/dotnet/naming.h"
 #include "runtime/dotnet/precompiled.h"
+#include "runtime/sweep.h"
 #include "unwind/pe/frame_state.h"
 
 #define CHECK_INTERVAL (500 * MILLISECOND)
@@ -17,16 +19,18 @@ enum {
 struct dotnet {
     struct runtime runtime;
     struct live_process *process;
-    struct feed *feed; /* NULL if it could not be opened */
-    struct naming naming;
-    bool claims_images; /* the Framework's have tables and PDBs like any others */
-    struct precompiled precompiled;
+    bool is_framework; /* which of the next two is in use */
+    struct framework_names framework;
+    struct core_names core;
+    struct precompiled
+        precompiled; /* the Framework's images have tables and PDBs like any others */
     struct sparse_space space;
     ARRAY(struct managed_code *) methods;
     struct map stubs; /* address -> until when it is taken to be in no method */
+    struct sweep_schedule sweeps;
     struct intern_table rules;
     uint64_t time;                /* of the sample at hand */
-    struct managed_code *claimed; /* NULL for a stub, and for all 32-bit code */
+    struct managed_code *claimed; /* NULL for a stub */
 };
 
 static struct dotnet *self_of(struct runtime *runtime)
@@ -34,10 +38,17 @@ static struct dotnet *self_of(struct runtime *runtime)
     return CONTAINER_OF(runtime, struct dotnet, runtime);
 }
 
+static bool is_churning(const struct dotnet *self)
+{
+    return self->is_framework ? code_names_are_churning(&self->framework.names, self->time)
+                              : core_names_are_churning(&self->core, self->time);
+}
+
 static bool is_still_there(struct dotnet *self, struct managed_code *code)
 {
-    bool churns = code_names_are_churning(&self->naming.names, self->time);
-    if (!code->header || self->time < code->checked_at + (churns ? 0 : CHECK_INTERVAL))
+    if (!self->is_framework)
+        return core_names_hold(&self->core, code);
+    if (self->time < code->checked_at + (is_churning(self) ? 0 : CHECK_INTERVAL))
         return true;
     uint64_t now = os_monotonic_time();
     if (!jit_header_holds(self->process, code))
@@ -46,44 +57,54 @@ static bool is_still_there(struct dotnet *self, struct managed_code *code)
     return true;
 }
 
-static struct managed_code *find_method(struct dotnet *self, const struct code_site *site,
-                                        const struct precompiled_image *image)
+static struct managed_code *read_method(struct dotnet *self, const struct code_site *site)
+{
+    if (self->is_framework)
+        return self->process->word_size == 8 ? jit_header_find(self->process, site->address) : NULL;
+    struct precompiled_image *image = precompiled_image_at(&self->precompiled, site, false);
+    struct managed_code *code = image ? NULL : jit_header_find(self->process, site->address);
+    if (code)
+        return code;
+    image = precompiled_image_at(&self->precompiled, site, true);
+    return image ? precompiled_find(&self->precompiled, image, site->address) : NULL;
+}
+
+static struct managed_code *find_method(struct dotnet *self, const struct code_site *site)
 {
     const struct mapping *known = sparse_space_find(&self->space, site->address);
-    if (known && is_still_there(self, known->owner))
+    if (known && known->owner && is_still_there(self, known->owner))
         return known->owner;
+    if (known && known->owner)
+        sparse_space_add(&self->space, (struct mapping){known->start, .end = known->end});
     if (self->time < map_get(&self->stubs, site->address, 0))
         return NULL;
-    struct managed_code *code = image ? precompiled_find(&self->precompiled, image, site->address)
-                                      : jit_header_find(self->process, site->address);
+    struct managed_code *code = read_method(self, site);
     if (!code) {
-        bool churns = code_names_are_churning(&self->naming.names, self->time);
-        map_put(&self->stubs, site->address, 0, os_monotonic_time() + (churns ? 0 : STUB_MEMORY));
+        uint64_t until = os_monotonic_time() + (is_churning(self) ? 0 : STUB_MEMORY);
+        map_put(&self->stubs, site->address, 0, until);
         return NULL;
     }
     code->checked_at = os_monotonic_time();
+    if (!self->is_framework)
+        core_names_read(&self->core, code);
     array_push(&self->methods, code);
     sparse_space_add(&self->space, (struct mapping){code->start, code->end, .owner = code});
-    if (image)
-        naming_note_precompiled(&self->naming, code->start, module_name(site->module));
     return code;
 }
 
 static bool claim(struct runtime *runtime, const struct code_site *site, uint64_t *token)
 {
     struct dotnet *self = self_of(runtime);
-    if (!site->module)
+    if (!site->module ||
+        (site->module->kind != MODULE_JIT &&
+         (self->is_framework || !precompiled_image_at(&self->precompiled, site, false))))
         return false;
-    const struct precompiled_image *image =
-        self->claims_images ? precompiled_image_at(&self->precompiled, site) : NULL;
-    if (!image && site->module->kind != MODULE_JIT)
-        return false;
-    self->claimed = self->process->word_size == 8 ? find_method(self, site, image) : NULL;
-    /* A precompiled method may be known by its start alone. The JIT's may have been replaced by one
-     * with another start. */
-    uint64_t start = self->claimed ? self->claimed->start : site->address;
-    *token =
-        code_names_token(&self->naming.names, image ? start : site->address, start, self->time);
+    struct managed_code *code = self->claimed = find_method(self, site);
+    if (code)
+        code->found_at = self->time;
+    *token = self->is_framework ? code_names_token(&self->framework.names, site->address,
+                                                   code ? code->start : site->address, self->time)
+                                : core_names_token(&self->core, code, site->address);
     return true;
 }
 
@@ -101,22 +122,53 @@ static struct rule rule_for_stub(const struct walk *walk)
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
-    if (self->claimed)
+    if (self->claimed && self->process->word_size == 8)
         return rule_apply(managed_code_rule(self->claimed, self->process, &self->rules, walk),
                           frame, walk);
     struct rule rule = rule_for_stub(walk);
     return rule_apply(&rule, frame, walk);
 }
 
-static void forget_methods(struct dotnet *self)
+static bool is_listed(const struct dotnet *self, const struct managed_code *code)
 {
-    array_each (code, &self->methods)
-        managed_code_destroy(*code);
-    array_deinit(&self->methods);
+    const struct mapping *known = sparse_space_find(&self->space, code->start);
+    return known && known->owner == code && known->end == code->end;
+}
+
+static bool is_worth_keeping(const struct dotnet *self, const struct managed_code *code,
+                             uint64_t now)
+{
+    bool may_be_freed = self->is_framework || code->identity.name.may_be_freed;
+    return now <= code->found_at + SWEEP_IDLE_TIME && self->methods.count <= MOST_METHODS &&
+           !code->identity.is_gone && (!may_be_freed || jit_header_holds(self->process, code));
+}
+
+static void sweep(struct dotnet *self)
+{
+    uint64_t now = os_monotonic_time();
+    size_t count = self->methods.count + self->stubs.count + self->precompiled.images.count;
+    if (!sweep_is_due(&self->sweeps, count, now))
+        return;
+    struct sparse_space space = {0};
+    size_t kept = 0;
+    array_each (item, &self->methods) {
+        struct managed_code *code = *item;
+        bool is_kept = is_listed(self, code) && is_worth_keeping(self, code, now);
+        if (is_kept)
+            sparse_space_add(&space, (struct mapping){code->start, code->end, .owner = code});
+        if (is_kept || code->identity.deferred_count)
+            self->methods.items[kept++] = code;
+        else
+            managed_code_destroy(code);
+    }
+    self->methods.count = kept;
     sparse_space_deinit(&self->space);
+    self->space = space;
     map_deinit(&self->stubs);
-    intern_deinit(&self->rules);
     precompiled_deinit(&self->precompiled);
+    if (!kept)
+        intern_deinit(&self->rules);
+    sweep_note_done(&self->sweeps, kept, now);
 }
 
 static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
@@ -124,46 +176,73 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     (void)tid;
     struct dotnet *self = self_of(runtime);
     self->time = time;
-    if (self->methods.count + self->stubs.count + self->precompiled.images.count > MOST_METHODS)
-        forget_methods(self);
+    if (!self->is_framework)
+        core_names_enter(&self->core, time);
     return NULL;
+}
+
+static void update_names(struct dotnet *self, bool is_last)
+{
+    if (self->is_framework)
+        framework_names_update(&self->framework, is_last);
+    else
+        core_names_update(&self->core, is_last);
 }
 
 static void tend(struct runtime *runtime)
 {
     struct dotnet *self = self_of(runtime);
-    naming_update(&self->naming, self->feed, false);
-    runtime->needs_reading = self->feed && self->feed->needs_reading;
+    update_names(self, false);
+    sweep(self);
+    /* The sooner a sample is read, the likelier it is that the finalizer has not run since. */
+    runtime->is_urgent =
+        self->core.finalizer && core_names_are_churning(&self->core, os_monotonic_time());
 }
 
 static void finish(struct runtime *runtime)
 {
-    struct dotnet *self = self_of(runtime);
-    if (self->feed)
-        self->feed->stop(self->feed);
-    naming_update(&self->naming, self->feed, true);
+    update_names(self_of(runtime), true);
 }
 
 static void destroy(struct frame_walker *walker)
 {
     struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
-    if (self->feed)
-        self->feed->destroy(self->feed);
-    forget_methods(self);
-    naming_deinit(&self->naming);
+    framework_names_deinit(&self->framework);
+    core_names_deinit(&self->core);
+    array_each (code, &self->methods)
+        managed_code_destroy(*code);
+    array_deinit(&self->methods);
+    sparse_space_deinit(&self->space);
+    map_deinit(&self->stubs);
+    intern_deinit(&self->rules);
+    precompiled_deinit(&self->precompiled);
     free(self);
 }
 
-/* Stacks stay whole without a feed, so its failure is only a warning. */
-static struct runtime *create(const struct runtime_host *host, bool is_framework)
+static struct dotnet *create(const struct runtime_host *host)
 {
     struct dotnet *self = heap_allocate(1, sizeof(*self));
     self->runtime =
         (struct runtime){{step, destroy}, claim, enter, tend, finish, .is_urgent = false};
     self->process = self->precompiled.pages.process = host->process;
-    self->naming.names.book = host->names;
-    self->claims_images = !is_framework;
-    struct error *error = (is_framework ? feed_open_etw : feed_open_event_pipe)(host, &self->feed);
+    return self;
+}
+
+struct runtime *dotnet_create(const struct runtime_host *host)
+{
+    struct dotnet *self = create(host);
+    self->core = (struct core_names){host, .reader.pages.process = host->process};
+    core_names_update(&self->core, false);
+    return &self->runtime;
+}
+
+/* Stacks stay whole without a feed, so its failure is only a warning. */
+static struct runtime *create_for_framework(const struct runtime_host *host)
+{
+    struct dotnet *self = create(host);
+    self->is_framework = true;
+    self->framework.names.book = host->names;
+    struct error *error = feed_open_etw(host, &self->framework.feed);
     if (error) {
         AUTO_FREE char *cause = error_flatten(error);
         log_warning(host->log, "cannot name the .NET frames of %s: %s", host->description, cause);
@@ -175,14 +254,14 @@ static struct runtime *create(const struct runtime_host *host, bool is_framework
 static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
 {
     if (runtime_find_library(&dotnet_type, host->process))
-        *runtime = create(host, false);
+        *runtime = dotnet_create(host);
     return NULL;
 }
 
 static struct error *attach_to_framework(const struct runtime_host *host, struct runtime **runtime)
 {
     if (runtime_find_library(&dotnet_framework_type, host->process))
-        *runtime = create(host, true);
+        *runtime = create_for_framework(host);
     return NULL;
 }
 
@@ -192,6 +271,7 @@ const struct runtime_type dotnet_type = {
     /* A program that is published as one file has only the last. */
     .libraries = (const char *const[]){"libcoreclr.so", "coreclr.dll", "memfd:doublemapper", NULL},
     .attach = attach,
+    .attaches_early = true,
 };
 
 const struct runtime_type dotnet_framework_type = {

@@ -1,8 +1,11 @@
-/* .NET, and the .NET Framework. Their frames are left by what lies in their memory, and named by
- * their events. */
+/* .NET, and the .NET Framework. Their frames are left by what lies in their memory. Those of .NET
+ * are named by that too, and the Framework's by its events. */
 #pragma once
 
 #include "runtime/runtime.h"
 
 extern const struct runtime_type dotnet_type;
 extern const struct runtime_type dotnet_framework_type;
+
+/* For .NET 6 and later, without looking for its library. */
+struct runtime *dotnet_create(const struct runtime_host *host);

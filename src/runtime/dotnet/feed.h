@@ -1,5 +1,5 @@
-/* The events in which a .NET runtime names its methods: a rundown of those that it has, and then
- * each that it adds or frees. One thread uses a feed, which warns in the log if it fails. */
+/* The events in which the .NET Framework names its methods: a rundown of those that it has, and
+ * then each that it adds or frees. One thread uses a feed, which warns in the log if it fails. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,13 +20,9 @@ struct feed {
     /* Ends it, and waits a few seconds at most for the rest. One more take follows. */
     void (*stop)(struct feed *feed);
     void (*destroy)(struct feed *feed);
-    _Atomic bool needs_reading; /* a rundown holds the JIT's locks while it waits for a reader */
 };
 
-/* For .NET 6 and later. Both borrow the host. */
-MUST_CHECK struct error *feed_open_event_pipe(const struct runtime_host *host, struct feed **feed);
-
-/* For the .NET Framework. */
+/* It borrows the host. */
 MUST_CHECK struct error *feed_open_etw(const struct runtime_host *host, struct feed **feed);
 
 static inline void feed_append(struct buffer *events, struct feed_event event, const void *payload)

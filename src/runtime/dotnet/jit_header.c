@@ -9,12 +9,21 @@ enum {
     MOST_CANDIDATES = 4096,
     LONGEST_RUN_OF_POINTERS = 4, /* more are a table of the runtime's, and not code */
     LOWEST_POINTER = 0x10000,
+    FARTHEST_INFORMATION = 64 << 10,
+    FARTHEST_OWN_HEADER = 64,
 };
 
 struct header {
     uint64_t method;
     uint32_t count;
     struct pe_function first;
+};
+
+struct x86_header {
+    uint32_t debug_information;
+    uint32_t handlers;
+    uint32_t gc_information;
+    uint32_t method;
 };
 
 static bool read_header(struct live_process *process, uint64_t address, struct header *header)
@@ -38,10 +47,10 @@ static struct managed_code *read_code(struct live_process *process, uint64_t sta
     struct managed_code *code = heap_allocate(1, sizeof(*code));
     *code = (struct managed_code){start, start, start - header.first.start, .header = address,
                                   .method = header.method};
-    array_reserve(&code->parts, header.count);
-    if (live_read(process, address + HEADER_METHOD + offsetof(struct header, first),
-                  code->parts.items, header.count * sizeof(header.first)))
-        code->parts.count = header.count;
+    if (!live_read(process, address + HEADER_METHOD + offsetof(struct header, first),
+                   managed_code_allocate_parts(code, header.count),
+                   header.count * sizeof(header.first)))
+        code->parts.count = 0;
     array_each (part, &code->parts) {
         if (part->end - header.first.start < LARGEST_METHOD)
             code->end = GREATER(code->end, code->base + part->end);
@@ -54,8 +63,61 @@ static bool is_pointer(uint64_t word)
     return word >= LOWEST_POINTER && !(word >> 47) && word % sizeof(word) == 0;
 }
 
+/* The size of the code, or 0 if that is no header. A dynamic method's header follows its code. Any
+ * other is allocated shortly before the method's GC information. */
+static uint32_t read_x86_header(struct live_process *process, uint64_t start, uint64_t address,
+                                struct x86_header *header)
+{
+    if (!live_read(process, address, header, sizeof(*header)) || header->method < LOWEST_POINTER ||
+        header->method % sizeof(header->method) || header->gc_information < LOWEST_POINTER)
+        return 0;
+    uint32_t size = managed_code_x86_size(process, header->gc_information);
+    bool is_plausible = address - (start + size) < FARTHEST_OWN_HEADER ||
+                        header->gc_information - address < FARTHEST_INFORMATION;
+    return is_plausible && size < LARGEST_METHOD ? size : 0;
+}
+
+/* A 32-bit header says little, so an operand may seem to point to one. The search therefore goes on
+ * to the method before, and takes the earliest that holds the address. */
+static struct managed_code *find_x86(struct live_process *process, uint64_t address)
+{
+    CLEANUP(pages_deinit) struct pages pages = {.process = process};
+    struct managed_code found = {0};
+    unsigned candidates = 0;
+    for (uint64_t start = address - address % CODE_ALIGNMENT;
+         candidates < MOST_CANDIDATES && address - start < LARGEST_METHOD;
+         start -= CODE_ALIGNMENT) {
+        struct cursor bytes = pages_at(&pages, start - sizeof(uint32_t));
+        uint32_t word = cursor_u32(&bytes);
+        if (bytes.failed)
+            break;
+        if (word < LOWEST_POINTER || word % sizeof(word))
+            continue;
+        candidates++;
+        struct x86_header header;
+        uint32_t size = read_x86_header(process, start, word, &header);
+        if (size && address >= start + size)
+            break;
+        if (size)
+            found =
+                (struct managed_code){start, start + size, .header = word, .method = header.method};
+    }
+    return found.start ? memcpy(heap_allocate(1, sizeof(found)), &found, sizeof(found)) : NULL;
+}
+
+static bool x86_header_holds(struct live_process *process, const struct managed_code *code)
+{
+    struct x86_header header;
+    return live_peek(process, code->start - sizeof(uint32_t), sizeof(uint32_t)) == code->header &&
+           read_x86_header(process, code->start, code->header, &header) ==
+               code->end - code->start &&
+           header.method == code->method;
+}
+
 struct managed_code *jit_header_find(struct live_process *process, uint64_t address)
 {
+    if (process->word_size == 4)
+        return find_x86(process, address);
     CLEANUP(pages_deinit) struct pages pages = {.process = process};
     unsigned candidates = 0;
     unsigned run = 0;
@@ -84,6 +146,8 @@ struct managed_code *jit_header_find(struct live_process *process, uint64_t addr
 
 bool jit_header_holds(struct live_process *process, const struct managed_code *code)
 {
+    if (process->word_size == 4)
+        return x86_header_holds(process, code);
     uint64_t address;
     struct header header;
     /* A process that has gone replaces nothing. */

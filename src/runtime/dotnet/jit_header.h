@@ -1,6 +1,7 @@
 /* Finds the method that .NET's JIT has put at an address, with no help from the runtime.
  *
- * The word before a method's code points to its header, which lists its unwind information. */
+ * The word before a method's code points to its header, which has its MethodDesc, and on x64 its
+ * unwind information. */
 #pragma once
 
 #include "runtime/dotnet/managed_code.h"

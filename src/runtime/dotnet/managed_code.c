@@ -46,8 +46,28 @@ const struct rule *managed_code_rule(struct managed_code *code, struct live_proc
     return rule;
 }
 
+struct pe_function *managed_code_allocate_parts(struct managed_code *code, size_t count)
+{
+    code->parts.count = code->parts.capacity = count;
+    return code->parts.items = heap_allocate(count, sizeof(*code->parts.items));
+}
+
+/* Groups of seven bits, the highest first, as decodeUnsigned reads them in inc/gcdecoder.cpp. */
+uint32_t managed_code_x86_size(struct live_process *process, uint64_t information)
+{
+    uint32_t size = 0;
+    for (uint64_t at = 0; at < 4; at++) {
+        uint8_t byte = (uint8_t)live_peek(process, information + at, 1);
+        size = size << 7 | (byte & 0x7f);
+        if (!(byte & 0x80))
+            return size;
+    }
+    return 0;
+}
+
 void managed_code_destroy(struct managed_code *code)
 {
+    method_name_deinit(&code->identity.name);
     array_deinit(&code->parts);
     map_deinit(&code->rules);
     free(code);

@@ -5,8 +5,13 @@
 #include "runtime/runtime.h"
 
 struct precompiled_image {
-    uint64_t base; /* 0 if the module is no assembly */
+    uint64_t base; /* 0 if the module has no such code */
+    uint32_t size;
+    uint64_t header;
+    struct pe_range imports;
     struct pe_range functions;
+    struct pe_range cold_parts;
+    uint64_t entry_points; /* 0 until their table has been found */
 };
 
 /* Start from the process in `pages`. */
@@ -15,13 +20,18 @@ struct precompiled {
     struct map images;
 };
 
-/* NULL unless the site's module is an assembly. It lasts until deinit. */
-const struct precompiled_image *precompiled_image_at(struct precompiled *precompiled,
-                                                     const struct code_site *site);
+/* NULL unless the site lies in an image. It lasts until deinit. An image that was loaded from bytes
+ * lies in anonymous memory, and is looked for only if `may_search`. */
+struct precompiled_image *precompiled_image_at(struct precompiled *precompiled,
+                                               const struct code_site *site, bool may_search);
 
 /* NULL for a stub. The caller owns the result. */
 struct managed_code *precompiled_find(struct precompiled *precompiled,
-                                      const struct precompiled_image *image, uint64_t address);
+                                      struct precompiled_image *image, uint64_t address);
+
+/* It counts from the image's base, and is 0 if it cannot be read. */
+uint32_t precompiled_function_start(struct pages *pages, const struct precompiled_image *image,
+                                    uint32_t function);
 
 /* Leaves it empty and usable. */
 void precompiled_deinit(struct precompiled *precompiled);

@@ -52,15 +52,24 @@ bool code_cache_init(struct code_cache *cache, const struct vm *vm, struct unloa
     return cache->heaps.count;
 }
 
+static void destroy(struct blob *blob)
+{
+    buffer_deinit(&blob->pcs);
+    buffer_deinit(&blob->scopes);
+    buffer_deinit(&blob->metadata);
+    map_deinit(&blob->spots);
+    free(blob);
+}
+
+static size_t size_of(const struct blob *blob)
+{
+    return sizeof(*blob) + blob->pcs.size + blob->scopes.size + blob->metadata.size;
+}
+
 void code_cache_forget(struct code_cache *cache)
 {
-    array_each (blob, &cache->blobs) {
-        buffer_deinit(&(*blob)->pcs);
-        buffer_deinit(&(*blob)->scopes);
-        buffer_deinit(&(*blob)->metadata);
-        map_deinit(&(*blob)->spots);
-        free(*blob);
-    }
+    array_each (blob, &cache->blobs)
+        destroy(*blob);
     array_deinit(&cache->blobs);
     sparse_space_deinit(&cache->space);
     intern_deinit(&cache->names);
@@ -218,7 +227,7 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
     blob->start = block + cache->vm->layout.block_size.value;
     validity_extend(&blob->validity, &cache->unloading->code, cache->vm, os_monotonic_time());
     bool is_read = read_blob(cache, address, blob);
-    cache->size += sizeof(*blob) + blob->pcs.size + blob->scopes.size + blob->metadata.size;
+    cache->size += size_of(blob);
     if (!is_read)
         return NULL;
     blob->validity.since = reuse_poll_frees(&cache->unloading->code, cache->vm);
@@ -268,5 +277,40 @@ struct blob *code_cache_find(struct code_cache *cache, uint64_t address)
     }
     if (!blob)
         blob = load(cache, address);
+    if (blob)
+        blob->found_at = cache->vm->time;
     return blob && blob->validity.since <= cache->vm->time ? blob : NULL;
+}
+
+static bool is_worth_keeping(const struct code_cache *cache, const struct blob *blob, uint64_t now)
+{
+    const struct mapping *known = sparse_space_find(&cache->space, blob->code);
+    if (!known || known->owner != blob || known->end != blob->end ||
+        now > blob->found_at + SWEEP_IDLE_TIME)
+        return false;
+    return validity_is_current(&blob->validity, &cache->unloading->code) ||
+           is_unchanged(cache, blob);
+}
+
+void code_cache_sweep(struct code_cache *cache)
+{
+    uint64_t now = os_monotonic_time();
+    if (!sweep_is_due(&cache->sweeps, cache->blobs.count, now))
+        return;
+    struct sparse_space space = {0};
+    size_t kept = 0;
+    array_each (item, &cache->blobs) {
+        struct blob *blob = *item;
+        if (is_worth_keeping(cache, blob, now)) {
+            sparse_space_add(&space, (struct mapping){blob->code, blob->end, .owner = blob});
+            cache->blobs.items[kept++] = blob;
+        } else {
+            cache->size -= size_of(blob);
+            destroy(blob);
+        }
+    }
+    sparse_space_deinit(&cache->space);
+    cache->space = space;
+    cache->blobs.count = kept;
+    sweep_note_done(&cache->sweeps, kept, now);
 }

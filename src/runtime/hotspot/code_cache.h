@@ -3,6 +3,7 @@
 
 #include "process/sparse_space.h"
 #include "runtime/hotspot/unloading.h"
+#include "runtime/sweep.h"
 
 enum blob_kind {
     BLOB_STUB,
@@ -26,8 +27,9 @@ struct blob {
     struct buffer pcs;
     struct buffer scopes;
     struct buffer metadata;
-    struct map spots; /* for the owner's findings on its addresses */
-    uint64_t ran_at;  /* the owner sets it at each sample that is sure to hold it */
+    struct map spots;  /* for the owner's findings on its addresses */
+    uint64_t ran_at;   /* the owner sets it at each sample that is sure to hold it */
+    uint64_t found_at; /* the time of the last sample that looked it up */
     struct validity validity;
 };
 
@@ -44,7 +46,8 @@ struct code_cache {
     ARRAY(struct code_heap) heaps;
     struct sparse_space space;
     ARRAY(struct blob *) blobs;
-    size_t size;          /* of all that they hold */
+    size_t size; /* of all that they hold */
+    struct sweep_schedule sweeps;
     uint64_t churn_until; /* the sweeper may be freeing code soon after it ran */
     uint64_t afterlife;   /* until then, code is taken to outlast its use by only this much */
     struct intern_table names;
@@ -58,6 +61,9 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address);
 
 /* The blob that was there at the time of the sample, or NULL if that cannot be told. */
 struct blob *code_cache_find(struct code_cache *cache, uint64_t address);
+
+/* Call it between batches. Now and then it frees the blobs that are gone or long unused. */
+void code_cache_sweep(struct code_cache *cache);
 
 /* Every blob dies. */
 void code_cache_forget(struct code_cache *cache);

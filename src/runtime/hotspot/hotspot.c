@@ -80,6 +80,9 @@ static void tend(struct runtime *runtime)
 {
     struct hotspot *self = self_of(runtime);
     unloading_poll(&self->unloading, &self->vm);
+    code_cache_sweep(&self->cache);
+    methods_sweep(&self->methods);
+    java_threads_sweep(&self->threads);
     runtime->is_urgent = self->cache.afterlife && os_monotonic_time() < self->cache.churn_until;
 }
 

@@ -100,7 +100,7 @@ uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t 
 {
     uint32_t bytecode = (uint32_t)LESSER(address - method->bytecodes, method->bytecode_size);
     uint64_t token = map_get(&method->tokens, bytecode, 0);
-    if (token)
+    if (name_book_is_current(vm->names, token))
         return token;
     struct location location = method_location(method, bytecode);
     enum code_kind kind = method->bytecode_size ? CODE_INTERPRETED : CODE_NATIVE_METHOD;

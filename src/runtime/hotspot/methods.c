@@ -1,5 +1,7 @@
 #include "runtime/hotspot/methods.h"
 
+#include "os/os.h"
+
 #define DEFAULT_PACKAGE "[default package]"
 
 enum {
@@ -139,6 +141,7 @@ static struct method *read_once(struct methods *methods, uint64_t address)
 
 static struct method *load(struct methods *methods, uint64_t address, struct method *old)
 {
+    methods->load_count++;
     struct method *method = read_once(methods, address);
     /* After a free, a cached class may have been joined to another class's method. */
     if (method && !validity_is_current(&methods->classes_validity, &methods->unloading->methods)) {
@@ -189,6 +192,8 @@ struct method *methods_find(struct methods *methods, uint64_t address, uint64_t 
     if (!method || is_other || !is_still_there(methods, method, address, pool_cache))
         method = address && address % methods->vm->word_size == 0 ? load(methods, address, method)
                                                                   : NULL;
+    if (method)
+        method->found_at = methods->vm->time;
     bool is_right = method && method->validity.since <= methods->vm->time &&
                     (!pool_cache || method->pool_cache == pool_cache);
     return is_right ? method : NULL;
@@ -206,6 +211,40 @@ struct location method_location(const struct method *method, uint32_t bytecode)
         }
     }
     return location;
+}
+
+static bool is_worth_keeping(const struct methods *methods, const struct method *method,
+                             uint64_t address, uint64_t now)
+{
+    return now <= method->found_at + SWEEP_IDLE_TIME &&
+           (method->validity.frees == methods->unloading->methods.frees.value ||
+            read_pool_cache(methods->vm, address) == method->pool_cache);
+}
+
+void methods_sweep(struct methods *methods)
+{
+    uint64_t now = os_monotonic_time();
+    if (!sweep_is_due(&methods->sweeps, methods->load_count, now))
+        return;
+    CLEANUP(map_deinit) struct map all = methods->by_address;
+    struct intern_table texts = methods->texts;
+    methods->by_address = (struct map){0};
+    methods->texts = (struct intern_table){0};
+    map_deinit(&methods->classes);
+    map_each (entry, &all) {
+        struct method *method = entry->pointer;
+        if (!is_worth_keeping(methods, method, entry->first, now)) {
+            destroy(method);
+            continue;
+        }
+        struct location old = method->location;
+        method->location = (struct location){keep(methods, old.function), keep(methods, old.file),
+                                             0, keep(methods, old.module)};
+        map_put_pointer(&methods->by_address, entry->first, 0, method);
+    }
+    intern_deinit(&texts);
+    methods->load_count = methods->by_address.count;
+    sweep_note_done(&methods->sweeps, methods->load_count, now);
 }
 
 void methods_deinit(struct methods *methods)

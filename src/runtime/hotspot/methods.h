@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/hotspot/unloading.h"
+#include "runtime/sweep.h"
 
 struct line_start {
     uint32_t bytecode;
@@ -15,6 +16,7 @@ struct method {
     uint32_t bytecode_size;
     ARRAY(struct line_start) lines;
     struct map tokens; /* of interpreted frames, by bytecode */
+    uint64_t found_at; /* the time of the last sample that looked it up */
     struct validity validity;
 };
 
@@ -27,6 +29,8 @@ struct methods {
     struct validity classes_validity;
     struct intern_table texts;
     struct buffer scratch;
+    size_t load_count; /* of those kept by the last sweep and those read since, as in `texts` */
+    struct sweep_schedule sweeps;
 };
 
 /* The method that was there at the time of the sample, or NULL if that cannot be told. It lasts
@@ -35,6 +39,9 @@ struct method *methods_find(struct methods *methods, uint64_t address, uint64_t 
 
 /* A bytecode outside the method has no line. */
 struct location method_location(const struct method *method, uint32_t bytecode);
+
+/* Call it between batches. Now and then it frees the methods that are gone or long unused. */
+void methods_sweep(struct methods *methods);
 
 /* Leaves it empty and usable. */
 void methods_deinit(struct methods *methods);

@@ -94,7 +94,7 @@ static struct spot describe(struct methods *methods, const struct blob *blob, ui
 struct spot spot_find(struct methods *methods, struct blob *blob, uint64_t address)
 {
     uint64_t known = map_get(&blob->spots, address, SPOT_NAME);
-    if (known)
+    if (name_book_is_current(methods->vm->names, known >> 1))
         return (struct spot){known >> 1, known & 1};
     struct spot spot = describe(methods, blob, address);
     if (spot.token)

@@ -4,6 +4,7 @@
 
 #define SHORTEST_REFRESH (20 * MILLISECOND)
 #define LONGEST_REFRESH (500 * MILLISECOND)
+#define LONGEST_REST SECOND /* after that, an id may be another thread's */
 
 enum {
     MOST_THREADS = 1 << 16,
@@ -69,27 +70,41 @@ static void refresh(struct java_threads *threads, struct java_thread *thread, ui
     buffer_append(&thread->name, name.bytes, name.size);
 }
 
-static void forget_all(struct java_threads *threads)
+static void forget_unsampled(struct java_threads *threads, uint64_t since)
 {
-    map_each (entry, &threads->known) {
-        buffer_deinit(&((struct java_thread *)entry->pointer)->name);
-        free(entry->pointer);
+    CLEANUP(map_deinit) struct map all = threads->known;
+    threads->known = (struct map){0};
+    map_each (entry, &all) {
+        struct java_thread *thread = entry->pointer;
+        if (thread->next_refresh >= since) {
+            map_put_pointer(&threads->known, entry->first, 0, thread);
+            continue;
+        }
+        buffer_deinit(&thread->name);
+        free(thread);
     }
-    map_deinit(&threads->known);
+}
+
+void java_threads_sweep(struct java_threads *threads)
+{
+    uint64_t now = os_monotonic_time();
+    if (!sweep_is_due(&threads->sweeps, threads->known.count, now))
+        return;
+    forget_unsampled(threads,
+                     threads->newest_sample - LESSER(threads->newest_sample, LONGEST_REST));
+    sweep_note_done(&threads->sweeps, threads->known.count, now);
 }
 
 const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64_t time)
 {
     struct live_process *process = threads->objects.vm->process;
-    if (threads->known.count >= MOST_THREADS)
-        forget_all(threads);
+    threads->newest_sample = time;
     struct java_thread *thread = map_get_pointer(&threads->known, tid, 0);
     if (!thread) {
         thread = heap_allocate(1, sizeof(*thread));
         map_put_pointer(&threads->known, tid, 0, thread);
     }
-    /* After so long a rest, the id may be another thread's. */
-    if (time > thread->next_refresh + SECOND) {
+    if (time > thread->next_refresh + LONGEST_REST) {
         thread->inner_tid = process->pid == process->inner_pid ? tid : live_inner_tid(process, tid);
         thread->name.size = thread->interval = 0;
     }
@@ -100,6 +115,6 @@ const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64
 
 void java_threads_deinit(struct java_threads *threads)
 {
-    forget_all(threads);
+    forget_unsampled(threads, UINT64_MAX);
     map_deinit(&threads->addresses);
 }

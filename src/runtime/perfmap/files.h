@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "process/address_space.h"
 #include "process/live.h"
 
 /* Each is NULL if there is none. The caller closes them. */
@@ -14,3 +15,6 @@ struct code_files {
 
 /* The error tells of a file that is there and is not to be read. */
 MUST_CHECK struct error *code_files_open(struct live_process *process, struct code_files *files);
+
+/* Adds the process's executable mappings. It adds none if the process has gone. */
+void code_files_list_executable(struct live_process *process, struct address_space *space);

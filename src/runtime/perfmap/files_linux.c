@@ -69,3 +69,22 @@ struct error *code_files_open(struct live_process *process, struct code_files *f
     AUTO_FREE char *map = heap_format("/tmp/perf-%u.map", process->inner_pid);
     return files->dump ? NULL : open_owned(process, map, &files->map, &files->size);
 }
+
+struct executable_list {
+    struct mapping_visitor visitor;
+    struct address_space *space;
+};
+
+static void add_executable(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+{
+    address_space_add(CONTAINER_OF(visitor, struct executable_list, visitor)->space,
+                      (struct mapping){mapping->start, .end = mapping->end});
+}
+
+void code_files_list_executable(struct live_process *process, struct address_space *space)
+{
+    struct executable_list list = {{add_executable}, space};
+    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    if (!proc_read_file(proc_path(live_thread(process), "maps").text, &maps))
+        proc_parse_maps(buffer_string(&maps), &list.visitor);
+}

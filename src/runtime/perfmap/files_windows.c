@@ -7,3 +7,9 @@ struct error *code_files_open(struct live_process *process, struct code_files *f
     *files = (struct code_files){0};
     return NULL;
 }
+
+void code_files_list_executable(struct live_process *process, struct address_space *space)
+{
+    (void)process;
+    (void)space;
+}

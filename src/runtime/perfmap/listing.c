@@ -22,37 +22,39 @@ static void drop_number(char *text)
 
 /* V8 writes "JS:*parse /srv/app.js:12:5", with a mark for the tier, and CPython
  * "py::parse:/app.py". */
-static uint64_t token_of(struct listing *listing, char *text)
+static void parse_name(char *text, struct announcement *code)
 {
-    struct location location = {text, "", 0, NULL};
-    struct frame_name name = {&location, 1, .kind = CODE_COMPILED};
+    code->function = text;
+    code->kind = CODE_COMPILED;
     char *file = NULL;
     if (glob_matches("JS:* *", text, false) || glob_matches("LazyCompile:* *", text, false)) {
         char *function = strchr(text, ':') + 1;
-        name.kind = *function == '~' ? CODE_INTERPRETED : CODE_COMPILED;
+        code->kind = *function == '~' ? CODE_INTERPRETED : CODE_COMPILED;
         function += strspn(function, "~^+*'");
         file = strstr(function, " /") ?: strstr(function, " file:") ?: strrchr(function, ' ');
-        location.function = file == function ? "(anonymous)" : function;
+        code->function = file == function ? "(anonymous)" : function;
         drop_number(file);
         drop_number(file);
     } else if (glob_matches("py::*:*", text, false)) {
-        name.kind = CODE_INTERPRETED;
-        location.function = text + strlen("py::");
-        file = strchr(location.function, ':');
+        code->kind = CODE_INTERPRETED;
+        code->function = text + strlen("py::");
+        file = strchr(code->function, ':');
     }
     if (file) {
         *file++ = '\0';
-        location.file = location.module = file;
+        code->module = file;
+        code->is_module_a_script = true;
     }
-    return name_book_add(listing->names->book, &name);
 }
 
 static void announce(struct listing *listing, uint64_t start, uint64_t size, char *name)
 {
-    if (*name)
-        code_names_add(listing->names,
-                       (struct announcement){start, start + size, token_of(listing, name),
-                                             listing->earliest, listing->latest});
+    if (!*name)
+        return;
+    struct announcement code = {start, start + size, listing->earliest, listing->latest,
+                                .module = NULL};
+    parse_name(name, &code);
+    code_names_add(listing->names, code);
 }
 
 void listing_read_map(struct listing *listing, struct cursor *bytes)

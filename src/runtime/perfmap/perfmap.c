@@ -10,7 +10,7 @@
 enum {
     PIECE_SIZE = 256 << 10,
     PIECES_AT_ONCE = 32, /* so that a large file does not hold the sampling up */
-    MOST_PIECES = 8192,
+    MOST_PIECES = 8192,  /* that may be waiting to be read */
     MOST_ADDRESSES = 1 << 16,
 };
 
@@ -30,6 +30,7 @@ struct perfmap {
     struct listing listing;
     struct buffer unread;
     uint64_t size;
+    uint64_t size_at_end; /* when the end of the file was last reached */
     uint64_t opened_at;
     uint64_t read_at; /* when the end of the file was last reached */
     uint64_t time;    /* of the sample at hand */
@@ -39,6 +40,16 @@ struct perfmap {
 static struct perfmap *self_of(struct runtime *runtime)
 {
     return CONTAINER_OF(runtime, struct perfmap, runtime);
+}
+
+/* Neither format says when code is freed, and V8 also lists bytecode, which lies in its heap. */
+static void sweep(struct perfmap *self)
+{
+    if (!code_names_need_sweep(&self->names))
+        return;
+    CLEANUP(address_space_deinit) struct address_space executable = {0};
+    code_files_list_executable(self->host->process, &executable);
+    code_names_sweep(&self->names, executable.mappings.count ? &executable : NULL);
 }
 
 /* False at the end of the file. */
@@ -56,7 +67,8 @@ static bool read_piece(struct perfmap *self)
     (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
     self->unread.size = rest.left < PIECE_SIZE ? rest.left : 0;
     memmove(self->unread.bytes, rest.next, self->unread.size);
-    self->names.is_overwhelmed |= self->size / PIECE_SIZE >= MOST_PIECES;
+    self->names.is_overwhelmed |= (self->size - self->size_at_end) / PIECE_SIZE >= MOST_PIECES;
+    sweep(self);
     return size == PIECE_SIZE;
 }
 
@@ -69,6 +81,7 @@ static void catch_up(struct perfmap *self, unsigned most_pieces)
             return;
     }
     self->read_at = now;
+    self->size_at_end = self->size;
     self->names.is_behind = false;
     if (!self->listing.has_times)
         self->names.known_until = now;
@@ -79,6 +92,7 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     (void)tid;
     struct perfmap *self = self_of(runtime);
     self->time = time;
+    code_names_reach(&self->names, time);
     if (self->read_at && time > self->read_at)
         catch_up(self, 1);
     return NULL;
@@ -129,6 +143,7 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
 static void tend(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
+    code_names_reach_present(&self->names);
     catch_up(self, PIECES_AT_ONCE);
     if (self->read_at)
         code_names_settle(&self->names, false);
@@ -171,6 +186,7 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     self->opened_at = os_monotonic_time();
     self->names.book = host->names;
     self->listing.names = &self->names;
+    code_names_reach_present(&self->names);
     catch_up(self, PIECES_AT_ONCE);
     log_info(host->log, "%s names its generated code in a %s", host->description,
              files.dump ? "jitdump file" : "perf map");

@@ -1,7 +1,9 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from support import require, run
 from support.runtimes import WORKLOADS, build_codec, build_java, jdk
 
 
@@ -43,3 +45,21 @@ def java(launch, classes):
         return launch(*wrap, (home or jdk(version)) / "bin/java", "-cp", classes, *words, **options)
 
     return java
+
+
+@pytest.fixture
+def remove_map(cleanup):
+    """Gives the path of a process's map, which goes with the test."""
+
+    def remove_map(process):
+        path = Path(f"/tmp/perf-{process.pid}.map")
+        cleanup.callback(path.unlink, missing_ok=True)
+        return path
+
+    return remove_map
+
+
+@pytest.fixture(scope="session")
+def jit(public):
+    run(require("gcc"), "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", public / "jit")
+    return public / "jit"

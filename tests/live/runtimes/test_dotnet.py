@@ -1,15 +1,21 @@
-""".NET 6, 8 and 10."""
+""".NET 6 to 10."""
 
+import os
 import re
 import shutil
+import struct
+from pathlib import Path
 
 import pytest
 
-from support import full, require, run
+from support import BUILD, full, require, run
+from support.dotnet_names import expect_same_names, listed_methods, sites
 from support.runtimes import DOTNET_SETTINGS, HELPERS, OTHER, SHOP_CHAIN
 from support.runtimes import build_csharp, chain_of, dotnet, expect_chain, managed_down, of_shop
 
 every_dotnet = pytest.mark.parametrize("version", [full(6), 8, full(10)])
+every_layout = pytest.mark.parametrize("version", [full(6), full(7), 8, full(9), full(10)])
+NOT_THE_RUNTIME = shutil.ignore_patterns("sdk*", "packs", "templates", "*AspNetCore*")
 UNNAMED = r"\[dotnet\]\+0x\w+"
 CHECKOUT = managed_down(r"Shop\.Checkout", r"Shop\.Tax")
 
@@ -76,16 +82,47 @@ def test_a_program_that_stackout_starts_is_named_through_its_tiers(attach, progr
     assert "compiled+precompiled" in {row["kind"] for row in rows}
 
 
+@every_layout
+def test_every_kind_of_method_has_the_name_that_the_runtime_gives_it(launch, scratch, version):
+    program = build_csharp(scratch, "Methods.cs")
+    process = launch(dotnet(version), program, env=DOTNET_SETTINGS)
+    methods = listed_methods(process)
+    assert any(name == "System.Web.HttpUtility.UrlPathEncode" for name, _, _ in methods.values())
+    process.suspend()
+    result = run(BUILD / "tests/name_dotnet", process.pid, input=sites(methods, process.pid))
+    expect_same_names(methods, result.stdout)
+
+
 @every_dotnet
-def test_code_that_is_freed_and_reused_gets_no_wrong_name(shop, profile, version):
-    stacks = profile(shop(version, "churn"), seconds=1).stacks.through(r".*Job\d+_\d.*")
-    job = r"(?:Shop\.Via0;Job\d+_0|Shop\.Via1;Job\d+_1)"
+def test_a_handler_in_precompiled_code_has_its_method_s_name(shop, profile, version):
+    process = shop(version, "handler", env={"DOTNET_TieredCompilation": "0"})
+    stacks = profile(process, seconds=0.2).stacks.through(r"Failing\.Dispose.*")
+    named = stacks.where(lambda stack: "System.String.Join;Failing.Dispose" in chain_of(stack))
+    assert named.total == stacks.total > 100
+
+
+@pytest.mark.parametrize(
+    "version, mode",
+    [(8, "churn"), (8, "plugins"), full(8, "twins")]
+    + [full(version, mode) for version in (6, 7, 9, 10) for mode in ("churn", "plugins")],
+)
+def test_code_that_is_freed_and_reused_gets_no_wrong_name(shop, attach, version, mode):
+    """While stackout is stopped, the code of all its samples is replaced."""
+    process = shop(version, mode)
+    recorder = attach("-p", process.pid, "-F", 1999)
+    process.work(0.8)
+    recorder.suspend()
+    process.work(0.2)
+    recorder.resume()
+    recording = recorder.stop()
+    stacks = recording.stacks.through(r".*Job\d+_\d.*")
+    job = r"(?:Shop\.Via0;Job\d+_0|Shop\.Via1;Job\d+_1)(?:\.Run)?"
     expect_chain(stacks, rf"Shop\.Main;Shop\.Churn;{job}(?:;{CHECKOUT}|{HELPERS})")
+    assert "replaced" in str(recording.summary)
 
 
 def test_under_another_account_in_a_container(launch, profile, program, public):
-    not_the_runtime = shutil.ignore_patterns("sdk*", "packs", "templates", "*AspNetCore*")
-    home = shutil.copytree(dotnet(8).parent, public / "dotnet", ignore=not_the_runtime)
+    home = shutil.copytree(dotnet(8).parent, public / "dotnet", ignore=NOT_THE_RUNTIME)
     script = 'mount -t tmpfs none /mnt && exec setpriv --reuid=65534 --clear-groups "$@"'
     wrap = [require("unshare"), "--pid", "--net", "--fork", "--mount-proc"]
     wrap += ["sh", "-c", script, "sh"]
@@ -94,8 +131,38 @@ def test_under_another_account_in_a_container(launch, profile, program, public):
     expect_chain(of_shop(profile(process, pid=pid)), SHOP_CHAIN)
 
 
-def test_with_diagnostics_off_stacks_are_whole_and_one_line_says_so(shop, profile):
-    recording = profile(shop(8, env={"DOTNET_EnableDiagnostics": "0"}))
+def test_with_diagnostics_off_it_has_its_names(shop, profile):
+    recording = profile(shop(8, env={"DOTNET_EnableDiagnostics": "0"}), seconds=0.2)
+    expect_chain(of_shop(recording), SHOP_CHAIN)
+    assert recording.summary["warnings"] == []
+
+
+def test_the_runtime_is_asked_nothing(shop, profile):
+    """A request would wake the thread that serves its diagnostics port."""
+    process = shop(8)
+    threads = Path(f"/proc/{process.pid}/task").iterdir()
+    [server] = (thread for thread in threads if "EventPipe" in (thread / "comm").read_text())
+    before = (server / "schedstat").read_text()
+    expect_chain(of_shop(profile(process, seconds=0.2)), SHOP_CHAIN)
+    assert (server / "schedstat").read_text() == before
+
+
+def test_a_later_version_has_whole_stacks_and_one_line_says_why_no_names(
+    launch, profile, program, tmp_path
+):
+    """The version is that of the core library, whose row in the table of assemblies is changed."""
+
+    def copy(source, target):
+        is_needed = Path(source).name in ("dotnet", "libcoreclr.so", "System.Private.CoreLib.dll")
+        (shutil.copy if is_needed else os.symlink)(source, target)
+
+    home = shutil.copytree(
+        dotnet(8).parent, tmp_path / "dotnet", ignore=NOT_THE_RUNTIME, copy_function=copy
+    )
+    [library] = home.glob("shared/*/*/System.Private.CoreLib.dll")
+    rows = (struct.pack("<I4HI", 0x8004, major, 0, 0, 0, 1) for major in (8, 99))
+    library.write_bytes(library.read_bytes().replace(*rows))
+    recording = profile(launch(home / "dotnet", program, env=DOTNET_SETTINGS))
     # Main, Checkout and Tax, or a stub on the way to one, and perhaps the runtime.
     native = r"(?:;(?!\[dotnet\])[^;]+)"
     methods = rf"(?:;{UNNAMED}){{1,3}}(?:{native}{HELPERS})?"
@@ -103,7 +170,7 @@ def test_with_diagnostics_off_stacks_are_whole_and_one_line_says_so(shop, profil
     expect_chain(stacks, f"coreclr_execute_assembly{native}+{methods}")
     stacks.expect_share(stacks.matching(rf".*(?:;{UNNAMED}_\[j\]){{3}}"), 2 / 3)
     [warning] = recording.summary["warnings"]
-    assert "DOTNET_EnableDiagnostics=0" in warning
+    assert "it runs .NET 99" in warning and ".NET 6 to 10" in warning
 
 
 @pytest.mark.parametrize("moments", [(0.06, 0.15), full((0.06, 0.1, 0.15, 0.4))], ids=str)

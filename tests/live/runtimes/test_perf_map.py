@@ -1,24 +1,11 @@
 """Perf maps and jitdump files, from Node.js and from a JIT of our own."""
 
 import os
-from pathlib import Path
 
 import pytest
 
-from support import require, run
+from support import require
 from support.runtimes import OTHER, WORKLOADS, expect_chain
-
-
-@pytest.fixture
-def remove_map(cleanup):
-    """Gives the path of a process's map, which goes with the test."""
-
-    def remove_map(process):
-        path = Path(f"/tmp/perf-{process.pid}.map")
-        cleanup.callback(path.unlink, missing_ok=True)
-        return path
-
-    return remove_map
 
 
 @pytest.fixture
@@ -56,12 +43,6 @@ def test_node(node, profile, flag):
 def test_without_a_map_one_line_says_how_to_get_one(node, profile):
     [warning] = profile(node(), seconds=0.1).summary["warnings"]
     assert "--perf-basic-prof" in warning
-
-
-@pytest.fixture(scope="session")
-def jit(public):
-    run(require("gcc"), "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", public / "jit")
-    return public / "jit"
 
 
 @pytest.mark.parametrize("form", ["map", "dump"])

@@ -130,17 +130,3 @@ def test_a_jitdump_whose_records_never_end(impostor, record, scratch):
     path.write_bytes(struct.pack("<III28xIIQ", 0x4A695444, 1, 40, 0, 0, 0).ljust(4096, b"\0"))
     own(path)
     assert "is damaged" in record(impostor(path)[0]).log()
-
-
-def test_a_diagnostics_socket_of_another_process(impostor, record, scratch):
-    (library := scratch / "libcoreclr.so").write_bytes(bytes(4096))
-    process, _ = impostor(library)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(path := str(scratch / f"dotnet-diagnostic-{process.pid}-1-socket"))
-        listener.listen()
-        own(path)
-        recording = record(process)
-        assert "cannot name the .NET frames" in recording.log()
-        listener.setblocking(False)  # stackout has ended, so its connection is there by now
-        with listener.accept()[0] as connection:
-            assert connection.recv(100) == b""

@@ -1,12 +1,13 @@
 """Java and .NET under Wine. No 32-bit .NET and no Framework runs there, so those have stand-ins."""
 
 import re
-import struct
 
 import pytest
 
 from support import full
-from support.etl import CLOSING_RUNDOWN, Trace, method_payload, wide
+from support.clr_memory import ClrMemory
+from support.dotnet_names import expect_same_names, listed_methods, sites
+from support.etl import CLOSING_RUNDOWN, Trace
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, SHOP_CHAIN, WORKLOADS
 from support.runtimes import build_csharp, build_java, dotnet, expect_chain, jdk, of_shop
 from support.shop_trace import ROOT, TID, Shop
@@ -63,6 +64,23 @@ def test_dotnet(launch, profile, tmp_path):
     expect_module(recording)
 
 
+@pytest.fixture
+def name_dotnet(wine, windows_tool):
+    def name_dotnet(process, addresses):
+        return wine(windows_tool("name_dotnet"), process.windows_pid, input=sites(addresses)).stdout
+
+    return name_dotnet
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [8, 9])
+def test_every_kind_of_dotnet_method(launch, name_dotnet, tmp_path, version):
+    program = build_csharp(tmp_path, "Methods.cs")
+    process = launch(dotnet(version, "win-64"), program, env=DOTNET_SETTINGS | LOADS_ASSEMBLIES)
+    methods = listed_methods(process)
+    expect_same_names(methods, name_dotnet(process, methods))
+
+
 def expect_monitor(attach, process, program, callers, waiter, sleeper):
     recorder = attach("--process", program, "--analysis", "waits", "-F", 99)
     with recorder.wine.urgent(recorder, needed=False):
@@ -97,47 +115,26 @@ def test_a_dotnet_monitor_that_is_waited_for(launch, attach, tmp_path):
 
 @pytest.fixture
 def managed(build, launch):
-    def managed(library, *stream, bits=32):
+    def managed(library, *memory, bits=32):
         runtime = build("orders.c", name=library, bits=bits, flags=("-shared",))
         program = build("managed.c", bits=bits, flags=("-fno-omit-frame-pointer",))
-        return launch(program, runtime, *stream)
+        return launch(program, runtime, *memory)
 
     return managed
 
 
-def nettrace(events):
-    """A stream of the rundown provider's events, each of which is an id and a payload."""
-
-    def add(stream, kind, content):
-        stream += b"\5\5\1" + struct.pack("<III", 4, 4, len(kind)) + kind + b"\6"
-        if kind != b"Trace":
-            stream += struct.pack("<I", len(content))
-            stream += bytes(-len(stream) % 4)
-        return stream + content + b"\6"
-
-    def number(value):
-        return bytes([value & 127 | 128, value >> 7])
-
-    def block(records):
-        rows = (b"\x81" + number(kind) + b"\0" + number(len(data)) + data for kind, data in records)
-        return struct.pack("<HH16x", 20, 1) + b"".join(rows)
-
-    provider = wide("Microsoft-Windows-DotNETRuntimeRundown")
-    kinds = [(0, struct.pack("<I", id) + provider + struct.pack("<I", id)) for id, _ in events]
-    magic = b"Nettrace\x14\0\0\0!FastSerialization.1"
-    stream = add(magic, b"Trace", struct.pack("<16xQQ16x", 1, 1))
-    return add(add(stream, b"MetadataBlock", block(kinds)), b"EventBlock", block(events)) + b"\1"
-
-
-def test_32_bit_dotnet_has_names(managed, profile, tmp_path):
-    events = [(144, method_payload(start, 0x40, name)) for start, name in METHODS]
-    events.append((154, struct.pack("<Q16x", 1) + wide(r"C:\shop\Shop.dll")))
-    (tmp_path / "stream").write_bytes(nettrace(events))
-    process = managed("coreclr.dll", tmp_path / "stream")
+def test_32_bit_dotnet_has_names(managed, profile, name_dotnet, tmp_path):
+    memory = ClrMemory(CODE - 0x10000, 4)
+    memory.put(CODE, bytes(0x200))
+    for (start, _), method in zip(METHODS, (memory.checkout, memory.tax)):
+        memory.add_header(start, method)
+    (tmp_path / "memory").write_bytes(memory.data)
+    process = managed("coreclr.dll", tmp_path / "memory")
     recording = profile(process, "-p", process.windows_pid)
     stacks = recording.stacks.through("main")
     expect_chain(stacks, STAND_IN, samples=40, cut=0)
     expect_module(recording)
+    assert name_dotnet(process, memory.names).splitlines() == list(memory.names.values())
 
 
 def rundown(etw, pid):

@@ -1,0 +1,71 @@
+#include "runtime/dotnet/framework_names.h"
+
+#include "format/clr/clr_event.h"
+
+static void apply_to_module(struct framework_names *self, const struct clr_event *event)
+{
+    free(map_get_pointer(&self->assemblies, event->module_id, 0));
+    if (event->phase == CLR_ENDED)
+        map_remove(&self->assemblies, event->module_id, 0);
+    else
+        map_put_pointer(&self->assemblies, event->module_id, 0, heap_string(event->name));
+}
+
+static void apply(struct framework_names *self, const struct clr_event *event, uint64_t time)
+{
+    if (event->subject == CLR_MODULE && (*event->name || event->phase == CLR_ENDED))
+        apply_to_module(self, event);
+    if (event->subject != CLR_METHOD || !*event->name)
+        return;
+    time = event->phase == CLR_FOUND ? 0 : time;
+    const char *assembly = map_get_pointer(&self->assemblies, event->module_id, 0);
+    struct announcement code = {event->start, event->end,         time, time, event->name,
+                                assembly,     .kind = event->kind};
+    (event->phase == CLR_ENDED ? code_names_remove : code_names_add)(&self->names, code);
+}
+
+/* A rundown lists the modules after their methods, so those of its events go first. */
+static void apply_all(struct framework_names *self, bool are_modules_of_rundown)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    for (struct cursor rest = cursor_over(self->events.bytes, self->events.size); rest.left;) {
+        struct feed_event queued;
+        memcpy(&queued, rest.next, sizeof(queued));
+        cursor_bytes(&rest, sizeof(queued));
+        struct cursor payload = cursor_slice(&rest, queued.size);
+        struct clr_event event;
+        if (clr_event_read(queued.is_rundown, queued.id, payload, &text, &event) &&
+            (queued.is_rundown && event.subject == CLR_MODULE) == are_modules_of_rundown)
+            apply(self, &event, queued.time);
+    }
+}
+
+void framework_names_update(struct framework_names *self, bool is_last)
+{
+    struct code_names *names = &self->names;
+    if (self->feed && is_last)
+        self->feed->stop(self->feed);
+    names->known_until = self->feed ? self->feed->take(self->feed, &self->events) : UINT64_MAX;
+    if (!names->known_until && !is_last)
+        return;
+    names->known_from = names->known_from ?: names->known_until ?: UINT64_MAX;
+    apply_all(self, true);
+    apply_all(self, false);
+    buffer_deinit(&self->events);
+    code_names_settle(names, is_last);
+    /* Events may come late too, so the samples' own times do not tell what is obsolete. */
+    code_names_reach_present(names);
+    if (code_names_need_sweep(names))
+        code_names_sweep(names, NULL);
+}
+
+void framework_names_deinit(struct framework_names *self)
+{
+    if (self->feed)
+        self->feed->destroy(self->feed);
+    code_names_deinit(&self->names);
+    buffer_deinit(&self->events);
+    map_each (entry, &self->assemblies)
+        free(entry->pointer);
+    map_deinit(&self->assemblies);
+}

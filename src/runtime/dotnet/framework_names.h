@@ -1,0 +1,18 @@
+/* Turns the events of a .NET Framework's feed into the names of code. */
+#pragma once
+
+#include "runtime/code_names.h"
+#include "runtime/dotnet/feed.h"
+
+/* Start from the book in `names`, and the feed, which it owns. */
+struct framework_names {
+    struct code_names names;
+    struct feed *feed;     /* NULL if it could not be opened */
+    struct buffer events;  /* that wait for the end of the rundown */
+    struct map assemblies; /* the runtime's id of a module -> its file's name, which it owns */
+};
+
+/* Takes what the feed has. The last call ends the feed, and fills every token. */
+void framework_names_update(struct framework_names *self, bool is_last);
+
+void framework_names_deinit(struct framework_names *self);
