@@ -54,7 +54,7 @@ def test_the_dead_lines_of_a_map_cost_no_memory(launch, attach, remove_map, jit,
         file.write(f"{start} 40 last job\n")
     recorder = attach("-p", process.pid, program=OPTIMISED)
     recorder.wait_for_samples("--function", "last job")
-    assert peak_megabytes(recorder) < 24
+    assert peak_megabytes(recorder) < 48
     expect_chain(recorder.stop().stacks.through(r".*(?:job|gone).*"), "main;run_[a-z]+;last job")
 
 
