@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "agent/uploads.h"
 #include "base/map.h"
 #include "base/wording.h"
 #include "os/os.h"
@@ -38,7 +39,7 @@ struct pusher {
     unsigned rejected_in_a_row;
 };
 
-static struct retry *retry_of(struct pusher *self, const struct spool_upload *upload)
+static struct retry *retry_of(struct pusher *self, const struct upload *upload)
 {
     return upload->is_current ? &self->current : &self->backlog;
 }
@@ -52,7 +53,7 @@ static void delay(struct retry *retry, uint64_t time, uint64_t least)
         GREATER(retry->next_try, os_monotonic_time() + GREATER(least, time / 2) + jitter);
 }
 
-static void back_off(struct pusher *self, const struct spool_upload *upload,
+static void back_off(struct pusher *self, const struct upload *upload,
                      const struct pyroscope_answer *answer)
 {
     struct retry *retry = retry_of(self, upload);
@@ -70,7 +71,7 @@ static void back_off(struct pusher *self, const struct spool_upload *upload,
 
 static void set_aside(struct pusher *self, const char *path, const char *reason)
 {
-    spool_mark_rejected(self->spool, path, reason);
+    uploads_mark_rejected(self->spool, path, reason);
     /* A wrong setting may have hundreds rejected. */
     unsigned count = ++self->rejected_in_a_row;
     if (!(count & (count - 1)))
@@ -80,7 +81,7 @@ static void set_aside(struct pusher *self, const char *path, const char *reason)
 
 static void expire(struct pusher *self, const char *path, const char *reason)
 {
-    size_t others = spool_mark_expired(self->spool, path, reason);
+    size_t others = uploads_mark_expired(self->spool, path, reason);
     log_warning(self->log, "%s is too old for the server, and is set aside with %zu older ones: %s",
                 path, others, reason);
 }
@@ -89,10 +90,10 @@ static void expire(struct pusher *self, const char *path, const char *reason)
 static bool keeps_failing(struct pusher *self, const char *path, enum pyroscope_verdict verdict)
 {
     return verdict == PYROSCOPE_FAILED && self->was_last_taken &&
-           spool_count_failure(self->spool, path) >= MOST_FAILURES;
+           uploads_count_failure(self->spool, path) >= MOST_FAILURES;
 }
 
-static void send_batch(struct pusher *self, const struct spool_upload *upload,
+static void send_batch(struct pusher *self, const struct upload *upload,
                        const struct upload_batch *batch)
 {
     struct pyroscope_answer answer = pyroscope_send(self->options, batch, &self->deadline);
@@ -106,7 +107,7 @@ static void send_batch(struct pusher *self, const struct spool_upload *upload,
     case PYROSCOPE_TAKEN:
         if (!self->is_backlog_rate_limited)
             self->backlog.next_try = 0;
-        spool_mark_sent(self->spool, upload->path, batch->end);
+        uploads_mark_sent(self->spool, upload->path, batch->end);
         self->rejected_in_a_row = 0;
         break;
     case PYROSCOPE_REJECTED:
@@ -125,12 +126,12 @@ static void send_batch(struct pusher *self, const struct spool_upload *upload,
     retry->backoff = 0;
 }
 
-static void send_piece(struct pusher *self, const struct spool_upload *upload)
+static void send_piece(struct pusher *self, const struct upload *upload)
 {
     CLEANUP(upload_batch_deinit) struct upload_batch batch;
-    spool_begin_reading(self->spool, upload->path);
+    uploads_begin_reading(self->spool, upload->path);
     struct error *error = upload_batch_pack(upload->path, upload->sent, &batch);
-    spool_end_reading(self->spool, upload->path);
+    uploads_end_reading(self->spool, upload->path);
     AUTO_FREE char *reason = error ? error_flatten(error) : NULL;
     if (error && (error->code == EMFILE || error->code == ENFILE || error->code == ENOMEM))
         back_off(self, upload, &(struct pyroscope_answer){PYROSCOPE_FAILED, .reason = reason});
@@ -139,7 +140,7 @@ static void send_piece(struct pusher *self, const struct spool_upload *upload)
     else if (batch.body.size)
         send_batch(self, upload, &batch);
     else
-        spool_mark_sent(self->spool, upload->path, batch.end);
+        uploads_mark_sent(self->spool, upload->path, batch.end);
     error_free(error);
 }
 
@@ -158,7 +159,7 @@ static void *run(void *argument)
     struct pusher *self = argument;
     for (uint64_t now; (now = os_monotonic_time()) < self->deadline;) {
         bool is_ending = self->deadline != UINT64_MAX;
-        struct spool_upload upload = spool_next_upload(self->spool);
+        struct upload upload = uploads_next(self->spool);
         AUTO_FREE char *path = upload.path;
         uint64_t due = path ? retry_of(self, &upload)->next_try : now + LONGEST_BACKOFF;
         if (now >= due)

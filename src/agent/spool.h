@@ -1,5 +1,5 @@
-/* The agent's folder: which recordings in it are its own, which are yet to be pushed, and which
- * must go. Each has a marker, an empty file in a hidden folder whose name gives its state, so every
+/* The agent's folder: which recordings in it are its own, and in what state.
+ * Each has a marker, an empty file in a hidden folder whose name gives its state, so every
  * change is one rename and outlives a kill. Any thread may use it. */
 #pragma once
 
@@ -44,28 +44,3 @@ void spool_finish(struct spool *spool, const char *path);
 
 /* When the latest recording was last written, or 0. */
 uint64_t spool_last_change(struct spool *spool);
-
-struct spool_upload {
-    char *path;      /* NULL if there is none; the caller frees it */
-    uint64_t sent;   /* how far into it the server has acknowledged */
-    bool is_current; /* it is the latest that this run has finished; the rest are the backlog */
-};
-
-/* The recording to push next: the current one, and then the newest of those that the server has
- * failed on least often. */
-struct spool_upload spool_next_upload(struct spool *spool);
-
-/* These go around reading a recording for a push. The next agent sets aside one that has twice been
- * left between them, since reading it is probably what ends the agent. */
-void spool_begin_reading(struct spool *spool, const char *path);
-void spool_end_reading(struct spool *spool, const char *path);
-
-/* The server has failed on it while it takes others. Returns how often, in this run. */
-unsigned spool_count_failure(struct spool *spool, const char *path);
-
-/* `sent` is UINT64_MAX once all has gone. */
-void spool_mark_sent(struct spool *spool, const char *path, uint64_t sent);
-void spool_mark_rejected(struct spool *spool, const char *path, const char *reason);
-
-/* Sets it aside as too old, with all that began before it. Returns the number of those others. */
-size_t spool_mark_expired(struct spool *spool, const char *path, const char *reason);
