@@ -88,7 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="stackout-bench-") as folder:
         program, counter = f"{folder}/requests", Path(folder) / "counter"
         source = ROOT / "bench" / "workloads" / "requests.c"
-        subprocess.run(["gcc", "-O2", "-o", program, source], check=True)
+        subprocess.run(["gcc", "-O2", "-fno-ipa-sra", "-fno-ipa-cp", "-o", program, source], check=True)
         counter.write_bytes(bytes(8))
         with counter.open("r+b") as file, running([program, str(counter)], b"ready") as pid:
             service = Service(pid, memoryview(mmap.mmap(file.fileno(), 8)).cast("Q"))

@@ -66,8 +66,8 @@ def measure_starts(program: str, record: list[str], rounds: int) -> None:
     print("\n| threads started in a row | microseconds each, alone | with 768 events |")
     print("| --- | --- | --- |")
     for count in (20, 50_000):
-        times = [[starting_time(program, count, words) for _ in range(rounds)]
-                 for words in ([], recorder)]  # fmt: skip
+        commands: list[list[str]] = [[], recorder]
+        times = [[starting_time(program, count, each) for _ in range(rounds)] for each in commands]
         print(f"| {count:,} |", " | ".join(cell(column, ",.0f") for column in times), "|")
 
 

@@ -10,7 +10,7 @@ enum {
     KEYS = 64,
 };
 
-static __attribute__((noipa)) unsigned hash(const char *text)
+static __attribute__((noinline)) unsigned hash(const char *text)
 {
     unsigned sum = 5381;
     while (*text)
@@ -23,7 +23,7 @@ static int compare(const void *one, const void *other)
     return *(const int *)one - *(const int *)other;
 }
 
-static __attribute__((noipa)) int request(unsigned number)
+static __attribute__((noinline)) int request(unsigned number)
 {
     int buckets[KEYS];
     char key[32];

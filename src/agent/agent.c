@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/loss_note.h"
 #include "agent/pusher.h"
 #include "base/glob.h"
 #include "base/intern.h"
@@ -29,6 +30,7 @@ struct agent {
     char *name;
     struct target *target;
     struct spool *spool;
+    struct loss_note loss;
     struct pusher *pusher;
     struct trigger trigger;
     struct work_queue *trigger_queue; /* the trigger writes to the folder, which may block */
@@ -64,7 +66,9 @@ static struct error *name_next(struct collect_rotation *rotation, uint64_t wall_
 static void on_closed(struct collect_rotation *rotation, const char *path)
 {
     struct agent *self = CONTAINER_OF(rotation, struct agent, rotation);
-    spool_finish(self->spool, path);
+    loss_note_save(&self->loss, rotation->loss);
+    if (path)
+        spool_finish(self->spool, path);
     pusher_wake(self->pusher);
 }
 
@@ -147,6 +151,8 @@ static struct error *run(struct agent *self)
     struct log *log = &self->observer.console;
     TRY(look_for_target(self));
     TRY(spool_open(&options->spool, log, &self->spool));
+    loss_note_init(&self->loss, options->spool.folder);
+    self->rotation.loss = self->loss.loss;
     os_stop_requests_catch();
     if (options->server.url)
         TRY(start_pushing(self));
@@ -176,12 +182,18 @@ struct error *agent_run(const struct agent_options *options, struct log *log)
     struct agent self = {
         .observer = {{write_log}, on_start, .on_progress = on_progress},
         .rotation = {file_length(&options->spool), spool_file_limit(&options->spool), name_next,
-                     on_closed},
+                     .on_closed = on_closed},
         .options = options,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     log_queue_init(&self.outer_log, log);
     struct error *error = run(&self);
+    if (self.rotation.loss.time)
+        log_warning(
+            &self.observer.console,
+            "%.1f s of recording could not be written; the next recording in %s will say so",
+            (double)self.rotation.loss.time / SECOND, options->spool.folder);
+    loss_note_deinit(&self.loss);
     work_queue_destroy(self.trigger_queue);
     trigger_deinit(&self.trigger);
     pusher_destroy(self.pusher);

@@ -37,6 +37,7 @@ struct pusher {
     bool is_backlog_rate_limited;
     bool was_last_taken;
     unsigned rejected_in_a_row;
+    uint64_t next_good_news;
 };
 
 static struct retry *retry_of(struct pusher *self, const struct upload *upload)
@@ -121,8 +122,10 @@ static void send_batch(struct pusher *self, const struct upload *upload,
         return;
     }
     struct retry *retry = retry_of(self, upload);
-    if (retry->backoff && self->was_last_taken)
+    if (retry->backoff && self->was_last_taken && os_monotonic_time() >= self->next_good_news) {
         log_info(self->log, "%s answers again", self->options->url);
+        self->next_good_news = os_monotonic_time() + LONGEST_BACKOFF;
+    }
     retry->backoff = 0;
 }
 

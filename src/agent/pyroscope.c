@@ -234,6 +234,8 @@ static enum pyroscope_verdict judge_failure(unsigned status, const char *text)
 {
     if (status == 429 || status == 503 || strstr(text, "resource_exhausted: "))
         return PYROSCOPE_BUSY;
+    if (!status || status == 502 || status == 504)
+        return PYROSCOPE_UNREACHED;
     if (status / 100 == 4 && says_too_old(text))
         return PYROSCOPE_TOO_OLD;
     if (status == 422)

@@ -19,10 +19,11 @@ struct pyroscope_options {
 
 enum pyroscope_verdict {
     PYROSCOPE_TAKEN,
-    PYROSCOPE_BUSY,     /* the server is at its rate limit, or says that it is unavailable */
-    PYROSCOPE_FAILED,   /* the fault is probably the server's, the network's or our settings' */
-    PYROSCOPE_REJECTED, /* it is this profile's */
-    PYROSCOPE_TOO_OLD,  /* and so is every older one */
+    PYROSCOPE_BUSY,      /* the server is at its rate limit, or says that it is unavailable */
+    PYROSCOPE_FAILED,    /* the fault is probably the server's, the network's or our settings' */
+    PYROSCOPE_UNREACHED, /* no answer came, or a gateway says that none did */
+    PYROSCOPE_REJECTED,  /* it is this profile's */
+    PYROSCOPE_TOO_OLD,   /* and so is every older one */
 };
 
 struct pyroscope_answer {

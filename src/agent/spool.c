@@ -168,10 +168,9 @@ struct error *spool_begin(struct spool *spool, uint64_t wall_time, bool is_detai
 {
     enum marker_state usual = spool->options->is_pushed ? MARKER_UNSENT : MARKER_LOCAL;
     pthread_mutex_lock(&spool->lock);
-    /* A failure of the first file would end the agent. */
-    struct error *error = spool->has_begun ? check_disk(spool->options->folder) : NULL;
-    spool->has_begun = true;
-    error = error ?: begin(spool, wall_time, is_detailed ? MARKER_TRIGGERED : usual, path);
+    struct error *error =
+        check_disk(spool->options->folder)
+            ?: begin(spool, wall_time, is_detailed ? MARKER_TRIGGERED : usual, path);
     if (error)
         retention_prune(spool);
     pthread_mutex_unlock(&spool->lock);

@@ -32,7 +32,6 @@ struct spool {
     FILE *claim;
     char host[SPOOL_LONGEST_HOST + 1];
     pthread_mutex_t lock;
-    bool has_begun;
     struct retention_clock clock;
     ARRAY(struct spool_entry) entries; /* oldest first, whatever the system's clock did meanwhile */
 };

@@ -103,6 +103,12 @@ void uploads_mark_sent(struct spool *spool, const char *path, uint64_t sent)
     struct spool_entry *entry = spool_entry_find(spool, path);
     if (entry) {
         entry->marker.sent = sent == UINT64_MAX ? 0 : sent;
+        /* The server has now taken what it failed on, so its failures say nothing of a recording.
+         */
+        for (size_t index = 0; entry->failures && index < spool->entries.count; index++) {
+            if (&spool->entries.items[index] != entry)
+                spool->entries.items[index].failures = 0;
+        }
         entry->failures = 0;
         spool_entry_set_state(spool, entry, sent == UINT64_MAX ? MARKER_SENT : MARKER_UNSENT, NULL);
     }

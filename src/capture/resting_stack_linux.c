@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 static uint64_t number_after(const char *status, const char *key)
 {
@@ -14,7 +15,7 @@ static uint64_t number_after(const char *status, const char *key)
 uint64_t resting_stack_switches(uint32_t tid)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    if (proc_read_file(proc_path(tid, "status").text, &contents))
+    if (descriptor_read_file(proc_path(tid, "status").text, &contents))
         return 0;
     const char *status = buffer_string(&contents);
     if (strstr(status, "\nState:\tR"))

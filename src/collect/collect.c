@@ -247,7 +247,7 @@ static struct error *flush(struct collection *self, bool last)
     struct journal *journal = &self->journal;
     struct run_progress progress =
         collection_progress(self, journal->origin + self->status.elapsed);
-    journal_flush(journal, &journal->file, &progress, last);
+    self->rotation.flushed = journal_flush(journal, &journal->file, &progress, last);
     return self->options->rotation ? NULL : journal_check(journal);
 }
 
@@ -358,7 +358,6 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     journal_init(&self.journal, &observer->console, disk);
     self.journal.most_warnings = target_is_system(target) ? MOST_SYSTEM_WARNINGS : 0;
     self.journal.most_bytes = options->max_size;
-    self.journal.flag = options->rotation ? "--dir" : "-o";
     self.modules.journal = &self.journal;
     self.search = options->search;
     self.search.log = &self.journal.log;

@@ -6,16 +6,24 @@
 #include "collect/sampler.h"
 #include "symbol/search.h"
 
+/* Intervals that could not be written. */
+struct collect_loss {
+    uint64_t time; /* nanoseconds */
+    uint64_t samples;
+};
+
 /* Has a collection write one file after another, and wait for a target that is gone. A file that
  * cannot be written is then only warned of. It is for the hotspots analysis. Its functions may
- * block: after the first name, they are called from the thread that writes the files. */
+ * block: they are called from the thread that writes the files. */
 struct collect_rotation {
     uint64_t interval;   /* nanoseconds */
     uint64_t most_bytes; /* a file that reaches them ends early */
     /* Gives the path of the next file, which the collection frees. */
     struct error *(*name_next)(struct collect_rotation *rotation, uint64_t wall_time, char **path);
-    /* Follows each name, in their order, whether or not the file could be made. */
+    /* Follows each request for a name, in their order. The path is NULL if that failed. */
     void (*on_closed)(struct collect_rotation *rotation, const char *path);
+    /* What no file states yet. The first file states it as given, and it is kept up to date. */
+    struct collect_loss loss;
 };
 
 struct collect_options {

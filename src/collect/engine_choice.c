@@ -5,6 +5,19 @@
 #include "collect/collection.h"
 #include "os/os.h"
 
+/* Takes over the reasons against the better engines. */
+static void adopt(struct collection *self, const struct engine *engine, struct error *failure)
+{
+    struct log *log = &self->journal.log;
+    self->status.period = self->source->period ?: self->source_options.period;
+    self->status.engine = engine->name;
+    for (size_t line = 1; line < failure->lines.count; line++)
+        log_warning(log, "using the %s engine, not %s", engine->name, failure->lines.items[line]);
+    error_free(failure);
+    if (engine->risk)
+        log_warning(log, "the %s engine can harm the service: %s", engine->name, engine->risk);
+}
+
 struct error *collection_open_engine(struct collection *self)
 {
     size_t count = 1;
@@ -34,15 +47,7 @@ struct error *collection_open_engine(struct collection *self)
                 ? counters_open(&engines[index], &self->source_options, &self->source)
                 : engines[index].open(&self->source_options, &self->source);
         if (!error) {
-            self->status.period = self->source->period ? self->source->period : period;
-            self->status.engine = engines[index].name;
-            for (size_t line = 1; line < failure->lines.count; line++)
-                log_warning(&self->journal.log, "using the %s engine, not %s", self->status.engine,
-                            failure->lines.items[line]);
-            error_free(failure);
-            if (engines[index].risk)
-                log_warning(&self->journal.log, "the %s engine can harm the service: %s",
-                            self->status.engine, engines[index].risk);
+            adopt(self, &engines[index], failure);
             return NULL;
         }
         /* The next engine would take the memory that is left, and cost the service more. */

@@ -74,8 +74,7 @@ void journal_init(struct journal *journal, struct log *console, struct work_queu
     *journal = (struct journal){.log = {write_log},
                                 .console = console,
                                 .disk = disk,
-                                .file = {recording_writer_create(), output_file_create(disk)},
-                                .flag = "-o"};
+                                .file = {recording_writer_create(), output_file_create(disk)}};
     pthread_mutex_init(&journal->lock, NULL);
 }
 
@@ -100,7 +99,7 @@ void journal_deinit(struct journal *journal)
     pthread_mutex_destroy(&journal->lock);
 }
 
-static struct error *explain(struct error *error, const char *path, const char *flag)
+static struct error *explain(struct error *error, const char *path)
 {
     if (error->code == EEXIST) {
         error_wrap(error, "cannot write %s: it already exists", path);
@@ -110,15 +109,15 @@ static struct error *explain(struct error *error, const char *path, const char *
     if (error->code == ERANGE)
         return error_add(error, "raise --max-size, or lower -F");
     if (error->code == ENOSPC || error->code == EFBIG)
-        return error_add(error, "free some space, or choose a file on another disk with %s", flag);
-    return error_add(
-        error, "choose a folder that exists, has room and that you may write to, with %s", flag);
+        return error_add(error, "free some space, or choose a file on another disk with -o");
+    return error_add(error,
+                     "choose a folder that exists, has room and that you may write to, with -o");
 }
 
 struct error *journal_check_name(const char *path)
 {
     bool is_taken = os_file_exists(path) && !os_is_folder(path);
-    return is_taken ? explain(error_system(EEXIST, "creating it"), path, "-o") : NULL;
+    return is_taken ? explain(error_system(EEXIST, "creating it"), path) : NULL;
 }
 
 void journal_add_header(struct journal *journal, struct run_header header)
@@ -140,7 +139,7 @@ struct error *journal_begin(struct journal *journal, const char *path, bool repl
     journal_add_header(journal, header);
     work_queue_wait(journal->disk);
     struct error *error = output_file_take_error(journal->file.output);
-    return error ? explain(error, path, journal->flag) : NULL;
+    return error ? explain(error, path) : NULL;
 }
 
 void journal_discard(struct journal *journal)
@@ -207,5 +206,5 @@ struct error *journal_check(struct journal *journal)
         return NULL;
     error_add(error, "it holds the first %.1f s, which stackout report can read",
               (double)output_file_saved(output).duration / SECOND);
-    return explain(error, output_file_path(output), journal->flag);
+    return explain(error, output_file_path(output));
 }

@@ -21,7 +21,6 @@ struct journal {
     struct pauses pauses;    /* the thread that changes them may read them without the lock */
     pthread_mutex_t lock;
     struct journal_file file;
-    const char *flag;     /* the one that chose its place, for remedies */
     size_t most_warnings; /* or 0 for no limit */
     size_t warning_count;
     uint64_t most_bytes; /* or 0 for no limit */

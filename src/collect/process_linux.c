@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "os/os.h"
+#include "os/descriptor_linux.h"
 
 enum {
     /* The kernel reports neither munmap nor every thread's last moments, so dead entries pile up.
@@ -125,7 +126,7 @@ void process_scan(struct process *process, struct binaries *binaries, uint64_t s
     uint32_t tid = proc_live_thread(process->pid);
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     struct proc_status status;
-    if (proc_read_file(proc_path(tid, "maps").text, &maps) || !maps.size ||
+    if (descriptor_read_file(proc_path(tid, "maps").text, &maps) || !maps.size ||
         !process_read_status(process, &status) || !proc_read_status(tid, &status) ||
         (stack_base && stack_base != status.stack_base))
         return;
@@ -155,7 +156,7 @@ void process_drop_unmapped(struct process *process)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (!process->has_new_code ||
-        proc_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps) || !maps.size)
+        descriptor_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps) || !maps.size)
         return;
     process->has_new_code = false;
     struct presence presence = {.visitor = {add_present}};

@@ -1,5 +1,6 @@
 #include "collect/rotation.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "collect/collection.h"
@@ -17,6 +18,7 @@ struct file_work {
     struct output_file *output;
     uint64_t wall_time;
     struct output_totals totals;
+    uint64_t stated_samples;
 };
 
 static void queue_work(struct file_work work)
@@ -38,9 +40,8 @@ static void open_file(struct work *work)
 }
 
 /* It names no file, so that the same fault gives the same words at each interval. */
-static void warn_of_failure(struct collection *self, struct output_file *output)
+static void warn_of_failure(struct collection *self, struct error *error)
 {
-    struct error *error = output_file_take_error(output);
     if (!error)
         return;
     log_warning(&self->observer->console,
@@ -54,24 +55,28 @@ static void close_file(struct work *work)
 {
     struct file_work *self = CONTAINER_OF(work, struct file_work, work);
     struct collection *collection = self->collection;
-    warn_of_failure(collection, self->output);
+    warn_of_failure(collection, output_file_take_error(self->output));
     struct output_totals saved = output_file_saved(self->output);
-    uint64_t all_time = self->totals.duration + self->totals.lost_time;
-    collection->rotation.unstated_time +=
-        all_time - LESSER(all_time, saved.duration + saved.lost_time);
-    collection->rotation.unstated_samples +=
-        self->totals.samples - LESSER(self->totals.samples, saved.samples);
+    struct collect_loss unsaved = {self->totals.duration + self->totals.lost_time - saved.duration -
+                                       saved.lost_time,
+                                   self->totals.samples - saved.samples};
+    collection->rotation.unstated_time += unsaved.time;
+    collection->rotation.unstated_samples += unsaved.samples;
+    struct collect_rotation *rotation = collection->options->rotation;
+    rotation->loss.time += unsaved.time - self->totals.lost_time;
+    rotation->loss.samples += unsaved.samples - self->stated_samples;
     const char *opened = output_file_path(self->output);
     AUTO_FREE char *path = opened ? heap_string(opened) : NULL;
     output_file_destroy(self->output);
-    if (path)
-        collection->options->rotation->on_closed(collection->options->rotation, path);
+    rotation->on_closed(rotation, path);
 }
 
-static void retire(struct collection *self, struct journal_file file, struct output_totals totals)
+static void retire(struct collection *self, struct journal_file file, struct output_totals totals,
+                   uint64_t stated_samples)
 {
     recording_writer_destroy(file.writer);
-    queue_work((struct file_work){{.run = close_file}, self, file.output, .totals = totals});
+    queue_work((struct file_work){
+        {.run = close_file}, self, file.output, .totals = totals, stated_samples});
 }
 
 static void renumber(struct collection *self)
@@ -83,6 +88,15 @@ static void renumber(struct collection *self)
     self->share = share_gate_pass(&self->gate, self->gate.last, false);
     self->lost_earlier = self->status.lost_samples;
     self->rotation.lost_time = self->rotation.lost_samples = 0;
+    self->rotation.flushed = (struct output_totals){0};
+}
+
+static void begin_file(struct collection *self, uint64_t time)
+{
+    struct run_header header = collection_header(self, time);
+    queue_work((struct file_work){
+        {.run = open_file}, self, self->journal.file.output, .wall_time = header.wall_time});
+    journal_add_header(&self->journal, header);
 }
 
 static void turn(struct collection *self, uint64_t time)
@@ -92,16 +106,14 @@ static void turn(struct collection *self, uint64_t time)
     journal_end_limit(journal);
     collection_measure_share(self);
     struct ended_file ended = {.progress = collection_progress(self, time),
+                               .stated_samples = self->rotation.lost_samples,
                                .deadline = os_monotonic_time() + NAMING_TIME};
     collection_warn_of_losses(self);
     ended.file = journal_turn(journal, time, most_warnings);
     array_push(&self->rotation.ended, ended);
     renumber(self);
     self->rotation.due = time + self->options->rotation->interval;
-    struct run_header header = collection_header(self, time);
-    queue_work((struct file_work){
-        {.run = open_file}, self, journal->file.output, .wall_time = header.wall_time});
-    journal_add_header(journal, header);
+    begin_file(self, time);
 }
 
 /* If we were suspended at the end of an interval, the next begins when we are back. */
@@ -126,10 +138,15 @@ static void on_event(struct event_sink *sink, const struct event *event)
 struct error *rotation_start(struct collection *collection)
 {
     struct collect_rotation *rotation = collection->options->rotation;
-    struct run_header header = collection_header(collection, 0);
-    AUTO_FREE char *path = NULL;
-    TRY(rotation->name_next(rotation, header.wall_time, &path));
-    TRY(journal_begin(&collection->journal, path, false, header));
+    collection->rotation.unstated_time = rotation->loss.time;
+    collection->rotation.unstated_samples = rotation->loss.samples;
+    begin_file(collection, 0);
+    work_queue_wait(collection->journal.disk);
+    struct error *error = output_file_take_error(collection->journal.file.output);
+    if (error && error->code != ENOSPC)
+        return error_add(error_wrap(error, "cannot write to %s", collection->options->path),
+                         "with --dir, choose a folder that you may write to");
+    warn_of_failure(collection, error);
     collection->rotation.sink.on_event = on_event;
     collection->rotation.due = collection->journal.origin + rotation->interval;
     collection->rotation.next_sweep = collection->journal.origin + SWEEP_INTERVAL;
@@ -146,7 +163,8 @@ static void close_ended(struct collection *self, uint64_t now)
         oldest->progress.share.stolen_note = self->share.stolen_note;
         oldest->progress.share.quota_note = self->share.quota_note;
         retire(self, oldest->file,
-               journal_flush(&self->journal, &oldest->file, &oldest->progress, true));
+               journal_flush(&self->journal, &oldest->file, &oldest->progress, true),
+               oldest->stated_samples);
         memmove(oldest, oldest + 1, --rotation->ended.count * sizeof(*oldest));
     }
 }
@@ -160,7 +178,7 @@ void rotation_tend(struct collection *collection)
         journal_time(&collection->journal, now) >= SECOND)
         turn(collection, LESSER(now, rotation->due));
     close_ended(collection, now);
-    warn_of_failure(collection, collection->journal.file.output);
+    warn_of_failure(collection, output_file_take_error(collection->journal.file.output));
     rotation->lost_time += atomic_exchange(&rotation->unstated_time, 0);
     rotation->lost_samples += atomic_exchange(&rotation->unstated_samples, 0);
     runtimes_free_names(collection->runtimes, rotation->ended.count);
@@ -182,5 +200,6 @@ void rotation_finish(struct collection *collection)
 {
     close_ended(collection, UINT64_MAX);
     array_deinit(&collection->rotation.ended);
-    retire(collection, journal_turn(&collection->journal, 0, 0), (struct output_totals){0});
+    retire(collection, journal_turn(&collection->journal, 0, 0), collection->rotation.flushed,
+           collection->rotation.lost_samples);
 }

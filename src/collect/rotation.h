@@ -12,7 +12,8 @@ struct collection;
 struct ended_file {
     struct journal_file file;
     struct run_progress progress;
-    uint64_t deadline; /* for the names that a runtime has yet to tell */
+    uint64_t stated_samples; /* those of its lost ones that are earlier files' */
+    uint64_t deadline;       /* for the names that a runtime has yet to tell */
 };
 
 /* A zeroed one is ready. */
@@ -27,6 +28,7 @@ struct rotation {
     atomic_uint_fast64_t unstated_samples;
     uint64_t lost_time;
     uint64_t lost_samples;
+    struct output_totals flushed; /* of the present file */
 };
 
 /* Begins the first file. */

@@ -9,10 +9,17 @@
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define HIGHEST_OOM_SCORE "1000"
 #define UNLIMITED (1ULL << 62) /* version 1 spells it as a number above this */
+#define KERNEL_USAGE "memory.kmem.usage_in_bytes"
+#define PINNED_KERNEL_MEMORY (8 * MEGABYTE)
 #define KILOBYTE 1024
 
+struct memory_cgroup {
+    char *folder;
+    uint64_t kernel_cache; /* in version 1: the most of the kernel's memory that counts as cache */
+};
+
 struct memory_gauge {
-    ARRAY(char *) folders; /* our cgroup, and each above it that we can see */
+    ARRAY(struct memory_cgroup) cgroups; /* ours, and each above it that we can see */
     bool is_unified;
 };
 
@@ -63,30 +70,6 @@ void memory_restore_oom_score(void)
         write_oom_score(original_oom_score);
 }
 
-struct memory_gauge *memory_gauge_open(void)
-{
-    struct memory_gauge *gauge = heap_allocate(1, sizeof(*gauge));
-    CLEANUP(cgroup_hierarchy_deinit)
-    struct cgroup_hierarchy hierarchy = cgroup_hierarchy_find("/proc", "memory");
-    gauge->is_unified = hierarchy.is_unified;
-    AUTO_FREE char *path = NULL;
-    if (cgroup_hierarchy_place(&hierarchy, "/proc", (uint32_t)getpid(), &path) != CGROUP_PLACED)
-        return gauge;
-    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
-        *end = 0;
-        array_push(&gauge->folders, heap_format("%s%s", hierarchy.folder, path));
-    }
-    return gauge;
-}
-
-void memory_gauge_close(struct memory_gauge *gauge)
-{
-    array_each (folder, &gauge->folders)
-        free(*folder);
-    array_deinit(&gauge->folders);
-    free(gauge);
-}
-
 /* The number on the line that starts with the key, or 0. */
 static uint64_t find_number(const char *text, const char *key)
 {
@@ -129,20 +112,61 @@ static uint64_t read_machine(void)
     return (find_number(text, "MemAvailable:") + find_number(text, "SwapFree:")) * KILOBYTE;
 }
 
+/* Version 1 does not say how much of the kernel's memory is cache, such as dentries. This takes
+ * half of the share that the machine has. It is read once, so that our own buffers never count. */
+static uint64_t estimate_kernel_cache(const char *folder)
+{
+    uint64_t kernel = minus(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY);
+    AUTO_FREE char *text = kernel ? cgroup_read_text("/proc", "meminfo") : heap_string("");
+    uint64_t all = find_number(text, "Slab:") + find_number(text, "KernelStack:") +
+                   find_number(text, "PageTables:");
+    return all ? kernel / 2 / KILOBYTE * find_number(text, "SReclaimable:") / all * KILOBYTE : 0;
+}
+
+struct memory_gauge *memory_gauge_open(void)
+{
+    struct memory_gauge *gauge = heap_allocate(1, sizeof(*gauge));
+    CLEANUP(cgroup_hierarchy_deinit)
+    struct cgroup_hierarchy hierarchy = cgroup_hierarchy_find("/proc", "memory");
+    gauge->is_unified = hierarchy.is_unified;
+    AUTO_FREE char *path = NULL;
+    if (cgroup_hierarchy_place(&hierarchy, "/proc", (uint32_t)getpid(), &path) != CGROUP_PLACED)
+        return gauge;
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = 0;
+        char *folder = heap_format("%s%s", hierarchy.folder, path);
+        array_push(&gauge->cgroups, (struct memory_cgroup){folder, estimate_kernel_cache(folder)});
+    }
+    return gauge;
+}
+
+void memory_gauge_close(struct memory_gauge *gauge)
+{
+    array_each (cgroup, &gauge->cgroups)
+        free(cgroup->folder);
+    array_deinit(&gauge->cgroups);
+    free(gauge);
+}
+
 struct memory_reading memory_gauge_read(const struct memory_gauge *gauge)
 {
     const struct memory_names *names = &names_by_version[gauge->is_unified];
     struct memory_reading reading = {.headroom = read_machine()};
-    array_each (folder, &gauge->folders) {
-        uint64_t limit = LESSER(read_number(*folder, names->limits[0], UNLIMITED),
-                                read_number(*folder, names->limits[1], UNLIMITED));
+    array_each (cgroup, &gauge->cgroups) {
+        const char *folder = cgroup->folder;
+        uint64_t limit = LESSER(read_number(folder, names->limits[0], UNLIMITED),
+                                read_number(folder, names->limits[1], UNLIMITED));
         if (limit >= UNLIMITED)
             continue;
         reading.has_limit = true;
-        uint64_t usage = read_number(*folder, names->usage, 0);
+        uint64_t usage = read_number(folder, names->usage, 0);
         if (minus(limit, usage) >= reading.headroom)
             continue;
-        uint64_t headroom = minus(limit, minus(usage, read_reclaimable(*folder, names)));
+        uint64_t cache = read_reclaimable(folder, names);
+        if (cgroup->kernel_cache)
+            cache += LESSER(cgroup->kernel_cache,
+                            minus(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY) / 2);
+        uint64_t headroom = minus(limit, minus(usage, cache));
         if (headroom < reading.headroom)
             reading = (struct memory_reading){headroom, limit, true};
     }

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 static const char service_suffix[] = ".service";
 
@@ -138,7 +139,7 @@ void cgroup_list(const struct cgroup *cgroup, id_list *pids)
             continue;
         AUTO_FREE char *path = heap_format("%s/cgroup.procs", entry->fts_path);
         CLEANUP(buffer_deinit) struct buffer contents = {0};
-        proc_read_file(path, &contents);
+        descriptor_read_file(path, &contents);
         char *text = buffer_string(&contents);
         for (const char *line; (line = strsep(&text, "\n"));) {
             /* A process outside our PID namespace is listed as 0. */
@@ -153,7 +154,7 @@ void cgroup_list(const struct cgroup *cgroup, id_list *pids)
 char *cgroup_service_of(uint32_t pid)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    proc_read_file(proc_path(pid, "cgroup").text, &contents);
+    descriptor_read_file(proc_path(pid, "cgroup").text, &contents);
     char *text = buffer_string(&contents);
     char *innermost = NULL;
     for (char *line; !innermost && (line = strsep(&text, "\n"));) {

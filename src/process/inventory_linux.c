@@ -40,7 +40,7 @@ static void look_for_runtime(struct mapping_visitor *visitor, const struct mappi
 static bool describe_program(uint32_t tid, struct inventory_entry *entry)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (proc_read_file(proc_path(tid, "maps").text, &maps))
+    if (descriptor_read_file(proc_path(tid, "maps").text, &maps))
         return false;
     struct runtime_search search = {{look_for_runtime}, NULL};
     proc_parse_maps(buffer_string(&maps), &search.visitor);
@@ -62,7 +62,7 @@ static bool describe_program(uint32_t tid, struct inventory_entry *entry)
 static char *command_of(uint32_t tid)
 {
     struct buffer arguments = {0};
-    proc_read_file(proc_path(tid, "cmdline").text, &arguments);
+    descriptor_read_file(proc_path(tid, "cmdline").text, &arguments);
     for (size_t index = 0; index < arguments.size; index++) {
         if (!arguments.bytes[index])
             arguments.bytes[index] = ' ';

@@ -43,7 +43,7 @@ static enum memory_status read_memory(struct target_memory *memory, uint64_t add
 static uint32_t inner_id(uint32_t id)
 {
     CLEANUP(buffer_deinit) struct buffer status = {0};
-    if (proc_read_file(proc_path(id, "status").text, &status))
+    if (descriptor_read_file(proc_path(id, "status").text, &status))
         return 0;
     char *at = strstr(buffer_string(&status), "\nNSpid:");
     if (!at)
@@ -124,7 +124,7 @@ static struct mapping_event find_code(struct live_process *process, const char *
 {
     struct library_search search = {{consider}, .pattern = pattern};
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (!proc_read_file(proc_path(live_thread(process), "maps").text, &maps))
+    if (!descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
         proc_parse_maps(buffer_string(&maps), &search.visitor);
     return search.found;
 }

@@ -52,11 +52,6 @@ struct proc_path proc_path(uint32_t id, const char *name)
     return path;
 }
 
-int proc_read_file(const char *path, struct buffer *contents)
-{
-    return descriptor_read_file(path, contents);
-}
-
 void proc_trim_path(char *path)
 {
     static const char suffix[] = " (deleted)";
@@ -87,7 +82,7 @@ bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct proc_status *sta
     CLEANUP(buffer_deinit) struct buffer contents = {0};
     char name[32];
     snprintf(name, sizeof(name), "task/%u/stat", tid);
-    if (proc_read_file(proc_path(pid, name).text, &contents))
+    if (descriptor_read_file(proc_path(pid, name).text, &contents))
         return false;
     /* The name may hold anything, parentheses and newlines too. */
     char *open = strchr(buffer_string(&contents), '(');
@@ -125,7 +120,7 @@ uint32_t proc_live_thread(uint32_t pid)
 bool proc_read_status_number(uint32_t id, const char *key, uint32_t *value)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    if (proc_read_file(proc_path(id, "status").text, &contents))
+    if (descriptor_read_file(proc_path(id, "status").text, &contents))
         return false;
     AUTO_FREE char *heading = heap_format("\n%s:\t", key);
     const char *line = strstr(buffer_string(&contents), heading);
@@ -187,7 +182,7 @@ uint64_t proc_clock_offset(void)
 {
     static const char clock[] = "monotonic";
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    proc_read_file("/proc/self/timens_offsets", &contents);
+    descriptor_read_file("/proc/self/timens_offsets", &contents);
     char *next = strstr(buffer_string(&contents), clock);
     if (!next)
         return 0;

@@ -32,9 +32,6 @@ uint32_t proc_pid_namespace(void);
 
 struct proc_path proc_path(uint32_t id, const char *name);
 
-/* Appends a whole file. Returns 0 or an errno. */
-int proc_read_file(const char *path, struct buffer *contents);
-
 /* The text of a link such as "exe", without the kernel's " (deleted)". The caller frees it. NULL if
  * it cannot be read. */
 char *proc_read_link(uint32_t id, const char *name);

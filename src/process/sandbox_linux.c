@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 #define FIRST_USER_NAMESPACE 0xeffffffdU
 
@@ -30,7 +30,7 @@ long sandbox_setting(const char *name)
 {
     AUTO_FREE char *path = heap_format("/proc/sys/kernel/%s", name);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    return proc_read_file(path, &text) ? SANDBOX_ABSENT : strtol(buffer_string(&text), NULL, 10);
+    return descriptor_read_file(path, &text) ? SANDBOX_ABSENT : strtol(buffer_string(&text), NULL, 10);
 }
 
 struct sandbox sandbox_read(void)
@@ -38,7 +38,7 @@ struct sandbox sandbox_read(void)
     struct sandbox sandbox = {.paranoia = sandbox_setting("perf_event_paranoid"),
                               .yama_scope = sandbox_setting("yama/ptrace_scope")};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    proc_read_file("/proc/self/status", &text);
+    descriptor_read_file("/proc/self/status", &text);
     const char *effective = strstr(buffer_string(&text), "\nCapEff:");
     sandbox.capabilities = effective ? strtoull(effective + strlen("\nCapEff:"), NULL, 16) : 0;
     sandbox.has_seccomp_filter = strstr(buffer_string(&text), "\nSeccomp:\t2");
@@ -51,7 +51,7 @@ struct sandbox sandbox_read(void)
     sandbox.may_monitor = sandbox.is_administrator || global >> CAP_PERFMON & 1;
     sandbox.may_load_bpf = sandbox.is_administrator || global >> CAP_BPF & 1;
     text.size = 0;
-    proc_read_file("/sys/kernel/security/lockdown", &text);
+    descriptor_read_file("/sys/kernel/security/lockdown", &text);
     const char *mode = strchr(buffer_string(&text), '[');
     if (mode)
         snprintf(sandbox.lockdown, sizeof(sandbox.lockdown), "%.*s", (int)strcspn(mode + 1, "]"),

@@ -186,7 +186,7 @@ void target_close(struct target *target)
 static bool arguments_name(uint32_t pid, const char *wanted)
 {
     CLEANUP(buffer_deinit) struct buffer arguments = {0};
-    proc_read_file(proc_path(pid, "cmdline").text, &arguments);
+    descriptor_read_file(proc_path(pid, "cmdline").text, &arguments);
     const char *first = buffer_string(&arguments);
     size_t second = strlen(first) + 1;
     return strcmp(basename(first), wanted) == 0 ||

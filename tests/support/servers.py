@@ -10,9 +10,9 @@ def free_port():
         return server.getsockname()[1]
 
 
-def busy_redis(launch, folder, *load, **options):
+def busy_redis(launch, folder, *load, port=None, **options):
     """Starts Debian's redis-server, and redis-benchmark with those arguments on it."""
-    port = free_port()
+    port = port or free_port()
     settings = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
     server = launch(require("redis-server"), *settings, ready="Ready to accept", **options)
     loop = ["-h", "127.0.0.1", "-p", port, "-q", "-l", "-n", 20000]

@@ -89,26 +89,12 @@ UNIT_TEST(bursts_within_the_allowance_stay_exact)
     assert_false(simulation.budget.is_evicted[HOT]);
 }
 
-UNIT_TEST(a_stopped_collector_keeps_only_the_probes_that_cost_nothing)
+UNIT_TEST(without_a_limit_nothing_is_evicted)
 {
     struct budget budget;
     budget_init(&budget, BUDGET_UNLIMITED, 0);
-    struct budget_reading reading = {SECOND, {[HOT] = SECOND}, SECOND, .busy_cpus = 1};
+    struct budget_reading reading = {SECOND, {[HOT] = 4 * SECOND}, SECOND, .busy_cpus = 4};
     assert_false(budget_check(&budget, &reading).has_evicted);
-    reading = (struct budget_reading){2 * SECOND, {[HOT] = 1}, 1, .is_collector_stopped = true};
-    assert_true(budget_check(&budget, &reading).has_evicted);
-    assert_true(budget.is_evicted[HOT] && !budget.is_evicted[COLD]);
-}
-
-UNIT_TEST(breakpoints_whose_hits_are_unseen_are_charged_by_the_clock)
-{
-    struct budget budget;
-    budget_init(&budget, PERCENT, 0);
-    struct budget_reading reading = {.now = 70 * MILLISECOND, .is_blind = true};
-    assert_false(budget_check(&budget, &reading).has_evicted);
-    reading.now = 100 * MILLISECOND;
-    assert_true(budget_check(&budget, &reading).has_evicted);
-    assert_true(budget.is_evicted[HOT] && budget.is_evicted[COLD]);
 }
 
 int main(void)
@@ -117,8 +103,7 @@ int main(void)
         cmocka_unit_test(a_hot_function_costs_the_allowance_and_then_less_than_the_budget),
         cmocka_unit_test(other_busy_cpus_do_not_pay_for_a_thread_that_is_stuck_in_traps),
         cmocka_unit_test(bursts_within_the_allowance_stay_exact),
-        cmocka_unit_test(a_stopped_collector_keeps_only_the_probes_that_cost_nothing),
-        cmocka_unit_test(breakpoints_whose_hits_are_unseen_are_charged_by_the_clock),
+        cmocka_unit_test(without_a_limit_nothing_is_evicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -135,6 +135,18 @@ static FRAME void serve(bool is_tight)
     printf("served %lu\n", served);
 }
 
+/* The parent never calls what its short-lived children do. */
+static FRAME void fork_for_each_request(void)
+{
+    for (;; wait(NULL)) {
+        if (fork() != 0)
+            continue;
+        for (int round = 0; round < 2000; round++)
+            known::tiny();
+        _exit(0);
+    }
+}
+
 static FRAME void run_threads(void)
 {
     pthread_t threads[4];
@@ -197,6 +209,8 @@ int main(int, char **arguments)
     } else if (workload_mode(arguments, "requests") || workload_mode(arguments, "tight")) {
         serve(workload_mode(arguments, "tight"));
         finish();
+    } else if (workload_mode(arguments, "forking")) {
+        fork_for_each_request();
     } else if (workload_mode(arguments, "burst")) {
         for (int round = 0; round < 25; round++)
             fan_out();

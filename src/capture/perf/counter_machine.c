@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 /* Empty if it cannot be read. The caller frees it. */
 static char *read_text(const char *folder, const char *name)
 {
     AUTO_FREE char *path = heap_format("%s/%s", folder, name);
     struct buffer text = {0};
-    proc_read_file(path, &text);
+    descriptor_read_file(path, &text);
     return buffer_string(&text);
 }
 

@@ -6,6 +6,7 @@
 
 #include "os/os.h"
 #include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 enum {
     REST_RATIO = 20,
@@ -95,7 +96,7 @@ static void keep(struct socket_table *table, uint64_t inode, struct known_socket
 static void read_list(struct socket_table *table, uint32_t tid, const char *name, uint16_t family)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    proc_read_file(proc_path(tid, name).text, &contents);
+    descriptor_read_file(proc_path(tid, name).text, &contents);
     for (char *rest = buffer_string(&contents), *line; (line = strsep(&rest, "\n"));) {
         struct known_socket socket = {.family = family};
         uint64_t inode =

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "os/os.h"
+#include "os/descriptor_linux.h"
 
 #define MEMORY 0.9 /* of the earlier readings of a thread's times */
 #define LONGEST_READING ((double)(100 * MILLISECOND))
@@ -120,7 +121,7 @@ void traced_check_samples(struct traced *process, bool is_urgent, struct buffer 
         return;
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     uint64_t used = os_thread_cpu_time();
-    proc_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps);
+    descriptor_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps);
     uint64_t cost = os_thread_cpu_time() - used;
     process->next_maps = began + cost * MAPS_COST_RATIO;
     bool was_absent = os_monotonic_time() - used - cost > process->absence + LONGEST_ABSENCE;
@@ -161,7 +162,7 @@ double traced_running_share(struct traced *process, uint32_t tid)
 {
     struct traced_thread *thread = find_thread(process, tid);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (!thread || proc_read_file(proc_path(tid, "schedstat").text, &text))
+    if (!thread || descriptor_read_file(proc_path(tid, "schedstat").text, &text))
         return 1;
     char *next;
     uint64_t ran = strtoull(buffer_string(&text), &next, 10);

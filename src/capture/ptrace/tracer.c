@@ -14,6 +14,7 @@
 #include "capture/ptrace/traced.h"
 #include "capture/resting_stack_linux.h"
 #include "os/os.h"
+#include "os/descriptor_linux.h"
 
 #define LONGEST_FAREWELL (10 * SECOND)
 
@@ -67,7 +68,7 @@ static bool follow(struct tracer *self, uint32_t pid, bool with_children)
 static bool has_new_ids(struct tracer *self)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    proc_read_file("/proc/loadavg", &text);
+    descriptor_read_file("/proc/loadavg", &text);
     uint32_t before = self->last_id;
     self->last_id = (uint32_t)strtoul(strrchr(buffer_string(&text), ' ') ?: "", NULL, 10);
     return !self->last_id || self->last_id != before;

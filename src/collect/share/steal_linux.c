@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "os/os.h"
-#include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 /* A guest's time, which follows these, is part of the first two. */
 enum column {
@@ -25,7 +25,7 @@ enum column {
 static bool read_columns(const char *path, uint64_t columns[COLUMN_COUNT])
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
-    if (proc_read_file(path, &contents) || strncmp(buffer_string(&contents), "cpu ", 4) != 0)
+    if (descriptor_read_file(path, &contents) || strncmp(buffer_string(&contents), "cpu ", 4) != 0)
         return false;
     char *next = buffer_string(&contents) + 4;
     for (size_t index = 0; index < COLUMN_COUNT; index++) {

@@ -85,6 +85,6 @@ void code_files_list_executable(struct live_process *process, struct address_spa
 {
     struct executable_list list = {{add_executable}, space};
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (!proc_read_file(proc_path(live_thread(process), "maps").text, &maps))
+    if (!descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
         proc_parse_maps(buffer_string(&maps), &list.visitor);
 }

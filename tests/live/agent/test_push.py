@@ -96,6 +96,24 @@ def test_a_long_interval_is_split(agent, service, server):
 
 
 @pytest.mark.full
+def test_a_gateway_that_fails_again_and_again_sets_nothing_aside(push, server, folder):
+    running = push()
+    folder.wait_for_more(1)
+    running.stop()
+    restart = time.time()
+
+    def old_tries():
+        return sum(request.start < restart - 1 for request in server.tries)
+
+    server.start().answer = lambda request: request.start < restart - 1 and (502, {}, "")
+    running = push()
+    wait_until(lambda: old_tries() >= 8 * len(
+        {request.start for request in server.tries if request.start < restart - 1} or [0]), "tries")
+    running.stop()
+    assert not list(folder.path.glob(".agent/*.rejected"))
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("refusal, state", [
     (failure("resource_exhausted", "push rate limit (4.0 MiB) exceeded"), "unsent"),
     ((500, {}, ""), "rejected")], ids=["rate limit", "failure"])

@@ -281,6 +281,27 @@ def test_it_leaves_the_last_of_a_disk_to_others(agent, service, folder):
     folder.path = Path(f"/proc/{running.pid}/root{folder.path}")
     running.expect("No space left on device")
     service.work(2)
-    assert len(folder.files()) <= 1
+    assert not folder.files()
     (folder.path / "data").unlink()
     folder.wait_for_more(2)
+
+
+@pytest.mark.full
+def test_the_next_agent_states_what_the_last_could_not_write(agent, service, folder, launch):
+    folder.path.mkdir(parents=True)
+    script = 'mount -t tmpfs -o size=1m none "$0" && echo ready && read _'
+    holder = launch("unshare", "-m", "sh", "-c", script, folder.path)
+    inside = ["nsenter", "--mount", "--target", holder.pid]
+    disk = Path(f"/proc/{holder.pid}/root{folder.path}")
+    running = agent("-p", service.pid, wrap=inside)
+    wait_until(lambda: list(disk.glob("*.stackout")), "a recording")
+    run("cp", "/dev/zero", disk / "filler", check=False)
+    running.expect("No space left on device")
+    service.work(1)
+    assert "could not be written" in running.stop()
+    (disk / "filler").unlink()
+    running = agent("-p", service.pid, wrap=inside)
+    service.work(0.5)
+    assert "could not be written" not in running.stop()
+    folder.path = disk
+    assert folder.summary["lost_seconds"] >= 1 and folder.summary["lost_samples"] > 50

@@ -4,11 +4,13 @@ is estimated."""
 import os
 import re
 import signal
+import time
 
 import pytest
 
-from support import full
+from support import full, run
 from support.processes import JOB_CONTROL, children, status, wait_until
+from support.servers import busy_redis, free_port
 
 from .conftest import Graph, code_of, counting
 
@@ -37,6 +39,18 @@ def test_a_hot_function_is_evicted_at_once_and_the_others_stay_exact(
     # A second allowance covers sampling error, and the time that removing a probe takes.
     assert time_in_traps(recording) < 2 * ALLOWANCE + 0.05 * recording.summary["duration_seconds"]
     assert code_of(workload.pid) == code
+
+
+@pytest.mark.full
+def test_children_that_inherit_breakpoints_are_charged_for(counted, launch, attach):
+    """They end before they get probes of their own, so the BPF program sees none of their hits."""
+    workload = launch(counted(), "forking")
+    recorder = attach("-p", workload.pid, *counting("known::tiny", budget=5))
+    workload.go()
+    workload.work(2)
+    recording = recorder.stop()
+    # Their cost is itself sampled, and known only some milliseconds later.
+    assert time_in_traps(recording) < 3 * ALLOWANCE + 0.1 * recording.summary["duration_seconds"]
 
 
 def test_a_short_burst_stays_exact(counted, launch, attach):
@@ -78,6 +92,23 @@ def test_the_estimate_of_a_function_that_saturates_its_windows(
 
 
 @pytest.mark.full
+def test_redis_counts_about_as_many_commands(launch, attach, scratch):
+    port = free_port()
+    server = busy_redis(launch, scratch, "-P", 16, "-t", "set", port=port)
+
+    def commands():
+        statistics = run("redis-cli", "-p", port, "info", "commandstats").stdout
+        return sum(map(int, re.findall(r"cmdstat_set:calls=(\d+)", statistics)))
+
+    recorder = attach("-p", server.pid, *counting("setCommand", "processInputBuffer", budget=20))
+    before = commands()
+    server.work(3)
+    made = commands() - before
+    row = Graph(recorder.stop()).functions["setCommand"]
+    assert row["estimate"] and made / 2 < row["calls"] < made * 2
+
+
+@pytest.mark.full
 def test_without_a_colder_function_the_estimate_is_a_lower_bound(counted, launch, attach):
     workload = launch(counted(), "tight")
     recorder = attach("-p", workload.pid, *counting("known::tiny", budget=20))
@@ -102,13 +133,12 @@ def test_the_budget_sees_bursts_and_a_full_table(counted, launch, attach, mode, 
     assert re.match("dropped|estimate", note) and ("overflowed" in note) == overflows
 
 
-@pytest.mark.parametrize("number, with_guard", [
-    (signal.SIGSTOP, False), full(signal.SIGSTOP, True), full(signal.SIGTSTP, False),
+@pytest.mark.parametrize("mode, number, with_guard", [
+    ("forking", signal.SIGSTOP, False), full("busy", signal.SIGSTOP, True),
+    full("busy", signal.SIGTSTP, False),
 ], ids=["stopped", "both stopped", "Ctrl-Z"])
-def test_a_stopped_stackout_leaves_no_probe_that_costs(
-    counted, launch, attach, number, with_guard
-):
-    workload = launch(counted(), "busy")
+def test_a_stopped_stackout_leaves_no_probe(counted, launch, attach, mode, number, with_guard):
+    workload = launch(counted(), mode)
     code = code_of(workload.pid)
     recorder = attach("-p", workload.pid, *counting("known::tiny", "known::leaf"), wrap=JOB_CONTROL)
     [job] = children(recorder.pid)
@@ -123,6 +153,21 @@ def test_a_stopped_stackout_leaves_no_probe_that_costs(
     recorder.expect("stackout was stopped")
     row = Graph(recorder.stop(pid=job)).functions["known::tiny"]
     assert row["lower_bound"] or row["estimate"]
+
+
+@pytest.mark.full
+def test_a_command_that_is_suspended_with_stackout_stays_exact(counted, attach):
+    recorder = attach(*counting("known::leaf"), "--", counted(), wrap=JOB_CONTROL).expect("ready")
+    [job] = children(recorder.pid)
+    os.killpg(job, signal.SIGTSTP)
+    wait_until(lambda: status(job)[0] == "T", "stackout to stop")
+    time.sleep(0.2)  # many rounds of the guard
+    os.killpg(job, signal.SIGCONT)
+    wait_until(lambda: "paused for" in recorder.recording.log(), "stackout to go on", pause=0.2)
+    recorder.go()
+    recorder.expect("done").go()
+    row = Graph(recorder.finish()).functions["known::leaf"]
+    assert (row["calls"], row["note"]) == (4100, None)
 
 
 @pytest.mark.full

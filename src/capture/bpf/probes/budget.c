@@ -71,8 +71,7 @@ static bool check_window(struct budget *budget, const struct budget_reading *rea
         budget_charge_windows(budget, (uint64_t)loss, now);
     budget->credit = GREATER(budget->credit - loss, LESSER(budget->credit, LEAST_CREDIT));
     budget->window_credit -= loss;
-    if (!budget->has_window ||
-        (budget->window_credit > 0 && now < budget->window_end && !reading->is_collector_stopped))
+    if (!budget->has_window || (budget->window_credit > 0 && now < budget->window_end))
         return false;
     budget->has_window = false;
     /* The jitter keeps windows out of step with periodic work. */
@@ -83,20 +82,15 @@ static bool check_window(struct budget *budget, const struct budget_reading *rea
 
 static bool check_exact(struct budget *budget, const struct budget_reading *reading, int64_t loss)
 {
-    bool has_evicted = false;
     budget->credit -= budget->percent < BUDGET_UNLIMITED ? loss : 0;
     for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
-        bool must_go = (reading->is_collector_stopped && reading->costs[function]) ||
-                       (reading->is_blind && budget->credit < 0);
-        has_evicted |= must_go && !budget->is_evicted[function];
-        budget->is_evicted[function] |= must_go;
         budget->costs[function] =
             budget->is_evicted[function] ? 0 : budget->costs[function] + reading->costs[function];
     }
-    if (budget->credit < 0) {
+    bool has_evicted = budget->credit < 0;
+    if (has_evicted) {
         evict_costliest(budget);
         budget->credit = LEAST_CREDIT;
-        has_evicted = true;
     }
     if (has_evicted || budget->credit == BUDGET_ALLOWANCE || budget->stretch > SECOND)
         age_costs(budget, has_evicted || budget->credit == BUDGET_ALLOWANCE);
@@ -121,13 +115,6 @@ struct budget_verdict budget_check(struct budget *budget, const struct budget_re
     double loss = GREATER((double)reading->worst_cpu_cost, (double)total / cpus);
     int64_t window_loss = total ? (int64_t)(loss * (double)windowed / (double)total) : 0;
     int64_t exact_loss = (int64_t)loss - window_loss;
-    if (reading->is_blind) {
-        bool has_exact = false;
-        for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
-            has_exact |= !budget->is_evicted[function];
-        exact_loss = has_exact ? (int64_t)elapsed : 0;
-        window_loss = budget->has_window ? (int64_t)elapsed : window_loss;
-    }
     budget->credit = LESSER(budget->credit, BUDGET_ALLOWANCE + exact_loss);
     struct budget_verdict verdict = {.ends_window = check_window(budget, reading, window_loss)};
     verdict.has_evicted = check_exact(budget, reading, exact_loss);

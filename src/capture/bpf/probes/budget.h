@@ -38,8 +38,6 @@ struct budget_reading {
     uint64_t costs[COUNTER_MAX_FUNCTIONS];
     uint64_t worst_cpu_cost;
     double busy_cpus;
-    bool is_collector_stopped; /* nobody reads the counts, so they are worth no cost */
-    bool is_blind;             /* some processes have breakpoints whose hits do not reach us */
 };
 
 struct budget_verdict {

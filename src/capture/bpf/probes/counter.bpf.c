@@ -102,7 +102,6 @@ static __always_inline int count(struct pt_regs *registers)
     }
     if (state.is_window_open || !state.evicted_at[function])
         value->calls += counts_as_call;
-    value->cost += cost;
     value->hits++;
     return 0;
 }

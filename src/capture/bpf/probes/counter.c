@@ -93,7 +93,7 @@ static struct error *start_guard(struct counter *counter, unsigned percent)
 static struct error *load(struct counter *counter)
 {
     CLEANUP(buffer_deinit) struct buffer type = {0};
-    if (proc_read_file(UPROBE_TYPE_FILE, &type))
+    if (descriptor_read_file(UPROBE_TYPE_FILE, &type))
         return error_add(error_new("this kernel has no uprobes (no " UPROBE_TYPE_FILE ")"),
                          "it needs CONFIG_UPROBE_EVENTS, and /sys mounted");
     counter->support.event_type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
@@ -185,10 +185,20 @@ void counter_set_hit_costs(struct counter *counter, uint64_t emulated, uint64_t 
     counter->state->hit_costs[1] = stepped;
 }
 
-void counter_beat(struct counter *counter, double busy_cpus, bool is_blind)
+uint64_t counter_cost(const struct counter *counter, uint32_t function)
+{
+    return __atomic_load_n(&counter->state->costs[function], __ATOMIC_RELAXED);
+}
+
+void counter_add_cost(struct counter *counter, uint32_t function, uint64_t cost)
+{
+    if (cost)
+        __atomic_fetch_add(&counter->state->costs[function], cost, __ATOMIC_RELAXED);
+}
+
+void counter_beat(struct counter *counter, double busy_cpus)
 {
     counter->state->busy_cpu_percent = (uint32_t)(100 * busy_cpus);
-    counter->state->is_blind = is_blind;
     __atomic_store_n(&counter->state->heartbeat, os_monotonic_time(), __ATOMIC_RELAXED);
 }
 

@@ -43,9 +43,12 @@ void counter_switch(struct counter *counter, uint32_t function, bool on);
 /* What the budget is charged for a hit, in nanoseconds. */
 void counter_set_hit_costs(struct counter *counter, uint64_t emulated, uint64_t stepped);
 
-/* Tells the guard that we run, how many CPUs the target keeps busy, and whether some processes
- * have inherited breakpoints that no probe of theirs accounts for. */
-void counter_beat(struct counter *counter, double busy_cpus, bool is_blind);
+/* What it has been charged for a function so far, to which the second adds. */
+uint64_t counter_cost(const struct counter *counter, uint32_t function);
+void counter_add_cost(struct counter *counter, uint32_t function, uint64_t cost);
+
+/* Tells the guard that we run, and how many CPUs the target keeps busy. */
+void counter_beat(struct counter *counter, double busy_cpus);
 
 /* False once the guard is gone, and every probe with it. */
 bool counter_has_guard(const struct counter *counter);

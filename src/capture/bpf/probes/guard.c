@@ -84,14 +84,30 @@ static void remove_evicted(struct guard *self)
     self->probes.count = kept;
 }
 
-static bool is_collector_stopped(const struct guard *self, uint64_t now)
+static bool is_stopped(uint32_t pid)
+{
+    struct proc_status status;
+    return proc_read_status(pid, &status) && (status.state == 'T' || status.state == 't');
+}
+
+/* A stopped stackout neither reads counts nor sees the traps of forked children. Probes then stay
+ * only in processes that are stopped as well, as a command is after Ctrl-Z. */
+static bool runs_unattended(const struct guard *self, uint64_t now)
 {
     uint64_t silence =
         now - LESSER(now, __atomic_load_n(&self->state->heartbeat, __ATOMIC_RELAXED));
-    struct proc_status status;
-    return silence > LONGEST_SILENCE ||
-           (silence > SUSPICIOUS_SILENCE && proc_read_status(self->collector, &status) &&
-            (status.state == 'T' || status.state == 't'));
+    if (silence < SUSPICIOUS_SILENCE)
+        return false;
+    uint32_t checked = 0;
+    array_each (probe, &self->probes) {
+        if (probe->pid == checked)
+            continue;
+        checked = probe->pid;
+        /* In this order, since one signal continues both. */
+        if (!is_stopped(probe->pid))
+            return silence > LONGEST_SILENCE || is_stopped(self->collector);
+    }
+    return false;
 }
 
 static uint64_t take_growth(const __u64 *total, uint64_t *last)
@@ -107,20 +123,19 @@ static uint64_t enforce(struct guard *self)
     struct counter_state *state = self->state;
     pthread_mutex_lock(&self->lock);
     struct budget_reading reading = {.now = os_monotonic_time(),
-                                     .busy_cpus = state->busy_cpu_percent / 100.0,
-                                     .is_blind = state->is_blind};
-    bool has_cost = false;
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+                                     .busy_cpus = state->busy_cpu_percent / 100.0};
+    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
         reading.costs[function] = take_growth(&state->costs[function], &self->costs[function]);
-        has_cost |= reading.costs[function] > 0;
-    }
     for (size_t slot = 0; slot < COUNTER_CPU_SLOTS; slot++) {
         uint64_t cost = take_growth(&state->cpus[slot].cost, &self->cpu_costs[slot]);
         reading.worst_cpu_cost = GREATER(reading.worst_cpu_cost, cost);
     }
-    reading.is_collector_stopped = has_cost && is_collector_stopped(self, reading.now);
-    state->was_collector_stopped |= reading.is_collector_stopped;
     struct budget_verdict verdict = budget_check(&self->budget, &reading);
+    if (runs_unattended(self, reading.now)) {
+        state->was_collector_stopped = verdict.has_evicted = true;
+        array_each (probe, &self->probes)
+            self->budget.is_evicted[probe->function] = true;
+    }
     if (verdict.has_evicted || verdict.ends_window)
         remove_evicted(self);
     pthread_mutex_unlock(&self->lock);

@@ -42,7 +42,7 @@ static struct error *measure(struct counter *counter, void (*function)(void), ui
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     struct own_code code = {{on_mapping}, .address = (uintptr_t)function};
-    if (!proc_read_file("/proc/self/maps", &maps))
+    if (!descriptor_read_file("/proc/self/maps", &maps))
         proc_parse_maps(buffer_string(&maps), &code.visitor);
     AUTO_CLOSE int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file < 0 || !code.offset)

@@ -38,10 +38,9 @@ struct counter_key {
 /* The counts only grow, so reading them loses nothing. */
 struct counter_value {
     __u64 calls;
-    __u64 cost;         /* nanoseconds, of all its hits, whether they were calls or not */
-    __u64 window_calls; /* the parts of those that fell in windows */
-    __u64 window_cost;
-    __u64 hits;
+    __u64 window_calls; /* those that fell in windows */
+    __u64 window_cost;  /* nanoseconds, as calibrated, of all hits there */
+    __u64 hits;         /* calls or not */
     __u64 first_time;
     char thread_name[16];
 };
@@ -54,7 +53,7 @@ struct counter_state {
         __u64 cost;
         __u64 padding[7]; /* to a cache line */
     } cpus[COUNTER_CPU_SLOTS];
-    __u64 costs[COUNTER_MAX_FUNCTIONS];
+    __u64 costs[COUNTER_MAX_FUNCTIONS];     /* stackout adds what samples show beyond them */
     __u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
     /* By the guard. An evicted function is counted only while a window is open. */
     __u64 evicted_at[COUNTER_MAX_FUNCTIONS];
@@ -63,7 +62,6 @@ struct counter_state {
     __u8 is_window_open;
     __u8 was_collector_stopped;
     /* By stackout: */
-    __u8 is_blind;
     __u8 is_counted[COUNTER_MAX_FUNCTIONS];
     __u64 hit_costs[2]; /* emulated, and single-stepped */
     __u32 busy_cpu_percent;

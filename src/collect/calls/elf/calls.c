@@ -8,7 +8,7 @@
 #include "collect/calls/elf/duty_cycle.h"
 #include "collect/calls/elf/hottest.h"
 #include "collect/calls/elf/matching.h"
-#include "collect/calls/elf/trapped.h"
+#include "collect/calls/elf/trap_samples.h"
 #include "os/os.h"
 
 #define POLL_INTERVAL (5 * MILLISECOND) /* a new process runs uncounted until the next poll */
@@ -62,7 +62,7 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
     struct sampler *sampler = self->setup.sampler;
     struct event mended = *event;
     struct registers registers;
-    if (process && trapped_is_past_probe(process, &event->sample)) {
+    if (process && trap_samples_is_past_probe(process, &event->sample)) {
         registers = *event->sample.registers;
         registers.values[REGISTER_IP]--;
         mended.sample.registers = &registers;
@@ -209,6 +209,7 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
     self->placement.counter = self->counter;
     struct hit_cost cost;
     TRY(hit_cost_measure(self->counter, &cost));
+    self->duty_cycle.traps.hit_cost = cost;
     log_info(self->roster.log, "a probe costs %.1f us here, or %.1f us if it is single-stepped",
              (double)cost.emulated / MICROSECOND, (double)cost.stepped / MICROSECOND);
     for (size_t index = 0; command && index < self->images.all.count; index++)
@@ -332,7 +333,7 @@ void calls_tend(struct calls *calls, uint64_t began)
         calls->cpu_time = 0;
         calls->harvested_at = began;
     }
-    counter_beat(calls->counter, calls->busy_cpus, placement_is_blind(&calls->placement));
+    counter_beat(calls->counter, calls->busy_cpus);
     calls->harvest.is_last = calls->is_stopped;
     if (is_due || calls->must_harvest || calls->is_stopped)
         harvest_collect(&calls->harvest, delivered, 0);

@@ -8,7 +8,6 @@
 
 #include "format/elf/elf_data.h"
 #include "os/descriptor_linux.h"
-#include "process/proc_linux.h"
 
 enum {
     LONGEST_FIRST_LINE = 255,
@@ -71,7 +70,7 @@ static void ask_loader(const char *loader, const char *program, struct buffer *l
         waitpid(pid, NULL, 0);
     posix_spawn_file_actions_destroy(&actions);
     AUTO_FREE char *path = heap_format("/proc/self/fd/%d", output);
-    proc_read_file(path, listing);
+    descriptor_read_file(path, listing);
 }
 
 void command_files_open(const char *command, struct call_images *images)

@@ -4,7 +4,7 @@
 
 /* What a window's traps may cost. The longer one must span several calls of the pacer. */
 #define FULL_WINDOW_COST (20 * MILLISECOND)
-#define PACER_WINDOW_COST (10 * MILLISECOND)
+#define PACER_WINDOW_COST (15 * MILLISECOND)
 #define TRY_INTERVAL (20 * MILLISECOND)
 
 enum {
@@ -21,8 +21,10 @@ void duty_cycle_add_sample(struct duty_cycle *self, struct probed_process *proce
     struct counter_window times = counter_window(self->harvest->placement->counter);
     bool is_in_window = self->has_window && event->time >= times.opened_at &&
                         (!times.closed_at || event->time < times.closed_at);
-    extrapolation_add_time(&self->harvest->extrapolation, event->pid, event->tid, weight,
-                           is_in_window);
+    bool is_trapped = trap_samples_add(&self->traps, self->harvest->placement->roster, process,
+                                       event, weight, is_in_window);
+    extrapolation_add_sample(&self->harvest->extrapolation, event->pid, event->tid,
+                             (struct sampled_time){weight, is_trapped ? 0 : weight}, is_in_window);
 }
 
 static void warn_of_eviction(const struct placement *placement, const id_list *numbers,
@@ -97,7 +99,8 @@ static void place_probes(struct duty_cycle *self, size_t room)
     map_each (entry, &placement->processes)
         array_push(&processes, entry->pointer);
     array_sort(&processes, compare_unprobed_times);
-    size_t count = LESSER(processes.count, GREATER(room / self->window.functions.count, 1));
+    size_t count =
+        LESSER(processes.count, GREATER(room / GREATER(self->window.functions.count, 1), 1));
     for (size_t index = 0; index < count; index++) {
         struct probed_process *process = processes.items[index];
         process->unprobed_time = 0;
@@ -134,6 +137,8 @@ static void try_window(struct duty_cycle *self)
 
 void duty_cycle_poll(struct duty_cycle *self, uint64_t delivered, bool may_open)
 {
+    trap_samples_charge(&self->traps, self->harvest->placement,
+                        self->harvest->extrapolation.period);
     follow_evictions(self, delivered);
     uint64_t closed_at = counter_window(self->harvest->placement->counter).closed_at;
     if (self->has_window && closed_at && closed_at < delivered) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "collect/calls/elf/harvest.h"
+#include "collect/calls/elf/trap_samples.h"
 
 /* Set `harvest`, which it borrows, and zero the rest. */
 struct duty_cycle {
     struct harvest *harvest;
+    struct trap_samples traps;
     bool has_window; /* it is open, or its samples are still coming */
     struct call_window window;
     bool is_pacers_turn;

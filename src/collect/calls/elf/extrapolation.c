@@ -2,13 +2,15 @@
 
 #include <math.h>
 
-/* The cost of a trap is known to about a tenth, so own time is only measured while it is at least
- * this share of the CPU time. Below that, the share is an upper bound for it. */
+/* Shares of own time in a window's CPU time. Under the first a pacer is the better clock, and under
+ * the second the only one. */
+#define AMPLE_OWN_SHARE 0.7
 #define LEAST_OWN_SHARE 0.3
 #define NOTABLE_SHARE 0.1
 
 enum {
-    LEAST_SAMPLES = 10,
+    LEAST_OWN_SAMPLES = 12,
+    LEAST_SATURATED_SAMPLES = 18,
     PATIENCE_SAMPLES = 100, /* after as many in windows, a bound is better than no rate */
     LEAST_PACER_CALLS = 6,
     LEAST_EXACT_SAMPLES = 50, /* over which an exact function's rate is taken */
@@ -16,10 +18,10 @@ enum {
 
 /* What windows have seen since a rate was last taken. */
 struct evidence {
-    uint64_t cpu_time;
-    uint64_t cost;
+    struct sampled_time time;
     uint64_t calls;
     uint64_t pacer_calls;
+    bool is_closed; /* it is saturated, and later windows are not */
 };
 
 /* One function on one thread. */
@@ -36,23 +38,23 @@ struct call_stream {
 };
 
 struct call_thread {
-    uint64_t cpu_time;
-    uint64_t cost;
-    uint64_t window_time;
+    int64_t own_time;
+    struct sampled_time window;
     uint64_t window_cost;
     struct map streams; /* by function */
     bool is_ending;
     bool has_ended;
 };
 
-static int64_t own_time(const struct call_thread *thread)
+static bool has_less_own(struct sampled_time time, double share)
 {
-    return (int64_t)(thread->cpu_time - thread->cost);
+    return (double)time.own < share * (double)time.cpu;
 }
 
-static bool is_saturated(uint64_t cpu_time, uint64_t cost)
+static void add_time(struct sampled_time *sum, struct sampled_time time)
 {
-    return (double)cost > (1 - LEAST_OWN_SHARE) * (double)cpu_time;
+    sum->cpu += time.cpu;
+    sum->own += time.own;
 }
 
 static struct counted_function *function_at(const struct extrapolation *self, uint64_t number)
@@ -77,27 +79,27 @@ static struct call_stream *stream_of(const struct extrapolation *self, struct ca
     struct call_stream *stream = map_get_pointer(&thread->streams, function, 0);
     if (!stream) {
         stream = heap_allocate(1, sizeof(*stream));
-        stream->covered = function_at(self, function)->until ? 0 : own_time(thread);
+        stream->covered = function_at(self, function)->until ? 0 : thread->own_time;
         map_put_pointer(&thread->streams, function, 0, stream);
     }
     return stream;
 }
 
-void extrapolation_add_time(struct extrapolation *self, uint32_t pid, uint32_t tid,
-                            uint64_t cpu_time, bool is_in_window)
+void extrapolation_add_sample(struct extrapolation *self, uint32_t pid, uint32_t tid,
+                              struct sampled_time time, bool is_in_window)
 {
     struct call_thread *thread = thread_of(self, pid, tid);
-    thread->cpu_time += cpu_time;
-    thread->window_time += is_in_window ? cpu_time : 0;
+    thread->own_time += (int64_t)time.own;
+    if (is_in_window)
+        add_time(&thread->window, time);
 }
 
 void extrapolation_add_calls(struct extrapolation *self, uint32_t pid, uint32_t tid,
                              uint32_t function, struct call_growth growth)
 {
     struct call_thread *thread = thread_of(self, pid, tid);
-    thread->cost += growth.cost;
-    thread->window_cost += growth.window_cost;
     struct call_stream *stream = stream_of(self, thread, function);
+    thread->window_cost += growth.window_cost;
     stream->calls += growth.calls;
     stream->window_calls += growth.window_calls;
     stream->all_window_calls += growth.window_calls;
@@ -107,7 +109,7 @@ void extrapolation_begin(struct extrapolation *self, uint32_t function)
 {
     map_each (entry, &self->threads) {
         struct call_stream *stream = stream_of(self, entry->pointer, function);
-        stream->covered = own_time(entry->pointer);
+        stream->covered = ((struct call_thread *)entry->pointer)->own_time;
         stream->has_rate = false;
     }
 }
@@ -121,15 +123,16 @@ static bool contains(const id_list *list, uint64_t id)
     return false;
 }
 
-/* Adds up the window's calls on the threads that it saturated. Returns whether there are any. */
-static bool count_saturated(const struct extrapolation *self, const struct call_window *window,
-                            uint64_t *counts)
+/* Adds up the window's calls on the threads that it slowed notably. Returns whether there are any.
+ */
+static bool count_slowed(const struct extrapolation *self, const struct call_window *window,
+                         uint64_t *counts)
 {
     bool has_any = false;
     map_each (entry, &self->threads) {
         const struct call_thread *thread = entry->pointer;
-        if (!contains(&window->pids, entry->first) || thread->window_time < 2 * self->period ||
-            !is_saturated(thread->window_time, thread->window_cost))
+        if (!contains(&window->pids, entry->first) || thread->window.cpu < 2 * self->period ||
+            !has_less_own(thread->window, AMPLE_OWN_SHARE))
             continue;
         has_any = true;
         map_each (slot, &thread->streams)
@@ -147,7 +150,7 @@ static bool is_better_pacer(uint64_t count, uint64_t best)
 static void choose_pacer(struct extrapolation *self, const struct call_window *window)
 {
     uint64_t counts[ROSTER_LIMIT + 1] = {0};
-    if (!count_saturated(self, window, counts) || counts[self->pacer])
+    if (!count_slowed(self, window, counts) || counts[self->pacer])
         return;
     uint32_t coldest_saturating = EXTRAPOLATION_NONE;
     uint64_t ceiling = UINT64_MAX;
@@ -181,11 +184,17 @@ static void add_evidence(struct extrapolation *self, struct call_thread *thread,
     array_each (number, &window->functions) {
         struct call_stream *stream = stream_of(self, thread, *number);
         /* Its calls in the window were counted. */
-        stream->covered += (int64_t)(thread->window_time - thread->window_cost);
+        stream->covered += (int64_t)thread->window.own;
         if (*number == self->pacer && window->functions.count > 1)
             continue;
-        stream->evidence.cpu_time += thread->window_time;
-        stream->evidence.cost += thread->window_cost;
+        /* The own time of a quiet window would hide that of a hot stretch before it. */
+        struct sampled_time earlier = stream->evidence.time;
+        stream->evidence.is_closed = earlier.cpu >= LEAST_OWN_SAMPLES * self->period &&
+                                     has_less_own(earlier, LEAST_OWN_SHARE) && thread->window.cpu &&
+                                     !has_less_own(thread->window, AMPLE_OWN_SHARE);
+        if (stream->evidence.is_closed)
+            continue;
+        add_time(&stream->evidence.time, thread->window);
         stream->evidence.calls += stream->window_calls;
         stream->evidence.pacer_calls += pacer ? pacer->window_calls : 0;
     }
@@ -194,7 +203,7 @@ static void add_evidence(struct extrapolation *self, struct call_thread *thread,
 static void renew_exact_rate(const struct extrapolation *self, const struct call_thread *thread,
                              struct call_stream *stream)
 {
-    int64_t time = own_time(thread) - stream->covered;
+    int64_t time = thread->own_time - stream->covered;
     if (time < (int64_t)(LEAST_EXACT_SAMPLES * self->period))
         return;
     stream->has_rate = true;
@@ -203,35 +212,41 @@ static void renew_exact_rate(const struct extrapolation *self, const struct call
     stream->covered += time;
 }
 
+/* The own time that the evidence stands for, or 0 if it does not tell yet. */
+static double measure(const struct extrapolation *self, const struct call_thread *thread,
+                      uint32_t number, struct evidence seen, bool is_last_chance)
+{
+    const struct call_stream *pacer =
+        number == self->pacer ? NULL : map_get_pointer(&thread->streams, self->pacer, 0);
+    bool is_slowed = has_less_own(seen.time, AMPLE_OWN_SHARE);
+    if (is_slowed && pacer && pacer->has_rate && !pacer->is_bound && pacer->rate > 0 &&
+        seen.pacer_calls >= LEAST_PACER_CALLS)
+        return fmin((double)seen.time.cpu, (double)seen.pacer_calls / pacer->rate);
+    bool has_enough = is_last_chance || seen.time.own >= LEAST_OWN_SAMPLES * self->period;
+    return has_enough && !has_less_own(seen.time, LEAST_OWN_SHARE) ? (double)seen.time.own : 0;
+}
+
 static void renew_rate(struct extrapolation *self, const struct call_thread *thread,
                        uint32_t number, struct call_stream *stream)
 {
     struct evidence seen = stream->evidence;
     bool is_last_chance = thread->is_ending && !stream->has_rate;
-    if (seen.cpu_time < (is_last_chance ? 1 : LEAST_SAMPLES * self->period))
+    double time = measure(self, thread, number, seen, is_last_chance);
+    bool is_bound = time <= 0;
+    if (is_bound && !has_less_own(seen.time, LEAST_OWN_SHARE))
         return;
-    const struct call_stream *pacer =
-        number == self->pacer ? NULL : map_get_pointer(&thread->streams, self->pacer, 0);
-    double time = LEAST_OWN_SHARE * (double)seen.cpu_time;
-    bool is_bound = false;
-    if (!is_saturated(seen.cpu_time, seen.cost)) {
-        time = (double)(seen.cpu_time - seen.cost);
-    } else if (pacer && pacer->has_rate && !pacer->is_bound && pacer->rate > 0 &&
-               seen.pacer_calls >= LEAST_PACER_CALLS) {
-        time = fmin(time, (double)seen.pacer_calls / pacer->rate);
-    } else {
-        if (number == self->pacer) {
-            function_at(self, number)->windows.saturates = true;
-            self->needs_caller = number;
-            self->pacer = EXTRAPOLATION_NONE;
-        }
-        if (!is_last_chance && seen.cpu_time < PATIENCE_SAMPLES * self->period)
-            return;
-        is_bound = true;
+    if (is_bound && number == self->pacer &&
+        seen.time.cpu >= LEAST_SATURATED_SAMPLES * self->period) {
+        function_at(self, number)->windows.saturates = true;
+        self->needs_caller = number;
+        self->pacer = EXTRAPOLATION_NONE;
     }
+    if (is_bound && !is_last_chance && !seen.is_closed &&
+        seen.time.cpu < PATIENCE_SAMPLES * self->period)
+        return;
     stream->has_rate = true;
     stream->is_bound = is_bound;
-    stream->rate = (double)seen.calls / time;
+    stream->rate = (double)seen.calls / (is_bound ? LEAST_OWN_SHARE * (double)seen.time.cpu : time);
     stream->evidence = (struct evidence){0};
 }
 
@@ -251,8 +266,20 @@ static void renew_rates(struct extrapolation *self, struct call_thread *thread)
     }
 }
 
+/* Samples do not show the part of a trap that follows a return or an indirect jump. */
+static void discount_unrecognised_traps(struct call_thread *thread)
+{
+    struct sampled_time *time = &thread->window;
+    uint64_t own = LESSER(time->own, time->cpu - LESSER(time->cpu, thread->window_cost));
+    thread->own_time -= (int64_t)(time->own - own);
+    time->own = own;
+    thread->window_cost = 0;
+}
+
 void extrapolation_end_window(struct extrapolation *self, const struct call_window *window)
 {
+    map_each (entry, &self->threads)
+        discount_unrecognised_traps(entry->pointer);
     choose_pacer(self, window);
     bool was_called[ROSTER_LIMIT] = {0};
     uint64_t cpu_time = 0;
@@ -260,14 +287,14 @@ void extrapolation_end_window(struct extrapolation *self, const struct call_wind
         struct call_thread *thread = entry->pointer;
         if (contains(&window->pids, entry->first)) {
             add_evidence(self, thread, window);
-            cpu_time += thread->window_time;
+            cpu_time += thread->window.cpu;
         }
         map_each (slot, &thread->streams) {
             struct call_stream *stream = slot->pointer;
             was_called[slot->first] |= stream->window_calls > 0;
             stream->window_calls = 0;
         }
-        thread->window_time = thread->window_cost = 0;
+        thread->window = (struct sampled_time){0};
     }
     map_each (entry, &self->threads)
         renew_rates(self, entry->pointer);
@@ -298,7 +325,7 @@ static void estimate(struct extrapolation *self, struct call_thread *thread, uin
                                                    : map_get_pointer(&thread->streams, number, 0);
     if (!stream)
         return;
-    int64_t time = own_time(thread) - stream->covered;
+    int64_t time = thread->own_time - stream->covered;
     stream->estimate = 0;
     if (time <= 0 || (!stream->has_rate && !thread->is_ending))
         return;

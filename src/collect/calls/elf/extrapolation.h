@@ -1,9 +1,10 @@
 /* Estimates the calls that an evicted function makes between its windows, thread by thread.
  *
- * A thread's own time is its CPU time less what the traps cost. A window gives calls per own time,
- * and that rate is applied to the own time that follows. Where traps take most of a window, too
- * little own time is left to measure. The calls of a pacer then serve as the clock: a colder
- * function, whose own rate is known from exact counts or from windows in which it is probed alone.
+ * A thread's own time is that of its samples outside of traps. A window gives calls per own time,
+ * and that rate is applied to the own time that follows. Where traps take much of a window, they
+ * slow the own code too, and leave little of it to measure. The calls of a pacer then serve as the
+ * clock: a colder function, whose own rate is known from exact counts or from windows in which it
+ * is probed alone.
  */
 #pragma once
 
@@ -32,16 +33,21 @@ struct extrapolation {
     ((struct extrapolation){roster_, period_, .pacer = EXTRAPOLATION_NONE, \
                             .needs_caller = EXTRAPOLATION_NONE})
 
+struct sampled_time {
+    uint64_t cpu;
+    uint64_t own;
+};
+
+void extrapolation_add_sample(struct extrapolation *self, uint32_t pid, uint32_t tid,
+                              struct sampled_time time, bool is_in_window);
+
 /* What is new for one function on one thread. */
 struct call_growth {
     uint64_t calls;
-    uint64_t cost;
-    uint64_t window_calls; /* the parts of those that fell in a window */
-    uint64_t window_cost;
+    uint64_t window_calls; /* those that fell in a window */
+    uint64_t window_cost;  /* of its traps, as calibrated */
 };
 
-void extrapolation_add_time(struct extrapolation *self, uint32_t pid, uint32_t tid,
-                            uint64_t cpu_time, bool is_in_window);
 void extrapolation_add_calls(struct extrapolation *self, uint32_t pid, uint32_t tid,
                              uint32_t function, struct call_growth growth);
 

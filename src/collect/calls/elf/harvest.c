@@ -75,8 +75,7 @@ static void take_row(struct harvest *harvest, const struct counter_row *row)
         map_put_pointer(&harvest->seen, key->return_address, identity_of(key), seen);
     }
     const struct counter_value *now = &row->value;
-    struct call_growth growth = {now->calls - seen->calls, now->cost - seen->cost,
-                                 now->window_calls - seen->window_calls,
+    struct call_growth growth = {now->calls - seen->calls, now->window_calls - seen->window_calls,
                                  now->window_cost - seen->window_cost};
     *seen = *now;
     extrapolation_add_calls(&harvest->extrapolation, key->pid, key->tid, key->function, growth);

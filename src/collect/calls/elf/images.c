@@ -93,6 +93,7 @@ void call_images_deinit(struct call_images *images)
         intern_deinit(&image->resolved);
         array_deinit(&image->chosen);
         map_deinit(&image->sites);
+        map_deinit(&image->trap_addresses);
         map_deinit(&image->ways);
         elf_plt_deinit(&image->plt);
         elf_file_close(image->file);

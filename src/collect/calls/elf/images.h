@@ -18,9 +18,10 @@ struct call_image {
     struct intern_table resolved; /* and those for which the loader picks a version */
     bool has_read_inlined;
     struct intern_table inlined;
-    id_list chosen;   /* the numbers of its counted functions */
-    struct map sites; /* the addresses of its probes */
-    struct map ways;  /* what tail_calls_find has worked out */
+    id_list chosen;            /* the numbers of its counted functions */
+    struct map sites;          /* the addresses of its probes */
+    struct map trap_addresses; /* where a sample in a trap stands: its function's number, from 1 */
+    struct map ways;           /* what tail_calls_find has worked out */
 };
 
 /* Start from `{.search = ...}`, which it borrows. */

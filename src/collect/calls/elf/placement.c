@@ -5,6 +5,7 @@
 
 #include "os/os.h"
 #include "process/proc_linux.h"
+#include "os/descriptor_linux.h"
 
 #define YOUTH (500 * MILLISECOND)
 #define PROBE_PRICE (10 * MILLISECOND)
@@ -66,7 +67,7 @@ void placement_scan(struct placement *placement, struct probed_process *process)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     struct scan scan = {{add_scanned}, placement->roster->images, process};
-    if (!proc_read_file(proc_path(process->anchor, "maps").text, &maps))
+    if (!descriptor_read_file(proc_path(process->anchor, "maps").text, &maps))
         proc_parse_maps(buffer_string(&maps), &scan.visitor);
     process->is_due = true;
 }
@@ -147,7 +148,6 @@ void placement_cover(struct placement *placement, struct probed_process *process
     placement->paid_until = GREATER(placement->paid_until, now);
     process->is_due =
         now - process->known_since < YOUTH && placement->paid_until - now > MOST_CREDIT;
-    process->was_passed_over = process->is_due;
     array_each (mapping, &process->code.mappings) {
         if (mapping->owner && (process->is_due || process->has_exited))
             pass_over(placement, process, mapping->owner);
@@ -192,16 +192,6 @@ bool placement_open_window(struct placement *placement, struct probed_process *p
             return false;
     }
     return true;
-}
-
-bool placement_is_blind(const struct placement *placement)
-{
-    map_each (entry, &placement->processes) {
-        const struct probed_process *process = entry->pointer;
-        if (process->was_passed_over && !process->has_exited)
-            return counter_has_links(placement->counter);
-    }
-    return false;
 }
 
 void placement_deinit(struct placement *placement)

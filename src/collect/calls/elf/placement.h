@@ -13,9 +13,8 @@ struct probed_process {
     bool has_probes;
     bool is_placed[ROSTER_LIMIT];
     bool has_exited;
-    bool is_due;          /* it may lack some probes */
-    bool was_passed_over; /* for now, amid a stream of new processes */
-    bool is_listed;       /* by the last review */
+    bool is_due;    /* it may lack some probes */
+    bool is_listed; /* by the last review */
 };
 
 /* Set the first two, which it borrows, and zero the rest. */
@@ -50,8 +49,5 @@ void placement_move_anchor(struct placement *placement, struct probed_process *p
 /* Attaches those evicted functions for a window that has begun. False if some could not be. */
 bool placement_open_window(struct placement *placement, struct probed_process *process,
                            const id_list *functions);
-
-/* Whether a process that waits for its probes may be hitting breakpoints that it inherited. */
-bool placement_is_blind(const struct placement *placement);
 
 void placement_deinit(struct placement *placement);

@@ -4,6 +4,20 @@
 
 #include "unwind/elf/jump_cycle.h"
 
+static void note_addresses(struct call_image *image, const struct entry_plan *plan, size_t number)
+{
+    for (size_t index = 0; index < plan->count; index++) {
+        uint64_t site = plan->sites[index].address;
+        map_put(&image->sites, site, 0, true);
+        map_put(&image->trap_addresses, site, 0, number + 1);
+        map_put(&image->trap_addresses, site + 1, 0, number + 1);
+    }
+    for (size_t index = 0; plan->count && index < COUNT_OF(plan->resumes); index++) {
+        if (plan->resumes[index] && !map_get(&image->trap_addresses, plan->resumes[index], 0))
+            map_put(&image->trap_addresses, plan->resumes[index], 0, number + 1);
+    }
+}
+
 void roster_add(struct roster *roster, struct call_image *image, uint64_t address, uint64_t size,
                 const char *name, unsigned flags)
 {
@@ -27,8 +41,7 @@ void roster_add(struct roster *roster, struct call_image *image, uint64_t addres
     } else if (jump_cycle_exists(image->file, address, size)) {
         function.flags |= CALL_IN_CYCLE;
     }
-    for (size_t index = 0; index < function.plan.count; index++)
-        map_put(&image->sites, function.plan.sites[index].address, 0, true);
+    note_addresses(image, &function.plan, roster->functions.count);
     array_push(&image->chosen, (uint32_t)roster->functions.count);
     array_push(&roster->functions, function);
 }
