@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "process/proc_linux.h"
 #include "os/descriptor_linux.h"
+#include "process/proc_linux.h"
 
 static uint64_t number_after(const char *status, const char *key)
 {

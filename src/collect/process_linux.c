@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "os/os.h"
 #include "os/descriptor_linux.h"
+#include "os/os.h"
 
 enum {
     /* The kernel reports neither munmap nor every thread's last moments, so dead entries pile up.
@@ -156,7 +156,8 @@ void process_drop_unmapped(struct process *process)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (!process->has_new_code ||
-        descriptor_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps) || !maps.size)
+        descriptor_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps) ||
+        !maps.size)
         return;
     process->has_new_code = false;
     struct presence presence = {.visitor = {add_present}};

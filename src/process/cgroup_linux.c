@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "process/proc_linux.h"
 #include "os/descriptor_linux.h"
+#include "process/proc_linux.h"
 
 static const char service_suffix[] = ".service";
 

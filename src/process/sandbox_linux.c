@@ -30,7 +30,8 @@ long sandbox_setting(const char *name)
 {
     AUTO_FREE char *path = heap_format("/proc/sys/kernel/%s", name);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    return descriptor_read_file(path, &text) ? SANDBOX_ABSENT : strtol(buffer_string(&text), NULL, 10);
+    return descriptor_read_file(path, &text) ? SANDBOX_ABSENT
+                                             : strtol(buffer_string(&text), NULL, 10);
 }
 
 struct sandbox sandbox_read(void)

@@ -4,9 +4,9 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "os/descriptor_linux.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
-#include "os/descriptor_linux.h"
 
 enum {
     REST_RATIO = 20,

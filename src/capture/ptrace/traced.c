@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "os/os.h"
 #include "os/descriptor_linux.h"
+#include "os/os.h"
 
 #define MEMORY 0.9 /* of the earlier readings of a thread's times */
 #define LONGEST_READING ((double)(100 * MILLISECOND))

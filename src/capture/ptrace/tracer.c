@@ -13,8 +13,8 @@
 #include "capture/ptrace/slots.h"
 #include "capture/ptrace/traced.h"
 #include "capture/resting_stack_linux.h"
-#include "os/os.h"
 #include "os/descriptor_linux.h"
+#include "os/os.h"
 
 #define LONGEST_FAREWELL (10 * SECOND)
 

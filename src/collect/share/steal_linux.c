@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "os/os.h"
 #include "os/descriptor_linux.h"
+#include "os/os.h"
 
 /* A guest's time, which follows these, is part of the first two. */
 enum column {

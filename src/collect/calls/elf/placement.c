@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "os/descriptor_linux.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
-#include "os/descriptor_linux.h"
 
 #define YOUTH (500 * MILLISECOND)
 #define PROBE_PRICE (10 * MILLISECOND)

@@ -4,8 +4,8 @@
  * and it includes the hits of a forked child that has no probes of its own yet. */
 #pragma once
 
-#include "collect/calls/elf/placement.h"
 #include "capture/bpf/probes/hit_cost.h"
+#include "collect/calls/elf/placement.h"
 
 /* Set `hit_cost`, and zero the rest. */
 struct trap_samples {
