@@ -1,12 +1,13 @@
 #!/usr/bin/python3
 """Measures what `record -a calls` leaves of a service whose functions are far too hot to count,
 and how near its estimate comes. It prints a Markdown table, needs root and an otherwise idle
-machine, and takes about three minutes."""
+machine, and takes about four minutes."""
 
 import argparse
 import json
 import mmap
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -18,61 +19,56 @@ from services import ROOT, running
 SECONDS = 10
 STEP = 0.005
 HASHES_PER_REQUEST = 64
-CASES: list[tuple[str, list[str], dict[str, str]]] = [
+CASES: list[tuple[str, list[str] | None, dict[str, str]]] = [
+    ("nothing, with no profiler", None, {}),
     ("the hottest functions", [], {}),
     ("`--functions hash`", ["--functions", "hash"], {}),
     ("the hottest, as before Linux 6.10", [], {"STACKOUT_BPF_OLD_KERNEL": "1"}),
 ]
 
-Point = tuple[float, float, int]  # the time, the service's CPU time, and the requests so far
+Point = tuple[float, int]  # the time, and the requests so far
 
 
-class Service:
-    def __init__(self, pid: int, counter: memoryview) -> None:
-        self.pid = pid
-        self.counter = counter
-
-    def point(self) -> Point:
-        cpu_time = int(Path(f"/proc/{self.pid}/schedstat").read_text().split()[0]) / 1e9
-        return time.monotonic(), cpu_time, self.counter[0]
-
-    def speed(self, seconds: float) -> float:
-        first = self.point()
-        time.sleep(seconds)
-        return speed_between(first, self.point())
+def lost_times(points: list[Point]) -> list[tuple[float, float]]:
+    """Each step's length, and what it lost against the median speed of the second around it. That
+    leaves out the drift of a shared machine, and also any cost that is constant."""
+    steps = [(two[0] - one[0], two[1] - one[1]) for one, two in zip(points, points[1:])]
+    speeds = [work / length for length, work in steps]
+    reach = round(0.5 / STEP)
+    usual = [statistics.median(speeds[max(at - reach, 0):at + reach]) for at in range(len(steps))]
+    return [(length, length - work / speed) for (length, work), speed in zip(steps, usual)]
 
 
-def speed_between(first: Point, last: Point) -> float:
-    return (last[2] - first[2]) / (last[0] - first[0])
+def worst_quarter(steps: list[tuple[float, float]]) -> float:
+    kept, end, length, lost = [], 0, 0.0, 0.0
+    for first in steps:
+        while end < len(steps) and length < 0.25:
+            length, lost, end = length + steps[end][0], lost + steps[end][1], end + 1
+        if length >= 0.25:
+            kept.append(1 - lost / length)
+        length, lost = length - first[0], lost - first[1]
+    return min(kept)
 
 
-def worst_quarter(points: list[Point]) -> float:
-    speeds, end = [], 0
-    for first in points:
-        while end < len(points) and points[end][0] < first[0] + 0.25:
-            end += 1
-        if end < len(points):
-            speeds.append(speed_between(first, points[end]))
-    return min(speeds)
-
-
-def measure(service: Service, record: list[str], environment: dict[str, str]) -> list[float]:
+def measure(served: memoryview, command: list[str], environment: dict[str, str]) -> list[float]:
     """The throughput kept in the worst quarter second and overall, and the estimate over the truth.
     The last is missing if there is no estimate."""
-    before = service.speed(1)
-    points = [service.point()]
-    with subprocess.Popen(record, env=os.environ | environment, stderr=subprocess.DEVNULL) as job:
+    points = [(time.monotonic(), served[0])]
+    with subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.DEVNULL) as job:
         while job.poll() is None:
             time.sleep(STEP)
-            points.append(service.point())
+            points.append((time.monotonic(), served[0]))
     if job.returncode:
         raise SystemExit("stackout failed: run this as root")
-    alone = (before + service.speed(1)) / 2
-    overall = speed_between(points[0], points[-1])
-    report = [record[0], "report", record[-1], "--view", "calls", "--format", "json"]
+    steps = lost_times(points)
+    figures = [worst_quarter(steps), 1 - sum(lost for _, lost in steps) / SECONDS]
+    if command[0] == "sleep":
+        return figures
+    rate = HASHES_PER_REQUEST * (points[-1][1] - points[0][1]) / (points[-1][0] - points[0][0])
+    report = [command[0], "report", command[-1], "--view", "calls", "--format", "json"]
     rows = json.loads(subprocess.check_output([*report, "--limit", "0"]))["rows"]
-    return [worst_quarter(points) / alone, overall / alone] + [
-        row["calls"] / (overall * HASHES_PER_REQUEST * row["counted_seconds"])
+    return figures + [
+        row["calls"] / (rate * row["counted_seconds"])
         for row in rows
         if (row["function"], row["relation"], row["note"]) == ("hash", "function", "estimate")
     ]
@@ -91,11 +87,12 @@ def main() -> None:
         subprocess.run(["gcc", "-O2", "-fno-ipa-sra", "-fno-ipa-cp", "-o", program, source], check=True)
         counter.write_bytes(bytes(8))
         with counter.open("r+b") as file, running([program, str(counter)], b"ready") as pid:
-            service = Service(pid, memoryview(mmap.mmap(file.fileno(), 8)).cast("Q"))
+            served = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
             for title, flags, environment in CASES:
-                record = [options.stackout, "record", "-p", str(pid), "-a", "calls", *flags]
+                record = [options.stackout, "record", "-p", str(pid), "-a", "calls", *(flags or [])]
                 record += ["-d", str(SECONDS), "-q", "--force", "-o", f"{folder}/x.stackout"]
-                rounds = [measure(service, record, environment) for _ in range(options.rounds)]
+                command = ["sleep", str(SECONDS)] if flags is None else record
+                rounds = [measure(served, command, environment) for _ in range(options.rounds)]
                 columns = [[row[at] for row in rounds if at < len(row)] for at in range(3)]
                 cells = [cell(column, ".3f") for column in columns]
                 print("|", " | ".join([title, *cells, str(len(columns[2]))]), "|", flush=True)

@@ -41,7 +41,9 @@ def run_once(workload: list[str], recorder: list[str]) -> float:
 def starting_time(program: str, count: int, recorder: list[str]) -> float:
     """The microseconds that starting and ending a thread takes, over that many."""
     pipe = subprocess.PIPE
-    with subprocess.Popen([program, "starts", str(count), "wait"], stdin=pipe, stdout=pipe) as work:
+    # The events of the fake CPUs are really on the first, where each switch would schedule them.
+    workload = ["taskset", "-c", str(max(os.sched_getaffinity(0))), program, "starts", str(count)]
+    with subprocess.Popen([*workload, "wait"], stdin=pipe, stdout=pipe) as work:
         assert work.stdin and work.stdout
         work.stdout.readline()
         command = [*recorder, "-p", str(work.pid)] if recorder else ["true"]

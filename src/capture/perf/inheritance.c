@@ -3,7 +3,7 @@
 #include "os/memory.h"
 #include "os/os.h"
 
-#define EVENT_COST 5000 /* nanoseconds to copy one and free it, as bench/hardware.py measures */
+#define EVENT_COST 2500 /* nanoseconds to copy one and free it, as bench/hardware.py measures */
 #define ALLOWANCE (80 * MILLISECOND)
 
 enum {

@@ -3,8 +3,10 @@
 #include "base/map.h"
 #include "os/os.h"
 
+/* The longest burst of traps, with what the bucket gains meanwhile. */
+#define ALLOWANCE (80 * MILLISECOND)
 /* After an eviction, and whatever windows have cost, the other functions have this much. */
-#define LEAST_CREDIT ((int64_t)(4 * MILLISECOND))
+#define LEAST_CREDIT ((int64_t)(2 * MILLISECOND))
 #define LONGEST_WINDOW (100 * MILLISECOND)
 #define SHORTEST_SLEEP (500 * MICROSECOND)
 #define LONGEST_SLEEP (10 * MILLISECOND)
@@ -17,7 +19,9 @@ enum {
 
 void budget_init(struct budget *budget, unsigned percent, uint64_t now)
 {
-    *budget = (struct budget){percent, BUDGET_ALLOWANCE, .checked = now};
+    /* It must also hold a window's cost, however high the budget. */
+    int64_t capacity = (int64_t)(ALLOWANCE * (100 - LESSER(percent, 50)) / 100);
+    *budget = (struct budget){percent, capacity, capacity, .checked = now};
 }
 
 static void age_costs(struct budget *budget, bool forgets)
@@ -92,8 +96,8 @@ static bool check_exact(struct budget *budget, const struct budget_reading *read
         evict_costliest(budget);
         budget->credit = LEAST_CREDIT;
     }
-    if (has_evicted || budget->credit == BUDGET_ALLOWANCE || budget->stretch > SECOND)
-        age_costs(budget, has_evicted || budget->credit == BUDGET_ALLOWANCE);
+    if (has_evicted || budget->credit == budget->capacity || budget->stretch > SECOND)
+        age_costs(budget, has_evicted || budget->credit == budget->capacity);
     return has_evicted;
 }
 
@@ -115,10 +119,10 @@ struct budget_verdict budget_check(struct budget *budget, const struct budget_re
     double loss = GREATER((double)reading->worst_cpu_cost, (double)total / cpus);
     int64_t window_loss = total ? (int64_t)(loss * (double)windowed / (double)total) : 0;
     int64_t exact_loss = (int64_t)loss - window_loss;
-    budget->credit = LESSER(budget->credit, BUDGET_ALLOWANCE + exact_loss);
+    budget->credit = LESSER(budget->credit, budget->capacity + exact_loss);
     struct budget_verdict verdict = {.ends_window = check_window(budget, reading, window_loss)};
     verdict.has_evicted = check_exact(budget, reading, exact_loss);
-    budget->credit = LESSER(budget->credit, BUDGET_ALLOWANCE);
+    budget->credit = LESSER(budget->credit, budget->capacity);
     /* No CPU loses time faster than it passes. */
     int64_t left =
         budget->has_window ? LESSER(budget->window_credit, budget->credit) : budget->credit;

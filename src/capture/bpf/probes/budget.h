@@ -10,14 +10,13 @@
 
 #include "capture/bpf/probes/records.h"
 
-#define BUDGET_ALLOWANCE (80 * 1000 * 1000LL) /* nanoseconds that the bucket holds */
-
 enum {
     BUDGET_UNLIMITED = 100,
 };
 
 struct budget {
     unsigned percent;
+    int64_t capacity;
     int64_t credit;
     uint64_t checked;
     bool is_evicted[COUNTER_MAX_FUNCTIONS];

@@ -59,14 +59,26 @@ static __always_inline bool is_call(const struct pt_regs *registers, union count
     return false;
 }
 
+/* When hits follow each other closely, the time between them is what a trap really costs. */
+static __always_inline void charge(__u32 function, __u64 cost)
+{
+    __auto_type cpu = &state.cpus[bpf_get_smp_processor_id() % COUNTER_CPU_SLOTS];
+    __u64 now = bpf_ktime_get_ns();
+    __u64 excess = now - cpu->last_time - cpu->last_cost;
+    __u64 charged = cost + (excess < cpu->last_cost ? excess : 0);
+    cpu->last_time = now;
+    cpu->last_cost = cost;
+    __sync_fetch_and_add(&state.costs[function], charged);
+    __sync_fetch_and_add(&cpu->cost, charged);
+}
+
 static __always_inline int count(struct pt_regs *registers)
 {
     union counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 function = cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
     __u64 cost = cookie.is_stepped ? state.hit_costs[1] : state.hit_costs[0];
-    __sync_fetch_and_add(&state.costs[function], cost);
-    __sync_fetch_and_add(&state.cpus[bpf_get_smp_processor_id() % COUNTER_CPU_SLOTS].cost, cost);
+    charge(function, cost);
     /* After vfork, two processes hit each other's probes. */
     if (!state.is_counted[function] || process_id(task) != cookie.pid)
         return 0;

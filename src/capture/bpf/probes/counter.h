@@ -25,7 +25,8 @@ MUST_CHECK struct error *counter_open(bool follows_children, unsigned percent,
 /* Accepts NULL. */
 void counter_close(struct counter *counter);
 
-/* Returns 0 or an errno, which is EAGAIN if the function is evicted and no window has begun. */
+/* Returns 0 or an errno, which is EAGAIN if the function is evicted and no window has begun, and
+ * EBUSY if it must be tried again later. */
 int counter_attach(struct counter *counter, const struct uprobe *probe);
 
 /* Removes the probes of a process, or with 0 all. */

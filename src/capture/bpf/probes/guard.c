@@ -42,6 +42,7 @@ struct guard {
     struct closer closer;
     struct closer urgent_closer; /* for evicted functions */
     bool is_vetted[COUNTER_MAX_FUNCTIONS];
+    uint64_t next_probation;
 
     pthread_mutex_t lock; /* for what follows */
     ARRAY(struct held_probe) probes;
@@ -167,21 +168,58 @@ static void *watch(void *argument)
     return NULL;
 }
 
-/* The kernel removes perf events one at a time, each after a grace period, so many hot ones at once
- * would slow the target for seconds. Each function is therefore watched alone for a moment. */
-static void vet(struct guard *self, uint32_t function, uint64_t cost_before)
+static void evict(struct guard *self, uint32_t function)
 {
-    self->is_vetted[function] = true;
-    uint64_t began = os_monotonic_time();
-    os_sleep(PROBATION_TIME);
-    uint64_t cost = __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED) - cost_before;
-    if (cost < (os_monotonic_time() - began) / PROBATION_PARTS)
-        return;
     pthread_mutex_lock(&self->lock);
     self->budget.is_evicted[function] = true;
     remove_evicted(self);
     pthread_mutex_unlock(&self->lock);
+}
+
+/* The kernel removes perf events one at a time, each after a grace period, so many hot ones at once
+ * would slow the target for seconds. Each is therefore watched alone for a moment, twice.
+ *
+ * Without its program it sees only one thread, but its breakpoint then goes at once. */
+static bool is_hot_on_own_thread(const struct guard *self, int event, const struct uprobe *probe)
+{
+    uint64_t began = os_monotonic_time();
+    os_sleep(PROBATION_TIME);
+    uint64_t hits = 0;
+    return read(event, &hits, sizeof(hits)) == sizeof(hits) &&
+           hits * self->state->hit_costs[probe->cookie.is_stepped] >=
+               (os_monotonic_time() - began) / PROBATION_PARTS;
+}
+
+/* With its program, removing it stalls the target, and so the next function waits for the budget.
+ */
+static void watch_on_all_threads(struct guard *self, uint32_t function)
+{
+    uint64_t began = os_monotonic_time();
+    uint64_t before = __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED);
+    os_sleep(PROBATION_TIME);
+    if (take_growth(&self->state->costs[function], &(uint64_t){before}) <
+        (os_monotonic_time() - began) / PROBATION_PARTS)
+        return;
+    evict(self, function);
     closer_wait(&self->urgent_closer);
+    self->next_probation =
+        began + take_growth(&self->state->costs[function], &before) * 100 / self->budget.percent;
+}
+
+/* Returns a descriptor or a negative errno. */
+static int open_probe(struct guard *self, const struct uprobe *probe, bool is_on_probation)
+{
+    AUTO_FREE char *path = heap_format("/proc/%u/fd/%d", self->collector, probe->file);
+    if (uprobe_outlives_thread(self->support, probe->cookie.pid, probe->tid))
+        return uprobe_open_link(GUARD_LINK_PROGRAM, path, probe);
+    int event = uprobe_open_event(self->support, path, probe);
+    if (event < 0)
+        return event;
+    if (!is_on_probation || !is_hot_on_own_thread(self, event, probe))
+        return uprobe_give_program(event, GUARD_EVENT_PROGRAM, probe);
+    close(event);
+    evict(self, probe->cookie.function);
+    return -EAGAIN;
 }
 
 static bool may_hold(const struct guard *self, uint32_t function)
@@ -189,30 +227,35 @@ static bool may_hold(const struct guard *self, uint32_t function)
     return !self->budget.is_evicted[function] || self->budget.has_window;
 }
 
-static int attach(struct guard *self, struct uprobe probe)
+static void hold(struct guard *self, struct held_probe probe)
 {
-    uint32_t function = probe.cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
     pthread_mutex_lock(&self->lock);
-    int code = self->probes.count >= MAX_PROBES ? EMFILE : may_hold(self, function) ? 0 : EAGAIN;
-    uint64_t cost_before = self->costs[function];
-    pthread_mutex_unlock(&self->lock);
-    AUTO_FREE char *path = heap_format("/proc/%u/fd/%d", self->collector, probe.file);
-    int fd =
-        code ? -code
-             : uprobe_attach(self->support, GUARD_LINK_PROGRAM, GUARD_EVENT_PROGRAM, path, &probe);
-    if (fd < 0)
-        return -fd;
-    pthread_mutex_lock(&self->lock);
-    array_push(&self->probes, (struct held_probe){fd, probe.cookie.pid, .function = function});
-    bool is_evicted = self->budget.is_evicted[function];
-    if (is_evicted)
+    array_push(&self->probes, probe);
+    if (self->budget.is_evicted[probe.function])
         budget_charge_windows(&self->budget, PLACEMENT_COST, os_monotonic_time());
-    if (!may_hold(self, function))
+    if (!may_hold(self, probe.function))
         remove_evicted(self);
     pthread_mutex_unlock(&self->lock);
-    if (!self->support.has_links && !is_evicted && !self->is_vetted[function] &&
-        probe.cookie.role >= COUNTER_ENTRY && self->budget.percent < BUDGET_UNLIMITED)
-        vet(self, function, cost_before);
+}
+
+static int attach(struct guard *self, const struct uprobe *probe)
+{
+    uint32_t function = probe->cookie.function;
+    pthread_mutex_lock(&self->lock);
+    int code = self->probes.count >= MAX_PROBES ? EMFILE : may_hold(self, function) ? 0 : EAGAIN;
+    bool is_on_probation = !self->support.has_links && self->budget.percent < BUDGET_UNLIMITED &&
+                           !self->is_vetted[function] && !self->budget.is_evicted[function];
+    pthread_mutex_unlock(&self->lock);
+    if (!code && is_on_probation && os_monotonic_time() < self->next_probation)
+        code = EBUSY;
+    int fd = code ? -code : open_probe(self, probe, is_on_probation);
+    if (fd < 0)
+        return -fd;
+    hold(self, (struct held_probe){fd, probe->cookie.pid, .function = function});
+    if (is_on_probation)
+        watch_on_all_threads(self, function);
+    /* The entry is a function's last probe. */
+    self->is_vetted[function] |= probe->cookie.role >= COUNTER_ENTRY;
     return 0;
 }
 
@@ -250,7 +293,7 @@ static bool open_window(struct guard *self)
 static int obey(struct guard *self, const struct guard_request *request)
 {
     if (request->order == GUARD_ATTACH)
-        return attach(self, request->probe);
+        return attach(self, &request->probe);
     bool is_done = true;
     pthread_mutex_lock(&self->lock);
     if (request->order == GUARD_RELEASE)

@@ -19,8 +19,10 @@ enum guard_descriptor {
 };
 
 enum guard_order {
-    GUARD_CONFIGURE,    /* comes first */
-    GUARD_ATTACH,       /* fails with EAGAIN for an evicted function, except for a window */
+    GUARD_CONFIGURE, /* comes first */
+    /* Fails with EBUSY while a function must wait its turn, and with EAGAIN for an evicted one,
+     * except for a window. */
+    GUARD_ATTACH,
     GUARD_RELEASE,      /* the probes of a process, or with pid 0 all */
     GUARD_BEGIN_WINDOW, /* fails with EAGAIN while the budget allows none */
     GUARD_OPEN_WINDOW,  /* once its probes are in; fails with EAGAIN if it has ended already */

@@ -51,7 +51,9 @@ struct counter_state {
     /* Written by the program: */
     struct {
         __u64 cost;
-        __u64 padding[7]; /* to a cache line */
+        __u64 last_time; /* of its last hit, and what that was charged */
+        __u64 last_cost;
+        __u64 padding[5]; /* to a cache line */
     } cpus[COUNTER_CPU_SLOTS];
     __u64 costs[COUNTER_MAX_FUNCTIONS];     /* stackout adds what samples show beyond them */
     __u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */

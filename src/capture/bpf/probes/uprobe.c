@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "capture/perf/perf_event.h"
-#include "os/descriptor_linux.h"
 
 /* The part of union bpf_attr for that kind of link, which headers before Linux 6.6 lack. */
 struct link_request {
@@ -48,34 +48,32 @@ bool uprobe_links_work(int link_program)
            open_link(link_program, "/", &none, UINT32_MAX) == -EINVAL;
 }
 
-static int open_event(uint32_t type, int program, const char *path, const struct uprobe *probe)
+int uprobe_open_link(int program, const char *path, const struct uprobe *probe)
+{
+    /* To the kernel, 0 means every process. */
+    return probe->cookie.pid ? open_link(program, path, probe, probe->cookie.pid) : -ESRCH;
+}
+
+int uprobe_open_event(struct uprobe_support support, const char *path, const struct uprobe *probe)
 {
     /* Never inherited: the kernel would look for the path in the target's memory, and fail its
-     * forks. The program runs for every thread that shares this one's memory. */
-    struct perf_event_attr attributes = {.type = type,
+     * forks. */
+    struct perf_event_attr attributes = {.type = support.event_type,
                                          .size = sizeof(attributes),
                                          .uprobe_path = (uintptr_t)path,
                                          .probe_offset = probe->offset};
-    AUTO_CLOSE int event = perf_event_open(&attributes, (int)probe->tid, -1);
-    if (event < 0)
-        return event;
+    return probe->tid ? perf_event_open(&attributes, (int)probe->tid, -1) : -ESRCH;
+}
+
+int uprobe_give_program(int event, int program, const struct uprobe *probe)
+{
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie.bits);
-    return bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+    int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+    close(event);
+    return link;
 }
 
 bool uprobe_outlives_thread(struct uprobe_support support, uint32_t pid, uint32_t tid)
 {
     return support.has_links && pid == tid;
-}
-
-int uprobe_attach(struct uprobe_support support, int link_program, int event_program,
-                  const char *path, const struct uprobe *probe)
-{
-    uint32_t pid = probe->cookie.pid;
-    /* To the kernel, 0 means every process. */
-    if (!pid || !probe->tid)
-        return -ESRCH;
-    return uprobe_outlives_thread(support, pid, probe->tid)
-               ? open_link(link_program, path, probe, pid)
-               : open_event(support.event_type, event_program, path, probe);
 }

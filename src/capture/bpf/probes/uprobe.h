@@ -28,7 +28,12 @@ bool uprobe_links_work(int link_program);
 /* Whether a probe that was attached through that thread goes on counting after its exit. */
 bool uprobe_outlives_thread(struct uprobe_support support, uint32_t pid, uint32_t tid);
 
-/* Returns a descriptor whose closing removes the probe, or a negative errno. The path leads to the
- * probe's file, which need not be mapped yet. */
-int uprobe_attach(struct uprobe_support support, int link_program, int event_program,
-                  const char *path, const struct uprobe *probe);
+/* These return a descriptor whose closing removes the probe, or a negative errno. The path leads to
+ * the probe's file, which need not be mapped yet. */
+int uprobe_open_link(int program, const char *path, const struct uprobe *probe);
+
+/* It runs no program yet, and only counts the hits of the probe's own thread. */
+int uprobe_open_event(struct uprobe_support support, const char *path, const struct uprobe *probe);
+
+/* Takes over the event, whose program then runs for every thread of the process. */
+int uprobe_give_program(int event, int program, const struct uprobe *probe);

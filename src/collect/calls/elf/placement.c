@@ -117,13 +117,12 @@ void placement_cover_image(struct placement *placement, struct probed_process *p
         struct counted_function *function = &placement->roster->functions.items[*number];
         if (process->is_placed[*number] || function->until || !function->plan.count)
             continue;
-        process->is_placed[*number] = true;
-        if (function->since) {
-            function->flags |= CALL_LATE;
-            placement->paid_until += PROBE_PRICE;
-        }
+        function->flags |= function->since ? CALL_LATE : 0;
         int code = attach(placement, process, *number);
-        if (!code || code == ESRCH || code == EAGAIN || code == EPIPE ||
+        process->is_placed[*number] = code != EBUSY;
+        process->is_due |= code == EBUSY;
+        placement->paid_until += function->since && code != EBUSY ? PROBE_PRICE : 0;
+        if (!code || code == ESRCH || code == EAGAIN || code == EBUSY || code == EPIPE ||
             (function->flags & CALL_REFUSED))
             continue;
         function->flags |= CALL_REFUSED;
@@ -146,10 +145,10 @@ void placement_cover(struct placement *placement, struct probed_process *process
 {
     uint64_t now = os_monotonic_time();
     placement->paid_until = GREATER(placement->paid_until, now);
-    process->is_due =
+    bool must_wait = process->is_due =
         now - process->known_since < YOUTH && placement->paid_until - now > MOST_CREDIT;
     array_each (mapping, &process->code.mappings) {
-        if (mapping->owner && (process->is_due || process->has_exited))
+        if (mapping->owner && (must_wait || process->has_exited))
             pass_over(placement, process, mapping->owner);
         else if (mapping->owner)
             placement_cover_image(placement, process, mapping->owner);
