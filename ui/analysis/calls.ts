@@ -105,7 +105,10 @@ export function countedOf(selection: Selection, edges: Edge[]): Counted[] {
       recursive: sum("recursive"),
       tail: sum("tail"),
       notes: NOTES.filter(([flag]) => flags & flag).map(([, note]) => note),
-      perCall: calls && times[fn] && !(flags & (OVERFLOWED | REFUSED | UNDERESTIMATED)) ? times[fn] / calls : null,
+      perCall:
+        calls && times[fn] && !(flags & (OVERFLOWED | REFUSED | UNDERESTIMATED))
+          ? times[fn] / calls
+          : null,
     };
   });
 }
