@@ -215,7 +215,7 @@ bool code_names_need_sweep(const struct code_names *names)
     return sweep_is_due(&names->sweeps, names->life_count, os_monotonic_time());
 }
 
-/* A JIT may make its code writable, and not executable, for a moment. So it takes two sweeps. */
+/* A list of mappings that is read while they change may lack some. So it takes two sweeps. */
 static bool is_gone(struct code_names *names, struct life *life,
                     const struct address_space *executable)
 {

@@ -55,7 +55,7 @@ void code_names_reach_present(struct code_names *names);
 
 bool code_names_need_sweep(const struct code_names *names);
 
-/* Frees the names that no sample needs any more. Given the process's executable memory, it also
+/* Frees the names that no sample needs any more. Given the memory that may hold code, it also
  * frees those of code that two sweeps in a row have found outside it. */
 void code_names_sweep(struct code_names *names, const struct address_space *executable);
 

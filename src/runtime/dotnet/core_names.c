@@ -263,21 +263,12 @@ static bool settle(struct core_names *names, struct deferred_name deferred, bool
     return true;
 }
 
-static void warn_of_layout(struct core_names *names, bool is_last)
+static void judge_layout(struct core_names *names, bool is_last)
 {
-    uint32_t version = names->layout.version;
     bool is_overdue = names->frame_count >= FRAMES_BEFORE_WARNING &&
                       (is_last || names->time >= names->first_frame_at + LEARNING_TIME);
-    if (names->has_warned || clr_layout_is_supported(&names->layout) || (!version && !is_overdue))
-        return;
-    names->has_warned = true;
-    AUTO_FREE char *cause =
-        version ? heap_format("it runs .NET %u", version)
-                : heap_string("its runtime is not laid out like any known one, or it has exited");
-    log_warning(
-        names->host->log,
-        "cannot name the .NET frames of %s: %s; this version of stackout reads .NET %d to %d",
-        names->host->description, cause, DOTNET_OLDEST_VERSION, DOTNET_NEWEST_VERSION);
+    names->is_unreadable =
+        !clr_layout_is_supported(&names->layout) && (names->layout.version || is_overdue);
 }
 
 void core_names_update(struct core_names *names, bool is_last)
@@ -290,7 +281,7 @@ void core_names_update(struct core_names *names, bool is_last)
             names->deferred.items[kept++] = *deferred;
     }
     names->deferred.count = kept;
-    warn_of_layout(names, is_last);
+    judge_layout(names, is_last);
 }
 
 void core_names_deinit(struct core_names *names)

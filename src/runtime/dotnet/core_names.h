@@ -32,7 +32,7 @@ struct core_names {
     ARRAY(struct deferred_name) deferred;
     uint64_t first_frame_at;
     uint64_t frame_count;
-    bool has_warned;
+    bool is_unreadable; /* its version is not supported, or could not be told */
 };
 
 /* Comes before the frames of each sample. */

@@ -6,11 +6,14 @@
 #include "runtime/dotnet/framework_names.h"
 #include "runtime/dotnet/jit_header.h"
 #include "runtime/dotnet/precompiled.h"
+#include "runtime/perfmap/perfmap.h"
 #include "runtime/sweep.h"
 #include "unwind/pe/frame_state.h"
 
 #define CHECK_INTERVAL (500 * MILLISECOND)
 #define STUB_MEMORY (5 * SECOND)
+/* A program that has just started may soon exit, and take its names with it. */
+#define YOUTH (2 * SECOND)
 
 enum {
     MOST_METHODS = 100000,
@@ -22,6 +25,9 @@ struct dotnet {
     bool is_framework; /* which of the next two is in use */
     struct framework_names framework;
     struct core_names core;
+    struct runtime *perf_map; /* names the code of a version that `core` cannot read, or NULL */
+    bool has_looked_for_map;
+    uint64_t created_at;
     struct precompiled
         precompiled; /* the Framework's images have tables and PDBs like any others */
     struct sparse_space space;
@@ -102,6 +108,10 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     struct managed_code *code = self->claimed = find_method(self, site);
     if (code)
         code->found_at = self->time;
+    if (self->perf_map)
+        return self->perf_map->claim(
+            self->perf_map, &(struct code_site){site->address, .module = &dotnet_type.module},
+            token);
     *token = self->is_framework ? code_names_token(&self->framework.names, site->address,
                                                    code ? code->start : site->address, self->time)
                                 : core_names_token(&self->core, code, site->address);
@@ -138,9 +148,16 @@ static bool is_listed(const struct dotnet *self, const struct managed_code *code
 static bool is_worth_keeping(const struct dotnet *self, const struct managed_code *code,
                              uint64_t now)
 {
-    bool may_be_freed = self->is_framework || code->identity.name.may_be_freed;
-    return now <= code->found_at + SWEEP_IDLE_TIME && self->methods.count <= MOST_METHODS &&
-           !code->identity.is_gone && (!may_be_freed || jit_header_holds(self->process, code));
+    if (self->methods.count > MOST_METHODS || code->identity.is_gone)
+        return false;
+    bool is_in_use = now <= code->found_at + SWEEP_IDLE_TIME;
+    if (self->is_framework)
+        return is_in_use && jit_header_holds(self->process, code);
+    /* Reading such code anew would cost its next sample the name. */
+    if (code->identity.name.may_be_freed)
+        return live_read(self->process, code->start, &(char){0}, 1) &&
+               jit_header_holds(self->process, code);
+    return is_in_use;
 }
 
 static void sweep(struct dotnet *self)
@@ -173,12 +190,31 @@ static void sweep(struct dotnet *self)
 
 static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
 {
-    (void)tid;
     struct dotnet *self = self_of(runtime);
     self->time = time;
     if (!self->is_framework)
         core_names_enter(&self->core, time);
+    if (self->perf_map)
+        self->perf_map->enter(self->perf_map, tid, time);
     return NULL;
+}
+
+static void look_for_map(struct dotnet *self)
+{
+    const struct runtime_host *host = self->core.host;
+    self->has_looked_for_map = true;
+    log_failure(host->log, perfmap_type.attach(host, &self->perf_map));
+    if (self->perf_map)
+        return;
+    uint32_t version = self->core.layout.version;
+    AUTO_FREE char *cause =
+        version ? heap_format("it runs .NET %u", version)
+                : heap_string("its runtime is not laid out like any known one, or it has exited");
+    log_warning(
+        host->log,
+        "cannot name the .NET frames of %s: %s; this version of stackout reads .NET %d to "
+        "%d, and on Linux the perf map of any that is started with COMPlus_PerfMapEnabled=1",
+        host->description, cause, DOTNET_OLDEST_VERSION, DOTNET_NEWEST_VERSION);
 }
 
 static void update_names(struct dotnet *self, bool is_last)
@@ -187,6 +223,10 @@ static void update_names(struct dotnet *self, bool is_last)
         framework_names_update(&self->framework, is_last);
     else
         core_names_update(&self->core, is_last);
+    if (self->core.is_unreadable && !self->has_looked_for_map)
+        look_for_map(self);
+    if (self->perf_map)
+        (is_last ? self->perf_map->finish : self->perf_map->tend)(self->perf_map);
 }
 
 static void tend(struct runtime *runtime)
@@ -195,8 +235,9 @@ static void tend(struct runtime *runtime)
     update_names(self, false);
     sweep(self);
     /* The sooner a sample is read, the likelier it is that the finalizer has not run since. */
-    runtime->is_urgent =
-        self->core.finalizer && core_names_are_churning(&self->core, os_monotonic_time());
+    uint64_t now = os_monotonic_time();
+    runtime->is_urgent = (self->core.finalizer && core_names_are_churning(&self->core, now)) ||
+                         (!self->is_framework && now < self->created_at + YOUTH);
 }
 
 static void finish(struct runtime *runtime)
@@ -207,6 +248,8 @@ static void finish(struct runtime *runtime)
 static void destroy(struct frame_walker *walker)
 {
     struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
+    if (self->perf_map)
+        self->perf_map->walker.destroy(&self->perf_map->walker);
     framework_names_deinit(&self->framework);
     core_names_deinit(&self->core);
     array_each (code, &self->methods)
@@ -224,6 +267,7 @@ static struct dotnet *create(const struct runtime_host *host)
     struct dotnet *self = heap_allocate(1, sizeof(*self));
     self->runtime =
         (struct runtime){{step, destroy}, claim, enter, tend, finish, .is_urgent = false};
+    self->created_at = os_monotonic_time();
     self->process = self->precompiled.pages.process = host->process;
     return self;
 }

@@ -16,5 +16,7 @@ struct code_files {
 /* The error tells of a file that is there and is not to be read. */
 MUST_CHECK struct error *code_files_open(struct live_process *process, struct code_files *files);
 
-/* Adds the process's executable mappings. It adds none if the process has gone. */
-void code_files_list_executable(struct live_process *process, struct address_space *space);
+/* Adds all the process's mappings to one space, and the executable ones to the other. It adds none
+ * if the process has gone. */
+void code_files_list_mappings(struct live_process *process, struct address_space *all,
+                              struct address_space *executable);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -70,21 +71,18 @@ struct error *code_files_open(struct live_process *process, struct code_files *f
     return files->dump ? NULL : open_owned(process, map, &files->map, &files->size);
 }
 
-struct executable_list {
-    struct mapping_visitor visitor;
-    struct address_space *space;
-};
-
-static void add_executable(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+void code_files_list_mappings(struct live_process *process, struct address_space *all,
+                              struct address_space *executable)
 {
-    address_space_add(CONTAINER_OF(visitor, struct executable_list, visitor)->space,
-                      (struct mapping){mapping->start, .end = mapping->end});
-}
-
-void code_files_list_executable(struct live_process *process, struct address_space *space)
-{
-    struct executable_list list = {{add_executable}, space};
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (!descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
-        proc_parse_maps(buffer_string(&maps), &list.visitor);
+    if (descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
+        return;
+    /* START-END rwxp ... */
+    for (char *rest = buffer_string(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + (*line == '-'), &line, 16);
+        address_space_add(all, mapping);
+        if (strnlen(line, 4) == 4 && line[3] == 'x')
+            address_space_add(executable, mapping);
+    }
 }

@@ -8,8 +8,10 @@ struct error *code_files_open(struct live_process *process, struct code_files *f
     return NULL;
 }
 
-void code_files_list_executable(struct live_process *process, struct address_space *space)
+void code_files_list_mappings(struct live_process *process, struct address_space *all,
+                              struct address_space *executable)
 {
     (void)process;
-    (void)space;
+    (void)all;
+    (void)executable;
 }

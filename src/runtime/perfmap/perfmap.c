@@ -7,7 +7,11 @@
 #include "unwind/pe/frame_state.h"
 #include "unwind/pe/opcode.h"
 
+/* For so long after the attach, samples have yet to show where code runs. */
+#define LEARNING_TIME (2 * SECOND)
+
 enum {
+    PAGE_BYTES = 4096,
     PIECE_SIZE = 256 << 10,
     PIECES_AT_ONCE = 32, /* so that a large file does not hold the sampling up */
     MOST_PIECES = 8192,  /* that may be waiting to be read */
@@ -35,6 +39,7 @@ struct perfmap {
     uint64_t read_at; /* when the end of the file was last reached */
     uint64_t time;    /* of the sample at hand */
     struct map stages;
+    struct address_space code; /* the mappings that have been seen executable, or sampled */
 };
 
 static struct perfmap *self_of(struct runtime *runtime)
@@ -42,14 +47,29 @@ static struct perfmap *self_of(struct runtime *runtime)
     return CONTAINER_OF(runtime, struct perfmap, runtime);
 }
 
-/* Neither format says when code is freed, and V8 also lists bytecode, which lies in its heap. */
+static bool overlaps(const struct address_space *space, const struct mapping *range)
+{
+    const struct mapping *below = address_space_find_below(space, range->end);
+    return address_space_find(space, range->end - 1) || (below && below->end > range->start);
+}
+
+/* Neither format says when code is freed, and V8 also lists bytecode, which lies in its heap. A JIT
+ * may keep its code writable, and not executable, for much of the time. */
 static void sweep(struct perfmap *self)
 {
     if (!code_names_need_sweep(&self->names))
         return;
+    CLEANUP(address_space_deinit) struct address_space all = {0};
     CLEANUP(address_space_deinit) struct address_space executable = {0};
-    code_files_list_executable(self->host->process, &executable);
-    code_names_sweep(&self->names, executable.mappings.count ? &executable : NULL);
+    code_files_list_mappings(self->host->process, &all, &executable);
+    CLEANUP(address_space_deinit) struct address_space earlier = self->code;
+    self->code = (struct address_space){0};
+    array_each (mapping, &all.mappings) {
+        if (address_space_find(&executable, mapping->start) || overlaps(&earlier, mapping))
+            address_space_add(&self->code, *mapping);
+    }
+    bool is_learning = os_monotonic_time() < self->opened_at + LEARNING_TIME;
+    code_names_sweep(&self->names, !all.mappings.count ? NULL : is_learning ? &all : &self->code);
 }
 
 /* False at the end of the file. */
@@ -102,8 +122,12 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
 {
     if (!site->module || site->module->kind != MODULE_JIT)
         return false;
-    *token = code_names_token(&self_of(runtime)->names, site->address, site->address,
-                              self_of(runtime)->time);
+    struct perfmap *self = self_of(runtime);
+    uint64_t page = site->address / PAGE_BYTES * PAGE_BYTES;
+    if (!address_space_find(&self->code, site->address) &&
+        self->code.mappings.count < MOST_ADDRESSES)
+        address_space_add(&self->code, (struct mapping){page, .end = page + PAGE_BYTES});
+    *token = code_names_token(&self->names, site->address, site->address, self->time);
     return true;
 }
 
@@ -169,6 +193,7 @@ static void destroy(struct frame_walker *walker)
     code_names_deinit(&self->names);
     buffer_deinit(&self->unread);
     map_deinit(&self->stages);
+    address_space_deinit(&self->code);
     free(self);
 }
 

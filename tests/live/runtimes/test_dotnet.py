@@ -147,9 +147,8 @@ def test_the_runtime_is_asked_nothing(shop, profile):
     assert (server / "schedstat").read_text() == before
 
 
-def test_a_later_version_has_whole_stacks_and_one_line_says_why_no_names(
-    launch, profile, program, tmp_path
-):
+@pytest.fixture
+def later_dotnet(tmp_path):
     """The version is that of the core library, whose row in the table of assemblies is changed."""
 
     def copy(source, target):
@@ -162,7 +161,23 @@ def test_a_later_version_has_whole_stacks_and_one_line_says_why_no_names(
     [library] = home.glob("shared/*/*/System.Private.CoreLib.dll")
     rows = (struct.pack("<I4HI", 0x8004, major, 0, 0, 0, 1) for major in (8, 99))
     library.write_bytes(library.read_bytes().replace(*rows))
-    recording = profile(launch(home / "dotnet", program, env=DOTNET_SETTINGS))
+    return home / "dotnet"
+
+
+@pytest.mark.full
+def test_a_later_version_is_named_by_its_perf_map(launch, profile, program, later_dotnet,
+                                                  remove_map):
+    process = launch(later_dotnet, program, env=DOTNET_SETTINGS | {"COMPlus_PerfMapEnabled": "3"})
+    remove_map(process)
+    recording = profile(process, seconds=1)
+    assert recording.stacks.through(r".*Shop::Tax.*").total > recording.stacks.total / 3
+    assert recording.summary["warnings"] == []
+
+
+def test_a_later_version_has_whole_stacks_and_one_line_says_why_no_names(
+    launch, profile, program, later_dotnet
+):
+    recording = profile(launch(later_dotnet, program, env=DOTNET_SETTINGS))
     # Main, Checkout and Tax, or a stub on the way to one, and perhaps the runtime.
     native = r"(?:;(?!\[dotnet\])[^;]+)"
     methods = rf"(?:;{UNNAMED}){{1,3}}(?:{native}{HELPERS})?"

@@ -108,3 +108,10 @@ def test_a_map_as_people_save_it(launch, profile, remove_map, jit, scratch):
     remove_map(process).write_text("\r\n".join(lines))
     names = {stack.frames[-1] for stack in profile(process, seconds=0.1).stacks}
     assert any(name.startswith("name") and "\\x1b[2J" in name for name in names), names
+
+
+@pytest.mark.full
+def test_code_that_is_seldom_executable_keeps_its_name(build, launch, profile, remove_map):
+    process = launch(build("runtimes/write_protect.c"))
+    remove_map(process)
+    assert profile(process, seconds=0.3).stacks.through(r"lasting_\[j\]").total > 10
