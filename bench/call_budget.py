@@ -84,8 +84,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="stackout-bench-") as folder:
         program, counter = f"{folder}/requests", Path(folder) / "counter"
         source = ROOT / "bench" / "workloads" / "requests.c"
-        flags = ["-O2", "-fno-ipa-sra", "-fno-ipa-cp"]
-        subprocess.run(["gcc", *flags, "-o", program, source], check=True)
+        compiler = ["gcc", "-O2", "-fno-ipa-sra", "-fno-ipa-cp"]
+        subprocess.run([*compiler, "-o", program, source], check=True)
         counter.write_bytes(bytes(8))
         with counter.open("r+b") as file, running([program, str(counter)], b"ready") as pid:
             served = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
