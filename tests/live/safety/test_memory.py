@@ -8,7 +8,7 @@ import pytest
 
 from support import BUILD, full, made_up, run
 from support.cgroups import MemoryCgroup
-from support.processes import children
+from support.processes import children, wait_until
 
 MEGABYTE = 1 << 20
 HELD = 40
@@ -117,16 +117,20 @@ def test_any_command_gives_up_before_the_limit(cleanup, optimised, scratch):
 @pytest.mark.full
 @pytest.mark.parametrize("filler", [
     'head -c 200M /dev/zero >"$0/data" && sync "$0/data"',
-    'n=0; while [ $((n += 1)) -lt 600000 ]; do [ -e "$0/$n" ]; done; true',
+    'n=0; while [ $((n += 1)) -lt 20000 ]; do [ -e "$0/$$-$n" ]; done; true',
 ], ids=["pages", "dentries"])
 def test_cache_that_fills_the_cgroup_is_headroom(build, launch, cleanup, attach, optimised, filler):
     cgroup = cleanup.enter_context(MemoryCgroup())
     cgroup.limit(120 * MEGABYTE)
     # A tmpfs would keep no dentries of missing files, and its pages are no cache.
     folder = cleanup.enter_context(tempfile.TemporaryDirectory(dir=BUILD))
-    run(*cgroup.wrap(), "sh", "-c", filler, folder)
     service = launch(*cgroup.wrap(), build("service.c"))
-    assert cgroup.usage() > 105 * MEGABYTE
+
+    def fill():
+        run(*cgroup.wrap(), "sh", "-c", filler, folder)
+        return cgroup.usage() > 110 * MEGABYTE
+
+    wait_until(fill, "a cgroup that is full of cache")
     recorder = attach("-p", service.pid, wrap=cgroup.wrap(), program=optimised)
     service.work(0.3)
     assert recorder.stop().stacks.through("serve").total and cgroup.kills() == 0
