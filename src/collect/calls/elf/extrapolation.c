@@ -3,9 +3,10 @@
 #include <math.h>
 
 /* Shares of own time in a window's CPU time. Under the first a pacer is the better clock, and under
- * the second the only one. */
+ * the second the only one: a trap can cost nearly twice what was calibrated, and the excess looks
+ * like own time. */
 #define AMPLE_OWN_SHARE 0.7
-#define LEAST_OWN_SHARE 0.3
+#define LEAST_OWN_SHARE 0.5
 #define NOTABLE_SHARE 0.1
 
 enum {
