@@ -67,7 +67,7 @@ static const struct option_definition definitions[] = {
      false},
     {OPTION_FUNCTIONS, 0, "functions", "GLOB",
      "count the calls of these, at most 500; may be repeated\n"
-     "(default: the 50 hottest, and their callers)",
+     "(default: up to 50 of the hottest, and their callers)",
      true},
     {OPTION_CALL_BUDGET, 0, "call-budget", "PERCENT",
      "estimate a function from short windows once counting\nit costs more than this (default 5; "

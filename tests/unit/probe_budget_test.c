@@ -26,7 +26,7 @@ static void simulation_init(struct simulation *self)
 {
     *self =
         (struct simulation){.reading = {.now = SECOND, .busy_cpus = 1}, .hot_until = UINT64_MAX};
-    budget_init(&self->budget, PERCENT, self->reading.now);
+    budget_init(&self->budget, PERCENT, false, self->reading.now);
 }
 
 /* While its breakpoint is in, the hot function takes all of one CPU. Returns what the step lost. */
@@ -89,10 +89,21 @@ UNIT_TEST(bursts_within_the_allowance_stay_exact)
     assert_false(simulation.budget.is_evicted[HOT]);
 }
 
+UNIT_TEST(a_slow_removal_is_paid_from_the_allowance)
+{
+    struct simulation simulation;
+    simulation_init(&simulation);
+    budget_init(&simulation.budget, PERCENT, true, simulation.reading.now);
+    uint64_t lost = 0;
+    while (!simulation.budget.is_evicted[HOT])
+        lost += step(&simulation, true);
+    assert_in_range(lost, 35 * MILLISECOND, 45 * MILLISECOND);
+}
+
 UNIT_TEST(without_a_limit_nothing_is_evicted)
 {
     struct budget budget;
-    budget_init(&budget, BUDGET_UNLIMITED, 0);
+    budget_init(&budget, BUDGET_UNLIMITED, false, 0);
     struct budget_reading reading = {SECOND, {[HOT] = 4 * SECOND}, SECOND, .busy_cpus = 4};
     assert_false(budget_check(&budget, &reading).has_evicted);
 }
@@ -103,6 +114,7 @@ int main(void)
         cmocka_unit_test(a_hot_function_costs_the_allowance_and_then_less_than_the_budget),
         cmocka_unit_test(other_busy_cpus_do_not_pay_for_a_thread_that_is_stuck_in_traps),
         cmocka_unit_test(bursts_within_the_allowance_stay_exact),
+        cmocka_unit_test(a_slow_removal_is_paid_from_the_allowance),
         cmocka_unit_test(without_a_limit_nothing_is_evicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -36,8 +36,10 @@ def test_a_hot_function_is_evicted_at_once_and_the_others_stay_exact(
     functions = Graph(recording).functions
     assert functions["known::tiny"]["lower_bound"] or functions["known::tiny"]["estimate"]
     assert (functions["known::never"]["calls"], functions["known::never"]["note"]) == (0, None)
-    # A second allowance covers sampling error, and the time that removing a probe takes.
-    assert time_in_traps(recording) < 2 * ALLOWANCE + 0.05 * recording.summary["duration_seconds"]
+    # A second allowance covers sampling error. A perf event's breakpoint also outlasts its
+    # eviction and the first window, each by a grace period of the kernel's.
+    bound = 2 * ALLOWANCE + 0.05 * recording.summary["duration_seconds"]
+    assert time_in_traps(recording) < bound + (2 * 0.1 if probes == "events" else 0)
     assert code_of(workload.pid) == code
 
 
@@ -106,6 +108,16 @@ def test_redis_counts_about_as_many_commands(launch, attach, scratch):
     made = commands() - before
     row = Graph(recorder.stop()).functions["setCommand"]
     assert row["estimate"] and made / 2 < row["calls"] < made * 2
+
+
+@pytest.mark.full
+def test_few_functions_are_the_default_where_removing_them_is_slow(launch, attach, scratch, probes):
+    server = busy_redis(launch, scratch, "-t", "set", port=free_port())
+    recorder = attach("-p", server.pid, "-a", "calls")
+    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
+               pause=0.2)
+    count = recorder.stop().summary["counted_functions"]
+    assert count > 6 if probes == "links" else 4 <= count <= 6
 
 
 @pytest.mark.full

@@ -5,6 +5,8 @@
 
 /* The longest burst of traps, with what the bucket gains meanwhile. */
 #define ALLOWANCE (80 * MILLISECOND)
+/* A perf event's breakpoint stays for about this long after its eviction. */
+#define SLOW_REMOVAL_TIME (40 * MILLISECOND)
 /* After an eviction, and whatever windows have cost, the other functions have this much. */
 #define LEAST_CREDIT ((int64_t)(2 * MILLISECOND))
 #define LONGEST_WINDOW (100 * MILLISECOND)
@@ -17,10 +19,11 @@ enum {
     MAX_ASSUMED_SLOWDOWN = 16,
 };
 
-void budget_init(struct budget *budget, unsigned percent, uint64_t now)
+void budget_init(struct budget *budget, unsigned percent, bool is_removal_slow, uint64_t now)
 {
+    uint64_t allowance = ALLOWANCE - (is_removal_slow ? SLOW_REMOVAL_TIME : 0);
     /* It must also hold a window's cost, however high the budget. */
-    int64_t capacity = (int64_t)(ALLOWANCE * (100 - LESSER(percent, 50)) / 100);
+    int64_t capacity = (int64_t)(allowance * (100 - LESSER(percent, 50)) / 100);
     *budget = (struct budget){percent, capacity, capacity, .checked = now};
 }
 

@@ -45,7 +45,7 @@ struct budget_verdict {
     uint64_t sleep; /* until the next check is needed */
 };
 
-void budget_init(struct budget *budget, unsigned percent, uint64_t now);
+void budget_init(struct budget *budget, unsigned percent, bool is_removal_slow, uint64_t now);
 struct budget_verdict budget_check(struct budget *budget, const struct budget_reading *reading);
 
 /* Grants a window that may cost that much, or refuses it for now. */

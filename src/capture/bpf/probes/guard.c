@@ -313,7 +313,7 @@ static int configure(struct guard *self, const struct guard_request *request)
         mmap(NULL, sizeof(*self->state), PROT_READ | PROT_WRITE, MAP_SHARED, GUARD_STATE, 0);
     if (self->state == MAP_FAILED)
         return errno;
-    budget_init(&self->budget, request->percent, os_monotonic_time());
+    budget_init(&self->budget, request->percent, !self->support.has_links, os_monotonic_time());
     pthread_t thread;
     return pthread_create(&thread, NULL, watch, self);
 }

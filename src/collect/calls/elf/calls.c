@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/bpf/probes/budget.h"
 #include "capture/bpf/probes/hit_cost.h"
 #include "collect/calls/elf/command_files.h"
 #include "collect/calls/elf/duty_cycle.h"
@@ -266,7 +267,9 @@ void calls_start(struct calls *calls)
 static void end_survey(struct calls *self)
 {
     self->survey_end = 0;
-    hottest_choose(&self->hottest, self->setup.sampler->modules, &self->roster);
+    bool is_few =
+        !counter_has_links(self->counter) && self->setup.options->budget < BUDGET_UNLIMITED;
+    hottest_choose(&self->hottest, self->setup.sampler->modules, is_few, &self->roster);
     uint64_t deadline = os_monotonic_time() + LATE_PATIENCE;
     array_each (slot, &self->images.all)
         roster_note_inlining(&self->roster, *slot, deadline);

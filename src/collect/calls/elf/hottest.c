@@ -7,6 +7,9 @@
 
 enum {
     HOT_FUNCTIONS = 50,
+    /* Where probes are removed one at a time, each that turns hot prolongs the target's stall. */
+    FEW_HOT_FUNCTIONS = 4,
+    FEW_FUNCTIONS = 6, /* with their callers */
     MAX_STACKS = 1 << 16,
 };
 
@@ -97,14 +100,14 @@ static void enrol(struct roster *roster, const struct candidate *candidate)
         nameless_enrol(roster, image, candidate->address);
 }
 
-static void elect(struct ballot *ballot, const struct hottest *hottest)
+static void elect(struct ballot *ballot, const struct hottest *hottest, bool is_few)
 {
     array_each (stack, &hottest->stacks) {
         size_t place = candidate_of(ballot, &stack->frames[0]);
         if (place)
             ballot->candidates.items[place - 1].samples++;
     }
-    for (int round = 0; round < HOT_FUNCTIONS; round++) {
+    for (int round = 0; round < (is_few ? FEW_HOT_FUNCTIONS : HOT_FUNCTIONS); round++) {
         struct candidate *best = NULL;
         array_each (candidate, &ballot->candidates) {
             if (!candidate->is_chosen && (!best || candidate->samples > best->samples))
@@ -117,6 +120,8 @@ static void elect(struct ballot *ballot, const struct hottest *hottest)
     }
     CLEANUP(map_deinit) struct map enrolled = {0};
     array_each (stack, &hottest->stacks) {
+        if (is_few && ballot->roster->functions.count >= FEW_FUNCTIONS)
+            break;
         size_t place = candidate_of(ballot, &stack->frames[0]);
         if (!place || !ballot->candidates.items[place - 1].is_chosen ||
             !(place = candidate_of(ballot, &stack->frames[1])) || map_get(&enrolled, place, 0))
@@ -126,7 +131,7 @@ static void elect(struct ballot *ballot, const struct hottest *hottest)
     }
 }
 
-void hottest_choose(const struct hottest *hottest, const struct module_table *modules,
+void hottest_choose(const struct hottest *hottest, const struct module_table *modules, bool is_few,
                     struct roster *roster)
 {
     size_t count = modules->numbered.count + 1;
@@ -138,7 +143,7 @@ void hottest_choose(const struct hottest *hottest, const struct module_table *mo
     }
     struct ballot ballot = {.roster = roster, .images = images, .extents = extents};
     array_reserve(&ballot.candidates, HOT_FUNCTIONS);
-    elect(&ballot, hottest);
+    elect(&ballot, hottest, is_few);
     for (size_t number = 1; number < count; number++)
         elf_extents_deinit(&extents[number]);
     array_deinit(&ballot.candidates);

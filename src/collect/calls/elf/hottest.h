@@ -20,7 +20,7 @@ struct hottest {
 void hottest_add(struct hottest *hottest, const struct module_table *modules,
                  const struct frame *frames, size_t count);
 
-void hottest_choose(const struct hottest *hottest, const struct module_table *modules,
+void hottest_choose(const struct hottest *hottest, const struct module_table *modules, bool is_few,
                     struct roster *roster);
 
 void hottest_deinit(struct hottest *hottest);
