@@ -15,7 +15,6 @@ from support.servers import busy_redis, free_port
 from .conftest import Graph, code_of, counting
 
 ALLOWANCE = 0.08
-EVICTION = "stopped counting every call of "
 
 
 def time_in_traps(recording):
@@ -30,7 +29,7 @@ def test_a_hot_function_is_evicted_at_once_and_the_others_stay_exact(
     code = code_of(workload.pid)
     recorder = attach("-p", workload.pid, "-a", "calls", "--functions", "known::*")
     workload.go()
-    recorder.expect(f"{EVICTION}known::tiny:")
+    recorder.expect("known::tiny: that cost more than --call-budget")
     workload.work(0.8)
     recording = recorder.stop()
     functions = Graph(recording).functions
