@@ -3,9 +3,9 @@
 #include "os/os.h"
 #include "runtime/pages.h"
 #include "runtime/perfmap/files.h"
+#include "runtime/perfmap/frame_stage.h"
 #include "runtime/perfmap/listing.h"
 #include "unwind/pe/frame_state.h"
-#include "unwind/pe/opcode.h"
 
 /* For so long after the attach, samples have yet to show where code runs. */
 #define LEARNING_TIME (2 * SECOND)
@@ -16,14 +16,6 @@ enum {
     PIECES_AT_ONCE = 32, /* so that a large file does not hold the sampling up */
     MOST_PIECES = 8192,  /* that may be waiting to be read */
     MOST_ADDRESSES = 1 << 16,
-};
-
-/* Where an instruction stands in a function that keeps a frame pointer. */
-enum stage {
-    STAGE_UNKNOWN,
-    STAGE_BARE,
-    STAGE_PUSHED,
-    STAGE_FRAMED,
 };
 
 struct perfmap {
@@ -131,36 +123,37 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return true;
 }
 
-static enum stage stage_at(struct perfmap *self, uint64_t address)
+static enum frame_stage stage_at(struct perfmap *self, uint64_t address)
 {
-    enum stage stage = (enum stage)map_get(&self->stages, address, 0);
+    enum frame_stage stage = (enum frame_stage)map_get(&self->stages, address, 0);
     if (stage)
         return stage;
     CLEANUP(remote_code_deinit)
     struct remote_code code = remote_code_at(self->host->process, address);
-    struct opcode next = opcode_decode(&code.code, 0);
-    stage = opcode_sets_frame(&next) ? STAGE_PUSHED : STAGE_FRAMED;
-    if (next.kind == OPCODE_RETURN || (next.kind == OPCODE_PUSH && next.source == REGISTER_BP))
-        stage = STAGE_BARE;
+    stage = frame_stage_at(&code.code, 0);
     map_put(&self->stages, address, 0, stage);
     return stage;
+}
+
+static struct rule rule_for(enum frame_stage stage, uint8_t word_size)
+{
+    if (stage == FRAME_STAGE_FRAMED)
+        return rule_for_frame_pointer(word_size);
+    if (stage == FRAME_STAGE_LOST)
+        return rule_ending(STACK_CUT_NO_UNWIND_INFO);
+    struct frame_state state = frame_state_now(word_size);
+    if (stage == FRAME_STAGE_PUSHED)
+        frame_state_pop(&state, REGISTER_BP);
+    return frame_state_return(state, RULE_GUESSED);
 }
 
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct perfmap *self = CONTAINER_OF(walker, struct perfmap, runtime.walker);
-    uint8_t word_size = walk->registers.word_size;
-    enum stage stage = walk->interrupted && !walk->doubts_table
-                           ? stage_at(self, walk->registers.values[REGISTER_IP])
-                           : STAGE_FRAMED;
-    if (stage == STAGE_FRAMED) {
-        struct rule rule = rule_for_frame_pointer(word_size);
-        return rule_apply(&rule, frame, walk);
-    }
-    struct frame_state state = frame_state_now(word_size);
-    if (stage == STAGE_PUSHED)
-        frame_state_pop(&state, REGISTER_BP);
-    struct rule rule = frame_state_return(state, RULE_GUESSED);
+    enum frame_stage stage = walk->interrupted && !walk->doubts_table
+                                 ? stage_at(self, walk->registers.values[REGISTER_IP])
+                                 : FRAME_STAGE_FRAMED;
+    struct rule rule = rule_for(stage, walk->registers.word_size);
     return rule_apply(&rule, frame, walk);
 }
 
