@@ -145,7 +145,8 @@ def test_age_takes_only_its_own_files(agent, service, folder):
     for path in strangers:
         os.utime(path, (0, 0))
     wait_until(lambda: not first.exists(), "the first to go")
-    assert f"deleted {first}, as older than --keep" in running.stop()
+    assert re.search(rf"deleted .*{re.escape(str(first))}( to \S+)?, as older than --keep",
+                     running.stop())
     later = folder.files()[1:]
     assert 2 <= len(later) <= 5
     running = agent("-p", service.pid, "--keep", "1s")
