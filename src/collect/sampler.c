@@ -114,7 +114,7 @@ static bool lies_in_pause(const struct pauses *pauses, const struct event *event
     const struct sample_event *sample = &event->sample;
     bool is_mark = sample->kind == SAMPLE_CALL && !sample->weight;
     if (!pauses_cover(pauses, start_of(event)) || is_mark || sample->is_waker ||
-        is_reading(sample) || sample->kind == SAMPLE_RUNNING)
+        sample->kind == SAMPLE_RUNNING)
         return false;
     return sample->kind != SAMPLE_WAIT || !pauses_scale(pauses, sample->weight, sample->since,
                                                         sample->wait.length ?: sample->weight);

@@ -45,6 +45,7 @@ struct counter_source {
     uint64_t next_review;
     size_t logged_periods;
     bool is_running;
+    bool is_paused;
     bool was_throttled;
 };
 
@@ -66,6 +67,8 @@ static void list_watchable(const struct counter_source *self, counter_threads *t
 {
     const struct inheritance *inheritance = &self->context.inheritance;
     AUTO_ARRAY counter_threads all = {0};
+    if (self->is_paused)
+        return;
     map_each (entry, &self->processes)
         list_threads((uint32_t)entry->first, &all);
     array_each (thread, &all) {
@@ -118,7 +121,7 @@ static void cover_newcomers(struct counter_source *self, size_t count)
     for (size_t index = count; index < newcomers->count; index++)
         newcomers->items[index - count] = newcomers->items[index];
     newcomers->count -= count;
-    if (self->context.inheritance.has_ended)
+    if (self->is_paused || self->context.inheritance.has_ended)
         return;
     array_each (counter, &self->counters)
         counter_cover(counter, &threads);
@@ -246,7 +249,8 @@ static void on_start(struct counter_source *self, const struct event *event)
     }
     array_each (counter, &self->counters)
         counter_on_start(counter, event);
-    charge_start(self, event->time);
+    if (!self->is_paused)
+        charge_start(self, event->time);
 }
 
 static void on_thread_exit(struct counter_source *self, const struct event *event)
@@ -320,7 +324,7 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
 static void review_periods(struct counter_source *self, size_t stack_size)
 {
     uint64_t began = os_monotonic_time();
-    if (began < self->next_review)
+    if (self->is_paused || began < self->next_review)
         return;
     /* A smaller copy is not worth new counters. They take it up with their next period. */
     bool must_grow = stack_size > self->context.stack_size;
@@ -359,11 +363,17 @@ static void stop(struct event_source *source)
     self->engine->stop(self->engine);
 }
 
-static void pause_engine(struct event_source *source, bool is_paused, struct event_sink *sink)
+/* Counts without a sample have no time, so only a watch that ends at the pause can leave it out. */
+static void set_paused(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
-    struct event_source *engine = self_of(source)->engine;
-    if (engine->pause)
-        engine->pause(engine, is_paused, sink);
+    struct counter_source *self = self_of(source);
+    self->is_paused = is_paused;
+    AUTO_ARRAY counter_threads threads = {0};
+    list_watchable(self, &threads);
+    array_each (counter, &self->counters)
+        counter_reopen(counter, &threads, counter->pace.period);
+    if (self->engine->pause)
+        self->engine->pause(self->engine, is_paused, sink);
 }
 
 static void destroy(struct event_source *source)
@@ -421,7 +431,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
     struct counter_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct counter_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
-                   pause_engine, set_period, held_time, is_changing_period, .period = 0},
+                   set_paused, set_period, held_time, is_changing_period, .period = 0},
         .engine_sink = {on_engine_event},
         .settling_sink = {on_settled},
         .record_sink = {on_record},

@@ -10,7 +10,6 @@ import pytest
 from pytest import approx
 
 from support import full
-from support.bounds import approx_total
 from support.processes import wait_until
 
 from .conftest import work
@@ -98,7 +97,7 @@ def test_a_collection_that_never_resumes_says_so(linux):
 TOUCH_PAGES = """
 import mmap
 print("ready", flush=True)
-for phase, size in [("large", 64 << 20), ("small", 32 << 20)]:
+for phase, size in [("before", 64 << 20), ("during", 32 << 20), ("after", 16 << 20)]:
     input()
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     pages.madvise(mmap.MADV_NOHUGEPAGE)
@@ -110,18 +109,28 @@ input()
 
 
 def test_events_in_a_pause_are_left_out(linux):
+    """A stopped collector keeps its period, so the total is exact. Its buffer overflows, so most
+    events have no sample to place them in time."""
     workload = linux.start("/usr/bin/python3", "-c", TOUCH_PAGES).expect("ready")
     collector = linux.collect("-collect-with runsa -knob event-config=page-faults:sa=10 "
                               f"-start-paused -target-pid {workload.pid}")
     faults = lambda: int(workload.members()[workload.pid][7])  # noqa: E731
-    work(workload, "large")
+
+    def work_unwatched(phase):
+        collector.suspend()
+        work(workload, phase)
+        collector.resume()
+
+    work_unwatched("before")
     linux("-command resume")
     before = faults()
-    work(workload, "small")
+    work_unwatched("during")
     counted = faults() - before
+    linux("-command pause")
+    work_unwatched("after")
     linux("-command stop")
     collector.wait()
-    assert linux.ours("r000runsa")["events"]["page-faults"] == approx_total(counted, counted / 10)
+    assert linux.ours("r000runsa")["events"]["page-faults"] == approx(counted, abs=20)
 
 
 def test_callers_take_turns(shell):
