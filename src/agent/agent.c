@@ -134,10 +134,9 @@ static struct error *start_pushing(struct agent *self)
                          &self->observer.console, &self->pusher);
 }
 
-/* At boot a service may start after us. Without an error or a target, it is not running yet. */
-static struct error *look_for_target(struct agent *self)
+/* At boot a service may start after us, so it is no error that it is not running yet. */
+static struct error *allow_absence(struct agent *self, struct error *error)
 {
-    struct error *error = target_open(&self->options->target, &self->target);
     if (!error || error->code != ESRCH || !self->options->target.name)
         return error;
     log_warning(&self->observer.console, "%s; waiting for it to start", error->lines.items[0]);
@@ -149,18 +148,20 @@ static struct error *run(struct agent *self)
 {
     const struct agent_options *options = self->options;
     struct log *log = &self->observer.console;
-    TRY(look_for_target(self));
+    struct error *error = target_open(&options->target, &self->target);
+    /* Before our first message, and after the fork of a command, which would inherit it. */
+    os_stop_requests_catch();
+    TRY(allow_absence(self, error));
     TRY(spool_open(&options->spool, log, &self->spool));
     loss_note_init(&self->loss, options->spool.folder);
     self->rotation.loss = self->loss.loss;
-    os_stop_requests_catch();
     if (options->server.url)
         TRY(start_pushing(self));
     while (!self->target) {
         os_sleep(SEARCH_INTERVAL);
         if (os_stop_requested())
             return NULL;
-        TRY(look_for_target(self));
+        TRY(allow_absence(self, target_open(&options->target, &self->target)));
     }
     self->trigger = (struct trigger){&options->trigger, &options->spool, self->spool, log,
                                      .target = self->target};
@@ -188,6 +189,7 @@ struct error *agent_run(const struct agent_options *options, struct log *log)
     };
     log_queue_init(&self.outer_log, log);
     struct error *error = run(&self);
+    os_stop_requests_release();
     if (self.rotation.loss.time)
         log_warning(
             &self.observer.console,

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import full
+from support import full, run
 from support.blocked_output import BlockedOutput
 from support.processes import wait_until
 from support.recorder import STARTED, Recording
@@ -64,8 +64,7 @@ def test_a_stalled_disk_delays_no_end_and_loses_no_sample(service, attach, disk)
     os.kill(recorder.pid, signal.SIGINT)
 
     def has_timers():
-        return "perf_event" in str([os.path.realpath(entry) for entry in
-                                    os.scandir(f"/proc/{recorder.pid}/fd")])
+        return "perf_event" in run("ls", "-l", f"/proc/{recorder.pid}/fd", check=False).stdout
 
     wait_until(lambda: not has_timers(), "the engine to close")
     assert recorder.running()

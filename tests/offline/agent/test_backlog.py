@@ -68,8 +68,6 @@ def push(stackout, launch, spool, server):
                          "--push", server.url, *flags, ready=ready, **options)
 
         def stop():
-            # It catches the signal from when it has its pusher's thread.
-            wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 1, "the pusher")
             os.kill(process.pid, signal.SIGTERM)
             return process.wait().stderr
 
