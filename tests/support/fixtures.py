@@ -16,6 +16,7 @@ from .selection import full
 from .workloads import Builder
 
 both_widths = pytest.mark.parametrize("bits", [64, 32], ids=["64-bit", "32-bit"])
+every_engine = pytest.mark.parametrize("engine", ["bpf", "perf", "ptrace"])
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +31,9 @@ def bits(request):
     return request.param
 
 
-@pytest.fixture(params=["bpf", "perf", "ptrace"])
+@pytest.fixture(params=["bpf", "perf", full("ptrace")])
 def engine(request):
+    """A test that must always run on the ptrace engine too has the mark `every_engine`."""
     return request.param
 
 

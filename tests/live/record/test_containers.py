@@ -9,6 +9,7 @@ import pytest
 
 from support import full, require, run
 from support.chains import SERVICE, expect_spawned
+from support.fixtures import every_engine
 
 
 def install(program, root, path):
@@ -42,6 +43,7 @@ def container(request, build, launch, scratch):
     return start
 
 
+@every_engine
 def test_a_running_container(container, attach, engine):
     outer = container("exec")
     outer.go()

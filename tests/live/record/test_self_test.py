@@ -2,7 +2,10 @@
 
 import os
 
+from support.fixtures import every_engine
 
+
+@every_engine
 def test_each_engine_passes_and_leaves_nothing(stackout, engine, tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path)}
     printed = stackout("doctor", "--self-test", "--engine", engine, env=env).stdout

@@ -8,6 +8,7 @@ import pytest
 
 from support import full, require
 from support.chains import CHAIN, FAMILY, IN_CHILD, PARENT, SERVICE, expect_spawned
+from support.fixtures import every_engine
 from support.processes import status, unique_name, wait_until
 from support.stacks import THREAD, call, down
 
@@ -81,6 +82,7 @@ def test_no_children(build, launch, attach, engine):
     assert recorder.stop().pids() == {parent.pid}
 
 
+@every_engine
 @pytest.mark.parametrize("before, after", [full(64, 64), (64, 32), full(32, 64)])
 def test_exec(build, launch, record, engine, before, after):
     family = launch(build("family.c", bits=before), "exec", build("service.c", bits=after))

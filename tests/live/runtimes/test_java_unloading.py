@@ -5,10 +5,12 @@ from collections import Counter
 
 import pytest
 
+from support import full
 from support.runtimes import chain_of
 
 
-@pytest.mark.parametrize("version, batch", [(8, 2), (None, 2), (None, 60), (25, 2), (25, 60)])
+@pytest.mark.parametrize("version, batch", [
+    (8, 2), full(None, 2), (None, 60), (25, 2), full(25, 60)])
 def test_constant_unloading_gives_no_wrong_name(java, profile, version, batch):
     flags = ["-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx32m", "-Xbatch"]
     recording = profile(java(version, *flags, "Churn", batch), seconds=3)

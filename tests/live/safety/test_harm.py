@@ -11,6 +11,7 @@ import pytest
 
 from support import full, require, run, steal
 from support.bounds import DEVIATIONS
+from support.fixtures import every_engine
 from support.processes import JOB_CONTROL, children, status, wait_until
 from support.recorder import STARTED
 
@@ -31,6 +32,7 @@ def is_gone(pid):
     return (status(pid) or "Z")[0] == "Z"
 
 
+@every_engine
 def test_being_killed_at_any_moment(steady, attach, engine, kills):
     """Every other kill comes while it starts, and the rest while it samples."""
     service, chance, held = steady(), random.Random(engine), set()

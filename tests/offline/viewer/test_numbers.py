@@ -4,20 +4,24 @@ import random
 
 import pytest
 
-from support import agreement, made_up, shared_file
+from support import agreement, full, made_up, shared_file
 from support import event_recordings as hardware
 from support.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
 from support.wait_recordings import FLUSHER, WRITER, calls, service, variable
 
 
-def states(*texts):
+def states(*texts, slow=()):
     """Parametrizes by filters, written as in the URL's fragment."""
-    values = [dict(pair.split("=") for pair in text.split("&") if pair) for text in texts]
-    return pytest.mark.parametrize("state", values, ids=texts)
+    def state(text):
+        return dict(pair.split("=") for pair in text.split("&") if pair)
+
+    cases = [*map(state, texts), *(full(state(text)) for text in slow)]
+    return pytest.mark.parametrize("state", cases, ids=[*texts, *slow])
 
 
-@states("", "frames=user", "frames=user-plus-one", "process=100", "process=helper", "thread=101",
-        "module=libc.so.6", "from=2&to=5.5", "thread=shop&from=3&frames=user")
+@states("", "frames=user-plus-one", "process=helper", "module=libc.so.6",
+        "thread=shop&from=3&frames=user",
+        slow=["frames=user", "process=100", "thread=101", "from=2&to=5.5"])
 def test_cpu_time(view, state):
     page = view(made_up.shop())
     agreement.stacks(page, **state)
@@ -41,7 +45,7 @@ def test_random_stacks_with_recursion_inlining_and_cuts(view, state):
     agreement.lines(page, **state)
 
 
-@states("", "thread=request", "from=2&to=6.5", "frames=user-plus-one")
+@states("", "from=2&to=6.5", slow=["thread=request", "frames=user-plus-one"])
 def test_waits_locks_and_io(view, state):
     made = service()
     for start, flags in ((2, 0), (3, made_up.WRITES)):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import made_up
+from support import full, made_up
 from support.made_up import DOTNET, JAVA, JIT, LIBC, VMLINUX, Module, frame
 from support.wait_recordings import service
 
@@ -65,7 +65,8 @@ def test_filters_live_in_the_fragment_so_back_and_reload_work(view, browser):
     assert browser("inputValue", "[name=thread]") == ""
 
 
-@pytest.mark.parametrize("value", ["-1", "1e999", "99999999999", "x:y.z", "__proto__", "0"])
+@pytest.mark.parametrize("value", [
+    "-1", "__proto__", *map(full, ["1e999", "99999999999", "x:y.z", "0"])])
 def test_no_fragment_breaks_a_view(view, browser, value):
     view(service(), analysis="waits")
     tabs = browser("evaluate", "[...document.querySelectorAll('nav a')].map(a => a.hash.slice(6))")
