@@ -157,24 +157,35 @@ void proc_list_descriptors(uint32_t pid, id_list *descriptors)
     list_ids(proc_path(pid, "fd").text, descriptors);
 }
 
-void proc_parse_maps(char *text, struct mapping_visitor *visitor)
+bool proc_next_mapping(char **text, struct mapping_event *mapping, bool *is_executable)
 {
     /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-    for (char *line; (line = strsep(&text, "\n"));) {
+    for (char *line; (line = strsep(text, "\n"));) {
         char *fields[5];
         for (size_t index = 0; index < COUNT_OF(fields); index++)
             fields[index] = strsep(&line, " ");
         char *end = strchr(fields[0], '-');
-        if (!fields[4] || !end || !strchr(fields[1], 'x'))
+        if (!fields[4] || !end)
             continue;
-        struct mapping_event mapping = {
+        *is_executable = strchr(fields[1], 'x');
+        *mapping = (struct mapping_event){
             .start = strtoull(fields[0], NULL, 16),
             .end = strtoull(end + 1, NULL, 16),
             .file_offset = strtoull(fields[2], NULL, 16),
             .inode = strtoull(fields[4], NULL, 10),
             .path = line ? line + strspn(line, " ") : "",
         };
-        visitor->on_mapping(visitor, &mapping);
+        return true;
+    }
+    return false;
+}
+
+void proc_parse_maps(char *text, struct mapping_visitor *visitor)
+{
+    struct mapping_event mapping;
+    for (bool is_executable; proc_next_mapping(&text, &mapping, &is_executable);) {
+        if (is_executable)
+            visitor->on_mapping(visitor, &mapping);
     }
 }
 

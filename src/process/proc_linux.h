@@ -58,6 +58,9 @@ void proc_list_processes(id_list *pids);
 void proc_list_threads(uint32_t pid, id_list *tids);
 void proc_list_descriptors(uint32_t pid, id_list *descriptors); /* but for 0 */
 
+/* Takes the next mapping from the text of a maps file, which it modifies. False at the end. */
+bool proc_next_mapping(char **text, struct mapping_event *mapping, bool *is_executable);
+
 struct mapping_visitor {
     void (*on_mapping)(struct mapping_visitor *visitor, const struct mapping_event *mapping);
 };

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -77,12 +76,12 @@ void code_files_list_mappings(struct live_process *process, struct address_space
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
         return;
-    /* START-END rwxp ... */
-    for (char *rest = buffer_string(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct mapping mapping = {.start = strtoull(line, &line, 16)};
-        mapping.end = strtoull(line + (*line == '-'), &line, 16);
+    char *text = buffer_string(&maps);
+    struct mapping_event listed;
+    for (bool is_executable; proc_next_mapping(&text, &listed, &is_executable);) {
+        struct mapping mapping = {listed.start, .end = listed.end};
         address_space_add(all, mapping);
-        if (strnlen(line, 4) == 4 && line[3] == 'x')
+        if (is_executable)
             address_space_add(executable, mapping);
     }
 }
