@@ -190,20 +190,24 @@ static bool is_hot_on_own_thread(const struct guard *self, int event, const stru
                (os_monotonic_time() - began) / PROBATION_PARTS;
 }
 
+static uint64_t cost_so_far(const struct guard *self, uint32_t function)
+{
+    return __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED);
+}
+
 /* With its program, removing it stalls the target, and so the next function waits for the budget.
  */
 static void watch_on_all_threads(struct guard *self, uint32_t function)
 {
     uint64_t began = os_monotonic_time();
-    uint64_t before = __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED);
+    uint64_t before = cost_so_far(self, function);
     os_sleep(PROBATION_TIME);
-    if (take_growth(&self->state->costs[function], &(uint64_t){before}) <
-        (os_monotonic_time() - began) / PROBATION_PARTS)
+    if (cost_so_far(self, function) - before < (os_monotonic_time() - began) / PROBATION_PARTS)
         return;
     evict(self, function);
     closer_wait(&self->urgent_closer);
     self->next_probation =
-        began + take_growth(&self->state->costs[function], &before) * 100 / self->budget.percent;
+        began + (cost_so_far(self, function) - before) * 100 / self->budget.percent;
 }
 
 /* Returns a descriptor or a negative errno. */
@@ -241,6 +245,8 @@ static void hold(struct guard *self, struct held_probe probe)
 static int attach(struct guard *self, const struct uprobe *probe)
 {
     uint32_t function = probe->cookie.function;
+    if (function >= COUNTER_MAX_FUNCTIONS)
+        return EINVAL;
     pthread_mutex_lock(&self->lock);
     int code = self->probes.count >= MAX_PROBES ? EMFILE : may_hold(self, function) ? 0 : EAGAIN;
     bool is_on_probation = !self->support.has_links && self->budget.percent < BUDGET_UNLIMITED &&
