@@ -73,7 +73,8 @@ class Recorder(Process):
         return self.finish(check)
 
     def wait_for_samples(self, *filters):
-        """Waits until a reader finds samples in the file."""
+        """Waits until a reader finds samples in the file. Their names can come a flush later, so
+        filter by a function where the recording is to be cut off."""
 
         def written():
             assert self.running(), self.outputs()[1]

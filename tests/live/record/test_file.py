@@ -113,7 +113,7 @@ def test_the_service_never_notices(build, launch, attach, engine, number):
     service = launch(build("sensitive.c"), env={"SECRET": "any"})
     mappings = Path(f"/proc/{service.pid}/maps").read_text()
     recorder = attach("-p", service.pid, "-F", 9999, "--engine", engine)
-    recorder.wait_for_samples()
+    recorder.wait_for_samples("--function", "spin")
     assert Path(f"/proc/{service.pid}/maps").read_text() == mappings
     stacks = recorder.stop(number, check=False).stacks
     stacks.through("spin").expect(f"{MAIN};serve_with_secret;spin", samples=10)
