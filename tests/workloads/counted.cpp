@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdexcept>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "workload.h"
 
@@ -83,32 +84,35 @@ __asm__(".pushsection .text\n" /**/
             FUNCTION("looper", "0: dec %eax; jnz 0b; ret") FUNCTION("jumper", "jmp landing")
                 FUNCTION("landing", "ret") FUNCTION("trapper", "ud2") ".popsection");
 
-/* `ping` and `pong` jump to each other. `fan_out` calls `jumper` from 400 places: the kernel
- * emulates its jump, so those calls fill the table of counts long before they break a budget. */
+/* `ping` and `pong` jump to each other. `fan_out` calls `jumper` from 400 places. */
 extern "C" void rally(void), fan_out(void);
 __asm__(".pushsection .text\n" /**/
         FUNCTION("rally", "mov $10, %eax; call ping; ret")
             FUNCTION("ping", "dec %eax; jnz pong; ret") FUNCTION("pong", "dec %eax; jnz ping; ret")
                 FUNCTION("fan_out", ".rept 400; call jumper; .endr; ret") ".popsection");
 
-static pthread_barrier_t table_is_full;
+static pthread_barrier_t turn_is_over;
 
+/* It then works three times as long without a call, which keeps the traps within their budget. */
 static void *fill_table(void *)
 {
+    clock_t start = clock();
     fan_out();
-    pthread_barrier_wait(&table_is_full);
+    for (clock_t end = start + 4 * (clock() - start); clock() < end;)
+        continue;
+    pthread_barrier_wait(&turn_is_over);
     for (;;)
         pause();
 }
 
 static void run_crowd(void)
 {
-    const unsigned count = 170;
-    pthread_barrier_init(&table_is_full, NULL, count + 1);
+    pthread_barrier_init(&turn_is_over, NULL, 2);
     pthread_t thread;
-    for (unsigned index = 0; index < count; index++)
+    for (unsigned index = 0; index < 170; index++) {
         CHECK(pthread_create(&thread, NULL, fill_table, NULL) == 0);
-    pthread_barrier_wait(&table_is_full);
+        pthread_barrier_wait(&turn_is_over);
+    }
 }
 
 static FRAME void run_busily(int calls, useconds_t rest)
