@@ -108,20 +108,28 @@ static void reopen(struct counter_source *self, struct counter *counter, uint64_
                  counter->code.name);
 }
 
+/* Ends every watch, and starts new ones on these threads at the same periods. */
+static void reopen_all(struct counter_source *self, const counter_threads *threads)
+{
+    array_each (counter, &self->counters)
+        counter_reopen(counter, threads, counter->pace.period);
+}
+
 static void cover_newcomers(struct counter_source *self, size_t count)
 {
+    bool may_cover = !self->is_paused && !self->context.inheritance.has_ended;
     AUTO_ARRAY counter_threads threads = {0};
     id_list *newcomers = &self->newcomers;
     for (size_t index = 0; index < count; index++) {
         uint32_t pid = newcomers->items[index];
-        if (map_get(&self->processes, pid, 0) != PROCESS_FOLLOWED)
+        if (may_cover && map_get(&self->processes, pid, 0) != PROCESS_FOLLOWED)
             list_threads(pid, &threads);
         map_put(&self->processes, pid, 0, PROCESS_FOLLOWED);
     }
     for (size_t index = count; index < newcomers->count; index++)
         newcomers->items[index - count] = newcomers->items[index];
     newcomers->count -= count;
-    if (self->is_paused || self->context.inheritance.has_ended)
+    if (!may_cover)
         return;
     array_each (counter, &self->counters)
         counter_cover(counter, &threads);
@@ -212,8 +220,7 @@ static void on_record(struct perf_record_sink *sink, const struct perf_record *r
 static void end_inheritance(struct counter_source *self, size_t event_count)
 {
     self->context.inheritance.has_ended = true;
-    array_each (counter, &self->counters)
-        counter_reopen(counter, &(counter_threads){0}, counter->pace.period);
+    reopen_all(self, &(counter_threads){0});
     note_listing(self);
     self->context.inheritance.next_listing = self->next_review = 0;
     log_warning(self->context.options->log,
@@ -358,8 +365,7 @@ static void stop(struct event_source *source)
 {
     struct counter_source *self = self_of(source);
     self->is_running = false;
-    array_each (counter, &self->counters)
-        counter_reopen(counter, &(counter_threads){0}, counter->pace.period);
+    reopen_all(self, &(counter_threads){0});
     self->engine->stop(self->engine);
 }
 
@@ -370,8 +376,7 @@ static void set_paused(struct event_source *source, bool is_paused, struct event
     self->is_paused = is_paused;
     AUTO_ARRAY counter_threads threads = {0};
     list_watchable(self, &threads);
-    array_each (counter, &self->counters)
-        counter_reopen(counter, &threads, counter->pace.period);
+    reopen_all(self, &threads);
     if (self->engine->pause)
         self->engine->pause(self->engine, is_paused, sink);
 }
