@@ -15,8 +15,17 @@ from .recorder import STARTED, Recorder
 from .selection import full
 from .workloads import Builder
 
+ENGINES = ("bpf", "perf", "ptrace")
+
+
+def engines(*quick):
+    """Every engine, of which only these run without --full."""
+    cases = [name if name in quick else full(name) for name in ENGINES]
+    return pytest.mark.parametrize("engine", cases)
+
+
 both_widths = pytest.mark.parametrize("bits", [64, 32], ids=["64-bit", "32-bit"])
-every_engine = pytest.mark.parametrize("engine", ["bpf", "perf", "ptrace"])
+every_engine = engines(*ENGINES)
 
 
 @pytest.fixture(autouse=True)

@@ -8,21 +8,14 @@ import pytest
 
 from support import full, require
 from support.chains import SERVICE
-from support.processes import status, wait_until
+from support.fixtures import engines
+from support.processes import children, status, wait_until
 from support.stacks import MAIN, THREAD, call
-
-from .test_harm import children
 
 FORKING = call("fork", "wait", "_exit", "pthread_create", "join")
 STORM = f"{THREAD};(?:endure|flicker)(?:;spin)?|{MAIN}(?:;flicker(?:;spin)?|;{FORKING})?"
 # The perf engine cuts some stacks in the first and last moments of a program.
 CUT_BY_CHURN = 0.01
-
-
-def engines(*quick):
-    """Every engine, of which only these run without --full."""
-    cases = [name if name in quick else full(name) for name in ("bpf", "perf", "ptrace")]
-    return pytest.mark.parametrize("engine", cases)
 
 
 @engines("ptrace")
