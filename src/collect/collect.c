@@ -220,6 +220,9 @@ static void poll_source(struct collection *self, uint64_t timeout)
     self->is_urgent = runtimes_tend(self->runtimes);
     namer_wake(self->namer);
     self->status.sample_count = self->sampler.sample_count;
+    uint64_t period = GREATER(self->governor.period, self->status.period);
+    rate_meter_add(&self->rate_meter, self->sampler.cpu_time - self->status.cpu_time,
+                   GREATER(period, self->source->slowed_period));
     self->status.cpu_time = self->sampler.cpu_time;
     self->status.lost_samples = self->source->lost_samples;
 }
@@ -236,10 +239,10 @@ static void drain_source(struct collection *self)
 
 struct run_progress collection_progress(const struct collection *self, uint64_t time)
 {
-    return (struct run_progress){journal_time(&self->journal, time),
-                                 self->status.lost_samples - self->lost_earlier +
-                                     self->rotation.lost_samples,
-                                 self->share, self->rotation.lost_time};
+    return (struct run_progress){
+        journal_time(&self->journal, time),
+        self->status.lost_samples - self->lost_earlier + self->rotation.lost_samples, self->share,
+        self->rotation.lost_time, rate_meter_read(&self->rate_meter, self->status.period)};
 }
 
 static struct error *flush(struct collection *self, bool last)

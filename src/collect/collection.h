@@ -3,6 +3,7 @@
 
 #include "collect/collect.h"
 #include "collect/governor.h"
+#include "collect/rate_meter.h"
 #include "collect/rotation.h"
 #include "collect/runtimes.h"
 #include "collect/share/gate.h"
@@ -40,6 +41,7 @@ struct collection {
     struct share_gate gate;
     struct machine_share share;
     struct governor governor;
+    struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;
     uint64_t lost_earlier; /* in earlier files */
     uint64_t polling_time; /* our CPU time in polls, counted only for the governor */

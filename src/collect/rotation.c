@@ -87,6 +87,7 @@ static void renumber(struct collection *self)
     share_gate_start_over(&self->gate);
     self->share = share_gate_pass(&self->gate, self->gate.last, false);
     self->lost_earlier = self->status.lost_samples;
+    self->rate_meter = (struct rate_meter){0};
     self->rotation.lost_time = self->rotation.lost_samples = 0;
     self->rotation.flushed = (struct output_totals){0};
 }

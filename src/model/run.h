@@ -51,10 +51,17 @@ struct run_pause {
     uint64_t length; /* nanoseconds */
 };
 
+/* Periods in nanoseconds, if --max-overhead or the engine lowered the rate; otherwise zeroed. */
+struct lowered_rate {
+    uint64_t mean_period; /* that of the mean rate */
+    uint64_t max_period;
+};
+
 /* Totals from the start of the collection. */
 struct run_progress {
     uint64_t duration; /* nanoseconds */
     uint64_t lost_samples;
     struct machine_share share;
     uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
+    struct lowered_rate rate;
 };

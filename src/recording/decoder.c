@@ -365,6 +365,10 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.lost_samples = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_LOST_TIME)
             progress.lost_time = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_MEAN_PERIOD)
+            progress.rate.mean_period = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_PERIOD)
+            progress.rate.max_period = attribute.number;
         read_share_attribute(decoder, input, attribute, &progress.share);
     }
     if (!input->bytes.failed)

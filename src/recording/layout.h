@@ -75,6 +75,8 @@ enum attribute_key {
     ATTRIBUTE_SHARE_THROTTLED_PERIODS = 16,
     ATTRIBUTE_SHARE_QUOTA_NOTE = 18,
     ATTRIBUTE_PROGRESS_LOST_TIME = 20,
+    ATTRIBUTE_PROGRESS_MEAN_PERIOD = 38,
+    ATTRIBUTE_PROGRESS_MAX_PERIOD = 40,
 };
 
 /* What a section's records are coded against. It is zero at the start of each section. */

@@ -31,6 +31,8 @@ struct merge {
     bool has_begun;
     bool is_mixed; /* of several analyses */
     size_t taken_count;
+    double wanted_time; /* of those parts, and the sampling periods in it */
+    double wanted_periods;
     size_t damaged_count;
     const char *first_damage;
     /* Nanoseconds since 1970: */
@@ -104,6 +106,18 @@ static void add_share(struct merge *self, const struct machine_share *own, doubl
                              (uint64_t)((double)LESSER(amounts[index], INT64_MAX) * wanted_part));
 }
 
+/* Each part's rate counts for as long as the part is wanted. */
+static void add_rate(struct merge *self, const struct recording *own, uint64_t wanted_time)
+{
+    struct lowered_rate *rate = &self->whole->progress.rate;
+    self->wanted_time += (double)wanted_time;
+    self->wanted_periods += (double)wanted_time / (double)recording_mean_period(own);
+    if (recording_max_period(own) > self->whole->header.period)
+        rate->max_period = GREATER(rate->max_period, recording_max_period(own));
+    if (rate->max_period)
+        rate->mean_period = (uint64_t)LESSER(self->wanted_time / self->wanted_periods, 0x1p63);
+}
+
 static void extend_clock(struct merge *self, uint64_t from, uint64_t to)
 {
     struct recording *whole = self->whole;
@@ -155,6 +169,8 @@ static void add_account(struct merge *self, const struct recording *own, const c
     if (wanted_time)
         add_share(self, &own->progress.share,
                   (double)wanted_time / (double)GREATER(own->progress.duration, wanted_time));
+    if (wanted_time)
+        add_rate(self, own, wanted_time);
     self->taken_count += wanted_time > 0;
     array_each (logged, &own->log) {
         struct log_entry entry = *logged;

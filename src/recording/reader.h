@@ -55,6 +55,17 @@ static inline uint64_t recording_time_paused(const struct recording *recording)
     return recording->paused - LESSER(recording->paused, recording->progress.lost_time);
 }
 
+/* The header's period, unless the rate was lowered. A sample's weight need not be either. */
+static inline uint64_t recording_mean_period(const struct recording *recording)
+{
+    return GREATER(recording->header.period, recording->progress.rate.mean_period);
+}
+
+static inline uint64_t recording_max_period(const struct recording *recording)
+{
+    return GREATER(recording_mean_period(recording), recording->progress.rate.max_period);
+}
+
 struct sample_sink {
     /* A later chunk may still rename the sample's frames, so look at names only after the read. */
     void (*on_sample)(struct sample_sink *sink, const struct sample *sample);

@@ -45,6 +45,7 @@ struct report {
     uint64_t queued; /* and the time in wait for a CPU */
     uint64_t held;   /* how long the thread stood still for it */
     uint64_t lost;   /* samples so far */
+    uint64_t period; /* the present one */
     uint64_t stack_base;
     uint64_t cut_at;
     struct registers registers;

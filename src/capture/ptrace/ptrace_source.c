@@ -143,6 +143,7 @@ static void deliver_sample(struct ptrace_source *self, struct event event,
                                          .stack_base = report->stack_base};
     self->held += report->held;
     self->source.lost_samples = report->lost;
+    self->source.slowed_period = report->period;
     self->sink->on_event(self->sink, &event);
     if (!watches_waits(self) || !report->queued)
         return;

@@ -176,6 +176,7 @@ static void report_samples(struct tracer *self)
         /* Its wait for a CPU to stop on is not our doing. */
         sample.held = (uint64_t)((double)sample.held * share);
         sample.lost = self->lost;
+        sample.period = self->slots.length;
         report_append(&process->unchecked, sample, stack);
     }
     self->taken.size = 0;

@@ -22,6 +22,7 @@ struct suspend_source {
     struct log *log;
     struct ticker ticker;
     uint64_t shortest_period; /* 0 if the period is fixed */
+    _Atomic uint64_t present_period;
     pthread_t sampler;
     atomic_bool is_stopping;
     struct error *_Atomic failure; /* on its way from the sampler to the next poll */
@@ -89,6 +90,7 @@ static void tick(struct suspend_source *self)
         uint64_t affordable = self->watch.paused / self->watch.pauses * HOLD_COST_RATIO;
         self->ticker.period = GREATER(LESSER(affordable, LONGEST_PERIOD), self->shortest_period);
     }
+    self->present_period = ticker_present_period(&self->ticker);
     pthread_mutex_unlock(&self->lock);
     uint32_t rescues = atomic_exchange(&self->watch.guardian.ledger->rescues, 0);
     if (rescues)
@@ -137,6 +139,7 @@ static void poll_queue(struct event_source *source, uint64_t timeout, struct eve
     Sleep(api_milliseconds(timeout));
     source->failure = source->failure ?: atomic_exchange(&self_of(source)->failure, NULL);
     source->lost_samples = sample_queue_deliver(&self_of(source)->watch.queue, sink);
+    source->slowed_period = self_of(source)->present_period;
 }
 
 static void adapt(struct event_source *source, const id_list *pids, size_t stack_size)
