@@ -1,4 +1,5 @@
-/* For how long each number of threads ran at once, as the CPU samples in each period tell it. */
+/* For how long each number of threads ran at once, where each CPU sample stands for the stretch
+ * that ends with it and is as long as its weight. */
 #pragma once
 
 #include "analysis/profile.h"

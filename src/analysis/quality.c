@@ -1,11 +1,30 @@
 #include "analysis/quality.h"
 
+enum {
+    /* Weights are scaled down to this many bits, so that their sum over frames cannot overflow. */
+    FRAME_WEIGHT_BITS = 40,
+};
+
 static int compare_modules(const void *left, const void *right)
 {
     const struct unnamed_module *one = left;
     const struct unnamed_module *other = right;
-    return one->frames != other->frames ? COMPARE(other->frames, one->frames)
-                                        : COMPARE(one->module, other->module);
+    return cost_compare(one->frames, other->frames) ?: COMPARE(one->module, other->module);
+}
+
+/* For each stack node, the cost of the entries that pass through it. The caller frees it. */
+static struct cost *costs_through(const struct recording *recording, const tally_entries *entries,
+                                  uint64_t total_weight)
+{
+    uint64_t unit = (total_weight >> FRAME_WEIGHT_BITS) + 1;
+    struct cost *costs = heap_allocate(recording->stacks.count, sizeof(*costs));
+    array_each (entry, entries)
+        cost_add(&costs[entry->stack], entry->cost);
+    for (size_t node = recording->stacks.count - 1; node > 0; node--) {
+        cost_add(&costs[recording->stacks.items[node].parent], costs[node]);
+        costs[node].weight = costs[node].weight / unit + (costs[node].weight % unit != 0);
+    }
+    return costs;
 }
 
 static void count_frames(struct quality *quality, const struct profile *profile,
@@ -13,23 +32,23 @@ static void count_frames(struct quality *quality, const struct profile *profile,
 {
     const struct recording *recording = profile->recording;
     const struct catalog *catalog = &profile->catalog;
-    AUTO_FREE uint64_t *through = tally_samples_through(recording, entries);
-    AUTO_FREE uint64_t *unnamed = heap_allocate(catalog->modules.count, sizeof(*unnamed));
+    AUTO_FREE struct cost *through = costs_through(recording, entries, quality->stacks.weight);
+    AUTO_FREE struct cost *unnamed = heap_allocate(catalog->modules.count, sizeof(*unnamed));
     for (size_t node = 1; node < recording->stacks.count; node++) {
         uint32_t number = recording->stacks.items[node].frame;
         const struct recorded_frame *frame = &recording->frames.items[number];
-        quality->frames += through[node];
+        cost_add(&quality->frames, through[node]);
         if (frame->frame.guessed)
-            quality->guessed_frames += through[node];
+            cost_add(&quality->guessed_frames, through[node]);
         if (frame->name.count) {
-            quality->named_frames += through[node];
+            cost_add(&quality->named_frames, through[node]);
         } else {
-            quality->unnamed_by_cause[frame->name.cause] += through[node];
-            unnamed[catalog->frames[number].module] += through[node];
+            cost_add(&quality->unnamed_by_cause[frame->name.cause], through[node]);
+            cost_add(&unnamed[catalog->frames[number].module], through[node]);
         }
     }
     for (size_t module = 1; module < catalog->modules.count; module++) {
-        if (unnamed[module])
+        if (unnamed[module].samples)
             array_push(&quality->unnamed_modules,
                        (struct unnamed_module){&catalog->modules.items[module], unnamed[module]});
     }
@@ -46,9 +65,10 @@ static void count_stacks(struct quality *quality, const struct profile *profile,
         guessed[node] =
             guessed[nodes[node].parent] || recording->frames.items[nodes[node].frame].frame.guessed;
     array_each (entry, entries) {
-        quality->stacks_by_end[entry->end] += entry->cost.samples;
+        cost_add(&quality->stacks, entry->cost);
+        cost_add(&quality->stacks_by_end[entry->end], entry->cost);
         if (guessed[entry->stack])
-            quality->guessed_stacks += entry->cost.samples;
+            cost_add(&quality->guessed_stacks, entry->cost);
     }
 }
 
@@ -70,8 +90,8 @@ void quality_init(struct quality *quality, const struct profile *profile,
                   const tally_entries *entries)
 {
     *quality = (struct quality){0};
-    count_frames(quality, profile, entries);
     count_stacks(quality, profile, entries);
+    count_frames(quality, profile, entries);
 }
 
 void quality_deinit(struct quality *quality)

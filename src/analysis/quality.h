@@ -1,22 +1,24 @@
 /* How far a profile's stacks can be trusted. It looks at frames as they were recorded, before any
- * is hidden or expanded, and counts a frame once for every sample that holds it. */
+ * is hidden or expanded. A frame has the cost of every sample that holds it, and a share is one of
+ * weights, since samples weigh unequally. The weights of frames have no unit. */
 #pragma once
 
 #include "analysis/profile.h"
 
 struct unnamed_module {
     const struct catalog_module *module;
-    uint64_t frames;
+    struct cost frames;
 };
 
 struct quality {
-    uint64_t stacks_by_end[STACK_END_COUNT];
-    uint64_t frames;
-    uint64_t named_frames;
-    uint64_t unnamed_by_cause[UNNAMED_CAUSE_COUNT];
-    ARRAY(struct unnamed_module) unnamed_modules; /* the most frames first */
-    uint64_t guessed_frames;
-    uint64_t guessed_stacks; /* those that hold any guessed frame */
+    struct cost stacks;
+    struct cost stacks_by_end[STACK_END_COUNT];
+    struct cost guessed_stacks; /* those that hold any guessed frame */
+    struct cost frames;
+    struct cost named_frames;
+    struct cost unnamed_by_cause[UNNAMED_CAUSE_COUNT];
+    ARRAY(struct unnamed_module) unnamed_modules; /* the heaviest first */
+    struct cost guessed_frames;
 };
 
 /* The result borrows from the profile. */

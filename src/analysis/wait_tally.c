@@ -3,6 +3,8 @@
 enum {
     MOST_SPANS = 1 << 20,
     MOST_TICKS = 1 << 20,
+    /* Ticks are left out in bins of time, which are long so that few ticks straddle two. */
+    BIN_PERIODS = 256,
 };
 
 _Static_assert(sizeof(struct wait_key) == sizeof(uint64_t) + 12 * sizeof(uint32_t), "padded");
@@ -109,8 +111,9 @@ void wait_tally_add(struct wait_tally *tally, const struct sample *sample,
 }
 
 /* By a hash and not by a stride, which a program with a rhythm could keep step with. */
-static bool keeps_bin(const struct wait_tally *tally, uint64_t bin)
+static bool keeps_bin(const struct wait_tally *tally, uint64_t time, uint64_t period)
 {
+    uint64_t bin = time / period / BIN_PERIODS;
     return !(map_mix(map_mix(bin + 1)) & tally->skipped_bins);
 }
 
@@ -121,13 +124,14 @@ void wait_tally_add_tick(struct wait_tally *tally, const struct sample *sample, 
         tally->skipped_bins = tally->skipped_bins * 2 + 1;
         size_t kept = 0;
         array_each (tick, &tally->ticks) {
-            if (keeps_bin(tally, tick->bin))
+            if (keeps_bin(tally, tick->time, period))
                 tally->ticks.items[kept++] = *tick;
         }
         tally->ticks.count = kept;
     }
-    struct tick tick = {sample->time / period, sample->weight, sample->thread, sample->stack};
-    if (tally->ticks.count < MOST_TICKS && keeps_bin(tally, tick.bin))
+    struct tick tick = {sample->time, sample->weight, sample->thread, sample->stack};
+    tally->tick_weight += tick.weight;
+    if (tally->ticks.count < MOST_TICKS && keeps_bin(tally, tick.time, period))
         array_push(&tally->ticks, tick);
 }
 

@@ -48,7 +48,7 @@ struct wait_span {
 
 /* One CPU sample. */
 struct tick {
-    uint64_t bin; /* its time in periods */
+    uint64_t time;
     uint64_t weight;
     uint32_t thread;
     uint32_t stack;
@@ -63,7 +63,8 @@ struct wait_tally {
     ARRAY(struct wait_span) spans;
     uint64_t lightest_span; /* rises when there are too many spans */
     ARRAY(struct tick) ticks;
-    uint64_t skipped_bins; /* a mask: a bin whose hash has any of these bits is left out */
+    uint64_t tick_weight;  /* of all, those that were left out too */
+    uint64_t skipped_bins; /* a mask: a bin of time whose hash has any of these bits is left out */
     struct intern_table keys;
     struct intern_table names;
 };

@@ -11,35 +11,33 @@ enum {
     LEAST_NAMED_PERCENT = 95,
 };
 
-/* The position of the greatest, from `first` on. */
-static size_t commonest(const uint64_t *counts, size_t first, size_t end)
+/* The position of the heaviest, from `first` on. */
+static size_t heaviest(const struct cost *costs, size_t first, size_t end)
 {
     size_t best = first;
     for (size_t index = first; index < end; index++)
-        best = counts[index] > counts[best] ? index : best;
+        best = costs[index].weight > costs[best].weight ? index : best;
     return best;
 }
 
 static void judge_stacks(struct findings *findings, const struct quality *quality)
 {
-    uint64_t all = 0;
-    for (size_t end = 0; end < STACK_END_COUNT; end++)
-        all += quality->stacks_by_end[end];
-    uint64_t whole = quality->stacks_by_end[STACK_WHOLE];
+    uint64_t all = quality->stacks.weight;
+    uint64_t whole = quality->stacks_by_end[STACK_WHOLE].weight;
     if (whole * 100 >= all * LEAST_WHOLE_PERCENT) {
         findings_add(findings, FINDING_GOOD, "stacks", "%s are whole",
                      number_share(whole, all).text);
         return;
     }
-    size_t cause = commonest(quality->stacks_by_end, STACK_WHOLE + 1, STACK_END_COUNT);
+    size_t cause = heaviest(quality->stacks_by_end, STACK_WHOLE + 1, STACK_END_COUNT);
     findings_add(findings, FINDING_BAD, "stacks", "only %s are whole; of the others, most: %s",
                  number_share(whole, all).text, stack_end_text((enum stack_end)cause));
 }
 
 static void judge_names(struct findings *findings, const struct quality *quality)
 {
-    struct number named = number_share(quality->named_frames, quality->frames);
-    if (quality->named_frames * 100 >= quality->frames * LEAST_NAMED_PERCENT) {
+    struct number named = number_share(quality->named_frames.weight, quality->frames.weight);
+    if (quality->named_frames.weight * 100 >= quality->frames.weight * LEAST_NAMED_PERCENT) {
         findings_add(findings, FINDING_GOOD, "symbols", "%s of the frames have names", named.text);
         return;
     }
@@ -47,7 +45,7 @@ static void judge_names(struct findings *findings, const struct quality *quality
                  "only %s of the frames have names; most of the others are in %s", named.text,
                  quality->unnamed_modules.count ? quality->unnamed_modules.items->module->name
                                                 : "no known code");
-    size_t cause = commonest(quality->unnamed_by_cause, 0, UNNAMED_CAUSE_COUNT);
+    size_t cause = heaviest(quality->unnamed_by_cause, 0, UNNAMED_CAUSE_COUNT);
     findings_advise(findings, unnamed_cause_text((enum unnamed_cause)cause));
 }
 

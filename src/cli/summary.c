@@ -14,7 +14,6 @@ enum {
     WIDEST = 100,
     LABEL_WIDTH = 16,
     MOST_LINES_OF_A_FACT = 3,
-    MOST_MODULES = 3,
     MOST_WARNINGS = 3,
 };
 
@@ -61,9 +60,14 @@ static void add_run(const struct view *view)
     const struct run_header *header = &profile->recording->header;
     const struct run_progress *progress = &profile->recording->progress;
     summary_add_line(view, "Target", "%s on %s", header->target, header->host);
-    summary_add_line(view, "Recorded", "%s for %s, at %s Hz with the %s engine",
+    struct number rate = number_count(number_rate(recording_mean_period(profile->recording)));
+    struct number nominal = number_count(number_rate(header->period));
+    AUTO_FREE char *rates = strcmp(rate.text, nominal.text) == 0
+                                ? heap_format("%s Hz", rate.text)
+                                : heap_format("%s Hz (down from %s)", rate.text, nominal.text);
+    summary_add_line(view, "Recorded", "%s for %s, at %s with the %s engine",
                      number_date(header->wall_time).text, number_seconds(progress->duration).text,
-                     number_count(number_rate(header->period)).text, header->engine);
+                     rates, header->engine);
     if (recording_time_paused(profile->recording))
         summary_add_line(view, "Paused", "for %s more, which no time here includes",
                          number_seconds(recording_time_paused(profile->recording)).text);
@@ -90,77 +94,6 @@ static void add_run(const struct view *view)
                      number_seconds(profile->total.weight).text,
                      number_share(modes.user, profile->total.weight).text,
                      number_share(modes.kernel, profile->total.weight).text);
-}
-
-static void add_stacks(const struct view *view, const struct quality *quality, uint64_t samples)
-{
-    summary_add_line(view, "Whole stacks", "%s",
-                     number_share(quality->stacks_by_end[STACK_WHOLE], samples).text);
-    for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-        uint64_t count = quality->stacks_by_end[end];
-        if (count)
-            summary_add_line(view, "  cut", "%s (%s): %s", number_share(count, samples).text,
-                             number_count(count).text, stack_end_text(end));
-    }
-}
-
-static void add_unnamed_modules(const struct view *view, const struct quality *quality)
-{
-    CLEANUP(buffer_deinit) struct buffer list = {0};
-    size_t count = quality->unnamed_modules.count;
-    for (size_t index = 0; index < LESSER(count, MOST_MODULES); index++) {
-        const struct unnamed_module *entry = &quality->unnamed_modules.items[index];
-        buffer_format(&list, "%s%s (%s)", index ? ", " : "", entry->module->name,
-                      number_share(entry->frames, quality->frames).text);
-    }
-    if (count > MOST_MODULES)
-        buffer_format(&list, " and %s more", number_count(count - MOST_MODULES).text);
-    if (count)
-        summary_add_line(view, "  unnamed in", "%s", buffer_string(&list));
-}
-
-static bool lacks_names_of_windows(const struct view *view, const struct quality *quality)
-{
-    bool lacks_system_names = false;
-    array_each (entry, &quality->unnamed_modules)
-        lacks_system_names |= entry->module->system && entry->module->path[0] != '[';
-    return lacks_system_names && !view->input->symbols.servers.count &&
-           recording_is_from_windows(view->input->profile.recording);
-}
-
-static void add_frames(const struct view *view, const struct quality *quality)
-{
-    summary_add_line(view, "Named frames", "%s",
-                     number_share(quality->named_frames, quality->frames).text);
-    for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++) {
-        uint64_t count = quality->unnamed_by_cause[cause];
-        if (count)
-            summary_add_line(view, "  unnamed", "%s (%s): %s",
-                             number_share(count, quality->frames).text, number_count(count).text,
-                             unnamed_cause_text(cause));
-    }
-    add_unnamed_modules(view, quality);
-    if (lacks_names_of_windows(view, quality))
-        summary_add_line(view, "",
-                         "for Windows' own modules, report with --symbol-server microsoft");
-}
-
-static void add_guesses(const struct view *view, const struct quality *quality, uint64_t samples)
-{
-    const struct profile *profile = &view->input->profile;
-    if (!quality->guessed_frames) {
-        summary_add_line(view, "Guessed frames", "none");
-        return;
-    }
-    summary_add_line(view, "Guessed frames", "%s, in %s of stacks: found without an unwind table",
-                     number_share(quality->guessed_frames, quality->frames).text,
-                     number_share(quality->guessed_stacks, samples).text);
-    const char *remedy = "";
-    if (strcmp(profile->recording->header.engine, "etw") == 0)
-        remedy = ". ETW follows frame pointers in 32-bit code; --engine suspend uses its PDBs";
-    else if (recording_is_from_windows(profile->recording))
-        remedy = ". For 32-bit code, PDBs mend that, but only if they are there while recording";
-    summary_add_line(view, "", "those stacks are approximate: a caller may be missing%s", remedy);
 }
 
 /* An error ends a collection, so it comes last in the log and must not be crowded out. */
@@ -205,23 +138,6 @@ static void add_functions(const struct view *view)
                       number_count(hot - view->limit).text);
 }
 
-/* Of the CPU samples and the waits together. */
-static void add_quality(const struct view *view)
-{
-    const struct profile *profile = &view->input->profile;
-    AUTO_ARRAY tally_entries entries = waits_entries(&view->input->waits, true);
-    for (size_t index = 0; entries.count && index < profile->selection.entries.count; index++)
-        array_push(&entries, profile->selection.entries.items[index]);
-    uint64_t samples = profile->total.samples + view->input->waits.total.samples;
-    if (!samples)
-        return;
-    CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, profile, entries.count ? &entries : &profile->selection.entries);
-    add_stacks(view, &quality, samples);
-    add_frames(view, &quality);
-    add_guesses(view, &quality, samples);
-}
-
 struct error *view_summary(const struct view *view)
 {
     if (view->format != TABLE_TEXT) {
@@ -238,7 +154,7 @@ struct error *view_summary(const struct view *view)
     summary_calls_lines(&screen);
     summary_events_lines(&screen);
     summary_share_lines(&screen);
-    add_quality(&screen);
+    summary_quality_lines(&screen);
     add_warnings(&screen);
     add_distortions(&screen);
     if (view->input->profile.total.samples)
@@ -253,7 +169,7 @@ void summary_write_lines(const struct input *input, struct json *json)
         const char *key;
         void (*add)(const struct view *view);
     } parts[] = {{"run", add_run},
-                 {"quality", add_quality},
+                 {"quality", summary_quality_lines},
                  {"share", summary_share_lines},
                  {"distortions", add_distortions}};
     for (size_t index = 0; index < COUNT_OF(parts); index++) {

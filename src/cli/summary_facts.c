@@ -54,7 +54,9 @@ static void add_run(struct facts *facts, const struct profile *profile)
     facts_add_text(facts, "analysis", header->analysis);
     facts_add_text(facts, "engine", header->engine);
     facts_add_text(facts, "start_time", number_iso_date(header->wall_time).text);
-    facts_add_integer(facts, "rate_hz", number_rate(header->period));
+    facts_add_integer(facts, "rate_hz", number_rate(recording_mean_period(recording)));
+    facts_add_integer(facts, "nominal_rate_hz", number_rate(header->period));
+    facts_add_integer(facts, "lowest_rate_hz", number_rate(recording_max_period(recording)));
     facts_add_number(facts, "duration_seconds", number_exact_seconds(recording->progress.duration));
     facts_add_number(facts, "paused_seconds",
                      number_exact_seconds(recording_time_paused(recording)));
@@ -71,37 +73,38 @@ static void add_stacks(struct facts *facts, const struct quality *quality,
 {
     struct cost total = profile->total;
     struct cpu_modes modes = quality_modes(profile);
-    uint64_t whole = quality->stacks_by_end[STACK_WHOLE];
+    struct cost whole = quality->stacks_by_end[STACK_WHOLE];
     facts_add_number(facts, "user_percent", number_percent(modes.user, total.weight));
     facts_add_number(facts, "kernel_percent", number_percent(modes.kernel, total.weight));
-    facts_add_integer(facts, "whole_stacks", whole);
-    facts_add_number(facts, "whole_stacks_percent", number_percent(whole, total.samples));
+    facts_add_integer(facts, "whole_stacks", whole.samples);
+    facts_add_number(facts, "whole_stacks_percent", number_percent(whole.weight, total.weight));
     facts_open_group(facts, "cut_stacks", '{');
     for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-        if (quality->stacks_by_end[end])
-            facts_add_integer(facts, stack_end_key(end), quality->stacks_by_end[end]);
+        if (quality->stacks_by_end[end].samples)
+            facts_add_integer(facts, stack_end_key(end), quality->stacks_by_end[end].samples);
     }
     facts_close_group(facts, '}');
 }
 
 static void add_frames(struct facts *facts, const struct quality *quality)
 {
-    facts_add_integer(facts, "frames", quality->frames);
-    facts_add_integer(facts, "named_frames", quality->named_frames);
+    facts_add_integer(facts, "frames", quality->frames.samples);
+    facts_add_integer(facts, "named_frames", quality->named_frames.samples);
     facts_add_number(facts, "named_frames_percent",
-                     number_percent(quality->named_frames, quality->frames));
+                     number_percent(quality->named_frames.weight, quality->frames.weight));
     facts_open_group(facts, "unnamed_frames", '{');
     for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++) {
-        if (quality->unnamed_by_cause[cause])
-            facts_add_integer(facts, unnamed_cause_key(cause), quality->unnamed_by_cause[cause]);
+        if (quality->unnamed_by_cause[cause].samples)
+            facts_add_integer(facts, unnamed_cause_key(cause),
+                              quality->unnamed_by_cause[cause].samples);
     }
     facts_close_group(facts, '}');
     facts_open_group(facts, "unnamed_modules", '{');
     array_each (entry, &quality->unnamed_modules)
-        facts_add_integer(facts, entry->module->path, entry->frames);
+        facts_add_integer(facts, entry->module->path, entry->frames.samples);
     facts_close_group(facts, '}');
-    facts_add_integer(facts, "guessed_frames", quality->guessed_frames);
-    facts_add_integer(facts, "guessed_stacks", quality->guessed_stacks);
+    facts_add_integer(facts, "guessed_frames", quality->guessed_frames.samples);
+    facts_add_integer(facts, "guessed_stacks", quality->guessed_stacks.samples);
 }
 
 static void add_all(struct facts *facts, const struct view *view)

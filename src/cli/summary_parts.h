@@ -24,6 +24,9 @@ void facts_add_integer(struct facts *facts, const char *key, uint64_t value);
 void facts_open_group(struct facts *facts, const char *key, char bracket);
 void facts_close_group(struct facts *facts, char bracket);
 
+/* How far the stacks can be trusted. */
+void summary_quality_lines(const struct view *view);
+
 /* What the hypervisor and CPU quotas took. */
 void summary_share_lines(const struct view *view);
 void summary_share_facts(struct facts *facts, const struct recording *recording);

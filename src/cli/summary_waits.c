@@ -133,19 +133,19 @@ static void add_wait_stacks(struct facts *facts, const struct waits *waits)
     AUTO_ARRAY tally_entries entries = waits_entries(waits, true);
     CLEANUP(quality_deinit) struct quality quality;
     quality_init(&quality, waits->profile, &entries);
-    uint64_t whole = quality.stacks_by_end[STACK_WHOLE];
+    struct cost whole = quality.stacks_by_end[STACK_WHOLE];
     facts_add_integer(facts, "wait_samples", waits->total.samples);
-    facts_add_integer(facts, "whole_wait_stacks", whole);
+    facts_add_integer(facts, "whole_wait_stacks", whole.samples);
     facts_add_number(facts, "whole_wait_stacks_percent",
-                     number_percent(whole, waits->total.samples));
+                     number_percent(whole.weight, waits->total.weight));
     facts_open_group(facts, "cut_wait_stacks", '{');
     for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-        if (quality.stacks_by_end[end])
-            facts_add_integer(facts, stack_end_key(end), quality.stacks_by_end[end]);
+        if (quality.stacks_by_end[end].samples)
+            facts_add_integer(facts, stack_end_key(end), quality.stacks_by_end[end].samples);
     }
     facts_close_group(facts, '}');
     facts_add_number(facts, "named_wait_frames_percent",
-                     number_percent(quality.named_frames, quality.frames));
+                     number_percent(quality.named_frames.weight, quality.frames.weight));
 }
 
 static void add_concurrency(struct facts *facts, const struct view *view)

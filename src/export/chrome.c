@@ -117,8 +117,7 @@ static void begin_slices(struct writer *writer, uint32_t call, uint64_t time)
 static void write_chart(struct writer *writer, const track_spans *spans)
 {
     const struct profile *profile = writer->source->profile;
-    uint64_t slack =
-        profile->metric == METRIC_WAIT ? 1 : profile->recording->header.period / 2 / MICROSECOND;
+    uint64_t period = profile->recording->header.period / MICROSECOND;
     uint64_t end = 0;
     uint32_t last = 0;
     for (size_t index = 0; index < spans->count && !writer->stream->has_failed; index++) {
@@ -129,6 +128,7 @@ static void write_chart(struct writer *writer, const track_spans *spans)
         if (!length)
             continue;
         uint64_t start = span->time / MICROSECOND;
+        uint64_t slack = profile->metric == METRIC_WAIT ? 1 : GREATER(period, length) / 2;
         bool follows = writer->open.count && start <= end + slack;
         end_slices(writer, follows ? span->call : 0, end);
         start = follows ? end : start;

@@ -146,7 +146,11 @@ static track_spans mark_pauses(const struct writer *writer, const track_spans *s
         array_push(&samples, *span);
         uint64_t length = is_counted ? period : writer->weighs_cpu ? span->weight : span->length;
         uint64_t end = track_time_after(span->time, length);
-        if (index + 1 == spans->count || span[1].time > track_time_after(end, period / 2))
+        /* A CPU sample's weight is the time before it, which may differ from its neighbour's. */
+        bool is_last = index + 1 == spans->count;
+        uint64_t reach = writer->weighs_cpu && !is_last ? GREATER(length, span[1].weight) : length;
+        uint64_t slack = (writer->weighs_cpu ? GREATER(length, period) : period) / 2;
+        if (is_last || span[1].time > track_time_after(track_time_after(span->time, reach), slack))
             array_push(&samples, (struct track_span){.time = end});
     }
     return samples;

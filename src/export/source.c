@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "os/os.h"
+
 const char *export_source_counted(const struct export_source *source)
 {
     return source->profile->metric == METRIC_CALLS ? "calls" : source->profile->tally->event;
@@ -34,6 +36,13 @@ export_facts export_source_facts(const struct recording *recording, struct arena
     if (recording->progress.lost_samples) {
         AUTO_FREE char *lost = heap_format("%" PRIu64 " samples", recording->progress.lost_samples);
         array_push(&facts, (struct export_fact){"Lost", arena_copy(storage, lost, strlen(lost))});
+    }
+    if (recording_mean_period(recording) > recording->header.period) {
+        AUTO_FREE char *rate =
+            heap_format("%.0f Hz on average, down from %.0f Hz",
+                        (double)SECOND / (double)recording_mean_period(recording),
+                        (double)SECOND / (double)recording->header.period);
+        array_push(&facts, (struct export_fact){"Rate", arena_copy(storage, rate, strlen(rate))});
     }
     if (recording->damage)
         array_push(&facts, (struct export_fact){"Incomplete", recording->damage});

@@ -17,6 +17,7 @@ WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
               "run_queue poll child").split()
 WRITES, LISTENS = 4, 8
+MEAN_PERIOD, MAX_PERIOD = 38, 40
 
 # `size` is what marks a PE image.
 Module = namedtuple(
@@ -156,12 +157,12 @@ class Recording:
         self.sections[LOG] += numbers(round(seconds * 1e9), level, self.string(message), 0)
 
     def save(self, path, seconds=10, lost=0, complete=True, target="shop (pid 100)",
-             analysis="hotspots", share=None, host="web-1", start=1_700_000_000):
+             analysis="hotspots", share=None, host="web-1", start=1_700_000_000, engine="bpf"):
         """`share` has the progress record's attributes by key."""
         rest = [part for key, value in (share or {}).items()
                 for part in (key, self.string(value) // 2 if isinstance(value, str) else value)]
         header = numbers(start * 10**9, self.period)
-        for field in (host, "Linux 6.1.0 x86_64", "stackout 0.1.0", target, "bpf", analysis):
+        for field in (host, "Linux 6.1.0 x86_64", "stackout 0.1.0", target, engine, analysis):
             header += text(field)
         sections = {**self.sections, PROGRESS: numbers(seconds * 10**9, 2, lost, *rest, 0)}
         if complete:

@@ -124,31 +124,45 @@ static void add_top(const struct report *report, const char *heading,
     sheet_append(&top, report->delimiter, report->delimiter ? "1" : "", report->text);
 }
 
+static tally_entries entries_of(const struct dataset *dataset, uint32_t measure)
+{
+    tally_entries entries = {0};
+    array_each (fact, &dataset->facts) {
+        if (fact->measure == measure)
+            array_push(&entries, fact->entry);
+    }
+    return entries;
+}
+
+static void add_share(const struct report *report, const char *name, struct cost part,
+                      struct cost whole)
+{
+    if (whole.weight)
+        add_number(report, 1, name, SHEET_PERCENT,
+                   100.0 * (double)part.weight / (double)whole.weight);
+}
+
+/* The shares are of CPU time, or without any, of the next measure. */
 static void add_quality(const struct report *report)
 {
-    const struct profile *profile = &report->dataset->input->profile;
-    AUTO_ARRAY tally_entries entries = {0};
-    uint64_t samples = 0;
-    array_each (fact, &report->dataset->facts) {
-        if (fact->measure > WAIT_MEASURE)
-            continue;
-        array_push(&entries, fact->entry);
-        samples += fact->entry.cost.samples;
-    }
-    CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, profile, &entries);
+    const struct input *input = report->dataset->input;
+    AUTO_ARRAY tally_entries cpu_entries = entries_of(report->dataset, 0);
+    AUTO_ARRAY tally_entries next_entries = entries_of(report->dataset, WAIT_MEASURE);
+    CLEANUP(quality_deinit) struct quality cpu;
+    CLEANUP(quality_deinit) struct quality next;
+    quality_init(&cpu, &input->profile, &cpu_entries);
+    quality_init(&next, &input->profile, &next_entries);
     add_text(report, 0, "Stack Quality", NULL);
-    add_number(report, 1, "Samples", SHEET_COUNT, (double)samples);
+    add_number(report, 1, "Samples", SHEET_COUNT,
+               (double)(cpu.stacks.samples + next.stacks.samples));
     add_number(report, 1, "Lost Samples", SHEET_COUNT,
-               (double)profile->recording->progress.lost_samples);
-    if (!quality.frames)
-        return;
-    add_number(report, 1, "Whole Stacks", SHEET_PERCENT,
-               100.0 * (double)quality.stacks_by_end[STACK_WHOLE] / (double)samples);
-    add_number(report, 1, "Named Frames", SHEET_PERCENT,
-               100.0 * (double)quality.named_frames / (double)quality.frames);
-    add_number(report, 1, "Guessed Frames", SHEET_PERCENT,
-               100.0 * (double)quality.guessed_frames / (double)quality.frames);
+               (double)input->profile.recording->progress.lost_samples);
+    const struct quality *shown = cpu.stacks.samples ? &cpu : &next;
+    add_share(report, "Whole Stacks", shown->stacks_by_end[STACK_WHOLE], shown->stacks);
+    add_share(report, "Named Frames", shown->named_frames, shown->frames);
+    add_share(report, "Guessed Frames", shown->guessed_frames, shown->frames);
+    if (input->tally.waits.has_waits)
+        add_share(report, "Whole Wait Stacks", next.stacks_by_end[STACK_WHOLE], next.stacks);
 }
 
 static void add_date(const struct report *report, const char *name, uint64_t wall_time)

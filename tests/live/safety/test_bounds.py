@@ -31,6 +31,9 @@ def test_a_lower_rate_keeps_the_time_and_its_shares(build, launch, attach, engin
     seconds = recording.stacks.total / 10000
     rates = rates_of(recording)
     assert rates[-1] < 5000 and recording.summary["samples"] < 5000 * seconds
+    summary = recording.summary
+    assert summary["nominal_rate_hz"] == 10000 and summary["lowest_rate_hz"] <= summary["rate_hz"]
+    assert summary["rate_hz"] < 5000
     recording.stacks.expect(SERVICE)
     # The samples weigh differently, and are worth at least as much as this many equal ones.
     samples = min(rates) * seconds

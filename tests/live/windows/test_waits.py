@@ -232,3 +232,15 @@ def test_hotspots_ask_for_none_of_that(etw, start_etw):
     assert [path.name for path in etw.folder.glob("walks_*")] == ["walks_ce1dbfb4_46"]
     etw.replay(contended_shop(pid).write)
     assert recorder.stop().summary["samples"] == 5
+
+
+@pytest.mark.full
+def test_a_lowered_rate_shows_in_the_header_and_loses_no_concurrency(build, launch, attach):
+    workload = launch(build("orders.c"))
+    recorder = attach("-p", workload.windows_pid, "--engine", "suspend", "-F", 199, *WAITS,
+                      "--max-overhead", "0.5%").gather(1)
+    wait_until(lambda: "sets the rate" in recorder.recording.log(), "a lower rate", pause=0.25)
+    summary = recorder.gather(recorder.recording.summary["samples"] + 3).stop().summary
+    assert summary["nominal_rate_hz"] == 199 > summary["rate_hz"] >= summary["lowest_rate_hz"]
+    running = sum(int(threads) * time for threads, time in summary["concurrency"].items())
+    assert running == pytest.approx(summary["cpu_seconds"])
