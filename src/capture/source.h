@@ -55,6 +55,7 @@ struct event_source {
     uint64_t period;        /* if it could not take the one that was asked for; otherwise 0 */
     uint64_t slowed_period; /* the present one, if the engine lowers the rate by itself; or 0 */
     uint64_t lost_samples;  /* so far */
+    struct switch_gaps gaps;
     /* Why it has stopped by itself, and the remedy; otherwise NULL. The collection takes it.
      * Its code is EINTR if a signal was the cause. */
     struct error *failure;

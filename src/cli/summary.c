@@ -86,7 +86,15 @@ static void add_run(const struct view *view)
         summary_add_line(view, "Collected", "%s; %s more lost (%s)", samples,
                          number_count(lost).text, number_share(lost, lost + kept).text);
     else
-        summary_add_line(view, "Collected", "%s, none lost", samples);
+        summary_add_line(view, "Collected", "%s%s", samples,
+                         progress->gaps.count ? "" : ", none lost");
+    if (progress->gaps.count)
+        summary_add_line(view, "Lost",
+                         "context switches, in %s gap%s: %s of the threads' time is unknown, and "
+                         "counts as neither running nor waiting",
+                         number_count(progress->gaps.count).text,
+                         progress->gaps.count == 1 ? "" : "s",
+                         number_seconds(progress->gaps.thread_time).text);
     if (!profile->total.samples)
         return;
     struct cpu_modes modes = quality_modes(profile);

@@ -64,6 +64,9 @@ static void add_run(struct facts *facts, const struct profile *profile)
     facts_add_integer(facts, "file_bytes", recording->size);
     facts_add_integer(facts, "recorded_samples", profile->tally->total.samples);
     facts_add_integer(facts, "lost_samples", recording->progress.lost_samples);
+    facts_add_integer(facts, "switch_gaps", recording->progress.gaps.count);
+    facts_add_number(facts, "switch_gap_seconds",
+                     number_exact_seconds(recording->progress.gaps.thread_time));
     facts_add_integer(facts, "samples", profile->total.samples);
     facts_add_number(facts, "cpu_seconds", number_exact_seconds(profile->total.weight));
 }

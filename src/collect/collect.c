@@ -225,6 +225,7 @@ static void poll_source(struct collection *self, uint64_t timeout)
                    GREATER(period, self->source->slowed_period));
     self->status.cpu_time = self->sampler.cpu_time;
     self->status.lost_samples = self->source->lost_samples;
+    self->gaps = self->source->gaps;
 }
 
 /* An engine may hand over what is left in several batches. */
@@ -239,10 +240,15 @@ static void drain_source(struct collection *self)
 
 struct run_progress collection_progress(const struct collection *self, uint64_t time)
 {
-    return (struct run_progress){
-        journal_time(&self->journal, time),
-        self->status.lost_samples - self->lost_earlier + self->rotation.lost_samples, self->share,
-        self->rotation.lost_time, rate_meter_read(&self->rate_meter, self->status.period)};
+    struct switch_gaps gaps = {self->gaps.count - self->earlier_gaps.count,
+                               self->gaps.thread_time - self->earlier_gaps.thread_time};
+    return (struct run_progress){journal_time(&self->journal, time),
+                                 self->status.lost_samples - self->lost_earlier +
+                                     self->rotation.lost_samples,
+                                 self->share,
+                                 self->rotation.lost_time,
+                                 rate_meter_read(&self->rate_meter, self->status.period),
+                                 gaps};
 }
 
 static struct error *flush(struct collection *self, bool last)

@@ -44,6 +44,8 @@ struct collection {
     struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;
     uint64_t lost_earlier; /* in earlier files */
+    struct switch_gaps gaps;
+    struct switch_gaps earlier_gaps;
     uint64_t polling_time; /* our CPU time in polls, counted only for the governor */
     unsigned period_changes;
     unsigned mark_count;

@@ -88,6 +88,7 @@ static void renumber(struct collection *self)
     self->share = share_gate_pass(&self->gate, self->gate.last, false);
     self->lost_earlier = self->status.lost_samples;
     self->rate_meter = (struct rate_meter){0};
+    self->earlier_gaps = self->gaps;
     self->rotation.lost_time = self->rotation.lost_samples = 0;
     self->rotation.flushed = (struct output_totals){0};
 }

@@ -69,6 +69,7 @@ static struct waker record_stack(struct sampler *sampler, const struct sample_ev
                               ? unwind_stack(&sampler->code_map, sample->registers, sample->stack,
                                              sampler->frames + count, sampler->limits.max_frames)
                               : take_walked(sampler, sample, context, sampler->frames + count);
+    user.end = sample->cut ?: user.end;
     sampler->frame_count = count + user.count;
     uint64_t needed = user.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : user.depth;
     sampler->deepest = GREATER(sampler->deepest, needed);

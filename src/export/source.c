@@ -44,6 +44,12 @@ export_facts export_source_facts(const struct recording *recording, struct arena
                         (double)SECOND / (double)recording->header.period);
         array_push(&facts, (struct export_fact){"Rate", arena_copy(storage, rate, strlen(rate))});
     }
+    if (recording->progress.gaps.count)
+        array_push(
+            &facts,
+            (struct export_fact){
+                "Gaps",
+                "context switches are missing, so some running and waiting time is left out"});
     if (recording->damage)
         array_push(&facts, (struct export_fact){"Incomplete", recording->damage});
     return facts;

@@ -40,6 +40,7 @@ struct sample_event {
     size_t user_frame_count;
     bool may_be_idle;        /* it is the idle task's, and counts only if in an interrupt */
     bool lacks_stack;        /* the system's walk, or its user half, never arrived */
+    enum stack_end cut;      /* if the engine withholds the outer frames, the cause */
     uint64_t weight;         /* nanoseconds of CPU time, or 0 for one period */
     const char *thread_name; /* NULL if the engine does not know it */
     uint64_t stack_base;     /* of the main thread, which an exec moves; 0 if unknown */

@@ -57,6 +57,12 @@ struct lowered_rate {
     uint64_t max_period;
 };
 
+/* Stretches in which an ETW trace lacks context switches. */
+struct switch_gaps {
+    uint64_t count;
+    uint64_t thread_time; /* nanoseconds of the target's threads in them, which no sample holds */
+};
+
 /* Totals from the start of the collection. */
 struct run_progress {
     uint64_t duration; /* nanoseconds */
@@ -64,4 +70,5 @@ struct run_progress {
     struct machine_share share;
     uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
     struct lowered_rate rate;
+    struct switch_gaps gaps;
 };

@@ -18,6 +18,8 @@ static const struct {
     [STACK_CUT_NO_STACK] = {"no_stack", "the sample came without a stack"},
     [STACK_CUT_REPLACED] = {"replaced",
                             "generated code that was gone, or may have been, when it was read"},
+    [STACK_CUT_LOST_KEY] = {"lost_key", "the trace lacks the events that define their stack key"},
+    [STACK_CUT_PRECISE] = {"precise", "a precise event has an exact address and no callers"},
 };
 
 const char *stack_end_key(enum stack_end end)

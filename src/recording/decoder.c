@@ -369,6 +369,10 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.rate.mean_period = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_PERIOD)
             progress.rate.max_period = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_GAPS)
+            progress.gaps.count = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_GAP_TIME)
+            progress.gaps.thread_time = attribute.number;
         read_share_attribute(decoder, input, attribute, &progress.share);
     }
     if (!input->bytes.failed)

@@ -166,6 +166,9 @@ static void add_account(struct merge *self, const struct recording *own, const c
     whole->size += own->size;
     whole->progress.lost_samples = sum(whole->progress.lost_samples, own->progress.lost_samples);
     whole->progress.lost_time = sum(whole->progress.lost_time, own->progress.lost_time);
+    struct switch_gaps *gaps = &whole->progress.gaps;
+    gaps->count = sum(gaps->count, own->progress.gaps.count);
+    gaps->thread_time = sum(gaps->thread_time, own->progress.gaps.thread_time);
     if (wanted_time)
         add_share(self, &own->progress.share,
                   (double)wanted_time / (double)GREATER(own->progress.duration, wanted_time));

@@ -390,6 +390,8 @@ struct error *recording_writer_flush(struct recording_writer *writer,
     section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST_TIME, progress->lost_time, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MEAN_PERIOD, progress->rate.mean_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_PERIOD, progress->rate.max_period, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_GAPS, progress->gaps.count, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_GAP_TIME, progress->gaps.thread_time, 0);
     put_share(&writer->encoder, section, &progress->share);
     section_put(section, ATTRIBUTES_END);
     if (last)

@@ -37,6 +37,7 @@ struct error *perf_rings_also_watch(struct perf_rings *rings, int fd)
 static struct error *open_rings(struct perf_rings *rings, struct perf_event_attr *attributes,
                                 int tid, bool *too_large)
 {
+    rings->has_addresses = attributes->sample_type & PERF_SAMPLE_IP;
     attributes->watermark = 1;
     attributes->wakeup_watermark = (uint32_t)(rings->size / 4);
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
@@ -112,8 +113,9 @@ static void peek(const struct perf_rings *rings, struct perf_ring *ring)
         return;
     struct perf_event_header header;
     memcpy(&header, unread(rings, ring, 0), sizeof(header));
-    size_t offset =
-        header.type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : header.size - TRAILER_TIME_OFFSET;
+    size_t offset = header.type == PERF_RECORD_SAMPLE
+                        ? SAMPLE_TIME_OFFSET + rings->has_addresses * (int)sizeof(uint64_t)
+                        : header.size - TRAILER_TIME_OFFSET;
     memcpy(&ring->next_time, unread(rings, ring, offset), sizeof(ring->next_time));
     ring->next_time += rings->clock_offset;
 }

@@ -12,7 +12,8 @@ struct perf_ring {
 
 struct perf_rings {
     ARRAY(struct perf_ring) rings;
-    size_t size; /* of each */
+    size_t size;        /* of each */
+    bool has_addresses; /* its samples start with PERF_SAMPLE_IP */
     int epoll;
     uint64_t clock_offset; /* see proc_clock_offset */
     uint64_t quiet_until;  /* no unread record is older */

@@ -69,6 +69,7 @@ def test_summary_as_json(stackout, shop):
         "engine": "bpf", "start_time": "2023-11-14T22:13:20Z", "rate_hz": 1000,
         "nominal_rate_hz": 1000, "lowest_rate_hz": 1000,
         "duration_seconds": 10, "paused_seconds": 0, "lost_seconds": 0,
+        "switch_gaps": 0, "switch_gap_seconds": 0,
         "file_bytes": shop.stat().st_size, "recorded_samples": 100,
         "lost_samples": 25, "samples": 100, "cpu_seconds": 0.1, "user_percent": 81,
         "kernel_percent": 18, "whole_stacks": 95, "whole_stacks_percent": 95,
