@@ -1,5 +1,6 @@
 """Writes ETW traces, in the layouts that Microsoft documents for each event."""
 
+import contextlib
 import struct
 import uuid
 from pathlib import Path
@@ -18,6 +19,7 @@ QUANTUM_END, ALERT = 30, 37
 READY, TERMINATED, WAITING = 1, 4, 5
 KEY_MADE, KEY_DROPPED, KEY_RUNDOWN = 32, 35, 36
 OPEN, CLOSE, READ, WRITE, FLUSH, QUERY = 64, 66, 67, 68, 73, 74
+LOST_BUFFER = 33
 BEGIN, END, OPENING_RUNDOWN, CLOSING_RUNDOWN = 1, 2, 3, 4
 IMAGE_ID = uuid.UUID("b3e675d7-2554-4f18-830b-2762732560de")
 CLR = uuid.UUID("e13c0d23-ccbc-4e12-931b-d9cc2eee27e4")
@@ -48,6 +50,14 @@ class Trace:
 
     def wait(self, seconds):
         self.now += round(seconds * FREQUENCY)
+
+    @contextlib.contextmanager
+    def losing(self, cpu=None):
+        """The records of that CPU, or of the current one, that the block adds are dropped."""
+        records = self.records.setdefault(self.cpu if cpu is None else cpu, [])
+        count = len(records)
+        yield
+        del records[count:]
 
     def pointers(self, *values):
         return struct.pack(f"<{len(values)}{'Q' if self.pointer_size == 8 else 'I'}", *values)
@@ -153,6 +163,10 @@ class Trace:
 
     def file_call_end(self, irp):
         self.kernel(FILE, 76, self.pointers(irp, 0) + bytes(4), version=3)
+
+    def lose_buffer(self):
+        """The fake session counts a lost buffer when its replay gets here."""
+        self.kernel(HEADER, LOST_BUFFER, b"")
 
     def header(self, buffer_size, buffer_count, is_compressed):
         mode = 1 | (0x4000000 if is_compressed else 0)

@@ -95,6 +95,7 @@ static void print_events(struct etl_file *file, bool previews, uint32_t observer
         etw_decoder_feed(decoder, record);
     etw_decoder_finish(decoder);
     struct etw_totals totals = etw_decoder_totals(decoder);
+    printf("gaps\t%" PRIu64 "\t%" PRIu64 "\n", totals.gaps.count, totals.gaps.thread_time);
     printf("totals\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", totals.samples, totals.walked_samples,
            totals.malformed_records);
     etw_decoder_destroy(decoder);

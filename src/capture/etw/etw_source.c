@@ -10,6 +10,7 @@
 #include "os/os.h"
 
 #define COUNTING_INTERVAL (500 * MILLISECOND)
+#define BUFFER_AGE_SECONDS 2 /* the most for a lost buffer; they are flushed each second */
 #define DRAIN_ROUND (50 * MILLISECOND)
 #define DRAIN_WAIT (10 * SECOND) /* the last buffers may follow the stop by "several seconds" */
 
@@ -29,6 +30,7 @@ struct etw_source {
     bool follows_all;
     bool is_drained;
     uint64_t next_count;
+    uint64_t counted_ticks;  /* when the losses were last counted */
     uint64_t drain_deadline; /* 0 until the stop */
     bool has_drained;
 };
@@ -75,16 +77,38 @@ static void on_event(struct event_sink *counter, const struct event *event)
 }
 
 /* Zeros, as of a session that is gone, change nothing. */
-static void count_losses(struct etw_losses *losses, const struct etw_properties *properties)
+static void count_losses(struct etw_source *self, const struct etw_properties *properties)
 {
+    struct etw_losses *losses = &self->losses;
+    LARGE_INTEGER now;
+    QueryPerformanceCounter(&now);
+    uint64_t age = BUFFER_AGE_SECONDS * etw_live_clock().ticks_per_second;
+    if (self->decoder && (properties->base.EventsLost > losses->lost_events ||
+                          properties->base.RealTimeBuffersLost > losses->lost_buffers))
+        etw_decoder_add_loss(self->decoder, self->counted_ticks - LESSER(age, self->counted_ticks),
+                             (uint64_t)now.QuadPart);
+    self->counted_ticks = (uint64_t)now.QuadPart;
     losses->lost_events = GREATER(losses->lost_events, properties->base.EventsLost);
     losses->lost_buffers = GREATER(losses->lost_buffers, properties->base.RealTimeBuffersLost);
+}
+
+/* The decoder must know of a loss before it follows the context switches after it. */
+static void poll_losses(struct etw_source *self)
+{
+    uint64_t now = os_monotonic_time();
+    if (self->drain_deadline || (now < self->next_count && !(self->sees_waits && self->batch.size)))
+        return;
+    self->next_count = now + COUNTING_INTERVAL;
+    struct etw_properties properties;
+    if (!etw_claim_query(&self->calls, &self->session.claim, &properties))
+        count_losses(self, &properties);
 }
 
 /* False if no more will come. */
 static bool deliver(struct etw_source *self, uint64_t timeout, ULONG *status)
 {
     bool goes_on = etw_consumer_take(self->consumer, timeout, &self->batch, status);
+    poll_losses(self);
     self->losses.records += etw_batch_decode(&self->batch, self->decoder);
     self->losses.bytes += self->batch.size;
     self->batch.size = 0;
@@ -100,13 +124,6 @@ static void poll_running(struct etw_source *self, uint64_t timeout)
         self->source.failure =
             error_add(error, "close other tracing tools, or record with --engine suspend");
     }
-    uint64_t now = os_monotonic_time();
-    if (now < self->next_count)
-        return;
-    self->next_count = now + COUNTING_INTERVAL;
-    struct etw_properties properties;
-    if (!etw_claim_query(&self->calls, &self->session.claim, &properties))
-        count_losses(&self->losses, &properties);
 }
 
 static void drain(struct etw_source *self)
@@ -131,7 +148,7 @@ static void drain(struct etw_source *self)
     if (totals.malformed_records)
         log_warning(self->log, "%" PRIu64 " events were malformed, and are left out",
                     totals.malformed_records);
-    etw_losses_report(&self->losses, self->log);
+    etw_losses_report(&self->losses, totals.gaps, self->log);
 }
 
 static void poll_session(struct event_source *source, uint64_t timeout, struct event_sink *sink)
@@ -143,6 +160,7 @@ static void poll_session(struct event_source *source, uint64_t timeout, struct e
     else if (!self->is_drained)
         drain(self);
     source->lost_samples = etw_losses_samples(&self->losses);
+    source->gaps = etw_decoder_totals(self->decoder).gaps;
 }
 
 /* The wait for the last buffers is left to the next poll, so that it does not count as recorded. */
@@ -158,7 +176,7 @@ static void stop(struct event_source *source)
         etw_decoder_set_observer(self->decoder, etw_roll_call(&self->followed));
     struct etw_properties last;
     struct error *error = etw_kernel_session_stop(&self->session, &last);
-    count_losses(&self->losses, &last);
+    count_losses(self, &last);
     self->drain_deadline = os_monotonic_time() + (error ? 0 : DRAIN_WAIT);
     if (!error)
         return;

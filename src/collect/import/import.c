@@ -57,12 +57,14 @@ static struct error *preview(struct import *self)
     self->losses.lost_events = header->lost_events;
     self->losses.lost_buffers = header->lost_buffers;
     self->losses.buffer_size = header->buffer_size;
+    struct etl_damage damage = etl_file_damage(self->file);
+    self->losses.unreadable_bytes =
+        damage.skipped_bytes + damage.damaged_buffers * header->buffer_size;
     if (outline.samples || outline.switches || outline.disk_requests)
         return NULL;
     if (outline.last_ticks)
         return error_add(error_new("every sample in it is of an idle CPU"),
                          "put the service under load while tracing");
-    struct etl_damage damage = etl_file_damage(self->file);
     if (damage.is_cut || damage.damaged_buffers || damage.skipped_bytes)
         return error_add(error_new("it is %s, and no CPU sample is left in it",
                                    damage.is_cut ? "cut short" : "damaged"),
@@ -101,6 +103,7 @@ static struct error *flush(struct import *self, uint64_t ticks, bool last)
 {
     uint64_t time = GREATER(etw_clock_time(self->clock, ticks), self->journal.origin);
     self->progress.duration = time - self->journal.origin + self->sampler.period;
+    self->progress.gaps = etw_decoder_totals(self->decoder).gaps;
     while (!namer_wait(self->namer, last ? SECOND : 0) && last)
         continue;
     journal_flush(&self->journal, &self->journal.file, &self->progress, last);
@@ -114,7 +117,7 @@ static void report_faults(struct import *self)
     struct etw_totals totals = etw_decoder_totals(self->decoder);
     log_info(log, "%" PRIu64 " samples were kept, and %" PRIu64 " of idle CPUs dropped",
              totals.samples, totals.idle_samples);
-    etw_losses_report(&self->losses, log);
+    etw_losses_report(&self->losses, totals.gaps, log);
     if (damage.is_cut)
         log_warning(log, "the trace is cut short, so names and stacks from its end are missing; "
                          "copy it again, after it has been stopped");
@@ -126,12 +129,18 @@ static void report_faults(struct import *self)
     if (totals.malformed_records)
         log_warning(log, "%" PRIu64 " events were malformed, and are left out",
                     totals.malformed_records);
+    if (totals.lost_stacks)
+        log_warning(log,
+                    "%" PRIu64
+                    " stacks are left out, since the trace lacks events that define their keys; "
+                    "trace again with larger buffers, and do not trim the trace",
+                    totals.lost_stacks);
     if (!totals.samples)
         log_warning(log, "the trace has no CPU samples, so only --view waits, locks and io show "
                          "anything; to get them, " HOW_TO_SAMPLE);
-    else if (!totals.walked_samples)
+    else if (!totals.walked_samples && !totals.lost_stacks)
         log_warning(log, "the trace has no stacks; " HOW_TO_SAMPLE);
-    if (totals.has_switches && !totals.walked_waits)
+    if (totals.has_switches && !totals.walked_waits && !totals.lost_stacks)
         log_warning(log, "the trace has no stacks for its waits; " HOW_TO_SEE_WAITS);
     bool has_images = false;
     bool knows_pdbs = false;
@@ -152,8 +161,7 @@ static struct error *convert(struct import *self)
     struct etl_damage damage = etl_file_damage(self->file);
     self->progress.lost_samples = etw_losses_samples(&self->losses);
     etw_decoder_rewind(self->decoder, self->clock,
-                       self->progress.lost_samples || damage.has_loss_marks || damage.is_cut ||
-                           damage.damaged_buffers || damage.skipped_bytes);
+                       self->progress.lost_samples || damage.has_loss_marks || damage.is_cut);
     sampler_init(&self->sampler, &self->machine.locator, &self->modules, self->namer,
                  (struct sampler_limits){.max_frames = 2 * (size_t)ETW_MAX_HALF_FRAMES},
                  outline.period);

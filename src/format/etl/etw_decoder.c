@@ -14,6 +14,7 @@ enum {
     SAMPLE_IN_DPC_OR_ISR = 3,
     SOURCE_TIMER = 0,
     INTERVAL_UNIT = 100, /* nanoseconds */
+    SILENT_PERIODS = 4,  /* without a sample, after which a busy CPU counts as silent */
 };
 
 struct etw_decoder {
@@ -36,6 +37,14 @@ struct etw_decoder {
     bool has_previewed;
 };
 
+static void set_period(struct etw_decoder *self, uint64_t period)
+{
+    self->totals.period = period;
+    __uint128_t ticks = (__uint128_t)(period ?: DEFAULT_PERIOD) * SILENT_PERIODS *
+                        self->clock.ticks_per_second / SECOND;
+    self->schedule.gaps.longest_silence = (uint64_t)LESSER(ticks, UINT64_MAX);
+}
+
 struct etw_decoder *etw_decoder_create(struct etw_clock clock, struct event_sink *sink)
 {
     struct etw_decoder *self = heap_allocate(1, sizeof(*self));
@@ -45,8 +54,10 @@ struct etw_decoder *etw_decoder_create(struct etw_clock clock, struct event_sink
     etw_notes_init(&self->notes, &self->samples);
     etw_schedule_init(&self->schedule, &self->notes, &self->files, clock.ticks_per_second);
     self->io.schedule = &self->schedule;
-    self->outlet = (struct etw_outlet){&self->clock, sink, &self->facts, &self->files,
-                                       .processes = &self->processes};
+    self->outlet = (struct etw_outlet){&self->clock,         sink,
+                                       &self->facts,         &self->files,
+                                       &self->schedule.gaps, .processes = &self->processes};
+    set_period(self, 0);
     return self;
 }
 
@@ -65,6 +76,11 @@ void etw_decoder_add_volume(struct etw_decoder *decoder, const char *device, con
 void etw_decoder_set_observer(struct etw_decoder *decoder, uint32_t tid)
 {
     decoder->schedule.observer = tid;
+}
+
+void etw_decoder_add_loss(struct etw_decoder *decoder, uint64_t earliest, uint64_t latest)
+{
+    etw_gaps_add_loss(&decoder->schedule.gaps, (struct etw_interval){earliest, latest});
 }
 
 void etw_decoder_destroy(struct etw_decoder *decoder)
@@ -180,6 +196,7 @@ static void send_oldest_sample(struct etw_decoder *self)
     struct event event = etw_outlet_event(self->clock, origin, stack);
     event.sample.weight = sample.weight;
     self->totals.walked_samples += stack.is_walked;
+    self->totals.lost_stacks += stack.has_lost_half;
     self->sink->on_event(self->sink, &event);
 }
 
@@ -190,6 +207,7 @@ static void send_oldest_note(struct etw_decoder *self)
     struct etw_note note = *etw_notes_find(&self->notes, queue->oldest);
     struct etw_stack stack = etw_samples_take(&self->samples, queue);
     self->totals.walked_waits += stack.is_walked && note.kind == SAMPLE_WAIT && !note.is_waker;
+    self->totals.lost_stacks += stack.has_lost_half;
     etw_outlet_send(&self->outlet, origin, &note, stack);
 }
 
@@ -223,8 +241,9 @@ static bool is_due(const struct etw_decoder *self, const struct etw_queue *queue
     bool is_complete = etw_samples_is_complete(&self->samples, sample);
     if (queue == &self->samples.timed)
         return is_complete;
-    return is_crowded(self) ||
-           (is_complete && !etw_notes_find(&self->notes, queue->oldest)->is_pending);
+    const struct etw_note *note = etw_notes_find(&self->notes, queue->oldest);
+    bool awaits_gaps = note->kind == SAMPLE_WAIT && !self->has_previewed;
+    return is_crowded(self) || (is_complete && !note->is_pending && !awaits_gaps);
 }
 
 static void send_ready(struct etw_decoder *self, uint64_t now)
@@ -289,16 +308,18 @@ static enum reading read_sample(const struct etw_decoder *self, const struct etw
 static bool feed_perf_info(struct etw_decoder *self, const struct etw_record *record)
 {
     if (record->opcode != OPCODE_SAMPLE) {
-        self->totals.period = read_period(record) ?: self->totals.period;
+        set_period(self, read_period(record) ?: self->totals.period);
         return true;
     }
     struct etw_sample sample;
     enum reading reading = read_sample(self, record, &sample);
     self->totals.idle_samples += reading == READ_IDLE;
     self->totals.samples += reading == READ_BUSY;
+    if (reading != READ_MALFORMED)
+        etw_gaps_add_sample(&self->schedule.gaps, sample.cpu, sample.tid, sample.ticks);
     if (reading == READ_BUSY) {
         etw_queue_add(&self->samples.timed, sample);
-        etw_schedule_see_running(&self->schedule, sample.tid);
+        etw_schedule_see_running(&self->schedule, sample.tid, sample.cpu);
     }
     return reading != READ_MALFORMED;
 }
@@ -325,12 +346,12 @@ void etw_decoder_feed(struct etw_decoder *decoder, const struct etw_record *reco
 
 void etw_decoder_finish(struct etw_decoder *decoder)
 {
-    uint64_t end = decoder->outline.last_ticks;
+    etw_gaps_finish(&decoder->schedule.gaps, decoder->outline.last_ticks);
     do {
         while (etw_queue_oldest(&decoder->samples.timed) ||
                etw_queue_oldest(&decoder->samples.others))
             send_first(decoder, first_queue(decoder));
-    } while (etw_schedule_close_next(&decoder->schedule, end));
+    } while (etw_schedule_close_next(&decoder->schedule));
     etw_outlet_release(&decoder->outlet, NULL);
     send_facts(decoder, UINT64_MAX);
 }
@@ -338,7 +359,9 @@ void etw_decoder_finish(struct etw_decoder *decoder)
 struct etw_totals etw_decoder_totals(const struct etw_decoder *decoder)
 {
     struct etw_totals totals = decoder->totals;
-    totals.has_switches = decoder->schedule.has_switches;
+    totals.has_switches = decoder->schedule.gaps.has_switches;
+    totals.gaps =
+        (struct switch_gaps){etw_gaps_count(&decoder->schedule.gaps), decoder->outlet.unknown_time};
     return totals;
 }
 
@@ -348,14 +371,25 @@ static void widen(uint64_t *first, uint64_t *last, uint64_t ticks)
     *last = GREATER(*last, ticks);
 }
 
+static void preview_sample(struct etw_decoder *self, const struct etw_record *record)
+{
+    struct etw_sample sample;
+    enum reading reading = read_sample(self, record, &sample);
+    widen(&self->outline.first_ticks, &self->outline.last_ticks, record->timestamp);
+    if (reading == READ_MALFORMED)
+        return;
+    self->outline.samples += reading == READ_BUSY;
+    etw_samples_preview(&self->samples, &sample);
+    etw_gaps_add_sample(&self->schedule.gaps, sample.cpu, sample.tid, sample.ticks);
+}
+
 void etw_decoder_preview(struct etw_decoder *decoder, const struct etw_record *record)
 {
     struct etw_outline *outline = &decoder->outline;
     enum etw_provider provider = etw_provider_of(record);
-    struct etw_sample sample;
     if (provider == ETW_STACK_WALK) {
         etw_samples_read_stack(&decoder->samples, record);
-    } else if (provider == ETW_THREAD && etw_schedule_is_switch(record)) {
+    } else if (provider == ETW_THREAD && etw_schedule_preview(&decoder->schedule, record)) {
         outline->switches++;
         widen(&outline->first_ticks, &outline->last_ticks, record->timestamp);
     } else if (provider == ETW_DISK_IO && etw_io_preview_disk(&decoder->io, record)) {
@@ -368,9 +402,9 @@ void etw_decoder_preview(struct etw_decoder *decoder, const struct etw_record *r
     } else if (record->opcode != OPCODE_SAMPLE) {
         if (!outline->period || !outline->samples)
             outline->period = read_period(record) ?: outline->period;
+        set_period(decoder, read_period(record) ?: decoder->totals.period);
     } else {
-        outline->samples += read_sample(decoder, record, &sample) == READ_BUSY;
-        widen(&outline->first_ticks, &outline->last_ticks, record->timestamp);
+        preview_sample(decoder, record);
     }
 }
 
@@ -385,13 +419,16 @@ struct etw_outline etw_decoder_outline(const struct etw_decoder *decoder)
     return outline;
 }
 
-void etw_decoder_rewind(struct etw_decoder *decoder, struct etw_clock clock, bool has_gaps)
+void etw_decoder_rewind(struct etw_decoder *decoder, struct etw_clock clock, bool has_losses)
 {
     decoder->clock = clock;
     decoder->has_previewed = true;
-    decoder->totals.period = decoder->outline.period;
-    decoder->samples.doubts_keys = has_gaps;
-    etw_keys_rewind(&decoder->samples.keys);
+    struct etw_gaps *gaps = &decoder->schedule.gaps;
+    etw_gaps_finish(gaps, decoder->outline.last_ticks);
+    etw_gaps_rewind(gaps);
+    gaps->has_losses |= has_losses;
+    set_period(decoder, decoder->outline.period);
+    etw_samples_rewind(&decoder->samples, gaps->has_losses);
     etw_files_rewind(&decoder->files);
     etw_history_rewrite(&decoder->facts);
 }

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "format/etl/etw_record.h"
 #include "model/event.h"
+#include "model/run.h"
 
 struct etw_decoder;
 
@@ -24,6 +25,8 @@ struct etw_totals {
     uint64_t walked_samples; /* those delivered with at least half a stack */
     uint64_t walked_waits;
     bool has_switches;
+    uint64_t lost_stacks; /* whose key is undefined, or may have stood for another stack */
+    struct switch_gaps gaps;
 };
 
 uint64_t etw_clock_time(struct etw_clock clock, uint64_t ticks);
@@ -42,9 +45,14 @@ void etw_decoder_add_volume(struct etw_decoder *decoder, const char *device, con
 /* That thread wakes others at the end, only so that their stacks are walked. */
 void etw_decoder_set_observer(struct etw_decoder *decoder, uint32_t tid);
 
+/* For a live session: records of some time between these ticks were lost. Call it before feeding
+ * those that came after the loss. */
+void etw_decoder_add_loss(struct etw_decoder *decoder, uint64_t earliest, uint64_t latest);
+
 /* Takes the records in the order of time. A sample is held back until its stack is complete, or for
- * a second of the records' time, and later events wait behind it. Its pid is UINT32_MAX if neither
- * its stack nor a thread's event tells. */
+ * a second of the records' time, and later events wait behind it. Without a preview, a wait is
+ * always held for that second, in case a gap turns up. A sample's pid is UINT32_MAX if neither its
+ * stack nor a thread's event tells. */
 void etw_decoder_feed(struct etw_decoder *decoder, const struct etw_record *record);
 
 /* Delivers all that is held back, and the waits that have not ended. */
@@ -70,5 +78,5 @@ struct etw_outline {
 
 struct etw_outline etw_decoder_outline(const struct etw_decoder *decoder);
 
-/* `has_gaps` says that records were lost. The clock replaces the first one. */
-void etw_decoder_rewind(struct etw_decoder *decoder, struct etw_clock clock, bool has_gaps);
+/* `has_losses` says that records were lost. The clock replaces the first one. */
+void etw_decoder_rewind(struct etw_decoder *decoder, struct etw_clock clock, bool has_losses);

@@ -2,7 +2,11 @@
  * its cache or the trace ends, and then gives the key to another stack. A zeroed table is empty.
  *
  * Each turn of a key gets a slot, in the order of first use. So after one pass over a trace and a
- * rewind, the same calls get the same slots, with their frames known at once. */
+ * rewind, the same calls get the same slots, with their frames known at once.
+ *
+ * If the record of a drop is missing, two turns share a slot, and the earlier uses lead to the
+ * later stack. The timer's samples reveal that, since they carry the address of their first frame.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -14,11 +18,19 @@ struct etw_frames {
     size_t count;
 };
 
+struct etw_key_slot {
+    uint64_t leaf;       /* the address of the last sample that used it, or 0 */
+    uint64_t leaf_since; /* ticks; every sample from then on had that address */
+    uint32_t stack;
+    bool had_other_leaf;
+};
+
 struct etw_keys {
     struct map open; /* (key, whether of a kernel half) -> slot */
-    ARRAY(uint32_t) slots;
+    ARRAY(struct etw_key_slot) slots;
     size_t slots_given;
     struct intern_table stacks;
+    bool lacks_drops;
 };
 
 /* Slots count from 1. */
@@ -29,5 +41,12 @@ void etw_keys_define(struct etw_keys *keys, uint64_t key, bool is_kernel, struct
 /* None if the key has not been defined. The table owns them. */
 struct etw_frames etw_keys_frames(const struct etw_keys *keys, size_t slot);
 
-void etw_keys_rewind(struct etw_keys *keys);
+/* In the first pass: a sample at that address has the slot as its innermost half. */
+void etw_keys_add_leaf(struct etw_keys *keys, size_t slot, uint64_t address, uint64_t ticks);
+
+/* Whether the slot is defined, and its frames are those that the key stood for at that time. */
+bool etw_keys_is_current(const struct etw_keys *keys, size_t slot, uint64_t ticks);
+
+/* `has_losses` says that records are known to be missing. */
+void etw_keys_rewind(struct etw_keys *keys, bool has_losses);
 void etw_keys_deinit(struct etw_keys *keys);

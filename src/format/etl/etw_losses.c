@@ -4,15 +4,16 @@
 
 uint64_t etw_losses_samples(const struct etw_losses *losses)
 {
-    if (!losses->lost_events && !losses->lost_buffers)
+    if (!losses->lost_events && !losses->lost_buffers && !losses->unreadable_bytes)
         return 0;
-    double lost_bytes = (double)losses->lost_buffers * (double)losses->buffer_size;
+    double lost_bytes = (double)losses->lost_buffers * (double)losses->buffer_size +
+                        (double)losses->unreadable_bytes;
     double ratio = (double)losses->lost_events / (double)GREATER(losses->records, 1) +
                    lost_bytes / (double)GREATER(losses->bytes, 1);
     return 1 + (uint64_t)LESSER(ratio * (double)losses->samples, (double)INT64_MAX);
 }
 
-void etw_losses_report(const struct etw_losses *losses, struct log *log)
+void etw_losses_report(const struct etw_losses *losses, struct switch_gaps gaps, struct log *log)
 {
     log_info(log, "the trace session delivered %" PRIu64 " events", losses->records);
     if (losses->lost_events || losses->lost_buffers)
@@ -20,4 +21,7 @@ void etw_losses_report(const struct etw_losses *losses, struct log *log)
                     "Windows dropped %" PRIu64 " events and %" PRIu64 " buffers, of all processes; "
                     "the number of lost samples is an estimate, and frames may lack their module",
                     losses->lost_events, losses->lost_buffers);
+    if (gaps.count)
+        log_warning(log, "context switches are missing, so totals of running and waiting time are "
+                         "lower bounds; CPU samples do not depend on them");
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/log.h"
+#include "model/run.h"
 
 struct etw_losses {
     uint64_t records; /* that arrived */
@@ -15,10 +16,11 @@ struct etw_losses {
     uint64_t lost_events;
     uint64_t lost_buffers;
     uint64_t buffer_size;
+    uint64_t unreadable_bytes; /* of a damaged file */
 };
 
 /* At least 1 if anything was lost. */
 uint64_t etw_losses_samples(const struct etw_losses *losses);
 
 /* Warns if anything was lost. */
-void etw_losses_report(const struct etw_losses *losses, struct log *log);
+void etw_losses_report(const struct etw_losses *losses, struct switch_gaps gaps, struct log *log);

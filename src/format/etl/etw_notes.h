@@ -24,6 +24,7 @@ struct etw_note {
     uint8_t wait_kind;
     uint8_t flags;
     bool is_waker;
+    bool is_unknown; /* switches are missing, and the span is only counted */
     bool is_pending; /* a disk request that has not completed */
 };
 

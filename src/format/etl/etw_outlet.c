@@ -26,6 +26,7 @@ struct event etw_outlet_event(struct etw_clock clock, struct etw_origin origin,
         .sample.kernel_frame_count = stack.kernel.count,
         .sample.user_frames = stack.user.addresses,
         .sample.user_frame_count = stack.user.count,
+        .sample.cut = stack.has_lost_half ? STACK_CUT_LOST_KEY : STACK_WHOLE,
         .sample.lacks_stack =
             !stack.is_walked || !(stack.user.count || etw_is_kernel_process(origin.pid)),
     };
@@ -36,15 +37,60 @@ static bool is_followed(const struct etw_outlet *self, uint32_t pid)
     return !self->followed || map_get(self->followed, pid, 0);
 }
 
+static uint64_t length_of(const struct etw_outlet *self, uint64_t ticks)
+{
+    return etw_clock_time((struct etw_clock){.ticks_per_second = self->clock->ticks_per_second},
+                          ticks);
+}
+
 static void send_span(const struct etw_outlet *self, struct event *event, struct etw_span span)
 {
     if (!span.weight)
         return;
-    struct etw_clock lengths = {.ticks_per_second = self->clock->ticks_per_second};
     event->sample.since = etw_clock_time(*self->clock, span.since);
-    event->sample.weight = etw_clock_time(lengths, span.weight) ?: 1;
-    event->sample.wait.length = etw_clock_time(lengths, span.length);
+    event->sample.weight = length_of(self, span.weight) ?: 1;
+    event->sample.wait.length = length_of(self, span.length);
     self->sink->on_event(self->sink, event);
+}
+
+static void count_unknown(struct etw_outlet *self, uint32_t pid, struct etw_span span)
+{
+    if (is_followed(self, pid))
+        self->unknown_time += LESSER(length_of(self, span.weight), UINT64_MAX - self->unknown_time);
+}
+
+static struct etw_span part_of(struct etw_span span, uint64_t start, uint64_t end)
+{
+    uint64_t weight = (uint64_t)((__uint128_t)span.weight * (end - start) / span.length);
+    return (struct etw_span){start, end - start, weight};
+}
+
+/* The thread may have run in a gap, and waited again. The reason and the file come from the start
+ * of a wait, and so hold until the first gap. The stack, walked at `walked`, and the waker come
+ * from its end, and hold from the last gap on. */
+static void send_wait(struct etw_outlet *self, struct event event, struct etw_span span,
+                      uint64_t walked)
+{
+    if (!span.weight)
+        return;
+    uint64_t end = span.since + span.length;
+    if (etw_gaps_within(self->gaps, (struct etw_interval){end, walked}).start < walked) {
+        event.sample.kernel_frame_count = event.sample.user_frame_count = 0;
+        event.sample.lacks_stack = true;
+    }
+    struct etw_interval gap = etw_gaps_within(self->gaps, (struct etw_interval){span.since, end});
+    if (gap.start == gap.end) {
+        send_span(self, &event, span);
+        return;
+    }
+    struct event before = event;
+    before.sample =
+        (struct sample_event){.kind = SAMPLE_WAIT, .wait = event.sample.wait, .lacks_stack = true};
+    before.sample.wait.flags &= WAIT_BEGAN_EARLIER;
+    send_span(self, &before, part_of(span, span.since, gap.start));
+    count_unknown(self, event.pid, part_of(span, gap.start, gap.end));
+    event.sample.wait = (struct wait){.flags = event.sample.wait.flags & WAIT_UNFINISHED};
+    send_span(self, &event, part_of(span, gap.end, end));
 }
 
 static void send_waker(const struct etw_outlet *self, struct event *event, uint32_t woken_pid)
@@ -58,12 +104,16 @@ static void send_waker(const struct etw_outlet *self, struct event *event, uint3
     self->sink->on_event(self->sink, event);
 }
 
-static void send(const struct etw_outlet *self, struct etw_origin origin,
-                 const struct etw_note *note, struct etw_stack stack)
+static void send(struct etw_outlet *self, struct etw_origin origin, const struct etw_note *note,
+                 struct etw_stack stack)
 {
     struct event event = etw_outlet_event(*self->clock, origin, stack);
     event.sample.kind = note->kind;
     event.sample.wakeup = note->wakeup;
+    if (note->is_unknown) {
+        count_unknown(self, origin.pid, note->span);
+        return;
+    }
     if (note->is_waker) {
         send_waker(self, &event, note->woken_pid);
         return;
@@ -83,10 +133,14 @@ static void send(const struct etw_outlet *self, struct etw_origin origin,
         .object = path ? etw_facts_drive_path(self->facts, path) : NULL,
         .device = note->disk ? device : NULL,
     };
-    send_span(self, &event, note->span);
+    if (note->kind != SAMPLE_WAIT) {
+        send_span(self, &event, note->span);
+        return;
+    }
+    send_wait(self, event, note->span, origin.ticks);
     event.sample.wakeup = 0;
     event.sample.wait = (struct wait){.kind = WAIT_RUN_QUEUE};
-    send_span(self, &event, note->queued);
+    send_wait(self, event, note->queued, origin.ticks);
 }
 
 static struct etw_frames keep(struct etw_outlet *self, struct etw_frames frames)

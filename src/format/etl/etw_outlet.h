@@ -1,22 +1,25 @@
-/* Turns notes and their stacks into events.
+/* Turns notes and their stacks into events, and cuts the gaps of the trace out of waits.
  *
  * A live session names a file that was open before it only as it ends. So the notes of such files
  * are held back until then, or until their thread or their code is about to go. */
 #pragma once
 
 #include "format/etl/etw_decoder.h"
+#include "format/etl/etw_gaps.h"
 #include "format/etl/etw_notes.h"
 
-/* Start from the first five. It borrows them. */
+/* Start from the first six. It borrows them. */
 struct etw_outlet {
     const struct etw_clock *clock;
     struct event_sink *sink;
     struct etw_facts *facts;
     const struct etw_files *files;
+    const struct etw_gaps *gaps;
     const struct map *processes; /* pid -> its name */
     const struct map *followed;  /* NULL unless the session is live */
     ARRAY(struct etw_held) held;
     struct intern_table stacks;
+    uint64_t unknown_time; /* nanoseconds of the followed threads that gaps hide */
 };
 
 void etw_outlet_send(struct etw_outlet *outlet, struct etw_origin origin,

@@ -10,6 +10,12 @@ enum {
     MOST_OTHERS = 1 << 16,
 };
 
+enum previewed_fact {
+    PREVIEWED_TICKS,
+    PREVIEWED_USER_ADDRESS,
+    PREVIEWED_KERNEL_ADDRESS,
+};
+
 static struct etw_queue make_queue(size_t capacity)
 {
     return (struct etw_queue){heap_allocate(capacity, sizeof(struct etw_sample)), capacity,
@@ -35,6 +41,7 @@ void etw_samples_deinit(struct etw_samples *samples)
     free_queue(samples, &samples->timed);
     free_queue(samples, &samples->others);
     etw_keys_deinit(&samples->keys);
+    map_deinit(&samples->previewed);
 }
 
 /* The capacity is a power of two. */
@@ -58,6 +65,21 @@ void etw_queue_add(struct etw_queue *queue, struct etw_sample sample)
         map_put(&queue->unsettled, thread, 0, queue->next);
     }
     queue->ring[queue->next++ & (queue->capacity - 1)] = sample;
+}
+
+void etw_samples_preview(struct etw_samples *samples, const struct etw_sample *sample)
+{
+    uint64_t thread = thread_key(sample->tid, sample->cpu);
+    struct map *facts = &samples->previewed;
+    map_put(facts, thread, PREVIEWED_TICKS, sample->ticks);
+    map_remove(facts, thread, PREVIEWED_KERNEL_ADDRESS - sample->is_in_kernel);
+    map_put(facts, thread, PREVIEWED_USER_ADDRESS + sample->is_in_kernel, sample->address);
+}
+
+void etw_samples_rewind(struct etw_samples *samples, bool has_losses)
+{
+    map_deinit(&samples->previewed);
+    etw_keys_rewind(&samples->keys, has_losses);
 }
 
 static bool is_present(const struct etw_half *half)
@@ -111,6 +133,16 @@ static void join_user_half(struct etw_queue *queue, const struct walk *walk)
     map_remove(&queue->unsettled, walk->thread, 0);
 }
 
+static void check_key(struct etw_samples *samples, const struct walk *walk, bool is_kernel_half)
+{
+    struct map *facts = &samples->previewed;
+    uint64_t address = map_get(facts, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
+    if (!address || map_get(facts, walk->thread, PREVIEWED_TICKS) != walk->ticks)
+        return;
+    etw_keys_add_leaf(&samples->keys, walk->half.slot, address, walk->ticks);
+    map_remove(facts, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
+}
+
 static struct etw_frames read_frames(struct etw_samples *samples, struct cursor payload,
                                      const struct etw_record *record)
 {
@@ -146,6 +178,7 @@ bool etw_samples_read_stack(struct etw_samples *samples, const struct etw_record
         if (payload.failed)
             return false;
         walk.half.slot = etw_keys_use(&samples->keys, key, is_kernel_half);
+        check_key(samples, &walk, is_kernel_half);
     } else if (record->opcode != OPCODE_STACK) {
         return true;
     } else if (payload.left < size || (!map_get(&samples->timed.unsettled, walk.thread, 0) &&
@@ -189,12 +222,12 @@ static size_t append(struct etw_samples *samples, size_t count, struct etw_frame
     return count + frames.count;
 }
 
-static bool is_believable(const struct etw_samples *samples, const struct etw_sample *sample)
+/* `leaf` is the address at which the half must start, or 0. */
+static bool is_lost(const struct etw_samples *samples, const struct etw_half *half, uint64_t leaf,
+                    uint64_t ticks)
 {
-    const struct etw_half *inner = sample->is_in_kernel ? &sample->kernel : &sample->user;
-    struct etw_frames frames = frames_of(samples, inner);
-    return !inner->slot || (frames.count && (!samples->doubts_keys || !sample->address ||
-                                             frames.addresses[0] == sample->address));
+    return half->slot && (!etw_keys_is_current(&samples->keys, half->slot, ticks) ||
+                          (leaf && frames_of(samples, half).addresses[0] != leaf));
 }
 
 struct etw_stack etw_samples_take(struct etw_samples *samples, struct etw_queue *queue)
@@ -202,10 +235,13 @@ struct etw_stack etw_samples_take(struct etw_samples *samples, struct etw_queue 
     struct etw_sample *sample = find(queue, queue->oldest);
     struct etw_frames kernel = {0};
     struct etw_frames user = {0};
-    if (is_believable(samples, sample)) {
+    uint64_t user_leaf = sample->is_in_kernel ? 0 : sample->address;
+    bool lacks_kernel = is_lost(samples, &sample->kernel, sample->address, sample->ticks);
+    bool lacks_user = lacks_kernel || is_lost(samples, &sample->user, user_leaf, sample->ticks);
+    if (!lacks_kernel)
         kernel = frames_of(samples, &sample->kernel);
+    if (!lacks_user)
         user = frames_of(samples, &sample->user);
-    }
     samples->scratch[0] = sample->address;
     size_t count = queue == &samples->timed && !(sample->is_in_kernel ? kernel : user).count;
     count = append(samples, append(samples, count, kernel), user);
@@ -222,5 +258,6 @@ struct etw_stack etw_samples_take(struct etw_samples *samples, struct etw_queue 
     queue->oldest++;
     return (struct etw_stack){{samples->scratch, split},
                               {samples->scratch + split, count - split},
-                              kernel.count || user.count};
+                              kernel.count || user.count,
+                              lacks_user};
 }

@@ -46,7 +46,7 @@ struct etw_samples {
     /* They are apart so that a flood of waits cannot hurry the timer's samples. */
     struct etw_queue timed;
     struct etw_queue others;
-    bool doubts_keys; /* records are missing, so a key may seem to stand for a later stack */
+    struct map previewed; /* (thread, what of it) -> a fact of its last sample */
     uint64_t scratch[2 * ETW_MAX_HALF_FRAMES + 1];
 };
 
@@ -61,6 +61,12 @@ static inline uint64_t etw_queue_room(const struct etw_queue *queue)
 /* It must have room. */
 void etw_queue_add(struct etw_queue *queue, struct etw_sample sample);
 
+/* In the first of two passes, in place of etw_queue_add: the sample is to check its stack's key. */
+void etw_samples_preview(struct etw_samples *samples, const struct etw_sample *sample);
+
+/* Ends that pass. `has_losses` says that records are known to be missing. */
+void etw_samples_rewind(struct etw_samples *samples, bool has_losses);
+
 /* Takes a record of the class StackWalk. False if it is malformed. */
 bool etw_samples_read_stack(struct etw_samples *samples, const struct etw_record *record);
 
@@ -71,7 +77,8 @@ bool etw_samples_is_complete(const struct etw_samples *samples, const struct etw
 struct etw_stack {
     struct etw_frames kernel;
     struct etw_frames user;
-    bool is_walked; /* it is more than the sample's own address */
+    bool is_walked;     /* it is more than the sample's own address */
+    bool has_lost_half; /* a key's frames are missing, or may be those of a later stack */
 };
 
 /* Removes the queue's oldest sample. Its stack lasts until the next call. */

@@ -27,7 +27,7 @@ void etw_schedule_init(struct etw_schedule *schedule, struct etw_notes *notes,
 void etw_schedule_deinit(struct etw_schedule *schedule)
 {
     map_deinit(&schedule->by_tid);
-    map_deinit(&schedule->by_cpu);
+    etw_gaps_deinit(&schedule->gaps);
     array_deinit(&schedule->threads);
     arena_deinit(&schedule->storage);
 }
@@ -70,13 +70,14 @@ static void begin_wait(struct etw_thread *thread, enum wait_kind kind, uint64_t 
 
 /* What a thread does first tells what it has been doing. */
 static void presume(const struct etw_schedule *self, struct etw_thread *thread,
-                    enum etw_state state)
+                    enum etw_state state, uint16_t cpu)
 {
     if (thread->state != ETW_UNSEEN)
         return;
-    begin_wait(thread, WAIT_OTHER, self->first_ticks);
+    begin_wait(thread, WAIT_OTHER, self->gaps.first_ticks);
     thread->wait.flags = WAIT_BEGAN_EARLIER;
     thread->state = state;
+    thread->cpu = cpu;
 }
 
 /* A thread's short waits are laid end to end, and one point is drawn in each millisecond of that
@@ -121,6 +122,33 @@ static void end_run(struct etw_thread *thread, uint64_t ticks)
     thread->ran += elapsed(thread->since, ticks);
 }
 
+/* Gives up on what the thread did since its last known state began. */
+static void note_unknown(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
+{
+    uint64_t length = elapsed(thread->since, ticks);
+    if (length)
+        etw_notes_add(self->notes, origin_of(thread, ticks, 0),
+                      (struct etw_note){{thread->since, length, length}, .is_unknown = true});
+    thread->since = ticks;
+}
+
+/* For a run whose end is missing: only the part that the slice confirms counts. */
+static void cut_run(struct etw_thread *thread, struct etw_slice slice)
+{
+    if (slice.tid != thread->tid || slice.confirmed < thread->since)
+        return;
+    end_run(thread, slice.confirmed);
+    thread->since = slice.confirmed;
+}
+
+/* The thread turns up on a CPU without having left its last. */
+static void abandon_run(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
+{
+    cut_run(thread, etw_gaps_slice(&self->gaps, thread->cpu, thread->tid, ticks));
+    note_run(self, thread, ticks);
+    note_unknown(self, thread, ticks);
+}
+
 static void end_blocking(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
     struct etw_note *wait = &thread->wait;
@@ -155,8 +183,11 @@ static bool is_off_cpu(const struct etw_thread *thread)
 
 static void close_thread(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
-    if (thread->state == ETW_RUNNING)
+    if (thread->state == ETW_RUNNING) {
+        if (etw_gaps_slice(&self->gaps, thread->cpu, thread->tid, ticks).has_gap)
+            abandon_run(self, thread, ticks);
         end_run(thread, ticks);
+    }
     note_run(self, thread, ticks);
     if (is_off_cpu(thread))
         end_wait(self, thread, ticks, 0);
@@ -178,24 +209,55 @@ static void block(struct etw_schedule *self, struct etw_thread *thread, unsigned
         thread->wait.wait_kind = WAIT_DISK;
 }
 
-static void switch_out(struct etw_schedule *self, struct etw_thread *thread, unsigned state,
-                       unsigned reason, uint64_t ticks)
+/* The incoming thread of a slice with a gap. The gap is cut out of the wait that this begins. */
+static void leave_in_gap(struct etw_schedule *self, struct etw_slice slice, uint16_t cpu,
+                         uint64_t ticks)
 {
-    presume(self, thread, ETW_RUNNING);
-    /* Where a switch was lost, the time since the one before is left out. */
-    if (is_off_cpu(thread))
+    struct etw_thread *thread = etw_schedule_find(self, slice.tid);
+    if (!thread || thread->state != ETW_RUNNING || thread->cpu != cpu)
+        return;
+    cut_run(thread, slice);
+    note_run(self, thread, ticks);
+    begin_wait(thread, WAIT_OTHER, thread->since);
+    thread->was_readied_early = false;
+}
+
+struct context_switch {
+    uint32_t next;
+    uint32_t previous;
+    unsigned reason; /* these two are of the previous thread */
+    unsigned state;
+};
+
+static void switch_out(struct etw_schedule *self, struct context_switch change, bool follows_gap,
+                       const struct etw_record *record)
+{
+    struct etw_thread *thread = thread_of(self, change.previous);
+    uint64_t ticks = record->timestamp;
+    presume(self, thread, follows_gap ? ETW_BLOCKED : ETW_RUNNING, record->cpu);
+    if (is_off_cpu(thread)) {
+        if (follows_gap)
+            end_wait(self, thread, ticks, 0);
+        else
+            note_unknown(self, thread, ticks);
         enter(thread, ETW_RUNNING, ticks);
-    if (state == STATE_TERMINATED)
-        close_thread(self, thread, ticks);
+    } else if (thread->state == ETW_RUNNING && (follows_gap || thread->cpu != record->cpu)) {
+        abandon_run(self, thread, ticks);
+    }
+    if (thread->state == ETW_RUNNING)
+        end_run(thread, ticks);
+    if (change.state == STATE_TERMINATED) {
+        note_run(self, thread, ticks);
+        thread->state = ETW_GONE;
+    }
     if (thread->state != ETW_RUNNING)
         return;
-    end_run(thread, ticks);
-    if (state == STATE_WAITING) {
-        block(self, thread, reason, ticks);
-    } else if (state == STATE_GATE_WAIT) {
+    if (change.state == STATE_WAITING) {
+        block(self, thread, change.reason, ticks);
+    } else if (change.state == STATE_GATE_WAIT) {
         begin_wait(thread, WAIT_LOCK, ticks);
     } else {
-        bool is_throttled = etw_wait_reason_kind(reason) == WAIT_THROTTLED;
+        bool is_throttled = etw_wait_reason_kind(change.reason) == WAIT_THROTTLED;
         begin_wait(thread, is_throttled ? WAIT_THROTTLED : WAIT_PREEMPTED, ticks);
         thread->was_readied_early = false;
     }
@@ -205,9 +267,11 @@ static void switch_in(struct etw_schedule *self, struct etw_thread *thread,
                       const struct etw_record *record)
 {
     uint64_t ticks = record->timestamp;
-    presume(self, thread, ETW_BLOCKED);
+    presume(self, thread, ETW_BLOCKED, record->cpu);
     if (thread->state == ETW_LEAVING)
         return;
+    if (thread->state == ETW_RUNNING)
+        abandon_run(self, thread, ticks);
     if (elapsed(thread->ran_since, ticks) >= RUN_STRETCH * self->short_wait)
         note_run(self, thread, ticks);
     bool is_last = is_off_cpu(thread) && thread->wait.flags & WAIT_UNFINISHED;
@@ -218,29 +282,35 @@ static void switch_in(struct etw_schedule *self, struct etw_thread *thread,
     if (is_off_cpu(thread))
         end_wait(self, thread, ticks, record->pointer_size);
     enter(thread, is_last ? ETW_LEAVING : ETW_RUNNING, ticks);
+    thread->cpu = record->cpu;
     thread->was_readied_early = false;
+}
+
+static bool parse_switch(const struct etw_record *record, struct context_switch *change)
+{
+    struct cursor payload = etw_payload(record);
+    change->next = cursor_u32(&payload);
+    change->previous = cursor_u32(&payload);
+    cursor_u32(&payload); /* priorities, and the CPU's sleep */
+    change->reason = cursor_u8(&payload);
+    cursor_u8(&payload);
+    change->state = cursor_u8(&payload);
+    return !payload.failed;
 }
 
 static bool read_switch(struct etw_schedule *self, const struct etw_record *record)
 {
-    struct cursor payload = etw_payload(record);
-    uint32_t next = cursor_u32(&payload);
-    uint32_t previous = cursor_u32(&payload);
-    cursor_u32(&payload); /* priorities, and the CPU's sleep */
-    unsigned reason = cursor_u8(&payload);
-    cursor_u8(&payload);
-    unsigned state = cursor_u8(&payload);
-    if (payload.failed)
+    struct context_switch change;
+    if (!parse_switch(record, &change))
         return false;
-    if (!self->has_switches)
-        self->first_ticks = record->timestamp;
-    self->has_switches = true;
-    self->last_ticks = GREATER(self->last_ticks, record->timestamp);
-    map_put(&self->by_cpu, record->cpu, 0, next + 1ULL);
-    if (previous)
-        switch_out(self, thread_of(self, previous), state, reason, record->timestamp);
-    if (next)
-        switch_in(self, thread_of(self, next), record);
+    struct etw_slice slice = etw_gaps_add_switch(&self->gaps, record->cpu, change.previous,
+                                                 change.next, record->timestamp);
+    if (slice.has_gap)
+        leave_in_gap(self, slice, record->cpu, record->timestamp);
+    if (change.previous)
+        switch_out(self, change, slice.has_gap, record);
+    if (change.next)
+        switch_in(self, thread_of(self, change.next), record);
     return true;
 }
 
@@ -249,7 +319,8 @@ static uint32_t author_of(const struct etw_schedule *self, const struct etw_reco
 {
     if (record->tid != UINT32_MAX)
         return record->tid;
-    return (uint32_t)((map_get(&self->by_cpu, record->cpu, 0) ?: 1) - 1);
+    uint32_t tid = etw_gaps_thread_on(&self->gaps, record->cpu);
+    return etw_gaps_slice(&self->gaps, record->cpu, tid, record->timestamp).has_gap ? 0 : tid;
 }
 
 static bool read_ready(struct etw_schedule *self, const struct etw_record *record)
@@ -259,10 +330,10 @@ static bool read_ready(struct etw_schedule *self, const struct etw_record *recor
     cursor_u16(&payload); /* the boost */
     /* A DPC runs on top of whichever thread had the CPU. */
     uint32_t waker = cursor_u8(&payload) & READIED_BY_DPC ? 0 : author_of(self, record);
-    if (payload.failed || !tid || !self->has_switches)
+    if (payload.failed || !tid || !self->gaps.has_switches)
         return !payload.failed;
     struct etw_thread *thread = thread_of(self, tid);
-    presume(self, thread, ETW_BLOCKED);
+    presume(self, thread, ETW_BLOCKED, record->cpu);
     thread->was_readied_early = thread->state == ETW_RUNNING;
     /* A thread whose stack was paged out is readied a second time. */
     if (thread->state != ETW_BLOCKED || thread->wait.wait_kind == WAIT_PREEMPTED)
@@ -296,21 +367,26 @@ static void read_life(struct etw_schedule *self, const struct etw_record *record
     if (record->opcode == OPCODE_START) {
         close_thread(self, thread, before);
         *thread = (struct etw_thread){.tid = tid};
-        if (self->has_switches)
+        if (self->gaps.has_switches)
             begin_wait(thread, WAIT_OTHER, record->timestamp);
     }
     thread->pid = pid;
     if (record->opcode == OPCODE_END) {
-        if (self->has_switches)
-            presume(self, thread, ETW_RUNNING);
+        if (self->gaps.has_switches)
+            presume(self, thread, ETW_RUNNING, record->cpu);
         close_thread(self, thread, before);
         thread->state = ETW_LEAVING;
     }
 }
 
-bool etw_schedule_is_switch(const struct etw_record *record)
+bool etw_schedule_preview(struct etw_schedule *schedule, const struct etw_record *record)
 {
-    return record->opcode == OPCODE_SWITCH;
+    struct context_switch change;
+    if (record->opcode != OPCODE_SWITCH || !parse_switch(record, &change))
+        return false;
+    etw_gaps_add_switch(&schedule->gaps, record->cpu, change.previous, change.next,
+                        record->timestamp);
+    return true;
 }
 
 bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *record)
@@ -324,20 +400,20 @@ bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *r
     return true;
 }
 
-void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid)
+void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid, uint16_t cpu)
 {
-    if (schedule->has_switches && tid)
-        presume(schedule, thread_of(schedule, tid), ETW_RUNNING);
+    if (schedule->gaps.has_switches && tid)
+        presume(schedule, thread_of(schedule, tid), ETW_RUNNING, cpu);
 }
 
-bool etw_schedule_close_next(struct etw_schedule *schedule, uint64_t ticks)
+bool etw_schedule_close_next(struct etw_schedule *schedule)
 {
-    if (!schedule->has_switches || schedule->closed_count == schedule->threads.count)
+    if (!schedule->gaps.has_switches || schedule->closed_count == schedule->threads.count)
         return false;
     struct etw_thread *thread = schedule->threads.items[schedule->closed_count++];
-    presume(schedule, thread, ETW_BLOCKED);
+    presume(schedule, thread, ETW_BLOCKED, 0);
     if (thread->state == ETW_BLOCKED)
         thread->wait.flags |= WAIT_UNFINISHED;
-    close_thread(schedule, thread, GREATER(ticks, schedule->last_ticks));
+    close_thread(schedule, thread, schedule->gaps.last_ticks);
     return true;
 }

@@ -4,10 +4,11 @@
  * No call adds more than ETW_SCHEDULE_MOST_NOTES notes. */
 #pragma once
 
+#include "format/etl/etw_gaps.h"
 #include "format/etl/etw_notes.h"
 
 enum {
-    ETW_SCHEDULE_MOST_NOTES = 4,
+    ETW_SCHEDULE_MOST_NOTES = 8,
     ETW_MOST_FILE_CALLS = 3, /* one inside another */
 };
 
@@ -24,6 +25,7 @@ struct etw_thread {
     uint32_t pid; /* UINT32_MAX if no record has told */
     uint32_t tid;
     enum etw_state state;
+    uint16_t cpu; /* while it runs */
     uint64_t since;
     uint64_t ran; /* and has yet to be noted */
     uint64_t ran_since;
@@ -43,12 +45,9 @@ struct etw_schedule {
     struct etw_files *files;
     uint64_t short_wait; /* ticks */
     uint32_t observer;   /* a thread that wakes others only to have their stacks walked, or 0 */
-    bool has_switches;
-    uint64_t first_ticks; /* of any switch */
-    uint64_t last_ticks;
+    struct etw_gaps gaps;
     uint64_t wakeups;
     struct map by_tid;
-    struct map by_cpu;
     ARRAY(struct etw_thread *) threads;
     size_t closed_count;
     struct arena storage;
@@ -58,15 +57,17 @@ void etw_schedule_init(struct etw_schedule *schedule, struct etw_notes *notes,
                        struct etw_files *files, uint64_t ticks_per_second);
 void etw_schedule_deinit(struct etw_schedule *schedule);
 
-/* For records of the class Thread. The second gives false for a malformed one. */
-bool etw_schedule_is_switch(const struct etw_record *record);
+/* For records of the class Thread. The first only looks for gaps, and says whether the record is a
+ * switch. The second gives false for a malformed one. */
+bool etw_schedule_preview(struct etw_schedule *schedule, const struct etw_record *record);
 bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *record);
 
 /* Notes that the timer found the thread on a CPU. */
-void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid);
+void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid, uint16_t cpu);
 
 /* NULL if no record has told of it. */
 struct etw_thread *etw_schedule_find(const struct etw_schedule *schedule, uint32_t tid);
 
-/* Notes what one more thread was doing when the trace ended. False if none is left. */
-bool etw_schedule_close_next(struct etw_schedule *schedule, uint64_t ticks);
+/* Notes what one more thread was doing when the trace ended. False if none is left. It follows
+ * etw_gaps_finish. */
+bool etw_schedule_close_next(struct etw_schedule *schedule);

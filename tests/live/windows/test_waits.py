@@ -224,6 +224,27 @@ def test_a_live_session_gives_waits_wakers_and_files(etw, start_etw):
     assert etw.sessions() == []
 
 
+def test_a_lost_buffer_is_neither_running_nor_waiting(etw, start_etw):
+    """The gap begins and ends with an idle CPU, so only the session's count reveals it."""
+    pid, start = start_etw
+    recorder = start(*WAITS)
+    shop = Shop(pid)
+    shop.switch(0, TID)
+    shop.work(APP + 0x40, count=5)
+    shop.switch(TID, 0, etl.DELAY)
+    with shop.losing():
+        shop.switch(0, TID)
+        shop.wait(5)
+        shop.switch(TID, 0, etl.DELAY)
+    shop.lose_buffer()
+    shop.resume(APP + 0x10)
+    etw.replay(shop.write)
+    summary = recorder.stop().summary
+    assert summary["switch_gaps"] == 1 and summary["lost_samples"] > 0
+    assert summary["switch_gap_seconds"] == pytest.approx(0.05, abs=1e-4)
+    assert summary["running_seconds"] + summary["blocked_seconds"] < 0.001
+
+
 def test_hotspots_ask_for_none_of_that(etw, start_etw):
     pid, start = start_etw
     recorder = start()

@@ -147,6 +147,7 @@ def test_a_ruined_buffer_costs_only_its_own_samples(imported, trace):
     recording = imported(trace)
     assert "4096 bytes between buffers were skipped" in recording.result.stderr
     assert 400 - 50 < recording.counts[f"{CHAIN};app.exe+0x10"] < 400
+    assert recording.summary["lost_samples"] >= 400 - recording.summary["samples"]
 
 
 @pytest.mark.parametrize("compression", [0, *FORMATS, "zip"])

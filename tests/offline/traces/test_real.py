@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support import run, shared_file
+from support.bounds import approx_total
 
 X64, X86 = "net.4.5.2.x64", "net.4.5.x86"
 
@@ -125,6 +126,17 @@ def test_a_compressed_trace_with_stacks_by_key(imported):
     clock = recording.stacks.through(r"System\.DateTime\.get_Now_\[j\]")
     clock.expect_whole()
     assert clock.total > 4000
+
+
+def test_a_trimmed_trace_invents_nothing(imported):
+    """It lacks the events that delete stack keys, and the switches between other processes."""
+    recording = imported(shared_file("etl/filtrace.etl"))
+    rows = recording.report("--view", "modules", "--process", 40356, "--limit", 0)["rows"]
+    found = {row["module"]: row["self_samples"] for row in rows}
+    assert [found[name] for name in ("clr.dll", "clrjit.dll", "ntdll.dll")] == [44, 38, 13]
+    summary = recording.summary
+    assert summary["running_seconds"] == approx_total(0.755, 755)
+    assert summary["switch_gaps"] >= 564 and summary["cut_stacks"]["lost_key"] > 500
 
 
 def test_a_32_bit_program_on_the_net_framework(imported, dump):

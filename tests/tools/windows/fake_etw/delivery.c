@@ -11,6 +11,7 @@ enum {
     CLOSING_MILLISECONDS = 100,
     OPCODE_SAMPLING_START = 73,
     OPCODE_STACK = 32,
+    OPCODE_LOST_BUFFER = 33, /* of the header's class; it is the tests' own */
     OPCODE_KERNEL_KEY = 37,
     OPCODE_USER_KEY = 38,
 };
@@ -128,6 +129,8 @@ static void replay(const struct fake_listener *listener, const char *name, uint6
         }
         while (fake_ticks() < record.timestamp)
             Sleep(1);
+        if (etw_provider_of(&record) == ETW_EVENT_TRACE && record.opcode == OPCODE_LOST_BUFFER)
+            fake_set("lost_buffers", fake_get("lost_buffers") + 1);
         fake_deliver(listener, &record);
     }
     etl_file_close(file);
