@@ -1,7 +1,8 @@
 /* Preloaded into stackout, this gives it a Sapphire Rapids whose events come at steady rates. Each
  * is really the kernel's CPU clock. Those of the top-down split have a counter half of the time,
  * and with STARVE set, branch misses never get one. With FAKE_CPUS it has that many CPUs, and
- * the events of those that are not real count nothing. */
+ * the events of those that are not real count nothing. With SLOW_DISABLE it pauses after it has
+ * disabled an event, as when it loses its CPU there. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,6 +59,7 @@ static long open_event(struct perf_event_attr attributes, const long *rest)
         double rate = fake->rate * share_of(fake);
         attributes.type = PERF_TYPE_SOFTWARE;
         attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+        attributes.precise_ip = 0;
         attributes.sample_period =
             rate > 0 ? (uint64_t)((double)attributes.sample_period / rate) : 1ULL << 60;
     }
@@ -106,6 +109,17 @@ ssize_t read(int fd, void *bytes, size_t size)
         words[0] = (uint64_t)((double)words[0] * fake->rate * share_of(fake));
         words[2] = (uint64_t)((double)words[2] * share_of(fake));
     }
+    return result;
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+    va_list list;
+    va_start(list, request);
+    int result = NEXT(ioctl)(fd, request, va_arg(list, void *));
+    va_end(list);
+    if (request == PERF_EVENT_IOC_DISABLE && getenv("SLOW_DISABLE"))
+        usleep(3000);
     return result;
 }
 

@@ -14,6 +14,7 @@
 enum {
     TICKS_PER_SAMPLE = 4, /* each event may take this part of the timer's samples */
     SCALING_COST_RATIO = 100,
+    SPARE_TOTALS = 64,
 };
 
 struct reading {
@@ -22,20 +23,20 @@ struct reading {
     uint64_t running;
 };
 
-/* Returns a descriptor or a negative errno, which is -ENODEV if this CPU lacks the event. */
-static int open_event(const struct counter *counter, int tid, int cpu, bool is_probe)
+/* It is disabled. Returns a descriptor or a negative errno, which is -ENODEV if this CPU lacks the
+ * event. */
+static int open_event(const struct counter *counter, int tid, int cpu)
 {
     const struct counter_context *context = counter->context;
     struct perf_event_attr attributes = perf_event_blank();
     if (!counter_plan_request(&context->machine, &counter->code, cpu, &attributes))
         return -ENODEV;
-    perf_sample_request(&attributes, context->stack_size);
+    perf_sample_request_counted(&attributes, context->stack_size);
     attributes.sample_period = counter->pace.period;
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.inherit = !context->inheritance.has_ended;
-    attributes.disabled = is_probe;
     attributes.exclude_kernel |= !context->sees_kernel;
-    attributes.exclude_callchain_kernel = !context->sees_kernel;
+    attributes.exclude_callchain_kernel |= !context->sees_kernel;
     return perf_event_open(&attributes, tid, cpu);
 }
 
@@ -58,7 +59,7 @@ int counter_init(struct counter *counter, struct counter_context *context,
         return EACCES;
     int fd = -ENODEV;
     for (size_t index = 0; fd == -ENODEV && index < context->rings.rings.count; index++)
-        fd = open_event(counter, 0, context->rings.rings.items[index].cpu, true);
+        fd = open_event(counter, 0, context->rings.rings.items[index].cpu);
     if (fd < 0)
         return -fd;
     close(fd);
@@ -75,11 +76,18 @@ static void close_watch(struct counter_watch *watch)
     free(watch);
 }
 
+static void close_total(struct counter *counter)
+{
+    counter->context->total_count -= counter->total.fds.count;
+    counter_total_deinit(&counter->total);
+}
+
 void counter_deinit(struct counter *counter)
 {
     array_each (watch, &counter->watches)
         close_watch(*watch);
     array_deinit(&counter->watches);
+    close_total(counter);
     map_deinit(&counter->own);
     map_deinit(&counter->covered);
     counter_pace_deinit(&counter->pace);
@@ -88,7 +96,7 @@ void counter_deinit(struct counter *counter)
 /* Returns 0 or an errno. */
 static int add_event(struct counter_watch *watch, const struct perf_ring *ring)
 {
-    int fd = open_event(watch->counter, (int)watch->thread.tid, ring->cpu, false);
+    int fd = open_event(watch->counter, (int)watch->thread.tid, ring->cpu);
     if (fd < 0)
         return -fd;
     uint64_t id;
@@ -122,11 +130,38 @@ static void warn_once(struct counter *counter, int code)
 /* Returns 0 or an errno. The rest of stackout needs descriptors more than a counter does. */
 static int check_room(const struct counter_context *context)
 {
-    size_t count = context->watches.count + context->rings.rings.count;
+    size_t count = context->watches.count + context->total_count + context->rings.rings.count;
     return count > context->max_events ? E2BIG : count > (size_t)getdtablesize() / 3 ? EMFILE : 0;
 }
 
-static void open_watch(struct counter *counter, struct counter_thread thread)
+static bool has_total(const struct counter *counter)
+{
+    return counter->is_available && !counter_plan_is_hardware(&counter->code) &&
+           !counter->context->inheritance.has_ended;
+}
+
+size_t counter_inherited_count(const struct counter *counter)
+{
+    return counter->is_available ? counter->context->rings.rings.count + has_total(counter) : 0;
+}
+
+/* It comes after the thread's watch, so that it counts nothing from before that. */
+static void open_total(struct counter *counter, uint32_t tid)
+{
+    struct counter_context *context = counter->context;
+    struct perf_event_attr attributes = perf_event_blank();
+    if (!has_total(counter) || check_room(context) ||
+        !counter_plan_request(&context->machine, &counter->code, 0, &attributes))
+        return;
+    attributes.exclude_kernel |= !context->sees_kernel;
+    attributes.inherit_thread = !context->options->target->request->with_children;
+    size_t before = counter->total.fds.count;
+    counter_total_cover(&counter->total, attributes, tid);
+    context->total_count += counter->total.fds.count - before;
+}
+
+/* It counts nothing until it is enabled. */
+static struct counter_watch *prepare_watch(struct counter *counter, struct counter_thread thread)
 {
     const struct perf_rings *rings = &counter->context->rings;
     size_t room = counter->is_available ? rings->rings.count : 0;
@@ -142,6 +177,13 @@ static void open_watch(struct counter *counter, struct counter_thread thread)
     array_push(&counter->watches, watch);
     map_put_pointer(&counter->own, thread.tid, 0, watch);
     map_put(&counter->covered, thread.tid, 0, os_monotonic_time());
+    return watch;
+}
+
+static void enable(const struct counter_watch *watch)
+{
+    for (size_t index = 0; index < watch->event_count; index++)
+        ioctl(watch->events[index].fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void counter_cover(struct counter *counter, const counter_threads *threads)
@@ -149,8 +191,10 @@ void counter_cover(struct counter *counter, const counter_threads *threads)
     if (!counter->opened_at)
         counter->opened_at = counter->pace.since = os_monotonic_time();
     array_each (thread, threads) {
-        if (!map_get(&counter->covered, thread->tid, 0))
-            open_watch(counter, *thread);
+        if (map_get(&counter->covered, thread->tid, 0))
+            continue;
+        enable(prepare_watch(counter, *thread));
+        open_total(counter, thread->tid);
     }
 }
 
@@ -161,48 +205,8 @@ static void retire(struct counter_watch *watch)
     watch->retired_at = os_monotonic_time();
 }
 
-void counter_reopen(struct counter *counter, const counter_threads *threads, uint64_t period)
-{
-    size_t old_count = counter->watches.count;
-    CLEANUP(map_deinit) struct map old = counter->own;
-    counter->own = (struct map){0};
-    map_deinit(&counter->covered);
-    counter->opened_at = os_monotonic_time();
-    counter_pace_set(&counter->pace, period, counter->opened_at);
-    /* Thread by thread, so that none goes uncounted, or is counted twice, for long. */
-    array_each (thread, threads) {
-        struct counter_watch *watch = map_get_pointer(&old, thread->tid, 0);
-        if (watch)
-            retire(watch);
-        open_watch(counter, *thread);
-    }
-    for (size_t index = 0; index < old_count; index++) {
-        if (!counter->watches.items[index]->retired_at)
-            retire(counter->watches.items[index]);
-    }
-}
-
-void counter_on_start(struct counter *counter, const struct event *start)
-{
-    uint64_t since = map_get(&counter->covered, start->start.parent_tid, 0);
-    if (!since || counter->context->inheritance.has_ended ||
-        map_get(&counter->covered, start->tid, 0))
-        return;
-    if (start->time >= since)
-        map_put(&counter->covered, start->tid, 0, since);
-    else /* too late for our list of threads, and too early to inherit */
-        open_watch(counter, (struct counter_thread){start->pid, start->tid});
-}
-
-/* Its watch stays open for those that have inherited it. */
-void counter_on_exit(struct counter *counter, uint32_t tid)
-{
-    map_remove(&counter->covered, tid, 0);
-    map_remove(&counter->own, tid, 0);
-}
-
 /* Each CPU's event is enabled wherever the thread runs, and runs only on its own. The last to be
- * opened is the first to be disabled or read, so its time lies within that of all the others. */
+ * enabled is the first to be disabled or read, so its time lies within that of all the others. */
 static struct reading read_watch(const struct counter_watch *watch)
 {
     struct reading sum = {0};
@@ -216,6 +220,92 @@ static struct reading read_watch(const struct counter_watch *watch)
             sum.enabled = part.enabled;
     }
     return sum;
+}
+
+/* The total is read first, so what happens meanwhile can only put some off until the next time. */
+static void measure_missed(struct counter *counter)
+{
+    if (!counter->total.fds.count)
+        return;
+    uint64_t total = counter_total_read(&counter->total);
+    uint64_t seen = counter->total.explained;
+    array_each (watch, &counter->watches)
+        seen += (*watch)->retired_at ? 0 : read_watch(*watch).count;
+    uint64_t missed = total - LESSER(seen, total);
+    counter->total.explained += missed;
+    counter->missed += missed;
+}
+
+/* The first `old_count` watches give way to the rest, thread by thread, so that none goes uncounted
+ * for long. A thread that had inherited its watch comes last, or it would be counted twice. */
+static void swap_watches(struct counter *counter, size_t old_count, const struct map *old)
+{
+    struct counter_watch **watches = counter->watches.items;
+    for (size_t index = old_count; index < counter->watches.count; index++) {
+        struct counter_watch *own = map_get_pointer(old, watches[index]->thread.tid, 0);
+        if (own) {
+            retire(own);
+            enable(watches[index]);
+        }
+    }
+    for (size_t index = 0; index < old_count; index++) {
+        if (!watches[index]->retired_at)
+            retire(watches[index]);
+    }
+    for (size_t index = old_count; index < counter->watches.count; index++) {
+        if (!map_get(old, watches[index]->thread.tid, 0))
+            enable(watches[index]);
+    }
+}
+
+void counter_reopen(struct counter *counter, const counter_threads *threads, uint64_t period)
+{
+    struct counter_total *total = &counter->total;
+    if (total->is_stale || !threads->count ||
+        total->fds.count > 2 * threads->count + SPARE_TOTALS) {
+        measure_missed(counter);
+        close_total(counter);
+    }
+    size_t old_count = counter->watches.count;
+    CLEANUP(map_deinit) struct map old = counter->own;
+    counter->own = (struct map){0};
+    map_deinit(&counter->covered);
+    uint64_t now = counter->opened_at = os_monotonic_time();
+    counter_pace_set(&counter->pace, period, now);
+    array_each (thread, threads)
+        prepare_watch(counter, *thread);
+    swap_watches(counter, old_count, &old);
+    if (!total->fds.count) {
+        array_each (thread, threads)
+            open_total(counter, thread->tid);
+        return;
+    }
+    array_each (watch, &counter->watches)
+        total->explained += (*watch)->retired_at >= now ? read_watch(*watch).count : 0;
+    measure_missed(counter);
+}
+
+void counter_on_start(struct counter *counter, const struct event *start)
+{
+    uint64_t since = map_get(&counter->covered, start->start.parent_tid, 0);
+    if (counter->context->inheritance.has_ended)
+        return;
+    if (since && !map_get(&counter->covered, start->tid, 0)) {
+        if (start->time >= since)
+            map_put(&counter->covered, start->tid, 0, since);
+        else /* too late for our list of threads, and too early to inherit */
+            enable(prepare_watch(counter, (struct counter_thread){start->pid, start->tid}));
+    }
+    if (!counter_total_on_start(&counter->total, start))
+        open_total(counter, start->tid);
+}
+
+/* Its watch stays open for those that have inherited it. */
+void counter_on_exit(struct counter *counter, uint32_t tid)
+{
+    map_remove(&counter->covered, tid, 0);
+    map_remove(&counter->own, tid, 0);
+    map_remove(&counter->total.covered, tid, 0);
 }
 
 static double scale_of(struct reading reading)
@@ -252,6 +342,35 @@ struct event_count counter_weigh(struct counter_watch *watch, uint64_t time)
     return (struct event_count){counter->code.name, count, counter->scale > 1 ? COUNTER_SCALED : 0};
 }
 
+static void report_stackless(struct counter_thread thread, struct event_count count, uint64_t time,
+                             struct event_sink *sink)
+{
+    sink->on_event(sink, &(struct event){.kind = EVENT_SAMPLE,
+                                         .time = time,
+                                         .pid = thread.pid,
+                                         .tid = thread.tid,
+                                         .sample = {.kind = SAMPLE_EVENT,
+                                                    .lacks_stack = true,
+                                                    .counts = &count,
+                                                    .count_count = 1}});
+}
+
+static void report_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                          struct event_sink *sink)
+{
+    struct event_count missed = {counter->code.name, counter->missed, COUNTER_UNSAMPLED};
+    if (counter->missed)
+        report_stackless(thread, missed, time, sink);
+    counter->missed = 0;
+}
+
+void counter_settle_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                           struct event_sink *sink)
+{
+    measure_missed(counter);
+    report_missed(counter, thread, time, sink);
+}
+
 static void settle(struct counter_watch *watch, uint64_t time, struct event_sink *sink)
 {
     struct counter *counter = watch->counter;
@@ -266,16 +385,8 @@ static void settle(struct counter_watch *watch, uint64_t time, struct event_sink
     if (!counter->has_run)
         rest.flags |= watch->event_count ? COUNTER_NEVER_SCHEDULED : COUNTER_UNAVAILABLE;
     /* Nothing else would tell a reader of an event that never happened. */
-    if (!rest.count && watch->thread.tid != watch->thread.pid)
-        return;
-    sink->on_event(sink, &(struct event){.kind = EVENT_SAMPLE,
-                                         .time = time,
-                                         .pid = watch->thread.pid,
-                                         .tid = watch->thread.tid,
-                                         .sample = {.kind = SAMPLE_EVENT,
-                                                    .lacks_stack = true,
-                                                    .counts = &rest,
-                                                    .count_count = 1}});
+    if (rest.count || watch->thread.tid == watch->thread.pid)
+        report_stackless(watch->thread, rest, time, sink);
 }
 
 void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,
@@ -298,6 +409,7 @@ void counter_close_retired(struct counter *counter, uint64_t delivered, struct e
             continue;
         }
         settle(*watch, (*watch)->retired_at, sink);
+        report_missed(counter, (*watch)->thread, (*watch)->retired_at, sink);
         close_watch(*watch);
     }
     counter->watches.count = kept;

@@ -3,12 +3,15 @@
  * A watch is the event on one thread, on each CPU, and new threads and children inherit it while
  * that is affordable. The
  * period of an inherited event cannot be changed, so we open new watches and retire the old. Each
- * watch is read at its end, and what its samples fell short of is reported without a stack. */
+ * watch is read at its end, and what its samples fell short of is reported without a stack. So is
+ * what a software event's total counted between two watches. A hardware event has no such total,
+ * which would take a second of the processor's few counters. */
 #pragma once
 
 #include "base/map.h"
 #include "capture/perf/counter_pace.h"
 #include "capture/perf/counter_plan.h"
+#include "capture/perf/counter_total.h"
 #include "capture/perf/inheritance.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/source.h"
@@ -20,6 +23,7 @@ struct counter_context {
     struct perf_rings rings;
     struct map watches; /* by the ids of their events */
     struct inheritance inheritance;
+    size_t total_count; /* the events of the counters' totals */
     size_t max_events;
     size_t stack_size;
     bool sees_kernel;
@@ -56,6 +60,8 @@ struct counter {
     struct map own;     /* by tid: its watch that counts */
     struct map covered; /* by tid: since when it has had a watch, its own or inherited */
     double scale;       /* the time that it was enabled over the time that it ran */
+    struct counter_total total;
+    uint64_t missed; /* between watches, and yet to be reported */
     uint64_t opened_at;
     uint64_t next_scaling;
 };
@@ -72,6 +78,9 @@ void counter_cover(struct counter *counter, const counter_threads *threads);
 /* Retires every watch, and watches these threads at that period. */
 void counter_reopen(struct counter *counter, const counter_threads *threads, uint64_t period);
 
+/* How many events a thread that starts inherits. */
+size_t counter_inherited_count(const struct counter *counter);
+
 void counter_on_start(struct counter *counter, const struct event *start);
 void counter_on_exit(struct counter *counter, uint32_t tid);
 
@@ -81,6 +90,10 @@ struct event_count counter_weigh(struct counter_watch *watch, uint64_t time);
 /* Reports what the samples of a process's watches have fallen short of. */
 void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,
                             struct event_sink *sink);
+
+/* Reports, as that thread's, what no watch has counted. It reads every watch. */
+void counter_settle_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                           struct event_sink *sink);
 
 /* Settles and closes the watches that retired before `delivered`, up to which samples have come. */
 void counter_close_retired(struct counter *counter, uint64_t delivered, struct event_sink *sink);

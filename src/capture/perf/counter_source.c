@@ -148,6 +148,10 @@ static void remove_process(struct event_source *source, uint32_t pid)
     struct counter_source *self = self_of(source);
     self->engine->remove_process(self->engine, pid);
     map_remove(&self->processes, pid, 0);
+    struct proc_status status;
+    bool has_left = proc_read_status(pid, &status) && proc_is_running(&status);
+    array_each (counter, &self->counters)
+        counter->total.is_stale |= has_left;
 }
 
 static struct error *start(struct event_source *source)
@@ -184,11 +188,13 @@ static void on_lost(struct counter_source *self, const struct perf_record *recor
 static void on_sample(struct counter_source *self, const struct perf_record *record)
 {
     struct perf_sample sample;
-    struct counter_watch *watch = perf_sample_decode(record, &sample)
+    struct counter_watch *watch = perf_sample_decode_counted(record, &sample)
                                       ? map_get_pointer(&self->context.watches, sample.timer, 0)
                                       : NULL;
     if (!watch)
         return;
+    if (watch->counter->code.precision)
+        perf_sample_keep_address(&sample);
     struct event_count count = counter_weigh(watch, record->time);
     uint64_t period =
         watch->retired_at
@@ -236,7 +242,7 @@ static void charge_start(struct counter_source *self, uint64_t time)
     size_t each = 0;
     size_t all = 0;
     array_each (counter, &self->counters) {
-        size_t count = counter->is_available ? context->rings.rings.count : 0;
+        size_t count = counter_inherited_count(counter);
         each += count;
         all += count * counter->covered.count;
     }
@@ -260,12 +266,25 @@ static void on_start(struct counter_source *self, const struct event *event)
         charge_start(self, event->time);
 }
 
+static bool follows_any(const struct counter_source *self)
+{
+    map_each (entry, &self->processes) {
+        if (entry->value == PROCESS_FOLLOWED)
+            return true;
+    }
+    return false;
+}
+
 static void on_thread_exit(struct counter_source *self, const struct event *event)
 {
     bool ends_process = event->tid == event->pid && map_get(&self->processes, event->pid, 0);
     if (ends_process)
         map_put(&self->processes, event->pid, 0, PROCESS_EXITED);
+    bool is_last = ends_process && !follows_any(self);
     array_each (counter, &self->counters) {
+        if (is_last)
+            counter_settle_missed(counter, (struct counter_thread){event->pid, event->tid},
+                                  event->time, self->sink);
         if (ends_process)
             counter_settle_process(counter, event->pid, event->time, self->sink);
         counter_on_exit(counter, event->tid);
@@ -443,7 +462,9 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
         .context = {options, .max_events = inheritance_max_events(),
                     .stack_size = LESSER(options->max_stack, PERF_SAMPLE_MAX_STACK)},
     };
-    struct error *error = perf_rings_init(&self->context.rings, perf_event_blank(), 0, ring_size());
+    struct perf_event_attr layout = perf_event_blank();
+    layout.sample_type |= PERF_SAMPLE_IP;
+    struct error *error = perf_rings_init(&self->context.rings, layout, 0, ring_size());
     if (!error)
         error = engine->open(options, &self->engine);
     if (error) {

@@ -81,3 +81,36 @@ bool perf_sample_decode(const struct perf_record *record, struct perf_sample *sa
     decode_user_state(&body, sample);
     return !body.failed;
 }
+
+void perf_sample_request_counted(struct perf_event_attr *attributes, size_t stack_size)
+{
+    perf_sample_request(attributes, attributes->precise_ip ? 0 : stack_size);
+    attributes->sample_type |= PERF_SAMPLE_IP;
+    attributes->exclude_callchain_kernel = attributes->precise_ip != 0;
+}
+
+bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sample *sample)
+{
+    struct perf_record rest = *record;
+    uint64_t address = cursor_u64(&rest.body);
+    bool is_sound = perf_sample_decode(&rest, sample);
+    sample->address = address;
+    return is_sound;
+}
+
+void perf_sample_keep_address(struct perf_sample *sample)
+{
+    struct sample_event *event = &sample->event.sample;
+    bool is_in_kernel = sample->address >> 63;
+    event->cut = STACK_CUT_PRECISE;
+    event->kernel_frames = &sample->address;
+    event->kernel_frame_count = is_in_kernel;
+    /* The kernel hides an address of its own from a user who may not see it. */
+    if (is_in_kernel || !sample->address) {
+        event->registers = NULL;
+        event->stack = NULL;
+        return;
+    }
+    sample->registers.values[REGISTER_IP] = sample->address;
+    sample->segment.size = 0;
+}

@@ -14,6 +14,7 @@ struct perf_sample {
     struct event event;
     uint64_t timer;    /* the id of the event that we opened; a later one has a higher id */
     bool is_departure; /* taken as the thread left its CPU, and without a stack */
+    uint64_t address;  /* of a counter's event */
     struct registers registers;
     struct stack_segment segment;
     struct stack_copy stack;
@@ -21,3 +22,12 @@ struct perf_sample {
 
 void perf_sample_request(struct perf_event_attr *attributes, size_t stack_size);
 bool perf_sample_decode(const struct perf_record *record, struct perf_sample *sample);
+
+/* The same for counters, whose samples also have the address of the event. */
+void perf_sample_request_counted(struct perf_event_attr *attributes, size_t stack_size);
+bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sample *sample);
+
+/* Cuts a precise event's sample to its address. The processor saves that at the event, but the
+ * kernel walks its own frames and copies the user stack at a later interrupt, and takes the other
+ * registers from either moment (arch/x86/events/intel/ds.c). Any caller could be another's. */
+void perf_sample_keep_address(struct perf_sample *sample);

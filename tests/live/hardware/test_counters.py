@@ -52,6 +52,18 @@ def test_an_event_that_never_gets_a_counter(faked):
     assert recording.summary["event_ratios"]["branch_mpki"] is None
 
 
+def test_a_precise_event_takes_no_callers_from_the_later_interrupt(count, preloading, events):
+    precise = "perf::cycles:precise=2"
+    recording = count(events, "faults", 60_000, env=preloading("fake_counters.c"),
+                      options=["--events", f"{precise},instructions"])
+    stacks = event_stacks(recording, precise)
+    for stack in stacks:
+        root, *frames = (frame for frame in stack.frames if not frame.endswith("_[i]"))
+        assert root == "[truncated]" and len(frames) <= 1
+    assert stacks.through(r".*_\[k\]").total and stacks.through("touch_.*").total
+    assert event_stacks(recording, "instructions").through("fault").total
+
+
 @pytest.fixture
 def real(events):
     if not has_counters():
@@ -84,12 +96,12 @@ def test_real_top_down(real, count):
 
 
 @pytest.mark.full
-def test_a_storm_of_threads_stops_inheriting_768_events(attach, launch, preloading, events):
+def test_a_storm_of_threads_stops_inheriting_its_events(attach, launch, preloading, events):
     workload = launch(events, "starts", 300, "wait")
     environment = preloading("fake_counters.c") | {"FAKE_CPUS": "64"}
     recorder = attach("-a", "hardware", "-p", workload.pid, env=environment)
     workload.go()
-    recorder.expect("each of which copies 768 counters")
+    recorder.expect("each of which copies 771 counters")
     workload.expect("started")
     wait_until(lambda: recorder.recording.folded("--metric", "page-faults", check=False)
                .through("fault_for_ever").total, "a lasting thread to be counted", pause=0.2)

@@ -41,12 +41,17 @@ def test_totals_are_exact_while_the_period_stays(attach, launch, events, engine)
 
 
 @pytest.mark.full
-@pytest.mark.xfail(
-    reason="events are lost, and not counted as lost, while a counter is opened with a new period",
-    strict=False, raises=AssertionError)
 def test_totals_are_exact_when_the_period_changes(count, events, unprivileged):
     command = [events, "family", 50_000]
     expect_exact(count(*command, options=FAST, **unprivileged), 150_000, *command)
+
+
+def test_events_between_two_periods_are_counted(count, events, preloading):
+    command = [events, "family", 30_000]
+    environment = preloading("fake_counters.c") | {"SLOW_DISABLE": "1"}
+    recording = count(*command, options=["--events", "page-faults"], env=environment)
+    assert "now sampling one in" in recording.log()
+    expect_exact(recording, 90_000, *command)
 
 
 @both_engines
