@@ -25,7 +25,14 @@ struct tracer {
     size_t budget;    /* what is left for the wait at hand */
     struct map known; /* two hashes of a chain -> its number */
     wait_chains chains;
-    uint64_t *held;
+    struct blame_sink
+        *blame; /* if not NULL, only locks' queues are followed, and no chain is kept */
+};
+
+struct holder_sums {
+    struct blame_sink sink;
+    const struct waits *waits;
+    uint64_t *held; /* by item */
 };
 
 static int compare_chains(const void *left, const void *right)
@@ -53,7 +60,7 @@ static void mark_watched(struct tracer *tracer)
 
 static void conclude(struct tracer *tracer, struct wait_chain chain)
 {
-    if (!chain.weight || (chain.count == 1 && !chain.runner))
+    if (tracer->blame || !chain.weight || (chain.count == 1 && !chain.runner))
         return;
     uint64_t places = chain.runner ? chain.runner->waker.function : 0;
     uint64_t targets = 0;
@@ -87,14 +94,14 @@ static void hop(struct tracer *tracer, struct question next, const struct wait_i
     /* To have queued for the same lock explains nothing: who held it then does. */
     bool is_same_queue = item->lock && item->lock == next.last->lock;
     bool goes_on = leads_on(tracer, item) && ++next.hops < MOST_HOPS;
-    if (!is_same_queue) {
+    if (tracer->blame && !is_same_queue)
+        return;
+    if (tracer->blame)
+        tracer->blame->on_transfer(tracer->blame,
+                                   &(struct blame_transfer){next.chain.steps[0], next.last, item,
+                                                            next.range, next.chain.weight});
+    if (!is_same_queue)
         next.chain.steps[next.chain.count++] = item;
-    } else if (next.chain.count == 1) {
-        uint64_t *from = &tracer->held[next.last - tracer->waits->items];
-        uint64_t moved = LESSER(*from, next.chain.weight);
-        *from -= moved;
-        tracer->held[item - tracer->waits->items] += moved;
-    }
     next.last = item;
     if (goes_on && next.chain.count < WAIT_CHAIN_LENGTH)
         array_push(&tracer->open, next);
@@ -130,23 +137,34 @@ static void answer(struct tracer *tracer, struct question question)
     conclude(tracer, question.chain);
 }
 
-static bool is_root(const struct tracer *tracer, const struct wait_span *span)
+static bool is_root(const struct tracer *tracer, const struct wait_item *item)
+{
+    return (!tracer->blame || item->lock) && leads_on(tracer, item);
+}
+
+/* Asks about the part of the wait that lies in the range. */
+static void ask(struct tracer *tracer, const struct wait_span *span, struct time_range range)
 {
     const struct wait_item *item = &tracer->waits->items[span->entry];
-    return item->passes && leads_on(tracer, item);
+    range.from = GREATER(range.from, span->time);
+    range.to = LESSER(range.to, span->time + span->length);
+    if (range.from >= range.to)
+        return;
+    struct wait_chain chain = {
+        .steps = {item},
+        .count = 1,
+        .weight = (uint64_t)((__uint128_t)span->weight * (range.to - range.from) / span->length),
+    };
+    array_push(&tracer->open, (struct question){chain, item, range, 0});
 }
 
 static void follow(struct tracer *tracer, const struct wait_span *span, size_t budget)
 {
-    const struct wait_item *item = &tracer->waits->items[span->entry];
-    struct time_range range = {span->time, span->time + span->length};
-    uint64_t kept = filter_overlap(tracer->waits->filter, span->time, span->length);
-    struct wait_chain chain = {
-        .steps = {item},
-        .count = 1,
-        .weight = (uint64_t)((__uint128_t)span->weight * kept / span->length),
-    };
-    array_push(&tracer->open, (struct question){chain, item, range, 0});
+    const struct filter *filter = tracer->waits->filter;
+    if (!filter->times.count)
+        ask(tracer, span, (struct time_range){0, UINT64_MAX});
+    array_each (range, &filter->times)
+        ask(tracer, span, *range);
     for (tracer->budget = budget; tracer->open.count;) {
         struct question question = tracer->open.items[--tracer->open.count];
         if (tracer->budget)
@@ -156,48 +174,63 @@ static void follow(struct tracer *tracer, const struct wait_span *span, size_t b
     }
 }
 
-static struct tracer trace(const struct waits *waits)
+static void trace(struct tracer *tracer)
 {
-    struct tracer tracer = {.waits = waits};
-    tracer.held = heap_allocate(waits->tally->entries.count + 1, sizeof(*tracer.held));
-    array_each (item, &waits->passed)
-        tracer.held[*item - waits->items] = (*item)->lock ? (*item)->sum.weight : 0;
-    array_reserve(&tracer.chains, 1);
-    mark_watched(&tracer);
+    const struct waits *waits = tracer->waits;
+    mark_watched(tracer);
     const struct wait_span *end = waits->timeline.spans + waits->tally->spans.count;
     size_t roots = 1;
-    for (const struct wait_span *span = waits->timeline.spans; span < end; span++)
-        roots += is_root(&tracer, span);
+    /* The page filters blame after it was traced, so there the filter must not set the budget. */
+    for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
+        const struct wait_item *item = &waits->items[span->entry];
+        roots += (item->passes || tracer->blame) && is_root(tracer, item);
+    }
     size_t budget = LESSER(GREATER(TOTAL_BUDGET / roots, LEAST_BUDGET), MOST_BUDGET);
     for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
-        if (is_root(&tracer, span))
-            follow(&tracer, span, budget);
+        const struct wait_item *item = &waits->items[span->entry];
+        if (item->passes && is_root(tracer, item))
+            follow(tracer, span, budget);
     }
-    free(tracer.is_watched);
-    array_deinit(&tracer.open);
-    map_deinit(&tracer.known);
-    return tracer;
+    free(tracer->is_watched);
+    array_deinit(&tracer->open);
+    map_deinit(&tracer->known);
 }
 
 wait_chains wait_chains_of(const struct waits *waits)
 {
-    struct tracer tracer = trace(waits);
-    free(tracer.held);
+    struct tracer tracer = {.waits = waits};
+    array_reserve(&tracer.chains, 1);
+    trace(&tracer);
     array_sort(&tracer.chains, compare_chains);
     return tracer.chains;
 }
 
+void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink)
+{
+    trace(&(struct tracer){.waits = waits, .blame = sink});
+}
+
+static void move_blame(struct blame_sink *sink, const struct blame_transfer *transfer)
+{
+    struct holder_sums *sums = CONTAINER_OF(sink, struct holder_sums, sink);
+    uint64_t *from = &sums->held[transfer->from - sums->waits->items];
+    uint64_t moved = LESSER(*from, transfer->weight);
+    *from -= moved;
+    sums->held[transfer->to - sums->waits->items] += moved;
+}
+
 wait_items wait_chains_holders(const struct waits *waits)
 {
-    struct tracer tracer = trace(waits);
+    AUTO_FREE uint64_t *held = heap_allocate(waits->tally->entries.count + 1, sizeof(*held));
+    array_each (item, &waits->passed)
+        held[*item - waits->items] = (*item)->lock ? (*item)->sum.weight : 0;
+    wait_chains_trace_blame(waits, &(struct holder_sums){{move_blame}, waits, held}.sink);
     wait_items holders = {0};
     for (size_t index = 0; index < waits->tally->entries.count; index++) {
         struct wait_item item = waits->items[index];
-        item.sum = (struct wait_sum){.weight = tracer.held[index], .samples = 1};
+        item.sum = (struct wait_sum){.weight = held[index], .samples = 1};
         if (item.sum.weight)
             array_push(&holders, item);
     }
-    free(tracer.held);
-    array_deinit(&tracer.chains);
     return holders;
 }

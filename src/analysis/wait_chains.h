@@ -23,6 +23,23 @@ typedef ARRAY(struct wait_chain) wait_chains;
 /* Of the waits that pass the filter and are not idle, the longest first. The caller frees it. */
 wait_chains wait_chains_of(const struct waits *waits);
 
+/* For a stretch of one wait for a lock, a waker was itself queued for the lock, so the blame passes
+ * from the waker of one item to that of another. */
+struct blame_transfer {
+    const struct wait_item *wait;
+    const struct wait_item *from;
+    const struct wait_item *to;
+    struct time_range range;
+    uint64_t weight;
+};
+
+struct blame_sink {
+    void (*on_transfer)(struct blame_sink *sink, const struct blame_transfer *transfer);
+};
+
+/* Of the waits that pass the filter. Those of one wait do not depend on which others pass. */
+void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink);
+
 typedef ARRAY(struct wait_item) wait_items;
 
 /* Copies of waits for locks, each weighed by the waiting that its waker caused. A waker that was

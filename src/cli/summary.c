@@ -74,20 +74,6 @@ static void add_run(const struct view *view)
     if (progress->lost_time)
         summary_add_line(view, "Lost", "%s more, which the agent could not write to its folder",
                          number_seconds(progress->lost_time).text);
-    const struct tally *tally = profile->tally;
-    AUTO_FREE char *cpu = view_describe_samples(profile);
-    uint64_t waits = view->input->waits.total.samples;
-    AUTO_FREE char *samples = tally->waits.has_waits ? heap_format("%s on a CPU and %s of waits",
-                                                                   cpu, number_count(waits).text)
-                                                     : heap_string(cpu);
-    uint64_t lost = progress->lost_samples;
-    uint64_t kept = tally->total.samples + tally->wait_total.samples;
-    if (lost)
-        summary_add_line(view, "Collected", "%s; %s more lost (%s)", samples,
-                         number_count(lost).text, number_share(lost, lost + kept).text);
-    else
-        summary_add_line(view, "Collected", "%s%s", samples,
-                         progress->gaps.count ? "" : ", none lost");
     if (progress->gaps.count)
         summary_add_line(view, "Lost",
                          "context switches, in %s gap%s: %s of the threads' time is unknown, and "
@@ -95,6 +81,29 @@ static void add_run(const struct view *view)
                          number_count(progress->gaps.count).text,
                          progress->gaps.count == 1 ? "" : "s",
                          number_seconds(progress->gaps.thread_time).text);
+}
+
+/* What ends the line on the samples that were collected. The caller frees it. */
+static char *describe_loss(const struct tally *tally)
+{
+    uint64_t lost = tally->recording.progress.lost_samples;
+    uint64_t kept = tally->total.samples + tally->wait_total.samples;
+    return lost ? heap_format("; %s more lost (%s)", number_count(lost).text,
+                              number_share(lost, lost + kept).text)
+                : heap_string(tally->recording.progress.gaps.count ? "" : ", none lost");
+}
+
+static void add_samples(const struct view *view)
+{
+    const struct profile *profile = &view->input->profile;
+    const struct tally *tally = profile->tally;
+    AUTO_FREE char *cpu = view_describe_samples(profile);
+    uint64_t waits = view->input->waits.total.samples;
+    AUTO_FREE char *samples = tally->waits.has_waits ? heap_format("%s on a CPU and %s of waits",
+                                                                   cpu, number_count(waits).text)
+                                                     : heap_string(cpu);
+    AUTO_FREE char *loss = describe_loss(tally);
+    summary_add_line(view, "Collected", "%s%s", samples, loss);
     if (!profile->total.samples)
         return;
     struct cpu_modes modes = quality_modes(profile);
@@ -158,6 +167,7 @@ struct error *view_summary(const struct view *view)
     if (view->input->waits.passed.count && view->is_brief)
         screen.limit = SUMMARY_FUNCTIONS / 2;
     add_run(&screen);
+    add_samples(&screen);
     summary_waits_lines(&screen);
     summary_calls_lines(&screen);
     summary_events_lines(&screen);
@@ -176,15 +186,18 @@ void summary_write_lines(const struct input *input, struct json *json)
     static const struct {
         const char *key;
         void (*add)(const struct view *view);
-    } parts[] = {{"run", add_run},
-                 {"quality", summary_quality_lines},
-                 {"share", summary_share_lines},
-                 {"distortions", add_distortions}};
+    } parts[] = {
+        {"run", add_run}, {"share", summary_share_lines}, {"distortions", add_distortions}};
     for (size_t index = 0; index < COUNT_OF(parts); index++) {
         json_open(json, parts[index].key, '[');
         parts[index].add(&(struct view){.input = input, .lines = json});
         json_close(json, ']');
     }
+    AUTO_FREE char *loss = describe_loss(&input->tally);
+    json_string(json, "loss", loss);
+    json_integer(json, "recordedSamples", input->tally.total.samples);
+    json_integer(json, "hasWaits", input->tally.waits.has_waits);
+    summary_quality_write_terms(input, json);
 }
 
 struct error *summary_print_file(const char *path)

@@ -12,5 +12,6 @@ enum {
  * A recording with no samples is an error that gives the causes from its log. */
 MUST_CHECK struct error *summary_print_file(const char *path);
 
-/* For the page: its lines on the run, the stacks and the machine, as lists of labels and texts. */
+/* For the page: the lines that no filter changes, as lists of labels and texts, and the wording of
+ * the others. */
 void summary_write_lines(const struct input *input, struct json *json);

@@ -27,6 +27,9 @@ void facts_close_group(struct facts *facts, char bracket);
 /* How far the stacks can be trusted. */
 void summary_quality_lines(const struct view *view);
 
+/* The causes and the advice in those lines, for the page to use under its own filters. */
+void summary_quality_write_terms(const struct input *input, struct json *json);
+
 /* What the hypervisor and CPU quotas took. */
 void summary_share_lines(const struct view *view);
 void summary_share_facts(struct facts *facts, const struct recording *recording);

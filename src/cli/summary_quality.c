@@ -65,13 +65,34 @@ static void add_unnamed_modules(const struct view *view, const struct quality *q
         summary_add_line(view, label, "%s", buffer_string(&list));
 }
 
-static bool lacks_names_of_windows(const struct view *view, const struct quality *quality)
+static bool has_unnamed_system_files(const struct quality *quality)
 {
-    bool lacks_system_names = false;
-    array_each (entry, &quality->unnamed_modules)
-        lacks_system_names |= entry->module->system && entry->module->path[0] != '[';
-    return lacks_system_names && !view->input->symbols.servers.count &&
-           recording_is_from_windows(view->input->profile.recording);
+    array_each (entry, &quality->unnamed_modules) {
+        if (entry->module->system && entry->module->path[0] != '[')
+            return true;
+    }
+    return false;
+}
+
+/* For unnamed frames in the system's own files; or NULL. */
+static const char *advice_on_names(const struct input *input)
+{
+    return !input->symbols.servers.count && recording_is_from_windows(&input->tally.recording)
+               ? "for Windows' own modules, report with --symbol-server microsoft"
+               : NULL;
+}
+
+#define APPROXIMATE "those stacks are approximate: a caller may be missing"
+
+static const char *advice_on_guesses(const struct recording *recording)
+{
+    if (strcmp(recording->header.engine, "etw") == 0)
+        return APPROXIMATE
+            ". ETW follows frame pointers in 32-bit code; --engine suspend uses its PDBs";
+    if (recording_is_from_windows(recording))
+        return APPROXIMATE
+            ". For 32-bit code, PDBs mend that, but only if they are there while recording";
+    return APPROXIMATE;
 }
 
 static void add_frames(const struct view *view, const struct qualities *both)
@@ -86,9 +107,9 @@ static void add_frames(const struct view *view, const struct qualities *both)
     add_unnamed_modules(view, &both->cpu, "  unnamed in");
     add_unnamed_modules(view, &both->waits,
                         both->cpu.stacks.samples ? "  of waits, in" : "  unnamed in");
-    if (lacks_names_of_windows(view, &both->cpu) || lacks_names_of_windows(view, &both->waits))
-        summary_add_line(view, "",
-                         "for Windows' own modules, report with --symbol-server microsoft");
+    const char *advice = advice_on_names(view->input);
+    if (advice && (has_unnamed_system_files(&both->cpu) || has_unnamed_system_files(&both->waits)))
+        summary_add_line(view, "", "%s", advice);
 }
 
 static void add_guesses(const struct view *view, const struct qualities *both)
@@ -104,12 +125,7 @@ static void add_guesses(const struct view *view, const struct qualities *both)
     summary_add_line(view, "Guessed frames", "%s%s%s%s: found without an unwind table", frames.text,
                      has_both ? "; the stacks that hold them have " : ", in ", stacks.text,
                      has_both ? "" : " of stacks");
-    const char *remedy = "";
-    if (strcmp(recording->header.engine, "etw") == 0)
-        remedy = ". ETW follows frame pointers in 32-bit code; --engine suspend uses its PDBs";
-    else if (recording_is_from_windows(recording))
-        remedy = ". For 32-bit code, PDBs mend that, but only if they are there while recording";
-    summary_add_line(view, "", "those stacks are approximate: a caller may be missing%s", remedy);
+    summary_add_line(view, "", "%s", advice_on_guesses(recording));
 }
 
 void summary_quality_lines(const struct view *view)
@@ -126,4 +142,18 @@ void summary_quality_lines(const struct view *view)
     add_guesses(view, &both);
     quality_deinit(&both.cpu);
     quality_deinit(&both.waits);
+}
+
+void summary_quality_write_terms(const struct input *input, struct json *json)
+{
+    json_open(json, "stackEnds", '[');
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
+        json_string(json, NULL, stack_end_text(end));
+    json_close(json, ']');
+    json_open(json, "unnamedCauses", '[');
+    for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++)
+        json_string(json, NULL, unnamed_cause_text(cause));
+    json_close(json, ']');
+    json_string(json, "adviceOnNames", advice_on_names(input));
+    json_string(json, "adviceOnGuesses", advice_on_guesses(&input->tally.recording));
 }

@@ -1,6 +1,7 @@
 """Checks that a view of the page has the numbers of `report --format json`, under any filters."""
 
 import collections
+import re
 
 from pytest import approx
 
@@ -20,6 +21,17 @@ def same(shown, reported, names, figures):
         for key, one, other in zip(figures, ours, theirs):
             slack = 1e-5 if "seconds" in key else 0.006
             assert one == approx(other, abs=slack), (name, key)
+
+
+def summary(page, **state):
+    """The lines on the samples and their stacks are the report's, word for word."""
+    page.browser.go(view="summary", **state)
+    labels, texts = (page.browser("texts", f".summary > :not(.wide) {tag}") for tag in ("dt", "dd"))
+    shown = " ".join(" ".join(f"{label} {text}" for label, text in zip(labels, texts)).split())
+    reported = page.report_as("text", "summary", **state).split("\n\n")[0]
+    for first, rest in (("Collected", " |CPU time"), ("Whole stacks", " |Named|Guessed")):
+        lines = re.search(f"^{first}.*(\n({rest}).*)*", reported, re.MULTILINE)[0]
+        assert " ".join(lines.split()) in shown
 
 
 def unit_of(state):

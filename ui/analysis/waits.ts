@@ -57,7 +57,7 @@ export interface Waits {
   idle: number;
 }
 
-export function emptySum(cause: number): WaitSum {
+function emptySum(cause: number): WaitSum {
   return { cause, weight: 0, samples: 0, count: 0, longest: 0, bytes: 0, span: -1 };
 }
 
@@ -131,11 +131,9 @@ export function trafficOf(recording: Recording, sums: WaitSum[]): WaitGroup[] {
   );
 }
 
-/** The functions in which the threads waited, or in which their wakers woke them, with callers. */
-export function placesOf(skeleton: Skeleton, sums: WaitSum[], who: "waiter" | "waker"): Branch[] {
-  const { causes } = skeleton.recording;
-  const [node, site] =
-    who === "waiter" ? [causes.node, causes.site] : [causes.wakerNode, causes.wakerSite];
+/** The functions in which the threads waited, with their callers. */
+export function placesOf(skeleton: Skeleton, sums: WaitSum[]): Branch[] {
+  const { node, site } = skeleton.recording.causes;
   const strands = sums.map(({ cause, weight, samples }) => ({
     call: callOf(skeleton, node[cause], site[cause]),
     weight,

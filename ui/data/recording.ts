@@ -17,7 +17,7 @@ export interface Line {
   text: string;
 }
 
-/** Its texts but for the lines are numbers of strings. */
+/** A text that is a number is one of the strings. */
 interface Facts {
   kind: string;
   target: number;
@@ -28,9 +28,15 @@ interface Facts {
   filters: number[];
   times: Range[];
   run: Line[];
-  quality: Line[];
   share: Line[];
   distortions: Line[];
+  loss: string;
+  recordedSamples: number;
+  hasWaits: number;
+  stackEnds: string[];
+  unnamedCauses: string[];
+  adviceOnNames: string | null;
+  adviceOnGuesses: string;
   log: { time: number; level: number; message: number }[];
   strings: string[];
 }
@@ -62,12 +68,14 @@ export interface Thread {
 // prettier-ignore
 const columns = {
   places: ["function", "file", "line", "inlined"],
-  nodes: ["back", "place"],
-  cpu: ["time", "thread", "node", "weight", "trapped"],
+  nodes: ["back", "place", "flags"],
+  cpu: ["time", "thread", "node", "weight", "trapped", "end"],
   spans: ["time", "cause", "length", "weight", "bytes", "retry"],
   causes: ["kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
-    "waker", "wakerNode", "wakerSite"],
+    "waker", "wakerNode", "wakerSite", "holder", "end"],
   locks: ["name"],
+  holders: ["lock", "thread", "node", "site"],
+  blame: ["time", "length", "weight", "cause", "from", "to"],
   exact: ["thread", "running", "ready", "blocked"],
   counts: ["time", "thread", "node", "weight", "event", "unsampled"],
   events: ["name", "unknown", "term"],

@@ -24,7 +24,8 @@ export function duration(nanoseconds: number): string {
 export function share(part: number, all: number): string {
   const percent = all ? (100 * part) / all : 0;
   if (percent > 0 && percent < 0.05) return "<0.1%";
-  return `${(percent < 100 - 1e-9 ? Math.min(percent, 99.9) : 100).toFixed(1)}%`;
+  const rounded = all ? Math.round((part / all) * 1000) / 10 : 0;
+  return `${(percent < 100 - 1e-9 ? Math.min(rounded, 99.9) : 100).toFixed(1)}%`;
 }
 
 /** A time as the fragment and the filter bar have it. */

@@ -1,6 +1,6 @@
 // The main findings in plain sentences. Each leads to the view that shows its evidence.
 import type { ComponentChildren, JSX } from "preact";
-import { keyOfCall, topDown, type Branch } from "../analysis/branches";
+import { byWeight, groupBy, keyOfCall, topDown, type Branch } from "../analysis/branches";
 import { edgesOf } from "../analysis/calls";
 import { eventsOf } from "../analysis/events";
 import { holdersOf } from "../analysis/holders";
@@ -15,15 +15,7 @@ import {
 import { ratiosFor } from "../analysis/ratios";
 import { pathOf } from "../analysis/skeleton";
 import { threadStatesOf } from "../analysis/threads";
-import {
-  groupWaits,
-  kindOf,
-  locksOf,
-  sitesOf,
-  targetOf,
-  trafficOf,
-  weightOf,
-} from "../analysis/waits";
+import { kindOf, locksOf, sitesOf, targetOf, trafficOf, weightOf } from "../analysis/waits";
 import { LABELS, TRUNCATED, moduleOf } from "../data/recording";
 import { toCallers } from "../parts/columns";
 import { count, duration, plural, share, threadName } from "../parts/format";
@@ -149,15 +141,17 @@ const longestWait: Finder = ({ waits, recording, name }) => {
   };
 };
 
-const contendedLock: Finder = ({ waits, recording, selection, lanes, name }) => {
-  const { causes } = recording;
+const contendedLock: Finder = ({ waits, recording, selection, name }) => {
+  const { causes, holders } = recording;
   const [lock] = locksOf(recording, waits().waits);
   if (!lock || lock.weight < NOTABLE * waits().active) return undefined;
-  const [holder] = groupWaits(holdersOf(selection, lanes()), (cause) =>
-    causes.lock[cause] === causes.lock[lock.cause] && causes.wakerNode[cause]
-      ? String(causes.wakerSite[cause])
-      : "",
+  const blamed = holdersOf(selection, waits().waits).filter(
+    ({ holder }) => holders.lock[holder] === causes.lock[lock.cause] && holders.node[holder],
   );
+  const [holder] = Array.from(
+    groupBy(blamed, (each) => holders.site[each.holder]),
+    ([site, members]) => ({ site, weight: weightOf(members) }),
+  ).sort(byWeight);
   return {
     text: (
       <>
@@ -167,7 +161,7 @@ const contendedLock: Finder = ({ waits, recording, selection, lanes, name }) => 
           <>
             {" "}
             The holder behind {share(holder.weight, lock.weight)} of that released it in{" "}
-            {name(Number(holder.key))}.
+            {name(holder.site)}.
           </>
         )}
       </>

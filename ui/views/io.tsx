@@ -102,7 +102,7 @@ export function Io(): JSX.Element {
           ? group.key
           : recording.strings[recording.causes.object[group.cause]] || "[not known]",
         group,
-        children: once(() => rowsOfCallers(placesOf(skeleton, group.members, "waiter"), "in")),
+        children: once(() => rowsOfCallers(placesOf(skeleton, group.members), "in")),
       })),
     [part, skeleton],
   );

@@ -1,33 +1,48 @@
 // Each lock, with the code that waited for it and the code that held it meanwhile.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { groupBy, once } from "../analysis/branches";
-import { holdersOf } from "../analysis/holders";
-import { groupWaits, locksOf, placesOf, targetOf, weightOf, type WaitSum } from "../analysis/waits";
+import { groupBy, once, upward } from "../analysis/branches";
+import { holdersOf, type Blame } from "../analysis/holders";
+import { callOf } from "../analysis/skeleton";
+import { locksOf, placesOf, targetOf, weightOf } from "../analysis/waits";
 import { plural, seconds, threadName } from "../parts/format";
 import { Toolbar } from "../parts/toolbar";
 import { useScene, type Scene } from "../scene";
 import { WaitTable, rowsOfCallers, type WaitRow } from "./wait-table";
 
-function rowsOfHolders({ recording, skeleton }: Scene, holders: WaitSum[]): WaitRow[] {
-  const { causes, threads } = recording;
-  const withStacks = holders.filter(({ cause }) => causes.wakerNode[cause]);
-  const others = groupWaits(holders, (cause) => {
-    if (causes.wakerNode[cause]) return "";
-    return causes.waker[cause]
-      ? `held by ${threadName(threads[causes.waker[cause]])}`
-      : "no holder seen";
-  });
-  return [
-    ...rowsOfCallers(placesOf(skeleton, withStacks, "waker"), "released in"),
-    ...others.map(({ key, weight }) => ({ key, weight, name: key })),
-  ].map((row) => ({ ...row, key: `held ${row.key}` }));
+function rowsOfHolders({ recording, skeleton }: Scene, blamed: Blame[]): WaitRow[] {
+  const { node, site, thread } = recording.holders;
+  const strands = blamed
+    .filter(({ holder }) => node[holder])
+    .map(({ holder, weight }) => ({
+      call: callOf(skeleton, node[holder], site[holder]),
+      weight,
+      samples: 1,
+    }));
+  const others = blamed
+    .filter(({ holder }) => !node[holder])
+    .map(({ holder, weight }) => ({
+      key: `by ${holder}`,
+      weight,
+      name: thread[holder]
+        ? `held by ${threadName(recording.threads[thread[holder]])}`
+        : "no holder seen",
+    }));
+  return [...rowsOfCallers(upward(skeleton, strands), "released in"), ...others].map((row) => ({
+    ...row,
+    key: `held ${row.key}`,
+  }));
 }
 
 function rowsOf(scene: Scene): WaitRow[] {
   const { recording, skeleton, selection } = scene;
   const { lock } = recording.causes;
-  const held = once(() => groupBy(holdersOf(selection, scene.lanes()), ({ cause }) => lock[cause]));
+  const held = once(() =>
+    groupBy(
+      holdersOf(selection, scene.waits().waits),
+      ({ holder }) => recording.holders.lock[holder],
+    ),
+  );
   return locksOf(recording, scene.waits().waits).map((group) => ({
     key: group.key,
     weight: group.weight,
@@ -36,7 +51,7 @@ function rowsOf(scene: Scene): WaitRow[] {
     group,
     children: once(() => [
       ...rowsOfHolders(scene, held().get(lock[group.cause]) ?? []),
-      ...rowsOfCallers(placesOf(skeleton, group.members, "waiter"), "waited in"),
+      ...rowsOfCallers(placesOf(skeleton, group.members), "waited in"),
     ]),
   }));
 }

@@ -1,11 +1,13 @@
 // The findings, and how far to trust them.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { qualityOfCpu, qualityOfWaits } from "../analysis/quality";
 import type { Line, Recording } from "../data/recording";
 import { count, instant } from "../parts/format";
 import { useScene } from "../scene";
 import { FunctionTable } from "./bottom-up";
 import { findingsOf } from "./findings";
+import { linesOnQuality, linesOnSamples } from "./summary-lines";
 
 const TOP_FUNCTIONS = 8;
 const LEVELS = ["", "Warning: ", "Error: "];
@@ -63,6 +65,14 @@ export function Summary(): JSX.Element {
   const scene = useScene();
   const { recording, metric } = scene;
   const findings = useMemo(() => findingsOf(scene), [scene.selection, scene.skeleton]);
+  const qualities = useMemo(
+    () => ({
+      cpu: qualityOfCpu(scene.selection),
+      waits: qualityOfWaits(recording, scene.waits().waits),
+    }),
+    [scene.selection],
+  );
+  const run = [...recording.facts.run, ...linesOnSamples(recording, qualities)];
   return (
     <div class="summary">
       <div>
@@ -90,8 +100,8 @@ export function Summary(): JSX.Element {
         </section>
       </div>
       <div>
-        <Facts title="Recording" lines={[...recording.facts.run, ...scopeOf(recording)]} />
-        <Facts title="Stack quality" lines={recording.facts.quality} />
+        <Facts title="Recording" lines={[...run, ...scopeOf(recording)]} />
+        <Facts title="Stack quality" lines={linesOnQuality(recording, qualities)} />
         <Facts title="The machine's share" lines={recording.facts.share} />
       </div>
       <div class="wide">

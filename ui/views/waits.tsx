@@ -48,7 +48,7 @@ function rowOf({ recording, skeleton }: Scene, group: WaitGroup): WaitRow {
   );
   const children = once(() =>
     rowsOfCallers(
-      placesOf(skeleton, group.members, "waiter").flatMap((place) =>
+      placesOf(skeleton, group.members).flatMap((place) =>
         place.fn === fn ? (place.children?.() ?? []) : [place],
       ),
     ),

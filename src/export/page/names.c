@@ -2,6 +2,14 @@
 
 #include "base/text.h"
 
+/* Of a node, as ui/analysis/quality.ts reads them. A label or an inlined call has none. */
+enum {
+    NODE_IS_FRAME = 1,
+    NODE_IS_GUESSED = 2,
+    NODE_IS_UNNAMED = 4,
+    NODE_CAUSE_SHIFT = 3,
+};
+
 uint32_t page_string(struct page_names *names, const char *text)
 {
     return intern_string(&names->strings, text);
@@ -55,20 +63,24 @@ static uint32_t add_place(struct page_names *names, uint32_t function,
     return number;
 }
 
-static uint32_t add_node(struct page_names *names, uint32_t parent, uint32_t place)
+static uint32_t add_node(struct page_names *names, uint32_t parent, uint32_t place, unsigned flags)
 {
-    return PAGE_ADD(&names->nodes, names->nodes.rows - parent, place);
+    return PAGE_ADD(&names->nodes, names->nodes.rows - parent, place, flags);
 }
 
 static uint32_t add_frame(struct page_names *names, uint32_t node, uint32_t number)
 {
     const struct catalog_frame *frame = &names->profile->catalog.frames[number];
-    const struct frame_name *name = &names->profile->recording->frames.items[number].name;
-    for (uint32_t index = frame->count; index-- > 0;)
-        node = add_node(names, node,
-                        add_place(names, frame->functions[index],
-                                  name->count ? &name->locations[index] : NULL,
-                                  index + 1 < frame->count));
+    const struct recorded_frame *recorded = &names->profile->recording->frames.items[number];
+    const struct frame_name *name = &recorded->name;
+    unsigned flags = NODE_IS_FRAME | (recorded->frame.guessed ? NODE_IS_GUESSED : 0) |
+                     (name->count ? 0 : NODE_IS_UNNAMED | name->cause << NODE_CAUSE_SHIFT);
+    for (uint32_t index = frame->count; index-- > 0;) {
+        bool is_inlined = index + 1 < frame->count;
+        uint32_t place = add_place(names, frame->functions[index],
+                                   name->count ? &name->locations[index] : NULL, is_inlined);
+        node = add_node(names, node, place, is_inlined ? 0 : flags);
+    }
     return node;
 }
 
@@ -100,7 +112,7 @@ void page_names_init(struct page_names *names, const struct profile *profile)
         .modules = {.name = "modules", {"name", "path", "kind", "runtime", "system"}},
         .functions = {.name = "functions", {"+name", "module"}},
         .places = {.name = "places", {"+function", "+file", "line", "inlined"}},
-        .nodes = {.name = "nodes", {"back", "place"}},
+        .nodes = {.name = "nodes", {"back", "place", "flags"}},
     };
     PAGE_ADD(&names->threads, 0);
     PAGE_ADD(&names->modules, 0);
@@ -109,7 +121,7 @@ void page_names_init(struct page_names *names, const struct profile *profile)
     for (uint32_t label = 0; label < FUNCTION_LABEL_COUNT; label++)
         page_function(names, label);
     names->node_numbers[true][0] =
-        add_node(names, 0, add_place(names, FUNCTION_TRUNCATED, NULL, false));
+        add_node(names, 0, add_place(names, FUNCTION_TRUNCATED, NULL, false), 0);
 }
 
 void page_names_finish(struct page_names *names, struct json *json, struct buffer *tables)

@@ -2,6 +2,7 @@
 
 #include "analysis/call_times.h"
 #include "analysis/event_ratios.h"
+#include "analysis/wait_chains.h"
 #include "model/counter.h"
 #include "os/os.h"
 
@@ -12,6 +13,7 @@ enum {
 
 struct writer {
     struct sample_sink sink;
+    struct blame_sink blame_sink;
     struct page_names *names;
     const struct profile *profile;
     const struct filter *filter;
@@ -21,9 +23,10 @@ struct writer {
     struct map retries;       /* (thread, time) -> the entry of the wait's last piece, from 1 */
     uint32_t *cause_numbers;  /* by entry */
     uint32_t *lock_numbers;
+    struct map holder_numbers;
     uint64_t seen;
     bool differs; /* from the first reading */
-    struct page_table cpu, spans, causes, locks, counts, calls;
+    struct page_table cpu, spans, causes, locks, holders, blame, counts, calls;
 };
 
 static bool is_full(const struct writer *writer)
@@ -38,6 +41,25 @@ static uint32_t add_lock(struct writer *writer, uint32_t lock)
         writer->lock_numbers[lock] = PAGE_ADD(
             &writer->locks, page_string(writer->names, writer->waits->locks.items[lock].name));
     return writer->lock_numbers[lock];
+}
+
+/* The waker of a wait for a lock. Threads that released it in one stack are one holder. */
+static uint32_t add_holder(struct writer *writer, const struct wait_item *item)
+{
+    if (!item->lock)
+        return 0;
+    struct page_names *names = writer->names;
+    const struct waker *waker = &item->key->waker;
+    uint32_t node = waker->stack ? page_stack(names, waker->stack, waker->end) : 0;
+    uint32_t thread = node ? 0 : page_thread(names, waker->thread);
+    uint64_t who = (uint64_t)node << 32 | thread;
+    uint32_t number = (uint32_t)map_get(&writer->holder_numbers, item->lock, who);
+    if (!number) {
+        number = PAGE_ADD(&writer->holders, add_lock(writer, item->lock), thread, node,
+                          page_function(names, item->waker.function));
+        map_put(&writer->holder_numbers, item->lock, who, number);
+    }
+    return number;
 }
 
 static uint32_t add_cause(struct writer *writer, uint32_t entry)
@@ -55,8 +77,21 @@ static uint32_t add_cause(struct writer *writer, uint32_t entry)
             page_string(names, wait_tally_name(writer->waits->tally, key->device)),
             page_thread(names, key->waker.thread),
             key->waker.stack ? page_stack(names, key->waker.stack, key->waker.end) : 0,
-            page_function(names, item->waker.function));
+            page_function(names, item->waker.function), add_holder(writer, item), key->end);
     return writer->cause_numbers[entry];
+}
+
+/* As for a span, a weight that equals the length is stored as 0. */
+static void add_blame(struct blame_sink *sink, const struct blame_transfer *transfer)
+{
+    struct writer *writer = CONTAINER_OF(sink, struct writer, blame_sink);
+    uint32_t from = add_holder(writer, transfer->from);
+    uint32_t to = add_holder(writer, transfer->to);
+    uint64_t length = transfer->range.to - transfer->range.from;
+    if (from != to)
+        PAGE_ADD(&writer->blame, transfer->range.from, length,
+                 transfer->weight == length ? 0 : transfer->weight,
+                 add_cause(writer, (uint32_t)(transfer->wait - writer->waits->items)), from, to);
 }
 
 static void add_wait(struct writer *writer, const struct sample *sample)
@@ -118,7 +153,7 @@ static void add_sample(struct sample_sink *sink, const struct sample *sample)
         PAGE_ADD(&writer->cpu, sample->time / MICROSECOND,
                  page_thread(writer->names, sample->thread),
                  page_stack(writer->names, sample->stack, sample->end), sample->weight,
-                 writer->trapped && writer->trapped[sample->stack]);
+                 writer->trapped && writer->trapped[sample->stack], sample->end);
     else if (sample->kind == SAMPLE_CALL)
         add_calls(writer, sample);
     else if (sample->kind == SAMPLE_EVENT)
@@ -204,6 +239,7 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     const struct profile *profile = names->profile;
     struct writer writer = {
         .sink = {add_sample},
+        .blame_sink = {add_blame},
         .names = names,
         .profile = profile,
         .filter = filter,
@@ -211,11 +247,13 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
         .trapped = profile->tally->calls.entries.count ? call_times_find_traps(profile) : NULL,
         .cause_numbers = heap_allocate(profile->tally->waits.entries.count + 1, sizeof(uint32_t)),
         .lock_numbers = heap_allocate(waits->locks.count + 1, sizeof(uint32_t)),
-        .cpu = {.name = "cpu", {"+time", "thread", "node", "weight", "trapped"}},
+        .cpu = {.name = "cpu", {"+time", "thread", "node", "weight", "trapped", "end"}},
         .spans = {.name = "spans", {"+time", "cause", "length", "weight", "bytes", "retry"}},
         .causes = {.name = "causes",
                    {"kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
-                    "waker", "wakerNode", "wakerSite"}},
+                    "waker", "wakerNode", "wakerSite", "holder", "end"}},
+        .holders = {.name = "holders", {"lock", "thread", "node", "site"}},
+        .blame = {.name = "blame", {"+time", "length", "weight", "cause", "from", "to"}},
         .locks = {.name = "locks", {"name"}},
         .counts = {.name = "counts", {"+time", "thread", "node", "weight", "event", "unsampled"}},
         .calls = {.name = "calls",
@@ -223,10 +261,13 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     };
     PAGE_ADD(&writer.causes, 0);
     PAGE_ADD(&writer.locks, 0);
+    PAGE_ADD(&writer.holders, 0);
     find_retries(&writer);
     struct error *error = read_again(&writer);
-    struct page_table *all[] = {&writer.cpu,   &writer.spans,  &writer.causes,
-                                &writer.locks, &writer.counts, &writer.calls};
+    if (!error && waits->tally)
+        wait_chains_trace_blame(waits, &writer.blame_sink);
+    struct page_table *all[] = {&writer.cpu,     &writer.spans, &writer.causes, &writer.locks,
+                                &writer.holders, &writer.blame, &writer.counts, &writer.calls};
     for (size_t index = 0; index < COUNT_OF(all); index++)
         page_table_finish(all[index], tables);
     write_events(names, tables);
@@ -234,6 +275,7 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     write_exact_times(names, filter, tables);
     wait_tally_deinit(&writer.repeat);
     map_deinit(&writer.retries);
+    map_deinit(&writer.holder_numbers);
     free(writer.trapped);
     free(writer.cause_numbers);
     free(writer.lock_numbers);

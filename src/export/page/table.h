@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 enum {
-    PAGE_MOST_COLUMNS = 12,
+    PAGE_MOST_COLUMNS = 14,
 };
 
 /* Start from the first two fields. */

@@ -261,7 +261,7 @@ def test_a_lowered_rate_shows_in_the_header_and_loses_no_concurrency(build, laun
     recorder = attach("-p", workload.windows_pid, "--engine", "suspend", "-F", 199, *WAITS,
                       "--max-overhead", "0.5%").gather(1)
     wait_until(lambda: "sets the rate" in recorder.recording.log(), "a lower rate", pause=0.25)
-    summary = recorder.gather(recorder.recording.summary["samples"] + 3).stop().summary
+    summary = recorder.gather(recorder.recording.report()["samples"] + 3).stop().summary
     assert summary["nominal_rate_hz"] == 199 > summary["rate_hz"] >= summary["lowest_rate_hz"]
     running = sum(int(threads) * time for threads, time in summary["concurrency"].items())
     assert running == pytest.approx(summary["cpu_seconds"])

@@ -27,6 +27,7 @@ def test_cpu_time(view, state):
     agreement.stacks(page, **state)
     agreement.threads(page, **state)
     agreement.lines(page, **state)
+    agreement.summary(page, **state)
 
 
 @states("", "frames=user", "frames=user-plus-one&module=libc.so.6&to=4")
@@ -43,6 +44,7 @@ def test_random_stacks_with_recursion_inlining_and_cuts(view, state):
     agreement.stacks(page, **state)
     agreement.threads(page, **state)
     agreement.lines(page, **state)
+    agreement.summary(page, **state)
 
 
 @states("", "from=2&to=6.5", slow=["thread=request", "frames=user-plus-one"])
@@ -51,7 +53,8 @@ def test_waits_locks_and_io(view, state):
     for start, flags in ((2, 0), (3, made_up.WRITES)):
         made.wait([], "disk", start, 0.5, flags=flags, size=512, file="C:\\a", sample=DISK_REQUEST)
     page = view(made, analysis="waits")
-    for check in (agreement.waits, agreement.locks, agreement.io, agreement.threads):
+    for check in (agreement.waits, agreement.locks, agreement.io, agreement.threads,
+                  agreement.summary):
         check(page, **state)
     for metric in ("wait", "off-cpu"):
         agreement.stacks(page, metric=metric, **state)
@@ -67,6 +70,40 @@ def test_each_lock_has_its_own_holders(view, state):
                   waker=holder, address=address, variable=variable(f"{name}_lock", at=address))
     assert agreement.locks(view(made, analysis="waits"), **state) == {
         "cache_lock": {"refresh"}, "index_lock": {"update_index"}, "log_lock": {"update_log"}}
+
+
+def queue(threads, turns):
+    """All threads want one lock all the time, and get it in turn for unequal times."""
+    made, chance = made_up.Recording(), random.Random(5)
+    since, time = [0] * threads, 0
+    workers = [Thread(100, 200 + index, f"worker{index}", "shop") for index in range(threads)]
+    for turn in range(turns):
+        holder, successor = turn % threads, (turn + 1) % threads
+        time += chance.randrange(1, 8 * 10**6 // turns) * (1 if holder else 2)
+        release = calls(f"update{holder % 3}", into="pthread_mutex_unlock")
+        made.wait(calls(f"read{successor % 2}", into="pthread_mutex_lock"), "lock",
+                  since[successor] / 1e6, (time - since[successor]) / 1e6, workers[successor],
+                  waker=(workers[holder], release), address=0x5000)
+        since[holder] = time
+    return made
+
+
+@pytest.mark.parametrize("filters, state", [
+    ([], {"thread": "worker3", "from": 1, "to": 2.5}),
+    (["--thread=worker3"], {}),
+    (["--function=read1", "--time=0.5:1", "--time=1.5:2"], {}),
+], ids=["bar", "thread", "ranges"])
+def test_blame_passes_through_a_queue_whatever_the_filters(view, filters, state):
+    page = view(queue(6, 60), analysis="waits", filters=filters)
+    assert list(agreement.locks(page, **state).values()) == [{"update0", "update1", "update2"}]
+    agreement.summary(page, **state)
+
+
+@pytest.mark.full
+def test_a_queue_too_long_to_trace_in_full(view):
+    page = view(queue(60, 300_000), analysis="waits")
+    agreement.locks(page)
+    agreement.locks(page, thread="worker7")
 
 
 @states("", "from=2")
@@ -90,4 +127,5 @@ def test_a_trace_from_windows(view, stackout, tmp_path):
     agreement.threads(page)
     agreement.modules(page)
     agreement.io(page)
+    agreement.summary(page, process=busiest["pid"])
     agreement.stacks(page, process=busiest["pid"], frames="user-plus-one")

@@ -1,0 +1,103 @@
+// The summary's lines that follow the filter bar, in the words of `report`.
+import type { Cost } from "../analysis/profile";
+import type { Quality } from "../analysis/quality";
+import type { Line, Recording } from "../data/recording";
+import { count, plural, seconds, share } from "../parts/format";
+
+const MAX_MODULES = 3;
+
+export interface Qualities {
+  cpu: Quality;
+  waits: Quality;
+}
+
+export function linesOnSamples({ facts }: Recording, { cpu, waits }: Qualities): Line[] {
+  const { samples, weight } = cpu.stacks;
+  const passed =
+    samples === facts.recordedSamples
+      ? plural(samples, "sample")
+      : `${count(samples)} of ${count(facts.recordedSamples)} samples`;
+  const others = facts.hasWaits ? ` on a CPU and ${count(waits.stacks.samples)} of waits` : "";
+  const modes = `${share(cpu.user.weight, weight)} user, ${share(cpu.kernel.weight, weight)} kernel`;
+  return [
+    { label: "Collected", text: passed + others + facts.loss },
+    ...(samples ? [{ label: "CPU time", text: `${seconds(weight)}: ${modes}` }] : []),
+  ];
+}
+
+function sharesOf(
+  { cpu, waits }: Qualities,
+  whole: "stacks" | "frames",
+  part: (quality: Quality) => Cost,
+): { samples: number; text: string } {
+  const [ofCpu, ofWaits] = [cpu, waits].map((each) => share(part(each).weight, each[whole].weight));
+  const both = `${ofCpu} of CPU time, ${ofWaits} of wait time`;
+  return {
+    samples: part(cpu).samples + part(waits).samples,
+    text: !waits[whole].samples ? ofCpu : cpu[whole].samples ? both : ofWaits,
+  };
+}
+
+function linesOnStacks({ facts }: Recording, both: Qualities): Line[] {
+  return facts.stackEnds.flatMap((cause, end) => {
+    const { samples, text } = sharesOf(both, "stacks", (each) => each.stacksByEnd.at(end));
+    if (!end) return { label: "Whole stacks", text };
+    return samples ? { label: "  cut", text: `${text} (${count(samples)}): ${cause}` } : [];
+  });
+}
+
+function linesOnModules({ modules }: Recording, quality: Quality, label: string): Line[] {
+  const unnamed = modules
+    .map(({ name }, module) => ({ name, ...quality.unnamedByModule.at(module) }))
+    .filter(({ samples }, module) => module && samples)
+    .sort((one, other) => other.weight - one.weight || other.samples - one.samples);
+  const listed = unnamed
+    .slice(0, MAX_MODULES)
+    .map(({ name, weight }) => `${name} (${share(weight, quality.frames.weight)})`);
+  const rest = unnamed.length - listed.length;
+  const text = listed.join(", ") + (rest ? ` and ${count(rest)} more` : "");
+  return text ? [{ label, text }] : [];
+}
+
+function linesOnNames(recording: Recording, both: Qualities): Line[] {
+  const { facts, modules } = recording;
+  const lacksSystemNames = modules.some(
+    ({ isSystem, path }, module) =>
+      isSystem &&
+      path[0] !== "[" &&
+      both.cpu.unnamedByModule.samples[module] + both.waits.unnamedByModule.samples[module],
+  );
+  return [
+    { label: "Named frames", text: sharesOf(both, "frames", (each) => each.namedFrames).text },
+    ...facts.unnamedCauses.flatMap((cause, at) => {
+      const { samples, text } = sharesOf(both, "frames", (each) => each.unnamedByCause.at(at));
+      return samples ? { label: "  unnamed", text: `${text} (${count(samples)}): ${cause}` } : [];
+    }),
+    ...linesOnModules(recording, both.cpu, "  unnamed in"),
+    ...linesOnModules(
+      recording,
+      both.waits,
+      both.cpu.stacks.samples ? "  of waits, in" : "  unnamed in",
+    ),
+    ...(lacksSystemNames && facts.adviceOnNames ? [{ label: "", text: facts.adviceOnNames }] : []),
+  ];
+}
+
+function linesOnGuesses({ facts }: Recording, both: Qualities): Line[] {
+  const frames = sharesOf(both, "frames", (each) => each.guessedFrames);
+  if (!frames.samples) return [{ label: "Guessed frames", text: "none" }];
+  const { text } = sharesOf(both, "stacks", (each) => each.guessedStacks);
+  const stacks =
+    both.cpu.stacks.samples && both.waits.stacks.samples
+      ? `; the stacks that hold them have ${text}`
+      : `, in ${text} of stacks`;
+  return [
+    { label: "Guessed frames", text: `${frames.text}${stacks}: found without an unwind table` },
+    { label: "", text: facts.adviceOnGuesses },
+  ];
+}
+
+export function linesOnQuality(recording: Recording, both: Qualities): Line[] {
+  if (!both.cpu.stacks.samples && !both.waits.stacks.samples) return [];
+  return [linesOnStacks, linesOnNames, linesOnGuesses].flatMap((lines) => lines(recording, both));
+}
