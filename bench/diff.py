@@ -113,7 +113,7 @@ def describe(stackout: str, same: list[Path], slower: list[Path], flags: list[st
     nulls = [compare(stackout, pair, flags) for pair in itertools.combinations(same, 2)]
     nulls += [compare(stackout, pair, flags) for pair in itertools.combinations(slower, 2)]
     planted = [compare(stackout, pair, flags) for pair in itertools.product(same, slower)]
-    alarms = sum(bool(null["changes"]) or null["whole"]["verdict"] != "same" for null in nulls)
+    alarms = sum(null["outcome"] == "changed" for null in nulls)
     samples = statistics.median(null["before"]["samples"] for null in nulls)
     limit = statistics.median(null["sensitivity"]["growth_percent"] for null in nulls)
     found = f"{sum(map(finds, planted))} of {len(planted)}" if planted else ""

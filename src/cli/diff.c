@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/diff_report.h"
 #include "cli/output.h"
 #include "os/os.h"
@@ -225,6 +226,8 @@ static void warn_if_blind(struct diff_input *input, double gate)
         return;
     double unseen =
         diff_percent(diff, diff->sensitivity * (double)diff->hottest->cost[DIFF_BEFORE].weight);
+    if (diff->most_unclear.verdict == DIFF_UNCLEAR)
+        unseen = fmax(unseen, diff_percent(diff, diff->most_unclear.measure.noise));
     if (!isfinite(unseen))
         diff_input_warn(input,
                         "--fail-above has nothing to measure %s against; add --compare "
@@ -235,6 +238,19 @@ static void warn_if_blind(struct diff_input *input, double gate)
                         "the noise could hide a change of %.1f%%, which is above "
                         "--fail-above; record for longer, or with a higher -F",
                         unseen);
+}
+
+/* Text holds them itself, so a terminal that shows it would have them twice. */
+static void print_caveats(const struct diff_input *input, const struct request *request)
+{
+    if (request->format == FORMAT_TEXT && request->report.width)
+        return;
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        array_each (caveat, &input->caveats[side]) {
+            AUTO_FREE char *warning = diff_input_describe_caveat(input, side, caveat);
+            console_warning("%s", warning);
+        }
+    }
 }
 
 static struct error *check_gate(const struct diff *diff, double gate)
@@ -275,6 +291,7 @@ struct error *command_diff(int argc, char **argv)
     TRY(options_parse(&syntax, argc, argv, &line));
     TRY(take_request(&line, &request, &input));
     TRY(diff_input_compare(&input, (enum diff_basis)request.basis));
+    print_caveats(&input, &request);
     if (request.report.has_gate)
         warn_if_blind(&input, request.report.gate);
     TRY(append_result(&request, &text));

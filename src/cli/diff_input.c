@@ -33,6 +33,13 @@ void diff_input_warn(struct diff_input *input, const char *format, ...)
     array_push(&input->warnings, message);
 }
 
+char *diff_input_describe_caveat(const struct diff_input *input, enum diff_side side,
+                                 const struct caveat *caveat)
+{
+    return heap_format("%s (%s): %s", diff_input_side_name(side), input->inputs[side].path,
+                       caveat->text);
+}
+
 static struct error *read_side(struct input *input, struct diff_batches *batches)
 {
     enum sample_kind kind = input->event                       ? SAMPLE_EVENT
@@ -94,11 +101,6 @@ static void warn_of_gaps(struct diff_input *input, enum diff_side side)
 {
     const struct input *own = &input->inputs[side];
     const struct profile *other = &input->inputs[!side].profile;
-    double lost = (double)own->tally.recording.progress.lost_samples;
-    double taken = lost + (double)own->tally.total.samples + (double)own->tally.wait_total.samples;
-    if (lost > NOTABLE_SHARE * taken)
-        diff_input_warn(input, "%s lost %.0f%% of its samples, and not evenly from all functions",
-                        own->path, 100 * lost / taken);
     if (!quality_modes(&own->profile).kernel &&
         (double)quality_modes(other).kernel > NOTABLE_SHARE * (double)other->total.weight)
         diff_input_warn(input, "%s has no time in the kernel, perhaps for lack of privilege",
@@ -147,8 +149,10 @@ struct error *diff_input_compare(struct diff_input *input, enum diff_basis basis
         return error_add(error_new("no sample passes all the filters together"),
                          "each of them matches some samples, so leave one out");
     warn_of_settings(input);
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         warn_of_gaps(input, side);
+        input->caveats[side] = caveats_of(&input->inputs[side]);
+    }
     warn_of_matching(input);
     warn_of_understatement(input);
     return NULL;
@@ -158,6 +162,7 @@ void diff_input_deinit(struct diff_input *input)
 {
     diff_deinit(&input->diff);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        caveats_deinit(&input->caveats[side]);
         selection_deinit(&input->selections[side]);
         diff_batches_deinit(&input->batches[side]);
         input_deinit(&input->inputs[side]);

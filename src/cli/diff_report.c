@@ -105,6 +105,14 @@ static void append_side(const struct diff_input *input, enum diff_side side, str
     else
         json_literal(json, "seconds", number_exact_seconds(cost.weight).text);
     json_string(json, "damage", recording->damage);
+    json_open(json, "caveats", '[');
+    array_each (caveat, &input->caveats[side]) {
+        json_open_row(json, NULL);
+        json_string(json, "kind", caveat->kind);
+        json_string(json, "text", caveat->text);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
     json_close(json, '}');
 }
 
@@ -136,6 +144,42 @@ static void append_moves(const struct diff *diff, struct json *json)
     json_close(json, ']');
 }
 
+static void append_warnings(const struct diff_input *input, struct json *json)
+{
+    json_open(json, "warnings", '[');
+    array_each (warning, &input->warnings)
+        json_string(json, NULL, *warning);
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        array_each (caveat, &input->caveats[side]) {
+            AUTO_FREE char *warning = diff_input_describe_caveat(input, side, caveat);
+            json_string(json, NULL, warning);
+        }
+    }
+    json_close(json, ']');
+}
+
+static void append_unclear(const struct diff *diff, struct json *json)
+{
+    const struct diff_row *row = &diff->most_unclear;
+    if (row->verdict != DIFF_UNCLEAR) {
+        json_string(json, "unclear", NULL);
+        return;
+    }
+    json_open_row(json, "unclear");
+    json_string(json, "function", row->subject.function ? row->function->name : NULL);
+    append_number(json, "change_percent", diff_percent(diff, row->measure.change));
+    append_number(json, "noise_percent", diff_percent(diff, row->measure.noise));
+    json_close(json, '}');
+}
+
+static const char *outcome_of(const struct diff *diff)
+{
+    if (diff->change_count || diff_is_change(diff->whole.verdict))
+        return "changed";
+    return diff->most_unclear.verdict == DIFF_UNCLEAR || diff_lacks_yardstick(diff) ? "unclear"
+                                                                                    : "same";
+}
+
 void diff_report_append_json(const struct diff_report *report, struct json *json)
 {
     const struct diff *diff = &report->input->diff;
@@ -150,7 +194,9 @@ void diff_report_append_json(const struct diff_report *report, struct json *json
         append_side(report->input, side, json);
     append_number(json, "scale", diff->judge.yardstick.scale);
     append_number(json, "drift_percent", 100 * diff->judge.yardstick.drift);
+    json_string(json, "outcome", outcome_of(diff));
     append_whole(diff, json);
+    append_unclear(diff, json);
     json_open_row(json, "sensitivity");
     json_string(json, "function", diff->hottest ? diff->hottest->function->name : NULL);
     append_number(json, "growth_percent", diff->hottest ? 100 * diff->sensitivity : INFINITY);
@@ -158,10 +204,7 @@ void diff_report_append_json(const struct diff_report *report, struct json *json
     append_number(json, "fail_above", report->has_gate ? report->gate : INFINITY);
     json_literal(json, "failed",
                  report->has_gate && diff_excess(diff, report->gate) ? "true" : "false");
-    json_open(json, "warnings", '[');
-    array_each (warning, &report->input->warnings)
-        json_string(json, NULL, *warning);
-    json_close(json, ']');
+    append_warnings(report->input, json);
     append_moves(diff, json);
     json_integer(json, "changes", diff->change_count);
     size_t available = diff_report_available(report);

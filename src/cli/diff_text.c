@@ -32,6 +32,11 @@ static void append_side(const struct diff_input *input, enum diff_side side, str
         text_append_visible(text, header->host);
     }
     buffer_append_byte(text, '\n');
+    array_each (caveat, &input->caveats[side]) {
+        buffer_append_text(text, "        warning: ");
+        text_append_visible(text, caveat->text);
+        buffer_append_byte(text, '\n');
+    }
 }
 
 static void append_outcome(const struct diff *diff, struct buffer *text)
@@ -43,15 +48,37 @@ static void append_outcome(const struct diff *diff, struct buffer *text)
     };
     const struct diff_row *whole = &diff->whole;
     const char *term = terms[diff->judge.yardstick.basis];
-    if (whole->verdict != DIFF_SAME)
+    if (diff_is_change(whole->verdict))
         buffer_format(text, "In all: %+.1f%% (noise %.1f%%), %s.\n",
                       diff_percent(diff, whole->measure.change),
                       diff_percent(diff, whole->measure.noise), term);
     else if (diff->change_count)
         buffer_format(text, "In all: within the noise of %.1f%%, %s.\n",
                       diff_percent(diff, whole->measure.noise), term);
-    else
-        buffer_append_text(text, "No change beyond the noise.\n");
+    else if (diff->most_unclear.verdict != DIFF_UNCLEAR)
+        buffer_append_text(text, diff_lacks_yardstick(diff)
+                                     ? "The functions kept their proportions.\n"
+                                     : "No change beyond the noise.\n");
+}
+
+static void append_unclear(const struct diff *diff, struct buffer *text)
+{
+    const struct diff_row *row = &diff->most_unclear;
+    if (row->verdict != DIFF_UNCLEAR)
+        return;
+    buffer_append_text(text, "Too noisy to tell whether ");
+    if (row->subject.function) {
+        const struct cost *all = diff->whole.cost;
+        text_append_visible(text, row->function->name);
+        buffer_format(text, "%s, at %s before and %s after,",
+                      row->subject.scope == DIFF_TOTAL ? " with its callees" : "",
+                      number_share(row->cost[DIFF_BEFORE].weight, all[DIFF_BEFORE].weight).text,
+                      number_share(row->cost[DIFF_AFTER].weight, all[DIFF_AFTER].weight).text);
+    } else {
+        buffer_append_text(text, "the whole");
+    }
+    buffer_format(text, " changed: %+.1f%%, with a noise of %.1f%%.\n",
+                  diff_percent(diff, row->measure.change), diff_percent(diff, row->measure.noise));
 }
 
 static void append_sensitivity(const struct diff *diff, struct buffer *text)
@@ -107,6 +134,7 @@ static void append_moves(const struct diff *diff, struct buffer *text)
 void diff_report_append_verdict(const struct diff_report *report, struct buffer *text)
 {
     append_outcome(&report->input->diff, text);
+    append_unclear(&report->input->diff, text);
     append_sensitivity(&report->input->diff, text);
     AUTO_FREE char *advice = diff_report_scale_advice(report->input);
     if (advice)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/caveats.h"
 #include "cli/event_parts.h"
 #include "cli/output.h"
 #include "cli/summary_parts.h"
@@ -131,10 +132,10 @@ static void add_warnings(const struct view *view)
 
 static void add_distortions(const struct view *view)
 {
-    for (size_t number = 0; number < SUMMARY_SHARE_WARNINGS; number++) {
-        AUTO_FREE char *warning = summary_share_warning(&view->input->tally.recording, number);
-        if (warning)
-            summary_add_line(view, "Warning", "%s", warning);
+    CLEANUP(caveats_deinit) caveat_list caveats = caveats_of(view->input);
+    array_each (caveat, &caveats) {
+        if (!caveat->has_own_line)
+            summary_add_line(view, "Warning", "%s", caveat->text);
     }
 }
 

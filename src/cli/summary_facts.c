@@ -1,4 +1,5 @@
 /* The summary for scripts: a JSON object, or the same keys and values as rows of CSV. */
+#include "cli/caveats.h"
 #include "cli/event_parts.h"
 #include "cli/summary_parts.h"
 
@@ -129,10 +130,10 @@ static void add_all(struct facts *facts, const struct view *view)
     }
     facts_close_group(facts, ']');
     facts_open_group(facts, "distortions", '[');
-    for (size_t number = 0; number < SUMMARY_SHARE_WARNINGS; number++) {
-        AUTO_FREE char *warning = summary_share_warning(profile->recording, number);
-        if (warning)
-            facts_add_text(facts, NULL, warning);
+    CLEANUP(caveats_deinit) caveat_list caveats = caveats_of(view->input);
+    array_each (caveat, &caveats) {
+        if (!caveat->has_own_line)
+            facts_add_text(facts, NULL, caveat->text);
     }
     facts_close_group(facts, ']');
 }

@@ -34,13 +34,6 @@ void summary_quality_write_terms(const struct input *input, struct json *json);
 void summary_share_lines(const struct view *view);
 void summary_share_facts(struct facts *facts, const struct recording *recording);
 
-enum {
-    SUMMARY_SHARE_WARNINGS = 2,
-};
-
-/* The warning of that number if it applies, and else NULL. The caller frees it. */
-char *summary_share_warning(const struct recording *recording, size_t number);
-
 /* These write nothing for a recording without waits or disk requests. */
 void summary_waits_lines(const struct view *view);
 void summary_waits_table(const struct view *view);

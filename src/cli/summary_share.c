@@ -1,14 +1,5 @@
 /* The summary's account of the hypervisor and of CPU quotas. */
 #include "cli/summary_parts.h"
-#include "os/os.h"
-
-enum {
-    /* More than this part of the time distorts a profile. */
-    DISTORTING_FRACTION = 20,
-};
-
-/* The kernel counts stolen time in hundredths of a second, so less than this proves nothing. */
-#define LEAST_STOLEN (SECOND / 10)
 
 static bool has_text(const char *text)
 {
@@ -71,20 +62,4 @@ void summary_share_facts(struct facts *facts, const struct recording *recording)
     add_if_known(facts, "throttled_periods", share->has_quota,
                  number_integer(share->throttled_periods));
     facts_add_text(facts, "quota_note", has_text(share->quota_note) ? share->quota_note : NULL);
-}
-
-char *summary_share_warning(const struct recording *recording, size_t number)
-{
-    const struct machine_share *share = &recording->progress.share;
-    if (number == 0 && share->knows_stolen && share->stolen >= LEAST_STOLEN &&
-        share->stolen > share->wanted / DISTORTING_FRACTION)
-        return heap_format("%s of the CPU time was stolen by the hypervisor, which distorts this "
-                           "profile: the host is overloaded, or limits this machine",
-                           number_share(share->stolen, share->wanted).text);
-    if (number == 1 && share->has_quota &&
-        share->throttled > recording->progress.duration / DISTORTING_FRACTION)
-        return heap_format("a CPU quota throttled the target for %s, which distorts this profile: "
-                           "its threads stood still wherever the quota ran out",
-                           number_seconds(share->throttled).text);
-    return NULL;
 }

@@ -17,7 +17,7 @@ WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
               "run_queue poll child").split()
 WRITES, LISTENS = 4, 8
-MEAN_PERIOD, MAX_PERIOD = 38, 40
+STOLEN, WANTED, THROTTLED, LOST_TIME, MEAN_PERIOD, MAX_PERIOD = 6, 8, 12, 20, 38, 40
 
 # `size` is what marks a PE image.
 Module = namedtuple(

@@ -13,6 +13,10 @@
 
 #define MAIN_CALLER_SHARE 0.7
 
+/* A subject is the same only if its confidence interval lies within this percentage of the whole.
+ */
+#define EQUIVALENCE_MARGIN 5.0
+
 struct candidate {
     struct diff_subject subject;
     double order;
@@ -20,11 +24,9 @@ struct candidate {
 
 const char *diff_verdict_key(enum diff_verdict verdict)
 {
-    static const char *const keys[] = {[DIFF_SAME] = "same",
-                                       [DIFF_GREW] = "grew",
-                                       [DIFF_NEW] = "new",
-                                       [DIFF_SHRANK] = "shrank",
-                                       [DIFF_GONE] = "gone"};
+    static const char *const keys[] = {
+        [DIFF_SAME] = "same", [DIFF_UNCLEAR] = "unclear", [DIFF_GREW] = "grew",
+        [DIFF_NEW] = "new",   [DIFF_SHRANK] = "shrank",   [DIFF_GONE] = "gone"};
     return keys[verdict];
 }
 
@@ -156,16 +158,55 @@ static void list_others(struct diff *diff)
     }
 }
 
+/* The noise of what the machine governs is as large as its time, so there only a difference that
+ * was seen counts. */
+static bool is_unclear(const struct diff *diff, const struct diff_row *row)
+{
+    const struct diff_judge *judge = &diff->judge;
+    double change = fabs(row->measure.change);
+    double noise = diff_judge_noise_of_program(judge, row->subject);
+    return diff_percent(diff, change + fmax(noise, change)) > EQUIVALENCE_MARGIN &&
+           !diff_judge_direction(judge, &judge->passing, row->subject);
+}
+
+static void mark_if_unclear(struct diff *diff, struct diff_row *row)
+{
+    if (row->verdict != DIFF_SAME || !is_unclear(diff, row))
+        return;
+    row->verdict = DIFF_UNCLEAR;
+    const struct diff_row *most = &diff->most_unclear;
+    if (most->verdict != DIFF_UNCLEAR ||
+        (most->subject.scope == row->subject.scope && row->subject.function &&
+         fabs(row->measure.change) > fabs(most->measure.change)))
+        diff->most_unclear = *row;
+}
+
+static void find_unclear(struct diff *diff)
+{
+    array_each (row, &diff->rows)
+        mark_if_unclear(diff, row);
+    /* Beside a change, its callers' totals are noisy for no reason of their own. */
+    bool tries_totals = diff->judge.trusts_totals && !diff->change_count &&
+                        diff->most_unclear.verdict != DIFF_UNCLEAR;
+    for (uint32_t function = 1; tries_totals && function < diff->match.functions.count;
+         function++) {
+        struct diff_row row = row_of(diff, (struct diff_subject){function, DIFF_TOTAL}, 0);
+        if (row.cost[DIFF_BEFORE].weight || row.cost[DIFF_AFTER].weight)
+            mark_if_unclear(diff, &row);
+    }
+    mark_if_unclear(diff, &diff->whole);
+}
+
 static int rank_of(const struct diff_row *row)
 {
-    return row->verdict == DIFF_SAME ? 2 : row->measure.change < 0;
+    return diff_is_change(row->verdict) ? row->measure.change < 0 : 2;
 }
 
 static void find_hottest(struct diff *diff)
 {
     uint64_t most = 0;
     array_each (row, &diff->rows) {
-        if (row->verdict == DIFF_SAME && row->cost[DIFF_BEFORE].weight > most &&
+        if (!diff_is_change(row->verdict) && row->cost[DIFF_BEFORE].weight > most &&
             !diff_ledger_series(&diff->judge.passing, row->subject)->fickle[DIFF_BEFORE]) {
             most = row->cost[DIFF_BEFORE].weight;
             diff->hottest = row;
@@ -253,6 +294,7 @@ struct error *diff_init(struct diff *diff, const struct diff_source sources[DIFF
     find_changes(diff);
     list_others(diff);
     array_sort(&diff->rows, compare_rows);
+    find_unclear(diff);
     find_hottest(diff);
     return NULL;
 }
@@ -264,6 +306,11 @@ void diff_deinit(struct diff *diff)
     diff_tree_deinit(&diff->tree);
     free(diff->new_numbers);
     diff_match_deinit(&diff->match);
+}
+
+bool diff_lacks_yardstick(const struct diff *diff)
+{
+    return diff->hottest && !isfinite(diff->sensitivity);
 }
 
 double diff_percent(const struct diff *diff, double weight)
@@ -283,7 +330,7 @@ double diff_growth(const struct diff_row *row)
 
 static bool exceeds(const struct diff *diff, const struct diff_row *row, double percent)
 {
-    return row->verdict != DIFF_SAME && diff_percent(diff, row->measure.change) > percent;
+    return diff_is_change(row->verdict) && diff_percent(diff, row->measure.change) > percent;
 }
 
 const struct diff_row *diff_excess(const struct diff *diff, double percent)

@@ -5,6 +5,7 @@
 
 enum diff_verdict {
     DIFF_SAME,
+    DIFF_UNCLEAR, /* within the noise, which leaves room for a large change */
     DIFF_GREW,
     DIFF_NEW,
     DIFF_SHRANK,
@@ -13,6 +14,11 @@ enum diff_verdict {
 
 /* A stable word, such as "grew". */
 const char *diff_verdict_key(enum diff_verdict verdict);
+
+static inline bool diff_is_change(enum diff_verdict verdict)
+{
+    return verdict != DIFF_SAME && verdict != DIFF_UNCLEAR;
+}
 
 struct diff_row {
     struct diff_subject subject;
@@ -33,6 +39,9 @@ struct diff {
      * other functions with time of their own, by the size of their difference. */
     ARRAY(struct diff_row) rows;
     size_t change_count;
+    /* The unclear subject that differs most: a function's own time if any is unclear, else a total,
+     * else the whole. Zeroed if there is none. */
+    struct diff_row most_unclear;
     double cut_shares[DIFF_SIDES];  /* of the weight, in stacks that are not whole */
     const struct diff_row *hottest; /* in BEFORE, of the rows that are no change; or NULL */
     double sensitivity;             /* of that function: see diff_judge_sensitivity */
@@ -42,6 +51,9 @@ struct diff {
 MUST_CHECK struct error *diff_init(struct diff *diff, const struct diff_source sources[DIFF_SIDES],
                                    enum diff_basis basis);
 void diff_deinit(struct diff *diff);
+
+/* Whether the hottest function is so much of the time that no change in it could show. */
+bool diff_lacks_yardstick(const struct diff *diff);
 
 /* A change or its noise as a percentage of all that passes the filter in BEFORE, or of AFTER's if
  * BEFORE has none. */

@@ -52,11 +52,11 @@ static struct diff_series durations_of(const struct diff_source sources[DIFF_SID
     return durations;
 }
 
-struct diff_measure diff_judge_measure(const struct diff_judge *judge,
-                                       const struct diff_ledger *ledger,
-                                       struct diff_subject subject)
+static struct diff_measure measure_series(const struct diff_judge *judge,
+                                          const struct diff_ledger *ledger,
+                                          struct diff_subject subject,
+                                          const struct diff_series *series)
 {
-    const struct diff_series *series = diff_ledger_series(ledger, subject);
     bool is_filtered = ledger != &judge->recorded && judge->passing.tree;
     const struct diff_series *whole =
         diff_ledger_whole(is_filtered ? &judge->passing : &judge->recorded);
@@ -65,6 +65,20 @@ struct diff_measure diff_judge_measure(const struct diff_judge *judge,
     struct diff_measure measure = diff_noise_measure(&judge->yardstick, series, risk);
     measure.noise = fmax(measure.noise, LEAST_CHANGE * (double)whole->cost[DIFF_BEFORE].weight);
     return measure;
+}
+
+struct diff_measure diff_judge_measure(const struct diff_judge *judge,
+                                       const struct diff_ledger *ledger,
+                                       struct diff_subject subject)
+{
+    return measure_series(judge, ledger, subject, diff_ledger_series(ledger, subject));
+}
+
+double diff_judge_noise_of_program(const struct diff_judge *judge, struct diff_subject subject)
+{
+    struct diff_series series = *diff_ledger_series(&judge->passing, subject);
+    series.fickle[DIFF_BEFORE] = series.fickle[DIFF_AFTER] = 0;
+    return measure_series(judge, &judge->passing, subject, &series).noise;
 }
 
 int diff_judge_direction(const struct diff_judge *judge, const struct diff_ledger *ledger,
@@ -158,6 +172,20 @@ static void find_steady(struct diff_judge *judge, struct diff_tree *tree, double
     }
 }
 
+/* A timer goes on while the hypervisor steals the CPU, so samples may hold any part of that time.
+ * Lost samples are missing from them. Neither is known by function. */
+static double max_bias_of(const struct diff_source *source)
+{
+    const struct tally *tally = source->profile->tally;
+    const struct run_progress *progress = &tally->recording.progress;
+    const struct machine_share *share = &progress->share;
+    double kept = (double)tally->total.samples + (double)tally->wait_total.samples;
+    double bias = (double)progress->lost_samples / fmax(kept, 1);
+    if (share->knows_stolen && share->wanted && source->batches->kind != SAMPLE_EVENT)
+        bias += (double)share->stolen / (double)share->wanted;
+    return bias;
+}
+
 void diff_judge_init(struct diff_judge *judge, struct diff_tree *tree, size_t function_count,
                      const struct diff_source sources[DIFF_SIDES], enum diff_basis basis,
                      bool trusts_totals)
@@ -174,6 +202,8 @@ void diff_judge_init(struct diff_judge *judge, struct diff_tree *tree, size_t fu
         .recorded = whole,
         .has_phases = diff_noise_has_phases(&judge->recorded),
     };
+    for (enum diff_side side = 0; basis != DIFF_BY_REST && side < DIFF_SIDES; side++)
+        judge->yardstick.max_bias[side] = max_bias_of(&sources[side]);
     struct diff_series durations = durations_of(sources);
     struct diff_yardstick plain = judge->yardstick;
     plain.basis = DIFF_BY_TOTAL;

@@ -27,6 +27,9 @@ struct diff_measure diff_judge_measure(const struct diff_judge *judge,
                                        const struct diff_ledger *ledger,
                                        struct diff_subject subject);
 
+/* The noise of what passes the filter, without the allowance for time that the machine governs. */
+double diff_judge_noise_of_program(const struct diff_judge *judge, struct diff_subject subject);
+
 /* 1 if it grew beyond the noise, -1 if it shrank, and otherwise 0. */
 int diff_judge_direction(const struct diff_judge *judge, const struct diff_ledger *ledger,
                          struct diff_subject subject);

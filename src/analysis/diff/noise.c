@@ -210,7 +210,7 @@ static double drift_variance(const struct diff_yardstick *yardstick,
 struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
                                        const struct diff_series *series, double risk)
 {
-    double variance = 0, doubt = 0;
+    double variance = 0, doubt = 0, bias = 0;
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         double own = diff_noise_sampling(yardstick, series, side) /
                      square(side == DIFF_AFTER ? yardstick->scale : 1);
@@ -218,13 +218,15 @@ struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
         for (size_t batch = 0; batch < DIFF_MOST_BATCHES; batch++)
             batches += size_of(yardstick, side, batch) > 0;
         variance += own;
+        bias = fmax(bias, yardstick->max_bias[side] * (double)series->cost[side].weight /
+                              (side == DIFF_AFTER ? yardstick->scale : 1));
         doubt += square(own) / (double)(GREATER(batches, FEW_BATCHES) - 1);
     }
     variance += drift_variance(yardstick, series);
     /* The degrees of freedom are Welch's. A nanosecond of noise keeps rounding from counting. */
     double threshold = doubt > 0 ? diff_noise_threshold(risk, square(variance) / doubt) : 0;
     return (struct diff_measure){change_of(yardstick, series),
-                                 fmax(threshold, LEAST_THRESHOLD) * sqrt(variance) + 1};
+                                 fmax(threshold, LEAST_THRESHOLD) * sqrt(variance) + bias + 1};
 }
 
 /* The batches that lie at even steps through the weight of one side. */

@@ -22,6 +22,9 @@ struct diff_yardstick {
     const struct diff_series *recorded; /* all the samples */
     bool has_phases;                    /* both recordings go through the same ones */
     double drift; /* a large function's standard deviation from run to run, over its time */
+    /* The part by which a side's weights may all be off, where the yardstick is not off with them.
+     */
+    double max_bias[DIFF_SIDES];
 };
 
 /* Both are weights on BEFORE's scale. */

@@ -4,6 +4,7 @@
 
 #include "analysis/quality.h"
 #include "base/text.h"
+#include "cli/caveats.h"
 #include "cli/event_parts.h"
 #include "cli/vtune/knobs.h"
 #include "cli/vtune/reports.h"
@@ -189,10 +190,10 @@ static void add_platform(const struct report *report, const struct recording *re
     AUTO_FREE char *collector =
         heap_format("%s with the %s engine", header->producer, header->engine);
     add_text(report, 1, "Collector Type", collector);
-    for (size_t number = 0; number < SUMMARY_SHARE_WARNINGS; number++) {
-        AUTO_FREE char *warning = summary_share_warning(recording, number);
-        if (warning)
-            add_text(report, 1, "Warning", warning);
+    CLEANUP(caveats_deinit) caveat_list caveats = caveats_of(report->dataset->input);
+    array_each (caveat, &caveats) {
+        if (!caveat->has_own_line)
+            add_text(report, 1, "Warning", caveat->text);
     }
 }
 

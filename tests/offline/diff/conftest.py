@@ -23,7 +23,8 @@ def sampled(tmp_path):
     """Makes up a recording of a busy program, whose every sample falls by chance."""
     seeds = itertools.count()
 
-    def sampled(costs=SHOP, samples=40_000, seconds=40, period=1_000_000, **options):
+    def sampled(costs=SHOP, samples=40_000, seconds=40, period=1_000_000, saved=None,
+                **options):
         seed = next(seeds)
         chance = random.Random(seed)
         recording = Recording(period)
@@ -32,7 +33,7 @@ def sampled(tmp_path):
             drawn = chance.choices(range(len(stacks)), list(costs.values()), k=samples // 200)
             for index, stack in enumerate(stacks):
                 recording.add(stack, drawn.count(index), seconds=seconds * step / 200, **options)
-        return recording.save(tmp_path / f"{seed}.stackout", seconds=seconds)
+        return recording.save(tmp_path / f"{seed}.stackout", seconds=seconds, **saved or {})
 
     return sampled
 

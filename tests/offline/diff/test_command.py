@@ -49,7 +49,7 @@ def test_the_gate(stackout, pair, flags, code):
 def test_a_gate_that_is_too_fine_for_the_samples_says_so(stackout, sampled):
     result = stackout("diff", sampled(samples=400), sampled(samples=400), "--fail-above", 1)
     assert "the noise could hide a change" in result.stderr
-    assert "No change beyond the noise" in result.stdout
+    assert "Too noisy to tell" in result.stdout and "No change" not in result.stdout
 
 
 def test_a_gate_says_when_it_took_more_time_for_more_work(diff, sampled):
