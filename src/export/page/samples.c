@@ -3,6 +3,7 @@
 #include "analysis/call_times.h"
 #include "analysis/event_ratios.h"
 #include "analysis/wait_chains.h"
+#include "export/page/blame.h"
 #include "model/counter.h"
 #include "os/os.h"
 
@@ -24,9 +25,10 @@ struct writer {
     uint32_t *cause_numbers;  /* by entry */
     uint32_t *lock_numbers;
     struct map holder_numbers;
+    struct page_blame blame;
     uint64_t seen;
     bool differs; /* from the first reading */
-    struct page_table cpu, spans, causes, locks, holders, blame, counts, calls;
+    struct page_table cpu, spans, causes, locks, holders, counts, calls;
 };
 
 static bool is_full(const struct writer *writer)
@@ -81,17 +83,15 @@ static uint32_t add_cause(struct writer *writer, uint32_t entry)
     return writer->cause_numbers[entry];
 }
 
-/* As for a span, a weight that equals the length is stored as 0. */
 static void add_blame(struct blame_sink *sink, const struct blame_transfer *transfer)
 {
     struct writer *writer = CONTAINER_OF(sink, struct writer, blame_sink);
     uint32_t from = add_holder(writer, transfer->from);
     uint32_t to = add_holder(writer, transfer->to);
-    uint64_t length = transfer->range.to - transfer->range.from;
+    uint32_t cause = add_cause(writer, (uint32_t)(transfer->wait - writer->waits->items));
     if (from != to)
-        PAGE_ADD(&writer->blame, transfer->range.from, length,
-                 transfer->weight == length ? 0 : transfer->weight,
-                 add_cause(writer, (uint32_t)(transfer->wait - writer->waits->items)), from, to);
+        page_blame_add(&writer->blame,
+                       (struct page_blame_row){transfer->range, transfer->weight, cause, from, to});
 }
 
 static void add_wait(struct writer *writer, const struct sample *sample)
@@ -253,7 +253,8 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
                    {"kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
                     "waker", "wakerNode", "wakerSite", "holder", "end"}},
         .holders = {.name = "holders", {"lock", "thread", "node", "site"}},
-        .blame = {.name = "blame", {"+time", "length", "weight", "cause", "from", "to"}},
+        .blame = {.filter = filter,
+                  .duration = filter_overlap(filter, 0, profile->recording->progress.duration)},
         .locks = {.name = "locks", {"name"}},
         .counts = {.name = "counts", {"+time", "thread", "node", "weight", "event", "unsampled"}},
         .calls = {.name = "calls",
@@ -266,10 +267,11 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     struct error *error = read_again(&writer);
     if (!error && waits->tally)
         wait_chains_trace_blame(waits, &writer.blame_sink);
-    struct page_table *all[] = {&writer.cpu,     &writer.spans, &writer.causes, &writer.locks,
-                                &writer.holders, &writer.blame, &writer.counts, &writer.calls};
+    struct page_table *all[] = {&writer.cpu,     &writer.spans,  &writer.causes, &writer.locks,
+                                &writer.holders, &writer.counts, &writer.calls};
     for (size_t index = 0; index < COUNT_OF(all); index++)
         page_table_finish(all[index], tables);
+    page_blame_finish(&writer.blame, tables);
     write_events(names, tables);
     write_counted(names, tables);
     write_exact_times(names, filter, tables);

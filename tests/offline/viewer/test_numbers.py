@@ -100,9 +100,15 @@ def test_blame_passes_through_a_queue_whatever_the_filters(view, filters, state)
 
 
 @pytest.mark.full
-def test_a_queue_too_long_to_trace_in_full(view):
+def test_merged_blame_loses_nothing_between_ranges(view):
+    ranges = ["--time=0:2", "--time=2.001:5"]
+    agreement.locks(view(queue(20, 10_000), analysis="waits", filters=ranges), thread="worker7")
+
+
+@pytest.mark.full
+def test_a_queue_too_long_to_trace_in_full_keeps_the_page_small_and_right(view):
     page = view(queue(60, 300_000), analysis="waits")
-    agreement.locks(page)
+    assert page.path.stat().st_size < 3_000_000
     agreement.locks(page, thread="worker7")
 
 
