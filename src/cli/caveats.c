@@ -79,6 +79,14 @@ static void check_lost_samples(struct check *check)
             number_count(lost).text);
 }
 
+static void check_switch_gaps(struct check *check)
+{
+    struct switch_gaps gaps = check->recording->progress.gaps;
+    if (gaps.count)
+        add(check, "context switches were lost, so %s of the threads' time is unknown",
+            number_seconds(gaps.thread_time).text);
+}
+
 static void check_rate(struct check *check)
 {
     uint64_t nominal = number_rate(check->recording->header.period);
@@ -147,6 +155,7 @@ static const struct {
     {"damage", check_damage, true},
     {"lost_time", check_lost_time, true},
     {"lost_samples", check_lost_samples, true},
+    {"switch_gaps", check_switch_gaps, true},
     {"lowered_rate", check_rate, true},
     {"cut_stacks", check_cut_stacks, true},
     {"guessed_frames", check_guessed_frames, true},

@@ -18,6 +18,7 @@ WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted
               "run_queue poll child").split()
 WRITES, LISTENS = 4, 8
 STOLEN, WANTED, THROTTLED, LOST_TIME, MEAN_PERIOD, MAX_PERIOD = 6, 8, 12, 20, 38, 40
+GAPS, GAP_TIME = 34, 36
 
 # `size` is what marks a PE image.
 Module = namedtuple(

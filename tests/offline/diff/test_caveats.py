@@ -18,7 +18,8 @@ def test_every_format_repeats_every_caveat(stackout, diff, browser, tmp_path, si
     made = made_up.shop()
     made.log(5, made_up.WARNING, "12 events were lost\x1b[2J")
     share = ELEVEN_PERCENT_STOLEN | {THROTTLED: 10**9, LOST_TIME: 10**9, MEAN_PERIOD: 4 * 10**7,
-                                     MAX_PERIOD: 5 * 10**7}
+                                     MAX_PERIOD: 5 * 10**7, made_up.GAPS: 1,
+                                     made_up.GAP_TIME: 10**8}
     bad = made.save(tmp_path / "bad", lost=25, complete=False, share=share)
     made = Recording()
     made.add(["main", "serve", "parse"], 100)
@@ -28,7 +29,7 @@ def test_every_format_repeats_every_caveat(stackout, diff, browser, tmp_path, si
     caveats = result[side]["caveats"]
     assert result["after" if side == "before" else "before"]["caveats"] == []
     expected = [("stolen", "11.0%"), ("throttled", "1.000 s"), ("damage", "cut short"),
-                ("lost_time", "1.000 s"), ("lost_samples", "20.0%"),
+                ("lost_time", "1.000 s"), ("lost_samples", "20.0%"), ("switch_gaps", "0.100 s"),
                 ("lowered_rate", "from 1,000 Hz to 25 Hz on average, and 20 Hz"),
                 ("cut_stacks", "5.0%"), ("guessed_frames", "10.0%"), ("log", "no symbols"),
                 ("log", "12 events")]
