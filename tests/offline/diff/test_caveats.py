@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import event_recordings, made_up
+from support import event_recordings, full, made_up
 from support.made_up import (LOST_TIME, MAX_PERIOD, MEAN_PERIOD, STOLEN, THROTTLED, VMLINUX, WANTED,
                              Recording, frame)
 
@@ -13,7 +13,7 @@ from .conftest import SHOP, changed, findings
 ELEVEN_PERCENT_STOLEN = {STOLEN: 11 * 10**8, WANTED: 10**10}
 
 
-@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize("side", [full("before"), "after"])
 def test_every_format_repeats_every_caveat(stackout, diff, browser, tmp_path, side):
     made = made_up.shop()
     made.log(5, made_up.WARNING, "12 events were lost\x1b[2J")
@@ -78,7 +78,7 @@ def test_no_change_needs_enough_samples(stackout, sampled, diff):
     assert diff(sampled(small, 1000), sampled(small, 1000))["outcome"] == "unclear"
 
 
-@pytest.mark.parametrize("basis", ["total", "rate"])
+@pytest.mark.parametrize("basis", ["total", full("rate")])
 def test_stolen_time_and_lost_samples_are_not_the_programs_change(sampled, diff, basis):
     def compare(costs=SHOP, **options):
         return diff(before, sampled(costs, **options), "--compare", basis)
