@@ -89,6 +89,8 @@ void wait_tally_add(struct wait_tally *tally, const struct sample *sample,
     bool is_request = sample->kind == SAMPLE_DISK_REQUEST;
     tally->has_requests |= is_request;
     tally->has_waits |= !is_request;
+    tally->missed_events += sample->off_cpu.missed_events;
+    tally->reconstructed += sample->wait.flags & WAIT_RECONSTRUCTED ? sample->weight : 0;
     uint64_t length = sample->wait.length;
     uint64_t extent = GREATER(length ? length : sample->weight, 1);
     uint64_t overlap = filter_overlap(filter, sample->time, extent);

@@ -58,6 +58,8 @@ struct wait_tally {
     ARRAY(struct wait_entry) entries;
     ARRAY(uint64_t) running; /* nanoseconds in the time ranges, by thread; may be short of some */
     ARRAY(struct off_cpu) off_cpu; /* for the same threads, over all the recording */
+    uint64_t missed_events;        /* of the scheduler, over all threads and all the recording */
+    uint64_t reconstructed;        /* nanoseconds of the waits that lacked them */
     bool has_waits; /* or exact running times, which only an analysis of waits gives */
     bool has_requests;
     ARRAY(struct wait_span) spans;

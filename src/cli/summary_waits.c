@@ -76,6 +76,12 @@ void summary_waits_lines(const struct view *view)
             number_share(states.idle, all).text);
         AUTO_FREE char *kinds = wait_describe_kinds(waits);
         summary_add_line(view, "Waits", "%s", kinds);
+        if (waits->tally->missed_events)
+            summary_add_line(
+                view, "Missed events",
+                "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
+                number_count(waits->tally->missed_events).text,
+                number_seconds(waits->tally->reconstructed).text);
         add_histogram(view);
     }
     if (view->input->tally.waits.has_requests)
@@ -175,6 +181,9 @@ void summary_waits_facts(struct facts *facts, const struct view *view)
     facts_add_number(facts, "ready_seconds", number_exact_seconds(states.ready));
     facts_add_number(facts, "blocked_seconds", number_exact_seconds(states.blocked));
     facts_add_number(facts, "idle_seconds", number_exact_seconds(states.idle));
+    facts_add_integer(facts, "missed_scheduler_events", waits->tally->missed_events);
+    facts_add_number(facts, "reconstructed_seconds",
+                     number_exact_seconds(waits->tally->reconstructed));
     add_kinds(facts, "kinds", waits->by_kind);
     add_kinds(facts, "idle_kinds", waits->idle_by_kind);
     add_wait_stacks(facts, waits);

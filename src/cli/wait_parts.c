@@ -47,6 +47,7 @@ void wait_append_phrase(struct buffer *text, const struct waits *waits,
         [WAIT_PREEMPTED] = {"was preempted", NULL},
         [WAIT_THROTTLED] = {"was throttled", NULL},
         [WAIT_RUN_QUEUE] = {"waited for a CPU", NULL},
+        [WAIT_STOLEN] = {"had its CPU stolen", NULL},
         [WAIT_POLL] = {"waited for events", NULL},
         [WAIT_CHILD] = {"waited for a child", NULL},
     };

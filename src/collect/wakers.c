@@ -46,6 +46,7 @@ struct waker wakers_take(struct wakers *wakers, uint64_t wakeup)
         return (struct waker){0};
     uint64_t packed = map_get(&wakers->recent, wakeup, 0) ?: map_get(&wakers->older, wakeup, 0);
     map_remove(&wakers->recent, wakeup, 0);
+    map_remove(&wakers->older, wakeup, 0);
     return (struct waker){(uint32_t)packed >> END_BITS, (uint32_t)(packed >> 32),
                           packed & ((1U << END_BITS) - 1)};
 }

@@ -57,6 +57,7 @@ struct waker {
 struct off_cpu {
     uint64_t ready;
     uint64_t blocked;
+    uint64_t missed_events; /* the switches and wakeups that the engine knows it did not see */
 };
 
 struct sample {

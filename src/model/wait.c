@@ -9,7 +9,7 @@ const char *wait_kind_key(enum wait_kind kind)
         [WAIT_SLEEP] = "sleep",         [WAIT_PAGE_FAULT] = "page_fault",
         [WAIT_PREEMPTED] = "preempted", [WAIT_THROTTLED] = "throttled",
         [WAIT_RUN_QUEUE] = "run_queue", [WAIT_POLL] = "poll",
-        [WAIT_CHILD] = "child",
+        [WAIT_CHILD] = "child",         [WAIT_STOLEN] = "stolen",
     };
     return keys[kind];
 }

@@ -19,6 +19,7 @@ enum wait_kind {
     WAIT_RUN_QUEUE = 10, /* woken, and not yet given a CPU */
     WAIT_POLL = 11,      /* for any of several things, as in epoll_wait */
     WAIT_CHILD = 12,     /* for another process to end */
+    WAIT_STOLEN = 13,    /* it had a CPU, which the hypervisor or an interrupt took */
     WAIT_KIND_COUNT,
 };
 
@@ -28,14 +29,16 @@ const char *wait_kind_key(enum wait_kind kind);
 /* Whether the thread was ready to run, and not blocked. */
 static inline bool wait_is_for_cpu(enum wait_kind kind)
 {
-    return kind == WAIT_PREEMPTED || kind == WAIT_THROTTLED || kind == WAIT_RUN_QUEUE;
+    return kind == WAIT_PREEMPTED || kind == WAIT_THROTTLED || kind == WAIT_RUN_QUEUE ||
+           kind == WAIT_STOLEN;
 }
 
 enum wait_flag {
-    WAIT_BEGAN_EARLIER = 1, /* than the recording, to whose start it is cut */
-    WAIT_UNFINISHED = 2,    /* when the recording ended */
-    WAIT_WRITES = 4,        /* of a disk request */
-    WAIT_LISTENS = 8,       /* on a socket, for new connections */
+    WAIT_BEGAN_EARLIER = 1,  /* than the recording, to whose start it is cut */
+    WAIT_UNFINISHED = 2,     /* when the recording ended */
+    WAIT_WRITES = 4,         /* of a disk request */
+    WAIT_LISTENS = 8,        /* on a socket, for new connections */
+    WAIT_RECONSTRUCTED = 16, /* from the scheduler's totals, since an event of it was missed */
 };
 
 /* It borrows its strings, which may be NULL. */

@@ -274,6 +274,9 @@ static void read_wait_attribute(const struct decoder *decoder, struct input *inp
     case ATTRIBUTE_RUNNING_BLOCKED:
         sample->off_cpu.blocked = number;
         break;
+    case ATTRIBUTE_RUNNING_MISSED:
+        sample->off_cpu.missed_events = number;
+        break;
     case ATTRIBUTE_WAKER_END:
         sample->waker.end = known_end(number);
         break;

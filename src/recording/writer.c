@@ -277,6 +277,7 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_attribute(section, ATTRIBUTE_SAMPLE_WEIGHT, sample->weight, writer->period);
     section_put_attribute(section, ATTRIBUTE_RUNNING_READY, sample->off_cpu.ready, 0);
     section_put_attribute(section, ATTRIBUTE_RUNNING_BLOCKED, sample->off_cpu.blocked, 0);
+    section_put_attribute(section, ATTRIBUTE_RUNNING_MISSED, sample->off_cpu.missed_events, 0);
     section_put_attribute(section, ATTRIBUTE_SAMPLE_FLAGS, sample->flags, 0);
     put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_EVENT, sample->event);
     if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)

@@ -15,7 +15,7 @@ JAVA, DOTNET = 1, 2
 INTERPRETED, COMPILED, PRECOMPILED, STUB, NATIVE_METHOD = range(1, 6)
 WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
-              "run_queue poll child").split()
+              "run_queue poll child stolen").split()
 WRITES, LISTENS = 4, 8
 STOLEN, WANTED, THROTTLED, LOST_TIME, MEAN_PERIOD, MAX_PERIOD = 6, 8, 12, 20, 38, 40
 GAPS, GAP_TIME = 34, 36

@@ -20,6 +20,7 @@ export const WAIT_KINDS = [
   { key: "run_queue", title: "Run queue", state: "ready" },
   { key: "poll", title: "Poll", state: "blocked" },
   { key: "child", title: "Child", state: "blocked" },
+  { key: "stolen", title: "Stolen", state: "ready" },
 ] as const;
 
 export type WaitKind = (typeof WAIT_KINDS)[number];

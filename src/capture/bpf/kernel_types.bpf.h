@@ -127,12 +127,24 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct rq {
+    __u64 clock;
+    __u64 clock_task;
+};
+
 struct cfs_rq {
+    struct rq *rq;
     int throttle_count;
     __u64 throttled_clock_pelt_time;
 };
 
+struct sched_info {
+    __u64 run_delay;
+    __u64 last_queued;
+};
+
 struct sched_entity {
+    __u64 sum_exec_runtime;
     struct cfs_rq *cfs_rq;
 };
 
@@ -182,6 +194,7 @@ struct task_struct {
     int on_cpu;
     unsigned in_iowait : 1;
     struct sched_entity se;
+    struct sched_info sched_info;
     unsigned long nvcsw;
     unsigned long nivcsw;
     char comm[16];

@@ -65,6 +65,8 @@ static void configure_waits(const struct source_options *options, struct sampler
     bpf_program__set_autoload(sampler->progs.on_call_end, is_wanted && !resumes);
     bpf_map__set_autocreate(sampler->maps.watches, is_wanted);
     sampler->rodata->has_resume_hook = resumes;
+    /* Likewise what a kernel gets that skips the programs now and then. */
+    sampler->rodata->drops_one_in = (uint32_t)strtoul(getenv("STACKOUT_BPF_DROP") ?: "", NULL, 10);
     sampler->bss->shortest_sure_wait = options->period;
 }
 

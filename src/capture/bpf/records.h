@@ -73,7 +73,7 @@ struct record_sample {
     __u64 cut_at;
     __u64 word_size; /* 0 if the thread has no user code */
     __u64 purpose;
-    __u64 wakeup; /* of a waker: the time of the wakeup */
+    __u64 wakeup; /* of a waker: as in the record of the wait that it ended */
     char name[RECORD_NAME_SIZE];
 };
 
@@ -93,19 +93,36 @@ struct record_file {
     char path[2 * RECORD_PATH_SIZE];
 };
 
-/* A thread's time since its last such record. It ran, left the CPU at `since`, was blocked until
- * `woken`, and then ready until the prefix's time. Each weight may be 0. */
+/* Since the thread's last record of a wait. */
+struct record_totals {
+    __u64 ran;
+    __u64 ready; /* with the stolen time */
+    __u64 blocked;
+    __u64 stolen_weight;
+    __u64 missed_events;
+};
+
+/* A thread left the CPU at `since`, was blocked up to `woken`, and was ready from then on. Each
+ * weight may be 0. */
+struct record_times {
+    __u64 since;
+    __u64 woken;
+    __u64 blocked;
+    __u64 ready;
+    __u64 blocked_weight;
+    __u64 ready_weight;
+    __u64 wakeup; /* names the wakeup, if we saw it; otherwise 0 */
+    __u8 was_woken;
+    __u8 is_reconstructed; /* from the scheduler's totals, since events were missed */
+    __u8 is_merged;        /* and it may stand for several waits, in unknown places */
+};
+
 struct record_wait {
     struct record_prefix prefix;
     __u32 pid;
     __u32 tid;
-    __u64 since;
-    __u64 woken;
-    __u64 ran;
-    __u64 ready_total;
-    __u64 blocked_total;
-    __u64 blocked_weight;
-    __u64 ready_weight;
+    struct record_totals totals;
+    struct record_times times;
     __u8 source;
     __u8 word_size;
     __u8 began_earlier;

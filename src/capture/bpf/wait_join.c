@@ -70,15 +70,16 @@ static struct wait judge(struct wait_join *join, const struct record_wait *wait,
 /* It waits for its first turn, and has no user frames to lose. */
 static bool is_newborn(const struct record_wait *wait)
 {
-    return !wait->switches && !wait->began_earlier;
+    return !wait->switches && !wait->began_earlier && !wait->times.is_merged;
 }
 
 /* `stack` gives the user side alone, or says that it is missing. */
 static void deliver(struct wait_join *join, const struct record_wait *wait,
                     struct sample_event stack, unsigned last_flag, struct event_sink *sink)
 {
+    const struct record_times *times = &wait->times;
     if (last_flag && stack.lacks_stack &&
-        wait->blocked_weight + wait->ready_weight < join->negligible)
+        times->blocked_weight + times->ready_weight < join->negligible)
         return;
     struct event event = event_of(join, wait, stack);
     struct sample_event *sample = &event.sample;
@@ -87,24 +88,25 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
     sample->kernel_frames = (const uint64_t *)wait->kernel_frames;
     sample->kernel_frame_count = LESSER(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
     unsigned first_flag = wait->began_earlier ? WAIT_BEGAN_EARLIER : 0;
-    if (wait->blocked_weight) {
-        sample->since = wait->since + join->clock_offset;
-        sample->weight = wait->blocked_weight;
-        sample->wakeup = wait->woken;
+    unsigned flags = times->is_reconstructed ? WAIT_RECONSTRUCTED : 0;
+    if (times->blocked_weight) {
+        sample->since = times->woken - times->blocked + join->clock_offset;
+        sample->weight = times->blocked_weight;
+        sample->wakeup = times->is_merged ? 0 : times->wakeup;
         sample->wait = judge(join, wait, stack.stack);
-        sample->wait.length = wait->woken - wait->since;
-        sample->wait.flags |= first_flag | (wait->ready_weight ? 0 : last_flag);
+        sample->wait.length = times->is_merged ? 0 : times->blocked;
+        sample->wait.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
         sink->on_event(sink, &event);
     }
-    if (wait->ready_weight) {
-        bool was_woken = wait->woken != wait->since || is_newborn(wait);
+    if (times->ready_weight) {
+        bool was_woken = times->was_woken || is_newborn(wait);
         enum wait_kind kind = was_woken ? WAIT_RUN_QUEUE : WAIT_PREEMPTED;
-        sample->since = wait->woken + join->clock_offset;
-        sample->weight = wait->ready_weight;
+        sample->since = times->woken + join->clock_offset;
+        sample->weight = times->ready_weight;
         sample->wakeup = 0;
         sample->wait = (struct wait){wait->was_throttled ? WAIT_THROTTLED : kind,
-                                     (was_woken ? 0 : first_flag) | last_flag,
-                                     .length = wait->prefix.time - wait->woken};
+                                     flags | (was_woken ? 0 : first_flag) | last_flag,
+                                     .length = times->is_merged ? 0 : times->ready};
         sink->on_event(sink, &event);
     }
 }
@@ -121,14 +123,26 @@ static void deliver_waiting(struct wait_join *join, uint32_t tid, struct sample_
     thread_destroy(thread);
 }
 
-static void deliver_running(const struct wait_join *join, const struct record_wait *wait,
-                            struct event_sink *sink)
+static void deliver_totals(const struct wait_join *join, const struct record_wait *wait,
+                           struct event_sink *sink)
 {
-    struct sample_event running = {.weight = GREATER(wait->ran, 1),
-                                   .off_cpu = {wait->ready_total, wait->blocked_total},
-                                   .kind = SAMPLE_RUNNING,
-                                   .since = wait->since - wait->ran + join->clock_offset};
+    const struct record_totals *totals = &wait->totals;
+    uint64_t end = wait->times.since + join->clock_offset;
+    struct sample_event running = {
+        .weight = GREATER(totals->ran, 1),
+        .off_cpu = {totals->ready, totals->blocked, totals->missed_events},
+        .kind = SAMPLE_RUNNING,
+        .since = end - totals->ran};
     struct event event = event_of(join, wait, running);
+    sink->on_event(sink, &event);
+    if (!totals->stolen_weight)
+        return;
+    struct sample_event stolen = {.weight = totals->stolen_weight,
+                                  .lacks_stack = true,
+                                  .kind = SAMPLE_WAIT,
+                                  .since = end - totals->stolen_weight,
+                                  .wait = {.kind = WAIT_STOLEN}};
+    event = event_of(join, wait, stolen);
     sink->on_event(sink, &event);
 }
 
@@ -165,7 +179,8 @@ static void keep_for_stack(struct wait_join *join, const struct record_wait *wai
 static struct sample_event stack_from_ahead(struct wait_join *join, const struct record_wait *wait)
 {
     struct joining_thread *thread = map_get_pointer(&join->threads, wait->tid, 0);
-    if (!thread || (thread->time - join->clock_offset) / RECORD_LANES != wait->since / RECORD_LANES)
+    if (!thread ||
+        (thread->time - join->clock_offset) / RECORD_LANES != wait->times.since / RECORD_LANES)
         return no_stack;
     return (struct sample_event){.registers = &thread->registers,
                                  .stack = &thread->stack.memory,
@@ -176,7 +191,7 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
                         struct event_sink *sink)
 {
     join->count++;
-    deliver_running(join, wait, sink);
+    deliver_totals(join, wait, sink);
     if (wait->source == SOURCE_FOLLOWS) {
         keep_for_stack(join, wait, sink);
     } else if (wait->source == SOURCE_RESTING) {

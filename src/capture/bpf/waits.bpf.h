@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Times each of the target's threads at every context switch, and sends the waits that are kept.
+/* Follows each of the target's threads through every context switch, and sends the waits that are
+ * kept.
  *
  * A wait's user stack is copied after it, when its length is known. From Linux 6.16 that is as the
  * thread leaves the scheduler. Before, it is at the end of the system call, and a thread that
@@ -9,6 +10,7 @@
 #include "capture/bpf/files.bpf.h"
 #include "capture/bpf/interrupts.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
+#include "capture/bpf/thread_account.bpf.h"
 
 enum {
     STATE_UNINTERRUPTIBLE = 2,
@@ -18,6 +20,7 @@ enum {
     AHEAD_INTERVAL = 200000,
     WAKER_INTERVAL = 200000,
     WAKER_BURST = 32,
+    PID_BITS = 22, /* PID_MAX_LIMIT in include/linux/threads.h */
     CALL_SELECT_64 = 23,
     CALL_PSELECT_64 = 270,
     CALL_POLL_64 = 7,
@@ -30,48 +33,34 @@ enum {
     CALL_EXECVE_32 = 11,
 };
 
-enum phase {
-    PHASE_UNKNOWN, /* it has not switched since we met it */
-    PHASE_RUNNING,
-    PHASE_BLOCKED,
-    PHASE_READY,
-};
-
-/* Short waits are laid end to end, and that line is cut into stretches. The wait at a random mark
- * in each is kept, and weighs as much as the stretch. So each has a chance in proportion to its
- * length, and a total is never wrong by more than a stretch. */
-struct meter {
-    __s64 to_mark;
-    __u32 stretch;
-    __u32 past_mark;
+/* Where we find that a thread has got a CPU. */
+enum sighting {
+    SEEN_AT_SWITCH,
+    SEEN_IN_PLACE, /* later, but with the user stack and the call with which it waited */
+    SEEN_ELSEWHERE,
 };
 
 struct watch {
-    __u64 since; /* when it last took or left the CPU */
-    __u64 woken;
-    __u64 ran; /* these three have not been sent yet */
-    __u64 ready_total;
-    __u64 blocked_total;
-    __u64 blocked_weight;
-    struct meter blocked;
-    struct meter ready;
-    __u64 switches;
+    struct account account;
+    /* At its first event after the end, since the last records are made a little later: */
+    struct schedstat last_totals;
+    bool has_last_totals;
+    bool was_last_on_cpu;
+    __s64 call;  /* in which it left the CPU, or -1 */
     __u64 queue; /* the cgroup's run queue that it left, and how long that had been throttled */
     __u64 queue_throttled;
     __u64 ahead_at;
     __u64 waking_debt; /* the time up to which its stacks as a waker have used its allowance */
     __u32 polled;      /* from descriptor_in_memory */
-    __u8 phase;
-    bool began_earlier;
     bool was_throttled;
     bool is_uninterruptible;
     bool owes_stack;
 };
 
 const volatile bool has_resume_hook;
+const volatile __u32 drops_one_in; /* of the scheduler's events, for tests; or 0 */
 
-__u64 shortest_sure_wait; /* user space raises it if waits come too fast */
-__u64 watch_end;          /* 0 until then */
+__u64 watch_end; /* 0 until then */
 static struct record_wait last_wait;
 
 struct {
@@ -86,68 +75,48 @@ static __always_inline struct watch *watch_of(struct task_struct *task)
     return bpf_task_storage_get(&watches, task, NULL, 0);
 }
 
-static __always_inline void begin_stretch(struct meter *meter)
+static __always_inline bool is_dropped(void)
 {
-    meter->stretch = shortest_sure_wait;
-    __u32 mark = (__u64)bpf_get_prandom_u32() * meter->stretch >> 32;
-    meter->to_mark += (__s64)meter->past_mark + mark;
-    meter->past_mark = meter->stretch - mark;
+    return drops_one_in && bpf_get_prandom_u32() % drops_one_in == 0;
 }
 
-/* The wait's weight, or 0 if it is not kept. */
-static __always_inline __u64 weigh(struct meter *meter, __u64 length)
+static __always_inline __s64 call_of(const struct pt_regs *user)
 {
-    if (length >= shortest_sure_wait)
-        return length;
-    meter->to_mark -= (__s64)length;
-    __u64 weight = 0;
-    for (int marks = 0; marks < 2 && meter->to_mark < 0; marks++) {
-        weight += meter->stretch;
-        begin_stretch(meter);
-    }
-    return weight;
+    return (__s64)user->orig_rax >= 0 && (__s64)user->rax == NO_RESULT_YET ? (__s64)user->orig_rax
+                                                                           : -1;
 }
 
-static __always_inline void begin_watch(struct task_struct *task, enum phase phase)
+static __always_inline void begin_watch(struct task_struct *task, bool is_new)
 {
-    struct watch first = {.since = bpf_ktime_get_ns(), .phase = phase};
-    first.woken = first.since;
-    first.began_earlier = phase == PHASE_UNKNOWN;
-    begin_stretch(&first.blocked);
-    begin_stretch(&first.ready);
+    struct watch first = {.account.began_earlier = !is_new,
+                          .call = call_of((void *)bpf_task_pt_regs(task)),
+                          .is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE};
+    struct schedstat totals = schedstat_of(task, false);
+    account_begin(&first.account, &totals,
+                  is_new            ? PHASE_READY
+                  : is_on_cpu(task) ? PHASE_RUNNING
+                  : task->__state   ? PHASE_BLOCKED
+                                    : PHASE_READY);
     bpf_task_storage_get(&watches, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline bool is_throttled(struct task_struct *task)
-{
-    return bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
-           task->se.cfs_rq->throttle_count;
-}
-
-static __always_inline void note_queue(struct task_struct *task, __u64 *queue, __u64 *throttled)
-{
-    if (bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time)) {
-        *queue = (__u64)task->se.cfs_rq;
-        *throttled = task->se.cfs_rq->throttled_clock_pelt_time;
-    }
-}
-
-static __always_inline bool is_in_call(const struct pt_regs *user)
-{
-    return (__s64)user->orig_rax >= 0 && (__s64)user->rax == NO_RESULT_YET;
-}
-
-static __always_inline void describe_call(struct record_wait *wait, struct task_struct *task)
+static __always_inline void describe_call(struct record_wait *wait, struct task_struct *task,
+                                          const struct watch *watch)
 {
     struct pt_regs *user = &wait->registers;
     bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
     bool is_narrow = (__u16)user->cs == CODE_SEGMENT_32;
     wait->word_size = task->flags & FLAG_KERNEL_THREAD ? 0 : is_narrow ? 4 : 8;
-    wait->call = is_in_call(user) ? (__s64)user->orig_rax : -1;
+    wait->call = watch->call;
     wait->arguments[0] = is_narrow ? (__u32)user->rbx : user->rdi;
     wait->arguments[1] = is_narrow ? (__u32)user->rcx : user->rsi;
     wait->arguments[2] = user->rdx;
     wait->is_for_disk = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+}
+
+static __always_inline void describe_kernel_stack(struct record_wait *wait,
+                                                  struct task_struct *task)
+{
     long size = bpf_get_task_stack(task, wait->kernel_frames, sizeof(wait->kernel_frames), 0);
     wait->kernel_frame_count = size > 0 ? size / sizeof(__u64) : 0;
 }
@@ -164,19 +133,18 @@ static __always_inline void describe_subject(struct record_wait *wait, struct ta
 }
 
 static __always_inline void describe_thread(struct record_wait *wait, struct task_struct *task,
-                                            const struct watch *watch, __u64 now)
+                                            const struct watch *watch,
+                                            const struct account *account, __u64 now)
 {
     __builtin_memset(wait, 0, __builtin_offsetof(struct record_wait, registers));
     wait->prefix = prefix_of(now, RECORD_WAIT, 0);
     wait->pid = process_id(task);
     wait->tid = thread_id(task);
-    wait->since = watch->since;
-    wait->woken = watch->woken;
-    wait->ran = watch->ran;
-    wait->ready_total = watch->ready_total;
-    wait->blocked_total = watch->blocked_total;
-    wait->switches = watch->switches;
-    wait->began_earlier = watch->began_earlier;
+    wait->totals = account->unsent;
+    wait->times = account->wait;
+    wait->switches = account->totals.switches;
+    wait->began_earlier = account->began_earlier;
+    wait->call = -1;
     wait->was_throttled = watch->was_throttled;
     wait->is_uninterruptible = watch->is_uninterruptible;
     wait->file.mode = 0;
@@ -199,45 +167,48 @@ static __always_inline enum record_source source_of(const struct record_wait *wa
     if (has_resume_hook)
         return SOURCE_FOLLOWS;
     if (wait->call < 0)
-        return watch->ahead_at == watch->since ? SOURCE_AHEAD : SOURCE_NONE;
+        return watch->ahead_at == watch->account.since ? SOURCE_AHEAD : SOURCE_NONE;
     bool is_exec = wait->call == (wait->word_size == 4 ? CALL_EXECVE_32 : CALL_EXECVE_64);
     return is_exec ? SOURCE_NONE : SOURCE_FOLLOWS;
 }
 
-static __always_inline void take_cpu(struct task_struct *task, struct watch *watch, __u64 now)
+static __always_inline void take_cpu(struct task_struct *task, struct watch *watch, __u64 now,
+                                     const struct schedstat *totals, enum sighting sighting)
 {
-    if (watch->phase != PHASE_READY && task->flags & FLAG_KERNEL_THREAD) {
-        /* Some are woken from inside BPF's own work, where we cannot see it. */
-        watch->woken = now;
-        watch->blocked_weight = weigh(&watch->blocked, now - watch->since);
-        watch->blocked_total += now - watch->since;
-    } else if (watch->phase != PHASE_READY) {
-        /* A wakeup can overtake the switch that it ends. */
-        watch->woken = watch->since;
-        watch->blocked_weight = 0;
-    }
-    __u64 ready = now > watch->woken ? now - watch->woken : 0;
-    __u64 ready_weight = weigh(&watch->ready, ready);
-    watch->ready_total += ready;
-    struct record_wait *wait = watch->blocked_weight || ready_weight ? reserve_wait() : NULL;
+    struct account *account = &watch->account;
+    __u64 ran = account_end_wait(account, totals, now, sighting != SEEN_AT_SWITCH);
+    const struct record_times *times = &account->wait;
+    struct record_wait *wait = times->blocked_weight || times->ready_weight ? reserve_wait() : NULL;
     if (wait) {
-        describe_thread(wait, task, watch, now);
-        describe_call(wait, task);
-        wait->blocked_weight = watch->blocked_weight;
-        wait->ready_weight = ready_weight;
+        describe_thread(wait, task, watch, account, now);
         __u64 queue = 0, throttled = 0;
         note_queue(task, &queue, &throttled);
-        wait->was_throttled |= watch->woken == watch->since && queue == watch->queue &&
-                               throttled != watch->queue_throttled;
-        if (watch->blocked_weight)
-            describe_subject(wait, task, watch);
-        wait->source = source_of(wait, watch);
-        watch->owes_stack |= wait->source == SOURCE_FOLLOWS;
-        watch->ran = watch->ready_total = watch->blocked_total = 0;
+        wait->was_throttled |=
+            !times->was_woken && queue == watch->queue && throttled != watch->queue_throttled;
+        if (sighting != SEEN_ELSEWHERE && !times->is_merged) {
+            describe_call(wait, task, watch);
+            if (sighting == SEEN_AT_SWITCH)
+                describe_kernel_stack(wait, task);
+            if (times->blocked_weight)
+                describe_subject(wait, task, watch);
+            wait->source = source_of(wait, watch);
+            watch->owes_stack |= wait->source == SOURCE_FOLLOWS;
+        }
+        account->unsent = (struct record_totals){0};
         bpf_ringbuf_submit(wait, BPF_RB_NO_WAKEUP);
     }
-    watch->phase = PHASE_RUNNING;
-    watch->since = now;
+    account_arrive(account, totals, now, ran);
+}
+
+/* Of a thread that is on a CPU, though we did not see it come. On older kernels a wait's stack is
+ * that of its whole call, or has been sent ahead. */
+static __always_inline enum sighting sighting_in_call(struct task_struct *task,
+                                                      const struct watch *watch)
+{
+    const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
+    return !has_resume_hook && (watch->call < 0 || watch->call == (__s64)user->orig_rax)
+               ? SEEN_IN_PLACE
+               : SEEN_ELSEWHERE;
 }
 
 /* The only descriptor in the sets, plus one. */
@@ -275,22 +246,37 @@ static __always_inline void leave_cpu(struct task_struct *task, struct watch *wa
 {
     const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
     bool blocks = !is_preempted && task->__state;
-    watch->ran += now - watch->since;
-    watch->since = watch->woken = now;
-    watch->blocked_weight = 0;
-    watch->began_earlier = false;
-    watch->switches = task->nvcsw + task->nivcsw;
+    struct schedstat totals = schedstat_of(task, true);
+    if (!account_saw_arrival(&watch->account, totals.switches))
+        take_cpu(task, watch, now, &totals, sighting_in_call(task, watch));
+    watch->call = call_of(user);
+    watch->is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE;
     watch->was_throttled = !blocks && is_throttled(task);
     if (blocks)
         watch->polled = descriptor_in_memory(user);
     else
         note_queue(task, &watch->queue, &watch->queue_throttled);
-    watch->phase = blocks ? PHASE_BLOCKED : PHASE_READY;
-    if (!has_resume_hook && !(task->flags & FLAG_KERNEL_THREAD) && !is_in_call(user) &&
+    account_leave(&watch->account, &totals, now, blocks ? PHASE_BLOCKED : PHASE_READY);
+    if (!has_resume_hook && !(task->flags & FLAG_KERNEL_THREAD) && watch->call < 0 &&
         now > watch->ahead_at + AHEAD_INTERVAL) {
         watch->ahead_at = now;
         send_current(time_in_lane(now, LANE_SCHEDULER), PURPOSE_AHEAD, 0);
     }
+}
+
+/* The task's watch, unless it has none or the recording is over. */
+static __always_inline struct watch *open_watch_of(struct task_struct *task, bool is_leaving)
+{
+    struct watch *watch = watch_of(task);
+    if (!watch || !watch_end)
+        return watch;
+    if (!watch->has_last_totals) {
+        watch->last_totals = schedstat_of(task, is_leaving);
+        watch->was_last_on_cpu = is_leaving;
+        barrier();
+        watch->has_last_totals = true;
+    }
+    return NULL;
 }
 
 SEC("tp_btf/sched_switch")
@@ -298,17 +284,19 @@ int on_switch(__u64 *arguments)
 {
     struct task_struct *previous = (void *)arguments[1];
     struct task_struct *next = (void *)arguments[2];
-    if (watch_end)
+    if (is_dropped())
         return 0;
-    struct watch *leaving = watch_of(previous);
+    struct watch *leaving = open_watch_of(previous, true);
     __u64 now = 0;
     if (leaving) {
         now = bpf_ktime_get_ns();
         leave_cpu(previous, leaving, now, (__u8)arguments[0]);
     }
-    struct watch *coming = watch_of(next);
-    if (coming)
-        take_cpu(next, coming, now ?: bpf_ktime_get_ns());
+    struct watch *coming = open_watch_of(next, false);
+    if (coming) {
+        struct schedstat totals = schedstat_of(next, false);
+        take_cpu(next, coming, now ?: bpf_ktime_get_ns(), &totals, SEEN_AT_SWITCH);
+    }
     return 0;
 }
 
@@ -320,11 +308,6 @@ static __always_inline bool acts_for_itself(struct task_struct *task, __u64 *arg
     const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
     return task->pid && here - (__u64)BPF_CORE_READ(task, stack) < KERNEL_STACK_SIZE &&
            (!task->mm || (__s64)user->orig_rax >= 0);
-}
-
-static __always_inline bool is_on_cpu(struct task_struct *task)
-{
-    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
 static __always_inline enum record_purpose purpose_of_waker(struct task_struct *waker, __u64 now)
@@ -342,28 +325,36 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
-    struct watch *watch = watch_of(task);
-    if (!watch || watch_end ||
-        (watch->phase != PHASE_BLOCKED && (watch->phase != PHASE_UNKNOWN || is_on_cpu(task))))
+    struct watch *watch = open_watch_of(task, false);
+    if (!watch || is_dropped())
         return 0;
-    __u64 now = bpf_ktime_get_ns();
-    watch->phase = PHASE_READY;
-    watch->woken = now;
-    watch->is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE;
+    struct schedstat totals = schedstat_of(task, false);
+    if (!account_wake(&watch->account, &totals))
+        return 0;
     watch->was_throttled = is_throttled(task);
-    __u64 blocked = now > watch->since ? now - watch->since : 0;
-    watch->blocked_weight = weigh(&watch->blocked, blocked);
-    watch->blocked_total += blocked;
+    struct record_times *wait = &watch->account.wait;
     struct task_struct *waker = bpf_get_current_task_btf();
-    if (watch->blocked_weight && acts_for_itself(waker, arguments))
-        send_current(time_in_lane(now, LANE_SCHEDULER), purpose_of_waker(waker, now), now);
+    if (!wait->blocked_weight || !acts_for_itself(waker, arguments))
+        return 0;
+    /* Two CPUs can wake at the same time, but not the same thread. */
+    wait->wakeup = wait->woken << PID_BITS | task->pid;
+    send_current(time_in_lane(wait->woken, LANE_SCHEDULER), purpose_of_waker(waker, wait->woken),
+                 wait->wakeup);
     return 0;
 }
 
-static __always_inline int pay_stack(void)
+static __always_inline int resume(void)
 {
-    struct watch *watch = watch_of(bpf_get_current_task_btf());
-    if (watch && watch->owes_stack) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct watch *watch = watch_of(task);
+    if (!watch)
+        return 0;
+    if (!watch_end && !account_saw_arrival(&watch->account, switches_of(task))) {
+        struct schedstat totals = schedstat_of(task, false);
+        take_cpu(task, watch, bpf_ktime_get_ns(), &totals,
+                 has_resume_hook ? SEEN_IN_PLACE : sighting_in_call(task, watch));
+    }
+    if (watch->owes_stack) {
         watch->owes_stack = false;
         send_current(time_in_lane(bpf_ktime_get_ns(), LANE_RESUME), PURPOSE_RESUMED, 0);
     }
@@ -373,13 +364,13 @@ static __always_inline int pay_stack(void)
 SEC("tp_btf/sched_exit_tp")
 int on_resume(__attribute__((unused)) __u64 *arguments)
 {
-    return pay_stack();
+    return resume();
 }
 
 SEC("tp_btf/sys_exit")
 int on_call_end(__attribute__((unused)) __u64 *arguments)
 {
-    return pay_stack();
+    return resume();
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -390,7 +381,7 @@ int on_birth(__u64 *arguments)
     if (selects_all
             ? pid && pid != own_pid
             : watch_of((void *)arguments[0]) && (follows_children || child->pid != child->tgid))
-        begin_watch(child, PHASE_READY);
+        begin_watch(child, true);
     return 0;
 }
 
@@ -404,9 +395,9 @@ int on_death(__u64 *arguments)
     struct record_wait *wait = reserve_wait();
     if (wait) {
         __u64 now = bpf_ktime_get_ns();
-        describe_thread(wait, task, watch, now);
-        wait->ran += now - watch->since;
-        wait->since = now;
+        struct schedstat totals = schedstat_of(task, false);
+        account_close(&watch->account, &totals, now, true);
+        describe_thread(wait, task, watch, &watch->account, now);
         wait->source = SOURCE_EXITED;
         bpf_ringbuf_submit(wait, wakeup_flag());
     }
@@ -422,30 +413,18 @@ int meet_threads(struct bpf_iter__task *context)
         return 0;
     __u32 pid = process_id(task);
     if (pid && pid != own_pid && (selects_all || bpf_map_lookup_elem(&members, &pid)))
-        begin_watch(task, PHASE_UNKNOWN);
+        begin_watch(task, false);
     return 0;
 }
 
 static __always_inline void describe_rest(struct record_wait *wait, struct task_struct *task,
-                                          const struct watch *watch, enum phase phase)
+                                          const struct watch *watch)
 {
-    if (phase == PHASE_BLOCKED) {
-        wait->woken = watch_end;
-        wait->blocked_weight = watch_end - watch->since;
-        wait->blocked_total += wait->blocked_weight;
-        wait->is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE;
-    } else {
-        wait->blocked_weight = watch->blocked_weight;
-        wait->ready_weight = watch_end > watch->woken ? watch_end - watch->woken : 0;
-        wait->ready_total += wait->ready_weight;
-    }
-    wait->call = -1;
-    wait->switches = task->nvcsw + task->nivcsw;
     bool is_kernel_thread = task->flags & FLAG_KERNEL_THREAD;
-    if ((!task->mm && !is_kernel_thread) || is_on_cpu(task) ||
-        (watch->phase != PHASE_UNKNOWN && wait->switches != watch->switches))
+    if ((!task->mm && !is_kernel_thread) || is_on_cpu(task) || wait->switches != switches_of(task))
         return;
-    describe_call(wait, task);
+    describe_call(wait, task, watch);
+    describe_kernel_stack(wait, task);
     describe_subject(wait, task, watch);
     wait->source = is_kernel_thread ? SOURCE_KERNEL_THREAD : SOURCE_RESTING;
     wait->stack_base = task->mm->start_stack;
@@ -458,18 +437,20 @@ int list_last_waits(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct watch *watch = task ? watch_of(task) : NULL;
-    if (!watch || watch->since >= watch_end)
+    if (!watch)
         return 0;
-    enum phase phase = watch->phase;
-    if (phase == PHASE_UNKNOWN)
-        phase = task->__state ? PHASE_BLOCKED : is_on_cpu(task) ? PHASE_RUNNING : PHASE_READY;
-    describe_thread(&last_wait, task, watch, watch_end);
-    if (phase == PHASE_RUNNING) {
-        last_wait.ran += watch_end - watch->since;
-        last_wait.since = watch_end;
-    } else {
-        describe_rest(&last_wait, task, watch, phase);
+    struct schedstat totals = schedstat_of(task, false);
+    bool was_on_cpu = is_on_cpu(task);
+    barrier();
+    if (watch->has_last_totals) {
+        totals = watch->last_totals;
+        was_on_cpu = watch->was_last_on_cpu;
     }
+    struct account account = watch->account;
+    account_close(&account, &totals, watch_end, was_on_cpu);
+    describe_thread(&last_wait, task, watch, &account, watch_end);
+    if (account.phase != PHASE_RUNNING)
+        describe_rest(&last_wait, task, watch);
     bpf_seq_write(context->meta->seq, &last_wait, sizeof(last_wait));
     return 0;
 }

@@ -12,7 +12,7 @@ from support import steal
 from support.processes import status, wait_until
 from support.stacks import LIBRARY, MAIN, THREAD, Stacks, call
 
-FOR_A_CPU = ("preempted", "run_queue", "throttled")
+FOR_A_CPU = ("preempted", "run_queue", "throttled", "stolen")
 # The scheduler starts a thread's clock before the switch to it, by as long as an idle CPU takes to
 # wake. That is never more than a tenth of the waits, since a CPU that switches often is not idle.
 SWITCH, MOST_SKEW = 100e-6, 0.1
@@ -76,13 +76,11 @@ def wait_stacks(recording, *filters):
     return Stacks(recording.folded("--metric", "wait", *filters))
 
 
-def expect_lifetimes(recording, missed=0):
-    """`missed` is how many of a worker's context switches the engine may have missed."""
+def expect_lifetimes(recording):
     __tracebackhide__ = True
     assert recording.summary["lost_samples"] == 0
     for worker in recording.workers:
-        error = missed * worker.longest
-        assert sum(states(recording, worker.tid)) == worker.around(worker.lived, error, error)
+        assert sum(states(recording, worker.tid)) == worker.around(worker.lived)
 
 
 def off_cpu(recording, worker, error=0):

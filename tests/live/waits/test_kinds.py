@@ -18,9 +18,6 @@ pytestmark = pytest.mark.usefixtures("hooks")
 NEW, OLD = "as the kernel allows", "as before Linux 6.16"
 # Short waits are sampled, so that a total can be wrong by a period for blocks and one for the rest.
 THINNING = 2 / 999
-# On a loaded machine the engine misses a context switch in a few recordings of a hundred, and
-# misplaces the time of that round. test_every_switch_is_seen allows none, the rest this many.
-MISSED = 3
 
 
 @pytest.fixture(params=[NEW, full(OLD)])
@@ -29,27 +26,27 @@ def hooks(request, monkeypatch):
         monkeypatch.setenv("STACKOUT_BPF_OLD_KERNEL", "1")
 
 
-def expect_times(recording, worker, missed=MISSED):
+def expect_times(recording, worker):
     __tracebackhide__ = True
     _, ready, blocked = states(recording, worker.tid)
-    assert ready + blocked == off_cpu(recording, worker, missed * worker.longest), worker
+    assert ready + blocked == off_cpu(recording, worker), worker
     return ready, blocked
 
 
-def approx_kept(seconds, worker):
+def approx_kept(seconds):
     """Equals the total of the waits that were kept, of a worker that waited that long."""
-    return between(seconds - THINNING - MISSED * worker.longest, seconds + THINNING)
+    return between(seconds - THINNING, seconds + THINNING)
 
 
 def expect_waits(recording, kind, action, *functions):
     """The first worker blocks only in this way, and in those functions of the C library."""
     __tracebackhide__ = True
-    expect_lifetimes(recording, MISSED)
+    expect_lifetimes(recording)
     worker = recording.workers[0]
     ready, blocked = expect_times(recording, worker)
     stacks = wait_stacks(recording, "--thread", worker.tid)
     stacks.expect(chain_of(action), cut=1)
-    assert stacks.total / 1e6 == approx_kept(ready + blocked, worker)
+    assert stacks.total / 1e6 == approx_kept(ready + blocked)
     times = kinds(recording, worker.tid)
     # A thread that exits may also wait for the lock on its address space.
     others = sum(times[name] for name in times if name not in (kind, *FOR_A_CPU))
@@ -64,15 +61,29 @@ def test_a_sleep(watch, bits):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(
-    strict=False, raises=AssertionError,
-    reason="a missed context switch turns a wait into running time")
 @pytest.mark.parametrize("mode", ["sleep", "fsync", "crowd"])
 def test_every_switch_is_seen(watch, disk, mode):
     recording = watch(mode, disk / "journal")
     expect_lifetimes(recording)
     for worker in recording.workers:
-        expect_times(recording, worker, missed=0)
+        expect_times(recording, worker)
+
+
+def test_missed_events_leave_no_wrong_time_stack_or_holder(watch, monkeypatch):
+    monkeypatch.setenv("STACKOUT_BPF_DROP", "4")
+    recording = watch("lock")
+    expect_lifetimes(recording)
+    for worker, action in zip(recording.workers, ("read_cache", "refill_cache")):
+        ready, blocked = expect_times(recording, worker)
+        stacks = wait_stacks(recording, "--thread", worker.tid)
+        stacks.expect(chain_of(action), cut=1)
+        assert stacks.total / 1e6 == approx_kept(ready + blocked)
+    reader = recording.workers[0]
+    times = kinds(recording, reader.tid)
+    assert set(times) <= {"lock", "other", *FOR_A_CPU}
+    assert times["lock"] > 0 and times.get("other", 0) <= recording.summary["reconstructed_seconds"]
+    [lock] = recording.report("--view", "locks", "--thread", reader.tid)["rows"]
+    assert {row["function"] for row in lock["holders"] if row["stack"]} == {"refill_cache"}
 
 
 @pytest.mark.parametrize(
@@ -102,7 +113,7 @@ def test_those_who_queue_are_not_blamed(watch):
     recording = watch("convoy")
     readers = recording.workers[:3]
     delay = sum(kinds(recording, worker.tid).get("run_queue", 0) + THINNING for worker in readers)
-    others = (len(readers) - 1) * delay + MISSED * readers[0].longest
+    others = (len(readers) - 1) * delay
     for filters in ((), ("--thread", readers[0].tid)):
         [lock] = recording.report("--view", "locks", *filters)["rows"]
         hog = sum(row["seconds"] for row in lock["holders"] if row["function"] == "refill_cache")
@@ -159,22 +170,24 @@ def test_a_poll_that_began_before_the_attach(launch, attach):
 @pytest.mark.full
 def test_states_are_exact_when_waits_are_thinned_out(watch):
     recording = watch("sleep", rate=2)
-    expect_lifetimes(recording, MISSED)
+    expect_lifetimes(recording)
     expect_times(recording, *recording.workers)
 
 
 def test_too_many_threads_for_a_cpu(watch):
     recording = watch("crowd")
-    expect_lifetimes(recording, MISSED)
+    expect_lifetimes(recording)
     for worker in recording.workers:
         ready, blocked = expect_times(recording, worker)
         edges = worker.starting + worker.ending + THINNING
-        assert blocked <= edges and kinds(recording, worker.tid)["preempted"] >= ready - edges
+        times = kinds(recording, worker.tid)
+        assert blocked <= edges and times["preempted"] + times.get("stolen", 0) >= ready - edges
     worker = recording.workers[0]
     stacks = wait_stacks(recording, "--thread", worker.tid)
     stacks.expect(chain_of("compute"), cut=1)
-    edges = worker.starting + worker.ending + THINNING + MISSED * worker.longest
-    assert stacks.cut().total / 1e6 <= edges, stacks
+    edges = worker.starting + worker.ending + THINNING
+    stolen = kinds(recording, worker.tid).get("stolen", 0)
+    assert stacks.cut().total / 1e6 <= edges + stolen, stacks
 
 
 def test_a_cpu_quota(watch, cleanup):
@@ -183,13 +196,13 @@ def test_a_cpu_quota(watch, cleanup):
     [worker] = recording.workers
     ready, blocked = expect_times(recording, worker)
     times = kinds(recording, worker.tid)
-    assert sum(times.values()) == approx_kept(ready + blocked, worker)
+    assert sum(times.values()) == approx_kept(ready + blocked)
     assert max(times, key=times.get) == "throttled"
 
 
 def test_waits_of_microseconds_add_up(watch):
     recording = watch("pingpong")
-    expect_lifetimes(recording, MISSED)
+    expect_lifetimes(recording)
     for worker, action in zip(recording.workers, ("ping", "pong")):
         expect_times(recording, worker)
         wait_stacks(recording, "--thread", worker.tid).expect(chain_of(action), cut=1)
