@@ -4,13 +4,7 @@
 
 #include "base/buffer.h"
 #include "os/descriptor_linux.h"
-
-/* The fields of a line of mountinfo. */
-enum {
-    FIELD_TOP = 3,
-    FIELD_FOLDER = 4,
-    FIELD_COUNT
-};
+#include "os/mountinfo_linux.h"
 
 char *cgroup_read_text(const char *folder, const char *name)
 {
@@ -29,40 +23,17 @@ static bool lists(char *list, const char *controller)
     return false;
 }
 
-/* The kernel writes a space and a few others as "\040". The caller frees the result. */
-static char *unescape(const char *text)
-{
-    struct buffer plain = {0};
-    for (; *text; text++) {
-        if (text[0] == '\\' && strspn(text + 1, "01234567") >= 3) {
-            buffer_append_byte(
-                &plain, (uint8_t)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0')));
-            text += 3;
-        } else {
-            buffer_append_byte(&plain, (uint8_t)*text);
-        }
-    }
-    return buffer_string(&plain);
-}
-
 static bool parse_mount(char *line, const char *controller, struct cgroup_hierarchy *mount)
 {
-    char *type = strstr(line, " - ");
-    if (!type)
+    struct mountinfo_entry entry;
+    if (!mountinfo_parse(line, &entry))
         return false;
-    bool is_unified = strncmp(type, " - cgroup2 ", strlen(" - cgroup2 ")) == 0;
-    if (!is_unified && (strncmp(type, " - cgroup ", strlen(" - cgroup ")) != 0 ||
-                        !lists(strrchr(type, ' ') + 1, controller)))
+    bool is_unified = strcmp(entry.type, "cgroup2") == 0;
+    if (!is_unified && (strcmp(entry.type, "cgroup") != 0 || !lists(entry.options, controller)))
         return false;
-    char *fields[FIELD_COUNT];
-    for (size_t index = 0; index < FIELD_COUNT; index++) {
-        fields[index] = strsep(&line, " ");
-        if (!fields[index])
-            return false;
-    }
     *mount = (struct cgroup_hierarchy){
-        controller, unescape(fields[FIELD_FOLDER]),
-        unescape(strcmp(fields[FIELD_TOP], "/") == 0 ? "" : fields[FIELD_TOP]), is_unified};
+        controller, mountinfo_unescape(entry.mount_point),
+        mountinfo_unescape(strcmp(entry.root, "/") == 0 ? "" : entry.root), is_unified};
     return true;
 }
 
