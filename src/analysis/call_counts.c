@@ -1,5 +1,7 @@
 #include "analysis/call_counts.h"
 
+#include "base/buffer.h"
+
 /* A function may begin with inlined code, which is not what was called. */
 static uint32_t holder_of(const struct profile *profile, uint32_t node)
 {
@@ -65,6 +67,33 @@ static void add_mark(struct function_calls *function, const struct call_entry *m
         function->counted.to = LESSER(function->counted.to, mark->time);
 }
 
+/* A probe can miss every call, as when it is on another copy of the file. That looks the same as a
+ * function that was entered before counting began. A count that is inexact anyway is left alone. */
+static void mark_unseen_calls(struct call_counts *counts, const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    CLEANUP(map_deinit) struct map called = {0};
+    array_each (entry, &profile->tally->calls.entries) {
+        if (entry->count && profile->selection.threads[entry->thread])
+            map_put(&called, recording->threads.items[entry->thread].pid,
+                    holder_of(profile, entry->stack), true);
+    }
+    CLEANUP(map_deinit) struct map visited = {0};
+    array_each (entry, &profile->tally->entries) {
+        uint32_t pid = recording->threads.items[entry->thread].pid;
+        uint32_t node = profile->selection.threads[entry->thread] ? entry->stack : 0;
+        for (; node && !map_get(&visited, pid, node); node = recording->stacks.items[node].parent) {
+            map_put(&visited, pid, node, true);
+            uint32_t number = holder_of(profile, node);
+            struct function_calls *function = &counts->functions[number];
+            bool is_inexact =
+                function->calls && function->flags & (CALL_LOWER_BOUND | CALL_ESTIMATED);
+            if (call_counts_has(function) && !is_inexact && !map_get(&called, pid, number))
+                function->flags |= CALL_NOT_SEEN;
+        }
+    }
+}
+
 void call_counts_init(struct call_counts *counts, const struct profile *profile)
 {
     size_t count = profile->catalog.functions.count;
@@ -84,6 +113,8 @@ void call_counts_init(struct call_counts *counts, const struct profile *profile)
         else if (profile->selection.threads[entry->thread])
             add_calls(counts, profile, entry);
     }
+    if (profile->tally->calls.entries.count)
+        mark_unseen_calls(counts, profile);
     for (size_t number = 0; number < count; number++) {
         const struct function_calls *function = &counts->functions[number];
         if (call_counts_has(function) &&
@@ -101,6 +132,23 @@ void call_counts_deinit(struct call_counts *counts)
     free(counts->functions);
     array_deinit(&counts->edges);
     map_deinit(&counts->places);
+}
+
+char *call_counts_name_inexact(const struct profile *profile)
+{
+    CLEANUP(call_counts_deinit) struct call_counts counts;
+    call_counts_init(&counts, profile);
+    struct buffer names = {0};
+    size_t count = 0;
+    for (size_t number = 0; number < profile->catalog.functions.count; number++) {
+        const struct function_calls *function = &counts.functions[number];
+        if (call_counts_has(function) && function->flags & (CALL_LOWER_BOUND | CALL_ESTIMATED)) {
+            buffer_format(&names, "%s%s (%s)", count++ ? ", " : "",
+                          profile->catalog.functions.items[number].name,
+                          function->flags & CALL_LOWER_BOUND ? "lower bound" : "estimate");
+        }
+    }
+    return count ? buffer_string(&names) : NULL;
 }
 
 static void keep_holder(struct profile *profile, uint32_t node)

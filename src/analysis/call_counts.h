@@ -34,6 +34,9 @@ struct call_counts {
 void call_counts_init(struct call_counts *counts, const struct profile *profile);
 void call_counts_deinit(struct call_counts *counts);
 
+/* Such as "parse (lower bound), hash (estimate)", or NULL if all are exact. The caller frees it. */
+char *call_counts_name_inexact(const struct profile *profile);
+
 struct call_ends {
     uint32_t caller;
     uint32_t callee;

@@ -130,14 +130,13 @@ static struct error *no_cpu_samples(const struct input *input)
     return error;
 }
 
-/* No format can mark a count as inexact. */
+/* No format can mark one count as inexact. */
 static void warn_of_inexact_calls(const struct profile *profile)
 {
-    CLEANUP(call_counts_deinit) struct call_counts counts;
-    call_counts_init(&counts, profile);
-    if (counts.estimated_count || counts.lower_bound_count)
-        console_warning("some counts of calls are estimates or lower bounds; report --view calls "
-                        "says which");
+    AUTO_FREE char *names = call_counts_name_inexact(profile);
+    if (names)
+        console_warning("some counts of calls are inexact, and report --view calls says why: %s",
+                        names);
 }
 
 static struct error *analyse(struct input *input, const struct format *format,

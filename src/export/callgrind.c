@@ -135,7 +135,8 @@ static void write_header(struct writer *writer, const struct export_source *sour
                              "creator: stackout " STACKOUT_VERSION "\n");
     write_header_line(text, "cmd", writer->profile->recording->header.target);
     CLEANUP(arena_deinit) struct arena storage = {0};
-    AUTO_ARRAY export_facts facts = export_source_facts(source->profile->recording, &storage);
+    AUTO_ARRAY export_facts facts =
+        export_source_facts(source->profile->recording, source->profile, &storage);
     array_each (fact, &facts) {
         buffer_append_text(text, "desc: ");
         write_header_line(text, fact->label, fact->text);

@@ -220,7 +220,8 @@ struct error *chrome_write(const struct export_source *source, struct export_str
     json_close(&writer.json, ']');
     json_open(&writer.json, "otherData", '{');
     CLEANUP(arena_deinit) struct arena storage = {0};
-    AUTO_ARRAY export_facts facts = export_source_facts(source->profile->recording, &storage);
+    AUTO_ARRAY export_facts facts =
+        export_source_facts(source->profile->recording, source->profile, &storage);
     array_each (fact, &facts)
         json_string(&writer.json, fact->label, fact->text);
     json_close(&writer.json, '}');

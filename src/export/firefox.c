@@ -63,7 +63,7 @@ static void write_facts(struct writer *writer)
     struct json *json = &writer->json;
     CLEANUP(arena_deinit) struct arena storage = {0};
     AUTO_ARRAY export_facts facts =
-        export_source_facts(writer->source->profile->recording, &storage);
+        export_source_facts(writer->source->profile->recording, writer->source->profile, &storage);
     const char *counted = export_source_counted(writer->source);
     if (counted)
         array_push(&facts, (struct export_fact){"Samples count", counted});

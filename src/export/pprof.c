@@ -37,6 +37,7 @@ struct writer {
     struct buffer message;
     struct buffer inner;
     /* Of a call tree: */
+    const struct profile *profile;
     const struct export_stacks *stacks;
     struct call_location *by_call;
 };
@@ -194,7 +195,8 @@ static struct error *begin_profile(struct writer *writer, struct export_stream *
     protobuf_number(profile, PPROF_DURATION, header.duration);
 
     CLEANUP(arena_deinit) struct arena storage = {0};
-    AUTO_ARRAY export_facts facts = export_source_facts(tables->recording, &storage);
+    AUTO_ARRAY export_facts facts =
+        export_source_facts(tables->recording, writer->profile, &storage);
     array_each (fact, &facts) {
         AUTO_FREE char *comment = heap_format("%s: %s", fact->label, fact->text);
         protobuf_number(profile, PPROF_COMMENT, pprof_tables_string(tables, comment));
@@ -242,6 +244,7 @@ struct error *pprof_write(const struct export_source *source, struct export_stre
         heap_allocate(stacks.tree.calls.count, sizeof(*by_call));
     struct writer writer = {
         .tables = {.recording = profile->recording, .catalog = &profile->catalog},
+        .profile = profile,
         .stacks = &stacks,
         .by_call = by_call};
     TRY(begin_profile(&writer, stream, weights, header_of(source)));

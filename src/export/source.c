@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/call_counts.h"
 #include "os/os.h"
 
 const char *export_source_counted(const struct export_source *source)
@@ -25,7 +26,8 @@ const char *export_source_wait_target(const struct export_source *source,
                       : wait_tally_name(source->waits->tally, wait->key->object);
 }
 
-export_facts export_source_facts(const struct recording *recording, struct arena *storage)
+export_facts export_source_facts(const struct recording *recording, const struct profile *profile,
+                                 struct arena *storage)
 {
     export_facts facts = {0};
     array_push(&facts, (struct export_fact){"Target", recording->header.target});
@@ -50,6 +52,10 @@ export_facts export_source_facts(const struct recording *recording, struct arena
             (struct export_fact){
                 "Gaps",
                 "context switches are missing, so some running and waiting time is left out"});
+    AUTO_FREE char *inexact = profile ? call_counts_name_inexact(profile) : NULL;
+    if (inexact)
+        array_push(&facts, (struct export_fact){"Inexact calls",
+                                                arena_copy(storage, inexact, strlen(inexact))});
     if (recording->damage)
         array_push(&facts, (struct export_fact){"Incomplete", recording->damage});
     return facts;

@@ -33,5 +33,6 @@ struct export_fact {
 typedef ARRAY(struct export_fact) export_facts;
 
 /* What was recorded, where and how, and what the recording lacks. The caller frees the array, whose
- * texts lie in the recording or in `storage`. */
-export_facts export_source_facts(const struct recording *recording, struct arena *storage);
+ * texts lie in the recording or in `storage`. `profile` may be NULL. */
+export_facts export_source_facts(const struct recording *recording, const struct profile *profile,
+                                 struct arena *storage);

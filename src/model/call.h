@@ -24,11 +24,13 @@ enum call_flag {
     CALL_ESTIMATED = 1024,      /* it has such samples, which make up for CALL_DROPPED */
     CALL_UNDERESTIMATED = 2048, /* they are a lower bound */
     CALL_UNEVEN = 4096,         /* most of its windows saw no call */
+    /* Reports find this, and no recording stores it: some process has samples in it and no call. */
+    CALL_NOT_SEEN = 8192,
 };
 
 enum {
-    CALL_LOWER_BOUND =
-        CALL_DROPPED | CALL_LATE | CALL_OVERFLOWED | CALL_REFUSED | CALL_UNDERESTIMATED,
+    CALL_LOWER_BOUND = CALL_DROPPED | CALL_LATE | CALL_OVERFLOWED | CALL_REFUSED |
+                       CALL_UNDERESTIMATED | CALL_NOT_SEEN,
 };
 
 /* The entries of a log that tell what has no count start with this. */

@@ -9,6 +9,7 @@ const BEGINS = 2;
 const OVERFLOWED = 16;
 const REFUSED = 32;
 const UNDERESTIMATED = 2048;
+const NOT_SEEN = 8192;
 const NOTES = [
   [1024, "an estimate: counted in short windows"],
   [UNDERESTIMATED, "at least: windows could not tell its pace"],
@@ -17,6 +18,7 @@ const NOTES = [
   [8, "at least: it ran before its probe was in"],
   [OVERFLOWED, "at least: too many threads and call sites"],
   [REFUSED, "could not be probed everywhere"],
+  [NOT_SEEN, "at least: it has samples, but no call was seen"],
   [64, "also inlined, and those copies make no calls"],
   [256, "in a cycle of tail calls"],
 ] as const;
@@ -97,8 +99,9 @@ export function countedOf(selection: Selection, edges: Edge[]): Counted[] {
   return [...periods.keys()].map((fn) => {
     const sum = (part: keyof CallCount): number =>
       (into.get(fn) ?? []).reduce((all, edge) => all + edge[part], 0);
-    const flags = flagsOf.get(fn) ?? 0;
     const calls = sum("calls");
+    // The filter bar may leave samples and no call.
+    const flags = (flagsOf.get(fn) ?? 0) | (!calls && times[fn] ? NOT_SEEN : 0);
     return {
       fn,
       calls,

@@ -89,7 +89,7 @@ def test_the_estimate_of_a_function_that_saturates_its_windows(
     assert graph.edges["known::request", "known::tiny"] == row["calls"]
     assert "known::tiny: about " in recording.result.stdout
     export = stackout("export", recording.path, "--format", "folded", "--metric", "calls")
-    assert "estimates" in export.stderr
+    assert "known::tiny (estimate)" in export.stderr
 
 
 @pytest.mark.full

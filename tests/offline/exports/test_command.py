@@ -56,7 +56,7 @@ def test_output_that_cannot_be_written(stackout, mixed, tmp_path, form):
     os.close(reading)
     result = stackout("export", mixed, "--format", form, stdout=writing, check=False)
     os.close(writing)
-    assert result.stderr == ""
+    assert result.stderr == stackout("export", mixed, "--format", form, "-o", os.devnull).stderr
 
 
 @pytest.mark.parametrize("form", FORMATS[2:])

@@ -6,6 +6,7 @@ import pytest
 
 from support import agreement, full, made_up, shared_file
 from support import event_recordings as hardware
+from support.call_recordings import missed_calls
 from support.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
 from support.wait_recordings import FLUSHER, WRITER, calls, service, variable
 
@@ -135,3 +136,14 @@ def test_a_trace_from_windows(view, stackout, tmp_path):
     agreement.io(page)
     agreement.summary(page, process=busiest["pid"])
     agreement.stacks(page, process=busiest["pid"], frames="user-plus-one")
+
+
+def test_a_function_with_samples_and_no_calls_is_marked(view):
+    page = view(missed_calls(), analysis="calls")
+
+    def marked(**state):
+        rows = agreement.tops(page.rows("Counted calls", view="calls", **state))
+        return {row["function"] for row in rows if "no call was seen" in row["shown"]}
+
+    assert marked() == {"serve", "parse"}
+    assert "exact" in marked(**{"from": 4})

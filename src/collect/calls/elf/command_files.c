@@ -51,7 +51,7 @@ static struct call_image *open_file(const char *name, struct call_images *images
     AUTO_FREE char *path = realpath(name, NULL);
     int fd = path ? descriptor_open_regular(path) : -1;
     int root = root_table_find(&images->roots, (uint32_t)getpid());
-    return fd < 0 ? NULL : call_images_open(images, fd, path, root);
+    return fd < 0 ? NULL : call_images_open(images, fd, path, root, (uint32_t)getpid());
 }
 
 /* The loaders of glibc and musl print the libraries, and run none of their code. */

@@ -5,24 +5,29 @@
 #include "os/os.h"
 #include "process/proc_linux.h"
 
-struct call_image *call_images_open(struct call_images *images, int fd, const char *path, int root)
+struct call_image *call_images_open(struct call_images *images, int fd, const char *path, int root,
+                                    uint32_t tid)
 {
     struct stat status = {0};
     fstat(fd, &status);
-    /* Not by device: an overlay shows one file on two, and it must not be probed twice. */
+    /* Not by device: an overlay shows one file on two. */
     uint64_t stamp =
         map_mix((uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec) ^
         (uint64_t)status.st_size;
     struct call_image *image = map_get_pointer(&images->by_file, status.st_ino, stamp);
-    struct elf_file *file = NULL;
-    if (!image)
-        error_free(elf_file_open(fd, &file));
-    if (!file) {
-        close(fd);
+    if (image) {
+        copies_add(&image->copies, fd, tid);
         return image;
     }
+    struct elf_file *file = NULL;
+    error_free(elf_file_open(fd, &file));
+    if (!file) {
+        close(fd);
+        return NULL;
+    }
     image = heap_allocate(1, sizeof(*image));
-    *image = (struct call_image){.fd = fd, .path = heap_string(path), .file = file};
+    *image = (struct call_image){.path = heap_string(path), .file = file};
+    copies_add(&image->copies, fd, tid);
     proc_trim_path(image->path);
     image->origin = (struct elf_origin){root, image->path};
     elf_plt_init(&image->plt, file);
@@ -40,7 +45,7 @@ struct mapping call_images_resolve(struct call_images *images, const struct mapp
     int root = root_table_find(&images->roots, tid);
     struct stat status;
     int fd = mapped_file_open(tid, root, event, time, &status);
-    struct call_image *image = fd < 0 ? NULL : call_images_open(images, fd, event->path, root);
+    struct call_image *image = fd < 0 ? NULL : call_images_open(images, fd, event->path, root, tid);
     if (image && elf_file_code_bias(image->file, event->file_offset, event->end - event->start,
                                     &mapping.bias)) {
         mapping.bias += event->file_offset - event->start;
@@ -97,7 +102,7 @@ void call_images_deinit(struct call_images *images)
         map_deinit(&image->ways);
         elf_plt_deinit(&image->plt);
         elf_file_close(image->file);
-        close(image->fd);
+        copies_deinit(&image->copies);
         free(image->path);
         free(image);
     }

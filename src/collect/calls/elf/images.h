@@ -1,6 +1,7 @@
 /* The binaries in which calls may be counted. Each stays open, since probes attach to the file. */
 #pragma once
 
+#include "collect/calls/elf/copies.h"
 #include "format/elf/elf_plt.h"
 #include "process/address_space.h"
 #include "process/ids.h"
@@ -8,7 +9,7 @@
 #include "symbol/elf/function_list.h"
 
 struct call_image {
-    int fd;
+    struct copies copies;
     char *path;
     struct elf_origin origin;
     struct elf_file *file;
@@ -32,8 +33,9 @@ struct call_images {
     struct root_table roots;
 };
 
-/* Takes over `fd`. NULL if it is no ELF file. */
-struct call_image *call_images_open(struct call_images *images, int fd, const char *path, int root);
+/* Takes over `fd`. NULL if it is no ELF file. The thread has led to it. */
+struct call_image *call_images_open(struct call_images *images, int fd, const char *path, int root,
+                                    uint32_t tid);
 
 /* The result's owner is its image, or NULL. `time` is when the thread had the mapping. */
 struct mapping call_images_resolve(struct call_images *images, const struct mapping_event *event,

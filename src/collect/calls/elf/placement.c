@@ -73,17 +73,16 @@ void placement_scan(struct placement *placement, struct probed_process *process)
 }
 
 /* Returns 0 or an errno. The entry comes last, so that no loop is ever taken for a call. */
-static int attach(struct placement *placement, struct probed_process *process, uint32_t number)
+static int attach_to_file(struct placement *placement, struct probed_process *process,
+                          uint32_t number, int file)
 {
     const struct counted_function *function = &placement->roster->functions.items[number];
     const struct entry_plan *plan = &function->plan;
-    if (!elf_file_is_intact(function->image->file))
-        return ESTALE;
     for (size_t index = plan->count; index-- > 0;) {
         const struct entry_site *site = &plan->sites[index];
         unsigned entry_role = plan->count > 1 ? COUNTER_ENTRY_WITH_LOOPS : COUNTER_ENTRY;
         struct uprobe probe = {
-            .file = function->image->fd,
+            .file = file,
             .offset = call_image_file_offset(function->image, site->address),
             .cookie = {{.pid = process->pid,
                         .function = number,
@@ -99,6 +98,19 @@ static int attach(struct placement *placement, struct probed_process *process, u
         process->has_probes = true;
     }
     return 0;
+}
+
+/* Returns 0 or an errno. */
+static int attach(struct placement *placement, struct probed_process *process, uint32_t number)
+{
+    struct call_image *image = placement->roster->functions.items[number].image;
+    int code = elf_file_is_intact(image->file) ? 0 : ESTALE;
+    int files[MAX_COPIES + 1];
+    size_t count = copies_list(&image->copies, image->path, process->anchor, files);
+    /* A lower file comes last, and is the likeliest to run. The guard vets only the first probe. */
+    while (count && !code)
+        code = attach_to_file(placement, process, number, files[--count]);
+    return code;
 }
 
 static const char *explain(int code)
