@@ -103,14 +103,14 @@ static bool starts_with_time(const struct etw_record *record)
             record->opcode == OPCODE_USER_KEY);
 }
 
-/* The records take the times from `start` on. */
-static void replay(const struct fake_listener *listener, const char *name, uint64_t start)
+/* The records take the times from `start` on. False if there is no such file. */
+static bool replay(const struct fake_listener *listener, const char *name, uint64_t start)
 {
     AUTO_FREE char *path = fake_path(name);
     AUTO_FCLOSE FILE *stream = NULL;
     struct etl_file *file = NULL;
     if (!os_file_exists(path))
-        return;
+        return false;
     if (os_file_open(path, &stream) || etl_file_open(stream, &file))
         abort();
     /* This clock gives our ticks in place of nanoseconds. */
@@ -135,6 +135,7 @@ static void replay(const struct fake_listener *listener, const char *name, uint6
     }
     etl_file_close(file);
     os_file_remove(path);
+    return true;
 }
 
 TRACEHANDLE WINAPI fake_open_trace(EVENT_TRACE_LOGFILEW *request)
@@ -196,9 +197,12 @@ ULONG WINAPI fake_process_trace(TRACEHANDLE *handles, ULONG count, FILETIME *fro
     begin(listener);
     CLEANUP(fake_live_deinit) struct fake_live live = {.listener = listener};
     ULONG status = ERROR_SUCCESS;
+    bool has_replayed = false;
     while (!listener->is_closed && is_running(listener) && !(status = fake_get("process_error"))) {
-        replay(listener, "replay.etl", fake_ticks());
-        fake_live_sample(&live);
+        has_replayed |= replay(listener, "replay.etl", fake_ticks());
+        /* Samples of real threads would contradict the replayed switches. */
+        if (!has_replayed || !(listener->session.flags & EVENT_TRACE_FLAG_CSWITCH))
+            fake_live_sample(&live);
         Sleep(ROUND_MILLISECONDS);
     }
     uint64_t end = fake_ticks();
