@@ -15,6 +15,8 @@
 enum {
     MAPS_COST_RATIO = 20,
     MOST_UNCHECKED = 4 << 20,
+    CORRECTION_SAMPLES = 16, /* over which an error of the weights is spread */
+    MAX_ERROR_PERIODS = 64,  /* more is a stall, of which nothing is known */
 };
 
 struct traced *traced_create(uint32_t pid, bool with_children)
@@ -158,24 +160,53 @@ bool traced_refresh(struct traced *process, bool may_have_grown, struct buffer *
     return true;
 }
 
-double traced_running_share(struct traced *process, uint32_t tid)
+/* Takes in the scheduler's totals. Returns the part that the thread ran of the time for which it
+ * has lately been runnable. */
+static double update_running_share(struct traced_thread *thread, const struct schedstat *totals)
 {
-    struct traced_thread *thread = find_thread(process, tid);
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (!thread || descriptor_read_file(proc_path(tid, "schedstat").text, &text))
-        return 1;
-    char *next;
-    uint64_t ran = strtoull(buffer_string(&text), &next, 10);
-    uint64_t queued = strtoull(next, NULL, 10);
-    double more_ran = (double)(ran - LESSER(ran, thread->ran));
-    double more_queued = (double)(queued - LESSER(queued, thread->queued));
+    double ran = (double)(totals->runtime - LESSER(totals->runtime, thread->totals.runtime));
+    double queued =
+        (double)(totals->run_delay - LESSER(totals->run_delay, thread->totals.run_delay));
     /* The first reading covers its whole life. */
     double scale =
-        thread->ran ? 1 : LONGEST_READING / GREATER(more_ran + more_queued, LONGEST_READING);
-    thread->ran = ran;
-    thread->queued = queued;
-    thread->recently_ran = thread->recently_ran * MEMORY + more_ran * scale;
-    thread->recently_queued = thread->recently_queued * MEMORY + more_queued * scale;
+        thread->totals.runtime ? 1 : LONGEST_READING / GREATER(ran + queued, LONGEST_READING);
+    thread->totals = *totals;
+    thread->unweighed += ran;
+    thread->recently_ran = thread->recently_ran * MEMORY + ran * scale;
+    thread->recently_queued = thread->recently_queued * MEMORY + queued * scale;
     double runnable = thread->recently_ran + thread->recently_queued;
     return runnable > 0 ? thread->recently_ran / runnable : 1;
+}
+
+/* Polls miss CPU time: the tracer tends to get a CPU just as a thread gives one up, and another
+ * tracer may hold the thread. To give all of that to the next sample would favour the code that
+ * starts a burst, so it is spread over several. */
+static double correct(struct traced_thread *thread, double estimate, uint64_t period)
+{
+    double error = thread->is_following ? thread->unweighed - estimate : 0;
+    error = LESSER(error, (double)(MAX_ERROR_PERIODS * period));
+    double correction = GREATER(error / CORRECTION_SAMPLES, -estimate / 2);
+    thread->unweighed = error - correction;
+    thread->is_following = true;
+    return estimate + correction;
+}
+
+void traced_weigh(struct traced *process, struct report *sample)
+{
+    struct traced_thread *thread = find_thread(process, sample->tid);
+    struct schedstat totals;
+    if (!thread || !schedstat_read(sample->tid, &totals))
+        return;
+    double share = update_running_share(thread, &totals);
+    uint64_t ran = (uint64_t)((double)sample->weight * share);
+    sample->queued = sample->weight - ran;
+    sample->weight = GREATER((uint64_t)correct(thread, (double)ran, sample->period), 1);
+    /* Its wait for a CPU to stop on is not our doing. */
+    sample->held = (uint64_t)((double)sample->held * share);
+}
+
+void traced_skip_time(struct traced *process)
+{
+    array_each (thread, &process->threads)
+        thread->is_following = false;
 }

@@ -4,13 +4,16 @@
 
 #include "base/intern.h"
 #include "capture/ptrace/messages.h"
+#include "process/schedstat_linux.h"
 
 struct traced_thread {
     uint32_t tid;
-    uint64_t ran; /* the kernel's totals, as last read */
-    uint64_t queued;
+    struct schedstat totals; /* as last read */
     double recently_ran;
     double recently_queued;
+    double
+        unweighed; /* the run time that the weights of its samples lack so far; may be negative */
+    bool is_following; /* it has been open to sampling ever since `totals` */
 };
 
 struct traced {
@@ -38,5 +41,9 @@ bool traced_refresh(struct traced *process, bool may_have_grown, struct buffer *
  * has changed under them. While reading has had its share of the time, only urgent ones go on. */
 void traced_check_samples(struct traced *process, bool is_urgent, struct buffer *outbox);
 
-/* Of the time for which the thread has lately been runnable, the part that it ran. */
-double traced_running_share(struct traced *process, uint32_t tid);
+/* Divides the weight of a thread's sample, which is time for which it was runnable, into CPU time
+ * and time in the queue. The weights follow the scheduler's count of the thread's run time. */
+void traced_weigh(struct traced *process, struct report *sample);
+
+/* No sample is to stand for the time that its threads have run since their last ones. */
+void traced_skip_time(struct traced *process);

@@ -110,6 +110,7 @@ static void request_stop(struct tracer *self, struct traced *process, struct rep
         map_put_pointer(&self->awaited, sample.tid, 0,
                         memcpy(heap_allocate(1, sizeof(sample)), &sample, sizeof(sample)));
     } else if (code != ESRCH && ++process->refusals == MOST_REFUSALS) {
+        traced_skip_time(process);
         report_append(&self->outbox,
                       (struct report){REPORT_REFUSAL, 0, process->pid, sample.tid, .code = code},
                       NULL);
@@ -169,14 +170,9 @@ static void report_samples(struct tracer *self)
         struct traced *process = map_get_pointer(&self->processes, sample.pid, 0);
         if (!process || process->status.stack_base != sample.stack_base)
             continue;
-        double share = traced_running_share(process, sample.tid);
-        uint64_t runnable = sample.weight;
-        sample.weight = GREATER((uint64_t)((double)runnable * share), 1);
-        sample.queued = runnable - LESSER(runnable, sample.weight);
-        /* Its wait for a CPU to stop on is not our doing. */
-        sample.held = (uint64_t)((double)sample.held * share);
         sample.lost = self->lost;
         sample.period = self->slots.length;
+        traced_weigh(process, &sample);
         report_append(&process->unchecked, sample, stack);
     }
     self->taken.size = 0;
@@ -235,6 +231,15 @@ static void tick(struct tracer *self, uint64_t now)
     }
 }
 
+static void set_period(struct tracer *self, uint64_t period)
+{
+    map_each (entry, &self->processes) {
+        if (!self->slots.period)
+            traced_skip_time(entry->pointer);
+    }
+    self->slots = (struct slots){.period = period, .cost = self->slots.cost};
+}
+
 static void obey(struct tracer *self, struct order order)
 {
     if (order.kind == ORDER_ADD || order.kind == ORDER_ADD_WITH_CHILDREN)
@@ -242,7 +247,7 @@ static void obey(struct tracer *self, struct order order)
     else if (order.kind == ORDER_REMOVE)
         forget(self, (uint32_t)order.value);
     else if (order.kind == ORDER_PERIOD)
-        self->slots = (struct slots){.period = order.value, .cost = self->slots.cost};
+        set_period(self, order.value);
     else if (order.kind == ORDER_STACK_SIZE)
         self->stack_size = order.value;
     else if (order.kind == ORDER_MAX_STACK)

@@ -26,10 +26,6 @@ def queued(build, launch, attach):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(
-    strict=False, raises=AssertionError,
-    reason="the ptrace engine's CPU time for a thread that waits for a CPU differs from the "
-    "system's by more than sampling error")
 def test_the_cpu_time_of_a_queued_thread_is_the_systems(queued):
     recording, meter = queued
     assert recording.stacks.total / 999 == meter.approx(DEVIATIONS / recording.stacks.samples**0.5)

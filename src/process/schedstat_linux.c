@@ -1,0 +1,20 @@
+#include "process/schedstat_linux.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "os/descriptor_linux.h"
+#include "process/proc_linux.h"
+
+bool schedstat_read(uint32_t tid, struct schedstat *totals)
+{
+    char text[80] = "";
+    AUTO_CLOSE int fd = open(proc_path(tid, "schedstat").text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+        return false;
+    char *next;
+    totals->runtime = strtoull(text, &next, 10);
+    totals->run_delay = strtoull(next, NULL, 10);
+    return totals->runtime;
+}
