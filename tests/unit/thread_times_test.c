@@ -105,12 +105,58 @@ UNIT_TEST(time_between_two_departures_is_not_counted)
     assert_int_equal(bench.waited[WAIT_PREEMPTED], MILLISECOND);
 }
 
+/* Each round is a stay on a CPU, for which the scheduler charges `charged`, and a wait. */
+static void run_rounds(struct bench *bench, uint64_t stay, uint64_t charged, uint64_t rounds)
+{
+    uint64_t runtime = 7 * SECOND;
+    for (uint64_t round = 0; round <= rounds; round++, runtime += charged) {
+        if (round)
+            spend(bench, THREAD_RUNNING, stay);
+        spend(bench, THREAD_BLOCKED, 10 * MILLISECOND);
+        if (round % 4 == 0)
+            thread_times_add_runtime(&bench->thread, runtime, bench->now - MILLISECOND);
+    }
+    thread_times_close(&bench->thread, bench->now, &bench->sink);
+}
+
+UNIT_TEST(what_the_scheduler_charges_before_a_switch_is_running_time)
+{
+    struct bench bench = {.sink = {add_up}};
+    run_rounds(&bench, 30 * MICROSECOND, 80 * MICROSECOND, 100);
+    assert_int_equal(bench.running, 8 * MILLISECOND);
+    assert_int_equal(bench.running + bench.waited[WAIT_OTHER], bench.now);
+}
+
+UNIT_TEST(stolen_time_is_a_wait_for_a_cpu)
+{
+    struct bench bench = {.sink = {add_up}};
+    run_rounds(&bench, 20 * MILLISECOND, 15 * MILLISECOND, 100);
+    assert_int_equal(bench.running, 1500 * MILLISECOND);
+    assert_int_equal(bench.waited[WAIT_PREEMPTED], 500 * MILLISECOND);
+    assert_int_equal(bench.waited[WAIT_OTHER], 1010 * MILLISECOND);
+}
+
+UNIT_TEST(a_reading_during_the_last_stay_does_not_keep_it_from_being_corrected)
+{
+    struct bench bench = {.sink = {add_up}, .thread.state = THREAD_NEW};
+    spend(&bench, THREAD_RUNNING, 40 * MILLISECOND);
+    thread_times_add_runtime(&bench.thread, 28 * MILLISECOND, 30 * MILLISECOND);
+    spend(&bench, THREAD_BLOCKED, SECOND);
+    thread_times_add_runtime(&bench.thread, 33 * MILLISECOND, SECOND);
+    thread_times_close(&bench.thread, bench.now, &bench.sink);
+    assert_int_equal(bench.running, 33 * MILLISECOND);
+    assert_int_equal(bench.waited[WAIT_PREEMPTED], 7 * MILLISECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(looks_at_some_waits_share_out_all_of_their_time),
         cmocka_unit_test(a_thread_that_never_switches_is_what_the_look_found),
         cmocka_unit_test(time_between_two_departures_is_not_counted),
+        cmocka_unit_test(what_the_scheduler_charges_before_a_switch_is_running_time),
+        cmocka_unit_test(stolen_time_is_a_wait_for_a_cpu),
+        cmocka_unit_test(a_reading_during_the_last_stay_does_not_keep_it_from_being_corrected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,16 +3,20 @@
 #include "capture/perf/thread_times.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
+#include "process/schedstat_linux.h"
 
 #define SHORTEST_REST MILLISECOND
 #define REST_SPREAD (2 * MILLISECOND) /* so that we keep step with no loop of the target's */
 #define LONGEST_ROUND MILLISECOND     /* after it, what the records said is stale */
 #define SWITCH_WINDOW (250 * MILLISECOND)
 #define LONGEST_HANDOVER (20 * MICROSECOND)
+#define RUNTIME_INTERVAL (20 * MILLISECOND)
+#define RUNTIME_REST (500 * MICROSECOND) /* for each thread that was read */
 #define OWN_PREEMPTION (200 * MICROSECOND)
 
 enum {
     REST_RATIO = 9, /* looks take at most a tenth of one CPU */
+    RUNTIMES_PER_ROUND = 128,
     /* A departure costs about 3 us, so this many in a window are 3% of a CPU. */
     MOST_SWITCHES = 2500,
 };
@@ -41,6 +45,8 @@ struct perf_waits {
     bool switches_often;
     struct thread_looker looker;
     uint64_t next_look;
+    id_list unread; /* the threads whose run times are due */
+    uint64_t next_runtimes;
     uint64_t rounds;
     uint64_t end;
 };
@@ -79,6 +85,7 @@ void perf_waits_destroy(struct perf_waits *waits)
     forget_all(waits);
     map_deinit(&waits->processes);
     array_deinit(&waits->cpus);
+    array_deinit(&waits->unread);
     thread_looker_deinit(&waits->looker);
     free(waits);
 }
@@ -199,8 +206,12 @@ void perf_waits_on_switch(struct perf_waits *waits, const struct perf_record *re
     struct followed_cpu *cpu = cpu_of(waits, record->cpu);
     if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT) {
         bool is_ready = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        enum thread_state state = is_ready ? THREAD_PREEMPTED : THREAD_BLOCKED;
+        /* While its timers are being replaced, the old and the new one both report a switch. */
+        if (thread->times.state == state && thread->times.since == cpu->vacated)
+            return;
         cpu->vacated = record->time;
-        enter(waits, thread, is_ready ? THREAD_PREEMPTED : THREAD_BLOCKED, record->time, sink);
+        enter(waits, thread, state, record->time, sink);
         return;
     }
     /* The switch itself lies between the two records. The kernel charges it to the thread that
@@ -306,6 +317,28 @@ static void look_at(struct perf_waits *waits, struct followed_thread *thread)
                       : thread_look_at_blocked(&waits->looker, times->tid, &thread->departure);
 }
 
+/* A thread keeps its reading until its next switch, so one that waits on is read only once. */
+static void list_unread(struct perf_waits *waits, uint64_t now)
+{
+    waits->unread.count = 0;
+    map_each (entry, &waits->threads) {
+        if (!((struct followed_thread *)entry->pointer)->times.reading.time)
+            array_push(&waits->unread, (uint32_t)entry->first);
+    }
+    waits->next_runtimes = now + GREATER(waits->unread.count * RUNTIME_REST, RUNTIME_INTERVAL);
+}
+
+static void read_runtimes(struct perf_waits *waits, size_t max_count)
+{
+    for (; waits->unread.count && max_count; max_count--) {
+        uint32_t tid = waits->unread.items[--waits->unread.count];
+        struct followed_thread *thread = map_get_pointer(&waits->threads, tid, 0);
+        struct schedstat totals;
+        if (thread && schedstat_read(tid, &totals))
+            thread_times_add_runtime(&thread->times, totals.runtime, os_monotonic_time());
+    }
+}
+
 static uint64_t draw(struct perf_waits *waits, uint64_t limit)
 {
     return map_mix(map_mix(++waits->rounds)) % limit;
@@ -333,6 +366,9 @@ uint64_t perf_waits_look(struct perf_waits *waits, size_t stack_size)
     }
     array_each (thread, &later)
         list(waits, *thread);
+    if (now >= waits->next_runtimes && !waits->unread.count)
+        list_unread(waits, now);
+    read_runtimes(waits, RUNTIMES_PER_ROUND);
     /* Those that were waiting before we came get one look each, and soon. */
     uint64_t rest = waits->unknown_count ? 0 : (now - began) * REST_RATIO;
     waits->next_look = now + GREATER(rest, SHORTEST_REST) + draw(waits, REST_SPREAD);
@@ -350,6 +386,8 @@ void perf_waits_stop(struct perf_waits *waits)
 {
     while (waits->unseen.count)
         look_at(waits, waits->unseen.items[0]);
+    list_unread(waits, os_monotonic_time());
+    read_runtimes(waits, SIZE_MAX);
     /* One that has only just gone is closed by the record of its exit, which is still to come. */
     map_each (entry, &waits->threads)
         ((struct followed_thread *)entry->pointer)->is_gone = is_gone((uint32_t)entry->first);

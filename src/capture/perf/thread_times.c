@@ -4,7 +4,10 @@
 
 #define RUNNING_INTERVAL (10 * MILLISECOND)
 #define SETTLING_INTERVAL (250 * MILLISECOND)
+#define MAX_UNCHECKED (250 * MILLISECOND)
 #define LONGEST_DEBT (3 * SECOND)
+#define MAX_OFFSET_ERROR ((int64_t)(500 * MICROSECOND))
+#define MIN_EXCESS ((int64_t)(100 * MICROSECOND)) /* of running time, to be worth a sample */
 
 /* Where and when samples go out. */
 struct outlet {
@@ -27,14 +30,17 @@ static void owe(struct owed_time *owed, uint64_t since, uint64_t length)
     owed->total += length;
 }
 
-static void settle_running(struct thread_times *thread, struct outlet outlet)
+static void settle_running(struct thread_times *thread, uint64_t kept, struct outlet outlet)
 {
+    struct owed_time *running = &thread->running;
+    if (running->total <= kept)
+        return;
     report(thread,
-           (struct sample_event){.kind = SAMPLE_RUNNING,
-                                 .since = thread->running.since,
-                                 .weight = thread->running.total},
+           (struct sample_event){
+               .kind = SAMPLE_RUNNING, .since = running->since, .weight = running->total - kept},
            outlet);
-    thread->running = (struct owed_time){0};
+    *running = (struct owed_time){outlet.time - kept, kept, kept != 0};
+    thread->next_running = outlet.time + RUNNING_INTERVAL;
 }
 
 static void settle_class(const struct thread_times *thread, struct owed_time *owed,
@@ -89,7 +95,7 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     struct owed_time *owed = class_of(thread, length, flags);
     /* If the thread was back before the look was over, what we saw may be of a later moment. */
     struct thread_look *look = thread->look;
-    if (look && !look->was_runnable && look->time <= thread->since + length) {
+    if (look && !look->was_runnable && look->time <= outlet.time) {
         thread_look_describe(look, &sample);
         if (owed) {
             sample.weight += owed->total;
@@ -107,16 +113,62 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     report(thread, sample, outlet);
 }
 
+/* The count that was read holds every stay on a CPU that had ended, and nothing that came after the
+ * reading. The offset moves only as far as those two bounds demand. */
+static void apply_reading(struct thread_times *thread, bool was_running, uint64_t time)
+{
+    struct runtime_reading reading = thread->reading;
+    if (!reading.time || time < reading.time)
+        return;
+    thread->reading.time = 0;
+    thread->checked = reading.departed;
+    uint64_t stay = was_running ? reading.time - LESSER(reading.time, thread->since) : 0;
+    int64_t low = (int64_t)(reading.runtime - thread->on_cpu - stay);
+    int64_t high = (int64_t)(reading.runtime - reading.departed);
+    if (thread->has_offset) {
+        int64_t offset = LESSER(GREATER(thread->offset, low), high);
+        thread->lead += offset - thread->offset;
+        thread->offset = offset;
+    } else if (high - low <= MAX_OFFSET_ERROR && (reading.departed || !was_running)) {
+        thread->offset = low + (high - low) / 2;
+        thread->has_offset = true;
+    }
+}
+
+/* Time on a CPU that the scheduler did not charge was a wait for that CPU. */
+static void settle_excess(struct thread_times *thread, struct outlet outlet)
+{
+    int64_t excess = LESSER(-thread->lead, (int64_t)thread->running.total);
+    if (excess < MIN_EXCESS)
+        return;
+    thread->lead += excess;
+    thread->running.total -= (uint64_t)excess;
+    report(thread,
+           (struct sample_event){.kind = SAMPLE_WAIT,
+                                 .lacks_stack = true,
+                                 .since = thread->running.since,
+                                 .weight = (uint64_t)excess,
+                                 .wait = {.kind = WAIT_PREEMPTED}},
+           outlet);
+}
+
 static void end_state(struct thread_times *thread, bool was_running, unsigned flags,
                       struct outlet outlet)
 {
+    apply_reading(thread, was_running, outlet.time);
     uint64_t length = outlet.time - LESSER(outlet.time, thread->since);
     if (thread->state == THREAD_UNKNOWN)
         flags |= WAIT_BEGAN_EARLIER;
-    if (length && was_running)
-        owe(&thread->running, thread->since, length);
-    else if (length)
-        end_wait(thread, length, flags, outlet);
+    thread->on_cpu += was_running ? length : 0;
+    /* The lead comes from many waits, so it takes no more than a part of one. */
+    uint64_t ran = was_running ? length : LESSER((uint64_t)GREATER(thread->lead, 0), length / 2);
+    if (ran)
+        owe(&thread->running, outlet.time - ran, ran);
+    if (length && !was_running) {
+        thread->lead -= (int64_t)ran;
+        end_wait(thread, length - ran, flags, outlet);
+    }
+    settle_excess(thread, outlet);
 }
 
 static void begin_state(struct thread_times *thread, enum thread_state state, uint64_t time)
@@ -127,30 +179,49 @@ static void begin_state(struct thread_times *thread, enum thread_state state, ui
     thread->since = time;
 }
 
+static void forget_runtime(struct thread_times *thread)
+{
+    thread->departed = thread->on_cpu;
+    thread->reading.time = 0;
+    thread->has_offset = false;
+}
+
 void thread_times_deinit(struct thread_times *thread)
 {
     free(thread->look);
+}
+
+void thread_times_add_runtime(struct thread_times *thread, uint64_t runtime, uint64_t time)
+{
+    thread->reading = (struct runtime_reading){time, runtime, thread->departed};
 }
 
 void thread_times_enter(struct thread_times *thread, enum thread_state state, uint64_t time,
                         struct event_sink *sink)
 {
     struct outlet outlet = {sink, time};
-    /* Only a running thread can leave its CPU. If it seems to leave twice, we have two copies of
-     * one record, or lack those between, and nothing is known of that time. */
+    thread->has_offset |= thread->state == THREAD_NEW;
+    /* Only a running thread can leave its CPU. If it seems to leave twice, we lack the records
+     * between, and nothing is known of that time. */
     if (thread->state == THREAD_RUNNING || state == THREAD_RUNNING ||
         thread->state == THREAD_UNKNOWN)
         end_state(thread, thread->state == THREAD_RUNNING || state != THREAD_RUNNING, 0, outlet);
+    else
+        forget_runtime(thread);
+    if (state != THREAD_RUNNING)
+        thread->departed = thread->on_cpu;
     begin_state(thread, state, time);
-    if (thread->running.count && time >= thread->running.since + RUNNING_INTERVAL)
-        settle_running(thread, outlet);
+    /* What has been reported can no longer be corrected, so the latest part waits for a reading. */
+    uint64_t unchecked = thread->has_offset ? thread->on_cpu - thread->checked : 0;
+    if (time >= thread->next_running)
+        settle_running(thread, LESSER(unchecked, MAX_UNCHECKED), outlet);
     if (time >= thread->next_settling)
         settle_waits(thread, LONGEST_DEBT, outlet);
 }
 
 void thread_times_settle(struct thread_times *thread, uint64_t time, struct event_sink *sink)
 {
-    settle_running(thread, (struct outlet){sink, time});
+    settle_running(thread, 0, (struct outlet){sink, time});
     settle_waits(thread, 0, (struct outlet){sink, time});
 }
 
@@ -162,4 +233,5 @@ void thread_times_close(struct thread_times *thread, uint64_t time, struct event
     end_state(thread, was_running, WAIT_UNFINISHED, (struct outlet){sink, time});
     thread_times_settle(thread, GREATER(time, thread->since), sink);
     begin_state(thread, THREAD_UNKNOWN, time);
+    forget_runtime(thread);
 }

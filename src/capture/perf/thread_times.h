@@ -3,7 +3,11 @@
  * Every wait is timed, but only some are looked at. One that was is reported with its stack, and
  * also weighs for the thread's earlier waits of about its length that were not. So the totals are
  * exact, and no stack stands for waits of a length at which it was never seen. What nothing comes
- * to stand for is reported without a stack. */
+ * to stand for is reported without a stack.
+ *
+ * The time between two switches is not quite the scheduler's run time, which starts at the wakeup
+ * on an idle CPU and leaves out stolen time. Readings of that move the difference to or from waits.
+ */
 #pragma once
 
 #include "capture/perf/thread_look.h"
@@ -30,6 +34,13 @@ struct owed_time {
     uint64_t count;
 };
 
+/* The scheduler's count of the run time, read shortly before `time`. */
+struct runtime_reading {
+    uint64_t time; /* 0 for none */
+    uint64_t runtime;
+    uint64_t departed; /* the thread's field of that name at the time */
+};
+
 struct thread_times {
     uint32_t pid;
     uint32_t tid;
@@ -40,9 +51,21 @@ struct thread_times {
     struct owed_time blocked[THREAD_LENGTH_CLASSES];
     struct owed_time preempted[THREAD_LENGTH_CLASSES];
     uint64_t next_settling;
+    uint64_t next_running; /* when running time is next reported */
+    uint64_t on_cpu;       /* all its time between switches, before the present state */
+    uint64_t departed;     /* the same when it last left a CPU */
+    uint64_t checked;      /* and the part of it that the last reading covered */
+    struct runtime_reading reading;
+    bool has_offset;
+    int64_t offset; /* of the scheduler's count from `on_cpu` */
+    int64_t lead;   /* the part of the offset's growth that is yet to be moved */
 };
 
 void thread_times_deinit(struct thread_times *thread);
+
+/* Takes the scheduler's count of its run time, read after the last switch that it was told of and
+ * before `time`. */
+void thread_times_add_runtime(struct thread_times *thread, uint64_t runtime, uint64_t time);
 
 /* The thread is in that state from this time on. */
 void thread_times_enter(struct thread_times *thread, enum thread_state state, uint64_t time,

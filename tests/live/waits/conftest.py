@@ -14,8 +14,8 @@ from support.stacks import LIBRARY, MAIN, THREAD, Stacks, call
 
 FOR_A_CPU = ("preempted", "run_queue", "throttled", "stolen")
 # The scheduler starts a thread's clock before the switch to it, by as long as an idle CPU takes to
-# wake. That is never more than a tenth of the waits, since a CPU that switches often is not idle.
-SWITCH, MOST_SKEW = 100e-6, 0.1
+# wake. The engines make up for that afterwards, and so not for a thread's last waits.
+SWITCH, MAX_SKEW = 100e-6, 0.002
 MICROSECOND = 1e-6  # reports round to it
 
 AT_REST = (
@@ -83,12 +83,12 @@ def expect_lifetimes(recording):
         assert sum(states(recording, worker.tid)) == worker.around(worker.lived)
 
 
-def off_cpu(recording, worker, error=0):
-    """Equals the worker's time off the CPU. Its CPU clock stands still while the hypervisor steals,
-    so to it that is a wait. Interrupts may add or take 2% of its running time."""
-    skew = error + min(SWITCH * worker.blocks, MOST_SKEW * worker.waited)
-    skew += 0.02 * (worker.lived - worker.waited)
-    return worker.around(worker.waited, below=skew + recording.stolen, above=skew)
+def off_cpu(recording, worker):
+    """Equals the worker's time off the CPU, to within 2% of its running time. Stolen time is a part
+    of it, which the perf engine finds only once the thread has left its CPU."""
+    skew = min(SWITCH * worker.blocks, MAX_SKEW) + 0.02 * (worker.lived - worker.waited)
+    stolen = recording.stolen if recording.summary["engine"] == "perf" else 0
+    return worker.around(worker.waited, below=skew + stolen, above=skew)
 
 
 def is_blocked(pid):

@@ -114,15 +114,8 @@ def test_too_many_threads_for_a_cpu(observe, account):
 
 @both_accounts
 def test_waits_of_microseconds_add_up(observe, account):
-    """Until root gives up its kernel frames, the time that they cost counts as waiting.
-    test_no_time_is_lost_when_root_gives_up_its_kernel_frames allows nothing for that."""
     recording = observe("pingpong")
-    assert recording.summary["lost_samples"] == 0
-    for worker in recording.workers:
-        times = states(recording, worker.tid)
-        cost = (worker.lived - worker.waited) / 2 if account == "root" else 0
-        assert sum(times) == worker.around(worker.lived, below=cost), worker
-        assert sum(times[1:]) == off_cpu(recording, worker, cost), worker
+    expect_exact_times(recording)
     rows = recording.report("--view", "waits", "--limit", 0)["rows"]
     counted = sum(row["count"] for row in rows if row["kind"] in ("pipe", "other"))
     assert counted == pytest.approx(sum(worker.blocks for worker in recording.workers), rel=0.05)
@@ -135,10 +128,6 @@ def test_waits_of_microseconds_add_up(observe, account):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(
-    strict=False, raises=AssertionError,
-    reason="the states of threads that switch very often fall short of their lifetimes, and part "
-    "of their running time counts as waiting")
 def test_no_time_is_lost_when_root_gives_up_its_kernel_frames(watch):
     expect_exact_times(watch("pingpong", engine="perf"))
 

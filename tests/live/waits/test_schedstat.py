@@ -50,7 +50,7 @@ def record_pool(build, launch, attach, disk):
 
 
 @pytest.mark.parametrize("number", [0, *map(full, range(1, 50))])
-@pytest.mark.parametrize("engine", ["bpf"])
+@pytest.mark.parametrize("engine", ["bpf", "perf"])
 def test_running_time_is_the_schedulers(record_pool, engine, number):
     record_pool(engine)
 
