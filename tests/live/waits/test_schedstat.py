@@ -1,5 +1,6 @@
 """Each thread's states, against the scheduler's own count of its running time."""
 
+import re
 import time
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from support import full
 from support.processes import wait_until
 
-from .conftest import between, is_blocked
+from .conftest import MICROSECOND, between, is_blocked
 
 THREADS = 300
 
@@ -40,10 +41,18 @@ def record_pool(build, launch, attach, disk):
         assert recording.summary["lost_samples"] == 0
         rows = recording.report("--view", "threads", "--limit", 0)["rows"]
         assert {row["tid"]: row["running_seconds"] for row in rows} == {
-            tid: pytest.approx(after[tid] - before[tid], rel=0.02, abs=0.002) for tid in before}
-        lives = [row["running_seconds"] + row["ready_seconds"] + row["blocked_seconds"]
-                 for row in rows]
-        assert lives == [between(watched, recording.summary["duration_seconds"])] * (THREADS + 1)
+            tid: pytest.approx(after[tid] - before.get(tid, 0), rel=0.02, abs=0.002)
+            for tid in after}
+        lives = {row["tid"]: row["running_seconds"] + row["ready_seconds"] + row["blocked_seconds"]
+                 for row in rows}
+        for tid in before:
+            assert lives[tid] == between(watched, recording.summary["duration_seconds"])
+        # The states of the others, counted from their births, all end at one instant.
+        births = re.findall(r"^thread (\d+) (\d+) (\d+)", pool.outputs()[0], re.M)
+        earliest, latest = zip(*([int(born) / 1e9 + lives[int(tid)] for born in bounds]
+                                 for tid, *bounds in births))
+        assert began + watched <= min(latest)
+        assert max(earliest) <= min(latest) + 3 * MICROSECOND
         return recording
 
     return record_pool
