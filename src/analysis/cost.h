@@ -1,6 +1,7 @@
 /* What a set of samples adds up to. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/compiler.h"
@@ -14,6 +15,12 @@ static inline void cost_add(struct cost *sum, struct cost cost)
 {
     sum->samples += cost.samples;
     sum->weight += cost.weight;
+}
+
+/* Unsampled time has a weight and no samples. */
+static inline bool cost_is_zero(struct cost cost)
+{
+    return !cost.samples && !cost.weight;
 }
 
 /* Sorts the greater cost first. */

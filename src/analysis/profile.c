@@ -13,6 +13,7 @@ struct error *profile_init(struct profile *profile, const struct tally *tally,
 {
     *profile = (struct profile){.tally = tally, .recording = &tally->recording, .metric = metric};
     catalog_init(&profile->catalog, profile->recording);
+    profile->clocks = cpu_clock_select(&tally->clocks, profile->recording, filter);
     TRY(selection_init(&profile->selection, tally, &profile->catalog, filter, metric, log));
     return build_tree(profile, filter);
 }
@@ -31,4 +32,5 @@ void profile_deinit(struct profile *profile)
     call_tree_deinit(&profile->tree);
     selection_deinit(&profile->selection);
     catalog_deinit(&profile->catalog);
+    array_deinit(&profile->clocks);
 }

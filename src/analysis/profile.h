@@ -14,6 +14,7 @@ struct profile {
     struct selection selection;
     struct call_tree tree;
     struct cost total; /* of the samples that pass the filter; only METRIC_ANY may have none */
+    cpu_clocks_by_thread clocks;
 };
 
 /* Initialises `profile`, which needs profile_deinit even after an error. */

@@ -18,8 +18,10 @@ static struct cost *costs_through(const struct recording *recording, const tally
 {
     uint64_t unit = (total_weight >> FRAME_WEIGHT_BITS) + 1;
     struct cost *costs = heap_allocate(recording->stacks.count, sizeof(*costs));
-    array_each (entry, entries)
-        cost_add(&costs[entry->stack], entry->cost);
+    array_each (entry, entries) {
+        if (entry->cost.samples)
+            cost_add(&costs[entry->stack], entry->cost);
+    }
     for (size_t node = recording->stacks.count - 1; node > 0; node--) {
         cost_add(&costs[recording->stacks.items[node].parent], costs[node]);
         costs[node].weight = costs[node].weight / unit + (costs[node].weight % unit != 0);
@@ -65,6 +67,8 @@ static void count_stacks(struct quality *quality, const struct profile *profile,
         guessed[node] =
             guessed[nodes[node].parent] || recording->frames.items[nodes[node].frame].frame.guessed;
     array_each (entry, entries) {
+        if (!entry->cost.samples)
+            continue;
         cost_add(&quality->stacks, entry->cost);
         cost_add(&quality->stacks_by_end[entry->end], entry->cost);
         if (guessed[entry->stack])
@@ -80,8 +84,11 @@ struct cpu_modes quality_modes(const struct profile *profile)
         if (!entry->stack)
             continue;
         uint32_t module = profile->catalog.frames[nodes[entry->stack].frame].module;
-        bool in_kernel = profile->catalog.modules.items[module].kind == MODULE_KERNEL;
-        *(in_kernel ? &modes.kernel : &modes.user) += entry->cost.weight;
+        enum module_kind kind = profile->catalog.modules.items[module].kind;
+        if (kind == MODULE_UNSAMPLED)
+            modes.unsampled += entry->cost.weight;
+        else
+            *(kind == MODULE_KERNEL ? &modes.kernel : &modes.user) += entry->cost.weight;
     }
     return modes;
 }

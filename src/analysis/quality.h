@@ -1,6 +1,7 @@
 /* How far a profile's stacks can be trusted. It looks at frames as they were recorded, before any
  * is hidden or expanded. A frame has the cost of every sample that holds it, and a share is one of
- * weights, since samples weigh unequally. The weights of frames have no unit. */
+ * weights, since samples weigh unequally. Unsampled time is left out. The weights of frames have no
+ * unit. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -26,10 +27,11 @@ void quality_init(struct quality *quality, const struct profile *profile,
                   const tally_entries *entries);
 void quality_deinit(struct quality *quality);
 
-/* Nanoseconds, by the innermost frame. A sample without frames is in neither. */
+/* Nanoseconds, by the innermost frame. A sample without frames is in none. */
 struct cpu_modes {
     uint64_t user;
     uint64_t kernel;
+    uint64_t unsampled;
 };
 
 struct cpu_modes quality_modes(const struct profile *profile);

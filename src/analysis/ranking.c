@@ -69,7 +69,7 @@ function_rows ranking_of_functions(const struct profile *profile)
     AUTO_FREE struct cost *total = call_tree_totals(tree, keys, count);
     function_rows rows = {0};
     for (uint32_t key = 0; key < count; key++) {
-        if (total[key].samples)
+        if (!cost_is_zero(total[key]))
             array_push(&rows, (struct function_row){&profile->catalog.functions.items[key], key,
                                                     self[key], total[key], kinds[key]});
     }
@@ -91,7 +91,7 @@ module_rows ranking_of_modules(const struct profile *profile)
     total[0] = self[0];
     module_rows rows = {0};
     for (size_t key = 0; key < count; key++) {
-        if (total[key].samples)
+        if (!cost_is_zero(total[key]))
             array_push(&rows, (struct module_row){&modules[key], self[key], total[key]});
     }
     array_sort(&rows, compare_modules);
@@ -110,7 +110,8 @@ thread_rows ranking_of_threads(const struct profile *profile)
     thread_rows rows = {0};
     for (size_t number = 0; number < recording->threads.count; number++) {
         const struct thread *thread = &recording->threads.items[number];
-        if (!costs[number].samples)
+        uint64_t counted = profile->clocks.items[number].counted;
+        if (cost_is_zero(costs[number]) && !counted)
             continue;
         uint32_t identity[] = {thread->pid, thread->tid, intern_string(&names, thread->name),
                                intern_string(&names, thread->process_name)};
@@ -118,7 +119,14 @@ thread_rows ranking_of_threads(const struct profile *profile)
         if (row >= rows.count)
             array_push(&rows, (struct thread_row){.thread = thread});
         cost_add(&rows.items[row].cost, costs[number]);
+        rows.items[row].counted += counted;
     }
+    size_t kept = 0;
+    array_each (row, &rows) {
+        if (!cost_is_zero(row->cost))
+            rows.items[kept++] = *row;
+    }
+    rows.count = kept;
     array_sort(&rows, compare_threads);
     return rows;
 }
@@ -147,7 +155,7 @@ line_rows ranking_of_lines(const struct profile *profile)
 size_t ranking_count_hot(const function_rows *rows)
 {
     size_t count = 0;
-    while (count < rows->count && rows->items[count].self.samples)
+    while (count < rows->count && !cost_is_zero(rows->items[count].self))
         count++;
     return count;
 }

@@ -23,6 +23,7 @@ struct module_row {
 struct thread_row {
     const struct thread *thread;
     struct cost cost;
+    uint64_t counted; /* its CPU time by the system's count, or 0 if that is not known */
 };
 
 struct line_row {

@@ -37,7 +37,7 @@ static void list_tasks(struct subjects *subjects, const struct tally *tally,
     struct candidate *threads = make_room(subjects, FILTER_THREAD, count);
     array_each (entry, entries) {
         const struct thread *thread = &tally->recording.threads.items[entry->thread];
-        uint64_t samples = threads[entry->thread].samples + entry->cost.samples;
+        uint64_t samples = threads[entry->thread].samples + GREATER(entry->cost.samples, 1);
         processes[entry->thread] =
             (struct candidate){.name = thread->process_name, .id = thread->pid, .samples = samples};
         threads[entry->thread] =

@@ -10,7 +10,7 @@ enum {
     BATCH_SIZE = 64,
 };
 
-/* A hash table of entries, in which one without samples is free. With many threads and stacks it
+/* A hash table of entries, in which one that costs nothing is free. With many threads and stacks it
  * outgrows the processor's caches, so samples wait in a batch while their slots are fetched. */
 struct counter {
     struct sample_sink sink;
@@ -39,7 +39,7 @@ static void merge(struct counter *counter, const struct tally_entry *entry)
 {
     for (size_t index = home_of(counter, entry);; index = (index + 1) & (counter->capacity - 1)) {
         struct tally_entry *slot = &counter->slots[index];
-        if (!slot->cost.samples) {
+        if (cost_is_zero(slot->cost)) {
             *slot = *entry;
             counter->used++;
             return;
@@ -76,7 +76,7 @@ static void grow(struct counter *counter)
     counter->slots = heap_allocate(counter->capacity, sizeof(*counter->slots));
     counter->used = 0;
     for (size_t index = 0; index < old_capacity; index++) {
-        if (old[index].cost.samples)
+        if (!cost_is_zero(old[index].cost))
             enqueue(counter, old[index]);
     }
 }
@@ -85,6 +85,12 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
 {
     struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
     struct tally *tally = counter->tally;
+    if (sample->kind == SAMPLE_CPU_CLOCK) {
+        cpu_clock_add_sample(&tally->clocks, sample);
+        counter->overflowed |= __builtin_add_overflow(
+            counter->weight, GREATER(sample->weight, sample->explained), &counter->weight);
+        return;
+    }
     tally->sample_count++;
     if (sample->kind == SAMPLE_EVENT) {
         event_tally_add(&tally->events, sample, counter->filter);
@@ -97,7 +103,7 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
         counter->overflowed |= !call_tally_add(&tally->calls, sample, counter->filter);
     if (sample->kind == SAMPLE_CALL || sample->kind == SAMPLE_EVENT)
         return;
-    struct cost cost = {.samples = 1, .weight = sample->weight};
+    struct cost cost = {.samples = !sample_is_unsampled(sample), .weight = sample->weight};
     counter->overflowed |= __builtin_add_overflow(counter->weight, cost.weight, &counter->weight);
     tally->first_time = LESSER(tally->first_time, sample->time);
     tally->last_time = GREATER(tally->last_time, sample->time);
@@ -107,11 +113,11 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
         wait_tally_add(&tally->waits, sample, counter->filter);
         return;
     }
-    if (!tally->total.samples)
+    if (cost_is_zero(tally->total))
         counter->expects_waits =
             strcmp(tally->recording.header.analysis, analysis_names[ANALYSIS_HOTSPOTS]) != 0;
     cost_add(&tally->total, cost);
-    if (!filter_keeps_time(counter->filter, sample->time))
+    if (cost_is_zero(cost) || !filter_keeps_time(counter->filter, sample->time))
         return;
     struct tally_entry entry = {cost, sample->thread, sample->stack, sample->end};
     /* An account of waits follows each thread, whatever the view. */
@@ -130,7 +136,7 @@ static void hand_over(struct counter *counter)
     merge_batch(counter);
     size_t count = 0;
     for (size_t index = 0; index < counter->capacity; index++) {
-        if (counter->slots[index].cost.samples)
+        if (!cost_is_zero(counter->slots[index].cost))
             counter->slots[count++] = counter->slots[index];
     }
     struct tally_entry *entries = heap_resize(counter->slots, count + 1, sizeof(*entries));
@@ -166,6 +172,7 @@ void tally_deinit(struct tally *tally)
 {
     recording_deinit(&tally->recording);
     array_deinit(&tally->entries);
+    array_deinit(&tally->clocks);
     wait_tally_deinit(&tally->waits);
     call_tally_deinit(&tally->calls);
     event_tally_deinit(&tally->events);
@@ -184,7 +191,7 @@ uint64_t *tally_samples_through(const struct recording *recording, const tally_e
 {
     uint64_t *samples = heap_allocate(recording->stacks.count, sizeof(*samples));
     array_each (entry, entries)
-        samples[entry->stack] += entry->cost.samples;
+        samples[entry->stack] += GREATER(entry->cost.samples, 1);
     for (size_t node = recording->stacks.count - 1; node > 0; node--)
         samples[recording->stacks.items[node].parent] += samples[node];
     return samples;

@@ -4,6 +4,7 @@
 
 #include "analysis/call_tally.h"
 #include "analysis/cost.h"
+#include "analysis/cpu_clock.h"
 #include "analysis/event_tally.h"
 #include "analysis/wait_tally.h"
 #include "recording/set.h"
@@ -26,9 +27,10 @@ struct tally {
     struct event_tally events;
     const char *event; /* whose samples stand in for the CPU's, with counts as weights; or NULL */
     /* Whatever their time: */
-    uint64_t sample_count;  /* of every kind */
+    uint64_t sample_count;  /* of every kind but SAMPLE_CPU_CLOCK */
     struct cost total;      /* of the CPU samples */
     struct cost wait_total; /* of the waits */
+    cpu_clocks_by_thread clocks;
     uint64_t first_time;
     uint64_t last_time;
 };
@@ -53,6 +55,7 @@ static inline struct tally_entry tally_entry_of_wait(const struct wait_key *key,
     return (struct tally_entry){{sum->samples, sum->weight}, key->thread, key->stack, key->end};
 }
 
-/* For each stack node, how many of the entries' samples pass through it. The caller frees it. */
+/* For each stack node, how many of the entries' samples pass through it. An entry with none counts
+ * as one. The caller frees it. */
 NEVER_NULL uint64_t *tally_samples_through(const struct recording *recording,
                                            const tally_entries *entries);

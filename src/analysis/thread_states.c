@@ -19,7 +19,7 @@ static int compare_rows(const void *left, const void *right)
 static bool takes_exact_times(const struct waits *waits)
 {
     return waits->profile->selection.stacks[0] &&
-           (!waits->filter->times.count || !waits->profile->tally->total.samples);
+           (!waits->filter->times.count || cost_is_zero(waits->profile->tally->total));
 }
 
 static void replace_estimates(const struct waits *waits, struct thread_states *tasks, size_t count)

@@ -6,7 +6,12 @@
 #include "base/log.h"
 #include "model/event.h"
 #include "model/run.h"
+#include "os/os.h"
+#include "process/cpu_usage.h"
 #include "process/target.h"
+
+/* ETW hands over a buffer that is not full once a second. */
+#define SOURCE_MAX_DELIVERY_DELAY (2 * SECOND)
 
 /* An engine borrows all of this for its whole life. */
 struct source_options {
@@ -52,9 +57,15 @@ struct event_source {
     /* Whether the new period still waits for calls of `adapt`. NULL if it always holds at once. */
     bool (*is_changing_period)(struct event_source *source);
 
+    /* Called about once a second while it samples, with what each thread has used. It may be NULL.
+     */
+    void (*adapt_to_usage)(struct event_source *source, const struct cpu_usage *usage);
+
     uint64_t period;        /* if it could not take the one that was asked for; otherwise 0 */
     uint64_t slowed_period; /* the present one, if the engine lowers the rate by itself; or 0 */
     uint64_t lost_samples;  /* so far */
+    uint64_t
+        lost_history; /* other events, if they have their own buffer; the collection takes it */
     struct switch_gaps gaps;
     /* Why it has stopped by itself, and the remedy; otherwise NULL. The collection takes it.
      * Its code is EINTR if a signal was the cause. */
@@ -62,6 +73,10 @@ struct event_source {
     /* Whether events other than samples come for every process, and before the start. */
     bool sees_all_history;
     bool sees_kernel_code; /* whether every EVENT_KERNEL_CODE comes */
+    /* How many periods of a thread's CPU time it may hold back for samples that are still to come.
+     */
+    uint32_t max_periods_owed;
+    uint64_t delivery_delay; /* how much older than a poll a sample that it leaves out can be */
 };
 
 struct engine {

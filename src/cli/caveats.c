@@ -1,12 +1,15 @@
 #include "cli/caveats.h"
 
+#include <string.h>
+
 #include "analysis/quality.h"
 #include "cli/number.h"
 #include "model/counter.h"
+#include "model/cpu_time.h"
 #include "os/os.h"
 
 enum {
-    /* More than this part of the time, stolen or throttled, distorts a profile. */
+    /* More than this part of the time, stolen, throttled or unexplained, distorts a profile. */
     DISTORTING_FRACTION = 20,
     /* Cut or guessed stacks matter from this part of the time on. */
     NOTABLE_FRACTION = 100,
@@ -56,6 +59,40 @@ static void check_throttled(struct check *check)
             number_seconds(progress->share.throttled).text);
 }
 
+static const char *cause_of_unsampled(const struct recording *recording)
+{
+    if (recording->progress.lost_samples)
+        return ", since samples were lost";
+    if (strcmp(recording->header.engine, "perf") == 0)
+        return "; the perf engine misses short-lived threads and what a wakeup costs, and the bpf "
+               "engine does not";
+    return "";
+}
+
+static void check_unsampled(struct check *check)
+{
+    const struct profile *profile = &check->input->profile;
+    uint64_t unsampled = quality_modes(profile).unsampled;
+    if (unsampled > profile->total.weight / DISTORTING_FRACTION)
+        add(check,
+            "%s of the CPU time is [unsampled]: the system counted it and no sample saw it%s",
+            number_share(unsampled, profile->total.weight).text,
+            cause_of_unsampled(check->recording));
+}
+
+/* No row can hold a negative time. */
+static void check_excess(struct check *check)
+{
+    struct cpu_clock clock = cpu_clock_total(&check->input->profile.clocks);
+    uint64_t excess = clock.explained - LESSER(clock.explained, clock.counted);
+    uint64_t step = GREATER(recording_max_period(check->recording),
+                            recording_is_from_windows(check->recording) ? WINDOWS_CLOCK_TICK : 0);
+    if (excess > clock.counted / DISTORTING_FRACTION &&
+        (double)excess > cpu_time_max_error(clock.explained, step))
+        add(check, "the samples show %s more CPU time than the system counted, so each is too high",
+            number_seconds(excess).text);
+}
+
 static void check_damage(struct check *check)
 {
     if (check->recording->damage)
@@ -77,6 +114,15 @@ static void check_lost_samples(struct check *check)
         add(check, "%s of the samples (%s) were lost, and not evenly from all functions",
             number_share(lost, lost + tally->total.samples + tally->wait_total.samples).text,
             number_count(lost).text);
+}
+
+static void check_lost_history(struct check *check)
+{
+    if (check->recording->progress.lost_history)
+        add(check,
+            "%s records of mappings and forks were lost, and with them the user frames of "
+            "that time",
+            number_count(check->recording->progress.lost_history).text);
 }
 
 static void check_switch_gaps(struct check *check)
@@ -152,9 +198,12 @@ static const struct {
 } checks[] = {
     {"stolen", check_stolen, false},
     {"throttled", check_throttled, false},
+    {"unsampled", check_unsampled, false},
+    {"excess", check_excess, false},
     {"damage", check_damage, true},
     {"lost_time", check_lost_time, true},
     {"lost_samples", check_lost_samples, true},
+    {"lost_mapping_records", check_lost_history, true},
     {"switch_gaps", check_switch_gaps, true},
     {"lowered_rate", check_rate, true},
     {"cut_stacks", check_cut_stacks, true},

@@ -154,7 +154,7 @@ static struct error *analyse(struct input *input, const struct format *format,
     if (format->has_more && input->need == INPUT_CPU && !input->event)
         input->need = INPUT_ANYTHING;
     TRY(input_analyse(input));
-    if (!input->profile.total.samples)
+    if (cost_is_zero(input->profile.total))
         return no_cpu_samples(input);
     if (input->need == INPUT_CALL_STACKS || format->write == callgrind_write)
         warn_of_inexact_calls(&input->profile);

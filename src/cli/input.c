@@ -190,28 +190,28 @@ static struct error *no_calls(const struct input *input)
 static struct error *check_need(const struct input *input)
 {
     const struct tally *tally = &input->tally;
+    bool has_cpu_time = !cost_is_zero(tally->total);
     switch (input->need) {
     case INPUT_CPU:
-        if (!tally->total.samples && tally->wait_total.samples)
+        if (!has_cpu_time && tally->wait_total.samples)
             return error_add(error_new("%s holds no CPU samples", input->path),
                              "its threads only waited: add --metric wait");
-        return tally->total.samples ? NULL : no_samples(input, "CPU samples");
+        return has_cpu_time ? NULL : no_samples(input, "CPU samples");
     case INPUT_WAIT_STACKS:
         return tally->wait_total.samples ? NULL : no_waits(input);
     case INPUT_CALL_STACKS:
         return tally->calls.total ? NULL : no_calls(input);
     case INPUT_CALL_GRAPH:
-        return tally->total.samples || tally->calls.total ? NULL : no_samples(input, "CPU samples");
+        return has_cpu_time || tally->calls.total ? NULL : no_samples(input, "CPU samples");
     case INPUT_WAITS:
         return tally->waits.has_waits ? NULL : no_waits(input);
     case INPUT_IO:
         return tally->waits.has_waits || tally->waits.has_requests ? NULL : no_waits(input);
     case INPUT_EVENTS:
         TRY(event_parts_require(input));
-        return tally->total.samples || tally->events.has_counts ? NULL
-                                                                : no_samples(input, "samples");
+        return has_cpu_time || tally->events.has_counts ? NULL : no_samples(input, "samples");
     default:
-        return tally->total.samples || tally->events.has_counts || tally->waits.has_waits ||
+        return has_cpu_time || tally->events.has_counts || tally->waits.has_waits ||
                        tally->waits.has_requests || tally->calls.total
                    ? NULL
                    : no_samples(input, "CPU samples");

@@ -16,6 +16,8 @@ enum {
     LABEL_WIDTH = 16,
     MOST_LINES_OF_A_FACT = 3,
     MOST_WARNINGS = 3,
+    /* The last samples of a process that exits have no count. From this part on, that is said. */
+    UNCHECKED_FRACTION = 20,
 };
 
 /* The bytes of `text` that go on one line, which ends at a space if there is one. */
@@ -75,6 +77,9 @@ static void add_run(const struct view *view)
     if (progress->lost_time)
         summary_add_line(view, "Lost", "%s more, which the agent could not write to its folder",
                          number_seconds(progress->lost_time).text);
+    if (progress->lost_history)
+        summary_add_line(view, "Lost", "%s records of mappings and forks",
+                         number_count(progress->lost_history).text);
     if (progress->gaps.count)
         summary_add_line(view, "Lost",
                          "context switches, in %s gap%s: %s of the threads' time is unknown, and "
@@ -87,11 +92,36 @@ static void add_run(const struct view *view)
 /* What ends the line on the samples that were collected. The caller frees it. */
 static char *describe_loss(const struct tally *tally)
 {
-    uint64_t lost = tally->recording.progress.lost_samples;
+    const struct run_progress *progress = &tally->recording.progress;
+    uint64_t lost = progress->lost_samples;
     uint64_t kept = tally->total.samples + tally->wait_total.samples;
     return lost ? heap_format("; %s more lost (%s)", number_count(lost).text,
                               number_share(lost, lost + kept).text)
-                : heap_string(tally->recording.progress.gaps.count ? "" : ", none lost");
+                : heap_string(progress->gaps.count || progress->lost_history ? "" : ", none lost");
+}
+
+static void add_cpu_time(const struct view *view)
+{
+    const struct profile *profile = &view->input->profile;
+    uint64_t total = profile->total.weight;
+    struct cpu_modes modes = quality_modes(profile);
+    summary_add_line(view, "CPU time", "%s: %s user, %s kernel%s%s%s", number_seconds(total).text,
+                     number_share(modes.user, total).text, number_share(modes.kernel, total).text,
+                     modes.unsampled ? ", " : "",
+                     modes.unsampled ? number_share(modes.unsampled, total).text : "",
+                     modes.unsampled ? " unsampled" : "");
+    struct cpu_clock clock = cpu_clock_total(&profile->clocks);
+    if (!clock.counted)
+        return;
+    uint64_t sampled = total - modes.unsampled;
+    uint64_t unchecked = sampled - LESSER(sampled, clock.explained);
+    AUTO_FREE char *rest =
+        unchecked > sampled / UNCHECKED_FRACTION
+            ? heap_format("; it has no count for %s more of them", number_seconds(unchecked).text)
+            : heap_string("");
+    summary_add_line(view, "System's count", "%s, of which the samples explain %.1f%%%s",
+                     number_seconds(clock.counted).text,
+                     100 * (double)clock.explained / (double)clock.counted, rest);
 }
 
 static void add_samples(const struct view *view)
@@ -105,13 +135,8 @@ static void add_samples(const struct view *view)
                                                      : heap_string(cpu);
     AUTO_FREE char *loss = describe_loss(tally);
     summary_add_line(view, "Collected", "%s%s", samples, loss);
-    if (!profile->total.samples)
-        return;
-    struct cpu_modes modes = quality_modes(profile);
-    summary_add_line(view, "CPU time", "%s: %s user, %s kernel",
-                     number_seconds(profile->total.weight).text,
-                     number_share(modes.user, profile->total.weight).text,
-                     number_share(modes.kernel, profile->total.weight).text);
+    if (!cost_is_zero(profile->total))
+        add_cpu_time(view);
 }
 
 /* An error ends a collection, so it comes last in the log and must not be crowded out. */
@@ -150,7 +175,7 @@ static void add_functions(const struct view *view)
     struct cost rest = {0};
     for (size_t index = view->limit; index < hot; index++)
         cost_add(&rest, rows.items[index].self);
-    if (rest.samples)
+    if (!cost_is_zero(rest))
         buffer_format(view->text, "\nThe other %s is in %s more, which --view bottom-up shows.\n",
                       number_share(rest.weight, view->input->profile.total.weight).text,
                       number_count(hot - view->limit).text);
@@ -176,7 +201,7 @@ struct error *view_summary(const struct view *view)
     summary_quality_lines(&screen);
     add_warnings(&screen);
     add_distortions(&screen);
-    if (view->input->profile.total.samples)
+    if (!cost_is_zero(view->input->profile.total))
         add_functions(&screen);
     summary_waits_table(&screen);
     return NULL;

@@ -28,6 +28,14 @@ void facts_add_integer(struct facts *facts, const char *key, uint64_t value)
     facts_add_number(facts, key, number_integer(value));
 }
 
+void facts_add_if_known(struct facts *facts, const char *key, bool is_known, struct number value)
+{
+    if (is_known)
+        facts_add_number(facts, key, value);
+    else
+        facts_add_text(facts, key, NULL);
+}
+
 void facts_open_group(struct facts *facts, const char *key, char bracket)
 {
     facts->group = key;
@@ -65,6 +73,7 @@ static void add_run(struct facts *facts, const struct profile *profile)
     facts_add_integer(facts, "file_bytes", recording->size);
     facts_add_integer(facts, "recorded_samples", profile->tally->total.samples);
     facts_add_integer(facts, "lost_samples", recording->progress.lost_samples);
+    facts_add_integer(facts, "lost_mapping_records", recording->progress.lost_history);
     facts_add_integer(facts, "switch_gaps", recording->progress.gaps.count);
     facts_add_number(facts, "switch_gap_seconds",
                      number_exact_seconds(recording->progress.gaps.thread_time));
@@ -80,8 +89,15 @@ static void add_stacks(struct facts *facts, const struct quality *quality,
     struct cost whole = quality->stacks_by_end[STACK_WHOLE];
     facts_add_number(facts, "user_percent", number_percent(modes.user, total.weight));
     facts_add_number(facts, "kernel_percent", number_percent(modes.kernel, total.weight));
+    facts_add_number(facts, "unsampled_seconds", number_exact_seconds(modes.unsampled));
+    struct cpu_clock clock = cpu_clock_total(&profile->clocks);
+    facts_add_if_known(facts, "system_cpu_seconds", clock.counted,
+                       number_exact_seconds(clock.counted));
+    facts_add_if_known(facts, "explained_cpu_seconds", clock.counted,
+                       number_exact_seconds(clock.explained));
     facts_add_integer(facts, "whole_stacks", whole.samples);
-    facts_add_number(facts, "whole_stacks_percent", number_percent(whole.weight, total.weight));
+    facts_add_number(facts, "whole_stacks_percent",
+                     number_percent(whole.weight, quality->stacks.weight));
     facts_open_group(facts, "cut_stacks", '{');
     for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
         if (quality->stacks_by_end[end].samples)

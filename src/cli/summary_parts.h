@@ -21,6 +21,7 @@ struct facts {
 void facts_add_text(struct facts *facts, const char *key, const char *value);
 void facts_add_number(struct facts *facts, const char *key, struct number value);
 void facts_add_integer(struct facts *facts, const char *key, uint64_t value);
+void facts_add_if_known(struct facts *facts, const char *key, bool is_known, struct number value);
 void facts_open_group(struct facts *facts, const char *key, char bracket);
 void facts_close_group(struct facts *facts, char bracket);
 

@@ -40,26 +40,19 @@ void summary_share_lines(const struct view *view)
         summary_add_line(view, "CPU quota", "%s", quota);
 }
 
-static void add_if_known(struct facts *facts, const char *key, bool is_known, struct number value)
-{
-    if (is_known)
-        facts_add_number(facts, key, value);
-    else
-        facts_add_text(facts, key, NULL);
-}
-
 void summary_share_facts(struct facts *facts, const struct recording *recording)
 {
     const struct machine_share *share = &recording->progress.share;
     facts_add_text(facts, "hypervisor", hypervisor_of(share));
-    add_if_known(facts, "stolen_seconds", share->knows_stolen, number_exact_seconds(share->stolen));
-    add_if_known(facts, "stolen_percent", share->knows_stolen,
-                 number_percent(share->stolen, share->wanted));
+    facts_add_if_known(facts, "stolen_seconds", share->knows_stolen,
+                       number_exact_seconds(share->stolen));
+    facts_add_if_known(facts, "stolen_percent", share->knows_stolen,
+                       number_percent(share->stolen, share->wanted));
     facts_add_text(facts, "stolen_note", has_text(share->stolen_note) ? share->stolen_note : NULL);
-    add_if_known(facts, "throttled_seconds", share->has_quota,
-                 number_exact_seconds(share->throttled));
-    add_if_known(facts, "quota_periods", share->has_quota, number_integer(share->periods));
-    add_if_known(facts, "throttled_periods", share->has_quota,
-                 number_integer(share->throttled_periods));
+    facts_add_if_known(facts, "throttled_seconds", share->has_quota,
+                       number_exact_seconds(share->throttled));
+    facts_add_if_known(facts, "quota_periods", share->has_quota, number_integer(share->periods));
+    facts_add_if_known(facts, "throttled_periods", share->has_quota,
+                       number_integer(share->throttled_periods));
     facts_add_text(facts, "quota_note", has_text(share->quota_note) ? share->quota_note : NULL);
 }

@@ -47,7 +47,7 @@ static void finish_text(const struct view *view, const struct table *table, size
         buffer_format(view->text, "%s, %s ", samples, number_count(profile->total.weight).text);
         text_append_visible(view->text, view->input->tally.event);
         buffer_append_text(view->text, "\n\n");
-    } else if (profile->total.samples) {
+    } else if (!cost_is_zero(profile->total)) {
         AUTO_FREE char *samples = view_describe_samples(profile);
         buffer_format(view->text, "%s, %s of %s time\n\n", samples,
                       number_seconds(profile->total.weight).text,

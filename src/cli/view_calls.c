@@ -336,7 +336,7 @@ static size_t add_functions(struct graph *graph, const struct input *input)
         const struct node *node = &graph->nodes[number];
         bool is_hidden =
             input->filter.frames == FILTER_FRAMES_USER && node->function->module->system;
-        if ((node->total.samples || node->calls.flags || firsts[number]) && !is_hidden &&
+        if ((!cost_is_zero(node->total) || node->calls.flags || firsts[number]) && !is_hidden &&
             profile->selection.functions[number] &&
             (!modules || modules[catalog_module_of(&profile->catalog, number)]))
             array_push(&shown, *node);

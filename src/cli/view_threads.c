@@ -50,11 +50,22 @@ static void show_states(const struct view *view)
     view_finish(view, &table, rows.count, "threads");
 }
 
+static void add_counted(struct table *table, const struct view *view, const struct thread_row *row)
+{
+    const struct profile *profile = &view->input->profile;
+    if (row->counted && profile->metric != METRIC_WAIT && !profile->tally->event)
+        table_add_seconds(table, row->counted);
+    else
+        table_add_text(table, NULL);
+}
+
 struct error *view_threads(const struct view *view)
 {
     static const struct table_column columns[] = {
         VIEW_COST_COLUMNS("", "Share", "Time", "Samples"),
+        {NULL, "System's count", false},
         THREAD_COLUMNS,
+        {"system_cpu_seconds", NULL, false},
     };
     if (view->input->profile.metric == METRIC_ANY && view->input->tally.waits.has_waits) {
         show_states(view);
@@ -62,9 +73,12 @@ struct error *view_threads(const struct view *view)
     }
     AUTO_ARRAY thread_rows rows = ranking_of_threads(&view->input->profile);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
+    table.hides_empty = true;
     for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
         view_add_cost(view, &table, rows.items[index].cost);
+        add_counted(&table, view, &rows.items[index]);
         add_thread(&table, rows.items[index].thread);
+        add_counted(&table, view, &rows.items[index]);
     }
     view_finish(view, &table, rows.count, "threads");
     return NULL;

@@ -69,6 +69,12 @@ void collection_measure_share(struct collection *self)
     self->share = share_gate_pass(&self->gate, now, self->status.is_paused);
 }
 
+uint64_t collection_period(const struct collection *self)
+{
+    return GREATER(GREATER(self->governor.period, self->status.period),
+                   self->source->slowed_period);
+}
+
 static void read_clock(struct collection *self)
 {
     uint64_t now = os_monotonic_time();
@@ -88,6 +94,7 @@ static void set_paused(struct collection *self, bool is_paused)
     if (self->status.is_paused == is_paused)
         return;
     collection_measure_share(self);
+    collection_read_cpu_time(self);
     self->status.is_paused = is_paused;
     if (!is_paused)
         journal_resume(&self->journal, os_monotonic_time());
@@ -181,6 +188,7 @@ static struct error *start(struct collection *self)
     self->runtimes = runtimes_create(tracker_locator(self->tracker), &self->journal);
     sampler_init(&self->sampler, runtimes_locator(self->runtimes), &self->modules, self->namer,
                  self->options->limits, self->status.period);
+    self->sampler.cpu_check = &self->cpu_check;
     TRY(tracker_attach(self->tracker));
     TRY(collection_check_room(self, 0));
     review(self);
@@ -199,6 +207,7 @@ static struct error *start(struct collection *self)
     if (self->status.is_paused)
         tell_engine_of_pause(self);
     calls_start(self->calls);
+    collection_read_cpu_time(self);
     TRY(target_release(self->target));
     log_info(&self->journal.log, "attached to %s with the %s engine; processes: %zu",
              self->target->description, self->status.engine, self->status.process_count);
@@ -220,12 +229,13 @@ static void poll_source(struct collection *self, uint64_t timeout)
     self->is_urgent = runtimes_tend(self->runtimes);
     namer_wake(self->namer);
     self->status.sample_count = self->sampler.sample_count;
-    uint64_t period = GREATER(self->governor.period, self->status.period);
     rate_meter_add(&self->rate_meter, self->sampler.cpu_time - self->status.cpu_time,
-                   GREATER(period, self->source->slowed_period));
+                   collection_period(self));
     self->status.cpu_time = self->sampler.cpu_time;
     self->status.lost_samples = self->source->lost_samples;
     self->gaps = self->source->gaps;
+    self->lost_history += self->source->lost_history;
+    self->source->lost_history = 0;
 }
 
 /* An engine may hand over what is left in several batches. */
@@ -248,7 +258,8 @@ struct run_progress collection_progress(const struct collection *self, uint64_t 
                                  self->share,
                                  self->rotation.lost_time,
                                  rate_meter_read(&self->rate_meter, self->status.period),
-                                 gaps};
+                                 gaps,
+                                 self->lost_history};
 }
 
 static struct error *flush(struct collection *self, bool last)
@@ -275,7 +286,9 @@ static struct error *sample_until_ending(struct collection *self)
     uint64_t duration = self->options->duration ? self->options->duration : UINT64_MAX;
     uint64_t next_flush = FLUSH_INTERVAL;
     while (!(self->ending = collection_find_ending(self))) {
+        uint64_t began = os_monotonic_time();
         poll_source(self, LESSER(poll_interval(self), duration - self->status.elapsed));
+        collection_poll_cpu_time(self, began);
         read_clock(self);
         take_orders(self);
         allow_suspension(self);
@@ -332,6 +345,7 @@ static struct error *run(struct collection *self)
         return error;
     }
     error = sample_until_ending(self);
+    collection_read_cpu_time(self);
     self->source->stop(self->source);
     calls_stop(self->calls);
     if (error)
@@ -339,6 +353,7 @@ static struct error *run(struct collection *self)
     read_clock(self);
     collection_measure_share(self);
     drain_source(self);
+    collection_report_cpu_time(self, true);
     if (self->options->rotation)
         rotation_catch_up(self);
     if (self->status.is_paused)
@@ -393,6 +408,8 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     runtimes_destroy(self.runtimes);
     tracker_destroy(self.tracker);
     share_meter_destroy(self.meter);
+    cpu_check_deinit(&self.cpu_check);
+    cpu_usage_meter_deinit(&self.cpu_meter);
     array_deinit(&self.members);
     module_table_deinit(&self.modules);
     memory_gauge_close(self.memory);

@@ -40,9 +40,13 @@ struct collection {
     struct share_meter *meter;
     struct share_gate gate;
     struct machine_share share;
+    struct cpu_usage_meter cpu_meter;
+    struct cpu_check cpu_check;
+    uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */
     struct governor governor;
     struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;
+    uint64_t lost_history; /* in the present file */
     uint64_t lost_earlier; /* in earlier files */
     struct switch_gaps gaps;
     struct switch_gaps earlier_gaps;
@@ -69,6 +73,18 @@ MUST_CHECK struct error *collection_open_engine(struct collection *self);
 struct run_header collection_header(const struct collection *self, uint64_t time);
 
 void collection_measure_share(struct collection *self);
+
+/* The sampling period at present. */
+uint64_t collection_period(const struct collection *self);
+
+/* Reads the system's CPU clocks. A pause must begin and end with a reading. */
+void collection_read_cpu_time(struct collection *self);
+
+/* Compares the last reading with the samples, and records the result. */
+void collection_report_cpu_time(struct collection *self, bool is_last);
+
+/* Does whichever of the two is due, after a poll of the engine that began at that time. */
+void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until);
 
 /* Of the present file, up to that monotonic time. */
 struct run_progress collection_progress(const struct collection *self, uint64_t time);

@@ -4,6 +4,7 @@
 
 #include "base/wording.h"
 #include "collect/collection.h"
+#include "model/cpu_time.h"
 #include "os/file_limit.h"
 #include "os/memory.h"
 #include "os/os.h"
@@ -127,10 +128,17 @@ static struct error *explain_silence(struct collection *self)
         cause = "it is stopped";
         remedy = wording_continue_process;
     }
+    uint64_t used = self->cpu_check.total.counted;
+    if (!wants_waits && (double)used > cpu_time_max_error(used, self->status.period)) {
+        cause = "the engine missed all that it ran";
+        remedy = "try another --engine; stackout doctor lists those that work here";
+    }
     struct error *error = error_new("no samples from %s: %s", self->target->description, cause);
     error_add(error, "no tick of the timer found it on a CPU%s in %.1f s",
               wants_waits ? ", and no wait was seen," : "",
               (double)(self->status.elapsed - self->status.paused) / SECOND);
+    if (used >= MILLISECOND)
+        error_add(error, "the system counted %.3f s of CPU time for it", (double)used / SECOND);
     error_add(error, "%s", remedy);
     return error;
 }

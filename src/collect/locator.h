@@ -8,7 +8,7 @@ struct sample_context {
     uint32_t thread;          /* in the recording */
     const char *process_name; /* it lasts until the next event */
     bool has_user_stack;      /* as registers and bytes, to be unwound */
-    /* For a stack that arrived walked: */
+    /* For a stack that arrived walked, or that has no user frames: */
     enum stack_end walked_end;
     size_t skipped_from; /* these frames are no part of the chain of calls */
     size_t skipped_count;

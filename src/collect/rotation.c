@@ -6,8 +6,6 @@
 #include "collect/collection.h"
 #include "os/os.h"
 
-/* While no sample comes, an interval's last ones may still be on their way: ETW takes seconds. */
-#define DELIVERY_TIME (2 * SECOND)
 #define NAMING_TIME (5 * SECOND)
 #define SWEEP_INTERVAL (30 * SECOND)
 
@@ -89,6 +87,7 @@ static void renumber(struct collection *self)
     self->lost_earlier = self->status.lost_samples;
     self->rate_meter = (struct rate_meter){0};
     self->earlier_gaps = self->gaps;
+    self->lost_history = 0;
     self->rotation.lost_time = self->rotation.lost_samples = 0;
     self->rotation.flushed = (struct output_totals){0};
 }
@@ -175,7 +174,8 @@ void rotation_tend(struct collection *collection)
 {
     struct rotation *rotation = &collection->rotation;
     uint64_t now = os_monotonic_time();
-    reach(collection, now - LESSER(now, DELIVERY_TIME));
+    /* While no sample comes, an interval's last ones may still be on their way. */
+    reach(collection, now - LESSER(now, SOURCE_MAX_DELIVERY_DELAY));
     if (journal_size(&collection->journal) >= collection->options->rotation->most_bytes &&
         journal_time(&collection->journal, now) >= SECOND)
         turn(collection, LESSER(now, rotation->due));

@@ -1,5 +1,7 @@
 #include "collect/sampler.h"
 
+#include "symbol/label.h"
+
 enum {
     MAX_KERNEL_FRAMES = 256,
     SAMPLES_BEFORE_SIZING = 500,
@@ -28,6 +30,11 @@ static void on_new_frame(struct frame_listener *listener, uint32_t number,
 
 static size_t add_kernel_frames(struct sampler *sampler, const struct sample_event *sample)
 {
+    if (sample->label) {
+        struct loaded_module *label = &sampler->labels[sample->label];
+        sampler->frames[0] = (struct frame){.module = module_table_number(sampler->modules, label)};
+        return 1;
+    }
     size_t count = 0;
     for (size_t index = 0; index < LESSER(sample->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
         struct frame *frame = &sampler->frames[count];
@@ -46,6 +53,8 @@ static size_t add_kernel_frames(struct sampler *sampler, const struct sample_eve
 static struct unwound take_walked(struct sampler *sampler, const struct sample_event *sample,
                                   const struct sample_context *context, struct frame *frames)
 {
+    if (sample->label == LABEL_UNSAMPLED)
+        return (struct unwound){.end = STACK_WHOLE};
     size_t available = sample->user_frame_count - context->skipped_count;
     size_t count = LESSER(available, sampler->limits.max_frames);
     for (size_t index = 0; index < count; index++) {
@@ -100,13 +109,19 @@ static uint64_t start_of(const struct event *event)
 {
     enum sample_kind kind = event->sample.kind;
     bool is_instant = kind == SAMPLE_CPU || kind == SAMPLE_CALL || kind == SAMPLE_EVENT;
-    return is_instant ? event->time : event->sample.since;
+    return is_instant && event->sample.label != LABEL_UNSAMPLED ? event->time : event->sample.since;
 }
 
-/* A counter's reading, which has no stack, sums up its whole life. */
-static bool is_reading(const struct sample_event *sample)
+static bool has_stack(const struct sample_event *sample)
 {
-    return sample->kind == SAMPLE_EVENT && sample->lacks_stack;
+    return sample->kind != SAMPLE_RUNNING && sample->kind != SAMPLE_CPU_CLOCK;
+}
+
+/* The rest are totals. One of a counter has no stack, and sums up the counter's whole life. */
+static bool is_true_sample(const struct sample_event *sample)
+{
+    return has_stack(sample) && sample->label != LABEL_UNSAMPLED &&
+           !(sample->kind == SAMPLE_EVENT && sample->lacks_stack);
 }
 
 /* Whether it is sure to count for nothing, and so not worth unwinding. */
@@ -115,7 +130,7 @@ static bool lies_in_pause(const struct pauses *pauses, const struct event *event
     const struct sample_event *sample = &event->sample;
     bool is_mark = sample->kind == SAMPLE_CALL && !sample->weight;
     if (!pauses_cover(pauses, start_of(event)) || is_mark || sample->is_waker ||
-        sample->kind == SAMPLE_RUNNING)
+        !has_stack(sample) || sample->label == LABEL_UNSAMPLED)
         return false;
     return sample->kind != SAMPLE_WAIT || !pauses_scale(pauses, sample->weight, sample->since,
                                                         sample->wait.length ?: sample->weight);
@@ -158,24 +173,28 @@ static void record_sample(struct sampler *sampler, const struct event *event, st
 {
     const struct sample_event *reported = &event->sample;
     struct journal *journal = sampler->modules->journal;
+    bool may_weigh_nothing = reported->kind == SAMPLE_CALL || reported->kind == SAMPLE_CPU_CLOCK;
     struct sample sample = {
-        .weight =
-            reported->weight || reported->kind == SAMPLE_CALL ? reported->weight : sampler->period,
+        .weight = reported->weight || may_weigh_nothing ? reported->weight : sampler->period,
         .thread = seen.thread,
         .stack = seen.stack,
         .kind = reported->kind,
         .end = seen.end,
         .wait = reported->wait,
         .off_cpu = reported->off_cpu,
-        .flags = reported->flags,
+        .flags = reported->label == LABEL_UNSAMPLED ? CPU_IS_UNSAMPLED : reported->flags,
+        .explained = reported->explained,
         .waker = wakers_take(&sampler->wakers, reported->wakeup),
         .variable = record_variable(sampler, reported->wait.address),
     };
     if (!place_in_time(&sample, event, journal))
         return;
-    sampler->sample_count +=
-        sample.kind != SAMPLE_RUNNING && !is_reading(reported) && sample.weight;
-    sampler->cpu_time += sample.kind == SAMPLE_CPU ? sample.weight : 0;
+    sampler->sample_count += is_true_sample(reported) && sample.weight;
+    if (sample.kind == SAMPLE_CPU && is_true_sample(reported)) {
+        if (sampler->cpu_check)
+            sample.weight = cpu_check_add_sample(sampler->cpu_check, event, sample.weight);
+        sampler->cpu_time += sample.weight;
+    }
     struct recording_writer *writer = journal_lock(journal);
     if (sample.kind != SAMPLE_EVENT)
         recording_writer_add_sample(writer, &sample);
@@ -201,12 +220,11 @@ static void on_sample(struct sampler *sampler, const struct event *event)
         return;
     }
     if (!journal_takes_samples(journal)) {
-        sampler->unfitting_count++;
+        sampler->unfitting_count += is_true_sample(&event->sample);
         return;
     }
-    struct waker seen = event->sample.kind == SAMPLE_RUNNING
-                            ? (struct waker){.thread = context.thread}
-                            : record_stack(sampler, &event->sample, &context);
+    struct waker seen = has_stack(&event->sample) ? record_stack(sampler, &event->sample, &context)
+                                                  : (struct waker){.thread = context.thread};
     if (event->sample.is_waker)
         wakers_keep(&sampler->wakers, event->sample.wakeup, seen);
     else
@@ -236,6 +254,10 @@ void sampler_init(struct sampler *sampler, struct locator *locator, struct modul
         .period = period,
         .frames = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(struct frame)),
         .stack_size = limits.max_stack,
+        .labels[LABEL_UNSAMPLED] = {{MODULE_UNSAMPLED, .path = "[unsampled]"},
+                                    .symbols = label_create("[unsampled]")},
+        .labels[LABEL_CONTEXT_SWITCH] = {{MODULE_KERNEL, .path = "[kernel]"},
+                                         .symbols = label_create("[context switch]")},
     };
 }
 
@@ -243,6 +265,10 @@ void sampler_deinit(struct sampler *sampler)
 {
     free(sampler->frames);
     wakers_deinit(&sampler->wakers);
+    for (size_t label = 0; label < LABEL_COUNT; label++) {
+        if (sampler->labels[label].symbols)
+            sampler->labels[label].symbols->destroy(sampler->labels[label].symbols);
+    }
 }
 
 size_t sampler_stack_size(struct sampler *sampler)

@@ -1,6 +1,7 @@
 /* Takes an engine's events, and turns each sample into a stack in the recording. */
 #pragma once
 
+#include "collect/cpu_check.h"
 #include "collect/locator.h"
 #include "collect/namer.h"
 #include "collect/wakers.h"
@@ -18,6 +19,7 @@ struct sampler {
     struct locator *locator;
     struct module_table *modules;
     struct namer *namer;
+    struct cpu_check *cpu_check; /* NULL if the system's clocks cannot be read, as in an import */
 
     struct sampler_limits limits;
     uint64_t period;
@@ -29,6 +31,7 @@ struct sampler {
     uint64_t deepest;         /* the most bytes of stack that a walk has needed */
     size_t stack_size;
     struct wakers wakers;
+    struct loaded_module labels[LABEL_COUNT];
 };
 
 void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,

@@ -109,7 +109,7 @@ static enum firefox_category category_of(const struct tables *tables, const stru
 {
     const struct catalog_module *module =
         tables->profile->catalog.functions.items[call->function].module;
-    if (!call->frame)
+    if (!call->frame || module->kind == MODULE_UNSAMPLED)
         return FIREFOX_OTHER;
     if (module->runtime)
         return module->runtime == RUNTIME_JAVA ? FIREFOX_JAVA : FIREFOX_DOTNET;
@@ -175,7 +175,7 @@ static uint32_t symbol_of(struct tables *tables, const struct call *call)
     const struct recorded_frame *frame = &recording->frames.items[call->frame];
     const struct catalog_frame *named = &tables->profile->catalog.frames[call->frame];
     const struct module *module = &recording->modules.items[frame->frame.module];
-    if (!call->frame || module->kind == MODULE_JIT)
+    if (!call->frame || module->kind == MODULE_JIT || module->kind == MODULE_UNSAMPLED)
         return 0;
     uint32_t library = library_of(tables, named->module);
     tables->libraries.items[library - 1].module = module;

@@ -41,7 +41,7 @@ static void add_samples(struct builder *builder, bool has_counts)
     for (uint32_t number = 1; number < tree->calls.count; number++) {
         const struct call *call = &tree->calls.items[number];
         const struct call *caller = &tree->calls.items[call->parent];
-        if (call->self.samples)
+        if (!cost_is_zero(call->self))
             cost_add(&line_of(builder, call, 0)->cost, call->self);
         struct line_cost *line = line_of(builder, caller, call->function);
         if (has_counts)

@@ -310,7 +310,7 @@ struct error *pprof_write_excerpt(const struct recording *recording, struct time
     AUTO_FREE uint64_t *weights = heap_allocate(recording->frames.count, sizeof(*weights));
     array_each (stack, stacks) {
         array_each (frame, &stack->frames)
-            weights[*frame] += stack->samples;
+            weights[*frame] += GREATER(stack->samples, 1);
     }
     struct writer writer = {
         .tables = {.recording = recording, .catalog = &catalog, .keeps_nameless_addresses = true}};

@@ -39,6 +39,10 @@ export_facts export_source_facts(const struct recording *recording, const struct
         AUTO_FREE char *lost = heap_format("%" PRIu64 " samples", recording->progress.lost_samples);
         array_push(&facts, (struct export_fact){"Lost", arena_copy(storage, lost, strlen(lost))});
     }
+    if (recording->progress.lost_history)
+        array_push(&facts,
+                   (struct export_fact){"Lost mappings",
+                                        "the stacks from that time lack their user frames"});
     if (recording_mean_period(recording) > recording->header.period) {
         AUTO_FREE char *rate =
             heap_format("%.0f Hz on average, down from %.0f Hz",

@@ -13,7 +13,7 @@ enum event_kind {
     EVENT_EXIT,         /* a thread ended */
     EVENT_EXEC,         /* the process replaced its program; its new mappings follow */
     EVENT_RENAME,       /* a thread took a new name */
-    EVENT_HISTORY_LOST, /* some events other than samples were dropped */
+    EVENT_HISTORY_LOST, /* events other than samples may be missing, up to `lost_until` */
     /* Windows has these in place of forks, execs and mappings: */
     EVENT_PROCESS, /* a process started, or was found running; any before it with that id is gone */
     EVENT_PROCESS_EXIT, /* a process ended */
@@ -30,7 +30,16 @@ struct event_count {
     unsigned flags;
 };
 
+/* A frame that stands for no code, and becomes the leaf of a sample's stack. */
+enum sample_label {
+    LABEL_NONE,
+    LABEL_UNSAMPLED,      /* CPU time that the system counted and no sample saw; it is at `since` */
+    LABEL_CONTEXT_SWITCH, /* what waking up and going to sleep cost, beyond what ticks can see */
+    LABEL_COUNT,
+};
+
 struct sample_event {
+    enum sample_label label;
     const uint64_t *kernel_frames; /* already walked, leaf first */
     size_t kernel_frame_count;
     const struct registers *registers; /* of user code; NULL if the thread has none */
@@ -52,6 +61,7 @@ struct sample_event {
     struct wait wait;
     struct off_cpu off_cpu;
     unsigned flags;
+    uint64_t explained;
     /* Each of these becomes a SAMPLE_EVENT with this stack, beside the sample itself unless that is
      * of the same kind. */
     const struct event_count *counts;
@@ -101,6 +111,7 @@ struct event {
         struct process_event process;
         struct code_event code;
         const char *name; /* for an exec or a rename */
+        uint64_t lost_until;
     };
 };
 

@@ -9,7 +9,8 @@
 enum module_kind {
     MODULE_NATIVE = 0,
     MODULE_KERNEL = 1,
-    MODULE_JIT = 2, /* executable memory that no binary backs */
+    MODULE_JIT = 2,       /* executable memory that no binary backs */
+    MODULE_UNSAMPLED = 3, /* no code: its one frame stands for CPU time that no sample saw */
     MODULE_KIND_COUNT,
 };
 

@@ -71,4 +71,5 @@ struct run_progress {
     uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
     struct lowered_rate rate;
     struct switch_gaps gaps;
+    uint64_t lost_history; /* records of mappings, forks and the like */
 };

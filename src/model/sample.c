@@ -20,6 +20,7 @@ static const struct {
                             "generated code that was gone, or may have been, when it was read"},
     [STACK_CUT_LOST_KEY] = {"lost_key", "the trace lacks the events that define their stack key"},
     [STACK_CUT_PRECISE] = {"precise", "a precise event has an exact address and no callers"},
+    [STACK_CUT_LOST_MAPPINGS] = {"lost_mappings", "records of which code was loaded were lost"},
 };
 
 const char *stack_end_key(enum stack_end end)

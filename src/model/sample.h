@@ -21,6 +21,7 @@ enum stack_end {
     STACK_CUT_REPLACED = 12,
     STACK_CUT_LOST_KEY = 13,
     STACK_CUT_PRECISE = 14,
+    STACK_CUT_LOST_MAPPINGS = 15,
     STACK_END_COUNT,
 };
 
@@ -35,6 +36,9 @@ enum sample_kind {
     SAMPLE_EVENT = 3,   /* its weight is a count */
     SAMPLE_RUNNING = 4, /* the thread's exact time on a CPU since its last such sample; no stack */
     SAMPLE_DISK_REQUEST = 5, /* its thread need not have waited for it */
+    /* The thread's CPU time as the system counted it, over a stretch that begins at the sample's
+     * time. It has no stack, and its weight may be 0. */
+    SAMPLE_CPU_CLOCK = 7,
     SAMPLE_KIND_COUNT,
 };
 
@@ -78,4 +82,15 @@ struct sample {
     struct off_cpu off_cpu; /* of SAMPLE_RUNNING, over the same stretch */
     unsigned flags;         /* their meaning goes by the kind: of a call or an event */
     const char *event;      /* the name of SAMPLE_EVENT's event; otherwise NULL */
+    uint64_t explained;     /* of SAMPLE_CPU_CLOCK: the weight of the stretch's samples */
 };
+
+/* The flags of SAMPLE_CPU. */
+enum {
+    CPU_IS_UNSAMPLED = 1, /* it adds time, and is not to be counted as a sample */
+};
+
+static inline bool sample_is_unsampled(const struct sample *sample)
+{
+    return sample->kind == SAMPLE_CPU && (sample->flags & CPU_IS_UNSAMPLED);
+}

@@ -86,7 +86,7 @@ struct error *launch_prepare(char *const *command, struct launch *launch)
     }
     /* If our parent left SIGCHLD ignored, the child's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
-    *launch = (struct launch){(uint32_t)pid, ends[0], command[0]};
+    *launch = (struct launch){(uint32_t)pid, ends[0], .program = command[0]};
     return NULL;
 }
 
@@ -103,10 +103,13 @@ struct error *launch_release(struct launch *launch)
     return NULL;
 }
 
-bool launch_reap(struct launch *launch, int *status)
+bool launch_has_just_ended(struct launch *launch, siginfo_t *status)
 {
-    if (!launch->pid || waitpid((pid_t)launch->pid, status, WNOHANG) <= 0)
+    status->si_pid = 0;
+    if (!launch->pid || waitid(P_PID, launch->pid, status, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        !status->si_pid)
         return false;
+    launch->zombie = launch->pid;
     launch->pid = 0;
     return true;
 }
@@ -118,5 +121,7 @@ void launch_deinit(struct launch *launch)
         close(launch->channel);
         waitpid((pid_t)launch->pid, NULL, 0);
     }
+    if (launch->zombie)
+        waitpid((pid_t)launch->zombie, NULL, 0);
     *launch = (struct launch){0};
 }

@@ -20,8 +20,9 @@ struct proc_status {
     bool is_kernel_thread;
     uint32_t parent;
     uint32_t thread_count;
-    uint64_t start_time; /* tells two holders of one pid apart */
-    uint64_t stack_base; /* 0 if we may not know */
+    uint64_t start_time;     /* tells two holders of one pid apart */
+    uint64_t stack_base;     /* 0 if we may not know */
+    uint64_t children_ticks; /* the CPU time of the children that it has waited for */
 };
 
 /* Fails if /proc is missing, or shows another PID namespace than ours. */

@@ -15,6 +15,7 @@ bool schedstat_read(uint32_t tid, struct schedstat *totals)
         return false;
     char *next;
     totals->runtime = strtoull(text, &next, 10);
-    totals->run_delay = strtoull(next, NULL, 10);
+    totals->run_delay = strtoull(next, &next, 10);
+    totals->timeslices = strtoull(next, NULL, 10);
     return totals->runtime;
 }

@@ -6,8 +6,9 @@
 
 /* Nanoseconds over the thread's life. */
 struct schedstat {
-    uint64_t runtime;   /* while it is on a CPU, this is up to a scheduler tick behind */
-    uint64_t run_delay; /* on run queues */
+    uint64_t runtime;    /* while it is on a CPU, this is up to a scheduler tick behind */
+    uint64_t run_delay;  /* on run queues */
+    uint64_t timeslices; /* not a time: how often it has been given a CPU */
 };
 
 /* False if the thread is gone or has yet to run, or if the kernel does not count. */

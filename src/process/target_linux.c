@@ -264,15 +264,15 @@ struct error *target_release(struct target *target)
 bool target_command_has_ended(struct target *target, struct log *log)
 {
     struct launch *launch = &self_of(target)->launch;
-    int status;
-    if (launch_reap(launch, &status)) {
-        target->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-        if (WIFSIGNALED(status))
-            log_warning(log, "%s was ended by a signal: %s", target->short_name,
-                        strsignal(WTERMSIG(status)));
+    siginfo_t ending;
+    if (launch_has_just_ended(launch, &ending)) {
+        int status = ending.si_status;
+        target->exit_code = ending.si_code == CLD_EXITED ? status : 128 + status;
+        if (ending.si_code != CLD_EXITED)
+            log_warning(log, "%s was ended by a signal: %s", target->short_name, strsignal(status));
         else
             log_format(log, status ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s exited with status %d",
-                       target->short_name, WEXITSTATUS(status));
+                       target->short_name, status);
     }
     return target->request->kind == TARGET_COMMAND && !launch->pid;
 }

@@ -304,6 +304,8 @@ static void read_sample(struct decoder *decoder, struct input *input)
             sample.flags = (unsigned)attribute.number;
         if (attribute.key == ATTRIBUTE_SAMPLE_EVENT)
             sample.event = string_at(decoder, input, attribute.number);
+        if (attribute.key == ATTRIBUTE_CLOCK_EXPLAINED)
+            sample.explained = attribute.number;
         read_wait_attribute(decoder, input, attribute, &sample);
     }
     kind = kind == STORED_KIND_EXTRAPOLATED_CALLS ? SAMPLE_CALL : kind;
@@ -368,6 +370,8 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.lost_samples = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_LOST_TIME)
             progress.lost_time = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_LOST_HISTORY)
+            progress.lost_history = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_MEAN_PERIOD)
             progress.rate.mean_period = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_PERIOD)

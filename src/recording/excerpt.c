@@ -175,7 +175,7 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
         map_put(&self->places, key, sample->stack, place);
     }
     struct excerpt_stack *stack = &self->stacks.items[place - 1];
-    stack->samples++;
+    stack->samples += !sample_is_unsampled(sample);
     stack->weight += LESSER(sample->weight, INT64_MAX - stack->weight);
 }
 

@@ -72,8 +72,9 @@ static void on_sample(struct sample_sink *sink, const struct sample *own)
 {
     struct merge *self = CONTAINER_OF(sink, struct merge, sink);
     struct sample sample = *own;
-    if ((sample.kind == SAMPLE_CPU || !self->is_mixed) && !is_full(self) &&
-        place(self, &sample.time) && merged_tables_translate(&self->tables, &sample))
+    bool is_of_every_analysis = sample.kind == SAMPLE_CPU || sample.kind == SAMPLE_CPU_CLOCK;
+    if ((is_of_every_analysis || !self->is_mixed) && !is_full(self) && place(self, &sample.time) &&
+        merged_tables_translate(&self->tables, &sample))
         self->listener->on_sample(self->listener, &sample);
 }
 
@@ -165,6 +166,7 @@ static void add_account(struct merge *self, const struct recording *own, const c
     struct recording *whole = self->whole;
     whole->size += own->size;
     whole->progress.lost_samples = sum(whole->progress.lost_samples, own->progress.lost_samples);
+    whole->progress.lost_history = sum(whole->progress.lost_history, own->progress.lost_history);
     whole->progress.lost_time = sum(whole->progress.lost_time, own->progress.lost_time);
     struct switch_gaps *gaps = &whole->progress.gaps;
     gaps->count = sum(gaps->count, own->progress.gaps.count);

@@ -137,8 +137,8 @@ bool merged_tables_translate(struct merged_tables *tables, struct sample *sample
     sample->thread = take_thread(tables, sample->thread);
     sample->stack = take_stack(tables, sample->stack);
     if (sample->kind == SAMPLE_CPU) {
-        *sample = (struct sample){sample->time, sample->weight, sample->thread, sample->stack,
-                                  .end = sample->end};
+        *sample = (struct sample){sample->time,  sample->weight,     sample->thread,
+                                  sample->stack, .end = sample->end, .flags = sample->flags};
         return true;
     }
     sample->variable = take_stack(tables, sample->variable);

@@ -280,9 +280,10 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_attribute(section, ATTRIBUTE_RUNNING_MISSED, sample->off_cpu.missed_events, 0);
     section_put_attribute(section, ATTRIBUTE_SAMPLE_FLAGS, sample->flags, 0);
     put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_EVENT, sample->event);
+    section_put_attribute(section, ATTRIBUTE_CLOCK_EXPLAINED, sample->explained, 0);
     if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)
         put_wait(&writer->encoder, section, sample);
-    writer->sample_count++;
+    writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_unsampled(sample);
     end_record(writer, section, 0);
 }
 
@@ -389,6 +390,7 @@ struct error *recording_writer_flush(struct recording_writer *writer,
     section_put(section, progress->duration);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST, progress->lost_samples, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST_TIME, progress->lost_time, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST_HISTORY, progress->lost_history, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MEAN_PERIOD, progress->rate.mean_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_PERIOD, progress->rate.max_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAPS, progress->gaps.count, 0);

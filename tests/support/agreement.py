@@ -29,9 +29,9 @@ def summary(page, **state):
     labels, texts = (page.browser("texts", f".summary > :not(.wide) {tag}") for tag in ("dt", "dd"))
     shown = " ".join(" ".join(f"{label} {text}" for label, text in zip(labels, texts)).split())
     reported = page.report_as("text", "summary", **state).split("\n\n")[0]
-    for first, rest in (("Collected", " |CPU time"), ("Whole stacks", " |Named|Guessed")):
-        lines = re.search(f"^{first}.*(\n({rest}).*)*", reported, re.MULTILINE)[0]
-        assert " ".join(lines.split()) in shown
+    for first, rest in (("Collected", " |CPU time|System's"), ("Whole stacks", " |Named|Guessed")):
+        lines = re.search(f"^{first}.*(\n({rest}).*)*", reported, re.MULTILINE)
+        assert " ".join(lines[0].split()) in shown if lines else first not in labels
 
 
 def unit_of(state):

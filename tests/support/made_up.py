@@ -7,13 +7,14 @@ from collections import defaultdict, namedtuple
 MAGIC = b"\x89STKOUT\r\n\x1a\n\0"
 MILLISECOND = 1_000_000
 STRINGS, MODULES, THREADS, FRAMES, NAMES, NODES, SAMPLES, LOG, PROGRESS, END = range(1, 11)
-NATIVE, KERNEL, JIT = range(3)
+NATIVE, KERNEL, JIT, UNSAMPLED = range(4)
 INFO, WARNING, ERROR = range(3)
 WHOLE, FRAME_LIMIT, NO_UNWIND_INFO = 0, 2, 5
 NO_SYMBOL, KERNEL_HIDDEN = 1, 3
 JAVA, DOTNET = 1, 2
 INTERPRETED, COMPILED, PRECOMPILED, STUB, NATIVE_METHOD = range(1, 6)
 WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
+CPU_CLOCK = 7
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
               "run_queue poll child stolen").split()
 WRITES, LISTENS = 4, 8
@@ -154,6 +155,15 @@ class Recording:
     def run(self, start, seconds, thread=MAIN_THREAD):
         self.add([], 1, thread, start, weight=round(seconds * 1e9), kind=RUNNING)
 
+    def clock(self, counted, explained, thread=MAIN_THREAD):
+        """The system's count of a thread's CPU time, and the samples' part of it, in seconds."""
+        self.add([], 1, thread, weight=round(counted * 1e9), kind=CPU_CLOCK,
+                 attributes=[38, round(explained * 1e9)])
+
+    def miss(self, start, seconds, thread=MAIN_THREAD):
+        row = frame("[unsampled]", Module("[unsampled]", UNSAMPLED))
+        self.add([row], 1, thread, start, weight=round(seconds * 1e9), attributes=[34, 1])
+
     def log(self, seconds, level, message):
         self.sections[LOG] += numbers(round(seconds * 1e9), level, self.string(message), 0)
 
@@ -178,6 +188,18 @@ LIBZ = Module("/usr/lib/x86_64-linux-gnu/libz.so.1")
 VMLINUX = Module("[kernel]", KERNEL)
 WORKER = Thread(100, 101, "compression-wor", "shop")
 HELPER = Thread(200, 200, "helper", "helper")
+
+
+def partly_sampled():
+    """60 samples of one millisecond, and 40 milliseconds that none saw."""
+    recording = Recording()
+    recording.add(["main", "serve"], 55, seconds=1)
+    recording.add(["main", "serve", frame("sys_write", VMLINUX)], 5, seconds=2)
+    recording.clock(0.070, 0.060)
+    recording.miss(3, 0.010)
+    recording.clock(0.030, 0, WORKER)
+    recording.miss(4, 0.030, WORKER)
+    return recording
 
 
 def shop():

@@ -24,6 +24,11 @@ class Recording:
         report = self.stackout("report", self.path, "--format", "json", check=False)
         return report.returncode == 0 and not json.loads(report.stdout)["damage"]
 
+    def count_samples(self, *filters):
+        """0 for a recording that holds none yet."""
+        report = self.stackout("report", self.path, "--format", "json", *filters, check=False)
+        return 0 if report.returncode else json.loads(report.stdout)["samples"]
+
     def folded(self, *options, check=True):
         export = self.stackout("export", self.path, "--format", "folded", *options, check=check)
         return Stacks.parse(export.stdout, self.draws)
@@ -87,9 +92,7 @@ class Recorder(Process):
 
         def taken():
             assert self.running(), self.outputs()[1]
-            report = self.recording.stackout("report", self.recording.path, "--format", "json",
-                                             check=False)
-            return report.returncode == 0 and json.loads(report.stdout)["samples"] >= count
+            return self.recording.count_samples() >= count
 
         wait_until(taken, f"{count} samples", pause=0.25)
         return self

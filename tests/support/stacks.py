@@ -100,7 +100,8 @@ class Stacks:
 
     @classmethod
     def parse(cls, folded, *draws):
-        rows = (line.rpartition(" ") for line in folded.splitlines())
+        """Unsampled time is no stack, and is left out."""
+        rows = (line.rpartition(" ") for line in folded.splitlines() if ";[unsampled] " not in line)
         rows = ((path.split(";"), int(weight)) for path, _, weight in rows)
         return cls((Stack(path[0], path[1:], weight) for path, weight in rows), *draws)
 

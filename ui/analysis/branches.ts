@@ -43,9 +43,11 @@ export function topDown(profile: Profile, call = 0): Branch {
   const children = (): Branch[] => {
     const found = [];
     for (let next = call + 1; next < call + skeleton.size[call]; next += skeleton.size[next])
-      if (total.samples[next]) found.push(topDown(profile, next));
+      if (total.has(next)) found.push(topDown(profile, next));
     return found.sort(byWeight);
   };
+  const hasCallees =
+    total.samples[call] > self.samples[call] || total.weight[call] > self.weight[call];
   return {
     key: keyOfCall(skeleton, call),
     fn: skeleton.fn[call],
@@ -54,7 +56,7 @@ export function topDown(profile: Profile, call = 0): Branch {
     call,
     weight: total.weight[call],
     samples: total.samples[call],
-    children: total.samples[call] > self.samples[call] ? once(children) : undefined,
+    children: hasCallees ? once(children) : undefined,
   };
 }
 
@@ -91,7 +93,7 @@ export function upward(skeleton: Skeleton, strands: Strand[]): Branch[] {
 export function bottomUp({ skeleton, self }: Profile): Branch[] {
   const strands: Strand[] = [];
   for (let call = 1; call < skeleton.fn.length; call++)
-    if (self.samples[call])
+    if (self.has(call))
       strands.push({ call, weight: self.weight[call], samples: self.samples[call] });
   return upward(skeleton, strands);
 }

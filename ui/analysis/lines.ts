@@ -17,7 +17,7 @@ export function rankLines({ skeleton, byNode }: Profile): LineCost[] {
   const latest = new Array<LineCost | undefined>(places.rows).fill(undefined);
   const lines = new Map<string, LineCost>();
   for (let node = 0; node < byNode.samples.length; node++) {
-    if (!byNode.samples[node]) continue;
+    if (!byNode.has(node)) continue;
     const place = skeleton.place[node];
     const fn = skeleton.fn[skeleton.leaf[node]];
     let cost = latest[place];

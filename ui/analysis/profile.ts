@@ -21,6 +21,11 @@ export class Costs {
     this.samples[index] += samples;
   }
 
+  /** Unsampled time has a weight and no samples. */
+  has(index: number): boolean {
+    return this.samples[index] > 0 || this.weight[index] > 0;
+  }
+
   at(index: number): Cost {
     return { weight: this.weight[index], samples: this.samples[index] };
   }
@@ -41,14 +46,14 @@ export function costsByNode(selection: Selection, samples: Samples): Costs {
   const { node } = samples;
   for (let row = 0; row < weights.length; row++)
     if (weights[row] >= 0) byNode.add(node[row] | 0, weights[row], 1);
+  for (const each of selection.recording.unsampled) byNode.samples[each] = 0;
   return byNode;
 }
 
 export function profileOf(skeleton: Skeleton, byNode: Costs): Profile {
   const [self, total] = [0, 0].map(() => new Costs(skeleton.fn.length));
   for (let node = 0; node < skeleton.leaf.length; node++)
-    if (byNode.samples[node])
-      self.add(skeleton.leaf[node], byNode.weight[node], byNode.samples[node]);
+    if (byNode.has(node)) self.add(skeleton.leaf[node], byNode.weight[node], byNode.samples[node]);
   total.weight.set(self.weight);
   total.samples.set(self.samples);
   for (let call = skeleton.fn.length - 1; call > 0; call--)
@@ -69,7 +74,7 @@ export function rank(profile: Profile, count: number, keyOf: (call: number) => n
   const [self, total] = [new Costs(count), new Costs(count)];
   const countedUntil = new Uint32Array(count);
   for (let call = 1; call < size.length; call++) {
-    const key = profile.total.samples[call] ? keyOf(call) : -1;
+    const key = profile.total.has(call) ? keyOf(call) : -1;
     if (key < 0) continue;
     self.add(key, profile.self.weight[call], profile.self.samples[call]);
     if (call < countedUntil[key]) continue;
@@ -78,7 +83,7 @@ export function rank(profile: Profile, count: number, keyOf: (call: number) => n
   }
   const rows: Ranked[] = [];
   for (let key = 0; key < count; key++)
-    if (total.samples[key]) rows.push({ key, self: self.at(key), total: total.at(key) });
+    if (total.has(key)) rows.push({ key, self: self.at(key), total: total.at(key) });
   return rows.sort((a, b) => b.self.weight - a.self.weight || b.total.weight - a.total.weight);
 }
 
@@ -92,7 +97,7 @@ export function rankModules(profile: Profile): Ranked[] {
   // "No module" needs a row only for samples that have no frame to show.
   return rank(profile, recording.modules.length, (call) => recording.functions[fn[call]].module)
     .map((row) => (row.key ? row : { ...row, total: row.self }))
-    .filter((row) => row.total.samples);
+    .filter((row) => row.total.samples || row.total.weight);
 }
 
 /** The functions on one side of a function, each with the total that passes between the two. */

@@ -66,9 +66,10 @@ function qualityOf(recording: Recording, byNode: Costs, stacksByEnd: Costs): Qua
 }
 
 export function qualityOfCpu(selection: Selection): Quality {
-  const { cpu, nodes, facts } = selection.recording;
+  const { cpu, nodes, facts, unsampled } = selection.recording;
   const [byNode, byEnd] = [new Costs(nodes.rows), new Costs(facts.stackEnds.length)];
   eachSample(selection, cpu, (row) => {
+    if (unsampled.includes(cpu.node[row])) return;
     byNode.add(cpu.node[row], cpu.weight[row], 1);
     byEnd.add(cpu.end[row], cpu.weight[row], 1);
   });

@@ -48,6 +48,10 @@ export function keepsTime({ ranges }: Selection, time: number): boolean {
   return false;
 }
 
+export function keepsWholeThreads({ nodes, ranges: [range], recording }: Selection): boolean {
+  return nodes[0] > 0 && range?.from === recording.whole.from && range.to === recording.whole.to;
+}
+
 /** How much of something that lasts lies in the ranges. */
 export function overlapOf({ ranges }: Selection, time: number, length: number): number {
   let overlap = 0;

@@ -1,5 +1,5 @@
 // Each thread's time by state, as in src/analysis/thread_states.c.
-import { weightsOf, type Selection } from "./selection";
+import { keepsWholeThreads, weightsOf, type Selection } from "./selection";
 import { kindOf, type Waits } from "./waits";
 
 export interface ThreadStates {
@@ -13,9 +13,8 @@ export interface ThreadStates {
 
 /** The scheduler's sums have no stack and no time, so they hold only for whole threads. */
 function takeExactTimes(selection: Selection, rows: ThreadStates[]): void {
-  const { exact, threads, whole } = selection.recording;
-  const [range] = selection.ranges;
-  if (!selection.nodes[0] || range?.from !== whole.from || range.to !== whole.to) return;
+  const { exact, threads } = selection.recording;
+  if (!keepsWholeThreads(selection)) return;
   const sums = rows.map(() => ({ running: 0, ready: 0, blocked: 0 }));
   exact.thread.forEach((thread, row) => {
     for (const state of ["running", "ready", "blocked"] as const)

@@ -77,6 +77,7 @@ const columns = {
   holders: ["lock", "thread", "node", "site"],
   blame: ["time", "length", "weight", "cause", "from", "to"],
   exact: ["thread", "running", "ready", "blocked"],
+  clocks: ["thread", "counted", "explained"],
   counts: ["time", "thread", "node", "weight", "event", "unsampled"],
   events: ["name", "unknown", "term"],
   calls: ["time", "thread", "caller", "callee", "count", "recursive", "tail"],
@@ -95,6 +96,8 @@ export interface Recording extends Tables {
   functions: Fn[];
   /** By node. A parent has a lower number, and node 0 is the empty stack. */
   parents: Uint32Array;
+  /** The nodes of the CPU time that no sample saw. Their rows add time, and count as no samples. */
+  unsampled: number[];
   /** By span: how long it lasted, or if the engine only looked now and then, its weight. */
   extents: Float64Array;
   /** All that the page covers. */
@@ -128,7 +131,7 @@ function readModules(data: Unpacked, strings: string[]): Module[] {
       isSystem: table.system[row] > 0,
       kind: table.runtime[row]
         ? generated
-        : ([native, "kernel", generated] as const)[table.kind[row]],
+        : ([native, "kernel", generated, "label"] as const)[table.kind[row]],
     };
   });
 }
@@ -154,17 +157,24 @@ export function readRecording(data: Unpacked): Recording {
   const functions = tableOf(data, "functions", "name", "module");
   const parents = new Uint32Array(nodes.rows);
   for (let node = 1; node < nodes.rows; node++) parents[node] = node - nodes.back[node];
+  const modules = readModules(data, facts.strings);
+  const unsampled: number[] = [];
+  for (let node = 1; node < nodes.rows; node++) {
+    const module = functions.module[tables.places.function[nodes.place[node]]];
+    if (module && modules[module].kind === "label") unsampled.push(node);
+  }
   return {
     ...tables,
     facts,
     strings: facts.strings,
     threads: readThreads(data, facts.strings),
-    modules: readModules(data, facts.strings),
+    modules,
     functions: Array.from(functions.name, (name, row) => ({
       name: facts.strings[name],
       module: functions.module[row],
     })),
     parents,
+    unsampled,
     extents,
     whole: wholeOf(facts, tables, extents),
   };

@@ -31,7 +31,7 @@ export function FunctionTable({ limit }: { limit?: number }): JSX.Element {
     const branches = once(() => new Map(bottomUp(profile()).map((branch) => [branch.fn, branch])));
     const matches = matcherOf(search);
     return functions()
-      .filter(({ key, self }) => matches(recording.functions[key].name) && (!limit || self.samples))
+      .filter(({ key, self }) => matches(recording.functions[key].name) && (!limit || self.weight))
       .slice(0, limit)
       .map(({ key: fn, self, total }): Branch & Costed => ({
         key: String(fn),

@@ -39,7 +39,10 @@ type Finder = (facts: Facts) => Finding | undefined;
 /** A part smaller than this is no finding. */
 const NOTABLE = 0.05;
 
-const hottestFunction: Finder = ({ cpu, hottest: [first], name }) => {
+const hottestFunction: Finder = ({ cpu, hottest, name, recording }) => {
+  const first = hottest.find(
+    ({ key }) => key < LABELS || moduleOf(recording, key).kind !== "label",
+  );
   if (!first || first.key < LABELS) return undefined;
   const [caller] = neighboursOf(cpu, first.key, "callers").filter(({ key }) => key !== first.key);
   const isMain = caller?.key >= LABELS && 2 * caller.total.weight > first.total.weight;

@@ -1,28 +1,48 @@
 // The summary's lines that follow the filter bar, in the words of `report`.
+import type { CpuClock } from "../analysis/cpu-clock";
 import type { Cost } from "../analysis/profile";
 import type { Quality } from "../analysis/quality";
 import type { Line, Recording } from "../data/recording";
 import { count, plural, seconds, share } from "../parts/format";
 
 const MAX_MODULES = 3;
+const UNCHECKED_FRACTION = 20;
 
 export interface Qualities {
   cpu: Quality;
   waits: Quality;
+  clock: CpuClock;
 }
 
-export function linesOnSamples({ facts }: Recording, { cpu, waits }: Qualities): Line[] {
-  const { samples, weight } = cpu.stacks;
+function linesOnCpuTime({ cpu, clock }: Qualities): Line[] {
+  const { counted, explained, unsampled } = clock;
+  const sampled = cpu.stacks.weight;
+  const total = sampled + unsampled;
+  if (!total && !cpu.stacks.samples) return [];
+  const modes = `${share(cpu.user.weight, total)} user, ${share(cpu.kernel.weight, total)} kernel`;
+  const missed = unsampled ? `, ${share(unsampled, total)} unsampled` : "";
+  const unchecked = sampled - explained;
+  const rest =
+    unchecked > sampled / UNCHECKED_FRACTION
+      ? `; it has no count for ${seconds(unchecked)} more of them`
+      : "";
+  const percent = ((100 * explained) / counted).toFixed(1);
+  const check = `${seconds(counted)}, of which the samples explain ${percent}%`;
+  return [
+    { label: "CPU time", text: `${seconds(total)}: ${modes}${missed}` },
+    ...(counted ? [{ label: "System's count", text: check + rest }] : []),
+  ];
+}
+
+export function linesOnSamples({ facts }: Recording, both: Qualities): Line[] {
+  const { cpu, waits } = both;
+  const { samples } = cpu.stacks;
   const passed =
     samples === facts.recordedSamples
       ? plural(samples, "sample")
       : `${count(samples)} of ${count(facts.recordedSamples)} samples`;
   const others = facts.hasWaits ? ` on a CPU and ${count(waits.stacks.samples)} of waits` : "";
-  const modes = `${share(cpu.user.weight, weight)} user, ${share(cpu.kernel.weight, weight)} kernel`;
-  return [
-    { label: "Collected", text: passed + others + facts.loss },
-    ...(samples ? [{ label: "CPU time", text: `${seconds(weight)}: ${modes}` }] : []),
-  ];
+  return [{ label: "Collected", text: passed + others + facts.loss }, ...linesOnCpuTime(both)];
 }
 
 function sharesOf(

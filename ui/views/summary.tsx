@@ -1,6 +1,7 @@
 // The findings, and how far to trust them.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { cpuClockOf } from "../analysis/cpu-clock";
 import { qualityOfCpu, qualityOfWaits } from "../analysis/quality";
 import type { Line, Recording } from "../data/recording";
 import { count, instant } from "../parts/format";
@@ -69,6 +70,7 @@ export function Summary(): JSX.Element {
     () => ({
       cpu: qualityOfCpu(scene.selection),
       waits: qualityOfWaits(recording, scene.waits().waits),
+      clock: cpuClockOf(scene.selection),
     }),
     [scene.selection],
   );

@@ -60,7 +60,7 @@ static void take_sample(struct sample_sink *sink, const struct sample *sample)
     uint64_t given = 0;
     for (uint64_t done = 0; done < kept;) {
         uint64_t at = from + done;
-        struct cost cost = {.samples = !done};
+        struct cost cost = {.samples = !done && !sample_is_unsampled(sample)};
         done += LESSER(kept - done, batches->width - at % batches->width);
         cost.weight = (uint64_t)((__uint128_t)sample->weight * done / extent) - given;
         given += cost.weight;

@@ -7,6 +7,7 @@ static const char *const patterns[] = {
      * timer sees that time only when interrupts are let in again. */
     "_raw_spin_unlock_irq*",
     "finish_task_switch",
+    "[context switch]",
     "try_to_wake_up",
     "*send_IPI*",
     "irqentry_exit",
@@ -36,5 +37,5 @@ bool diff_machine_governs(const struct diff_function *function)
         if (glob_matches(patterns[index], function->name, false))
             return true;
     }
-    return false;
+    return function->module->kind == MODULE_UNSAMPLED;
 }

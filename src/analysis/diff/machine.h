@@ -1,4 +1,4 @@
-/* The kernel's functions whose time says more about the machine than about the program. */
+/* The functions whose time says more about the machine, or the engine, than about the program. */
 #pragma once
 
 #include "analysis/diff/match.h"

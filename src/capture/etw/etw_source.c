@@ -229,6 +229,7 @@ struct error *etw_source_open(const struct source_options *options, struct event
         .source.stop = stop,
         .source.destroy = destroy,
         .source.sees_all_history = true,
+        .source.delivery_delay = SOURCE_MAX_DELIVERY_DELAY,
         .counter = {on_event},
         .log = options->log,
         .sees_waits = options->analysis == ANALYSIS_WAITS,

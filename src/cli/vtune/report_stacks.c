@@ -74,7 +74,7 @@ static endings find_endings(const struct dataset *dataset)
         cost_add(&sums[call->function], call->self);
     endings all = {0};
     array_each (call, &dataset->tree.calls) {
-        if (call->self.samples)
+        if (!cost_is_zero(call->self))
             array_push(&all, (struct ending){sums[call->function], call->self,
                                              &catalog->functions.items[call->function],
                                              (uint32_t)(call - dataset->tree.calls.items)});

@@ -30,7 +30,8 @@ struct grading {
 
 static void on_sample(struct sample_sink *sink, const struct sample *sample)
 {
-    array_push(&CONTAINER_OF(sink, struct grading, sink)->samples, *sample);
+    if (sample->kind == SAMPLE_CPU && !sample_is_unsampled(sample))
+        array_push(&CONTAINER_OF(sink, struct grading, sink)->samples, *sample);
 }
 
 /* It goes by the distances between the return addresses, and so needs no symbols. */

@@ -140,7 +140,8 @@ static void add_sample(struct sample_sink *sink, const struct sample *sample)
     struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
     const struct profile *profile = writer->profile;
     /* The recording may be growing. */
-    if (++writer->seen > profile->tally->sample_count || is_full(writer))
+    if (sample->kind == SAMPLE_CPU_CLOCK || ++writer->seen > profile->tally->sample_count ||
+        is_full(writer))
         return;
     writer->differs |= sample->stack >= profile->recording->stacks.count ||
                        sample->thread >= profile->recording->threads.count;
@@ -214,6 +215,18 @@ static void write_exact_times(struct page_names *names, const struct filter *fil
     page_table_finish(&table, tables);
 }
 
+static void write_clocks(struct page_names *names, struct buffer *tables)
+{
+    const cpu_clocks_by_thread *clocks = &names->profile->clocks;
+    struct page_table table = {.name = "clocks", {"thread", "counted", "explained"}};
+    array_each (clock, clocks) {
+        if (clock->counted || clock->explained)
+            PAGE_ADD(&table, page_thread(names, (uint32_t)(clock - clocks->items)), clock->counted,
+                     clock->explained);
+    }
+    page_table_finish(&table, tables);
+}
+
 static struct error *read_again(struct writer *writer)
 {
     struct recording_set *set = writer->profile->tally->set;
@@ -275,6 +288,7 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     write_events(names, tables);
     write_counted(names, tables);
     write_exact_times(names, filter, tables);
+    write_clocks(names, tables);
     wait_tally_deinit(&writer.repeat);
     map_deinit(&writer.retries);
     map_deinit(&writer.holder_numbers);

@@ -30,7 +30,7 @@ struct error *census_take(struct census *census)
         *buffer_extend(reply, GREATER(needed, reply->size) - reply->size + ROOM_TO_GROW) = 0;
     if (status < 0)
         return error_new("listing the processes failed with status 0x%lx", (ULONG)status);
-    for (const uint8_t *next = reply->bytes; next;) {
+    for (uint8_t *next = reply->bytes; next;) {
         const SYSTEM_PROCESS_INFORMATION *process = (const void *)next;
         struct census_entry entry = {
             .pid = HandleToULong(process->UniqueProcessId),
@@ -39,6 +39,7 @@ struct error *census_take(struct census *census)
             .created = (uint64_t)process->CreateTime.QuadPart,
             .name = process->ImageName.Buffer,
             .name_length = process->ImageName.Length / 2,
+            .information = next,
         };
         if (process->NumberOfThreads)
             array_push(&census->entries, entry);

@@ -16,6 +16,7 @@ struct census_entry {
     uint64_t created;
     const wchar_t *name; /* not terminated, and valid until the next census_take */
     int name_length;
+    void *information; /* its SYSTEM_PROCESS_INFORMATION, which lasts as long as the name */
 };
 
 /* A zeroed one is empty. Taking it again reuses its storage. */

@@ -28,7 +28,7 @@ def push(agent, service, server):
 def expect_each_once(server, folder):
     """With all of its samples."""
     profiles = sorted(server.profiles, key=lambda profile: profile.began)
-    counts = [recording.folded(check=False).total for recording in folder.each()]
+    counts = [recording.count_samples() for recording in folder.each()]
     assert [sum(profile.counts) for profile in profiles] == list(filter(None, counts)) != []
     assert len({profile.began for profile in profiles}) == len(profiles)
 

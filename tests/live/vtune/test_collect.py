@@ -25,7 +25,7 @@ def test_a_command_from_start_to_report(shell):
     assert os.listdir(shell.folder / "r000hs") == ["recording.stackout"]
     assert PHASES <= set(shell.functions())
     summary = shell.ours("r000hs")
-    assert (summary["rate_hz"], summary["analysis"]) == (500, "hotspots")
+    assert (summary["nominal_rate_hz"], summary["analysis"]) == (500, "hotspots")
     assert sum(shell.functions().values()) == pytest.approx(summary["cpu_seconds"], abs=0.001)
 
 

@@ -9,6 +9,7 @@ from support import export_readers as readers
 from support import export_recordings as recordings
 from support.export_readers import FORMATS, chart_costs, expect, reported, slack_of
 from support.export_recordings import HOSTILE
+from support.made_up import partly_sampled
 
 TIMES = [
     "",
@@ -26,6 +27,14 @@ def test_costs(stackout, export, mixed, form, flags):
     found = FORMATS[form](export(mixed, form, *flags.split()))
     expect(found, reported(stackout, mixed, *flags.split()), 0 if flags in COUNTS
            else slack_of(form))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_unsampled_time(stackout, export, tmp_path, form):
+    path = partly_sampled().save(tmp_path / "made.stackout")
+    expected = reported(stackout, path)
+    assert "[unsampled]" in expected
+    expect(FORMATS[form](export(path, form)), expected, slack_of(form))
 
 
 def test_costs_of_flame_charts(stackout, export, mixed):

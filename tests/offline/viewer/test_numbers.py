@@ -31,6 +31,13 @@ def test_cpu_time(view, state):
     agreement.summary(page, **state)
 
 
+@states("", "thread=101", slow=["frames=user", "from=1.5&to=3.5"])
+def test_unsampled_time(view, state):
+    page = view(made_up.partly_sampled())
+    for check in (agreement.stacks, agreement.threads, agreement.summary):
+        check(page, **state)
+
+
 @states("", "frames=user", "frames=user-plus-one&module=libc.so.6&to=4")
 def test_random_stacks_with_recursion_inlining_and_cuts(view, state):
     chance, made = random.Random(3), made_up.Recording()

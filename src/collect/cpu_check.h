@@ -1,0 +1,60 @@
+/* Checks the samples against the CPU time that the system counted.
+ *
+ * For each thread and each stretch between two readings, it reports both times. Where the samples
+ * fall short by more than chance allows, it reports the rest as unsampled time. Where they run over
+ * because ticks fell due while the hypervisor held the CPU, it lowers their weights. */
+#pragma once
+
+#include "base/map.h"
+#include "model/event.h"
+#include "model/run.h"
+#include "process/cpu_usage.h"
+
+/* Nanoseconds of CPU time. */
+struct cpu_balance {
+    uint64_t counted;  /* by the system */
+    int64_t shortfall; /* of the samples; negative if they show more */
+};
+
+/* A zeroed one is ready. */
+struct cpu_check {
+    struct map accounts; /* by pid and tid */
+    uint64_t first_reading_time;
+    uint64_t reading_time;
+    uint32_t reaper;
+    bool has_reading;         /* one that has not been reported yet */
+    uint64_t reported_until;  /* or the end of the last pause, if that is later */
+    struct cpu_balance total; /* of all threads, with the unsampled time that was reported */
+    /* Sums in which older stretches fade: */
+    double recently_counted;
+    double recently_sampled;
+    double recently_stolen;
+    double recently_wanted;
+    uint64_t stolen; /* these two as of the last report */
+    uint64_t wanted;
+    double discount; /* the part of each sample's weight that is taken for stolen time */
+};
+
+struct cpu_check_terms {
+    uint64_t period; /* the step of the samples or of the system's clocks, whichever is longer */
+    const struct machine_share *share; /* since the collection began */
+    uint64_t max_owed;     /* what later samples may still make up of a thread's shortfall */
+    bool may_count_stolen; /* the system's count may hold stolen time, which no tick sees */
+    bool is_last;
+};
+
+/* Takes each CPU sample that is recorded, and returns the weight to record. */
+uint64_t cpu_check_add_sample(struct cpu_check *check, const struct event *sample, uint64_t weight);
+
+/* `is_wanted` is false if no samples were being taken since the reading before. */
+void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usage, bool is_wanted);
+
+/* Call it once all samples up to the last reading have come. It gives SAMPLE_CPU_CLOCK events, and
+ * CPU samples with the label LABEL_UNSAMPLED. */
+void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *terms,
+                      struct event_sink *sink);
+
+/* Appends the processes that have samples and are not in the list. */
+void cpu_check_list_sampled(const struct cpu_check *check, id_list *pids);
+
+void cpu_check_deinit(struct cpu_check *check);
