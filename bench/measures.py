@@ -55,7 +55,7 @@ def pingpong(bench: Bench) -> list[Row]:
 
 
 def frames(bench: Bench) -> list[Row]:
-    return throughput(bench, "frames", "CPU-bound at 20 frames", "0.975")
+    return throughput(bench, "frames", "CPU-bound at 20 frames", "0.98")
 
 
 class FileRows:

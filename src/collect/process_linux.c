@@ -83,6 +83,7 @@ struct process *process_fork(struct process *parent, const struct event *start)
         process_create(start->pid, find_thread(parent, start->start.parent_tid)->name);
     address_space_copy(&child->code, &parent->code);
     child->root = parent->root;
+    child->known_since = parent->known_since;
     child->is_stale = parent->is_stale;
     child->has_left = parent->has_left;
     return child;
@@ -134,6 +135,7 @@ void process_scan(struct process *process, struct binaries *binaries, uint64_t s
         if (tid == process->pid)
             name_thread(process, tid, status.name);
         process->is_stale = false;
+        process->known_since = process->scan_time;
         process->code.mappings.count = 0;
     }
     struct scan scan = {
@@ -192,6 +194,7 @@ void process_apply(struct process *process, const struct event *event, struct bi
         name_thread(process, event->tid, event->name);
         process->code.mappings.count = 0;
         process->is_stale = process->is_waiting = false;
+        process->known_since = event->time;
         process->is_in_exec = true;
         break;
     case EVENT_RENAME:

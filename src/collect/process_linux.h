@@ -13,6 +13,7 @@ struct process {
     uint64_t start_time;  /* as /proc gives it, plus one; 0 until it has been read */
     uint64_t attach_time; /* or 0 if it was followed from its start */
     uint64_t scan_time;   /* when its maps file was last read */
+    uint64_t known_since; /* when its mappings were last all known: at a scan or an exec */
     bool is_stale;        /* the events may have missed some of its mappings */
     bool has_new_code;    /* since process_drop_unmapped */
     bool is_in_exec;      /* it has not been seen running its new program yet */

@@ -24,6 +24,7 @@ struct tracker {
     struct map processes;
     struct map refused; /* pids that we have warned of */
     bool has_missed_events;
+    uint64_t lost_until;     /* the end of the last gap in the events, or 0 */
     struct process *sampled; /* the last to be located */
     uint64_t sample_time;
     struct process *interrupts; /* stands for the idle tasks */
@@ -192,13 +193,12 @@ static void on_fork(struct tracker *tracker, const struct event *event)
     }
 }
 
-static void on_missed_events(struct tracker *tracker)
+static void on_missed_events(struct tracker *tracker, uint64_t until)
 {
     tracker->has_missed_events = true;
+    tracker->lost_until = GREATER(tracker->lost_until, until);
     if (tracker->source->sees_kernel_code)
         kernel_list_programs(tracker->kernel);
-    map_each (entry, &tracker->processes)
-        ((struct process *)entry->pointer)->is_stale = true;
 }
 
 /* The kernel takes a process's own timers away when it runs a setuid or unreadable program, and
@@ -220,7 +220,7 @@ static void apply(struct locator *locator, const struct event *event)
 {
     struct tracker *tracker = CONTAINER_OF(locator, struct tracker, locator);
     if (event->kind == EVENT_HISTORY_LOST) {
-        on_missed_events(tracker);
+        on_missed_events(tracker, event->lost_until);
         return;
     }
     if (event->kind == EVENT_KERNEL_CODE) {
@@ -341,6 +341,21 @@ static bool locate_interrupt(struct tracker *tracker, const struct event *event,
     return true;
 }
 
+/* After a gap in the events, another library may lie at any address. Only a scan can tell, and it
+ * says nothing of the time before it. */
+static bool knows_mappings(struct tracker *tracker, struct process *process,
+                           const struct event *sample)
+{
+    if (!tracker->lost_until)
+        return true;
+    if (process->known_since <= tracker->lost_until &&
+        sample->time > GREATER(tracker->lost_until, process->scan_time)) {
+        process->is_stale = true;
+        process_scan(process, &tracker->binaries, sample->sample.stack_base);
+    }
+    return process->known_since > tracker->lost_until && sample->time >= process->known_since;
+}
+
 static bool locate(struct locator *locator, const struct event *event,
                    struct sample_context *context)
 {
@@ -363,11 +378,15 @@ static bool locate(struct locator *locator, const struct event *event,
     context->has_user_stack =
         sample->registers &&
         !(sample->kernel_frame_count && (!address || (process->is_in_exec && !is_mapped)));
+    context->walked_end = sample->lacks_stack ? STACK_CUT_NO_STACK : STACK_WHOLE;
+    if (context->has_user_stack && !knows_mappings(tracker, process, event)) {
+        context->has_user_stack = false;
+        context->walked_end = STACK_CUT_LOST_MAPPINGS;
+    }
     /* No event tells of code that mremap has moved. */
     if (context->has_user_stack && (process->is_stale || !is_mapped) &&
         (event->time > process->scan_time + (process->is_stale ? 0 : RESCAN_INTERVAL)))
         process_scan(process, &tracker->binaries, sample->stack_base);
-    context->walked_end = sample->lacks_stack ? STACK_CUT_NO_STACK : STACK_WHOLE;
     tracker->sampled = process;
     context->process_name = process->name;
     context->thread = process_thread_number(process, event, tracker->modules->journal);

@@ -73,6 +73,8 @@ static const struct event *complete(struct assembly *assembly, struct assembly_c
         .time = sample->prefix.time + assembly->clock_offset,
         .pid = sample->purpose == PURPOSE_INTERRUPT ? 0 : sample->pid,
         .tid = sample->tid,
+        .sample.label = sample->purpose == PURPOSE_SWITCH_TIME ? LABEL_CONTEXT_SWITCH : LABEL_NONE,
+        .sample.weight = sample->weight,
         .sample.kernel_frames = cpu->kernel_frames,
         .sample.kernel_frame_count = cpu->kernel_frame_count,
         .sample.registers = sample->word_size ? &assembly->registers : NULL,

@@ -3,11 +3,11 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/ioctl.h>
 
 #include "base/wording.h"
 #include "capture/bpf/assembly.h"
+#include "capture/bpf/cpu_timers.h"
+#include "capture/bpf/thread_timers.h"
 #include "capture/bpf/wait_watch.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/perf/tick_cost.h"
@@ -16,9 +16,12 @@
 #include "process/proc_linux.h"
 #include "process/target_linux.h"
 
+/* A target that runs for less between two switches, and switches more often, would feel them. */
+#define MIN_TIMESLICE (10 * MICROSECOND)
+#define MIN_TIME_BETWEEN_SWITCHES (50 * MICROSECOND)
+
 enum {
     HISTORY_RING_SIZE = 512 * 1024,
-    MAX_CPUS = 8192,
 };
 
 struct bpf_source {
@@ -31,13 +34,12 @@ struct bpf_source {
     struct wait_watch waits;
     /* Mappings, forks and execs come as perf records, which no BPF hook gives on every kernel. */
     struct perf_rings history;
-    int *timers; /* for each ring of the history, a descriptor or -1 */
-    size_t timer_count;
-    bool is_running;
-    uint64_t period;
-    uint64_t earlier_period;
-    uint64_t changed_at;
-    uint64_t tick_cost; /* 0 until it is needed */
+    struct cpu_timers cpu_timers;
+    struct thread_timers thread_timers;
+    bool has_stopped;
+    bool switches_fast;
+    bool is_over_budget; /* of --max-overhead, at some time; threads' own timers cost too much */
+    uint64_t tick_cost;  /* 0 until it is needed */
     /* During a poll: */
     struct event_sink *sink;
     uint64_t deadline;
@@ -51,42 +53,6 @@ static struct bpf_source *self_of(struct event_source *source)
 static bool watches_waits(const struct bpf_source *self)
 {
     return self->options->analysis == ANALYSIS_WAITS;
-}
-
-static struct error *open_timer(struct bpf_source *self, size_t index)
-{
-    struct perf_event_attr attributes = perf_event_blank();
-    perf_event_add_timer(&attributes, self->period);
-    int fd = perf_event_open(&attributes, -1, self->history.rings.items[index].cpu);
-    if (fd < 0)
-        return perf_event_explain(-fd);
-    self->timers[index] = fd;
-    self->timer_count++;
-    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(self->sampler->progs.on_tick)) != 0 ||
-        (self->is_running && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0))
-        return error_system(errno, "joining the BPF program to a timer");
-    return NULL;
-}
-
-/* Opens a timer on each CPU where a thread of the process may run. */
-static struct error *cover_cpus(struct bpf_source *self, uint32_t pid)
-{
-    size_t cpu_count = self->history.rings.count;
-    AUTO_ARRAY id_list tids = {0};
-    if (self->timer_count < cpu_count)
-        proc_list_threads(pid, &tids);
-    array_each (tid, &tids) {
-        cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
-        if (self->timer_count == cpu_count ||
-            sched_getaffinity((pid_t)*tid, sizeof(allowed), allowed) != 0)
-            continue;
-        for (size_t index = 0; index < cpu_count; index++) {
-            size_t cpu = (size_t)self->history.rings.items[index].cpu;
-            if (self->timers[index] < 0 && CPU_ISSET_S(cpu, sizeof(allowed), allowed))
-                TRY(open_timer(self, index));
-        }
-    }
-    return NULL;
 }
 
 /* A service that restarts gets a new cgroup under the old name. */
@@ -109,7 +75,7 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
         TRY(select_cgroup(self));
     else if (bpf_map_update_elem(bpf_map__fd(self->sampler->maps.members), &pid, &present, BPF_ANY))
         return error_system(errno, "adding it to the BPF program's table");
-    return cover_cpus(self, pid);
+    return cpu_timers_cover(&self->cpu_timers, pid);
 }
 
 static void remove_process(struct event_source *source, uint32_t pid)
@@ -117,24 +83,38 @@ static void remove_process(struct event_source *source, uint32_t pid)
     bpf_map_delete_elem(bpf_map__fd(self_of(source)->sampler->maps.members), &pid);
 }
 
-static int switch_timers(struct bpf_source *self, bool on)
+static void keep_failure(struct bpf_source *self, struct error *error)
 {
-    int code = 0;
-    self->is_running = on;
-    for (size_t index = 0; index < self->history.rings.count; index++) {
-        if (self->timers[index] >= 0 &&
-            ioctl(self->timers[index], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
-            code = errno;
+    if (self->source.failure)
+        error_free(error);
+    else
+        self->source.failure = error;
+}
+
+static void time_switches(struct bpf_source *self, bool on)
+{
+    struct bpf_link **link = &self->sampler->links.time_switches;
+    if (on && !*link) {
+        *link = bpf_program__attach(self->sampler->progs.time_switches);
+    } else if (!on) {
+        bpf_link__destroy(*link);
+        *link = NULL;
     }
-    return code;
+}
+
+/* The timers come first, since the kernel can take long over a tracepoint. */
+static struct error *switch_sampling(struct bpf_source *self, bool on)
+{
+    struct error *error = cpu_timers_switch(&self->cpu_timers, on);
+    thread_timers_close(&self->thread_timers);
+    time_switches(self, on && !self->switches_fast);
+    return error;
 }
 
 static struct error *start(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
-    int code = switch_timers(self, true);
-    if (code)
-        return error_system(code, "starting the timers");
+    TRY(switch_sampling(self, true));
     return watches_waits(self) ? wait_watch_start(&self->waits) : NULL;
 }
 
@@ -143,28 +123,45 @@ static void stop(struct event_source *source)
     struct bpf_source *self = self_of(source);
     if (watches_waits(self))
         wait_watch_stop(&self->waits);
-    switch_timers(self, false);
+    error_free(switch_sampling(self, false));
+    self->has_stopped = true;
 }
 
 static void pause_timers(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
     (void)sink;
-    int code = switch_timers(self_of(source), !is_paused);
-    if (code && !source->failure)
-        source->failure = error_system(code, "switching the timers");
+    keep_failure(self_of(source), switch_sampling(self_of(source), !is_paused));
 }
 
 static void set_period(struct event_source *source, uint64_t period)
 {
     struct bpf_source *self = self_of(source);
-    self->earlier_period = self->period;
-    self->period = period;
-    self->changed_at = os_monotonic_time();
-    for (size_t index = 0; index < self->history.rings.count; index++) {
-        if (self->timers[index] >= 0 &&
-            ioctl(self->timers[index], PERF_EVENT_IOC_PERIOD, &period) && !source->failure)
-            source->failure = error_system(errno, "changing the timers' period");
+    self->is_over_budget = true;
+    thread_timers_close(&self->thread_timers);
+    self->sampler->bss->nominal_period = period;
+    keep_failure(self, cpu_timers_set_period(&self->cpu_timers, period));
+}
+
+/* While any thread has a timer of its own, or switches are timed, every switch of the machine costs
+ * some tens of nanoseconds more. */
+static void adapt_to_usage(struct event_source *source, const struct cpu_usage *usage)
+{
+    struct bpf_source *self = self_of(source);
+    uint64_t cpu_time = 0;
+    uint64_t timeslices = 0;
+    array_each (thread, &usage->threads) {
+        cpu_time += thread->cpu_time;
+        timeslices += thread->timeslices;
     }
+    /* The margin keeps a target on the border from turning them on and off each time. */
+    uint64_t margin = self->switches_fast ? MIN_TIMESLICE / 4 : 0;
+    self->switches_fast = timeslices > usage->elapsed / MIN_TIME_BETWEEN_SWITCHES &&
+                          cpu_time < timeslices * (MIN_TIMESLICE + margin);
+    time_switches(self, !self->switches_fast);
+    if (self->switches_fast || self->is_over_budget)
+        thread_timers_close(&self->thread_timers);
+    else
+        thread_timers_adapt(&self->thread_timers, usage, self->cpu_timers.period);
 }
 
 static uint64_t held_time(struct event_source *source)
@@ -178,6 +175,7 @@ static void on_history(struct perf_record_sink *sink, const struct perf_record *
 {
     struct bpf_source *self = CONTAINER_OF(sink, struct bpf_source, history_sink);
     struct event event;
+    self->source.lost_history += perf_event_lost_count(record);
     if (perf_event_decode_history(record, &event))
         self->sink->on_event(self->sink, &event);
 }
@@ -185,13 +183,10 @@ static void on_history(struct perf_record_sink *sink, const struct perf_record *
 static void on_sample(struct bpf_source *self, const struct event *sample)
 {
     enum record_purpose purpose = self->assembly.purpose;
-    if (purpose == PURPOSE_RESUMED || purpose == PURPOSE_AHEAD) {
+    if (purpose == PURPOSE_RESUMED || purpose == PURPOSE_AHEAD)
         wait_join_add_stack(&self->waits.join, sample, purpose, self->sink);
-        return;
-    }
-    struct event weighed = *sample;
-    weighed.sample.weight = sample->time < self->changed_at ? self->earlier_period : self->period;
-    self->sink->on_event(self->sink, &weighed);
+    else
+        self->sink->on_event(self->sink, sample);
 }
 
 static int on_record(void *context, void *record, size_t size)
@@ -216,10 +211,13 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
 {
     struct bpf_source *self = self_of(source);
     perf_rings_wait(&self->history, timeout);
+    keep_failure(self, cpu_timers_vary(&self->cpu_timers));
     self->sink = sink;
     self->deadline = os_monotonic_time();
     ring_buffer__consume(self->ring);
     perf_rings_deliver(&self->history, self->deadline, &self->history_sink);
+    if (self->has_stopped)
+        perf_rings_drain(&self->history, &self->history_sink);
     if (watches_waits(self))
         wait_watch_poll(&self->waits, sink);
     source->lost_samples = self->sampler->bss->lost_samples;
@@ -229,8 +227,12 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
 {
     struct bpf_source *self = self_of(source);
     self->sampler->bss->unknown_stack_size = stack_size;
+    perf_rings_follow_cpus(&self->history);
+    /* After an error, the next call tries again. */
+    if (self->sampler->rodata->selects_all)
+        error_free(cpu_timers_cover(&self->cpu_timers, 0));
     array_each (pid, pids)
-        error_free(cover_cpus(self, *pid)); /* the next call tries again */
+        error_free(cpu_timers_cover(&self->cpu_timers, *pid));
     if (watches_waits(self) && !self->sampler->rodata->selects_all)
         wait_watch_adapt(&self->waits, pids);
 }
@@ -238,14 +240,13 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
 static void destroy(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
-    for (size_t index = 0; self->timers && index < self->history.rings.count; index++)
-        descriptor_close_pointer(&self->timers[index]);
+    thread_timers_close(&self->thread_timers);
+    cpu_timers_deinit(&self->cpu_timers);
     ring_buffer__free(self->ring);
     sampler_bpf__destroy(self->sampler);
     perf_rings_deinit(&self->history);
     assembly_deinit(&self->assembly);
     wait_watch_deinit(&self->waits);
-    free(self->timers);
     free(self);
 }
 
@@ -261,11 +262,12 @@ static struct error *prepare(struct bpf_source *self)
     self->waits = (struct wait_watch){
         self->sampler, self->options,
         .join = {self->history.clock_offset, .max_stack = self->options->max_stack}};
-    self->timers = heap_allocate(self->history.rings.count, sizeof(*self->timers));
-    memset(self->timers, -1, self->history.rings.count * sizeof(*self->timers));
-    for (size_t index = 0; self->sampler->rodata->selects_all && index < self->history.rings.count;
-         index++)
-        TRY(open_timer(self, index));
+    self->cpu_timers =
+        (struct cpu_timers){&self->history, bpf_program__fd(self->sampler->progs.on_tick),
+                            .period = self->options->period};
+    thread_timers_init(&self->thread_timers, self->sampler);
+    if (self->sampler->rodata->selects_all)
+        TRY(cpu_timers_cover(&self->cpu_timers, 0));
 
     int ring_fd = bpf_map__fd(self->sampler->maps.ring);
     self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
@@ -279,11 +281,10 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     struct bpf_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
-                   pause_timers, set_period, held_time, .sees_all_history = true,
-                   .sees_kernel_code = true},
+                   pause_timers, set_period, held_time, .adapt_to_usage = adapt_to_usage,
+                   .sees_all_history = true, .sees_kernel_code = true},
         .history_sink = {on_history},
         .options = options,
-        .period = options->period,
     };
     struct error *error = prepare(self);
     if (error)

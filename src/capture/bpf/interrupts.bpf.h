@@ -55,14 +55,24 @@ int on_handler_exit(__attribute__((unused)) __u64 *arguments)
     return 0;
 }
 
+static __always_inline struct perf_event *event_of(struct bpf_perf_event_data *context)
+{
+    struct bpf_perf_event_data_kern *tick = (void *)context;
+    return BPF_CORE_READ(tick, event);
+}
+
+static __always_inline __u64 due_time_of(struct perf_event *timer)
+{
+    return BPF_CORE_READ(timer, hw.hrtimer.node.expires);
+}
+
 /* The handler that was running when the tick fell due, or 0. */
 static __always_inline __u64 handler_of_tick(struct bpf_perf_event_data *context)
 {
     struct handler_run *run = sees_interrupts ? last_handler_run() : NULL;
     if (!run)
         return 0;
-    struct bpf_perf_event_data_kern *tick = (void *)context;
-    __u64 due = BPF_CORE_READ(tick, event, hw.hrtimer.node.expires);
+    __u64 due = due_time_of(event_of(context));
     return due >= run->entered && due < run->left ? run->address : 0;
 }
 

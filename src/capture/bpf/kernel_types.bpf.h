@@ -171,9 +171,11 @@ struct hrtimer {
 
 struct hw_perf_event {
     struct hrtimer hrtimer;
+    __u64 sample_period;
 };
 
 struct perf_event {
+    int cpu;
     struct hw_perf_event hw;
 };
 

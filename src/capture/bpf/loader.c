@@ -84,6 +84,8 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     sampler->rodata->follows_children = request->with_children;
     sampler->rodata->selects_by_cgroup = cgroup && cgroup->is_unified;
     sampler->bss->unknown_stack_size = options->max_stack;
+    sampler->bss->nominal_period = options->period;
+    bpf_program__set_autoattach(sampler->progs.time_switches, false);
     bpf_map__set_max_entries(sampler->maps.ring, ring_bytes);
     /* The kernel allocates the whole table at once. */
     if (is_system || sampler->rodata->selects_by_cgroup)

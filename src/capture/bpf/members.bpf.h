@@ -61,6 +61,14 @@ static __always_inline __u32 thread_id(struct task_struct *task)
     return pid_namespace ? id_in_namespace(task) : (__u32)task->pid;
 }
 
+/* The process must be the one that is running. */
+static __always_inline bool is_member(__u32 pid)
+{
+    return pid && pid != own_pid &&
+           (selects_all || (selects_by_cgroup ? bpf_current_task_under_cgroup(&cgroup, 0) == 1
+                                              : bpf_map_lookup_elem(&members, &pid) != NULL));
+}
+
 static __always_inline void add_member(__u32 pid)
 {
     __u8 present = 1;

@@ -15,6 +15,7 @@ enum {
     RECORD_WAIT_FRAMES = 48,
     RECORD_PATH_SIZE = 256,
     RECORD_LANES = 4,
+    MAX_THREAD_TIMERS = 1024,
 };
 
 /* One program may interrupt another, so each has a lane, which is the remainder of its times. */
@@ -22,6 +23,7 @@ enum record_lane {
     LANE_TICK,
     LANE_SCHEDULER,
     LANE_RESUME,
+    LANE_SWITCH_TIME,
 };
 
 enum record_kind {
@@ -33,6 +35,7 @@ enum record_kind {
 
 enum record_purpose {
     PURPOSE_TICK,
+    PURPOSE_SWITCH_TIME,
     PURPOSE_RESUMED, /* the stack of the waits that the thread has just sent */
     PURPOSE_AHEAD,   /* the stack of a wait that it may send next */
     PURPOSE_WAKER,
@@ -49,6 +52,12 @@ enum record_source {
     SOURCE_RESTING, /* the thread is still off the CPU, and its stack is to be read from outside */
     SOURCE_EXITED,
     SOURCE_KERNEL_THREAD, /* there is none to miss */
+};
+
+/* Of a thread that has a timer of its own. */
+struct thread_timer_state {
+    __u64 period; /* between the ticks that are kept */
+    __u64 unsent; /* the time since the last of those */
 };
 
 struct record_prefix {
@@ -73,6 +82,7 @@ struct record_sample {
     __u64 cut_at;
     __u64 word_size; /* 0 if the thread has no user code */
     __u64 purpose;
+    __u64 weight; /* nanoseconds of CPU time */
     __u64 wakeup; /* of a waker: as in the record of the wait that it ended */
     char name[RECORD_NAME_SIZE];
 };

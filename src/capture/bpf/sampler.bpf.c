@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Runs at each tick of a CPU's timer. If the thread is one of the target's, it sends its registers,
- * its kernel frames and the live part of its user stack. All unwinding happens in user space. */
+/* Runs at each tick of a timer. If the thread is one of the target's, it sends its registers, its
+ * kernel frames and the live part of its user stack. All unwinding happens in user space. */
+#include "capture/bpf/switch_time.bpf.h"
 #include "capture/bpf/waits.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -8,6 +9,14 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* The ticks that found the target, and the nanoseconds that this program took for them. */
 __u64 tick_count;
 __u64 tick_time;
+
+/* By tid. The CPUs' timers leave these threads alone. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_THREAD_TIMERS);
+    __type(key, __u32);
+    __type(value, struct thread_timer_state);
+} thread_timers SEC(".maps");
 
 /* A device's handler, unless it is 0, is the only frame: what it interrupted did not call it. */
 static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *context, __u64 time,
@@ -26,30 +35,68 @@ static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *conte
     return true;
 }
 
-static __always_inline bool is_member(__u32 pid)
+/* A change of period restarts the timer, and on average cuts off half of the old one. */
+static __always_inline __u64 weigh_cpu_tick(struct cpu_state *cpu, __u64 period)
 {
-    return pid && pid != own_pid &&
-           (selects_all || (selects_by_cgroup ? bpf_current_task_under_cgroup(&cgroup, 0) == 1
-                                              : bpf_map_lookup_elem(&members, &pid) != NULL));
+    __u64 weight = period + (period != cpu->period ? cpu->period / 2 : 0);
+    cpu->period = period;
+    return weight;
+}
+
+/* Returns 0 for the ticks that are not kept. */
+static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state, __u64 period)
+{
+    __u64 unsent = state->unsent + period;
+    state->unsent = unsent % state->period;
+    return unsent - state->unsent;
 }
 
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *context)
 {
+    struct cpu_state *cpu = this_cpu();
+    if (!cpu)
+        return 0;
+    struct perf_event *timer = event_of(context);
+    __u64 period = BPF_CORE_READ(timer, hw.sample_period);
+    bool is_of_cpu = BPF_CORE_READ(timer, cpu) >= 0;
+    __u64 weight = is_of_cpu ? weigh_cpu_tick(cpu, period) : period;
+
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 handler = handler_of_tick(context);
     bool is_interrupt =
         handler || (sees_interrupts && !task->pid && is_in_soft_interrupt(context, task));
     if (!is_interrupt && !is_member(process_id(task)))
         return 0;
+    __sync_fetch_and_add(&tick_count, 1);
+    __u32 tid = thread_id(task);
+    struct thread_timer_state *own =
+        is_interrupt ? NULL : bpf_map_lookup_elem(&thread_timers, &tid);
+    if (own ? is_of_cpu : !is_of_cpu)
+        return 0;
+    cpu->ticked += weight;
+    weight = own ? weigh_thread_tick(own, period) : weight;
+    if (!weight)
+        return 0;
 
     __u64 began = bpf_ktime_get_ns();
     __u64 time = time_in_lane(began, LANE_TICK);
+    /* The ticks that were skipped before this one came are mostly stolen time. */
+    __u64 due = due_time_of(timer);
+    struct timer_tick tick = {began - (began > due ? (began - due) % period : 0), period};
     if (send_kernel_frames(context, time, handler))
-        send_current(time, is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK, 0);
+        send_sample(time, is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK, weight, 0, &tick);
     else
         __sync_fetch_and_add(&lost_samples, 1);
-    __sync_fetch_and_add(&tick_count, 1);
     __sync_fetch_and_add(&tick_time, bpf_ktime_get_ns() - began);
     return 0;
+}
+
+/* The kernel is about to stop the thread's own timer, which it does only if this returns 1. */
+SEC("perf_event")
+int on_too_many_switches(__attribute__((unused)) struct bpf_perf_event_data *context)
+{
+    __u32 tid = thread_id(bpf_get_current_task_btf());
+    bpf_map_delete_elem(&thread_timers, &tid);
+    return 1;
 }

@@ -54,7 +54,7 @@ int counter_init(struct counter *counter, struct counter_context *context,
 {
     *counter = (struct counter){.context = context, .code = *code, .scale = 1};
     counter_pace_init(&counter->pace, code->period, context->options->period * TICKS_PER_SAMPLE,
-                      context->rings.rings.count);
+                      context->rings.possible_cpus);
     if (needs_kernel(code) && !context->sees_kernel)
         return EACCES;
     int fd = -ENODEV;

@@ -341,6 +341,8 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
         now = os_monotonic_time();
     } while (now < deadline);
     source->lost_samples = self->engine->lost_samples;
+    source->lost_history += self->engine->lost_history;
+    self->engine->lost_history = 0;
     if (!source->failure) {
         source->failure = self->engine->failure;
         self->engine->failure = NULL;
@@ -376,6 +378,11 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
     array_each (pid, pids) {
         if (!map_get(&self->processes, *pid, 0))
             array_push(&self->newcomers, *pid);
+    }
+    if (perf_rings_follow_cpus(&self->context.rings)) {
+        AUTO_ARRAY counter_threads threads = {0};
+        list_watchable(self, &threads);
+        reopen_all(self, &threads);
     }
     review_periods(self, LESSER(stack_size, PERF_SAMPLE_MAX_STACK));
 }
@@ -442,6 +449,13 @@ static bool is_changing_period(struct event_source *source)
     return engine->is_changing_period && engine->is_changing_period(engine);
 }
 
+static void adapt_to_usage(struct event_source *source, const struct cpu_usage *usage)
+{
+    struct event_source *engine = self_of(source)->engine;
+    if (engine->adapt_to_usage)
+        engine->adapt_to_usage(engine, usage);
+}
+
 static uint64_t held_time(struct event_source *source)
 {
     struct event_source *engine = self_of(source)->engine;
@@ -455,7 +469,8 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
     struct counter_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct counter_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
-                   set_paused, set_period, held_time, is_changing_period, .period = 0},
+                   set_paused, set_period, held_time, is_changing_period,
+                   .adapt_to_usage = adapt_to_usage},
         .engine_sink = {on_engine_event},
         .settling_sink = {on_settled},
         .record_sink = {on_record},
@@ -472,6 +487,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
         return error;
     }
     self->source.period = self->engine->period;
+    self->source.max_periods_owed = self->engine->max_periods_owed;
     self->source.sees_all_history = self->engine->sees_all_history;
     self->source.sees_kernel_code = self->engine->sees_kernel_code;
     counter_machine_init(&self->context.machine, "/proc", "/sys");

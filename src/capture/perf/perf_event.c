@@ -13,7 +13,7 @@ struct perf_event_attr perf_event_blank(void)
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(struct perf_event_attr),
         .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID,
         .sample_id_all = 1,
         .disabled = 1,
         .exclude_kernel = 1,
@@ -38,10 +38,15 @@ void perf_event_add_history(struct perf_event_attr *attributes)
     attributes->comm_exec = 1;
 }
 
+int perf_event_open_in_group(struct perf_event_attr *attributes, int tid, int cpu, int leader)
+{
+    int fd = (int)syscall(SYS_perf_event_open, attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
 int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu)
 {
-    int fd = (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return perf_event_open_in_group(attributes, tid, cpu, -1);
 }
 
 struct error *perf_event_explain(int code)
@@ -94,6 +99,13 @@ static bool decode_kernel_code(struct cursor *body, struct event *event)
     return !body->failed && type == PERF_RECORD_KSYMBOL_TYPE_BPF;
 }
 
+uint64_t perf_event_lost_count(const struct perf_record *record)
+{
+    struct cursor body = record->body;
+    cursor_u64(&body); /* the event's id */
+    return record->header.type == PERF_RECORD_LOST ? cursor_u64(&body) : 0;
+}
+
 bool perf_event_decode_history(const struct perf_record *record, struct event *event)
 {
     struct cursor body = record->body;
@@ -118,8 +130,9 @@ bool perf_event_decode_history(const struct perf_record *record, struct event *e
         break;
     case PERF_RECORD_KSYMBOL:
         return decode_kernel_code(&body, event);
-    case PERF_RECORD_LOST:
+    case PERF_RECORD_GAP:
         event->kind = EVENT_HISTORY_LOST;
+        event->lost_until = cursor_u64(&body);
         return true;
     default:
         return false;

@@ -1,10 +1,15 @@
 #include "capture/perf/perf_rings.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <sched.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/descriptor_linux.h"
 #include "os/memory.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
@@ -13,15 +18,18 @@ enum {
     PAGE_BYTES = 4096,
     LARGEST_RECORD = 64 * 1024,
     SMALLEST_RING = 2 * LARGEST_RECORD,
+    LARGEST_HISTORY_RECORD = PATH_MAX + 256, /* a mapping, after a count of lost records */
+    BACKLOG_PARTS = 16,
     SAMPLE_TIME_OFFSET = 16,  /* after the header and the thread's ids */
-    TRAILER_TIME_OFFSET = 16, /* from the end of any other record */
+    TRAILER_TIME_OFFSET = 24, /* from the end of any other record */
 };
 
 static void close_rings(struct perf_rings *rings)
 {
     array_each (ring, &rings->rings) {
-        munmap(ring->control, PAGE_BYTES + rings->size);
+        munmap(ring->control, PAGE_BYTES + ring->size);
         close(ring->fd);
+        descriptor_close_pointer(&ring->successor);
     }
     rings->rings.count = 0;
 }
@@ -34,52 +42,118 @@ struct error *perf_rings_also_watch(struct perf_rings *rings, int fd)
     return NULL;
 }
 
-static struct error *open_rings(struct perf_rings *rings, struct perf_event_attr *attributes,
-                                int tid, bool *too_large)
+/* The kernel makes this folder anew each time that the CPU comes online. A CPU that was away for a
+ * moment, as while the machine slept, has lost its events all the same. */
+static uint64_t instance_of(int cpu)
 {
-    rings->has_addresses = attributes->sample_type & PERF_SAMPLE_IP;
-    attributes->watermark = 1;
-    attributes->wakeup_watermark = (uint32_t)(rings->size / 4);
-    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        int fd = perf_event_open(attributes, tid, cpu);
-        if (fd == -ENODEV) /* offline */
-            continue;
-        if (fd < 0)
-            return perf_event_explain(-fd);
-        void *control =
-            mmap(NULL, PAGE_BYTES + rings->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (control == MAP_FAILED) {
-            struct error *error = error_system(errno, "mapping a ring buffer");
-            close(fd);
-            *too_large = true;
-            return error_add(error, "raise the limit on locked memory: ulimit -l");
-        }
-        array_push(&rings->rings, (struct perf_ring){.fd = fd, .cpu = cpu, .control = control});
-        TRY(perf_rings_also_watch(rings, fd));
+    char path[64];
+    snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu);
+    struct stat status;
+    if (stat(path, &status) == 0)
+        return status.st_ino;
+    return access("/sys/devices/system/cpu/cpu0", F_OK) != 0; /* without sysfs, each is tried */
+}
+
+static struct error *open_ring(struct perf_rings *rings, int cpu, size_t size, bool *too_large)
+{
+    uint64_t instance = instance_of(cpu);
+    rings->attributes.wakeup_watermark = (uint32_t)(size / 4);
+    /* A thread's event would open on an offline CPU, but only online ones add to the allowance. */
+    int fd = instance ? perf_event_open(&rings->attributes, rings->tid, cpu) : -ENODEV;
+    if (fd < 0)
+        return fd == -ENODEV ? NULL : perf_event_explain(-fd);
+    void *control = mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (control == MAP_FAILED) {
+        struct error *error = error_system(errno, "mapping a ring buffer");
+        close(fd);
+        *too_large = true;
+        return error_add(error, "raise the limit on locked memory: ulimit -l");
     }
+    array_push(&rings->rings, (struct perf_ring){fd, cpu, control, size, .cpu_instance = instance,
+                                                 .successor = -1});
+    return perf_rings_also_watch(rings, fd);
+}
+
+static struct error *open_rings(struct perf_rings *rings, bool *too_large)
+{
+    for (size_t cpu = 0; cpu < rings->possible_cpus; cpu++)
+        TRY(open_ring(rings, (int)cpu, rings->size, too_large));
     return NULL;
 }
 
 struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr attributes, int tid,
                               size_t size)
 {
-    *rings = (struct perf_rings){.size = size, .scratch = heap_allocate(1, LARGEST_RECORD)};
+    attributes.watermark = 1;
+    *rings = (struct perf_rings){.attributes = attributes,
+                                 .tid = tid,
+                                 .size = size,
+                                 .scratch = heap_allocate(1, LARGEST_RECORD)};
     uint64_t cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t room = memory_fit_buffer(size * cpu_count);
     while (rings->size * cpu_count > room && rings->size > SMALLEST_RING)
         rings->size /= 2;
+    rings->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
     rings->clock_offset = proc_clock_offset();
     rings->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (rings->epoll < 0)
         return error_system(errno, "making an epoll descriptor");
     for (;; rings->size /= 2) {
         bool too_large = false;
-        struct error *error = open_rings(rings, &attributes, tid, &too_large);
+        struct error *error = open_rings(rings, &too_large);
         if (!too_large || rings->size <= SMALLEST_RING)
             return error;
         error_free(error);
         close_rings(rings);
     }
+}
+
+/* Returns the descriptor of an event that writes to the ring, or -1. */
+static int open_into(const struct perf_ring *ring, struct perf_event_attr attributes, int tid)
+{
+    int fd = perf_event_open(&attributes, tid, ring->cpu);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
+        return GREATER(fd, -1);
+    close(fd);
+    return -1;
+}
+
+/* A thread's events outlast the CPU's absence, and the CPU's own do not. */
+static bool follow_cpu(struct perf_rings *rings, struct perf_ring *ring)
+{
+    uint64_t instance = instance_of(ring->cpu);
+    bool has_returned = instance && instance != ring->cpu_instance && rings->tid < 0;
+    if (has_returned) {
+        descriptor_close_pointer(&ring->successor);
+        ring->successor = open_into(ring, rings->attributes, rings->tid);
+    }
+    ring->cpu_instance = has_returned && ring->successor < 0 ? 0 : instance;
+    return has_returned && ring->cpu_instance;
+}
+
+static bool add_late_ring(struct perf_rings *rings, int cpu)
+{
+    size_t count = rings->rings.count;
+    bool too_large = true;
+    for (size_t size = rings->size; too_large && size >= SMALLEST_RING; size /= 2) {
+        too_large = false;
+        error_free(open_ring(rings, cpu, size, &too_large)); /* the next call tries again */
+    }
+    return rings->rings.count > count;
+}
+
+bool perf_rings_follow_cpus(struct perf_rings *rings)
+{
+    AUTO_FREE bool *has_ring = heap_allocate(rings->possible_cpus, sizeof(*has_ring));
+    bool has_new = false;
+    array_each (ring, &rings->rings) {
+        has_new |= follow_cpu(rings, ring);
+        has_ring[ring->cpu] = true;
+    }
+    for (size_t cpu = 0; cpu < rings->possible_cpus; cpu++)
+        has_new |= !has_ring[cpu] && add_late_ring(rings, (int)cpu);
+    rings->has_new_cpu |= has_new;
+    return has_new;
 }
 
 void perf_rings_deinit(struct perf_rings *rings)
@@ -99,10 +173,9 @@ void perf_rings_wait(struct perf_rings *rings, uint64_t timeout)
 }
 
 /* The bytes at a distance from the ring's first unread one. Words are aligned, and never wrap. */
-static const uint8_t *unread(const struct perf_rings *rings, const struct perf_ring *ring,
-                             size_t distance)
+static const uint8_t *unread(const struct perf_ring *ring, size_t distance)
 {
-    size_t position = (ring->control->data_tail + distance) & (rings->size - 1);
+    size_t position = (ring->control->data_tail + distance) & (ring->size - 1);
     return (const uint8_t *)ring->control + PAGE_BYTES + position;
 }
 
@@ -112,37 +185,73 @@ static void peek(const struct perf_rings *rings, struct perf_ring *ring)
     if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == ring->control->data_tail)
         return;
     struct perf_event_header header;
-    memcpy(&header, unread(rings, ring, 0), sizeof(header));
+    memcpy(&header, unread(ring, 0), sizeof(header));
+    bool has_address = rings->attributes.sample_type & PERF_SAMPLE_IP;
     size_t offset = header.type == PERF_RECORD_SAMPLE
-                        ? SAMPLE_TIME_OFFSET + rings->has_addresses * (int)sizeof(uint64_t)
+                        ? SAMPLE_TIME_OFFSET + has_address * (int)sizeof(uint64_t)
                         : header.size - TRAILER_TIME_OFFSET;
-    memcpy(&ring->next_time, unread(rings, ring, offset), sizeof(ring->next_time));
+    memcpy(&ring->next_time, unread(ring, offset), sizeof(ring->next_time));
     ring->next_time += rings->clock_offset;
+}
+
+static uint64_t room_in(const struct perf_ring *ring, uint64_t tail)
+{
+    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - tail;
+    return ring->size - LESSER(used, ring->size);
+}
+
+static void deliver_gap(uint64_t time, uint64_t until, struct perf_record_sink *sink)
+{
+    struct perf_record record = {
+        {.type = PERF_RECORD_GAP}, cursor_over(&until, sizeof(until)), .time = time};
+    sink->on_record(sink, &record);
+}
+
+/* The ring was at its fullest just before this. */
+static void release(struct perf_rings *rings, struct perf_ring *ring,
+                    const struct perf_record *record, struct perf_record_sink *sink)
+{
+    uint64_t tail = ring->control->data_tail;
+    __atomic_store_n(&ring->control->data_tail, tail + record->header.size, __ATOMIC_SEQ_CST);
+    uint64_t room = room_in(ring, tail);
+    ring->may_owe_count |= room < LARGEST_RECORD;
+    if (room < LARGEST_HISTORY_RECORD) {
+        ring->gap_position = ring->gap_position ?: tail + ring->size - LARGEST_HISTORY_RECORD;
+        rings->full_until = os_monotonic_time();
+    }
+    if (ring->gap_position && ring->control->data_tail > ring->gap_position) {
+        ring->gap_position = 0;
+        deliver_gap(record->time, rings->full_until, sink);
+    }
 }
 
 static void deliver_one(struct perf_rings *rings, struct perf_ring *ring,
                         struct perf_record_sink *sink)
 {
     struct perf_record record = {.time = ring->next_time, .cpu = ring->cpu};
-    const uint8_t *bytes = unread(rings, ring, 0);
+    const uint8_t *bytes = unread(ring, 0);
     memcpy(&record.header, bytes, sizeof(record.header));
-    size_t before_wrap = rings->size - (ring->control->data_tail & (rings->size - 1));
+    size_t before_wrap = ring->size - (ring->control->data_tail & (ring->size - 1));
     if (record.header.size > before_wrap) {
         memcpy(rings->scratch, bytes, before_wrap);
-        memcpy(rings->scratch + before_wrap, unread(rings, ring, before_wrap),
+        memcpy(rings->scratch + before_wrap, unread(ring, before_wrap),
                record.header.size - before_wrap);
         bytes = rings->scratch;
     }
     record.body = cursor_over(bytes, record.header.size);
     cursor_bytes(&record.body, sizeof(record.header));
+    record.is_backlog = room_in(ring, ring->control->data_tail) < ring->size / BACKLOG_PARTS;
     sink->on_record(sink, &record);
-    __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + record.header.size,
-                     __ATOMIC_RELEASE);
+    release(rings, ring, &record, sink);
     peek(rings, ring);
 }
 
 void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_record_sink *sink)
 {
+    if (rings->has_new_cpu) {
+        rings->has_new_cpu = false;
+        deliver_gap(until, os_monotonic_time(), sink);
+    }
     if (until < rings->quiet_until)
         return;
     /* A record that is still being written now cannot be the cause of anything before now. */
@@ -161,4 +270,32 @@ void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_re
         }
         deliver_one(rings, oldest, sink);
     }
+}
+
+/* Makes a record that no reader wants, which only a thread on the ring's CPU can do. */
+static void elicit_count(struct perf_ring *ring)
+{
+    struct perf_event_attr attributes = perf_event_blank();
+    attributes.disabled = 0;
+    attributes.mmap_data = 1;
+    AUTO_CLOSE int fd = open_into(ring, attributes, 0);
+    cpu_set_t usual[PERF_MAX_CPUS / CPU_SETSIZE];
+    cpu_set_t wanted[PERF_MAX_CPUS / CPU_SETSIZE] = {0};
+    CPU_SET_S((size_t)ring->cpu, sizeof(wanted), wanted);
+    if (fd < 0 || sched_getaffinity(0, sizeof(usual), usual) ||
+        sched_setaffinity(0, sizeof(wanted), wanted))
+        return;
+    munmap(mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE_BYTES);
+    sched_setaffinity(0, sizeof(usual), usual);
+}
+
+void perf_rings_drain(struct perf_rings *rings, struct perf_record_sink *sink)
+{
+    perf_rings_deliver(rings, os_monotonic_time(), sink);
+    array_each (ring, &rings->rings) {
+        if (ring->may_owe_count)
+            elicit_count(ring);
+        ring->may_owe_count = false;
+    }
+    perf_rings_deliver(rings, os_monotonic_time(), sink);
 }

@@ -3,21 +3,34 @@
 
 #include "capture/perf/perf_event.h"
 
+enum {
+    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS of x86 */
+};
+
 struct perf_ring {
     int fd;
     int cpu;
     struct perf_event_mmap_page *control;
-    uint64_t next_time; /* of the first unread record, or UINT64_MAX */
+    size_t size;
+    uint64_t next_time;    /* of the first unread record, or UINT64_MAX */
+    uint64_t cpu_instance; /* new each time that the CPU comes online, and 0 while it is offline */
+    int successor;         /* writes to the ring once `fd` has ended with its CPU; otherwise -1 */
+    uint64_t gap_position; /* past which it was too full for some records of history, or 0 */
+    bool may_owe_count;    /* of lost records, which the kernel writes only before another record */
 };
 
 struct perf_rings {
     ARRAY(struct perf_ring) rings;
-    size_t size;        /* of each */
-    bool has_addresses; /* its samples start with PERF_SAMPLE_IP */
+    struct perf_event_attr attributes;
+    int tid;
+    size_t possible_cpus;
+    size_t size; /* of each, unless its CPU came too late to get so much */
     int epoll;
     uint64_t clock_offset; /* see proc_clock_offset */
     uint64_t quiet_until;  /* no unread record is older */
     uint8_t *scratch;      /* for a record that wraps */
+    uint64_t full_until;   /* when a ring was last found too full */
+    bool has_new_cpu;      /* whose records so far are missing */
 };
 
 struct perf_record_sink {
@@ -32,11 +45,21 @@ MUST_CHECK struct error *perf_rings_init(struct perf_rings *rings,
                                          struct perf_event_attr attributes, int tid, size_t size);
 void perf_rings_deinit(struct perf_rings *rings);
 
+/* Covers the CPUs that have come online since, and returns whether there are any. Their rings are
+ * added at the end. */
+bool perf_rings_follow_cpus(struct perf_rings *rings);
+
 /* Lets another descriptor end a wait, each time that the kernel signals it. */
 MUST_CHECK struct error *perf_rings_also_watch(struct perf_rings *rings, int fd);
 
 /* Returns when a ring is a quarter full, or the time is up. */
 void perf_rings_wait(struct perf_rings *rings, uint64_t timeout);
 
-/* Delivers the records up to a time that has passed. It costs nothing if there are none. */
+/* Delivers the records up to a time that has passed. It costs nothing if there are none.
+ *
+ * The kernel tells of a loss only after it, so a PERF_RECORD_GAP comes where one may begin. */
 void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_record_sink *sink);
+
+/* For when the events have stopped. Delivers all that is left, and the counts of the last losses.
+ */
+void perf_rings_drain(struct perf_rings *rings, struct perf_record_sink *sink);

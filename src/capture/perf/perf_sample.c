@@ -21,7 +21,7 @@ static const struct {
 void perf_sample_request(struct perf_event_attr *attributes, size_t stack_size)
 {
     attributes->sample_type |=
-        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes->exclude_callchain_user = 1;
     attributes->sample_stack_user = (uint32_t)stack_size & ~7U;
     for (size_t index = 0; index < COUNT_OF(sampled_registers); index++)
@@ -68,34 +68,40 @@ static void decode_user_state(struct cursor *body, struct perf_sample *sample)
     sample->event.sample.stack = &sample->stack.memory;
 }
 
-bool perf_sample_decode(const struct perf_record *record, struct perf_sample *sample)
+static bool decode(const struct perf_record *record, bool is_counted, struct perf_sample *sample)
 {
     struct cursor body = record->body;
     *sample = (struct perf_sample){.event = {.kind = EVENT_SAMPLE, .sample = {0}}};
+    sample->address = is_counted ? cursor_u64(&body) : 0;
     sample->event.pid = cursor_u32(&body);
     sample->event.tid = cursor_u32(&body);
     sample->event.time = record->time;
     cursor_u64(&body); /* the same, on the kernel's clock */
     sample->timer = cursor_u64(&body);
+    sample->stream = cursor_u64(&body);
+    sample->period = is_counted ? 0 : cursor_u64(&body);
     decode_kernel_frames(&body, &sample->event.sample);
     decode_user_state(&body, sample);
     return !body.failed;
 }
 
+bool perf_sample_decode(const struct perf_record *record, struct perf_sample *sample)
+{
+    return decode(record, false, sample);
+}
+
 void perf_sample_request_counted(struct perf_event_attr *attributes, size_t stack_size)
 {
     perf_sample_request(attributes, attributes->precise_ip ? 0 : stack_size);
+    /* Asked for its period, a software event gives a sample each time that it occurs. */
+    attributes->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
     attributes->sample_type |= PERF_SAMPLE_IP;
     attributes->exclude_callchain_kernel = attributes->precise_ip != 0;
 }
 
 bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sample *sample)
 {
-    struct perf_record rest = *record;
-    uint64_t address = cursor_u64(&rest.body);
-    bool is_sound = perf_sample_decode(&rest, sample);
-    sample->address = address;
-    return is_sound;
+    return decode(record, true, sample);
 }
 
 void perf_sample_keep_address(struct perf_sample *sample)

@@ -7,14 +7,17 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "capture/perf/descriptor_set.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/perf/perf_sample.h"
 #include "capture/perf/perf_waits.h"
 #include "capture/perf/tick_cost.h"
+#include "capture/perf/timer_set.h"
 #include "os/os.h"
 #include "process/proc_linux.h"
 #include "process/sandbox_linux.h"
+
+/* A hundred times what it takes to open one. */
+#define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
 
 enum {
     LARGEST_RING = 8 << 20,
@@ -37,17 +40,17 @@ struct perf_source {
     bool is_running;
     bool was_throttled;
 
-    /* The period and the size of the copy are fixed when a timer is opened. To change them we open
-     * a second set of timers, and close the first once every process is sure to have the second. */
+    /* The size of the copy is fixed when a timer is opened, and so is an inherited timer's period.
+     * To change them we open a second set of timers, and close the first once every process is sure
+     * to have the second. */
     size_t stack_size;
-    uint64_t period;
-    uint64_t old_period;
     uint64_t wanted_period;
-    uint64_t first_timer; /* its id in the newer set, or 0 while that is empty */
+    uint64_t started_at;
+    uint64_t reopened_at;
     uint64_t tick_count;
     uint64_t tick_cost; /* 0 until it is needed */
-    struct descriptor_set timers;
-    struct descriptor_set old_timers;
+    struct timer_set timers;
+    struct timer_set old_timers;
     bool is_resizing;
     struct map attached; /* the pids in `timers` */
 
@@ -63,7 +66,7 @@ static struct perf_source *self_of(struct event_source *source)
 static struct perf_event_attr timer_attributes(const struct perf_source *self)
 {
     struct perf_event_attr attributes = perf_event_blank();
-    perf_event_add_timer(&attributes, self->period);
+    perf_event_add_timer(&attributes, self->timers.period);
     if (!self->source.sees_all_history)
         perf_event_add_history(&attributes);
     perf_sample_request(&attributes, self->stack_size);
@@ -78,16 +81,23 @@ static struct error *add_event(struct perf_source *self, uint32_t tid,
                                struct perf_event_attr attributes)
 {
     attributes.disabled = !self->is_running;
+    bool is_timer = attributes.config == PERF_COUNT_SW_CPU_CLOCK;
     array_each (ring, &self->rings.rings) {
+        if (is_timer)
+            attributes.sample_period = timer_set_draw(&self->timers);
         int fd = perf_event_open(&attributes, (int)tid, ring->cpu);
         if (fd == -ESRCH)
             return NULL;
+        if (fd == -ENODEV) /* the CPU is offline */
+            continue;
         if (fd < 0)
             return perf_event_explain(-fd);
         int code = ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ? 0 : errno;
-        if (!self->first_timer)
-            ioctl(fd, PERF_EVENT_IOC_ID, &self->first_timer);
-        descriptor_set_add(&self->timers, fd);
+        if (is_timer)
+            map_put(&self->newest_timer, tid, (uint64_t)ring->cpu,
+                    timer_set_add(&self->timers, fd, attributes.sample_period));
+        else
+            descriptor_set_add(&self->timers.descriptors, fd);
         if (code)
             return error_system(code, "joining a timer to its ring buffer");
     }
@@ -143,7 +153,7 @@ static struct error *start(struct event_source *source)
     if (prctl(PR_TASK_PERF_EVENTS_ENABLE, 0, 0, 0, 0) != 0)
         return error_system(errno, "starting the timers");
     self->is_running = true;
-    uint64_t now = os_monotonic_time();
+    uint64_t now = self->started_at = self->reopened_at = os_monotonic_time();
     map_each (entry, &self->attached) {
         if (self->waits)
             perf_waits_add_process(self->waits, (uint32_t)entry->first, now);
@@ -172,19 +182,23 @@ static void on_sample(struct perf_source *self, const struct perf_record *record
         perf_waits_on_sample(self->waits, &sample, record->cpu, self->sink);
     if (sample.is_departure)
         return;
+    sample.event.sample.weight = timer_set_weigh(&self->timers, &sample)
+                                     ?: timer_set_weigh(&self->old_timers, &sample) ?: sample.period;
     bool is_system = target_is_system(self->options->target);
     if (is_system && !is_of_system(self, &sample.event))
         return;
     uint32_t owner = is_system ? (uint32_t)EVERY_THREAD : sample.event.tid;
     uint64_t newest = map_get(&self->newest_timer, owner, (uint64_t)record->cpu);
-    if (sample.timer < newest)
+    if (sample.timer < newest && record->time >= timer_set_opened_at(&self->timers, newest))
         return;
     if (sample.timer > newest)
         map_put(&self->newest_timer, owner, (uint64_t)record->cpu, sample.timer);
     self->tick_count++;
-    sample.event.sample.weight =
-        self->first_timer && sample.timer >= self->first_timer ? self->period : self->old_period;
-    self->sink->on_event(self->sink, &sample.event);
+    /* If the kernel had to drop records instead, mappings would be among them. */
+    if (record->is_backlog)
+        self->source.lost_samples++;
+    else
+        self->sink->on_event(self->sink, &sample.event);
 }
 
 static void on_record(struct perf_record_sink *sink, const struct perf_record *record)
@@ -199,16 +213,17 @@ static void on_record(struct perf_record_sink *sink, const struct perf_record *r
         self->was_throttled = true;
         log_warning(self->options->log, "the kernel skipped samples because of "
                                         "kernel.perf_event_max_sample_rate; lower -F");
+    } else if (record->header.type == PERF_RECORD_LOST) {
+        self->source.lost_samples += perf_event_lost_count(record);
+        event = (struct event){EVENT_HISTORY_LOST, .time = record->time};
+        if (self->waits)
+            perf_waits_on_history(self->waits, &event, record->cpu, self->sink);
     } else if (perf_event_decode_history(record, &event)) {
-        if (event.kind == EVENT_HISTORY_LOST) {
-            struct cursor body = record->body;
-            cursor_u64(&body);
-            self->source.lost_samples += cursor_u64(&body);
-        } else if (event.kind == EVENT_EXIT) {
+        if (event.kind == EVENT_EXIT) {
             array_each (ring, &self->rings.rings)
                 map_remove(&self->newest_timer, event.tid, (uint64_t)ring->cpu);
         }
-        if (self->waits)
+        if (self->waits && event.kind != EVENT_HISTORY_LOST)
             perf_waits_on_history(self->waits, &event, record->cpu, self->sink);
         self->sink->on_event(self->sink, &event);
     }
@@ -236,7 +251,10 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
         return;
     }
     perf_rings_wait(&self->rings, timeout);
-    perf_rings_deliver(&self->rings, os_monotonic_time(), &self->record_sink);
+    if (self->is_running)
+        perf_rings_deliver(&self->rings, os_monotonic_time(), &self->record_sink);
+    else
+        perf_rings_drain(&self->rings, &self->record_sink);
     if (self->waits)
         perf_waits_finish(self->waits, sink);
 }
@@ -259,16 +277,14 @@ static void reopen_system_timers(struct perf_source *self)
     struct error *error = add_thread(self, (uint32_t)EVERY_THREAD);
     if (error)
         self->source.failure = error_wrap(error, "cannot resize the copies of stacks");
-    descriptor_set_deinit(&self->old_timers);
+    timer_set_deinit(&self->old_timers);
 }
 
 static void reopen_timers(struct perf_source *self, const id_list *pids)
 {
     self->old_timers = self->timers;
-    self->timers = (struct descriptor_set){0};
-    self->first_timer = 0;
-    self->old_period = self->period;
-    self->period = self->wanted_period;
+    self->timers = (struct timer_set){.period = self->wanted_period};
+    self->reopened_at = os_monotonic_time();
     map_deinit(&self->attached);
     if (target_is_system(self->options->target)) {
         reopen_system_timers(self);
@@ -278,13 +294,23 @@ static void reopen_timers(struct perf_source *self, const id_list *pids)
     self->is_resizing = true;
 }
 
+/* A busy thread must not stay with one period. Each new set loses what its threads have run since
+ * their last ticks, so a target that keeps starting threads gets one ever more rarely. */
+static bool must_replace_copies(const struct perf_source *self)
+{
+    uint64_t age = os_monotonic_time() - self->reopened_at;
+    return self->timers.inherited_ticks >= TICKS_PER_PERIOD_CHANGE &&
+           age >= 3 * (self->reopened_at - self->started_at) &&
+           age >= self->timers.timers.count * REOPENING_INTERVAL_PER_TIMER;
+}
+
 static void adapt(struct event_source *source, const id_list *pids, size_t stack_size)
 {
     struct perf_source *self = self_of(source);
     stack_size = LESSER(stack_size, PERF_SAMPLE_MAX_STACK);
     if (self->is_resizing) {
         attach_missing(self, pids);
-        descriptor_set_deinit(&self->old_timers);
+        timer_set_deinit(&self->old_timers);
         self->is_resizing = false;
     } else if (self->samples_departures && perf_waits_switches_often(self->waits)) {
         log_warning(self->options->log, "the target switches very often, so to spare it, waits "
@@ -295,7 +321,8 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
         log_info(self->options->log, "now copying %zu KB of each stack", stack_size / 1024);
         self->stack_size = stack_size;
         reopen_timers(self, pids);
-    } else if (self->period != self->wanted_period) {
+    } else if (self->timers.period != self->wanted_period || must_replace_copies(self) ||
+               perf_rings_follow_cpus(&self->rings)) {
         reopen_timers(self, pids);
     }
 }
@@ -308,8 +335,8 @@ static void set_period(struct event_source *source, uint64_t period)
 static bool is_changing_period(struct event_source *source)
 {
     struct perf_source *self = self_of(source);
-    return self->period != self->wanted_period ||
-           (self->is_resizing && self->period != self->old_period);
+    return self->timers.period != self->wanted_period ||
+           (self->is_resizing && self->timers.period != self->old_timers.period);
 }
 
 static uint64_t held_time(struct event_source *source)
@@ -339,8 +366,8 @@ static void settle(struct event_source *source, bool is_paused, struct event_sin
 static void destroy(struct event_source *source)
 {
     struct perf_source *self = self_of(source);
-    descriptor_set_deinit(&self->timers);
-    descriptor_set_deinit(&self->old_timers);
+    timer_set_deinit(&self->timers);
+    timer_set_deinit(&self->old_timers);
     perf_rings_deinit(&self->rings);
     map_deinit(&self->attached);
     map_deinit(&self->newest_timer);
@@ -377,6 +404,7 @@ static struct error *prepare(struct perf_source *self)
     while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS && size > 512 * 1024UL)
         size /= 2;
     TRY(open_rings(self, size));
+    self->source.max_periods_owed = (uint32_t)self->rings.rings.count; /* one for each timer */
     struct perf_event_attr attributes = timer_attributes(self);
     int probe = perf_event_open(&attributes, 0, -1);
     if (probe >= 0) {
@@ -415,7 +443,7 @@ struct error *perf_source_open(const struct source_options *options, struct even
                    .sees_all_history = target_is_system(options->target)},
         .record_sink = {on_record},
         .options = options,
-        .period = options->period,
+        .timers.period = options->period,
         .wanted_period = options->period,
         .own_pid = (uint32_t)getpid(),
         .sees_kernel = true,

@@ -1,6 +1,8 @@
 """Whole stacks from programs however they were compiled, linked and loaded."""
 
+import os
 import shutil
+import sys
 
 import pytest
 
@@ -153,6 +155,31 @@ def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, m
     stacks.expect("|".join(using_plugin(name, f"{name}_work") for name in names), cut=0.01)
     for name in names:
         stacks.expect_share(stacks.through(f"{name}_work"), 0.35)
+
+
+@pytest.mark.parametrize("engine", ["bpf", full("perf")])
+def test_libraries_that_take_turns_while_records_are_lost(build, launch, attach, engine):
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    libraries = plugin(build, "first", 256, 64), plugin(build, "second", 1024, 64)
+    loader = launch(*pinned, build("loader.c"), *libraries)
+    recorder = attach("-p", loader.pid, "--engine", engine, "-F", 2999, "--max-stack", "16K")
+    loader.go()
+    recorder.suspend()
+    flood = "import mmap\nfor _ in range(9000): mmap.mmap(-1, 1, prot=mmap.PROT_EXEC).close()"
+    run(*pinned, sys.executable, "-c", flood)
+    loader.work(0.2 if engine == "bpf" else 1.5)
+    recorder.resume()
+    loader.work(0.4)
+    recording = recorder.stop()
+    chains = "|".join(using_plugin(name, f"{name}_work") for name in ("first", "second"))
+    recording.stacks.expect(chains, cut=1)
+    if engine == "bpf":
+        assert recording.summary["lost_mapping_records"] > 1000
+        assert recording.summary["cut_stacks"]["lost_mappings"] > 300
+        assert "none lost" not in recording.result.stdout
+    else:
+        assert recording.summary["lost_samples"] > 1000
+        assert recording.summary["unsampled_seconds"] > 1
 
 
 @pytest.mark.parametrize("caller", ["enter", "enter_framed"])

@@ -110,7 +110,8 @@ def test_a_binary_changed_on_disk_keeps_its_names(
     service.kill()
     recording = recorder.finish()
     recording.stacks.expect(SERVICE)
-    assert recording.folded("--module", "service").total >= recording.stacks.through("serve").total
+    serving = recording.count_samples("--function", "serve")
+    assert recording.count_samples("--module", "service") >= serving > 0
 
 
 def test_cpp_names_and_inlined_calls(build, launch, record, bits):

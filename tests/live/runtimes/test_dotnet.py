@@ -49,7 +49,8 @@ def test_a_method_without_a_frame_pointer_keeps_its_caller(shop, profile, versio
     expect_chain(stacks, SHOP_CHAIN)
     stacks.expect_share(stacks.through(r"Shop\.Tax_\[j\]"), 2 / 3)
     recording.stacks.expect_whole()
-    assert recording.folded("--module", "shop.dll").total == stacks.through(r"Shop\..*").total
+    in_shop = recording.count_samples("--function", "Shop.*")
+    assert recording.count_samples("--module", "shop.dll") == in_shop > 0
     assert recording.summary["warnings"] == []
 
 

@@ -138,11 +138,7 @@ def test_two_at_once(two_at_once):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("engine", [
-    *(pytest.param(name, marks=pytest.mark.xfail(
-        reason="threads that work in short bursts between waits lose a part of their CPU time",
-        strict=False, raises=AssertionError)) for name in ("bpf", "perf")),
-    "ptrace"])
+@every_engine
 def test_each_of_two_finds_all_of_the_time(two_at_once):
     _, recordings, both, _ = two_at_once
     for recording in recordings:

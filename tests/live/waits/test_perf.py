@@ -168,9 +168,6 @@ def test_lost_records_leave_a_gap_and_no_false_wait(overflowed):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(
-    strict=False, raises=AssertionError,
-    reason="records that a full ring drops are not counted unless a later one happens to fit")
 def test_records_that_are_lost_at_the_end_are_counted(overflowed):
     workload, recorder = overflowed
     workload.go()

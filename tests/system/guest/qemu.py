@@ -103,7 +103,7 @@ def boot(folder, jobs, build):
         require("qemu-system-x86_64"),
         *("-m", 1024, "-smp", 2, "-nographic", "-nic", "none", "-no-reboot"),
         *("-kernel", KERNEL / "vmlinuz", "-initrd", make_initrd(folder, jobs)),
-        *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests"),
+        *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests possible_cpus=128"),
         *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
         *("-virtfs", f"{shares},path=/,mount_tag=host,readonly=on"),
         *("-virtfs", f"{shares},path={work},mount_tag=work"),

@@ -153,3 +153,18 @@ def test_the_documented_capabilities_suffice(guest):
         recording = guest("capabilities", f"{engine}-{level}")
         assert recording.path.exists(), recording.path.with_suffix(".txt").read_text()
         assert recording.stacks.through("serve").total
+
+
+@pytest.mark.parametrize("name", ["late-bpf", "late-perf", "returned-bpf", "returned-perf",
+                                  "late-user"])
+def test_a_cpu_that_comes_online_is_sampled(guest, name):
+    """Up to a second passes before it is noticed, which then shows as unsampled time."""
+    recording = guest("hotplug", name)
+    assert recording.stacks.through("(?:first|second)_part").total > 99 * 2
+    summary = recording.summary
+    assert summary["cpu_seconds"] == pytest.approx(summary["system_cpu_seconds"], rel=0.2)
+
+
+def test_a_cpu_that_comes_online_has_its_events_sampled(guest):
+    stacks = guest("hotplug", "late-hardware").folded("--metric", "cpu-clock")
+    assert stacks.through("(?:first|second)_part").total > 2e9
