@@ -117,7 +117,7 @@ static void add_cpu_time(const struct view *view)
     uint64_t unchecked = sampled - LESSER(sampled, clock.explained);
     AUTO_FREE char *rest =
         unchecked > sampled / UNCHECKED_FRACTION
-            ? heap_format("; it has no count for %s more of them", number_seconds(unchecked).text)
+            ? heap_format("; %s of samples could not be checked", number_seconds(unchecked).text)
             : heap_string("");
     summary_add_line(view, "System's count", "%s, of which the samples explain %.1f%%%s",
                      number_seconds(clock.counted).text,

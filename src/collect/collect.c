@@ -287,7 +287,9 @@ static struct error *sample_until_ending(struct collection *self)
     uint64_t next_flush = FLUSH_INTERVAL;
     while (!(self->ending = collection_find_ending(self))) {
         uint64_t began = os_monotonic_time();
-        poll_source(self, LESSER(poll_interval(self), duration - self->status.elapsed));
+        uint64_t timeout = LESSER(poll_interval(self), duration - self->status.elapsed);
+        uint64_t due = collection_cpu_time_due(self);
+        poll_source(self, LESSER(timeout, due - LESSER(due, began)));
         collection_poll_cpu_time(self, began);
         read_clock(self);
         take_orders(self);
@@ -353,9 +355,9 @@ static struct error *run(struct collection *self)
     read_clock(self);
     collection_measure_share(self);
     drain_source(self);
-    collection_report_cpu_time(self, true);
     if (self->options->rotation)
         rotation_catch_up(self);
+    collection_end_cpu_time(self, UINT64_MAX);
     if (self->status.is_paused)
         journal_resume(&self->journal, self->journal.origin + self->status.elapsed);
     journal_end_limit(&self->journal);
@@ -374,6 +376,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
 {
     struct collection self = {.target = target,
                               .options = options,
+                              .cpu_meter.target = target,
                               .observer = observer,
                               .host = os_host_name(),
                               .system = os_description(),

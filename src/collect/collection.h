@@ -80,10 +80,14 @@ uint64_t collection_period(const struct collection *self);
 /* Reads the system's CPU clocks. A pause must begin and end with a reading. */
 void collection_read_cpu_time(struct collection *self);
 
-/* Compares the last reading with the samples, and records the result. */
-void collection_report_cpu_time(struct collection *self, bool is_last);
+/* Finishes the check of a file that ends at that time, or with UINT64_MAX of the last. */
+void collection_end_cpu_time(struct collection *self, uint64_t time);
 
-/* Does whichever of the two is due, after a poll of the engine that began at that time. */
+/* The monotonic time of the next reading. */
+uint64_t collection_cpu_time_due(const struct collection *self);
+
+/* After a poll of the engine that began at that time. It compares the last reading with the samples
+ * if they have all come, and takes another if that is due. */
 void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until);
 
 /* Of the present file, up to that monotonic time. */

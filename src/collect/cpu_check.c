@@ -2,6 +2,7 @@
 
 #include "model/cpu_time.h"
 
+#define MAX_UNMATCHED SECOND
 #define FADING 0.9 /* of the recent sums, at each report */
 
 enum {
@@ -56,7 +57,10 @@ void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usag
 {
     check->first_reading_time = check->first_reading_time ?: usage->time;
     check->reading_time = usage->time;
-    check->reaper = usage->reaper;
+    if (is_wanted && usage->reaped) {
+        check->reaped += usage->reaped;
+        check->reaper = usage->reaper;
+    }
     if (!is_wanted && !check->has_reading)
         check->reported_until = usage->time;
     check->has_reading |= is_wanted;
@@ -71,20 +75,19 @@ void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usag
         struct account *account = account_of(check, thread->pid, thread->tid);
         account->is_listed = true;
         account->counted += is_wanted ? thread->cpu_time : 0;
+        if (thread->is_baseline) {
+            check->unmatched += account->sampled;
+            account->sampled = 0;
+        }
     }
 }
 
 void cpu_check_list_sampled(const struct cpu_check *check, id_list *pids)
 {
-    CLEANUP(map_deinit) struct map listed = {0};
-    array_each (pid, pids)
-        map_put(&listed, *pid, 0, true);
     map_each (entry, &check->accounts) {
         const struct account *account = entry->pointer;
-        if (account->sampled_later && !map_get(&listed, account->pid, 0)) {
-            map_put(&listed, account->pid, 0, true);
+        if (account->sampled_later)
             array_push(pids, account->pid);
-        }
     }
 }
 
@@ -94,13 +97,18 @@ static void balance_add(struct cpu_balance *sum, struct cpu_balance balance)
     sum->shortfall += balance.shortfall;
 }
 
-/* The account that has the CPU time of a thread that is gone, or NULL if the system kept none. */
-static struct account *heir_of(const struct cpu_check *check, const struct account *account)
+/* A thread that is gone is in its process's total. Whether a process that is gone is in any is not
+ * known, so its samples wait for reaped time to match, and can never exceed that. */
+static void bequeath(struct cpu_check *check, const struct account *account)
 {
-    struct account *own = map_get_pointer(&check->accounts, account->pid, CPU_USAGE_EXITED);
-    return own && own->is_listed
-               ? own
-               : map_get_pointer(&check->accounts, check->reaper, CPU_USAGE_EXITED);
+    struct account *heir = map_get_pointer(&check->accounts, account->pid, CPU_USAGE_EXITED);
+    if (heir && heir->is_listed) {
+        heir->counted += account->counted;
+        heir->sampled += account->sampled;
+        balance_add(&heir->earlier, account->earlier);
+    } else {
+        check->unmatched += account->sampled;
+    }
 }
 
 static void close_unlisted(struct cpu_check *check)
@@ -110,12 +118,7 @@ static void close_unlisted(struct cpu_check *check)
         struct account *account = entry->pointer;
         if (account->is_listed)
             continue;
-        struct account *heir = heir_of(check, account);
-        if (heir) {
-            heir->counted += account->counted;
-            heir->sampled += account->sampled;
-            balance_add(&heir->earlier, account->earlier);
-        }
+        bequeath(check, account);
         *account =
             (struct account){account->pid, account->tid, .sampled_later = account->sampled_later,
                              .earlier_since = check->reading_time};
@@ -126,6 +129,15 @@ static void close_unlisted(struct cpu_check *check)
         map_remove(&check->accounts, (*account)->pid, (*account)->tid);
         free(*account);
     }
+}
+
+static void match_reaped(struct cpu_check *check)
+{
+    uint64_t matched = LESSER(check->unmatched, check->reaped);
+    if (matched)
+        account_of(check, check->reaper, CPU_USAGE_EXITED)->sampled += matched;
+    check->unmatched = LESSER(check->unmatched - matched, MAX_UNMATCHED);
+    check->reaped = 0;
 }
 
 static void emit(const struct report *report, const struct account *account,
@@ -227,6 +239,17 @@ static double update_discount(struct cpu_check *check, const struct cpu_check_te
     return stolen_share;
 }
 
+/* What one file lacks must not turn up in the next. */
+static void start_over(struct cpu_check *check)
+{
+    check->total = (struct cpu_balance){0};
+    map_each (entry, &check->accounts) {
+        struct account *account = entry->pointer;
+        account->earlier = (struct cpu_balance){0};
+        account->earlier_since = check->reading_time;
+    }
+}
+
 void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *terms,
                       struct event_sink *sink)
 {
@@ -234,9 +257,10 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
     map_each (entry, &check->accounts) {
         struct account *account = entry->pointer;
         /* An engine may hand over what it has held back only when it stops. */
-        account->sampled += terms->is_last ? account->sampled_later : 0;
+        account->sampled += terms->has_stopped ? account->sampled_later : 0;
     }
     close_unlisted(check);
+    match_reaped(check);
     struct cpu_balance latest = {0};
     map_each (entry, &check->accounts) {
         struct account *account = entry->pointer;
@@ -252,6 +276,7 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
         balance_add(&latest, account->latest);
     }
     balance_add(&check->total, latest);
+    check->counted += latest.counted;
     report.stolen_share = update_discount(check, terms, latest);
 
     /* The stretch is first tested alone, so that a sudden loss keeps its place in time. */
@@ -261,9 +286,11 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
         balance_add(&account->earlier, account->latest);
     }
     report.stolen_share = (double)terms->share->stolen / ((double)terms->share->wanted + 1);
-    report_shortfalls(&report, false, terms->is_last && exceeds_chance(&report, check->total));
+    report_shortfalls(&report, false, terms->ends_file && exceeds_chance(&report, check->total));
     check->reported_until = check->reading_time;
     check->has_reading = false;
+    if (terms->ends_file)
+        start_over(check);
 }
 
 void cpu_check_deinit(struct cpu_check *check)

@@ -21,10 +21,13 @@ struct cpu_check {
     struct map accounts; /* by pid and tid */
     uint64_t first_reading_time;
     uint64_t reading_time;
+    uint64_t counted; /* by the system, in all reports */
+    uint64_t reaped;  /* as in the readings since the last */
     uint32_t reaper;
+    uint64_t unmatched;       /* the samples of processes that were not read */
     bool has_reading;         /* one that has not been reported yet */
     uint64_t reported_until;  /* or the end of the last pause, if that is later */
-    struct cpu_balance total; /* of all threads, with the unsampled time that was reported */
+    struct cpu_balance total; /* of the file, with the unsampled time that was reported */
     /* Sums in which older stretches fade: */
     double recently_counted;
     double recently_sampled;
@@ -40,7 +43,8 @@ struct cpu_check_terms {
     const struct machine_share *share; /* since the collection began */
     uint64_t max_owed;     /* what later samples may still make up of a thread's shortfall */
     bool may_count_stolen; /* the system's count may hold stolen time, which no tick sees */
-    bool is_last;
+    bool ends_file;
+    bool has_stopped; /* the engine, just after the reading */
 };
 
 /* Takes each CPU sample that is recorded, and returns the weight to record. */
@@ -54,7 +58,7 @@ void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usag
 void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *terms,
                       struct event_sink *sink);
 
-/* Appends the processes that have samples and are not in the list. */
+/* Appends the pid of each thread that has samples since the last reading. */
 void cpu_check_list_sampled(const struct cpu_check *check, id_list *pids);
 
 void cpu_check_deinit(struct cpu_check *check);

@@ -6,6 +6,7 @@
 #define FIRST_INTERVAL (50 * MILLISECOND)
 #define INTERVAL SECOND
 #define AGENT_INTERVAL (5 * SECOND)
+#define LEAD_OF_LAST_READING (30 * MILLISECOND) /* before the end of an agent's file */
 
 enum {
     COST_RATIO = 200, /* readings take at most this part of the time */
@@ -19,9 +20,6 @@ void collection_read_cpu_time(struct collection *self)
     array_each (pid, &self->members)
         array_push(&pids, *pid);
     cpu_check_list_sampled(&self->cpu_check, &pids);
-    /* A child that leaves a cgroup is no longer the target's. */
-    self->cpu_meter.counts_children =
-        self->target->request->with_children && !target_is_group(self->target);
     const struct cpu_usage *usage = cpu_usage_read(&self->cpu_meter, &pids);
     bool was_sampling = usage->elapsed && !self->status.is_paused;
     cpu_check_add_reading(&self->cpu_check, usage, was_sampling);
@@ -30,30 +28,57 @@ void collection_read_cpu_time(struct collection *self)
     uint64_t interval = was_sampling ? LESSER(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;
     uint64_t cost = (os_thread_cpu_time() - began) * (is_agent ? AGENT_COST_RATIO : COST_RATIO);
     if (is_agent && was_sampling)
-        interval = LESSER(AGENT_INTERVAL, self->options->rotation->interval / 4);
+        interval = AGENT_INTERVAL;
     self->next_cpu_reading = usage->time + GREATER(interval, was_sampling ? cost : 0);
 }
 
-void collection_report_cpu_time(struct collection *self, bool is_last)
+static void report(struct collection *self, bool ends_file, bool has_stopped)
 {
     uint64_t period = GREATER(collection_period(self), cpu_clocks_resolution());
-    /* An agent's last file must not get what all the earlier ones lacked. */
-    bool is_settled = is_last && !self->options->rotation;
     const struct machine_share *share = &self->gate.last;
     struct cpu_check_terms terms = {
-        period, share, is_settled ? 0 : self->source->max_periods_owed * period,
-        share->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks), is_last};
-    cpu_check_report(&self->cpu_check, &terms,
-                     self->options->rotation ? &self->rotation.sink : &self->sampler.sink);
+        period,
+        share,
+        has_stopped ? 0 : self->source->max_periods_owed * period,
+        share->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks),
+        ends_file,
+        has_stopped,
+    };
+    cpu_check_report(&self->cpu_check, &terms, &self->sampler.sink);
+}
+
+void collection_end_cpu_time(struct collection *self, uint64_t time)
+{
+    if (time == UINT64_MAX || (self->cpu_check.has_reading && self->cpu_check.reading_time <= time))
+        report(self, true, time == UINT64_MAX);
+}
+
+uint64_t collection_cpu_time_due(const struct collection *self)
+{
+    if (self->status.is_paused)
+        return UINT64_MAX;
+    uint64_t next = self->cpu_check.has_reading ? UINT64_MAX : self->next_cpu_reading;
+    if (!self->options->rotation)
+        return next;
+    /* An idle target's file stays open for a while after its end. */
+    uint64_t last_of_file = self->rotation.due - LEAD_OF_LAST_READING;
+    while (last_of_file <= self->cpu_check.reading_time)
+        last_of_file += self->options->rotation->interval;
+    return LESSER(next, last_of_file);
 }
 
 void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until)
 {
     struct cpu_check *check = &self->cpu_check;
-    if (check->has_reading && delivered_until >= check->reading_time + self->source->delivery_delay)
-        collection_report_cpu_time(self, false);
-    if (check->has_reading || self->status.is_paused ||
-        os_monotonic_time() < self->next_cpu_reading)
+    if (check->has_reading &&
+        delivered_until >= check->reading_time + self->source->delivery_delay) {
+        bool is_agent = self->options->rotation;
+        if (is_agent)
+            rotation_reach(self, check->reading_time);
+        report(self, is_agent && check->reading_time + LEAD_OF_LAST_READING >= self->rotation.due,
+               false);
+    }
+    if (os_monotonic_time() < collection_cpu_time_due(self))
         return;
     collection_read_cpu_time(self);
     if (self->source->adapt_to_usage)

@@ -128,7 +128,7 @@ static struct error *explain_silence(struct collection *self)
         cause = "it is stopped";
         remedy = wording_continue_process;
     }
-    uint64_t used = self->cpu_check.total.counted;
+    uint64_t used = self->cpu_check.counted;
     if (!wants_waits && (double)used > cpu_time_max_error(used, self->status.period)) {
         cause = "the engine missed all that it ran";
         remedy = "try another --engine; stackout doctor lists those that work here";

@@ -106,6 +106,7 @@ static void turn(struct collection *self, uint64_t time)
     size_t most_warnings = journal->most_warnings;
     journal_end_limit(journal);
     collection_measure_share(self);
+    collection_end_cpu_time(self, time);
     struct ended_file ended = {.progress = collection_progress(self, time),
                                .stated_samples = self->rotation.lost_samples,
                                .deadline = os_monotonic_time() + NAMING_TIME};
@@ -118,7 +119,7 @@ static void turn(struct collection *self, uint64_t time)
 }
 
 /* If we were suspended at the end of an interval, the next begins when we are back. */
-static void reach(struct collection *self, uint64_t time)
+void rotation_reach(struct collection *self, uint64_t time)
 {
     uint64_t due = self->rotation.due;
     if (time < due)
@@ -132,7 +133,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct collection *self = CONTAINER_OF(sink, struct collection, rotation.sink);
     if (event->kind == EVENT_SAMPLE)
-        reach(self, event->time);
+        rotation_reach(self, event->time);
     self->sampler.sink.on_event(&self->sampler.sink, event);
 }
 
@@ -175,7 +176,7 @@ void rotation_tend(struct collection *collection)
     struct rotation *rotation = &collection->rotation;
     uint64_t now = os_monotonic_time();
     /* While no sample comes, an interval's last ones may still be on their way. */
-    reach(collection, now - LESSER(now, SOURCE_MAX_DELIVERY_DELAY));
+    rotation_reach(collection, now - LESSER(now, SOURCE_MAX_DELIVERY_DELAY));
     if (journal_size(&collection->journal) >= collection->options->rotation->most_bytes &&
         journal_time(&collection->journal, now) >= SECOND)
         turn(collection, LESSER(now, rotation->due));

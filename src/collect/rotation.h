@@ -40,5 +40,8 @@ void rotation_tend(struct collection *collection);
 /* Once the last samples are in, ends the intervals that are over. */
 void rotation_catch_up(struct collection *collection);
 
+/* Ends the file if that monotonic time is past it. All earlier samples must have come. */
+void rotation_reach(struct collection *self, uint64_t time);
+
 /* Queues the closing of every file, once no name is outstanding. */
 void rotation_finish(struct collection *collection);

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "os/descriptor_linux.h"
+#include "os/os.h"
 #include "process/proc_linux.h"
 
 static const char service_suffix[] = ".service";
@@ -149,6 +150,19 @@ void cgroup_list(const struct cgroup *cgroup, id_list *pids)
         }
     }
     fts_close(tree);
+}
+
+bool cgroup_read_cpu_time(const struct cgroup *cgroup, uint64_t *time)
+{
+    const char *heading = cgroup->is_unified ? "usage_usec " : "";
+    AUTO_FREE char *path =
+        heap_format("%s/%s", cgroup->folder, cgroup->is_unified ? "cpu.stat" : "cpuacct.usage");
+    CLEANUP(buffer_deinit) struct buffer contents = {0};
+    const char *line =
+        descriptor_read_file(path, &contents) ? NULL : strstr(buffer_string(&contents), heading);
+    if (line)
+        *time = strtoull(line + strlen(heading), NULL, 10) * (cgroup->is_unified ? MICROSECOND : 1);
+    return line;
 }
 
 char *cgroup_service_of(uint32_t pid)

@@ -21,6 +21,9 @@ void cgroup_deinit(struct cgroup *cgroup);
 /* Appends the processes of the group and of all groups below it. */
 void cgroup_list(const struct cgroup *cgroup, id_list *pids);
 
+/* In nanoseconds, with the groups below it. Version 1 has it only in the cpuacct hierarchy. */
+bool cgroup_read_cpu_time(const struct cgroup *cgroup, uint64_t *time);
+
 /* The name of the service that the process is part of, without ".service", or NULL. The caller
  * frees it. */
 char *cgroup_service_of(uint32_t pid);

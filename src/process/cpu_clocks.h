@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/map.h"
 #include "process/ids.h"
 
 struct process_clock {
@@ -12,6 +13,7 @@ struct process_clock {
     uint64_t age;
     uint64_t cpu_time;      /* includes that of its threads that have exited */
     uint64_t children_time; /* of the children that it has waited for; 0 on Windows */
+    bool is_zombie;
 };
 
 struct thread_clock {
@@ -35,6 +37,9 @@ uint64_t cpu_clocks_resolution(void);
 
 /* Whether a thread may be charged for time that the hypervisor stole from it. */
 bool cpu_clocks_may_include_stolen(struct cpu_clocks *clocks);
+
+/* Appends the zombies whose parents' pids are keys of the map. Windows has none. */
+void cpu_clocks_list_zombies(const struct map *parents, id_list *pids);
 
 /* Appends the processes that still exist. None of them is in another's `children_time` yet. */
 void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,

@@ -66,6 +66,18 @@ static bool read_clock(clockid_t clock, uint64_t *time)
     return true;
 }
 
+void cpu_clocks_list_zombies(const struct map *parents, id_list *pids)
+{
+    AUTO_ARRAY id_list all = {0};
+    proc_list_processes(&all);
+    array_each (pid, &all) {
+        struct proc_status status;
+        if (!map_get(parents, *pid, 0) && proc_read_status(*pid, &status) &&
+            !proc_is_running(&status) && map_get(parents, status.parent, 0))
+            array_push(pids, *pid);
+    }
+}
+
 void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
                                process_clocks *processes)
 {
@@ -79,7 +91,8 @@ void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
         uint64_t start = status.start_time * clocks->tick;
         array_push(&found,
                    (struct process_clock){*pid, start, uptime - LESSER(uptime, start),
-                                          .children_time = status.children_ticks * clocks->tick});
+                                          .children_time = status.children_ticks * clocks->tick,
+                                          !proc_is_running(&status)});
     }
     /* A second pass, so that a child is gone if it was reaped before its parent was read. */
     array_each (process, &found) {

@@ -32,18 +32,15 @@ static thread_clocks read_threads(struct cpu_usage_meter *meter, uint32_t pid)
     return threads;
 }
 
-static struct known_process *add_process(struct cpu_usage_meter *meter,
-                                         const struct process_clock *clock)
+static bool has_joined(const struct cpu_usage_meter *meter, const struct process_clock *clock)
 {
-    struct known_process *process = heap_allocate(1, sizeof(*process));
     const struct cpu_usage *usage = &meter->last;
-    if (clock->age >= LESSER(usage->time - meter->first_time, usage->elapsed + MAX_DISCOVERY_DELAY))
-        *process = (struct known_process){*clock, read_threads(meter, clock->pid), 0};
-    return process;
+    return clock->age >=
+           LESSER(usage->time - meter->first_time, usage->elapsed + MAX_DISCOVERY_DELAY);
 }
 
 static void add_usage(struct cpu_usage_meter *meter, struct known_process *process,
-                      const struct process_clock *clock)
+                      const struct process_clock *clock, bool is_baseline)
 {
     uint64_t total = growth(clock->cpu_time, process->clock.cpu_time);
     process->clock = *clock;
@@ -60,7 +57,7 @@ static void add_usage(struct cpu_usage_meter *meter, struct known_process *proce
         struct thread_clock last = is_known ? before.items[next] : (struct thread_clock){0};
         struct thread_usage usage = {clock->pid, thread->tid,
                                      growth(thread->cpu_time, last.cpu_time),
-                                     growth(thread->timeslices, last.timeslices)};
+                                     growth(thread->timeslices, last.timeslices), is_baseline};
         process->exited_time -= (int64_t)usage.cpu_time;
         array_push(&meter->last.threads, usage);
     }
@@ -86,13 +83,55 @@ static uint64_t forget_processes(struct map *processes)
     return total;
 }
 
-/* A parent's total has the whole lives of its children, of which earlier readings had a part. A
- * process may be reaped a reading after it has gone, or by a parent that is not read. */
-static uint64_t new_part_of(struct cpu_usage_meter *meter, uint64_t reaped, uint64_t gone)
+/* A zombie is read until it is reaped, when its whole life enters its parent's total. */
+static process_clocks read_processes(struct cpu_usage_meter *meter, const id_list *pids)
 {
-    uint64_t counted = meter->unreaped + gone;
-    meter->unreaped = LESSER(gone, growth(counted, reaped));
-    return growth(reaped, counted);
+    CLEANUP(map_deinit) struct map wanted = {0};
+    array_each (pid, pids)
+        map_put(&wanted, *pid, 0, true);
+    AUTO_ARRAY id_list all = {0};
+    map_each (entry, &wanted)
+        array_push(&all, (uint32_t)entry->first);
+    map_each (entry, &meter->processes) {
+        if (!map_get(&wanted, entry->first, 0))
+            array_push(&all, (uint32_t)entry->first);
+    }
+    if (!meter->last.elapsed)
+        cpu_clocks_list_zombies(&wanted, &all);
+    process_clocks clocks = {0};
+    cpu_clocks_read_processes(meter->clocks, &all, &clocks);
+    size_t count = 0;
+    array_each (clock, &clocks) {
+        if (clock->is_zombie || map_get(&wanted, clock->pid, 0))
+            clocks.items[count++] = *clock;
+    }
+    clocks.count = count;
+    return clocks;
+}
+
+/* What the target's cgroup has used since the last call. False if that is not known. */
+static bool read_group(struct cpu_usage_meter *meter, uint64_t *used)
+{
+    uint64_t before = meter->group_time;
+    meter->group_time = 0;
+    bool is_known = target_read_cpu_time(meter->target, &meter->group_time);
+    /* A service that restarts gets a new cgroup, which counts from 0. */
+    *used = meter->group_time - (meter->group_time >= before ? before : 0);
+    return is_known;
+}
+
+/* Totals are read one after another, so what is added can be negative for a while. A debt that is
+ * older than one reading is that of a process which a stranger has reaped. */
+static void assign_reaped(struct cpu_usage_meter *meter, int64_t added, size_t reaper)
+{
+    struct cpu_usage *usage = &meter->last;
+    meter->unassigned = GREATER(meter->unassigned + added, LESSER(added, 0));
+    if (meter->unassigned <= 0 || !usage->threads.count)
+        return;
+    usage->reaped = (uint64_t)meter->unassigned;
+    usage->reaper = usage->threads.items[reaper].pid;
+    usage->threads.items[reaper].cpu_time += usage->reaped;
+    meter->unassigned = 0;
 }
 
 const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_list *pids)
@@ -105,31 +144,40 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
     }
     usage->elapsed = now - usage->time;
     usage->time = now;
-    usage->threads.count = usage->reaper = 0;
+    usage->threads.count = usage->reaped = usage->reaper = 0;
 
-    AUTO_ARRAY process_clocks clocks = {0};
-    cpu_clocks_read_processes(meter->clocks, pids, &clocks);
+    uint64_t of_group;
+    bool knows_group = read_group(meter, &of_group);
+    AUTO_ARRAY process_clocks clocks = read_processes(meter, pids);
     struct map gone = meter->processes;
     meter->processes = (struct map){0};
-    uint64_t reaped = 0;
-    uint64_t most_reaped = 0;
+    uint64_t of_processes = 0;
+    uint64_t of_children = 0;
+    uint64_t most_of_children = 0;
     size_t reaper = 0;
     array_each (clock, &clocks) {
         struct known_process *process = map_get_pointer(&gone, clock->pid, clock->start);
         map_remove(&gone, clock->pid, clock->start);
-        process = process ?: add_process(meter, clock);
+        bool is_baseline = !process && has_joined(meter, clock);
+        process = process ?: heap_allocate(1, sizeof(*process));
+        if (is_baseline)
+            *process = (struct known_process){*clock, read_threads(meter, clock->pid), 0};
         map_put_pointer(&meter->processes, clock->pid, clock->start, process);
-        uint64_t own_reaped = growth(clock->children_time, process->clock.children_time);
-        add_usage(meter, process, clock);
-        reaped += own_reaped;
-        reaper = own_reaped > most_reaped ? usage->threads.count - 1 : reaper;
-        most_reaped = GREATER(most_reaped, own_reaped);
+        uint64_t own_children = growth(clock->children_time, process->clock.children_time);
+        of_processes += growth(clock->cpu_time, process->clock.cpu_time);
+        of_children += own_children;
+        add_usage(meter, process, clock, is_baseline);
+        if (clock == clocks.items || own_children > most_of_children)
+            reaper = usage->threads.count - 1;
+        most_of_children = GREATER(most_of_children, own_children);
     }
-    reaped = new_part_of(meter, reaped, forget_processes(&gone));
-    if (reaped && meter->counts_children) {
-        usage->threads.items[reaper].cpu_time += reaped;
-        usage->reaper = usage->threads.items[reaper].pid;
-    }
+    /* Earlier readings had this much of the lives that the parents' totals have gained. */
+    uint64_t of_gone = forget_processes(&gone);
+    /* A child that has left a cgroup is no longer the target's, but its parent still counts it. */
+    if (knows_group && usage->elapsed)
+        assign_reaped(meter, (int64_t)(of_group - of_processes), reaper);
+    else if (meter->target->request->with_children && !target_is_group(meter->target))
+        assign_reaped(meter, (int64_t)(of_children - of_gone), reaper);
     return usage;
 }
 

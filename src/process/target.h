@@ -84,3 +84,7 @@ static inline bool target_is_group(const struct target *target)
 {
     return target->request->kind == TARGET_SERVICE || target->request->kind == TARGET_CGROUP;
 }
+
+/* The nanoseconds of CPU time that a group's processes have ever used. False unless the system
+ * keeps that total, and stackout's own time is no part of it. */
+bool target_read_cpu_time(const struct target *target, uint64_t *time);

@@ -292,3 +292,17 @@ uint32_t target_command_pid(const struct target *target)
 {
     return self_of(target)->launch.pid;
 }
+
+bool target_read_cpu_time(const struct target *target, uint64_t *time)
+{
+    const struct cgroup *cgroup = target_cgroup(target);
+    if (!cgroup)
+        return false;
+    AUTO_ARRAY id_list pids = {0};
+    cgroup_list(cgroup, &pids);
+    array_each (pid, &pids) {
+        if (*pid == (uint32_t)getpid())
+            return false;
+    }
+    return cgroup_read_cpu_time(cgroup, time);
+}

@@ -68,8 +68,8 @@ static void run(struct fixture *self, uint32_t tid, uint64_t milliseconds, uint6
 
 static void report(struct fixture *self, bool is_last)
 {
-    struct cpu_check_terms terms = {MILLISECOND, &self->share, self->max_owed,
-                                    self->may_count_stolen, is_last};
+    struct cpu_check_terms terms = {
+        MILLISECOND, &self->share, self->max_owed, self->may_count_stolen, is_last, is_last};
     cpu_check_report(&self->check, &terms, &self->sink);
 }
 

@@ -24,7 +24,7 @@ function linesOnCpuTime({ cpu, clock }: Qualities): Line[] {
   const unchecked = sampled - explained;
   const rest =
     unchecked > sampled / UNCHECKED_FRACTION
-      ? `; it has no count for ${seconds(unchecked)} more of them`
+      ? `; ${seconds(unchecked)} of samples could not be checked`
       : "";
   const percent = ((100 * explained) / counted).toFixed(1);
   const check = `${seconds(counted)}, of which the samples explain ${percent}%`;

@@ -192,6 +192,11 @@ static void on_sample(struct bpf_source *self, const struct event *sample)
 static int on_record(void *context, void *record, size_t size)
 {
     struct bpf_source *self = context;
+    const struct record_long_run *run = record;
+    if (size >= sizeof(*run) && run->prefix.kind == RECORD_LONG_RUN) {
+        thread_timers_close_one(&self->thread_timers, run->tid);
+        return 0;
+    }
     const struct record_wait *wait = record;
     bool is_wait = size >= sizeof(*wait) && wait->prefix.kind == RECORD_WAIT;
     const struct event *sample = is_wait ? NULL : assembly_add(&self->assembly, record, size);
@@ -282,7 +287,7 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
                    pause_timers, set_period, held_time, .adapt_to_usage = adapt_to_usage,
-                   .sees_all_history = true, .sees_kernel_code = true},
+                   .sees_all_history = true, .sees_kernel_code = true, .max_periods_owed = 1},
         .history_sink = {on_history},
         .options = options,
     };

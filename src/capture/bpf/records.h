@@ -31,6 +31,7 @@ enum record_kind {
     RECORD_KERNEL_FRAMES,
     RECORD_SAMPLE,
     RECORD_WAIT,
+    RECORD_LONG_RUN,
 };
 
 enum record_purpose {
@@ -58,6 +59,7 @@ enum record_source {
 struct thread_timer_state {
     __u64 period; /* between the ticks that are kept */
     __u64 unsent; /* the time since the last of those */
+    __u64 tail;   /* half a tick, which on average is cut off at the end; the first tick takes it */
 };
 
 struct record_prefix {
@@ -65,6 +67,12 @@ struct record_prefix {
     __u32 cpu;
     __u16 kind;
     __u16 size; /* of a piece's bytes */
+};
+
+/* A thread with a timer of its own has kept running, and has been left to its CPU's timer. */
+struct record_long_run {
+    struct record_prefix prefix;
+    __u32 tid;
 };
 
 struct record_piece {

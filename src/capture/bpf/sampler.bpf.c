@@ -6,6 +6,10 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+enum {
+    MAX_RUN_WITH_OWN_TIMER = 5000000, /* nanoseconds */
+};
+
 /* The ticks that found the target, and the nanoseconds that this program took for them. */
 __u64 tick_count;
 __u64 tick_time;
@@ -44,11 +48,24 @@ static __always_inline __u64 weigh_cpu_tick(struct cpu_state *cpu, __u64 period)
 }
 
 /* Returns 0 for the ticks that are not kept. */
-static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state, __u64 period)
+static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state, __u64 time)
 {
-    __u64 unsent = state->unsent + period;
+    __u64 unsent = state->unsent + time;
+    state->tail = 0;
     state->unsent = unsent % state->period;
     return unsent - state->unsent;
+}
+
+/* Its fast ticks would slow a long run. Only user space can stop them, so that is woken. */
+static __always_inline void give_up_own_timer(__u32 tid)
+{
+    struct record_long_run *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+    if (!record)
+        return;
+    record->prefix = prefix_of(0, RECORD_LONG_RUN, 0);
+    record->tid = tid;
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    bpf_map_delete_elem(&thread_timers, &tid);
 }
 
 SEC("perf_event")
@@ -74,8 +91,11 @@ int on_tick(struct bpf_perf_event_data *context)
         is_interrupt ? NULL : bpf_map_lookup_elem(&thread_timers, &tid);
     if (own ? is_of_cpu : !is_of_cpu)
         return 0;
+    weight += own ? own->tail : 0;
     cpu->ticked += weight;
-    weight = own ? weigh_thread_tick(own, period) : weight;
+    weight = own ? weigh_thread_tick(own, weight) : weight;
+    if (own && cpu->ticked > MAX_RUN_WITH_OWN_TIMER)
+        give_up_own_timer(tid);
     if (!weight)
         return 0;
 

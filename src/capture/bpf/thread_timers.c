@@ -18,6 +18,7 @@
 #define MIN_TIME_BETWEEN_WAKEUPS (100 * MILLISECOND)
 
 enum {
+    MIN_PERIODS_BETWEEN_WAKEUPS = 100, /* and slack matters only beside the period */
     MAX_BUSY_PERCENT = 10,
     MAX_SWITCHES = 64, /* in the life of one timer */
     DESCRIPTORS_LEFT_TO_OTHERS = 256,
@@ -68,9 +69,8 @@ static struct thread_timer *open_timer(struct thread_timers *self, uint32_t tid,
         timer->clock =
             open_member(&attributes, tid, timer->switch_counter, self->sampler->progs.on_tick);
 
-    /* A random start gives every tick the same chance. The first also stands for the half period
-     * that is left over at the end. */
-    struct thread_timer_state state = {period, map_mix(self->periods.position) % period + tick / 2};
+    /* A random start gives every tick the same chance. */
+    struct thread_timer_state state = {period, map_mix(self->periods.position) % period, tick / 2};
     /* Never give a clock this limit itself: some 6.17 kernels hang when a clock reaches it. */
     if (timer->clock >= 0 &&
         !bpf_map_update_elem(bpf_map__fd(self->sampler->maps.thread_timers), &tid, &state,
@@ -81,10 +81,10 @@ static struct thread_timer *open_timer(struct thread_timers *self, uint32_t tid,
     return NULL;
 }
 
-static bool mostly_sleeps(const struct thread_usage *thread, uint64_t elapsed)
+static bool mostly_sleeps(const struct thread_usage *thread, uint64_t elapsed, uint64_t period)
 {
-    return thread->tid != CPU_USAGE_EXITED &&
-           thread->timeslices <= elapsed / MIN_TIME_BETWEEN_WAKEUPS + 1 &&
+    uint64_t between = GREATER(MIN_PERIODS_BETWEEN_WAKEUPS * period, MIN_TIME_BETWEEN_WAKEUPS);
+    return thread->tid != CPU_USAGE_EXITED && thread->timeslices <= elapsed / between + 1 &&
            thread->cpu_time <= elapsed / 100 * MAX_BUSY_PERCENT;
 }
 
@@ -108,7 +108,7 @@ void thread_timers_adapt(struct thread_timers *self, const struct cpu_usage *usa
         if (!timer)
             continue;
         timer->timeslices += thread->timeslices;
-        if (mostly_sleeps(thread, usage->elapsed) && timer->timeslices < MAX_SWITCHES / 2) {
+        if (mostly_sleeps(thread, usage->elapsed, period) && timer->timeslices < MAX_SWITCHES / 2) {
             map_remove(&self->timers, thread->tid, 0);
             map_put_pointer(&kept, thread->tid, 0, timer);
         }
@@ -119,7 +119,7 @@ void thread_timers_adapt(struct thread_timers *self, const struct cpu_usage *usa
     array_each (thread, &usage->threads) {
         /* Half of them are kept for threads that have been seen to wake. */
         bool has_room = self->timers.count < self->max_count / (thread->timeslices ? 1 : 2);
-        if (!has_room || !mostly_sleeps(thread, usage->elapsed) ||
+        if (!has_room || !mostly_sleeps(thread, usage->elapsed, period) ||
             map_get_pointer(&self->timers, thread->tid, 0))
             continue;
         struct thread_timer *timer = open_timer(self, thread->tid, period);
@@ -133,4 +133,12 @@ void thread_timers_close(struct thread_timers *self)
     map_each (entry, &self->timers)
         close_timer(self, entry->pointer);
     map_deinit(&self->timers);
+}
+
+void thread_timers_close_one(struct thread_timers *self, uint32_t tid)
+{
+    struct thread_timer *timer = map_get_pointer(&self->timers, tid, 0);
+    map_remove(&self->timers, tid, 0);
+    if (timer)
+        close_timer(self, timer);
 }

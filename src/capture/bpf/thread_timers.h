@@ -24,5 +24,7 @@ void thread_timers_init(struct thread_timers *self, struct sampler_bpf *sampler)
 void thread_timers_adapt(struct thread_timers *self, const struct cpu_usage *usage,
                          uint64_t period);
 
-/* Leaves every thread to the CPUs' timers, until the next call of the function above. */
+/* These leave every thread, or one, to the CPUs' timers, until the next call of the function above.
+ */
 void thread_timers_close(struct thread_timers *self);
+void thread_timers_close_one(struct thread_timers *self, uint32_t tid);

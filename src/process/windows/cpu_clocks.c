@@ -2,7 +2,6 @@
 
 #include <winternl.h>
 
-#include "base/map.h"
 #include "model/cpu_time.h"
 #include "process/windows/census.h"
 
@@ -38,6 +37,12 @@ bool cpu_clocks_may_include_stolen(struct cpu_clocks *clocks)
 {
     (void)clocks;
     return true;
+}
+
+void cpu_clocks_list_zombies(const struct map *parents, id_list *pids)
+{
+    (void)parents;
+    (void)pids;
 }
 
 static uint64_t total_time(LARGE_INTEGER kernel, LARGE_INTEGER user)

@@ -325,3 +325,11 @@ void target_end_command(struct target *target)
     if (self_of(target)->launch.pid)
         TerminateProcess(self_of(target)->launch.process, 1);
 }
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+bool target_read_cpu_time(const struct target *target, uint64_t *time)
+{
+    (void)target;
+    (void)time;
+    return false;
+}

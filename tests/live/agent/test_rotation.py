@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, full, require, run, steal
-from support.bounds import DEVIATIONS
+from support.bounds import DEVIATIONS, approx_total
 from support.cgroups import Cgroup
 from support.chains import SERVICE, expect_cut_off
 from support.processes import unique_name, wait_until
@@ -306,3 +306,14 @@ def test_the_next_agent_states_what_the_last_could_not_write(agent, service, fol
     assert "could not be written" not in running.stop()
     folder.path = disk
     assert folder.summary["lost_seconds"] >= 1 and folder.summary["lost_samples"] > 50
+
+
+@pytest.mark.full
+def test_each_file_has_the_systems_count_of_its_own_time(agent, service, folder):
+    process = agent("-p", service.pid, "-F", 999, interval=2)
+    folder.wait_for_more(3)
+    process.stop()
+    for recording in folder.each()[:-1]:
+        summary = recording.summary
+        assert summary["system_cpu_seconds"] == approx_total(summary["cpu_seconds"],
+                                                             summary["samples"])

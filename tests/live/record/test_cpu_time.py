@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.bounds import DEVIATIONS, approx_share
+from support.cgroups import Cgroup
+from support.processes import wait_until
 from support.selection import full
 
 WAKERS = ("poll", "epoll_wait", "nanosleep", "timerfd", "futex", "socket")
@@ -160,6 +162,66 @@ print(sum(os.times()[:4]))"""
     used = float(recording.result.stdout.split()[0])
     assert recording.summary["system_cpu_seconds"] == pytest.approx(used, abs=0.1)
     expect_total(recording.summary, 499)
+
+
+SPINNER = [sys.executable, "-c", "import time\nwhile time.process_time() < 0.5: pass"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dies_first", [False, True])
+def test_a_child_that_is_reaped_late_counts_once(launch, attach, dies_first):
+    script = f"""import os, subprocess, time
+print("ready", flush=True); input()
+child = subprocess.Popen({SPINNER})
+os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+print("exited", flush=True); input()
+child.wait()
+while time.process_time() < 0.3: pass"""
+    parent = launch(sys.executable, "-c", script)
+    if dies_first:
+        parent.go()
+        parent.expect("exited")
+    recorder = attach("-p", parent.pid)
+    if not dies_first:
+        parent.go()
+        parent.expect("exited")
+    # The parent must not wait before some readings of the clocks have passed.
+    if not dies_first:
+        goal = recorder.gather(1).recording.report()["duration_seconds"] + 4
+        wait_until(lambda: recorder.recording.report()["duration_seconds"] > goal,
+                   "more of the recording", pause=0.5)
+    parent.go()
+    summary = recorder.finish().summary
+    assert summary["unsampled_seconds"] == 0
+    assert summary["system_cpu_seconds"] < (0.35 if dies_first else 0.85)
+
+
+@pytest.mark.full
+def test_children_that_no_parent_counts_raise_no_alarm(attach):
+    script = """import os, signal, time
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+for _ in range(30):
+    if not (child := os.fork()):
+        while time.process_time() < 0.02: pass
+        os._exit(0)
+    while os.path.exists(f"/proc/{child}"): time.sleep(0.01)"""
+    shell = '"$0" -c "$1" & while [ -d /proc/$! ]; do sleep 0.02; done'
+    summary = attach("--", "bash", "-c", shell, sys.executable, script).finish().summary
+    assert not any("samples show" in warning for warning in summary["distortions"])
+
+
+@pytest.mark.full
+def test_short_lives_in_a_cgroup(launch, attach, cleanup, kernel_engine):
+    unit = cleanup.enter_context(Cgroup("cgroup2"))
+    loop = launch(*unit.wrap(), "sh", "-c", "echo ready; read _; while :; do /bin/true; done")
+    recorder = attach("--cgroup", unit.path, "--engine", kernel_engine, "-F", 499)
+    before = loop.cpu_time()
+    loop.go()
+    loop.work(1)
+    loop.suspend()
+    summary = recorder.stop().summary
+    assert summary["system_cpu_seconds"] == pytest.approx(loop.cpu_time() - before, abs=0.1)
+    expect_total(summary, 499)
 
 
 def test_time_in_the_kernel_that_a_user_may_not_sample(launch, attach, unprivileged):
