@@ -133,6 +133,14 @@ static void check_switch_gaps(struct check *check)
             number_seconds(gaps.thread_time).text);
 }
 
+static void check_missed_events(struct check *check)
+{
+    const struct wait_tally *waits = &check->input->tally.waits;
+    if (waits->missed_events)
+        add(check, "%s switches or wakeups were missed, so %s of waits are reconstructed",
+            number_count(waits->missed_events).text, number_seconds(waits->reconstructed).text);
+}
+
 static void check_rate(struct check *check)
 {
     uint64_t nominal = number_rate(check->recording->header.period);
@@ -205,6 +213,7 @@ static const struct {
     {"lost_samples", check_lost_samples, true},
     {"lost_mapping_records", check_lost_history, true},
     {"switch_gaps", check_switch_gaps, true},
+    {"missed_events", check_missed_events, true},
     {"lowered_rate", check_rate, true},
     {"cut_stacks", check_cut_stacks, true},
     {"guessed_frames", check_guessed_frames, true},

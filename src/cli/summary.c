@@ -80,6 +80,12 @@ static void add_run(const struct view *view)
     if (progress->lost_history)
         summary_add_line(view, "Lost", "%s records of mappings and forks",
                          number_count(progress->lost_history).text);
+    const struct wait_tally *waits = &profile->tally->waits;
+    if (waits->missed_events)
+        summary_add_line(
+            view, "Missed events",
+            "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
+            number_count(waits->missed_events).text, number_seconds(waits->reconstructed).text);
     if (progress->gaps.count)
         summary_add_line(view, "Lost",
                          "context switches, in %s gap%s: %s of the threads' time is unknown, and "
@@ -94,10 +100,12 @@ static char *describe_loss(const struct tally *tally)
 {
     const struct run_progress *progress = &tally->recording.progress;
     uint64_t lost = progress->lost_samples;
+    bool has_other_losses =
+        progress->gaps.count || progress->lost_history || tally->waits.missed_events;
     uint64_t kept = tally->total.samples + tally->wait_total.samples;
     return lost ? heap_format("; %s more lost (%s)", number_count(lost).text,
                               number_share(lost, lost + kept).text)
-                : heap_string(progress->gaps.count || progress->lost_history ? "" : ", none lost");
+                : heap_string(has_other_losses ? "" : ", none lost");
 }
 
 static void add_cpu_time(const struct view *view)

@@ -76,12 +76,6 @@ void summary_waits_lines(const struct view *view)
             number_share(states.idle, all).text);
         AUTO_FREE char *kinds = wait_describe_kinds(waits);
         summary_add_line(view, "Waits", "%s", kinds);
-        if (waits->tally->missed_events)
-            summary_add_line(
-                view, "Missed events",
-                "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
-                number_count(waits->tally->missed_events).text,
-                number_seconds(waits->tally->reconstructed).text);
         add_histogram(view);
     }
     if (view->input->tally.waits.has_requests)

@@ -64,6 +64,18 @@ def test_diff_repeats_it(stackout, path):
         stackout("diff", path, path).stdout.split())
 
 
+@pytest.mark.parametrize("progress, missed, words", [
+    ({22: 900}, 0, "900 records of mappings and forks"), ({}, 7, "7 switches or wakeups"),
+])
+def test_other_lost_events_are_counted_everywhere(stackout, tmp_path, progress, missed, words):
+    made = made_up.shop()
+    made.add([], kind=made_up.RUNNING, attributes=[40, missed])
+    path = made.save(tmp_path / "made.stackout", share=progress)
+    summary = stackout("report", path).stdout
+    assert words in summary and "none lost" not in summary
+    assert words in " ".join(stackout("diff", path, path).stdout.split())
+
+
 def test_an_excess_is_a_warning(stackout, tmp_path):
     made = made_up.Recording()
     made.add(["main"], 1300)
