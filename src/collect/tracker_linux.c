@@ -315,7 +315,9 @@ void tracker_review(struct tracker *tracker, id_list *members, id_list *living)
 /* The engine saw a member before we did: it joined the cgroup, or its fork was not reported. */
 static struct process *meet(struct tracker *tracker, const struct event *event)
 {
-    if (!tracker->target->request->with_children)
+    /* What the system's clocks say of a pid is no proof that it is still a member's. */
+    if (!tracker->target->request->with_children || event->sample.kind == SAMPLE_CPU_CLOCK ||
+        event->sample.label == LABEL_UNSAMPLED)
         return NULL;
     const char *name = event->sample.thread_name;
     struct proc_status status;

@@ -156,18 +156,21 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
     uint64_t most_of_children = 0;
     size_t reaper = 0;
     array_each (clock, &clocks) {
-        struct known_process *process = map_get_pointer(&gone, clock->pid, clock->start);
-        map_remove(&gone, clock->pid, clock->start);
+        struct known_process *process = map_get_pointer(&gone, clock->pid, 0);
+        /* A stranger may have taken the pid. If not, it is listed again. */
+        if (process && process->clock.start != clock->start)
+            continue;
+        map_remove(&gone, clock->pid, 0);
         bool is_baseline = !process && has_joined(meter, clock);
         process = process ?: heap_allocate(1, sizeof(*process));
         if (is_baseline)
             *process = (struct known_process){*clock, read_threads(meter, clock->pid), 0};
-        map_put_pointer(&meter->processes, clock->pid, clock->start, process);
+        map_put_pointer(&meter->processes, clock->pid, 0, process);
         uint64_t own_children = growth(clock->children_time, process->clock.children_time);
         of_processes += growth(clock->cpu_time, process->clock.cpu_time);
         of_children += own_children;
         add_usage(meter, process, clock, is_baseline);
-        if (clock == clocks.items || own_children > most_of_children)
+        if (meter->processes.count == 1 || own_children > most_of_children)
             reaper = usage->threads.count - 1;
         most_of_children = GREATER(most_of_children, own_children);
     }

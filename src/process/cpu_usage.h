@@ -35,7 +35,7 @@ struct cpu_usage_meter {
     struct cpu_usage last;
     uint64_t first_time;
     struct cpu_clocks *clocks;
-    struct map processes; /* by pid and start */
+    struct map processes; /* by pid */
     uint64_t group_time;  /* as last read */
     int64_t unassigned;   /* the next `reaped`, as far as it is known */
 };

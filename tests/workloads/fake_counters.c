@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -98,6 +99,13 @@ long sysconf(int name)
     bool is_count = name == _SC_NPROCESSORS_CONF || name == _SC_NPROCESSORS_ONLN;
     const char *count = is_count ? getenv("FAKE_CPUS") : NULL;
     return count ? strtol(count, NULL, 10) : NEXT(sysconf)(name);
+}
+
+/* The fake CPUs are online. */
+int stat(const char *path, struct stat *status)
+{
+    bool is_of_cpu = getenv("FAKE_CPUS") && strstr(path, "/devices/system/cpu/cpu");
+    return NEXT(stat)(is_of_cpu ? "/sys/devices/system/cpu/cpu0/topology" : path, status);
 }
 
 ssize_t read(int fd, void *bytes, size_t size)

@@ -84,7 +84,8 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
     struct event event = event_of(join, wait, stack);
     struct sample_event *sample = &event.sample;
     sample->kind = SAMPLE_WAIT;
-    sample->lacks_stack &= !is_newborn(wait) && wait->source != SOURCE_KERNEL_THREAD;
+    bool has_no_user_frames = is_newborn(wait) && wait->kernel_frame_count;
+    sample->lacks_stack &= !has_no_user_frames && wait->source != SOURCE_KERNEL_THREAD;
     sample->kernel_frames = (const uint64_t *)wait->kernel_frames;
     sample->kernel_frame_count = LESSER(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
     unsigned first_flag = wait->began_earlier ? WAIT_BEGAN_EARLIER : 0;

@@ -56,13 +56,13 @@ def test_it_sees_what_an_unbroken_recording_sees(agent, service, folder, launch,
     running.stop()
     os.kill(recorder.pid, signal.SIGINT)
     recorder.wait()
-    unbroken = Recording(stackout, scratch / "all").summary["samples"]
+    unbroken = Recording(stackout, scratch / "all").summary["cpu_seconds"]
     # Two timers differ only at the ends of the service's turns on a CPU, by a sample at most.
     # The differences do not cancel, because each timer wakes the reader that ends a turn.
     status = Path(f"/proc/{service.pid}/status").read_text()
     turns = sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", status)))
-    error = turns + 4999 * (steal.read().stolen - stolen)
-    assert folder.summary["samples"] == pytest.approx(unbroken, abs=error)
+    error = turns / 4999 + steal.read().stolen - stolen
+    assert folder.summary["cpu_seconds"] == pytest.approx(unbroken, abs=error)
 
 
 @pytest.mark.parametrize("engine, absence", [

@@ -74,10 +74,11 @@ def family():
 
 @pytest.mark.parametrize("rate, arguments", family())
 def test_a_family_of_workloads(build, launch, record, request, kernel_engine, rate, arguments):
-    if kernel_engine == "perf" and arguments[2] == SHORTEST_BURST:
+    if kernel_engine == "perf" and arguments in CORNERS:
         request.applymarker(pytest.mark.xfail(
             strict=False, raises=AssertionError,
-            reason="the kernel moves a tick that is late for one burst to the start of the next"))
+            reason="a thread's timer cannot tick in its first half period, and the kernel moves a "
+                   "tick that is late for one burst to the start of the next"))
     workload = launch(build("bursts.c"), *arguments)
     recording = record(workload, engine=kernel_engine, rate=rate, seconds=3.1)
     truth = arguments[-1] / 100
