@@ -102,6 +102,9 @@ def boot(folder, jobs, build):
     result = run(
         require("qemu-system-x86_64"),
         *("-m", 1024, "-smp", 2, "-nographic", "-nic", "none", "-no-reboot"),
+        # With a thread for each CPU, QEMU 7.2 can keep the breakpoint that the kernel puts in a
+        # tracepoint while it patches that, and the guest then traps on it for ever.
+        *("-accel", "tcg,thread=single"),
         *("-kernel", KERNEL / "vmlinuz", "-initrd", make_initrd(folder, jobs)),
         *("-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests possible_cpus=128"),
         *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
