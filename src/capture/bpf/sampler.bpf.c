@@ -7,7 +7,8 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    MAX_RUN_WITH_OWN_TIMER = 5000000, /* nanoseconds */
+    INTERRUPT_TIME_PER_SAMPLE_TIME = 4, /* at most */
+    MAX_RUN_WITH_OWN_TIMER = 5000000,   /* nanoseconds */
 };
 
 /* The ticks that found the target, and the nanoseconds that this program took for them. */
@@ -39,11 +40,18 @@ static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *conte
     return true;
 }
 
-/* A change of period restarts the timer, and on average cuts off half of the old one. */
-static __always_inline __u64 weigh_cpu_tick(struct cpu_state *cpu, __u64 period)
+/* A change of period restarts the timer, and on average cuts off half of the old one. A timer also
+ * skips the ticks that fall due while it is being served, and the next stands for those, as far as
+ * our last sample explains them. Any others fell in stolen time. */
+static __always_inline __u64 weigh_cpu_tick(struct cpu_state *cpu, __u64 period, __u64 due)
 {
-    __u64 weight = period + (period != cpu->period ? cpu->period / 2 : 0);
+    __u64 skipped = due > cpu->due + period ? due - cpu->due - period : 0;
+    __u64 explained = INTERRUPT_TIME_PER_SAMPLE_TIME * cpu->sample_time;
+    __u64 weight = period + (skipped < explained ? skipped : explained);
+    weight = period == cpu->period ? weight : period + cpu->period / 2;
     cpu->period = period;
+    cpu->due = due;
+    cpu->sample_time = 0;
     return weight;
 }
 
@@ -77,7 +85,7 @@ int on_tick(struct bpf_perf_event_data *context)
     struct perf_event *timer = event_of(context);
     __u64 period = BPF_CORE_READ(timer, hw.sample_period);
     bool is_of_cpu = BPF_CORE_READ(timer, cpu) >= 0;
-    __u64 weight = is_of_cpu ? weigh_cpu_tick(cpu, period) : period;
+    __u64 weight = is_of_cpu ? weigh_cpu_tick(cpu, period, due_time_of(timer)) : period;
 
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 handler = handler_of_tick(context);
@@ -101,14 +109,12 @@ int on_tick(struct bpf_perf_event_data *context)
 
     __u64 began = bpf_ktime_get_ns();
     __u64 time = time_in_lane(began, LANE_TICK);
-    /* The ticks that were skipped before this one came are mostly stolen time. */
-    __u64 due = due_time_of(timer);
-    struct timer_tick tick = {began - (began > due ? (began - due) % period : 0), period};
     if (send_kernel_frames(context, time, handler))
-        send_sample(time, is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK, weight, 0, &tick);
+        send_sample(time, is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK, weight, 0);
     else
         __sync_fetch_and_add(&lost_samples, 1);
-    __sync_fetch_and_add(&tick_time, bpf_ktime_get_ns() - began);
+    cpu->sample_time = bpf_ktime_get_ns() - began;
+    __sync_fetch_and_add(&tick_time, cpu->sample_time);
     return 0;
 }
 

@@ -24,11 +24,6 @@ enum {
     FPSTATE_FIELD_32 = 76,
 };
 
-struct timer_tick {
-    __u64 time; /* the last at which the timer was due */
-    __u64 period;
-};
-
 /* Set before loading. */
 const volatile __u32 max_stack;
 const volatile __u64 wake_threshold;
@@ -203,11 +198,8 @@ static __always_inline __u64 wakeup_flag(void)
     return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-/* For the last three purposes, it sends only the ids and the name.
- *
- * A timer skips the ticks that fall due while this runs, so the sample stands for those too. */
-__noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup,
-                           const struct timer_tick *tick)
+/* For the last three purposes, it sends only the ids and the name. */
+__noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct record_sample sample = {
@@ -219,15 +211,13 @@ __noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup
         .wakeup = wakeup,
     };
     bpf_get_current_comm(sample.name, sizeof(sample.name));
-    bool fits = purpose >= PURPOSE_HURRIED_WAKER || describe_user_code(task, &sample);
-    if (tick)
-        sample.weight += (bpf_ktime_get_ns() - tick->time) / tick->period * tick->period;
-    if (!fits || bpf_ringbuf_output(&ring, &sample, sizeof(sample), wakeup_flag()) != 0)
+    if ((purpose < PURPOSE_HURRIED_WAKER && !describe_user_code(task, &sample)) ||
+        bpf_ringbuf_output(&ring, &sample, sizeof(sample), wakeup_flag()) != 0)
         __sync_fetch_and_add(&lost_samples, 1);
     return 0;
 }
 
 static __always_inline void send_current(__u64 time, enum record_purpose purpose, __u64 wakeup)
 {
-    send_sample(time, purpose, 0, wakeup, NULL);
+    send_sample(time, purpose, 0, wakeup);
 }

@@ -20,7 +20,11 @@ enum {
 };
 
 struct cpu_state {
-    __u64 period; /* of its timer's last tick */
+    /* Of its timer's last tick: */
+    __u64 period;
+    __u64 due;
+    __u64 sample_time; /* that it took to send, or 0 */
+
     __s64 balance;
     /* Of the task that is on it: */
     __u64 task;
@@ -61,8 +65,7 @@ static __always_inline void end_timeslice(struct cpu_state *cpu, struct task_str
         return;
     __s64 weight = clamp(cpu->balance, 0, MAX_PERIODS_PER_SAMPLE * period);
     cpu->balance -= weight;
-    send_sample(time_in_lane(bpf_ktime_get_ns(), LANE_SWITCH_TIME), PURPOSE_SWITCH_TIME, weight, 0,
-                NULL);
+    send_sample(time_in_lane(bpf_ktime_get_ns(), LANE_SWITCH_TIME), PURPOSE_SWITCH_TIME, weight, 0);
 }
 
 SEC("tp_btf/sched_switch")

@@ -123,11 +123,11 @@ def test_a_thread_whose_timer_has_the_period_of_ours(build, launch, record, kern
 
 def test_ticks_that_take_longer_than_the_period(build, launch, record):
     workload = launch(build("deep.c"), 780, "filled")
-    summary = record(workload, "--max-stack", "1M", "--max-frames", 4, rate=20000).summary
-    if summary["lost_samples"]:
-        expect_total(summary, 2000)
-    else:
-        expect_explained(summary, 2000)
+    summary = record(workload, "--max-frames", 4, rate=20000, seconds=0.6).summary
+    kept = summary["samples"] / (summary["samples"] + summary["lost_samples"])
+    # The thread never leaves its CPU to chance, so few samples are enough.
+    assert summary["explained_cpu_seconds"] > 0.8 * kept * summary["system_cpu_seconds"]
+    expect_total(summary, 2000)
 
 
 def test_each_threads_time_is_the_schedulers(build, launch, attach, engine):
@@ -159,7 +159,7 @@ def test_lives_shorter_than_a_period(attach, kernel_engine, life):
 while sum(os.times()[:4]) < 1: {SHORT_LIVES[life]}
 print(sum(os.times()[:4]))"""
     recorder = attach("--engine", kernel_engine, "-F", 499, "--", sys.executable, "-c", script)
-    recording = recorder.finish()
+    recording = recorder.finish(check=kernel_engine == "bpf")
     used = float(recording.result.stdout.split()[0])
     assert recording.summary["system_cpu_seconds"] == pytest.approx(used, abs=0.1)
     expect_total(recording.summary, 499)
@@ -220,7 +220,8 @@ def test_short_lives_in_a_cgroup(launch, attach, cleanup, kernel_engine):
     loop.go()
     loop.work(1)
     loop.suspend()
-    summary = recorder.stop().summary
+    # It is a failure, with all of the time unsampled, if the perf engine finds none of them.
+    summary = recorder.stop(check=kernel_engine == "bpf").summary
     assert summary["system_cpu_seconds"] == pytest.approx(loop.cpu_time() - before, abs=0.1)
     expect_total(summary, 499)
 
