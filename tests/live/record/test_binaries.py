@@ -157,7 +157,8 @@ def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, m
         stacks.expect_share(stacks.through(f"{name}_work"), 0.35)
 
 
-@pytest.mark.parametrize("engine", ["bpf", full("perf")])
+@pytest.mark.full
+@pytest.mark.parametrize("engine", ["bpf", "perf"])
 def test_libraries_that_take_turns_while_records_are_lost(build, launch, attach, engine):
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
     libraries = plugin(build, "first", 256, 64), plugin(build, "second", 1024, 64)

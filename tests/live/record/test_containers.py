@@ -69,7 +69,10 @@ def test_programs_that_exit_before_their_files_are_opened(container, attach, eng
     os.kill(recorder.pid, signal.SIGSTOP)
     family.work(0.4)
     os.kill(recorder.pid, signal.SIGCONT)
-    expect_spawned(recorder.stop().stacks)
+    recording = recorder.stop()
+    if recording.summary["lost_mapping_records"]:
+        pytest.skip("other processes filled the ring of mappings while stackout was stopped")
+    expect_spawned(recording.stacks)
 
 
 @pytest.fixture
