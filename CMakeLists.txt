@@ -37,7 +37,7 @@ list(FILTER sources EXCLUDE REGEX "(\\.bpf\\.c|/cli/main\\.c)$")
 # A file's name or folder says if it is for one system alone. scripts/check_layers.py agrees.
 if(WIN32)
   set(system windows)
-  set(foreign "_linux\\.c$|^src/(.*/)?(elf|bpf|perf|ptrace)/")
+  set(foreign "_linux\\.c$|^src/(.*/)?(linux|elf|bpf|uprobes|perf|ptrace)/")
 else()
   set(system linux)
   set(foreign "_windows\\.c$|^src/(.*/)?(windows|etw|suspend)/")

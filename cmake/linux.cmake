@@ -17,9 +17,9 @@ find_program(BPFTOOL_PROGRAM bpftool HINTS ${kernel_tools} PATHS /usr/sbin REQUI
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB bpf_headers src/capture/bpf/*.bpf.h src/capture/bpf/records.h
-     src/capture/bpf/probes/records.h)
-foreach(program sampler probes/counter)
-  set(bpf_source ${PROJECT_SOURCE_DIR}/src/capture/bpf/${program}.bpf.c)
+     src/capture/uprobes/records.h)
+foreach(program bpf/sampler uprobes/counter)
+  set(bpf_source ${PROJECT_SOURCE_DIR}/src/capture/${program}.bpf.c)
   get_filename_component(name ${program} NAME)
   add_custom_command(
     OUTPUT ${generated}/${name}.skel.h

@@ -1,7 +1,7 @@
 """Checks the rules that keep src/ in layers. Run it from the checkout, with the files to check.
 
 - A folder includes only itself and the folders before it in LAYERS.
-- Only src/cli prints to the standard streams or exits.
+- Only the front ends print to the standard streams or exit.
 - A portable file includes only portable headers, and a file for one system none of the other's.
 """
 
@@ -10,14 +10,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-LAYERS = """base os model format unwind process runtime symbol capture recording collect analysis
-    export agent cli""".split()
+LAYERS = """base os model arch format unwind process runtime symbol capture track recording collect
+    import analysis report export agent doctor cli vtune""".split()
+
+# The two command lines. The entry point is in no library, and chooses between them.
+FRONT_ENDS = {"cli", "vtune"}
+ENTRY_POINT = PurePosixPath("cli/main.c")
 
 # Out of memory, it cannot build an error to return.
 MAY_PRINT = {"base/heap.c"}
 
 SYSTEM_FOLDERS = {
-    "linux": {"elf", "bpf", "perf", "ptrace"},
+    "linux": {"linux", "elf", "bpf", "uprobes", "perf", "ptrace"},
     "windows": {"windows", "etw", "suspend"},
 }
 
@@ -50,7 +54,7 @@ def include_fault(path: PurePosixPath, bracket: str, header: str) -> str | None:
     ours = layer in LAYERS and len(included.parts) > 1
     if ".." in included.parts:
         return f"includes {header}; name a header by its path from src/"
-    if ours and LAYERS.index(layer) > LAYERS.index(path.parts[0]):
+    if ours and path != ENTRY_POINT and LAYERS.index(layer) > LAYERS.index(path.parts[0]):
         return f"includes {header}, but {layer} is built on {path.parts[0]}"
     if system_of(path) and system_of(included) in (system_of(path), None):
         return None
@@ -67,11 +71,11 @@ def faults(path: PurePosixPath, text: str) -> Iterator[tuple[int, str]]:
     for match in INCLUDE.finditer(text):
         if fault := include_fault(path, match[1], match[2]):
             yield match.start(), fault
-    if path.parts[0] != "cli" and str(path) not in MAY_PRINT:
+    if path.parts[0] not in FRONT_ENDS and str(path) not in MAY_PRINT:
         # _exit is allowed: it is how a forked child ends when its exec has failed.
         code = COMMENT_OR_LITERAL.sub(lambda match: " " * len(match[0]), text)
         for match in PRINT_OR_EXIT.finditer(code):
-            yield match.start(), f"uses {match[0]}, but only src/cli prints or exits"
+            yield match.start(), f"uses {match[0]}, but only src/cli and src/vtune print or exit"
 
 
 def main(names: list[str]) -> int:

@@ -15,10 +15,10 @@
 #define REPETITION_TIME (3600 * SECOND)
 /* Pyroscope dates a profile by its start, and by default refuses one that is an hour old. This
  * leaves most of that hour for outages. */
-#define LONGEST_PUSHED_INTERVAL (600 * SECOND)
+#define MAX_PUSHED_INTERVAL (600 * SECOND)
 
 enum {
-    MOST_REMEMBERED = 1000,
+    MAX_REMEMBERED = 1000,
 };
 
 struct agent {
@@ -46,7 +46,7 @@ static void write_log(struct log *log, enum log_level level, const char *message
     pthread_mutex_lock(&self->lock);
     uint64_t now = os_monotonic_time();
     if (now - self->warnings_since > REPETITION_TIME ||
-        self->warnings.entries.count > MOST_REMEMBERED) {
+        self->warnings.entries.count > MAX_REMEMBERED) {
         intern_deinit(&self->warnings);
         self->warnings = (struct intern_table){0};
         self->warnings_since = now;
@@ -90,7 +90,7 @@ struct trigger_work {
 static void poll_trigger(struct work *work)
 {
     struct trigger_work *self = CONTAINER_OF(work, struct trigger_work, work);
-    trigger_tend(self->trigger, self->status.elapsed, self->status.cpu_time);
+    trigger_poll(self->trigger, self->status.elapsed, self->status.cpu_time);
 }
 
 static void on_progress(struct collect_observer *observer, const struct collect_status *status)
@@ -174,7 +174,7 @@ static struct error *run(struct agent *self)
 
 static uint64_t file_length(const struct spool_options *options)
 {
-    uint64_t parts = (options->interval - 1) / LONGEST_PUSHED_INTERVAL + 1;
+    uint64_t parts = (options->interval - 1) / MAX_PUSHED_INTERVAL + 1;
     return options->is_pushed ? options->interval / parts : options->interval;
 }
 

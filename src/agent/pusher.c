@@ -9,11 +9,11 @@
 #include "os/os.h"
 
 #define FIRST_BACKOFF (500 * MILLISECOND)
-#define LONGEST_BACKOFF (60 * SECOND)
+#define MAX_BACKOFF (60 * SECOND)
 #define FAREWELL_TIME (5 * SECOND)
 
 enum {
-    MOST_FAILURES = 5,
+    MAX_FAILURES = 5,
 };
 
 struct retry {
@@ -45,29 +45,28 @@ static struct retry *retry_of(struct pusher *self, const struct upload *upload)
     return upload->is_current ? &self->current : &self->backlog;
 }
 
-/* Waits from half of `time` to all of it, and at least `least`. Servers that lost the same link
+/* Waits from half of `time` to all of it, and at least `min`. Servers that lost the same link
  * must not all return in the same moment. */
-static void delay(struct retry *retry, uint64_t time, uint64_t least)
+static void delay(struct retry *retry, uint64_t time, uint64_t min)
 {
     uint64_t jitter = map_mix(os_wall_time() ^ (uintptr_t)retry) % (time / 2);
-    retry->next_try =
-        GREATER(retry->next_try, os_monotonic_time() + GREATER(least, time / 2) + jitter);
+    retry->next_try = MAX(retry->next_try, os_monotonic_time() + MAX(min, time / 2) + jitter);
 }
 
 static void back_off(struct pusher *self, const struct upload *upload,
                      const struct pyroscope_answer *answer)
 {
     struct retry *retry = retry_of(self, upload);
-    if (!retry->backoff || retry->backoff == LONGEST_BACKOFF)
+    if (!retry->backoff || retry->backoff == MAX_BACKOFF)
         log_warning(self->log, "cannot push to %s, so profiles wait in the folder: %s",
                     self->options->url, answer->reason);
-    retry->backoff = LESSER(GREATER(2 * retry->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
+    retry->backoff = MIN(MAX(2 * retry->backoff, FIRST_BACKOFF), MAX_BACKOFF);
     delay(retry, retry->backoff, answer->retry_after);
     if (answer->retry_after)
         delay(&self->current, FIRST_BACKOFF, answer->retry_after);
     /* The rate limit is the whole fleet's, and the other agents' current profiles need it more. */
     if (answer->verdict == PYROSCOPE_BUSY)
-        delay(&self->backlog, LESSER(self->interval, LONGEST_BACKOFF), 0);
+        delay(&self->backlog, MIN(self->interval, MAX_BACKOFF), 0);
 }
 
 static void set_aside(struct pusher *self, const char *path, const char *reason)
@@ -91,7 +90,7 @@ static void expire(struct pusher *self, const char *path, const char *reason)
 static bool keeps_failing(struct pusher *self, const char *path, enum pyroscope_verdict verdict)
 {
     return verdict == PYROSCOPE_FAILED && self->was_last_taken &&
-           uploads_count_failure(self->spool, path) >= MOST_FAILURES;
+           uploads_count_failure(self->spool, path) >= MAX_FAILURES;
 }
 
 static void send_batch(struct pusher *self, const struct upload *upload,
@@ -124,7 +123,7 @@ static void send_batch(struct pusher *self, const struct upload *upload,
     struct retry *retry = retry_of(self, upload);
     if (retry->backoff && self->was_last_taken && os_monotonic_time() >= self->next_good_news) {
         log_info(self->log, "%s answers again", self->options->url);
-        self->next_good_news = os_monotonic_time() + LONGEST_BACKOFF;
+        self->next_good_news = os_monotonic_time() + MAX_BACKOFF;
     }
     retry->backoff = 0;
 }
@@ -164,7 +163,7 @@ static void *run(void *argument)
         bool is_ending = self->deadline != UINT64_MAX;
         struct upload upload = uploads_next(self->spool);
         AUTO_FREE char *path = upload.path;
-        uint64_t due = path ? retry_of(self, &upload)->next_try : now + LONGEST_BACKOFF;
+        uint64_t due = path ? retry_of(self, &upload)->next_try : now + MAX_BACKOFF;
         if (now >= due)
             send_piece(self, &upload);
         else if (is_ending)

@@ -17,13 +17,13 @@
 #define BLANKS " \t\r\n"
 
 enum {
-    MOST_LABELS = 20, /* of the server's 30, of which it adds some itself */
-    LONGEST_LABEL = 1024,
-    LONGEST_SECRET = 8192,
-    LONGEST_ANSWER = 64 << 10, /* the server repeats all the labels before it gives the cause */
-    LONGEST_REASON = 400,
+    MAX_LABELS = 20, /* of the server's 30, of which it adds some itself */
+    MAX_LABEL = 1024,
+    MAX_SECRET = 8192,
+    MAX_ANSWER = 64 << 10, /* the server repeats all the labels before it gives the cause */
+    MAX_REASON = 400,
     REQUEST_SECONDS = 60,
-    LONGEST_RETRY_SECONDS = 3600,
+    MAX_RETRY_SECONDS = 3600,
 };
 
 struct request {
@@ -55,7 +55,7 @@ struct error *pyroscope_read_secret(const char *path, struct buffer *secret)
     struct error *error =
         standard_input_is_named(path) ? standard_input_open(&file) : os_file_open(path, &file);
     path = standard_input_describe(path);
-    uint8_t bytes[LONGEST_SECRET];
+    uint8_t bytes[MAX_SECRET];
     size_t size = error ? 0 : fread(bytes, 1, sizeof(bytes), file);
     if (!error && ferror(file))
         error = error_system(errno, "reading it");
@@ -128,7 +128,7 @@ static struct error *check_label(const char *label)
     size_t length = strspn(label, WORD);
     if (!length || label[length] != '=' || strspn(label, "0123456789") ||
         strncmp(label, "__", 2) == 0 || !label[length + 1] || strpbrk(label, ",{}") ||
-        !is_one_line(label) || strlen(label) > LONGEST_LABEL)
+        !is_one_line(label) || strlen(label) > MAX_LABEL)
         return error_add(error_usage("--label takes NAME=VALUE, not '%s'", label),
                          "a name has letters, digits and _, and a value no comma or brace");
     return NULL;
@@ -139,8 +139,8 @@ struct error *pyroscope_check(const struct pyroscope_options *options, struct lo
     TRY(check_url(options->url));
     if (options->name && options->name[strspn(options->name, NAME_CHARACTERS)])
         return error_usage("--name takes letters, digits and _ - . /, not '%s'", options->name);
-    if (options->labels.count > MOST_LABELS)
-        return error_usage("--label may be given %d times at most", MOST_LABELS);
+    if (options->labels.count > MAX_LABELS)
+        return error_usage("--label may be given %d times at most", MAX_LABELS);
     array_each (label, &options->labels)
         TRY(check_label(*label));
     if (options->tenant && options->tenant[strspn(options->tenant, WORD "!-.*'()")])
@@ -193,14 +193,14 @@ static void append_url(struct buffer *url, const struct pyroscope_options *optio
     append_series(url, options);
     uint64_t from = batch->from / SECOND;
     buffer_format(url, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=stackout", from,
-                  GREATER((uint64_t)(batch->until / SECOND), from + 1));
+                  MAX((uint64_t)(batch->until / SECOND), from + 1));
     buffer_format(url, "&sampleRate=%.0f", (double)SECOND / (double)batch->period);
 }
 
 static bool receive(struct http_exchange *exchange, const void *bytes, size_t size)
 {
     struct buffer *answer = &CONTAINER_OF(exchange, struct request, exchange)->answer;
-    buffer_append(answer, bytes, LESSER(size, LONGEST_ANSWER - answer->size));
+    buffer_append(answer, bytes, MIN(size, MAX_ANSWER - answer->size));
     return true;
 }
 
@@ -262,8 +262,8 @@ static const char *remedy_for(unsigned status)
 static char *describe_answer(unsigned status, const char *text)
 {
     int length = (int)strcspn(text, "\r\n");
-    int head = length > LONGEST_REASON ? LONGEST_REASON / 2 : length;
-    int tail = head < length ? LONGEST_REASON / 2 : 0;
+    int head = length > MAX_REASON ? MAX_REASON / 2 : length;
+    int tail = head < length ? MAX_REASON / 2 : 0;
     return heap_format("it answered %u%s%.*s%s%.*s%s", status, length ? ": " : "", head, text,
                        tail ? "..." : "", tail, text + length - tail, remedy_for(status));
 }
@@ -290,8 +290,8 @@ struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
         .headers = (const char *const *)request.headers.items,
         .body = &batch->body,
         .authorities = options->authorities,
-        .most_seconds = REQUEST_SECONDS,
-        .most_bytes = 1 << 20,
+        .max_seconds = REQUEST_SECONDS,
+        .max_bytes = 1 << 20,
         .receive = receive,
         .is_given_up = is_given_up,
     };
@@ -302,8 +302,7 @@ struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
     if (status / 100 == 2 && is_whole && is_acknowledgement(text))
         return (struct pyroscope_answer){.verdict = PYROSCOPE_TAKEN};
     struct pyroscope_answer answer = {
-        judge_failure(status, text),
-        LESSER(request.exchange.retry_after, LONGEST_RETRY_SECONDS) * SECOND,
+        judge_failure(status, text), MIN(request.exchange.retry_after, MAX_RETRY_SECONDS) * SECOND,
         error && status / 100 <= 2 ? error_flatten(error) : describe_answer(status, text)};
     error_free(error);
     return answer;

@@ -47,7 +47,7 @@ static uint64_t prune_triggered(struct spool *self)
     }
     array_each (entry, &self->entries) {
         if (entry->stem && spool_entry_is_triggered(entry) && !entry->is_open &&
-            total > self->options->most_bytes / 2 && delete_for(self, entry, &deletion))
+            total > self->options->max_bytes / 2 && delete_for(self, entry, &deletion))
             total -= entry->facts.size;
     }
     report_deletion(self, &deletion);
@@ -66,7 +66,7 @@ void retention_prune(struct spool *self)
     total += prune_triggered(self);
     struct deletion for_age = {.reason = "as older than --keep"};
     struct deletion for_size = {.reason = "to stay within --max-size"};
-    uint64_t room = options->most_bytes - 2 * spool_file_limit(options);
+    uint64_t room = options->max_bytes - 2 * spool_file_limit(options);
     uint64_t now = retention_clock_now(&self->clock);
     size_t count = 0;
     array_each (entry, &self->entries) {
@@ -106,8 +106,8 @@ void retention_estimate_ages(struct spool *self)
     for (size_t index = 1; index < self->entries.count; index++) {
         struct spool_entry *entry = &self->entries.items[index];
         uint64_t changed = entry->facts.changed;
-        uint64_t gap = changed > now ? 0 : changed - LESSER(changed, entry[-1].facts.changed);
-        entry->ended = entry[-1].ended + LESSER(gap, self->options->interval);
+        uint64_t gap = changed > now ? 0 : changed - MIN(changed, entry[-1].facts.changed);
+        entry->ended = entry[-1].ended + MIN(gap, self->options->interval);
     }
 }
 
@@ -118,10 +118,10 @@ void retention_restore_ages(struct spool *self, const struct retention_history *
         if (history->exists && !retention_history_find(history, entry->stem, &entry->ended))
             entry->ended = UINT64_MAX;
         else
-            latest = GREATER(latest, entry->ended);
+            latest = MAX(latest, entry->ended);
     }
     array_sort(&self->entries, compare_entries);
     array_each (entry, &self->entries)
-        entry->ended = LESSER(entry->ended, latest);
+        entry->ended = MIN(entry->ended, latest);
     retention_clock_set(&self->clock, latest);
 }

@@ -9,7 +9,7 @@
 #define LINE_FORMAT "%s %" PRIu64 "\n"
 
 enum {
-    LONGEST_LINE = 512,
+    MAX_LINE = 512,
     SPARE_LINES = 64,
 };
 
@@ -34,7 +34,7 @@ void retention_clock_init(struct retention_clock *clock, char *path,
     AUTO_FCLOSE FILE *file = NULL;
     if (os_file_facts(path, &(struct file_facts){0}))
         error_free(os_file_open(path, &file));
-    for (char line[LONGEST_LINE]; file && fgets(line, sizeof(line), file);)
+    for (char line[MAX_LINE]; file && fgets(line, sizeof(line), file);)
         read_line(line, history);
 }
 

@@ -45,7 +45,7 @@ static void load_entries(struct spool *self, const char *markers)
     retention_prune(self);
     retention_save_ages(self);
     if (self->options->is_pushed)
-        uploads_review(self);
+        uploads_rescan(self);
 }
 
 static struct error *make_own_folder(const char *path)
@@ -93,7 +93,7 @@ struct error *spool_open(const struct spool_options *options, struct log *log, s
     struct spool *self = heap_allocate(1, sizeof(*self));
     *self = (struct spool){options, log, .lock = PTHREAD_MUTEX_INITIALIZER};
     AUTO_FREE char *host = os_host_name();
-    for (size_t at = 0; host[at] && host[at] != '.' && at < SPOOL_LONGEST_HOST; at++)
+    for (size_t at = 0; host[at] && host[at] != '.' && at < SPOOL_MAX_HOST; at++)
         self->host[at] = isalnum((unsigned char)host[at]) ? host[at] : '-';
     struct error *error = load(self);
     if (error)
@@ -159,7 +159,7 @@ static struct error *begin(struct spool *self, uint64_t wall_time, enum marker_s
 static struct error *check_disk(const char *folder)
 {
     struct folder_space space = folder_space(folder);
-    if (space.free >= LESSER(space.size / DISK_RESERVE_PARTS, MAX_DISK_RESERVE))
+    if (space.free >= MIN(space.size / DISK_RESERVE_PARTS, MAX_DISK_RESERVE))
         return NULL;
     return error_system(ENOSPC, "leaving the last free space of its disk to others");
 }

@@ -14,7 +14,7 @@ struct spool_options {
     const char *folder;
     uint64_t interval; /* nanoseconds, as is the next */
     uint64_t keep;
-    uint64_t most_bytes; /* of all its recordings */
+    uint64_t max_bytes; /* of all its recordings */
     bool is_pushed;
     bool backfills; /* also what was recorded without --push, or was too old for the server */
 };
@@ -22,7 +22,7 @@ struct spool_options {
 /* What a file may grow to while it is written, so that the whole stays within the limit. */
 static inline uint64_t spool_file_limit(const struct spool_options *options)
 {
-    return options->most_bytes / 8;
+    return options->max_bytes / 8;
 }
 
 /* Makes the folder, and those above it. */

@@ -11,7 +11,7 @@
 #define SPOOL_MARKERS ".agent"
 
 enum {
-    SPOOL_LONGEST_HOST = 40,
+    SPOOL_MAX_HOST = 40,
 };
 
 struct spool_entry {
@@ -30,7 +30,7 @@ struct spool {
     const struct spool_options *options;
     struct log *log;
     FILE *claim;
-    char host[SPOOL_LONGEST_HOST + 1];
+    char host[SPOOL_MAX_HOST + 1];
     pthread_mutex_t lock;
     struct retention_clock clock;
     ARRAY(struct spool_entry) entries; /* oldest first, whatever the system's clock did meanwhile */

@@ -5,7 +5,7 @@
 #include "os/os.h"
 
 /* Looks come a little before or after each second. */
-#define SHORTEST_WINDOW (700 * MILLISECOND)
+#define MIN_WINDOW (700 * MILLISECOND)
 
 static void forget_recorder(struct trigger *self)
 {
@@ -61,15 +61,15 @@ static bool has_been_busy(struct trigger *self, uint64_t elapsed, uint64_t cpu_t
     double excess = (double)(cpu_time - self->last_cpu_time) - needed;
     if (excess + self->surplus < 0)
         self->busy_since = elapsed;
-    self->surplus = GREATER(excess, 0.0);
+    self->surplus = MAX(excess, 0.0);
     self->last_look = elapsed;
     self->last_cpu_time = cpu_time;
     return excess >= 0 && elapsed - self->busy_since >= self->options->patience;
 }
 
-void trigger_tend(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time)
+void trigger_poll(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time)
 {
-    if (!trigger->options->threshold || elapsed - trigger->last_look < SHORTEST_WINDOW)
+    if (!trigger->options->threshold || elapsed - trigger->last_look < MIN_WINDOW)
         return;
     if (trigger->recorder &&
         target_command_has_ended(trigger->recorder, &(struct log){log_ignore})) {

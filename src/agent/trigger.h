@@ -35,7 +35,7 @@ struct trigger {
 };
 
 /* Takes the time since the start, and the CPU time that the samples so far stand for. */
-void trigger_tend(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time);
+void trigger_poll(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time);
 
 /* It leaves a recorder running, since killing one would leave its ETW session behind. */
 void trigger_deinit(struct trigger *trigger);

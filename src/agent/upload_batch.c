@@ -7,10 +7,10 @@
 enum {
     /* The defaults of max_profile_stacktrace_samples and ingestion_burst_size_mb, in Pyroscope's
      * pkg/validation/limits.go. Its rate limit never lets more bytes through at once. */
-    MOST_STACKS = 16000,
-    MOST_BYTES = 2000 * 1000,
+    MAX_STACKS = 16000,
+    MAX_BYTES = 2000 * 1000,
     /* This bounds our memory. Each takes one to three bytes of the profile. */
-    MOST_FRAMES = 1000 * 1000,
+    MAX_FRAMES = 1000 * 1000,
 };
 
 /* A gzip member ends with the size of what it holds. */
@@ -25,9 +25,9 @@ static struct error *pack(struct excerpt_reader *reader, uint64_t start, struct 
     const struct recording *recording = excerpt_reader_recording(reader);
     for (uint64_t to = UINT64_MAX;; upload_batch_deinit(batch)) {
         const excerpt_stacks *stacks;
-        TRY(excerpt_read(reader, start, &to, (struct excerpt_limits){MOST_STACKS, MOST_FRAMES},
+        TRY(excerpt_read(reader, start, &to, (struct excerpt_limits){MAX_STACKS, MAX_FRAMES},
                          &stacks));
-        struct time_range range = {start, LESSER(to, GREATER(recording->progress.duration, start))};
+        struct time_range range = {start, MIN(to, MAX(recording->progress.duration, start))};
         *batch = (struct upload_batch){.from = recording->header.wall_time + range.from,
                                        .until = recording->header.wall_time + range.to,
                                        .period = recording->header.period,
@@ -39,9 +39,9 @@ static struct error *pack(struct excerpt_reader *reader, uint64_t start, struct 
         batch->body = stream.bytes;
         TRY(error);
         uint32_t size = expanded_size(&batch->body);
-        if (size <= MOST_BYTES || range.to - start <= MICROSECOND)
+        if (size <= MAX_BYTES || range.to - start <= MICROSECOND)
             return NULL;
-        to = start + GREATER((range.to - start) / (size / MOST_BYTES + 1), MICROSECOND);
+        to = start + MAX((range.to - start) / (size / MAX_BYTES + 1), MICROSECOND);
     }
 }
 

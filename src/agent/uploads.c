@@ -5,7 +5,7 @@
 #include "agent/spool_entry.h"
 
 enum {
-    MOST_FATAL_READS = 2,
+    MAX_FATAL_READS = 2,
 };
 
 void uploads_withhold_if_never_pushed(struct spool *self)
@@ -21,7 +21,7 @@ void uploads_withhold_if_never_pushed(struct spool *self)
     }
 }
 
-void uploads_review(struct spool *self)
+void uploads_rescan(struct spool *self)
 {
     size_t local_count = 0;
     array_each (entry, &self->entries) {
@@ -29,7 +29,7 @@ void uploads_review(struct spool *self)
         if (self->options->backfills && (state == MARKER_LOCAL || state == MARKER_EXPIRED))
             spool_entry_set_state(self, entry, MARKER_UNSENT, NULL);
         local_count += entry->marker.state == MARKER_LOCAL;
-        if (entry->marker.state != MARKER_UNSENT || entry->marker.attempts < MOST_FATAL_READS)
+        if (entry->marker.state != MARKER_UNSENT || entry->marker.attempts < MAX_FATAL_READS)
             continue;
         static const char reason[] = "the agent has twice been killed or crashed while reading it";
         AUTO_FREE char *path = spool_entry_path(self, entry);
@@ -139,7 +139,7 @@ size_t uploads_mark_expired(struct spool *spool, const char *path, const char *r
     size_t count = 0;
     for (size_t end = SIZE_MAX; end;) {
         pthread_mutex_lock(&spool->lock);
-        end = LESSER(end, spool->entries.count);
+        end = MIN(end, spool->entries.count);
         struct spool_entry *entry = end ? &spool->entries.items[--end] : NULL;
         if (entry && entry->marker.state == MARKER_UNSENT && !entry->is_open &&
             strcmp(entry->stem, name) < 0) {

@@ -34,4 +34,4 @@ size_t uploads_mark_expired(struct spool *spool, const char *path, const char *r
  * Only an answer from a server shows that the flag was given. */
 void uploads_withhold_if_never_pushed(struct spool *self);
 
-void uploads_review(struct spool *self);
+void uploads_rescan(struct spool *self);

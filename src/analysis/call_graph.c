@@ -11,7 +11,7 @@ static int compare_paths(const void *left, const void *right)
     int order = COMPARE(one->function, other->function);
     if (!order)
         order = cost_compare(one->cost, other->cost);
-    for (uint32_t step = 0; !order && step < LESSER(one->count, other->count); step++)
+    for (uint32_t step = 0; !order && step < MIN(one->count, other->count); step++)
         order = function_compare(one->steps[step], other->steps[step]);
     if (!order && one->process && other->process)
         order = strcmp(one->process, other->process);

@@ -4,7 +4,7 @@
 
 enum {
     /* Inlining multiplies a recording's stack nodes, so a small file could fill any memory. */
-    MOST_MILLIONS_OF_CALLS = 50,
+    MAX_MILLIONS_OF_CALLS = 50,
 };
 
 /* What a stack node looks like once its frames are expanded and filtered. */
@@ -82,12 +82,12 @@ static struct error *add_stacks(struct builder *builder, const tally_entries *en
     if (!entries->count)
         return NULL;
     AUTO_FREE uint64_t *through = tally_samples_through(recording, entries);
-    uint64_t most_calls = builder->tree->calls.count;
+    uint64_t max_calls = builder->tree->calls.count;
     for (size_t node = 1; node < recording->stacks.count; node++)
-        most_calls += through[node] ? builder->catalog->frames[nodes[node].frame].count : 0;
-    if (most_calls > MOST_MILLIONS_OF_CALLS * 1000000ULL)
+        max_calls += through[node] ? builder->catalog->frames[nodes[node].frame].count : 0;
+    if (max_calls > MAX_MILLIONS_OF_CALLS * 1000000ULL)
         return error_add(error_new("the samples have over %d million distinct call paths",
-                                   MOST_MILLIONS_OF_CALLS),
+                                   MAX_MILLIONS_OF_CALLS),
                          "choose fewer of them with --time, --process or --thread");
 
     AUTO_FREE struct position *positions =

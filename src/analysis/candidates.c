@@ -11,7 +11,7 @@
 enum {
     /* Linux keeps this many bytes of a thread's or a process's name. */
     TASK_NAME_SIZE = 15,
-    MOST_NAMES_OFFERED = 10,
+    MAX_NAMES_OFFERED = 10,
 };
 
 static const struct {
@@ -117,11 +117,11 @@ static struct error *offer_names(struct error *error, const struct candidates *c
         AUTO_FREE char *line = offer->id ? heap_format("%s (%" PRIu32 ")", offer->name, offer->id)
                                          : heap_string(offer->name);
         size_t known = seen.entries.count;
-        if (intern_string(&seen, line) > known && known < MOST_NAMES_OFFERED)
+        if (intern_string(&seen, line) > known && known < MAX_NAMES_OFFERED)
             error = error_add(error, "  %s", line);
     }
-    if (seen.entries.count > MOST_NAMES_OFFERED)
-        return error_add(error, "  and %u more", (unsigned)seen.entries.count - MOST_NAMES_OFFERED);
+    if (seen.entries.count > MAX_NAMES_OFFERED)
+        return error_add(error, "  and %u more", (unsigned)seen.entries.count - MAX_NAMES_OFFERED);
     return error;
 }
 

@@ -111,7 +111,7 @@ static struct catalog_frame resolve(struct builder *builder, const struct frame_
                                     const struct module *holder, uint32_t holder_number)
 {
     uint32_t module = holder_number;
-    uint32_t count = GREATER(name->count, 1);
+    uint32_t count = MAX(name->count, 1);
     uint32_t *functions = arena_allocate(&builder->catalog->storage, count * sizeof(*functions));
     for (uint32_t index = 0; index < count; index++) {
         const char *text = name->count ? name->locations[index].function : "";

@@ -29,7 +29,7 @@ cpu_clocks_by_thread cpu_clock_select(const cpu_clocks_by_thread *all,
         filter->patterns[FILTER_FUNCTION].count)
         return kept;
     bool is_windows = recording_is_from_windows(recording);
-    for (size_t number = 1; number < LESSER(all->count, count); number++) {
+    for (size_t number = 1; number < MIN(all->count, count); number++) {
         if (keeps(filter, &recording->threads.items[number], is_windows))
             kept.items[number] = all->items[number];
     }

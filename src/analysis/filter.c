@@ -13,7 +13,7 @@ void filter_add_time(struct filter *filter, struct time_range range)
     struct time_range *last = filter->times.items;
     array_each (next, &filter->times) {
         if (next->from <= last->to)
-            last->to = GREATER(last->to, next->to);
+            last->to = MAX(last->to, next->to);
         else
             *++last = *next;
     }
@@ -22,10 +22,10 @@ void filter_add_time(struct filter *filter, struct time_range range)
 
 struct time_range filter_trim(const struct filter *filter, uint64_t time, uint64_t length)
 {
-    struct time_range range = {time, time + LESSER(length, UINT64_MAX - time)};
+    struct time_range range = {time, time + MIN(length, UINT64_MAX - time)};
     if (filter->times.count) {
-        range.from = GREATER(range.from, filter->times.items[0].from);
-        range.to = LESSER(range.to, filter->times.items[filter->times.count - 1].to);
+        range.from = MAX(range.from, filter->times.items[0].from);
+        range.to = MIN(range.to, filter->times.items[filter->times.count - 1].to);
     }
     return range;
 }
@@ -35,8 +35,8 @@ uint64_t filter_overlap(const struct filter *filter, uint64_t time, uint64_t len
     struct time_range whole = filter_trim(filter, time, length);
     uint64_t overlap = filter->times.count ? 0 : length;
     array_each (range, &filter->times) {
-        uint64_t from = GREATER(whole.from, range->from);
-        uint64_t to = LESSER(whole.to, range->to);
+        uint64_t from = MAX(whole.from, range->from);
+        uint64_t to = MIN(whole.to, range->to);
         overlap += from < to ? to - from : 0;
     }
     return overlap;

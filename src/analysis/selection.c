@@ -37,7 +37,7 @@ static void list_tasks(struct subjects *subjects, const struct tally *tally,
     struct candidate *threads = make_room(subjects, FILTER_THREAD, count);
     array_each (entry, entries) {
         const struct thread *thread = &tally->recording.threads.items[entry->thread];
-        uint64_t samples = threads[entry->thread].samples + GREATER(entry->cost.samples, 1);
+        uint64_t samples = threads[entry->thread].samples + MAX(entry->cost.samples, 1);
         processes[entry->thread] =
             (struct candidate){.name = thread->process_name, .id = thread->pid, .samples = samples};
         threads[entry->thread] =
@@ -58,10 +58,10 @@ static void list_code(struct subjects *subjects, const struct tally *tally,
             uint32_t number = catalog_module_of(catalog, frame->functions[index]);
             modules[number].name = catalog->modules.items[number].name;
             modules[number].path = catalog->modules.items[number].path;
-            modules[number].samples = GREATER(modules[number].samples, through[node]);
+            modules[number].samples = MAX(modules[number].samples, through[node]);
             struct candidate *function = &functions[frame->functions[index]];
             function->name = catalog->functions.items[frame->functions[index]].name;
-            function->samples = GREATER(function->samples, through[node]);
+            function->samples = MAX(function->samples, through[node]);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/grain.h"
+#include "analysis/aggregation_key.h"
 #include "base/map.h"
 
 enum {
@@ -17,7 +17,7 @@ struct counter {
     const struct filter *filter;
     struct tally *tally;
     struct sample_sink *listener;
-    struct grain grain;
+    struct aggregation_key aggregation_key;
     struct tally_entry *slots;
     size_t capacity;
     size_t used;
@@ -88,14 +88,14 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
     if (sample->kind == SAMPLE_CPU_CLOCK) {
         cpu_clock_add_sample(&tally->clocks, sample);
         counter->overflowed |= __builtin_add_overflow(
-            counter->weight, GREATER(sample->weight, sample->explained), &counter->weight);
+            counter->weight, MAX(sample->weight, sample->explained), &counter->weight);
         return;
     }
     tally->sample_count++;
     if (sample->kind == SAMPLE_EVENT) {
         event_tally_add(&tally->events, sample, counter->filter);
-        tally->first_time = LESSER(tally->first_time, sample->time);
-        tally->last_time = GREATER(tally->last_time, sample->time);
+        tally->first_time = MIN(tally->first_time, sample->time);
+        tally->last_time = MAX(tally->last_time, sample->time);
     }
     if (counter->listener)
         counter->listener->on_sample(counter->listener, sample);
@@ -105,8 +105,8 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
         return;
     struct cost cost = {.samples = !sample_is_unsampled(sample), .weight = sample->weight};
     counter->overflowed |= __builtin_add_overflow(counter->weight, cost.weight, &counter->weight);
-    tally->first_time = LESSER(tally->first_time, sample->time);
-    tally->last_time = GREATER(tally->last_time, sample->time);
+    tally->first_time = MIN(tally->first_time, sample->time);
+    tally->last_time = MAX(tally->last_time, sample->time);
     if (sample->kind == SAMPLE_WAIT)
         cost_add(&tally->wait_total, cost);
     if (sample->kind != SAMPLE_CPU) {
@@ -124,7 +124,7 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
     if (counter->expects_waits || tally->waits.has_waits)
         wait_tally_add_tick(&tally->waits, sample, tally->recording.header.period);
     else
-        grain_coarsen(&counter->grain, &tally->recording, &entry);
+        aggregation_key_coarsen(&counter->aggregation_key, &tally->recording, &entry);
     if (counter->used * 2 >= counter->capacity)
         grow(counter);
     enqueue(counter, entry);
@@ -152,10 +152,10 @@ struct error *tally_read(struct recording_set *set, const struct filter *filter,
                               .filter = filter,
                               .tally = tally,
                               .listener = listener,
-                              .grain.filter = filter};
+                              .aggregation_key.filter = filter};
     struct error *error = recording_set_read(set, &counter.sink, &tally->recording);
     hand_over(&counter);
-    grain_deinit(&counter.grain);
+    aggregation_key_deinit(&counter.aggregation_key);
     event_tally_finish(&tally->events);
     /* An analysis would take several times the memory of the tables. */
     if (!error && tally->recording.is_too_large)
@@ -191,7 +191,7 @@ uint64_t *tally_samples_through(const struct recording *recording, const tally_e
 {
     uint64_t *samples = heap_allocate(recording->stacks.count, sizeof(*samples));
     array_each (entry, entries)
-        samples[entry->stack] += GREATER(entry->cost.samples, 1);
+        samples[entry->stack] += MAX(entry->cost.samples, 1);
     for (size_t node = recording->stacks.count - 1; node > 0; node--)
         samples[recording->stacks.items[node].parent] += samples[node];
     return samples;

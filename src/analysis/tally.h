@@ -2,11 +2,11 @@
  * distinct stacks, however long the recording ran. */
 #pragma once
 
-#include "analysis/call_tally.h"
+#include "analysis/calls/call_tally.h"
 #include "analysis/cost.h"
+#include "analysis/counters/event_tally.h"
 #include "analysis/cpu_clock.h"
-#include "analysis/event_tally.h"
-#include "analysis/wait_tally.h"
+#include "analysis/waits/wait_tally.h"
 #include "recording/set.h"
 
 struct tally_entry {

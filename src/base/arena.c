@@ -5,7 +5,7 @@
 
 enum {
     FIRST_BLOCK_SIZE = 1024,
-    LARGEST_BLOCK_SIZE = 256 * 1024,
+    MAX_BLOCK_SIZE = 256 * 1024,
 };
 
 struct arena_block {
@@ -19,8 +19,8 @@ void *arena_allocate(struct arena *arena, size_t size)
     size = (size + 7) & ~(size_t)7;
     struct arena_block *block = arena->newest;
     if (!block || size > block->size - arena->used) {
-        size_t usual = block ? LESSER(block->size * 2, LARGEST_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
-        size_t block_size = GREATER(size, usual);
+        size_t usual = block ? MIN(block->size * 2, MAX_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
+        size_t block_size = MAX(size, usual);
         block = heap_allocate(1, sizeof(*block) + block_size);
         block->older = arena->newest;
         block->size = block_size;

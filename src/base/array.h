@@ -17,7 +17,7 @@ static inline void *array_grow(void *items, size_t *capacity, size_t wanted, siz
 {
     if (items && wanted <= *capacity)
         return items;
-    *capacity = GREATER(wanted, *capacity + *capacity / 2 + 8);
+    *capacity = MAX(wanted, *capacity + *capacity / 2 + 8);
     return heap_resize(items, *capacity, item_size);
 }
 

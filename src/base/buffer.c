@@ -54,7 +54,7 @@ void buffer_append_decimal(struct buffer *buffer, uint64_t value, unsigned decim
     size_t digits = 1;
     for (uint64_t rest = value; rest >= 10; rest /= 10)
         digits++;
-    size_t size = GREATER(digits, decimals + 1) + (decimals > 0);
+    size_t size = MAX(digits, decimals + 1) + (decimals > 0);
     uint8_t *text = buffer_extend(buffer, size);
     for (size_t at = size; at-- > 0;) {
         bool is_point = decimals && at == size - 1 - decimals;

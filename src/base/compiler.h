@@ -17,8 +17,8 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)(((char *)(pointer)) - offsetof(type, member)))
 
 /* These evaluate each argument once, so it may read a clock. They are not constant expressions. */
-#define LESSER(a, b) PICK(a, <, b, __COUNTER__)
-#define GREATER(a, b) PICK(a, >, b, __COUNTER__)
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
 
 /* The number keeps nested uses apart. The dead comparison keeps the warning about mixed signs. */
 #define PICK(a, order, b, number) PICK_NUMBERED(a, order, b, number)

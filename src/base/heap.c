@@ -17,7 +17,7 @@ static void *checked(void *block)
 
 void *heap_allocate(size_t count, size_t size)
 {
-    return checked(calloc(GREATER(count, 1), GREATER(size, 1)));
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *heap_resize(void *block, size_t count, size_t size)
@@ -25,7 +25,7 @@ void *heap_resize(void *block, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
         return checked(NULL);
-    return checked(realloc(block, GREATER(bytes, 1)));
+    return checked(realloc(block, MAX(bytes, 1)));
 }
 
 char *heap_string(const char *text)

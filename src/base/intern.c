@@ -7,7 +7,7 @@ static uint64_t hash_bytes(uint64_t seed, const uint8_t *bytes, size_t size)
     uint64_t hash = seed ^ size;
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, bytes + at, LESSER(sizeof(word), size - at));
+        memcpy(&word, bytes + at, MIN(sizeof(word), size - at));
         hash = map_mix(hash ^ word);
     }
     return hash;

@@ -7,14 +7,14 @@
 #include "base/compiler.h"
 
 enum {
-    LONGEST_WORD = 63,
+    MAX_WORD = 63,
 };
 
 /* The letters to add, drop, change or swap with a neighbour, in any letter case. */
 static size_t edit_distance(const char *one, size_t one_length, const char *other,
                             size_t other_length)
 {
-    size_t rows[3][LONGEST_WORD + 1] = {0};
+    size_t rows[3][MAX_WORD + 1] = {0};
     for (size_t i = 0; i <= one_length; i++) {
         size_t *row = rows[i % 3];
         const size_t *above = rows[(i + 2) % 3];
@@ -25,10 +25,10 @@ static size_t edit_distance(const char *one, size_t one_length, const char *othe
                 continue;
             size_t change =
                 tolower((unsigned char)one[i - 1]) != tolower((unsigned char)other[j - 1]);
-            row[j] = LESSER(row[j], above[j] + 1);
-            row[j] = LESSER(row[j], above[j - 1] + change);
+            row[j] = MIN(row[j], above[j] + 1);
+            row[j] = MIN(row[j], above[j - 1] + change);
             if (i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1])
-                row[j] = LESSER(row[j], rows[(i + 1) % 3][j - 2] + 1);
+                row[j] = MIN(row[j], rows[(i + 1) % 3][j - 2] + 1);
         }
     }
     return rows[one_length % 3][other_length];
@@ -38,7 +38,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *word)
 {
     size_t typed_length = strlen(suggestion->typed);
     size_t word_length = strlen(word);
-    if (typed_length > LONGEST_WORD || word_length > LONGEST_WORD)
+    if (typed_length > MAX_WORD || word_length > MAX_WORD)
         return;
     size_t distance = edit_distance(suggestion->typed, typed_length, word, word_length);
     bool begins = typed_length >= 3 && strncmp(word, suggestion->typed, typed_length) == 0;

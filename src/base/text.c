@@ -38,7 +38,7 @@ static bool within(const struct code_range *ranges, size_t count, int32_t code)
  * what we write must not depend on that. */
 static size_t decode(const char *text, int32_t *code)
 {
-    static const int32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    static const int32_t min[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
     *code = bytes[0] < 0x80 ? bytes[0] : INVALID;
     if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
@@ -50,7 +50,7 @@ static size_t decode(const char *text, int32_t *code)
             return 1;
         value = value << 6 | (bytes[index] & 0x3f);
     }
-    if (value < least[size] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+    if (value < min[size] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
         return 1;
     *code = value;
     return size;
@@ -148,7 +148,7 @@ void text_append_base64(struct buffer *buffer, const uint8_t *bytes, size_t size
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (size_t at = 0; at < size; at += 3) {
-        size_t count = LESSER(size - at, 3);
+        size_t count = MIN(size - at, 3);
         uint32_t bits = 0;
         for (size_t index = 0; index < count; index++)
             bits |= (uint32_t)bytes[at + index] << (16 - 8 * index);

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/bpf/probes/guard.h"
 #include "capture/companion_linux.h"
 #include "capture/ptrace/messages.h"
 #include "capture/ptrace/tracer.h"
+#include "capture/uprobes/guard.h"
 
 int companion_spawn(const char *name, const char *flag, const posix_spawn_file_actions_t *files,
                     pid_t *pid)

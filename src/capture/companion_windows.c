@@ -4,7 +4,7 @@
 
 #include "capture/cleaner_windows.h"
 #include "capture/companion.h"
-#include "capture/etw/roll_call.h"
+#include "capture/etw/stack_rundown.h"
 #include "capture/suspend/guardian.h"
 
 bool companion_run(int argc, char **argv, int *exit_code)
@@ -13,8 +13,8 @@ bool companion_run(int argc, char **argv, int *exit_code)
         *exit_code = guardian_main(argv + 2);
     else if (argc == 3 && strcmp(argv[1], CLEANER_FLAG) == 0)
         *exit_code = cleaner_main(argv[2]);
-    else if (argc > 2 && strcmp(argv[1], ROLL_CALL_FLAG) == 0)
-        *exit_code = etw_roll_call_main(argv + 2);
+    else if (argc > 2 && strcmp(argv[1], STACK_RUNDOWN_FLAG) == 0)
+        *exit_code = etw_stack_rundown_main(argv + 2);
     else
         return false;
     return true;

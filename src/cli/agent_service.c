@@ -9,7 +9,7 @@
 #define LOG_NAME "stackout-agent.log"
 
 enum {
-    LARGEST_LOG = 256 << 10,
+    MAX_LOG = 256 << 10,
 };
 
 struct file_log {
@@ -37,7 +37,7 @@ static void write_log(struct log *log, enum log_level level, const char *message
     static const char *const labels[] = {
         [LOG_LEVEL_INFO] = "", [LOG_LEVEL_WARNING] = "warning: ", [LOG_LEVEL_ERROR] = "error: "};
     struct file_log *self = CONTAINER_OF(log, struct file_log, log);
-    if (!self->file || self->size > LARGEST_LOG)
+    if (!self->file || self->size > MAX_LOG)
         begin_log(self);
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_format(&line, "%s %s", timestamp_local(os_wall_time()).text, labels[level]);

@@ -39,7 +39,7 @@ PRINTF_LIKE(2, 3) static void add(struct check *check, const char *format, ...)
 
 static void check_stolen(struct check *check)
 {
-    const struct machine_share *share = &check->recording->progress.share;
+    const struct steal_throttle *share = &check->recording->progress.share;
     if (share->knows_stolen && share->stolen >= MIN_STOLEN &&
         share->stolen > share->wanted / DISTORTING_FRACTION)
         add(check,
@@ -84,9 +84,9 @@ static void check_unsampled(struct check *check)
 static void check_excess(struct check *check)
 {
     struct cpu_clock clock = cpu_clock_total(&check->input->profile.clocks);
-    uint64_t excess = clock.explained - LESSER(clock.explained, clock.counted);
-    uint64_t step = GREATER(recording_max_period(check->recording),
-                            recording_is_from_windows(check->recording) ? WINDOWS_CLOCK_TICK : 0);
+    uint64_t excess = clock.explained - MIN(clock.explained, clock.counted);
+    uint64_t step = MAX(recording_max_period(check->recording),
+                        recording_is_from_windows(check->recording) ? WINDOWS_CLOCK_TICK : 0);
     if (excess > clock.counted / DISTORTING_FRACTION &&
         (double)excess > cpu_time_max_error(clock.explained, step))
         add(check, "the samples show %s more CPU time than the system counted, so each is too high",

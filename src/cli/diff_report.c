@@ -208,7 +208,7 @@ void diff_report_append_json(const struct diff_report *report, struct json *json
     append_moves(diff, json);
     json_integer(json, "changes", diff->change_count);
     size_t available = diff_report_available(report);
-    json_integer(json, "omitted", available - LESSER(available, report->limit));
+    json_integer(json, "omitted", available - MIN(available, report->limit));
     CLEANUP(table_deinit) struct table table = diff_report_table(report);
     table_append_json(&table, "rows", json);
 }

@@ -7,7 +7,7 @@
 #include "cli/view.h"
 
 enum {
-    MOST_MOVES = 5,
+    MAX_MOVES = 5,
 };
 
 /* A machine's speed alone rarely moves a program's time by this factor. */
@@ -114,7 +114,7 @@ static void append_moves(const struct diff *diff, struct buffer *text)
     size_t count = 0;
     for (size_t number = 0; number < diff->match.functions.count; number++) {
         uint32_t new_number = diff->new_numbers[number];
-        if (new_number == number || count++ >= MOST_MOVES)
+        if (new_number == number || count++ >= MAX_MOVES)
             continue;
         text_append_visible(text, diff->match.functions.items[number].name);
         if (new_number == DIFF_IN_CALLER) {
@@ -126,9 +126,8 @@ static void append_moves(const struct diff *diff, struct buffer *text)
         }
         buffer_append_text(text, ".\n");
     }
-    if (count > MOST_MOVES)
-        buffer_format(text, "JSON lists %s more of these.\n",
-                      number_count(count - MOST_MOVES).text);
+    if (count > MAX_MOVES)
+        buffer_format(text, "JSON lists %s more of these.\n", number_count(count - MAX_MOVES).text);
 }
 
 void diff_report_append_verdict(const struct diff_report *report, struct buffer *text)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/source.h"
-#include "collect/doctor/findings.h"
+#include "doctor/findings.h"
 #include "symbol/search.h"
 
 /* The system's settings, the hypervisor, and this engine or all. `best` becomes the first that

@@ -1,7 +1,7 @@
 #include "cli/doctor_checks.h"
-#include "collect/doctor/machine.h"
-#include "collect/doctor/self_test.h"
-#include "collect/share/hypervisor.h"
+#include "collect/steal_throttle/hypervisor.h"
+#include "doctor/machine.h"
+#include "doctor/self_test.h"
 
 static void add_engine(struct findings *findings, const struct engine *engine,
                        const struct self_test *test)

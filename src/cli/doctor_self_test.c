@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "collect/doctor/scenarios.h"
-#include "collect/share/hypervisor.h"
+#include "collect/steal_throttle/hypervisor.h"
+#include "doctor/scenarios.h"
 #include "os/os.h"
 
 #define BASIC_PART "basic"

@@ -1,14 +1,14 @@
 #include "analysis/quality.h"
+#include "cli/commands/record.h"
 #include "cli/doctor_checks.h"
 #include "cli/input.h"
 #include "cli/number.h"
-#include "cli/record.h"
-#include "collect/doctor/trial.h"
+#include "doctor/trial.h"
 #include "os/os.h"
 
 enum {
-    LEAST_WHOLE_PERCENT = 95,
-    LEAST_NAMED_PERCENT = 95,
+    MIN_WHOLE_PERCENT = 95,
+    MIN_NAMED_PERCENT = 95,
 };
 
 /* The position of the heaviest, from `first` on. */
@@ -24,7 +24,7 @@ static void judge_stacks(struct findings *findings, const struct quality *qualit
 {
     uint64_t all = quality->stacks.weight;
     uint64_t whole = quality->stacks_by_end[STACK_WHOLE].weight;
-    if (whole * 100 >= all * LEAST_WHOLE_PERCENT) {
+    if (whole * 100 >= all * MIN_WHOLE_PERCENT) {
         findings_add(findings, FINDING_GOOD, "stacks", "%s are whole",
                      number_share(whole, all).text);
         return;
@@ -37,7 +37,7 @@ static void judge_stacks(struct findings *findings, const struct quality *qualit
 static void judge_names(struct findings *findings, const struct quality *quality)
 {
     struct number named = number_share(quality->named_frames.weight, quality->frames.weight);
-    if (quality->named_frames.weight * 100 >= quality->frames.weight * LEAST_NAMED_PERCENT) {
+    if (quality->named_frames.weight * 100 >= quality->frames.weight * MIN_NAMED_PERCENT) {
         findings_add(findings, FINDING_GOOD, "symbols", "%s of the frames have names", named.text);
         return;
     }

@@ -1,8 +1,8 @@
 /* What the events view, the summary and --metric EVENT share. */
 #pragma once
 
-#include "analysis/event_counts.h"
-#include "analysis/event_ratios.h"
+#include "analysis/counters/event_counts.h"
+#include "analysis/counters/event_ratios.h"
 #include "cli/summary_parts.h"
 
 struct ratio_label {

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-#include "analysis/call_times.h"
-#include "analysis/renaming.h"
+#include "analysis/calls/call_times.h"
+#include "analysis/resymbolize.h"
 #include "base/shell.h"
 #include "cli/console.h"
 #include "cli/event_parts.h"
 #include "cli/number.h"
+#include "cli/options/time_window.h"
 #include "cli/output.h"
-#include "cli/time_window.h"
 #include "os/os.h"
 #include "os/standard_input.h"
 
 enum {
-    MOST_CAUSES = 5,
+    MAX_CAUSES = 5,
 };
 
 /* Leaves `time` alone if the text is empty. */
@@ -146,7 +146,7 @@ static struct error *no_samples(const struct input *input, const char *what)
     const struct recording *recording = &input->tally.recording;
     struct error *error = error_new("%s holds no %s", input->path, what);
     size_t first = recording->log.count;
-    for (size_t causes = 0; first > 0 && causes < MOST_CAUSES;)
+    for (size_t causes = 0; first > 0 && causes < MAX_CAUSES;)
         causes += recording->log.items[--first].level != LOG_LEVEL_INFO;
     for (size_t index = first; index < recording->log.count; index++) {
         if (recording->log.items[index].level != LOG_LEVEL_INFO)
@@ -167,7 +167,7 @@ static void add_names(struct input *input)
     struct symbol_search search = symbol_options_search(&input->symbols);
     search.log = &(struct log){console_log_warnings};
     if (search.folder_count || search.server_count || search.use_network)
-        renaming_apply(&input->tally.recording, &search, &(struct log){console_log_all}, NULL);
+        resymbolize_apply(&input->tally.recording, &search, &(struct log){console_log_all}, NULL);
 }
 
 static struct error *no_waits(const struct input *input)

@@ -2,8 +2,8 @@
  * share. */
 #pragma once
 
-#include "analysis/waits.h"
-#include "cli/symbol_options.h"
+#include "analysis/waits/waits.h"
+#include "cli/options/symbol_options.h"
 
 /* The first ids are those of enum filter_subject. A command numbers its own flags after these. */
 enum {

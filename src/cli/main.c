@@ -5,13 +5,13 @@
 #include "base/suggest.h"
 #include "base/wording.h"
 #include "capture/companion.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/memory_watchdog.h"
-#include "cli/options.h"
-#include "cli/vtune/vtune.h"
+#include "cli/options/options.h"
 #include "os/memory.h"
 #include "os/os.h"
+#include "vtune/vtune.h"
 
 #define SEE_HELP "see: stackout --help"
 

@@ -71,7 +71,7 @@ static unsigned steps_of(uint64_t part, uint64_t whole, unsigned all)
     if (part >= whole)
         return all;
     double steps = (double)part / (double)whole * all + 0.5;
-    return steps < 1 ? 1 : LESSER((unsigned)steps, all - 1);
+    return steps < 1 ? 1 : MIN((unsigned)steps, all - 1);
 }
 
 struct number number_share(uint64_t part, uint64_t whole)

@@ -61,7 +61,7 @@ struct error *page_output_write(const char *output, const char *recording,
     /* The desktop goes by the suffix, and with another one might run the file. */
     bool is_html = ends_in(path, strlen(path), ".html") || ends_in(path, strlen(path), ".htm");
     struct error *error = opens && is_html ? browser_open(path) : NULL;
-    console_note("wrote %s (%.1f MB)", path, GREATER((double)page->size / 1e6, 0.1));
+    console_note("wrote %s (%.1f MB)", path, MAX((double)page->size / 1e6, 0.1));
     if (error)
         console_note("open it in any browser, or copy it to one: %s", error->lines.items[0]);
     error_free(error);

@@ -17,7 +17,7 @@ static void show_line(struct log *log, enum log_level level, const char *text)
     (void)level;
     if (!CONTAINER_OF(log, struct progress, line)->is_live)
         return;
-    int width = (int)LESSER(os_terminal_width(stderr) - 1, LINE_WIDTH);
+    int width = (int)MIN(os_terminal_width(stderr) - 1, LINE_WIDTH);
     fprintf(stderr, "\r%-*.*s\r", width, width, text);
 }
 

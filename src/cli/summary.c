@@ -11,11 +11,11 @@
 #include "os/os.h"
 
 enum {
-    NARROWEST = 60,
-    WIDEST = 100,
+    MIN_WIDTH = 60,
+    MAX_WIDTH = 100,
     LABEL_WIDTH = 16,
-    MOST_LINES_OF_A_FACT = 3,
-    MOST_WARNINGS = 3,
+    MAX_LINES_OF_A_FACT = 3,
+    MAX_WARNINGS = 3,
     /* The last samples of a process that exits have no count. From this part on, that is said. */
     UNCHECKED_FRACTION = 20,
 };
@@ -48,8 +48,8 @@ void summary_add_line(const struct view *view, const char *label, const char *fo
         return;
     }
     size_t columns = view->width - LABEL_WIDTH;
-    for (int line = 1; line <= MOST_LINES_OF_A_FACT && (line == 1 || *rest); line++) {
-        const char *end = line == MOST_LINES_OF_A_FACT && text_width(rest) > columns ? "..." : "";
+    for (int line = 1; line <= MAX_LINES_OF_A_FACT && (line == 1 || *rest); line++) {
+        const char *end = line == MAX_LINES_OF_A_FACT && text_width(rest) > columns ? "..." : "";
         size_t size = line_size(rest, columns - strlen(end));
         buffer_format(view->text, "%-*s%.*s%s\n", LABEL_WIDTH, line == 1 ? label : "", (int)size,
                       rest, end);
@@ -122,7 +122,7 @@ static void add_cpu_time(const struct view *view)
     if (!clock.counted)
         return;
     uint64_t sampled = total - modes.unsampled;
-    uint64_t unchecked = sampled - LESSER(sampled, clock.explained);
+    uint64_t unchecked = sampled - MIN(sampled, clock.explained);
     AUTO_FREE char *rest =
         unchecked > sampled / UNCHECKED_FRACTION
             ? heap_format("; %s of samples could not be checked", number_seconds(unchecked).text)
@@ -153,14 +153,14 @@ static void add_warnings(const struct view *view)
     size_t count = 0;
     for (enum log_level level = LOG_LEVEL_ERROR; level > LOG_LEVEL_INFO; level--) {
         array_each (entry, &view->input->tally.recording.log) {
-            if (entry->level == level && ++count <= MOST_WARNINGS)
+            if (entry->level == level && ++count <= MAX_WARNINGS)
                 summary_add_line(view, level == LOG_LEVEL_ERROR ? "Error" : "Warning", "%s",
                                  entry->message);
         }
     }
-    if (count > MOST_WARNINGS)
+    if (count > MAX_WARNINGS)
         summary_add_line(view, "", "and %s more, which --view log shows",
-                         number_count(count - MOST_WARNINGS).text);
+                         number_count(count - MAX_WARNINGS).text);
 }
 
 static void add_distortions(const struct view *view)
@@ -177,7 +177,7 @@ static void add_functions(const struct view *view)
     AUTO_ARRAY function_rows rows = ranking_of_functions(&view->input->profile);
     size_t hot = ranking_count_hot(&rows);
     CLEANUP(table_deinit)
-    struct table table = view_function_table(view, &rows, LESSER(hot, view->limit));
+    struct table table = view_function_table(view, &rows, MIN(hot, view->limit));
     buffer_append_byte(view->text, '\n');
     table_append_text(&table, view->text);
     struct cost rest = {0};
@@ -196,7 +196,7 @@ struct error *view_summary(const struct view *view)
         return NULL;
     }
     struct view screen = *view;
-    screen.width = view->width && view->width < WIDEST ? GREATER(view->width, NARROWEST) : WIDEST;
+    screen.width = view->width && view->width < MAX_WIDTH ? MAX(view->width, MIN_WIDTH) : MAX_WIDTH;
     /* Two tables share the screen. */
     if (view->input->waits.passed.count && view->is_brief)
         screen.limit = SUMMARY_FUNCTIONS / 2;
@@ -205,7 +205,7 @@ struct error *view_summary(const struct view *view)
     summary_waits_lines(&screen);
     summary_calls_lines(&screen);
     summary_events_lines(&screen);
-    summary_share_lines(&screen);
+    summary_steal_throttle_lines(&screen);
     summary_quality_lines(&screen);
     add_warnings(&screen);
     add_distortions(&screen);
@@ -220,8 +220,9 @@ void summary_write_lines(const struct input *input, struct json *json)
     static const struct {
         const char *key;
         void (*add)(const struct view *view);
-    } parts[] = {
-        {"run", add_run}, {"share", summary_share_lines}, {"distortions", add_distortions}};
+    } parts[] = {{"run", add_run},
+                 {"share", summary_steal_throttle_lines},
+                 {"distortions", add_distortions}};
     for (size_t index = 0; index < COUNT_OF(parts); index++) {
         json_open(json, parts[index].key, '[');
         parts[index].add(&(struct view){.input = input, .lines = json});

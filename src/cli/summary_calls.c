@@ -1,10 +1,10 @@
 /* What the summary says of counted calls. */
-#include "analysis/call_counts.h"
+#include "analysis/calls/call_counts.h"
 #include "cli/summary_parts.h"
 #include "os/os.h"
 
 enum {
-    MOST_CALLED = 3,
+    MAX_CALLED = 3,
 };
 
 char *view_describe_calls(const struct call_counts *counts)
@@ -32,7 +32,7 @@ void summary_calls_lines(const struct view *view)
     call_counts_init(&counts, profile);
     AUTO_FREE char *description = view_describe_calls(&counts);
     summary_add_line(view, "Counted", "%s; --view calls shows them", description);
-    for (int place = 0; place < MOST_CALLED; place++) {
+    for (int place = 0; place < MAX_CALLED; place++) {
         size_t best = 0;
         for (size_t number = 1; number < profile->catalog.functions.count; number++) {
             if (profile->selection.functions[number] &&

@@ -135,7 +135,7 @@ static void add_all(struct facts *facts, const struct view *view)
     add_run(facts, profile);
     add_stacks(facts, &quality, profile);
     add_frames(facts, &quality);
-    summary_share_facts(facts, profile->recording);
+    summary_steal_throttle_facts(facts, profile->recording);
     summary_waits_facts(facts, view);
     summary_calls_facts(facts, view);
     summary_events_facts(facts, view);
@@ -161,7 +161,7 @@ static void write_json(const struct view *view)
     add_all(&(struct facts){.json = &json}, view);
     AUTO_ARRAY function_rows rows = ranking_of_functions(&view->input->profile);
     size_t hot = ranking_count_hot(&rows);
-    size_t shown = LESSER(hot, view->limit);
+    size_t shown = MIN(hot, view->limit);
     CLEANUP(table_deinit) struct table table = view_function_table(view, &rows, shown);
     json_integer(&json, "omitted", hot - shown);
     table_append_json(&table, "functions", &json);

@@ -32,8 +32,8 @@ void summary_quality_lines(const struct view *view);
 void summary_quality_write_terms(const struct input *input, struct json *json);
 
 /* What the hypervisor and CPU quotas took. */
-void summary_share_lines(const struct view *view);
-void summary_share_facts(struct facts *facts, const struct recording *recording);
+void summary_steal_throttle_lines(const struct view *view);
+void summary_steal_throttle_facts(struct facts *facts, const struct recording *recording);
 
 /* These write nothing for a recording without waits or disk requests. */
 void summary_waits_lines(const struct view *view);

@@ -55,7 +55,7 @@ static void add_unnamed_modules(const struct view *view, const struct quality *q
 {
     CLEANUP(buffer_deinit) struct buffer list = {0};
     size_t count = quality->unnamed_modules.count;
-    for (size_t index = 0; index < LESSER(count, MAX_MODULES); index++) {
+    for (size_t index = 0; index < MIN(count, MAX_MODULES); index++) {
         const struct unnamed_module *entry = &quality->unnamed_modules.items[index];
         buffer_format(&list, "%s%s (%s)", index ? ", " : "", entry->module->name,
                       number_share(entry->frames.weight, quality->frames.weight).text);

@@ -6,14 +6,14 @@ static bool has_text(const char *text)
     return text && *text;
 }
 
-static const char *hypervisor_of(const struct machine_share *share)
+static const char *hypervisor_of(const struct steal_throttle *share)
 {
     return share->hypervisor && !*share->hypervisor ? "none" : share->hypervisor;
 }
 
-void summary_share_lines(const struct view *view)
+void summary_steal_throttle_lines(const struct view *view)
 {
-    const struct machine_share *share = &view->input->tally.recording.progress.share;
+    const struct steal_throttle *share = &view->input->tally.recording.progress.share;
     const char *hypervisor = share->hypervisor ? hypervisor_of(share) : "not known";
     if (!share->hypervisor && !share->knows_stolen && !share->has_quota &&
         !has_text(share->stolen_note) && !has_text(share->quota_note)) {
@@ -40,9 +40,9 @@ void summary_share_lines(const struct view *view)
         summary_add_line(view, "CPU quota", "%s", quota);
 }
 
-void summary_share_facts(struct facts *facts, const struct recording *recording)
+void summary_steal_throttle_facts(struct facts *facts, const struct recording *recording)
 {
-    const struct machine_share *share = &recording->progress.share;
+    const struct steal_throttle *share = &recording->progress.share;
     facts_add_text(facts, "hypervisor", hypervisor_of(share));
     facts_add_if_known(facts, "stolen_seconds", share->knows_stolen,
                        number_exact_seconds(share->stolen));

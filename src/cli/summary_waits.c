@@ -1,15 +1,15 @@
 /* The summary's account of waits: the threads' time, how many ran at once, and the longest waits.
  */
-#include "analysis/concurrency.h"
-#include "analysis/thread_states.h"
+#include "analysis/waits/concurrency.h"
+#include "analysis/waits/thread_states.h"
 #include "cli/summary_parts.h"
 #include "cli/wait_parts.h"
 
 enum {
-    MOST_BARS = 6,
+    MAX_BARS = 6,
     BAR_WIDTH = 40,
     /* The summary leaves out what has less than this part of the time. */
-    LEAST_FRACTION = 200,
+    MIN_FRACTION = 200,
 };
 
 static struct states total_states(const struct waits *waits, size_t *threads)
@@ -39,9 +39,9 @@ static void add_bar(const struct view *view, const struct concurrency *concurren
                                 ? heap_format("%zu thread%s", first, first == 1 ? "" : "s")
                                 : heap_format("%zu-%zu threads", first, last);
     CLEANUP(buffer_deinit) struct buffer bar = {0};
-    double part = (double)time / (double)GREATER(concurrency->total, 1);
-    size_t width = LESSER(BAR_WIDTH, view->width / 4);
-    for (size_t left = (size_t)(LESSER(part, 1) * (double)width + 0.5); left; left--)
+    double part = (double)time / (double)MAX(concurrency->total, 1);
+    size_t width = MIN(BAR_WIDTH, view->width / 4);
+    for (size_t left = (size_t)(MIN(part, 1) * (double)width + 0.5); left; left--)
         buffer_append_byte(&bar, '#');
     summary_add_line(view, first ? "" : "Running at once", "%-13s %6s%s%s", range,
                      number_share(time, concurrency->total).text, bar.size ? " " : "",
@@ -54,11 +54,11 @@ static void add_histogram(const struct view *view)
     concurrency_init(&concurrency, &view->input->profile, &view->input->filter);
     if (!concurrency.times.count)
         return;
-    size_t most = concurrency.times.count - 1;
-    size_t step = (most + MOST_BARS - 2) / (MOST_BARS - 1);
+    size_t max = concurrency.times.count - 1;
+    size_t step = (max + MAX_BARS - 2) / (MAX_BARS - 1);
     add_bar(view, &concurrency, 0, 0);
-    for (size_t first = 1; first <= most; first += step)
-        add_bar(view, &concurrency, first, LESSER(first + step - 1, most));
+    for (size_t first = 1; first <= max; first += step)
+        add_bar(view, &concurrency, first, MIN(first + step - 1, max));
 }
 
 void summary_waits_lines(const struct view *view)
@@ -93,10 +93,10 @@ static struct table findings_table(const struct view *view)
         wait_groups_of(waits->passed.items, waits->passed.count, wait_by_site);
     struct table table = wait_site_table(view);
     uint64_t active = waits->total.weight - waits->idle.weight;
-    uint64_t least = view->is_brief ? active / LEAST_FRACTION : 0;
-    for (size_t index = 0; index < LESSER(sites.rows.count, view->limit); index++) {
+    uint64_t min = view->is_brief ? active / MIN_FRACTION : 0;
+    for (size_t index = 0; index < MIN(sites.rows.count, view->limit); index++) {
         const struct wait_group *site = &sites.rows.items[index];
-        if (site->heaviest->idle || (index && site->sum.weight < least))
+        if (site->heaviest->idle || (index && site->sum.weight < min))
             break;
         wait_add_site(&table, waits, site);
     }

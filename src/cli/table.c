@@ -10,7 +10,7 @@
 
 enum {
     GAP = 2,
-    NARROWEST_SHRUNK = 20,
+    MIN_SHRUNK_WIDTH = 20,
 };
 
 enum cell_kind {
@@ -152,7 +152,7 @@ static void shrink(const struct table *table, struct column_layout *layout, size
         struct column_layout *widest = NULL;
         for (size_t column = 0; column < table->column_count; column++) {
             if (table->columns[column].shrinks &&
-                layout[column].width > (widest ? widest->width : NARROWEST_SHRUNK))
+                layout[column].width > (widest ? widest->width : MIN_SHRUNK_WIDTH))
                 widest = &layout[column];
         }
         if (!widest)
@@ -183,7 +183,7 @@ static struct column_layout *lay_out(const struct table *table, size_t rows, str
             continue;
         for (size_t row = 0; row <= rows; row++) {
             size_t width = text_width(visible_cell(table, row, column, scratch));
-            layout[column].width = GREATER(layout[column].width, width);
+            layout[column].width = MAX(layout[column].width, width);
         }
         for (size_t index = column; index < table->cells.count; index += table->column_count)
             layout[column].numeric |= table->cells.items[index].kind >= CELL_INTEGER;

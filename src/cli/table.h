@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/json.h"
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 enum table_format {
     TABLE_TEXT,

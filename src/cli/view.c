@@ -73,7 +73,7 @@ static void finish_json(const struct view *view, const struct table *table, size
         json_literal(&json, profile->metric == METRIC_WAIT ? "wait_seconds" : "cpu_seconds",
                      number_exact_seconds(profile->total.weight).text);
     }
-    json_integer(&json, "omitted", available - LESSER(available, view->limit));
+    json_integer(&json, "omitted", available - MIN(available, view->limit));
     table_append_json(table, "rows", &json);
     json_close(&json, '}');
 }

@@ -1,7 +1,7 @@
 /* The views of `stackout report`, and what they share. */
 #pragma once
 
-#include "analysis/call_counts.h"
+#include "analysis/calls/call_counts.h"
 #include "analysis/ranking.h"
 #include "cli/input.h"
 #include "cli/table.h"

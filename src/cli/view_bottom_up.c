@@ -4,9 +4,9 @@
 #include "cli/view.h"
 
 enum {
-    MOST_CHAINS = 3,
+    MAX_CHAINS = 3,
     /* A chain after the first is shown if it has this part of the function's own time. */
-    LEAST_CHAIN_FRACTION = 20,
+    MIN_CHAIN_FRACTION = 20,
 };
 
 static const struct table_column columns[] = {
@@ -56,8 +56,8 @@ static void add_chains(const struct view *view, struct table *table, const call_
 {
     size_t count;
     const struct call_path *chains = call_paths_of(all, row->number, &count);
-    for (size_t index = 0; index < LESSER(count, MOST_CHAINS); index++) {
-        if (index && chains[index].cost.weight < row->self.weight / LEAST_CHAIN_FRACTION)
+    for (size_t index = 0; index < MIN(count, MAX_CHAINS); index++) {
+        if (index && chains[index].cost.weight < row->self.weight / MIN_CHAIN_FRACTION)
             return;
         if (chains[index].count || chains[index].process)
             add_chain(view, table, &chains[index]);
@@ -72,7 +72,7 @@ struct error *view_bottom_up(const struct view *view)
         view->format == TABLE_TEXT ? call_graph_chains(profile) : (call_paths){0};
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
     table.hides_empty = true;
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         add_function(view, &table, &rows.items[index]);
         add_chains(view, &table, &chains, &rows.items[index]);
     }

@@ -4,7 +4,7 @@
 #include "cli/view.h"
 
 enum {
-    MOST_NEIGHBOURS_IN_TEXT = 10,
+    MAX_NEIGHBOURS_IN_TEXT = 10,
 };
 
 static const struct table_column columns[] = {
@@ -51,7 +51,7 @@ static void add_neighbours(const struct view *view, struct table *table,
     size_t count;
     const struct call_path *paths = call_paths_of(all, row->number, &count);
     bool brief = view->format == TABLE_TEXT && view->limit != SIZE_MAX;
-    size_t shown = brief ? LESSER(count, MOST_NEIGHBOURS_IN_TEXT) : count;
+    size_t shown = brief ? MIN(count, MAX_NEIGHBOURS_IN_TEXT) : count;
     for (size_t index = 0; index < shown; index++)
         add_row(view, table, row->function, relation, paths[index].steps[0], paths[index].cost);
     if (shown < count) {
@@ -106,7 +106,7 @@ struct error *view_callers(const struct view *view)
                                         ? call_graph_neighbours(profile, CALL_TO_ORIGINS)
                                         : (call_paths){0};
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         const struct function_row *row = &rows.items[index];
         if (index && view->format == TABLE_TEXT)
             table_add_note(&table, "");

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/call_graph.h"
-#include "analysis/call_times.h"
+#include "analysis/calls/call_times.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/number.h"
@@ -10,7 +10,7 @@
 #include "os/os.h"
 
 enum {
-    MOST_NEIGHBOURS_IN_TEXT = 8,
+    MAX_NEIGHBOURS_IN_TEXT = 8,
 };
 
 static const struct table_column columns[] = {
@@ -252,7 +252,7 @@ static void add_function(struct graph *graph, const struct node *node)
     struct time_range counted = calls->counted;
     add_optional(table, table_add_seconds, is_counted,
                  filter_overlap(&graph->view->input->filter, counted.from,
-                                counted.to - LESSER(counted.from, counted.to)));
+                                counted.to - MIN(counted.from, counted.to)));
     bool has_rate = calls->calls && node->time_while_counted &&
                     !(calls->flags & (CALL_OVERFLOWED | CALL_REFUSED | CALL_UNDERESTIMATED));
     uint64_t each = has_rate ? (node->time_while_counted + calls->calls / 2) / calls->calls : 0;
@@ -295,18 +295,18 @@ static void add_link(struct graph *graph, const struct node *node, const struct 
 static void add_links(struct graph *graph, const struct node *node, bool to_callers, size_t *at)
 {
     const struct view *view = graph->view;
-    size_t most =
-        view->format == TABLE_TEXT && view->limit != SIZE_MAX ? MOST_NEIGHBOURS_IN_TEXT : SIZE_MAX;
+    size_t max =
+        view->format == TABLE_TEXT && view->limit != SIZE_MAX ? MAX_NEIGHBOURS_IN_TEXT : SIZE_MAX;
     size_t count = 0;
     for (; *at < graph->links.count; ++*at) {
         const struct link *link = &graph->links.items[*at];
         if (link->near != node->number || link->leads_to_caller != to_callers)
             break;
-        if (count++ < most)
+        if (count++ < max)
             add_link(graph, node, link);
     }
-    if (count > most) {
-        AUTO_FREE char *note = heap_format("    and %s more", number_count(count - most).text);
+    if (count > max) {
+        AUTO_FREE char *note = heap_format("    and %s more", number_count(count - max).text);
         table_add_note(&graph->table, note);
     }
 }
@@ -342,7 +342,7 @@ static size_t add_functions(struct graph *graph, const struct input *input)
             array_push(&shown, *node);
     }
     array_sort(&shown, compare_nodes);
-    for (size_t index = 0; index < LESSER(shown.count, graph->view->limit); index++) {
+    for (size_t index = 0; index < MIN(shown.count, graph->view->limit); index++) {
         const struct node *node = &shown.items[index];
         if (index && graph->view->format == TABLE_TEXT)
             table_add_note(&graph->table, "");

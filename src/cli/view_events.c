@@ -121,7 +121,7 @@ static void write_json(const struct view *view, const struct table *table, size_
     json_string(&json, "view", view->name);
     json_string(&json, "damage", view->input->tally.recording.damage);
     summary_events_facts(&(struct facts){.json = &json}, view);
-    json_integer(&json, "omitted", available - LESSER(available, view->limit));
+    json_integer(&json, "omitted", available - MIN(available, view->limit));
     table_append_json(table, "rows", &json);
     json_close(&json, '}');
 }
@@ -137,7 +137,7 @@ struct error *view_events(const struct view *view)
     AUTO_ARRAY table_columns columns = list_columns(&input->tally.events, &overall, &table.storage);
     table.columns = columns.items;
     table.column_count = columns.count;
-    for (size_t index = 0; index < LESSER(counts.rows.count, view->limit); index++)
+    for (size_t index = 0; index < MIN(counts.rows.count, view->limit); index++)
         add_row(view, &table, &counts.rows.items[index]);
     if (view->format == TABLE_TEXT)
         write_text(view, &table, counts.rows.count, &overall);

@@ -130,7 +130,7 @@ static struct table total_table(const struct view *view, const struct traffic *t
                                                 {"peer", "Peer", true}};
     struct table table =
         totals == &traffic->devices ? VIEW_TABLE(view, devices) : VIEW_TABLE(view, peers);
-    for (size_t index = 0; index < LESSER(totals->rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(totals->rows.count, view->limit); index++) {
         wait_add_sum(&table, &totals->rows.items[index].sum, traffic->waited);
         table_add_text(&table, totals->rows.items[index].name);
     }
@@ -142,7 +142,7 @@ static void append_rows(const struct view *view, const struct traffic *traffic,
 {
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
     table.hides_empty = true;
-    for (size_t index = 0; index < LESSER(count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(count, view->limit); index++) {
         add_row(&table, &view->input->waits, traffic, &rows[index]);
         wait_note_callers(&table, &view->input->waits, &rows[index], "in ", true);
     }
@@ -216,7 +216,7 @@ static void write_json(const struct view *view, const struct traffic *traffic,
     write_count(&json, view, "disk_writes", traffic->writes.samples);
     write_count(&json, view, "disk_write_bytes", traffic->writes.bytes);
     json_open(&json, "rows", '[');
-    for (size_t index = 0; index < LESSER(count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(count, view->limit); index++) {
         json_open(&json, NULL, '{');
         table_append_json_cells(table, index, &json);
         wait_json_stacks(&json, "stacks", &view->input->waits, row_at(traffic, index));
@@ -240,7 +240,7 @@ struct error *view_io(const struct view *view)
     }
     size_t count = traffic.waits.rows.count + traffic.requests.rows.count;
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
-    for (size_t index = 0; index < LESSER(count, view->limit); index++)
+    for (size_t index = 0; index < MIN(count, view->limit); index++)
         add_row(&table, &view->input->waits, &traffic, row_at(&traffic, index));
     if (view->format == TABLE_CSV)
         table_append_csv(&table, view->text);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/view.h"
-#include "symbol/pe/store_path.h"
+#include "symbol/pe/store/store_path.h"
 
 struct error *view_modules(const struct view *view)
 {
@@ -15,7 +15,7 @@ struct error *view_modules(const struct view *view)
     };
     AUTO_ARRAY module_rows rows = ranking_of_modules(&view->input->profile);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         const struct module_row *row = &rows.items[index];
         view_add_cost(view, &table, row->self);
         view_add_cost(view, &table, row->total);
@@ -48,7 +48,7 @@ struct error *view_lines(const struct view *view)
     };
     AUTO_ARRAY line_rows rows = ranking_of_lines(&view->input->profile);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         const struct line_row *row = &rows.items[index];
         AUTO_FREE char *place = short_place(row);
         view_add_cost(view, &table, row->self);

@@ -1,7 +1,7 @@
 /* Each lock that was waited for, with those who waited and those who held it. */
 #include <inttypes.h>
 
-#include "analysis/wait_chains.h"
+#include "analysis/waits/wait_chains.h"
 #include "cli/number.h"
 #include "cli/wait_parts.h"
 
@@ -161,7 +161,7 @@ static void write_json(const struct view *view, const struct table *table,
     struct json json = {.text = view->text};
     wait_json_begin(&json, view, locks->waited.rows.count);
     json_open(&json, "rows", '[');
-    for (size_t index = 0; index < LESSER(locks->waited.rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(locks->waited.rows.count, view->limit); index++) {
         json_open(&json, NULL, '{');
         table_append_json_cells(table, index, &json);
         wait_json_stacks(&json, "waiters", &view->input->waits, &locks->waited.rows.items[index]);
@@ -199,7 +199,7 @@ struct error *view_locks(const struct view *view)
     locks_init(&locks, waits);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
     table.hides_empty = true;
-    for (size_t index = 0; index < LESSER(locks.waited.rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(locks.waited.rows.count, view->limit); index++) {
         const struct wait_group *lock = &locks.waited.rows.items[index];
         add_lock(&table, waits, lock, holders_of(&locks, lock));
         if (view->format != TABLE_TEXT)

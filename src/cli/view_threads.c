@@ -1,5 +1,5 @@
 /* Time by thread: on a CPU, and in a recording of waits also off it. */
-#include "analysis/thread_states.h"
+#include "analysis/waits/thread_states.h"
 #include "cli/view.h"
 
 /* clang-format off */
@@ -34,7 +34,7 @@ static void show_states(const struct view *view)
     };
     AUTO_ARRAY thread_states_rows rows = thread_states_of(&view->input->waits);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         struct states states = rows.items[index].states;
         view_add_cost(view, &table, rows.items[index].sampled);
         table_add_seconds(&table, states.running);
@@ -74,7 +74,7 @@ struct error *view_threads(const struct view *view)
     AUTO_ARRAY thread_rows rows = ranking_of_threads(&view->input->profile);
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
     table.hides_empty = true;
-    for (size_t index = 0; index < LESSER(rows.count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(rows.count, view->limit); index++) {
         view_add_cost(view, &table, rows.items[index].cost);
         add_counted(&table, view, &rows.items[index]);
         add_thread(&table, rows.items[index].thread);

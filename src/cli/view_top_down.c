@@ -3,7 +3,7 @@
 
 enum {
     /* Deeper rows give their depth as a number, or the text would grow with its square. */
-    WIDEST_INDENT = 40,
+    MAX_INDENT = 40,
 };
 
 static const struct table_column columns[] = {
@@ -21,9 +21,9 @@ static const struct table_column columns[] = {
 static char *indented(const char *name, bool inlined, uint32_t depth, uint32_t step)
 {
     const char *mark = inlined ? " (inlined)" : "";
-    if (depth * step <= WIDEST_INDENT)
+    if (depth * step <= MAX_INDENT)
         return heap_format("%*s%s%s", (int)(depth * step), "", name, mark);
-    return heap_format("%*s[%u] %s%s", WIDEST_INDENT, "", (unsigned)depth, name, mark);
+    return heap_format("%*s[%u] %s%s", MAX_INDENT, "", (unsigned)depth, name, mark);
 }
 
 static void add_cost(const struct view *view, struct table *table, const struct call_tree *tree,
@@ -63,11 +63,11 @@ struct table view_tree_table(const struct view *view, const struct call_tree *tr
     AUTO_ARRAY call_rows rows = call_tree_costliest(tree, limit);
     uint32_t deepest = 0;
     array_each (row, &rows)
-        deepest = GREATER(deepest, row->depth);
+        deepest = MAX(deepest, row->depth);
     struct table table = VIEW_TABLE(view, columns);
     table.hides_empty = true;
     array_each (row, &rows)
-        add_row(view, &table, tree, row, deepest > WIDEST_INDENT / 3 ? 1 : 2);
+        add_row(view, &table, tree, row, deepest > MAX_INDENT / 3 ? 1 : 2);
     return table;
 }
 

@@ -1,5 +1,5 @@
 /* Where threads waited: by function, as a tree, and along the chains of those who woke them. */
-#include "analysis/wait_chains.h"
+#include "analysis/waits/wait_chains.h"
 #include "cli/number.h"
 #include "cli/wait_parts.h"
 
@@ -9,7 +9,7 @@ enum {
     /* and for this many rows one chain and one idle row. */
     ROWS_PER_EXTRA = 2,
     /* Brief text leaves out what has less than this part of the time, but for its first rows. */
-    LEAST_FRACTION = 200,
+    MIN_FRACTION = 200,
     FIRST_ROWS = 5,
 };
 
@@ -32,19 +32,19 @@ static size_t extra_limit(const struct view *view)
     return view->limit / ROWS_PER_EXTRA + view->limit % ROWS_PER_EXTRA;
 }
 
-static uint64_t least_weight(const struct view *view)
+static uint64_t min_weight(const struct view *view)
 {
     const struct waits *waits = &view->input->waits;
-    return view->is_brief ? (waits->total.weight - waits->idle.weight) / LEAST_FRACTION : 0;
+    return view->is_brief ? (waits->total.weight - waits->idle.weight) / MIN_FRACTION : 0;
 }
 
 static void append_sites(const struct view *view, const struct wait_group *sites, size_t count,
                          size_t limit)
 {
     CLEANUP(table_deinit) struct table table = wait_site_table(view);
-    for (size_t index = 0; index < LESSER(count, limit); index++) {
+    for (size_t index = 0; index < MIN(count, limit); index++) {
         wait_add_site(&table, &view->input->waits, &sites[index]);
-        if (!sites[index].heaviest->idle && sites[index].sum.weight >= least_weight(view))
+        if (!sites[index].heaviest->idle && sites[index].sum.weight >= min_weight(view))
             wait_note_callers(&table, &view->input->waits, &sites[index], "", false);
     }
     table_append_text(&table, view->text);
@@ -84,8 +84,8 @@ static void append_chains(const struct view *view, const wait_chains *chains)
         {NULL, "Share", false}, {NULL, "Wait time", false}, {NULL, "A thread", true}};
     CLEANUP(table_deinit) struct table table = VIEW_TABLE(view, columns);
     size_t shown = 0;
-    for (; shown < LESSER(chains->count, extra_limit(view)) &&
-           chains->items[shown].weight >= least_weight(view);
+    for (; shown < MIN(chains->count, extra_limit(view)) &&
+           chains->items[shown].weight >= min_weight(view);
          shown++)
         add_chain(&table, &view->input->waits, &chains->items[shown]);
     if (!shown)
@@ -99,7 +99,7 @@ static void append_tree(const struct view *view, const struct call_tree *tree)
 {
     size_t large = 0;
     for (size_t call = 1; call < tree->calls.count; call++)
-        large += tree->calls.items[call].total.weight >= least_weight(view);
+        large += tree->calls.items[call].total.weight >= min_weight(view);
     size_t limit = view->limit < large / CALLS_PER_ROW ? view->limit * CALLS_PER_ROW : large;
     CLEANUP(table_deinit) struct table table = view_tree_table(view, tree, limit);
     buffer_append_text(view->text, "\nTop-down\n\n");
@@ -117,10 +117,10 @@ static void write_text(const struct view *view, const struct findings *findings)
                   number_seconds(waits->idle.weight).text);
     if (findings->active) {
         buffer_append_byte(view->text, '\n');
-        size_t large = LESSER(FIRST_ROWS, findings->active);
-        while (large < findings->active && sites[large].sum.weight >= least_weight(view))
+        size_t large = MIN(FIRST_ROWS, findings->active);
+        while (large < findings->active && sites[large].sum.weight >= min_weight(view))
             large++;
-        append_sites(view, sites, findings->active, LESSER(large, view->limit));
+        append_sites(view, sites, findings->active, MIN(large, view->limit));
         append_chains(view, &findings->chains);
         append_tree(view, &findings->tree);
     }
@@ -146,7 +146,7 @@ static void write_chains(struct json *json, const struct view *view, const wait_
 {
     const struct waits *waits = &view->input->waits;
     json_open(json, "chains", '[');
-    for (size_t index = 0; index < LESSER(chains->count, view->limit); index++) {
+    for (size_t index = 0; index < MIN(chains->count, view->limit); index++) {
         const struct wait_chain *chain = &chains->items[index];
         json_open(json, NULL, '{');
         wait_json_seconds(json, "seconds", chain->weight);
@@ -206,7 +206,7 @@ struct error *view_waits(const struct view *view)
         return NULL;
     }
     CLEANUP(table_deinit) struct table rows = wait_site_table(view);
-    for (size_t index = 0; index < LESSER(findings.sites.rows.count, view->limit); index++)
+    for (size_t index = 0; index < MIN(findings.sites.rows.count, view->limit); index++)
         wait_add_site(&rows, waits, &findings.sites.rows.items[index]);
     if (view->format == TABLE_CSV)
         table_append_csv(&rows, view->text);

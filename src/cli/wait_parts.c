@@ -1,15 +1,15 @@
 #include "cli/wait_parts.h"
 
-#include "analysis/wait_rules.h"
+#include "analysis/waits/wait_rules.h"
 #include "cli/number.h"
-#include "symbol/pe/store_path.h"
+#include "symbol/pe/store/store_path.h"
 
 enum {
-    MOST_CALLERS = 4,
-    MOST_STEPS = 1024, /* through recursion and a language's own library */
-    MOST_NOTES = 3,
+    MAX_CALLERS = 4,
+    MAX_STEPS = 1024, /* through recursion and a language's own library */
+    MAX_NOTES = 3,
     /* A note after the first is shown if it has this part of its row's time. */
-    LEAST_NOTE_FRACTION = 20,
+    MIN_NOTE_FRACTION = 20,
 };
 
 void wait_add_sum(struct table *table, const struct wait_sum *sum, uint64_t whole)
@@ -17,7 +17,7 @@ void wait_add_sum(struct table *table, const struct wait_sum *sum, uint64_t whol
     table_add_share(table, sum->weight, whole);
     table_add_seconds(table, sum->weight);
     if (sum->count > 0) {
-        table_add_count(table, GREATER((uint64_t)LESSER(sum->count + 0.5, (double)INT64_MAX), 1));
+        table_add_count(table, MAX((uint64_t)MIN(sum->count + 0.5, (double)INT64_MAX), 1));
         table_add_duration(table, sum->longest);
     } else {
         table_add_text(table, NULL);
@@ -74,7 +74,7 @@ void wait_append_callers(struct buffer *text, const struct waits *waits,
         return;
     size_t shown = 0;
     uint32_t call = place->call;
-    for (size_t step = 0; calls[call].parent && step < MOST_STEPS; step++) {
+    for (size_t step = 0; calls[call].parent && step < MAX_STEPS; step++) {
         uint32_t callee = calls[call].function;
         call = calls[call].parent;
         const struct function *caller = waits_function(waits, calls[call].function);
@@ -82,15 +82,15 @@ void wait_append_callers(struct buffer *text, const struct waits *waits,
             (caller->module->name && wait_rule_is_plumbing(caller)))
             continue;
         buffer_format(text, "%s<- %s", shown || with_function ? " " : "",
-                      shown < MOST_CALLERS ? caller->name : "...");
-        if (++shown > MOST_CALLERS)
+                      shown < MAX_CALLERS ? caller->name : "...");
+        if (++shown > MAX_CALLERS)
             return;
     }
 }
 
 bool wait_deserves_note(size_t index, uint64_t weight, uint64_t whole)
 {
-    return !index || (index < MOST_NOTES && weight >= whole / LEAST_NOTE_FRACTION);
+    return !index || (index < MAX_NOTES && weight >= whole / MIN_NOTE_FRACTION);
 }
 
 void wait_note_callers(struct table *table, const struct waits *waits,
@@ -154,7 +154,7 @@ void wait_json_begin(struct json *json, const struct view *view, size_t availabl
     json_integer(json, "samples", waits->total.samples);
     wait_json_seconds(json, "wait_seconds", waits->total.weight);
     wait_json_seconds(json, "idle_seconds", waits->idle.weight);
-    json_integer(json, "omitted", available - LESSER(available, view->limit));
+    json_integer(json, "omitted", available - MIN(available, view->limit));
 }
 
 char *wait_describe_kinds(const struct waits *waits)

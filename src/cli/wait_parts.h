@@ -1,7 +1,7 @@
 /* What the views of waits share: their columns, stacks and phrases. */
 #pragma once
 
-#include "analysis/wait_groups.h"
+#include "analysis/waits/wait_groups.h"
 #include "cli/view.h"
 
 /* The four columns that wait_add_sum fills. */

@@ -5,16 +5,16 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "os/descriptor_linux.h"
-#include "process/proc_linux.h"
+#include "os/linux/descriptor.h"
+#include "process/linux/proc.h"
 #include "symbol/elf/elf_symbols.h"
 #include "symbol/nameless.h"
 #include "unwind/elf/elf_walker.h"
 #include "unwind/tableless.h"
 
 enum {
-    LARGEST_VDSO = 1 << 20,
-    MOST_IDLE_SWEEPS = 2, /* so that a binary outlasts the restart of its service */
+    MAX_VDSO = 1 << 20,
+    MAX_IDLE_SWEEPS = 2, /* so that a binary outlasts the restart of its service */
 };
 
 struct binary {
@@ -114,7 +114,7 @@ static struct error *open_elf(const struct binaries *binaries, int fd, const cha
 /* Copies a vDSO out of a process, into a file that the caller closes. */
 static struct error *copy_vdso(uint32_t tid, uint64_t address, uint64_t size, int *fd)
 {
-    size = LESSER(size, LARGEST_VDSO);
+    size = MIN(size, MAX_VDSO);
     AUTO_FREE void *image = heap_allocate(1, size);
     AUTO_CLOSE int memory = open(proc_path(tid, "mem").text, O_RDONLY | O_CLOEXEC);
     ssize_t read = memory < 0 ? -1 : pread(memory, image, size, (off_t)address);
@@ -239,7 +239,7 @@ void binaries_sweep(struct binaries *binaries, uint64_t oldest_open_file, struct
     binaries->by_identity.count = 0;
     for (size_t index = 0; index < old.entries.count; index++) {
         struct binary *binary = binaries->by_identity.items[index];
-        if (!binary || (binary->idle_sweeps++ >= MOST_IDLE_SWEEPS &&
+        if (!binary || (binary->idle_sweeps++ >= MAX_IDLE_SWEEPS &&
                         binary->entry.next_file <= oldest_open_file)) {
             binary_destroy(binary);
             continue;

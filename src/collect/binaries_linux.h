@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "collect/modules.h"
 #include "process/address_space.h"
-#include "process/mapped_file_linux.h"
+#include "process/linux/mapped_file.h"
 #include "symbol/search.h"
 
 /* Start from `{.search = ...}`, which it borrows. */

@@ -11,16 +11,16 @@
 #define LEISURELY_FLUSH_INTERVAL (750 * MILLISECOND)
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 #define NAMING_WAIT (5 * MILLISECOND)
-#define SHORTEST_REVIEW_INTERVAL (100 * MILLISECOND)
-#define LONGEST_REVIEW_INTERVAL SECOND
+#define MIN_RESCAN_INTERVAL (100 * MILLISECOND)
+#define MAX_RESCAN_INTERVAL SECOND
 /* What the leanest engine takes with its smallest buffers, and the kernel's symbols. */
-#define LEAST_MEMORY (6 * MEGABYTE)
+#define MIN_MEMORY (6 * MEGABYTE)
 
 enum {
-    MOST_SYSTEM_WARNINGS = 10, /* each process and binary of a machine could have its own */
-    MOST_LOGGED_PERIODS = 100,
-    REVIEW_COST_RATIO = 200, /* reviews take at most this part of the time, within those bounds */
-    LEISURELY_REVIEW_COST_RATIO = 5000,
+    MAX_SYSTEM_WARNINGS = 10, /* each process and binary of a machine could have its own */
+    MAX_LOGGED_PERIODS = 100,
+    RESCAN_COST_RATIO = 200, /* reviews take at most this part of the time, within those bounds */
+    LEISURELY_RESCAN_COST_RATIO = 5000,
 };
 
 struct run_header collection_header(const struct collection *self, uint64_t time)
@@ -39,7 +39,7 @@ struct run_header collection_header(const struct collection *self, uint64_t time
     };
 }
 
-static void review(struct collection *self)
+static void rescan(struct collection *self)
 {
     /* Without descriptors, every process would seem to have exited. */
     self->shortage = self->shortage ?: file_limit_check();
@@ -49,9 +49,9 @@ static void review(struct collection *self)
     id_list *members = &self->members;
     members->count = 0;
     AUTO_ARRAY id_list living = {0};
-    tracker_review(self->tracker, members, &living);
-    (self->journal.origin ? runtimes_review : runtimes_prepare)(self->runtimes, members);
-    calls_review(self->calls, members);
+    tracker_rescan(self->tracker, members, &living);
+    (self->output.origin ? runtimes_rescan : runtimes_prepare)(self->runtimes, members);
+    calls_rescan(self->calls, members);
     self->source->adapt(self->source, &living, sampler_stack_size(&self->sampler));
     self->status.process_count = members->count;
     if (members->count) {
@@ -59,34 +59,33 @@ static void review(struct collection *self)
         self->last_member_seen = self->status.elapsed;
     }
     uint64_t interval = (os_monotonic_time() - began) *
-                        (self->options->rotation ? LEISURELY_REVIEW_COST_RATIO : REVIEW_COST_RATIO);
-    interval = GREATER(interval, SHORTEST_REVIEW_INTERVAL);
-    self->next_review = self->status.elapsed + LESSER(interval, LONGEST_REVIEW_INTERVAL);
+                        (self->options->rotation ? LEISURELY_RESCAN_COST_RATIO : RESCAN_COST_RATIO);
+    interval = MAX(interval, MIN_RESCAN_INTERVAL);
+    self->next_rescan = self->status.elapsed + MIN(interval, MAX_RESCAN_INTERVAL);
 }
 
-void collection_measure_share(struct collection *self)
+void collection_measure_steal_throttle(struct collection *self)
 {
-    struct machine_share now = share_meter_read(self->meter, &self->members);
-    self->share = share_gate_pass(&self->gate, now, self->status.is_paused);
+    struct steal_throttle now = steal_throttle_meter_read(self->meter, &self->members);
+    self->share = steal_throttle_gate_pass(&self->gate, now, self->status.is_paused);
 }
 
 uint64_t collection_period(const struct collection *self)
 {
-    return GREATER(GREATER(self->governor.period, self->status.period),
-                   self->source->slowed_period);
+    return MAX(MAX(self->governor.period, self->status.period), self->source->slowed_period);
 }
 
 uint64_t collection_sampled_until(const struct collection *self, uint64_t now)
 {
     const struct event_source *source = self->source;
-    return source->keeps_deadline && source->deadline ? LESSER(now, source->deadline) : now;
+    return source->keeps_deadline && source->deadline ? MIN(now, source->deadline) : now;
 }
 
 static void read_clock(struct collection *self)
 {
     uint64_t now = collection_sampled_until(self, os_monotonic_time());
-    self->status.elapsed = now - self->journal.origin;
-    self->status.paused = pauses_before(&self->journal.pauses, now);
+    self->status.elapsed = now - self->output.origin;
+    self->status.paused = pauses_before(&self->output.pauses, now);
 }
 
 static void tell_engine_of_pause(struct collection *self)
@@ -100,14 +99,14 @@ static void set_paused(struct collection *self, bool is_paused)
 {
     if (self->status.is_paused == is_paused)
         return;
-    collection_measure_share(self);
+    collection_measure_steal_throttle(self);
     collection_read_cpu_time(self);
     self->status.is_paused = is_paused;
     if (!is_paused)
-        journal_resume(&self->journal, os_monotonic_time());
+        recording_output_resume(&self->output, os_monotonic_time());
     tell_engine_of_pause(self);
     if (is_paused)
-        journal_pause(&self->journal, os_monotonic_time());
+        recording_output_pause(&self->output, os_monotonic_time());
 }
 
 static void take_orders(struct collection *self)
@@ -120,7 +119,7 @@ static void take_orders(struct collection *self)
         if (order == COLLECT_PAUSE || order == COLLECT_RESUME)
             set_paused(self, order == COLLECT_PAUSE);
         if (order == COLLECT_MARK)
-            log_info(&self->journal.log, "mark %u, %.3f s after the start", ++self->mark_count,
+            log_info(&self->output.log, "mark %u, %.3f s after the start", ++self->mark_count,
                      (double)self->status.elapsed / SECOND);
         self->is_told_to_stop = order == COLLECT_STOP;
         read_clock(self);
@@ -149,16 +148,15 @@ static void govern(struct collection *self)
     /* What the old timers cost says nothing of the new period. */
     if (self->source->is_changing_period && self->source->is_changing_period(self->source)) {
         self->governor.last = now;
-        self->next_review = 0;
+        self->next_rescan = 0;
         return;
     }
     uint64_t period = governor_judge(&self->governor, now);
     if (!period)
         return;
     self->source->set_period(self->source, period);
-    if (self->period_changes++ < MOST_LOGGED_PERIODS)
-        log_format(&self->journal.log,
-                   self->period_changes > 1 ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+    if (self->period_changes++ < MAX_LOGGED_PERIODS)
+        log_format(&self->output.log, self->period_changes > 1 ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
                    "sampling cost %.2g%%, so --max-overhead sets the rate to %.0f Hz",
                    100 * self->governor.overhead, (double)SECOND / (double)period);
 }
@@ -166,7 +164,7 @@ static void govern(struct collection *self)
 static void prepare_governor(struct collection *self)
 {
     if (self->options->max_overhead && !self->source->set_period)
-        log_warning(&self->journal.log,
+        log_warning(&self->output.log,
                     "--max-overhead has no effect on the %s engine, whose rate is fixed; lower -F",
                     self->status.engine);
     else
@@ -185,32 +183,32 @@ static struct error *start(struct collection *self)
 {
     bool counts_calls = self->options->analysis == ANALYSIS_CALLS;
     TRY(counts_calls ? calls_check(self->target) : NULL);
-    TRY(collection_check_room(self, LEAST_MEMORY));
-    self->meter = share_meter_create(self->target);
+    TRY(collection_check_room(self, MIN_MEMORY));
+    self->meter = steal_throttle_meter_create(self->target);
     TRY(collection_open_engine(self));
     os_trim_memory();
     prepare_governor(self);
-    TRY(namer_create(&self->journal, &self->namer));
+    TRY(symbolizer_create(&self->output, &self->symbolizer));
     self->tracker = tracker_create(self->target, self->source, &self->modules, &self->search);
     self->runtimes =
-        runtimes_create(tracker_locator(self->tracker), &self->journal, self->target, self->source);
-    sampler_init(&self->sampler, runtimes_locator(self->runtimes), &self->modules, self->namer,
+        runtimes_create(tracker_locator(self->tracker), &self->output, self->target, self->source);
+    sampler_init(&self->sampler, runtimes_locator(self->runtimes), &self->modules, self->symbolizer,
                  self->options->limits, self->status.period);
     self->sampler.cpu_check = &self->cpu_check;
     TRY(tracker_attach(self->tracker));
     TRY(collection_check_room(self, 0));
-    review(self);
+    rescan(self);
     TRY(counts_calls ? prepare_calls(self) : NULL);
     TRY(self->options->rotation
             ? rotation_start(self)
-            : journal_begin(&self->journal, self->options->path, self->options->replace,
-                            collection_header(self, 0)));
+            : recording_output_begin(&self->output, self->options->path, self->options->replace,
+                                     collection_header(self, 0)));
     self->status.is_paused = self->options->starts_paused;
     if (self->status.is_paused)
-        journal_pause(&self->journal, self->journal.origin);
-    collection_measure_share(self);
+        recording_output_pause(&self->output, self->output.origin);
+    collection_measure_steal_throttle(self);
     if (self->options->duration)
-        self->source->deadline = self->journal.origin + self->options->duration;
+        self->source->deadline = self->output.origin + self->options->duration;
     struct error *error = tracker_start(self->tracker);
     if (error)
         return error_wrap(error, "cannot sample %s", self->target->description);
@@ -219,10 +217,10 @@ static struct error *start(struct collection *self)
     calls_start(self->calls);
     collection_read_cpu_time(self);
     TRY(target_release(self->target));
-    log_info(&self->journal.log, "attached to %s with the %s engine; processes: %zu",
+    log_info(&self->output.log, "attached to %s with the %s engine; processes: %zu",
              self->target->description, self->status.engine, self->status.process_count);
     if (self->target->notice)
-        log_warning(&self->journal.log, "%s", self->target->notice);
+        log_warning(&self->output.log, "%s", self->target->notice);
     self->observer->on_start(self->observer, &self->status);
     return NULL;
 }
@@ -235,9 +233,9 @@ static void poll_source(struct collection *self, uint64_t timeout)
                        self->options->rotation ? &self->rotation.sink
                                                : calls_sink(self->calls, &self->sampler));
     self->polling_time += self->governor.limit ? os_thread_cpu_time() - cpu_time : 0;
-    calls_tend(self->calls, began);
-    self->is_urgent = runtimes_tend(self->runtimes);
-    namer_wake(self->namer);
+    calls_poll(self->calls, began);
+    self->is_urgent = runtimes_poll(self->runtimes);
+    symbolizer_wake(self->symbolizer);
     self->status.sample_count = self->sampler.sample_count;
     rate_meter_add(&self->rate_meter, self->sampler.cpu_time - self->status.cpu_time,
                    collection_period(self));
@@ -263,7 +261,7 @@ struct run_progress collection_progress(const struct collection *self, uint64_t 
 {
     struct switch_gaps gaps = {self->gaps.count - self->earlier_gaps.count,
                                self->gaps.thread_time - self->earlier_gaps.thread_time};
-    return (struct run_progress){journal_time(&self->journal, time),
+    return (struct run_progress){recording_output_time(&self->output, time),
                                  self->status.lost_samples - self->lost_earlier +
                                      self->rotation.lost_samples,
                                  self->share,
@@ -275,11 +273,10 @@ struct run_progress collection_progress(const struct collection *self, uint64_t 
 
 static struct error *flush(struct collection *self, bool last)
 {
-    struct journal *journal = &self->journal;
-    struct run_progress progress =
-        collection_progress(self, journal->origin + self->status.elapsed);
-    self->rotation.flushed = journal_flush(journal, &journal->file, &progress, last);
-    return self->options->rotation ? NULL : journal_check(journal);
+    struct recording_output *output = &self->output;
+    struct run_progress progress = collection_progress(self, output->origin + self->status.elapsed);
+    self->rotation.flushed = recording_output_flush(output, &output->file, &progress, last);
+    return self->options->rotation ? NULL : recording_output_check(output);
 }
 
 static uint64_t poll_interval(const struct collection *self)
@@ -298,24 +295,24 @@ static struct error *sample_until_ending(struct collection *self)
     uint64_t next_flush = FLUSH_INTERVAL;
     while (!(self->ending = collection_find_ending(self))) {
         uint64_t began = os_monotonic_time();
-        uint64_t timeout = LESSER(poll_interval(self), duration - self->status.elapsed);
+        uint64_t timeout = MIN(poll_interval(self), duration - self->status.elapsed);
         uint64_t due = collection_cpu_time_due(self);
-        poll_source(self, LESSER(timeout, due - LESSER(due, began)));
+        poll_source(self, MIN(timeout, due - MIN(due, began)));
         collection_poll_cpu_time(self, began);
         read_clock(self);
         take_orders(self);
         allow_suspension(self);
         govern(self);
         if (self->options->rotation)
-            rotation_tend(self);
-        if (self->status.elapsed >= self->next_review)
-            review(self);
-        if (self->status.elapsed >= next_flush || journal_is_filling(&self->journal)) {
+            rotation_poll(self);
+        if (self->status.elapsed >= self->next_rescan)
+            rescan(self);
+        if (self->status.elapsed >= next_flush || recording_output_is_filling(&self->output)) {
             next_flush = self->status.elapsed +
                          (self->options->rotation ? LEISURELY_FLUSH_INTERVAL : FLUSH_INTERVAL);
-            namer_ask_again(self->namer);
-            namer_wait(self->namer, NAMING_WAIT);
-            collection_measure_share(self);
+            symbolizer_retry_pending(self->symbolizer);
+            symbolizer_wait(self->symbolizer, NAMING_WAIT);
+            collection_measure_steal_throttle(self);
             TRY(flush(self, false));
             self->observer->on_progress(self->observer, &self->status);
         }
@@ -327,17 +324,18 @@ static struct error *sample_until_ending(struct collection *self)
 static struct error *finish_file(struct collection *self)
 {
     self->status.is_naming = true;
-    namer_hurry(self->namer);
+    symbolizer_raise_priority(self->symbolizer);
     tracker_finish(self->tracker);
     runtimes_finish(self->runtimes);
-    namer_ask_again(self->namer);
-    for (uint64_t wait = POLL_INTERVAL; !namer_wait(self->namer, wait); wait = FLUSH_INTERVAL) {
+    symbolizer_retry_pending(self->symbolizer);
+    for (uint64_t wait = POLL_INTERVAL; !symbolizer_wait(self->symbolizer, wait);
+         wait = FLUSH_INTERVAL) {
         TRY(flush(self, false));
         os_stop_requests_release();
         self->observer->on_progress(self->observer, &self->status);
     }
-    namer_ask_again(self->namer);
-    while (!namer_wait(self->namer, FLUSH_INTERVAL))
+    symbolizer_retry_pending(self->symbolizer);
+    while (!symbolizer_wait(self->symbolizer, FLUSH_INTERVAL))
         continue;
     return flush(self, true);
 }
@@ -356,7 +354,7 @@ static struct error *run(struct collection *self)
 {
     struct error *error = start(self);
     if (error) {
-        journal_discard(&self->journal);
+        recording_output_discard(&self->output);
         return error;
     }
     error = sample_until_ending(self);
@@ -366,14 +364,14 @@ static struct error *run(struct collection *self)
     if (error)
         return error;
     read_clock(self);
-    collection_measure_share(self);
+    collection_measure_steal_throttle(self);
     drain_source(self);
     if (self->options->rotation)
         rotation_catch_up(self);
     collection_end_cpu_time(self, UINT64_MAX);
     if (self->status.is_paused)
-        journal_resume(&self->journal, self->journal.origin + self->status.elapsed);
-    journal_end_limit(&self->journal);
+        recording_output_resume(&self->output, self->output.origin + self->status.elapsed);
+    recording_output_end_limit(&self->output);
     collection_note_ending(self);
     struct error *shortfall = collection_explain_shortfall(self);
     close_engine(self);
@@ -395,22 +393,22 @@ struct error *collect_run(struct target *target, const struct collect_options *o
                               .system = os_description(),
                               .memory = memory_gauge_open()};
     struct work_queue *disk = work_queue_create();
-    journal_init(&self.journal, &observer->console, disk);
-    self.journal.most_warnings = target_is_system(target) ? MOST_SYSTEM_WARNINGS : 0;
-    self.journal.most_bytes = options->max_size;
-    self.modules.journal = &self.journal;
+    recording_output_init(&self.output, &observer->console, disk);
+    self.output.max_warnings = target_is_system(target) ? MAX_SYSTEM_WARNINGS : 0;
+    self.output.max_bytes = options->max_size;
+    self.modules.output = &self.output;
     self.search = options->search;
-    self.search.log = &self.journal.log;
+    self.search.log = &self.output.log;
     self.source_options = (struct source_options){.target = target,
                                                   .max_stack = options->limits.max_stack,
-                                                  .log = &self.journal.log,
+                                                  .log = &self.output.log,
                                                   .events = options->events,
                                                   .event_count = options->event_count,
                                                   .analysis = options->analysis};
     os_raise_limits();
     os_thread_set_urgent(os_thread_id(), true);
     os_stop_requests_catch();
-    struct cleaner *cleaner = cleaner_start(&self.journal.log);
+    struct cleaner *cleaner = cleaner_start(&self.output.log);
 
     struct error *error = run(&self);
 
@@ -420,12 +418,12 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     calls_destroy(self.calls);
     if (options->rotation)
         rotation_finish(&self);
-    namer_destroy(self.namer);
+    symbolizer_destroy(self.symbolizer);
     sampler_deinit(&self.sampler);
     runtimes_destroy(self.runtimes);
     tracker_destroy(self.tracker);
     cleaner_dismiss(cleaner);
-    share_meter_destroy(self.meter);
+    steal_throttle_meter_destroy(self.meter);
     cpu_check_deinit(&self.cpu_check);
     cpu_usage_meter_deinit(&self.cpu_meter);
     array_deinit(&self.members);
@@ -433,12 +431,12 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     memory_gauge_close(self.memory);
     error_free(self.shortage);
     work_queue_wait(disk);
-    struct error *unwritten = journal_check(&self.journal);
+    struct error *unwritten = recording_output_check(&self.output);
     if (unwritten) {
         error_free(error);
         error = unwritten;
     }
-    journal_deinit(&self.journal);
+    recording_output_deinit(&self.output);
     work_queue_destroy(disk);
     free(self.host);
     free(self.system);

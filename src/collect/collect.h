@@ -16,8 +16,8 @@ struct collect_loss {
  * cannot be written is then only warned of. It is for the hotspots analysis. Its functions may
  * block: they are called from the thread that writes the files. */
 struct collect_rotation {
-    uint64_t interval;   /* nanoseconds */
-    uint64_t most_bytes; /* a file that reaches them ends early */
+    uint64_t interval;  /* nanoseconds */
+    uint64_t max_bytes; /* a file that reaches them ends early */
     /* Gives the path of the next file, which the collection frees. */
     struct error *(*name_next)(struct collect_rotation *rotation, uint64_t wall_time, char **path);
     /* Follows each request for a name, in their order. The path is NULL if that failed. */

@@ -6,8 +6,8 @@
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
 #include "collect/runtimes.h"
-#include "collect/share/gate.h"
-#include "collect/share/meter.h"
+#include "collect/steal_throttle/gate.h"
+#include "collect/steal_throttle/meter.h"
 #include "collect/tracker.h"
 
 enum ending {
@@ -29,17 +29,17 @@ struct collection {
     char *system;
     struct symbol_search search;
     struct source_options source_options;
-    struct journal journal;
+    struct recording_output output;
     struct module_table modules;
     struct event_source *source;
     struct tracker *tracker;
     struct runtimes *runtimes;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct sampler sampler;
     struct calls *calls; /* NULL unless calls are counted */
-    struct share_meter *meter;
-    struct share_gate gate;
-    struct machine_share share;
+    struct steal_throttle_meter *meter;
+    struct steal_throttle_gate gate;
+    struct steal_throttle share;
     struct cpu_usage_meter cpu_meter;
     struct cpu_check cpu_check;
     uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */
@@ -55,7 +55,7 @@ struct collection {
     unsigned mark_count;
     id_list members; /* as of the last review */
     struct collect_status status;
-    uint64_t next_review; /* these count from the journal's origin */
+    uint64_t next_rescan; /* these count from the journal's origin */
     uint64_t last_member_seen;
     bool has_had_members;
     bool is_told_to_stop;
@@ -72,7 +72,7 @@ MUST_CHECK struct error *collection_open_engine(struct collection *self);
 /* Of a file that starts at that monotonic time, or with 0 now. It borrows from the collection. */
 struct run_header collection_header(const struct collection *self, uint64_t time);
 
-void collection_measure_share(struct collection *self);
+void collection_measure_steal_throttle(struct collection *self);
 
 /* `now`, or the deadline if the engine has ended its sampling by itself. */
 uint64_t collection_sampled_until(const struct collection *self, uint64_t now);

@@ -133,10 +133,10 @@ static void close_unlisted(struct cpu_check *check)
 
 static void match_reaped(struct cpu_check *check)
 {
-    uint64_t matched = LESSER(check->unmatched, check->reaped);
+    uint64_t matched = MIN(check->unmatched, check->reaped);
     if (matched)
         account_of(check, check->reaper, CPU_USAGE_EXITED)->sampled += matched;
-    check->unmatched = LESSER(check->unmatched - matched, MAX_UNMATCHED);
+    check->unmatched = MIN(check->unmatched - matched, MAX_UNMATCHED);
     check->reaped = 0;
 }
 
@@ -153,7 +153,7 @@ static void emit(const struct report *report, const struct account *account,
 static void emit_unsampled(const struct report *report, const struct account *account,
                            uint64_t amount, uint64_t since)
 {
-    uint64_t pieces = LESSER(amount / (PERIODS_PER_PIECE * report->terms->period) + 1, MAX_PIECES);
+    uint64_t pieces = MIN(amount / (PERIODS_PER_PIECE * report->terms->period) + 1, MAX_PIECES);
     uint64_t step = (report->check->reading_time - since) / pieces;
     uint64_t time = since + map_mix(since + account->tid) % (step + 1);
     for (; pieces && amount; pieces--, time += step) {
@@ -180,7 +180,7 @@ static struct cpu_balance *balance_of(struct account *account, bool is_latest)
 /* Without what the engine may still make up. */
 static struct cpu_balance sure_part(const struct report *report, const struct cpu_balance *balance)
 {
-    uint64_t owed = LESSER((uint64_t)GREATER(balance->shortfall, 0), report->terms->max_owed);
+    uint64_t owed = MIN((uint64_t)MAX(balance->shortfall, 0), report->terms->max_owed);
     return (struct cpu_balance){balance->counted, balance->shortfall - (int64_t)owed};
 }
 
@@ -188,7 +188,7 @@ static void report_shortfall(const struct report *report, struct account *accoun
                              double part)
 {
     struct cpu_balance *balance = balance_of(account, is_latest);
-    int64_t amount = (int64_t)((double)GREATER(sure_part(report, balance).shortfall, 0) * part);
+    int64_t amount = (int64_t)((double)MAX(sure_part(report, balance).shortfall, 0) * part);
     emit_unsampled(report, account, (uint64_t)amount,
                    is_latest ? report->check->reported_until : account->earlier_since);
     *balance = (struct cpu_balance){0, balance->shortfall - amount};
@@ -208,7 +208,7 @@ static void report_shortfalls(const struct report *report, bool is_latest, bool 
             report_shortfall(report, entry->pointer, is_latest, 1);
         struct cpu_balance rest = sure_part(report, balance);
         balance_add(&sum, rest);
-        positive += (double)GREATER(rest.shortfall, 0);
+        positive += (double)MAX(rest.shortfall, 0);
     }
     if (is_proven ? sum.shortfall <= 0 : !exceeds_chance(report, sum))
         return;
@@ -221,21 +221,21 @@ static void report_shortfalls(const struct report *report, bool is_latest, bool 
 static double update_discount(struct cpu_check *check, const struct cpu_check_terms *terms,
                               struct cpu_balance latest)
 {
-    const struct machine_share *share = terms->share;
+    const struct steal_throttle *share = terms->share;
     double sampled = ((double)latest.counted - (double)latest.shortfall) / (1 - check->discount);
     check->recently_counted = check->recently_counted * FADING + (double)latest.counted;
     check->recently_sampled = check->recently_sampled * FADING + sampled;
     check->recently_stolen = check->recently_stolen * FADING +
-                             (double)(share->stolen - LESSER(share->stolen, check->stolen));
+                             (double)(share->stolen - MIN(share->stolen, check->stolen));
     check->recently_wanted = check->recently_wanted * FADING +
-                             (double)(share->wanted - LESSER(share->wanted, check->wanted));
+                             (double)(share->wanted - MIN(share->wanted, check->wanted));
     check->stolen = share->stolen;
     check->wanted = share->wanted;
     double stolen_share =
-        check->recently_stolen / GREATER(check->recently_wanted + 1, check->recently_stolen + 1);
+        check->recently_stolen / MAX(check->recently_wanted + 1, check->recently_stolen + 1);
     double excess = check->recently_sampled - check->recently_counted;
     bool is_real = excess > cpu_time_max_error((uint64_t)check->recently_sampled, terms->period);
-    check->discount = is_real ? LESSER(excess / check->recently_sampled, stolen_share) : 0;
+    check->discount = is_real ? MIN(excess / check->recently_sampled, stolen_share) : 0;
     return stolen_share;
 }
 

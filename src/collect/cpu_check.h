@@ -40,7 +40,7 @@ struct cpu_check {
 
 struct cpu_check_terms {
     uint64_t period; /* the step of the samples or of the system's clocks, whichever is longer */
-    const struct machine_share *share; /* since the collection began */
+    const struct steal_throttle *share; /* since the collection began */
     uint64_t max_owed;     /* what later samples may still make up of a thread's shortfall */
     bool may_count_stolen; /* the system's count may hold stolen time, which no tick sees */
     bool ends_file;

@@ -27,17 +27,17 @@ void collection_read_cpu_time(struct collection *self)
     cpu_check_add_reading(&self->cpu_check, usage, was_sampling);
 
     bool is_agent = self->options->rotation;
-    uint64_t interval = was_sampling ? LESSER(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;
+    uint64_t interval = was_sampling ? MIN(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;
     uint64_t cost = (os_thread_cpu_time() - began) * (is_agent ? AGENT_COST_RATIO : COST_RATIO);
     if (is_agent && was_sampling)
         interval = AGENT_INTERVAL;
-    self->next_cpu_reading = usage->time + GREATER(interval, was_sampling ? cost : 0);
+    self->next_cpu_reading = usage->time + MAX(interval, was_sampling ? cost : 0);
 }
 
 static void report(struct collection *self, bool ends_file, bool has_stopped)
 {
-    uint64_t period = GREATER(collection_period(self), cpu_clocks_resolution());
-    const struct machine_share *share = &self->gate.last;
+    uint64_t period = MAX(collection_period(self), cpu_clocks_resolution());
+    const struct steal_throttle *share = &self->gate.last;
     struct cpu_check_terms terms = {
         period,
         share,
@@ -66,7 +66,7 @@ uint64_t collection_cpu_time_due(const struct collection *self)
     uint64_t last_of_file = self->rotation.due - LEAD_OF_LAST_READING;
     while (last_of_file <= self->cpu_check.reading_time)
         last_of_file += self->options->rotation->interval;
-    return LESSER(next, last_of_file);
+    return MIN(next, last_of_file);
 }
 
 void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until)

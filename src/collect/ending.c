@@ -42,10 +42,10 @@ enum ending collection_find_ending(struct collection *self)
         return ENDING_NO_DESCRIPTORS;
     if ((self->shortage = watch_memory(self)))
         return ENDING_MEMORY_IS_SHORT;
-    if (journal_is_full(&self->journal))
+    if (recording_output_is_full(&self->output))
         return ENDING_FILE_IS_FULL;
     /* What a command leaves running may never end, so it is followed only up to a duration. */
-    if (target_command_has_ended(self->target, &self->journal.log) && !duration)
+    if (target_command_has_ended(self->target, &self->output.log) && !duration)
         return ENDING_TARGET_GONE;
     if (duration && self->status.elapsed >= duration)
         return ENDING_TIME_IS_UP;
@@ -71,7 +71,7 @@ void collection_note_ending(struct collection *self)
         [ENDING_MEMORY_IS_SHORT] = "memory was about to run out",
         [ENDING_NO_DESCRIPTORS] = "stackout ran out of file descriptors",
     };
-    struct log *log = &self->journal.log;
+    struct log *log = &self->output.log;
     struct log *console = &self->observer->console;
     log_info(log, "sampling ended: %s", reasons[self->ending]);
     if (self->ending == ENDING_FILE_IS_FULL)
@@ -111,7 +111,7 @@ void collection_warn_of_losses(struct collection *self)
 {
     uint64_t lost = self->status.lost_samples - self->lost_earlier;
     if (lost)
-        log_warning(&self->journal.log, "%" PRIu64 " samples were lost to a full buffer%s", lost,
+        log_warning(&self->output.log, "%" PRIu64 " samples were lost to a full buffer%s", lost,
                     remedy_for_losses(self));
 }
 
@@ -178,6 +178,6 @@ struct error *collection_explain_shortfall(struct collection *self)
         error = explain_silence(self);
     }
     AUTO_FREE char *line = error_flatten(error);
-    log_format(&self->journal.log, LOG_LEVEL_ERROR, "%s", line);
+    log_format(&self->output.log, LOG_LEVEL_ERROR, "%s", line);
     return error;
 }

@@ -1,14 +1,14 @@
 /* Finds the best engine that works. */
 #include <errno.h>
 
-#include "capture/counters.h"
+#include "capture/counters/counters.h"
 #include "collect/collection.h"
 #include "os/os.h"
 
 /* Takes over the reasons against the better engines. */
 static void adopt(struct collection *self, const struct engine *engine, struct error *failure)
 {
-    struct log *log = &self->journal.log;
+    struct log *log = &self->output.log;
     self->status.period = self->source->period ?: self->source_options.period;
     self->status.engine = engine->name;
     for (size_t line = 1; line < failure->lines.count; line++)
@@ -36,7 +36,7 @@ struct error *collection_open_engine(struct collection *self)
         if (reason) {
             AUTO_FREE char *note =
                 heap_format("passing over the %s engine: %s", engines[index].name, reason);
-            log_info(&self->journal.log, "%s", note);
+            log_info(&self->output.log, "%s", note);
             log_info(&self->observer->console, "%s", note);
             continue;
         }

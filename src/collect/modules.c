@@ -4,12 +4,13 @@ uint32_t module_table_number(struct module_table *modules, struct loaded_module 
 {
     if (entry->number)
         return entry->number;
-    entry->number = recording_writer_add_module(journal_lock(modules->journal), &entry->module);
-    journal_unlock(modules->journal);
+    entry->number =
+        recording_writer_add_module(recording_output_lock(modules->output), &entry->module);
+    recording_output_unlock(modules->output);
     array_push(&modules->numbered, entry);
     entry->next_file = modules->file + 1;
     if (entry->warning)
-        log_warning(&modules->journal->log, "%s", entry->warning);
+        log_warning(&modules->output->log, "%s", entry->warning);
     return entry->number;
 }
 

@@ -2,7 +2,7 @@
  * file share one. They last until the collection ends, or a sweep finds them out of use. */
 #pragma once
 
-#include "collect/journal.h"
+#include "collect/recording_output.h"
 #include "symbol/provider.h"
 #include "unwind/unwind.h"
 
@@ -19,7 +19,7 @@ struct loaded_module {
 
 /* Numbers the modules that samples have met. It borrows the journal and the entries. */
 struct module_table {
-    struct journal *journal;
+    struct recording_output *output;
     ARRAY(struct loaded_module *) numbered; /* number 1 is at index 0 */
     uint64_t file;                          /* how many recordings came before this one */
 };

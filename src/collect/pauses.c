@@ -30,12 +30,12 @@ bool pauses_cover(const struct pauses *pauses, uint64_t time)
 uint64_t pauses_before(const struct pauses *pauses, uint64_t time)
 {
     const struct pause_span *span = latest_by(pauses, time);
-    return span ? span->earlier + LESSER(time, span->to) - span->from : 0;
+    return span ? span->earlier + MIN(time, span->to) - span->from : 0;
 }
 
 uint64_t pauses_scale(const struct pauses *pauses, uint64_t amount, uint64_t since, uint64_t length)
 {
-    length = LESSER(length, UINT64_MAX - since);
+    length = MIN(length, UINT64_MAX - since);
     uint64_t paused = pauses_before(pauses, since + length) - pauses_before(pauses, since);
     return paused ? (uint64_t)((__uint128_t)amount * (length - paused) / length) : amount;
 }

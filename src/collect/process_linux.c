@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 
 enum {
@@ -213,7 +213,7 @@ void process_apply(struct process *process, const struct event *event, struct bi
 }
 
 uint32_t process_thread_number(struct process *process, const struct event *sample,
-                               struct journal *journal)
+                               struct recording_output *output)
 {
     if (process->threads.count > MAX_THREADS)
         forget_threads(process);
@@ -222,8 +222,8 @@ uint32_t process_thread_number(struct process *process, const struct event *samp
         name ? name_thread(process, sample->tid, name) : find_thread(process, sample->tid);
     if (!thread->number) {
         struct thread added = {process->pid, sample->tid, thread->name, process->name};
-        thread->number = recording_writer_add_thread(journal_lock(journal), &added);
-        journal_unlock(journal);
+        thread->number = recording_writer_add_thread(recording_output_lock(output), &added);
+        recording_output_unlock(output);
     }
     return thread->number;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/binaries_linux.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 struct process {
     uint32_t pid;
@@ -46,4 +46,4 @@ void process_forget_numbers(struct process *process);
 
 /* The number in the recording of the sample's thread, under its name of the moment. */
 uint32_t process_thread_number(struct process *process, const struct event *sample,
-                               struct journal *journal);
+                               struct recording_output *output);

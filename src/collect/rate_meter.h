@@ -15,7 +15,7 @@ static inline void rate_meter_add(struct rate_meter *meter, uint64_t cpu_time, u
 {
     meter->cpu_time += cpu_time;
     meter->expected_samples += (double)cpu_time / (double)period;
-    meter->max_period = GREATER(meter->max_period, cpu_time ? period : 0);
+    meter->max_period = MAX(meter->max_period, cpu_time ? period : 0);
 }
 
 static inline struct lowered_rate rate_meter_read(const struct rate_meter *meter,

@@ -25,7 +25,7 @@ static void queue_work(struct file_work work)
     struct file_work *queued = heap_allocate(1, sizeof(*queued));
     *queued = work;
     queued->work.size = sizeof(*queued);
-    work_queue_add(work.collection->journal.disk, &queued->work);
+    work_queue_add(work.collection->output.disk, &queued->work);
 }
 
 static void open_file(struct work *work)
@@ -70,7 +70,7 @@ static void close_file(struct work *work)
     rotation->on_closed(rotation, path);
 }
 
-static void retire(struct collection *self, struct journal_file file, struct output_totals totals,
+static void retire(struct collection *self, struct open_recording file, struct output_totals totals,
                    uint64_t stated_samples)
 {
     recording_writer_destroy(file.writer);
@@ -83,8 +83,8 @@ static void renumber(struct collection *self)
     module_table_start_over(&self->modules);
     tracker_forget_numbers(self->tracker);
     runtimes_forget_numbers(self->runtimes);
-    share_gate_start_over(&self->gate);
-    self->share = share_gate_pass(&self->gate, self->gate.last, false);
+    steal_throttle_gate_start_over(&self->gate);
+    self->share = steal_throttle_gate_pass(&self->gate, self->gate.last, false);
     self->lost_earlier = self->status.lost_samples;
     self->rate_meter = (struct rate_meter){0};
     self->earlier_gaps = self->gaps;
@@ -97,22 +97,22 @@ static void begin_file(struct collection *self, uint64_t time)
 {
     struct run_header header = collection_header(self, time);
     queue_work((struct file_work){
-        {.run = open_file}, self, self->journal.file.output, .wall_time = header.wall_time});
-    journal_add_header(&self->journal, header);
+        {.run = open_file}, self, self->output.file.output, .wall_time = header.wall_time});
+    recording_output_add_header(&self->output, header);
 }
 
 static void turn(struct collection *self, uint64_t time)
 {
-    struct journal *journal = &self->journal;
-    size_t most_warnings = journal->most_warnings;
-    journal_end_limit(journal);
-    collection_measure_share(self);
+    struct recording_output *output = &self->output;
+    size_t max_warnings = output->max_warnings;
+    recording_output_end_limit(output);
+    collection_measure_steal_throttle(self);
     collection_end_cpu_time(self, time);
     struct ended_file ended = {.progress = collection_progress(self, time),
                                .stated_samples = self->rotation.lost_samples,
                                .deadline = os_monotonic_time() + NAMING_TIME};
     collection_warn_of_losses(self);
-    ended.file = journal_turn(journal, time, most_warnings);
+    ended.file = recording_output_rotate(output, time, max_warnings);
     array_push(&self->rotation.ended, ended);
     renumber(self);
     self->rotation.due = time + self->options->rotation->interval;
@@ -126,7 +126,7 @@ void rotation_reach(struct collection *self, uint64_t time)
     if (time < due)
         return;
     bool is_timely =
-        time - due < self->options->rotation->interval && !pauses_cover(&self->journal.pauses, due);
+        time - due < self->options->rotation->interval && !pauses_cover(&self->output.pauses, due);
     turn(self, is_timely ? due : time);
 }
 
@@ -144,15 +144,15 @@ struct error *rotation_start(struct collection *collection)
     collection->rotation.unstated_time = rotation->loss.time;
     collection->rotation.unstated_samples = rotation->loss.samples;
     begin_file(collection, 0);
-    work_queue_wait(collection->journal.disk);
-    struct error *error = output_file_take_error(collection->journal.file.output);
+    work_queue_wait(collection->output.disk);
+    struct error *error = output_file_take_error(collection->output.file.output);
     if (error && error->code != ENOSPC)
         return error_add(error_wrap(error, "cannot write to %s", collection->options->path),
                          "with --dir, choose a folder that you may write to");
     warn_of_failure(collection, error);
     collection->rotation.sink.on_event = on_event;
-    collection->rotation.due = collection->journal.origin + rotation->interval;
-    collection->rotation.next_sweep = collection->journal.origin + SWEEP_INTERVAL;
+    collection->rotation.due = collection->output.origin + rotation->interval;
+    collection->rotation.next_sweep = collection->output.origin + SWEEP_INTERVAL;
     return NULL;
 }
 
@@ -160,30 +160,31 @@ static void close_ended(struct collection *self, uint64_t now)
 {
     struct rotation *rotation = &self->rotation;
     for (struct ended_file *oldest = rotation->ended.items; rotation->ended.count;) {
-        if (!namer_lets_go(self->namer, oldest->file.writer, now >= oldest->deadline))
+        if (!symbolizer_is_done_with(self->symbolizer, oldest->file.writer,
+                                     now >= oldest->deadline))
             return;
         /* The meter's notes last only until its next reading. */
         oldest->progress.share.stolen_note = self->share.stolen_note;
         oldest->progress.share.quota_note = self->share.quota_note;
         retire(self, oldest->file,
-               journal_flush(&self->journal, &oldest->file, &oldest->progress, true),
+               recording_output_flush(&self->output, &oldest->file, &oldest->progress, true),
                oldest->stated_samples);
         memmove(oldest, oldest + 1, --rotation->ended.count * sizeof(*oldest));
     }
 }
 
-void rotation_tend(struct collection *collection)
+void rotation_poll(struct collection *collection)
 {
     struct rotation *rotation = &collection->rotation;
     uint64_t now = os_monotonic_time();
     /* While no sample comes, an interval's last ones may still be on their way. */
-    uint64_t delay = GREATER(collection->source->delivery_delay, MIN_DELIVERY_DELAY);
-    rotation_reach(collection, now - LESSER(now, delay));
-    if (journal_size(&collection->journal) >= collection->options->rotation->most_bytes &&
-        journal_time(&collection->journal, now) >= SECOND)
-        turn(collection, LESSER(now, rotation->due));
+    uint64_t delay = MAX(collection->source->delivery_delay, MIN_DELIVERY_DELAY);
+    rotation_reach(collection, now - MIN(now, delay));
+    if (recording_output_size(&collection->output) >= collection->options->rotation->max_bytes &&
+        recording_output_time(&collection->output, now) >= SECOND)
+        turn(collection, MIN(now, rotation->due));
     close_ended(collection, now);
-    warn_of_failure(collection, output_file_take_error(collection->journal.file.output));
+    warn_of_failure(collection, output_file_take_error(collection->output.file.output));
     rotation->lost_time += atomic_exchange(&rotation->unstated_time, 0);
     rotation->lost_samples += atomic_exchange(&rotation->unstated_samples, 0);
     runtimes_free_names(collection->runtimes, rotation->ended.count);
@@ -196,7 +197,7 @@ void rotation_tend(struct collection *collection)
 
 void rotation_catch_up(struct collection *collection)
 {
-    uint64_t end = collection->journal.origin + collection->status.elapsed;
+    uint64_t end = collection->output.origin + collection->status.elapsed;
     while (end > collection->rotation.due)
         turn(collection, collection->rotation.due);
 }
@@ -205,6 +206,6 @@ void rotation_finish(struct collection *collection)
 {
     close_ended(collection, UINT64_MAX);
     array_deinit(&collection->rotation.ended);
-    retire(collection, journal_turn(&collection->journal, 0, 0), collection->rotation.flushed,
-           collection->rotation.lost_samples);
+    retire(collection, recording_output_rotate(&collection->output, 0, 0),
+           collection->rotation.flushed, collection->rotation.lost_samples);
 }

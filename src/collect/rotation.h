@@ -4,13 +4,13 @@
 
 #include <stdatomic.h>
 
-#include "collect/journal.h"
+#include "collect/recording_output.h"
 #include "model/event.h"
 
 struct collection;
 
 struct ended_file {
-    struct journal_file file;
+    struct open_recording file;
     struct run_progress progress;
     uint64_t stated_samples; /* those of its lost ones that are earlier files' */
     uint64_t deadline;       /* for the names that a runtime has yet to tell */
@@ -35,7 +35,7 @@ struct rotation {
 MUST_CHECK struct error *rotation_start(struct collection *collection);
 
 /* Call it after each poll. */
-void rotation_tend(struct collection *collection);
+void rotation_poll(struct collection *collection);
 
 /* Once the last samples are in, ends the intervals that are over. */
 void rotation_catch_up(struct collection *collection);

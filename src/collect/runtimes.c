@@ -10,8 +10,8 @@
 #include "runtime/dotnet/clr_session.h"
 #include "runtime/runtime.h"
 
-#define SHORTEST_RETRY (10 * MILLISECOND)
-#define LONGEST_RETRY (2 * SECOND)
+#define MIN_RETRY (10 * MILLISECOND)
+#define MAX_RETRY (2 * SECOND)
 
 enum {
     MAX_TYPES = 8,
@@ -31,7 +31,7 @@ struct slot {
     bool has_failed;
 };
 
-struct guest {
+struct runtime_state {
     char *description;
     struct live_process *process; /* NULL until a runtime is suspected */
     struct slot slots[MAX_TYPES];
@@ -45,23 +45,23 @@ struct guest {
 struct holder {
     struct loaded_module entry;
     struct symbol_provider symbols;
-    struct name_book *book;
+    struct jit_symbols *jit_symbols;
 };
 
 struct runtimes {
     struct locator locator;
     struct locator *inner;
-    struct journal *journal;
+    struct recording_output *output;
     const struct target *target;
     uint64_t delivery_delay; /* of the engine's samples */
     struct clr_session *clr_session;
     size_t type_count;
     struct holder holders[MAX_TYPES];
-    struct map guests;
+    struct map states;
     struct intern_table thread_names;
     bool has_warned_of_unclaimed_code;
     /* Of the last sample to be located: */
-    struct guest *sampled; /* NULL unless a runtime was ever suspected */
+    struct runtime_state *sampled; /* NULL unless a runtime was ever suspected */
     uint32_t pid;
     uint32_t tid;
     uint64_t time;
@@ -70,53 +70,54 @@ struct runtimes {
 
 /* A runtime that we failed to read has had its own line. A child that a runtime forked in order to
  * start a program has left it before we can look. */
-static void warn_of_unclaimed_code(struct runtimes *self, const struct guest *guest)
+static void warn_of_unclaimed_code(struct runtimes *self, const struct runtime_state *runtime_state)
 {
-    bool is_explained = !guest->has_unclaimed_code || self->has_warned_of_unclaimed_code;
-    for (const struct slot *slot = guest->slots; slot < guest->slots + self->type_count; slot++)
+    bool is_explained = !runtime_state->has_unclaimed_code || self->has_warned_of_unclaimed_code;
+    for (const struct slot *slot = runtime_state->slots;
+         slot < runtime_state->slots + self->type_count; slot++)
         is_explained |=
-            slot->has_failed || slot->runtime || (slot->was_hinted && guest->has_execed);
+            slot->has_failed || slot->runtime || (slot->was_hinted && runtime_state->has_execed);
     if (is_explained)
         return;
     self->has_warned_of_unclaimed_code = true;
-    log_warning(&self->journal->log, "%s runs generated code that it does not name; %s",
-                guest->description, wording_name_generated_code);
+    log_warning(&self->output->log, "%s runs generated code that it does not name; %s",
+                runtime_state->description, wording_name_generated_code);
 }
 
 static void release(struct runtimes *self, uint32_t pid)
 {
-    struct guest *guest = map_get_pointer(&self->guests, pid, 0);
-    if (!guest)
+    struct runtime_state *runtime_state = map_get_pointer(&self->states, pid, 0);
+    if (!runtime_state)
         return;
-    warn_of_unclaimed_code(self, guest);
+    warn_of_unclaimed_code(self, runtime_state);
     for (size_t type = 0; type < self->type_count; type++) {
-        struct runtime *runtime = guest->slots[type].runtime;
+        struct runtime *runtime = runtime_state->slots[type].runtime;
         if (runtime && runtime->finish)
             runtime->finish(runtime);
         if (runtime)
             runtime->walker.destroy(&runtime->walker);
     }
-    live_close(guest->process);
-    map_deinit(&guest->threads);
-    free(guest->description);
-    free(guest);
-    map_remove(&self->guests, pid, 0);
+    live_close(runtime_state->process);
+    map_deinit(&runtime_state->threads);
+    free(runtime_state->description);
+    free(runtime_state);
+    map_remove(&self->states, pid, 0);
 }
 
 static void apply(struct locator *locator, const struct event *event)
 {
     struct runtimes *self = CONTAINER_OF(locator, struct runtimes, locator);
-    struct guest *guest = map_get_pointer(&self->guests, event->pid, 0);
-    if (guest)
-        guest->has_execed = event->kind == EVENT_EXEC;
+    struct runtime_state *runtime_state = map_get_pointer(&self->states, event->pid, 0);
+    if (runtime_state)
+        runtime_state->has_execed = event->kind == EVENT_EXEC;
     /* Windows gives no other process an id that we hold open, and tells of a start seconds late. */
-    bool is_replaced = event->kind == EVENT_PROCESS && guest && !guest->process;
+    bool is_replaced = event->kind == EVENT_PROCESS && runtime_state && !runtime_state->process;
     if (event->kind == EVENT_EXEC || is_replaced ||
         (event->kind == EVENT_START && event->start.parent_pid &&
          event->pid != event->start.parent_pid))
         release(self, event->pid);
-    else if (event->kind == EVENT_EXIT && guest)
-        map_remove(&guest->threads, event->tid, 0);
+    else if (event->kind == EVENT_EXIT && runtime_state)
+        map_remove(&runtime_state->threads, event->tid, 0);
     self->inner->apply(self->inner, event);
 }
 
@@ -128,8 +129,8 @@ static void enter(struct runtimes *self, struct runtime *runtime)
     uint64_t known = map_get(&self->sampled->threads, self->tid, 0);
     if (!known || strcmp(intern_get(&self->thread_names, (uint32_t)known), name) != 0) {
         struct thread thread = {self->pid, self->tid, name, self->context->process_name};
-        uint64_t number = recording_writer_add_thread(journal_lock(self->journal), &thread);
-        journal_unlock(self->journal);
+        uint64_t number = recording_writer_add_thread(recording_output_lock(self->output), &thread);
+        recording_output_unlock(self->output);
         known = number << 32 | intern_string(&self->thread_names, name);
         map_put(&self->sampled->threads, self->tid, 0, known);
     }
@@ -142,7 +143,7 @@ static bool locate(struct locator *locator, const struct event *event,
     struct runtimes *self = CONTAINER_OF(locator, struct runtimes, locator);
     if (!self->inner->locate(self->inner, event, context))
         return false;
-    self->sampled = map_get_pointer(&self->guests, event->pid, 0);
+    self->sampled = map_get_pointer(&self->states, event->pid, 0);
     self->pid = event->pid;
     self->tid = event->tid;
     self->time = event->time;
@@ -166,29 +167,29 @@ static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
     return entry->hints;
 }
 
-static struct guest *meet(struct runtimes *self, uint32_t pid, const char *name)
+static struct runtime_state *meet(struct runtimes *self, uint32_t pid, const char *name)
 {
-    struct guest *guest = heap_allocate(1, sizeof(*guest));
-    guest->description = heap_format("%s (pid %u)", name, pid);
-    map_put_pointer(&self->guests, pid, 0, guest);
-    return guest;
+    struct runtime_state *runtime_state = heap_allocate(1, sizeof(*runtime_state));
+    runtime_state->description = heap_format("%s (pid %u)", name, pid);
+    map_put_pointer(&self->states, pid, 0, runtime_state);
+    return runtime_state;
 }
 
-static struct error *attach(struct runtimes *self, struct guest *guest, size_t type)
+static struct error *attach(struct runtimes *self, struct runtime_state *runtime_state, size_t type)
 {
-    struct slot *slot = &guest->slots[type];
-    if (!guest->process) {
-        struct error *error = live_open(self->pid, &guest->process);
+    struct slot *slot = &runtime_state->slots[type];
+    if (!runtime_state->process) {
+        struct error *error = live_open(self->pid, &runtime_state->process);
         /* Generated code alone does not tell which runtime we are missing. */
         if (error && slot->was_hinted)
             return error;
         error_free(error);
-        if (!guest->process)
+        if (!runtime_state->process)
             return NULL;
     }
     slot->host = (struct runtime_host){
-        guest->process,      guest->description,        self->holders[type].book,
-        &self->journal->log, guest->has_unclaimed_code, self->clr_session};
+        runtime_state->process, runtime_state->description,        self->holders[type].jit_symbols,
+        &self->output->log,     runtime_state->has_unclaimed_code, self->clr_session};
     return runtime_types[type]->attach(&slot->host, &slot->runtime);
 }
 
@@ -199,16 +200,16 @@ static void try_to_attach(struct runtimes *self, size_t type, bool is_hinted)
         *slot = (struct slot){.was_hinted = true, .has_failed = slot->has_failed};
     if (slot->has_failed || self->time < slot->next_try)
         return;
-    slot->retry_interval = LESSER(GREATER(2 * slot->retry_interval, SHORTEST_RETRY), LONGEST_RETRY);
+    slot->retry_interval = MIN(MAX(2 * slot->retry_interval, MIN_RETRY), MAX_RETRY);
     uint64_t began = os_monotonic_time();
     struct error *error = attach(self, self->sampled, type);
     /* A search can take longer than the interval, and we would then never catch up. */
     uint64_t cost = is_hinted ? 0 : os_monotonic_time() - began;
-    slot->next_try = self->time + GREATER(slot->retry_interval, cost * RETRY_COST_RATIO);
+    slot->next_try = self->time + MAX(slot->retry_interval, cost * RETRY_COST_RATIO);
     slot->has_failed = error;
     if (error && error->code != ESRCH) {
         AUTO_FREE char *cause = error_flatten(error);
-        log_warning(&self->journal->log, "cannot read the %s frames of %s: %s",
+        log_warning(&self->output->log, "cannot read the %s frames of %s: %s",
                     runtime_types[type]->title, self->sampled->description, cause);
     }
     error_free(error);
@@ -222,7 +223,7 @@ static struct loaded_module *hand_over(struct runtimes *self, size_t type)
     if (runtime_types[type]->needs_stack_bytes && !self->context->has_user_stack &&
         !slot->has_warned_of_engine) {
         slot->has_warned_of_engine = true;
-        log_warning(&self->journal->log,
+        log_warning(&self->output->log,
                     "Windows cannot walk the %s frames of %s: record with --engine suspend",
                     runtime_types[type]->title, self->sampled->description);
     }
@@ -268,26 +269,26 @@ static struct loaded_module *find_data(struct locator *locator, uint64_t address
 
 static void look_up(struct symbol_provider *symbols, uint64_t token, struct frame_name *name)
 {
-    name_book_look_up(CONTAINER_OF(symbols, struct holder, symbols)->book, token, name);
+    jit_symbols_look_up(CONTAINER_OF(symbols, struct holder, symbols)->jit_symbols, token, name);
 }
 
-struct runtimes *runtimes_create(struct locator *inner, struct journal *journal,
+struct runtimes *runtimes_create(struct locator *inner, struct recording_output *output,
                                  const struct target *target, const struct event_source *source)
 {
     struct runtimes *self = heap_allocate(1, sizeof(*self));
     *self = (struct runtimes){
         {apply, locate, find, find_in_kernel, find_data},
         inner,
-        .journal = journal,
+        .output = output,
         .target = target,
         .delivery_delay = source->delivery_delay,
-        .clr_session = clr_session_create(target, source->system_walks_stacks, &journal->log)};
+        .clr_session = clr_session_create(target, source->system_walks_stacks, &output->log)};
     for (size_t type = 0; type < MAX_TYPES && runtime_types[type]; type++, self->type_count++) {
         struct holder *holder = &self->holders[type];
         *holder = (struct holder){
             .entry = {.module = runtime_types[type]->module, .symbols = &holder->symbols},
             .symbols = {.lookup = look_up},
-            .book = name_book_create(),
+            .jit_symbols = jit_symbols_create(),
         };
     }
     return self;
@@ -300,8 +301,8 @@ void runtimes_destroy(struct runtimes *runtimes)
     runtimes_finish(runtimes);
     clr_session_destroy(runtimes->clr_session);
     for (size_t type = 0; type < runtimes->type_count; type++)
-        name_book_destroy(runtimes->holders[type].book);
-    map_deinit(&runtimes->guests);
+        jit_symbols_destroy(runtimes->holders[type].jit_symbols);
+    map_deinit(&runtimes->states);
     intern_deinit(&runtimes->thread_names);
     free(runtimes);
 }
@@ -313,22 +314,23 @@ struct locator *runtimes_locator(struct runtimes *runtimes)
 
 static void attach_early(struct runtimes *self, uint32_t pid)
 {
-    struct guest *guest = map_get_pointer(&self->guests, pid, 0);
-    struct live_process *process = guest ? guest->process : NULL;
+    struct runtime_state *runtime_state = map_get_pointer(&self->states, pid, 0);
+    struct live_process *process = runtime_state ? runtime_state->process : NULL;
     if (!process)
         error_free(live_open(pid, &process));
-    bool is_kept = guest && guest->process;
+    bool is_kept = runtime_state && runtime_state->process;
     for (size_t type = 0; process && type < self->type_count; type++) {
         if (!runtime_types[type]->attaches_early ||
             (runtime_types[type]->attaching_has_cost && target_is_system(self->target)) ||
-            (guest && (guest->slots[type].runtime || guest->slots[type].has_failed)) ||
+            (runtime_state &&
+             (runtime_state->slots[type].runtime || runtime_state->slots[type].has_failed)) ||
             !runtime_is_loaded(runtime_types[type], process))
             continue;
-        guest = guest ?: meet(self, pid, process->name);
-        guest->process = process;
+        runtime_state = runtime_state ?: meet(self, pid, process->name);
+        runtime_state->process = process;
         is_kept = true;
         /* It fails again at the first sample, and is told of then. */
-        error_free(attach(self, guest, type));
+        error_free(attach(self, runtime_state, type));
     }
     if (!is_kept)
         live_close(process);
@@ -341,16 +343,16 @@ void runtimes_prepare(struct runtimes *runtimes, const id_list *members)
     clr_session_start(runtimes->clr_session, members);
 }
 
-bool runtimes_tend(struct runtimes *runtimes)
+bool runtimes_poll(struct runtimes *runtimes)
 {
     bool is_urgent = false;
     clr_session_poll(runtimes->clr_session);
-    map_each (entry, &runtimes->guests) {
-        struct guest *guest = entry->pointer;
+    map_each (entry, &runtimes->states) {
+        struct runtime_state *runtime_state = entry->pointer;
         for (size_t type = 0; type < runtimes->type_count; type++) {
-            struct runtime *runtime = guest->slots[type].runtime;
-            if (runtime && runtime->tend)
-                runtime->tend(runtime);
+            struct runtime *runtime = runtime_state->slots[type].runtime;
+            if (runtime && runtime->poll)
+                runtime->poll(runtime);
             is_urgent |= runtime && runtime->is_urgent;
         }
     }
@@ -364,21 +366,21 @@ static void release_departed(struct runtimes *runtimes, const id_list *members, 
     array_each (pid, members)
         map_put(&listed, *pid, 0, true);
     AUTO_ARRAY id_list gone = {0};
-    map_each (entry, &runtimes->guests) {
-        struct guest *guest = entry->pointer;
-        guest->departure = map_get(&listed, entry->first, 0) ? 0 : guest->departure ?: now;
-        if (guest->departure && now >= guest->departure + delay)
+    map_each (entry, &runtimes->states) {
+        struct runtime_state *runtime_state = entry->pointer;
+        runtime_state->departure = map_get(&listed, entry->first, 0) ? 0 : runtime_state->departure ?: now;
+        if (runtime_state->departure && now >= runtime_state->departure + delay)
             array_push(&gone, (uint32_t)entry->first);
     }
     array_each (pid, &gone)
         release(runtimes, *pid);
 }
 
-void runtimes_review(struct runtimes *runtimes, const id_list *members)
+void runtimes_rescan(struct runtimes *runtimes, const id_list *members)
 {
     /* The last samples of a process, and their names, may still be on their way. */
     release_departed(runtimes, members,
-                     GREATER(runtimes->delivery_delay, clr_session_delay(runtimes->clr_session)));
+                     MAX(runtimes->delivery_delay, clr_session_delay(runtimes->clr_session)));
     AUTO_ARRAY id_list started = {0};
     clr_session_find_new(runtimes->clr_session, members, &started);
     array_each (pid, &started)
@@ -388,22 +390,22 @@ void runtimes_review(struct runtimes *runtimes, const id_list *members)
 
 bool runtimes_are_present(const struct runtimes *runtimes)
 {
-    return runtimes->guests.count;
+    return runtimes->states.count;
 }
 
 void runtimes_forget_numbers(struct runtimes *runtimes)
 {
-    map_each (entry, &runtimes->guests)
-        map_deinit(&((struct guest *)entry->pointer)->threads);
+    map_each (entry, &runtimes->states)
+        map_deinit(&((struct runtime_state *)entry->pointer)->threads);
     intern_deinit(&runtimes->thread_names);
     for (size_t type = 0; type < runtimes->type_count; type++)
-        name_book_begin_generation(runtimes->holders[type].book);
+        jit_symbols_begin_generation(runtimes->holders[type].jit_symbols);
 }
 
 void runtimes_free_names(struct runtimes *runtimes, size_t open_count)
 {
     for (size_t type = 0; type < runtimes->type_count; type++)
-        name_book_free_generations(runtimes->holders[type].book, open_count);
+        jit_symbols_free_generations(runtimes->holders[type].jit_symbols, open_count);
 }
 
 void runtimes_finish(struct runtimes *runtimes)

@@ -9,7 +9,7 @@
 struct runtimes;
 
 /* It borrows the first three. */
-struct runtimes *runtimes_create(struct locator *inner, struct journal *journal,
+struct runtimes *runtimes_create(struct locator *inner, struct recording_output *output,
                                  const struct target *target, const struct event_source *source);
 
 /* Accepts NULL. Its loaded modules die with it. */
@@ -21,10 +21,10 @@ struct locator *runtimes_locator(struct runtimes *runtimes);
 void runtimes_prepare(struct runtimes *runtimes, const id_list *members);
 
 /* Call it after each poll. Returns whether the next should come soon. */
-bool runtimes_tend(struct runtimes *runtimes);
+bool runtimes_poll(struct runtimes *runtimes);
 
 /* Lets go of every process that is not listed, once its last samples have come. */
-void runtimes_review(struct runtimes *runtimes, const id_list *members);
+void runtimes_rescan(struct runtimes *runtimes, const id_list *members);
 
 /* Whether any process runs generated code. */
 bool runtimes_are_present(const struct runtimes *runtimes);

@@ -5,7 +5,7 @@
 enum {
     MAX_KERNEL_FRAMES = 256,
     SAMPLES_BEFORE_SIZING = 500,
-    SMALLEST_COPY = 16 * 1024,
+    MIN_COPY = 16 * 1024,
     COPY_HEADROOM = 4,
 };
 
@@ -25,7 +25,7 @@ static void on_new_frame(struct frame_listener *listener, uint32_t number,
 {
     struct sampler *sampler = CONTAINER_OF(listener, struct sampler, listener);
     struct loaded_module *entry = sampler->modules->numbered.items[frame->module - 1];
-    namer_submit(sampler->namer, number, frame->offset, entry->symbols);
+    symbolizer_submit(sampler->symbolizer, number, frame->offset, entry->symbols);
 }
 
 static size_t add_kernel_frames(struct sampler *sampler, const struct sample_event *sample)
@@ -36,7 +36,7 @@ static size_t add_kernel_frames(struct sampler *sampler, const struct sample_eve
         return 1;
     }
     size_t count = 0;
-    for (size_t index = 0; index < LESSER(sample->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
+    for (size_t index = 0; index < MIN(sample->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
         struct frame *frame = &sampler->frames[count];
         *frame = (struct frame){0};
         frame->module = module_table_number(
@@ -56,7 +56,7 @@ static struct unwound take_walked(struct sampler *sampler, const struct sample_e
     if (sample->label == LABEL_UNSAMPLED)
         return (struct unwound){.end = STACK_WHOLE};
     size_t available = sample->user_frame_count - context->skipped_count;
-    size_t count = LESSER(available, sampler->limits.max_frames);
+    size_t count = MIN(available, sampler->limits.max_frames);
     for (size_t index = 0; index < count; index++) {
         frames[index].guessed = context->is_approximate && index > 0;
         size_t from = index < context->skipped_from ? index : index + context->skipped_count;
@@ -81,11 +81,11 @@ static struct waker record_stack(struct sampler *sampler, const struct sample_ev
     user.end = sample->cut ?: user.end;
     sampler->frame_count = count + user.count;
     uint64_t needed = user.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : user.depth;
-    sampler->deepest = GREATER(sampler->deepest, needed);
-    struct journal *journal = sampler->modules->journal;
-    uint32_t stack = recording_writer_add_stack(journal_lock(journal), sampler->frames,
+    sampler->deepest = MAX(sampler->deepest, needed);
+    struct recording_output *output = sampler->modules->output;
+    uint32_t stack = recording_writer_add_stack(recording_output_lock(output), sampler->frames,
                                                 count + user.count, &sampler->listener);
-    journal_unlock(journal);
+    recording_output_unlock(output);
     return (struct waker){context->thread, stack, user.end};
 }
 
@@ -98,10 +98,10 @@ static uint32_t record_variable(struct sampler *sampler, uint64_t address)
     if (!entry)
         return 0;
     frame.module = module_table_number(sampler->modules, entry);
-    struct journal *journal = sampler->modules->journal;
+    struct recording_output *output = sampler->modules->output;
     uint32_t stack =
-        recording_writer_add_stack(journal_lock(journal), &frame, 1, &sampler->listener);
-    journal_unlock(journal);
+        recording_writer_add_stack(recording_output_lock(output), &frame, 1, &sampler->listener);
+    recording_output_unlock(output);
     return stack;
 }
 
@@ -144,7 +144,7 @@ static void cut_out_pauses(struct sample *sample, uint64_t since, uint64_t seen,
     sample->weight = pauses_scale(pauses, sample->weight, since, length);
     sample->wait.length = pauses_scale(pauses, sample->wait.length, since, length);
     struct off_cpu *off = &sample->off_cpu;
-    uint64_t absence = LESSER(off->ready + off->blocked, seen);
+    uint64_t absence = MIN(off->ready + off->blocked, seen);
     off->ready = pauses_scale(pauses, off->ready, seen - absence, absence);
     off->blocked = pauses_scale(pauses, off->blocked, seen - absence, absence);
     if (!sample->weight && (off->ready || off->blocked))
@@ -153,26 +153,26 @@ static void cut_out_pauses(struct sample *sample, uint64_t since, uint64_t seen,
 
 /* Cuts off what came before the recording or during a pause. False if that is all of it. */
 static bool place_in_time(struct sample *sample, const struct event *event,
-                          const struct journal *journal)
+                          const struct recording_output *output)
 {
     uint64_t since = start_of(event);
-    sample->time = journal_time(journal, since);
+    sample->time = recording_output_time(output, since);
     if (sample->kind != SAMPLE_WAIT && sample->kind != SAMPLE_RUNNING)
         return true;
-    if (since < journal->origin) {
-        sample->weight -= LESSER(sample->weight, journal->origin - since);
-        sample->wait.length -= LESSER(sample->wait.length, journal->origin - since);
+    if (since < output->origin) {
+        sample->weight -= MIN(sample->weight, output->origin - since);
+        sample->wait.length -= MIN(sample->wait.length, output->origin - since);
         sample->wait.flags |= WAIT_BEGAN_EARLIER;
     }
-    if (journal->pauses.spans.count)
-        cut_out_pauses(sample, GREATER(since, journal->origin), event->time, &journal->pauses);
+    if (output->pauses.spans.count)
+        cut_out_pauses(sample, MAX(since, output->origin), event->time, &output->pauses);
     return sample->weight;
 }
 
 static void record_sample(struct sampler *sampler, const struct event *event, struct waker seen)
 {
     const struct sample_event *reported = &event->sample;
-    struct journal *journal = sampler->modules->journal;
+    struct recording_output *output = sampler->modules->output;
     bool may_weigh_nothing = reported->kind == SAMPLE_CALL || reported->kind == SAMPLE_CPU_CLOCK;
     struct sample sample = {
         .weight = reported->weight || may_weigh_nothing ? reported->weight : sampler->period,
@@ -187,7 +187,7 @@ static void record_sample(struct sampler *sampler, const struct event *event, st
         .waker = wakers_take(&sampler->wakers, reported->wakeup),
         .variable = record_variable(sampler, reported->wait.address),
     };
-    if (!place_in_time(&sample, event, journal))
+    if (!place_in_time(&sample, event, output))
         return;
     sampler->sample_count += is_true_sample(reported) && sample.weight;
     if (sample.kind == SAMPLE_CPU && is_true_sample(reported)) {
@@ -195,7 +195,7 @@ static void record_sample(struct sampler *sampler, const struct event *event, st
             sample.weight = cpu_check_add_sample(sampler->cpu_check, event, sample.weight);
         sampler->cpu_time += sample.weight;
     }
-    struct recording_writer *writer = journal_lock(journal);
+    struct recording_writer *writer = recording_output_lock(output);
     if (sample.kind != SAMPLE_EVENT)
         recording_writer_add_sample(writer, &sample);
     sample.kind = SAMPLE_EVENT;
@@ -205,21 +205,21 @@ static void record_sample(struct sampler *sampler, const struct event *event, st
         sample.flags = reported->counts[index].flags;
         recording_writer_add_sample(writer, &sample);
     }
-    journal_unlock(journal);
+    recording_output_unlock(output);
 }
 
 static void on_sample(struct sampler *sampler, const struct event *event)
 {
-    struct journal *journal = sampler->modules->journal;
+    struct recording_output *output = sampler->modules->output;
     struct sample_context context = {0};
-    if (event->time < journal->origin || lies_in_pause(&journal->pauses, event))
+    if (event->time < output->origin || lies_in_pause(&output->pauses, event))
         return;
     if (event->sample.is_outsider || !sampler->locator->locate(sampler->locator, event, &context)) {
         if (event->sample.is_waker)
-            wakers_keep_outsider(&sampler->wakers, event, journal);
+            wakers_keep_outsider(&sampler->wakers, event, output);
         return;
     }
-    if (!journal_takes_samples(journal)) {
+    if (!recording_output_takes_samples(output)) {
         sampler->unfitting_count += is_true_sample(&event->sample);
         return;
     }
@@ -241,7 +241,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
 }
 
 void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,
-                  struct namer *namer, struct sampler_limits limits, uint64_t period)
+                  struct symbolizer *symbolizer, struct sampler_limits limits, uint64_t period)
 {
     *sampler = (struct sampler){
         .sink = {on_event},
@@ -249,7 +249,7 @@ void sampler_init(struct sampler *sampler, struct locator *locator, struct modul
         .code_map = {find_code},
         .locator = locator,
         .modules = modules,
-        .namer = namer,
+        .symbolizer = symbolizer,
         .limits = limits,
         .period = period,
         .frames = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(struct frame)),
@@ -275,9 +275,9 @@ size_t sampler_stack_size(struct sampler *sampler)
 {
     if (sampler->sample_count < SAMPLES_BEFORE_SIZING)
         return sampler->stack_size;
-    size_t size = SMALLEST_COPY;
+    size_t size = MIN_COPY;
     while (size / COPY_HEADROOM < sampler->deepest && size < sampler->limits.max_stack)
         size *= 2;
-    sampler->stack_size = LESSER(size, sampler->limits.max_stack);
+    sampler->stack_size = MIN(size, sampler->limits.max_stack);
     return sampler->stack_size;
 }

@@ -3,7 +3,7 @@
 
 #include "collect/cpu_check.h"
 #include "collect/locator.h"
-#include "collect/namer.h"
+#include "collect/symbolizer.h"
 #include "collect/wakers.h"
 
 struct sampler_limits {
@@ -18,7 +18,7 @@ struct sampler {
     /* Borrowed: */
     struct locator *locator;
     struct module_table *modules;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct cpu_check *cpu_check; /* NULL if the system's clocks cannot be read, as in an import */
 
     struct sampler_limits limits;
@@ -35,7 +35,7 @@ struct sampler {
 };
 
 void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,
-                  struct namer *namer, struct sampler_limits limits, uint64_t period);
+                  struct symbolizer *symbolizer, struct sampler_limits limits, uint64_t period);
 void sampler_deinit(struct sampler *sampler);
 
 /* How much of a stack to copy blind, judging by the stacks so far. It starts at the limit, shrinks

@@ -27,7 +27,7 @@ struct locator *tracker_locator(struct tracker *tracker);
 /* Finds new members and forgets dead ones, and then appends the members. Poll between two calls.
  * None are left only when all their events have been delivered. `living` gets only those whose id
  * cannot yet be a stranger's. */
-void tracker_review(struct tracker *tracker, id_list *members, id_list *living);
+void tracker_rescan(struct tracker *tracker, id_list *members, id_list *living);
 
 /* Has each thread added anew, to the next recording. */
 void tracker_forget_numbers(struct tracker *tracker);

@@ -5,8 +5,8 @@
 
 #include "collect/process_linux.h"
 #include "os/os.h"
-#include "process/target_linux.h"
-#include "symbol/kernel_linux.h"
+#include "process/linux/target.h"
+#include "symbol/linux/kernel.h"
 
 #define RESCAN_INTERVAL (200 * MILLISECOND)
 
@@ -196,7 +196,7 @@ static void on_fork(struct tracker *tracker, const struct event *event)
 static void on_missed_events(struct tracker *tracker, uint64_t until)
 {
     tracker->has_missed_events = true;
-    tracker->lost_until = GREATER(tracker->lost_until, until);
+    tracker->lost_until = MAX(tracker->lost_until, until);
     if (tracker->source->sees_kernel_code)
         kernel_list_programs(tracker->kernel);
 }
@@ -249,7 +249,7 @@ static void apply(struct locator *locator, const struct event *event)
 }
 
 /* A member of a cgroup can be moved out of it, and back. */
-static void review_membership(struct tracker *tracker, const id_list *listed)
+static void rescan_membership(struct tracker *tracker, const id_list *listed)
 {
     CLEANUP(map_deinit) struct map inside = {0};
     array_each (pid, listed)
@@ -267,7 +267,7 @@ static void review_membership(struct tracker *tracker, const id_list *listed)
     }
 }
 
-static void review_lives(struct tracker *tracker)
+static void rescan_lives(struct tracker *tracker)
 {
     AUTO_ARRAY id_list finished = {0};
     map_each (entry, &tracker->processes) {
@@ -290,18 +290,18 @@ static void review_lives(struct tracker *tracker)
     }
 }
 
-void tracker_review(struct tracker *tracker, id_list *members, id_list *living)
+void tracker_rescan(struct tracker *tracker, id_list *members, id_list *living)
 {
     const struct target *target = tracker->target;
     AUTO_ARRAY id_list listed = {0};
     if (target_is_group(target) || tracker->has_missed_events ||
         (target_is_open_ended(target) && !tracker->source->sees_all_history))
         target_list(target, &listed);
-    review_lives(tracker);
+    rescan_lives(tracker);
     tracker->has_missed_events = false;
     kernel_refresh(tracker->kernel);
     if (target_is_group(target))
-        review_membership(tracker, &listed);
+        rescan_membership(tracker, &listed);
     warn_of(tracker, adopt_new(tracker, &listed));
     map_each (entry, &tracker->processes) {
         const struct process *process = entry->pointer;
@@ -339,7 +339,7 @@ static bool locate_interrupt(struct tracker *tracker, const struct event *event,
     tracker->sampled = tracker->interrupts;
     context->process_name = tracker->interrupts->name;
     context->thread = process_thread_number(tracker->interrupts, &(struct event){.sample = {0}},
-                                            tracker->modules->journal);
+                                            tracker->modules->output);
     return true;
 }
 
@@ -351,7 +351,7 @@ static bool knows_mappings(struct tracker *tracker, struct process *process,
     if (!tracker->lost_until)
         return true;
     if (process->known_since <= tracker->lost_until &&
-        sample->time > GREATER(tracker->lost_until, process->scan_time)) {
+        sample->time > MAX(tracker->lost_until, process->scan_time)) {
         process->is_stale = true;
         process_scan(process, &tracker->binaries, sample->sample.stack_base);
     }
@@ -391,7 +391,7 @@ static bool locate(struct locator *locator, const struct event *event,
         process_scan(process, &tracker->binaries, sample->stack_base);
     tracker->sampled = process;
     context->process_name = process->name;
-    context->thread = process_thread_number(process, event, tracker->modules->journal);
+    context->thread = process_thread_number(process, event, tracker->modules->output);
     return true;
 }
 

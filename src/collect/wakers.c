@@ -2,13 +2,13 @@
 
 /* The wait of some never comes, and outsiders may be without number. */
 enum {
-    MOST_KEPT = 48 << 10,
+    MAX_KEPT = 48 << 10,
     END_BITS = 6,
 };
 
 void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
 {
-    if (wakers->recent.count >= MOST_KEPT) {
+    if (wakers->recent.count >= MAX_KEPT) {
         map_deinit(&wakers->older);
         wakers->older = wakers->recent;
         wakers->recent = (struct map){0};
@@ -18,12 +18,13 @@ void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
             (uint64_t)waker.stack << 32 | waker.thread << END_BITS | waker.end);
 }
 
-void wakers_keep_outsider(struct wakers *wakers, const struct event *event, struct journal *journal)
+void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
+                          struct recording_output *output)
 {
     const char *name = event->sample.thread_name;
     if (!name)
         return;
-    if (wakers->outsiders.count >= MOST_KEPT)
+    if (wakers->outsiders.count >= MAX_KEPT)
         map_deinit(&wakers->outsiders);
     /* Threads outside our PID namespace differ only by name. */
     uint64_t ids = (uint64_t)event->pid << 32 | event->tid;
@@ -33,8 +34,8 @@ void wakers_keep_outsider(struct wakers *wakers, const struct event *event, stru
     uint32_t number = (uint32_t)map_get(&wakers->outsiders, ids, digest);
     if (!number) {
         struct thread thread = {event->pid, event->tid, name, name};
-        number = recording_writer_add_thread(journal_lock(journal), &thread);
-        journal_unlock(journal);
+        number = recording_writer_add_thread(recording_output_lock(output), &thread);
+        recording_output_unlock(output);
         map_put(&wakers->outsiders, ids, digest, number);
     }
     wakers_keep(wakers, event->sample.wakeup, (struct waker){.thread = number});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/journal.h"
+#include "collect/recording_output.h"
 #include "model/event.h"
 
 struct wakers {
@@ -15,7 +15,7 @@ void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker);
 
 /* Of a thread outside the target it keeps the ids and the name, and never the stack. */
 void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
-                          struct journal *journal);
+                          struct recording_output *output);
 
 /* Zeroed if there is none. */
 struct waker wakers_take(struct wakers *wakers, uint64_t wakeup);

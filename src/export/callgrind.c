@@ -75,7 +75,7 @@ static void write_line(struct writer *writer, const struct line_cost *line)
     if (line->key.callee) {
         write_function(writer, line->key.callee, true);
         /* With a count of 0, callgrind_annotate would take the cost for the caller's own. */
-        buffer_format(writer->text, "calls=%" PRIu64 " %" PRIu32 "\n", GREATER(line->calls, 1),
+        buffer_format(writer->text, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(line->calls, 1),
                       writer->homes[line->key.callee].line);
     }
     buffer_append_decimal(writer->text, line->key.line, 0);

@@ -128,7 +128,7 @@ static void write_chart(struct writer *writer, const track_spans *spans)
         if (!length)
             continue;
         uint64_t start = span->time / MICROSECOND;
-        uint64_t slack = profile->metric == METRIC_WAIT ? 1 : GREATER(period, length) / 2;
+        uint64_t slack = profile->metric == METRIC_WAIT ? 1 : MAX(period, length) / 2;
         bool follows = writer->open.count && start <= end + slack;
         end_slices(writer, follows ? span->call : 0, end);
         start = follows ? end : start;

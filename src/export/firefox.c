@@ -90,9 +90,9 @@ static struct time_range range_of(const struct writer *writer)
     uint64_t period = writer->source->profile->recording->header.period;
     array_each (track, &writer->tracks.list) {
         array_each (span, &track->samples)
-            range.to = GREATER(range.to, track_time_after(span->time, period));
+            range.to = MAX(range.to, track_time_after(span->time, period));
         array_each (span, &track->waits)
-            range.to = GREATER(range.to, track_time_after(span->time, span->length));
+            range.to = MAX(range.to, track_time_after(span->time, span->length));
     }
     return range;
 }
@@ -148,8 +148,8 @@ static track_spans mark_pauses(const struct writer *writer, const track_spans *s
         uint64_t end = track_time_after(span->time, length);
         /* A CPU sample's weight is the time before it, which may differ from its neighbour's. */
         bool is_last = index + 1 == spans->count;
-        uint64_t reach = writer->weighs_cpu && !is_last ? GREATER(length, span[1].weight) : length;
-        uint64_t slack = (writer->weighs_cpu ? GREATER(length, period) : period) / 2;
+        uint64_t reach = writer->weighs_cpu && !is_last ? MAX(length, span[1].weight) : length;
+        uint64_t slack = (writer->weighs_cpu ? MAX(length, period) : period) / 2;
         if (is_last || span[1].time > track_time_after(track_time_after(span->time, reach), slack))
             array_push(&samples, (struct track_span){.time = end});
     }
@@ -162,7 +162,7 @@ static void write_weight(struct writer *writer, uint64_t weight)
     uint64_t period = writer->source->profile->recording->header.period;
     if (writer->weighs_cpu) {
         __uint128_t scaled = ((__uint128_t)weight * WEIGHT_UNIT + period / 2) / period;
-        json_decimal(&writer->json, NULL, (uint64_t)LESSER(scaled, UINT64_MAX), WEIGHT_DECIMALS);
+        json_decimal(&writer->json, NULL, (uint64_t)MIN(scaled, UINT64_MAX), WEIGHT_DECIMALS);
     } else if (writer->source->profile->metric == METRIC_WAIT) {
         write_time(&writer->json, NULL, weight);
     } else {

@@ -217,7 +217,7 @@ static void write_library(struct json *json, const struct library_row *library)
     } else if (module.build_id.size) {
         code_id = heap_string(build_id_hex(&module.build_id).text);
         /* Breakpad takes the first 16 bytes for the GUID, and 0 for the age. */
-        for (size_t at = LESSER(module.build_id.size, 16); at < BUILD_ID_MAX_SIZE; at++)
+        for (size_t at = MIN(module.build_id.size, 16); at < BUILD_ID_MAX_SIZE; at++)
             module.build_id.bytes[at] = 0;
     }
     json_open(json, NULL, '{');

@@ -132,9 +132,8 @@ struct error *folded_write(const struct export_source *source, struct export_str
     add_lines(&folder, profile);
     /* Rounding the running sum, not each line, keeps the total right when samples weigh a fraction
      * of the period. */
-    uint64_t period = profile->metric == METRIC_WAIT
-                          ? MICROSECOND
-                          : GREATER(profile->recording->header.period, 1);
+    uint64_t period =
+        profile->metric == METRIC_WAIT ? MICROSECOND : MAX(profile->recording->header.period, 1);
     if (export_source_counted(source))
         period = 1;
     uint64_t sum = 0;

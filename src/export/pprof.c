@@ -239,7 +239,7 @@ struct error *pprof_write(const struct export_source *source, struct export_stre
     TRY(export_stacks_init(&stacks, source, EXPORT_FRAMES));
     AUTO_FREE uint64_t *weights = heap_allocate(profile->recording->frames.count, sizeof(*weights));
     array_each (call, &stacks.tree.calls)
-        weights[call->frame] = GREATER(weights[call->frame], call->total.weight + 1);
+        weights[call->frame] = MAX(weights[call->frame], call->total.weight + 1);
     AUTO_FREE struct call_location *by_call =
         heap_allocate(stacks.tree.calls.count, sizeof(*by_call));
     struct writer writer = {
@@ -267,7 +267,7 @@ static int compare_stacks(const void *left, const void *right)
 {
     const struct excerpt_stack *one = left;
     const struct excerpt_stack *other = right;
-    for (size_t depth = 1; depth <= LESSER(one->frames.count, other->frames.count); depth++) {
+    for (size_t depth = 1; depth <= MIN(one->frames.count, other->frames.count); depth++) {
         int order = COMPARE(one->frames.items[one->frames.count - depth],
                             other->frames.items[other->frames.count - depth]);
         if (order)
@@ -310,7 +310,7 @@ struct error *pprof_write_excerpt(const struct recording *recording, struct time
     AUTO_FREE uint64_t *weights = heap_allocate(recording->frames.count, sizeof(*weights));
     array_each (stack, stacks) {
         array_each (frame, &stack->frames)
-            weights[*frame] += GREATER(stack->samples, 1);
+            weights[*frame] += MAX(stack->samples, 1);
     }
     struct writer writer = {
         .tables = {.recording = recording, .catalog = &catalog, .keeps_nameless_addresses = true}};

@@ -135,7 +135,7 @@ void pprof_tables_begin(struct pprof_tables *tables, const uint64_t *weights)
         }
         struct mapping *mapping = &mappings.items[place - 1];
         describe_frame(mapping, frame);
-        mapping->weight = GREATER(mapping->weight, weights[number]);
+        mapping->weight = MAX(mapping->weight, weights[number]);
     }
     array_sort(&mappings, compare_mappings);
     protobuf_move(tables->profile, PPROF_STRING, &(struct buffer){0});

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/call_counts.h"
+#include "analysis/calls/call_counts.h"
 #include "os/os.h"
 
 const char *export_source_counted(const struct export_source *source)
@@ -14,9 +14,9 @@ const char *export_source_counted(const struct export_source *source)
 struct time_range export_source_range(const struct export_source *source)
 {
     const struct tally *tally = source->profile->tally;
-    struct time_range range = filter_trim(
-        source->filter, 0, GREATER(tally->recording.progress.duration, tally->last_time));
-    return (struct time_range){range.from, GREATER(range.from, range.to)};
+    struct time_range range =
+        filter_trim(source->filter, 0, MAX(tally->recording.progress.duration, tally->last_time));
+    return (struct time_range){range.from, MAX(range.from, range.to)};
 }
 
 const char *export_source_wait_target(const struct export_source *source,

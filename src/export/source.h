@@ -1,8 +1,8 @@
 /* What an export is made from, and the facts about it that several formats give. */
 #pragma once
 
-#include "analysis/waits.h"
-#include "export/moments.h"
+#include "analysis/waits/waits.h"
+#include "export/timed_samples.h"
 
 /* It borrows all that it points to. */
 struct export_source {
@@ -11,7 +11,7 @@ struct export_source {
     const struct waits *waits;   /* may be NULL, unless the profile weighs waits */
     /* For the formats with a time axis: the samples that the profile weighs, unless those are
      * waits. The filter must then keep all spans. */
-    const struct moments *moments;
+    const struct timed_samples *timed_samples;
     bool drops_idle; /* the profile was narrowed to the waits that are not idle */
 };
 

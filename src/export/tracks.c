@@ -19,26 +19,26 @@ static struct track *track_of(struct builder *builder, uint32_t number)
         map_put(&builder->by_ids, thread->pid, thread->tid, *place);
     }
     struct track *track = &builder->tracks->list.items[*place - 1];
-    track->thread = GREATER(track->thread, thread);
+    track->thread = MAX(track->thread, thread);
     return track;
 }
 
 static void add_samples(struct builder *builder)
 {
     const struct profile *profile = builder->source->profile;
-    array_each (moment, &builder->source->moments->list) {
-        if (!selection_keeps(&profile->selection, moment->thread, moment->stack))
+    array_each (timed_sample, &builder->source->timed_samples->list) {
+        if (!selection_keeps(&profile->selection, timed_sample->thread, timed_sample->stack))
             continue;
         bool is_cut = profile->metric == METRIC_CALLS
-                          ? !profile->recording->stacks.items[moment->stack].parent
-                          : moment->end != STACK_WHOLE;
-        uint32_t call = export_stacks_call(&builder->tracks->stacks, moment->stack,
+                          ? !profile->recording->stacks.items[timed_sample->stack].parent
+                          : timed_sample->end != STACK_WHOLE;
+        uint32_t call = export_stacks_call(&builder->tracks->stacks, timed_sample->stack,
                                            is_cut ? STACK_CUT_OTHER : STACK_WHOLE);
         if (!call)
             continue;
-        struct track *track = track_of(builder, moment->thread);
+        struct track *track = track_of(builder, timed_sample->thread);
         array_push(&track->samples,
-                   (struct track_span){moment->time, moment->weight, .call = call});
+                   (struct track_span){timed_sample->time, timed_sample->weight, .call = call});
     }
 }
 
@@ -46,8 +46,8 @@ static void add_samples(struct builder *builder)
 static void add_wait(struct builder *builder, const struct wait_span *span, struct time_range range)
 {
     const struct wait_key *key = builder->source->waits->items[span->entry].key;
-    uint64_t from = GREATER(span->time, range.from);
-    uint64_t to = LESSER(track_time_after(span->time, span->length), range.to);
+    uint64_t from = MAX(span->time, range.from);
+    uint64_t to = MIN(track_time_after(span->time, span->length), range.to);
     uint32_t call = export_stacks_call(&builder->tracks->stacks, key->stack, key->end);
     if (from >= to || !call)
         return;

@@ -44,5 +44,5 @@ static inline const track_spans *tracks_weighed(const struct tracks *tracks,
 /* Never wraps around, whatever a recording claims. */
 static inline uint64_t track_time_after(uint64_t time, uint64_t length)
 {
-    return time + LESSER(length, UINT64_MAX - time);
+    return time + MIN(length, UINT64_MAX - time);
 }

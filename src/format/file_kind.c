@@ -167,7 +167,7 @@ static const struct file_kind *kind_of_text(const uint8_t *bytes, size_t size)
 
 const struct file_kind *file_kind_of(const uint8_t *bytes, size_t size)
 {
-    size = LESSER(size, FILE_KIND_PREFIX_SIZE);
+    size = MIN(size, FILE_KIND_PREFIX_SIZE);
     if (!size)
         return NULL;
     if (size >= 2 && bytes[0] == 0x1f && bytes[1] == 0x8b)

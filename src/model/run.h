@@ -30,7 +30,7 @@ static const char *const analysis_names[ANALYSIS_COUNT] = {"hotspots", "waits", 
 
 /* What the hypervisor and CPU quotas took. Times are nanoseconds, summed over the CPUs. Unlike the
  * others here, its strings may be NULL, and are when nothing was looked at. */
-struct machine_share {
+struct steal_throttle {
     const char *hypervisor; /* such as "KVM", or "" for none */
     bool knows_stolen;
     uint64_t stolen;
@@ -67,7 +67,7 @@ struct switch_gaps {
 struct run_progress {
     uint64_t duration; /* nanoseconds */
     uint64_t lost_samples;
-    struct machine_share share;
+    struct steal_throttle share;
     uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
     struct lowered_rate rate;
     struct switch_gaps gaps;

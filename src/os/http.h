@@ -20,8 +20,8 @@ struct http_exchange {
     const char *const *headers; /* whole lines, then NULL; or NULL */
     const struct buffer *body;  /* to POST; NULL for a GET */
     const char *authorities;    /* a PEM file in place of the system's, on Linux; or NULL */
-    unsigned most_seconds;
-    uint64_t most_bytes;
+    unsigned max_seconds;
+    uint64_t max_bytes;
     /* Takes a piece of the answer's body, which for a GET must have status 200. False stops it. */
     bool (*receive)(struct http_exchange *exchange, const void *bytes, size_t size);
     /* Asked about once a second, on Linux. It may be NULL. */
@@ -48,12 +48,12 @@ MUST_CHECK struct error *http_check(const char *authorities);
 /* The rest is for those that implement this. A POST that is given up early may be taken twice. */
 static inline unsigned http_silence_seconds(const struct http_exchange *exchange)
 {
-    return exchange->body ? exchange->most_seconds : HTTP_SILENCE_SECONDS;
+    return exchange->body ? exchange->max_seconds : HTTP_SILENCE_SECONDS;
 }
 
 static inline bool http_deliver(struct http_exchange *exchange, const void *bytes, size_t size)
 {
     exchange->received += size;
-    exchange->is_too_large = exchange->received > exchange->most_bytes;
+    exchange->is_too_large = exchange->received > exchange->max_bytes;
     return !exchange->is_too_large && exchange->receive(exchange, bytes, size);
 }

@@ -7,20 +7,20 @@
 
 /* With less headroom than this, memory is short, and stackout keeps to its smallest sizes. */
 #define AMPLE_HEADROOM (64 * MEGABYTE)
-#define SMALLEST_BUFFER (2 * MEGABYTE)
+#define MIN_BUFFER (2 * MEGABYTE)
 #define NEGLIGIBLE (64 * 1024ULL) /* not worth a reading */
 #define SMALL_OPTION MEGABYTE
-#define SHORTEST_SAFE_TIME MILLISECOND
+#define MIN_SAFE_TIME MILLISECOND
 
 enum {
-    FASTEST_BYTES_PER_NANOSECOND = 2, /* at which a thread can fault in new pages */
-    OPTION_PARTS = 2,                 /* of what lies above AMPLE_HEADROOM */
+    MAX_BYTES_PER_NANOSECOND = 2, /* at which a thread can fault in new pages */
+    OPTION_PARTS = 2,             /* of what lies above AMPLE_HEADROOM */
     BUFFER_PARTS = 4,
 };
 
 static uint64_t above(struct memory_reading reading, uint64_t floor)
 {
-    return reading.headroom - LESSER(reading.headroom, floor);
+    return reading.headroom - MIN(reading.headroom, floor);
 }
 
 static struct memory_reading read_once(void)
@@ -33,8 +33,8 @@ static struct memory_reading read_once(void)
 
 uint64_t memory_safe_time(struct memory_reading reading, uint64_t floor)
 {
-    uint64_t time = above(reading, floor) / FASTEST_BYTES_PER_NANOSECOND;
-    return LESSER(GREATER(time, SHORTEST_SAFE_TIME), SECOND);
+    uint64_t time = above(reading, floor) / MAX_BYTES_PER_NANOSECOND;
+    return MIN(MAX(time, MIN_SAFE_TIME), SECOND);
 }
 
 struct error *memory_describe(struct memory_reading reading)
@@ -73,13 +73,13 @@ struct error *memory_check_optional(uint64_t size)
     if (size < NEGLIGIBLE)
         return NULL;
     struct memory_reading reading = read_once();
-    uint64_t small = LESSER(above(reading, 2 * MEMORY_RESERVE), SMALL_OPTION);
+    uint64_t small = MIN(above(reading, 2 * MEMORY_RESERVE), SMALL_OPTION);
     uint64_t large = above(reading, AMPLE_HEADROOM) / OPTION_PARTS;
-    return size < GREATER(small, large) ? NULL : refuse(reading, size, "which is too much while");
+    return size < MAX(small, large) ? NULL : refuse(reading, size, "which is too much while");
 }
 
 uint64_t memory_fit_buffer(uint64_t wanted)
 {
     uint64_t room = above(read_once(), AMPLE_HEADROOM) / BUFFER_PARTS;
-    return LESSER(wanted, GREATER(room, SMALLEST_BUFFER));
+    return MIN(wanted, MAX(room, MIN_BUFFER));
 }

@@ -21,7 +21,7 @@ static int compare_threads(const void *left, const void *right)
 
 static uint64_t growth(uint64_t now, uint64_t before)
 {
-    return now - LESSER(now, before);
+    return now - MIN(now, before);
 }
 
 static thread_clocks read_threads(struct cpu_usage_meter *meter, uint32_t pid)
@@ -35,8 +35,7 @@ static thread_clocks read_threads(struct cpu_usage_meter *meter, uint32_t pid)
 static bool has_joined(const struct cpu_usage_meter *meter, const struct process_clock *clock)
 {
     const struct cpu_usage *usage = &meter->last;
-    return clock->age >=
-           LESSER(usage->time - meter->first_time, usage->elapsed + MAX_DISCOVERY_DELAY);
+    return clock->age >= MIN(usage->time - meter->first_time, usage->elapsed + MAX_DISCOVERY_DELAY);
 }
 
 static void add_usage(struct cpu_usage_meter *meter, struct known_process *process,
@@ -64,7 +63,7 @@ static void add_usage(struct cpu_usage_meter *meter, struct known_process *proce
     if (total)
         array_deinit(&before);
     struct thread_usage exited = {clock->pid, CPU_USAGE_EXITED,
-                                  .cpu_time = (uint64_t)GREATER(process->exited_time, 0)};
+                                  .cpu_time = (uint64_t)MAX(process->exited_time, 0)};
     process->exited_time -= (int64_t)exited.cpu_time;
     array_push(&meter->last.threads, exited);
 }
@@ -125,7 +124,7 @@ static bool read_group(struct cpu_usage_meter *meter, uint64_t *used)
 static void assign_reaped(struct cpu_usage_meter *meter, int64_t added, size_t reaper)
 {
     struct cpu_usage *usage = &meter->last;
-    meter->unassigned = GREATER(meter->unassigned + added, LESSER(added, 0));
+    meter->unassigned = MAX(meter->unassigned + added, MIN(added, 0));
     if (meter->unassigned <= 0 || !usage->threads.count)
         return;
     usage->reaped = (uint64_t)meter->unassigned;
@@ -153,7 +152,7 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
     meter->processes = (struct map){0};
     uint64_t of_processes = 0;
     uint64_t of_children = 0;
-    uint64_t most_of_children = 0;
+    uint64_t max_of_children = 0;
     size_t reaper = 0;
     array_each (clock, &clocks) {
         struct known_process *process = map_get_pointer(&gone, clock->pid, 0);
@@ -170,9 +169,9 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
         of_processes += growth(clock->cpu_time, process->clock.cpu_time);
         of_children += own_children;
         add_usage(meter, process, clock, is_baseline);
-        if (meter->processes.count == 1 || own_children > most_of_children)
+        if (meter->processes.count == 1 || own_children > max_of_children)
             reaper = usage->threads.count - 1;
-        most_of_children = GREATER(most_of_children, own_children);
+        max_of_children = MAX(max_of_children, own_children);
     }
     /* Earlier readings had this much of the lives that the parents' totals have gained. */
     uint64_t of_gone = forget_processes(&gone);

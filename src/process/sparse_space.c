@@ -8,8 +8,8 @@ void sparse_space_add(struct sparse_space *space, struct mapping mapping)
 {
     if (mapping.start >= mapping.end)
         return;
-    if (mapping.end - mapping.start > SPARSE_SPACE_LARGEST_MAPPING)
-        mapping.end = mapping.start + SPARSE_SPACE_LARGEST_MAPPING;
+    if (mapping.end - mapping.start > SPARSE_SPACE_MAX_MAPPING)
+        mapping.end = mapping.start + SPARSE_SPACE_MAX_MAPPING;
     for (uint64_t at = mapping.start >> ZONE_BITS; at <= (mapping.end - 1) >> ZONE_BITS; at++) {
         struct address_space *zone = map_get_pointer(&space->zones, at, 0);
         if (!zone) {

@@ -6,7 +6,7 @@
 #include "process/address_space.h"
 
 enum {
-    SPARSE_SPACE_LARGEST_MAPPING = 16 << 20,
+    SPARSE_SPACE_MAX_MAPPING = 16 << 20,
 };
 
 struct sparse_space {

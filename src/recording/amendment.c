@@ -40,7 +40,7 @@ static struct error *write_all(const void *bytes, size_t size, FILE *output)
 static struct error *copy(FILE *input, uint64_t *size, FILE *output)
 {
     AUTO_FREE void *piece = heap_allocate(1, PIECE_SIZE);
-    for (size_t count; (count = fread(piece, 1, LESSER(*size, PIECE_SIZE), input)); *size -= count)
+    for (size_t count; (count = fread(piece, 1, MIN(*size, PIECE_SIZE), input)); *size -= count)
         TRY(write_all(piece, count, output));
     return ferror(input) ? error_system(errno, "reading the recording") : NULL;
 }

@@ -20,9 +20,9 @@ static inline uint64_t take(struct input *input)
     return cursor_uleb128(&input->bytes);
 }
 
-static inline uint64_t within(struct input *input, uint64_t value, uint64_t least, uint64_t most)
+static inline uint64_t within(struct input *input, uint64_t value, uint64_t min, uint64_t max)
 {
-    if (value >= least && value <= most)
+    if (value >= min && value <= max)
         return value;
     cursor_fail(&input->bytes);
     return 0;
@@ -35,12 +35,12 @@ static inline uint64_t take_delta(struct input *input)
 }
 
 /* An index into a table of `count` entries. */
-static inline uint32_t take_reference(struct input *input, uint32_t least, size_t count)
+static inline uint32_t take_reference(struct input *input, uint32_t min, size_t count)
 {
     uint64_t code = take(input);
     uint64_t number = code & 1 ? input->state.highest + code / 2 + 1 : code / 2;
-    number = within(input, number, least, count - 1);
-    input->state.highest = GREATER(input->state.highest, number);
+    number = within(input, number, min, count - 1);
+    input->state.highest = MAX(input->state.highest, number);
     return (uint32_t)number;
 }
 
@@ -316,7 +316,7 @@ static void read_sample(struct decoder *decoder, struct input *input)
     sample.kind = kind;
     if (sample.wait.length == UINT64_MAX)
         sample.wait.length = sample.weight;
-    decoder->latest_time = GREATER(decoder->latest_time, sample.time);
+    decoder->latest_time = MAX(decoder->latest_time, sample.time);
     if (decoder->sink)
         decoder->sink->on_sample(decoder->sink, &sample);
 }
@@ -338,29 +338,29 @@ static void read_log_entry(struct decoder *decoder, struct input *input)
     array_push(&recording->log, entry);
     if (pause.length)
         array_push(&recording->pauses, pause);
-    recording->paused += LESSER(pause.length, UINT64_MAX - recording->paused);
+    recording->paused += MIN(pause.length, UINT64_MAX - recording->paused);
 }
 
-static void read_share_attribute(const struct decoder *decoder, struct input *input,
-                                 struct attribute attribute, struct machine_share *share)
+static void read_steal_throttle_attribute(const struct decoder *decoder, struct input *input,
+                                          struct attribute attribute, struct steal_throttle *share)
 {
-    share->knows_stolen |= attribute.key == ATTRIBUTE_SHARE_STOLEN;
-    share->has_quota |= attribute.key == ATTRIBUTE_SHARE_THROTTLED;
-    if (attribute.key == ATTRIBUTE_SHARE_HYPERVISOR)
+    share->knows_stolen |= attribute.key == ATTRIBUTE_STOLEN;
+    share->has_quota |= attribute.key == ATTRIBUTE_THROTTLED;
+    if (attribute.key == ATTRIBUTE_HYPERVISOR)
         share->hypervisor = string_at(decoder, input, attribute.number);
-    if (attribute.key == ATTRIBUTE_SHARE_STOLEN)
+    if (attribute.key == ATTRIBUTE_STOLEN)
         share->stolen = attribute.number;
-    if (attribute.key == ATTRIBUTE_SHARE_WANTED)
+    if (attribute.key == ATTRIBUTE_STEAL_WANTED)
         share->wanted = attribute.number;
-    if (attribute.key == ATTRIBUTE_SHARE_STOLEN_NOTE)
+    if (attribute.key == ATTRIBUTE_STOLEN_NOTE)
         share->stolen_note = string_at(decoder, input, attribute.number);
-    if (attribute.key == ATTRIBUTE_SHARE_THROTTLED)
+    if (attribute.key == ATTRIBUTE_THROTTLED)
         share->throttled = attribute.number;
-    if (attribute.key == ATTRIBUTE_SHARE_PERIODS)
+    if (attribute.key == ATTRIBUTE_QUOTA_PERIODS)
         share->periods = attribute.number;
-    if (attribute.key == ATTRIBUTE_SHARE_THROTTLED_PERIODS)
+    if (attribute.key == ATTRIBUTE_THROTTLED_PERIODS)
         share->throttled_periods = attribute.number;
-    if (attribute.key == ATTRIBUTE_SHARE_QUOTA_NOTE)
+    if (attribute.key == ATTRIBUTE_QUOTA_NOTE)
         share->quota_note = string_at(decoder, input, attribute.number);
 }
 
@@ -382,7 +382,7 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.gaps.count = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_GAP_TIME)
             progress.gaps.thread_time = attribute.number;
-        read_share_attribute(decoder, input, attribute, &progress.share);
+        read_steal_throttle_attribute(decoder, input, attribute, &progress.share);
     }
     if (!input->bytes.failed)
         decoder->recording->progress = progress;

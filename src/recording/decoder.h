@@ -11,7 +11,7 @@ struct decoder {
     ARRAY(const char *) strings;
     ARRAY(uint32_t) depths; /* of each stack node */
     uint64_t table_cost;
-    uint64_t most_bytes;  /* of the file, for its reader */
+    uint64_t max_bytes;   /* of the file, for its reader */
     uint64_t latest_time; /* of any sample */
     bool ended;           /* the writer marked the recording as complete */
     const char *excess;   /* NULL, or which limit the last payload passed */

@@ -18,7 +18,7 @@ void section_put_reference(struct section *section, uint32_t number)
     /* A new entry is just past the highest so far, and an old one repeats the same bytes. */
     uint64_t highest = section->state.highest;
     section_put(section, number > highest ? (number - highest) * 2 - 1 : (uint64_t)number * 2);
-    section->state.highest = GREATER(highest, number);
+    section->state.highest = MAX(highest, number);
 }
 
 void section_put_attribute(struct section *section, enum attribute_key key, uint64_t value,

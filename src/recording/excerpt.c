@@ -40,8 +40,8 @@ static void note_time(struct sample_sink *sink, const struct sample *sample)
     struct indexed_chunk *chunk = &CONTAINER_OF(sink, struct excerpt_reader, sink)->current;
     if (sample->kind != SAMPLE_CPU)
         return;
-    chunk->first_time = LESSER(chunk->first_time, sample->time);
-    chunk->last_time = GREATER(chunk->last_time, sample->time);
+    chunk->first_time = MIN(chunk->first_time, sample->time);
+    chunk->last_time = MAX(chunk->last_time, sample->time);
 }
 
 static enum chunk_status decode_next(struct excerpt_reader *self, size_t first_node)
@@ -75,11 +75,11 @@ static struct error *make_index(struct excerpt_reader *self)
             break;
         recording->size += self->chunk.file_size;
         self->current.end_node = node_count += recording->stacks.count;
-        end_time = GREATER(end_time, self->current.last_time + 1);
+        end_time = MAX(end_time, self->current.last_time + 1);
         array_push(&self->index, self->current);
     }
     recording->damage = self->decoder.ended ? NULL : "the recording ends early";
-    recording->progress.duration = GREATER(recording->progress.duration, end_time);
+    recording->progress.duration = MAX(recording->progress.duration, end_time);
     return NULL;
 }
 
@@ -165,7 +165,7 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
     uint64_t key = (uint64_t)thread << 1 | (sample->end != STACK_WHOLE);
     size_t place = map_get(&self->places, key, sample->stack);
     if (!place && self->stacks.count == self->limits.stacks) {
-        self->overflow_time = LESSER(self->overflow_time, sample->time);
+        self->overflow_time = MIN(self->overflow_time, sample->time);
         return;
     }
     if (!place) {
@@ -176,7 +176,7 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
     }
     struct excerpt_stack *stack = &self->stacks.items[place - 1];
     stack->samples += !sample_is_unsampled(sample);
-    stack->weight += LESSER(sample->weight, INT64_MAX - stack->weight);
+    stack->weight += MIN(sample->weight, INT64_MAX - stack->weight);
 }
 
 static struct error *read_samples(struct excerpt_reader *self)
@@ -239,7 +239,7 @@ struct error *excerpt_read(struct excerpt_reader *reader, uint64_t from, uint64_
         TRY(has_overflowed ? NULL : read_frames(reader, &fits));
         if (fits)
             return NULL;
-        uint64_t length = LESSER(*to, reader->recording.progress.duration) - from;
+        uint64_t length = MIN(*to, reader->recording.progress.duration) - from;
         if (length <= 1)
             return error_new("the samples of a single moment have too many stacks or frames");
         *to = has_overflowed && reader->overflow_time > from ? reader->overflow_time

@@ -6,11 +6,11 @@
 #include "recording/merged_tables.h"
 
 /* An agent's files meet only as exactly as the two clocks agree. */
-#define SHORTEST_GAP (100 * MILLISECOND)
+#define MIN_GAP (100 * MILLISECOND)
 
 enum {
-    MOST_MEBIBYTES = 768,
-    MOST_LISTED = 3,
+    MAX_MEBIBYTES = 768,
+    MAX_LISTED = 3,
 };
 
 /* A stretch of a part between two of its pauses. */
@@ -49,12 +49,12 @@ static void merge_deinit(struct merge *self)
 
 static uint64_t sum(uint64_t one, uint64_t other)
 {
-    return one + LESSER(other, UINT64_MAX - one);
+    return one + MIN(other, UINT64_MAX - one);
 }
 
 static bool is_full(const struct merge *self)
 {
-    return self->tables.cost >> 20 >= MOST_MEBIBYTES;
+    return self->tables.cost >> 20 >= MAX_MEBIBYTES;
 }
 
 /* Takes a time of the part to the whole's clock. False if it is not wanted. */
@@ -64,7 +64,7 @@ static bool place(const struct merge *self, uint64_t *time)
     for (size_t count = self->stretches.count; count > 1; count -= count / 2)
         stretch += stretch[count / 2].time <= *time ? count / 2 : 0;
     uint64_t wall_time = sum(stretch->start, *time - stretch->time);
-    *time = wall_time - LESSER(wall_time, stretch->zero);
+    *time = wall_time - MIN(wall_time, stretch->zero);
     return wall_time >= self->set->since && (!self->set->until || wall_time < self->set->until);
 }
 
@@ -88,9 +88,9 @@ static void add_to_log(struct merge *self, struct log_entry entry)
     array_push(&self->whole->log, entry);
 }
 
-static void add_share(struct merge *self, const struct machine_share *own, double wanted_part)
+static void add_share(struct merge *self, const struct steal_throttle *own, double wanted_part)
 {
-    struct machine_share *share = &self->whole->progress.share;
+    struct steal_throttle *share = &self->whole->progress.share;
     struct merged_tables *tables = &self->tables;
     share->knows_stolen = own->knows_stolen && (share->knows_stolen || !self->taken_count);
     share->hypervisor = share->hypervisor ?: merged_tables_text(tables, own->hypervisor);
@@ -103,8 +103,8 @@ static void add_share(struct merge *self, const struct machine_share *own, doubl
     uint64_t *totals[] = {&share->stolen, &share->wanted, &share->throttled, &share->periods,
                           &share->throttled_periods};
     for (size_t index = 0; index < COUNT_OF(totals); index++)
-        *totals[index] = sum(*totals[index],
-                             (uint64_t)((double)LESSER(amounts[index], INT64_MAX) * wanted_part));
+        *totals[index] =
+            sum(*totals[index], (uint64_t)((double)MIN(amounts[index], INT64_MAX) * wanted_part));
 }
 
 /* Each part's rate counts for as long as the part is wanted. */
@@ -114,9 +114,9 @@ static void add_rate(struct merge *self, const struct recording *own, uint64_t w
     self->wanted_time += (double)wanted_time;
     self->wanted_periods += (double)wanted_time / (double)recording_mean_period(own);
     if (recording_max_period(own) > self->whole->header.period)
-        rate->max_period = GREATER(rate->max_period, recording_max_period(own));
+        rate->max_period = MAX(rate->max_period, recording_max_period(own));
     if (rate->max_period)
-        rate->mean_period = (uint64_t)LESSER(self->wanted_time / self->wanted_periods, 0x1p63);
+        rate->mean_period = (uint64_t)MIN(self->wanted_time / self->wanted_periods, 0x1p63);
 }
 
 static void extend_clock(struct merge *self, uint64_t from, uint64_t to)
@@ -125,13 +125,13 @@ static void extend_clock(struct merge *self, uint64_t from, uint64_t to)
     if (!self->has_begun) {
         self->has_begun = true;
         whole->header.wall_time = self->zero = from;
-    } else if (from > sum(self->covered, SHORTEST_GAP)) {
+    } else if (from > sum(self->covered, MIN_GAP)) {
         struct run_pause gap = {whole->progress.duration, from - self->covered};
         array_push(&whole->pauses, gap);
         whole->paused += gap.length;
         self->zero += gap.length;
     }
-    self->covered = GREATER(self->covered, to);
+    self->covered = MAX(self->covered, to);
     whole->progress.duration = self->covered - self->zero;
 }
 
@@ -145,10 +145,10 @@ static uint64_t lay_out(struct merge *self, const struct recording *own)
         struct run_pause next = index < own->pauses.count
                                     ? own->pauses.items[index]
                                     : (struct run_pause){own->progress.duration, 0};
-        next.time = GREATER(next.time, stretch.time);
+        next.time = MAX(next.time, stretch.time);
         uint64_t end = sum(stretch.start, next.time - stretch.time);
-        uint64_t from = GREATER(stretch.start, self->set->since);
-        uint64_t to = LESSER(end, self->set->until ?: UINT64_MAX);
+        uint64_t from = MAX(stretch.start, self->set->since);
+        uint64_t to = MIN(end, self->set->until ?: UINT64_MAX);
         if (from < to) {
             extend_clock(self, from, to);
             wanted += to - from;
@@ -173,7 +173,7 @@ static void add_account(struct merge *self, const struct recording *own, const c
     gaps->thread_time = sum(gaps->thread_time, own->progress.gaps.thread_time);
     if (wanted_time)
         add_share(self, &own->progress.share,
-                  (double)wanted_time / (double)GREATER(own->progress.duration, wanted_time));
+                  (double)wanted_time / (double)MAX(own->progress.duration, wanted_time));
     if (wanted_time)
         add_rate(self, own, wanted_time);
     self->taken_count += wanted_time > 0;
@@ -209,10 +209,10 @@ static const char *join(struct merge *self, size_t offset)
         intern_string(&values, *(const char **)((char *)&part->header + offset));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     size_t count = values.entries.count;
-    for (uint32_t number = 1; number <= LESSER(count, MOST_LISTED); number++)
+    for (uint32_t number = 1; number <= MIN(count, MAX_LISTED); number++)
         buffer_format(&text, "%s%s", number > 1 ? ", " : "", intern_get(&values, number));
-    if (count > MOST_LISTED)
-        buffer_format(&text, " and %zu more", count - MOST_LISTED);
+    if (count > MAX_LISTED)
+        buffer_format(&text, " and %zu more", count - MAX_LISTED);
     return merged_tables_text(&self->tables, buffer_string(&text));
 }
 
@@ -230,7 +230,7 @@ static void join_headers(struct merge *self)
         .analysis = join(self, offsetof(struct run_header, analysis)),
     };
     array_each (part, &self->set->parts) {
-        header->period = LESSER(header->period, part->header.period);
+        header->period = MIN(header->period, part->header.period);
         self->is_mixed |= strcmp(part->header.analysis, header->analysis) != 0;
     }
     if (!self->is_mixed)
@@ -266,7 +266,7 @@ struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
         if (is_full(&self))
             return error_add(error_new("cannot merge so many distinct stacks: they would take "
                                        "over %d MiB",
-                                       MOST_MEBIBYTES),
+                                       MAX_MEBIBYTES),
                              "choose fewer recordings with --since, --until or --host");
     }
     describe_damage(&self);

@@ -130,9 +130,9 @@ static uint32_t take_stack(struct merged_tables *self, uint32_t leaf)
 
 bool merged_tables_translate(struct merged_tables *tables, struct sample *sample)
 {
-    uint32_t highest_node = GREATER(sample->stack, sample->variable);
-    if (GREATER(sample->thread, sample->waker.thread) >= tables->part->threads.count ||
-        GREATER(highest_node, sample->waker.stack) >= tables->part->stacks.count)
+    uint32_t highest_node = MAX(sample->stack, sample->variable);
+    if (MAX(sample->thread, sample->waker.thread) >= tables->part->threads.count ||
+        MAX(highest_node, sample->waker.stack) >= tables->part->stacks.count)
         return false;
     sample->thread = take_thread(tables, sample->thread);
     sample->stack = take_stack(tables, sample->stack);

@@ -65,7 +65,7 @@ static struct error *read_signature(FILE *file, struct recording *recording)
     if (!size)
         return error_add(error_new("it is empty"),
                          "check that its disk had room, then copy or record it again");
-    if (memcmp(bytes, RECORDING_MAGIC, LESSER(size, RECORDING_MAGIC_SIZE)) != 0)
+    if (memcmp(bytes, RECORDING_MAGIC, MIN(size, RECORDING_MAGIC_SIZE)) != 0)
         return explain_foreign(file, bytes, size);
     if (size < sizeof(bytes))
         return explain_no_header("is cut short");
@@ -110,7 +110,7 @@ static enum chunk_status read_chunk(FILE *file, struct chunk *chunk, struct deco
 {
     enum chunk_status status = chunk_read(chunk, file);
     decoder->recording->size += chunk->file_size;
-    if (decoder->recording->size > decoder->most_bytes)
+    if (decoder->recording->size > decoder->max_bytes)
         return CHUNK_CUT;
     if (status != CHUNK_INTACT || chunk->kind != CHUNK_DATA)
         return status;
@@ -151,7 +151,7 @@ static void read_body(FILE *file, struct chunk *chunk, struct decoder *decoder)
     AUTO_FREE char *damage = describe_damage(decoder, status, recording->extent.intact_size);
     recording->damage = arena_copy(&recording->storage, damage, strlen(damage));
     /* The progress of a flush is in its last chunk, which may be the one that was lost. */
-    recording->progress.duration = GREATER(recording->progress.duration, decoder->latest_time);
+    recording->progress.duration = MAX(recording->progress.duration, decoder->latest_time);
 }
 
 char *recording_locate(const char *path)
@@ -186,7 +186,7 @@ static struct error *read_file(const char *path, struct decoder *decoder)
     TRY(read_signature(file, decoder->recording));
     CLEANUP(chunk_deinit) struct chunk chunk = {0};
     TRY(read_header(file, &chunk, decoder));
-    if (decoder->most_bytes)
+    if (decoder->max_bytes)
         read_body(file, &chunk, decoder);
     return NULL;
 }
@@ -206,7 +206,7 @@ struct error *recording_read_prefix(const char *path, uint64_t size, struct samp
     struct decoder decoder;
     recording_init(recording);
     decoder_init(&decoder, recording, sink);
-    decoder.most_bytes = size;
+    decoder.max_bytes = size;
     struct error *error = read_file(path, &decoder);
     decoder_deinit(&decoder);
     return error ? error_wrap(error, "cannot read %s", standard_input_describe(path)) : NULL;

@@ -63,18 +63,18 @@ struct recording {
 /* Among an agent's files, time that was lost leaves a gap too, and is no pause. */
 static inline uint64_t recording_time_paused(const struct recording *recording)
 {
-    return recording->paused - LESSER(recording->paused, recording->progress.lost_time);
+    return recording->paused - MIN(recording->paused, recording->progress.lost_time);
 }
 
 /* The header's period, unless the rate was lowered. A sample's weight need not be either. */
 static inline uint64_t recording_mean_period(const struct recording *recording)
 {
-    return GREATER(recording->header.period, recording->progress.rate.mean_period);
+    return MAX(recording->header.period, recording->progress.rate.mean_period);
 }
 
 static inline uint64_t recording_max_period(const struct recording *recording)
 {
-    return GREATER(recording_mean_period(recording), recording->progress.rate.max_period);
+    return MAX(recording_mean_period(recording), recording->progress.rate.max_period);
 }
 
 struct sample_sink {

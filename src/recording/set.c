@@ -12,8 +12,8 @@
 #include "recording/merge.h"
 
 enum {
-    DEEPEST_FOLDER = 4,
-    MOST_HOSTS_LISTED = 8,
+    MAX_FOLDER_DEPTH = 4,
+    MAX_HOSTS_LISTED = 8,
 };
 
 /* What a search has met, chosen or not. */
@@ -97,8 +97,8 @@ static struct error *add_file(struct survey *survey, const char *path)
     if (!wants_host(set, header.host))
         return NULL;
     survey->has_wanted_host = true;
-    survey->first_start = LESSER(survey->first_start, header.wall_time);
-    survey->last_start = GREATER(survey->last_start, header.wall_time);
+    survey->first_start = MIN(survey->first_start, header.wall_time);
+    survey->last_start = MAX(survey->last_start, header.wall_time);
     if ((set->until && header.wall_time >= set->until) || ends_too_early(set, path, &header))
         return NULL;
     const char **texts[] = {&header.host,   &header.system, &header.producer,
@@ -142,7 +142,7 @@ static void add_folder(struct survey *survey, const char *folder, unsigned depth
             continue;
         if (glob_matches("*" RECORDING_SUFFIX, name, true) || recording_part_is_open(name))
             add_found_file(survey, path);
-        else if (depth < DEEPEST_FOLDER && os_is_folder(path))
+        else if (depth < MAX_FOLDER_DEPTH && os_is_folder(path))
             add_folder(survey, path, depth + 1);
     }
 }
@@ -160,10 +160,10 @@ static struct error *explain_emptiness(const struct survey *survey)
                          timestamp_local(survey->first_start).text,
                          timestamp_local(survey->last_start).text);
     CLEANUP(buffer_deinit) struct buffer hosts = {0};
-    for (uint32_t number = 1; number <= LESSER(host_count, MOST_HOSTS_LISTED); number++)
+    for (uint32_t number = 1; number <= MIN(host_count, MAX_HOSTS_LISTED); number++)
         buffer_format(&hosts, "%s%s", number > 1 ? ", " : "", intern_get(&survey->hosts, number));
     return error_add(error_new("no recording in %s is of that host", place), "they are of %s%s",
-                     buffer_string(&hosts), host_count > MOST_HOSTS_LISTED ? " and more" : "");
+                     buffer_string(&hosts), host_count > MAX_HOSTS_LISTED ? " and more" : "");
 }
 
 static int compare_runs(const struct run_header *one, const struct run_header *other)

@@ -23,7 +23,7 @@ struct recording_writer {
     struct encoder encoder;
     uint64_t size;
     uint64_t sample_count;
-    uint64_t most_bytes;
+    uint64_t max_bytes;
     uint64_t period;
     uint32_t module_count;
     uint32_t thread_count;
@@ -157,7 +157,7 @@ static uint32_t intern_path(struct recording_writer *writer, const struct frame 
 {
     array_reserve(&writer->path, count);
     struct path_step *path = writer->path.items;
-    size_t comparable = LESSER(count, writer->path.count);
+    size_t comparable = MIN(count, writer->path.count);
     size_t depth = 0;
     while (depth < comparable && frames_equal(&path[depth].frame, &frames[count - 1 - depth]))
         depth++;
@@ -215,7 +215,7 @@ void recording_writer_name_frame(struct recording_writer *writer, uint32_t numbe
     size_t age = writer->frame_count - number;
     bool remembered = age < writer->offsets.count;
     uint64_t offset = remembered ? writer->offsets.items[writer->offsets.count - 1 - age] : 0;
-    uint32_t count = LESSER(name->count, FRAME_MAX_LOCATIONS);
+    uint32_t count = MIN(name->count, FRAME_MAX_LOCATIONS);
 
     struct section *section = &writer->encoder.sections[SECTION_NAMES];
     section_put_delta(section, number);
@@ -324,7 +324,7 @@ void recording_writer_compress(struct recording_writer *writer)
 
 void recording_writer_limit(struct recording_writer *writer, uint64_t size)
 {
-    writer->most_bytes = size;
+    writer->max_bytes = size;
 }
 
 /* Empties `bytes` into the output. */
@@ -333,7 +333,7 @@ static struct error *write_out(struct recording_writer *writer, struct buffer *b
 {
     size_t size = bytes->size;
     bytes->size = 0;
-    if (writer->most_bytes && writer->size + size > writer->most_bytes) {
+    if (writer->max_bytes && writer->size + size > writer->max_bytes) {
         struct error *error = error_new("the latest samples do not fit within its limit");
         error->code = ERANGE;
         return error;
@@ -381,19 +381,19 @@ struct error *recording_writer_drain(struct recording_writer *writer, struct buf
 }
 
 /* A time that was measured is written even if it is 0. */
-static void put_share(struct encoder *encoder, struct section *section,
-                      const struct machine_share *share)
+static void put_steal_throttle(struct encoder *encoder, struct section *section,
+                               const struct steal_throttle *share)
 {
-    put_string_attribute(encoder, section, ATTRIBUTE_SHARE_HYPERVISOR, share->hypervisor);
+    put_string_attribute(encoder, section, ATTRIBUTE_HYPERVISOR, share->hypervisor);
     if (share->knows_stolen)
-        section_put_attribute(section, ATTRIBUTE_SHARE_STOLEN, share->stolen, UINT64_MAX);
-    section_put_attribute(section, ATTRIBUTE_SHARE_WANTED, share->wanted, 0);
-    put_string_attribute(encoder, section, ATTRIBUTE_SHARE_STOLEN_NOTE, share->stolen_note);
+        section_put_attribute(section, ATTRIBUTE_STOLEN, share->stolen, UINT64_MAX);
+    section_put_attribute(section, ATTRIBUTE_STEAL_WANTED, share->wanted, 0);
+    put_string_attribute(encoder, section, ATTRIBUTE_STOLEN_NOTE, share->stolen_note);
     if (share->has_quota)
-        section_put_attribute(section, ATTRIBUTE_SHARE_THROTTLED, share->throttled, UINT64_MAX);
-    section_put_attribute(section, ATTRIBUTE_SHARE_PERIODS, share->periods, 0);
-    section_put_attribute(section, ATTRIBUTE_SHARE_THROTTLED_PERIODS, share->throttled_periods, 0);
-    put_string_attribute(encoder, section, ATTRIBUTE_SHARE_QUOTA_NOTE, share->quota_note);
+        section_put_attribute(section, ATTRIBUTE_THROTTLED, share->throttled, UINT64_MAX);
+    section_put_attribute(section, ATTRIBUTE_QUOTA_PERIODS, share->periods, 0);
+    section_put_attribute(section, ATTRIBUTE_THROTTLED_PERIODS, share->throttled_periods, 0);
+    put_string_attribute(encoder, section, ATTRIBUTE_QUOTA_NOTE, share->quota_note);
 }
 
 struct error *recording_writer_flush(struct recording_writer *writer,
@@ -409,7 +409,7 @@ struct error *recording_writer_flush(struct recording_writer *writer,
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_PERIOD, progress->rate.max_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAPS, progress->gaps.count, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAP_TIME, progress->gaps.thread_time, 0);
-    put_share(&writer->encoder, section, &progress->share);
+    put_steal_throttle(&writer->encoder, section, &progress->share);
     section_put(section, ATTRIBUTES_END);
     if (last)
         section_put(&writer->encoder.sections[SECTION_END], ATTRIBUTES_END);

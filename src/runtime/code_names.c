@@ -9,18 +9,18 @@
 #define QUESTION_SPAN (20 * MILLISECOND)
 #define SETTLING_INTERVAL (250 * MILLISECOND)
 #define SAMPLE_DISORDER (100 * MILLISECOND)
-#define LONGEST_DELIVERY (5 * SECOND) /* of a sample, by any engine */
+#define MAX_DELIVERY (5 * SECOND) /* of a sample, by any engine */
 
 enum {
     ZONE_BITS = 12,
     NEIGHBOURHOOD = 1024,
-    LARGEST_CODE = 4 << 20,
-    MOST_IN_A_ZONE = 1024,
-    MOST_ENTRIES = 4 << 20,
-    MOST_QUESTIONS = 1 << 18,
+    MAX_CODE = 4 << 20,
+    MAX_IN_A_ZONE = 1024,
+    MAX_ENTRIES = 4 << 20,
+    MAX_QUESTIONS = 1 << 18,
     FREE_STEPS = 16 << 20,
     STEPS_A_ZONE = 16,
-    STEPS_AN_ANNOUNCEMENT = 4 * MOST_IN_A_ZONE,
+    STEPS_AN_ANNOUNCEMENT = 4 * MAX_IN_A_ZONE,
 };
 
 /* One piece of code under one name. It is freed with the last zone that lists it. */
@@ -67,14 +67,14 @@ static const char *module_of(const struct life *life)
 /* Whether no sample, past or future, can get its name any more. */
 static bool is_obsolete(const struct code_names *names, const struct life *life)
 {
-    return life->until <= LESSER(names->oldest_sample, names->oldest_unexamined ?: UINT64_MAX);
+    return life->until <= MIN(names->oldest_sample, names->oldest_unexamined ?: UINT64_MAX);
 }
 
 /* For a zone that no longer lists it. */
 static void release(struct code_names *names, struct life *life)
 {
     if (life->until != ALIVE)
-        names->forgotten_until = GREATER(names->forgotten_until, life->until);
+        names->forgotten_until = MAX(names->forgotten_until, life->until);
     names->size--;
     if (--life->zone_count)
         return;
@@ -85,7 +85,7 @@ static void release(struct code_names *names, struct life *life)
 static void enlist(struct code_names *names, zone *lives, struct life *life)
 {
     size_t kept = 0;
-    bool needs_room = lives->count >= MOST_IN_A_ZONE;
+    bool needs_room = lives->count >= MAX_IN_A_ZONE;
     array_each (other, lives) {
         if ((*other)->until == ALIVE || (!is_obsolete(names, *other) && !needs_room)) {
             lives->items[kept++] = *other;
@@ -95,7 +95,7 @@ static void enlist(struct code_names *names, zone *lives, struct life *life)
         }
     }
     lives->count = kept;
-    if (kept < MOST_IN_A_ZONE) {
+    if (kept < MAX_IN_A_ZONE) {
         array_push(lives, life);
         life->zone_count++;
         names->size++;
@@ -131,10 +131,10 @@ typedef ARRAY(struct life *) life_list;
 static bool find_overlaps(struct code_names *names, struct announcement code, life_list *found)
 {
     names->is_overwhelmed |=
-        names->size + names->zones.count > MOST_ENTRIES || names->excess_steps > FREE_STEPS;
-    if (code.end <= code.start || code.end - code.start > LARGEST_CODE || names->is_overwhelmed)
+        names->size + names->zones.count > MAX_ENTRIES || names->excess_steps > FREE_STEPS;
+    if (code.end <= code.start || code.end - code.start > MAX_CODE || names->is_overwhelmed)
         return false;
-    names->excess_steps -= LESSER(names->excess_steps, STEPS_AN_ANNOUNCEMENT);
+    names->excess_steps -= MIN(names->excess_steps, STEPS_AN_ANNOUNCEMENT);
     for (uint64_t at = code.start >> ZONE_BITS; at <= (code.end - 1) >> ZONE_BITS; at++) {
         names->excess_steps += STEPS_A_ZONE + zone_at(names, at)->count;
         array_each (life, zone_at(names, at)) {
@@ -156,7 +156,7 @@ void code_names_add(struct code_names *names, struct announcement loaded)
     AUTO_ARRAY life_list others = {0};
     if (!find_overlaps(names, loaded, &others))
         return;
-    uint64_t since = LESSER(loaded.latest, names->forgotten_until);
+    uint64_t since = MIN(loaded.latest, names->forgotten_until);
     uint64_t until = ALIVE;
     array_each (other, &others) {
         /* Code that generic methods share is announced under each of their names. */
@@ -168,14 +168,14 @@ void code_names_add(struct code_names *names, struct announcement loaded)
     array_each (other, &others) {
         /* The announcements of different threads come in any order. */
         if ((*other)->born > loaded.latest) {
-            until = LESSER(until, (*other)->born);
+            until = MIN(until, (*other)->born);
             continue;
         }
         if ((*other)->until > loaded.earliest) {
             (*other)->until = loaded.earliest;
             since = names->last_reuse = loaded.latest;
         }
-        since = GREATER(since, (*other)->until);
+        since = MAX(since, (*other)->until);
     }
     insert(names, loaded, since, until);
 }
@@ -185,7 +185,7 @@ void code_names_remove(struct code_names *names, struct announcement freed)
     AUTO_ARRAY life_list others = {0};
     if (!find_overlaps(names, freed, &others))
         return;
-    names->last_reuse = GREATER(names->last_reuse, freed.latest);
+    names->last_reuse = MAX(names->last_reuse, freed.latest);
     array_each (other, &others) {
         if (is_same(*other, freed)) {
             (*other)->until = freed.earliest;
@@ -195,19 +195,19 @@ void code_names_remove(struct code_names *names, struct announcement freed)
     /* It may have gone before the rundown, which has listed what took its place. */
     array_each (other, &others) {
         if (!(*other)->born)
-            (*other)->since = GREATER((*other)->since, freed.latest);
+            (*other)->since = MAX((*other)->since, freed.latest);
     }
 }
 
 void code_names_reach(struct code_names *names, uint64_t time)
 {
-    names->oldest_sample = GREATER(names->oldest_sample, time - LESSER(time, SAMPLE_DISORDER));
+    names->oldest_sample = MAX(names->oldest_sample, time - MIN(time, SAMPLE_DISORDER));
 }
 
 void code_names_reach_present(struct code_names *names)
 {
     uint64_t now = os_monotonic_time();
-    code_names_reach(names, now - LESSER(now, LONGEST_DELIVERY));
+    code_names_reach(names, now - MIN(now, MAX_DELIVERY));
 }
 
 bool code_names_need_sweep(const struct code_names *names)
@@ -243,7 +243,7 @@ void code_names_sweep(struct code_names *names, const struct address_space *exec
             struct life *life = *item;
             bool is_dropped = is_gone(names, life, executable);
             if (is_dropped)
-                life->until = LESSER(life->until, now);
+                life->until = MIN(life->until, now);
             if (is_dropped || is_obsolete(names, life)) {
                 release(names, life);
                 continue;
@@ -301,11 +301,11 @@ static struct frame_name name_of(const struct life *life, uint64_t start, struct
 
 static uint64_t token_of(struct code_names *names, struct life *life, uint64_t start)
 {
-    if (life && name_book_is_current(names->book, life->token))
+    if (life && jit_symbols_is_current(names->symbols, life->token))
         return life->token;
     struct location location;
     struct frame_name name = name_of(life, start, &location);
-    uint64_t token = name_book_add(names->book, &name);
+    uint64_t token = jit_symbols_add(names->symbols, &name);
     if (life)
         life->token = token;
     return token;
@@ -313,7 +313,7 @@ static uint64_t token_of(struct code_names *names, struct life *life, uint64_t s
 
 static void note_unexamined(struct code_names *names, uint64_t time)
 {
-    names->oldest_unexamined = LESSER(names->oldest_unexamined ?: UINT64_MAX, time);
+    names->oldest_unexamined = MIN(names->oldest_unexamined ?: UINT64_MAX, time);
 }
 
 uint64_t code_names_token(struct code_names *names, uint64_t address, uint64_t start, uint64_t time)
@@ -321,22 +321,22 @@ uint64_t code_names_token(struct code_names *names, uint64_t address, uint64_t s
     struct question asked = {address, start, time, time, 0};
     struct life *life = find(names, asked);
     /* Code that has lasted is taken to last for another moment. */
-    bool is_new = !life || time < GREATER(life->born, names->known_from) + CHURN_MEMORY;
+    bool is_new = !life || time < MAX(life->born, names->known_from) + CHURN_MEMORY;
     bool is_fleeting = names->is_behind || (is_new && code_names_are_churning(names, time));
     if (life && (!is_fleeting || (time <= names->known_until && time >= life->born)))
         return token_of(names, life, start);
     note_unexamined(names, time);
     uint64_t number = map_get(&names->open_questions, address, 0);
     struct question *open = number ? &names->questions.items[number - 1] : NULL;
-    if (open && name_book_is_current(names->book, open->token) &&
+    if (open && jit_symbols_is_current(names->symbols, open->token) &&
         (!is_fleeting || time < open->first + QUESTION_SPAN)) {
-        open->first = LESSER(open->first, time);
-        open->last = GREATER(open->last, time);
+        open->first = MIN(open->first, time);
+        open->last = MAX(open->last, time);
         return open->token;
     }
-    if (names->questions.count >= MOST_QUESTIONS)
+    if (names->questions.count >= MAX_QUESTIONS)
         return token_of(names, NULL, start);
-    asked.token = name_book_reserve(names->book);
+    asked.token = jit_symbols_reserve(names->symbols);
     array_push(&names->questions, asked);
     map_put(&names->open_questions, address, 0, names->questions.count);
     return asked.token;
@@ -365,12 +365,12 @@ static bool answer(struct code_names *names, struct question question, bool is_l
     if (!life && !is_last)
         return false;
     /* Other code may have been there before we listened. */
-    if (life && question.first < GREATER(names->known_from, life->born) &&
+    if (life && question.first < MAX(names->known_from, life->born) &&
         has_seen_reuse(names, question))
         life = NULL;
     struct location location;
     struct frame_name name = name_of(life, question.start, &location);
-    name_book_fill(names->book, question.token, &name);
+    jit_symbols_fill(names->symbols, question.token, &name);
     return true;
 }
 
@@ -384,7 +384,8 @@ void code_names_settle(struct code_names *names, bool is_last)
     names->oldest_unexamined = 0;
     size_t kept = 0;
     array_each (question, &names->questions) {
-        if (!name_book_holds(names->book, question->token) || answer(names, *question, is_last))
+        if (!jit_symbols_holds(names->symbols, question->token) ||
+            answer(names, *question, is_last))
             continue;
         names->questions.items[kept++] = *question;
         map_put(&names->open_questions, question->address, 0, kept);

@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "process/address_space.h"
-#include "runtime/name_book.h"
+#include "runtime/jit_symbols.h"
 #include "runtime/sweep.h"
 
 struct announcement {
@@ -25,7 +25,7 @@ struct announcement {
 
 /* Start from the first field, which it borrows. */
 struct code_names {
-    struct name_book *book;
+    struct jit_symbols *symbols;
     uint64_t known_from; /* the announcements are complete between these two times */
     uint64_t known_until;
     uint64_t last_reuse; /* when code was last freed or replaced, or 0 */

@@ -2,8 +2,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    MOST_BLOCKS = 4096,
-    LONGEST_STRING = 4096,
+    MAX_BLOCKS = 4096,
+    MAX_STRING = 4096,
 };
 
 struct block {
@@ -15,7 +15,7 @@ struct cursor pages_at(struct pages *pages, uint64_t address)
 {
     uint64_t page = address - address % PAGE_BYTES;
     struct block *block = map_get_pointer(&pages->blocks, page, 0);
-    if (!block && page && pages->blocks.count < MOST_BLOCKS) {
+    if (!block && page && pages->blocks.count < MAX_BLOCKS) {
         block = heap_allocate(1, sizeof(*block));
         if (live_read(pages->process, page, block->bytes, sizeof(block->bytes)))
             block->size = sizeof(block->bytes);
@@ -47,7 +47,7 @@ const char *pages_string(struct pages *pages, uint64_t address)
 
 bool pages_append_string(struct pages *pages, uint64_t address, struct buffer *text)
 {
-    for (uint64_t at = address; at - address < LONGEST_STRING;) {
+    for (uint64_t at = address; at - address < MAX_STRING;) {
         struct cursor bytes = pages_at(pages, at);
         if (!bytes.left)
             return false;

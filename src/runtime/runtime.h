@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "process/live.h"
-#include "runtime/name_book.h"
+#include "runtime/jit_symbols.h"
 #include "unwind/unwind.h"
 
 struct clr_session;
@@ -13,7 +13,7 @@ struct clr_session;
 struct runtime_host {
     struct live_process *process;
     const char *description; /* such as "java (pid 812)" */
-    struct name_book *names;
+    struct jit_symbols *names;
     struct log *log;
     bool has_run_generated_code;
     struct clr_session *clr_session;
@@ -39,7 +39,7 @@ struct runtime {
     const char *(*enter)(struct runtime *runtime, uint32_t tid, uint64_t time);
 
     /* Called after each batch of samples, about 20 times a second. It must not block. */
-    void (*tend)(struct runtime *runtime);
+    void (*poll)(struct runtime *runtime);
 
     /* No more samples will come, and the process may have gone. It may wait briefly for names, and
      * must fill every token that it has reserved. */

@@ -60,7 +60,7 @@ uint64_t method_names_add(struct symbol_provider *provider, const char *name, ui
     if (!map_get(&self->starts, number, size)) {
         map_put(&self->starts, number, size, self->end + 1);
         array_push(&self->methods, (struct method){self->end, intern_get(&self->names, number)});
-        self->end += LESSER(size, UINT32_MAX);
+        self->end += MIN(size, UINT32_MAX);
     }
     uint64_t start = map_get(&self->starts, number, size) - 1;
     pthread_mutex_unlock(&self->lock);

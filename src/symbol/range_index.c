@@ -55,7 +55,7 @@ void range_index_finish(struct range_index *index)
             close_top_range(&open);
         } else if (open.ranges.count && at < limit) {
             struct range top = open.ranges.items[0];
-            uint64_t end = LESSER(top.end, limit);
+            uint64_t end = MIN(top.end, limit);
             array_push(&disjoint.ranges, (struct range){at, end, top.value});
             at = end;
         } else {

@@ -73,7 +73,7 @@ static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const str
     if (!continues_without_table(code, *caller))
         trial.registers.known |= REGISTER_BIT(REGISTER_BP);
     trial.registers.values[REGISTER_BP] = frame_pointer;
-    uint64_t end = LESSER(frame_pointer, bottom + MAX_WORDS_SEARCHED * word_size);
+    uint64_t end = MIN(frame_pointer, bottom + MAX_WORDS_SEARCHED * word_size);
     for (uint64_t slot = bottom; slot < end; slot += word_size) {
         trial.registers.values[REGISTER_SP] = slot + word_size;
         if (walk_read_word(&trial, slot, &trial.registers.values[REGISTER_IP]) &&
@@ -103,7 +103,7 @@ struct unwound unwind_stack(struct code_map *code, const struct registers *regis
             has_skipped_frames(code, bottom, &walk))
             step = walk_end(&walk, STACK_CUT_NO_UNWIND_INFO);
         if (step != STEP_REJECTED) {
-            result.depth = GREATER(result.depth, climbed);
+            result.depth = MAX(result.depth, climbed);
             result.count++;
         } else if (result.count == interrupted_index + 1 && !walk.guessed &&
                    !interrupted.doubts_table) {

@@ -13,7 +13,7 @@ static inline void fuzz_ask_for_names(struct code_names *names, uint64_t time)
 {
     for (uint64_t address = CODE_START; address < CODE_START + CODE_SIZE; address += 0x130) {
         struct frame_name name;
-        name_book_look_up(names->book, code_names_token(names, address, address, time), &name);
+        jit_symbols_look_up(names->symbols, code_names_token(names, address, address, time), &name);
         fuzz_check_name(&name);
     }
 }
@@ -22,7 +22,7 @@ static inline void fuzz_ask_for_names(struct code_names *names, uint64_t time)
 static inline void fuzz_listing(void (*read)(struct listing *listing, struct cursor *bytes),
                                 const uint8_t *data, size_t size)
 {
-    struct code_names names = {.book = name_book_create()};
+    struct code_names names = {.symbols = jit_symbols_create()};
     struct listing listing = {.names = &names};
     struct cursor bytes = cursor_over(data, size / 2);
     for (uint64_t time = 1000; time <= 2000; time += 1000) {
@@ -35,5 +35,5 @@ static inline void fuzz_listing(void (*read)(struct listing *listing, struct cur
         bytes.left += size - size / 2;
     }
     code_names_deinit(&names);
-    name_book_destroy(names.book);
+    jit_symbols_destroy(names.symbols);
 }

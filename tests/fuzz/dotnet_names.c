@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t word_size = cursor_u8(&input) % 2 ? 8 : 4;
     struct cursor offsets = cursor_slice(&input, SAMPLES * sizeof(uint16_t));
     struct fuzzed_heap heap = fuzz_heap(input, word_size);
-    struct runtime_host host = {&heap.process, "dotnet", name_book_create(),
+    struct runtime_host host = {&heap.process, "dotnet", jit_symbols_create(),
                                 .log = &(struct log){fuzz_log}};
     struct runtime *runtime = dotnet_create(&host);
     for (int batch = 0; batch < 2; batch++) {
@@ -25,13 +25,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             uint64_t token = 0;
             runtime->claim(runtime, &site, &token);
             struct frame_name name;
-            name_book_look_up(host.names, token, &name);
+            jit_symbols_look_up(host.names, token, &name);
             fuzz_check_name(&name);
         }
-        runtime->tend(runtime);
+        runtime->poll(runtime);
     }
     runtime->finish(runtime);
     runtime->walker.destroy(&runtime->walker);
-    name_book_destroy(host.names);
+    jit_symbols_destroy(host.names);
     return 0;
 }

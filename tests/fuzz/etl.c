@@ -1,6 +1,6 @@
 /* Imports a trace. Whatever comes of it must be a whole recording. */
-#include "collect/import/import.h"
 #include "fuzz.h"
+#include "import/import.h"
 #include "os/os.h"
 #include "recording/reader.h"
 

@@ -25,7 +25,7 @@ static inline enum memory_status fuzz_read_heap(struct target_memory *memory, ui
         return MEMORY_UNREADABLE;
     memset(into, 0, size);
     if (offset < bytes.left)
-        memcpy(into, bytes.next + offset, LESSER(size, bytes.left - offset));
+        memcpy(into, bytes.next + offset, MIN(size, bytes.left - offset));
     return MEMORY_OK;
 }
 

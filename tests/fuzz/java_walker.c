@@ -5,12 +5,12 @@
 #include <sys/wait.h>
 
 #include "fuzz.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 #include "runtime/hotspot/hotspot.h"
 
 enum {
-    MOST_FRAMES = 128,
-    MOST_SPOILS = 8,
+    MAX_FRAMES = 128,
+    MAX_SPOILS = 8,
     SEARCHED_WORDS = 512,
 };
 
@@ -27,7 +27,7 @@ static struct {
     struct runtime *runtime;
     uint32_t tid;
     struct user_regs_struct registers;
-    struct spoil spoils[MOST_SPOILS];
+    struct spoil spoils[MAX_SPOILS];
     unsigned read_count;
 } jvm;
 
@@ -36,7 +36,7 @@ static enum memory_status read_spoiled(struct target_memory *memory, uint64_t ad
 {
     enum memory_status status = jvm.original.read(memory, address, into, size);
     jvm.read_count++;
-    for (struct spoil *spoil = jvm.spoils; size && spoil < jvm.spoils + MOST_SPOILS; spoil++) {
+    for (struct spoil *spoil = jvm.spoils; size && spoil < jvm.spoils + MAX_SPOILS; spoil++) {
         if (status == MEMORY_OK && spoil->read == jvm.read_count)
             ((uint8_t *)into)[spoil->offset % size] = spoil->value;
     }
@@ -75,12 +75,12 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 }
 
 /* From each return address into Java's code, as if the thread were interrupted near it. */
-static void walk(int8_t shift, struct name_book *names)
+static void walk(int8_t shift, struct jit_symbols *names)
 {
     uint64_t stack[SEARCHED_WORDS] = {0};
     live_read(jvm.process, jvm.registers.rsp, stack, sizeof(stack));
     for (size_t index = 1, walks = 0; index < SEARCHED_WORDS && walks < 4; index++) {
-        struct frame frames[MOST_FRAMES];
+        struct frame frames[MAX_FRAMES];
         if (!find(&jvm.map, stack[index], frames))
             continue;
         walks++;
@@ -89,10 +89,10 @@ static void walk(int8_t shift, struct name_book *names)
         registers.values[REGISTER_SP] = jvm.registers.rsp + 8 * (index + 1);
         registers.values[REGISTER_BP] = stack[index - 1];
         size_t count =
-            unwind_stack(&jvm.map, &registers, &jvm.process->memory, frames, MOST_FRAMES).count;
+            unwind_stack(&jvm.map, &registers, &jvm.process->memory, frames, MAX_FRAMES).count;
         for (size_t number = 0; number < count; number++) {
             struct frame_name name;
-            name_book_look_up(names, frames[number].offset, &name);
+            jit_symbols_look_up(names, frames[number].offset, &name);
             fuzz_check_name(&name);
         }
     }
@@ -102,20 +102,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     int8_t shift = (int8_t)cursor_u8(&input);
-    for (struct spoil *spoil = jvm.spoils; spoil < jvm.spoils + MOST_SPOILS; spoil++) {
+    for (struct spoil *spoil = jvm.spoils; spoil < jvm.spoils + MAX_SPOILS; spoil++) {
         spoil->read = cursor_u16(&input) % 2048;
         spoil->offset = cursor_u16(&input);
         spoil->value = cursor_u8(&input);
     }
     jvm.read_count = 0;
     jvm.runtime = NULL;
-    struct runtime_host host = {jvm.process, "java", name_book_create(), &(struct log){fuzz_log},
+    struct runtime_host host = {jvm.process, "java", jit_symbols_create(), &(struct log){fuzz_log},
                                 .has_run_generated_code = true};
     if (fuzz_succeeds(hotspot_type.attach(&host, &jvm.runtime)) && jvm.runtime) {
         fuzz_touch(jvm.runtime->enter(jvm.runtime, jvm.tid, 1) ?: "");
         walk(shift, host.names);
         jvm.runtime->walker.destroy(&jvm.runtime->walker);
     }
-    name_book_destroy(host.names);
+    jit_symbols_destroy(host.names);
     return 0;
 }

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .debug_path = image.pdb_path};
     struct symbol_search search = {.log = &(struct log){fuzz_log}};
     struct symbol_provider *symbols = pe_symbols_create(&module, &image, &search);
-    for (size_t index = 0; index < LESSER(image.section_count, 4); index++)
+    for (size_t index = 0; index < MIN(image.section_count, 4); index++)
         fuzz_look_up(symbols, image.sections[index].range.address,
                      image.sections[index].range.size);
     symbols->destroy(symbols);

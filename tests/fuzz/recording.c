@@ -2,7 +2,7 @@
  * filter. Then come chunks, each as a kind, a size and a payload, which get their checksums here;
  * or after a zero, a file as it is. */
 #include "agent/upload_batch.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "fuzz.h"
 #include "recording/chunk.h"
 #include "recording/layout.h"
@@ -48,7 +48,7 @@ static void pack(struct cursor input, struct buffer *file)
     buffer_append_u32(file, RECORDING_VERSION);
     for (uint8_t kind; (kind = cursor_u8(&input));) {
         size_t size = cursor_u16(&input);
-        size = LESSER(size, input.left);
+        size = MIN(size, input.left);
         struct buffer payload = {(uint8_t *)cursor_bytes(&input, size), size, size};
         bool is_packed = chunk_pack(&packer, kind, &payload, 1, file);
         assert(is_packed);

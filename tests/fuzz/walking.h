@@ -11,7 +11,7 @@ enum {
     STACK_WORDS = 192,
     SCRIPT_SIZE = 2 * WALKS + STACK_WORDS,
     STACK_ADDRESS = 0x7f000000,
-    MOST_FRAMES = 64,
+    MAX_FRAMES = 64,
     CALL_OPCODE = 0xe8,
     CALL_SIZE = 5,
 };
@@ -58,12 +58,12 @@ static inline void fuzz_walk(struct fuzzed_code code, struct cursor script)
     struct stack_segment segment = {STACK_ADDRESS, (size_t)STACK_WORDS * code.word_size, stack};
     for (size_t walk = 0; walk < WALKS; walk++) {
         struct stack_copy copy = stack_copy_over(&segment, 1, 0);
-        struct frame frames[MOST_FRAMES];
+        struct frame frames[MAX_FRAMES];
         registers.values[REGISTER_IP] = code.start + cursor_u16(&script) % code.bytes.left;
         registers.values[REGISTER_SP] = STACK_ADDRESS + walk * code.word_size;
         registers.values[REGISTER_BP] = STACK_ADDRESS + 3 * walk * code.word_size;
         struct unwound unwound =
-            unwind_stack(&code.map, &registers, &copy.memory, frames, MOST_FRAMES);
-        assert(unwound.count <= MOST_FRAMES);
+            unwind_stack(&code.map, &registers, &copy.memory, frames, MAX_FRAMES);
+        assert(unwound.count <= MAX_FRAMES);
     }
 }

@@ -73,7 +73,7 @@ static void print_record(const struct etw_record *record)
 {
     struct cursor guid = cursor_over(record->provider.bytes, sizeof(record->provider));
     printf("%08" PRIx32 "\t%u\t%u\t", cursor_u32(&guid), record->id, record->opcode);
-    for (size_t index = 0; index < LESSER(record->size, (size_t)PAYLOAD_SHOWN); index++)
+    for (size_t index = 0; index < MIN(record->size, (size_t)PAYLOAD_SHOWN); index++)
         printf("%02x", record->payload[index]);
     putchar('\n');
 }

@@ -2,8 +2,8 @@
  * log and then the path found. Usage: find_pdb IMAGE [FILE...], where the files form a bundle. */
 #include <stdio.h>
 
-#include "symbol/pe/store.h"
-#include "symbol/pe/store_memory.h"
+#include "symbol/pe/store/store.h"
+#include "symbol/pe/store/store_memory.h"
 
 struct listed_bundle {
     struct file_bundle bundle;

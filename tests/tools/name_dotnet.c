@@ -11,7 +11,7 @@
 #include "runtime/dotnet/dotnet.h"
 
 enum {
-    MOST_BATCHES = 50,
+    MAX_BATCHES = 50,
 };
 
 struct frame_sample {
@@ -36,7 +36,8 @@ static void read_samples(struct intern_table *paths, sample_list *samples)
 }
 
 /* Whether all have names. Code that may be freed can need many batches. */
-static bool run_batch(struct runtime *runtime, struct name_book *book, const sample_list *samples)
+static bool run_batch(struct runtime *runtime, struct jit_symbols *symbols,
+                      const sample_list *samples)
 {
     bool are_named = true;
     runtime->enter(runtime, 0, os_monotonic_time());
@@ -44,17 +45,17 @@ static bool run_batch(struct runtime *runtime, struct name_book *book, const sam
         sample->site.module = &sample->module;
         runtime->claim(runtime, &sample->site, &sample->token);
         struct frame_name name;
-        name_book_look_up(book, sample->token, &name);
+        jit_symbols_look_up(symbols, sample->token, &name);
         are_named &= name.count > 0;
     }
-    runtime->tend(runtime);
+    runtime->poll(runtime);
     return are_named;
 }
 
-static void print_sample(struct name_book *book, const struct frame_sample *sample)
+static void print_sample(struct jit_symbols *symbols, const struct frame_sample *sample)
 {
     struct frame_name name;
-    name_book_look_up(book, sample->token, &name);
+    jit_symbols_look_up(symbols, sample->token, &name);
     printf("%s", name.count ? name.locations->function : unnamed_cause_key(name.cause));
     if (name.count) {
         print_field(name.locations->module);
@@ -75,15 +76,15 @@ int main(int count, char **arguments)
     CLEANUP(intern_deinit) struct intern_table paths = {0};
     AUTO_ARRAY sample_list samples = {0};
     read_samples(&paths, &samples);
-    host.names = name_book_create();
+    host.names = jit_symbols_create();
     struct runtime *runtime = dotnet_create(&host);
-    for (int batch = 0; batch < MOST_BATCHES && !run_batch(runtime, host.names, &samples); batch++)
+    for (int batch = 0; batch < MAX_BATCHES && !run_batch(runtime, host.names, &samples); batch++)
         os_sleep(50 * MILLISECOND);
     runtime->finish(runtime);
     array_each (sample, &samples)
         print_sample(host.names, sample);
     runtime->walker.destroy(&runtime->walker);
-    name_book_destroy(host.names);
+    jit_symbols_destroy(host.names);
     live_close(host.process);
     return 0;
 }

@@ -3,7 +3,7 @@
  * Usage: plan_counters PROC_FOLDER SYS_FOLDER CPU_COUNT [EVENT]... */
 #include <stdio.h>
 
-#include "capture/perf/counter_plan.h"
+#include "capture/counters/linux/counter_plan.h"
 
 int main(int argc, char **argv)
 {

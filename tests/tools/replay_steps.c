@@ -157,7 +157,7 @@ static void judge(struct replay *replay, const struct snapshot *snapshot)
     if (!culprit && calls && unwound.end == STACK_WHOLE)
         verdict = "skips";
     if (!culprit)
-        culprit = &frames[GREATER(unwound.count, (size_t)1) - 1];
+        culprit = &frames[MAX(unwound.count, (size_t)1) - 1];
     printf("%s %s %" PRIx64 "+%" PRIx64 " %" PRIx64 "+%" PRIx64 "\n", verdict,
            is_guessed ? "guessed" : "sure", base_of(replay, culprit), culprit->offset,
            base_of(replay, frames), frames->offset);

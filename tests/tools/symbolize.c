@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "print_name.h"
 #include "symbol/elf/elf_symbols.h"
 

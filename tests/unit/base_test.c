@@ -14,10 +14,10 @@ static uint64_t read_clock(uint64_t *clock)
 UNIT_TEST(the_lesser_and_the_greater_read_a_clock_once)
 {
     uint64_t clock = 0;
-    assert_int_equal(LESSER(3, read_clock(&clock)), 2);
-    assert_int_equal(LESSER(read_clock(&clock), 5), 4);
-    assert_int_equal(GREATER(5, read_clock(&clock)), 6);
-    assert_int_equal(GREATER(LESSER(read_clock(&clock), 9), 7), 8);
+    assert_int_equal(MIN(3, read_clock(&clock)), 2);
+    assert_int_equal(MIN(read_clock(&clock), 5), 4);
+    assert_int_equal(MAX(5, read_clock(&clock)), 6);
+    assert_int_equal(MAX(MIN(read_clock(&clock), 9), 7), 8);
     assert_int_equal(clock, 8);
 }
 

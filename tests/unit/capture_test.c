@@ -7,25 +7,26 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "capture/bpf/assembly.h"
+#include "capture/bpf/reassembly.h"
 #include "capture/bpf/records.h"
 #include "capture/perf/descriptor_set.h"
 
-static void send_word(struct assembly *assembly, uint32_t cpu, uint64_t time, uint64_t address,
+static void send_word(struct reassembly *reassembly, uint32_t cpu, uint64_t time, uint64_t address,
                       uint64_t word)
 {
     struct record_piece piece = {{time, cpu, RECORD_STACK_PIECE, sizeof(word)}, address};
     uint64_t record[sizeof(piece) / sizeof(word) + 1];
     memcpy(record, &piece, sizeof(piece));
     record[COUNT_OF(record) - 1] = word;
-    assert_null(assembly_add(assembly, record, sizeof(record)));
+    assert_null(reassembly_add(reassembly, record, sizeof(record)));
 }
 
 /* Closes the sample, and reads its stack. Zero stands for a word that it lacks. */
-static uint64_t read_word(struct assembly *assembly, uint32_t cpu, uint64_t time, uint64_t address)
+static uint64_t read_word(struct reassembly *reassembly, uint32_t cpu, uint64_t time,
+                          uint64_t address)
 {
     struct record_sample sample = {.prefix = {time, cpu, RECORD_SAMPLE, 0}, .word_size = 8};
-    const struct event *event = assembly_add(assembly, &sample, sizeof(sample));
+    const struct event *event = reassembly_add(reassembly, &sample, sizeof(sample));
     assert_non_null(event);
     uint64_t word = 0;
     event->sample.stack->read(event->sample.stack, address, &word, sizeof(word));
@@ -34,27 +35,27 @@ static uint64_t read_word(struct assembly *assembly, uint32_t cpu, uint64_t time
 
 UNIT_TEST(pieces_of_two_cpus_stay_apart_and_holes_stay_holes)
 {
-    struct assembly assembly = {0};
-    send_word(&assembly, 0, 10, 0x1000, 1);
-    send_word(&assembly, 3, 11, 0x1008, 7);
-    send_word(&assembly, 0, 10, 0x1008, 2);
-    send_word(&assembly, 0, 10, 0x3000, 3);
-    assert_int_equal(read_word(&assembly, 0, 10, 0x1008), 2);
-    assert_int_equal(read_word(&assembly, 0, 10, 0x1004), 2ULL << 32);
-    assert_int_equal(read_word(&assembly, 0, 10, 0x2000), 0);
-    assert_int_equal(read_word(&assembly, 0, 10, 0x3000), 3);
-    assert_int_equal(read_word(&assembly, 3, 11, 0x1008), 7);
-    assembly_deinit(&assembly);
+    struct reassembly reassembly = {0};
+    send_word(&reassembly, 0, 10, 0x1000, 1);
+    send_word(&reassembly, 3, 11, 0x1008, 7);
+    send_word(&reassembly, 0, 10, 0x1008, 2);
+    send_word(&reassembly, 0, 10, 0x3000, 3);
+    assert_int_equal(read_word(&reassembly, 0, 10, 0x1008), 2);
+    assert_int_equal(read_word(&reassembly, 0, 10, 0x1004), 2ULL << 32);
+    assert_int_equal(read_word(&reassembly, 0, 10, 0x2000), 0);
+    assert_int_equal(read_word(&reassembly, 0, 10, 0x3000), 3);
+    assert_int_equal(read_word(&reassembly, 3, 11, 0x1008), 7);
+    reassembly_deinit(&reassembly);
 }
 
 UNIT_TEST(the_pieces_of_a_lost_sample_never_join_the_next)
 {
-    struct assembly assembly = {0};
-    send_word(&assembly, 0, 10, 0x1000, 1);
-    send_word(&assembly, 0, 20, 0x2000, 2);
-    assert_int_equal(read_word(&assembly, 0, 20, 0x1000), 0);
-    assert_int_equal(read_word(&assembly, 0, 20, 0x2000), 2);
-    assembly_deinit(&assembly);
+    struct reassembly reassembly = {0};
+    send_word(&reassembly, 0, 10, 0x1000, 1);
+    send_word(&reassembly, 0, 20, 0x2000, 2);
+    assert_int_equal(read_word(&reassembly, 0, 20, 0x1000), 0);
+    assert_int_equal(read_word(&reassembly, 0, 20, 0x2000), 2);
+    reassembly_deinit(&reassembly);
 }
 
 UNIT_TEST(a_set_keeps_more_descriptors_open_than_the_limit)

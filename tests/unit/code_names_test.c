@@ -9,7 +9,7 @@
 static int set_up(void **state)
 {
     struct code_names *names = *state = heap_allocate(1, sizeof(*names));
-    names->book = name_book_create();
+    names->symbols = jit_symbols_create();
     return 0;
 }
 
@@ -17,7 +17,7 @@ static int tear_down(void **state)
 {
     struct code_names *names = *state;
     code_names_deinit(names);
-    name_book_destroy(names->book);
+    jit_symbols_destroy(names->symbols);
     free(names);
     return 0;
 }
@@ -30,7 +30,7 @@ static struct announcement code(const char *name, uint64_t time)
 static const char *name_of(struct code_names *names, uint64_t token)
 {
     struct frame_name name;
-    name_book_look_up(names->book, token, &name);
+    jit_symbols_look_up(names->symbols, token, &name);
     return name.count ? name.locations->function : unnamed_cause_key(name.cause);
 }
 
@@ -174,8 +174,8 @@ static void the_names_of_a_closed_recording_are_freed(void **state)
         /* These never get a name. */
         for (uint64_t address = 0; address < 1000; address++)
             code_names_token(names, (file + 1) << 16 | address, 0, AT(file));
-        name_book_begin_generation(names->book);
-        name_book_free_generations(names->book, 1);
+        jit_symbols_begin_generation(names->symbols);
+        jit_symbols_free_generations(names->symbols, 1);
         assert_string_equal(name_of(names, token), "parse");
         names->next_settling = 0;
         code_names_settle(names, false);

@@ -11,7 +11,7 @@ enum {
 struct fixture {
     struct event_sink sink;
     struct cpu_check check;
-    struct machine_share share;
+    struct steal_throttle share;
     uint64_t time;
     uint64_t max_owed;
     bool may_count_stolen;

@@ -1,5 +1,5 @@
 /* Estimates of calls, from windows with a known truth. */
-#include "collect/calls/elf/extrapolation.h"
+#include "collect/calls/linux/extrapolation.h"
 #include "os/os.h"
 #include "unit.h"
 
@@ -13,9 +13,9 @@ enum {
 /* A second of the thread's own code follows windows in which no sample is recognised as a trap. */
 static struct counted_function estimate(uint64_t calls_in_window, uint64_t calibrated_cost)
 {
-    struct roster roster = {0};
-    array_push(&roster.functions, (struct counted_function){.until = 1});
-    struct extrapolation extrapolation = EXTRAPOLATION_START(&roster, MILLISECOND);
+    struct probe_set probe_set = {0};
+    array_push(&probe_set.functions, (struct counted_function){.until = 1});
+    struct extrapolation extrapolation = EXTRAPOLATION_START(&probe_set, MILLISECOND);
     struct call_window window = {0};
     array_push(&window.functions, 0);
     array_push(&window.pids, PID);
@@ -30,11 +30,11 @@ static struct counted_function estimate(uint64_t calls_in_window, uint64_t calib
     extrapolation_add_sample(&extrapolation, PID, PID, (struct sampled_time){SECOND, SECOND},
                              false);
     extrapolation_run_round(&extrapolation, true);
-    struct counted_function function = roster.functions.items[0];
+    struct counted_function function = probe_set.functions.items[0];
     array_deinit(&window.functions);
     array_deinit(&window.pids);
     extrapolation_deinit(&extrapolation);
-    roster_deinit(&roster);
+    probe_set_deinit(&probe_set);
     return function;
 }
 

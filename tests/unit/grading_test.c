@@ -1,4 +1,4 @@
-#include "collect/doctor/grading.h"
+#include "doctor/grading.h"
 #include "recording_fixture.h"
 
 static enum finding_verdict verdict_on_time(uint64_t weight, uint64_t stolen)

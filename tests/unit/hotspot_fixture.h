@@ -347,7 +347,7 @@ static void start_jvm(struct jvm_options options)
         .now = 100 * SECOND,
         .process = {{read_jvm}, .word_size = 8},
         .log = {log_ignore},
-        .host = {&rig.process, "java", name_book_create(), &rig.log,
+        .host = {&rig.process, "java", jit_symbols_create(), &rig.log,
                  .has_run_generated_code = true},
     };
     struct layout layout = fake_layout();
@@ -359,7 +359,7 @@ static int stop_jvm(void **state)
 {
     (void)state;
     rig.runtime->walker.destroy(&rig.runtime->walker);
-    name_book_destroy(rig.host.names);
+    jit_symbols_destroy(rig.host.names);
     return 0;
 }
 
@@ -372,14 +372,14 @@ static uint64_t take_sample(void)
 
 static void end_batch(void)
 {
-    rig.runtime->tend(rig.runtime);
+    rig.runtime->poll(rig.runtime);
 }
 
 /* The function's name, or the cause of its having none. */
 static const char *name_of(uint64_t token)
 {
     struct frame_name name;
-    name_book_look_up(rig.host.names, token, &name);
+    jit_symbols_look_up(rig.host.names, token, &name);
     return name.count ? name.locations[0].function : unnamed_cause_key(name.cause);
 }
 

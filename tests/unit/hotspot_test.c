@@ -249,8 +249,8 @@ UNIT_TEST(unloaded_classes_and_replaced_code_cost_no_memory)
         end_batch();
         assert_int_equal(strtoul(read_compiled(take_sample()), NULL, 10), round);
         if (round % 100 == 0)
-            name_book_begin_generation(rig.host.names);
-        name_book_free_generations(rig.host.names, 1);
+            jit_symbols_begin_generation(rig.host.names);
+        jit_symbols_free_generations(rig.host.names, 1);
     }
     assert_in_range(allocated_bytes(), 0, before + (3 << 19));
 }
@@ -262,8 +262,8 @@ UNIT_TEST(cached_code_has_its_name_in_the_next_recording)
     for (int file = 0; file < 2; file++) {
         assert_string_equal(read_compiled(take_sample()), "A.run");
         assert_string_equal(read_interpreted(take_sample(), MIX), "A.mix");
-        name_book_begin_generation(rig.host.names);
-        name_book_free_generations(rig.host.names, 0);
+        jit_symbols_begin_generation(rig.host.names);
+        jit_symbols_free_generations(rig.host.names, 0);
     }
 }
 

@@ -1,5 +1,5 @@
 #include "collect/pauses.h"
-#include "collect/share/gate.h"
+#include "collect/steal_throttle/gate.h"
 #include "unit.h"
 
 UNIT_TEST(pauses_are_cut_out_of_a_stretch)
@@ -23,18 +23,18 @@ UNIT_TEST(pauses_are_cut_out_of_a_stretch)
     assert_int_equal(pauses_scale(&pauses, 1000, 300, UINT64_MAX), 0);
 }
 
-static struct machine_share reading(uint64_t unit)
+static struct steal_throttle reading(uint64_t unit)
 {
-    return (struct machine_share){.stolen = unit, .wanted = 10 * unit, .throttled = 2 * unit};
+    return (struct steal_throttle){.stolen = unit, .wanted = 10 * unit, .throttled = 2 * unit};
 }
 
 UNIT_TEST(what_is_taken_during_a_pause_does_not_count)
 {
-    struct share_gate gate = {0};
-    assert_int_equal(share_gate_pass(&gate, reading(5), false).stolen, 5);
-    assert_int_equal(share_gate_pass(&gate, reading(50), true).stolen, 5);
-    assert_int_equal(share_gate_pass(&gate, reading(100), true).stolen, 5);
-    struct machine_share last = share_gate_pass(&gate, reading(102), false);
+    struct steal_throttle_gate gate = {0};
+    assert_int_equal(steal_throttle_gate_pass(&gate, reading(5), false).stolen, 5);
+    assert_int_equal(steal_throttle_gate_pass(&gate, reading(50), true).stolen, 5);
+    assert_int_equal(steal_throttle_gate_pass(&gate, reading(100), true).stolen, 5);
+    struct steal_throttle last = steal_throttle_gate_pass(&gate, reading(102), false);
     assert_int_equal(last.stolen, 7);
     assert_int_equal(last.wanted, 70);
     assert_int_equal(last.throttled, 14);

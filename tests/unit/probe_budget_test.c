@@ -1,5 +1,5 @@
 /* The budget of probes, against a simulated service. */
-#include "capture/bpf/probes/budget.h"
+#include "capture/uprobes/budget.h"
 #include "os/os.h"
 #include "unit.h"
 
@@ -61,7 +61,7 @@ static void check_hot_service(double busy_cpus)
     AUTO_FREE uint64_t *lost = heap_allocate(STEPS + 1, sizeof(*lost));
     for (size_t index = 1; index <= STEPS; index++) {
         lost[index] = lost[index - 1] + step(&simulation, true);
-        size_t earlier = index - LESSER(index, STEPS_IN_A_QUARTER);
+        size_t earlier = index - MIN(index, STEPS_IN_A_QUARTER);
         assert_in_range(lost[index] - lost[earlier], 0, 90 * MILLISECOND);
     }
     assert_in_range(lost[STEPS], 0, STEPS * STEP * PERCENT / 100);

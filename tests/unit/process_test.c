@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "process/address_space.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 enum {
     PAGES = 64,
@@ -20,7 +20,7 @@ UNIT_TEST(a_later_mapping_hides_what_it_overlaps)
     for (uint64_t round = 1; round <= 2000; round++) {
         uint64_t start = unit_random(&seed) % PAGES;
         uint64_t length = unit_random(&seed) % 12;
-        uint64_t end = LESSER(start + length, PAGES);
+        uint64_t end = MIN(start + length, PAGES);
         address_space_add(&space, (struct mapping){.start = start, .end = end, .bias = round});
         for (uint64_t page = start; page < end; page++)
             model[page] = round;

@@ -17,7 +17,7 @@ UNIT_TEST(the_greatest_value_wins)
             uint32_t value = 1 + unit_random(&seed) % 50;
             assert_true(range_index_add(&index, start, end, value));
             for (uint64_t address = start; address < end; address++)
-                expected[address] = GREATER(expected[address], value);
+                expected[address] = MAX(expected[address], value);
         }
         range_index_finish(&index);
         for (uint64_t address = 0; address < COUNT_OF(expected); address++) {

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/buffer.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 #include "recording/reader.h"
 #include "recording/writer.h"

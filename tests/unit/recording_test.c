@@ -119,7 +119,7 @@ UNIT_TEST(a_stored_recording_of_format_1_opens)
     assert_known(&reading);
 }
 
-struct namer {
+struct symbolizer {
     struct frame_listener listener;
     struct recording_writer *writer;
     uint32_t calls;
@@ -128,12 +128,12 @@ struct namer {
 static void name_after_offset(struct frame_listener *listener, uint32_t number,
                               const struct frame *frame)
 {
-    struct namer *namer = CONTAINER_OF(listener, struct namer, listener);
-    assert_int_equal(number, ++namer->calls);
+    struct symbolizer *symbolizer = CONTAINER_OF(listener, struct symbolizer, listener);
+    assert_int_equal(number, ++symbolizer->calls);
     AUTO_FREE char *function = heap_format("f%u", (unsigned)frame->offset);
     struct location location = {function, "shop.c", (uint32_t)frame->offset, NULL};
     struct frame_name name = {&location, 1, .start = frame->offset & ~0xfULL};
-    recording_writer_name_frame(namer->writer, number, &name);
+    recording_writer_name_frame(symbolizer->writer, number, &name);
 }
 
 static void assert_named_after_offset(const struct recorded_frame *frame)
@@ -158,12 +158,13 @@ static uint32_t round_trip_random_stacks(uint64_t offsets, size_t samples)
 {
     CLEANUP(draft_deinit) struct draft draft;
     draft_begin_with_process(&draft);
-    struct namer namer = {{name_after_offset}, draft.writer, 0};
+    struct symbolizer symbolizer = {{name_after_offset}, draft.writer, 0};
     struct frame frames[8];
     uint64_t seed = offsets;
     for (size_t index = 0; index < samples; index++) {
         size_t count = random_stack(&seed, offsets, frames);
-        uint32_t stack = recording_writer_add_stack(draft.writer, frames, count, &namer.listener);
+        uint32_t stack =
+            recording_writer_add_stack(draft.writer, frames, count, &symbolizer.listener);
         struct sample sample = {unit_random(&seed) * MICROSECOND, index, 1, stack, 0, .end = 0};
         recording_writer_add_sample(draft.writer, &sample);
     }
@@ -180,9 +181,9 @@ static uint32_t round_trip_random_stacks(uint64_t offsets, size_t samples)
         assert_int_equal(sample->time, unit_random(&seed) * MICROSECOND);
         assert_int_equal(sample->weight, index);
     }
-    for (size_t number = 1; number <= namer.calls; number++)
+    for (size_t number = 1; number <= symbolizer.calls; number++)
         assert_named_after_offset(&reading.recording.frames.items[number]);
-    return namer.calls;
+    return symbolizer.calls;
 }
 
 UNIT_TEST(stacks_that_share_frames_return_and_each_frame_is_told_once)
@@ -223,8 +224,8 @@ UNIT_TEST(a_later_chunk_renames_even_a_forgotten_frame)
     CLEANUP(draft_deinit) struct draft draft;
     draft_begin_with_process(&draft);
     AUTO_FREE struct frame *frames = distinct_frames(COUNT);
-    struct namer namer = {{name_after_offset}, draft.writer, 0};
-    recording_writer_add_stack(draft.writer, frames, COUNT, &namer.listener);
+    struct symbolizer symbolizer = {{name_after_offset}, draft.writer, 0};
+    recording_writer_add_stack(draft.writer, frames, COUNT, &symbolizer.listener);
     draft_flush(&draft, SECOND, false);
     struct location location = {"Shop.Checkout", "", 0, "Shop.dll"};
     struct frame_name name = {&location, 1, .start = 0x800, .kind = CODE_PRECOMPILED};

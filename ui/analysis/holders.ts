@@ -1,4 +1,4 @@
-// Who made threads wait for a lock. src/analysis/wait_chains.c has traced it: each wait is blamed on
+// Who made threads wait for a lock. src/analysis/waits/wait_chains.c has traced it: each wait is blamed on
 // its waker, and each row of `blame` passes a stretch of that on to another holder.
 import { byWeight } from "./branches";
 import { overlapOf, type Selection } from "./selection";

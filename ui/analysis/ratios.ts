@@ -1,4 +1,4 @@
-// Instructions per cycle, miss rates and the top-down split, as in src/analysis/event_ratios.c.
+// Instructions per cycle, miss rates and the top-down split, as in src/analysis/counters/event_ratios.c.
 import type { Recording } from "../data/recording";
 import type { Cost } from "./profile";
 
@@ -12,10 +12,10 @@ export const RATIOS = [
   { key: "back_end_percent", title: "Back end %", hint: "Slots that waited for memory or a unit" },
 ];
 
-const LEAST_SAMPLES = 100;
-const LEAST_DIVIDEND_SAMPLES = 25;
-const LARGEST_STEP_OF_SLOTS = 0.05;
-const LARGEST_STEP_PER_THOUSAND = 0.1;
+const MIN_SAMPLES = 100;
+const MIN_DIVIDEND_SAMPLES = 25;
+const MAX_STEP_OF_SLOTS = 0.05;
+const MAX_STEP_PER_THOUSAND = 0.1;
 const OLD_WIDTH = 4;
 const ICE_LAKE_WIDTH = 5;
 
@@ -36,9 +36,9 @@ type Operands = (name: string) => Operand;
 function divide(dividend: Operand, divisor: Operand, unit: number): Ratio {
   if (isNaN(dividend.count + divisor.count)) return undefined;
   const isSure =
-    divisor.samples >= LEAST_SAMPLES &&
-    (dividend.samples >= LEAST_DIVIDEND_SAMPLES ||
-      1000 * dividend.step <= LARGEST_STEP_PER_THOUSAND * divisor.count);
+    divisor.samples >= MIN_SAMPLES &&
+    (dividend.samples >= MIN_DIVIDEND_SAMPLES ||
+      1000 * dividend.step <= MAX_STEP_PER_THOUSAND * divisor.count);
   return isSure ? (unit * dividend.count) / divisor.count : null;
 }
 
@@ -75,7 +75,7 @@ function splitOf(operand: Operands): Ratio[] {
     backEnd = slots - frontEnd - slotsOf("UOPS_ISSUED.ANY") - recovery;
   }
   const rest = slots - retiring - frontEnd - backEnd;
-  const isSure = samples >= LEAST_SAMPLES && coarsestStep <= LARGEST_STEP_OF_SLOTS * slots;
+  const isSure = samples >= MIN_SAMPLES && coarsestStep <= MAX_STEP_OF_SLOTS * slots;
   return [retiring, rest, frontEnd, backEnd].map((part) =>
     isNaN(rest) ? undefined : isSure ? 100 * Math.min(Math.max(part / slots, 0), 1) : null,
   );

@@ -1,4 +1,4 @@
-// A recording, as src/cli/page.c and src/export/page/ lay it out. Times are in nanoseconds.
+// A recording, as src/cli/commands/view.c and src/export/page/ lay it out. Times are in nanoseconds.
 import { tableOf, type Table, type Unpacked } from "./unpack";
 
 export const ROOT = 0;

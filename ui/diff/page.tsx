@@ -18,7 +18,7 @@ const SHRANK = { title: "Shrank", colour: "#6fa9ec" };
 
 /** A change of this much of a box gives it the full colour. */
 const LARGE = 0.05;
-const MOST_ROWS_IN_SIGHT = 6;
+const MAX_ROWS_IN_SIGHT = 6;
 
 function swatchOf({ change, before, after }: Call): Swatch {
   const isLarge = Math.abs(change) >= LARGE * Math.min(before, after);
@@ -71,7 +71,7 @@ export function DiffPage({ facts, findings, rootOf }: Comparison): JSX.Element {
           </p>
         ))}
         {findings.length > 0 && (
-          <div class="changes" style={{ "--rows": Math.min(findings.length, MOST_ROWS_IN_SIGHT) }}>
+          <div class="changes" style={{ "--rows": Math.min(findings.length, MAX_ROWS_IN_SIGHT) }}>
             <Grid<Finding>
               label="Changes"
               rows={findings}

@@ -24,8 +24,8 @@ export interface Layout<Node> {
 }
 
 /** About half a pixel on a laptop. */
-const NARROWEST = 1 / 2500;
-const MOST_BOXES = 100_000;
+const MIN_WIDTH = 1 / 2500;
+const MAX_BOXES = 100_000;
 
 /** `zoom` has the keys from below the root, joined by dots. It is followed as far as it leads. */
 export function layOut<Node extends FlameNode<Node>>(root: Node, zoom: string): Layout<Node> {
@@ -37,13 +37,13 @@ export function layOut<Node extends FlameNode<Node>>(root: Node, zoom: string): 
     zoomed = { node, parent: zoomed, depth: rows.length, left: 0, width: 1 };
     rows.push([zoomed]);
   }
-  for (let boxes = 0; boxes < MOST_BOXES;) {
+  for (let boxes = 0; boxes < MAX_BOXES;) {
     const row: Box<Node>[] = [];
     for (const parent of rows[rows.length - 1]) {
       let left = parent.left;
       for (const node of parent.node.children?.() ?? []) {
         const width = node.weight / zoomed.node.weight;
-        if (width >= NARROWEST) row.push({ node, parent, depth: rows.length, left, width });
+        if (width >= MIN_WIDTH) row.push({ node, parent, depth: rows.length, left, width });
         left += width;
       }
     }

@@ -4,7 +4,7 @@ import type { Box, FlameNode } from "./layout";
 export const ROW_HEIGHT = 19;
 
 const PADDING = 4;
-const LEAST_WIDTH_FOR_TEXT = 26;
+const MIN_WIDTH_FOR_TEXT = 26;
 const FOUND = "#f58ae0";
 const INK = "#16191f";
 
@@ -45,7 +45,7 @@ export function paintFlame<Node extends FlameNode<Node>>(
     context.globalAlpha = !isFound && (matches || box.depth < zoomedDepth) ? 0.55 : 1;
     context.fillStyle = isFound ? FOUND : colourOf(box.node);
     context.fillRect(x, y, size - Math.min(1, size / 4), ROW_HEIGHT - 1);
-    if (size < LEAST_WIDTH_FOR_TEXT) continue;
+    if (size < MIN_WIDTH_FOR_TEXT) continue;
     context.globalAlpha = 1;
     context.fillStyle = INK;
     context.fillText(

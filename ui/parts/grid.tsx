@@ -34,7 +34,7 @@ interface Props<Row> {
 
 const ROW_HEIGHT = 24;
 const INDENT = 12;
-const LEAST_NAME_WIDTH = 240;
+const MIN_NAME_WIDTH = 240;
 
 export function Grid<Row extends GridRow<Row>>(props: Props<Row>): JSX.Element {
   const { rows, columns, startsOpen } = props;
@@ -153,7 +153,7 @@ export function Grid<Row extends GridRow<Row>>(props: Props<Row>): JSX.Element {
 
   const first = Math.max(0, Math.min(Math.floor(scrolled / ROW_HEIGHT), lines.length - 1) - 4);
   const shown = lines.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 8);
-  const least = LEAST_NAME_WIDTH + INDENT * Math.max(0, ...shown.map(({ depth }) => depth));
+  const least = MIN_NAME_WIDTH + INDENT * Math.max(0, ...shown.map(({ depth }) => depth));
   const widths = columns.map(({ width }) => (width ? `${width}px` : `minmax(${least}px, 1fr)`));
   return (
     <div

@@ -6,7 +6,7 @@ import type { Range } from "../data/recording";
 import { useScene } from "../scene";
 import { instant } from "./format";
 
-const LEAST_DRAG = 4;
+const MIN_DRAG = 4;
 
 export function fractionOf({ from, to }: Range, time: number): number {
   return (time - from) / (to - from);
@@ -96,7 +96,7 @@ export function useBrush(range: Range, onClick?: (time: number, pixel: number) =
     };
     element.onpointerup = (up) => {
       const [left, right] = ends(up);
-      if (right - left < LEAST_DRAG) onClick?.(timeAt(down.clientX), pixel);
+      if (right - left < MIN_DRAG) onClick?.(timeAt(down.clientX), pixel);
       else
         go({
           from: instant(timeAt(left)),

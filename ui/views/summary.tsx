@@ -12,8 +12,8 @@ import { linesOnQuality, linesOnSamples } from "./summary-lines";
 
 const TOP_FUNCTIONS = 8;
 const LEVELS = ["", "Warning: ", "Error: "];
-const MOST_LOGGED = 1000;
-const MOST_WARNINGS = 3;
+const MAX_LOGGED = 1000;
+const MAX_WARNINGS = 3;
 
 function Facts({ title, lines }: { title: string; lines: Line[] }): JSX.Element | null {
   if (!lines.length) return null;
@@ -33,7 +33,7 @@ function Facts({ title, lines }: { title: string; lines: Line[] }): JSX.Element 
 }
 
 function logOf({ facts, strings }: Recording): Line[] {
-  const lines = facts.log.slice(0, MOST_LOGGED).map(({ time, level, message }) => ({
+  const lines = facts.log.slice(0, MAX_LOGGED).map(({ time, level, message }) => ({
     label: `${(time / 1e9).toFixed(3)} s`,
     text: LEVELS[level] + strings[message],
   }));
@@ -50,7 +50,7 @@ function warningsOf({ facts, strings }: Recording): string[] {
       ? [`The recording is incomplete, so this is its intact part: ${strings[facts.damage]}`]
       : []),
     ...facts.distortions.map(({ text }) => text),
-    ...logged.slice(0, MOST_WARNINGS).map(({ message }) => strings[message]),
+    ...logged.slice(0, MAX_WARNINGS).map(({ message }) => strings[message]),
   ];
 }
 

@@ -8,7 +8,7 @@ import { count, duration, instant, threadName } from "../parts/format";
 import { useScene, type Scene } from "../scene";
 import type { Change } from "../state";
 
-const MOST_FRAMES = 200;
+const MAX_FRAMES = 200;
 
 /** The kernel's part of a wait is much the same each time, so it is folded away. */
 function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
@@ -20,12 +20,12 @@ function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
   );
   const list = (calls: number[]): JSX.Element => (
     <ol class="frames">
-      {calls.slice(0, MOST_FRAMES).map((call) => (
+      {calls.slice(0, MAX_FRAMES).map((call) => (
         <li key={call}>
           <FunctionName fn={skeleton.fn[call]} inlined={skeleton.inlined[call] > 0} />
         </li>
       ))}
-      {calls.length > MOST_FRAMES && <li>and {count(calls.length - MOST_FRAMES)} more</li>}
+      {calls.length > MAX_FRAMES && <li>and {count(calls.length - MAX_FRAMES)} more</li>}
     </ol>
   );
   return (

@@ -26,9 +26,9 @@ static void add_entry(struct diff_batches *batches, struct diff_entry entry)
 
 static void reach(struct diff_batches *batches, uint64_t last_time)
 {
-    batches->length = GREATER(batches->length, last_time + 1);
+    batches->length = MAX(batches->length, last_time + 1);
     unsigned doublings = 0;
-    for (; last_time / batches->width >= DIFF_MOST_BATCHES; doublings++)
+    for (; last_time / batches->width >= DIFF_MAX_BATCHES; doublings++)
         batches->width *= 2;
     if (!doublings)
         return;
@@ -52,8 +52,7 @@ static void take_sample(struct sample_sink *sink, const struct sample *sample)
     bool lasts = sample->kind == SAMPLE_WAIT;
     uint64_t extent = !lasts ? 1 : sample->wait.length ?: sample->weight;
     uint64_t from = filter_overlap(batches->filter, 0, sample->time);
-    uint64_t kept =
-        LESSER(filter_overlap(batches->filter, sample->time, extent), UINT64_MAX - from);
+    uint64_t kept = MIN(filter_overlap(batches->filter, sample->time, extent), UINT64_MAX - from);
     if (!kept)
         return;
     reach(batches, from + kept - 1);
@@ -61,7 +60,7 @@ static void take_sample(struct sample_sink *sink, const struct sample *sample)
     for (uint64_t done = 0; done < kept;) {
         uint64_t at = from + done;
         struct cost cost = {.samples = !done && !sample_is_unsampled(sample)};
-        done += LESSER(kept - done, batches->width - at % batches->width);
+        done += MIN(kept - done, batches->width - at % batches->width);
         cost.weight = (uint64_t)((__uint128_t)sample->weight * done / extent) - given;
         given += cost.weight;
         add_entry(batches, (struct diff_entry){{cost, sample->thread, sample->stack, sample->end},
@@ -109,5 +108,5 @@ uint64_t diff_batches_duration(const struct diff_batches *batches, uint32_t batc
 {
     if (batch > batches->length / batches->width)
         return 0;
-    return LESSER(batches->width, batches->length - batch * batches->width);
+    return MIN(batches->width, batches->length - batch * batches->width);
 }

@@ -2,10 +2,10 @@
  * time varies between the batches tells how far it can be trusted. */
 #pragma once
 
-#include "analysis/waits.h"
+#include "analysis/waits/waits.h"
 
 enum {
-    DIFF_MOST_BATCHES = 48, /* a recording fills over half of them */
+    DIFF_MAX_BATCHES = 48, /* a recording fills over half of them */
 };
 
 enum diff_side {

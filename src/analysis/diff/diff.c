@@ -6,10 +6,10 @@
 #include "analysis/diff/moves.h"
 
 /* With less than this of both in common functions, they are not versions of one program. */
-#define LEAST_COMMON_SHARE 0.1
+#define MIN_COMMON_SHARE 0.1
 
 /* A cut stack is missing from its callers' totals. */
-#define MOST_CUT_DIFFERENCE 0.03
+#define MAX_CUT_DIFFERENCE 0.03
 
 #define MAIN_CALLER_SHARE 0.7
 
@@ -32,8 +32,8 @@ const char *diff_verdict_key(enum diff_verdict verdict)
 
 static struct diff_row row_of(const struct diff *diff, struct diff_subject subject, int direction)
 {
-    const struct diff_series *series = diff_ledger_series(&diff->judge.passing, subject);
-    bool is_shared = diff_ledger_is_shared(&diff->judge.recorded, subject.function);
+    const struct diff_series *series = diff_totals_series(&diff->judge.passing, subject);
+    bool is_shared = diff_totals_is_shared(&diff->judge.recorded, subject.function);
     enum diff_verdict growth = is_shared ? DIFF_GREW : DIFF_NEW;
     enum diff_verdict saving = is_shared ? DIFF_SHRANK : DIFF_GONE;
     return (struct diff_row){
@@ -89,7 +89,7 @@ static uint32_t *measure_depths(const struct diff *diff)
     for (size_t number = 1; number < diff->tree.calls.count; number++) {
         const struct diff_call *call = &diff->tree.calls.items[number];
         calls[number] = calls[call->parent] + 1;
-        depths[call->function] = GREATER(depths[call->function], calls[number]);
+        depths[call->function] = MAX(depths[call->function], calls[number]);
     }
     return depths;
 }
@@ -105,19 +105,19 @@ static void find_changes(struct diff *diff)
         for (enum diff_scope scope = 0; scope <= (judge->trusts_totals ? DIFF_TOTAL : DIFF_SELF);
              scope++) {
             struct diff_subject subject = {function, scope};
-            const struct diff_series *series = diff_ledger_series(&judge->passing, subject);
+            const struct diff_series *series = diff_totals_series(&judge->passing, subject);
             if (!diff_judge_direction(judge, &judge->passing, subject))
                 continue;
             bool is_plain = scope == DIFF_SELF && !series->steady[0] && !series->steady[1];
-            double share = diff_noise_share(series, diff_ledger_whole(&judge->passing));
+            double share = diff_noise_share(series, diff_totals_whole(&judge->passing));
             array_push(&candidates,
                        (struct candidate){subject, share - is_plain - depths[function] * 1e-12});
         }
     }
     array_sort(&candidates, compare_candidates);
     AUTO_FREE uint32_t *hosts = diff_moves_hosts(judge);
-    CLEANUP(diff_ledger_deinit) struct diff_ledger open;
-    diff_ledger_init(&open, &diff->tree, diff->match.functions.count, DIFF_PASSING);
+    CLEANUP(diff_totals_deinit) struct diff_totals open;
+    diff_totals_init(&open, &diff->tree, diff->match.functions.count, DIFF_PASSING);
     array_each (candidate, &candidates) {
         struct diff_subject subject = candidate->subject;
         int direction = diff_judge_direction(judge, &judge->passing, subject);
@@ -126,18 +126,18 @@ static void find_changes(struct diff *diff)
         /* A new function between two old ones adds nothing, and then its caller has not grown. */
         struct diff_subject host = {hosts[subject.function], DIFF_TOTAL};
         if (subject.scope == DIFF_TOTAL &&
-            !diff_ledger_is_shared(&judge->recorded, subject.function) &&
+            !diff_totals_is_shared(&judge->recorded, subject.function) &&
             diff_judge_measure(judge, &open, host).change /
                     diff_judge_measure(judge, &open, subject).change <
                 0.5)
             continue;
         struct diff_row row = row_of(diff, subject, direction);
-        AUTO_FREE bool *calls = diff_ledger_calls_of(&open, subject);
+        AUTO_FREE bool *calls = diff_totals_calls_of(&open, subject);
         row.caller = main_caller(diff, &row, calls);
         array_push(&diff->rows, row);
         array_each (leaf, &diff->tree.leaves) {
             if (leaf->passes && !leaf->is_explained && calls[leaf->call]) {
-                diff_ledger_remove(&open, leaf);
+                diff_totals_remove(&open, leaf);
                 leaf->is_explained = true;
             }
         }
@@ -152,7 +152,7 @@ static void list_others(struct diff *diff)
         is_listed[row->subject.function] |= row->subject.scope == DIFF_SELF;
     for (uint32_t function = 1; function < diff->match.functions.count; function++) {
         struct diff_subject subject = {function, DIFF_SELF};
-        const struct diff_series *series = diff_ledger_series(&diff->judge.passing, subject);
+        const struct diff_series *series = diff_totals_series(&diff->judge.passing, subject);
         if (!is_listed[function] && (series->cost[0].weight || series->cost[1].weight))
             array_push(&diff->rows, row_of(diff, subject, 0));
     }
@@ -174,10 +174,10 @@ static void mark_if_unclear(struct diff *diff, struct diff_row *row)
     if (row->verdict != DIFF_SAME || !is_unclear(diff, row))
         return;
     row->verdict = DIFF_UNCLEAR;
-    const struct diff_row *most = &diff->most_unclear;
-    if (most->verdict != DIFF_UNCLEAR ||
-        (most->subject.scope == row->subject.scope && row->subject.function &&
-         fabs(row->measure.change) > fabs(most->measure.change)))
+    const struct diff_row *largest = &diff->most_unclear;
+    if (largest->verdict != DIFF_UNCLEAR ||
+        (largest->subject.scope == row->subject.scope && row->subject.function &&
+         fabs(row->measure.change) > fabs(largest->measure.change)))
         diff->most_unclear = *row;
 }
 
@@ -204,11 +204,11 @@ static int rank_of(const struct diff_row *row)
 
 static void find_hottest(struct diff *diff)
 {
-    uint64_t most = 0;
+    uint64_t largest = 0;
     array_each (row, &diff->rows) {
-        if (!diff_is_change(row->verdict) && row->cost[DIFF_BEFORE].weight > most &&
-            !diff_ledger_series(&diff->judge.passing, row->subject)->fickle[DIFF_BEFORE]) {
-            most = row->cost[DIFF_BEFORE].weight;
+        if (!diff_is_change(row->verdict) && row->cost[DIFF_BEFORE].weight > largest &&
+            !diff_totals_series(&diff->judge.passing, row->subject)->fickle[DIFF_BEFORE]) {
+            largest = row->cost[DIFF_BEFORE].weight;
             diff->hottest = row;
         }
     }
@@ -246,17 +246,17 @@ static struct error *weigh_cut_stacks(struct diff *diff,
     return NULL;
 }
 
-static struct error *check_common_code(const struct diff_ledger *ledger)
+static struct error *check_common_code(const struct diff_totals *totals)
 {
-    const struct diff_series *whole = diff_ledger_whole(ledger);
+    const struct diff_series *whole = diff_totals_whole(totals);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         double common = 0;
-        for (uint32_t function = 1; function < ledger->function_count; function++) {
+        for (uint32_t function = 1; function < totals->function_count; function++) {
             struct diff_subject subject = {function, DIFF_SELF};
-            if (diff_ledger_is_shared(ledger, function))
-                common += (double)diff_ledger_series(ledger, subject)->cost[side].weight;
+            if (diff_totals_is_shared(totals, function))
+                common += (double)diff_totals_series(totals, subject)->cost[side].weight;
         }
-        if (common >= LEAST_COMMON_SHARE * (double)whole->cost[side].weight)
+        if (common >= MIN_COMMON_SHARE * (double)whole->cost[side].weight)
             return NULL;
     }
     return error_add(error_new("they have too little code in common to measure a change against"),
@@ -271,7 +271,7 @@ static struct error *judge_tree(struct diff *diff, const struct diff_source sour
     diff_tree_deinit(&diff->tree);
     TRY(diff_tree_init(&diff->tree, sources, &diff->match, diff->new_numbers));
     diff_judge_init(&diff->judge, &diff->tree, diff->match.functions.count, sources, basis,
-                    fabs(diff->cut_shares[0] - diff->cut_shares[1]) <= MOST_CUT_DIFFERENCE);
+                    fabs(diff->cut_shares[0] - diff->cut_shares[1]) <= MAX_CUT_DIFFERENCE);
     return basis == DIFF_BY_REST ? check_common_code(&diff->judge.recorded) : NULL;
 }
 

@@ -3,13 +3,13 @@
 #include <math.h>
 
 enum {
-    LEAST_SAMPLES = 20,
-    LEAST_WITNESSES = 10,
-    MOST_WITNESSES = 40,
+    MIN_SAMPLES = 20,
+    MIN_WITNESSES = 10,
+    MAX_WITNESSES = 40,
 };
 
-#define LEAST_DRIFT 0.01
-#define MOST_DRIFT 0.3
+#define MIN_DRIFT 0.01
+#define MAX_DRIFT 0.3
 #define DRIFT_STEP 1.05
 
 /* Witnesses are compared in pairs, and only the closest pairs count, so that even half of them
@@ -39,14 +39,14 @@ static int compare_witnesses(const void *left, const void *right)
 }
 
 static witness_list find_witnesses(const struct diff_yardstick *yardstick,
-                                   const struct diff_ledger *ledger)
+                                   const struct diff_totals *totals)
 {
     witness_list witnesses = {0};
-    for (uint32_t function = 1; function < ledger->function_count; function++) {
+    for (uint32_t function = 1; function < totals->function_count; function++) {
         const struct diff_series *series =
-            diff_ledger_series(ledger, (struct diff_subject){function, DIFF_SELF});
+            diff_totals_series(totals, (struct diff_subject){function, DIFF_SELF});
         const struct cost *cost = series->cost;
-        if (LESSER(cost[0].samples, cost[1].samples) >= LEAST_SAMPLES && cost[0].weight &&
+        if (MIN(cost[0].samples, cost[1].samples) >= MIN_SAMPLES && cost[0].weight &&
             cost[1].weight && !series->fickle[0])
             array_push(&witnesses,
                        (struct witness){.series = series,
@@ -55,7 +55,7 @@ static witness_list find_witnesses(const struct diff_yardstick *yardstick,
                                             log((double)cost[1].weight / (double)cost[0].weight)});
     }
     array_sort(&witnesses, compare_witnesses);
-    witnesses.count = LESSER(witnesses.count, MOST_WITNESSES);
+    witnesses.count = MIN(witnesses.count, MAX_WITNESSES);
     array_each (witness, &witnesses) {
         witness->unit_drift_variance = 1 + DIFF_NOISE_SMALL_SHARE / witness->share;
         for (enum diff_side side = 0; side < DIFF_SIDES; side++)
@@ -80,11 +80,11 @@ static bool explains_scatter(const witness_list *witnesses, double drift)
     return close >= CLOSE_SHARE * pairs;
 }
 
-double diff_drift_estimate(const struct diff_yardstick *yardstick, const struct diff_ledger *ledger)
+double diff_drift_estimate(const struct diff_yardstick *yardstick, const struct diff_totals *totals)
 {
-    AUTO_ARRAY witness_list witnesses = find_witnesses(yardstick, ledger);
-    double drift = LEAST_DRIFT;
-    while (witnesses.count >= LEAST_WITNESSES && drift < MOST_DRIFT &&
+    AUTO_ARRAY witness_list witnesses = find_witnesses(yardstick, totals);
+    double drift = MIN_DRIFT;
+    while (witnesses.count >= MIN_WITNESSES && drift < MAX_DRIFT &&
            !explains_scatter(&witnesses, drift / TAIL_FACTOR))
         drift *= DRIFT_STEP;
     return drift;

@@ -9,4 +9,4 @@
 
 /* The yardstick's `drift`, which is not read. */
 double diff_drift_estimate(const struct diff_yardstick *yardstick,
-                           const struct diff_ledger *ledger);
+                           const struct diff_totals *totals);

@@ -5,7 +5,7 @@
 #include "analysis/diff/drift.h"
 
 enum {
-    MOST_ROUNDS = 100, /* what stands out after these is too small to move the yardstick */
+    MAX_ROUNDS = 100, /* what stands out after these is too small to move the yardstick */
 };
 
 /* The chance of any false finding among functions' own times, and half of it among their totals.
@@ -13,10 +13,10 @@ enum {
 #define RISK 0.01
 
 /* Less than this much of the whole is what interrupts and neighbours add to any recording. */
-#define LEAST_CHANGE 0.01
+#define MIN_CHANGE 0.01
 
 /* Less than this much of a recording is too little to measure the rest against. */
-#define LEAST_YARDSTICK 0.05
+#define MIN_YARDSTICK 0.05
 
 /* That one part grew may equally mean that all else shrank. The likelier reading is the one in
  * which the rest kept its time, then one in which most functions did not change, then the one that
@@ -34,7 +34,7 @@ static double ratio_of(const struct cost cost[DIFF_SIDES])
 static void set_work(struct diff_yardstick *yardstick, const struct diff_series *work)
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        for (size_t batch = 0; batch < DIFF_MOST_BATCHES; batch++)
+        for (size_t batch = 0; batch < DIFF_MAX_BATCHES; batch++)
             yardstick->work[side][batch] = (double)work->batches[side][batch];
         yardstick->all_work[side] = (double)work->cost[side].weight;
     }
@@ -46,47 +46,47 @@ static struct diff_series durations_of(const struct diff_source sources[DIFF_SID
     struct diff_series durations = {0};
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         durations.cost[side].weight = sources[side].batches->length;
-        for (uint32_t batch = 0; batch < DIFF_MOST_BATCHES; batch++)
+        for (uint32_t batch = 0; batch < DIFF_MAX_BATCHES; batch++)
             durations.batches[side][batch] = diff_batches_duration(sources[side].batches, batch);
     }
     return durations;
 }
 
 static struct diff_measure measure_series(const struct diff_judge *judge,
-                                          const struct diff_ledger *ledger,
+                                          const struct diff_totals *totals,
                                           struct diff_subject subject,
                                           const struct diff_series *series)
 {
-    bool is_filtered = ledger != &judge->recorded && judge->passing.tree;
+    bool is_filtered = totals != &judge->recorded && judge->passing.tree;
     const struct diff_series *whole =
-        diff_ledger_whole(is_filtered ? &judge->passing : &judge->recorded);
+        diff_totals_whole(is_filtered ? &judge->passing : &judge->recorded);
     bool is_nested = subject.scope == DIFF_TOTAL && subject.function != FUNCTION_ROOT;
     double risk = RISK * diff_noise_share(series, whole) / (is_nested ? 2 * judge->depth : 1);
     struct diff_measure measure = diff_noise_measure(&judge->yardstick, series, risk);
-    measure.noise = fmax(measure.noise, LEAST_CHANGE * (double)whole->cost[DIFF_BEFORE].weight);
+    measure.noise = fmax(measure.noise, MIN_CHANGE * (double)whole->cost[DIFF_BEFORE].weight);
     return measure;
 }
 
 struct diff_measure diff_judge_measure(const struct diff_judge *judge,
-                                       const struct diff_ledger *ledger,
+                                       const struct diff_totals *totals,
                                        struct diff_subject subject)
 {
-    return measure_series(judge, ledger, subject, diff_ledger_series(ledger, subject));
+    return measure_series(judge, totals, subject, diff_totals_series(totals, subject));
 }
 
 double diff_judge_noise_of_program(const struct diff_judge *judge, struct diff_subject subject)
 {
-    struct diff_series series = *diff_ledger_series(&judge->passing, subject);
+    struct diff_series series = *diff_totals_series(&judge->passing, subject);
     series.fickle[DIFF_BEFORE] = series.fickle[DIFF_AFTER] = 0;
     return measure_series(judge, &judge->passing, subject, &series).noise;
 }
 
-int diff_judge_direction(const struct diff_judge *judge, const struct diff_ledger *ledger,
+int diff_judge_direction(const struct diff_judge *judge, const struct diff_totals *totals,
                          struct diff_subject subject)
 {
-    if (diff_noise_is_faint(&judge->yardstick, diff_ledger_series(ledger, subject)))
+    if (diff_noise_is_faint(&judge->yardstick, diff_totals_series(totals, subject)))
         return 0;
-    struct diff_measure measure = diff_judge_measure(judge, ledger, subject);
+    struct diff_measure measure = diff_judge_measure(judge, totals, subject);
     return diff_noise_is_exceeded(measure) ? COMPARE(measure.change, 0) : 0;
 }
 
@@ -100,7 +100,7 @@ static bool leaves_enough(const struct diff_judge *judge, const struct diff_seri
         if (left < 1)
             return false;
         rest[side] = (struct cost){.weight = (uint64_t)fmin(left, 0x1p63)};
-        is_enough |= left >= LEAST_YARDSTICK * (double)judge->yardstick.recorded->cost[side].weight;
+        is_enough |= left >= MIN_YARDSTICK * (double)judge->yardstick.recorded->cost[side].weight;
     }
     return is_enough;
 }
@@ -111,10 +111,10 @@ static bool is_much_nearer(double ratio, double earlier, double aim)
 }
 
 /* Above 0 only for a subject that stands out. */
-static double prominence(const struct diff_judge *judge, const struct diff_ledger *steady,
+static double prominence(const struct diff_judge *judge, const struct diff_totals *steady,
                          struct diff_subject subject, double duration_ratio)
 {
-    const struct diff_series *series = diff_ledger_series(steady, subject);
+    const struct diff_series *series = diff_totals_series(steady, subject);
     struct cost rest[DIFF_SIDES];
     if (diff_noise_is_faint(&judge->yardstick, series) || !leaves_enough(judge, series, rest))
         return 0;
@@ -130,12 +130,12 @@ static double prominence(const struct diff_judge *judge, const struct diff_ledge
            (measure.change > 0 ? FAVOUR_GROWTH : 1);
 }
 
-static bool find_outlier(const struct diff_judge *judge, const struct diff_ledger *steady,
+static bool find_outlier(const struct diff_judge *judge, const struct diff_totals *steady,
                          double duration_ratio, struct diff_subject *outlier)
 {
     double best = 0;
     for (uint32_t function = 1; function < steady->function_count; function++) {
-        bool has_total = judge->trusts_totals && diff_ledger_is_shared(&judge->recorded, function);
+        bool has_total = judge->trusts_totals && diff_totals_is_shared(&judge->recorded, function);
         for (enum diff_scope scope = 0; scope <= (has_total ? DIFF_TOTAL : DIFF_SELF); scope++) {
             struct diff_subject subject = {function, scope};
             double score = prominence(judge, steady, subject, duration_ratio);
@@ -154,21 +154,21 @@ static void find_steady(struct diff_judge *judge, struct diff_tree *tree, double
     bool has_others = all->fickle[0] < all->cost[0].weight && all->fickle[1] < all->cost[1].weight;
     array_each (leaf, &tree->leaves)
         leaf->is_steady = !leaf->is_fickle || !has_others;
-    CLEANUP(diff_ledger_deinit) struct diff_ledger steady;
-    diff_ledger_init(&steady, tree, judge->recorded.function_count, DIFF_STEADY);
-    set_work(&judge->yardstick, diff_ledger_whole(&steady));
+    CLEANUP(diff_totals_deinit) struct diff_totals steady;
+    diff_totals_init(&steady, tree, judge->recorded.function_count, DIFF_STEADY);
+    set_work(&judge->yardstick, diff_totals_whole(&steady));
     struct diff_subject outlier = {0};
-    for (int round = 0; round < MOST_ROUNDS; round++) {
+    for (int round = 0; round < MAX_ROUNDS; round++) {
         if (!find_outlier(judge, &steady, duration_ratio, &outlier))
             break;
-        AUTO_FREE bool *calls = diff_ledger_calls_of(&steady, outlier);
+        AUTO_FREE bool *calls = diff_totals_calls_of(&steady, outlier);
         array_each (leaf, &tree->leaves) {
             if (leaf->is_steady && calls[leaf->call]) {
-                diff_ledger_remove(&steady, leaf);
+                diff_totals_remove(&steady, leaf);
                 leaf->is_steady = false;
             }
         }
-        set_work(&judge->yardstick, diff_ledger_whole(&steady));
+        set_work(&judge->yardstick, diff_totals_whole(&steady));
     }
 }
 
@@ -178,7 +178,7 @@ static double max_bias_of(const struct diff_source *source)
 {
     const struct tally *tally = source->profile->tally;
     const struct run_progress *progress = &tally->recording.progress;
-    const struct machine_share *share = &progress->share;
+    const struct steal_throttle *share = &progress->share;
     double kept = (double)tally->total.samples + (double)tally->wait_total.samples;
     double bias = (double)progress->lost_samples / fmax(kept, 1);
     if (share->knows_stolen && share->wanted && source->batches->kind != SAMPLE_EVENT)
@@ -191,11 +191,11 @@ void diff_judge_init(struct diff_judge *judge, struct diff_tree *tree, size_t fu
                      bool trusts_totals)
 {
     *judge = (struct diff_judge){.trusts_totals = trusts_totals};
-    diff_ledger_init(&judge->recorded, tree, function_count, DIFF_RECORDED);
-    const struct diff_series *whole = diff_ledger_whole(&judge->recorded);
+    diff_totals_init(&judge->recorded, tree, function_count, DIFF_RECORDED);
+    const struct diff_series *whole = diff_totals_whole(&judge->recorded);
     for (uint32_t function = 1; function < function_count; function++) {
         struct diff_subject subject = {function, DIFF_TOTAL};
-        judge->depth += diff_noise_share(diff_ledger_series(&judge->recorded, subject), whole);
+        judge->depth += diff_noise_share(diff_totals_series(&judge->recorded, subject), whole);
     }
     judge->yardstick = (struct diff_yardstick){
         .basis = basis,
@@ -213,19 +213,19 @@ void diff_judge_init(struct diff_judge *judge, struct diff_tree *tree, size_t fu
         find_steady(judge, tree, ratio_of(durations.cost));
     else
         set_work(&judge->yardstick, basis == DIFF_BY_RATE ? &durations : whole);
-    diff_ledger_init(&judge->passing, tree, function_count, DIFF_PASSING);
+    diff_totals_init(&judge->passing, tree, function_count, DIFF_PASSING);
 }
 
 void diff_judge_deinit(struct diff_judge *judge)
 {
-    diff_ledger_deinit(&judge->recorded);
-    diff_ledger_deinit(&judge->passing);
+    diff_totals_deinit(&judge->recorded);
+    diff_totals_deinit(&judge->passing);
 }
 
 double diff_judge_sensitivity(const struct diff_judge *judge, uint32_t function)
 {
     struct diff_subject subject = {function, DIFF_SELF};
-    const struct diff_series *series = diff_ledger_series(&judge->passing, subject);
+    const struct diff_series *series = diff_totals_series(&judge->passing, subject);
     double before = (double)series->cost[DIFF_BEFORE].weight;
     struct cost rest[DIFF_SIDES];
     if (before <= 0)
@@ -243,5 +243,5 @@ bool diff_judge_is_own_yardstick(const struct diff_judge *judge, struct diff_sub
 {
     struct cost rest[DIFF_SIDES];
     return judge->yardstick.basis == DIFF_BY_REST &&
-           !leaves_enough(judge, diff_ledger_series(&judge->passing, subject), rest);
+           !leaves_enough(judge, diff_totals_series(&judge->passing, subject), rest);
 }

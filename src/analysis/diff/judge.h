@@ -9,8 +9,8 @@
 
 struct diff_judge {
     struct diff_yardstick yardstick;
-    struct diff_ledger recorded; /* every leaf */
-    struct diff_ledger passing;  /* those that pass the filter */
+    struct diff_totals recorded; /* every leaf */
+    struct diff_totals passing;  /* those that pass the filter */
     double depth;                /* the mean number of functions on a stack */
     bool trusts_totals;
 };
@@ -24,14 +24,14 @@ void diff_judge_deinit(struct diff_judge *judge);
 
 /* The noise allows for all the other subjects of the ledger being measured too. */
 struct diff_measure diff_judge_measure(const struct diff_judge *judge,
-                                       const struct diff_ledger *ledger,
+                                       const struct diff_totals *totals,
                                        struct diff_subject subject);
 
 /* The noise of what passes the filter, without the allowance for time that the machine governs. */
 double diff_judge_noise_of_program(const struct diff_judge *judge, struct diff_subject subject);
 
 /* 1 if it grew beyond the noise, -1 if it shrank, and otherwise 0. */
-int diff_judge_direction(const struct diff_judge *judge, const struct diff_ledger *ledger,
+int diff_judge_direction(const struct diff_judge *judge, const struct diff_totals *totals,
                          struct diff_subject subject);
 
 /* The least growth of the function's own time that would count, as a part of that time; or

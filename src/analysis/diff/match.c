@@ -106,7 +106,7 @@ static bool is_half_named(const struct family *family)
             return false;
         shares[side] = (double)family->named_frames[side] / (double)family->frames[side];
     }
-    return GREATER(shares[0], shares[1]) > 0.95 && LESSER(shares[0], shares[1]) < 0.5;
+    return MAX(shares[0], shares[1]) > 0.95 && MIN(shares[0], shares[1]) < 0.5;
 }
 
 static const char *keep(struct diff_match *match, const char *text)

@@ -16,7 +16,7 @@ static struct map weigh_edges(const struct diff_judge *judge, enum diff_scope sc
     AUTO_FREE uint64_t *weights = heap_allocate(tree->calls.count, sizeof(*weights));
     for (size_t number = 1; number < tree->calls.count; number++) {
         const struct diff_call *call = &tree->calls.items[number];
-        bool is_shared = diff_ledger_is_shared(&judge->recorded, call->function);
+        bool is_shared = diff_totals_is_shared(&judge->recorded, call->function);
         hosts[number] = is_shared ? call->function : hosts[call->parent];
     }
     array_each (leaf, &tree->leaves)
@@ -56,7 +56,7 @@ static double *weigh_strays(const struct diff_judge *judge)
     double *changes = heap_allocate(judge->recorded.function_count, sizeof(*changes));
     for (uint32_t function = FUNCTION_LABEL_COUNT; function < judge->recorded.function_count;
          function++) {
-        if (!diff_ledger_is_shared(&judge->recorded, function) &&
+        if (!diff_totals_is_shared(&judge->recorded, function) &&
             diff_judge_direction(judge, &judge->passing,
                                  (struct diff_subject){function, DIFF_SELF}))
             changes[function] = measure_self(judge, function).change;

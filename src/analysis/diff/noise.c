@@ -6,26 +6,26 @@ enum {
     /* A timer divides a long stretch of work more evenly than chance would. Beyond this many
      * samples the batches are trusted to show that, down to a part of chance's variance. */
     FEW_SAMPLES = 50,
-    MOST_EVENNESS = 4,
+    MAX_EVENNESS = 4,
     FEW_BATCHES = 16,
     PHASE_REACH = 3, /* what lasts more batches than this may be a phase */
-    PHASE_POINTS = DIFF_MOST_BATCHES / 2,
+    PHASE_POINTS = DIFF_MAX_BATCHES / 2,
 };
 
 /* Neighbouring batches are alike by chance up to the first, and the second bounds the allowance. */
 #define CHANCE_CORRELATION 0.2
-#define MOST_CORRELATION 0.8
+#define MAX_CORRELATION 0.8
 #define PHASE_CORRELATION 0.5
-#define LEAST_THRESHOLD 2.5
+#define MIN_THRESHOLD 2.5
 
 /* From run to run, the standard deviation of the time that the machine governs. That time alone is
  * thus never a change. */
-#define FICKLE_DRIFT (1 / LEAST_THRESHOLD)
+#define FICKLE_DRIFT (1 / MIN_THRESHOLD)
 
 /* One side's batches that have any samples or work, each less what its work accounts for. */
 struct residuals {
-    double values[DIFF_MOST_BATCHES];
-    double sizes[DIFF_MOST_BATCHES];
+    double values[DIFF_MAX_BATCHES];
+    double sizes[DIFF_MAX_BATCHES];
     size_t count;
 };
 
@@ -76,7 +76,7 @@ static struct residuals residuals_of(const struct diff_yardstick *yardstick,
 {
     struct residuals residuals = {0};
     double ratio = (double)series->cost[side].weight / yardstick->all_work[side];
-    for (size_t batch = 0; batch < DIFF_MOST_BATCHES; batch++) {
+    for (size_t batch = 0; batch < DIFF_MAX_BATCHES; batch++) {
         double work = yardstick->work[side][batch];
         double size = size_of(yardstick, side, batch);
         if (size <= 0)
@@ -93,8 +93,8 @@ static struct residuals without_phases(const struct residuals *residuals)
     struct residuals rest = *residuals;
     for (size_t at = 0; at < residuals->count; at++) {
         double near[2 * PHASE_REACH + 1];
-        size_t reach = LESSER(at, residuals->count - 1 - at);
-        reach = LESSER(reach, PHASE_REACH);
+        size_t reach = MIN(at, residuals->count - 1 - at);
+        reach = MIN(reach, PHASE_REACH);
         for (size_t index = 0; index <= 2 * reach; index++)
             near[index] =
                 residuals->values[at - reach + index] / residuals->sizes[at - reach + index];
@@ -114,7 +114,7 @@ static double batch_variance(const struct residuals *residuals)
     }
     if (residuals->count < 2 || squares <= 0)
         return 0;
-    double correlation = fmin(fmax(products / squares - CHANCE_CORRELATION, 0), MOST_CORRELATION);
+    double correlation = fmin(fmax(products / squares - CHANCE_CORRELATION, 0), MAX_CORRELATION);
     return squares * (double)residuals->count / (double)(residuals->count - 1) * (1 + correlation) /
            (1 - correlation);
 }
@@ -146,13 +146,12 @@ static double sample_weight(struct cost cost, struct cost fallback)
 static double counting_variance(double weight, double each, bool trusts_batches)
 {
     double all = fmax(weight, 0) * each;
-    return trusts_batches ? fmin(all, FEW_SAMPLES * square(each) + all / MOST_EVENNESS) : all;
+    return trusts_batches ? fmin(all, FEW_SAMPLES * square(each) + all / MAX_EVENNESS) : all;
 }
 
 /* The least that sampling leaves, whatever the batches say. */
-static double least_variance(const struct diff_yardstick *yardstick,
-                             const struct diff_series *series, enum diff_side side,
-                             bool trusts_batches)
+static double min_variance(const struct diff_yardstick *yardstick, const struct diff_series *series,
+                           enum diff_side side, bool trusts_batches)
 {
     struct parts parts = parts_of(yardstick, series, side);
     struct cost recorded = yardstick->recorded->cost[side];
@@ -171,7 +170,7 @@ double diff_noise_sampling(const struct diff_yardstick *yardstick, const struct 
     if (yardstick->has_phases)
         residuals = without_phases(&residuals);
     return fmax(batch_variance(&residuals),
-                least_variance(yardstick, series, side, residuals.count >= FEW_BATCHES));
+                min_variance(yardstick, series, side, residuals.count >= FEW_BATCHES));
 }
 
 static double change_of(const struct diff_yardstick *yardstick, const struct diff_series *series)
@@ -182,10 +181,9 @@ static double change_of(const struct diff_yardstick *yardstick, const struct dif
 
 bool diff_noise_is_faint(const struct diff_yardstick *yardstick, const struct diff_series *series)
 {
-    double variance =
-        least_variance(yardstick, series, DIFF_BEFORE, true) +
-        least_variance(yardstick, series, DIFF_AFTER, true) / square(yardstick->scale);
-    return square(change_of(yardstick, series)) <= square(LEAST_THRESHOLD) * variance;
+    double variance = min_variance(yardstick, series, DIFF_BEFORE, true) +
+                      min_variance(yardstick, series, DIFF_AFTER, true) / square(yardstick->scale);
+    return square(change_of(yardstick, series)) <= square(MIN_THRESHOLD) * variance;
 }
 
 /* What differs from run to run, and so shows in no recording's batches. */
@@ -215,18 +213,18 @@ struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
         double own = diff_noise_sampling(yardstick, series, side) /
                      square(side == DIFF_AFTER ? yardstick->scale : 1);
         size_t batches = 0;
-        for (size_t batch = 0; batch < DIFF_MOST_BATCHES; batch++)
+        for (size_t batch = 0; batch < DIFF_MAX_BATCHES; batch++)
             batches += size_of(yardstick, side, batch) > 0;
         variance += own;
         bias = fmax(bias, yardstick->max_bias[side] * (double)series->cost[side].weight /
                               (side == DIFF_AFTER ? yardstick->scale : 1));
-        doubt += square(own) / (double)(GREATER(batches, FEW_BATCHES) - 1);
+        doubt += square(own) / (double)(MAX(batches, FEW_BATCHES) - 1);
     }
     variance += drift_variance(yardstick, series);
     /* The degrees of freedom are Welch's. A nanosecond of noise keeps rounding from counting. */
     double threshold = doubt > 0 ? diff_noise_threshold(risk, square(variance) / doubt) : 0;
     return (struct diff_measure){change_of(yardstick, series),
-                                 fmax(threshold, LEAST_THRESHOLD) * sqrt(variance) + bias + 1};
+                                 fmax(threshold, MIN_THRESHOLD) * sqrt(variance) + bias + 1};
 }
 
 /* The batches that lie at even steps through the weight of one side. */
@@ -237,23 +235,23 @@ static void choose_points(const struct diff_series *whole, enum diff_side side,
     double passed = (double)whole->batches[side][0];
     for (size_t point = 0; point < PHASE_POINTS; point++) {
         double wanted = (double)whole->cost[side].weight * ((double)point + 0.5) / PHASE_POINTS;
-        while (passed < wanted && batch + 1 < DIFF_MOST_BATCHES)
+        while (passed < wanted && batch + 1 < DIFF_MAX_BATCHES)
             passed += (double)whole->batches[side][++batch];
         points[point] = batch;
     }
 }
 
-bool diff_noise_has_phases(const struct diff_ledger *ledger)
+bool diff_noise_has_phases(const struct diff_totals *totals)
 {
-    const struct diff_series *whole = diff_ledger_whole(ledger);
+    const struct diff_series *whole = diff_totals_whole(totals);
     size_t points[DIFF_SIDES][PHASE_POINTS];
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         choose_points(whole, side, points[side]);
     double squares[DIFF_SIDES] = {0}, products = 0;
-    for (uint32_t function = 1; function < ledger->function_count; function++) {
+    for (uint32_t function = 1; function < totals->function_count; function++) {
         const struct diff_series *series =
-            diff_ledger_series(ledger, (struct diff_subject){function, DIFF_TOTAL});
-        for (size_t point = 0; diff_ledger_is_shared(ledger, function) && point < PHASE_POINTS;
+            diff_totals_series(totals, (struct diff_subject){function, DIFF_TOTAL});
+        for (size_t point = 0; diff_totals_is_shared(totals, function) && point < PHASE_POINTS;
              point++) {
             double excess[DIFF_SIDES];
             for (enum diff_side side = 0; side < DIFF_SIDES; side++) {

@@ -1,7 +1,7 @@
 /* How much a series changed between two recordings, and how much of that chance could explain. */
 #pragma once
 
-#include "analysis/diff/ledger.h"
+#include "analysis/diff/totals.h"
 
 /* Smaller functions drift more: one with this share of the time has twice the variance. */
 #define DIFF_NOISE_SMALL_SHARE 0.1
@@ -16,7 +16,7 @@ enum diff_basis {
 /* What a series is measured against. */
 struct diff_yardstick {
     enum diff_basis basis;
-    double work[DIFF_SIDES][DIFF_MOST_BATCHES]; /* in each batch, in any unit */
+    double work[DIFF_SIDES][DIFF_MAX_BATCHES]; /* in each batch, in any unit */
     double all_work[DIFF_SIDES];
     double scale;                       /* AFTER's work over BEFORE's */
     const struct diff_series *recorded; /* all the samples */
@@ -48,7 +48,7 @@ struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
 bool diff_noise_is_faint(const struct diff_yardstick *yardstick, const struct diff_series *series);
 
 /* Whether the functions' shares rise and fall at the same points of both recordings. */
-bool diff_noise_has_phases(const struct diff_ledger *ledger);
+bool diff_noise_has_phases(const struct diff_totals *totals);
 
 /* The multiple of its estimated standard deviation that a mean exceeds, either way, with the
  * probability `risk`. */

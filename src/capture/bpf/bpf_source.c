@@ -5,16 +5,16 @@
 #include <fcntl.h>
 
 #include "base/wording.h"
-#include "capture/bpf/assembly.h"
 #include "capture/bpf/cpu_timers.h"
+#include "capture/bpf/reassembly.h"
 #include "capture/bpf/thread_timers.h"
 #include "capture/bpf/wait_watch.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/perf/tick_cost.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
-#include "process/target_linux.h"
+#include "process/linux/proc.h"
+#include "process/linux/target.h"
 
 /* A target that runs for less between two switches, and switches more often, would feel them. */
 #define MIN_TIMESLICE (10 * MICROSECOND)
@@ -30,7 +30,7 @@ struct bpf_source {
     const struct source_options *options;
     struct sampler_bpf *sampler;
     struct ring_buffer *ring;
-    struct assembly assembly;
+    struct reassembly reassembly;
     struct wait_watch waits;
     /* Mappings, forks and execs come as perf records, which no BPF hook gives on every kernel. */
     struct perf_rings history;
@@ -182,7 +182,7 @@ static void on_history(struct perf_record_sink *sink, const struct perf_record *
 
 static void on_sample(struct bpf_source *self, const struct event *sample)
 {
-    enum record_purpose purpose = self->assembly.purpose;
+    enum record_purpose purpose = self->reassembly.purpose;
     if (purpose == PURPOSE_RESUMED || purpose == PURPOSE_AHEAD)
         wait_join_add_stack(&self->waits.join, sample, purpose, self->sink);
     else
@@ -199,10 +199,10 @@ static int on_record(void *context, void *record, size_t size)
     }
     const struct record_wait *wait = record;
     bool is_wait = size >= sizeof(*wait) && wait->prefix.kind == RECORD_WAIT;
-    const struct event *sample = is_wait ? NULL : assembly_add(&self->assembly, record, size);
+    const struct event *sample = is_wait ? NULL : reassembly_add(&self->reassembly, record, size);
     if (!sample && !is_wait)
         return 0;
-    uint64_t time = wait->prefix.time + self->assembly.clock_offset;
+    uint64_t time = wait->prefix.time + self->reassembly.clock_offset;
     perf_rings_deliver(&self->history, time, &self->history_sink);
     if (is_wait)
         wait_join_add_wait(&self->waits.join, wait, false, self->sink);
@@ -250,7 +250,7 @@ static void destroy(struct event_source *source)
     ring_buffer__free(self->ring);
     sampler_bpf__destroy(self->sampler);
     perf_rings_deinit(&self->history);
-    assembly_deinit(&self->assembly);
+    reassembly_deinit(&self->reassembly);
     wait_watch_deinit(&self->waits);
     free(self);
 }
@@ -263,7 +263,7 @@ static struct error *prepare(struct bpf_source *self)
     attributes.disabled = 0;
     attributes.ksymbol = 1;
     TRY(perf_rings_init(&self->history, attributes, -1, HISTORY_RING_SIZE));
-    self->assembly.clock_offset = self->history.clock_offset;
+    self->reassembly.clock_offset = self->history.clock_offset;
     self->waits = (struct wait_watch){
         self->sampler, self->options,
         .join = {self->history.clock_offset, .max_stack = self->options->max_stack}};

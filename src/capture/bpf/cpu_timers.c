@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
-#include "os/descriptor_linux.h"
-#include "process/proc_linux.h"
+#include "os/linux/descriptor.h"
+#include "process/linux/proc.h"
 
 static struct error *open_timer(struct cpu_timers *self, struct cpu_timer *timer, int cpu)
 {

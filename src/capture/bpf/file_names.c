@@ -28,7 +28,7 @@ static const char *device_name(struct file_names *names, const struct record_fil
 
 static void spell_path(struct buffer *name, const struct record_file *file)
 {
-    size_t end = LESSER(file->path_size, sizeof(file->path));
+    size_t end = MIN(file->path_size, sizeof(file->path));
     bool has_folders = end && strnlen(file->path, end) + 1 < end;
     if (!file->reaches_root && !has_folders) {
         if (S_ISFIFO(file->mode))
@@ -62,7 +62,7 @@ static void spell_internet_peer(struct buffer *name, const struct record_file *f
 
 static void spell_socket(struct buffer *name, const struct record_file *file)
 {
-    int size = (int)LESSER(file->path_size, sizeof(((struct sockaddr_un *)NULL)->sun_path));
+    int size = (int)MIN(file->path_size, sizeof(((struct sockaddr_un *)NULL)->sun_path));
     if (file->family == AF_INET || file->family == AF_INET6)
         spell_internet_peer(name, file);
     else if (file->family != AF_UNIX || !size)

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "capture/bpf/records.h"
-#include "capture/wait_call_linux.h"
+#include "capture/linux/wait_call.h"
 
 struct file_names {
     struct buffer name;

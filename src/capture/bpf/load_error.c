@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/wording.h"
-#include "process/sandbox_linux.h"
+#include "process/linux/sandbox.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 enum {
-    FEWEST_OPEN_FILES = 32,
+    MIN_OPEN_FILES = 32,
 };
 
 static bool has_memory_for_types(void)
@@ -30,7 +30,7 @@ struct error *load_error_explain(int code)
                          wording_more_memory);
     struct error *error = error_system(code, "loading the BPF program");
     /* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
-    if (code == EMFILE || sysconf(_SC_OPEN_MAX) < FEWEST_OPEN_FILES)
+    if (code == EMFILE || sysconf(_SC_OPEN_MAX) < MIN_OPEN_FILES)
         return error_add(error, "raise the limit on open files: ulimit -n");
     struct sandbox sandbox = sandbox_read();
     if (sandbox.is_in_user_namespace)

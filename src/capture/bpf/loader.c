@@ -9,17 +9,17 @@
 #include "base/wording.h"
 #include "capture/bpf/load_error.h"
 #include "os/memory.h"
-#include "process/proc_linux.h"
-#include "process/sandbox_linux.h"
-#include "process/target_linux.h"
+#include "process/linux/proc.h"
+#include "process/linux/sandbox.h"
+#include "process/linux/target.h"
 
 /* While the program loads: the kernel's types, the verifier's states, and the smallest buffers. */
 #define LOADING_MEMORY (13 * MEGABYTE)
 #define LOADING_MEMORY_WITH_WAITS (18 * MEGABYTE)
 
 enum {
-    SMALLEST_RING = 16 << 20,
-    LARGEST_RING = 128 << 20,
+    MIN_RING = 16 << 20,
+    MAX_RING = 128 << 20,
     RING_PER_CPU = 2 << 20,
     STACKS_PER_RING = 16,
     SLOW_PERIOD = 10 * 1000 * 1000,
@@ -29,13 +29,13 @@ enum {
 
 static uint32_t ring_size(const struct source_options *options)
 {
-    size_t wanted = GREATER((size_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_PER_CPU,
-                            options->max_stack * STACKS_PER_RING);
+    size_t wanted = MAX((size_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_PER_CPU,
+                        options->max_stack * STACKS_PER_RING);
     /* At an agent's rate, memory counts for more than seconds of slack do. */
     bool is_slow = options->analysis == ANALYSIS_HOTSPOTS && options->period >= SLOW_PERIOD;
     wanted /= is_slow ? SLOW_RING_PARTS : 1;
-    uint32_t size = SMALLEST_RING / (is_slow ? SLOW_RING_PARTS : 1);
-    while (size < wanted && size < LARGEST_RING)
+    uint32_t size = MIN_RING / (is_slow ? SLOW_RING_PARTS : 1);
+    while (size < wanted && size < MAX_RING)
         size *= 2;
     for (uint64_t room = memory_fit_buffer(size); size > room;)
         size /= 2;
@@ -56,8 +56,8 @@ static void configure_waits(const struct source_options *options, struct sampler
 {
     bool is_wanted = options->analysis == ANALYSIS_WAITS;
     struct bpf_program *const programs[] = {
-        sampler->progs.on_switch, sampler->progs.on_waking,    sampler->progs.on_birth,
-        sampler->progs.on_death,  sampler->progs.meet_threads, sampler->progs.list_last_waits};
+        sampler->progs.on_switch, sampler->progs.on_waking,        sampler->progs.on_birth,
+        sampler->progs.on_death,  sampler->progs.register_threads, sampler->progs.list_last_waits};
     for (size_t index = 0; index < COUNT_OF(programs); index++)
         bpf_program__set_autoload(programs[index], is_wanted);
     bool resumes = is_wanted && has_resume_hook();
@@ -90,7 +90,7 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     /* The kernel allocates the whole table at once. */
     if (is_system || sampler->rodata->selects_by_cgroup)
         bpf_map__set_max_entries(sampler->maps.members, 1);
-    else if (ring_bytes < SMALLEST_RING / SLOW_RING_PARTS)
+    else if (ring_bytes < MIN_RING / SLOW_RING_PARTS)
         bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
 
     /* The kernel's own, shortened name cannot tell longer ones apart. */

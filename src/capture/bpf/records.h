@@ -40,7 +40,7 @@ enum record_purpose {
     PURPOSE_RESUMED, /* the stack of the waits that the thread has just sent */
     PURPOSE_AHEAD,   /* the stack of a wait that it may send next */
     PURPOSE_WAKER,
-    PURPOSE_HURRIED_WAKER, /* it wakes so many that we leave its stack alone */
+    PURPOSE_RATE_LIMITED_WAKER, /* it wakes so many that we leave its stack alone */
     PURPOSE_OUTSIDE_WAKER,
     PURPOSE_INTERRUPT, /* a tick that is no thread's */
 };
@@ -50,7 +50,7 @@ enum record_source {
     SOURCE_NONE,
     SOURCE_FOLLOWS,
     SOURCE_AHEAD,
-    SOURCE_RESTING, /* the thread is still off the CPU, and its stack is to be read from outside */
+    SOURCE_BLOCKED, /* the thread is still off the CPU, and its stack is to be read from outside */
     SOURCE_EXITED,
     SOURCE_KERNEL_THREAD, /* there is none to miss */
 };
@@ -153,7 +153,7 @@ struct record_wait {
     __u64 arguments[3];
     char name[RECORD_NAME_SIZE];
     __u64 switches;
-    /* For SOURCE_RESTING: */
+    /* For SOURCE_BLOCKED: */
     __u64 stack_size;
     __u64 stack_base;
     struct pt_regs registers;

@@ -5,7 +5,7 @@
 #include "capture/bpf/members.bpf.h"
 
 enum {
-    LONGEST_INSTRUCTION = 15,
+    MAX_INSTRUCTION = 15,
     CODE_SEGMENT_32 = 0x23,
     RED_ZONE = 128,
     MAX_HOLES_IN_UNKNOWN_STACK = 32,
@@ -184,7 +184,7 @@ static __always_inline bool describe_user_code(struct task_struct *task,
     bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
     /* A probed instruction is stepped in a copy, on a page that no unwind table describes. */
     struct uprobe_task *step = bpf_core_field_exists(task->utask) ? task->utask : NULL;
-    if (step && step->xol_vaddr && user->rip - step->xol_vaddr <= LONGEST_INSTRUCTION)
+    if (step && step->xol_vaddr && user->rip - step->xol_vaddr <= MAX_INSTRUCTION)
         user->rip += step->vaddr - step->xol_vaddr;
     sample->word_size = (__u16)user->cs == CODE_SEGMENT_32 ? 4 : 8;
     sample->stack_base = task->mm->start_stack;
@@ -211,7 +211,7 @@ __noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup
         .wakeup = wakeup,
     };
     bpf_get_current_comm(sample.name, sizeof(sample.name));
-    if ((purpose < PURPOSE_HURRIED_WAKER && !describe_user_code(task, &sample)) ||
+    if ((purpose < PURPOSE_RATE_LIMITED_WAKER && !describe_user_code(task, &sample)) ||
         bpf_ringbuf_output(&ring, &sample, sizeof(sample), wakeup_flag()) != 0)
         __sync_fetch_and_add(&lost_samples, 1);
     return 0;

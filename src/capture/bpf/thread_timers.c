@@ -6,7 +6,7 @@
 
 #include "capture/bpf/records.h"
 #include "capture/perf/perf_event.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/memory.h"
 
 /* A timer's first tick comes after a whole period, which could be more than its thread ever runs.
@@ -62,7 +62,7 @@ static struct thread_timer *open_timer(struct thread_timers *self, uint32_t tid,
         tid, open_member(&attributes, tid, -1, self->sampler->progs.on_too_many_switches),
         .clock = -1};
 
-    uint64_t tick = timer_periods_next(&self->periods, LESSER(period, TICK_PERIOD));
+    uint64_t tick = timer_periods_next(&self->periods, MIN(period, TICK_PERIOD));
     perf_event_add_timer(&attributes, tick);
     attributes.disabled = 0;
     if (timer->switch_counter >= 0)
@@ -83,7 +83,7 @@ static struct thread_timer *open_timer(struct thread_timers *self, uint32_t tid,
 
 static bool mostly_sleeps(const struct thread_usage *thread, uint64_t elapsed, uint64_t period)
 {
-    uint64_t between = GREATER(MIN_PERIODS_BETWEEN_WAKEUPS * period, MIN_TIME_BETWEEN_WAKEUPS);
+    uint64_t between = MAX(MIN_PERIODS_BETWEEN_WAKEUPS * period, MIN_TIME_BETWEEN_WAKEUPS);
     return thread->tid != CPU_USAGE_EXITED && thread->timeslices <= elapsed / between + 1 &&
            thread->cpu_time <= elapsed / 100 * MAX_BUSY_PERCENT;
 }
@@ -92,9 +92,9 @@ void thread_timers_init(struct thread_timers *self, struct sampler_bpf *sampler)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t by_files = (files.rlim_cur - LESSER(files.rlim_cur, DESCRIPTORS_LEFT_TO_OTHERS)) / 8;
+    size_t by_files = (files.rlim_cur - MIN(files.rlim_cur, DESCRIPTORS_LEFT_TO_OTHERS)) / 8;
     size_t by_memory = memory_fit_buffer((uint64_t)MAX_THREAD_TIMERS * TIMER_SIZE) / TIMER_SIZE;
-    *self = (struct thread_timers){sampler, LESSER(by_files, by_memory),
+    *self = (struct thread_timers){sampler, MIN(by_files, by_memory),
                                    .periods = timer_periods_start(0)};
 }
 

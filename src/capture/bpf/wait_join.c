@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "capture/bpf/assembly.h"
+#include "capture/bpf/reassembly.h"
 
 enum {
-    MOST_WAITS_OF_A_CALL = 4096,
+    MAX_WAITS_OF_A_CALL = 4096,
 };
 
 struct joining_thread {
@@ -87,7 +87,7 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
     bool has_no_user_frames = is_newborn(wait) && wait->kernel_frame_count;
     sample->lacks_stack &= !has_no_user_frames && wait->source != SOURCE_KERNEL_THREAD;
     sample->kernel_frames = (const uint64_t *)wait->kernel_frames;
-    sample->kernel_frame_count = LESSER(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
+    sample->kernel_frame_count = MIN(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
     unsigned first_flag = wait->began_earlier ? WAIT_BEGAN_EARLIER : 0;
     unsigned flags = times->is_reconstructed ? WAIT_RECONSTRUCTED : 0;
     if (times->blocked_weight) {
@@ -130,7 +130,7 @@ static void deliver_totals(const struct wait_join *join, const struct record_wai
     const struct record_totals *totals = &wait->totals;
     uint64_t end = wait->times.since + join->clock_offset;
     struct sample_event running = {
-        .weight = GREATER(totals->ran, 1),
+        .weight = MAX(totals->ran, 1),
         .off_cpu = {totals->ready, totals->blocked, totals->missed_events},
         .kind = SAMPLE_RUNNING,
         .since = end - totals->ran};
@@ -149,16 +149,16 @@ static void deliver_totals(const struct wait_join *join, const struct record_wai
 
 static const struct sample_event no_stack = {.lacks_stack = true};
 
-static void deliver_resting(struct wait_join *join, const struct record_wait *wait,
+static void deliver_blocked(struct wait_join *join, const struct record_wait *wait,
                             struct event_sink *sink)
 {
-    struct registers registers = assembly_registers(&wait->registers, wait->word_size);
+    struct registers registers = reassembly_registers(&wait->registers, wait->word_size);
     struct sample_event stack = no_stack;
-    if (resting_stack_copy(&join->resting, wait->tid, wait->switches, registers.values[REGISTER_SP],
-                           LESSER(wait->stack_size, join->max_stack),
+    if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, registers.values[REGISTER_SP],
+                           MIN(wait->stack_size, join->max_stack),
                            wait->stack_size <= join->max_stack))
         stack = (struct sample_event){.registers = &registers,
-                                      .stack = &join->resting.copy.memory,
+                                      .stack = &join->blocked.copy.memory,
                                       .stack_base = wait->stack_base};
     deliver_waiting(join, wait->tid, stack, sink);
     deliver(join, wait, stack, WAIT_UNFINISHED, sink);
@@ -170,8 +170,8 @@ static void keep_for_stack(struct wait_join *join, const struct record_wait *wai
 {
     struct joining_thread *thread = thread_for(join, wait->tid);
     const struct record_wait *first = thread->waits.count ? thread->waits.items : wait;
-    if (thread->waits.count >= MOST_WAITS_OF_A_CALL ||
-        first->registers.rsp != wait->registers.rsp || first->registers.rip != wait->registers.rip)
+    if (thread->waits.count >= MAX_WAITS_OF_A_CALL || first->registers.rsp != wait->registers.rsp ||
+        first->registers.rip != wait->registers.rip)
         deliver_waiting(join, wait->tid, no_stack, sink);
     thread = thread_for(join, wait->tid);
     array_push(&thread->waits, *wait);
@@ -195,8 +195,8 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
     deliver_totals(join, wait, sink);
     if (wait->source == SOURCE_FOLLOWS) {
         keep_for_stack(join, wait, sink);
-    } else if (wait->source == SOURCE_RESTING) {
-        deliver_resting(join, wait, sink);
+    } else if (wait->source == SOURCE_BLOCKED) {
+        deliver_blocked(join, wait, sink);
     } else {
         deliver(join, wait, wait->source == SOURCE_AHEAD ? stack_from_ahead(join, wait) : no_stack,
                 is_last ? WAIT_UNFINISHED : 0, sink);
@@ -213,7 +213,7 @@ static void keep_stack(struct joining_thread *thread, const struct event *event)
         buffer_append(&thread->bytes, stack->segments[index].bytes, stack->segments[index].size);
     }
     thread->stack =
-        assembly_stack(&thread->bytes, thread->segments.items, stack->count, stack->cut_at);
+        reassembly_stack(&thread->bytes, thread->segments.items, stack->count, stack->cut_at);
     thread->registers = *event->sample.registers;
     thread->stack_base = event->sample.stack_base;
     thread->time = event->time;
@@ -234,5 +234,5 @@ void wait_join_deinit(struct wait_join *join)
         thread_destroy(entry->pointer);
     map_deinit(&join->threads);
     open_files_deinit(&join->files);
-    resting_stack_deinit(&join->resting);
+    blocked_stack_deinit(&join->blocked);
 }

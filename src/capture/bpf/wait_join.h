@@ -2,8 +2,8 @@
  * Start from the first two fields. */
 #pragma once
 
+#include "capture/linux/blocked_stack.h"
 #include "capture/perf/open_files.h"
-#include "capture/resting_stack_linux.h"
 #include "model/event.h"
 
 struct wait_join {
@@ -11,7 +11,7 @@ struct wait_join {
     size_t max_stack;
     struct map threads; /* those with a wait or a stack that lacks its other half */
     struct open_files files;
-    struct resting_stack resting;
+    struct blocked_stack blocked;
     uint64_t count;      /* of the waits so far */
     uint64_t negligible; /* a last wait that is shorter, and has no stack, is left out */
 };

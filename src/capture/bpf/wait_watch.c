@@ -3,12 +3,12 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 
 #define PACING_INTERVAL (20 * MILLISECOND)
-#define LONGEST_NEGLIGIBLE (50 * MILLISECOND)
-#define LONGEST_THRESHOLD SECOND
+#define MAX_NEGLIGIBLE (50 * MILLISECOND)
+#define MAX_THRESHOLD SECOND
 
 enum {
     WAITS_A_SECOND = 4000, /* that we are willing to unwind */
@@ -21,7 +21,7 @@ static struct error *iterate(const struct bpf_link *iterator, struct buffer *out
     AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(iterator));
     for (ssize_t size = 1; fd >= 0;) {
         size = read(fd, buffer_extend(output, READ_SIZE), READ_SIZE);
-        output->size -= READ_SIZE - (size_t)GREATER(size, 0);
+        output->size -= READ_SIZE - (size_t)MAX(size, 0);
         if (size == 0)
             return NULL;
         if (size < 0 && errno != EAGAIN && errno != EINTR)
@@ -39,18 +39,18 @@ static void warn_of(const struct wait_watch *watch, struct error *error)
     error_free(error);
 }
 
-static struct error *meet_threads(const struct wait_watch *watch)
+static struct error *register_threads(const struct wait_watch *watch)
 {
     CLEANUP(buffer_deinit) struct buffer nothing = {0};
-    return iterate(watch->sampler->links.meet_threads, &nothing);
+    return iterate(watch->sampler->links.register_threads, &nothing);
 }
 
 struct error *wait_watch_start(struct wait_watch *watch)
 {
     watch->started_at = watch->paced_at = os_monotonic_time();
     /* A thread that we have not met yet may start another behind us. */
-    TRY(meet_threads(watch));
-    return meet_threads(watch);
+    TRY(register_threads(watch));
+    return register_threads(watch);
 }
 
 void wait_watch_adapt(struct wait_watch *watch, const id_list *pids)
@@ -67,7 +67,7 @@ void wait_watch_adapt(struct wait_watch *watch, const id_list *pids)
     map_deinit(&watch->met);
     watch->met = present;
     if (has_news && watch->started_at)
-        warn_of(watch, meet_threads(watch));
+        warn_of(watch, register_threads(watch));
 }
 
 /* Weights keep the totals true whatever the threshold is. */
@@ -80,11 +80,11 @@ static void pace(struct wait_watch *watch)
     uint64_t count = watch->join.count - watch->paced_count;
     uint64_t threshold = watch->sampler->bss->shortest_sure_wait;
     if (count > allowed)
-        threshold = LESSER(threshold * LESSER(count + allowed, 8 * allowed) / (2 * allowed),
-                           LONGEST_THRESHOLD);
+        threshold =
+            MIN(threshold * MIN(count + allowed, 8 * allowed) / (2 * allowed), MAX_THRESHOLD);
     else if (count < allowed / 2)
-        threshold = GREATER(threshold - threshold / 8, watch->options->period);
-    watch->highest_threshold = GREATER(watch->highest_threshold, threshold);
+        threshold = MAX(threshold - threshold / 8, watch->options->period);
+    watch->highest_threshold = MAX(watch->highest_threshold, threshold);
     watch->sampler->bss->shortest_sure_wait = threshold;
     watch->paced_at = now;
     watch->paced_count = watch->join.count;
@@ -103,8 +103,7 @@ void wait_watch_stop(struct wait_watch *watch)
 {
     uint64_t now = os_monotonic_time();
     watch->sampler->bss->watch_end = now - watch->join.clock_offset;
-    watch->join.negligible =
-        LESSER((now - watch->started_at) / NEGLIGIBLE_PART, LONGEST_NEGLIGIBLE);
+    watch->join.negligible = MIN((now - watch->started_at) / NEGLIGIBLE_PART, MAX_NEGLIGIBLE);
     warn_of(watch, iterate(watch->sampler->links.list_last_waits, &watch->last_waits));
     if (watch->highest_threshold > 2 * watch->options->period)
         log_info(watch->options->log, "waits came so fast that those of up to %.0f ms were sampled",

@@ -316,7 +316,7 @@ static __always_inline enum record_purpose purpose_of_waker(struct task_struct *
     if (!watch)
         return PURPOSE_OUTSIDE_WAKER;
     if (watch->waking_debt > now + WAKER_BURST * WAKER_INTERVAL)
-        return PURPOSE_HURRIED_WAKER;
+        return PURPOSE_RATE_LIMITED_WAKER;
     watch->waking_debt = (watch->waking_debt > now ? watch->waking_debt : now) + WAKER_INTERVAL;
     return PURPOSE_WAKER;
 }
@@ -406,7 +406,7 @@ int on_death(__u64 *arguments)
 }
 
 SEC("iter/task")
-int meet_threads(struct bpf_iter__task *context)
+int register_threads(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     if (!task || task->flags & FLAG_EXITING)
@@ -426,7 +426,7 @@ static __always_inline void describe_rest(struct record_wait *wait, struct task_
     describe_call(wait, task, watch);
     describe_kernel_stack(wait, task);
     describe_subject(wait, task, watch);
-    wait->source = is_kernel_thread ? SOURCE_KERNEL_THREAD : SOURCE_RESTING;
+    wait->source = is_kernel_thread ? SOURCE_KERNEL_THREAD : SOURCE_BLOCKED;
     wait->stack_base = task->mm->start_stack;
     wait->stack_size = distance_to_top(task, wait->registers.rsp, wait->word_size);
 }

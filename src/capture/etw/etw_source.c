@@ -4,9 +4,9 @@
 
 #include "base/map.h"
 #include "capture/etw/probe.h"
-#include "capture/etw/roll_call.h"
+#include "capture/etw/stack_rundown.h"
 #include "capture/etw/wait_events.h"
-#include "format/etl/etw_losses.h"
+#include "format/etl/events/etw_losses.h"
 #include "os/os.h"
 #include "process/etw/reorder.h"
 
@@ -31,7 +31,7 @@ struct etw_source {
     struct map followed;
     struct map removed; /* when each pid is to leave `followed`, once its last records are in */
     struct etw_losses losses;
-    struct etw_roll_call roll_call;
+    struct etw_stack_rundown stack_rundown;
     bool sees_waits;
     bool follows_all;
     bool is_drained;
@@ -105,11 +105,11 @@ static void count_losses(struct etw_source *self, const struct etw_properties *p
     uint64_t age = BUFFER_AGE_SECONDS * etw_live_clock().ticks_per_second;
     if (self->decoder && (properties->base.EventsLost > losses->lost_events ||
                           properties->base.RealTimeBuffersLost > losses->lost_buffers))
-        etw_decoder_add_loss(self->decoder, self->counted_ticks - LESSER(age, self->counted_ticks),
+        etw_decoder_add_loss(self->decoder, self->counted_ticks - MIN(age, self->counted_ticks),
                              now);
     self->counted_ticks = now;
-    losses->lost_events = GREATER(losses->lost_events, properties->base.EventsLost);
-    losses->lost_buffers = GREATER(losses->lost_buffers, properties->base.RealTimeBuffersLost);
+    losses->lost_events = MAX(losses->lost_events, properties->base.EventsLost);
+    losses->lost_buffers = MAX(losses->lost_buffers, properties->base.RealTimeBuffersLost);
 }
 
 /* The decoder must know of a loss before it follows the context switches after it. */
@@ -145,19 +145,20 @@ static bool deliver(struct etw_source *self, uint64_t timeout, ULONG *status)
     return goes_on;
 }
 
-static void begin_roll_call(struct etw_source *self)
+static void begin_stack_rundown(struct etw_source *self)
 {
     /* It wakes every thread, which is too much to ask of a whole machine. */
     if (!self->sees_waits || !self->decoder || self->follows_all)
         return;
-    etw_roll_call_begin(&self->roll_call, &self->followed, self->source.deadline, self->log);
-    etw_decoder_set_observer(self->decoder, self->roll_call.pid);
+    etw_stack_rundown_begin(&self->stack_rundown, &self->followed, self->source.deadline,
+                            self->log);
+    etw_decoder_set_observer(self->decoder, self->stack_rundown.pid);
 }
 
 static void poll_running(struct etw_source *self, uint64_t timeout)
 {
-    if (etw_roll_call_is_due(self->source.deadline))
-        begin_roll_call(self);
+    if (etw_stack_rundown_is_due(self->source.deadline))
+        begin_stack_rundown(self);
     ULONG status;
     if (!deliver(self, timeout, &status) && !self->source.failure) {
         struct error *error = status ? api_error(status, "reading the trace session")
@@ -213,8 +214,8 @@ static void stop(struct event_source *source)
         return;
     if (self->consumer)
         etw_consumer_prepare_stop(self->consumer);
-    begin_roll_call(self);
-    etw_roll_call_finish(&self->roll_call, source->deadline, self->log);
+    begin_stack_rundown(self);
+    etw_stack_rundown_finish(&self->stack_rundown, source->deadline, self->log);
     struct etw_properties last;
     struct error *error = etw_kernel_session_stop(&self->session, &last);
     count_losses(self, &last);

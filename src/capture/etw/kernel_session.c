@@ -7,7 +7,7 @@
 enum {
     SAMPLE_BYTES = 512, /* with a stack of some fifty frames */
     BUFFERED_SECONDS = 2,
-    LEAST_BYTES_PER_CPU = 256 << 10,
+    MIN_BYTES_PER_CPU = 256 << 10,
     RUNDOWN_BYTES = 8 << 20, /* every process, thread and image, all at once */
 };
 
@@ -87,7 +87,7 @@ static uint64_t buffer_bytes(uint64_t cpus, uint32_t interval, uint64_t other_by
 {
     uint64_t rate = SECOND / ETW_INTERVAL_UNIT / (interval ? interval : ETW_USUAL_INTERVAL);
     uint64_t per_cpu =
-        GREATER((rate * SAMPLE_BYTES + other_bytes) * BUFFERED_SECONDS, LEAST_BYTES_PER_CPU);
+        MAX((rate * SAMPLE_BYTES + other_bytes) * BUFFERED_SECONDS, MIN_BYTES_PER_CPU);
     return RUNDOWN_BYTES + cpus * per_cpu;
 }
 

@@ -98,7 +98,7 @@ struct error *etw_probe(const struct etw_kernel_session *session, struct etw_con
         announced = look(&self, backlog);
         /* Records come in the order of time, so the thread's samples precede its end. */
         if (self.saw_exit)
-            deadline = LESSER(deadline, os_monotonic_time() + STRAGGLER_WAIT);
+            deadline = MIN(deadline, os_monotonic_time() + STRAGGLER_WAIT);
     }
     self.is_over = true;
     pthread_join(thread, NULL);

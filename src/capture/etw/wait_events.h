@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/etw/kernel_session.h"
-#include "format/etl/etw_decoder.h"
+#include "format/etl/events/etw_decoder.h"
 
 /* Asks for switches, wakeups, and the events of disks and files. */
 void etw_wait_events_request(struct etw_kernel_request *request);

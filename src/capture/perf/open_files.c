@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 enum {
     MINOR_BITS = 20,

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "process/sandbox_linux.h"
+#include "process/linux/sandbox.h"
 
 struct perf_event_attr perf_event_blank(void)
 {

@@ -9,16 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/memory.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 enum {
     PAGE_BYTES = 4096,
-    LARGEST_RECORD = 64 * 1024,
-    SMALLEST_RING = 2 * LARGEST_RECORD,
-    LARGEST_HISTORY_RECORD = PATH_MAX + 256, /* a mapping, after a count of lost records */
+    MAX_RECORD = 64 * 1024,
+    MIN_RING = 2 * MAX_RECORD,
+    MAX_HISTORY_RECORD = PATH_MAX + 256, /* a mapping, after a count of lost records */
     BACKLOG_PARTS = 16,
     SAMPLE_TIME_OFFSET = 16,  /* after the header and the thread's ids */
     TRAILER_TIME_OFFSET = 24, /* from the end of any other record */
@@ -88,10 +88,10 @@ struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr a
     *rings = (struct perf_rings){.attributes = attributes,
                                  .tid = tid,
                                  .size = size,
-                                 .scratch = heap_allocate(1, LARGEST_RECORD)};
+                                 .scratch = heap_allocate(1, MAX_RECORD)};
     uint64_t cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t room = memory_fit_buffer(size * cpu_count);
-    while (rings->size * cpu_count > room && rings->size > SMALLEST_RING)
+    while (rings->size * cpu_count > room && rings->size > MIN_RING)
         rings->size /= 2;
     rings->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
     rings->clock_offset = proc_clock_offset();
@@ -101,7 +101,7 @@ struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr a
     for (;; rings->size /= 2) {
         bool too_large = false;
         struct error *error = open_rings(rings, &too_large);
-        if (!too_large || rings->size <= SMALLEST_RING)
+        if (!too_large || rings->size <= MIN_RING)
             return error;
         error_free(error);
         close_rings(rings);
@@ -113,7 +113,7 @@ static int open_into(const struct perf_ring *ring, struct perf_event_attr attrib
 {
     int fd = perf_event_open(&attributes, tid, ring->cpu);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
-        return GREATER(fd, -1);
+        return MAX(fd, -1);
     close(fd);
     return -1;
 }
@@ -135,7 +135,7 @@ static bool add_late_ring(struct perf_rings *rings, int cpu)
 {
     size_t count = rings->rings.count;
     bool too_large = true;
-    for (size_t size = rings->size; too_large && size >= SMALLEST_RING; size /= 2) {
+    for (size_t size = rings->size; too_large && size >= MIN_RING; size /= 2) {
         too_large = false;
         error_free(open_ring(rings, cpu, size, &too_large)); /* the next call tries again */
     }
@@ -197,7 +197,7 @@ static void peek(const struct perf_rings *rings, struct perf_ring *ring)
 static uint64_t room_in(const struct perf_ring *ring, uint64_t tail)
 {
     uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - tail;
-    return ring->size - LESSER(used, ring->size);
+    return ring->size - MIN(used, ring->size);
 }
 
 static void deliver_gap(uint64_t time, uint64_t until, struct perf_record_sink *sink)
@@ -214,9 +214,9 @@ static void release(struct perf_rings *rings, struct perf_ring *ring,
     uint64_t tail = ring->control->data_tail;
     __atomic_store_n(&ring->control->data_tail, tail + record->header.size, __ATOMIC_SEQ_CST);
     uint64_t room = room_in(ring, tail);
-    ring->may_owe_count |= room < LARGEST_RECORD;
-    if (room < LARGEST_HISTORY_RECORD) {
-        ring->gap_position = ring->gap_position ?: tail + ring->size - LARGEST_HISTORY_RECORD;
+    ring->may_owe_count |= room < MAX_RECORD;
+    if (room < MAX_HISTORY_RECORD) {
+        ring->gap_position = ring->gap_position ?: tail + ring->size - MAX_HISTORY_RECORD;
         rings->full_until = os_monotonic_time();
     }
     if (ring->gap_position && ring->control->data_tail > ring->gap_position) {
@@ -265,7 +265,7 @@ void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_re
                 oldest = ring;
         }
         if (oldest->next_time > until) {
-            rings->quiet_until = LESSER(now, oldest->next_time);
+            rings->quiet_until = MIN(now, oldest->next_time);
             return;
         }
         deliver_one(rings, oldest, sink);

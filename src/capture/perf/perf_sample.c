@@ -62,7 +62,7 @@ static void decode_user_state(struct cursor *body, struct perf_sample *sample)
     const uint8_t *bytes = cursor_bytes(body, room);
     uint64_t copied = room ? cursor_u64(body) : 0;
     uint64_t pointer = registers->values[REGISTER_SP];
-    sample->segment = (struct stack_segment){pointer, LESSER(copied, room), bytes};
+    sample->segment = (struct stack_segment){pointer, MIN(copied, room), bytes};
     sample->stack = stack_copy_over(&sample->segment, 1, copied == room ? pointer + room : 0);
     sample->event.sample.registers = registers;
     sample->event.sample.stack = &sample->stack.memory;

@@ -13,14 +13,14 @@
 #include "capture/perf/tick_cost.h"
 #include "capture/perf/timer_set.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
-#include "process/sandbox_linux.h"
+#include "process/linux/proc.h"
+#include "process/linux/sandbox.h"
 
 /* A hundred times what it takes to open one. */
 #define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
 
 enum {
-    LARGEST_RING = 8 << 20,
+    MAX_RING = 8 << 20,
     ALL_RINGS = 64 << 20,
     LISTING_PASSES = 3,
     EVERY_THREAD = -1,
@@ -238,7 +238,7 @@ static void poll_with_looks(struct perf_source *self, uint64_t timeout)
         uint64_t now = os_monotonic_time();
         if (now >= deadline)
             return;
-        perf_rings_wait(&self->rings, next_look - LESSER(next_look, now));
+        perf_rings_wait(&self->rings, next_look - MIN(next_look, now));
     }
 }
 
@@ -307,7 +307,7 @@ static bool must_replace_copies(const struct perf_source *self)
 static void adapt(struct event_source *source, const id_list *pids, size_t stack_size)
 {
     struct perf_source *self = self_of(source);
-    stack_size = LESSER(stack_size, PERF_SAMPLE_MAX_STACK);
+    stack_size = MIN(stack_size, PERF_SAMPLE_MAX_STACK);
     if (self->is_resizing) {
         attach_missing(self, pids);
         timer_set_deinit(&self->old_timers);
@@ -400,7 +400,7 @@ static struct error *open_rings(struct perf_source *self, size_t size)
 static struct error *prepare(struct perf_source *self)
 {
     TRY(sandbox_check_call(SANDBOX_PERF));
-    size_t size = LARGEST_RING;
+    size_t size = MAX_RING;
     while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS && size > 512 * 1024UL)
         size /= 2;
     TRY(open_rings(self, size));
@@ -448,7 +448,7 @@ struct error *perf_source_open(const struct source_options *options, struct even
         .own_pid = (uint32_t)getpid(),
         .sees_kernel = true,
         .sees_interrupts = !proc_pid_namespace(),
-        .stack_size = LESSER(options->max_stack, PERF_SAMPLE_MAX_STACK),
+        .stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK),
     };
     struct error *error = prepare(self);
     if (!error && options->analysis == ANALYSIS_WAITS)

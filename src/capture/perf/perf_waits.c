@@ -2,14 +2,14 @@
 
 #include "capture/perf/thread_times.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
-#include "process/schedstat_linux.h"
+#include "process/linux/proc.h"
+#include "process/linux/schedstat.h"
 
-#define SHORTEST_REST MILLISECOND
+#define MIN_REST MILLISECOND
 #define REST_SPREAD (2 * MILLISECOND) /* so that we keep step with no loop of the target's */
-#define LONGEST_ROUND MILLISECOND     /* after it, what the records said is stale */
+#define MAX_ROUND MILLISECOND         /* after it, what the records said is stale */
 #define SWITCH_WINDOW (250 * MILLISECOND)
-#define LONGEST_HANDOVER (20 * MICROSECOND)
+#define MAX_HANDOVER (20 * MICROSECOND)
 #define RUNTIME_INTERVAL (20 * MILLISECOND)
 #define RUNTIME_REST (500 * MICROSECOND) /* for each thread that was read */
 #define OWN_PREEMPTION (200 * MICROSECOND)
@@ -18,7 +18,7 @@ enum {
     REST_RATIO = 9, /* looks take at most a tenth of one CPU */
     RUNTIMES_PER_ROUND = 128,
     /* A departure costs about 3 us, so this many in a window are 3% of a CPU. */
-    MOST_SWITCHES = 2500,
+    MAX_SWITCHES = 2500,
 };
 
 struct followed_cpu {
@@ -59,7 +59,7 @@ struct perf_waits *perf_waits_create(const struct source_options *options, bool 
                 sees_kernel ? "the shortest waits" : "preemption and the shortest waits");
     struct perf_waits *waits = heap_allocate(1, sizeof(*waits));
     waits->options = options;
-    waits->looker.stack_size = LESSER(options->max_stack, PERF_SAMPLE_MAX_STACK);
+    waits->looker.stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK);
     waits->end = UINT64_MAX;
     return waits;
 }
@@ -168,7 +168,7 @@ static void count_departure(struct perf_waits *waits, struct followed_cpu *cpu, 
         cpu->window_end = time + SWITCH_WINDOW;
         cpu->switches = 0;
     }
-    waits->switches_often |= ++cpu->switches > MOST_SWITCHES;
+    waits->switches_often |= ++cpu->switches > MAX_SWITCHES;
 }
 
 bool perf_waits_switches_often(const struct perf_waits *waits)
@@ -217,7 +217,7 @@ void perf_waits_on_switch(struct perf_waits *waits, const struct perf_record *re
     /* The switch itself lies between the two records. The kernel charges it to the thread that
      * comes, and it would otherwise lengthen each of the shortest waits by a good part. */
     bool is_handover =
-        record->time - cpu->vacated < LONGEST_HANDOVER && cpu->vacated > thread->times.since;
+        record->time - cpu->vacated < MAX_HANDOVER && cpu->vacated > thread->times.since;
     enter(waits, thread, THREAD_RUNNING, is_handover ? cpu->vacated : record->time, sink);
 }
 
@@ -248,7 +248,7 @@ void perf_waits_on_sample(struct perf_waits *waits, const struct perf_sample *sa
     count_departure(waits, cpu_of(waits, cpu), event->time);
     struct departure *departure = &thread->departure;
     departure->registers = sample->registers;
-    departure->kernel_frame_count = LESSER(event->sample.kernel_frame_count, DEPARTURE_MAX_FRAMES);
+    departure->kernel_frame_count = MIN(event->sample.kernel_frame_count, DEPARTURE_MAX_FRAMES);
     if (departure->kernel_frame_count)
         memcpy(departure->kernel_frames, event->sample.kernel_frames,
                departure->kernel_frame_count * sizeof(uint64_t));
@@ -275,7 +275,7 @@ static void on_loss(struct perf_waits *waits, uint64_t from, uint64_t to, struct
         struct followed_thread *thread = entry->pointer;
         unlist(waits, thread);
         thread->is_gone = is_gone(thread->times.tid);
-        close_thread(thread, GREATER(from, thread->times.since), sink);
+        close_thread(thread, MAX(from, thread->times.since), sink);
         thread->times.since = to;
         thread->departure.registers.known = 0;
         list(waits, thread);
@@ -287,10 +287,10 @@ void perf_waits_on_history(struct perf_waits *waits, const struct event *event, 
 {
     uint64_t before = cpu_of(waits, cpu)->last_record;
     bool is_in_time = note_record(waits, cpu, event->time);
-    uint64_t time = LESSER(event->time, waits->end);
+    uint64_t time = MIN(event->time, waits->end);
     struct followed_thread *thread = map_get_pointer(&waits->threads, event->tid, 0);
     if (event->kind == EVENT_HISTORY_LOST) {
-        on_loss(waits, LESSER(before, time), time, sink);
+        on_loss(waits, MIN(before, time), time, sink);
     } else if (event->kind == EVENT_START && is_in_time) {
         forget(waits, event->tid);
         follow(waits, event->pid, event->tid, time)->times.state = THREAD_NEW;
@@ -325,7 +325,7 @@ static void list_unread(struct perf_waits *waits, uint64_t now)
         if (!((struct followed_thread *)entry->pointer)->times.reading.time)
             array_push(&waits->unread, (uint32_t)entry->first);
     }
-    waits->next_runtimes = now + GREATER(waits->unread.count * RUNTIME_REST, RUNTIME_INTERVAL);
+    waits->next_runtimes = now + MAX(waits->unread.count * RUNTIME_REST, RUNTIME_INTERVAL);
 }
 
 static void read_runtimes(struct perf_waits *waits, size_t max_count)
@@ -352,7 +352,7 @@ uint64_t perf_waits_look(struct perf_waits *waits, size_t stack_size)
     waits->looker.stack_size = stack_size;
     uint64_t now = began;
     AUTO_ARRAY ARRAY(struct followed_thread *) later = {0};
-    while (waits->unseen.count && now - began < LONGEST_ROUND) {
+    while (waits->unseen.count && now - began < MAX_ROUND) {
         struct followed_thread *thread = waits->unseen.items[draw(waits, waits->unseen.count)];
         /* To look at the thread whose CPU we have just taken would only keep it waiting. */
         if (thread->times.state == THREAD_PREEMPTED &&
@@ -371,7 +371,7 @@ uint64_t perf_waits_look(struct perf_waits *waits, size_t stack_size)
     read_runtimes(waits, RUNTIMES_PER_ROUND);
     /* Those that were waiting before we came get one look each, and soon. */
     uint64_t rest = waits->unknown_count ? 0 : (now - began) * REST_RATIO;
-    waits->next_look = now + GREATER(rest, SHORTEST_REST) + draw(waits, REST_SPREAD);
+    waits->next_look = now + MAX(rest, MIN_REST) + draw(waits, REST_SPREAD);
     return waits->next_look;
 }
 

@@ -4,9 +4,9 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 enum {
     REST_RATIO = 20,
@@ -62,7 +62,7 @@ static uint64_t parse_internet(char *line, struct known_socket *socket)
     if (!split(&line, fields, INET_COUNT))
         return 0;
     size_t words = strcspn(fields[INET_PEER], ":") / 8;
-    for (size_t index = 0; index < LESSER(words, COUNT_OF(socket->peer)); index++) {
+    for (size_t index = 0; index < MIN(words, COUNT_OF(socket->peer)); index++) {
         char digits[9] = "";
         memcpy(digits, fields[INET_PEER] + 8 * index, 8);
         socket->peer[index] = (uint32_t)strtoul(digits, NULL, 16);

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 enum {
     CALL_ARGUMENTS = 6,
@@ -18,7 +18,7 @@ enum {
 void thread_looker_deinit(struct thread_looker *looker)
 {
     open_files_deinit(&looker->files);
-    resting_stack_deinit(&looker->stack);
+    blocked_stack_deinit(&looker->stack);
 }
 
 /* False if the thread is gone. A runnable one has no registers to show. */
@@ -99,7 +99,7 @@ static struct thread_look *finish(struct thread_looker *looker, uint32_t tid,
 {
     bool has_stack =
         departure->registers.values[REGISTER_IP] &&
-        resting_stack_read(&looker->stack, tid, departure->registers.values[REGISTER_SP],
+        blocked_stack_read(&looker->stack, tid, departure->registers.values[REGISTER_SP],
                            looker->stack_size, false);
     uint64_t time = os_monotonic_time();
     struct stack_segment segment = has_stack ? looker->stack.segment : (struct stack_segment){0};

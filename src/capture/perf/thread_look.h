@@ -2,8 +2,8 @@
  * stops the thread, so the caller must find out whether that ran meanwhile. */
 #pragma once
 
+#include "capture/linux/blocked_stack.h"
 #include "capture/perf/open_files.h"
-#include "capture/resting_stack_linux.h"
 #include "model/event.h"
 
 enum {
@@ -31,7 +31,7 @@ struct thread_look {
 struct thread_looker {
     size_t stack_size; /* the most bytes to copy */
     struct open_files files;
-    struct resting_stack stack;
+    struct blocked_stack stack;
 };
 
 void thread_looker_deinit(struct thread_looker *looker);

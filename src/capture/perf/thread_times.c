@@ -5,22 +5,22 @@
 #define RUNNING_INTERVAL (10 * MILLISECOND)
 #define SETTLING_INTERVAL (250 * MILLISECOND)
 #define MAX_UNCHECKED (250 * MILLISECOND)
-#define LONGEST_DEBT (3 * SECOND)
+#define MAX_DEBT (3 * SECOND)
 #define MAX_OFFSET_ERROR ((int64_t)(500 * MICROSECOND))
 #define MIN_EXCESS ((int64_t)(100 * MICROSECOND)) /* of running time, to be worth a sample */
 
 /* Where and when samples go out. */
-struct outlet {
+struct emitter {
     struct event_sink *sink;
     uint64_t time;
 };
 
 static void report(const struct thread_times *thread, struct sample_event sample,
-                   struct outlet outlet)
+                   struct emitter emitter)
 {
-    struct event event = {EVENT_SAMPLE, outlet.time, thread->pid, thread->tid, .sample = sample};
+    struct event event = {EVENT_SAMPLE, emitter.time, thread->pid, thread->tid, .sample = sample};
     if (sample.weight)
-        outlet.sink->on_event(outlet.sink, &event);
+        emitter.sink->on_event(emitter.sink, &event);
 }
 
 static void owe(struct owed_time *owed, uint64_t since, uint64_t length)
@@ -30,7 +30,7 @@ static void owe(struct owed_time *owed, uint64_t since, uint64_t length)
     owed->total += length;
 }
 
-static void settle_running(struct thread_times *thread, uint64_t kept, struct outlet outlet)
+static void settle_running(struct thread_times *thread, uint64_t kept, struct emitter emitter)
 {
     struct owed_time *running = &thread->running;
     if (running->total <= kept)
@@ -38,15 +38,15 @@ static void settle_running(struct thread_times *thread, uint64_t kept, struct ou
     report(thread,
            (struct sample_event){
                .kind = SAMPLE_RUNNING, .since = running->since, .weight = running->total - kept},
-           outlet);
-    *running = (struct owed_time){outlet.time - kept, kept, kept != 0};
-    thread->next_running = outlet.time + RUNNING_INTERVAL;
+           emitter);
+    *running = (struct owed_time){emitter.time - kept, kept, kept != 0};
+    thread->next_running = emitter.time + RUNNING_INTERVAL;
 }
 
 static void settle_class(const struct thread_times *thread, struct owed_time *owed,
-                         enum wait_kind kind, uint64_t age, struct outlet outlet)
+                         enum wait_kind kind, uint64_t age, struct emitter emitter)
 {
-    if (!owed->count || owed->since + age > outlet.time)
+    if (!owed->count || owed->since + age > emitter.time)
         return;
     report(thread,
            (struct sample_event){.kind = SAMPLE_WAIT,
@@ -54,17 +54,17 @@ static void settle_class(const struct thread_times *thread, struct owed_time *ow
                                  .since = owed->since,
                                  .weight = owed->total,
                                  .wait = {kind, .length = owed->total / owed->count}},
-           outlet);
+           emitter);
     *owed = (struct owed_time){0};
 }
 
-static void settle_waits(struct thread_times *thread, uint64_t age, struct outlet outlet)
+static void settle_waits(struct thread_times *thread, uint64_t age, struct emitter emitter)
 {
     for (size_t index = 0; index < THREAD_LENGTH_CLASSES; index++) {
-        settle_class(thread, &thread->blocked[index], WAIT_OTHER, age, outlet);
-        settle_class(thread, &thread->preempted[index], WAIT_PREEMPTED, age, outlet);
+        settle_class(thread, &thread->blocked[index], WAIT_OTHER, age, emitter);
+        settle_class(thread, &thread->preempted[index], WAIT_PREEMPTED, age, emitter);
     }
-    thread->next_settling = outlet.time + SETTLING_INTERVAL;
+    thread->next_settling = emitter.time + SETTLING_INTERVAL;
 }
 
 /* NULL for a wait that only stands for itself. */
@@ -89,13 +89,13 @@ static enum wait_kind kind_of_unseen(const struct thread_times *thread)
 }
 
 static void end_wait(struct thread_times *thread, uint64_t length, unsigned flags,
-                     struct outlet outlet)
+                     struct emitter emitter)
 {
     struct sample_event sample = {.kind = SAMPLE_WAIT, .since = thread->since, .weight = length};
     struct owed_time *owed = class_of(thread, length, flags);
     /* If the thread was back before the look was over, what we saw may be of a later moment. */
     struct thread_look *look = thread->look;
-    if (look && !look->was_runnable && look->time <= outlet.time) {
+    if (look && !look->was_runnable && look->time <= emitter.time) {
         thread_look_describe(look, &sample);
         if (owed) {
             sample.weight += owed->total;
@@ -110,7 +110,7 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     }
     sample.wait.length = length;
     sample.wait.flags |= flags;
-    report(thread, sample, outlet);
+    report(thread, sample, emitter);
 }
 
 /* The count that was read holds every stay on a CPU that had ended, and nothing that came after the
@@ -122,11 +122,11 @@ static void apply_reading(struct thread_times *thread, bool was_running, uint64_
         return;
     thread->reading.time = 0;
     thread->checked = reading.departed;
-    uint64_t stay = was_running ? reading.time - LESSER(reading.time, thread->since) : 0;
+    uint64_t stay = was_running ? reading.time - MIN(reading.time, thread->since) : 0;
     int64_t low = (int64_t)(reading.runtime - thread->on_cpu - stay);
     int64_t high = (int64_t)(reading.runtime - reading.departed);
     if (thread->has_offset) {
-        int64_t offset = LESSER(GREATER(thread->offset, low), high);
+        int64_t offset = MIN(MAX(thread->offset, low), high);
         thread->lead += offset - thread->offset;
         thread->offset = offset;
     } else if (high - low <= MAX_OFFSET_ERROR && (reading.departed || !was_running)) {
@@ -136,9 +136,9 @@ static void apply_reading(struct thread_times *thread, bool was_running, uint64_
 }
 
 /* Time on a CPU that the scheduler did not charge was a wait for that CPU. */
-static void settle_excess(struct thread_times *thread, struct outlet outlet)
+static void settle_excess(struct thread_times *thread, struct emitter emitter)
 {
-    int64_t excess = LESSER(-thread->lead, (int64_t)thread->running.total);
+    int64_t excess = MIN(-thread->lead, (int64_t)thread->running.total);
     if (excess < MIN_EXCESS)
         return;
     thread->lead += excess;
@@ -149,26 +149,26 @@ static void settle_excess(struct thread_times *thread, struct outlet outlet)
                                  .since = thread->running.since,
                                  .weight = (uint64_t)excess,
                                  .wait = {.kind = WAIT_PREEMPTED}},
-           outlet);
+           emitter);
 }
 
 static void end_state(struct thread_times *thread, bool was_running, unsigned flags,
-                      struct outlet outlet)
+                      struct emitter emitter)
 {
-    apply_reading(thread, was_running, outlet.time);
-    uint64_t length = outlet.time - LESSER(outlet.time, thread->since);
+    apply_reading(thread, was_running, emitter.time);
+    uint64_t length = emitter.time - MIN(emitter.time, thread->since);
     if (thread->state == THREAD_UNKNOWN)
         flags |= WAIT_BEGAN_EARLIER;
     thread->on_cpu += was_running ? length : 0;
     /* The lead comes from many waits, so it takes no more than a part of one. */
-    uint64_t ran = was_running ? length : LESSER((uint64_t)GREATER(thread->lead, 0), length / 2);
+    uint64_t ran = was_running ? length : MIN((uint64_t)MAX(thread->lead, 0), length / 2);
     if (ran)
-        owe(&thread->running, outlet.time - ran, ran);
+        owe(&thread->running, emitter.time - ran, ran);
     if (length && !was_running) {
         thread->lead -= (int64_t)ran;
-        end_wait(thread, length - ran, flags, outlet);
+        end_wait(thread, length - ran, flags, emitter);
     }
-    settle_excess(thread, outlet);
+    settle_excess(thread, emitter);
 }
 
 static void begin_state(struct thread_times *thread, enum thread_state state, uint64_t time)
@@ -199,13 +199,13 @@ void thread_times_add_runtime(struct thread_times *thread, uint64_t runtime, uin
 void thread_times_enter(struct thread_times *thread, enum thread_state state, uint64_t time,
                         struct event_sink *sink)
 {
-    struct outlet outlet = {sink, time};
+    struct emitter emitter = {sink, time};
     thread->has_offset |= thread->state == THREAD_NEW;
     /* Only a running thread can leave its CPU. If it seems to leave twice, we lack the records
      * between, and nothing is known of that time. */
     if (thread->state == THREAD_RUNNING || state == THREAD_RUNNING ||
         thread->state == THREAD_UNKNOWN)
-        end_state(thread, thread->state == THREAD_RUNNING || state != THREAD_RUNNING, 0, outlet);
+        end_state(thread, thread->state == THREAD_RUNNING || state != THREAD_RUNNING, 0, emitter);
     else
         forget_runtime(thread);
     if (state != THREAD_RUNNING)
@@ -214,15 +214,15 @@ void thread_times_enter(struct thread_times *thread, enum thread_state state, ui
     /* What has been reported can no longer be corrected, so the latest part waits for a reading. */
     uint64_t unchecked = thread->has_offset ? thread->on_cpu - thread->checked : 0;
     if (time >= thread->next_running)
-        settle_running(thread, LESSER(unchecked, MAX_UNCHECKED), outlet);
+        settle_running(thread, MIN(unchecked, MAX_UNCHECKED), emitter);
     if (time >= thread->next_settling)
-        settle_waits(thread, LONGEST_DEBT, outlet);
+        settle_waits(thread, MAX_DEBT, emitter);
 }
 
 void thread_times_settle(struct thread_times *thread, uint64_t time, struct event_sink *sink)
 {
-    settle_running(thread, 0, (struct outlet){sink, time});
-    settle_waits(thread, 0, (struct outlet){sink, time});
+    settle_running(thread, 0, (struct emitter){sink, time});
+    settle_waits(thread, 0, (struct emitter){sink, time});
 }
 
 void thread_times_close(struct thread_times *thread, uint64_t time, struct event_sink *sink)
@@ -230,8 +230,8 @@ void thread_times_close(struct thread_times *thread, uint64_t time, struct event
     bool was_running =
         thread->state == THREAD_RUNNING ||
         (thread->state == THREAD_UNKNOWN && thread->look && thread->look->was_runnable);
-    end_state(thread, was_running, WAIT_UNFINISHED, (struct outlet){sink, time});
-    thread_times_settle(thread, GREATER(time, thread->since), sink);
+    end_state(thread, was_running, WAIT_UNFINISHED, (struct emitter){sink, time});
+    thread_times_settle(thread, MAX(time, thread->since), sink);
     begin_state(thread, THREAD_UNKNOWN, time);
     forget_runtime(thread);
 }

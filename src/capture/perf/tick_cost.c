@@ -1,11 +1,11 @@
 #include "capture/perf/tick_cost.h"
 
 #include "capture/perf/perf_event.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 
 #define PERIOD (250 * MICROSECOND)
-#define SHORTEST_GAP 200
+#define MIN_GAP 200
 
 enum {
     TICKS = 40,
@@ -27,12 +27,12 @@ uint64_t tick_cost_measure(void)
     uint64_t last = os_monotonic_time();
     for (uint64_t spun = 0; timer >= 0 && spun < TICKS * PERIOD;) {
         uint64_t gap = os_monotonic_time() - last;
-        if (gap >= SHORTEST_GAP)
+        if (gap >= MIN_GAP)
             array_push(&gaps, gap);
         last += gap;
-        spun += LESSER(gap, PERIOD);
+        spun += MIN(gap, PERIOD);
     }
     /* The longest gaps are the ticks, but for a few that are other interruptions. */
     array_sort(&gaps, compare_gaps);
-    return gaps.count > TICKS / 2 ? gaps.items[TICKS / 2] : SHORTEST_GAP;
+    return gaps.count > TICKS / 2 ? gaps.items[TICKS / 2] : MIN_GAP;
 }

@@ -1,9 +1,9 @@
 #include "capture/ptrace/blocked.h"
 
 #include "os/os.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
-#define LONGEST_UNREPORTED (250 * MILLISECOND)
+#define MAX_UNREPORTED (250 * MILLISECOND)
 
 struct open_wait {
     uint32_t pid;
@@ -62,7 +62,7 @@ static void close_wait(struct blocked *blocked, uint32_t tid, struct event_sink 
 static struct open_wait *look_at(struct blocked *blocked, uint32_t pid, uint32_t tid,
                                  struct event_sink *sink)
 {
-    uint64_t switches = resting_stack_switches(tid);
+    uint64_t switches = blocked_stack_switches(tid);
     struct open_wait *wait = map_get_pointer(&blocked->waits, tid, 0);
     if (wait && wait->switches == switches)
         return wait;
@@ -76,7 +76,7 @@ static struct open_wait *look_at(struct blocked *blocked, uint32_t pid, uint32_t
     if (!look)
         return NULL;
     /* It was blocked when we came, so the time counts, but the copy may be of other calls. */
-    if (resting_stack_switches(tid) != switches)
+    if (blocked_stack_switches(tid) != switches)
         look->segment.size = 0;
     wait = heap_allocate(1, sizeof(*wait));
     *wait = (struct open_wait){pid, switches, .look = look};
@@ -107,7 +107,7 @@ uint64_t blocked_look(struct blocked *blocked, struct event_sink *sink)
             wait->since = wait->weight ? wait->since : blocked->slots.end - weight;
             wait->weight += weight;
             wait->round = blocked->round;
-            if (wait->weight >= LONGEST_UNREPORTED)
+            if (wait->weight >= MAX_UNREPORTED)
                 report(wait, *tid, sink);
         }
     }

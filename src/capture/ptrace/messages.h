@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/machine.h"
-#include "process/proc_linux.h"
+#include "process/linux/proc.h"
 
 /* With this argument the program is the tracer, and its standard input is the socket. */
 #define TRACER_FLAG "--be-the-tracer"

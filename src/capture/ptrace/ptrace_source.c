@@ -11,9 +11,9 @@
 #include "capture/ptrace/blocked.h"
 #include "capture/ptrace/messages.h"
 #include "capture/ptrace/refusal.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
-#include "process/sandbox_linux.h"
+#include "process/linux/sandbox.h"
 
 #define GREETING_WAIT (30 * SECOND)
 #define FAREWELL_WAIT SECOND
@@ -62,12 +62,12 @@ static void order(struct ptrace_source *self, enum order_kind kind, uint64_t val
 /* Waits for bytes until the deadline. */
 static void receive(struct ptrace_source *self, uint64_t deadline)
 {
-    uint64_t rest = deadline - LESSER(deadline, os_monotonic_time());
+    uint64_t rest = deadline - MIN(deadline, os_monotonic_time());
     struct timespec timeout = {(time_t)(rest / SECOND), (long)(rest % SECOND)};
     if (ppoll(&(struct pollfd){self->socket, POLLIN, 0}, 1, &timeout, NULL) <= 0)
         return;
     ssize_t size = read(self->socket, buffer_extend(&self->inbox, READ_SIZE), READ_SIZE);
-    self->inbox.size -= READ_SIZE - (size_t)GREATER(size, 0);
+    self->inbox.size -= READ_SIZE - (size_t)MAX(size, 0);
     self->has_closed = size <= 0;
 }
 
@@ -207,7 +207,7 @@ static void poll_reports(struct event_source *source, uint64_t timeout, struct e
     do {
         uint64_t next_look =
             watches_waits(self) && self->is_running ? blocked_look(&self->blocked, sink) : deadline;
-        receive(self, LESSER(next_look, deadline));
+        receive(self, MIN(next_look, deadline));
         deliver_all(self);
     } while (!self->has_closed && os_monotonic_time() < deadline);
     if (self->is_stopped) {

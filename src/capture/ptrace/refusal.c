@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "capture/ptrace/messages.h"
-#include "process/sandbox_linux.h"
+#include "process/linux/sandbox.h"
 
 /* Another stackout holds a thread only for moments. */
 static struct error *check_tracer(uint32_t pid)

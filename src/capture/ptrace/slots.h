@@ -7,7 +7,7 @@
 
 enum {
     SLOTS_COST_RATIO = 10, /* looks take at most this part of a CPU */
-    SLOTS_MOST_MISSED = 8, /* more are a stall, of which nothing is known */
+    SLOTS_MAX_MISSED = 8,  /* more are a stall, of which nothing is known */
 };
 
 struct slots {
@@ -21,16 +21,16 @@ struct slots {
 /* What the look that is now due stands for. */
 static inline uint64_t slots_weigh(struct slots *slots, uint64_t now)
 {
-    uint64_t missed = slots->end ? now - LESSER(now, slots->end) : 0;
-    slots->end = GREATER(slots->end, now);
-    return slots->length + LESSER(missed, SLOTS_MOST_MISSED * slots->length);
+    uint64_t missed = slots->end ? now - MIN(now, slots->end) : 0;
+    slots->end = MAX(slots->end, now);
+    return slots->length + MIN(missed, SLOTS_MAX_MISSED * slots->length);
 }
 
 /* Follows each look, with the CPU time that it took. */
 static inline void slots_advance(struct slots *slots, uint64_t cost)
 {
     slots->cost = (slots->cost * 7 + cost) / 8;
-    slots->length = GREATER(slots->period, slots->cost * SLOTS_COST_RATIO);
+    slots->length = MAX(slots->period, slots->cost * SLOTS_COST_RATIO);
     slots->due = slots->end + map_mix(map_mix(slots->end)) % slots->length;
     slots->end += slots->length;
 }

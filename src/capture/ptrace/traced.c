@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 
 #define MEMORY 0.9 /* of the earlier readings of a thread's times */
-#define LONGEST_READING ((double)(100 * MILLISECOND))
+#define MAX_READING ((double)(100 * MILLISECOND))
 #define LOADING_TIME \
     (50 * MILLISECOND)        /* in which a new program maps its libraries, and may exit */
 #define UNLOADING_TIME SECOND /* after one library has gone, in which others may */
-#define LONGEST_ABSENCE MILLISECOND
+#define MAX_ABSENCE MILLISECOND
 
 enum {
     MAPS_COST_RATIO = 20,
-    MOST_UNCHECKED = 4 << 20,
+    MAX_UNCHECKED = 4 << 20,
     CORRECTION_SAMPLES = 16, /* over which an error of the weights is spread */
     MAX_ERROR_PERIODS = 64,  /* more is a stall, of which nothing is known */
 };
@@ -79,7 +79,7 @@ static bool is_other_program(const struct traced *process, const struct proc_sta
 /* Then each sample lies between two readings of the maps of its own. */
 static bool is_churning(const struct traced *process, uint64_t time)
 {
-    return time < GREATER(process->loads_until, process->unloads_until);
+    return time < MAX(process->loads_until, process->unloads_until);
 }
 
 /* Reports the new code. False if the unchecked samples may have run in code that has gone. */
@@ -119,14 +119,14 @@ void traced_check_samples(struct traced *process, bool is_urgent, struct buffer 
 {
     uint64_t began = os_monotonic_time();
     if (!is_urgent && began < process->next_maps && !is_churning(process, began) &&
-        process->unchecked.size < MOST_UNCHECKED)
+        process->unchecked.size < MAX_UNCHECKED)
         return;
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     uint64_t used = os_thread_cpu_time();
     descriptor_read_file(proc_path(proc_live_thread(process->pid), "maps").text, &maps);
     uint64_t cost = os_thread_cpu_time() - used;
     process->next_maps = began + cost * MAPS_COST_RATIO;
-    bool was_absent = os_monotonic_time() - used - cost > process->absence + LONGEST_ABSENCE;
+    bool was_absent = os_monotonic_time() - used - cost > process->absence + MAX_ABSENCE;
     process->absence = began - used;
     struct proc_status now;
     bool has_run_exec = proc_read_status(process->pid, &now) && is_other_program(process, &now);
@@ -164,12 +164,10 @@ bool traced_refresh(struct traced *process, bool may_have_grown, struct buffer *
  * has lately been runnable. */
 static double update_running_share(struct traced_thread *thread, const struct schedstat *totals)
 {
-    double ran = (double)(totals->runtime - LESSER(totals->runtime, thread->totals.runtime));
-    double queued =
-        (double)(totals->run_delay - LESSER(totals->run_delay, thread->totals.run_delay));
+    double ran = (double)(totals->runtime - MIN(totals->runtime, thread->totals.runtime));
+    double queued = (double)(totals->run_delay - MIN(totals->run_delay, thread->totals.run_delay));
     /* The first reading covers its whole life. */
-    double scale =
-        thread->totals.runtime ? 1 : LONGEST_READING / GREATER(ran + queued, LONGEST_READING);
+    double scale = thread->totals.runtime ? 1 : MAX_READING / MAX(ran + queued, MAX_READING);
     thread->totals = *totals;
     thread->unweighed += ran;
     thread->recently_ran = thread->recently_ran * MEMORY + ran * scale;
@@ -184,8 +182,8 @@ static double update_running_share(struct traced_thread *thread, const struct sc
 static double correct(struct traced_thread *thread, double estimate, uint64_t period)
 {
     double error = thread->is_following ? thread->unweighed - estimate : 0;
-    error = LESSER(error, (double)(MAX_ERROR_PERIODS * period));
-    double correction = GREATER(error / CORRECTION_SAMPLES, -estimate / 2);
+    error = MIN(error, (double)(MAX_ERROR_PERIODS * period));
+    double correction = MAX(error / CORRECTION_SAMPLES, -estimate / 2);
     thread->unweighed = error - correction;
     thread->is_following = true;
     return estimate + correction;
@@ -200,7 +198,7 @@ void traced_weigh(struct traced *process, struct report *sample)
     double share = update_running_share(thread, &totals);
     uint64_t ran = (uint64_t)((double)sample->weight * share);
     sample->queued = sample->weight - ran;
-    sample->weight = GREATER((uint64_t)correct(thread, (double)ran, sample->period), 1);
+    sample->weight = MAX((uint64_t)correct(thread, (double)ran, sample->period), 1);
     /* Its wait for a CPU to stop on is not our doing. */
     sample->held = (uint64_t)((double)sample->held * share);
 }

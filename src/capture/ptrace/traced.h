@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "capture/ptrace/messages.h"
-#include "process/schedstat_linux.h"
+#include "process/linux/schedstat.h"
 
 struct traced_thread {
     uint32_t tid;

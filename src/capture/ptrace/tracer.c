@@ -9,18 +9,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "capture/linux/blocked_stack.h"
 #include "capture/ptrace/hold.h"
 #include "capture/ptrace/slots.h"
 #include "capture/ptrace/traced.h"
-#include "capture/resting_stack_linux.h"
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
 
-#define LONGEST_FAREWELL (10 * SECOND)
+#define MAX_FAREWELL (10 * SECOND)
 
 enum {
-    LARGEST_BACKLOG = 32 << 20,
-    MOST_REFUSALS = 20,
+    MAX_BACKLOG = 32 << 20,
+    MAX_REFUSALS = 20,
 };
 
 struct tracer {
@@ -35,7 +35,7 @@ struct tracer {
     struct map all_processes; /* of the machine, as last listed */
     uint32_t last_id;
     struct slots slots;
-    struct resting_stack stack;
+    struct blocked_stack stack;
     size_t stack_size;
     size_t max_stack;
     uint64_t lost;
@@ -109,7 +109,7 @@ static void request_stop(struct tracer *self, struct traced *process, struct rep
         process->refusals = 0;
         map_put_pointer(&self->awaited, sample.tid, 0,
                         memcpy(heap_allocate(1, sizeof(sample)), &sample, sizeof(sample)));
-    } else if (code != ESRCH && ++process->refusals == MOST_REFUSALS) {
+    } else if (code != ESRCH && ++process->refusals == MAX_REFUSALS) {
         traced_skip_time(process);
         report_append(&self->outbox,
                       (struct report){REPORT_REFUSAL, 0, process->pid, sample.tid, .code = code},
@@ -124,7 +124,7 @@ static void copy_stack(struct tracer *self, const struct hold *hold, struct repo
     uint64_t top = sample->tid == sample->pid ? sample->stack_base : hold->thread_pointer;
     bool is_whole = top > pointer && top - pointer < self->max_stack;
     size_t size = is_whole ? top - pointer + sizeof(uint64_t) : self->stack_size;
-    if (resting_stack_read(&self->stack, hold->tid, pointer, size, is_whole)) {
+    if (blocked_stack_read(&self->stack, hold->tid, pointer, size, is_whole)) {
         sample->size = (uint32_t)self->stack.segment.size;
         sample->cut_at = self->stack.copy.cut_at;
     }
@@ -198,7 +198,7 @@ static void visit(struct tracer *self, struct traced *process, uint64_t weight)
         memcpy(sample.name, status.name, PROC_NAME_LENGTH);
         if (earlier)
             earlier->weight += weight;
-        else if (self->outbox.size > LARGEST_BACKLOG)
+        else if (self->outbox.size > MAX_BACKLOG)
             self->lost++;
         else
             request_stop(self, process, sample);
@@ -259,7 +259,7 @@ static void obey(struct tracer *self, struct order order)
 static void begin_to_end(struct tracer *self)
 {
     self->slots.period = 0;
-    self->deadline = self->deadline ?: os_monotonic_time() + LONGEST_FAREWELL;
+    self->deadline = self->deadline ?: os_monotonic_time() + MAX_FAREWELL;
 }
 
 static void take_news(struct tracer *self)
@@ -295,7 +295,7 @@ static void send_reports(struct tracer *self)
 static void wait_for_news(struct tracer *self)
 {
     uint64_t due = self->slots.period ? self->slots.due : self->deadline ?: UINT64_MAX;
-    uint64_t rest = LESSER(due - LESSER(due, os_monotonic_time()), SECOND - 1);
+    uint64_t rest = MIN(due - MIN(due, os_monotonic_time()), SECOND - 1);
     short events = (short)((self->deadline ? 0 : POLLIN) | (self->outbox.size ? POLLOUT : 0));
     struct pollfd watched[] = {{self->signals, POLLIN, 0}, {events ? self->socket : -1, events, 0}};
     ppoll(watched, COUNT_OF(watched), &(struct timespec){0, (long)rest}, NULL);

@@ -15,7 +15,7 @@
 enum {
     CALIBRATIONS = 5,
     INSTALMENTS = 4,
-    LONGEST_LEAD = 2 * INSTALMENTS, /* what was used before so many samples has been paid */
+    MAX_LEAD = 2 * INSTALMENTS, /* what was used before so many samples has been paid */
 };
 
 /* Cycles pass at the fixed rate of the time-stamp counter. A preemption only makes them seem
@@ -34,7 +34,7 @@ struct account_clock account_clock_find(void)
         if (!QueryThreadCycleTime(GetCurrentThread(), &last) || last <= first)
             continue;
         double cycle = (double)(os_monotonic_time() - began) / (double)(last - first);
-        clock.cycle = clock.cycle ? LESSER(clock.cycle, cycle) : cycle;
+        clock.cycle = clock.cycle ? MIN(clock.cycle, cycle) : cycle;
     }
     return clock;
 }
@@ -47,7 +47,7 @@ static uint64_t read_times(struct account *account, HANDLE thread)
     FILETIME user;
     if (!GetThreadTimes(thread, &unused, &unused, &kernel, &user))
         return 0;
-    account->kernel_used = GREATER(account->kernel_used, native_time(kernel));
+    account->kernel_used = MAX(account->kernel_used, native_time(kernel));
     return native_time(kernel) + native_time(user);
 }
 
@@ -116,16 +116,15 @@ void account_note_wait(struct account *account)
 
 void account_forgive(struct account *account, uint64_t limit)
 {
-    uint64_t amount =
-        LESSER(excess(account->used, account->paid), excess(limit, account->forgiven));
+    uint64_t amount = MIN(excess(account->used, account->paid), excess(limit, account->forgiven));
     account->forgiven += amount;
     account->paid += amount;
-    account->kernel_paid = LESSER(account->kernel_paid + amount, account->kernel_used);
+    account->kernel_paid = MIN(account->kernel_paid + amount, account->kernel_used);
 }
 
 static uint64_t instalment(uint64_t balance, uint64_t interval)
 {
-    return LESSER(balance, interval + excess(balance, interval + COARSE_STEP) / INSTALMENTS);
+    return MIN(balance, interval + excess(balance, interval + COARSE_STEP) / INSTALMENTS);
 }
 
 uint64_t account_pay(struct account *account, uint64_t interval, uint64_t now)
@@ -142,7 +141,7 @@ uint64_t account_pay_kernel(struct account *account, HANDLE thread, uint64_t int
     read_times(account, thread);
     uint64_t balance = excess(account->used, account->paid);
     uint64_t weight =
-        instalment(LESSER(balance, excess(account->kernel_used, account->kernel_paid)), interval);
+        instalment(MIN(balance, excess(account->kernel_used, account->kernel_paid)), interval);
     account->paid += weight;
     account->kernel_paid += weight;
     return weight;
@@ -172,7 +171,7 @@ bool account_vote(struct account *account, bool is_usual)
         account->usual_lead--;
         return false;
     }
-    account->usual_lead = LESSER(account->usual_lead + 1, (unsigned)LONGEST_LEAD);
+    account->usual_lead = MIN(account->usual_lead + 1, (unsigned)MAX_LEAD);
     return true;
 }
 
@@ -180,6 +179,6 @@ uint64_t account_close(struct account *account, bool has_samples, uint64_t inter
 {
     uint64_t balance = excess(account->used, account->paid);
     bool is_chance =
-        now < account->young_until || (!has_samples && balance <= GREATER(interval, COARSE_STEP));
+        now < account->young_until || (!has_samples && balance <= MAX(interval, COARSE_STEP));
     return is_chance ? 0 : balance;
 }

@@ -4,7 +4,7 @@
 
 enum {
     SEARCHED_BYTES = 512, /* from the stack pointer */
-    DEEPEST_RECURSION = 0xffff,
+    MAX_RECURSION = 0xffff,
     SECTION_BYTES = 32,
     WINE_SLIM_OWNERS = 2,
 };
@@ -38,7 +38,7 @@ static bool read_section(const struct remote *remote, uint64_t address, struct s
     cursor_u32(&bytes); /* the count of waiters, which each version keeps in its own way */
     section->recursion = cursor_u32(&bytes);
     section->owner = next_word(&bytes, remote);
-    return section->recursion <= DEEPEST_RECURSION && section->owner <= UINT32_MAX &&
+    return section->recursion <= MAX_RECURSION && section->owner <= UINT32_MAX &&
            section->owner % 4 == 0;
 }
 
@@ -68,7 +68,7 @@ uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote 
 {
     const uint64_t *registers = snapshot->registers.values;
     size_t word = remote->word_size;
-    size_t size = LESSER(snapshot->size, SEARCHED_BYTES);
+    size_t size = MIN(snapshot->size, SEARCHED_BYTES);
     for (size_t offset = 0; offset + 4 * word <= size; offset += word) {
         struct cursor entry = cursor_over(stack + offset, 4 * word);
         uint64_t next = next_word(&entry, remote);

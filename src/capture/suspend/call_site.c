@@ -9,7 +9,7 @@
 
 enum {
     MOVE_TO_EAX = 0xb8,
-    LONGEST_STUB = 28,
+    MAX_STUB = 28,
 };
 
 /* Each stub loads the call's number, and some bytes later enters the kernel. */
@@ -95,7 +95,7 @@ enum call_site call_site_classify(struct call_site_cache *cache,
     enum call_site site = call_site_recall(cache, address);
     if (site != CALL_SITE_UNKNOWN)
         return site;
-    uint8_t code[LONGEST_STUB];
+    uint8_t code[MAX_STUB];
     if (!remote_read(remote, address - sizeof(code), code, sizeof(code)))
         return CALL_SITE_NONE;
     size_t slot = slot_of(cache, address);

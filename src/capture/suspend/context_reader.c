@@ -54,7 +54,7 @@ static bool add_reader(struct reader_table *table)
 
 static bool add_wanted(struct reader_table *table)
 {
-    while (table->count < LESSER(table->wanted, (unsigned)MOST_READERS)) {
+    while (table->count < MIN(table->wanted, (unsigned)MAX_READERS)) {
         if (!add_reader(table))
             return false;
     }
@@ -124,7 +124,7 @@ static bool find_free(struct context_readers *readers, size_t *index)
     }
     table->wanted = *index + 1 + SPARE_READERS;
     SetEvent(readers->needs_more);
-    if (*index >= LESSER(table->count, (unsigned)MOST_READERS))
+    if (*index >= MIN(table->count, (unsigned)MAX_READERS))
         return false;
     const struct reader_slot *slot = &table->slots[*index];
     array_push(&readers->readers,

@@ -12,7 +12,7 @@
 #include "model/machine.h"
 
 enum {
-    MOST_READERS = 1024,
+    MAX_READERS = 1024,
 };
 
 /* What one reader shares with the sampler. Its handles are those of the readers' process. */
@@ -30,7 +30,7 @@ struct reader_table {
     HANDLE needs_more;
     _Atomic unsigned wanted;
     _Atomic unsigned count;
-    struct reader_slot slots[MOST_READERS];
+    struct reader_slot slots[MAX_READERS];
 };
 
 /* The readers' process calls this once, on a zeroed table. */

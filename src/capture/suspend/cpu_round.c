@@ -122,11 +122,11 @@ static int compare_runs(const void *left, const void *right)
 
 /* The sampler never sees a thread run that yields to it wherever it goes: the one of the lowest
  * priority, or any on a single CPU. That is likely the ready one that has run the most. */
-static void look_at_hidden(struct watch *watch, uint64_t least_run)
+static void look_at_hidden(struct watch *watch, uint64_t min_run)
 {
     array_sort(&watch->candidates, compare_runs);
     array_each (candidate, &watch->candidates) {
-        if (candidate->is_done || candidate->ran < least_run || is_on_cpu(watch, candidate) ||
+        if (candidate->is_done || candidate->ran < min_run || is_on_cpu(watch, candidate) ||
             candidate->state == NATIVE_WAITING ||
             native_is_blocked(&watch->native, candidate->thread->handle))
             continue;

@@ -10,7 +10,7 @@ enum {
     START_MILLISECONDS = 30000, /* an antivirus may scan the program first */
     END_MILLISECONDS = 1000,
     LOOK_MILLISECONDS = 100,
-    LONGEST_PATH = 1024,
+    MAX_PATH_LENGTH = 1024,
     LAST_TO_SHUT_DOWN = 0x100,
     /* Stalls are counted in looks, so that a pause of the whole machine is none. */
     LOOKS_BEFORE_RESCUE = 2,
@@ -25,7 +25,7 @@ enum {
 
 struct guardian_share {
     HANDLE holds; /* the sampler's handle of their section */
-    char holds_path[LONGEST_PATH];
+    char holds_path[MAX_PATH_LENGTH];
     struct reader_table readers;
 };
 
@@ -34,15 +34,15 @@ static HANDLE parse_handle(const char *number)
     return (HANDLE)strtoull(number, NULL, 10);
 }
 
-static void watch(HANDLE sampler, struct hold_ledger *ledger, const struct native *native)
+static void watch(HANDLE sampler, struct suspend_record *record, const struct native *native)
 {
     uint64_t last = 0;
     unsigned looks = 0;
     while (WaitForSingleObject(sampler, LOOK_MILLISECONDS) == WAIT_TIMEOUT) {
-        uint64_t hold = hold_current(ledger);
+        uint64_t hold = hold_current(record);
         looks = hold && hold == last ? looks + 1 : 0;
         last = hold;
-        if (looks < LOOKS_BEFORE_RESCUE || hold_rescue(ledger, native, sampler, hold) ||
+        if (looks < LOOKS_BEFORE_RESCUE || hold_rescue(record, native, sampler, hold) ||
             looks < LOOKS_BEFORE_KILLING)
             continue;
         /* The service matters more than the rest of the recording. */
@@ -68,8 +68,8 @@ int guardian_main(char **arguments)
     if (!hold_file_join(&holds, native_take_handle(sampler, share->holds), share->holds_path) ||
         !SetEvent(ready))
         return EXIT_CANNOT_WATCH;
-    watch(sampler, &holds.record->ledger, &native);
-    return hold_undo(&holds.record->ledger, &native) ? EXIT_RESUMED : EXIT_NOTHING_HELD;
+    watch(sampler, &holds.record->suspend, &native);
+    return hold_undo(&holds.record->suspend, &native) ? EXIT_RESUMED : EXIT_NOTHING_HELD;
 }
 
 static struct error *spawn(struct guardian *guardian, HANDLE ready, struct log *log)
@@ -107,7 +107,7 @@ struct error *guardian_start(struct guardian *guardian, struct log *log)
     if (!ready)
         return api_error(GetLastError(), "sharing memory with the guardian process");
     guardian->share->holds = guardian->holds.section;
-    snprintf(guardian->share->holds_path, LONGEST_PATH, "%s", guardian->holds.path ?: "");
+    snprintf(guardian->share->holds_path, MAX_PATH_LENGTH, "%s", guardian->holds.path ?: "");
     TRY(spawn(guardian, ready, log));
     DWORD woken =
         WaitForMultipleObjects(2, (HANDLE[]){guardian->process, ready}, FALSE, START_MILLISECONDS);

@@ -20,9 +20,9 @@ struct guardian {
     HANDLE section;
 };
 
-static inline struct hold_ledger *guardian_ledger(const struct guardian *guardian)
+static inline struct suspend_record *guardian_record(const struct guardian *guardian)
 {
-    return &guardian->holds.record->ledger;
+    return &guardian->holds.record->suspend;
 }
 
 /* Returns once the guardian is watching. It takes a zeroed one, or one whose process has died. */

@@ -4,7 +4,7 @@
 
 #define UNWRITTEN ((ULONG)-1)
 /* What a thread may have run between our reading of its times and its suspension. */
-#define LONGEST_LAST_RUN (200 * MILLISECOND)
+#define MAX_LAST_RUN (200 * MILLISECOND)
 
 /* From phnt's ntpsapi.h. */
 enum {
@@ -40,49 +40,49 @@ static HANDLE create_state_change(const struct native *native, HANDLE thread)
 }
 
 /* False if the guardian has taken the hold, and with it the handle of its state change. */
-static bool leave_taken(struct hold_ledger *ledger, unsigned stage)
+static bool leave_taken(struct suspend_record *record, unsigned stage)
 {
-    uint64_t state = at_stage(ledger->state, STAGE_TAKEN);
-    return atomic_compare_exchange_strong(&ledger->state, &state, at_stage(state, stage));
+    uint64_t state = at_stage(record->state, STAGE_TAKEN);
+    return atomic_compare_exchange_strong(&record->state, &state, at_stage(state, stage));
 }
 
-bool hold_begin(struct hold_ledger *ledger, const struct native *native, HANDLE thread,
+bool hold_begin(struct suspend_record *record, const struct native *native, HANDLE thread,
                 uint32_t tid)
 {
     HANDLE change = create_state_change(native, thread);
-    ledger->state_change = change;
-    ledger->tid = tid;
-    ledger->times = change ? (struct native_times){0} : native_thread_times(thread);
-    ledger->count_before_suspending = ledger->count_before_resuming = UNWRITTEN;
+    record->state_change = change;
+    record->tid = tid;
+    record->times = change ? (struct native_times){0} : native_thread_times(thread);
+    record->count_before_suspending = record->count_before_resuming = UNWRITTEN;
     if (native_suspend_count(native, thread) <= 0) {
-        ledger->state = at_stage(ledger->state + STAGE_MASK + 1, STAGE_TAKEN);
+        record->state = at_stage(record->state + STAGE_MASK + 1, STAGE_TAKEN);
         if ((change ? native->change_state(change, thread, CHANGE_SUSPEND, NULL, 0, 0)
-                    : native->suspend(thread, &ledger->count_before_suspending)) >= 0)
+                    : native->suspend(thread, &record->count_before_suspending)) >= 0)
             return true;
-        if (!leave_taken(ledger, STAGE_FREE))
+        if (!leave_taken(record, STAGE_FREE))
             return false;
     }
     api_close_pointer(&change);
     return false;
 }
 
-bool hold_end(struct hold_ledger *ledger, const struct native *native, HANDLE thread)
+bool hold_end(struct suspend_record *record, const struct native *native, HANDLE thread)
 {
-    if (!leave_taken(ledger, STAGE_RETURNING))
+    if (!leave_taken(record, STAGE_RETURNING))
         return false;
-    HANDLE change = ledger->state_change;
+    HANDLE change = record->state_change;
     if (change)
         native->change_state(change, thread, CHANGE_RESUME, NULL, 0, 0);
     else
-        native->resume(thread, &ledger->count_before_resuming);
+        native->resume(thread, &record->count_before_resuming);
     api_close_pointer(&change);
-    ledger->state = at_stage(ledger->state, STAGE_FREE);
+    record->state = at_stage(record->state, STAGE_FREE);
     return true;
 }
 
-uint64_t hold_current(const struct hold_ledger *ledger)
+uint64_t hold_current(const struct suspend_record *record)
 {
-    uint64_t state = ledger->state;
+    uint64_t state = record->state;
     return (state & STAGE_MASK) == STAGE_FREE ? 0 : state;
 }
 
@@ -99,53 +99,53 @@ static bool stays_suspended(const struct native *native, HANDLE thread)
 }
 
 /* The thread that bears our suspension, or NULL. */
-static HANDLE open_held(const struct hold_ledger *ledger, const struct native *native,
+static HANDLE open_held(const struct suspend_record *record, const struct native *native,
                         uint64_t hold)
 {
-    if (!hold || ledger->state_change || ledger->count_before_resuming != UNWRITTEN)
+    if (!hold || record->state_change || record->count_before_resuming != UNWRITTEN)
         return NULL;
     HANDLE thread =
-        OpenThread(THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION, FALSE, ledger->tid);
-    bool is_held = ledger->count_before_suspending != UNWRITTEN;
+        OpenThread(THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION, FALSE, record->tid);
+    bool is_held = record->count_before_suspending != UNWRITTEN;
     if (native->is_wine && (!is_held || (hold & STAGE_MASK) == STAGE_RETURNING))
         is_held = stays_suspended(native, thread);
-    if (is_held && native_thread_times(thread).birth == ledger->times.birth)
+    if (is_held && native_thread_times(thread).birth == record->times.birth)
         return thread;
     api_close_pointer(&thread);
     return NULL;
 }
 
-bool hold_rescue(struct hold_ledger *ledger, const struct native *native, HANDLE sampler,
+bool hold_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
                  uint64_t hold)
 {
-    HANDLE change = ledger->state_change;
-    AUTO_HANDLE HANDLE thread = open_held(ledger, native, hold);
+    HANDLE change = record->state_change;
+    AUTO_HANDLE HANDLE thread = open_held(record, native, hold);
     if (!thread && !change)
         return true;
     /* On waking it would resume the thread a second time. */
     if ((hold & STAGE_MASK) == STAGE_RETURNING)
-        return ledger->state != hold;
-    if (!atomic_compare_exchange_strong(&ledger->state, &hold, at_stage(hold, STAGE_FREE)))
+        return record->state != hold;
+    if (!atomic_compare_exchange_strong(&record->state, &hold, at_stage(hold, STAGE_FREE)))
         return true;
     if (change)
         DuplicateHandle(sampler, change, NULL, NULL, 0, FALSE, DUPLICATE_CLOSE_SOURCE);
     else
         ResumeThread(thread);
-    ledger->rescues++;
+    record->rescues++;
     return true;
 }
 
-bool hold_undo(struct hold_ledger *ledger, const struct native *native)
+bool hold_undo(struct suspend_record *record, const struct native *native)
 {
-    AUTO_HANDLE HANDLE thread = open_held(ledger, native, hold_current(ledger));
-    return thread && native->resume(thread, &ledger->count_before_resuming) >= 0;
+    AUTO_HANDLE HANDLE thread = open_held(record, native, hold_current(record));
+    return thread && native->resume(thread, &record->count_before_resuming) >= 0;
 }
 
-uint32_t hold_undo_later(const struct hold_ledger *ledger, const struct native *native)
+uint32_t hold_undo_later(const struct suspend_record *record, const struct native *native)
 {
-    AUTO_HANDLE HANDLE thread = open_held(ledger, native, hold_current(ledger));
+    AUTO_HANDLE HANDLE thread = open_held(record, native, hold_current(record));
     /* A suspension of a thread that has run since is not ours, and nor is one that passes. */
-    if (!thread || native_thread_times(thread).user > ledger->times.user + LONGEST_LAST_RUN ||
+    if (!thread || native_thread_times(thread).user > record->times.user + MAX_LAST_RUN ||
         (native_suspend_count(native, thread) >= 0 && !stays_suspended(native, thread)))
         return 0;
     return (LONG)ResumeThread(thread) > 0 ? GetProcessIdOfThread(thread) : 0;

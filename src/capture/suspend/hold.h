@@ -13,7 +13,7 @@
 #include "capture/suspend/native.h"
 
 /* It lies in memory that both processes share, and starts as zeros. */
-struct hold_ledger {
+struct suspend_record {
     _Atomic uint64_t state; /* the hold's serial number and its stage */
     HANDLE state_change;    /* the sampler's handle, if the hold has one */
     struct native_times times;
@@ -25,24 +25,24 @@ struct hold_ledger {
 
 /* False if the thread has gone, or if somebody else has it suspended. A state-change object needs
  * THREAD_SET_INFORMATION. */
-MUST_CHECK bool hold_begin(struct hold_ledger *ledger, const struct native *native, HANDLE thread,
-                           uint32_t tid);
+MUST_CHECK bool hold_begin(struct suspend_record *record, const struct native *native,
+                           HANDLE thread, uint32_t tid);
 
 /* False if the guardian had resumed the thread already, so that what was read from it is void. */
-MUST_CHECK bool hold_end(struct hold_ledger *ledger, const struct native *native, HANDLE thread);
+MUST_CHECK bool hold_end(struct suspend_record *record, const struct native *native, HANDLE thread);
 
 /* The rest is for the guardian. */
 
 /* A number that stays the same for as long as one hold makes no progress, or 0 between holds. */
-uint64_t hold_current(const struct hold_ledger *ledger);
+uint64_t hold_current(const struct suspend_record *record);
 
 /* Takes that hold from a sampler that may wake up. False if only the sampler's death can do so. */
-bool hold_rescue(struct hold_ledger *ledger, const struct native *native, HANDLE sampler,
+bool hold_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
                  uint64_t hold);
 
 /* Once the sampler is dead, resumes the thread that it held. False if there was none. */
-bool hold_undo(struct hold_ledger *ledger, const struct native *native);
+bool hold_undo(struct suspend_record *record, const struct native *native);
 
 /* The same for a later run, by when somebody may have resumed the thread, and another suspended it.
  * Returns the thread's pid, or 0. */
-uint32_t hold_undo_later(const struct hold_ledger *ledger, const struct native *native);
+uint32_t hold_undo_later(const struct suspend_record *record, const struct native *native);

@@ -162,10 +162,10 @@ static bool recover_from(const char *path, struct log *log)
         !read_record(file, &record) || has_guardian(&record) || !read_record(file, &record))
         return false;
     struct native native = native_find();
-    uint32_t pid = hold_undo_later(&record.ledger, &native);
+    uint32_t pid = hold_undo_later(&record.suspend, &native);
     if (pid)
         log_warning(log, "resumed thread %u of pid %u, which a killed stackout had left suspended",
-                    record.ledger.tid, pid);
+                    record.suspend.tid, pid);
     /* A guardian that waits for a driver keeps the file from being removed. */
     WriteFile(file, &(struct hold_record){0}, sizeof(record), &(DWORD){0}, &(OVERLAPPED){0});
     os_file_remove(path);

@@ -10,7 +10,7 @@ struct hold_record {
     uint64_t format;
     uint64_t guardian_birth;
     uint32_t guardian_tid;
-    struct hold_ledger ledger;
+    struct suspend_record suspend;
 };
 
 struct hold_file {

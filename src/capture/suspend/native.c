@@ -163,5 +163,5 @@ uint64_t native_time_since_exit(HANDLE thread)
         !GetThreadTimes(thread, times, times + 1, times + 2, times + 3))
         return 0;
     GetSystemTimeAsFileTime(&now);
-    return (uint64_t)GREATER((int64_t)(native_time(now) - native_time(times[1])), 1);
+    return (uint64_t)MAX((int64_t)(native_time(now) - native_time(times[1])), 1);
 }

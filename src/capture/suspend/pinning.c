@@ -4,7 +4,7 @@
 #include "os/os.h"
 
 #define READING_INTERVAL (100 * MILLISECOND) /* Windows counts idle time in steps of 16 ms */
-#define LONGEST_STAY (10 * MILLISECOND)
+#define MAX_STAY (10 * MILLISECOND)
 #define WATCH_INTERVAL (40 * MILLISECOND)
 #define AVOIDANCE (5 * SECOND)
 
@@ -41,7 +41,7 @@ static void *watch(void *argument)
     while (WaitForSingleObject(pinning->stop_event, api_milliseconds(WATCH_INTERVAL)) ==
            WAIT_TIMEOUT) {
         uint64_t since = pinning->pinned_at;
-        if (since && os_monotonic_time() > since + LONGEST_STAY)
+        if (since && os_monotonic_time() > since + MAX_STAY)
             SetThreadAffinityMask(pinning->sampler, pinning->allowed);
     }
     return NULL;
@@ -111,7 +111,7 @@ bool pinning_move(struct pinning *pinning, DWORD_PTR cpu)
     pinning->affinity = cpu;
     bool has_moved = SetThreadAffinityMask(GetCurrentThread(), cpu);
     uint64_t now = os_monotonic_time();
-    if (has_moved && now - began < LONGEST_STAY)
+    if (has_moved && now - began < MAX_STAY)
         return true;
     pinning->avoided |= cpu;
     pinning->avoided_until = now + AVOIDANCE;

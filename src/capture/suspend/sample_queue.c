@@ -26,7 +26,7 @@ void sample_queue_push(struct sample_queue *queue, const struct queued_event *ev
                        const uint8_t *stack)
 {
     uint64_t time = event->time ?: os_monotonic_time();
-    struct header header = {LESSER(time, queue->deadline ?: time), *event};
+    struct header header = {MIN(time, queue->deadline ?: time), *event};
     pthread_mutex_lock(&queue->lock);
     if (queue->filling.size < CAPACITY || queue->is_unlimited) {
         buffer_append(&queue->filling, &header, sizeof(header));

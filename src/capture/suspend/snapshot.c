@@ -87,7 +87,7 @@ static bool copy_within(struct snapshot *snapshot, const struct remote *remote,
                         struct snapshot_bounds *bounds, uint8_t *into, size_t limit)
 {
     uint64_t pointer = snapshot->registers.values[REGISTER_SP];
-    size_t size = LESSER(bounds->high - pointer, limit);
+    size_t size = MIN(bounds->high - pointer, limit);
     if (!is_within(bounds, pointer) || !remote_read(remote, pointer, into, size))
         return false;
     snapshot->size = size;
@@ -102,7 +102,7 @@ static void copy_foreign(struct snapshot *snapshot, const struct remote *remote,
     uint64_t pointer = snapshot->registers.values[REGISTER_SP];
     while (snapshot->size < limit) {
         uint64_t address = pointer + snapshot->size;
-        size_t size = LESSER(PAGE - address % PAGE, limit - snapshot->size);
+        size_t size = MIN(PAGE - address % PAGE, limit - snapshot->size);
         if (!remote_read(remote, address, into + snapshot->size, size))
             return;
         snapshot->size += size;
@@ -118,7 +118,7 @@ void snapshot_copy_stack(struct snapshot *snapshot, const struct remote *remote,
     /* The stack has grown, or the thread runs another fiber. */
     read_bounds(remote, bounds);
     if (!copy_within(snapshot, remote, bounds, into, limit))
-        copy_foreign(snapshot, remote, into, LESSER(limit, FOREIGN_STACK_LIMIT));
+        copy_foreign(snapshot, remote, into, MIN(limit, FOREIGN_STACK_LIMIT));
 }
 
 size_t snapshot_copy_ahead(const struct remote *remote, struct snapshot_bounds *bounds,
@@ -128,7 +128,7 @@ size_t snapshot_copy_ahead(const struct remote *remote, struct snapshot_bounds *
     if (bounds->high <= bounds->low)
         return 0;
     uint64_t depth = is_within(bounds, bounds->deepest) ? bounds->high - bounds->deepest : 0;
-    size_t size = LESSER(LESSER(depth + DEPTH_MARGIN, bounds->high - bounds->low), limit);
+    size_t size = MIN(MIN(depth + DEPTH_MARGIN, bounds->high - bounds->low), limit);
     return remote_read(remote, bounds->high - size, into, size) ? size : 0;
 }
 

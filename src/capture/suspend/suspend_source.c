@@ -7,7 +7,7 @@
 #include "capture/suspend/watched_process.h"
 #include "os/os.h"
 
-#define LONGEST_PERIOD (50 * MILLISECOND)
+#define MAX_PERIOD (50 * MILLISECOND)
 
 enum {
     QUIET_COST_RATIO = 25, /* the search for threads that have woken takes this part of the time */
@@ -15,7 +15,7 @@ enum {
     FIRST_HOLDS = 3,       /* too few to judge by */
     WAIT_COST_RATIO = 4,   /* the looks at waits that keep changing take at most this */
     CATCH_UP_RATIO = 3,    /* to what the first looks at waits are expected to take */
-    MOST_GUARDIANS = 4,
+    MAX_GUARDIANS = 4,
 };
 
 struct suspend_source {
@@ -82,18 +82,18 @@ static void catch_up(struct suspend_source *self)
     array_each (process, &self->processes)
         count += watched_process_count_unseen(*process);
     uint64_t now = os_monotonic_time();
-    if (now + CATCH_UP_RATIO * (count * watch->look_time + LONGEST_PERIOD) < watch->deadline)
+    if (now + CATCH_UP_RATIO * (count * watch->look_time + MAX_PERIOD) < watch->deadline)
         return;
     array_each (process, &self->processes) {
         if (is_sampled(self, *process))
-            watched_process_seek_unseen(*process, watch, now + LONGEST_PERIOD);
+            watched_process_seek_unseen(*process, watch, now + MAX_PERIOD);
     }
 }
 
 static void visit_threads(struct suspend_source *self)
 {
     struct watch *watch = &self->watch;
-    uint64_t share = self->ticker.period / GREATER(self->processes.count, 1U);
+    uint64_t share = self->ticker.period / MAX(self->processes.count, 1U);
     array_each (process, &self->processes) {
         if (!is_sampled(self, *process))
             continue;
@@ -123,11 +123,11 @@ static void tick(struct suspend_source *self)
     uint64_t holds = watch->pauses - watch->late_answers;
     if (self->shortest_period && holds > FIRST_HOLDS) {
         uint64_t affordable = watch->paused / holds * HOLD_COST_RATIO;
-        self->ticker.period = GREATER(LESSER(affordable, LONGEST_PERIOD), self->shortest_period);
+        self->ticker.period = MAX(MIN(affordable, MAX_PERIOD), self->shortest_period);
     }
     self->present_period = ticker_present_period(&self->ticker);
     pthread_mutex_unlock(&self->lock);
-    if (atomic_exchange(&guardian_ledger(&watch->guardian)->rescues, 0))
+    if (atomic_exchange(&guardian_record(&watch->guardian)->rescues, 0))
         log_warning(self->log,
                     "stackout stalled while it held a thread, so the guardian resumed it");
 }
@@ -135,7 +135,7 @@ static void tick(struct suspend_source *self)
 static bool replace_guardian(struct suspend_source *self)
 {
     pthread_mutex_lock(&self->lock);
-    struct error *error = self->guardians++ < MOST_GUARDIANS
+    struct error *error = self->guardians++ < MAX_GUARDIANS
                               ? guardian_start(&self->watch.guardian, self->log)
                               : error_new("something keeps ending it");
     pthread_mutex_unlock(&self->lock);

@@ -3,13 +3,12 @@
 #include "base/map.h"
 #include "os/os.h"
 
-#define SHORTEST_REST (100 * MICROSECOND)
+#define MIN_REST (100 * MICROSECOND)
 
 enum {
     TIMER_HIGH_RESOLUTION = 2, /* from Server 2019 on */
     SMOOTHING = 32,
-    LONGEST_COUNTED_GAP =
-        4, /* in intervals; a longer one is a stall, and says nothing of the rate */
+    MAX_COUNTED_GAP = 4, /* in intervals; a longer one is a stall, and says nothing of the rate */
 };
 
 struct error *ticker_init(struct ticker *ticker, uint64_t period)
@@ -47,7 +46,7 @@ bool ticker_wait_for(struct ticker *ticker, HANDLE event)
 
 void ticker_yield(struct ticker *ticker)
 {
-    ticker_set_timer(ticker, SHORTEST_REST);
+    ticker_set_timer(ticker, MIN_REST);
     WaitForSingleObject(ticker->timer, INFINITE);
 }
 
@@ -57,14 +56,14 @@ bool ticker_wait(struct ticker *ticker, uint64_t deadline, HANDLE stop, HANDLE a
     ticker->due += ticker->period / 2 + map_mix(map_mix(now)) % ticker->period;
     /* Ticks that were missed are not made up for, and however long a round takes, a rest follows.
      */
-    uint64_t round = ticker->last ? LESSER(now - ticker->last, ticker->interval) : 0;
-    ticker->due = GREATER(ticker->due, now + GREATER(round / 2, SHORTEST_REST));
-    ticker_set_timer(ticker, LESSER(ticker->due, GREATER(deadline, now)) - now);
+    uint64_t round = ticker->last ? MIN(now - ticker->last, ticker->interval) : 0;
+    ticker->due = MAX(ticker->due, now + MAX(round / 2, MIN_REST));
+    ticker_set_timer(ticker, MIN(ticker->due, MAX(deadline, now)) - now);
     DWORD woken =
         WaitForMultipleObjects(3, (HANDLE[]){stop, alarm, ticker->timer}, FALSE, INFINITE);
 
     now = os_monotonic_time();
-    uint64_t gap = LESSER(now - ticker->last, LONGEST_COUNTED_GAP * ticker->interval);
+    uint64_t gap = MIN(now - ticker->last, MAX_COUNTED_GAP * ticker->interval);
     if (ticker->last)
         ticker->interval = (ticker->interval * (SMOOTHING - 1) + gap) / SMOOTHING;
     ticker->last = now;

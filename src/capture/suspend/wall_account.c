@@ -4,7 +4,7 @@
 #include "os/os.h"
 
 #define COARSE_STEP (20 * MILLISECOND)
-#define LONGEST_STRETCH (2 * SECOND)
+#define MAX_STRETCH (2 * SECOND)
 
 enum {
     STRETCHES_PER_AGE = 16,
@@ -40,7 +40,7 @@ static struct wall_share settle(struct wall_account *account, uint64_t until, ui
                                 uint64_t wanted)
 {
     uint64_t balance = excess(until - account->opened_at, used + account->paid);
-    struct wall_share share = {account->settled_until, LESSER(wanted, balance)};
+    struct wall_share share = {account->settled_until, MIN(wanted, balance)};
     account->paid += share.weight;
     account->settled_until = until;
     return share;
@@ -48,7 +48,7 @@ static struct wall_share settle(struct wall_account *account, uint64_t until, ui
 
 struct wall_share wall_account_renew(struct wall_account *account, uint64_t used, uint64_t now)
 {
-    uint64_t until = LESSER(account->trusted_until, now);
+    uint64_t until = MIN(account->trusted_until, now);
     if (!account->is_blocked || until <= account->settled_until)
         return (struct wall_share){0};
     return settle(account, until, used, until - account->settled_until);
@@ -58,7 +58,7 @@ struct wall_share wall_account_renew(struct wall_account *account, uint64_t used
  */
 static uint64_t starvation(const struct wall_account *account, const struct wall_look *look)
 {
-    uint64_t rarer = LESSER(account->looks[0], account->looks[1]);
+    uint64_t rarer = MIN(account->looks[0], account->looks[1]);
     uint64_t deviation = 0;
     while (deviation * deviation < rarer)
         deviation += 1 + deviation / 16;
@@ -74,10 +74,10 @@ static void plan(struct wall_account *account, const struct wall_look *look)
     }
     /* A look that was due stands for the rest of its stretch, and one out of turn ends that. */
     bool is_in_turn = look->time >= account->due && look->is_blocked && !look->is_exact;
-    uint64_t start = is_in_turn ? GREATER(account->stretch_end, look->time) : look->time;
+    uint64_t start = is_in_turn ? MAX(account->stretch_end, look->time) : look->time;
     uint64_t age = look->time - account->changed_at;
-    uint64_t length = look->is_exact ? age * EXACT_AGES_PER_STRETCH
-                                     : LESSER(age / STRETCHES_PER_AGE, LONGEST_STRETCH);
+    uint64_t length =
+        look->is_exact ? age * EXACT_AGES_PER_STRETCH : MIN(age / STRETCHES_PER_AGE, MAX_STRETCH);
     account->trusted_until = start;
     account->stretch_end = start + length;
     account->due = start + map_mix(map_mix(look->time)) % (length + 1);
@@ -87,13 +87,13 @@ static void plan(struct wall_account *account, const struct wall_look *look)
  * others, so the time by which this one is late goes to both sides alike. */
 static uint64_t time_of_change(const struct wall_account *account, const struct wall_look *look)
 {
-    uint64_t late = excess(look->time, GREATER(account->due, account->trusted_until));
+    uint64_t late = excess(look->time, MAX(account->due, account->trusted_until));
     uint64_t time = account->trusted_until + late / 2;
     /* A thread that has just woken was not kept from the CPU since the last look. */
     if (account->is_blocked && !look->is_blocked)
-        time = GREATER(time,
-                       excess(look->time, excess(look->used, account->used) + 2 * look->interval));
-    return GREATER(LESSER(time, look->time), account->settled_until);
+        time =
+            MAX(time, excess(look->time, excess(look->used, account->used) + 2 * look->interval));
+    return MAX(MIN(time, look->time), account->settled_until);
 }
 
 struct wall_payment wall_account_pay(struct wall_account *account, const struct wall_look *look)
@@ -110,7 +110,7 @@ struct wall_payment wall_account_pay(struct wall_account *account, const struct 
     account->looks[look->is_blocked]++;
     account->runnable += look->is_blocked ? 0 : passed;
     payment.found = settle(account, look->time, look->used,
-                           look->is_blocked ? passed : LESSER(passed, starvation(account, look)));
+                           look->is_blocked ? passed : MIN(passed, starvation(account, look)));
     account->preempted += look->is_blocked ? 0 : payment.found.weight;
     account->used = look->used;
     account->is_blocked = look->is_blocked;
@@ -120,7 +120,7 @@ struct wall_payment wall_account_pay(struct wall_account *account, const struct 
 
 struct wall_payment wall_account_close(struct wall_account *account, uint64_t used, uint64_t now)
 {
-    now = GREATER(now, account->settled_until);
+    now = MAX(now, account->settled_until);
     uint64_t passed = now - account->settled_until;
     struct wall_share rest = settle(account, now, used, UINT64_MAX);
     uint64_t starved = 0;

@@ -6,10 +6,10 @@
 
 #define QUIET_AFTER SECOND
 #define CLOCK_STEP (20 * MILLISECOND)
-#define SHORTEST_CENSUS_INTERVAL SECOND
+#define MIN_SNAPSHOT_INTERVAL SECOND
 
 enum {
-    CENSUS_COST_RATIO = 200,
+    SNAPSHOT_COST_RATIO = 200,
     CALM_COST_RATIO = 3,
     LOOKS_TO_KNOW = 3, /* until then, a thread that works in short bursts may pass for calm */
 };
@@ -80,18 +80,18 @@ void watched_process_find_threads(struct watched_process *process, const struct 
 {
     uint64_t began = os_monotonic_time();
     /* Now and then the search starts over, for threads that were half made when it passed them. */
-    bool is_census = began >= process->next_census;
-    HANDLE after = is_census ? NULL : process->newest;
+    bool is_snapshot = began >= process->next_snapshot;
+    HANDLE after = is_snapshot ? NULL : process->newest;
     for (HANDLE found; open_next(process, &watch->native, after, &found) >= 0; after = found) {
-        adopt(process, watch, found, process->next_census != 0);
+        adopt(process, watch, found, process->next_snapshot != 0);
         api_close_pointer(&process->newest);
         process->newest = found;
     }
-    if (!process->next_census)
+    if (!process->next_snapshot)
         process->first_round = os_monotonic_time() + CLOCK_STEP;
-    if (is_census) {
-        uint64_t interval = (os_monotonic_time() - began) * CENSUS_COST_RATIO;
-        process->next_census = began + GREATER(interval, SHORTEST_CENSUS_INTERVAL);
+    if (is_snapshot) {
+        uint64_t interval = (os_monotonic_time() - began) * SNAPSHOT_COST_RATIO;
+        process->next_snapshot = began + MAX(interval, MIN_SNAPSHOT_INTERVAL);
     }
 }
 
@@ -209,7 +209,7 @@ void watched_process_forget_threads(struct watched_process *process, struct watc
     array_each (thread, &process->threads)
         watched_thread_destroy(*thread, watch, false);
     array_deinit(&process->threads);
-    process->next_census = 0;
+    process->next_snapshot = 0;
 }
 
 void watched_process_destroy(struct watched_process *process, struct watch *watch)

@@ -8,7 +8,7 @@ struct watched_process {
     ARRAY(struct watched_thread *) threads;
     HANDLE newest;        /* Windows lists threads by age, so any new ones follow this */
     uint64_t first_round; /* when all its threads are checked at once, to find the busy ones */
-    uint64_t next_census;
+    uint64_t next_snapshot;
     size_t next_quiet;
     size_t next_lively;
     size_t next_calm;

@@ -20,7 +20,7 @@ static bool prepare_request(struct watched_thread *thread, struct watch *watch)
         return false;
     thread->early.bytes.size = 0;
     uint64_t patience = watch->native.is_wine ? PATIENCE_UNDER_WINE : PATIENCE;
-    ticker_set_timer(watch->ticker, LESSER(patience, watch->deadline - DEADLINE_MARGIN - now));
+    ticker_set_timer(watch->ticker, MIN(patience, watch->deadline - DEADLINE_MARGIN - now));
     return true;
 }
 
@@ -84,8 +84,8 @@ enum stack_outcome watched_stack_take(struct watched_thread *thread, struct watc
         thread->bounds.block = native_thread_block(&watch->native, thread->handle);
     if (!prepare_request(thread, watch))
         return STACK_NOT_TRIED;
-    struct hold_ledger *ledger = guardian_ledger(&watch->guardian);
-    if (!hold_begin(ledger, &watch->native, thread->handle, thread->latest.tid)) {
+    struct suspend_record *record = guardian_record(&watch->guardian);
+    if (!hold_begin(record, &watch->native, thread->handle, thread->latest.tid)) {
         context_request_close(&watch->guardian.readers, &thread->request);
         return STACK_FAILED;
     }
@@ -94,7 +94,7 @@ enum stack_outcome watched_stack_take(struct watched_thread *thread, struct watc
     size_t size = outcome == STACK_PENDING ? copy_ahead(thread, watch) : 0;
     bool is_copied =
         outcome == STACK_TAKEN && copy_stack(thread, watch, wants_stack, section, snapshot);
-    bool was_held = hold_end(ledger, &watch->native, thread->handle);
+    bool was_held = hold_end(record, &watch->native, thread->handle);
     watch->pauses++;
     if (outcome == STACK_PENDING) {
         keep_copy(thread, watch, was_held && !section ? size : 0);

@@ -4,16 +4,16 @@
 
 #include "capture/suspend/watched_stack.h"
 #include "capture/suspend/watched_wait.h"
-#include "format/etl/etw_wait_reason.h"
+#include "format/etl/events/etw_wait_reason.h"
 #include "os/os.h"
 
 #define NAMING_INTERVAL (250 * MILLISECOND)
 /* A thread that ran so recently may begin another burst during a round of the CPUs. */
 #define RECENT (30 * MILLISECOND)
 #define LIFE_CHECK_INTERVAL SECOND
-#define LONGEST_SHORT_SILENCE (250 * MILLISECOND)
+#define MAX_SHORT_SILENCE (250 * MILLISECOND)
 /* Windows boosts a thread that has been ready for four seconds. */
-#define LONGEST_READINESS (6 * SECOND)
+#define MAX_READINESS (6 * SECOND)
 /* The most that we take Wine to charge the thread that serves our reads. */
 #define COST_OF_A_READ (300 * MICROSECOND)
 #define COST_OF_FIRST_READS (40 * MILLISECOND)
@@ -188,10 +188,10 @@ static void settle_without_stack(struct watched_thread *thread, struct watch *wa
 {
     struct finding finding = {.time = thread->awaited.time, .is_blocked = true};
     pay_silence(thread, watch, &finding.snapshot, now);
-    uint64_t silence = now - LESSER(finding.time, now);
+    uint64_t silence = now - MIN(finding.time, now);
     bool is_ready = wall_account_looks(&thread->wall) && !thread->wall.is_blocked &&
-                    silence < LONGEST_READINESS && thread->awaited.state != NATIVE_WAITING;
-    if (watch->sees_waits && silence > LONGEST_SHORT_SILENCE && !is_ready)
+                    silence < MAX_READINESS && thread->awaited.state != NATIVE_WAITING;
+    if (watch->sees_waits && silence > MAX_SHORT_SILENCE && !is_ready)
         note_silence(thread, watch, finding, now);
 }
 
@@ -214,7 +214,7 @@ static bool collect_answer(struct watched_thread *thread, struct watch *watch, u
 static bool look_at_wait(struct watched_thread *thread, struct watch *watch, uint64_t now)
 {
     /* The other readers are kept for threads that run. */
-    if (watch->guardian.readers.outstanding >= MOST_READERS / 4)
+    if (watch->guardian.readers.outstanding >= MAX_READERS / 4)
         return false;
     bool is_alive = watched_thread_look(thread, watch, false, now);
     uint64_t time = os_monotonic_time() - now;
@@ -262,7 +262,7 @@ bool watched_thread_visit(struct watched_thread *thread, struct watch *watch, bo
 
 void watched_thread_destroy(struct watched_thread *thread, struct watch *watch, bool has_ended)
 {
-    uint64_t now = LESSER(os_monotonic_time(), watch->deadline);
+    uint64_t now = MIN(os_monotonic_time(), watch->deadline);
     struct queued_event *latest = &thread->latest;
     if (watch->sees_waits && !has_ended && !wall_account_looks(&thread->wall) && watch->may_hold)
         watched_thread_look(thread, watch, false, now);
@@ -284,7 +284,7 @@ void watched_thread_destroy(struct watched_thread *thread, struct watch *watch, 
         if (!wall_account_looks(&thread->wall))
             learn_name(thread, watch, now);
         uint64_t end = os_monotonic_time();
-        watched_wait_close(thread, watch, LESSER(end - LESSER(absence, end), now), absence);
+        watched_wait_close(thread, watch, MIN(end - MIN(absence, end), now), absence);
     }
     struct queued_event ending = {.kind = EVENT_EXIT, .pid = latest->pid, .tid = latest->tid};
     if (has_ended)

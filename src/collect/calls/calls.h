@@ -44,10 +44,10 @@ uint64_t calls_patience(const struct calls *calls, uint64_t timeout);
 void calls_start(struct calls *calls);
 
 /* After each poll, all of whose events up to `began` have been delivered. */
-void calls_tend(struct calls *calls, uint64_t began);
-void calls_review(struct calls *calls, const id_list *members);
+void calls_poll(struct calls *calls, uint64_t began);
+void calls_rescan(struct calls *calls, const id_list *members);
 
-/* Removes the probes. The next calls_tend delivers the last counts. */
+/* Removes the probes. The next calls_poll delivers the last counts. */
 void calls_stop(struct calls *calls);
 
 /* Once all is delivered: fails if nothing ever matched the patterns. */

@@ -35,13 +35,13 @@ void calls_start(struct calls *calls)
     (void)calls;
 }
 
-void calls_tend(struct calls *calls, uint64_t began)
+void calls_poll(struct calls *calls, uint64_t began)
 {
     (void)calls;
     (void)began;
 }
 
-void calls_review(struct calls *calls, const id_list *members)
+void calls_rescan(struct calls *calls, const id_list *members)
 {
     (void)calls;
     (void)members;

@@ -6,12 +6,12 @@
 #include "symbol/method_names.h"
 #include "symbol/nameless.h"
 #include "symbol/pe/pe_symbols.h"
-#include "symbol/pe/store.h"
+#include "symbol/pe/store/store.h"
 #include "unwind/pe/pe_walker.h"
 #include "unwind/tableless.h"
 
 enum {
-    MOST_IDLE_SWEEPS = 10,
+    MAX_IDLE_SWEEPS = 10,
 };
 
 struct image {
@@ -157,7 +157,7 @@ void images_sweep(struct images *images, uint64_t oldest_open_file)
 {
     array_each (slot, &images->by_identity) {
         struct image *image = *slot;
-        if (image->frame_data.open && image->idle_sweeps++ >= MOST_IDLE_SWEEPS &&
+        if (image->frame_data.open && image->idle_sweeps++ >= MAX_IDLE_SWEEPS &&
             image->entry.next_file <= oldest_open_file)
             close_image(image);
     }

@@ -148,8 +148,9 @@ static bool locate(struct locator *locator, const struct event *event,
     if (!thread->number) {
         struct thread added = {event->pid, event->tid, thread->name ? thread->name : process->name,
                                process->name};
-        thread->number = recording_writer_add_thread(journal_lock(machine->journal), &added);
-        journal_unlock(machine->journal);
+        thread->number =
+            recording_writer_add_thread(recording_output_lock(machine->output), &added);
+        recording_output_unlock(machine->output);
     }
     machine->is_walked = !event->sample.registers;
     *context = (struct sample_context){
@@ -220,12 +221,12 @@ static struct loaded_module *find_data(struct locator *locator, uint64_t address
                    offset);
 }
 
-void nt_machine_init(struct nt_machine *machine, struct journal *journal,
+void nt_machine_init(struct nt_machine *machine, struct recording_output *output,
                      const struct symbol_search *search, struct image_loader *loader)
 {
     *machine = (struct nt_machine){
         .locator = {apply, locate, find, find_in_kernel, find_data},
-        .journal = journal,
+        .output = output,
         .images = {.search = search, .loader = loader},
     };
     machine->unknown_user =

@@ -8,7 +8,7 @@
 
 struct nt_machine {
     struct locator locator;
-    struct journal *journal;
+    struct recording_output *output;
     struct images images;
     struct map processes;
     struct address_space kernel;
@@ -21,7 +21,7 @@ struct nt_machine {
 };
 
 /* It borrows all three. `loader` is NULL for another machine's trace. */
-void nt_machine_init(struct nt_machine *machine, struct journal *journal,
+void nt_machine_init(struct nt_machine *machine, struct recording_output *output,
                      const struct symbol_search *search, struct image_loader *loader);
 
 /* As tracker_forget_numbers. */

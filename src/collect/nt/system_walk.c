@@ -3,7 +3,7 @@
 #include "base/glob.h"
 
 enum {
-    LONGEST_WALK = 192, /* the most frames that ETW gives */
+    MAX_WALK = 192, /* the most frames that ETW gives */
 };
 
 enum role {
@@ -66,9 +66,9 @@ void system_walk_judge(const struct address_space *images, bool is_32_bit,
                        const struct sample_event *sample, struct sample_context *context)
 {
     size_t count = sample->user_frame_count;
-    bool is_whole = !count && sample->kernel_frame_count < LONGEST_WALK;
+    bool is_whole = !count && sample->kernel_frame_count < MAX_WALK;
     if (count && (!is_32_bit || join_halves(images, sample, context)))
-        is_whole = count > 1 && count < LONGEST_WALK &&
+        is_whole = count > 1 && count < MAX_WALK &&
                    starts_thread(role_at(images, sample->user_frames[count - 1]));
     context->walked_end = is_whole ? STACK_WHOLE : STACK_CUT_SYSTEM_WALK;
     if (sample->lacks_stack)

@@ -8,7 +8,7 @@
 #include "process/windows/remote.h"
 
 enum {
-    LARGEST_IMAGE_MEGABYTES = 1024,
+    MAX_IMAGE_MEGABYTES = 1024,
 };
 
 static const char *after(const char *path, const char *prefix)
@@ -48,9 +48,9 @@ static char *familiar_path(const char *path)
 
 static struct error *check_size(size_t size)
 {
-    return size >> 20 < LARGEST_IMAGE_MEGABYTES
+    return size >> 20 < MAX_IMAGE_MEGABYTES
                ? NULL
-               : error_new("it is larger than %d MB", LARGEST_IMAGE_MEGABYTES);
+               : error_new("it is larger than %d MB", MAX_IMAGE_MEGABYTES);
 }
 
 static struct error *check_build(const struct module *module, const void *bytes, size_t size,
@@ -112,7 +112,7 @@ static struct error *copy_memory(const struct module *module, struct image_site 
         /* Touching a guard page would use it up. Writable data is of no use, and may be secret. */
         if (region.Protect == PAGE_READONLY || region.Protect == PAGE_EXECUTE_READ ||
             region.Protect == PAGE_EXECUTE_READWRITE || region.Protect == PAGE_EXECUTE_WRITECOPY)
-            remote_read(&remote, site.base + at, bytes + at, LESSER(region.RegionSize, size - at));
+            remote_read(&remote, site.base + at, bytes + at, MIN(region.RegionSize, size - at));
     }
     return check_build(module, bytes, size, PE_LAYOUT_MEMORY);
 }

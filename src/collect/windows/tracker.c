@@ -5,7 +5,7 @@
 #include "collect/nt/nt_machine.h"
 #include "collect/windows/local_image.h"
 #include "collect/windows/ngen/ngen_symbols.h"
-#include "collect/windows/scout.h"
+#include "collect/windows/region_query.h"
 #include "os/os.h"
 #include "process/windows/refusal.h"
 
@@ -15,7 +15,7 @@
 
 struct member {
     struct remote remote; /* not open if only its events told of it */
-    struct scout scout;
+    struct region_query query;
     uint64_t birth;
     uint64_t departure; /* when it was found to have exited or left the service; otherwise 0 */
     bool is_followed;   /* by the source */
@@ -50,7 +50,7 @@ static void member_destroy(struct member *member)
 {
     if (!member)
         return;
-    scout_deinit(&member->scout);
+    region_query_deinit(&member->query);
     remote_close(&member->remote);
     free(member);
 }
@@ -60,7 +60,7 @@ static struct member *keep(struct tracker *tracker, struct remote remote, uint64
     member_destroy(find(tracker, remote.pid));
     struct member *member = heap_allocate(1, sizeof(*member));
     *member = (struct member){.remote = remote, .birth = birth};
-    member->scout = (struct scout){&member->remote, .machine = &tracker->machine.locator};
+    member->query = (struct region_query){&member->remote, .machine = &tracker->machine.locator};
     map_put_pointer(&tracker->members, remote.pid, 0, member);
     return member;
 }
@@ -167,7 +167,7 @@ struct error *tracker_start(struct tracker *tracker)
     return tracker->source->start(tracker->source);
 }
 
-static void review_lives(struct tracker *tracker, const id_list *listed)
+static void rescan_lives(struct tracker *tracker, const id_list *listed)
 {
     CLEANUP(map_deinit) struct map inside = {0};
     array_each (pid, listed)
@@ -198,11 +198,11 @@ static void review_lives(struct tracker *tracker, const id_list *listed)
     }
 }
 
-void tracker_review(struct tracker *tracker, id_list *members, id_list *living)
+void tracker_rescan(struct tracker *tracker, id_list *members, id_list *living)
 {
     AUTO_ARRAY id_list listed = {0};
     target_list(tracker->target, &listed);
-    review_lives(tracker, &listed);
+    rescan_lives(tracker, &listed);
     error_free(adopt_new(tracker, &listed, false));
     map_each (entry, &tracker->members) {
         const struct member *member = entry->pointer;
@@ -232,9 +232,9 @@ static void on_process(struct tracker *tracker, const struct event *event)
 static void add_with_stamp(struct tracker *tracker, const struct member *member, struct event event)
 {
     struct module module = *event.code.module;
-    uint8_t header[SCOUT_HEADER_BYTES];
+    uint8_t header[REGION_HEADER_BYTES];
     struct pe_file file;
-    if (scout_read_header(&member->remote, event.code.start, header, &file) &&
+    if (region_query_read_header(&member->remote, event.code.start, header, &file) &&
         file.stamp.size == module.stamp.size)
         module.stamp = file.stamp;
     event.code.module = &module;
@@ -284,15 +284,16 @@ static struct loaded_module *find_code(struct locator *locator, uint64_t address
         struct loaded_module *entry = machine->find(machine, address, offset);
         bool is_generated =
             entry == tracker->machine.unknown_user && tracker->sampled->remote.handle &&
-            scout_find(&tracker->sampled->scout, address, tracker->sample_time, true) ==
-                SCOUTED_GENERATED;
+            region_query_find(&tracker->sampled->query, address, tracker->sample_time, true) ==
+                REGION_GENERATED;
         return is_generated ? tracker->generated : entry;
     }
-    enum scouted found = scout_find(&tracker->sampled->scout, address, tracker->sample_time,
-                                    address == tracker->sample_address);
+    enum region_kind found =
+        region_query_find(&tracker->sampled->query, address, tracker->sample_time,
+                          address == tracker->sample_address);
     struct loaded_module *entry =
-        found == SCOUTED_NOTHING ? NULL : machine->find(machine, address, offset);
-    return !entry && found == SCOUTED_GENERATED ? tracker->generated : entry;
+        found == REGION_NOTHING ? NULL : machine->find(machine, address, offset);
+    return !entry && found == REGION_GENERATED ? tracker->generated : entry;
 }
 
 static struct loaded_module *find_in_kernel(struct locator *locator, uint64_t address,
@@ -307,8 +308,8 @@ static struct loaded_module *find_data(struct locator *locator, uint64_t address
 {
     struct tracker *tracker = CONTAINER_OF(locator, struct tracker, locator);
     struct locator *machine = &tracker->machine.locator;
-    if (!tracker->is_walked &&
-        scout_find(&tracker->sampled->scout, address, tracker->sample_time, false) != SCOUTED_IMAGE)
+    if (!tracker->is_walked && region_query_find(&tracker->sampled->query, address,
+                                                 tracker->sample_time, false) != REGION_IMAGE)
         return NULL;
     return machine->find_data(machine, address, offset);
 }
@@ -332,7 +333,7 @@ struct tracker *tracker_create(const struct target *target, struct event_source 
                                 source,
                                 .log = search->log,
                                 .ngen = ngen_queue_create()};
-    nt_machine_init(&tracker->machine, modules->journal, search, &tracker->loader);
+    nt_machine_init(&tracker->machine, modules->output, search, &tracker->loader);
     tracker->generated =
         images_nameless(&tracker->machine.images, MODULE_JIT, "[jit]", UNNAMED_JIT);
     return tracker;

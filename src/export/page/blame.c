@@ -11,8 +11,8 @@ enum {
 static bool merge(const struct page_blame *blame, struct page_blame_row *into,
                   const struct page_blame_row *row)
 {
-    struct time_range both = {LESSER(into->range.from, row->range.from),
-                              GREATER(into->range.to, row->range.to)};
+    struct time_range both = {MIN(into->range.from, row->range.from),
+                              MAX(into->range.to, row->range.to)};
     if (filter_overlap(blame->filter, both.from, both.to - both.from) < both.to - both.from)
         return false;
     into->range = both;

@@ -1,15 +1,15 @@
 #include "export/page/samples.h"
 
-#include "analysis/call_times.h"
-#include "analysis/event_ratios.h"
-#include "analysis/wait_chains.h"
+#include "analysis/calls/call_times.h"
+#include "analysis/counters/event_ratios.h"
+#include "analysis/waits/wait_chains.h"
 #include "export/page/blame.h"
 #include "model/counter.h"
 #include "os/os.h"
 
 enum {
     /* A browser's tab holds about 50 bytes for each. */
-    MOST_MILLIONS = 20,
+    MAX_MILLIONS = 20,
 };
 
 struct writer {
@@ -34,7 +34,7 @@ struct writer {
 static bool is_full(const struct writer *writer)
 {
     return writer->cpu.rows + writer->spans.rows + writer->counts.rows + writer->calls.rows >
-           MOST_MILLIONS * 1000000;
+           MAX_MILLIONS * 1000000;
 }
 
 static uint32_t add_lock(struct writer *writer, uint32_t lock)
@@ -98,7 +98,7 @@ static void add_wait(struct writer *writer, const struct sample *sample)
 {
     uint32_t entry = wait_tally_entry_of(&writer->repeat, sample);
     uint64_t length = sample->wait.length;
-    uint64_t extent = GREATER(length ? length : sample->weight, 1);
+    uint64_t extent = MAX(length ? length : sample->weight, 1);
     writer->differs |= entry >= writer->profile->tally->waits.entries.count;
     if (writer->differs || !filter_overlap(writer->filter, sample->time, extent))
         return;
@@ -234,7 +234,7 @@ static struct error *read_again(struct writer *writer)
     struct error *error = recording_set_read(set, &writer->sink, &again);
     if (is_full(writer)) {
         error_free(error);
-        return error_add(error_new("a page holds at most %d million samples", MOST_MILLIONS),
+        return error_add(error_new("a page holds at most %d million samples", MAX_MILLIONS),
                          "choose fewer of them with --time, --process or --thread");
     }
     if (!error && !writer->differs && writer->seen >= writer->profile->tally->sample_count)

@@ -1,7 +1,7 @@
 /* The page's samples, each with its time, so that the viewer can cut any range out of them. */
 #pragma once
 
-#include "analysis/waits.h"
+#include "analysis/waits/waits.h"
 #include "export/page/names.h"
 
 /* Reads the recording at `path` again, and appends the tables of what passes the filter. `waits` is

@@ -6,8 +6,8 @@
 #include "os/folder.h"
 
 enum {
-    MOST_MEGABYTES = 16,
-    MOST_FOLDERS_IN_PATH = 32,
+    MAX_MEGABYTES = 16,
+    MAX_FOLDERS_IN_PATH = 32,
 };
 
 /* With / between its parts. A class file gives only its source's name, but the package says which
@@ -74,7 +74,7 @@ static struct match find(const char *path, bool is_system, const page_folders *f
     for (const char *at = path; *at; at++)
         left += *at == '/';
     for (const char *end = path; left || !is_system; end = strchr(end, '/') + 1, left--) {
-        for (size_t index = 0; index < folders->count && left <= MOST_FOLDERS_IN_PATH; index++) {
+        for (size_t index = 0; index < folders->count && left <= MAX_FOLDERS_IN_PATH; index++) {
             CLEANUP(file_view_close) struct file_view view = {0};
             if (*end != '/' && file_view_open_within(folders->items[index], end, &view))
                 return (struct match){.folder = folders->items[index], .end = end};
@@ -104,7 +104,7 @@ static struct match *find_all(const struct page_names *names, const page_folders
         AUTO_FREE char *place = folder_full_path(joined);
         match.place = intern_string(&places, place);
         match.likeness = likeness_of(path, place);
-        best[match.place] = GREATER(best[match.place], match.likeness);
+        best[match.place] = MAX(best[match.place], match.likeness);
         matches[index] = match;
     }
     for (size_t index = 0; index < names->files.count; index++) {
@@ -127,9 +127,9 @@ size_t page_source_write(struct page_names *names, const page_folders *folders, 
         CLEANUP(file_view_close) struct file_view view = {0};
         if (!matches[index].folder || !file_view_open_within(matches[index].folder, found, &view))
             continue;
-        if (view.size > (MOST_MEGABYTES << 20) - text.rows) {
+        if (view.size > (MAX_MEGABYTES << 20) - text.rows) {
             log_warning(log, "left out %s: a page holds at most %d MB of source", found,
-                        MOST_MEGABYTES);
+                        MAX_MEGABYTES);
             continue;
         }
         PAGE_ADD(&files, file->name, page_string(names, found), view.size);

@@ -121,7 +121,7 @@ uint64_t elf_data_inflated_size(const struct elf_file *file)
             size = compression.ch_size;
         else if (!(header.sh_flags & SHF_COMPRESSED))
             size = gnu_inflated_size(stored);
-        total += LESSER(size, UINT64_MAX - total);
+        total += MIN(size, UINT64_MAX - total);
     }
     return total;
 }
@@ -136,7 +136,7 @@ uint32_t elf_data_crc(const struct elf_file *file)
 {
     uLong crc = 0;
     for (size_t at = 0; at < file->size; at += CRC_STEP_BYTES) {
-        crc = crc32_z(crc, file->image + at, LESSER(file->size - at, CRC_STEP_BYTES));
+        crc = crc32_z(crc, file->image + at, MIN(file->size - at, CRC_STEP_BYTES));
         elf_data_release_pages(file);
     }
     return (uint32_t)crc;

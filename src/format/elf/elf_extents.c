@@ -39,7 +39,7 @@ static uint8_t range_encoding(const struct elf_file *file, uint64_t address)
 {
     struct cursor cie = entry_at(file, address);
     cursor_bytes(&cie, 5); /* its id and version */
-    struct cursor letters = cursor_over(cie.next, LESSER(cie.left, MAX_AUGMENTATION_LENGTH));
+    struct cursor letters = cursor_over(cie.next, MIN(cie.left, MAX_AUGMENTATION_LENGTH));
     const char *augmentation = cursor_string(&letters);
     if (*augmentation != 'z')
         return DW_EH_PE_absptr;

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#include "os/descriptor_linux.h"
-#include "os/file_view_linux.h"
+#include "os/linux/descriptor.h"
+#include "os/linux/file_view.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -23,7 +23,7 @@ static void prepare_process(void)
 /* The first page holds the headers and the build id, and the last the section table. */
 static uint32_t fingerprint_of(const struct elf_file *file)
 {
-    size_t size = LESSER(file->size, PAGE_BYTES);
+    size_t size = MIN(file->size, PAGE_BYTES);
     return (uint32_t)crc32_z(crc32_z(0, file->image, size), file->image + file->size - size, size);
 }
 
@@ -35,7 +35,7 @@ static void read_segments(struct elf_file *file)
     for (size_t index = 0; index < count && file->code_segments.count < MAX_CODE_SEGMENTS &&
                            gelf_getphdr(file->elf, (int)index, &segment);
          index++) {
-        file->segments_end = GREATER(file->segments_end, segment.p_offset + segment.p_filesz);
+        file->segments_end = MAX(file->segments_end, segment.p_offset + segment.p_filesz);
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
             segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset)
             array_push(&file->code_segments, segment);
@@ -132,8 +132,8 @@ bool elf_file_code_bias(const struct elf_file *file, uint64_t offset, uint64_t s
      * own distance from its address. The segment that fills most of the mapping is the one. */
     uint64_t best = 0;
     array_each (segment, &file->code_segments) {
-        uint64_t start = GREATER(offset, segment->p_offset);
-        uint64_t end = LESSER(offset + size, segment->p_offset + segment->p_filesz);
+        uint64_t start = MAX(offset, segment->p_offset);
+        uint64_t end = MIN(offset + size, segment->p_offset + segment->p_filesz);
         if (end > start && end - start > best) {
             best = end - start;
             *bias = segment->p_vaddr - segment->p_offset;

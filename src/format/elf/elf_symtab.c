@@ -61,7 +61,7 @@ static size_t count_by_gnu_hash(struct cursor hash, uint8_t word_size)
     size_t last = 0;
     for (uint32_t bucket = 0; bucket < bucket_count && !hash.failed; bucket++) {
         uint32_t first = cursor_u32(&hash);
-        last = GREATER(last, first);
+        last = MAX(last, first);
     }
     if (last < first_hashed)
         return first_hashed;
@@ -84,7 +84,7 @@ struct elf_symtab elf_symtab_dynamic(const struct elf_file *file)
     size_t count = cursor_u32(&hash);
     if (!count)
         count = count_by_gnu_hash(dynamic_data(file, DT_GNU_HASH), table.word_size);
-    table.count = LESSER(count, table.entries.left / entry_size(table.word_size));
+    table.count = MIN(count, table.entries.left / entry_size(table.word_size));
     return table;
 }
 

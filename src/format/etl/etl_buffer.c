@@ -8,7 +8,7 @@ enum {
     BUFFER_WIDE_CPU = 0x20,
     BUFFER_COMPRESSED = 0x40,
     RECORD_ALIGNMENT = 8,
-    LARGEST_FIXED_HEADER = 128,
+    MAX_FIXED_HEADER = 128,
 };
 
 /* The third byte of a record. */
@@ -47,20 +47,19 @@ bool etl_buffer_parse_header(struct cursor bytes, struct etl_buffer_header *head
     header->is_compressed = flags & BUFFER_COMPRESSED;
     header->follows_loss = flags & (BUFFER_EVENTS_LOST | BUFFER_BUFFERS_LOST);
     return !bytes.failed && header->stored_size >= ETL_BUFFER_HEADER_SIZE &&
-           header->stored_size <= ETL_LARGEST_BUFFER &&
-           header->used_size >= ETL_BUFFER_HEADER_SIZE &&
-           header->used_size <= (header->is_compressed ? ETL_LARGEST_BUFFER : header->stored_size);
+           header->stored_size <= ETL_MAX_BUFFER && header->used_size >= ETL_BUFFER_HEADER_SIZE &&
+           header->used_size <= (header->is_compressed ? ETL_MAX_BUFFER : header->stored_size);
 }
 
 /* The first `wanted` bytes of the records, or fewer. */
 static struct cursor unpack(const struct etl_buffer_header *header, struct cursor bytes,
                             enum etl_compression compression, uint8_t *room, size_t wanted)
 {
-    bytes.left = LESSER(bytes.left, header->stored_size);
+    bytes.left = MIN(bytes.left, header->stored_size);
     cursor_bytes(&bytes, ETL_BUFFER_HEADER_SIZE);
     if (header->is_compressed)
         return cursor_over(room, etl_decompress(compression, bytes, room, wanted));
-    return cursor_over(bytes.next, LESSER(bytes.left, wanted));
+    return cursor_over(bytes.next, MIN(bytes.left, wanted));
 }
 
 void etl_buffer_open(struct etl_buffer *buffer, struct cursor bytes,
@@ -224,7 +223,7 @@ bool etl_buffer_next(struct etl_buffer *buffer, struct etw_record *record)
         buffer->records.left = 0;
         return false;
     }
-    cursor_bytes(&bytes, LESSER(-size % RECORD_ALIGNMENT, bytes.left));
+    cursor_bytes(&bytes, MIN(-size % RECORD_ALIGNMENT, bytes.left));
     buffer->records = bytes;
     buffer->timestamp = record->timestamp;
     return true;
@@ -235,8 +234,8 @@ bool etl_buffer_first_time(struct cursor bytes, enum etl_compression compression
     struct etl_buffer_header header;
     if (!etl_buffer_parse_header(bytes, &header))
         return false;
-    uint8_t room[LARGEST_FIXED_HEADER];
-    size_t size = LESSER(sizeof(room), header.used_size - ETL_BUFFER_HEADER_SIZE);
+    uint8_t room[MAX_FIXED_HEADER];
+    size_t size = MIN(sizeof(room), header.used_size - ETL_BUFFER_HEADER_SIZE);
     struct cursor first = unpack(&header, bytes, compression, room, size);
     struct etw_record record = {0};
     bool is_record = read_header(&first, &record);

@@ -7,7 +7,7 @@
 
 enum {
     ETL_BUFFER_HEADER_SIZE = 72,
-    ETL_LARGEST_BUFFER = 16 << 20, /* the most that Windows allows a session */
+    ETL_MAX_BUFFER = 16 << 20, /* the most that Windows allows a session */
 };
 
 struct etl_buffer_header {

@@ -3,9 +3,9 @@
 #include "base/compiler.h"
 
 enum {
-    SHORTEST_MATCH = 3,
+    MIN_MATCH = 3,
     COPY_STEP = 16,
-    LONGEST_LITERAL_RUN = 32,
+    MAX_LITERAL_RUN = 32,
     LZNT1_CHUNK = 4096,
     HUFFMAN_BLOCK = 65536,
     HUFFMAN_SYMBOLS = 512,
@@ -23,7 +23,7 @@ static inline bool repeat(struct output *output, size_t distance, uint64_t lengt
     if (distance > output->used)
         return false;
     size_t room = output->size - output->used;
-    length = LESSER(length, room);
+    length = MIN(length, room);
     uint8_t *to = output->bytes + output->used;
     const uint8_t *from = to - distance;
     if (distance >= COPY_STEP && length + COPY_STEP <= room) {
@@ -37,15 +37,15 @@ static inline bool repeat(struct output *output, size_t distance, uint64_t lengt
     return true;
 }
 
-/* The length of a match that its symbol cannot hold, which is at least `least`. */
-static inline uint64_t read_long_length(struct cursor *input, uint64_t least)
+/* The length of a match that its symbol cannot hold, which is at least `min`. */
+static inline uint64_t read_long_length(struct cursor *input, uint64_t min)
 {
     uint64_t length = cursor_u8(input);
     if (length < UINT8_MAX)
-        return least + length;
+        return min + length;
     length = cursor_u16(input);
     length = length ? length : cursor_u32(input);
-    if (length < least)
+    if (length < min)
         cursor_fail(input);
     return length;
 }
@@ -53,10 +53,10 @@ static inline uint64_t read_long_length(struct cursor *input, uint64_t least)
 /* A copy of a fixed size is faster, where there is room for it. */
 static inline void copy_literals(struct cursor *input, struct output *output, size_t count)
 {
-    size_t room = LESSER(input->left, output->size - output->used);
-    count = LESSER(count, room);
-    if (room >= LONGEST_LITERAL_RUN)
-        memcpy(output->bytes + output->used, input->next, LONGEST_LITERAL_RUN);
+    size_t room = MIN(input->left, output->size - output->used);
+    count = MIN(count, room);
+    if (room >= MAX_LITERAL_RUN)
+        memcpy(output->bytes + output->used, input->next, MAX_LITERAL_RUN);
     else
         memcpy(output->bytes + output->used, input->next, count);
     cursor_bytes(input, count);
@@ -95,7 +95,7 @@ static size_t expand_xpress(struct cursor input, struct output output)
         }
         if (length == 7 + 15)
             length = read_long_length(&input, length);
-        if (input.failed || !repeat(&output, (match >> 3) + 1, length + SHORTEST_MATCH))
+        if (input.failed || !repeat(&output, (match >> 3) + 1, length + MIN_MATCH))
             break;
     }
     return output.used;
@@ -119,7 +119,7 @@ static void expand_lznt1_chunk(struct cursor input, struct output *output)
         while (output->used > 1U << (16 - length_bits))
             length_bits--;
         unsigned match = cursor_u16(&input);
-        unsigned length = (match & ((1U << length_bits) - 1)) + SHORTEST_MATCH;
+        unsigned length = (match & ((1U << length_bits) - 1)) + MIN_MATCH;
         if (input.failed || !repeat(output, (match >> length_bits) + 1, length))
             return;
     }
@@ -128,13 +128,13 @@ static void expand_lznt1_chunk(struct cursor input, struct output *output)
 static size_t expand_lznt1(struct cursor input, struct output output)
 {
     for (unsigned header; output.used < output.size && (header = cursor_u16(&input));) {
-        struct cursor packed = cursor_slice(&input, LESSER((header & 0xfffU) + 1, input.left));
+        struct cursor packed = cursor_slice(&input, MIN((header & 0xfffU) + 1, input.left));
         struct output chunk = {.bytes = output.bytes + output.used,
-                               .size = LESSER(LZNT1_CHUNK, output.size - output.used)};
+                               .size = MIN(LZNT1_CHUNK, output.size - output.used)};
         if (header & 0x8000) {
             expand_lznt1_chunk(packed, &chunk);
         } else {
-            chunk.used = LESSER(chunk.size, packed.left);
+            chunk.used = MIN(chunk.size, packed.left);
             memcpy(chunk.bytes, packed.next, chunk.used);
         }
         output.used += chunk.used;
@@ -186,7 +186,7 @@ static size_t expand_huffman(struct cursor input, struct output output)
     while (output.used < output.size && read_huffman_table(&input, table)) {
         struct bits bits = {(uint32_t)cursor_u16(&input) << 16, 16};
         bits.next |= cursor_u16(&input);
-        size_t end = LESSER(output.size, output.used + HUFFMAN_BLOCK);
+        size_t end = MIN(output.size, output.used + HUFFMAN_BLOCK);
         while (output.used < end && !input.failed) {
             unsigned entry = table[bits.next >> (32 - HUFFMAN_BITS)];
             unsigned symbol = entry >> 4;
@@ -200,7 +200,7 @@ static size_t expand_huffman(struct cursor input, struct output output)
                 break;
             unsigned distance_bits = symbol >> 4 & 15;
             size_t distance = (1U << distance_bits) + take_bits(&bits, &input, distance_bits);
-            if (!repeat(&output, distance, length + SHORTEST_MATCH))
+            if (!repeat(&output, distance, length + MIN_MATCH))
                 cursor_fail(&input);
         }
     }

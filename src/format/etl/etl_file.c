@@ -140,7 +140,7 @@ static void load_switches(struct etl_file *self, const struct etl_place *first)
 {
     size_t bytes = 0;
     for (const struct etl_place *place = first; place; place = place->next_of_cpu)
-        bytes = GREATER(bytes, footprint(place));
+        bytes = MAX(bytes, footprint(place));
     if (self->loaded_bytes + bytes > self->max_loaded_bytes / 2) {
         self->damaged_buffers++;
         return;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "format/etl/etw_decoder.h"
+#include "format/etl/events/etw_decoder.h"
 
 struct etl_header {
     struct etw_clock wall_clock; /* gives nanoseconds since 1970, in UTC */

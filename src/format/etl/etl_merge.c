@@ -27,7 +27,7 @@ static bool is_kernel_session(struct etl_file *file)
 
 static uint32_t add_counts(uint32_t one, uint32_t other)
 {
-    return one + LESSER(other, UINT32_MAX - one);
+    return one + MIN(other, UINT32_MAX - one);
 }
 
 /* The kernel's events hold times in their payloads too, so its clock is the one to keep. */

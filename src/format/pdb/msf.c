@@ -36,7 +36,7 @@ static struct cursor read_blocks(const struct msf *msf, struct msf_stream stream
 
         struct cursor file = msf->file;
         cursor_bytes(&file, start);
-        struct cursor run = cursor_slice(&file, LESSER(length, left));
+        struct cursor run = cursor_slice(&file, MIN(length, left));
         if (run.failed || run.left == size)
             return run;
         buffer_append(scratch, run.next, run.left);

@@ -80,7 +80,7 @@ const struct pdb_frame *pdb_frames_find(const struct pdb_frames *frames, uint32_
     }
     const struct pdb_frame *innermost = NULL;
     *function = NULL;
-    for (size_t back = 1; back <= LESSER(end, (size_t)MAX_NESTED); back++) {
+    for (size_t back = 1; back <= MIN(end, (size_t)MAX_NESTED); back++) {
         const struct pdb_frame *frame = &frames->records.items[end - back];
         bool holds = address - frame->start < frame->size;
         if (holds && !innermost)

@@ -44,7 +44,7 @@ static void extend_labels(struct pdb_extents *labels)
             label->start - last->start < MAX_PROLOGUE_SIZE)
             continue;
         if (last)
-            last->size = (uint32_t)LESSER(last->size, label->start - last->start);
+            last->size = (uint32_t)MIN(last->size, label->start - last->start);
         labels->runs.items[kept++] = *label;
     }
     labels->runs.count = kept;

@@ -115,7 +115,7 @@ static void append_string(struct pdb_types *types, uint32_t id, struct buffer *n
         return;
     struct codeview_record list = find(types, &types->ids, cursor_u32(&string.body), &list_storage);
     uint32_t count = list.kind == LF_SUBSTR_LIST ? cursor_u32(&list.body) : 0;
-    for (count = LESSER(count, MAX_SUBSTRINGS); count; count--) {
+    for (count = MIN(count, MAX_SUBSTRINGS); count; count--) {
         struct cursor part = find(types, &types->ids, cursor_u32(&list.body), &types->scratch).body;
         cursor_u32(&part);
         buffer_append_text(name, cursor_string(&part));

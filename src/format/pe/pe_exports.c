@@ -11,7 +11,7 @@ void pe_symbol_list_add(struct pe_symbol_list *list, const struct pe_file *file,
     if (!section || section->is_code == list->is_of_variables)
         return;
     symbol.name = name.left ? (const char *)name.next : "";
-    symbol.length = (uint32_t)strnlen(symbol.name, LESSER(name.left, PE_MAX_NAME_LENGTH));
+    symbol.length = (uint32_t)strnlen(symbol.name, MIN(name.left, PE_MAX_NAME_LENGTH));
     array_push(&list->symbols, symbol);
 }
 
@@ -47,7 +47,7 @@ static struct tables read_tables(const struct pe_file *file)
     tables.addresses = cursor_slice(&addresses, tables.count * 4ULL);
     tables.names = pe_file_at(file, cursor_u32(&header));
     tables.indexes = pe_file_at(file, cursor_u32(&header));
-    bool is_sound = !header.failed && GREATER(tables.count, tables.name_count) <= MAX_EXPORTS;
+    bool is_sound = !header.failed && MAX(tables.count, tables.name_count) <= MAX_EXPORTS;
     return is_sound ? tables : (struct tables){0};
 }
 

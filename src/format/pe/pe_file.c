@@ -42,7 +42,7 @@ static bool read_optional_header(struct cursor header, struct pe_file *file)
     uint32_t count = cursor_u32(&header);
     if (header.failed || !file->stamp.size || (!wide && magic != OPTIONAL_MAGIC_32))
         return false;
-    for (size_t index = 0; index < LESSER(count, PE_DIRECTORY_COUNT); index++)
+    for (size_t index = 0; index < MIN(count, PE_DIRECTORY_COUNT); index++)
         file->directories[index] = read_range(&header);
     return true;
 }
@@ -133,8 +133,8 @@ struct cursor pe_file_at(const struct pe_file *file, uint32_t address)
         return (struct cursor){.failed = true};
     bool in_file = file->layout == PE_LAYOUT_FILE;
     struct cursor bytes = bytes_from(file, in_file ? section->file_offset : section->range.address);
-    size_t size = in_file ? LESSER(section->file_size, section->range.size) : section->range.size;
-    bytes.left = LESSER(bytes.left, size);
+    size_t size = in_file ? MIN(section->file_size, section->range.size) : section->range.size;
+    bytes.left = MIN(bytes.left, size);
     cursor_bytes(&bytes, address - section->range.address);
     return bytes;
 }
@@ -143,6 +143,6 @@ struct cursor pe_file_directory(const struct pe_file *file, enum pe_directory di
 {
     struct pe_range range = file->directories[directory];
     struct cursor bytes = pe_file_at(file, range.address);
-    return range.address && !bytes.failed ? cursor_over(bytes.next, LESSER(bytes.left, range.size))
+    return range.address && !bytes.failed ? cursor_over(bytes.next, MIN(bytes.left, range.size))
                                           : cursor_over(NULL, 0);
 }

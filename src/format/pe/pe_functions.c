@@ -3,7 +3,7 @@
 enum {
     ENTRY_SIZE = 12,
     FLAG_CHAINED = 4,
-    LONGEST_CHAIN = 32,
+    MAX_CHAIN = 32,
 };
 
 struct pe_function pe_function_read(struct cursor *bytes)
@@ -36,7 +36,7 @@ bool pe_function_find(const struct pe_file *file, uint32_t address, struct pe_fu
 
 struct pe_function pe_function_primary(const struct pe_file *file, struct pe_function function)
 {
-    for (size_t link = 0; link < LONGEST_CHAIN; link++) {
+    for (size_t link = 0; link < MAX_CHAIN; link++) {
         /* An odd address is that of another entry, which this one stands for. */
         struct cursor bytes = pe_file_at(file, function.unwind_info & ~1U);
         if (!(function.unwind_info & 1)) {

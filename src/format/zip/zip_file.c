@@ -21,8 +21,8 @@ enum {
     FLAG_ENCRYPTED = 1,
     METHOD_STORED = 0,
     METHOD_DEFLATE = 8,
-    LARGEST_DIRECTORY_MEGABYTES = 64,
-    GREATEST_EXPANSION = 200,
+    MAX_DIRECTORY_MEGABYTES = 64,
+    MAX_EXPANSION = 200,
     HARMLESS_SIZE = 64 << 20, /* however much it expands */
     PIECE_SIZE = 256 << 10,
 };
@@ -70,7 +70,7 @@ static struct error *find_directory(FILE *stream, struct directory *directory)
     if (fseeko64(stream, 0, SEEK_END) != 0)
         return error_system(errno, "seeking in it");
     uint64_t size = (uint64_t)ftello64(stream);
-    uint64_t from = size - LESSER(size, END_SIZE + UINT16_MAX);
+    uint64_t from = size - MIN(size, END_SIZE + UINT16_MAX);
     CLEANUP(buffer_deinit) struct buffer room = {0};
     struct cursor tail = read_at(stream, from, size - from, &room);
     for (size_t left = END_SIZE; left <= tail.left; left++) {
@@ -137,8 +137,8 @@ struct error *zip_file_init(struct zip_file *zip, FILE *stream)
     *zip = (struct zip_file){.stream = stream};
     struct directory directory = {0};
     TRY(find_directory(stream, &directory));
-    if (directory.size >> 20 >= LARGEST_DIRECTORY_MEGABYTES)
-        return error_new("its list of files is larger than %d MB", LARGEST_DIRECTORY_MEGABYTES);
+    if (directory.size >> 20 >= MAX_DIRECTORY_MEGABYTES)
+        return error_new("its list of files is larger than %d MB", MAX_DIRECTORY_MEGABYTES);
     CLEANUP(buffer_deinit) struct buffer room = {0};
     struct cursor bytes = read_at(stream, directory.offset, directory.size, &room);
     bool is_sound = bytes.left == directory.size;
@@ -203,11 +203,10 @@ static struct error *inflate_piece(struct unpacking *self, struct cursor piece)
 
 static struct error *check_expansion(const char *what, uint64_t size, uint64_t packed_size)
 {
-    if (size <= HARMLESS_SIZE || size / GREATEST_EXPANSION <= packed_size)
+    if (size <= HARMLESS_SIZE || size / MAX_EXPANSION <= packed_size)
         return NULL;
-    return error_add(
-        error_new("%s in it would expand more than %d times", what, GREATEST_EXPANSION),
-        "if you trust it, unpack it first");
+    return error_add(error_new("%s in it would expand more than %d times", what, MAX_EXPANSION),
+                     "if you trust it, unpack it first");
 }
 
 /* Entries may share their packed bytes, so the size of the whole archive stands for those. */
@@ -216,7 +215,7 @@ struct error *zip_file_check_expansion(const struct zip_file *zip,
 {
     uint64_t size = 0;
     array_each (entry, &zip->entries)
-        size += is_chosen(entry) ? LESSER(entry->size, UINT64_MAX - size) : 0;
+        size += is_chosen(entry) ? MIN(entry->size, UINT64_MAX - size) : 0;
     fseeko64(zip->stream, 0, SEEK_END);
     return check_expansion("the files", size, (uint64_t)ftello64(zip->stream));
 }
@@ -241,7 +240,7 @@ struct error *zip_file_unpack(const struct zip_file *zip, const struct zip_entry
         return damaged(entry);
     for (uint64_t done = 0; done < entry->packed_size;) {
         struct cursor piece = read_at(zip->stream, offset + done,
-                                      LESSER(entry->packed_size - done, PIECE_SIZE), &self.packed);
+                                      MIN(entry->packed_size - done, PIECE_SIZE), &self.packed);
         if (!piece.left)
             return damaged(entry);
         done += piece.left;

@@ -128,7 +128,7 @@ void *api_find(const wchar_t *library, const char *name)
 
 DWORD api_milliseconds(uint64_t duration)
 {
-    return (DWORD)LESSER(duration / MILLISECOND + (duration % MILLISECOND != 0), INFINITE - 1);
+    return (DWORD)MIN(duration / MILLISECOND + (duration % MILLISECOND != 0), INFINITE - 1);
 }
 
 uint64_t api_time_of_ticks(uint64_t ticks)

@@ -11,7 +11,7 @@
 
 #include <wincrypt.h>
 
-#define LONGEST_SILENCE (5 * SECOND) /* of a caller, who keeps the others waiting */
+#define MAX_SILENCE (5 * SECOND) /* of a caller, who keeps the others waiting */
 
 struct pipe_key {
     uint64_t halves[2];
@@ -129,7 +129,7 @@ bool channel_take(struct channel *channel, uint8_t *request)
     bool is_there = PeekNamedPipe(channel->pipe, NULL, 0, NULL, &waiting, NULL);
     if (waiting && transfer(channel->pipe, false, request, 1, 0))
         return true;
-    if (!is_there || os_monotonic_time() - channel->called_at >= LONGEST_SILENCE)
+    if (!is_there || os_monotonic_time() - channel->called_at >= MAX_SILENCE)
         error_free(await_caller(channel)); /* the next call tries again */
     return false;
 }

@@ -3,7 +3,7 @@
 #include "os/os.h"
 #include "os/windows/api.h"
 
-#define LONGEST_STOP (60 * SECOND)
+#define MAX_STOP (60 * SECOND)
 #define SETTLING_TIME (2 * SECOND)
 #define LOOK_INTERVAL (100 * MILLISECOND)
 
@@ -96,7 +96,7 @@ struct error *daemon_remove(const char *name)
         return error_add(error_new("cannot remove the service %s: it is not stackout's", name),
                          "--service-name is the agent's own name, not its target's");
     ControlService(service, SERVICE_CONTROL_STOP, &(SERVICE_STATUS){0});
-    bool has_stopped = stops_within(service, LONGEST_STOP);
+    bool has_stopped = stops_within(service, MAX_STOP);
     if (!DeleteService(service))
         return explain(GetLastError(), "remove", name);
     return has_stopped ? NULL : error_new("the service %s will go once it has stopped", name);
@@ -124,7 +124,7 @@ static void report(DWORD state, bool has_failed)
             state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN : 0,
         .dwWin32ExitCode = has_failed ? ERROR_SERVICE_SPECIFIC_ERROR : NO_ERROR,
         .dwServiceSpecificExitCode = has_failed,
-        .dwWaitHint = state == SERVICE_STOP_PENDING ? api_milliseconds(LONGEST_STOP) : 0,
+        .dwWaitHint = state == SERVICE_STOP_PENDING ? api_milliseconds(MAX_STOP) : 0,
     };
     SetServiceStatus(the_daemon()->handle, &status);
 }

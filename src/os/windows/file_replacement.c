@@ -5,8 +5,8 @@
 #include "os/windows/api.h"
 
 enum {
-    LONGEST_PATH = 32768,
-    LARGEST_DESCRIPTOR = 128 << 10,
+    MAX_PATH_LENGTH = 32768,
+    MAX_DESCRIPTOR = 128 << 10,
 };
 
 static HANDLE open_existing(const char *path, DWORD access, DWORD sharing)
@@ -24,9 +24,9 @@ static HANDLE handle_of(FILE *file)
 char *file_replacement_resolve(const char *path)
 {
     AUTO_HANDLE HANDLE file = open_existing(path, 0, FILE_SHARE_WRITE);
-    AUTO_FREE wchar_t *final = heap_allocate(LONGEST_PATH, sizeof(*final));
-    DWORD length = GetFinalPathNameByHandleW(file, final, LONGEST_PATH, VOLUME_NAME_DOS);
-    return length && length < LONGEST_PATH ? api_narrow(final, -1) : heap_string(path);
+    AUTO_FREE wchar_t *final = heap_allocate(MAX_PATH_LENGTH, sizeof(*final));
+    DWORD length = GetFinalPathNameByHandleW(file, final, MAX_PATH_LENGTH, VOLUME_NAME_DOS);
+    return length && length < MAX_PATH_LENGTH ? api_narrow(final, -1) : heap_string(path);
 }
 
 bool file_replacement_has_writer(const char *path)
@@ -37,7 +37,7 @@ bool file_replacement_has_writer(const char *path)
 
 struct error *file_replacement_inherit(FILE *file, const char *own_path, const char *path)
 {
-    AUTO_FREE void *descriptor = heap_allocate(1, LARGEST_DESCRIPTOR);
+    AUTO_FREE void *descriptor = heap_allocate(1, MAX_DESCRIPTOR);
     AUTO_HANDLE HANDLE old = open_existing(path, GENERIC_READ, FILE_SHARE_WRITE);
     FILETIME created, changed;
     if (!GetFileTime(old, &created, NULL, &changed) ||
@@ -45,7 +45,7 @@ struct error *file_replacement_inherit(FILE *file, const char *own_path, const c
         return api_error(GetLastError(), "keeping its times");
     AUTO_HANDLE HANDLE own = open_existing(own_path, WRITE_DAC | WRITE_OWNER, FILE_SHARE_WRITE);
     if (!GetKernelObjectSecurity(old, OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION,
-                                 descriptor, LARGEST_DESCRIPTOR, &(DWORD){0}) ||
+                                 descriptor, MAX_DESCRIPTOR, &(DWORD){0}) ||
         !SetKernelObjectSecurity(own, DACL_SECURITY_INFORMATION, descriptor))
         return api_error(GetLastError(), "keeping its access list");
     /* Windows lets us give a file only to our own account and groups. The list decides access. */

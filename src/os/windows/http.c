@@ -162,9 +162,9 @@ static uint64_t header_number(const struct client *client, DWORD which)
 static struct error *read_body(const struct client *client, struct http_exchange *exchange)
 {
     uint64_t size = header_number(client, WINHTTP_QUERY_CONTENT_LENGTH);
-    uint64_t deadline = os_monotonic_time() + exchange->most_seconds * SECOND;
+    uint64_t deadline = os_monotonic_time() + exchange->max_seconds * SECOND;
     AUTO_FREE void *piece = heap_allocate(1, PIECE_SIZE);
-    exchange->is_too_large = size > exchange->most_bytes;
+    exchange->is_too_large = size > exchange->max_bytes;
     for (DWORD count = 1; count && !exchange->is_too_large;) {
         if (!WINHTTP(ReadData)(client->request, piece, PIECE_SIZE, &count))
             return explain(GetLastError());
@@ -189,7 +189,7 @@ static uint64_t read_retry_after(const struct client *client)
         !SystemTimeToFileTime(&date, &time))
         return seconds;
     uint64_t now = os_wall_time() / SECOND;
-    return GREATER(api_wall_time_of(time) / SECOND, now) - now;
+    return MAX(api_wall_time_of(time) / SECOND, now) - now;
 }
 
 /* Gives 0 or the code of an error. */

@@ -8,7 +8,7 @@
 #include "os/windows/api.h"
 
 enum {
-    LONGEST_WRITE = 8192, /* before Windows 8, a console refuses much more at once */
+    MAX_WRITE = 8192, /* before Windows 8, a console refuses much more at once */
 };
 
 /* The C library's own parser. MinGW declares it in no public header. */
@@ -42,7 +42,7 @@ unsigned os_terminal_width(FILE *stream)
     if (!GetConsoleScreenBufferInfo(handle_of(stream), &screen))
         return 0;
     /* A line that fills the last column is followed by an empty one. */
-    return (unsigned)GREATER(screen.srWindow.Right - screen.srWindow.Left, 2);
+    return (unsigned)MAX(screen.srWindow.Right - screen.srWindow.Left, 2);
 }
 
 bool os_terminal_has_colour(FILE *stream)
@@ -69,7 +69,7 @@ void os_write_text(FILE *stream, const char *text, size_t size)
     AUTO_FREE wchar_t *wide = api_widen(ended);
     const wchar_t *next = wide;
     for (size_t left = wcslen(wide); left;) {
-        DWORD count = (DWORD)LESSER(left, LONGEST_WRITE);
+        DWORD count = (DWORD)MIN(left, MAX_WRITE);
         count -= count > 1 && IS_HIGH_SURROGATE(next[count - 1]);
         if (!WriteConsoleW(handle_of(stream), next, count, &count, NULL) || !count)
             return;

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "format/etl/etw_decoder.h"
+#include "format/etl/events/etw_decoder.h"
 #include "process/etw/calls.h"
 
 struct etw_consumer;

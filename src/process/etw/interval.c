@@ -1,20 +1,20 @@
 #include "process/etw/interval.h"
 
 enum {
-    SHORTEST_INTERVAL = 1221,
-    LONGEST_INTERVAL = 10000000,
+    MIN_INTERVAL = 1221,
+    MAX_INTERVAL = 10000000,
     NEAR_PERCENT = 2,
 };
 
 uint32_t etw_interval_for(uint64_t period)
 {
-    uint64_t interval = GREATER(period / ETW_INTERVAL_UNIT, SHORTEST_INTERVAL);
-    return (uint32_t)LESSER(interval, LONGEST_INTERVAL);
+    uint64_t interval = MAX(period / ETW_INTERVAL_UNIT, MIN_INTERVAL);
+    return (uint32_t)MIN(interval, MAX_INTERVAL);
 }
 
 bool etw_interval_is_near(uint64_t interval, uint64_t other)
 {
-    return GREATER(interval, other) * 100 <= LESSER(interval, other) * (100 + NEAR_PERCENT);
+    return MAX(interval, other) * 100 <= MIN(interval, other) * (100 + NEAR_PERCENT);
 }
 
 /* In both calls the handle must be 0, and source 0 is the timer. */

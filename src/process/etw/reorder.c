@@ -71,13 +71,13 @@ static bool admit(struct etw_reorder *self, struct etw_record *record, uint64_t 
     if (record->timestamp < self->newest_ticks) {
         order->unordered++;
         order->max_lag =
-            GREATER(order->max_lag, api_time_of_ticks(self->newest_ticks - record->timestamp));
+            MAX(order->max_lag, api_time_of_ticks(self->newest_ticks - record->timestamp));
     }
-    self->newest_ticks = GREATER(self->newest_ticks, LESSER(record->timestamp, now));
+    self->newest_ticks = MAX(self->newest_ticks, MIN(record->timestamp, now));
     if (record->timestamp >= self->released_ticks)
         return true;
     order->late++;
-    self->late_ticks = LESSER(self->late_ticks ?: UINT64_MAX, record->timestamp);
+    self->late_ticks = MIN(self->late_ticks ?: UINT64_MAX, record->timestamp);
     record->timestamp = self->released_ticks;
     return describes_state(record);
 }
@@ -94,7 +94,7 @@ static void hold(struct etw_reorder *self, struct buffer batch, uint64_t now)
             array_push(&run.entries,
                        (struct entry){record.timestamp, self->order.events, bytes, size});
             /* Releasing up to a time in the future would make all later records late. */
-            run.newest_ticks = GREATER(run.newest_ticks, LESSER(record.timestamp, now));
+            run.newest_ticks = MAX(run.newest_ticks, MIN(record.timestamp, now));
         }
         bytes += size;
     }
@@ -110,10 +110,10 @@ static uint64_t find_horizon(const struct etw_reorder *self, uint64_t now)
 {
     uint64_t window = etw_live_clock().ticks_per_second * (ETW_REORDER_WINDOW / MILLISECOND) / 1000;
     uint64_t reached = self->newest_ticks + (now - self->arrival_ticks);
-    uint64_t horizon = reached - LESSER(reached, window);
+    uint64_t horizon = reached - MIN(reached, window);
     size_t held = self->held_bytes;
     for (const struct etw_reorder_run *run = self->runs.items; held > MAX_HELD_BYTES; run++) {
-        horizon = GREATER(horizon, run->newest_ticks);
+        horizon = MAX(horizon, run->newest_ticks);
         held -= run->batch.size;
     }
     return horizon;

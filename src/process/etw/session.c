@@ -2,7 +2,7 @@
 
 enum {
     CLOCK_PERFORMANCE_COUNTER = 1,
-    USUAL_MOST_SESSIONS = 64, /* before Windows 10, asking for more is an error */
+    USUAL_MAX_SESSIONS = 64, /* before Windows 10, asking for more is an error */
 };
 
 static void properties_init(struct etw_properties *properties)
@@ -15,7 +15,7 @@ static void properties_init(struct etw_properties *properties)
 
 static ULONG buffer_count(uint64_t bytes)
 {
-    return (ULONG)(LESSER(bytes, ETW_MAX_BUFFER_BYTES) / 1024 / ETW_BUFFER_KILOBYTES);
+    return (ULONG)(MIN(bytes, ETW_MAX_BUFFER_BYTES) / 1024 / ETW_BUFFER_KILOBYTES);
 }
 
 ULONG etw_session_start(const struct etw_calls *calls, const struct etw_session_plan *plan,
@@ -64,7 +64,7 @@ static ULONG find_sampler_among(const struct etw_calls *calls, ULONG *count, cha
 
 char *etw_session_find_sampler(const struct etw_calls *calls)
 {
-    ULONG count = USUAL_MOST_SESSIONS;
+    ULONG count = USUAL_MAX_SESSIONS;
     char *name = NULL;
     if (find_sampler_among(calls, &count, &name) == ERROR_MORE_DATA && !name)
         find_sampler_among(calls, &count, &name);

@@ -3,14 +3,14 @@
 #include <winternl.h>
 
 #include "model/cpu_time.h"
-#include "process/windows/census.h"
+#include "process/windows/process_snapshot.h"
 
 enum {
     TIME_UNIT = 100, /* of Windows, in nanoseconds */
 };
 
 struct cpu_clocks {
-    struct census census;
+    struct process_snapshot snapshot;
     struct map processes; /* by pid: its SYSTEM_PROCESS_INFORMATION in the census */
 };
 
@@ -23,7 +23,7 @@ void cpu_clocks_destroy(struct cpu_clocks *clocks)
 {
     if (!clocks)
         return;
-    census_deinit(&clocks->census);
+    process_snapshot_deinit(&clocks->snapshot);
     map_deinit(&clocks->processes);
     free(clocks);
 }
@@ -54,9 +54,9 @@ void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
                                process_clocks *processes)
 {
     map_deinit(&clocks->processes);
-    error_free(census_take(&clocks->census)); /* it then has no entries */
-    array_each (entry, &clocks->census.entries) {
-        if (entry->pid != CENSUS_IDLE_PID)
+    error_free(process_snapshot_take(&clocks->snapshot)); /* it then has no entries */
+    array_each (entry, &clocks->snapshot.entries) {
+        if (entry->pid != IDLE_PID)
             map_put_pointer(&clocks->processes, entry->pid, 0, entry->information);
     }
     FILETIME time;
@@ -68,7 +68,7 @@ void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
             continue;
         uint64_t created = (uint64_t)process->CreateTime.QuadPart;
         array_push(processes, (struct process_clock){
-                                  *pid, created, (now - LESSER(now, created)) * TIME_UNIT,
+                                  *pid, created, (now - MIN(now, created)) * TIME_UNIT,
                                   .cpu_time = total_time(process->KernelTime, process->UserTime)});
     }
 }

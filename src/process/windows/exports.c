@@ -4,7 +4,7 @@
 
 enum {
     HEADER_BYTES = 4096,
-    LARGEST_IMAGE = 256 << 20,
+    MAX_IMAGE = 256 << 20,
 };
 
 bool remote_find_exports(const struct remote *remote, uint64_t base, const char *const *names,
@@ -21,7 +21,7 @@ bool remote_find_exports(const struct remote *remote, uint64_t base, const char 
     /* Linkers put the tables and the names inside the directory, so the rest may stay zero. */
     struct pe_range exports = file.directories[PE_DIRECTORY_EXPORT];
     file.size = (size_t)exports.address + exports.size;
-    if (!exports.size || file.size > LARGEST_IMAGE)
+    if (!exports.size || file.size > MAX_IMAGE)
         return false;
     AUTO_FREE uint8_t *image = heap_allocate(1, file.size + 1);
     if (!remote_read(remote, base + exports.address, image + exports.address, exports.size))

@@ -1,18 +1,18 @@
 #include "process/windows/family.h"
 
 /* From Windows 8 on, a console's host is a child of the program that opened the console. */
-static bool is_console_host(const struct census_entry *process)
+static bool is_console_host(const struct process_snapshot_entry *process)
 {
-    AUTO_FREE char *name = census_name(process);
+    AUTO_FREE char *name = process_snapshot_name(process);
     return api_same_name(name, "conhost.exe");
 }
 
-void family_update(struct family *family, const struct census *census, struct family_rule *rule,
-                   id_list *pids)
+void family_update(struct family *family, const struct process_snapshot *snapshot,
+                   struct family_rule *rule, id_list *pids)
 {
     struct family next = {0};
     CLEANUP(map_deinit) struct map elders = {0}; /* like `members`, of all that were passed */
-    array_each (process, &census->entries) {
+    array_each (process, &snapshot->entries) {
         /* A parent that has exited since the last census still passes its membership on. */
         uint64_t living_parent = map_get(&elders, process->parent, 0);
         uint64_t parent =

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "process/ids.h"
-#include "process/windows/census.h"
+#include "process/windows/process_snapshot.h"
 
 /* A zeroed one is empty. */
 struct family {
@@ -14,13 +14,13 @@ struct family {
 };
 
 struct family_rule {
-    bool (*is_chosen)(struct family_rule *rule, const struct census_entry *process);
+    bool (*is_chosen)(struct family_rule *rule, const struct process_snapshot_entry *process);
     bool with_children;
     uint32_t our_pid;     /* neither it nor a child of it is ever a member... */
     uint32_t command_pid; /* ...but for this one */
 };
 
 /* Appends the members in this census. It asks Windows nothing. */
-void family_update(struct family *family, const struct census *census, struct family_rule *rule,
-                   id_list *pids);
+void family_update(struct family *family, const struct process_snapshot *snapshot,
+                   struct family_rule *rule, id_list *pids);
 void family_deinit(struct family *family);

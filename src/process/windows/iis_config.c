@@ -9,7 +9,7 @@
 #define SPACE " \t\r\n"
 
 enum {
-    LARGEST_FILE = 256 << 20,
+    MAX_FILE = 256 << 20,
 };
 
 /* Appends the character that the text starts with, perhaps as an entity, and returns its length. */
@@ -103,8 +103,8 @@ struct error *iis_config_read(struct iis_config *config, const char *path)
 {
     CLEANUP(file_view_close) struct file_view view;
     TRY(file_view_open(path, &view));
-    if (view.size > LARGEST_FILE)
-        return error_new("it is larger than %d MB", LARGEST_FILE >> 20);
+    if (view.size > MAX_FILE)
+        return error_new("it is larger than %d MB", MAX_FILE >> 20);
     AUTO_FREE char *text = view.size >= 2 && memcmp(view.bytes, "\xff\xfe", 2) == 0
                                ? api_narrow((const wchar_t *)view.bytes, (int)(view.size / 2))
                                : heap_format("%.*s", (int)view.size, (const char *)view.bytes);

@@ -2,7 +2,7 @@
 
 #include "os/windows/security.h"
 #include "process/windows/app_pool.h"
-#include "process/windows/census.h"
+#include "process/windows/process_snapshot.h"
 #include "process/windows/service.h"
 #include "process/windows/traits.h"
 
@@ -56,20 +56,20 @@ struct error *inventory_take(struct inventory *inventory)
 {
     *inventory = (struct inventory){0};
     security_enable_privilege(SE_DEBUG_NAME);
-    CLEANUP(census_deinit) struct census census = {0};
-    TRY(census_take(&census));
-    CLEANUP(service_roster_deinit) struct service_roster services;
-    service_roster_take(&services);
+    CLEANUP(process_snapshot_deinit) struct process_snapshot snapshot = {0};
+    TRY(process_snapshot_take(&snapshot));
+    CLEANUP(service_list_deinit) struct service_list services;
+    service_list_take(&services);
     AUTO_ARRAY account_list accounts = {0};
-    array_each (process, &census.entries) {
-        if (process->pid == CENSUS_IDLE_PID || process->pid == GetCurrentProcessId())
+    array_each (process, &snapshot.entries) {
+        if (process->pid == IDLE_PID || process->pid == GetCurrentProcessId())
             continue;
         struct inventory_entry entry = {
             .pid = process->pid,
-            .name = census_name(process),
+            .name = process_snapshot_name(process),
             .account = account_of(process->pid, &accounts),
             .session = process->session,
-            .service = service_roster_names(&services, process->pid, NULL),
+            .service = service_list_names(&services, process->pid, NULL),
         };
         inventory->refused += !describe_program(&entry);
         array_push(&inventory->entries, entry);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "os/windows/security.h"
-#include "process/windows/census.h"
+#include "process/windows/process_snapshot.h"
 #include "process/windows/traits.h"
 
 static const char *const barriers[] = {
@@ -22,12 +22,12 @@ static struct error *refuse(struct error *step, const struct refusal_facts *fact
 
 struct error *refusal_explain(struct error *step, const struct refusal_facts *facts)
 {
-    if (!facts->name || (step->code == ESRCH && facts->pid != CENSUS_IDLE_PID)) {
+    if (!facts->name || (step->code == ESRCH && facts->pid != IDLE_PID)) {
         step->code = ESRCH;
         error_wrap(step, "cannot attach to pid %u: there is no such process", facts->pid);
         return error_add(step, REFUSAL_SEE_PS);
     }
-    if (facts->pid == CENSUS_IDLE_PID)
+    if (facts->pid == IDLE_PID)
         return refuse(step, facts, "it only stands for the time in which nothing runs",
                       REFUSAL_SEE_PS);
     if (facts->barrier)
@@ -68,10 +68,10 @@ struct error *refusal_check(uint32_t pid, bool reads_memory)
         return NULL;
     if (!step)
         step = error_new("it has exited");
-    CLEANUP(census_deinit) struct census census = {0};
-    error_free(census_take(&census));
-    const struct census_entry *entry = census_find(&census, pid);
-    AUTO_FREE char *name = entry ? census_name(entry) : NULL;
+    CLEANUP(process_snapshot_deinit) struct process_snapshot snapshot = {0};
+    error_free(process_snapshot_take(&snapshot));
+    const struct process_snapshot_entry *entry = process_snapshot_find(&snapshot, pid);
+    AUTO_FREE char *name = entry ? process_snapshot_name(entry) : NULL;
     AUTO_HANDLE HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, pid);
     AUTO_FREE char *theirs = account_of(process);
     AUTO_FREE char *ours = account_of(GetCurrentProcess());

@@ -5,8 +5,8 @@
 #include <winternl.h>
 
 enum {
-    LONGEST_PATH = 32768,
-    LONGEST_IMAGE_PATH = 1024,
+    MAX_PATH_LENGTH = 32768,
+    MAX_IMAGE_PATH = 1024,
     FLAG_PROTECTED = 1,
 };
 
@@ -117,10 +117,10 @@ char *remote_next_image(const struct remote *remote, uint64_t *base)
     for (char *address = (char *)*base;
          VirtualQueryEx(remote->handle, address, &region, sizeof(region));
          address = (char *)region.BaseAddress + region.RegionSize) {
-        wchar_t path[LONGEST_IMAGE_PATH] = {0};
+        wchar_t path[MAX_IMAGE_PATH] = {0};
         if (region.Type == MEM_IMAGE && region.BaseAddress == region.AllocationBase &&
             (uint64_t)address > *base &&
-            GetMappedFileNameW(remote->handle, address, path, LONGEST_IMAGE_PATH - 1)) {
+            GetMappedFileNameW(remote->handle, address, path, MAX_IMAGE_PATH - 1)) {
             *base = (uint64_t)address;
             return api_narrow(path, -1);
         }
@@ -130,7 +130,7 @@ char *remote_next_image(const struct remote *remote, uint64_t *base)
 
 char *remote_program(const struct remote *remote)
 {
-    DWORD length = LONGEST_PATH;
+    DWORD length = MAX_PATH_LENGTH;
     AUTO_FREE wchar_t *path = heap_allocate(length, sizeof(*path));
     return QueryFullProcessImageNameW(remote->handle, 0, path, &length)
                ? api_narrow(path, (int)length)

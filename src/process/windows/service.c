@@ -8,9 +8,9 @@
 #include <errno.h>
 
 enum {
-    LONGEST_NAME = 256,
-    LARGEST_CONFIGURATION = 8 << 10, /* these are the manager's own limits */
-    LARGEST_ROSTER = 256 << 10,
+    MAX_NAME = 256,
+    MAX_CONFIGURATION = 8 << 10, /* these are the manager's own limits */
+    MAX_SERVICE_LIST_SIZE = 256 << 10,
 };
 
 /* Returns an error code. An open handle would keep an installer from deleting the service. */
@@ -29,7 +29,7 @@ static bool is_disabled(const struct service *service)
 {
     AUTO_FREE wchar_t *wide = api_widen(service->name);
     AUTO_SERVICE SC_HANDLE handle = OpenServiceW(service->manager, wide, SERVICE_QUERY_CONFIG);
-    DWORD size = LARGEST_CONFIGURATION;
+    DWORD size = MAX_CONFIGURATION;
     AUTO_FREE QUERY_SERVICE_CONFIGW *configuration = heap_allocate(1, size);
     return handle && QueryServiceConfigW(handle, configuration, size, &size) &&
            configuration->dwStartType == SERVICE_DISABLED;
@@ -39,8 +39,8 @@ static bool is_disabled(const struct service *service)
 static char *key_of(SC_HANDLE manager, const char *name)
 {
     AUTO_FREE wchar_t *given = api_widen(name);
-    wchar_t display[LONGEST_NAME + 1];
-    wchar_t key[LONGEST_NAME + 1];
+    wchar_t display[MAX_NAME + 1];
+    wchar_t key[MAX_NAME + 1];
     DWORD display_length = COUNT_OF(display);
     DWORD key_length = COUNT_OF(key);
     bool is_key = GetServiceDisplayNameW(manager, given, display, &display_length);
@@ -123,7 +123,7 @@ uint64_t service_restart_delay(const struct service *service)
 {
     AUTO_FREE wchar_t *wide = api_widen(service->name);
     AUTO_SERVICE SC_HANDLE handle = OpenServiceW(service->manager, wide, SERVICE_QUERY_CONFIG);
-    DWORD size = LARGEST_CONFIGURATION;
+    DWORD size = MAX_CONFIGURATION;
     AUTO_FREE SERVICE_FAILURE_ACTIONSW *recovery = heap_allocate(1, size);
     if (!handle || !QueryServiceConfig2W(handle, SERVICE_CONFIG_FAILURE_ACTIONS, (BYTE *)recovery,
                                          size, &size))
@@ -131,7 +131,7 @@ uint64_t service_restart_delay(const struct service *service)
     uint64_t longest = 0;
     for (DWORD index = 0; index < recovery->cActions; index++) {
         if (recovery->lpsaActions[index].Type == SC_ACTION_RESTART)
-            longest = GREATER(longest, recovery->lpsaActions[index].Delay * MILLISECOND);
+            longest = MAX(longest, recovery->lpsaActions[index].Delay * MILLISECOND);
     }
     return longest;
 }
@@ -144,31 +144,31 @@ bool service_is_stopped(const char *key)
            status.dwCurrentState == SERVICE_STOPPED;
 }
 
-void service_roster_take(struct service_roster *roster)
+void service_list_take(struct service_list *services)
 {
-    *roster = (struct service_roster){.items = heap_allocate(1, LARGEST_ROSTER)};
+    *services = (struct service_list){.items = heap_allocate(1, MAX_SERVICE_LIST_SIZE)};
     AUTO_SERVICE SC_HANDLE manager = OpenSCManagerW(NULL, NULL, SC_MANAGER_ENUMERATE_SERVICE);
     DWORD needed;
     if (manager &&
         !EnumServicesStatusExW(manager, SC_ENUM_PROCESS_INFO, SERVICE_WIN32, SERVICE_ACTIVE,
-                               (BYTE *)roster->items, LARGEST_ROSTER, &needed, &roster->count, NULL,
-                               NULL) &&
+                               (BYTE *)services->items, MAX_SERVICE_LIST_SIZE, &needed,
+                               &services->count, NULL, NULL) &&
         GetLastError() != ERROR_MORE_DATA)
-        roster->count = 0;
+        services->count = 0;
 }
 
-void service_roster_deinit(struct service_roster *roster)
+void service_list_deinit(struct service_list *services)
 {
-    free(roster->items);
+    free(services->items);
 }
 
-char *service_roster_names(const struct service_roster *roster, uint32_t pid, const char *except)
+char *service_list_names(const struct service_list *services, uint32_t pid, const char *except)
 {
     struct buffer names = {0};
-    for (DWORD index = 0; pid && index < roster->count; index++) {
-        if (roster->items[index].ServiceStatusProcess.dwProcessId != pid)
+    for (DWORD index = 0; pid && index < services->count; index++) {
+        if (services->items[index].ServiceStatusProcess.dwProcessId != pid)
             continue;
-        AUTO_FREE char *name = api_narrow(roster->items[index].lpServiceName, -1);
+        AUTO_FREE char *name = api_narrow(services->items[index].lpServiceName, -1);
         if (!except || !api_same_name(name, except))
             buffer_format(&names, "%s%s", names.size ? ", " : "", name);
     }

@@ -23,15 +23,15 @@ uint64_t service_restart_delay(const struct service *service);
 bool service_is_stopped(const char *key);
 
 /* The services that run, each with its process. A zeroed one is empty. */
-struct service_roster {
+struct service_list {
     ENUM_SERVICE_STATUS_PROCESSW *items;
     DWORD count;
 };
 
 /* It stays empty if the manager refuses us. */
-void service_roster_take(struct service_roster *roster);
-void service_roster_deinit(struct service_roster *roster);
+void service_list_take(struct service_list *services);
+void service_list_deinit(struct service_list *services);
 
 /* The keys of a process's services but for `except`, which may be NULL, with commas between them.
  * The caller frees it. NULL if there are none. */
-char *service_roster_names(const struct service_roster *roster, uint32_t pid, const char *except);
+char *service_list_names(const struct service_list *services, uint32_t pid, const char *except);

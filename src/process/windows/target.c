@@ -24,7 +24,7 @@ struct windows_target {
     struct target target;
     struct family_rule rule;
     struct family family;
-    struct census census;
+    struct process_snapshot snapshot;
     struct map verdicts; /* by pid and creation time, of the last census and of this one */
     struct map new_verdicts;
     char *program; /* a full path, if the name was given as one */
@@ -45,13 +45,13 @@ static bool goes_by(const char *program, const char *wanted)
     return api_same_name(program, wanted) || api_same_name(program, extended);
 }
 
-static enum verdict judge(struct windows_target *self, const struct census_entry *process)
+static enum verdict judge(struct windows_target *self, const struct process_snapshot_entry *process)
 {
     const struct target_request *request = self->target.request;
     bool is_pool = request->kind == TARGET_APP_POOL;
     if (!is_pool && request->kind != TARGET_NAME)
         return VERDICT_OTHER;
-    AUTO_FREE char *name = census_name(process);
+    AUTO_FREE char *name = process_snapshot_name(process);
     if (!goes_by(name, is_pool ? APP_POOL_WORKER : api_file_name(request->name)))
         return VERDICT_OTHER;
     if (!is_pool && !self->program)
@@ -72,11 +72,11 @@ static enum verdict judge(struct windows_target *self, const struct census_entry
     return pool && api_same_name(pool, request->name) ? VERDICT_CHOSEN : VERDICT_OTHER;
 }
 
-static bool is_chosen(struct family_rule *rule, const struct census_entry *process)
+static bool is_chosen(struct family_rule *rule, const struct process_snapshot_entry *process)
 {
     struct windows_target *self = CONTAINER_OF(rule, struct windows_target, rule);
     if (target_is_system(&self->target))
-        return process->pid != CENSUS_IDLE_PID;
+        return process->pid != IDLE_PID;
     if (self->target.request->kind == TARGET_SERVICE)
         return process->pid && process->pid == self->service_pid;
     if (self->target.request->kind == TARGET_COMMAND)
@@ -92,14 +92,14 @@ void target_list(const struct target *target, id_list *pids)
     struct windows_target *self = self_of(target);
     if (target->request->kind == TARGET_SERVICE)
         self->service_pid = service_pid(&self->service);
-    struct error *error = census_take(&self->census);
+    struct error *error = process_snapshot_take(&self->snapshot);
     if (error) {
         error_free(error);
         map_each (member, &self->family.members)
             array_push(pids, (uint32_t)member->first);
         return;
     }
-    family_update(&self->family, &self->census, &self->rule, pids);
+    family_update(&self->family, &self->snapshot, &self->rule, pids);
     map_deinit(&self->verdicts);
     self->verdicts = self->new_verdicts;
     self->new_verdicts = (struct map){0};
@@ -121,7 +121,7 @@ static struct error *check_members(struct windows_target *self)
         array_push(&pids, self->unread_pid);
     struct error *first = NULL;
     array_each (pid, &pids) {
-        const struct census_entry *process = census_find(&self->census, *pid);
+        const struct process_snapshot_entry *process = process_snapshot_find(&self->snapshot, *pid);
         if (process && map_get(&self->family.descendants, *pid, process->created))
             continue;
         struct error *error = refusal_check(*pid, false);
@@ -129,7 +129,7 @@ static struct error *check_members(struct windows_target *self)
             error_free(first);
             return NULL;
         }
-        if (first || (error->code == ESRCH && *pid != CENSUS_IDLE_PID))
+        if (first || (error->code == ESRCH && *pid != IDLE_PID))
             error_free(error);
         else
             first = error;
@@ -148,10 +148,10 @@ static char *short_name_of(const char *path)
 static struct error *open_pids(struct windows_target *self)
 {
     CLEANUP(buffer_deinit) struct buffer description = {0};
-    TRY(census_take(&self->census));
+    TRY(process_snapshot_take(&self->snapshot));
     array_each (pid, &self->target.request->pids) {
         TRY(refusal_check(*pid, false));
-        const struct census_entry *process = census_find(&self->census, *pid);
+        const struct process_snapshot_entry *process = process_snapshot_find(&self->snapshot, *pid);
         if (!process || *pid == self->rule.our_pid)
             return refusal_explain(error_new("no other process has that id"),
                                    &(struct refusal_facts){.pid = *pid});
@@ -161,7 +161,7 @@ static struct error *open_pids(struct windows_target *self)
         /* The self-test attaches to a workload of its own. */
         if (process->parent == self->rule.our_pid)
             self->rule.command_pid = *pid;
-        AUTO_FREE char *name = census_name(process);
+        AUTO_FREE char *name = process_snapshot_name(process);
         buffer_format(&description, "%s%s (pid %u)", description.size ? ", " : "", name, *pid);
         if (!self->target.short_name)
             self->target.short_name = short_name_of(name);
@@ -194,9 +194,9 @@ static struct error *open_service(struct windows_target *self)
     self->target.description = heap_format("service %s", name);
     self->target.restart_delay = service_restart_delay(&self->service);
     TRY(check_members(self));
-    CLEANUP(service_roster_deinit) struct service_roster roster;
-    service_roster_take(&roster);
-    AUTO_FREE char *others = service_roster_names(&roster, self->service_pid, name);
+    CLEANUP(service_list_deinit) struct service_list services;
+    service_list_take(&services);
+    AUTO_FREE char *others = service_list_names(&services, self->service_pid, name);
     if (others)
         self->target.notice = heap_format(
             "service %s shares its process with %s, whose work is recorded too", name, others);
@@ -276,7 +276,7 @@ void target_close(struct target *target)
     launch_deinit(&self->launch);
     service_deinit(&self->service);
     family_deinit(&self->family);
-    census_deinit(&self->census);
+    process_snapshot_deinit(&self->snapshot);
     map_deinit(&self->verdicts);
     free(self->program);
     free(target->description);

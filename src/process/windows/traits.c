@@ -7,7 +7,7 @@
 #include "process/windows/exports.h"
 
 enum {
-    LONGEST_NAME = 1024,
+    MAX_NAME = 1024,
 };
 
 /* By the name of a loaded module. */
@@ -71,10 +71,10 @@ const char *traits_runtime(const struct remote *remote)
 
 char *traits_account_name(PSID account)
 {
-    wchar_t name[LONGEST_NAME];
-    wchar_t domain[LONGEST_NAME];
-    DWORD name_length = LONGEST_NAME;
-    DWORD domain_length = LONGEST_NAME;
+    wchar_t name[MAX_NAME];
+    wchar_t domain[MAX_NAME];
+    DWORD name_length = MAX_NAME;
+    DWORD domain_length = MAX_NAME;
     SID_NAME_USE use;
     if (LookupAccountSidW(NULL, account, name, &name_length, domain, &domain_length, &use)) {
         AUTO_FREE char *first = api_narrow(domain, -1);

@@ -8,15 +8,15 @@
 #define READ_SPACING (40 * MILLISECOND)
 #define RETRY_INTERVAL (500 * MILLISECOND) /* for code without a name */
 #define LEARNING_TIME (2 * SECOND)
-#define SHORTEST_SEARCH_INTERVAL (50 * MILLISECOND)
-#define LONGEST_SEARCH_INTERVAL (60 * SECOND)
+#define MIN_SEARCH_INTERVAL (50 * MILLISECOND)
+#define MAX_SEARCH_INTERVAL (60 * SECOND)
 
 enum {
     STEADY_READS = 20,
-    MOST_DEFERRED = 64,
-    MOST_PAGES_KEPT = 192,
-    MOST_REMEMBERED = 4096,
-    MOST_HASHED_BYTES = 16 << 10,
+    MAX_DEFERRED = 64,
+    MAX_PAGES_KEPT = 192,
+    MAX_REMEMBERED = 4096,
+    MAX_HASHED_BYTES = 16 << 10,
     ZONE_BITS = 16, /* a heap of code takes whole zones */
     FRAMES_BEFORE_WARNING = 20,
 };
@@ -39,8 +39,8 @@ static void poll_finalizer(struct core_names *names)
     names->polled_at = os_monotonic_time();
     if (!names->finalizer && names->polled_at >= names->next_search) {
         names->finalizer = finalizer_open(names->host->process);
-        names->search_interval = LESSER(
-            GREATER(2 * names->search_interval, SHORTEST_SEARCH_INTERVAL), LONGEST_SEARCH_INTERVAL);
+        names->search_interval =
+            MIN(MAX(2 * names->search_interval, MIN_SEARCH_INTERVAL), MAX_SEARCH_INTERVAL);
         names->next_search = names->polled_at + names->search_interval;
     }
     uint64_t activity = names->finalizer ? finalizer_activity(names->finalizer) : 0;
@@ -66,7 +66,7 @@ void core_names_enter(struct core_names *names, uint64_t time)
 
 static struct method_name read_name(struct core_names *names, const struct managed_code *code)
 {
-    if (names->reader.pages.blocks.count > MOST_PAGES_KEPT)
+    if (names->reader.pages.blocks.count > MAX_PAGES_KEPT)
         renew_reader(names);
     if (!names->layout.version)
         clr_layout_learn(&names->layout, &names->reader, code->method);
@@ -81,7 +81,7 @@ static struct method_name read_name(struct core_names *names, const struct manag
 static uint64_t hash_bytes(uint64_t hash, struct cursor bytes)
 {
     while (bytes.left)
-        hash = map_mix(hash ^ cursor_unsigned(&bytes, LESSER(bytes.left, sizeof(hash))));
+        hash = map_mix(hash ^ cursor_unsigned(&bytes, MIN(bytes.left, sizeof(hash))));
     return hash;
 }
 
@@ -91,17 +91,17 @@ static uint64_t fingerprint_of(struct core_names *names, const struct managed_co
 {
     uint64_t hash = hash_bytes(code->start, cursor_over(name->function, strlen(name->function)));
     hash = hash_bytes(hash, cursor_over(name->module, strlen(name->module)));
-    uint64_t end = LESSER(code->end, code->start + MOST_HASHED_BYTES);
+    uint64_t end = MIN(code->end, code->start + MAX_HASHED_BYTES);
     for (uint64_t at = code->start; at < end; at += PAGES_REACH) {
         struct cursor bytes = pages_at(&names->reader.pages, at);
-        hash = hash_bytes(hash, cursor_slice(&bytes, LESSER(end - at, PAGES_REACH)));
+        hash = hash_bytes(hash, cursor_slice(&bytes, MIN(end - at, PAGES_REACH)));
     }
     return hash;
 }
 
 static void remember(struct map *set, uint64_t key)
 {
-    if (set->count >= MOST_REMEMBERED)
+    if (set->count >= MAX_REMEMBERED)
         map_deinit(set);
     map_put(set, key, 0, true);
 }
@@ -203,16 +203,16 @@ static struct frame_name nameless(const struct core_names *names, const struct m
 /* 0 if too many are waiting. */
 static uint64_t defer(struct core_names *names, struct managed_code *code)
 {
-    struct name_book *book = names->host->names;
+    struct jit_symbols *symbols = names->host->names;
     array_each (deferred, &names->deferred) {
-        if (deferred->code == code && name_book_is_current(book, deferred->token)) {
-            deferred->time = LESSER(deferred->time, names->time);
+        if (deferred->code == code && jit_symbols_is_current(symbols, deferred->token)) {
+            deferred->time = MIN(deferred->time, names->time);
             return deferred->token;
         }
     }
-    if (names->deferred.count >= MOST_DEFERRED)
+    if (names->deferred.count >= MAX_DEFERRED)
         return 0;
-    uint64_t token = name_book_reserve(book);
+    uint64_t token = jit_symbols_reserve(symbols);
     array_push(&names->deferred, (struct deferred_name){code, token, names->time});
     code->identity.deferred_count++;
     return token;
@@ -220,16 +220,16 @@ static uint64_t defer(struct core_names *names, struct managed_code *code)
 
 uint64_t core_names_token(struct core_names *names, struct managed_code *code, uint64_t address)
 {
-    struct name_book *book = names->host->names;
+    struct jit_symbols *symbols = names->host->names;
     names->first_frame_at = names->first_frame_at ?: names->time;
     names->frame_count++;
     enum verdict verdict = code ? judge(&code->identity, names->time) : VERDICT_UNNAMED;
     if (verdict == VERDICT_NAMED) {
         struct code_identity *identity = &code->identity;
-        if (!name_book_is_current(book, identity->token)) {
+        if (!jit_symbols_is_current(symbols, identity->token)) {
             struct location location;
             struct frame_name name = name_of(&identity->name, &location);
-            identity->token = name_book_add(book, &name);
+            identity->token = jit_symbols_add(symbols, &name);
         }
         return identity->token;
     }
@@ -237,10 +237,10 @@ uint64_t core_names_token(struct core_names *names, struct managed_code *code, u
     if (code && !names->layout.version && names->time < names->first_frame_at + LEARNING_TIME)
         verdict = VERDICT_LATER;
     if (code && code->identity.name.function)
-        names->churn_until = GREATER(names->churn_until, names->time + CHURN_MEMORY);
+        names->churn_until = MAX(names->churn_until, names->time + CHURN_MEMORY);
     uint64_t token = verdict == VERDICT_LATER ? defer(names, code) : 0;
     struct frame_name name = nameless(names, code, address);
-    return token ?: name_book_add(book, &name);
+    return token ?: jit_symbols_add(symbols, &name);
 }
 
 static bool settle(struct core_names *names, struct deferred_name deferred, bool is_last)
@@ -258,7 +258,7 @@ static bool settle(struct core_names *names, struct deferred_name deferred, bool
     struct location location;
     struct frame_name name = verdict == VERDICT_NAMED ? name_of(&identity->name, &location)
                                                       : nameless(names, code, code->start);
-    name_book_fill(names->host->names, deferred.token, &name);
+    jit_symbols_fill(names->host->names, deferred.token, &name);
     identity->deferred_count--;
     return true;
 }

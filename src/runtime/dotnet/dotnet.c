@@ -17,7 +17,7 @@
 #define YOUTH (2 * SECOND)
 
 enum {
-    MOST_METHODS = 100000,
+    MAX_METHODS = 100000,
 };
 
 struct dotnet {
@@ -161,7 +161,7 @@ static bool is_listed(const struct dotnet *self, const struct managed_code *code
 static bool is_worth_keeping(const struct dotnet *self, const struct managed_code *code,
                              uint64_t now)
 {
-    if (self->methods.count > MOST_METHODS || code->identity.is_gone)
+    if (self->methods.count > MAX_METHODS || code->identity.is_gone)
         return false;
     bool is_in_use = now <= code->found_at + SWEEP_IDLE_TIME;
     if (self->is_framework)
@@ -239,10 +239,10 @@ static void update_names(struct dotnet *self, bool is_last)
     if (self->core.is_unreadable && !self->has_looked_for_map)
         look_for_map(self);
     if (self->perf_map)
-        (is_last ? self->perf_map->finish : self->perf_map->tend)(self->perf_map);
+        (is_last ? self->perf_map->finish : self->perf_map->poll)(self->perf_map);
 }
 
-static void tend(struct runtime *runtime)
+static void poll_runtime(struct runtime *runtime)
 {
     struct dotnet *self = self_of(runtime);
     update_names(self, false);
@@ -281,7 +281,7 @@ static struct dotnet *create(const struct runtime_host *host)
 {
     struct dotnet *self = heap_allocate(1, sizeof(*self));
     self->runtime =
-        (struct runtime){{step, destroy}, claim, enter, tend, finish, .is_urgent = false};
+        (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
     self->created_at = os_monotonic_time();
     self->process = self->precompiled.pages.process = host->process;
     return self;
@@ -300,7 +300,7 @@ static struct runtime *create_for_framework(const struct runtime_host *host)
 {
     struct dotnet *self = create(host);
     self->is_framework = true;
-    self->framework.names.book = host->names;
+    self->framework.names.symbols = host->names;
     self->framework.feed = clr_session_follow(host->clr_session, host, true);
     return &self->runtime;
 }

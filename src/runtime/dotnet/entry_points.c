@@ -8,19 +8,19 @@ enum {
     IMPORT_SIGNATURES = 12,
     IMPORT_IS_EAGER = 1,
     SIGNATURE_OF_MODULE = 0x011a, /* READYTORUN_FIXUP_Helper, and READYTORUN_HELPER_Module */
-    MOST_IMPORT_SECTIONS = 64,
-    MOST_EAGER_IMPORTS = 1 << 14,
+    MAX_IMPORT_SECTIONS = 64,
+    MAX_EAGER_IMPORTS = 1 << 14,
     /* In words: */
-    FARTHEST_INFO = 256,
-    FARTHEST_HEADER = 4,
-    FARTHEST_COMPOSITE = 8,
-    FARTHEST_TABLE = 96,
+    MAX_INFO_OFFSET = 256,
+    MAX_HEADER_OFFSET = 4,
+    MAX_COMPOSITE_OFFSET = 8,
+    MAX_TABLE_OFFSET = 96,
     BUCKET_SLOTS = 4, /* a bucket has that many keys, and then their values */
     BUCKET_WORDS = 2 * BUCKET_SLOTS,
-    MOST_BUCKETS = 1 << 24,
-    MOST_PROBES = 1024,
+    MAX_BUCKETS = 1 << 24,
+    MAX_PROBES = 1024,
     BUCKETS_TO_RECOGNISE = 64,
-    MOST_HANDLERS = 1024,
+    MAX_HANDLERS = 1024,
 };
 
 static uint64_t word_at(struct pages *pages, uint64_t address, uint64_t index)
@@ -31,7 +31,7 @@ static uint64_t word_at(struct pages *pages, uint64_t address, uint64_t index)
 /* The runtime writes the Module into one of the cells that it fills when it loads the image. */
 static uint64_t find_module(struct pages *pages, const struct precompiled_image *image)
 {
-    uint32_t count = LESSER(image->imports.size / IMPORT_SECTION_SIZE, MOST_IMPORT_SECTIONS);
+    uint32_t count = MIN(image->imports.size / IMPORT_SECTION_SIZE, MAX_IMPORT_SECTIONS);
     for (uint64_t number = 0; number < count; number++) {
         uint64_t section = image->base + image->imports.address + number * IMPORT_SECTION_SIZE;
         if (!(pages_unsigned(pages, section + IMPORT_FLAGS, 2) & IMPORT_IS_EAGER))
@@ -39,7 +39,7 @@ static uint64_t find_module(struct pages *pages, const struct precompiled_image 
         uint64_t cells = image->base + pages_unsigned(pages, section, 4);
         uint64_t cell_count = pages_unsigned(pages, section + 4, 4) / pages->process->word_size;
         uint64_t signatures = image->base + pages_unsigned(pages, section + IMPORT_SIGNATURES, 4);
-        for (uint64_t cell = 0; cell < LESSER(cell_count, MOST_EAGER_IMPORTS); cell++) {
+        for (uint64_t cell = 0; cell < MIN(cell_count, MAX_EAGER_IMPORTS); cell++) {
             uint64_t signature = image->base + pages_unsigned(pages, signatures + 4 * cell, 4);
             if (pages_unsigned(pages, signature, 2) == SIGNATURE_OF_MODULE)
                 return word_at(pages, cells, cell);
@@ -51,7 +51,7 @@ static uint64_t find_module(struct pages *pages, const struct precompiled_image 
 /* The ReadyToRunInfo of a whole image has the image's header, and points to itself. */
 static bool is_info_of_image(struct pages *pages, uint64_t info, uint64_t field, uint64_t header)
 {
-    for (uint64_t index = 1; index <= FARTHEST_HEADER; index++) {
+    for (uint64_t index = 1; index <= MAX_HEADER_OFFSET; index++) {
         if (word_at(pages, info, index) == header)
             return word_at(pages, info, field) == info;
     }
@@ -62,11 +62,11 @@ static bool is_info_of_image(struct pages *pages, uint64_t info, uint64_t field,
  * another only in a composite one. */
 static uint64_t find_info(struct pages *pages, uint64_t module, uint64_t header)
 {
-    for (uint64_t index = 0; module && index < FARTHEST_INFO; index++) {
+    for (uint64_t index = 0; module && index < MAX_INFO_OFFSET; index++) {
         uint64_t own = word_at(pages, module, index);
         if (live_peek_word(pages->process, own) != module)
             continue;
-        for (uint64_t field = 1; field <= FARTHEST_COMPOSITE; field++) {
+        for (uint64_t field = 1; field <= MAX_COMPOSITE_OFFSET; field++) {
             if (is_info_of_image(pages, word_at(pages, own, field), field, header))
                 return word_at(pages, own, field);
         }
@@ -83,13 +83,13 @@ static bool look_up(struct pages *pages, uint64_t buckets, uint64_t key, uint64_
     uint64_t top_bit = 1ULL << (8 * word_size - 1);
     uint64_t count = word_at(pages, buckets, 0);
     *value = 0;
-    if (count < 2 || count > MOST_BUCKETS)
+    if (count < 2 || count > MAX_BUCKETS)
         return false;
     uint32_t seed = (uint32_t)(key >> 2);
     uint32_t increment = 1 + ((uint32_t)(key >> 5) + 1) % (uint32_t)(count - 1);
     for (uint64_t probe = 0; probe < count; probe++, seed += increment) {
         uint64_t bucket = buckets + (1 + seed % count) * BUCKET_WORDS * word_size;
-        if (probe == MOST_PROBES || pages_at(pages, bucket).left < BUCKET_WORDS * word_size)
+        if (probe == MAX_PROBES || pages_at(pages, bucket).left < BUCKET_WORDS * word_size)
             return false;
         for (uint64_t slot = 0; slot < BUCKET_SLOTS; slot++) {
             if (word_at(pages, bucket, slot) == key) {
@@ -107,9 +107,9 @@ static bool look_up(struct pages *pages, uint64_t buckets, uint64_t key, uint64_
 static bool is_table(struct pages *pages, uint64_t buckets, const struct precompiled_image *image)
 {
     uint64_t count = live_peek_word(pages->process, buckets);
-    if (count > MOST_BUCKETS)
+    if (count > MAX_BUCKETS)
         return false;
-    for (uint64_t bucket = 1; bucket <= LESSER(count, BUCKETS_TO_RECOGNISE); bucket++) {
+    for (uint64_t bucket = 1; bucket <= MIN(count, BUCKETS_TO_RECOGNISE); bucket++) {
         uint64_t key = word_at(pages, buckets, bucket * BUCKET_WORDS);
         uint64_t value;
         if (key)
@@ -122,7 +122,7 @@ uint64_t entry_points_locate(struct live_process *process, const struct precompi
 {
     CLEANUP(pages_deinit) struct pages pages = {.process = process};
     uint64_t info = find_info(&pages, find_module(&pages, image), image->header);
-    for (uint64_t index = FARTHEST_COMPOSITE; info && index < FARTHEST_TABLE; index++) {
+    for (uint64_t index = MAX_COMPOSITE_OFFSET; info && index < MAX_TABLE_OFFSET; index++) {
         if (is_table(&pages, word_at(&pages, info, index), image))
             return info + index * process->word_size;
     }
@@ -154,7 +154,7 @@ uint64_t entry_points_method(struct live_process *process, const struct precompi
     uint64_t buckets = live_peek_word(process, image->entry_points);
     function = hot_part_of(&pages, image, function);
     uint64_t method = 0;
-    for (uint32_t back = 0; !method && back <= LESSER(function, MOST_HANDLERS); back++) {
+    for (uint32_t back = 0; !method && back <= MIN(function, MAX_HANDLERS); back++) {
         uint32_t start = precompiled_function_start(&pages, image, function - back);
         if (!start || !look_up(&pages, buckets, image->base + start, &method))
             return 0;

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "os/descriptor_linux.h"
-#include "process/proc_linux.h"
+#include "os/linux/descriptor.h"
+#include "process/linux/proc.h"
 
 enum {
-    MOST_THREADS = 1024, /* it starts before all but the collector's own */
+    MAX_THREADS = 1024, /* it starts before all but the collector's own */
     STATUS_BYTES = 8192,
 };
 
@@ -19,7 +19,7 @@ struct finalizer *finalizer_open(struct live_process *process)
 {
     AUTO_ARRAY id_list threads = {0};
     proc_list_threads(process->pid, &threads);
-    for (size_t index = 0; index < LESSER(threads.count, MOST_THREADS); index++) {
+    for (size_t index = 0; index < MIN(threads.count, MAX_THREADS); index++) {
         struct proc_status status;
         if (!proc_read_thread_status(process->pid, threads.items[index], &status) ||
             strcmp(status.name, FINALIZER_NAME) != 0)
@@ -53,7 +53,7 @@ uint64_t finalizer_activity(struct finalizer *finalizer)
 {
     char status[STATUS_BYTES];
     ssize_t size = pread(finalizer->status, status, sizeof(status) - 1, 0);
-    status[GREATER(size, 0)] = '\0';
+    status[MAX(size, 0)] = '\0';
     const char *state = value_of(status, "\nState:\t");
     const char *voluntary = value_of(status, "\nvoluntary_ctxt_switches:");
     const char *forced = value_of(status, "\nnonvoluntary_ctxt_switches:");

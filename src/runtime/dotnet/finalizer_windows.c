@@ -5,7 +5,7 @@
 #include "process/windows/live.h"
 
 enum {
-    MOST_THREADS = 1024, /* it starts before all but the collector's own */
+    MAX_THREADS = 1024, /* it starts before all but the collector's own */
 };
 
 struct finalizer {
@@ -34,7 +34,7 @@ struct finalizer *finalizer_open(struct live_process *process)
     if (!next_thread || !describe || !finalizer_activity(&(struct finalizer){GetCurrentThread()}))
         return NULL;
     HANDLE thread = NULL;
-    for (unsigned count = 0; count < MOST_THREADS; count++) {
+    for (unsigned count = 0; count < MAX_THREADS; count++) {
         AUTO_HANDLE HANDLE previous = thread;
         if (next_thread(live_remote(process)->handle, previous, THREAD_QUERY_LIMITED_INFORMATION, 0,
                         0, &thread) < 0)

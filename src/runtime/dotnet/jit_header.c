@@ -4,13 +4,13 @@
 enum {
     HEADER_METHOD = 24,
     CODE_ALIGNMENT = 4,
-    LARGEST_METHOD = 1 << 20,
-    MOST_PARTS = 8192,
-    MOST_CANDIDATES = 4096,
-    LONGEST_RUN_OF_POINTERS = 4, /* more are a table of the runtime's, and not code */
-    LOWEST_POINTER = 0x10000,
-    FARTHEST_INFORMATION = 64 << 10,
-    FARTHEST_OWN_HEADER = 64,
+    MAX_METHOD = 1 << 20,
+    MAX_PARTS = 8192,
+    MAX_CANDIDATES = 4096,
+    MAX_RUN_OF_POINTERS = 4, /* more are a table of the runtime's, and not code */
+    MIN_POINTER = 0x10000,
+    MAX_INFORMATION_OFFSET = 64 << 10,
+    MAX_OWN_HEADER_OFFSET = 64,
 };
 
 struct header {
@@ -35,9 +35,9 @@ static bool read_header(struct live_process *process, uint64_t address, struct h
 static bool is_plausible(struct live_process *process, uint64_t start, struct header header)
 {
     struct pe_function first = header.first;
-    return header.method >= LOWEST_POINTER && header.count && header.count <= MOST_PARTS &&
+    return header.method >= MIN_POINTER && header.count && header.count <= MAX_PARTS &&
            first.start < first.end && first.end <= first.unwind_info &&
-           first.unwind_info - first.start < LARGEST_METHOD &&
+           first.unwind_info - first.start < MAX_METHOD &&
            (live_peek(process, start + first.unwind_info - first.start, 1) & 7) == 1;
 }
 
@@ -52,15 +52,15 @@ static struct managed_code *read_code(struct live_process *process, uint64_t sta
                    header.count * sizeof(header.first)))
         code->parts.count = 0;
     array_each (part, &code->parts) {
-        if (part->end - header.first.start < LARGEST_METHOD)
-            code->end = GREATER(code->end, code->base + part->end);
+        if (part->end - header.first.start < MAX_METHOD)
+            code->end = MAX(code->end, code->base + part->end);
     }
     return code;
 }
 
 static bool is_pointer(uint64_t word)
 {
-    return word >= LOWEST_POINTER && !(word >> 47) && word % sizeof(word) == 0;
+    return word >= MIN_POINTER && !(word >> 47) && word % sizeof(word) == 0;
 }
 
 /* The size of the code, or 0 if that is no header. A dynamic method's header follows its code. Any
@@ -68,13 +68,13 @@ static bool is_pointer(uint64_t word)
 static uint32_t read_x86_header(struct live_process *process, uint64_t start, uint64_t address,
                                 struct x86_header *header)
 {
-    if (!live_read(process, address, header, sizeof(*header)) || header->method < LOWEST_POINTER ||
-        header->method % sizeof(header->method) || header->gc_information < LOWEST_POINTER)
+    if (!live_read(process, address, header, sizeof(*header)) || header->method < MIN_POINTER ||
+        header->method % sizeof(header->method) || header->gc_information < MIN_POINTER)
         return 0;
     uint32_t size = managed_code_x86_size(process, header->gc_information);
-    bool is_plausible = address - (start + size) < FARTHEST_OWN_HEADER ||
-                        header->gc_information - address < FARTHEST_INFORMATION;
-    return is_plausible && size < LARGEST_METHOD ? size : 0;
+    bool is_plausible = address - (start + size) < MAX_OWN_HEADER_OFFSET ||
+                        header->gc_information - address < MAX_INFORMATION_OFFSET;
+    return is_plausible && size < MAX_METHOD ? size : 0;
 }
 
 /* A 32-bit header says little, so an operand may seem to point to one. The search therefore goes on
@@ -85,13 +85,12 @@ static struct managed_code *find_x86(struct live_process *process, uint64_t addr
     struct managed_code found = {0};
     unsigned candidates = 0;
     for (uint64_t start = address - address % CODE_ALIGNMENT;
-         candidates < MOST_CANDIDATES && address - start < LARGEST_METHOD;
-         start -= CODE_ALIGNMENT) {
+         candidates < MAX_CANDIDATES && address - start < MAX_METHOD; start -= CODE_ALIGNMENT) {
         struct cursor bytes = pages_at(&pages, start - sizeof(uint32_t));
         uint32_t word = cursor_u32(&bytes);
         if (bytes.failed)
             break;
-        if (word < LOWEST_POINTER || word % sizeof(word))
+        if (word < MIN_POINTER || word % sizeof(word))
             continue;
         candidates++;
         struct x86_header header;
@@ -122,13 +121,12 @@ struct managed_code *jit_header_find(struct live_process *process, uint64_t addr
     unsigned candidates = 0;
     unsigned run = 0;
     uint64_t start = address - address % CODE_ALIGNMENT;
-    for (; address - start < LARGEST_METHOD && candidates < MOST_CANDIDATES;
-         start -= CODE_ALIGNMENT) {
+    for (; address - start < MAX_METHOD && candidates < MAX_CANDIDATES; start -= CODE_ALIGNMENT) {
         struct cursor bytes = pages_at(&pages, start - sizeof(uint64_t));
         uint64_t word = cursor_u64(&bytes);
         if (start % sizeof(word) == 0)
             run = is_pointer(word) ? run + 1 : 0;
-        if (bytes.failed || run > LONGEST_RUN_OF_POINTERS)
+        if (bytes.failed || run > MAX_RUN_OF_POINTERS)
             return NULL;
         struct header header;
         candidates += is_pointer(word);

@@ -30,16 +30,16 @@ enum {
     TABLE_COUNT_DISTANCE = 8,
     MASKS_SIZE = 12,
     NEAREST_DEFINITIONS = 216,
-    FARTHEST_DEFINITIONS = 256,
+    MAX_DEFINITIONS_OFFSET = 256,
     COLUMN_DEFINITION_SIZE = 3,
     /* In words: */
-    FARTHEST_DATABASE = 4,
-    FARTHEST_POOLS = 96,
-    SMALLEST_POOL = 5,
-    LARGEST_POOL = 20,
+    MAX_DATABASE_OFFSET = 4,
+    MAX_POOLS_OFFSET = 96,
+    MIN_POOL = 5,
+    MAX_POOL = 20,
     VISIBILITY_MASK = 7,
     FIRST_NESTED_VISIBILITY = 2,
-    DEEPEST_NESTING = 32,
+    MAX_NESTING = 32,
 };
 
 static uint64_t word_size(const struct metadata *metadata)
@@ -74,7 +74,7 @@ static uint64_t definition_of(const struct metadata *metadata, uint64_t table)
 static bool find_definitions(struct metadata *metadata, uint64_t object)
 {
     static const uint8_t column_counts[] = {5, 3, 6, 1, 3, 1, 6, 1, 3};
-    for (uint64_t at = NEAREST_DEFINITIONS; object && at <= FARTHEST_DEFINITIONS; at += 4) {
+    for (uint64_t at = NEAREST_DEFINITIONS; object && at <= MAX_DEFINITIONS_OFFSET; at += 4) {
         metadata->definitions = object + at;
         if (number_at(metadata, metadata->definitions - TABLE_COUNT_DISTANCE, 4) != TABLE_COUNT)
             continue;
@@ -108,9 +108,9 @@ static bool are_pools(const struct metadata *metadata, uint64_t address, uint64_
 
 static bool find_pools(struct metadata *metadata)
 {
-    for (uint64_t at = 0; at < FARTHEST_POOLS; at++) {
+    for (uint64_t at = 0; at < MAX_POOLS_OFFSET; at++) {
         metadata->tables = end_of_base(metadata) + at * word_size(metadata);
-        for (uint64_t words = SMALLEST_POOL; words <= LARGEST_POOL; words++) {
+        for (uint64_t words = MIN_POOL; words <= MAX_POOL; words++) {
             if (!are_pools(metadata, metadata->tables, words))
                 continue;
             metadata->pool_size = words * word_size(metadata);
@@ -131,7 +131,7 @@ bool metadata_open(struct metadata_reader *reader, uint64_t importer, struct met
         return true;
     }
     /* MDInternalRW only points to its database. */
-    for (uint64_t at = 1; importer && at <= FARTHEST_DATABASE; at++) {
+    for (uint64_t at = 1; importer && at <= MAX_DATABASE_OFFSET; at++) {
         if (find_definitions(metadata, word_at(metadata, importer, at))) {
             reader->has_met_writable = true;
             return find_pools(metadata);
@@ -269,11 +269,11 @@ static void append_simple_name(struct metadata *metadata, uint32_t row, struct b
 
 bool metadata_append_type(struct metadata *metadata, uint32_t row, struct buffer *text)
 {
-    uint32_t rows[DEEPEST_NESTING] = {row};
+    uint32_t rows[MAX_NESTING] = {row};
     size_t depth = 0;
     while ((read_cell(metadata, TABLE_TYPE, rows[depth], TYPE_FLAGS) & VISIBILITY_MASK) >=
            FIRST_NESTED_VISIBILITY) {
-        if (++depth == DEEPEST_NESTING)
+        if (++depth == MAX_NESTING)
             return false;
         rows[depth] = find_outer_type(metadata, rows[depth - 1]);
     }

@@ -54,14 +54,14 @@ enum {
 
 enum {
     STEPS_FOR_A_NAME = 1 << 18,
-    FARTHEST_MODULE_NAME = 64,
-    FARTHEST_ASSEMBLY = 3,
-    FARTHEST_IMPORTER = 6,
-    MOST_ANCESTORS = 64,
-    MOST_TYPES_IN_A_NAME = 256,
-    MOST_PERMANENT_MODULES = 1 << 14,
-    LONGEST_NAME = 16 << 10,
-    LONGEST_PATH = 8 << 10,
+    MAX_MODULE_NAME_OFFSET = 64,
+    MAX_ASSEMBLY_OFFSET = 3,
+    MAX_IMPORTER_OFFSET = 6,
+    MAX_ANCESTORS = 64,
+    MAX_TYPES_IN_A_NAME = 256,
+    MAX_PERMANENT_MODULES = 1 << 14,
+    MAX_NAME = 16 << 10,
+    MAX_PATH_LENGTH = 8 << 10,
     FILE_NAME_BYTES = 1024,
 };
 
@@ -130,9 +130,9 @@ static bool open_module(const struct reading *self, uint64_t module, struct meta
 static uint32_t find_version(const struct reading *self, uint64_t core_library)
 {
     struct clr_layout *layout = self->layout;
-    for (unsigned distance = 1; distance <= FARTHEST_ASSEMBLY; distance++) {
+    for (unsigned distance = 1; distance <= MAX_ASSEMBLY_OFFSET; distance++) {
         layout->module_assembly = layout->module_name + distance;
-        for (unsigned importer = 1; importer <= FARTHEST_IMPORTER; importer++) {
+        for (unsigned importer = 1; importer <= MAX_IMPORTER_OFFSET; importer++) {
             layout->assembly_importer = importer;
             struct metadata metadata;
             if (open_module(self, core_library, &metadata))
@@ -147,11 +147,12 @@ void clr_layout_learn(struct clr_layout *layout, struct metadata_reader *reader,
     struct reading self = {layout, reader, .word_size = reader->pages.process->word_size};
     reader->steps_left = STEPS_FOR_A_NAME;
     uint64_t type = word_at(&self, chunk_of(&self, method), 0);
-    for (unsigned count = 0; count < MOST_ANCESTORS && type_pointer(&self, type, POINTER_PARENT);
+    for (unsigned count = 0; count < MAX_ANCESTORS && type_pointer(&self, type, POINTER_PARENT);
          count++)
         type = type_pointer(&self, type, POINTER_PARENT);
     uint64_t module = type_pointer(&self, type, POINTER_MODULE);
-    for (unsigned index = 0; module && index < FARTHEST_MODULE_NAME && !layout->version; index++) {
+    for (unsigned index = 0; module && index < MAX_MODULE_NAME_OFFSET && !layout->version;
+         index++) {
         layout->module_name = index;
         if (strcmp(pages_string(&reader->pages, word_at(&self, module, index)), CORE_LIBRARY) == 0)
             layout->version = find_version(&self, module);
@@ -208,7 +209,7 @@ static bool append_type(struct reading *self, uint64_t type, uint32_t row, struc
     uint32_t flags = number_at(self, type + TYPE_FLAGS, 4);
     struct metadata metadata;
     if (type & POINTER_TAGS || (flags & FLAGS_ARRAY_MASK) == FLAGS_ARRAY ||
-        ++self->type_count > MOST_TYPES_IN_A_NAME || text->size > LONGEST_NAME ||
+        ++self->type_count > MAX_TYPES_IN_A_NAME || text->size > MAX_NAME ||
         !open_module(self, module_of(self, type), &metadata) ||
         !metadata_append_type(&metadata, row, text))
         return false;
@@ -240,11 +241,11 @@ static bool has_collectible_argument(const struct reading *self, uint64_t method
 {
     uint64_t extension = extension_of(self, method);
     uint32_t count = number_at(self, extension + 2 * self->word_size + 2, 2);
-    for (uint32_t index = 0; index < LESSER(count, MOST_TYPES_IN_A_NAME); index++) {
+    for (uint32_t index = 0; index < MIN(count, MAX_TYPES_IN_A_NAME); index++) {
         if (is_collectible(self, word_at(self, word_at(self, extension, 1), index)))
             return true;
     }
-    return count > MOST_TYPES_IN_A_NAME;
+    return count > MAX_TYPES_IN_A_NAME;
 }
 
 static bool append_declared(struct reading *self, uint64_t method, uint64_t chunk,
@@ -264,7 +265,7 @@ static bool append_declared(struct reading *self, uint64_t method, uint64_t chun
     if (!metadata_append_method(&metadata, row, text))
         return false;
     self->may_be_freed = is_collectible(self, type);
-    if (!self->may_be_freed && self->layout->permanent_modules.count < MOST_PERMANENT_MODULES)
+    if (!self->may_be_freed && self->layout->permanent_modules.count < MAX_PERMANENT_MODULES)
         map_put(&self->layout->permanent_modules, module, 0, true);
     if ((number_at(self, method + METHOD_FLAGS, 2) & CLASSIFICATION_MASK) ==
         CLASSIFICATION_INSTANTIATED)
@@ -298,9 +299,9 @@ static void append_file_name(const struct reading *self, uint64_t image, struct 
 {
     uint32_t size = image ? number_at(self, image, 4) : 0;
     uint64_t pointer = image + STRING_NUMBERS_SIZE + STRING_NUMBERS_SIZE % self->word_size;
-    if (!size || size > LONGEST_PATH)
+    if (!size || size > MAX_PATH_LENGTH)
         return;
-    uint32_t skipped = size - LESSER(size, FILE_NAME_BYTES);
+    uint32_t skipped = size - MIN(size, FILE_NAME_BYTES);
     struct cursor bytes = pages_at(&self->reader->pages, word_at(self, pointer, 0) + skipped);
     bytes = cursor_slice(&bytes, size - skipped);
     CLEANUP(buffer_deinit) struct buffer path = {0};

@@ -7,15 +7,15 @@
 enum {
     PAGE_BYTES = 4096,
     DOS_MAGIC = 0x5a4d,
-    FARTHEST_SHIFT = 1 << 20,
+    MAX_SHIFT_OFFSET = 1 << 20,
     ALLOCATION_BYTES = 64 << 10, /* anonymous memory is reserved at multiples of this */
-    LARGEST_ANONYMOUS_IMAGE = 64 << 20,
+    MAX_ANONYMOUS_IMAGE = 64 << 20,
     BUNDLE_ALIGNMENT = 16,
-    MOST_PAGES_KEPT = 128,
+    MAX_PAGES_KEPT = 128,
     CLR_NATIVE_HEADER = 64,
     EXPORT_ADDRESSES = 28,
     HEADER_MAGIC = 0x525452, /* "RTR" */
-    MOST_SECTIONS = 64,
+    MAX_SECTIONS = 64,
     SECTION_IMPORTS = 101,
     SECTION_FUNCTIONS = 102,
     SECTION_COLD_PARTS = 120,
@@ -43,7 +43,7 @@ static struct precompiled_image read_sections(struct pages *pages, uint64_t base
     if (cursor_u32(&header) != HEADER_MAGIC)
         return (struct precompiled_image){0};
     cursor_u64(&header);
-    for (uint32_t left = LESSER(cursor_u32(&header), MOST_SECTIONS); left; left--) {
+    for (uint32_t left = MIN(cursor_u32(&header), MAX_SECTIONS); left; left--) {
         uint32_t kind = cursor_u32(&header);
         struct pe_range range = {.address = cursor_u32(&header)};
         range.size = cursor_u32(&header);
@@ -75,7 +75,8 @@ static struct precompiled_image read_mapped(struct pages *pages, const struct co
 {
     bool is_file_offset = !module_is_pe(site->module);
     uint64_t highest = site->address - site->offset;
-    for (uint64_t shift = 0; shift <= (is_file_offset ? FARTHEST_SHIFT : 0); shift += PAGE_BYTES) {
+    for (uint64_t shift = 0; shift <= (is_file_offset ? MAX_SHIFT_OFFSET : 0);
+         shift += PAGE_BYTES) {
         uint64_t base = highest - shift;
         struct pe_file file;
         if (!read_headers(pages->process, base, &file))
@@ -125,11 +126,11 @@ static struct precompiled_image search_back(struct pages *pages, const struct co
 {
     uint64_t address = site->address;
     uint64_t step = step_of(site);
-    uint64_t max_gap = is_in_linux_bundle(site) ? FARTHEST_SHIFT : 0;
+    uint64_t max_gap = is_in_linux_bundle(site) ? MAX_SHIFT_OFFSET : 0;
     struct precompiled_image image = {0};
     uint64_t gap = 0;
     for (uint64_t page = address - address % step;
-         !image.base && address - page < LARGEST_ANONYMOUS_IMAGE && gap <= max_gap; page -= step) {
+         !image.base && address - page < MAX_ANONYMOUS_IMAGE && gap <= max_gap; page -= step) {
         uint8_t bytes[PAGE_BYTES];
         gap = live_read(pages->process, page, bytes, sizeof(bytes)) ? 0 : gap + step;
         if (!gap)
@@ -154,7 +155,7 @@ struct precompiled_image *precompiled_image_at(struct precompiled *precompiled,
     bool is_pe = module_is_pe(site->module);
     if (!is_pe && site->module->kind != MODULE_JIT)
         return NULL;
-    if (precompiled->pages.blocks.count > MOST_PAGES_KEPT)
+    if (precompiled->pages.blocks.count > MAX_PAGES_KEPT)
         pages_deinit(&precompiled->pages);
     const char *path = site->module->path;
     size_t length = strlen(path);

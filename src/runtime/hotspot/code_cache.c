@@ -4,17 +4,17 @@
 
 /* No counter shows the sweeper's work. It frees code only after several sweeps have found it on no
  * stack. Unless the cache is small, or we see otherwise, we take that to last longer than this. */
-#define SHORTEST_AFTERLIFE (200 * MILLISECOND)
+#define MIN_AFTERLIFE (200 * MILLISECOND)
 #define CHURN_MEMORY (5 * SECOND)
 
 enum {
-    MOST_HEAPS = 16,
+    MAX_HEAPS = 16,
     SMALL_CACHE = 16 << 20,
     FREE_SEGMENT = 0xff,
     MAP_WINDOW = 512,
-    MOST_HOPS = 4096,
-    LONGEST_NAME = 64,
-    LARGEST_FRAME = 16 << 20,
+    MAX_HOPS = 4096,
+    MAX_NAME = 64,
+    MAX_FRAME = 16 << 20,
     NOT_INSTALLED = 0xff, /* the state of an nmethod that is being built; see code/nmethod.hpp */
 };
 
@@ -41,7 +41,7 @@ bool code_cache_init(struct code_cache *cache, const struct vm *vm, struct unloa
     } else {
         uint64_t count = vm_get(vm, heaps, vm->layout.list_length);
         uint64_t items = vm_get(vm, heaps, vm->layout.list_items);
-        for (size_t index = 0; index < LESSER(count, MOST_HEAPS); index++)
+        for (size_t index = 0; index < MIN(count, MAX_HEAPS); index++)
             add_heap(cache, live_peek_word(vm->process, items + index * vm->word_size));
     }
     uint64_t room = 0;
@@ -57,7 +57,7 @@ static void destroy(struct blob *blob)
     buffer_deinit(&blob->pcs);
     buffer_deinit(&blob->scopes);
     buffer_deinit(&blob->metadata);
-    map_deinit(&blob->spots);
+    map_deinit(&blob->pc_infos);
     free(blob);
 }
 
@@ -102,9 +102,9 @@ static uint64_t find_block(const struct vm *vm, const struct code_heap *heap, ui
     uint8_t window[MAP_WINDOW] = {0};
     uint64_t first = UINT64_MAX;
     uint64_t segment = (address - heap->low) >> heap->shift;
-    for (unsigned hop = 0; hop < MOST_HOPS; hop++) {
+    for (unsigned hop = 0; hop < MAX_HOPS; hop++) {
         if (segment < first) {
-            first = segment - LESSER(segment, MAP_WINDOW - 1);
+            first = segment - MIN(segment, MAP_WINDOW - 1);
             if (!live_read(vm->process, heap->map + first, window, segment - first + 1))
                 return 0;
         }
@@ -172,8 +172,8 @@ static void read_debug_information(const struct vm *vm, struct cursor header, st
 
 static void read_name(struct code_cache *cache, uint64_t address, struct blob *blob)
 {
-    char name[LONGEST_NAME + 1] = "";
-    for (size_t size = LONGEST_NAME; size && !live_read(cache->vm->process, address, name, size);)
+    char name[MAX_NAME + 1] = "";
+    for (size_t size = MAX_NAME; size && !live_read(cache->vm->process, address, name, size);)
         size /= 2;
     blob->name = intern_get(&cache->names, intern_string(&cache->names, name));
     if (strcmp(name, "nmethod") == 0)
@@ -197,9 +197,9 @@ static bool read_blob(struct code_cache *cache, uint64_t address, struct blob *b
     /* Both are -1 where they do not apply, which puts them out of range. */
     blob->frame_complete = blob->code + vm_field_of(header, layout->blob_frame_complete);
     uint64_t frame_size = vm_field_of(header, layout->blob_frame_size) * vm->word_size;
-    blob->frame_size = frame_size <= LARGEST_FRAME ? (uint32_t)frame_size : 0;
+    blob->frame_size = frame_size <= MAX_FRAME ? (uint32_t)frame_size : 0;
     if (header.failed || !*blob->name || blob->code < blob->start || address < blob->code ||
-        address >= blob->end || blob->end - blob->start > SPARSE_SPACE_LARGEST_MAPPING)
+        address >= blob->end || blob->end - blob->start > SPARSE_SPACE_MAX_MAPPING)
         return false;
     if (blob->kind == BLOB_STUB)
         return true;
@@ -232,8 +232,7 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
         return NULL;
     blob->validity.since = reuse_poll_frees(&cache->unloading->code, cache->vm);
     if (blob->validity.until < cache->churn_until)
-        blob->validity.since =
-            GREATER(blob->validity.since, os_monotonic_time() - cache->afterlife);
+        blob->validity.since = MAX(blob->validity.since, os_monotonic_time() - cache->afterlife);
     sparse_space_add(&cache->space, (struct mapping){blob->code, blob->end, .owner = blob});
     return blob;
 }
@@ -243,10 +242,9 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
 static void note_replaced(struct code_cache *cache, const struct blob *blob, uint64_t now)
 {
     uint64_t age = now - blob->ran_at;
-    if (!cache->unloading->has_sweeper || cache->churn_until == UINT64_MAX ||
-        age >= SHORTEST_AFTERLIFE)
+    if (!cache->unloading->has_sweeper || cache->churn_until == UINT64_MAX || age >= MIN_AFTERLIFE)
         return;
-    cache->afterlife = now < cache->churn_until ? LESSER(cache->afterlife, age / 2) : age / 2;
+    cache->afterlife = now < cache->churn_until ? MIN(cache->afterlife, age / 2) : age / 2;
     cache->churn_until = now + CHURN_MEMORY;
 }
 
@@ -256,7 +254,7 @@ static bool is_still_there(struct code_cache *cache, struct blob *blob)
     const struct reuse_counters *counters = &cache->unloading->code;
     uint64_t time = cache->vm->time;
     bool is_calm = time >= cache->churn_until && validity_is_current(&blob->validity, counters);
-    if (time < blob->validity.until + (is_calm ? SHORTEST_AFTERLIFE : 0))
+    if (time < blob->validity.until + (is_calm ? MIN_AFTERLIFE : 0))
         return true;
     uint64_t now = os_monotonic_time();
     if (is_unchanged(cache, blob)) {

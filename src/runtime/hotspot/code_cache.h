@@ -27,9 +27,9 @@ struct blob {
     struct buffer pcs;
     struct buffer scopes;
     struct buffer metadata;
-    struct map spots;  /* for the owner's findings on its addresses */
-    uint64_t ran_at;   /* the owner sets it at each sample that is sure to hold it */
-    uint64_t found_at; /* the time of the last sample that looked it up */
+    struct map pc_infos; /* for the owner's findings on its addresses */
+    uint64_t ran_at;     /* the owner sets it at each sample that is sure to hold it */
+    uint64_t found_at;   /* the time of the last sample that looked it up */
     struct validity validity;
 };
 

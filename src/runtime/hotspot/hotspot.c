@@ -8,8 +8,8 @@
     "for Java's names, start it with -XX:+PreserveFramePointer and run: jcmd PID Compiler.perfmap"
 
 enum {
-    LARGEST_CODE_CACHE = 48 << 20,
-    MOST_METHODS = 200000,
+    MAX_CODE_CACHE = 48 << 20,
+    MAX_METHODS = 200000,
 };
 
 struct hotspot {
@@ -69,14 +69,14 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     self->vm.time = time;
     if (time >= self->unloading.polled_at)
         unloading_poll(&self->unloading, &self->vm);
-    if (self->cache.size > LARGEST_CODE_CACHE)
+    if (self->cache.size > MAX_CODE_CACHE)
         code_cache_forget(&self->cache);
-    if (self->methods.by_address.count > MOST_METHODS)
+    if (self->methods.by_address.count > MAX_METHODS)
         methods_deinit(&self->methods);
     return java_threads_name(&self->threads, tid, time);
 }
 
-static void tend(struct runtime *runtime)
+static void poll_runtime(struct runtime *runtime)
 {
     struct hotspot *self = self_of(runtime);
     unloading_poll(&self->unloading, &self->vm);
@@ -115,7 +115,8 @@ static bool prepare(struct hotspot *self)
 struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout)
 {
     struct hotspot *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){{step, destroy}, claim, enter, tend, NULL, .is_urgent = false};
+    self->runtime =
+        (struct runtime){{step, destroy}, claim, enter, poll_runtime, NULL, .is_urgent = false};
     self->host = host;
     self->vm =
         (struct vm){host->process, host->names, *layout, .word_size = host->process->word_size};

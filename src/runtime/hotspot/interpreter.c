@@ -5,7 +5,7 @@
 #define ENTRY_DESCRIPTION "method entry point"
 
 enum {
-    MOST_CODELETS = 2048,
+    MAX_CODELETS = 2048,
     /* Words below the frame pointer, which no table gives. JDK 9 added one after the method. */
     SLOT_METHOD = 3,
     SLOT_POOL_CACHE = 5,
@@ -38,7 +38,7 @@ bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
         (struct interpreter){.start = start, .end = start + vm_get(vm, queue, layout->queue_limit)};
     CLEANUP(pages_deinit) struct pages pages = {.process = vm->process};
 
-    for (unsigned count = 0; start < end && count < MOST_CODELETS; count++) {
+    for (unsigned count = 0; start < end && count < MAX_CODELETS; count++) {
         struct cursor codelet = pages_at(&pages, start);
         uint64_t size = vm_field_of(codelet, layout->codelet_size);
         const char *description =
@@ -98,13 +98,13 @@ struct method *interpreter_method(struct methods *methods, struct walk *walk, ui
 
 uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t address)
 {
-    uint32_t bytecode = (uint32_t)LESSER(address - method->bytecodes, method->bytecode_size);
+    uint32_t bytecode = (uint32_t)MIN(address - method->bytecodes, method->bytecode_size);
     uint64_t token = map_get(&method->tokens, bytecode, 0);
-    if (name_book_is_current(vm->names, token))
+    if (jit_symbols_is_current(vm->names, token))
         return token;
     struct location location = method_location(method, bytecode);
     enum code_kind kind = method->bytecode_size ? CODE_INTERPRETED : CODE_NATIVE_METHOD;
-    token = name_book_add(vm->names, &(struct frame_name){&location, 1, .kind = kind});
+    token = jit_symbols_add(vm->names, &(struct frame_name){&location, 1, .kind = kind});
     map_put(&method->tokens, bytecode, 0, token);
     return token;
 }

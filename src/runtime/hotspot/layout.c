@@ -14,8 +14,7 @@ struct error *layout_init(struct layout *layout, struct vm_tables *tables)
     for (size_t index = 0; index < COUNT_OF(members); index++) {
         const char *keys = members[index].keys;
         struct vm_field field = vm_tables_find(tables, keys);
-        if (strncmp(keys, "sizeof", 6) == 0 &&
-            (!field.value || field.value > LAYOUT_LARGEST_HEADER))
+        if (strncmp(keys, "sizeof", 6) == 0 && (!field.value || field.value > LAYOUT_MAX_HEADER))
             field = (struct vm_field){0};
         if (!field.size && members[index].is_needed)
             return error_new("its tables lack %.*s", (int)strcspn(keys, "|"), keys);

@@ -104,7 +104,7 @@
 /* clang-format on */
 
 enum {
-    LAYOUT_LARGEST_HEADER = 1024, /* the most that a "sizeof" above may give */
+    LAYOUT_MAX_HEADER = 1024, /* the most that a "sizeof" above may give */
 };
 
 struct layout {

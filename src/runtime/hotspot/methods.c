@@ -7,7 +7,7 @@
 enum {
     HAS_LINES = 1,
     LONG_STEP = 0xff,
-    LONGEST_LINE_TABLE = 256 << 10,
+    MAX_LINE_TABLE = 256 << 10,
 };
 
 /* Its texts are interned, as is the struct itself. */
@@ -106,7 +106,7 @@ static bool read_method(struct methods *methods, uint64_t address, struct method
     AUTO_FREE char *name = heap_format("%s.%s", class->name, buffer_string(&methods->scratch));
     method->location = (struct location){keep(methods, name), class->file, 0, class->package};
     method->pool_cache = class->pool_cache;
-    uint64_t table_size = has_lines ? LESSER(end - table, LONGEST_LINE_TABLE) : 0;
+    uint64_t table_size = has_lines ? MIN(end - table, MAX_LINE_TABLE) : 0;
     read_lines(vm, vm_copy(vm, table, table_size, &methods->scratch), method);
     return true;
 }

@@ -3,11 +3,11 @@
 #include "base/utf16.h"
 
 enum {
-    MOST_FIELDS = 256,
+    MAX_FIELDS = 256,
     OLD_FIELD_TAG_BITS = 2,
     /* A field in a stream has a further number for each of these flags. */
     FLAGS_WITH_NUMBERS = 1 << 0 | 1 << 2 | 1 << 4,
-    LONGEST_NAME = 256,
+    MAX_NAME = 256,
     ZGC_REMAP_SHIFT = 12,
     FIRST_WITH_PACKED_ARRAYS = 23,
 };
@@ -49,11 +49,11 @@ static uint64_t find_field(const struct vm *vm, uint64_t class, const char *name
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     struct cursor fields = vm_copy(vm, array + layout->array_items.value, size, &copy);
-    uint64_t count = is_stream ? vm_read_number(vm, &fields) : MOST_FIELDS;
+    uint64_t count = is_stream ? vm_read_number(vm, &fields) : MAX_FIELDS;
     if (is_stream)
         vm_read_number(vm, &fields);
     uint64_t pool = vm_get(vm, class, layout->class_pool);
-    for (count = LESSER(count, MOST_FIELDS); count && fields.left; count--) {
+    for (count = MIN(count, MAX_FIELDS); count && fields.left; count--) {
         struct field field = is_stream ? next_in_stream(vm, &fields) : next_in_array(&fields);
         if (vm_read_pool_text(vm, pool, field.name, &text) && !strcmp(buffer_string(&text), name))
             return field.offset;
@@ -127,7 +127,7 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
     uint64_t items_at = length_at + sizeof(uint32_t);
     items_at += vm->version < FIRST_WITH_PACKED_ARRAYS ? items_at % vm->word_size : 0;
     uint64_t length = live_peek(vm->process, array + length_at, sizeof(uint32_t));
-    uint64_t size = LESSER(objects->string_coder ? length : 2 * length, 2ULL * LONGEST_NAME);
+    uint64_t size = MIN(objects->string_coder ? length : 2 * length, 2ULL * MAX_NAME);
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     struct cursor items = vm_copy(vm, array + items_at, size, &copy);
     bool is_latin =

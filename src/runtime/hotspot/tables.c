@@ -5,7 +5,7 @@
 #include "runtime/pages.h"
 
 enum {
-    MOST_ENTRIES = 20000,
+    MAX_ENTRIES = 20000,
 };
 
 /* The library exports where each table is, and where in an entry each of its columns lies. */
@@ -137,7 +137,7 @@ static void read_field(struct reading *self)
 static void read_table(struct reading *self, enum export table, void (*read)(struct reading *))
 {
     self->entry = self->exports[table];
-    for (size_t count = 0; count < MOST_ENTRIES && *text_in(self, table + 2); count++) {
+    for (size_t count = 0; count < MAX_ENTRIES && *text_in(self, table + 2); count++) {
         read(self);
         self->entry += self->exports[table + 1];
     }

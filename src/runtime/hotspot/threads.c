@@ -2,12 +2,12 @@
 
 #include "os/os.h"
 
-#define SHORTEST_REFRESH (20 * MILLISECOND)
-#define LONGEST_REFRESH (500 * MILLISECOND)
-#define LONGEST_REST SECOND /* after that, an id may be another thread's */
+#define MIN_REFRESH (20 * MILLISECOND)
+#define MAX_REFRESH (500 * MILLISECOND)
+#define MAX_REST SECOND /* after that, an id may be another thread's */
 
 enum {
-    MOST_THREADS = 1 << 16,
+    MAX_THREADS = 1 << 16,
     LISTING_COST_RATIO = 100,
 };
 
@@ -33,10 +33,10 @@ static void list(struct java_threads *threads)
     uint64_t count = vm_get(vm, all, layout->threads_length);
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     struct cursor items = vm_copy(vm, vm_get(vm, all, layout->threads_items),
-                                  LESSER(count, MOST_THREADS) * vm->word_size, &copy);
+                                  MIN(count, MAX_THREADS) * vm->word_size, &copy);
     uint64_t thread =
         all ? cursor_unsigned(&items, vm->word_size) : vm_get_static(vm, layout->first_thread);
-    for (size_t seen = 0; thread && seen < MOST_THREADS; seen++) {
+    for (size_t seen = 0; thread && seen < MAX_THREADS; seen++) {
         map_put(&threads->addresses, (uint32_t)id_of(vm, thread), 0, thread);
         thread =
             all ? cursor_unsigned(&items, vm->word_size) : vm_get(vm, thread, layout->next_thread);
@@ -53,7 +53,7 @@ static uint64_t find(struct java_threads *threads, uint32_t id)
 
 static void refresh(struct java_threads *threads, struct java_thread *thread, uint64_t time)
 {
-    thread->interval = LESSER(GREATER(2 * thread->interval, SHORTEST_REFRESH), LONGEST_REFRESH);
+    thread->interval = MIN(MAX(2 * thread->interval, MIN_REFRESH), MAX_REFRESH);
     thread->next_refresh = time + thread->interval;
     uint64_t address = find(threads, thread->inner_tid);
     if (!address && time > threads->listed_at && os_monotonic_time() >= threads->next_listing) {
@@ -90,8 +90,7 @@ void java_threads_sweep(struct java_threads *threads)
     uint64_t now = os_monotonic_time();
     if (!sweep_is_due(&threads->sweeps, threads->known.count, now))
         return;
-    forget_unsampled(threads,
-                     threads->newest_sample - LESSER(threads->newest_sample, LONGEST_REST));
+    forget_unsampled(threads, threads->newest_sample - MIN(threads->newest_sample, MAX_REST));
     sweep_note_done(&threads->sweeps, threads->known.count, now);
 }
 
@@ -104,7 +103,7 @@ const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64
         thread = heap_allocate(1, sizeof(*thread));
         map_put_pointer(&threads->known, tid, 0, thread);
     }
-    if (time > thread->next_refresh + LONGEST_REST) {
+    if (time > thread->next_refresh + MAX_REST) {
         thread->inner_tid = process->pid == process->inner_pid ? tid : live_inner_tid(process, tid);
         thread->name.size = thread->interval = 0;
     }

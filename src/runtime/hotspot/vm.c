@@ -3,9 +3,9 @@
 #include "runtime/pages.h"
 
 enum {
-    LARGEST_COPY = 16 << 20,
-    LONGEST_SYMBOL = 4096,
-    MOST_FLAGS = 4096,
+    MAX_COPY = 16 << 20,
+    MAX_SYMBOL = 4096,
+    MAX_FLAGS = 4096,
     NUMBER_BYTES = 5,
     LOW_DIGITS = 192, /* a byte below this is a number's last */
     DIGIT_BITS = 6,
@@ -17,7 +17,7 @@ struct cursor vm_copy(const struct vm *vm, uint64_t address, uint64_t size, stru
     into->size = 0;
     if (!size)
         return cursor_over("", 0);
-    if (size <= LARGEST_COPY && live_read(vm->process, address, buffer_extend(into, size), size))
+    if (size <= MAX_COPY && live_read(vm->process, address, buffer_extend(into, size), size))
         return cursor_over(into->bytes, size);
     into->size = 0;
     return (struct cursor){.failed = true};
@@ -27,7 +27,7 @@ bool vm_read_symbol(const struct vm *vm, uint64_t address, struct buffer *text)
 {
     uint64_t length = vm_get(vm, address, vm->layout.symbol_length);
     uint64_t body = address + vm->layout.symbol_body.value;
-    return length && length <= LONGEST_SYMBOL && !vm_copy(vm, body, length, text).failed &&
+    return length && length <= MAX_SYMBOL && !vm_copy(vm, body, length, text).failed &&
            !memchr(text->bytes, 0, length);
 }
 
@@ -56,7 +56,7 @@ void vm_read_flags(const struct vm *vm, const char *const *names, size_t count, 
     uint64_t flag = vm_get_static(vm, layout->flags);
     uint64_t left = vm_get_static(vm, layout->flag_count);
     memset(values, 0, count * sizeof(*values));
-    for (left = LESSER(left, MOST_FLAGS); left; left--, flag += layout->flag_size.value) {
+    for (left = MIN(left, MAX_FLAGS); left; left--, flag += layout->flag_size.value) {
         const char *name = pages_string(&pages, pages_word(&pages, flag + layout->flag_name.value));
         for (size_t index = 0; index < count; index++) {
             if (strcmp(name, names[index]) == 0)

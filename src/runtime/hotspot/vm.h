@@ -4,11 +4,11 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "runtime/hotspot/layout.h"
-#include "runtime/name_book.h"
+#include "runtime/jit_symbols.h"
 
 struct vm {
     struct live_process *process;
-    struct name_book *names;
+    struct jit_symbols *names;
     struct layout layout;
     uint8_t word_size;
     unsigned version;

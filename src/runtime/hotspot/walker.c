@@ -4,12 +4,12 @@
 #include "runtime/hotspot/walker.h"
 
 #include "base/glob.h"
-#include "runtime/hotspot/exits.h"
-#include "runtime/hotspot/spots.h"
+#include "runtime/hotspot/pc_info.h"
+#include "runtime/hotspot/unwind_rules.h"
 
 enum {
-    MOST_PUSHED_WORDS = 8,
-    LARGEST_STUB_FRAME = 4096,
+    MAX_PUSHED_WORDS = 8,
+    MAX_STUB_FRAME = 4096,
     FIRST_WITH_VIRTUAL_THREADS = 19,
 };
 
@@ -99,10 +99,10 @@ static bool can_return_to(const struct stepping *self, struct caller caller, boo
         return false;
     uint64_t address = true_return_address(self, *blob, caller) - 1;
     if ((*blob)->kind == BLOB_METHOD &&
-        spot_find(walker->methods, *blob, address).ends_at_safepoint)
+        pc_info_find(walker->methods, *blob, address).ends_at_safepoint)
         return true;
     bool calls_java = (*blob)->kind == BLOB_NATIVE_METHOD || is_upcall_stub(*blob);
-    return ((calls_java || !is_from_java) && spot_ends_call(self->vm, *blob, address)) ||
+    return ((calls_java || !is_from_java) && pc_info_ends_call(self->vm, *blob, address)) ||
            is_return_barrier(self, *blob);
 }
 
@@ -119,7 +119,7 @@ static bool is_credible(const struct stepping *self, struct caller caller)
     /* A stale return address would not lead on. The caller of a stub may have pushed arguments. */
     struct walk trial = *self->walk;
     move_to(&trial, caller, false);
-    for (int64_t pushed = 0; pushed <= (self->is_java ? 0 : MOST_PUSHED_WORDS); pushed++) {
+    for (int64_t pushed = 0; pushed <= (self->is_java ? 0 : MAX_PUSHED_WORDS); pushed++) {
         struct caller next;
         struct blob *unused;
         int64_t height = blob->frame_size + pushed * self->vm->word_size;
@@ -153,7 +153,7 @@ static bool try_frame_pointer(const struct stepping *self)
 {
     struct walk *walk = self->walk;
     uint64_t frame = value_of(walk, REGISTER_BP);
-    if (frame - value_of(walk, REGISTER_SP) >= LARGEST_STUB_FRAME ||
+    if (frame - value_of(walk, REGISTER_SP) >= MAX_STUB_FRAME ||
         interpreter_method(self->walker->methods, walk, frame))
         return false;
     uint64_t word = self->vm->word_size;
@@ -175,14 +175,14 @@ static bool try_other_exits(const struct stepping *self, const struct blob *blob
           (try_moved_return_address(self, true) ||
            try_exit(self, (struct exit){0, REGISTER_SP, REGISTER_AX, false, false}, true)))))
         return true;
-    for (int64_t pushed = 0; blob->frame_size && pushed <= MOST_PUSHED_WORDS; pushed++) {
+    for (int64_t pushed = 0; blob->frame_size && pushed <= MAX_PUSHED_WORDS; pushed++) {
         if (try_exit(self, exit_at_height(REGISTER_SP, blob->frame_size + pushed * word, true),
                      true))
             return true;
     }
     if (blob->kind != BLOB_METHOD && try_frame_pointer(self))
         return true;
-    for (int64_t pushed = 1; self->walk->interrupted && pushed <= MOST_PUSHED_WORDS; pushed++) {
+    for (int64_t pushed = 1; self->walk->interrupted && pushed <= MAX_PUSHED_WORDS; pushed++) {
         if (try_exit(self, exit_at_height(REGISTER_SP, (pushed + 1) * word, false), true))
             return true;
     }
@@ -229,14 +229,14 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
     struct caller here = {address + 1, value_of(walk, REGISTER_SP), 0};
     if (!walk->interrupted)
         address = true_return_address(self, blob, here) - 1;
-    struct spot spot = spot_find(self->walker->methods, blob, address);
-    frame->offset = spot.token;
+    struct pc_info pc_info = pc_info_find(self->walker->methods, blob, address);
+    frame->offset = pc_info.token;
     self->is_java = blob->kind != BLOB_STUB;
     if (walk->interrupted)
         return leave_unsure_frame(self, blob);
-    if (spot.ends_at_safepoint)
+    if (pc_info.ends_at_safepoint)
         return take_exit(walk, exit_at_height(REGISTER_SP, blob->frame_size, true), false);
-    if (spot_ends_call(self->vm, blob, address))
+    if (pc_info_ends_call(self->vm, blob, address))
         return leave_unsure_frame(self, blob);
     return is_return_barrier(self, blob) ? walk_end(walk, STACK_CUT_SWITCHED) : STEP_REJECTED;
 }
@@ -299,7 +299,7 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
     frame->offset =
         method ? interpreter_token(self->vm, method, interpreter_position(self->vm, walk, method))
-               : spot_nameless_token(self->vm);
+               : pc_info_nameless_token(self->vm);
     return leave_interpreted_frame(walk, 0);
 }
 
@@ -310,7 +310,7 @@ enum step java_walker_step(const struct java_walker *walker, struct frame *frame
     if (walk->registers.word_size != walker->vm->word_size)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
     if (address == walker->call_stub_return) {
-        frame->offset = spot_stub_token(walker->vm, "call_stub");
+        frame->offset = pc_info_stub_token(walker->vm, "call_stub");
         return take_exit(walk, exit_at_height(REGISTER_BP, 2LL * walker->vm->word_size, true),
                          false);
     }
@@ -322,5 +322,6 @@ enum step java_walker_step(const struct java_walker *walker, struct frame *frame
 uint64_t java_walker_token(const struct java_walker *walker, uint64_t address)
 {
     struct blob *blob = code_cache_find(walker->cache, address);
-    return blob ? spot_find(walker->methods, blob, address).token : spot_nameless_token(walker->vm);
+    return blob ? pc_info_find(walker->methods, blob, address).token
+                : pc_info_nameless_token(walker->vm);
 }

@@ -6,10 +6,10 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
-#include "os/descriptor_linux.h"
+#include "os/linux/descriptor.h"
 #include "os/os.h"
-#include "process/live_linux.h"
-#include "process/proc_linux.h"
+#include "process/linux/live.h"
+#include "process/linux/proc.h"
 
 static bool holds_open(const struct live_process *process, const struct stat *file)
 {

@@ -5,7 +5,7 @@
 #include "base/glob.h"
 
 enum {
-    LONGEST_NAME = 4096,
+    MAX_NAME = 4096,
     DUMP_MAGIC = 0x4a695444,
     DUMP_HEADER_SIZE = 40,
     DUMP_OWN_CLOCK = 1,
@@ -61,7 +61,7 @@ void listing_read_map(struct listing *listing, struct cursor *bytes)
 {
     for (const uint8_t *end; bytes->left && (end = memchr(bytes->next, '\n', bytes->left));) {
         size_t length = (size_t)(end - bytes->next);
-        AUTO_FREE char *line = heap_format("%.*s", (int)LESSER(length, LONGEST_NAME), bytes->next);
+        AUTO_FREE char *line = heap_format("%.*s", (int)MIN(length, MAX_NAME), bytes->next);
         cursor_bytes(bytes, length + 1);
         line[strcspn(line, "\r")] = '\0';
         char *rest;
@@ -77,7 +77,7 @@ static void read_load(struct listing *listing, struct cursor record)
     uint64_t start = cursor_u64(&record);
     uint64_t size = cursor_u64(&record);
     cursor_u64(&record);
-    AUTO_FREE char *name = heap_format("%.*s", (int)LESSER(record.left, LONGEST_NAME),
+    AUTO_FREE char *name = heap_format("%.*s", (int)MIN(record.left, MAX_NAME),
                                        record.left ? (const char *)record.next : "");
     announce(listing, start, size, name);
 }
@@ -97,7 +97,7 @@ void listing_read_dump(struct listing *listing, struct cursor *bytes)
     if (!listing->has_header && bytes->left >= DUMP_HEADER_SIZE)
         read_dump_header(listing, *bytes);
     while (listing->has_header && !listing->is_damaged) {
-        uint64_t skipped = LESSER(listing->skipping, bytes->left);
+        uint64_t skipped = MIN(listing->skipping, bytes->left);
         cursor_bytes(bytes, skipped);
         listing->skipping -= skipped;
         struct cursor record = *bytes;
@@ -105,11 +105,11 @@ void listing_read_dump(struct listing *listing, struct cursor *bytes)
         uint32_t size = cursor_u32(&record);
         uint64_t time = cursor_u64(&record);
         /* The code itself follows the name, and need not be waited for. */
-        if (record.failed || bytes->left < LESSER(size, 2 * LONGEST_NAME))
+        if (record.failed || bytes->left < MIN(size, 2 * MAX_NAME))
             return;
         listing->is_damaged = size < RECORD_HEADER_SIZE;
         listing->skipping = size;
-        record.left = LESSER(record.left, size - RECORD_HEADER_SIZE);
+        record.left = MIN(record.left, size - RECORD_HEADER_SIZE);
         if (listing->has_times)
             listing->earliest = listing->latest = listing->names->known_until = time;
         if (kind == RECORD_LOAD && !listing->is_damaged)

@@ -14,8 +14,8 @@ enum {
     PAGE_BYTES = 4096,
     PIECE_SIZE = 256 << 10,
     PIECES_AT_ONCE = 32, /* so that a large file does not hold the sampling up */
-    MOST_PIECES = 8192,  /* that may be waiting to be read */
-    MOST_ADDRESSES = 1 << 16,
+    MAX_PIECES = 8192,   /* that may be waiting to be read */
+    MAX_ADDRESSES = 1 << 16,
 };
 
 struct perfmap {
@@ -79,17 +79,17 @@ static bool read_piece(struct perfmap *self)
     (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
     self->unread.size = rest.left < PIECE_SIZE ? rest.left : 0;
     memmove(self->unread.bytes, rest.next, self->unread.size);
-    self->names.is_overwhelmed |= (self->size - self->size_at_end) / PIECE_SIZE >= MOST_PIECES;
+    self->names.is_overwhelmed |= (self->size - self->size_at_end) / PIECE_SIZE >= MAX_PIECES;
     sweep(self);
     return size == PIECE_SIZE;
 }
 
-static void catch_up(struct perfmap *self, unsigned most_pieces)
+static void catch_up(struct perfmap *self, unsigned max_pieces)
 {
     uint64_t now = os_monotonic_time();
     self->names.is_behind = true;
     while (!self->names.is_overwhelmed && !self->listing.is_damaged && read_piece(self)) {
-        if (!--most_pieces)
+        if (!--max_pieces)
             return;
     }
     self->read_at = now;
@@ -117,7 +117,7 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     struct perfmap *self = self_of(runtime);
     uint64_t page = site->address / PAGE_BYTES * PAGE_BYTES;
     if (!address_space_find(&self->code, site->address) &&
-        self->code.mappings.count < MOST_ADDRESSES)
+        self->code.mappings.count < MAX_ADDRESSES)
         address_space_add(&self->code, (struct mapping){page, .end = page + PAGE_BYTES});
     *token = code_names_token(&self->names, site->address, site->address, self->time);
     return true;
@@ -157,21 +157,21 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     return rule_apply(&rule, frame, walk);
 }
 
-static void tend(struct runtime *runtime)
+static void poll_runtime(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
     code_names_reach_present(&self->names);
     catch_up(self, PIECES_AT_ONCE);
     if (self->read_at)
         code_names_settle(&self->names, false);
-    if (self->stages.count > MOST_ADDRESSES || code_names_are_churning(&self->names, self->time))
+    if (self->stages.count > MAX_ADDRESSES || code_names_are_churning(&self->names, self->time))
         map_deinit(&self->stages);
 }
 
 static void finish(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
-    catch_up(self, MOST_PIECES);
+    catch_up(self, MAX_PIECES);
     code_names_settle(&self->names, true);
     if (self->listing.is_damaged || self->names.is_overwhelmed)
         log_warning(self->host->log, "the list of the code of %s is %s, so some of it has no names",
@@ -198,11 +198,11 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
         return NULL;
     struct perfmap *self = heap_allocate(1, sizeof(*self));
     self->runtime =
-        (struct runtime){{step, destroy}, claim, enter, tend, finish, .is_urgent = false};
+        (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
     self->host = host;
     self->files = files;
     self->opened_at = os_monotonic_time();
-    self->names.book = host->names;
+    self->names.symbols = host->names;
     self->listing.names = &self->names;
     code_names_reach_present(&self->names);
     catch_up(self, PIECES_AT_ONCE);

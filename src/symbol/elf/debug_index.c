@@ -2,8 +2,8 @@
 
 #include <dirent.h>
 
-#include "os/descriptor_linux.h"
-#include "symbol/elf/file_hunt.h"
+#include "os/linux/descriptor.h"
+#include "symbol/elf/debug_lookup.h"
 
 static uint32_t number_of(struct debug_index *index, const struct build_id *id)
 {
@@ -45,27 +45,27 @@ struct debug_file debug_index_find(struct debug_index *index, const struct modul
         add_folder(index, search->folders[at]);
     index->is_filled = true;
 
-    struct file_hunt hunt = {.origin = origin,
-                             .search = search,
-                             .log = search->log,
-                             .build_id = module->build_id,
-                             .has_crc = module->debug_path,
-                             .crc = module->debug_crc};
-    file_hunt_id_in_folders(&hunt);
+    struct debug_lookup lookup = {.origin = origin,
+                                  .search = search,
+                                  .log = search->log,
+                                  .build_id = module->build_id,
+                                  .has_crc = module->debug_path,
+                                  .crc = module->debug_crc};
+    debug_lookup_id_in_folders(&lookup);
     for (size_t number = map_get(&index->latest, number_of(index, &module->build_id), 0); number;
          number = index->files.items[number - 1].previous)
-        file_hunt_own_file(&hunt, index->files.items[number - 1].path);
+        debug_lookup_own_file(&lookup, index->files.items[number - 1].path);
 
     /* These find a file without a build id, and tell the user of one from another build. */
-    const char *own_name = file_hunt_name_of(module->path);
+    const char *own_name = debug_lookup_name_of(module->path);
     AUTO_FREE char *name =
         module->debug_path ? heap_string(module->debug_path) : heap_format("%s.debug", own_name);
-    file_hunt_in_folders(&hunt, name);
+    debug_lookup_in_folders(&lookup, name);
     if (strcmp(name, own_name) != 0)
-        file_hunt_in_folders(&hunt, own_name);
-    file_hunt_id_on_host(&hunt);
-    file_hunt_id_on_servers(&hunt);
-    return (struct debug_file){hunt.found, hunt.found_path};
+        debug_lookup_in_folders(&lookup, own_name);
+    debug_lookup_id_on_host(&lookup);
+    debug_lookup_id_on_servers(&lookup);
+    return (struct debug_file){lookup.found, lookup.found_path};
 }
 
 void debug_index_deinit(struct debug_index *index)

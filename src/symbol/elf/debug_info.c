@@ -116,7 +116,7 @@ static bool has_room_for(struct debug_info *info, Dwarf_Die *unit)
     Dwarf_Off start = dwarf_dieoffset(unit) - dwarf_cuoffset(unit);
     Dwarf_Off end = start;
     dwarf_next_unit(info->view.dwarf, start, &end, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-    info->unit_bytes += LESSER(end - start, info->view.sections[DEBUG_INFO].left);
+    info->unit_bytes += MIN(end - start, info->view.sections[DEBUG_INFO].left);
     if (info->lacks_memory || info->unit_bytes < info->checked_bytes + BYTES_BETWEEN_CHECKS)
         return !info->lacks_memory;
     info->checked_bytes = info->unit_bytes;

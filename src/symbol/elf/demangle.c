@@ -53,7 +53,7 @@ static void install_handler(void)
 static void append(const char *text, size_t length, void *context)
 {
     struct attempt *attempt = context;
-    size_t taken = LESSER(length, SPELLING_MAX_LENGTH - attempt->length);
+    size_t taken = MIN(length, SPELLING_MAX_LENGTH - attempt->length);
     memcpy(attempt->text + attempt->length, text, taken);
     attempt->length += taken;
     if (taken < length)

@@ -114,7 +114,7 @@ const char *die_names_get(struct die_names *names, Dwarf_Die *function, struct a
     struct buffer text = {0};
     while (count--)
         buffer_format(&text, "%.*s%s", SPELLING_MAX_LENGTH, parts[count], count ? "::" : "");
-    const char *name = arena_copy(arena, text.bytes, LESSER(text.size, SPELLING_MAX_LENGTH));
+    const char *name = arena_copy(arena, text.bytes, MIN(text.size, SPELLING_MAX_LENGTH));
     buffer_deinit(&text);
     return name;
 }

@@ -14,7 +14,7 @@
 /* Lookups touch pages all over the files, and the kernel maps their neighbours too. */
 enum {
     LOOKUPS_BETWEEN_RELEASES = 64,
-    LARGEST_LOCK = 56, /* a pthread_rwlock_t */
+    MAX_LOCK = 56, /* a pthread_rwlock_t */
 };
 
 /* All that was read from the files. It is dropped whole when one of them is overwritten. */
@@ -250,7 +250,7 @@ static uint32_t find_variable(struct elf_symbols *self, uint64_t offset, struct 
     if (!symbol)
         return 0;
     *location = (struct location){.function = name_of(self, symbol->name), .file = ""};
-    if (symbol->size > LARGEST_LOCK && offset > symbol->start) {
+    if (symbol->size > MAX_LOCK && offset > symbol->start) {
         AUTO_FREE char *name =
             heap_format("%s+0x%" PRIx64, location->function, offset - symbol->start);
         location->function = arena_copy(&self->answer, name, strlen(name));

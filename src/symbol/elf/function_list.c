@@ -26,12 +26,12 @@ static enum function_role role_of(const struct function_list *list, const char *
 
 static void add_symbols(struct function_list *list, struct elf_symtab table)
 {
-    for (size_t index = 0; index < LESSER(table.count, MAX_SYMBOLS); index++) {
+    for (size_t index = 0; index < MIN(table.count, MAX_SYMBOLS); index++) {
         struct elf_symbol symbol = elf_symtab_get(&table, index);
         const char *name = (const char *)symbol.name.next;
         if ((symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC) &&
             symbol.section != SHN_UNDEF && symbol.section != SHN_ABS && symbol.name.left && *name &&
-            memchr(name, 0, LESSER(symbol.name.left, SPELLING_MAX_LENGTH)))
+            memchr(name, 0, MIN(symbol.name.left, SPELLING_MAX_LENGTH)))
             array_push(&list->functions,
                        (struct listed_function){symbol.address, symbol.size, name,
                                                 role_of(list, name, symbol.type)});
@@ -72,7 +72,7 @@ void function_list_init(struct function_list *list, const struct elf_file *binar
         struct listed_function *function = &list->functions.items[index];
         if (function->address == function[-1].address) {
             function->role = function[-1].role;
-            function->size = GREATER(function->size, function[-1].size);
+            function->size = MAX(function->size, function[-1].size);
         }
     }
 }
@@ -96,7 +96,7 @@ const struct listed_function *function_list_find(const struct function_list *lis
 {
     size_t count = array_count_up_to(&list->functions, address);
     const struct listed_function *function = count ? &list->functions.items[count - 1] : NULL;
-    return function && address - function->address < GREATER(function->size, 1) ? function : NULL;
+    return function && address - function->address < MAX(function->size, 1) ? function : NULL;
 }
 
 void function_list_inlined(const struct function_list *list, const struct elf_origin *origin,

@@ -162,7 +162,7 @@ static bool go_up(struct buffer *path)
     const char *last = slash ? slash + 1 : text;
     if (!*last || strcmp(last, "..") == 0)
         return false;
-    path->size = slash ? (size_t)GREATER(slash - text, 1) : 0;
+    path->size = slash ? (size_t)MAX(slash - text, 1) : 0;
     return true;
 }
 

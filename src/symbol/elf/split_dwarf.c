@@ -3,12 +3,12 @@
 #include <limits.h>
 
 #include "format/elf/elf_data.h"
+#include "symbol/elf/debug_lookup.h"
 #include "symbol/elf/die.h"
-#include "symbol/elf/file_hunt.h"
 
 /* A search for one unit. A file matches if the unit can be opened in it. */
-struct unit_hunt {
-    struct file_hunt hunt;
+struct unit_lookup {
+    struct debug_lookup lookup;
     const struct split_dwarf *split;
     Dwarf_Die *skeleton;
     uint64_t id;
@@ -65,7 +65,7 @@ static bool narrow_to_unit(struct debug_view *view, struct cursor index, uint64_
 }
 
 /* The addresses, and before DWARF 5 the range lists, stay in the linked file. */
-static void borrow_from_skeleton(struct debug_view *view, const struct unit_hunt *wanted)
+static void borrow_from_skeleton(struct debug_view *view, const struct unit_lookup *wanted)
 {
     view->sections[DEBUG_ADDR] = wanted->split->skeletons->sections[DEBUG_ADDR];
     cursor_bytes(&view->sections[DEBUG_ADDR],
@@ -83,7 +83,7 @@ static uint64_t id_of(Dwarf_CU *unit)
     return id;
 }
 
-static struct error *read_unit(const struct unit_hunt *wanted, const struct elf_file *file,
+static struct error *read_unit(const struct unit_lookup *wanted, const struct elf_file *file,
                                struct split_unit *unit)
 {
     struct cursor index;
@@ -102,9 +102,9 @@ static struct error *read_unit(const struct unit_hunt *wanted, const struct elf_
     return error_new("the file lacks the unit");
 }
 
-static bool holds_unit(struct file_hunt *hunt, const struct elf_file *file)
+static bool holds_unit(struct debug_lookup *lookup, const struct elf_file *file)
 {
-    struct unit_hunt *wanted = CONTAINER_OF(hunt, struct unit_hunt, hunt);
+    struct unit_lookup *wanted = CONTAINER_OF(lookup, struct unit_lookup, lookup);
     wanted->unit = heap_allocate(1, sizeof(*wanted->unit));
     struct error *error = read_unit(wanted, file, wanted->unit);
     if (error) {
@@ -115,29 +115,31 @@ static bool holds_unit(struct file_hunt *hunt, const struct elf_file *file)
     return wanted->unit;
 }
 
-static void hunt_in_package(struct split_dwarf *split, struct unit_hunt *wanted)
+static void look_up_in_package(struct split_dwarf *split, struct unit_lookup *wanted)
 {
     if (split->package && elf_file_is_intact(split->package))
-        holds_unit(&wanted->hunt, split->package);
+        holds_unit(&wanted->lookup, split->package);
     if (split->package)
         return;
     AUTO_FREE char *path = heap_format("%s.dwp", split->origin->path);
-    file_hunt_in_folders(&wanted->hunt, file_hunt_name_of(path));
-    file_hunt_in_target(&wanted->hunt, "%s", path);
-    file_hunt_in_target(&wanted->hunt, SYSTEM_DEBUG_FOLDER "%s", path);
-    split->package = wanted->hunt.found;
+    debug_lookup_in_folders(&wanted->lookup, debug_lookup_name_of(path));
+    debug_lookup_in_target(&wanted->lookup, "%s", path);
+    debug_lookup_in_target(&wanted->lookup, SYSTEM_DEBUG_FOLDER "%s", path);
+    split->package = wanted->lookup.found;
 }
 
-static void hunt_own_file(struct unit_hunt *wanted, const char *path)
+static void look_up_own_file(struct unit_lookup *wanted, const char *path)
 {
-    const char *binary = wanted->split->origin->path, *name = file_hunt_name_of(path);
+    const char *binary = wanted->split->origin->path, *name = debug_lookup_name_of(path);
     const char *folder = path[0] == '/' ? "" : die_string(wanted->skeleton, DW_AT_comp_dir);
-    file_hunt_in_folders(&wanted->hunt, name);
+    debug_lookup_in_folders(&wanted->lookup, name);
     if (folder)
-        file_hunt_in_target(&wanted->hunt, "%.*s/%s", PATH_MAX, folder, path + (path[0] == '/'));
-    file_hunt_in_target(&wanted->hunt, "%.*s/%s", file_hunt_folder_length(binary), binary, name);
+        debug_lookup_in_target(&wanted->lookup, "%.*s/%s", PATH_MAX, folder,
+                               path + (path[0] == '/'));
+    debug_lookup_in_target(&wanted->lookup, "%.*s/%s", debug_lookup_folder_length(binary), binary,
+                           name);
     if (wanted->unit)
-        wanted->unit->own_file = wanted->hunt.found;
+        wanted->unit->own_file = wanted->lookup.found;
 }
 
 struct split_unit *split_dwarf_open_unit(struct split_dwarf *split, Dwarf_Die *skeleton)
@@ -146,17 +148,17 @@ struct split_unit *split_dwarf_open_unit(struct split_dwarf *split, Dwarf_Die *s
     path = path ? path : die_string(skeleton, DW_AT_GNU_dwo_name);
     if (!path || strnlen(path, PATH_MAX) == PATH_MAX)
         return NULL;
-    struct unit_hunt wanted = {
-        .hunt = {.origin = split->origin, .search = split->search, .accepts = holds_unit},
+    struct unit_lookup wanted = {
+        .lookup = {.origin = split->origin, .search = split->search, .accepts = holds_unit},
         .split = split,
         .skeleton = skeleton,
         .id = id_of(skeleton->cu),
     };
-    wanted.hunt.log = split->has_warned ? NULL : split->search->log;
-    hunt_in_package(split, &wanted);
+    wanted.lookup.log = split->has_warned ? NULL : split->search->log;
+    look_up_in_package(split, &wanted);
     if (!wanted.unit)
-        hunt_own_file(&wanted, path);
-    free(wanted.hunt.found_path);
+        look_up_own_file(&wanted, path);
+    free(wanted.lookup.found_path);
     if (!wanted.unit && !split->has_warned) {
         split->has_warned = true;
         log_warning(split->search->log,

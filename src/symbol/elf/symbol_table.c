@@ -47,14 +47,14 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
         source.strings.left--;
     size_t count_before = table->symbols.count;
     /* Sorting takes as much again. */
-    struct error *shortage = memory_check((count_before + 2 * LESSER(source.count, MAX_SYMBOLS)) *
-                                          sizeof(struct symbol));
+    struct error *shortage =
+        memory_check((count_before + 2 * MIN(source.count, MAX_SYMBOLS)) * sizeof(struct symbol));
     if (shortage) {
         error_free(table->shortage);
         table->shortage = shortage;
         return false;
     }
-    for (size_t index = 0; index < LESSER(source.count, MAX_SYMBOLS); index++) {
+    for (size_t index = 0; index < MIN(source.count, MAX_SYMBOLS); index++) {
         struct elf_symbol found = elf_symtab_get(&source, index);
         bool is_wanted = table->is_of_variables
                              ? found.type == STT_OBJECT
@@ -64,14 +64,14 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
             continue;
         uint64_t size = is_wanted && found.size ? found.size : room_after(file, &found);
         if (found.size)
-            size = LESSER(size, found.size);
+            size = MIN(size, found.size);
         if (!size)
             continue;
         enum reach export = found.is_old_version ? REACH_OLD_EXPORT : REACH_EXPORT;
         array_push(&table->symbols, (struct symbol){
                                         .start = found.address,
                                         .name = (const char *)found.name.next,
-                                        .size = (uint32_t)LESSER(size, UINT32_MAX),
+                                        .size = (uint32_t)MIN(size, UINT32_MAX),
                                         .has_size = found.size,
                                         .reach = is_dynamic ? export : REACH_INTERNAL,
                                         .strength = strength_of(&found),
@@ -130,9 +130,9 @@ void symbol_table_finish(struct symbol_table *table)
         if (!symbol->has_size && symbol->start < covered)
             continue; /* a label inside a function */
         if (last && !last->has_size)
-            last->size = (uint32_t)LESSER(last->size, symbol->start - last->start);
+            last->size = (uint32_t)MIN(last->size, symbol->start - last->start);
         if (symbol->has_size)
-            covered = GREATER(covered, symbol->start + symbol->size);
+            covered = MAX(covered, symbol->start + symbol->size);
         last = &table->symbols.items[count++];
         *last = *symbol;
     }
@@ -142,7 +142,7 @@ void symbol_table_finish(struct symbol_table *table)
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
     size_t count = array_count_up_to(&table->symbols, address);
-    for (size_t back = 1; back <= LESSER(count, MAX_NESTED_SYMBOLS); back++) {
+    for (size_t back = 1; back <= MIN(count, MAX_NESTED_SYMBOLS); back++) {
         const struct symbol *symbol = &table->symbols.items[count - back];
         if (address - symbol->start < symbol->size && *symbol->name)
             return symbol;

@@ -36,7 +36,7 @@ static const char *read_managed(struct arena *arena, const char *symbol)
     if (starts_with(symbol, cold) && symbol[strlen(cold)] != '(')
         symbol += strlen(cold);
     size_t length = strcspn(symbol, "(");
-    return arena_copy(arena, symbol, LESSER(length, SPELLING_MAX_LENGTH));
+    return arena_copy(arena, symbol, MIN(length, SPELLING_MAX_LENGTH));
 }
 
 /* Some conventions add the size of the arguments: "_f@8", "@f@8" and "f@@8". */

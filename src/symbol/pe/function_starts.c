@@ -52,18 +52,18 @@ static range_list list_ranges(const struct pe_file *image)
     uint64_t at = 0, bytes_left = image->size;
     for (size_t index = 0; index < image->section_count; index++) {
         const struct pe_section *section = &image->sections[index];
-        uint64_t size = LESSER(pe_file_at(image, section->range.address).left, bytes_left);
-        uint64_t end = LESSER(section->range.address + size, INT32_MAX);
+        uint64_t size = MIN(pe_file_at(image, section->range.address).left, bytes_left);
+        uint64_t end = MIN(section->range.address + size, INT32_MAX);
         if (!section->is_code)
             continue;
         bytes_left -= size;
-        for (at = GREATER(at, section->range.address); at < end;) {
+        for (at = MAX(at, section->range.address); at < end;) {
             while (listed.end <= at && entries.left)
                 listed = pe_function_read(&entries);
-            uint64_t stop = listed.end > at ? LESSER(listed.start, end) : end;
+            uint64_t stop = listed.end > at ? MIN(listed.start, end) : end;
             if (stop > at)
                 array_push(&ranges, (struct pe_range){(uint32_t)at, (uint32_t)(stop - at)});
-            at = stop < end ? GREATER(listed.end, stop) : end;
+            at = stop < end ? MAX(listed.end, stop) : end;
         }
     }
     return ranges;
@@ -142,13 +142,13 @@ static void follow_switch(struct sweep *sweep, uint32_t at, uint32_t start, uint
         return;
     uint32_t base = (uint32_t)image->preferred_base, table = cursor_u32(&operand) - base;
     if (table > at && table < end)
-        state->table = state->table ? LESSER(state->table, table) : table;
+        state->table = state->table ? MIN(state->table, table) : table;
     struct cursor cases = pe_file_at(image, table);
     for (size_t count = 0; count < MAX_CASES && sweep->cases_left; count++, sweep->cases_left--) {
         uint32_t target = cursor_u32(&cases) - base;
         if (target < start || target >= end)
             break;
-        state->reach = GREATER(state->reach, target);
+        state->reach = MAX(state->reach, target);
     }
 }
 
@@ -177,7 +177,7 @@ static void begin_function(struct sweep *sweep, uint32_t at, struct function_sta
 
 static void doubt_from(struct sweep *sweep, uint32_t at)
 {
-    current(sweep)->certain_end = LESSER(current(sweep)->certain_end, at);
+    current(sweep)->certain_end = MIN(current(sweep)->certain_end, at);
 }
 
 /* Code that jumps back into the middle of a function is a part of that function. */
@@ -237,9 +237,9 @@ static void split(struct sweep *sweep, uint32_t start, uint32_t end, bool is_kno
         if (stays && opcode.target < at)
             rejoin(sweep, opcode.target, &state);
         else if (stays && opcode.kind == OPCODE_BRANCH)
-            state.reach = GREATER(state.reach, opcode.target);
+            state.reach = MAX(state.reach, opcode.target);
         else if (stays && state.has_frame && !ends_frame(&last))
-            state.jump_reach = GREATER(state.jump_reach, opcode.target);
+            state.jump_reach = MAX(state.jump_reach, opcode.target);
         if (opcode.kind == OPCODE_SWITCH && sweep->image->word_size == 4)
             follow_switch(sweep, at, start, end, &state);
         last = opcode;
@@ -257,7 +257,7 @@ static void read_all(struct function_starts *starts, const struct pe_file *image
         for (uint32_t at = range->address, end = at + range->size; at < end;) {
             while (next < sweep.known.count && sweep.known.items[next] <= at)
                 next++;
-            uint32_t stop = next < sweep.known.count ? LESSER(sweep.known.items[next], end) : end;
+            uint32_t stop = next < sweep.known.count ? MIN(sweep.known.items[next], end) : end;
             split(&sweep, at, stop, next && sweep.known.items[next - 1] == at);
             at = stop;
         }

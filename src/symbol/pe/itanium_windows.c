@@ -25,7 +25,7 @@ struct attempt {
 static void append(const char *text, size_t length, void *context)
 {
     struct attempt *attempt = context;
-    size_t taken = LESSER(length, sizeof(attempt->text) - attempt->length);
+    size_t taken = MIN(length, sizeof(attempt->text) - attempt->length);
     memcpy(attempt->text + attempt->length, text, taken);
     attempt->length += taken;
     if (taken < length)

@@ -67,7 +67,7 @@ bool pdb_names_find_function(struct pdb_names *names, uint32_t address, struct a
            pdb_inlines_next(&function, &module->lines, place, &calls[depth]))
         depth++;
 
-    size_t room = LESSER(depth + 1, FRAME_MAX_LOCATIONS);
+    size_t room = MIN(depth + 1, FRAME_MAX_LOCATIONS);
     struct location *locations = arena_allocate(arena, room * sizeof(*locations));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     uint32_t count = 0;

@@ -4,7 +4,7 @@
 #include "symbol/pe/image_names.h"
 #include "symbol/pe/pdb_names.h"
 #include "symbol/pe/pe_extents.h"
-#include "symbol/pe/store.h"
+#include "symbol/pe/store/store.h"
 
 struct pe_symbols {
     struct symbol_provider provider;
@@ -201,7 +201,7 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
         load(self);
     arena_deinit(&self->answer);
     *name = (struct frame_name){.start = offset};
-    uint32_t address = (uint32_t)LESSER(offset, UINT32_MAX);
+    uint32_t address = (uint32_t)MIN(offset, UINT32_MAX);
     if (!find_variable(self, address, name) && !find_name(self, address, name) &&
         !find_thunk(self, address, name))
         describe_unnamed(self, address, name);

@@ -133,7 +133,7 @@ static struct rule rule_without_frame_pointer(struct elf_walker *self, struct ru
     struct rule measured;
     if (!code_around(self->file, offset, &code))
         return rule;
-    uint64_t lowest = offset - LESSER(offset - code.start, PROLOGUE_REACH);
+    uint64_t lowest = offset - MIN(offset - code.start, PROLOGUE_REACH);
     for (uint64_t start = offset; start-- > lowest;) {
         if (!code_matches(&code, start, "\x55", 1) || !has_pushed(self, start, 1) ||
             !has_pushed(self, start + 1, 2))

@@ -1,7 +1,7 @@
 #include "unwind/elf/emulator.h"
 
 enum {
-    LARGEST_OFFSET = 1 << 30,
+    MAX_OFFSET = 1 << 30,
 };
 
 static const struct rule_value unknown = {0};
@@ -16,8 +16,8 @@ void emulator_init(struct emulator *emulator, uint8_t word_size)
 struct rule_value emulator_add(struct rule_value value, int64_t amount)
 {
     int32_t *term = value.kind == RULE_VALUE_SUM ? &value.offset : &value.addend;
-    if (value.kind == RULE_VALUE_UNKNOWN || amount < -LARGEST_OFFSET || amount > LARGEST_OFFSET ||
-        llabs(*term + amount) > LARGEST_OFFSET)
+    if (value.kind == RULE_VALUE_UNKNOWN || amount < -MAX_OFFSET || amount > MAX_OFFSET ||
+        llabs(*term + amount) > MAX_OFFSET)
         return unknown;
     *term += (int32_t)amount;
     return value;
@@ -52,7 +52,7 @@ static void store(struct emulator *emulator, struct rule_value address, struct r
     if (index == EMULATOR_MAX_SLOTS)
         return;
     emulator->slots[index] = (struct emulated_slot){address, value};
-    emulator->slot_count = (uint8_t)GREATER(emulator->slot_count, index + 1);
+    emulator->slot_count = (uint8_t)MAX(emulator->slot_count, index + 1);
 }
 
 /* The tracked register that holds this one, or NULL. */

@@ -65,7 +65,7 @@ static const char *survey_jumps(const struct code *code, uint64_t start, uint64_
         if (refusal)
             return refusal;
         if (target != start)
-            survey->first_label = LESSER(survey->first_label, target);
+            survey->first_label = MIN(survey->first_label, target);
     }
     survey->has_unknown_labels |= address < end;
     return NULL;
@@ -105,8 +105,8 @@ const char *entry_plan_make(const struct elf_file *file, uint64_t start, uint64_
     if (!code_around(file, start, &code))
         return "its symbol points to no code";
     struct survey survey;
-    const char *refusal = survey_jumps(
-        &code, start, start + GREATER(LESSER(size, MAX_FUNCTION_SIZE), 1), plan, &survey);
+    const char *refusal =
+        survey_jumps(&code, start, start + MAX(MIN(size, MAX_FUNCTION_SIZE), 1), plan, &survey);
     if (refusal)
         return refusal;
 
@@ -114,7 +114,7 @@ const char *entry_plan_make(const struct elf_file *file, uint64_t start, uint64_
     struct instruction instruction;
     uint64_t address = start, depth = 0;
     uint64_t end =
-        plan->count > 1 ? LESSER(survey.first_label, plan->sites[1].address) : survey.first_label;
+        plan->count > 1 ? MIN(survey.first_label, plan->sites[1].address) : survey.first_label;
     for (int step = 0;
          step < MAX_STEPS && address < end && code_decode(&code, address, &instruction); step++) {
         bool is_sure = !step || !survey.has_unknown_labels ||

@@ -27,7 +27,7 @@ enum register_id expression_register(uint8_t word_size, uint64_t dwarf_number)
         return dwarf_number == 8 ? REGISTER_IP : REGISTER_COUNT;
     if (word_size == 8 && dwarf_number < 8)
         return low_registers[dwarf_number];
-    return (enum register_id)LESSER(dwarf_number, REGISTER_COUNT);
+    return (enum register_id)MIN(dwarf_number, REGISTER_COUNT);
 }
 
 static bool combine(uint32_t code, uint64_t left, uint64_t right, uint64_t *result)

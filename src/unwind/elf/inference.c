@@ -302,7 +302,7 @@ static bool clears_frame_pointer(const struct instruction *instruction)
 static bool search_from_starts(struct search *search, bool is_interrupted, struct rule *rule)
 {
     const struct code *code = search->code;
-    uint64_t address = search->goal - LESSER(search->goal - code->start, PROLOGUE_REACH);
+    uint64_t address = search->goal - MIN(search->goal - code->start, PROLOGUE_REACH);
     bool may_start = address == code->start;
     bool is_outermost = false;
     /* A sweep that starts inside an instruction falls into step within a few more. */

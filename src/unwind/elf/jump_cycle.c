@@ -3,14 +3,14 @@
 #include "format/elf/elf_extents.h"
 
 enum {
-    MOST_FUNCTIONS = 32,
-    MOST_INSTRUCTIONS = 20000,
+    MAX_FUNCTIONS = 32,
+    MAX_INSTRUCTIONS = 20000,
 };
 
 struct search {
     const struct elf_file *file;
     struct elf_extents extents;
-    uint64_t starts[MOST_FUNCTIONS];
+    uint64_t starts[MAX_FUNCTIONS];
     size_t count;
     size_t instruction_count;
 };
@@ -27,7 +27,7 @@ static void add_start(struct search *search, uint64_t start)
         if (search->starts[index] == start)
             return;
     }
-    if (search->count < MOST_FUNCTIONS && is_within(search, start, start))
+    if (search->count < MAX_FUNCTIONS && is_within(search, start, start))
         search->starts[search->count++] = start;
 }
 
@@ -40,7 +40,7 @@ static bool jumps_to_first(struct search *search, size_t index, uint64_t size)
     if (!code_around(search->file, start, &code))
         return false;
     for (uint64_t address = start;
-         search->instruction_count++ < MOST_INSTRUCTIONS &&
+         search->instruction_count++ < MAX_INSTRUCTIONS &&
          (size ? address - start < size : is_within(search, start, address)) &&
          code_decode(&code, address, &instruction);
          address = instruction.next) {

@@ -23,7 +23,7 @@ static const struct {
 static const char *string_at(const struct pe_file *file, uint32_t address)
 {
     struct cursor bytes = pe_file_at(file, address);
-    bytes.left = LESSER(bytes.left, (size_t)64);
+    bytes.left = MIN(bytes.left, (size_t)64);
     return cursor_string(&bytes);
 }
 

@@ -131,8 +131,7 @@ static void cross_call(struct search *search, struct path *path, uint32_t callee
     if (!flow_resumes(code, next))
         return;
     int32_t dropped = code->word_size == 4 ? flow_dropped_bytes(code, search->dropped, callee) : 0;
-    path->result =
-        dropped < 0 ? LOOKAHEAD_UNKNOWN_CALLS : GREATER(path->result, LOOKAHEAD_KNOWN_CALLS);
+    path->result = dropped < 0 ? LOOKAHEAD_UNKNOWN_CALLS : MAX(path->result, LOOKAHEAD_KNOWN_CALLS);
     struct rule_value *registers = path->state.registers;
     int32_t size;
     if (code->word_size == 4 && x86_calls_probe(code, callee, next, &size))
@@ -140,7 +139,7 @@ static void cross_call(struct search *search, struct path *path, uint32_t callee
             size < 0 ? (struct rule_value){0} : frame_state_add(registers[REGISTER_SP], -size);
     for (unsigned id = 0; id < REGISTER_IP; id++) {
         if (id == REGISTER_SP)
-            registers[id] = frame_state_add(registers[id], GREATER(dropped, 0));
+            registers[id] = frame_state_add(registers[id], MAX(dropped, 0));
         else if (!frame_state_preserves(code->word_size, id))
             registers[id] = (struct rule_value){0};
     }

@@ -274,7 +274,7 @@ static struct opcode classify(const struct fields *fields)
 struct opcode opcode_decode(struct pe_code *code, uint32_t address)
 {
     struct cursor bytes = code->at(code, address);
-    size_t available = bytes.left = LESSER(bytes.left, (size_t)MAX_LENGTH);
+    size_t available = bytes.left = MIN(bytes.left, (size_t)MAX_LENGTH);
     struct fields fields = {.word_size = code->word_size, .base = OPCODE_NO_REGISTER};
     char form = read_code(&bytes, &fields);
     if (strchr("mBZt", form))

@@ -156,13 +156,13 @@ static int64_t bytes_after_call(struct pe_code *code, struct map *dropped,
 {
     int32_t count;
     if (x86_calls_probe(code, call->target, call->next, &count))
-        return bytes + GREATER(count, 0);
+        return bytes + MAX(count, 0);
     count = flow_dropped_bytes(code, dropped, call->target);
     if (count >= 0 || is_prologue)
-        return bytes - GREATER(count, 0);
+        return bytes - MAX(count, 0);
     /* Where the arguments have a fixed place, the caller takes back what the callee dropped. */
     struct opcode next = opcode_decode(code, call->next);
-    return opcode_moves_stack(&next) ? LESSER(next.amount, GREATER(bytes, 0)) : 0;
+    return opcode_moves_stack(&next) ? MIN(next.amount, MAX(bytes, 0)) : 0;
 }
 
 struct x86_pushes x86_count_pushes(struct pe_code *code, struct map *dropped, uint32_t start,
@@ -183,7 +183,7 @@ struct x86_pushes x86_count_pushes(struct pe_code *code, struct map *dropped, ui
         }
         address = at.next;
         if (at.kind == OPCODE_CALL) {
-            bytes = bytes_after_call(code, dropped, &at, GREATER(bytes, 0), is_prologue);
+            bytes = bytes_after_call(code, dropped, &at, MAX(bytes, 0), is_prologue);
             continue;
         }
         bytes += at.kind == OPCODE_PUSH ? 4 : at.kind == OPCODE_POP ? -4 : 0;

@@ -68,8 +68,8 @@ static bool counts_from(const struct rule *rule, enum register_id id)
 /* How far above the stack pointer the return address lies, at least. Frame data leaves out the
  * arguments of calls. The code before the address counts them right where callees drop their own,
  * and the code after it where they do not. */
-static int32_t least_height(const struct site *site, const struct placed_frame *frame,
-                            int32_t fixed_size)
+static int32_t min_height(const struct site *site, const struct placed_frame *frame,
+                          int32_t fixed_size)
 {
     struct pe_image *image = site->image;
     uint32_t prologue_size = frame->record->prologue_size;
@@ -83,7 +83,7 @@ static int32_t least_height(const struct site *site, const struct placed_frame *
     }
     if (site->ahead == LOOKAHEAD_FAILED || !counts_from(&site->ahead_rule, REGISTER_SP))
         return height;
-    return GREATER(height, site->ahead_rule.cfa.offset - 4);
+    return MAX(height, site->ahead_rule.cfa.offset - 4);
 }
 
 /* An FPO record does not say which registers the prologue saves. */
@@ -91,7 +91,7 @@ static struct rule rule_from_fpo(const struct site *site, const struct placed_fr
                                  struct rule_value return_address)
 {
     struct pe_image *image = site->image;
-    uint32_t done = LESSER(frame->position, (uint32_t)frame->record->prologue_size);
+    uint32_t done = MIN(frame->position, (uint32_t)frame->record->prologue_size);
     struct x86_pushes pushes = x86_count_pushes(&image->code, &image->dropped, frame->function,
                                                 frame->function + done, true);
     struct frame_state state = frame_state_now(4);
@@ -121,7 +121,7 @@ static bool plan_from_frame_data(const struct site *site, struct pe_plan *plan)
     if (record->locals_size > MAX_FRAME_SIZE)
         return false;
     int32_t fixed_size = (int32_t)(record->locals_size + record->saved_size);
-    int32_t height = least_height(site, &frame, fixed_size);
+    int32_t height = min_height(site, &frame, fixed_size);
     struct frame_program_inputs inputs = {
         record, frame_state_add(rule_sum(REGISTER_SP, height), -fixed_size),
         rule_sum(REGISTER_SP, height)};

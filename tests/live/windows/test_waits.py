@@ -243,7 +243,7 @@ def all_have_woken(workload, before):
     return len(before) == 2 and all(after[path] != count for path, count in before.items())
 
 
-def test_the_roll_call_gets_past_threads_that_never_answer(build, launch, wine, stackout_exe):
+def test_the_stack_rundown_gets_past_threads_that_never_answer(build, launch, wine, stackout_exe):
     stuck, idle = (launch(build("paces.c"), "idle") for _ in range(2))
     for pid in stuck.living():
         os.kill(pid, signal.SIGSTOP)
@@ -252,27 +252,27 @@ def test_the_roll_call_gets_past_threads_that_never_answer(build, launch, wine, 
     assert all_have_woken(idle, before)
 
 
-def test_the_roll_call_asks_nobody_after_the_deadline(build, launch, wine, stackout_exe):
+def test_the_stack_rundown_asks_nobody_after_the_deadline(build, launch, wine, stackout_exe):
     idle = launch(build("paces.c"), "idle")
     before = switches_of(idle)
     assert wine(stackout_exe, "--wake-threads-of", 1, idle.windows_pid, check=False).returncode == 1
     assert switches_of(idle) == before
 
 
-def await_roll_call(etw):
-    path = etw.folder / "roll_call_pid"
-    wait_until(lambda: path.exists() and path.read_text(), "the roll call")
+def await_stack_rundown(etw):
+    path = etw.folder / "stack_rundown_pid"
+    wait_until(lambda: path.exists() and path.read_text(), "the stack rundown")
     return etw.get(path.name)
 
 
-def test_the_roll_call_keeps_its_time_while_stackout_is_busy(build, launch, attach, etw):
+def test_the_stack_rundown_keeps_its_time_while_stackout_is_busy(build, launch, attach, etw):
     idle = launch(build("paces.c"), "idle")
-    etw.set(holds_roll_call=1)
+    etw.set(holds_stack_rundown=1)
     recorder = attach("-p", idle.windows_pid, *WAITS, "-d", 2, program=etw.program, env=etw.env)
-    await_roll_call(etw)
+    await_stack_rundown(etw)
     before = switches_of(idle)
     os.killpg(recorder.pid, signal.SIGSTOP)
-    etw.set(holds_roll_call=0)
+    etw.set(holds_stack_rundown=0)
     time.sleep(2.1)
     were_woken, at_deadline = all_have_woken(idle, before), switches_of(idle)
     os.killpg(recorder.pid, signal.SIGCONT)
@@ -281,19 +281,19 @@ def test_the_roll_call_keeps_its_time_while_stackout_is_busy(build, launch, atta
     assert switches_of(idle) == at_deadline
 
 
-def test_a_roll_call_that_comes_too_late_is_told_of(etw, start_etw):
-    etw.set(holds_roll_call=1)
+def test_a_stack_rundown_that_comes_too_late_is_told_of(etw, start_etw):
+    etw.set(holds_stack_rundown=1)
     recorder = start_etw[1](*WAITS, "-d", "0.3")
     recorder.finish(check=False)
     assert "could be asked for its stack" in recorder.outputs()[1]
 
 
-def test_the_roll_call_neither_ends_a_wait_nor_is_its_waker(etw, start_etw):
+def test_the_stack_rundown_neither_ends_a_wait_nor_is_its_waker(etw, start_etw):
     pid, start = start_etw
-    etw.set(holds_roll_call=1)
+    etw.set(holds_stack_rundown=1)
     recorder = start(*WAITS)
     os.killpg(recorder.pid, signal.SIGINT)
-    observer, caller = await_roll_call(etw), 9000
+    observer, caller = await_stack_rundown(etw), 9000
     shop = Shop(pid)
     shop.process(observer, "stackout.exe")
     shop.thread(observer, caller)
@@ -306,7 +306,7 @@ def test_the_roll_call_neither_ends_a_wait_nor_is_its_waker(etw, start_etw):
     shop.wait(3)
     shop.switch(caller, 0)
     shop.write(etw.folder / "closing.etl")
-    etw.set(holds_roll_call=0)
+    etw.set(holds_stack_rundown=0)
     recording = recorder.finish()
     stacks = recording.folded("--metric", "wait", "--thread", "worker")
     found = {stack.chain: stack.weight for stack in stacks if stack.weight > 5000}

@@ -23,7 +23,7 @@ def check_layers(folder, name, text):
         ("base/a.c", '#include "../cli/table.h"', "by its path from src/"),
         ("stray/a.c", "", "no known layer"),
         ("export/a.c", "#include <sys/mman.h>", "not portable"),
-        ("export/a.c", '#include "os/descriptor_linux.h"', "not portable"),
+        ("export/a.c", '#include "os/linux/descriptor.h"', "not portable"),
         ("export/a.c", '#include "format/elf/elf_file.h"', "not portable"),
         ("export/a.c", 'printf("%d", 1);', "a.c:3: uses printf"),
         ("export/a.c", "putc('\"', stderr); putc('\"', file);", "uses stderr"),
@@ -41,7 +41,7 @@ def test_the_layer_check_finds(tmp_path, name, text, finding):
     [
         ("model/a.c", '#include <stdio.h>\n#include "base/map.h"\n#include "model/frame.h"'),
         ("os/a_linux.c", "#include <sys/mman.h>"),
-        ("symbol/elf/a.c", '#include <elf.h>\n#include "os/descriptor_linux.h"'),
+        ("symbol/elf/a.c", '#include <elf.h>\n#include "os/linux/descriptor.h"'),
         ("cli/a.c", 'puts("done"); exit(0);'),
         ("export/a.c", 'fprintf(file, "exit(1)"); /* puts() */ sink->exit(1); on_exit(1);'),
     ],

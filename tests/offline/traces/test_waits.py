@@ -173,7 +173,7 @@ def called_shop():
 
 
 @pytest.mark.parametrize("is_preempted", [False, True])
-def test_the_roll_call_gives_an_unfinished_wait_its_stack(decode, is_preempted):
+def test_the_stack_rundown_gives_an_unfinished_wait_its_stack(decode, is_preempted):
     shop = called_shop()
     if is_preempted:
         shop.switch(TID, CALLER, state=etl.READY)
@@ -187,7 +187,7 @@ def test_the_roll_call_gives_an_unfinished_wait_its_stack(decode, is_preempted):
 
 
 @pytest.mark.parametrize("goes_back", [False, True])
-def test_a_thread_may_wake_after_the_roll_call(decode, goes_back):
+def test_a_thread_may_wake_after_the_stack_rundown(decode, goes_back):
     shop = called_shop()
     if goes_back:
         shop.switch(TID, 0, etl.ALERT)

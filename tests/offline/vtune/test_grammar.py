@@ -106,6 +106,6 @@ def test_the_help_fits_and_the_page_has_every_flag(vtune):
     assert "-target-pid" in texts[1] and "-group-by" not in texts[1] and "-group-by" in texts[2]
     assert max(len(line) for text in texts for line in text.splitlines()) <= 80
     page = (ROOT / "docs" / "vtune.md").read_text()
-    flags = re.findall(r'\{"([a-z-]+)", (?:0|\'.\'),', (ROOT / "src/cli/vtune/flags.c").read_text())
+    flags = re.findall(r'\{"([a-z-]+)", (?:0|\'.\'),', (ROOT / "src/vtune/flags.c").read_text())
     assert len(flags) > 50
     assert [flag for flag in flags if not re.search(f"`-(no-)?{flag}[` ]", page)] == []

@@ -15,7 +15,7 @@ enum step {
 
 struct trial {
     struct native real;
-    struct hold_ledger ledger;
+    struct suspend_record record;
     enum step fatal_step;
     int rivals;
     HANDLE thread;
@@ -38,14 +38,14 @@ static LONG call(struct trial *trial, enum step step, volatile ULONG *count)
 static LONG WINAPI suspend(HANDLE thread, volatile ULONG *count)
 {
     (void)thread;
-    return call(CONTAINER_OF(count, struct trial, ledger.count_before_suspending),
+    return call(CONTAINER_OF(count, struct trial, record.count_before_suspending),
                 BEFORE_SUSPENDING, count);
 }
 
 static LONG WINAPI resume(HANDLE thread, volatile ULONG *count)
 {
     (void)thread;
-    return call(CONTAINER_OF(count, struct trial, ledger.count_before_resuming), BEFORE_RESUMING,
+    return call(CONTAINER_OF(count, struct trial, record.count_before_resuming), BEFORE_RESUMING,
                 count);
 }
 
@@ -56,8 +56,8 @@ static DWORD WINAPI sample(void *argument)
     mortal.suspend = suspend;
     mortal.resume = resume;
     HANDLE thread = trial->thread;
-    return hold_begin(&trial->ledger, &mortal, thread, GetThreadId(thread)) &&
-           hold_end(&trial->ledger, &mortal, thread);
+    return hold_begin(&trial->record, &mortal, thread, GetThreadId(thread)) &&
+           hold_end(&trial->record, &mortal, thread);
 }
 
 static DWORD WINAPI rest(void *argument)
@@ -74,7 +74,7 @@ int main(void)
             trial.real.is_wine = false;
             trial.thread = CreateThread(NULL, 0, rest, NULL, 0, NULL);
             WaitForSingleObject(CreateThread(NULL, 0, sample, &trial, 0, NULL), INFINITE);
-            bool acted = hold_undo(&trial.ledger, &trial.real);
+            bool acted = hold_undo(&trial.record, &trial.real);
             printf("%d %d %d %d\n", step, rivals, acted,
                    native_suspend_count(&trial.real, trial.thread));
         }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "collect/share/steal_windows.h"
+#include "collect/steal_throttle/steal_windows.h"
 #include "os/os.h"
 
 #include <pdhmsg.h>
@@ -52,7 +52,7 @@ int main(int count, char **arguments)
                count > 1 && strcmp(arguments[1], "real") == 0 ? steal_find_calls() : made_up);
     for (int index = 1; index < count; index++) {
         value = arguments[index];
-        struct machine_share share = {0};
+        struct steal_throttle share = {0};
         steal_read(&steal, &share);
         if (share.knows_stolen)
             printf("%lu\n", (unsigned long)(share.stolen / MILLISECOND));

@@ -17,7 +17,7 @@
 enum {
     RUNNING,
     READY,
-    MOST_STATES = 8,
+    MAX_STATES = 8,
 };
 
 struct script {
@@ -35,10 +35,10 @@ static void advance(struct script *script, uint64_t time)
     while (script->time < time) {
         if (script->time == script->step_end) {
             char *rest = script->steps[script->next++ % script->count];
-            script->state = strtoul(rest, &rest, 10) % MOST_STATES;
-            script->step_end += GREATER(strtoul(rest + !!*rest, NULL, 10), 1) * MICROSECOND;
+            script->state = strtoul(rest, &rest, 10) % MAX_STATES;
+            script->step_end += MAX(strtoul(rest + !!*rest, NULL, 10), 1) * MICROSECOND;
         }
-        uint64_t passed = LESSER(time, script->step_end) - script->time;
+        uint64_t passed = MIN(time, script->step_end) - script->time;
         script->used += script->state == RUNNING ? passed : 0;
         script->time += passed;
     }
@@ -53,7 +53,7 @@ int main(int count, char **arguments)
     struct script script = {arguments + 3, .count = count - 3};
     struct wall_account account;
     wall_account_open(&account, 0);
-    uint64_t paid[MOST_STATES] = {0};
+    uint64_t paid[MAX_STATES] = {0};
     uint64_t seen = 0;
     unsigned wait = READY;
     while (script.time < end) {
@@ -81,7 +81,7 @@ int main(int count, char **arguments)
     paid[wait] += rest.earlier.weight;
     paid[READY] += rest.found.weight;
     printf("%u", (unsigned)wall_account_looks(&account));
-    for (size_t state = 0; state < MOST_STATES; state++)
+    for (size_t state = 0; state < MAX_STATES; state++)
         printf(" %f", (double)paid[state] / SECOND);
     return 0;
 }

@@ -32,8 +32,7 @@ static struct error *await(const struct background_job *job, struct createpdb_sc
     do {
         TRY(check_time(schedule, began));
         uint64_t end = schedule->sampling_end;
-        schedule->is_starved |=
-            end && os_monotonic_time() > GREATER(began, end) + LOW_PRIORITY_TIME;
+        schedule->is_starved |= end && os_monotonic_time() > MAX(began, end) + LOW_PRIORITY_TIME;
         if (schedule->is_starved)
             background_job_raise_priority(job);
     } while (!background_job_wait(job, POLL_INTERVAL, &code));

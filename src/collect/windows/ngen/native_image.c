@@ -47,7 +47,7 @@ static char *search_assembly(const struct module *module, const char *assembly)
 static char *search_cache(const struct module *module, const char *cache)
 {
     const char *name = module_name(module);
-    size_t length = LESSER(strlen(name) - strlen(".ni.dll"), (size_t)KEPT_NAME_LENGTH);
+    size_t length = MIN(strlen(name) - strlen(".ni.dll"), (size_t)KEPT_NAME_LENGTH);
     CLEANUP(folder_names_deinit) folder_names assemblies = folder_list(cache);
     char *found = NULL;
     array_each (assembly, &assemblies) {

@@ -4,7 +4,7 @@
 #include "os/os.h"
 #include "os/work_queue.h"
 #include "symbol/pe/pe_symbols.h"
-#include "symbol/pe/store.h"
+#include "symbol/pe/store/store.h"
 
 struct ngen_queue {
     struct work_queue *thread;

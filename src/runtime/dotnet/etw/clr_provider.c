@@ -108,7 +108,7 @@ bool clr_provider_list_processes(const struct etw_calls *calls, struct map *pids
         AUTO_FREE void *reply = heap_allocate(1, room);
         status = calls->enumerate(TraceGuidQueryInfo, &guid, sizeof(guid), reply, room, &size);
         if (!status)
-            read_instances(cursor_over(reply, LESSER(size, room)), pids);
+            read_instances(cursor_over(reply, MIN(size, room)), pids);
     }
     return !status || status == ERROR_WMI_GUID_NOT_FOUND;
 }

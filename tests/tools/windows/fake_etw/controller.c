@@ -4,8 +4,8 @@
 #include "delivery.h"
 
 enum {
-    MOST_SYSTEM_LOGGERS = 8,
-    MOST_SESSIONS = 64,
+    MAX_SYSTEM_LOGGERS = 8,
+    MAX_SESSIONS = 64,
     PERFORMANCE_COUNTER = 1,
     NAME_BYTES = 1024 * sizeof(wchar_t),
 };
@@ -19,7 +19,7 @@ static ULONG check_room(const EVENT_TRACE_PROPERTIES *properties)
 {
     if (properties->LoggerNameOffset < sizeof(*properties))
         return ERROR_INVALID_PARAMETER;
-    ULONG last = GREATER(properties->LoggerNameOffset, properties->LogFileNameOffset);
+    ULONG last = MAX(properties->LoggerNameOffset, properties->LogFileNameOffset);
     return properties->Wnode.BufferSize < last + NAME_BYTES ? ERROR_BAD_LENGTH : ERROR_SUCCESS;
 }
 
@@ -45,7 +45,7 @@ static ULONG check_plan(const wchar_t *name, const EVENT_TRACE_PROPERTIES *plan)
             return ERROR_ALREADY_EXISTS;
         system_loggers += !!(other.mode & EVENT_TRACE_SYSTEM_LOGGER_MODE);
     }
-    return is_private && system_loggers >= MOST_SYSTEM_LOGGERS ? ERROR_NO_SYSTEM_RESOURCES : 0;
+    return is_private && system_loggers >= MAX_SYSTEM_LOGGERS ? ERROR_NO_SYSTEM_RESOURCES : 0;
 }
 
 static ULONG WINAPI start(TRACEHANDLE *handle, const wchar_t *name, EVENT_TRACE_PROPERTIES *plan)
@@ -96,7 +96,7 @@ static ULONG WINAPI control(TRACEHANDLE handle, const wchar_t *name,
 
 static ULONG WINAPI query_all(EVENT_TRACE_PROPERTIES **all, ULONG room, ULONG *count)
 {
-    if (!room || (room > MOST_SESSIONS && is_before(10)))
+    if (!room || (room > MAX_SESSIONS && is_before(10)))
         return ERROR_INVALID_PARAMETER;
     wchar_t name[MAX_PATH];
     for (*count = 0; fake_session_name(*count, name); ++*count) {

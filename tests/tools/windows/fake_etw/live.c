@@ -13,7 +13,7 @@ enum {
     OPCODE_END = 2,
     OPCODE_IMAGE_LOAD = 10,
     OPCODE_STACK = 32,
-    MOST_FRAMES = 192,
+    MAX_FRAMES = 192,
     STACK_BYTES = 64 << 10,
     PAGE_BYTES = 4096,
 };
@@ -30,7 +30,7 @@ struct stack_payload {
     uint64_t ticks;
     uint32_t pid;
     uint32_t tid;
-    uint64_t frames[MOST_FRAMES];
+    uint64_t frames[MAX_FRAMES];
 };
 
 static void announce_images(const struct fake_live *live, uint32_t pid)
@@ -38,7 +38,7 @@ static void announce_images(const struct fake_live *live, uint32_t pid)
     HMODULE modules[64];
     DWORD size = 0;
     EnumProcessModules(GetCurrentProcess(), modules, sizeof(modules), &size);
-    for (size_t index = 0; index < LESSER(size, sizeof(modules)) / sizeof(HMODULE); index++) {
+    for (size_t index = 0; index < MIN(size, sizeof(modules)) / sizeof(HMODULE); index++) {
         MODULEINFO module;
         GetModuleInformation(GetCurrentProcess(), modules[index], &module, sizeof(module));
         struct {
@@ -117,7 +117,7 @@ static size_t walk(const struct watched *watched, uint64_t *frames)
     uint64_t original = context.Rsp;
     context.Rsp = (uint64_t)copy;
     size_t count = 0;
-    while (context.Rip && context.Rsp - (uint64_t)copy < size && count < MOST_FRAMES) {
+    while (context.Rip && context.Rsp - (uint64_t)copy < size && count < MAX_FRAMES) {
         frames[count++] = context.Rip;
         if (context.Rbp - original < size)
             context.Rbp += (uint64_t)copy - original;

@@ -14,7 +14,7 @@ enum {
     STACK_BYTES = 64 << 10,
     TIME_CRITICAL_PRIORITY = 15,
     HIGH_CLASS_PRIORITY = 13,
-    MOST_ARGUMENTS = 16,
+    MAX_ARGUMENTS = 16,
 };
 
 enum kind {
@@ -127,7 +127,7 @@ static int suspend(struct sim_thread *thread)
 static int resume(struct sim_thread *thread)
 {
     if (thread->suspensions)
-        calls.longest_hold = GREATER(calls.longest_hold, scheduler.now - thread->suspended_at);
+        calls.longest_hold = MAX(calls.longest_hold, scheduler.now - thread->suspended_at);
     else
         calls.excess_resumptions++;
     return scheduler_resume(thread);
@@ -225,7 +225,7 @@ static DWORD WINAPI fake_WaitForMultipleObjects(DWORD count, const HANDLE *await
         uint64_t until = timeout;
         for (DWORD index = 0; index < count; index++) {
             struct object *object = find_in(self->owner, awaited[index], 0)->object;
-            until = object->kind == KIND_TIMER ? LESSER(until, object->due) : until;
+            until = object->kind == KIND_TIMER ? MIN(until, object->due) : until;
             array_push(&waiters, (struct waiter){self, object});
         }
         scheduler_block(until);
@@ -370,9 +370,9 @@ static uintptr_t fake__beginthreadex(void *security, unsigned stack, unsigned(WI
 
 static unsigned WINAPI run_companion(void *line)
 {
-    char *arguments[MOST_ARGUMENTS] = {strtok(line, " ")};
+    char *arguments[MAX_ARGUMENTS] = {strtok(line, " ")};
     int count = 0;
-    while (arguments[count] && count < MOST_ARGUMENTS - 1)
+    while (arguments[count] && count < MAX_ARGUMENTS - 1)
         arguments[++count] = strtok(NULL, " ");
     companion_run(count, arguments, &(int){0});
     calls_end_process(OWNER_GUARDIAN);
@@ -442,7 +442,7 @@ static DWORD WINAPI fake_GetCurrentProcessorNumber(void)
 static BOOL WINAPI fake_GetProcessAffinityMask(HANDLE process, DWORD_PTR *own, DWORD_PTR *all)
 {
     (void)process;
-    *own = *all = UINT64_MAX >> (MOST_CPUS - scheduler.cpu_count);
+    *own = *all = UINT64_MAX >> (MAX_CPUS - scheduler.cpu_count);
     return TRUE;
 }
 
@@ -523,7 +523,7 @@ static BOOL WINAPI fake_ReadProcessMemory(HANDLE process, uint64_t address, char
     NT_TIB64 block = {.StackBase = stack_base_of(thread),
                       .StackLimit = stack_base_of(thread) - STACK_BYTES};
     if (address == (uint64_t)thread->tid << 24)
-        memcpy(into, &block, LESSER(size, sizeof(block)));
+        memcpy(into, &block, MIN(size, sizeof(block)));
     return TRUE;
 }
 
@@ -607,7 +607,7 @@ static LONG WINAPI fake_NtQueryInformationThread(HANDLE handle, int kind, char *
         use_thread(handle, kind == 21 ? THREAD_GET_CONTEXT : THREAD_QUERY_INFORMATION);
     memset(into, 0, size);
     uint64_t affinity = (calls.group ? UINT64_MAX : thread->affinity) &
-                        UINT64_MAX >> (MOST_CPUS - scheduler.cpu_count);
+                        UINT64_MAX >> (MAX_CPUS - scheduler.cpu_count);
     if (kind == 0) /* ThreadBasicInformation */
         memcpy(into + 8, (uint64_t[]){(uint64_t)thread->tid << 24, 0, thread->tid, affinity},
                4 * sizeof(uint64_t));

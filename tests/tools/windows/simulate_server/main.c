@@ -22,7 +22,7 @@
 #define START SECOND
 #define MISHAP_AT (START + SECOND / 2)
 #define FREEZE (600 * MILLISECOND)
-#define LONGEST_EXIT (20 * SECOND)
+#define MAX_EXIT (20 * SECOND)
 
 enum {
     REALTIME_PRIORITY = 24,
@@ -66,7 +66,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
     if (sample->kind == SAMPLE_WAIT || !values)
         return;
     run->samples++;
-    run->longest_gap = GREATER(run->longest_gap, event->time - (run->last_sample ?: event->time));
+    run->longest_gap = MAX(run->longest_gap, event->time - (run->last_sample ?: event->time));
     run->last_sample = event->time;
 }
 
@@ -161,7 +161,7 @@ static void print_result(const struct run *run)
 {
     array_each (thread, &scheduler.ready)
         scheduler.longest_ready =
-            GREATER(scheduler.longest_ready, scheduler.now - (*thread)->state_since);
+            MAX(scheduler.longest_ready, scheduler.now - (*thread)->state_since);
     printf("{");
     print_times("truth", scheduler.time_in, PLACE_COUNT);
     print_times("cpu", run->cpu_in, PLACE_COUNT + 1);
@@ -185,8 +185,8 @@ int main(int count, char **arguments)
     run.deadline = START + setting(&run, "seconds", 10) * SECOND;
     scheduler = (struct scheduler){
         .seed = (uint64_t)setting(&run, "seed", 1) << 32,
-        .cpu_count = GREATER(LESSER(setting(&run, "cpus", 4), (unsigned)MOST_CPUS), 1U),
-        .target_cpus = UINT64_MAX >> (MOST_CPUS - setting(&run, "confined", MOST_CPUS)),
+        .cpu_count = MAX(MIN(setting(&run, "cpus", 4), (unsigned)MAX_CPUS), 1U),
+        .target_cpus = UINT64_MAX >> (MAX_CPUS - setting(&run, "confined", MAX_CPUS)),
         .boosts = setting(&run, "boosts", 1),
         .fiber = ConvertThreadToFiber(NULL),
     };
@@ -210,7 +210,7 @@ int main(int count, char **arguments)
     if (setting(&run, "kill", 0) || setting(&run, "freeze", 0))
         cause_mishap(setting(&run, "kill", 0));
     run_until(run.deadline);
-    while (scheduler.now < run.deadline + LONGEST_EXIT && !calls_has_ended(OWNER_SAMPLER))
+    while (scheduler.now < run.deadline + MAX_EXIT && !calls_has_ended(OWNER_SAMPLER))
         run_until(scheduler.now + MILLISECOND);
     print_result(&run);
     return 0;

@@ -47,8 +47,7 @@ struct sim_thread *scheduler_add(enum owner owner, int priority)
 static void set_state(struct sim_thread *thread, enum state state)
 {
     if (thread->state == STATE_READY && !thread->fiber)
-        scheduler.longest_ready =
-            GREATER(scheduler.longest_ready, scheduler.now - thread->state_since);
+        scheduler.longest_ready = MAX(scheduler.longest_ready, scheduler.now - thread->state_since);
     thread->state = state;
     thread->state_since = scheduler.now;
 }
@@ -129,11 +128,11 @@ void scheduler_wake(struct sim_thread *thread, int boost)
     if (thread->state != STATE_WAITING)
         return;
     if (scheduler.boosts)
-        thread->priority = GREATER(thread->priority, thread->base_priority + boost);
+        thread->priority = MAX(thread->priority, thread->base_priority + boost);
     if (scheduler.now - thread->state_since > LONG_WAIT)
         thread->slice_left = SLICE;
     else if (!thread->fiber)
-        thread->slice_left -= LESSER(thread->slice_left, COST_OF_A_WAIT);
+        thread->slice_left -= MIN(thread->slice_left, COST_OF_A_WAIT);
     make_ready(thread, false);
 }
 
@@ -150,7 +149,7 @@ void scheduler_set_affinity(struct sim_thread *thread, uint64_t affinity)
 static void set_alarm(struct sim_thread *thread, uint64_t time)
 {
     thread->wake_at = time;
-    scheduler.next_wake = LESSER(scheduler.next_wake, time);
+    scheduler.next_wake = MIN(scheduler.next_wake, time);
 }
 
 void scheduler_spend(uint64_t time)
@@ -222,10 +221,10 @@ static void run_apc(struct sim_thread *thread)
     scheduler_wake(requester, 0);
 }
 
-static void enter(struct sim_thread *thread, enum place place, uint64_t least, uint64_t most)
+static void enter(struct sim_thread *thread, enum place place, uint64_t min, uint64_t max)
 {
     thread->place = place;
-    thread->work_left = least + scheduler_draw(most - least + 1);
+    thread->work_left = min + scheduler_draw(max - min + 1);
 }
 
 static void go_on(struct sim_thread *thread)
@@ -255,7 +254,7 @@ static void go_on(struct sim_thread *thread)
 static void end_slice(struct sim_thread *thread)
 {
     thread->slice_left = SLICE;
-    thread->priority = GREATER(thread->priority - 1, thread->base_priority);
+    thread->priority = MAX(thread->priority - 1, thread->base_priority);
     const struct sim_thread *next = next_for(thread->cpu);
     if (next && next->priority >= thread->priority) {
         scheduler_stop(thread, STATE_WAITING);
@@ -315,14 +314,14 @@ static void charge(struct sim_thread *thread, uint64_t time)
 
 void scheduler_step(void)
 {
-    uint64_t time = LESSER(scheduler.next_wake - scheduler.now, 10 * MILLISECOND);
+    uint64_t time = MIN(scheduler.next_wake - scheduler.now, 10 * MILLISECOND);
     for (unsigned cpu = 0; cpu < scheduler.cpu_count; cpu++) {
         struct sim_thread *thread = scheduler.running[cpu];
         if (thread && act(thread))
             return;
         if (thread)
-            time = LESSER(LESSER(time, thread->slice_left),
-                          has_apc(thread) ? thread->apc_left : thread->work_left);
+            time = MIN(MIN(time, thread->slice_left),
+                       has_apc(thread) ? thread->apc_left : thread->work_left);
     }
     for (unsigned cpu = 0; cpu < scheduler.cpu_count; cpu++) {
         if (scheduler.running[cpu])

@@ -16,7 +16,7 @@
 #define NEVER UINT64_MAX
 
 enum {
-    MOST_CPUS = 64,
+    MAX_CPUS = 64,
     NORMAL_PRIORITY = 8,
 };
 
@@ -94,13 +94,13 @@ struct scheduler {
     unsigned cpu_count;
     uint64_t target_cpus; /* its affinity */
     bool boosts;          /* a thread that wakes gets a higher priority for a while */
-    struct sim_thread *running[MOST_CPUS];
+    struct sim_thread *running[MAX_CPUS];
     ARRAY(struct sim_thread *) threads; /* by tid / 4 - 1 */
     ARRAY(struct sim_thread *) ready;
     struct sim_thread *current;
     void *fiber;
     uint64_t next_wake;
-    uint64_t idle[MOST_CPUS];
+    uint64_t idle[MAX_CPUS];
     /* The truth, up to `counts_until`: */
     uint64_t counts_until;
     uint64_t time_in[PLACE_COUNT];

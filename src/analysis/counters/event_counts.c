@@ -1,0 +1,111 @@
+#include "analysis/counters/event_counts.h"
+
+#include "analysis/counters/event_ratios.h"
+
+/* Beside counters, the function that has all the context switches is of little interest. */
+#define WEIGHT_OF_ASIDES 0.05
+
+void event_counts_init(struct event_counts *counts, const struct profile *profile)
+{
+    const struct event_tally *tally = &profile->tally->events;
+    *counts = (struct event_counts){
+        .sampled = heap_allocate(tally->events.count + 1, sizeof(*counts->sampled)),
+        .unsampled = heap_allocate(tally->events.count + 1, sizeof(*counts->unsampled))};
+    for (size_t index = 0; index < tally->events.count; index++) {
+        array_each (entry, &tally->events.items[index].entries) {
+            if (!selection_keeps(&profile->selection, entry->thread, entry->stack))
+                continue;
+            if (entry->is_unsampled)
+                counts->unsampled[index] += entry->cost.weight;
+            else
+                cost_add(&counts->sampled[index], entry->cost);
+        }
+    }
+}
+
+/* `places` has each function's row, counted from 1. */
+static struct event_row *row_of(struct event_counts *counts, const struct profile *profile,
+                                uint32_t *places, uint32_t function)
+{
+    if (!places[function]) {
+        size_t event_count = profile->tally->events.events.count;
+        array_push(&counts->rows,
+                   (struct event_row){&profile->catalog.functions.items[function],
+                                      .events = heap_allocate(event_count, sizeof(struct cost))});
+        places[function] = (uint32_t)counts->rows.count;
+    }
+    return &counts->rows.items[places[function] - 1];
+}
+
+static struct error *add_event(struct event_counts *counts, const struct profile *profile,
+                               const struct filter *filter, uint32_t *places, size_t index)
+{
+    AUTO_ARRAY tally_entries entries = {0};
+    array_each (entry, &profile->tally->events.events.items[index].entries) {
+        if (!entry->is_unsampled &&
+            selection_keeps(&profile->selection, entry->thread, entry->stack))
+            array_push(&entries, tally_entry_of_event(entry));
+    }
+    CLEANUP(call_tree_deinit) struct call_tree tree;
+    TRY(call_tree_init(&tree, profile->recording, &profile->catalog, &entries, filter));
+    array_each (leaf, &tree.leaves) {
+        uint32_t function = tree.calls.items[leaf->call].function;
+        cost_add(&row_of(counts, profile, places, function)->events[index], leaf->cost);
+    }
+    return NULL;
+}
+
+static double share_of(struct cost part, struct cost whole)
+{
+    /* One sample of a rare event should not outrank a busy function. */
+    enum {
+        DOUBT = 10
+    };
+    double trust = (double)whole.samples / (double)(whole.samples + DOUBT);
+    return whole.weight ? trust * (double)part.weight / (double)whole.weight : 0;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct event_row *one = left;
+    const struct event_row *other = right;
+    int order = COMPARE(other->weight, one->weight);
+    return order ? order : function_compare(one->function, other->function);
+}
+
+struct error *event_counts_add_rows(struct event_counts *counts, const struct profile *profile,
+                                    const struct filter *filter)
+{
+    const struct event_tally *tally = &profile->tally->events;
+    AUTO_FREE uint32_t *places = heap_allocate(profile->catalog.functions.count, sizeof(*places));
+    for (size_t index = 0; index < tally->events.count; index++)
+        TRY(add_event(counts, profile, filter, places, index));
+    array_each (leaf, &profile->tree.leaves) {
+        uint32_t function = profile->tree.calls.items[leaf->call].function;
+        cost_add(&row_of(counts, profile, places, function)->cpu, leaf->cost);
+    }
+    array_each (row, &counts->rows)
+        row->weight = share_of(row->cpu, profile->total);
+    for (size_t index = 0; index < tally->events.count; index++) {
+        const struct tallied_event *event = &tally->events.items[index];
+        if (event_ratios_is_term(event->name))
+            continue;
+        bool is_aside = event_tally_is_software_event(event) && !event_tally_is_software(tally);
+        array_each (row, &counts->rows) {
+            double share = share_of(row->events[index], counts->sampled[index]) *
+                           (is_aside ? WEIGHT_OF_ASIDES : 1);
+            row->weight = MAX(row->weight, share);
+        }
+    }
+    array_sort(&counts->rows, compare_rows);
+    return NULL;
+}
+
+void event_counts_deinit(struct event_counts *counts)
+{
+    array_each (row, &counts->rows)
+        free(row->events);
+    array_deinit(&counts->rows);
+    free(counts->sampled);
+    free(counts->unsampled);
+}

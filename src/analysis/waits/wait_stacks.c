@@ -1,0 +1,130 @@
+#include "analysis/waits/wait_stacks.h"
+
+#include <string.h>
+
+#include "analysis/system_code.h"
+#include "base/glob.h"
+
+struct function_facts {
+    const struct wait_rule *rule;
+    bool is_users;
+    bool is_wrapper;
+    bool is_known;
+};
+
+void wait_stacks_init(struct wait_stacks *stacks, const struct profile *profile)
+{
+    *stacks = (struct wait_stacks){
+        .profile = profile,
+        .nodes = heap_allocate(profile->recording->stacks.count, sizeof(*stacks->nodes)),
+        .functions = heap_allocate(profile->catalog.functions.count, sizeof(*stacks->functions)),
+    };
+    stacks->nodes[0].is_read = true;
+}
+
+void wait_stacks_deinit(struct wait_stacks *stacks)
+{
+    free(stacks->nodes);
+    free(stacks->functions);
+    array_deinit(&stacks->pending);
+}
+
+static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_t number)
+{
+    struct function_facts *facts = &stacks->functions[number];
+    if (!facts->is_known) {
+        const struct function *function = &stacks->profile->catalog.functions.items[number];
+        facts->rule = wait_rule_for(function);
+        facts->is_users =
+            !facts->rule && !function->module->system && !wait_rule_is_plumbing(function);
+        facts->is_wrapper = facts->is_users && wait_rule_is_wrapper(function);
+        facts->is_known = true;
+    }
+    return facts;
+}
+
+static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
+{
+    stack->user = number;
+    stack->called = 0;
+    stack->user_depth += stack->user_depth < UINT16_MAX && !facts_of(stacks, number)->is_wrapper;
+    stack->rule = NULL;
+}
+
+/* Every thread of Linux's own begins in these, so what follows them tells more. */
+static bool starts_kernel_thread(const struct function *function)
+{
+    return function->module->kind == MODULE_KERNEL &&
+           (glob_matches("ret_from_fork*", function->name, false) ||
+            strcmp(function->name, "kthread") == 0);
+}
+
+static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
+{
+    const struct function *functions = stacks->profile->catalog.functions.items;
+    const struct wait_rule *rule = facts_of(stacks, number)->rule;
+    const struct catalog_module *module = functions[number].module;
+    if (!stack->called)
+        stack->called = number;
+    bool is_elsewhere = module != functions[stack->library_call].module;
+    if (!stack->library_call || starts_kernel_thread(&functions[stack->library_call]) ||
+        (!stack->rule && module->kind != MODULE_KERNEL && (rule || is_elsewhere)))
+        stack->library_call = number;
+    if (!rule)
+        return;
+    stack->in_pool |= (rule->flags & RULE_POOL) != 0;
+    bool only_marks_pool = stack->rule && stack->rule->flags & RULE_POOL && !stack->rule->kind;
+    bool gives_way = stack->rule && stack->rule->flags & (RULE_PRIMITIVE | RULE_READ_WRITE);
+    if (!stack->rule || only_marks_pool ||
+        (rule->flags & RULE_INNER && (gives_way || !(rule->flags & RULE_PRIMITIVE))))
+        stack->rule = rule;
+}
+
+static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
+{
+    const struct catalog *catalog = &stacks->profile->catalog;
+    const struct catalog_frame *frame = &catalog->frames[number];
+    const struct frame_name *name = &stacks->profile->recording->frames.items[number].name;
+    const struct catalog_module *module = &catalog->modules.items[frame->module];
+    for (uint32_t index = frame->count; index-- > 0;) {
+        uint32_t function = frame->functions[index];
+        if (!facts_of(stacks, function)->is_users)
+            enter_library(stacks, stack, function);
+        else if (!stack->rule || !(stack->rule->flags & RULE_STICKS))
+            enter_users_code(stacks, stack, function);
+    }
+    if (module->runtime && name->kind != CODE_STUB) {
+        stack->is_managed = true;
+        stack->below_method = name->kind != CODE_NATIVE_METHOD;
+        stack->enters_stripped_runtime = false;
+    } else if (!module->runtime && stack->below_method) {
+        /* Only the first native frame counts: it is what the method called. */
+        stack->enters_stripped_runtime = !name->count && system_code_is_runtime(module->name);
+        stack->below_method = false;
+    }
+}
+
+const struct wait_stack *wait_stacks_read(struct wait_stacks *stacks, uint32_t stack)
+{
+    const struct stack_node *nodes = stacks->profile->recording->stacks.items;
+    for (uint32_t node = stack; !stacks->nodes[node].is_read; node = nodes[node].parent)
+        array_push(&stacks->pending, node);
+    while (stacks->pending.count) {
+        uint32_t node = stacks->pending.items[--stacks->pending.count];
+        stacks->nodes[node] = stacks->nodes[nodes[node].parent];
+        enter_frame(stacks, &stacks->nodes[node], nodes[node].frame);
+    }
+    return &stacks->nodes[stack];
+}
+
+uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack_end end)
+{
+    const struct wait_stack *read = wait_stacks_read(stacks, stack);
+    const struct function *call = &stacks->profile->catalog.functions.items[read->library_call];
+    if (read->user)
+        return read->user;
+    if (!stack)
+        return FUNCTION_NO_FRAMES;
+    bool lacks_user_half = end != STACK_WHOLE && call->module->kind == MODULE_KERNEL;
+    return lacks_user_half ? FUNCTION_TRUNCATED : read->library_call;
+}

@@ -1,0 +1,37 @@
+/* Reads the stacks of waits: where the user's code waited, and in which call. It borrows the
+ * profile. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "analysis/waits/wait_rules.h"
+
+/* The functions are numbers in the catalog, and 0 for none. */
+struct wait_stack {
+    const struct wait_rule *rule; /* that decides the kind, or NULL */
+    uint32_t user;                /* the innermost function of the user's */
+    uint32_t called;              /* by that one */
+    uint32_t library_call;        /* the rule's function, or the way into the innermost library */
+    uint16_t user_depth;          /* of the user's functions but lambdas; it stops at its limit */
+    bool in_pool;
+    bool is_managed; /* a method of Java or .NET is on the stack */
+    /* The innermost method is an ordinary one, and below it lies a runtime without symbols. */
+    bool enters_stripped_runtime;
+    bool below_method;
+    bool is_read;
+};
+
+struct wait_stacks {
+    const struct profile *profile;
+    struct wait_stack *nodes;
+    struct function_facts *functions;
+    ARRAY(uint32_t) pending;
+};
+
+void wait_stacks_init(struct wait_stacks *stacks, const struct profile *profile);
+void wait_stacks_deinit(struct wait_stacks *stacks);
+
+/* Each node is read only once, however many stacks pass through it. */
+const struct wait_stack *wait_stacks_read(struct wait_stacks *stacks, uint32_t stack);
+
+/* The function that stands for the stack in a report. */
+uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack_end end);

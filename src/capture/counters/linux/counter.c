@@ -1,0 +1,416 @@
+#include "capture/counters/linux/counter.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "capture/perf/perf_sample.h"
+#include "model/counter.h"
+#include "os/os.h"
+
+/* Less than this is noise in the kernel's accounts. */
+#define MIN_SCALE 1.01
+
+enum {
+    TICKS_PER_SAMPLE = 4, /* each event may take this part of the timer's samples */
+    SCALING_COST_RATIO = 100,
+    SPARE_TOTALS = 64,
+};
+
+struct reading {
+    uint64_t count;
+    uint64_t enabled;
+    uint64_t running;
+};
+
+/* It is disabled. Returns a descriptor or a negative errno, which is -ENODEV if this CPU lacks the
+ * event. */
+static int open_event(const struct counter *counter, int tid, int cpu)
+{
+    const struct counter_context *context = counter->context;
+    struct perf_event_attr attributes = perf_event_blank();
+    if (!counter_plan_request(&context->machine, &counter->code, cpu, &attributes))
+        return -ENODEV;
+    perf_sample_request_counted(&attributes, context->stack_size);
+    attributes.sample_period = counter->pace.period;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.inherit = !context->inheritance.has_ended;
+    attributes.exclude_kernel |= !context->sees_kernel;
+    attributes.exclude_callchain_kernel |= !context->sees_kernel;
+    return perf_event_open(&attributes, tid, cpu);
+}
+
+/* These happen in the kernel, so with that excluded they open, and count nothing. */
+static bool needs_kernel(const struct counter_code *code)
+{
+    return code->excludes_user || code->type == PERF_TYPE_TRACEPOINT ||
+           (code->type == PERF_TYPE_SOFTWARE && (code->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                                 code->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+                                                 code->config == PERF_COUNT_SW_CGROUP_SWITCHES));
+}
+
+int counter_init(struct counter *counter, struct counter_context *context,
+                 const struct counter_code *code)
+{
+    *counter = (struct counter){.context = context, .code = *code, .scale = 1};
+    counter_pace_init(&counter->pace, code->period, context->options->period * TICKS_PER_SAMPLE,
+                      context->rings.possible_cpus);
+    if (needs_kernel(code) && !context->sees_kernel)
+        return EACCES;
+    int fd = -ENODEV;
+    for (size_t index = 0; fd == -ENODEV && index < context->rings.rings.count; index++)
+        fd = open_event(counter, 0, context->rings.rings.items[index].cpu);
+    if (fd < 0)
+        return -fd;
+    close(fd);
+    counter->is_available = true;
+    return 0;
+}
+
+static void close_watch(struct counter_watch *watch)
+{
+    for (size_t index = 0; index < watch->event_count; index++) {
+        map_remove(&watch->counter->context->watches, watch->events[index].id, 0);
+        close(watch->events[index].fd);
+    }
+    free(watch);
+}
+
+static void close_total(struct counter *counter)
+{
+    counter->context->total_count -= counter->total.fds.count;
+    counter_total_deinit(&counter->total);
+}
+
+void counter_deinit(struct counter *counter)
+{
+    array_each (watch, &counter->watches)
+        close_watch(*watch);
+    array_deinit(&counter->watches);
+    close_total(counter);
+    map_deinit(&counter->own);
+    map_deinit(&counter->covered);
+    counter_pace_deinit(&counter->pace);
+}
+
+/* Returns 0 or an errno. */
+static int add_event(struct counter_watch *watch, const struct perf_ring *ring)
+{
+    int fd = open_event(watch->counter, (int)watch->thread.tid, ring->cpu);
+    if (fd < 0)
+        return -fd;
+    uint64_t id;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0) {
+        int code = errno;
+        close(fd);
+        return code;
+    }
+    watch->events[watch->event_count].fd = fd;
+    watch->events[watch->event_count++].id = id;
+    map_put_pointer(&watch->counter->context->watches, id, 0, watch);
+    return 0;
+}
+
+static void warn_once(struct counter *counter, int code)
+{
+    if (counter->has_warned)
+        return;
+    counter->has_warned = true;
+    struct error *error = code == E2BIG
+                              ? error_new("the target has too many threads for so many events on "
+                                          "so many CPUs; name fewer with --events")
+                              : perf_event_explain(code);
+    AUTO_FREE char *cause = error_flatten(error);
+    log_warning(counter->context->options->log, "%s is not counted on every thread: %s",
+                counter->code.name, cause);
+    error_free(error);
+}
+
+/* Returns 0 or an errno. The rest of stackout needs descriptors more than a counter does. */
+static int check_room(const struct counter_context *context)
+{
+    size_t count = context->watches.count + context->total_count + context->rings.rings.count;
+    return count > context->max_events ? E2BIG : count > (size_t)getdtablesize() / 3 ? EMFILE : 0;
+}
+
+static bool has_total(const struct counter *counter)
+{
+    return counter->is_available && !counter_plan_is_hardware(&counter->code) &&
+           !counter->context->inheritance.has_ended;
+}
+
+size_t counter_inherited_count(const struct counter *counter)
+{
+    return counter->is_available ? counter->context->rings.rings.count + has_total(counter) : 0;
+}
+
+/* It comes after the thread's watch, so that it counts nothing from before that. */
+static void open_total(struct counter *counter, uint32_t tid)
+{
+    struct counter_context *context = counter->context;
+    struct perf_event_attr attributes = perf_event_blank();
+    if (!has_total(counter) || check_room(context) ||
+        !counter_plan_request(&context->machine, &counter->code, 0, &attributes))
+        return;
+    attributes.exclude_kernel |= !context->sees_kernel;
+    attributes.inherit_thread = !context->options->target->request->with_children;
+    size_t before = counter->total.fds.count;
+    counter_total_cover(&counter->total, attributes, tid);
+    context->total_count += counter->total.fds.count - before;
+}
+
+/* It counts nothing until it is enabled. */
+static struct counter_watch *prepare_watch(struct counter *counter, struct counter_thread thread)
+{
+    const struct perf_rings *rings = &counter->context->rings;
+    size_t room = counter->is_available ? rings->rings.count : 0;
+    struct counter_watch *watch = heap_allocate(1, sizeof(*watch) + room * sizeof(*watch->events));
+    watch->counter = counter;
+    watch->thread = thread;
+    watch->period = counter->pace.period;
+    int code = room ? check_room(counter->context) : 0;
+    for (size_t index = 0; index < room && (!code || code == ENODEV); index++)
+        code = add_event(watch, &rings->rings.items[index]);
+    if (code && code != ENODEV && code != ESRCH)
+        warn_once(counter, code);
+    array_push(&counter->watches, watch);
+    map_put_pointer(&counter->own, thread.tid, 0, watch);
+    map_put(&counter->covered, thread.tid, 0, os_monotonic_time());
+    return watch;
+}
+
+static void enable(const struct counter_watch *watch)
+{
+    for (size_t index = 0; index < watch->event_count; index++)
+        ioctl(watch->events[index].fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void counter_cover(struct counter *counter, const counter_threads *threads)
+{
+    if (!counter->opened_at)
+        counter->opened_at = counter->pace.since = os_monotonic_time();
+    array_each (thread, threads) {
+        if (map_get(&counter->covered, thread->tid, 0))
+            continue;
+        enable(prepare_watch(counter, *thread));
+        open_total(counter, thread->tid);
+    }
+}
+
+static void retire(struct counter_watch *watch)
+{
+    for (size_t index = watch->event_count; index-- > 0;)
+        ioctl(watch->events[index].fd, PERF_EVENT_IOC_DISABLE, 0);
+    watch->retired_at = os_monotonic_time();
+}
+
+/* Each CPU's event is enabled wherever the thread runs, and runs only on its own. The last to be
+ * enabled is the first to be disabled or read, so its time lies within that of all the others. */
+static struct reading read_watch(const struct counter_watch *watch)
+{
+    struct reading sum = {0};
+    for (size_t index = watch->event_count; index-- > 0;) {
+        struct reading part;
+        if (read(watch->events[index].fd, &part, sizeof(part)) != sizeof(part))
+            continue;
+        sum.count += part.count;
+        sum.running += part.running;
+        if (index == watch->event_count - 1)
+            sum.enabled = part.enabled;
+    }
+    return sum;
+}
+
+/* The total is read first, so what happens meanwhile can only put some off until the next time. */
+static void measure_missed(struct counter *counter)
+{
+    if (!counter->total.fds.count)
+        return;
+    uint64_t total = counter_total_read(&counter->total);
+    uint64_t seen = counter->total.explained;
+    array_each (watch, &counter->watches)
+        seen += (*watch)->retired_at ? 0 : read_watch(*watch).count;
+    uint64_t missed = total - MIN(seen, total);
+    counter->total.explained += missed;
+    counter->missed += missed;
+}
+
+/* The first `old_count` watches give way to the rest, thread by thread, so that none goes uncounted
+ * for long. A thread that had inherited its watch comes last, or it would be counted twice. */
+static void swap_watches(struct counter *counter, size_t old_count, const struct map *old)
+{
+    struct counter_watch **watches = counter->watches.items;
+    for (size_t index = old_count; index < counter->watches.count; index++) {
+        struct counter_watch *own = map_get_pointer(old, watches[index]->thread.tid, 0);
+        if (own) {
+            retire(own);
+            enable(watches[index]);
+        }
+    }
+    for (size_t index = 0; index < old_count; index++) {
+        if (!watches[index]->retired_at)
+            retire(watches[index]);
+    }
+    for (size_t index = old_count; index < counter->watches.count; index++) {
+        if (!map_get(old, watches[index]->thread.tid, 0))
+            enable(watches[index]);
+    }
+}
+
+void counter_reopen(struct counter *counter, const counter_threads *threads, uint64_t period)
+{
+    struct counter_total *total = &counter->total;
+    if (total->is_stale || !threads->count ||
+        total->fds.count > 2 * threads->count + SPARE_TOTALS) {
+        measure_missed(counter);
+        close_total(counter);
+    }
+    size_t old_count = counter->watches.count;
+    CLEANUP(map_deinit) struct map old = counter->own;
+    counter->own = (struct map){0};
+    map_deinit(&counter->covered);
+    uint64_t now = counter->opened_at = os_monotonic_time();
+    counter_pace_set(&counter->pace, period, now);
+    array_each (thread, threads)
+        prepare_watch(counter, *thread);
+    swap_watches(counter, old_count, &old);
+    if (!total->fds.count) {
+        array_each (thread, threads)
+            open_total(counter, thread->tid);
+        return;
+    }
+    array_each (watch, &counter->watches)
+        total->explained += (*watch)->retired_at >= now ? read_watch(*watch).count : 0;
+    measure_missed(counter);
+}
+
+void counter_on_start(struct counter *counter, const struct event *start)
+{
+    uint64_t since = map_get(&counter->covered, start->start.parent_tid, 0);
+    if (counter->context->inheritance.has_ended)
+        return;
+    if (since && !map_get(&counter->covered, start->tid, 0)) {
+        if (start->time >= since)
+            map_put(&counter->covered, start->tid, 0, since);
+        else /* too late for our list of threads, and too early to inherit */
+            enable(prepare_watch(counter, (struct counter_thread){start->pid, start->tid}));
+    }
+    if (!counter_total_on_start(&counter->total, start))
+        open_total(counter, start->tid);
+}
+
+/* Its watch stays open for those that have inherited it. */
+void counter_on_exit(struct counter *counter, uint32_t tid)
+{
+    map_remove(&counter->covered, tid, 0);
+    map_remove(&counter->own, tid, 0);
+    map_remove(&counter->total.covered, tid, 0);
+}
+
+static double scale_of(struct reading reading)
+{
+    double scale = reading.running ? (double)reading.enabled / (double)reading.running : 1;
+    return scale < MIN_SCALE ? 1 : scale;
+}
+
+static void measure_scale(struct counter *counter)
+{
+    uint64_t began = os_monotonic_time();
+    struct reading sum = {0};
+    array_each (watch, &counter->watches) {
+        struct reading part = read_watch(*watch);
+        sum.enabled += part.enabled;
+        sum.running += part.running;
+    }
+    if (sum.running)
+        counter->scale = scale_of(sum);
+    /* Often at first, while the kernel has yet to give each event its turn. */
+    uint64_t now = os_monotonic_time();
+    uint64_t pause = MIN((now - counter->opened_at) / 2, SECOND / 2);
+    counter->next_scaling = now + MAX(pause, (now - began) * SCALING_COST_RATIO);
+}
+
+struct event_count counter_weigh(struct counter_watch *watch, uint64_t time)
+{
+    struct counter *counter = watch->counter;
+    if (counter_plan_is_hardware(&counter->code) && time >= counter->next_scaling)
+        measure_scale(counter);
+    counter->has_run = true;
+    uint64_t count = (uint64_t)((double)watch->period * counter->scale);
+    watch->reported += count;
+    return (struct event_count){counter->code.name, count, counter->scale > 1 ? COUNTER_SCALED : 0};
+}
+
+static void report_stackless(struct counter_thread thread, struct event_count count, uint64_t time,
+                             struct event_sink *sink)
+{
+    sink->on_event(sink, &(struct event){.kind = EVENT_SAMPLE,
+                                         .time = time,
+                                         .pid = thread.pid,
+                                         .tid = thread.tid,
+                                         .sample = {.kind = SAMPLE_EVENT,
+                                                    .lacks_stack = true,
+                                                    .counts = &count,
+                                                    .count_count = 1}});
+}
+
+static void report_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                          struct event_sink *sink)
+{
+    struct event_count missed = {counter->code.name, counter->missed, COUNTER_UNSAMPLED};
+    if (counter->missed)
+        report_stackless(thread, missed, time, sink);
+    counter->missed = 0;
+}
+
+void counter_settle_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                           struct event_sink *sink)
+{
+    measure_missed(counter);
+    report_missed(counter, thread, time, sink);
+}
+
+static void settle(struct counter_watch *watch, uint64_t time, struct event_sink *sink)
+{
+    struct counter *counter = watch->counter;
+    struct reading reading = read_watch(watch);
+    bool is_hardware = counter_plan_is_hardware(&counter->code);
+    double scale = is_hardware ? scale_of(reading) : 1;
+    uint64_t total = (uint64_t)((double)reading.count * scale);
+    struct event_count rest = {counter->code.name, total - MIN(total, watch->reported),
+                               COUNTER_UNSAMPLED | (scale > 1 ? COUNTER_SCALED : 0)};
+    watch->reported += rest.count;
+    counter->has_run |= reading.running || (!is_hardware && watch->event_count);
+    if (!counter->has_run)
+        rest.flags |= watch->event_count ? COUNTER_NEVER_SCHEDULED : COUNTER_UNAVAILABLE;
+    /* Nothing else would tell a reader of an event that never happened. */
+    if (rest.count || watch->thread.tid == watch->thread.pid)
+        report_stackless(watch->thread, rest, time, sink);
+}
+
+void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,
+                            struct event_sink *sink)
+{
+    if (!map_get(&counter->own, pid, 0))
+        return;
+    array_each (watch, &counter->watches) {
+        if ((*watch)->thread.pid == pid)
+            settle(*watch, time, sink);
+    }
+}
+
+void counter_close_retired(struct counter *counter, uint64_t delivered, struct event_sink *sink)
+{
+    size_t kept = 0;
+    array_each (watch, &counter->watches) {
+        if (!(*watch)->retired_at || (*watch)->retired_at > delivered) {
+            counter->watches.items[kept++] = *watch;
+            continue;
+        }
+        settle(*watch, (*watch)->retired_at, sink);
+        report_missed(counter, (*watch)->thread, (*watch)->retired_at, sink);
+        close_watch(*watch);
+    }
+    counter->watches.count = kept;
+}

@@ -1,0 +1,24 @@
+#include "capture/counters/linux/inheritance.h"
+
+#include "os/memory.h"
+#include "os/os.h"
+
+#define EVENT_COST 2500 /* nanoseconds to copy one and free it, as bench/hardware.py measures */
+#define ALLOWANCE (80 * MILLISECOND)
+
+enum {
+    BUDGET_PARTS = 20, /* the starts may take one of these of a CPU */
+    EVENT_BYTES = 1536,
+    MAX_EVENTS = 256 << 10,
+};
+
+bool inheritance_allows(struct inheritance *self, size_t event_count, uint64_t time)
+{
+    self->paid_until = MAX(self->paid_until, time) + event_count * EVENT_COST * BUDGET_PARTS;
+    return self->paid_until - time <= ALLOWANCE * BUDGET_PARTS;
+}
+
+size_t inheritance_max_events(void)
+{
+    return memory_fit_buffer((uint64_t)MAX_EVENTS * EVENT_BYTES) / EVENT_BYTES;
+}

@@ -1,0 +1,262 @@
+#include "capture/uprobes/counter.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/wording.h"
+#include "capture/bpf/load_error.h"
+#include "capture/companion_linux.h"
+#include "capture/uprobes/guard.h"
+#include "counter.skel.h"
+#include "os/linux/descriptor.h"
+#include "os/memory.h"
+#include "os/os.h"
+#include "process/linux/proc.h"
+
+#define UPROBE_TYPE_FILE "/sys/bus/event_source/devices/uprobe/type"
+#define LOADING_MEMORY (20 * MEGABYTE) /* its tables, the kernel's types, and the guard */
+
+enum {
+    BATCH_SIZE = 1024,
+};
+
+struct counter {
+    struct counter_bpf *program;
+    struct counter_state *state;
+    struct uprobe_support support;
+    pid_t guard;
+    int socket;
+    uint64_t clock_offset;
+    counter_rows rows;
+    struct counter_key keys[BATCH_SIZE];
+    struct counter_value values[BATCH_SIZE];
+};
+
+/* Returns 0 or an errno. */
+static int ask_guard(const struct counter *counter, struct guard_request request)
+{
+    int code;
+    counter->state->heartbeat = os_monotonic_time();
+    if (send(counter->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
+        TEMP_FAILURE_RETRY(recv(counter->socket, &code, sizeof(code), 0)) != sizeof(code))
+        return EPIPE;
+    return code;
+}
+
+/* Returns 0 or an errno. */
+static int spawn_guard(struct counter *counter, int socket)
+{
+    const int given[GUARD_DESCRIPTORS_END] = {
+        [GUARD_SOCKET] = socket,
+        [GUARD_STATE] = bpf_map__fd(counter->program->maps.bss),
+        [GUARD_LINK_PROGRAM] = bpf_program__fd(counter->program->progs.on_link_probe),
+        [GUARD_EVENT_PROGRAM] = bpf_program__fd(counter->program->progs.on_event_probe),
+    };
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    /* Copies at higher numbers, so that none is overwritten before its turn. */
+    int copies[GUARD_DESCRIPTORS_END];
+    int code = 0;
+    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++) {
+        copies[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, GUARD_DESCRIPTORS_END) : -1;
+        if (given[fd] && copies[fd] < 0)
+            code = errno;
+        else if (given[fd])
+            posix_spawn_file_actions_adddup2(&files, copies[fd], fd);
+    }
+    code = code ?: companion_spawn(GUARD_NAME, GUARD_FLAG, &files, &counter->guard);
+    posix_spawn_file_actions_destroy(&files);
+    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++)
+        descriptor_close_pointer(&copies[fd]);
+    return code;
+}
+
+static struct error *start_guard(struct counter *counter, unsigned percent)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system(errno, "making a socket");
+    counter->socket = ends[0];
+    int code = spawn_guard(counter, ends[1]);
+    close(ends[1]);
+    code = code
+               ?: ask_guard(counter, (struct guard_request){GUARD_CONFIGURE, .percent = percent,
+                                                            .support = counter->support});
+    return code ? error_system(code, "starting the process that holds the probes") : NULL;
+}
+
+static struct error *load(struct counter *counter)
+{
+    CLEANUP(buffer_deinit) struct buffer type = {0};
+    if (descriptor_read_file(UPROBE_TYPE_FILE, &type))
+        return error_add(error_new("this kernel has no uprobes (no " UPROBE_TYPE_FILE ")"),
+                         "it needs CONFIG_UPROBE_EVENTS, and /sys mounted");
+    counter->support.event_type = (uint32_t)strtoul(buffer_string(&type), NULL, 10);
+    struct error *shortage = memory_check(LOADING_MEMORY);
+    if (shortage)
+        return error_add(error_wrap(shortage, "cannot count calls"), "%s", wording_leave_memory);
+#ifndef __clang_analyzer__ /* it takes the skeleton's error path for a leak */
+    counter->program = counter_bpf__open();
+#endif
+    struct counter_bpf *program = counter->program;
+    if (!program)
+        return load_error_explain(errno);
+    program->rodata->pid_namespace = proc_pid_namespace();
+    /* The others come with the header that it shares with the sampler. */
+    struct bpf_program *each;
+    bpf_object__for_each_program(each, program->obj)
+        bpf_program__set_autoload(each, bpf_program__type(each) == BPF_PROG_TYPE_KPROBE);
+    bpf_map__set_max_entries(program->maps.members, 1);
+    bpf_program__set_expected_attach_type(program->progs.on_link_probe,
+                                          (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
+    int result = counter_bpf__load(program);
+    if (result)
+        return error_wrap(load_error_explain(-result), "cannot count calls");
+    counter->state = &program->bss->state;
+    counter->clock_offset = proc_clock_offset();
+    return NULL;
+}
+
+struct error *counter_open(bool follows_children, unsigned percent, struct counter **counter)
+{
+    struct counter *opened = heap_allocate(1, sizeof(*opened));
+    opened->socket = -1;
+    struct error *error = load(opened);
+    if (!error) {
+        /* A link leaves its breakpoint in a process that is not its own, where a perf event clears
+         * it. */
+        opened->support.has_links =
+            follows_children &&
+            uprobe_links_work(bpf_program__fd(opened->program->progs.on_link_probe));
+        error = start_guard(opened, percent);
+    }
+    if (error)
+        counter_close(opened);
+    else
+        *counter = opened;
+    return error;
+}
+
+void counter_close(struct counter *counter)
+{
+    if (!counter)
+        return;
+    descriptor_close_pointer(&counter->socket);
+    if (counter->guard)
+        waitpid(counter->guard, NULL, 0);
+    counter_bpf__destroy(counter->program);
+    array_deinit(&counter->rows);
+    free(counter);
+}
+
+int counter_attach(struct counter *counter, const struct uprobe *probe)
+{
+    return ask_guard(counter, (struct guard_request){GUARD_ATTACH, .probe = *probe});
+}
+
+void counter_release(struct counter *counter, uint32_t pid)
+{
+    ask_guard(counter, (struct guard_request){GUARD_RELEASE, .pid = pid});
+}
+
+bool counter_has_links(const struct counter *counter)
+{
+    return counter->support.has_links;
+}
+
+bool counter_outlives_thread(const struct counter *counter, uint32_t pid, uint32_t tid)
+{
+    return uprobe_outlives_thread(counter->support, pid, tid);
+}
+
+void counter_switch(struct counter *counter, uint32_t function, bool on)
+{
+    counter->state->is_counted[function] = on;
+}
+
+void counter_set_hit_costs(struct counter *counter, uint64_t emulated, uint64_t stepped)
+{
+    counter->state->hit_costs[0] = emulated;
+    counter->state->hit_costs[1] = stepped;
+}
+
+uint64_t counter_cost(const struct counter *counter, uint32_t function)
+{
+    return __atomic_load_n(&counter->state->costs[function], __ATOMIC_RELAXED);
+}
+
+void counter_add_cost(struct counter *counter, uint32_t function, uint64_t cost)
+{
+    if (cost)
+        __atomic_fetch_add(&counter->state->costs[function], cost, __ATOMIC_RELAXED);
+}
+
+void counter_beat(struct counter *counter, double busy_cpus)
+{
+    counter->state->busy_cpu_percent = (uint32_t)(100 * busy_cpus);
+    __atomic_store_n(&counter->state->heartbeat, os_monotonic_time(), __ATOMIC_RELAXED);
+}
+
+bool counter_has_guard(const struct counter *counter)
+{
+    return poll(&(struct pollfd){counter->socket, .events = POLLRDHUP}, 1, 0) <= 0;
+}
+
+uint64_t counter_evicted_at(const struct counter *counter, uint32_t function)
+{
+    return __atomic_load_n(&counter->state->evicted_at[function], __ATOMIC_RELAXED);
+}
+
+bool counter_take_was_stopped(struct counter *counter)
+{
+    return __atomic_exchange_n(&counter->state->was_collector_stopped, 0, __ATOMIC_RELAXED);
+}
+
+bool counter_begin_window(struct counter *counter, uint64_t cost)
+{
+    return !ask_guard(counter, (struct guard_request){GUARD_BEGIN_WINDOW, .window_cost = cost});
+}
+
+bool counter_open_window(struct counter *counter)
+{
+    return !ask_guard(counter, (struct guard_request){.order = GUARD_OPEN_WINDOW});
+}
+
+struct counter_window counter_window(const struct counter *counter)
+{
+    return (struct counter_window){
+        counter->state->window_opened_at,
+        __atomic_load_n(&counter->state->window_closed_at, __ATOMIC_SEQ_CST)};
+}
+
+uint64_t counter_take_lost_hits(struct counter *counter, uint32_t function)
+{
+    return __atomic_exchange_n(&counter->state->lost_hits[function], 0, __ATOMIC_RELAXED);
+}
+
+const counter_rows *counter_read(struct counter *counter)
+{
+    counter->rows.count = 0;
+    uint32_t position = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = BATCH_SIZE;
+        result = bpf_map_lookup_batch(bpf_map__fd(counter->program->maps.counts), &position,
+                                      &position, counter->keys, counter->values, &count, NULL);
+        for (uint32_t index = 0; (result == 0 || result == -ENOENT) && index < count; index++) {
+            counter->values[index].first_time += counter->clock_offset;
+            array_push(&counter->rows,
+                       (struct counter_row){counter->keys[index], counter->values[index]});
+        }
+    }
+    return &counter->rows;
+}
+
+void counter_forget(struct counter *counter, const struct counter_key *key)
+{
+    bpf_map_delete_elem(bpf_map__fd(counter->program->maps.counts), key);
+}

@@ -1,0 +1,41 @@
+/* The process that holds the probes and enforces their budget, whatever stackout is doing. It is
+ * stackout itself, in a session of its own, and it leaves when its socket closes. */
+#pragma once
+
+#include <stdint.h>
+
+#include "capture/uprobes/uprobe.h"
+
+#define GUARD_NAME "stackout-probes"
+#define GUARD_FLAG "--hold-probes"
+
+/* The descriptors that it is started with. */
+enum guard_descriptor {
+    GUARD_SOCKET = 3,
+    GUARD_STATE, /* the map that holds a struct counter_state */
+    GUARD_LINK_PROGRAM,
+    GUARD_EVENT_PROGRAM,
+    GUARD_DESCRIPTORS_END,
+};
+
+enum guard_order {
+    GUARD_CONFIGURE, /* comes first */
+    /* Fails with EBUSY while a function must wait its turn, and with EAGAIN for an evicted one,
+     * except for a window. */
+    GUARD_ATTACH,
+    GUARD_RELEASE,      /* the probes of a process, or with pid 0 all */
+    GUARD_BEGIN_WINDOW, /* fails with EAGAIN while the budget allows none */
+    GUARD_OPEN_WINDOW,  /* once its probes are in; fails with EAGAIN if it has ended already */
+};
+
+/* The answer to each is an int: 0 or an errno. */
+struct guard_request {
+    enum guard_order order;
+    struct uprobe probe; /* its file is a descriptor of stackout's */
+    uint32_t pid;
+    uint64_t window_cost;
+    unsigned percent;
+    struct uprobe_support support;
+};
+
+__attribute__((noreturn)) void guard_run(void);

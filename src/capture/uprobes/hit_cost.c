@@ -1,0 +1,86 @@
+#include "capture/uprobes/hit_cost.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "os/linux/descriptor.h"
+#include "os/os.h"
+#include "process/linux/proc.h"
+
+enum {
+    ROUNDS = 9,
+    CALLS_IN_A_ROUND = 32,
+    SPARE_FUNCTION = COUNTER_MAX_FUNCTIONS - 1,
+};
+
+void hit_cost_emulated(void);
+void hit_cost_stepped(void);
+__asm__(".pushsection .text\n"
+        "hit_cost_emulated: push %rbx; pop %rbx; ret\n"
+        "hit_cost_stepped: mov %rdi, %rax; ret\n"
+        ".popsection");
+
+struct own_code {
+    struct mapping_visitor visitor;
+    uint64_t address;
+    uint64_t offset;
+};
+
+static void on_mapping(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+{
+    struct own_code *code = CONTAINER_OF(visitor, struct own_code, visitor);
+    if (code->address >= mapping->start && code->address < mapping->end)
+        code->offset = code->address - mapping->start + mapping->file_offset;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static struct error *measure(struct counter *counter, void (*function)(void), uint64_t *cost)
+{
+    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    struct own_code code = {{on_mapping}, .address = (uintptr_t)function};
+    if (!descriptor_read_file("/proc/self/maps", &maps))
+        proc_parse_maps(buffer_string(&maps), &code.visitor);
+    AUTO_CLOSE int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    if (file < 0 || !code.offset)
+        return error_system(file < 0 ? errno : ENOENT, "finding stackout's own code");
+    uint32_t pid = (uint32_t)getpid();
+    union counter_cookie cookie = {{.pid = pid, .function = SPARE_FUNCTION, .role = COUNTER_ENTRY}};
+    int refusal = counter_attach(counter, &(struct uprobe){file, code.offset, cookie, pid});
+    if (refusal)
+        return error_add(error_system(refusal, "trying a probe"),
+                         "in a container, add the SYS_ADMIN capability");
+    ARRAY(uint64_t) rounds = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t began = os_monotonic_time();
+        for (int call = 0; call < CALLS_IN_A_ROUND; call++)
+            function();
+        array_push(&rounds, (os_monotonic_time() - began) / CALLS_IN_A_ROUND);
+    }
+    array_sort(&rounds, compare_times);
+    *cost = rounds.items[ROUNDS / 2];
+    array_deinit(&rounds);
+    return NULL;
+}
+
+struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost)
+{
+    counter_switch(counter, SPARE_FUNCTION, true);
+    TRY(measure(counter, hit_cost_emulated, &cost->emulated));
+    TRY(measure(counter, hit_cost_stepped, &cost->stepped));
+    counter_switch(counter, SPARE_FUNCTION, false);
+    counter_release(counter, 0);
+    counter_set_hit_costs(counter, cost->emulated, cost->stepped);
+    const counter_rows *rows = counter_read(counter);
+    uint64_t calls = 0;
+    array_each (row, rows) {
+        calls += row->value.calls;
+        counter_forget(counter, &row->key);
+    }
+    if (calls != 2ULL * ROUNDS * CALLS_IN_A_ROUND)
+        return error_new("a trial of this kernel's probes gave a wrong count");
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* Measures what the hit of a probe costs on this machine, by probing ourselves. */
+#pragma once
+
+#include "capture/uprobes/counter.h"
+
+/* Nanoseconds, at an instruction that the kernel emulates and at one that it must single-step. */
+struct hit_cost {
+    uint64_t emulated;
+    uint64_t stepped;
+};
+
+/* Call it before any function is counted. */
+MUST_CHECK struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost);

@@ -1,9 +1,0 @@
-/* Functions without a symbol, which reports call by their file and address, as in gzip+0x4290. */
-#pragma once
-
-#include "collect/calls/elf/roster.h"
-
-void nameless_enrol(struct roster *roster, struct call_image *image, uint64_t address);
-
-/* Whether that is the name of a function in the image, and if so where it starts. */
-bool nameless_find(struct call_image *image, const char *name, uint64_t *address);

@@ -1,0 +1,30 @@
+/* The inodes behind one binary. A uprobe belongs to an inode, and a process may have mapped any of
+ * them: overlayfs shows a file and its copies under one number, as do snapshots. Each gets the
+ * probes, but none twice, which would double the counts. A zeroed set is empty. */
+#pragma once
+
+#include <stddef.h>
+
+#include "process/linux/overlay.h"
+
+enum {
+    MAX_COPIES = 8,
+};
+
+struct copies {
+    struct {
+        int fd;
+        struct overlay_mount mount;
+    } items[MAX_COPIES + 1]; /* the lower file always has room */
+    size_t count;
+    bool has_sought_lower;
+};
+
+/* Takes over a descriptor of the binary, which the thread has led to. The first stays open. */
+void copies_add(struct copies *copies, int fd, uint32_t tid);
+
+/* Fills `fds`, which has room for MAX_COPIES + 1, with the inodes that are distinct now, and
+ * returns how many. The thread has the binary under that path. */
+size_t copies_list(struct copies *copies, const char *path, uint32_t tid, int *fds);
+
+void copies_deinit(struct copies *copies);

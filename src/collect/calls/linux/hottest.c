@@ -1,0 +1,156 @@
+#include "collect/calls/linux/hottest.h"
+
+#include <string.h>
+
+#include "collect/calls/linux/nameless.h"
+#include "format/elf/elf_extents.h"
+
+enum {
+    HOT_FUNCTIONS = 50,
+    /* Where probes are removed one at a time, each that turns hot prolongs the target's stall. */
+    FEW_HOT_FUNCTIONS = 4,
+    FEW_FUNCTIONS = 6, /* with their callers */
+    MAX_STACKS = 1 << 16,
+};
+
+struct candidate {
+    struct call_image *image;
+    const struct listed_function *listed; /* NULL if it has no symbol */
+    uint64_t address;
+    uint64_t samples;
+    bool is_chosen;
+};
+
+struct ballot {
+    struct probe_set *probe_set;
+    struct call_image **images; /* by the number of a module */
+    struct elf_extents *extents;
+    ARRAY(struct candidate) candidates;
+    struct map places; /* by image and address, counting from 1 */
+};
+
+void hottest_add(struct hottest *hottest, const struct module_table *modules,
+                 const struct frame *frames, size_t count)
+{
+    struct hottest_stack stack = {0};
+    size_t depth = 0;
+    for (size_t index = 0; index < count && depth < HOTTEST_DEPTH; index++) {
+        uint32_t module = frames[index].module;
+        if (module && modules->numbered.items[module - 1]->module.kind != MODULE_KERNEL)
+            stack.frames[depth++] = frames[index];
+    }
+    if (depth && hottest->stacks.count < MAX_STACKS)
+        array_push(&hottest->stacks, stack);
+}
+
+static struct call_image *image_of(const struct call_images *images, const struct module *module)
+{
+    array_each (slot, &images->all) {
+        const struct build_id *id = &(*slot)->file->build_id;
+        if (id->size == module->build_id.size &&
+            (id->size ? memcmp(id->bytes, module->build_id.bytes, id->size) == 0
+                      : strcmp((*slot)->path, module->path) == 0))
+            return *slot;
+    }
+    return NULL;
+}
+
+/* Without a symbol, only a call shows that some code is a function and not a part of one. */
+static bool find_nameless(struct ballot *ballot, const struct frame *frame, uint64_t *start)
+{
+    const struct frame *caller = frame + 1;
+    struct call_image *image = ballot->images[frame->module];
+    struct code code;
+    uint64_t target, entry;
+    return caller->module == frame->module &&
+           elf_extents_find(&ballot->extents[frame->module], frame->offset, start) &&
+           !elf_plt_find(&image->plt, frame->offset, &entry) &&
+           code_around(image->file, caller->offset, &code) &&
+           code_follows_call(&code, caller->offset + 1, &target) && target == *start;
+}
+
+/* The place of the frame's function among the candidates, from 1, or 0. Its caller follows it. */
+static size_t candidate_of(struct ballot *ballot, const struct frame *frame)
+{
+    struct candidate found = {.image = ballot->images[frame->module]};
+    if (!found.image)
+        return 0;
+    found.listed = function_list_find(call_image_functions(found.image, ballot->probe_set->images),
+                                      frame->offset);
+    if (found.listed ? found.listed->role != FUNCTION_ENTRY
+                     : !find_nameless(ballot, frame, &found.address))
+        return 0;
+    if (found.listed)
+        found.address = found.listed->address;
+    if (!map_get(&ballot->places, (uintptr_t)found.image, found.address)) {
+        array_push(&ballot->candidates, found);
+        map_put(&ballot->places, (uintptr_t)found.image, found.address, ballot->candidates.count);
+    }
+    return map_get(&ballot->places, (uintptr_t)found.image, found.address);
+}
+
+static void enrol(struct probe_set *probe_set, const struct candidate *candidate)
+{
+    struct call_image *image = candidate->image;
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    if (candidate->listed)
+        probe_set_add(probe_set, image, candidate->address, candidate->listed->size,
+                      function_list_name(&image->list, candidate->listed, &arena), 0);
+    else
+        nameless_enrol(probe_set, image, candidate->address);
+}
+
+static void elect(struct ballot *ballot, const struct hottest *hottest, bool is_few)
+{
+    array_each (stack, &hottest->stacks) {
+        size_t place = candidate_of(ballot, &stack->frames[0]);
+        if (place)
+            ballot->candidates.items[place - 1].samples++;
+    }
+    for (int round = 0; round < (is_few ? FEW_HOT_FUNCTIONS : HOT_FUNCTIONS); round++) {
+        struct candidate *best = NULL;
+        array_each (candidate, &ballot->candidates) {
+            if (!candidate->is_chosen && (!best || candidate->samples > best->samples))
+                best = candidate;
+        }
+        if (!best)
+            break;
+        best->is_chosen = true;
+        enrol(ballot->probe_set, best);
+    }
+    CLEANUP(map_deinit) struct map enrolled = {0};
+    array_each (stack, &hottest->stacks) {
+        if (is_few && ballot->probe_set->functions.count >= FEW_FUNCTIONS)
+            break;
+        size_t place = candidate_of(ballot, &stack->frames[0]);
+        if (!place || !ballot->candidates.items[place - 1].is_chosen ||
+            !(place = candidate_of(ballot, &stack->frames[1])) || map_get(&enrolled, place, 0))
+            continue;
+        map_put(&enrolled, place, 0, true);
+        enrol(ballot->probe_set, &ballot->candidates.items[place - 1]);
+    }
+}
+
+void hottest_choose(const struct hottest *hottest, const struct module_table *modules, bool is_few,
+                    struct probe_set *probe_set)
+{
+    size_t count = modules->numbered.count + 1;
+    AUTO_FREE struct call_image **images = heap_allocate(count, sizeof(struct call_image *));
+    AUTO_FREE struct elf_extents *extents = heap_allocate(count, sizeof(*extents));
+    for (size_t number = 1; number < count; number++) {
+        images[number] = image_of(probe_set->images, &modules->numbered.items[number - 1]->module);
+        extents[number].file = images[number] ? images[number]->file : NULL;
+    }
+    struct ballot ballot = {.probe_set = probe_set, .images = images, .extents = extents};
+    array_reserve(&ballot.candidates, HOT_FUNCTIONS);
+    elect(&ballot, hottest, is_few);
+    for (size_t number = 1; number < count; number++)
+        elf_extents_deinit(&extents[number]);
+    array_deinit(&ballot.candidates);
+    map_deinit(&ballot.places);
+}
+
+void hottest_deinit(struct hottest *hottest)
+{
+    array_deinit(&hottest->stacks);
+}

@@ -1,0 +1,213 @@
+#include "collect/calls/linux/placement.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "os/linux/descriptor.h"
+#include "os/os.h"
+#include "process/linux/proc.h"
+
+#define YOUTH (500 * MILLISECOND)
+#define PROBE_PRICE (10 * MILLISECOND)
+#define MAX_CREDIT (1000 * PROBE_PRICE)
+
+enum {
+    KERNEL_NOT_SUPPORTED = 524,
+};
+
+_Static_assert((int)PROBE_SET_LIMIT < (int)COUNTER_MAX_FUNCTIONS, "each function needs a switch");
+_Static_assert((int)ENTRY_ALWAYS == (int)COUNTER_ALWAYS, "conditions pass unchanged");
+
+struct probed_process *placement_add(struct placement *placement, uint32_t pid)
+{
+    struct probed_process *process = heap_allocate(1, sizeof(*process));
+    *process = (struct probed_process){.pid = pid,
+                                       .anchor = proc_live_thread(pid),
+                                       .known_since = os_monotonic_time(),
+                                       .is_due = true};
+    map_put_pointer(&placement->processes, pid, 0, process);
+    return process;
+}
+
+static void withdraw(struct placement *placement, struct probed_process *process)
+{
+    if (process->has_probes)
+        counter_release(placement->counter, process->pid);
+    process->has_probes = false;
+}
+
+static void destroy(struct placement *placement, struct probed_process *process)
+{
+    withdraw(placement, process);
+    address_space_deinit(&process->code);
+    free(process);
+}
+
+void placement_remove(struct placement *placement, struct probed_process *process)
+{
+    map_remove(&placement->processes, process->pid, 0);
+    destroy(placement, process);
+}
+
+struct scan {
+    struct mapping_visitor visitor;
+    struct call_images *images;
+    struct probed_process *process;
+};
+
+static void add_scanned(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+{
+    struct scan *scan = CONTAINER_OF(visitor, struct scan, visitor);
+    address_space_add(
+        &scan->process->code,
+        call_images_resolve(scan->images, mapping, scan->process->anchor, os_monotonic_time()));
+}
+
+void placement_scan(struct placement *placement, struct probed_process *process)
+{
+    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    struct scan scan = {{add_scanned}, placement->probe_set->images, process};
+    if (!descriptor_read_file(proc_path(process->anchor, "maps").text, &maps))
+        proc_parse_maps(buffer_string(&maps), &scan.visitor);
+    process->is_due = true;
+}
+
+/* Returns 0 or an errno. The entry comes last, so that no loop is ever taken for a call. */
+static int attach_to_file(struct placement *placement, struct probed_process *process,
+                          uint32_t number, int file)
+{
+    const struct counted_function *function = &placement->probe_set->functions.items[number];
+    const struct entry_plan *plan = &function->plan;
+    for (size_t index = plan->count; index-- > 0;) {
+        const struct entry_site *site = &plan->sites[index];
+        unsigned entry_role = plan->count > 1 ? COUNTER_ENTRY_WITH_LOOPS : COUNTER_ENTRY;
+        struct uprobe probe = {
+            .file = file,
+            .offset = call_image_file_offset(function->image, site->address),
+            .cookie = {{.pid = process->pid,
+                        .function = number,
+                        .depth = site->depth,
+                        .role = index ? site->condition : entry_role,
+                        .is_stepped = !index && plan->is_stepped,
+                        .is_narrow = function->image->file->word_size == 4}},
+            .tid = process->anchor,
+        };
+        int code = counter_attach(placement->counter, &probe);
+        if (code)
+            return code;
+        process->has_probes = true;
+    }
+    return 0;
+}
+
+/* Returns 0 or an errno. */
+static int attach(struct placement *placement, struct probed_process *process, uint32_t number)
+{
+    struct call_image *image = placement->probe_set->functions.items[number].image;
+    int code = elf_file_is_intact(image->file) ? 0 : ESTALE;
+    int files[MAX_COPIES + 1];
+    size_t count = copies_list(&image->copies, image->path, process->anchor, files);
+    /* A lower file comes last, and is the likeliest to run. The guard vets only the first probe. */
+    while (count && !code)
+        code = attach_to_file(placement, process, number, files[--count]);
+    return code;
+}
+
+static const char *explain(int code)
+{
+    if (code == KERNEL_NOT_SUPPORTED || code == ENOEXEC)
+        return "the kernel refuses to probe its instructions";
+    if (code == EMFILE)
+        return "there are too many probes; choose fewer functions or processes";
+    return code == ESTALE ? "its file was overwritten" : strerror(code);
+}
+
+void placement_cover_image(struct placement *placement, struct probed_process *process,
+                           const struct call_image *image)
+{
+    array_each (number, &image->chosen) {
+        struct counted_function *function = &placement->probe_set->functions.items[*number];
+        if (process->is_placed[*number] || function->until || !function->plan.count)
+            continue;
+        function->flags |= function->since ? CALL_LATE : 0;
+        int code = attach(placement, process, *number);
+        process->is_placed[*number] = code != EBUSY;
+        process->is_due |= code == EBUSY;
+        placement->paid_until += function->since && code != EBUSY ? PROBE_PRICE : 0;
+        if (!code || code == ESRCH || code == EAGAIN || code == EBUSY || code == EPIPE ||
+            (function->flags & CALL_REFUSED))
+            continue;
+        function->flags |= CALL_REFUSED;
+        log_warning(placement->probe_set->log, CALL_LOG_PREFIX "%s in pid %u: %s", function->name,
+                    process->pid, explain(code));
+    }
+}
+
+static void pass_over(struct placement *placement, const struct probed_process *process,
+                      const struct call_image *image)
+{
+    array_each (number, &image->chosen) {
+        struct counted_function *function = &placement->probe_set->functions.items[*number];
+        if (!process->is_placed[*number] && !function->until)
+            function->flags |= CALL_LATE;
+    }
+}
+
+void placement_cover(struct placement *placement, struct probed_process *process)
+{
+    uint64_t now = os_monotonic_time();
+    placement->paid_until = MAX(placement->paid_until, now);
+    bool must_wait = process->is_due =
+        now - process->known_since < YOUTH && placement->paid_until - now > MAX_CREDIT;
+    array_each (mapping, &process->code.mappings) {
+        if (mapping->owner && (must_wait || process->has_exited))
+            pass_over(placement, process, mapping->owner);
+        else if (mapping->owner)
+            placement_cover_image(placement, process, mapping->owner);
+    }
+}
+
+void placement_move_anchor(struct placement *placement, struct probed_process *process)
+{
+    struct proc_status status;
+    uint32_t old = process->anchor;
+    process->has_exited = !proc_read_status(process->pid, &status) || !proc_is_running(&status);
+    if (process->has_exited)
+        return;
+    process->anchor = proc_live_thread(process->pid);
+    struct proc_status anchor;
+    bool is_alive = process->anchor != old && proc_read_status(process->anchor, &anchor);
+    if (!is_alive || counter_outlives_thread(placement->counter, process->pid, old))
+        return;
+    /* The old probes do nothing any more, so no call is counted twice. */
+    withdraw(placement, process);
+    memset(process->is_placed, 0, sizeof(process->is_placed));
+    process->is_due = true;
+}
+
+static bool has_mapped(const struct probed_process *process, const struct call_image *image)
+{
+    array_each (mapping, &process->code.mappings) {
+        if (mapping->owner == image)
+            return true;
+    }
+    return false;
+}
+
+bool placement_open_window(struct placement *placement, struct probed_process *process,
+                           const id_list *functions)
+{
+    array_each (number, functions) {
+        if (has_mapped(process, placement->probe_set->functions.items[*number].image) &&
+            attach(placement, process, *number))
+            return false;
+    }
+    return true;
+}
+
+void placement_deinit(struct placement *placement)
+{
+    map_each (entry, &placement->processes)
+        destroy(placement, entry->pointer);
+    map_deinit(&placement->processes);
+}

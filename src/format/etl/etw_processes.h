@@ -1,8 +1,0 @@
-/* Lists the processes of a whole trace, with their samples. */
-#pragma once
-
-#include "format/etl/etw_decoder.h"
-#include "format/etl/etw_facts.h"
-
-/* `samples` counts them by tid. Those of a reused id count for each process that had it. */
-etw_processes etw_processes_list(const struct etw_facts *facts, const struct map *samples);

@@ -1,0 +1,236 @@
+#include "format/etl/events/etw_emitter.h"
+
+#include <stdio.h>
+
+#include "base/glob.h"
+
+enum {
+    MAX_HELD = 1 << 17,
+};
+
+struct etw_held {
+    struct etw_origin origin;
+    struct etw_note note;
+    struct etw_stack stack;
+};
+
+struct event etw_emitter_event(struct etw_clock clock, struct etw_origin origin,
+                               struct etw_stack stack)
+{
+    return (struct event){
+        .kind = EVENT_SAMPLE,
+        .time = etw_clock_time(clock, origin.ticks),
+        .pid = origin.pid,
+        .tid = origin.tid,
+        .sample.kernel_frames = stack.kernel.addresses,
+        .sample.kernel_frame_count = stack.kernel.count,
+        .sample.user_frames = stack.user.addresses,
+        .sample.user_frame_count = stack.user.count,
+        .sample.cut = stack.has_lost_half ? STACK_CUT_LOST_KEY : STACK_WHOLE,
+        .sample.lacks_stack = !stack.is_walked || (stack.needs_user_half && !stack.user.count),
+    };
+}
+
+static bool is_followed(const struct etw_emitter *self, uint32_t pid)
+{
+    return !self->followed || map_get(self->followed, pid, 0);
+}
+
+static uint64_t length_of(const struct etw_emitter *self, uint64_t ticks)
+{
+    return etw_clock_time((struct etw_clock){.ticks_per_second = self->clock->ticks_per_second},
+                          ticks);
+}
+
+static void send_span(const struct etw_emitter *self, struct event *event, struct etw_span span)
+{
+    if (!span.weight)
+        return;
+    event->sample.since = etw_clock_time(*self->clock, span.since);
+    event->sample.weight = length_of(self, span.weight) ?: 1;
+    event->sample.wait.length = length_of(self, span.length);
+    self->sink->on_event(self->sink, event);
+}
+
+static void count_unknown(struct etw_emitter *self, uint32_t pid, struct etw_span span)
+{
+    if (is_followed(self, pid))
+        self->unknown_time += MIN(length_of(self, span.weight), UINT64_MAX - self->unknown_time);
+}
+
+static struct etw_span part_of(struct etw_span span, uint64_t start, uint64_t end)
+{
+    uint64_t weight = (uint64_t)((__uint128_t)span.weight * (end - start) / span.length);
+    return (struct etw_span){start, end - start, weight};
+}
+
+/* The thread may have run in a gap, and waited again. The reason and the file come from the start
+ * of a wait, and so hold until the first gap. The stack, walked at `walked`, and the waker come
+ * from its end, and hold from the last gap on. */
+static void send_wait(struct etw_emitter *self, struct event event, struct etw_span span,
+                      uint64_t walked)
+{
+    if (!span.weight)
+        return;
+    uint64_t end = span.since + span.length;
+    if (etw_gaps_within(self->gaps, (struct etw_interval){end, walked}).start < walked) {
+        event.sample.kernel_frame_count = event.sample.user_frame_count = 0;
+        event.sample.lacks_stack = true;
+    }
+    struct etw_interval gap = etw_gaps_within(self->gaps, (struct etw_interval){span.since, end});
+    if (gap.start == gap.end) {
+        send_span(self, &event, span);
+        return;
+    }
+    struct event before = event;
+    before.sample =
+        (struct sample_event){.kind = SAMPLE_WAIT, .wait = event.sample.wait, .lacks_stack = true};
+    before.sample.wait.flags &= WAIT_BEGAN_EARLIER;
+    send_span(self, &before, part_of(span, span.since, gap.start));
+    count_unknown(self, event.pid, part_of(span, gap.start, gap.end));
+    event.sample.wait = (struct wait){.flags = event.sample.wait.flags & WAIT_UNFINISHED};
+    send_span(self, &event, part_of(span, gap.end, end));
+}
+
+static void send_waker(const struct etw_emitter *self, struct event *event, uint32_t woken_pid)
+{
+    if (!is_followed(self, woken_pid))
+        return;
+    event->sample.is_outsider = !is_followed(self, event->pid);
+    if (event->sample.is_outsider)
+        event->sample.thread_name = map_get_pointer(self->processes, event->pid, 0);
+    event->sample.is_waker = true;
+    self->sink->on_event(self->sink, event);
+}
+
+static void send(struct etw_emitter *self, struct etw_origin origin, const struct etw_note *note,
+                 struct etw_stack stack)
+{
+    struct event event = etw_emitter_event(*self->clock, origin, stack);
+    event.sample.kind = note->kind;
+    event.sample.wakeup = note->wakeup;
+    if (note->is_unknown) {
+        count_unknown(self, origin.pid, note->span);
+        return;
+    }
+    if (note->is_waker) {
+        send_waker(self, &event, note->woken_pid);
+        return;
+    }
+    /* A trace's disks may be heard of a little before its CPUs. */
+    if (note->kind == SAMPLE_DISK_REQUEST)
+        event.time = MAX(event.time, self->clock->origin_time);
+    char device[sizeof("disk 4294967295")];
+    if (note->disk)
+        snprintf(device, sizeof(device), "disk %u", (unsigned)(note->disk - 1));
+    const char *path = etw_files_path(self->files, note->file);
+    bool is_pipe = path && glob_matches("\\Device\\NamedPipe*", path, true);
+    event.sample.wait = (struct wait){
+        .kind = is_pipe ? WAIT_PIPE : note->wait_kind,
+        .flags = note->flags,
+        .bytes = note->bytes,
+        .object = path ? etw_facts_drive_path(self->facts, path) : NULL,
+        .device = note->disk ? device : NULL,
+    };
+    if (note->kind != SAMPLE_WAIT) {
+        send_span(self, &event, note->span);
+        return;
+    }
+    send_wait(self, event, note->span, origin.ticks);
+    event.sample.wakeup = 0;
+    event.sample.wait = (struct wait){.kind = WAIT_RUN_QUEUE};
+    send_wait(self, event, note->queued, origin.ticks);
+}
+
+static struct etw_frames keep(struct etw_emitter *self, struct etw_frames frames)
+{
+    if (frames.count)
+        frames.addresses = (const uint64_t *)intern_get(
+            &self->stacks,
+            intern_bytes(&self->stacks, frames.addresses, frames.count * sizeof(uint64_t)));
+    return frames;
+}
+
+static struct etw_stack keep_stack(struct etw_emitter *self, struct etw_stack stack)
+{
+    stack.kernel = keep(self, stack.kernel);
+    stack.user = keep(self, stack.user);
+    return stack;
+}
+
+static void keep_answer(struct etw_emitter *self, struct etw_origin origin, struct etw_stack stack)
+{
+    struct etw_held *answer = map_get_pointer(&self->answers, origin.tid, 0);
+    /* A thread that is preempted as it answers is walked again, maybe without its user half. */
+    if (answer && !stack.user.count)
+        return;
+    answer = answer ?: heap_allocate(1, sizeof(*answer));
+    *answer = (struct etw_held){origin, .stack = keep_stack(self, stack)};
+    map_put_pointer(&self->answers, origin.tid, 0, answer);
+}
+
+/* In a gap since its answer, the thread may have gone on to another wait. */
+static const struct etw_held *find_answer(const struct etw_emitter *self, struct etw_origin origin)
+{
+    const struct etw_held *answer = map_get_pointer(&self->answers, origin.tid, 0);
+    if (!answer)
+        return NULL;
+    struct etw_interval gap =
+        etw_gaps_within(self->gaps, (struct etw_interval){answer->origin.ticks, origin.ticks});
+    return gap.start == gap.end ? answer : NULL;
+}
+
+void etw_emitter_send(struct etw_emitter *emitter, struct etw_origin origin,
+                      const struct etw_note *note, struct etw_stack stack)
+{
+    if (note->is_answer) {
+        keep_answer(emitter, origin, stack);
+        return;
+    }
+    const struct etw_held *answer = note->has_answered ? find_answer(emitter, origin) : NULL;
+    if (answer && !stack.user.count)
+        stack = answer->stack;
+    if (emitter->followed && !emitter->knows_files && note->file.slot &&
+        !etw_files_path(emitter->files, note->file) && is_followed(emitter, origin.pid) &&
+        emitter->held.count < MAX_HELD) {
+        array_push(&emitter->held, (struct etw_held){origin, *note, keep_stack(emitter, stack)});
+    } else {
+        send(emitter, origin, note, stack);
+    }
+}
+
+static bool depends_on(const struct etw_held *held, const struct etw_fact *fact)
+{
+    if (held->origin.pid != fact->pid || fact->subject == ETW_FACT_PROCESS)
+        return held->origin.pid == fact->pid;
+    if (fact->subject == ETW_FACT_THREAD)
+        return held->origin.tid == fact->tid;
+    for (size_t index = 0; index < held->stack.user.count; index++) {
+        if (held->stack.user.addresses[index] - fact->start < fact->end - fact->start)
+            return true;
+    }
+    return false;
+}
+
+void etw_emitter_release(struct etw_emitter *emitter, const struct etw_fact *fact)
+{
+    if (fact && (fact->phase != ETW_ENDED || !is_followed(emitter, fact->pid)))
+        return;
+    size_t kept = 0;
+    array_each (held, &emitter->held) {
+        if (!fact || depends_on(held, fact))
+            send(emitter, held->origin, &held->note, held->stack);
+        else
+            emitter->held.items[kept++] = *held;
+    }
+    emitter->held.count = kept;
+}
+
+void etw_emitter_deinit(struct etw_emitter *emitter)
+{
+    array_deinit(&emitter->held);
+    map_each (entry, &emitter->answers)
+        free(entry->pointer);
+    map_deinit(&emitter->answers);
+    intern_deinit(&emitter->stacks);
+}

@@ -1,0 +1,55 @@
+/* What is known of a wait, a wakeup, a run or a disk request while it waits for its stack. */
+#pragma once
+
+#include "format/etl/events/etw_files.h"
+#include "format/etl/events/etw_samples.h"
+#include "model/sample.h"
+
+/* In ticks. */
+struct etw_span {
+    uint64_t since;
+    uint64_t length;
+    uint64_t weight; /* 0 if it is left out */
+};
+
+struct etw_note {
+    struct etw_span span;
+    struct etw_span queued; /* the wait for a CPU that followed a wakeup */
+    uint64_t wakeup;
+    struct etw_file file;
+    uint32_t disk; /* its number plus one, or 0 */
+    uint32_t bytes;
+    uint32_t woken_pid; /* of a waker */
+    uint8_t kind;       /* enum sample_kind */
+    uint8_t wait_kind;
+    uint8_t flags;
+    bool is_waker;
+    bool is_unknown; /* switches are missing, and the span is only counted */
+    bool is_pending; /* a disk request that has not completed */
+    /* It only brings the stack of a wait that goes on, which the observer has had walked. */
+    bool is_answer;
+    bool has_answered; /* such a note has come during this wait */
+};
+
+/* Each has the number of its entry in the queue `others` of the samples. */
+struct etw_notes {
+    struct etw_samples *samples; /* borrowed */
+    struct etw_note *ring;
+};
+
+/* When the stack was walked, and whose it is. */
+struct etw_origin {
+    uint64_t ticks;
+    uint32_t pid; /* UINT32_MAX if it is not known */
+    uint32_t tid;
+    uint8_t pointer_size; /* 0 if no stack will come */
+};
+
+void etw_notes_init(struct etw_notes *notes, struct etw_samples *samples);
+void etw_notes_deinit(struct etw_notes *notes);
+
+/* The queue must have room. Returns the note's number. */
+uint64_t etw_notes_add(struct etw_notes *notes, struct etw_origin origin, struct etw_note note);
+
+/* NULL once it has left the queue. */
+struct etw_note *etw_notes_find(const struct etw_notes *notes, uint64_t number);

@@ -1,0 +1,76 @@
+/* Follows each thread through context switches and wakeups, and notes its runs and its waits.
+ *
+ * Windows walks the stack of the thread that gets the CPU, so a wait has its stack once it is over.
+ * No call adds more than ETW_SCHEDULE_MAX_NOTES notes. */
+#pragma once
+
+#include "format/etl/events/etw_gaps.h"
+#include "format/etl/events/etw_notes.h"
+
+enum {
+    ETW_SCHEDULE_MAX_NOTES = 12,
+    ETW_MAX_FILE_CALLS = 3, /* one inside another */
+};
+
+enum etw_state {
+    ETW_UNSEEN, /* it has done the same since the first switch, and we do not know what */
+    ETW_RUNNING,
+    ETW_BLOCKED,
+    ETW_READY,
+    ETW_LEAVING, /* it has ended, and may run on in the kernel */
+    ETW_GONE,
+};
+
+struct etw_thread {
+    uint32_t pid; /* UINT32_MAX if no record has told */
+    uint32_t tid;
+    enum etw_state state;
+    uint16_t cpu; /* while it runs */
+    uint64_t since;
+    uint64_t ran; /* and has yet to be noted */
+    uint64_t ran_since;
+    struct etw_note wait;    /* while it is off the CPU */
+    uint64_t short_waits[2]; /* their sums: for a CPU, and others */
+    bool was_readied_early;  /* on another CPU, while it was still leaving its own */
+    /* It still counts as blocked while it answers the observer: */
+    bool is_called;           /* it needs a CPU for that */
+    uint64_t answering_since; /* it has one; otherwise 0 */
+    bool may_await_io;
+    struct etw_file_call calls[ETW_MAX_FILE_CALLS]; /* that have not ended, the newest first */
+    /* Its last disk request to complete during this wait: */
+    uint64_t served_at;
+    struct etw_file served_file;
+    uint32_t served_disk;
+};
+
+struct etw_schedule {
+    struct etw_notes *notes; /* these two are borrowed */
+    struct etw_files *files;
+    uint64_t short_wait; /* ticks */
+    uint32_t observer;   /* a process that wakes others only to have their stacks walked, or 0 */
+    struct etw_gaps gaps;
+    uint64_t wakeups;
+    struct map by_tid;
+    ARRAY(struct etw_thread *) threads;
+    size_t closed_count;
+    struct arena storage;
+};
+
+void etw_schedule_init(struct etw_schedule *schedule, struct etw_notes *notes,
+                       struct etw_files *files, uint64_t ticks_per_second);
+void etw_schedule_deinit(struct etw_schedule *schedule);
+
+/* For records of the class Thread. The first only looks for gaps, and says whether the record is a
+ * switch. The second gives false for a malformed one. */
+bool etw_schedule_preview(struct etw_schedule *schedule, const struct etw_record *record);
+bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *record);
+
+/* Notes that the timer found the thread on a CPU. */
+void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid, uint16_t cpu);
+
+/* NULL if no record has told of it. */
+struct etw_thread *etw_schedule_find(const struct etw_schedule *schedule, uint32_t tid);
+
+/* Notes what one more thread was doing when the trace ended. False if none is left. It follows
+ * etw_gaps_finish. */
+bool etw_schedule_close_next(struct etw_schedule *schedule);

@@ -1,0 +1,23 @@
+/* Stands between the decoder and the sampler, and drops the samples of the processes that were not
+ * asked for. Those that wake a chosen one keep their names, and lose their stacks. */
+#pragma once
+
+#include "import/import.h"
+
+/* A zeroed one may be given to deinit. */
+struct process_filter {
+    struct event_sink sink;
+    struct event_sink *next; /* borrowed */
+    struct map chosen;       /* (pid, the decoder's copy of its name) */
+    struct map followed;     /* the pids that are those of chosen processes now */
+};
+
+/* It passes on every event until process_filter_choose is called. */
+void process_filter_init(struct process_filter *filter, struct event_sink *next);
+
+/* Follows the decoder's preview. It counts the CPU samples of the chosen processes. */
+MUST_CHECK struct error *process_filter_choose(struct process_filter *filter,
+                                               struct process_chooser *chooser,
+                                               struct etw_decoder *decoder, uint64_t *samples);
+
+void process_filter_deinit(struct process_filter *filter);

@@ -1,0 +1,101 @@
+#include "process/inventory.h"
+
+#include <fnmatch.h>
+
+#include "format/elf/elf_file.h"
+#include "os/linux/descriptor.h"
+#include "process/linux/cgroup.h"
+#include "process/linux/proc.h"
+
+const bool inventory_has_windows_facts = false;
+
+/* By the name of a mapped file. */
+static const struct {
+    const char *pattern;
+    const char *runtime;
+} runtimes[] = {
+    {"libjvm.so*", "java"},           {"libj9vm*.so*", "java"},   {"libcoreclr.so*", "dotnet"},
+    {"memfd:doublemapper", "dotnet"}, /* all that a single-file program shows of it */
+    {"libnode.so*", "node"},          {"node", "node"},           {"nodejs", "node"},
+    {"libpython[23]*.so*", "python"}, {"python[23].*", "python"}, {"libruby*.so*", "ruby"},
+    {"libperl.so*", "perl"},          {"perl", "perl"},           {"beam.smp", "erlang"},
+};
+
+struct runtime_search {
+    struct mapping_visitor visitor;
+    const char *runtime;
+};
+
+static void look_for_runtime(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+{
+    struct runtime_search *search = CONTAINER_OF(visitor, struct runtime_search, visitor);
+    AUTO_FREE char *name = heap_string(basename(mapping->path));
+    proc_trim_path(name);
+    for (size_t index = 0; !search->runtime && index < COUNT_OF(runtimes); index++) {
+        if (fnmatch(runtimes[index].pattern, name, 0) == 0)
+            search->runtime = runtimes[index].runtime;
+    }
+}
+
+/* Returns whether we may look into the process. */
+static bool describe_program(uint32_t tid, struct inventory_entry *entry)
+{
+    CLEANUP(buffer_deinit) struct buffer maps = {0};
+    if (descriptor_read_file(proc_path(tid, "maps").text, &maps))
+        return false;
+    struct runtime_search search = {{look_for_runtime}, NULL};
+    proc_parse_maps(buffer_string(&maps), &search.visitor);
+    entry->runtime = search.runtime ? search.runtime : "native";
+
+    AUTO_CLOSE int fd = descriptor_open_regular(proc_path(tid, "exe").text);
+    struct elf_file *program = NULL;
+    if (fd >= 0)
+        error_free(elf_file_open(fd, &program));
+    if (program) {
+        entry->bits = program->word_size * 8U;
+        if (elf_file_section(program, ".go.buildinfo", NULL))
+            entry->runtime = "go";
+    }
+    elf_file_close(program);
+    return true;
+}
+
+static char *command_of(uint32_t tid)
+{
+    struct buffer arguments = {0};
+    descriptor_read_file(proc_path(tid, "cmdline").text, &arguments);
+    for (size_t index = 0; index < arguments.size; index++) {
+        if (!arguments.bytes[index])
+            arguments.bytes[index] = ' ';
+    }
+    while (arguments.size && arguments.bytes[arguments.size - 1] == ' ')
+        arguments.size--;
+    return buffer_string(&arguments);
+}
+
+struct error *inventory_take(struct inventory *inventory)
+{
+    *inventory = (struct inventory){0};
+    TRY(proc_check_mount());
+    AUTO_ARRAY id_list pids = {0};
+    proc_list_processes(&pids);
+    array_each (pid, &pids) {
+        struct proc_status status;
+        uint32_t uid;
+        if (*pid == (uint32_t)getpid() || !proc_read_status(*pid, &status) ||
+            status.is_kernel_thread || !proc_is_running(&status) ||
+            !proc_read_status_number(*pid, "Uid", &uid))
+            continue;
+        uint32_t tid = proc_live_thread(*pid);
+        struct inventory_entry entry = {
+            .pid = *pid,
+            .name = heap_string(status.name),
+            .account = proc_account_name(uid),
+            .service = cgroup_service_of(*pid),
+            .command = command_of(tid),
+        };
+        inventory->refused += !describe_program(tid, &entry);
+        array_push(&inventory->entries, entry);
+    }
+    return NULL;
+}

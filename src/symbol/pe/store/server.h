@@ -1,0 +1,7 @@
+/* Fetches files from a symbol server into the user's cache. */
+#pragma once
+
+#include "symbol/pe/store/store_lookup.h"
+
+/* Does nothing once the hunt is over, or if the server has failed before. */
+void server_search(struct store_lookup *lookup, const char *server);

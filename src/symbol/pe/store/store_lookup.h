@@ -1,0 +1,54 @@
+/* One search for one file: what it is called, and whether a candidate is it. */
+#pragma once
+
+#include "base/arena.h"
+#include "symbol/pe/store/store.h"
+
+/* The folder that a symbol store keeps one build in: a GUID and an age, or a time and a size. */
+struct store_key {
+    char text[48];
+};
+
+/* It borrows the first three members. */
+struct store_lookup {
+    const struct module *module;
+    const struct symbol_search *search;
+    struct stored_file *found; /* empty until a file matches */
+    bool is_pdb;
+    /* Each is safe as one part of a path. */
+    const char *name;
+    const char *packed_name; /* as in app.pd_ */
+    struct store_key key;
+    struct arena storage;
+};
+
+/* False if the module does not say what to look for. The hunt needs deinit either way. */
+bool store_lookup_init(struct store_lookup *lookup, bool is_pdb);
+void store_lookup_deinit(struct store_lookup *lookup);
+
+static inline bool store_lookup_is_over(const struct store_lookup *lookup)
+{
+    return lookup->found->path;
+}
+
+/* Opens the file that `file` holds the bytes or the path of. The error says why it is no match. */
+MUST_CHECK struct error *store_lookup_check(const struct store_lookup *lookup,
+                                            struct stored_file *file);
+
+/* Takes over `file`, and keeps it if it matches. */
+void store_lookup_consider(struct store_lookup *lookup, struct stored_file file);
+
+/* The same for a path, unless the hunt is over or there is no such file. */
+void store_lookup_try(struct store_lookup *lookup, const char *path);
+
+/* Warns that `place` cannot be used, and takes over the error. */
+void store_lookup_refuse(const struct store_lookup *lookup, const char *place, struct error *error);
+
+/* Logs a message unless this run already has. */
+PRINTF_LIKE(3, 4)
+void store_lookup_say(const struct store_lookup *lookup, enum log_level level, const char *format,
+                      ...);
+
+/* Text that lasts as long as the hunt. */
+PRINTF_LIKE(2, 3)
+const char *store_lookup_format(struct store_lookup *lookup, const char *format, ...);

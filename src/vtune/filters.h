@@ -1,0 +1,13 @@
+/* -filter and -time-filter. */
+#pragma once
+
+#include "vtune/dataset.h"
+#include "vtune/grammar.h"
+
+/* Adds the line's ranges to the input's filter. They count the pauses, which a recording's times do
+ * not, so this reads the recording. */
+MUST_CHECK struct error *vtune_filter_times(const struct vtune_line *line, struct input *input);
+
+/* Removes the facts that the line does not keep. Unlike our own filters, these look only at the
+ * function in which a stack ends. */
+MUST_CHECK struct error *vtune_filter_facts(const struct vtune_line *line, struct dataset *dataset);
