@@ -140,12 +140,12 @@ static void match_reaped(struct cpu_check *check)
     check->reaped = 0;
 }
 
-static void emit(const struct report *report, const struct account *account,
-                 struct sample_event sample)
+static void emit(const struct report *report, const struct account *account, struct event event)
 {
-    sample.thread_name = account->tid == CPU_USAGE_EXITED ? "[exited]" : NULL;
-    struct event event = {EVENT_SAMPLE, report->check->reading_time, account->pid, account->tid,
-                          .sample = sample};
+    event.time = report->check->reading_time;
+    event.pid = account->pid;
+    event.tid = account->tid;
+    event.thread_name = account->tid == CPU_USAGE_EXITED ? "[exited]" : NULL;
     report->sink->on_event(report->sink, &event);
 }
 
@@ -159,7 +159,7 @@ static void emit_unsampled(const struct report *report, const struct account *ac
     for (; pieces && amount; pieces--, time += step) {
         uint64_t weight = amount / pieces;
         emit(report, account,
-             (struct sample_event){.label = LABEL_UNSAMPLED, .weight = weight, .since = time});
+             (struct event){EVENT_UNSAMPLED, .unsampled = {.since = time, .weight = weight}});
         amount -= weight;
     }
 }
@@ -266,10 +266,9 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
         struct account *account = entry->pointer;
         if (account->counted || account->sampled)
             emit(&report, account,
-                 (struct sample_event){.kind = SAMPLE_CPU_CLOCK,
-                                       .weight = account->counted,
-                                       .explained = account->sampled,
-                                       .since = check->reported_until});
+                 (struct event){EVENT_CPU_CLOCK, .cpu_clock = {.since = check->reported_until,
+                                                               .counted = account->counted,
+                                                               .explained = account->sampled}});
         account->latest =
             (struct cpu_balance){account->counted, (int64_t)(account->counted - account->sampled)};
         account->counted = account->sampled = 0;

@@ -53,8 +53,8 @@ uint64_t cpu_check_add_sample(struct cpu_check *check, const struct event *sampl
 /* `is_wanted` is false if no samples were being taken since the reading before. */
 void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usage, bool is_wanted);
 
-/* Call it once all samples up to the last reading have come. It gives SAMPLE_CPU_CLOCK events, and
- * CPU samples with the label LABEL_UNSAMPLED. */
+/* Call it once all samples up to the last reading have come. It gives EVENT_CPU_CLOCK and
+ * EVENT_UNSAMPLED. */
 void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *terms,
                       struct event_sink *sink);
 

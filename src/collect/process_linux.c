@@ -217,7 +217,7 @@ uint32_t process_thread_number(struct process *process, const struct event *samp
 {
     if (process->threads.count > MAX_THREADS)
         forget_threads(process);
-    const char *name = sample->sample.thread_name;
+    const char *name = sample->thread_name;
     struct process_thread *thread =
         name ? name_thread(process, sample->tid, name) : find_thread(process, sample->tid);
     if (!thread->number) {

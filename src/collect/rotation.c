@@ -133,7 +133,7 @@ void rotation_reach(struct collection *self, uint64_t time)
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct collection *self = CONTAINER_OF(sink, struct collection, rotation.sink);
-    if (event->kind == EVENT_SAMPLE)
+    if (!event_changes_state(event))
         rotation_reach(self, event->time);
     self->sampler.sink.on_event(&self->sampler.sink, event);
 }

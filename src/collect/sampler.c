@@ -28,21 +28,24 @@ static void on_new_frame(struct frame_listener *listener, uint32_t number,
     symbolizer_submit(sampler->symbolizer, number, frame->offset, entry->symbols);
 }
 
-static size_t add_kernel_frames(struct sampler *sampler, const struct sample_event *sample)
+/* A frame that stands for no code, as the leaf of the stack. */
+static size_t add_label(struct sampler *sampler, enum sample_label label)
 {
-    if (sample->label) {
-        struct loaded_module *label = &sampler->labels[sample->label];
-        sampler->frames[0] = (struct frame){.module = module_table_number(sampler->modules, label)};
-        return 1;
-    }
+    sampler->frames[0] =
+        (struct frame){.module = module_table_number(sampler->modules, &sampler->labels[label])};
+    return 1;
+}
+
+static size_t add_kernel_frames(struct sampler *sampler, const struct event_stack *stack)
+{
     size_t count = 0;
-    for (size_t index = 0; index < MIN(sample->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
+    for (size_t index = 0; index < MIN(stack->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
         struct frame *frame = &sampler->frames[count];
         *frame = (struct frame){0};
         frame->module = module_table_number(
             sampler->modules,
             sampler->locator->find_in_kernel(
-                sampler->locator, sample->kernel_frames[index] - (index > 0), &frame->offset));
+                sampler->locator, stack->kernel_frames[index] - (index > 0), &frame->offset));
         /* Frames whose addresses are hidden all look alike, and one stands for them. */
         if (count == 0 || frame->offset || frame[-1].offset)
             count++;
@@ -50,18 +53,16 @@ static size_t add_kernel_frames(struct sampler *sampler, const struct sample_eve
     return count;
 }
 
-static struct unwound take_walked(struct sampler *sampler, const struct sample_event *sample,
+static struct unwound take_walked(struct sampler *sampler, const struct event_stack *stack,
                                   const struct sample_context *context, struct frame *frames)
 {
-    if (sample->label == LABEL_UNSAMPLED)
-        return (struct unwound){.end = STACK_WHOLE};
-    size_t available = sample->user_frame_count - context->skipped_count;
+    size_t available = stack->user_frame_count - context->skipped_count;
     size_t count = MIN(available, sampler->limits.max_frames);
     for (size_t index = 0; index < count; index++) {
         frames[index].guessed = context->is_approximate && index > 0;
         size_t from = index < context->skipped_from ? index : index + context->skipped_count;
         frames[index].module = 0;
-        find_code(&sampler->code_map, sample->user_frames[from] - (index > 0), &frames[index]);
+        find_code(&sampler->code_map, stack->user_frames[from] - (index > 0), &frames[index]);
         if (!frames[index].module)
             return (struct unwound){.count = index, .end = STACK_CUT_NO_MAPPING};
     }
@@ -70,23 +71,28 @@ static struct unwound take_walked(struct sampler *sampler, const struct sample_e
 }
 
 /* The sample has been located. */
-static struct waker record_stack(struct sampler *sampler, const struct sample_event *sample,
+static struct waker record_stack(struct sampler *sampler, const struct event *event,
                                  const struct sample_context *context)
 {
-    size_t count = add_kernel_frames(sampler, sample);
-    struct unwound user = context->has_user_stack
-                              ? unwind_stack(&sampler->code_map, sample->registers, sample->stack,
-                                             sampler->frames + count, sampler->limits.max_frames)
-                              : take_walked(sampler, sample, context, sampler->frames + count);
-    user.end = sample->cut ?: user.end;
+    const struct event_stack *stack = &event->stack;
+    size_t count = event->kind == EVENT_UNSAMPLED     ? add_label(sampler, LABEL_UNSAMPLED)
+                   : event->kind == EVENT_SWITCH_COST ? add_label(sampler, LABEL_CONTEXT_SWITCH)
+                                                      : add_kernel_frames(sampler, stack);
+    struct unwound user = {.end = STACK_WHOLE};
+    if (context->has_user_stack)
+        user = unwind_stack(&sampler->code_map, stack->registers, &stack->copy->memory,
+                            sampler->frames + count, sampler->limits.max_frames);
+    else if (event_has_stack(event))
+        user = take_walked(sampler, stack, context, sampler->frames + count);
+    user.end = stack->cut ?: user.end;
     sampler->frame_count = count + user.count;
     uint64_t needed = user.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : user.depth;
     sampler->deepest = MAX(sampler->deepest, needed);
     struct recording_output *output = sampler->modules->output;
-    uint32_t stack = recording_writer_add_stack(recording_output_lock(output), sampler->frames,
-                                                count + user.count, &sampler->listener);
+    uint32_t leaf = recording_writer_add_stack(recording_output_lock(output), sampler->frames,
+                                               count + user.count, &sampler->listener);
     recording_output_unlock(output);
-    return (struct waker){context->thread, stack, user.end};
+    return (struct waker){context->thread, leaf, user.end};
 }
 
 static uint32_t record_variable(struct sampler *sampler, uint64_t address)
@@ -105,35 +111,41 @@ static uint32_t record_variable(struct sampler *sampler, uint64_t address)
     return stack;
 }
 
+/* When the time that the event stands for began. */
 static uint64_t start_of(const struct event *event)
 {
-    enum sample_kind kind = event->sample.kind;
-    bool is_instant = kind == SAMPLE_CPU || kind == SAMPLE_CALL || kind == SAMPLE_EVENT;
-    return is_instant && event->sample.label != LABEL_UNSAMPLED ? event->time : event->sample.since;
+    switch (event->kind) {
+    case EVENT_WAIT:
+    case EVENT_DISK_REQUEST:
+        return event->wait.since;
+    case EVENT_RUNNING:
+        return event->running.since;
+    case EVENT_CPU_CLOCK:
+        return event->cpu_clock.since;
+    case EVENT_UNSAMPLED:
+        return event->unsampled.since;
+    default:
+        return event->time;
+    }
 }
 
-static bool has_stack(const struct sample_event *sample)
+/* The rest are totals. A counter's event without a stack sums up the counter's whole life. */
+static bool is_true_sample(const struct event *event)
 {
-    return sample->kind != SAMPLE_RUNNING && sample->kind != SAMPLE_CPU_CLOCK;
-}
-
-/* The rest are totals. One of a counter has no stack, and sums up the counter's whole life. */
-static bool is_true_sample(const struct sample_event *sample)
-{
-    return has_stack(sample) && sample->label != LABEL_UNSAMPLED &&
-           !(sample->kind == SAMPLE_EVENT && sample->lacks_stack);
+    return event_has_stack(event) &&
+           !(event->kind == EVENT_COUNTER && event->stack.cut == STACK_CUT_NO_STACK);
 }
 
 /* Whether it is sure to count for nothing, and so not worth unwinding. */
 static bool lies_in_pause(const struct pauses *pauses, const struct event *event)
 {
-    const struct sample_event *sample = &event->sample;
-    bool is_mark = sample->kind == SAMPLE_CALL && !sample->weight;
-    if (!pauses_cover(pauses, start_of(event)) || is_mark || sample->is_waker ||
-        !has_stack(sample) || sample->label == LABEL_UNSAMPLED)
+    bool is_mark = event->kind == EVENT_CALL && !event->call.count;
+    if (!event_has_stack(event) || event->kind == EVENT_WAKEUP || is_mark ||
+        !pauses_cover(pauses, start_of(event)))
         return false;
-    return sample->kind != SAMPLE_WAIT || !pauses_scale(pauses, sample->weight, sample->since,
-                                                        sample->wait.length ?: sample->weight);
+    const struct wait_event *wait = &event->wait;
+    return event->kind != EVENT_WAIT ||
+           !pauses_scale(pauses, wait->weight, wait->since, wait->details.length ?: wait->weight);
 }
 
 /* For what lasts. Time off the CPU is reported as it ends, which is at `seen`. */
@@ -169,42 +181,59 @@ static bool place_in_time(struct sample *sample, const struct event *event,
     return sample->weight;
 }
 
+/* All of the event's sample but its time, thread and stack. */
+static struct sample sample_of(struct sampler *sampler, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_WAIT:
+    case EVENT_DISK_REQUEST:
+        return (struct sample){.kind =
+                                   event->kind == EVENT_WAIT ? SAMPLE_WAIT : SAMPLE_DISK_REQUEST,
+                               .weight = event->wait.weight,
+                               .wait = event->wait.details,
+                               .waker = wakers_take(&sampler->wakers, event->wait.wakeup),
+                               .variable = record_variable(sampler, event->wait.details.address)};
+    case EVENT_CALL:
+        return (struct sample){
+            .kind = SAMPLE_CALL, .weight = event->call.count, .flags = event->call.flags};
+    case EVENT_COUNTER:
+        return (struct sample){.kind = SAMPLE_EVENT,
+                               .weight = event->counter.count,
+                               .flags = event->counter.flags,
+                               .event = event->counter.name};
+    case EVENT_RUNNING:
+        return (struct sample){.kind = SAMPLE_RUNNING,
+                               .weight = event->running.weight,
+                               .off_cpu = event->running.off_cpu};
+    case EVENT_CPU_CLOCK:
+        return (struct sample){.kind = SAMPLE_CPU_CLOCK,
+                               .weight = event->cpu_clock.counted,
+                               .explained = event->cpu_clock.explained};
+    case EVENT_UNSAMPLED:
+        return (struct sample){.kind = SAMPLE_CPU,
+                               .weight = event->unsampled.weight ?: sampler->period,
+                               .flags = CPU_IS_UNSAMPLED};
+    default:
+        return (struct sample){.kind = SAMPLE_CPU, .weight = event->cpu.weight ?: sampler->period};
+    }
+}
+
 static void record_sample(struct sampler *sampler, const struct event *event, struct waker seen)
 {
-    const struct sample_event *reported = &event->sample;
     struct recording_output *output = sampler->modules->output;
-    bool may_weigh_nothing = reported->kind == SAMPLE_CALL || reported->kind == SAMPLE_CPU_CLOCK;
-    struct sample sample = {
-        .weight = reported->weight || may_weigh_nothing ? reported->weight : sampler->period,
-        .thread = seen.thread,
-        .stack = seen.stack,
-        .kind = reported->kind,
-        .end = seen.end,
-        .wait = reported->wait,
-        .off_cpu = reported->off_cpu,
-        .flags = reported->label == LABEL_UNSAMPLED ? CPU_IS_UNSAMPLED : reported->flags,
-        .explained = reported->explained,
-        .waker = wakers_take(&sampler->wakers, reported->wakeup),
-        .variable = record_variable(sampler, reported->wait.address),
-    };
+    struct sample sample = sample_of(sampler, event);
+    sample.thread = seen.thread;
+    sample.stack = seen.stack;
+    sample.end = seen.end;
     if (!place_in_time(&sample, event, output))
         return;
-    sampler->sample_count += is_true_sample(reported) && sample.weight;
-    if (sample.kind == SAMPLE_CPU && is_true_sample(reported)) {
+    sampler->sample_count += is_true_sample(event) && sample.weight;
+    if (sample.kind == SAMPLE_CPU && is_true_sample(event)) {
         if (sampler->cpu_check)
             sample.weight = cpu_check_add_sample(sampler->cpu_check, event, sample.weight);
         sampler->cpu_time += sample.weight;
     }
-    struct recording_writer *writer = recording_output_lock(output);
-    if (sample.kind != SAMPLE_EVENT)
-        recording_writer_add_sample(writer, &sample);
-    sample.kind = SAMPLE_EVENT;
-    for (size_t index = 0; index < reported->count_count; index++) {
-        sample.event = reported->counts[index].event;
-        sample.weight = reported->counts[index].count;
-        sample.flags = reported->counts[index].flags;
-        recording_writer_add_sample(writer, &sample);
-    }
+    recording_writer_add_sample(recording_output_lock(output), &sample);
     recording_output_unlock(output);
 }
 
@@ -214,19 +243,22 @@ static void on_sample(struct sampler *sampler, const struct event *event)
     struct sample_context context = {0};
     if (event->time < output->origin || lies_in_pause(&output->pauses, event))
         return;
-    if (event->sample.is_outsider || !sampler->locator->locate(sampler->locator, event, &context)) {
-        if (event->sample.is_waker)
+    bool is_wakeup = event->kind == EVENT_WAKEUP;
+    if ((is_wakeup && event->wakeup.is_outside_target) ||
+        !sampler->locator->locate(sampler->locator, event, &context)) {
+        if (is_wakeup)
             wakers_keep_outsider(&sampler->wakers, event, output);
         return;
     }
     if (!recording_output_takes_samples(output)) {
-        sampler->unfitting_count += is_true_sample(&event->sample);
+        sampler->unfitting_count += is_true_sample(event);
         return;
     }
-    struct waker seen = has_stack(&event->sample) ? record_stack(sampler, &event->sample, &context)
-                                                  : (struct waker){.thread = context.thread};
-    if (event->sample.is_waker)
-        wakers_keep(&sampler->wakers, event->sample.wakeup, seen);
+    struct waker seen = event_has_stack(event) || event->kind == EVENT_UNSAMPLED
+                            ? record_stack(sampler, event, &context)
+                            : (struct waker){.thread = context.thread};
+    if (is_wakeup)
+        wakers_keep(&sampler->wakers, event->wakeup.id, seen);
     else
         record_sample(sampler, event, seen);
 }
@@ -234,10 +266,10 @@ static void on_sample(struct sampler *sampler, const struct event *event)
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct sampler *sampler = CONTAINER_OF(sink, struct sampler, sink);
-    if (event->kind == EVENT_SAMPLE)
-        on_sample(sampler, event);
-    else
+    if (event_changes_state(event))
         sampler->locator->apply(sampler->locator, event);
+    else
+        on_sample(sampler, event);
 }
 
 void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,

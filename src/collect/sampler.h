@@ -6,6 +6,12 @@
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
 
+enum sample_label {
+    LABEL_UNSAMPLED,
+    LABEL_CONTEXT_SWITCH,
+    LABEL_COUNT,
+};
+
 struct sampler_limits {
     size_t max_frames;
     size_t max_stack;

@@ -316,10 +316,10 @@ void tracker_rescan(struct tracker *tracker, id_list *members, id_list *living)
 static struct process *meet(struct tracker *tracker, const struct event *event)
 {
     /* What the system's clocks say of a pid is no proof that it is still a member's. */
-    if (!tracker->target->request->with_children || event->sample.kind == SAMPLE_CPU_CLOCK ||
-        event->sample.label == LABEL_UNSAMPLED)
+    if (!tracker->target->request->with_children || event->kind == EVENT_CPU_CLOCK ||
+        event->kind == EVENT_UNSAMPLED)
         return NULL;
-    const char *name = event->sample.thread_name;
+    const char *name = event->thread_name;
     struct proc_status status;
     if (!name && proc_read_status(event->pid, &status))
         name = status.name;
@@ -332,14 +332,14 @@ static struct process *meet(struct tracker *tracker, const struct event *event)
 static bool locate_interrupt(struct tracker *tracker, const struct event *event,
                              struct sample_context *context)
 {
-    const struct sample_event *sample = &event->sample;
-    if (sample->may_be_idle &&
-        !kernel_is_in_interrupt(tracker->kernel, sample->kernel_frames, sample->kernel_frame_count))
+    const struct event_stack *stack = &event->stack;
+    if (event->kind == EVENT_CPU_SAMPLE && event->cpu.may_be_idle &&
+        !kernel_is_in_interrupt(tracker->kernel, stack->kernel_frames, stack->kernel_frame_count))
         return false;
     tracker->sampled = tracker->interrupts;
     context->process_name = tracker->interrupts->name;
-    context->thread = process_thread_number(tracker->interrupts, &(struct event){.sample = {0}},
-                                            tracker->modules->output);
+    context->thread =
+        process_thread_number(tracker->interrupts, &(struct event){0}, tracker->modules->output);
     return true;
 }
 
@@ -353,7 +353,7 @@ static bool knows_mappings(struct tracker *tracker, struct process *process,
     if (process->known_since <= tracker->lost_until &&
         sample->time > MAX(tracker->lost_until, process->scan_time)) {
         process->is_stale = true;
-        process_scan(process, &tracker->binaries, sample->sample.stack_base);
+        process_scan(process, &tracker->binaries, sample->stack.base);
     }
     return process->known_since > tracker->lost_until && sample->time >= process->known_since;
 }
@@ -370,17 +370,16 @@ static bool locate(struct locator *locator, const struct event *event,
         process = meet(tracker, event);
     if (!process || process->is_waiting || process->has_left || event->time < process->attach_time)
         return false;
-    const struct sample_event *sample = &event->sample;
-    uint64_t address = sample->registers ? sample->registers->values[REGISTER_IP] : 0;
+    const struct event_stack *stack = &event->stack;
+    uint64_t address = stack->registers ? stack->registers->values[REGISTER_IP] : 0;
     bool is_mapped = address_space_find(&process->code, address);
-    if (!sample->kernel_frame_count && sample->registers)
+    if (!stack->kernel_frame_count && stack->registers)
         process->is_in_exec = false;
     /* Until an exec is done, the registers are the old program's. The kernel's own workers inside a
      * process have no address at all. */
     context->has_user_stack =
-        sample->registers &&
-        !(sample->kernel_frame_count && (!address || (process->is_in_exec && !is_mapped)));
-    context->walked_end = sample->lacks_stack ? STACK_CUT_NO_STACK : STACK_WHOLE;
+        stack->registers &&
+        !(stack->kernel_frame_count && (!address || (process->is_in_exec && !is_mapped)));
     if (context->has_user_stack && !knows_mappings(tracker, process, event)) {
         context->has_user_stack = false;
         context->walked_end = STACK_CUT_LOST_MAPPINGS;
@@ -388,7 +387,7 @@ static bool locate(struct locator *locator, const struct event *event,
     /* No event tells of code that mremap has moved. */
     if (context->has_user_stack && (process->is_stale || !is_mapped) &&
         (event->time > process->scan_time + (process->is_stale ? 0 : RESCAN_INTERVAL)))
-        process_scan(process, &tracker->binaries, sample->stack_base);
+        process_scan(process, &tracker->binaries, stack->base);
     tracker->sampled = process;
     context->process_name = process->name;
     context->thread = process_thread_number(process, event, tracker->modules->output);

@@ -21,7 +21,7 @@ void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
 void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
                           struct recording_output *output)
 {
-    const char *name = event->sample.thread_name;
+    const char *name = event->thread_name;
     if (!name)
         return;
     if (wakers->outsiders.count >= MAX_KEPT)
@@ -38,7 +38,7 @@ void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
         recording_output_unlock(output);
         map_put(&wakers->outsiders, ids, digest, number);
     }
-    wakers_keep(wakers, event->sample.wakeup, (struct waker){.thread = number});
+    wakers_keep(wakers, event->wakeup.id, (struct waker){.thread = number});
 }
 
 struct waker wakers_take(struct wakers *wakers, uint64_t wakeup)

@@ -9,7 +9,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
         else
             map_remove(&self->followed, event->pid, 0);
     }
-    if (event->kind != EVENT_SAMPLE || !self->chosen.count || event->sample.is_waker ||
+    if (event_changes_state(event) || !self->chosen.count || event->kind == EVENT_WAKEUP ||
         map_get(&self->followed, event->pid, 0))
         self->next->on_event(self->next, event);
 }

@@ -3,74 +3,100 @@
 #pragma once
 
 #include "model/frame.h"
-#include "model/machine.h"
 #include "model/sample.h"
+#include "model/stack_copy.h"
 
+/* Each comment starts with the member of the event's union that the kind uses. */
 enum event_kind {
-    EVENT_SAMPLE,
-    EVENT_MAPPING,      /* the process mapped code */
-    EVENT_START,        /* a thread started; a process too, if `pid` is not the parent's */
+    /* Samples with a stack: */
+    EVENT_CPU_SAMPLE,   /* cpu: a tick of the timer */
+    EVENT_SWITCH_COST,  /* cpu: the CPU time of context switches, which ticks cannot see */
+    EVENT_WAIT,         /* wait: the thread was off the CPU */
+    EVENT_DISK_REQUEST, /* wait: the thread need not have waited for it */
+    EVENT_WAKEUP,       /* wakeup: the thread ended another's wait; it comes before that wait */
+    EVENT_CALL,         /* call: the stack is the callee and its caller */
+    EVENT_COUNTER,      /* counter: a hardware or software event */
+    /* Totals of a thread, without a stack: */
+    EVENT_RUNNING,   /* running: its exact time on and off a CPU since the last such event */
+    EVENT_CPU_CLOCK, /* cpu_clock: its CPU time as the system counted it */
+    EVENT_UNSAMPLED, /* unsampled: CPU time that the system counted and no sample saw */
+    /* Changes to the state of processes: */
+    EVENT_MAPPING,      /* mapping: the process mapped code */
+    EVENT_START,        /* start: a thread started; a process too, if `pid` is not the parent's */
     EVENT_EXIT,         /* a thread ended */
-    EVENT_EXEC,         /* the process replaced its program; its new mappings follow */
-    EVENT_RENAME,       /* a thread took a new name */
-    EVENT_HISTORY_LOST, /* events other than samples may be missing, up to `lost_until` */
+    EVENT_EXEC,         /* name: the process replaced its program; its new mappings follow */
+    EVENT_RENAME,       /* name: a thread took a new name */
+    EVENT_HISTORY_LOST, /* lost_until: changes of state may be missing up to that time */
+    EVENT_KERNEL_CODE,  /* code: Linux loaded a BPF function, or without a `method` unloaded it */
     /* Windows has these in place of forks, execs and mappings: */
-    EVENT_PROCESS, /* a process started, or was found running; any before it with that id is gone */
+    EVENT_PROCESS,      /* process: it started or was found running, and replaces any with its id */
     EVENT_PROCESS_EXIT, /* a process ended */
-    EVENT_IMAGE,        /* a PE image was mapped: into the kernel, if its module's kind says so */
-    EVENT_METHOD,       /* a runtime put a method's code at these addresses */
-    EVENT_UNLOAD,       /* the image or the method at these addresses is gone */
-    /* Linux has put a BPF function at these addresses, or without a `method` has taken it away. */
-    EVENT_KERNEL_CODE,
+    EVENT_IMAGE,        /* code: a PE image was mapped; its module's kind tells if in the kernel */
+    EVENT_METHOD,       /* code: a runtime put a method's code at these addresses */
+    EVENT_UNLOAD,       /* code: the image or the method at these addresses is gone */
 };
 
-struct event_count {
-    const char *event;
-    uint64_t count;
-    unsigned flags;
-};
-
-/* A frame that stands for no code, and becomes the leaf of a sample's stack. */
-enum sample_label {
-    LABEL_NONE,
-    LABEL_UNSAMPLED,      /* CPU time that the system counted and no sample saw; it is at `since` */
-    LABEL_CONTEXT_SWITCH, /* what waking up and going to sleep cost, beyond what ticks can see */
-    LABEL_COUNT,
-};
-
-struct sample_event {
-    enum sample_label label;
+/* A thread's stack at the event's time. A zeroed one is that of a thread without frames. */
+struct event_stack {
     const uint64_t *kernel_frames; /* already walked, leaf first */
     size_t kernel_frame_count;
-    const struct registers *registers; /* of user code; NULL if the thread has none */
-    struct target_memory *stack;
-    /* Where the system walks user stacks, these stand in for the two above. Leaf first. */
+    /* The user stack comes either as a copy, to be unwound; `registers` is NULL if not: */
+    const struct registers *registers;
+    struct stack_copy *copy;
+    uint64_t base; /* of the main thread's stack, which an exec moves; 0 if unknown */
+    /* or already walked, leaf first: */
     const uint64_t *user_frames;
     size_t user_frame_count;
-    bool may_be_idle;        /* it is the idle task's, and counts only if in an interrupt */
-    bool lacks_stack;        /* the system's walk, or its user half, never arrived */
-    enum stack_end cut;      /* if the engine withholds the outer frames, the cause */
-    uint64_t weight;         /* nanoseconds of CPU time, or 0 for one period */
-    const char *thread_name; /* NULL if the engine does not know it */
-    uint64_t stack_base;     /* of the main thread, which an exec moves; 0 if unknown */
+    enum stack_end cut; /* why the engine could not give the outer frames; otherwise STACK_WHOLE */
+};
 
-    /* The event's time is when the stack was seen. What lasts began at `since`, and its weight is
-     * never 0. */
-    enum sample_kind kind;
+#define EVENT_STACK_MISSING ((struct event_stack){.cut = STACK_CUT_NO_STACK})
+
+/* All times and weights below are nanoseconds. `since` is on the clock of the event's time. */
+
+struct cpu_event {
+    uint64_t weight;  /* 0 for one period */
+    bool may_be_idle; /* it is the idle task's, and counts only if its stack is an interrupt's */
+};
+
+struct wait_event {
     uint64_t since;
-    struct wait wait;
-    struct off_cpu off_cpu;
+    uint64_t weight; /* never 0 */
+    struct wait details;
+    uint64_t wakeup; /* the id of the EVENT_WAKEUP that ended it, or 0 */
+};
+
+struct wakeup_event {
+    uint64_t id;            /* never 0 */
+    bool is_outside_target; /* the engine knows that the waker is */
+};
+
+struct call_event {
+    uint64_t count; /* 0 for a mark; see model/call.h */
     unsigned flags;
-    uint64_t explained;
-    /* Each of these becomes a SAMPLE_EVENT with this stack, beside the sample itself unless that is
-     * of the same kind. */
-    const struct event_count *counts;
-    size_t count_count;
-    /* A thread that ends a wait is reported ahead of that wait, with `is_waker`. Both events carry
-     * the same `wakeup`, which is not 0. A waker may be outside the target. */
-    bool is_waker;
-    bool is_outsider; /* the engine knows that it is */
-    uint64_t wakeup;
+};
+
+struct counter_event {
+    const char *name;
+    uint64_t count;
+    unsigned flags; /* see model/counter.h */
+};
+
+struct running_event {
+    uint64_t since;
+    uint64_t weight; /* never 0 */
+    struct off_cpu off_cpu;
+};
+
+struct cpu_clock_event {
+    uint64_t since;
+    uint64_t counted;
+    uint64_t explained; /* the weight of the thread's samples over the same time */
+};
+
+struct unsampled_event {
+    uint64_t since;
+    uint64_t weight;
 };
 
 struct mapping_event {
@@ -104,16 +130,36 @@ struct event {
     uint64_t time; /* on the clock of os_monotonic_time */
     uint32_t pid;
     uint32_t tid;
+    const char *thread_name;  /* of a sample or a total; NULL if the engine does not know it */
+    struct event_stack stack; /* of a sample */
     union {
-        struct sample_event sample;
+        struct cpu_event cpu;
+        struct wait_event wait;
+        struct wakeup_event wakeup;
+        struct call_event call;
+        struct counter_event counter;
+        struct running_event running;
+        struct cpu_clock_event cpu_clock;
+        struct unsampled_event unsampled;
         struct mapping_event mapping;
         struct start_event start;
         struct process_event process;
         struct code_event code;
-        const char *name; /* for an exec or a rename */
+        const char *name;
         uint64_t lost_until;
     };
 };
+
+static inline bool event_has_stack(const struct event *event)
+{
+    return event->kind < EVENT_RUNNING;
+}
+
+/* All other events become samples in the recording. */
+static inline bool event_changes_state(const struct event *event)
+{
+    return event->kind >= EVENT_MAPPING;
+}
 
 struct event_sink {
     void (*on_event)(struct event_sink *sink, const struct event *event);

@@ -19,42 +19,49 @@ static void print_frames(const uint64_t *frames, size_t count)
         printf("%s%" PRIx64, index ? " " : "", frames[index]);
 }
 
-static const char *label_of(const struct sample_event *sample)
+/* Every sample but a CPU's has the columns of a wait. */
+static struct wait_event as_wait(const struct event *event)
 {
-    static const char *const kinds[SAMPLE_KIND_COUNT] = {[SAMPLE_CPU] = "sample",
-                                                         [SAMPLE_WAIT] = "wait",
-                                                         [SAMPLE_RUNNING] = "running",
-                                                         [SAMPLE_DISK_REQUEST] = "request"};
-    return sample->is_waker ? "waker" : kinds[sample->kind];
+    if (event->kind == EVENT_WAKEUP)
+        return (struct wait_event){.wakeup = event->wakeup.id};
+    if (event->kind == EVENT_RUNNING)
+        return (struct wait_event){.since = event->running.since, .weight = event->running.weight};
+    return event->wait;
 }
 
-static void print_wait(const struct sample_event *sample)
+static void print_sample(const struct event *event)
 {
-    const struct wait *wait = &sample->wait;
-    printf("\t%" PRIu64 "\t%" PRIu64 "\t%s\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\t%s", sample->since,
-           wait->length, wait_kind_key(wait->kind), wait->flags, sample->wakeup, wait->bytes,
-           wait->object ?: "", wait->device ?: "");
+    print_frames(event->stack.kernel_frames, event->stack.kernel_frame_count);
+    print_frames(event->stack.user_frames, event->stack.user_frame_count);
+    printf("\t%s", event->stack.cut ? "lacking" : "walked");
+    if (event->kind == EVENT_CPU_SAMPLE) {
+        printf("\t%" PRIu64, event->cpu.weight);
+        return;
+    }
+    struct wait_event sample = as_wait(event);
+    const struct wait *wait = &sample.details;
+    printf("\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\t%s",
+           sample.weight, sample.since, wait->length, wait_kind_key(wait->kind), wait->flags,
+           sample.wakeup, wait->bytes, wait->object ?: "", wait->device ?: "");
 }
 
 static void print_event(struct event_sink *sink, const struct event *event)
 {
     static const char *const kinds[] = {
-        [EVENT_START] = "thread",    [EVENT_EXIT] = "thread_exit",  [EVENT_RENAME] = "rename",
-        [EVENT_PROCESS] = "process", [EVENT_PROCESS_EXIT] = "exit", [EVENT_IMAGE] = "image",
-        [EVENT_METHOD] = "method",   [EVENT_UNLOAD] = "unload",
+        [EVENT_START] = "thread",         [EVENT_EXIT] = "thread_exit",
+        [EVENT_RENAME] = "rename",        [EVENT_PROCESS] = "process",
+        [EVENT_PROCESS_EXIT] = "exit",    [EVENT_IMAGE] = "image",
+        [EVENT_METHOD] = "method",        [EVENT_UNLOAD] = "unload",
+        [EVENT_CPU_SAMPLE] = "sample",    [EVENT_WAIT] = "wait",
+        [EVENT_WAKEUP] = "waker",         [EVENT_RUNNING] = "running",
+        [EVENT_DISK_REQUEST] = "request",
     };
     (void)sink;
-    printf("%s\t%" PRIu64 "\t%" PRIu32 "\t%" PRIu32,
-           event->kind == EVENT_SAMPLE ? label_of(&event->sample) : kinds[event->kind], event->time,
-           event->pid, event->tid);
+    printf("%s\t%" PRIu64 "\t%" PRIu32 "\t%" PRIu32, kinds[event->kind], event->time, event->pid,
+           event->tid);
     const struct code_event *code = &event->code;
-    if (event->kind == EVENT_SAMPLE) {
-        print_frames(event->sample.kernel_frames, event->sample.kernel_frame_count);
-        print_frames(event->sample.user_frames, event->sample.user_frame_count);
-        printf("\t%s\t%" PRIu64, event->sample.lacks_stack ? "lacking" : "walked",
-               event->sample.weight);
-        if (event->sample.kind != SAMPLE_CPU)
-            print_wait(&event->sample);
+    if (!event_changes_state(event)) {
+        print_sample(event);
     } else if (event->kind == EVENT_PROCESS) {
         printf("\t%s\t%" PRIu32 "\t%u", event->process.name, event->process.parent_pid,
                event->process.word_size);

@@ -29,7 +29,7 @@ static uint64_t read_word(struct reassembly *reassembly, uint32_t cpu, uint64_t 
     const struct event *event = reassembly_add(reassembly, &sample, sizeof(sample));
     assert_non_null(event);
     uint64_t word = 0;
-    event->sample.stack->read(event->sample.stack, address, &word, sizeof(word));
+    event->stack.copy->memory.read(&event->stack.copy->memory, address, &word, sizeof(word));
     return word;
 }
 

@@ -26,14 +26,14 @@ struct fixture {
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct fixture *self = CONTAINER_OF(sink, struct fixture, sink);
-    if (event->sample.kind == SAMPLE_CPU_CLOCK) {
-        self->counted += event->sample.weight;
+    if (event->kind == EVENT_CPU_CLOCK) {
+        self->counted += event->cpu_clock.counted;
         return;
     }
-    assert_int_equal(event->sample.label, LABEL_UNSAMPLED);
-    assert_true(event->sample.since <= self->time);
-    self->unsampled[event->tid] += event->sample.weight;
-    self->first_unsampled = self->first_unsampled ?: event->sample.since;
+    assert_int_equal(event->kind, EVENT_UNSAMPLED);
+    assert_true(event->unsampled.since <= self->time);
+    self->unsampled[event->tid] += event->unsampled.weight;
+    self->first_unsampled = self->first_unsampled ?: event->unsampled.since;
 }
 
 static void read_clocks(struct fixture *self, bool is_wanted)

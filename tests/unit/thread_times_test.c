@@ -17,15 +17,16 @@ struct bench {
 static void add_up(struct event_sink *sink, const struct event *event)
 {
     struct bench *bench = CONTAINER_OF(sink, struct bench, sink);
-    const struct sample_event *sample = &event->sample;
-    assert_true(sample->weight && sample->since <= event->time);
-    if (sample->kind == SAMPLE_RUNNING) {
-        bench->running += sample->weight;
+    if (event->kind == EVENT_RUNNING) {
+        assert_true(event->running.weight && event->running.since <= event->time);
+        bench->running += event->running.weight;
         return;
     }
-    bench->waited[sample->wait.kind] += sample->weight;
-    bench->count[sample->wait.kind] += (double)sample->weight / (double)sample->wait.length;
-    bench->flags |= sample->wait.flags;
+    const struct wait_event *sample = &event->wait;
+    assert_true(sample->weight && sample->since <= event->time);
+    bench->waited[sample->details.kind] += sample->weight;
+    bench->count[sample->details.kind] += (double)sample->weight / (double)sample->details.length;
+    bench->flags |= sample->details.flags;
 }
 
 static void spend(struct bench *bench, enum thread_state state, uint64_t length)

@@ -65,29 +65,31 @@ struct stack_copy reassembly_stack(const struct buffer *bytes, struct stack_segm
 static const struct event *complete(struct reassembly *reassembly, struct reassembly_cpu *cpu,
                                     const struct record_sample *sample)
 {
-    reassembly->purpose = (enum record_purpose)sample->purpose;
+    enum record_purpose purpose = reassembly->purpose = (enum record_purpose)sample->purpose;
     reassembly->stack =
         reassembly_stack(&cpu->bytes, cpu->segments.items, cpu->segments.count, sample->cut_at);
     reassembly->registers = reassembly_registers(&sample->registers, (uint8_t)sample->word_size);
-    reassembly->event = (struct event){
-        .kind = EVENT_SAMPLE,
+    struct event *event = &reassembly->event;
+    *event = (struct event){
         .time = sample->prefix.time + reassembly->clock_offset,
-        .pid = sample->purpose == PURPOSE_INTERRUPT ? 0 : sample->pid,
+        .pid = purpose == PURPOSE_INTERRUPT ? 0 : sample->pid,
         .tid = sample->tid,
-        .sample.label = sample->purpose == PURPOSE_SWITCH_TIME ? LABEL_CONTEXT_SWITCH : LABEL_NONE,
-        .sample.weight = sample->weight,
-        .sample.kernel_frames = cpu->kernel_frames,
-        .sample.kernel_frame_count = cpu->kernel_frame_count,
-        .sample.registers = sample->word_size ? &reassembly->registers : NULL,
-        .sample.stack = &reassembly->stack.memory,
-        .sample.thread_name = memchr(sample->name, 0, sizeof(sample->name)) ? sample->name : NULL,
-        .sample.stack_base = sample->stack_base,
-        .sample.lacks_stack = sample->purpose == PURPOSE_RATE_LIMITED_WAKER,
-        .sample.is_waker = sample->wakeup,
-        .sample.is_outsider = sample->purpose == PURPOSE_OUTSIDE_WAKER,
-        .sample.wakeup = sample->wakeup,
+        .thread_name = memchr(sample->name, 0, sizeof(sample->name)) ? sample->name : NULL,
+        .stack.kernel_frames = cpu->kernel_frames,
+        .stack.kernel_frame_count = cpu->kernel_frame_count,
+        .stack.registers = sample->word_size ? &reassembly->registers : NULL,
+        .stack.copy = &reassembly->stack,
+        .stack.base = sample->stack_base,
+        .stack.cut = purpose == PURPOSE_RATE_LIMITED_WAKER ? STACK_CUT_NO_STACK : STACK_WHOLE,
     };
-    return &reassembly->event;
+    if (sample->wakeup) {
+        event->kind = EVENT_WAKEUP;
+        event->wakeup = (struct wakeup_event){sample->wakeup, purpose == PURPOSE_OUTSIDE_WAKER};
+    } else {
+        event->kind = purpose == PURPOSE_SWITCH_TIME ? EVENT_SWITCH_COST : EVENT_CPU_SAMPLE;
+        event->cpu = (struct cpu_event){.weight = sample->weight};
+    }
+    return event;
 }
 
 const struct event *reassembly_add(struct reassembly *reassembly, const void *record, size_t size)

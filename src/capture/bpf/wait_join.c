@@ -38,15 +38,15 @@ static void thread_destroy(struct joining_thread *thread)
 }
 
 static struct event event_of(const struct wait_join *join, const struct record_wait *wait,
-                             struct sample_event stack)
+                             enum event_kind kind)
 {
-    stack.thread_name = memchr(wait->name, 0, sizeof(wait->name)) ? wait->name : NULL;
-    return (struct event){EVENT_SAMPLE, wait->prefix.time + join->clock_offset, wait->pid,
-                          wait->tid, .sample = stack};
+    return (struct event){kind, wait->prefix.time + join->clock_offset, wait->pid, wait->tid,
+                          .thread_name =
+                              memchr(wait->name, 0, sizeof(wait->name)) ? wait->name : NULL};
 }
 
 static struct wait judge(struct wait_join *join, const struct record_wait *wait,
-                         struct target_memory *stack)
+                         struct stack_copy *stack)
 {
     struct wait_call call = {wait->call,
                              {wait->arguments[0], wait->arguments[1], wait->arguments[2]},
@@ -57,7 +57,7 @@ static struct wait judge(struct wait_join *join, const struct record_wait *wait,
     int fd;
     /* The program did not see this wait begin, which is when it can read the descriptor. */
     if (wait->began_earlier && wait_call_polls_one_file(&call) && stack &&
-        stack->read(stack, call.arguments[0], &fd, sizeof(fd)) == MEMORY_OK &&
+        stack->memory.read(&stack->memory, call.arguments[0], &fd, sizeof(fd)) == MEMORY_OK &&
         open_files_describe(&join->files, wait->tid, fd, &file))
         return wait_call_judge(&call, &file);
     if (!wait->file.mode)
@@ -75,28 +75,27 @@ static bool is_newborn(const struct record_wait *wait)
 
 /* `stack` gives the user side alone, or says that it is missing. */
 static void deliver(struct wait_join *join, const struct record_wait *wait,
-                    struct sample_event stack, unsigned last_flag, struct event_sink *sink)
+                    struct event_stack stack, unsigned last_flag, struct event_sink *sink)
 {
     const struct record_times *times = &wait->times;
-    if (last_flag && stack.lacks_stack &&
-        times->blocked_weight + times->ready_weight < join->negligible)
+    if (last_flag && stack.cut && times->blocked_weight + times->ready_weight < join->negligible)
         return;
-    struct event event = event_of(join, wait, stack);
-    struct sample_event *sample = &event.sample;
-    sample->kind = SAMPLE_WAIT;
-    bool has_no_user_frames = is_newborn(wait) && wait->kernel_frame_count;
-    sample->lacks_stack &= !has_no_user_frames && wait->source != SOURCE_KERNEL_THREAD;
-    sample->kernel_frames = (const uint64_t *)wait->kernel_frames;
-    sample->kernel_frame_count = MIN(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
+    if ((is_newborn(wait) && wait->kernel_frame_count) || wait->source == SOURCE_KERNEL_THREAD)
+        stack.cut = STACK_WHOLE;
+    stack.kernel_frames = (const uint64_t *)wait->kernel_frames;
+    stack.kernel_frame_count = MIN(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
+    struct event event = event_of(join, wait, EVENT_WAIT);
+    event.stack = stack;
+    struct wait_event *sample = &event.wait;
     unsigned first_flag = wait->began_earlier ? WAIT_BEGAN_EARLIER : 0;
     unsigned flags = times->is_reconstructed ? WAIT_RECONSTRUCTED : 0;
     if (times->blocked_weight) {
         sample->since = times->woken - times->blocked + join->clock_offset;
         sample->weight = times->blocked_weight;
         sample->wakeup = times->is_merged ? 0 : times->wakeup;
-        sample->wait = judge(join, wait, stack.stack);
-        sample->wait.length = times->is_merged ? 0 : times->blocked;
-        sample->wait.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
+        sample->details = judge(join, wait, stack.copy);
+        sample->details.length = times->is_merged ? 0 : times->blocked;
+        sample->details.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
         sink->on_event(sink, &event);
     }
     if (times->ready_weight) {
@@ -105,14 +104,14 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
         sample->since = times->woken + join->clock_offset;
         sample->weight = times->ready_weight;
         sample->wakeup = 0;
-        sample->wait = (struct wait){wait->was_throttled ? WAIT_THROTTLED : kind,
-                                     flags | (was_woken ? 0 : first_flag) | last_flag,
-                                     .length = times->is_merged ? 0 : times->ready};
+        sample->details = (struct wait){wait->was_throttled ? WAIT_THROTTLED : kind,
+                                        flags | (was_woken ? 0 : first_flag) | last_flag,
+                                        .length = times->is_merged ? 0 : times->ready};
         sink->on_event(sink, &event);
     }
 }
 
-static void deliver_waiting(struct wait_join *join, uint32_t tid, struct sample_event stack,
+static void deliver_waiting(struct wait_join *join, uint32_t tid, struct event_stack stack,
                             struct event_sink *sink)
 {
     struct joining_thread *thread = map_get_pointer(&join->threads, tid, 0);
@@ -129,37 +128,32 @@ static void deliver_totals(const struct wait_join *join, const struct record_wai
 {
     const struct record_totals *totals = &wait->totals;
     uint64_t end = wait->times.since + join->clock_offset;
-    struct sample_event running = {
-        .weight = MAX(totals->ran, 1),
-        .off_cpu = {totals->ready, totals->blocked, totals->missed_events},
-        .kind = SAMPLE_RUNNING,
-        .since = end - totals->ran};
-    struct event event = event_of(join, wait, running);
+    struct event event = event_of(join, wait, EVENT_RUNNING);
+    event.running =
+        (struct running_event){.since = end - totals->ran,
+                               .weight = MAX(totals->ran, 1),
+                               .off_cpu = {totals->ready, totals->blocked, totals->missed_events}};
     sink->on_event(sink, &event);
     if (!totals->stolen_weight)
         return;
-    struct sample_event stolen = {.weight = totals->stolen_weight,
-                                  .lacks_stack = true,
-                                  .kind = SAMPLE_WAIT,
-                                  .since = end - totals->stolen_weight,
-                                  .wait = {.kind = WAIT_STOLEN}};
-    event = event_of(join, wait, stolen);
+    event.kind = EVENT_WAIT;
+    event.stack = EVENT_STACK_MISSING;
+    event.wait = (struct wait_event){.since = end - totals->stolen_weight,
+                                     .weight = totals->stolen_weight,
+                                     .details = {.kind = WAIT_STOLEN}};
     sink->on_event(sink, &event);
 }
-
-static const struct sample_event no_stack = {.lacks_stack = true};
 
 static void deliver_blocked(struct wait_join *join, const struct record_wait *wait,
                             struct event_sink *sink)
 {
     struct registers registers = reassembly_registers(&wait->registers, wait->word_size);
-    struct sample_event stack = no_stack;
+    struct event_stack stack = EVENT_STACK_MISSING;
     if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, registers.values[REGISTER_SP],
                            MIN(wait->stack_size, join->max_stack),
                            wait->stack_size <= join->max_stack))
-        stack = (struct sample_event){.registers = &registers,
-                                      .stack = &join->blocked.copy.memory,
-                                      .stack_base = wait->stack_base};
+        stack = (struct event_stack){
+            .registers = &registers, .copy = &join->blocked.copy, .base = wait->stack_base};
     deliver_waiting(join, wait->tid, stack, sink);
     deliver(join, wait, stack, WAIT_UNFINISHED, sink);
 }
@@ -172,20 +166,19 @@ static void keep_for_stack(struct wait_join *join, const struct record_wait *wai
     const struct record_wait *first = thread->waits.count ? thread->waits.items : wait;
     if (thread->waits.count >= MAX_WAITS_OF_A_CALL || first->registers.rsp != wait->registers.rsp ||
         first->registers.rip != wait->registers.rip)
-        deliver_waiting(join, wait->tid, no_stack, sink);
+        deliver_waiting(join, wait->tid, EVENT_STACK_MISSING, sink);
     thread = thread_for(join, wait->tid);
     array_push(&thread->waits, *wait);
 }
 
-static struct sample_event stack_from_ahead(struct wait_join *join, const struct record_wait *wait)
+static struct event_stack stack_from_ahead(struct wait_join *join, const struct record_wait *wait)
 {
     struct joining_thread *thread = map_get_pointer(&join->threads, wait->tid, 0);
     if (!thread ||
         (thread->time - join->clock_offset) / RECORD_LANES != wait->times.since / RECORD_LANES)
-        return no_stack;
-    return (struct sample_event){.registers = &thread->registers,
-                                 .stack = &thread->stack.memory,
-                                 .stack_base = thread->stack_base};
+        return EVENT_STACK_MISSING;
+    return (struct event_stack){
+        .registers = &thread->registers, .copy = &thread->stack, .base = thread->stack_base};
 }
 
 void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, bool is_last,
@@ -198,15 +191,16 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
     } else if (wait->source == SOURCE_BLOCKED) {
         deliver_blocked(join, wait, sink);
     } else {
-        deliver(join, wait, wait->source == SOURCE_AHEAD ? stack_from_ahead(join, wait) : no_stack,
+        deliver(join, wait,
+                wait->source == SOURCE_AHEAD ? stack_from_ahead(join, wait) : EVENT_STACK_MISSING,
                 is_last ? WAIT_UNFINISHED : 0, sink);
-        deliver_waiting(join, wait->tid, no_stack, sink);
+        deliver_waiting(join, wait->tid, EVENT_STACK_MISSING, sink);
     }
 }
 
 static void keep_stack(struct joining_thread *thread, const struct event *event)
 {
-    const struct stack_copy *stack = CONTAINER_OF(event->sample.stack, struct stack_copy, memory);
+    const struct stack_copy *stack = event->stack.copy;
     thread->bytes.size = thread->segments.count = 0;
     for (size_t index = 0; index < stack->count; index++) {
         array_push(&thread->segments, stack->segments[index]);
@@ -214,8 +208,8 @@ static void keep_stack(struct joining_thread *thread, const struct event *event)
     }
     thread->stack =
         reassembly_stack(&thread->bytes, thread->segments.items, stack->count, stack->cut_at);
-    thread->registers = *event->sample.registers;
-    thread->stack_base = event->sample.stack_base;
+    thread->registers = *event->stack.registers;
+    thread->stack_base = event->stack.base;
     thread->time = event->time;
 }
 
@@ -223,8 +217,8 @@ void wait_join_add_stack(struct wait_join *join, const struct event *sample,
                          enum record_purpose purpose, struct event_sink *sink)
 {
     if (purpose == PURPOSE_RESUMED)
-        deliver_waiting(join, sample->tid, sample->sample, sink);
-    else if (sample->sample.registers)
+        deliver_waiting(join, sample->tid, sample->stack, sink);
+    else if (sample->stack.registers)
         keep_stack(thread_for(join, sample->tid), sample);
 }
 

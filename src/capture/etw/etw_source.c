@@ -91,8 +91,7 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
 static void on_event(struct event_sink *counter, const struct event *event)
 {
     struct etw_source *self = CONTAINER_OF(counter, struct etw_source, counter);
-    self->losses.samples += event->kind == EVENT_SAMPLE && event->sample.kind != SAMPLE_RUNNING &&
-                            !event->sample.is_waker &&
+    self->losses.samples += event_has_stack(event) && event->kind != EVENT_WAKEUP &&
                             (self->follows_all || map_get(&self->followed, event->pid, 0));
     self->sink->on_event(self->sink, event);
 }

@@ -43,10 +43,10 @@ static void on_event(struct event_sink *sink, const struct event *event)
     if (!self->tid || event->tid != self->tid)
         return;
     self->saw_exit |= event->kind == EVENT_EXIT;
-    if (event->kind != EVENT_SAMPLE)
+    if (event_changes_state(event))
         return;
     self->saw_sample = true;
-    self->saw_stack |= !event->sample.lacks_stack && event->sample.user_frame_count > 1;
+    self->saw_stack |= event->stack.user_frame_count > 1;
 }
 
 /* A decoder gives up what it holds back only at its end, so each look takes a new one. */

@@ -28,7 +28,7 @@ void perf_sample_request(struct perf_event_attr *attributes, size_t stack_size)
         attributes->sample_regs_user |= 1ULL << sampled_registers[index].theirs;
 }
 
-static void decode_kernel_frames(struct cursor *body, struct sample_event *sample)
+static void decode_kernel_frames(struct cursor *body, struct event_stack *stack)
 {
     uint64_t count = cursor_u64(body);
     if (count > body->left / sizeof(uint64_t)) {
@@ -37,8 +37,8 @@ static void decode_kernel_frames(struct cursor *body, struct sample_event *sampl
     }
     const uint64_t *frames = (const void *)cursor_bytes(body, count * sizeof(uint64_t));
     if (count > 1 && frames[0] == PERF_CONTEXT_KERNEL) {
-        sample->kernel_frames = frames + 1;
-        sample->kernel_frame_count = count - 1;
+        stack->kernel_frames = frames + 1;
+        stack->kernel_frame_count = count - 1;
     }
 }
 
@@ -64,14 +64,14 @@ static void decode_user_state(struct cursor *body, struct perf_sample *sample)
     uint64_t pointer = registers->values[REGISTER_SP];
     sample->segment = (struct stack_segment){pointer, MIN(copied, room), bytes};
     sample->stack = stack_copy_over(&sample->segment, 1, copied == room ? pointer + room : 0);
-    sample->event.sample.registers = registers;
-    sample->event.sample.stack = &sample->stack.memory;
+    sample->event.stack.registers = registers;
+    sample->event.stack.copy = &sample->stack;
 }
 
 static bool decode(const struct perf_record *record, bool is_counted, struct perf_sample *sample)
 {
     struct cursor body = record->body;
-    *sample = (struct perf_sample){.event = {.kind = EVENT_SAMPLE, .sample = {0}}};
+    *sample = (struct perf_sample){.event = {.kind = EVENT_CPU_SAMPLE, .cpu = {0}}};
     sample->address = is_counted ? cursor_u64(&body) : 0;
     sample->event.pid = cursor_u32(&body);
     sample->event.tid = cursor_u32(&body);
@@ -80,7 +80,7 @@ static bool decode(const struct perf_record *record, bool is_counted, struct per
     sample->timer = cursor_u64(&body);
     sample->stream = cursor_u64(&body);
     sample->period = is_counted ? 0 : cursor_u64(&body);
-    decode_kernel_frames(&body, &sample->event.sample);
+    decode_kernel_frames(&body, &sample->event.stack);
     decode_user_state(&body, sample);
     return !body.failed;
 }
@@ -106,15 +106,15 @@ bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sa
 
 void perf_sample_keep_address(struct perf_sample *sample)
 {
-    struct sample_event *event = &sample->event.sample;
+    struct event_stack *stack = &sample->event.stack;
     bool is_in_kernel = sample->address >> 63;
-    event->cut = STACK_CUT_PRECISE;
-    event->kernel_frames = &sample->address;
-    event->kernel_frame_count = is_in_kernel;
+    stack->cut = STACK_CUT_PRECISE;
+    stack->kernel_frames = &sample->address;
+    stack->kernel_frame_count = is_in_kernel;
     /* The kernel hides an address of its own from a user who may not see it. */
     if (is_in_kernel || !sample->address) {
-        event->registers = NULL;
-        event->stack = NULL;
+        stack->registers = NULL;
+        stack->copy = NULL;
         return;
     }
     sample->registers.values[REGISTER_IP] = sample->address;

@@ -165,7 +165,7 @@ static struct error *start(struct event_source *source)
  * id. */
 static bool is_of_system(const struct perf_source *self, struct event *event)
 {
-    event->sample.may_be_idle = !event->pid;
+    event->cpu.may_be_idle = !event->pid;
     return event->pid
                ? event->pid != self->own_pid && event->pid != UINT32_MAX && event->tid != UINT32_MAX
                : self->sees_interrupts;
@@ -182,7 +182,7 @@ static void on_sample(struct perf_source *self, const struct perf_record *record
         perf_waits_on_sample(self->waits, &sample, record->cpu, self->sink);
     if (sample.is_departure)
         return;
-    sample.event.sample.weight = timer_set_weigh(&self->timers, &sample)
+    sample.event.cpu.weight = timer_set_weigh(&self->timers, &sample)
                                      ?: timer_set_weigh(&self->old_timers, &sample) ?: sample.period;
     bool is_system = target_is_system(self->options->target);
     if (is_system && !is_of_system(self, &sample.event))

@@ -248,9 +248,9 @@ void perf_waits_on_sample(struct perf_waits *waits, const struct perf_sample *sa
     count_departure(waits, cpu_of(waits, cpu), event->time);
     struct departure *departure = &thread->departure;
     departure->registers = sample->registers;
-    departure->kernel_frame_count = MIN(event->sample.kernel_frame_count, DEPARTURE_MAX_FRAMES);
+    departure->kernel_frame_count = MIN(event->stack.kernel_frame_count, DEPARTURE_MAX_FRAMES);
     if (departure->kernel_frame_count)
-        memcpy(departure->kernel_frames, event->sample.kernel_frames,
+        memcpy(departure->kernel_frames, event->stack.kernel_frames,
                departure->kernel_frame_count * sizeof(uint64_t));
 }
 

@@ -149,14 +149,15 @@ struct thread_look *thread_look_at_preempted(struct thread_looker *looker, uint3
     return finish(looker, tid, departure, (struct wait){.kind = WAIT_PREEMPTED});
 }
 
-void thread_look_describe(struct thread_look *look, struct sample_event *sample)
+struct event_stack thread_look_stack(struct thread_look *look)
 {
-    sample->wait = look->wait;
-    sample->kernel_frames = look->departure.kernel_frames;
-    sample->kernel_frame_count = look->departure.kernel_frame_count;
-    sample->lacks_stack = !look->segment.size;
+    struct event_stack stack = {.kernel_frames = look->departure.kernel_frames,
+                                .kernel_frame_count = look->departure.kernel_frame_count};
     if (look->segment.size) {
-        sample->registers = &look->departure.registers;
-        sample->stack = &look->stack.memory;
+        stack.registers = &look->departure.registers;
+        stack.copy = &look->stack;
+    } else {
+        stack.cut = STACK_CUT_NO_STACK;
     }
+    return stack;
 }

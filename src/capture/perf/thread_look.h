@@ -42,5 +42,5 @@ struct thread_look *thread_look_at_blocked(struct thread_looker *looker, uint32_
 struct thread_look *thread_look_at_preempted(struct thread_looker *looker, uint32_t tid,
                                              const struct departure *departure);
 
-/* Fills in the stack and the wait, which the sample then borrows. */
-void thread_look_describe(struct thread_look *look, struct sample_event *sample);
+/* The result borrows from the look. */
+struct event_stack thread_look_stack(struct thread_look *look);

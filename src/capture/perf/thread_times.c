@@ -15,11 +15,12 @@ struct emitter {
     uint64_t time;
 };
 
-static void report(const struct thread_times *thread, struct sample_event sample,
-                   struct emitter emitter)
+static void report_wait(const struct thread_times *thread, struct wait_event wait,
+                        struct event_stack stack, struct emitter emitter)
 {
-    struct event event = {EVENT_SAMPLE, emitter.time, thread->pid, thread->tid, .sample = sample};
-    if (sample.weight)
+    struct event event = {EVENT_WAIT,  emitter.time,   thread->pid,
+                          thread->tid, .stack = stack, .wait = wait};
+    if (wait.weight)
         emitter.sink->on_event(emitter.sink, &event);
 }
 
@@ -35,10 +36,9 @@ static void settle_running(struct thread_times *thread, uint64_t kept, struct em
     struct owed_time *running = &thread->running;
     if (running->total <= kept)
         return;
-    report(thread,
-           (struct sample_event){
-               .kind = SAMPLE_RUNNING, .since = running->since, .weight = running->total - kept},
-           emitter);
+    struct event event = {EVENT_RUNNING, emitter.time, thread->pid, thread->tid,
+                          .running = {.since = running->since, .weight = running->total - kept}};
+    emitter.sink->on_event(emitter.sink, &event);
     *running = (struct owed_time){emitter.time - kept, kept, kept != 0};
     thread->next_running = emitter.time + RUNNING_INTERVAL;
 }
@@ -48,13 +48,11 @@ static void settle_class(const struct thread_times *thread, struct owed_time *ow
 {
     if (!owed->count || owed->since + age > emitter.time)
         return;
-    report(thread,
-           (struct sample_event){.kind = SAMPLE_WAIT,
-                                 .lacks_stack = true,
-                                 .since = owed->since,
-                                 .weight = owed->total,
-                                 .wait = {kind, .length = owed->total / owed->count}},
-           emitter);
+    report_wait(thread,
+                (struct wait_event){.since = owed->since,
+                                    .weight = owed->total,
+                                    .details = {kind, .length = owed->total / owed->count}},
+                EVENT_STACK_MISSING, emitter);
     *owed = (struct owed_time){0};
 }
 
@@ -91,12 +89,14 @@ static enum wait_kind kind_of_unseen(const struct thread_times *thread)
 static void end_wait(struct thread_times *thread, uint64_t length, unsigned flags,
                      struct emitter emitter)
 {
-    struct sample_event sample = {.kind = SAMPLE_WAIT, .since = thread->since, .weight = length};
+    struct wait_event sample = {.since = thread->since, .weight = length};
+    struct event_stack stack = EVENT_STACK_MISSING;
     struct owed_time *owed = class_of(thread, length, flags);
     /* If the thread was back before the look was over, what we saw may be of a later moment. */
     struct thread_look *look = thread->look;
     if (look && !look->was_runnable && look->time <= emitter.time) {
-        thread_look_describe(look, &sample);
+        stack = thread_look_stack(look);
+        sample.details = look->wait;
         if (owed) {
             sample.weight += owed->total;
             *owed = (struct owed_time){0};
@@ -105,12 +105,11 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
         owe(owed, thread->since, length);
         return;
     } else {
-        sample.lacks_stack = true;
-        sample.wait.kind = kind_of_unseen(thread);
+        sample.details.kind = kind_of_unseen(thread);
     }
-    sample.wait.length = length;
-    sample.wait.flags |= flags;
-    report(thread, sample, emitter);
+    sample.details.length = length;
+    sample.details.flags |= flags;
+    report_wait(thread, sample, stack, emitter);
 }
 
 /* The count that was read holds every stay on a CPU that had ended, and nothing that came after the
@@ -143,13 +142,11 @@ static void settle_excess(struct thread_times *thread, struct emitter emitter)
         return;
     thread->lead += excess;
     thread->running.total -= (uint64_t)excess;
-    report(thread,
-           (struct sample_event){.kind = SAMPLE_WAIT,
-                                 .lacks_stack = true,
-                                 .since = thread->running.since,
-                                 .weight = (uint64_t)excess,
-                                 .wait = {.kind = WAIT_PREEMPTED}},
-           emitter);
+    report_wait(thread,
+                (struct wait_event){.since = thread->running.since,
+                                    .weight = (uint64_t)excess,
+                                    .details = {.kind = WAIT_PREEMPTED}},
+                EVENT_STACK_MISSING, emitter);
 }
 
 static void end_state(struct thread_times *thread, bool was_running, unsigned flags,

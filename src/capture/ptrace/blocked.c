@@ -32,9 +32,12 @@ void blocked_deinit(struct blocked *blocked)
 static void report(struct open_wait *wait, uint32_t tid, struct event_sink *sink)
 {
     struct event event = {
-        EVENT_SAMPLE, os_monotonic_time(), wait->pid, tid,
-        .sample = {.kind = SAMPLE_WAIT, .since = wait->since, .weight = wait->weight}};
-    thread_look_describe(wait->look, &event.sample);
+        EVENT_WAIT,
+        os_monotonic_time(),
+        wait->pid,
+        tid,
+        .stack = thread_look_stack(wait->look),
+        .wait = {.since = wait->since, .weight = wait->weight, .details = wait->look->wait}};
     if (wait->weight)
         sink->on_event(sink, &event);
     wait->since += wait->weight;

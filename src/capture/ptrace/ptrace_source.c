@@ -136,21 +136,21 @@ static void deliver_sample(struct ptrace_source *self, struct event event,
 {
     struct stack_segment segment = {report->registers.values[REGISTER_SP], report->size, bytes};
     struct stack_copy stack = stack_copy_over(&segment, 1, report->cut_at);
-    event.sample = (struct sample_event){.registers = &report->registers,
-                                         .stack = &stack.memory,
-                                         .weight = report->weight,
-                                         .thread_name = report->name,
-                                         .stack_base = report->stack_base};
+    event.kind = EVENT_CPU_SAMPLE;
+    event.thread_name = report->name;
+    event.stack = (struct event_stack){
+        .registers = &report->registers, .copy = &stack, .base = report->stack_base};
+    event.cpu = (struct cpu_event){.weight = report->weight};
     self->held += report->held;
     self->source.lost_samples = report->lost;
     self->source.slowed_period = report->period;
     self->sink->on_event(self->sink, &event);
     if (!watches_waits(self) || !report->queued)
         return;
-    event.sample.kind = SAMPLE_WAIT;
-    event.sample.wait.kind = WAIT_PREEMPTED;
-    event.sample.weight = report->queued;
-    event.sample.since = event.time - report->queued;
+    event.kind = EVENT_WAIT;
+    event.wait = (struct wait_event){.since = event.time - report->queued,
+                                     .weight = report->queued,
+                                     .details = {.kind = WAIT_PREEMPTED}};
     self->sink->on_event(self->sink, &event);
 }
 

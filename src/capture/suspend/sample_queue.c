@@ -32,7 +32,7 @@ void sample_queue_push(struct sample_queue *queue, const struct queued_event *ev
         buffer_append(&queue->filling, &header, sizeof(header));
         buffer_append(&queue->filling, stack, event->snapshot.size);
     } else {
-        queue->lost_samples += event->kind == EVENT_SAMPLE && !event->is_waker;
+        queue->lost_samples += event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT;
     }
     pthread_mutex_unlock(&queue->lock);
 }
@@ -48,17 +48,18 @@ static void deliver(const struct header *header, const uint8_t *stack, struct ev
         .time = header->time,
         .pid = queued->pid,
         .tid = queued->tid,
-        .sample.registers = snapshot->registers.known ? &snapshot->registers : NULL,
-        .sample.stack = &copy.memory,
-        .sample.lacks_stack = !snapshot->registers.known,
-        .sample.weight = queued->weight,
-        .sample.thread_name = queued->name[0] ? queued->name : NULL,
-        .sample.kind = queued->sample_kind,
-        .sample.since = queued->since,
-        .sample.wait = queued->wait,
-        .sample.wakeup = queued->wakeup,
-        .sample.is_waker = queued->is_waker,
+        .thread_name = queued->name[0] ? queued->name : NULL,
+        .stack = EVENT_STACK_MISSING,
     };
+    if (snapshot->registers.known)
+        event.stack = (struct event_stack){.registers = &snapshot->registers, .copy = &copy};
+    if (event.kind == EVENT_CPU_SAMPLE)
+        event.cpu = (struct cpu_event){.weight = queued->weight};
+    else if (event.kind == EVENT_WAIT)
+        event.wait =
+            (struct wait_event){queued->since, queued->weight, queued->wait, queued->wakeup};
+    else if (event.kind == EVENT_WAKEUP)
+        event.wakeup = (struct wakeup_event){.id = queued->wakeup};
     sink->on_event(sink, &event);
 }
 

@@ -25,12 +25,10 @@ struct queued_event {
     uint64_t weight;
     struct snapshot snapshot; /* zero for a sample without a stack */
     char name[128];
-    /* As in a sample_event: */
-    enum sample_kind sample_kind;
+    /* Of a wait; a wakeup has only the last: */
     uint64_t since;
     struct wait wait;
     uint64_t wakeup;
-    bool is_waker;
 };
 
 /* One that is held back, to be queued later or more than once. */

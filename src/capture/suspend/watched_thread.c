@@ -30,7 +30,7 @@ struct watched_thread *watched_thread_create(const struct watch *watch, HANDLE h
     thread->handle = handle;
     thread->home = home;
     thread->latest =
-        (struct queued_event){.kind = EVENT_SAMPLE, .pid = home->remote.pid, .tid = tid};
+        (struct queued_event){.kind = EVENT_CPU_SAMPLE, .pid = home->remote.pid, .tid = tid};
     uint64_t now = os_monotonic_time();
     account_open(&thread->account, &watch->clock, handle, is_newborn, now);
     wall_account_open(&thread->wall, now);

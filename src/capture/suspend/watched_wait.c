@@ -18,7 +18,7 @@ static void push(const struct watched_thread *thread, struct watch *watch,
     event.pid = thread->latest.pid;
     event.tid = thread->latest.tid;
     memcpy(event.name, thread->latest.name, sizeof(event.name));
-    event.sample_kind = SAMPLE_WAIT;
+    event.kind = EVENT_WAIT;
     event.since = share.since;
     event.weight = share.weight;
     sample_queue_push(&watch->queue, &event, sample->stack.bytes);
@@ -71,7 +71,7 @@ static void find_holder(struct watched_thread *thread, struct watch *watch)
         struct snapshot snapshot;
         if (owner && owner != thread && watched_thread_snap_owner(owner, watch, lock, &snapshot)) {
             seen->event = owner->latest;
-            seen->event.is_waker = true;
+            seen->event.kind = EVENT_WAKEUP;
             kept_sample_set(seen, &snapshot, watch->stack);
         }
     }

@@ -144,7 +144,7 @@ static bool locate(struct locator *locator, const struct event *event,
 {
     struct nt_machine *machine = CONTAINER_OF(locator, struct nt_machine, locator);
     struct nt_process *process = machine->sampled = process_of(machine, event->pid);
-    struct nt_thread *thread = name_thread(machine, process, event->tid, event->sample.thread_name);
+    struct nt_thread *thread = name_thread(machine, process, event->tid, event->thread_name);
     if (!thread->number) {
         struct thread added = {event->pid, event->tid, thread->name ? thread->name : process->name,
                                process->name};
@@ -152,13 +152,13 @@ static bool locate(struct locator *locator, const struct event *event,
             recording_writer_add_thread(recording_output_lock(machine->output), &added);
         recording_output_unlock(machine->output);
     }
-    machine->is_walked = !event->sample.registers;
+    machine->is_walked = !event->stack.registers;
     *context = (struct sample_context){
         .thread = thread->number,
         .process_name = process->name,
         .has_user_stack = !machine->is_walked,
     };
-    system_walk_judge(&process->images, process->word_size == 4, &event->sample, context);
+    system_walk_judge(&process->images, process->word_size == 4, &event->stack, context);
     return true;
 }
 

@@ -47,31 +47,29 @@ static bool starts_thread(enum role role)
 /* A 32-bit thread has a 64-bit stack too, and Windows gives all of that first. Its frames outside
  * wow64cpu.dll started the 32-bit code, and were not called by it. False if no 32-bit half follows.
  */
-static bool join_halves(const struct address_space *images, const struct sample_event *sample,
+static bool join_halves(const struct address_space *images, const struct event_stack *stack,
                         struct sample_context *context)
 {
-    size_t first = sample->user_frame_count;
-    while (first && role_at(images, sample->user_frames[first - 1]) != ROLE_WOW64_CPU)
+    size_t first = stack->user_frame_count;
+    while (first && role_at(images, stack->user_frames[first - 1]) != ROLE_WOW64_CPU)
         first--;
     size_t end = first;
-    while (first && end < sample->user_frame_count &&
-           starts_emulation(role_at(images, sample->user_frames[end])))
+    while (first && end < stack->user_frame_count &&
+           starts_emulation(role_at(images, stack->user_frames[end])))
         end++;
     context->skipped_from = first;
     context->skipped_count = end - first;
-    return end < sample->user_frame_count;
+    return end < stack->user_frame_count;
 }
 
 void system_walk_judge(const struct address_space *images, bool is_32_bit,
-                       const struct sample_event *sample, struct sample_context *context)
+                       const struct event_stack *stack, struct sample_context *context)
 {
-    size_t count = sample->user_frame_count;
-    bool is_whole = !count && sample->kernel_frame_count < MAX_WALK;
-    if (count && (!is_32_bit || join_halves(images, sample, context)))
+    size_t count = stack->user_frame_count;
+    bool is_whole = !count && stack->kernel_frame_count < MAX_WALK;
+    if (count && (!is_32_bit || join_halves(images, stack, context)))
         is_whole = count > 1 && count < MAX_WALK &&
-                   starts_thread(role_at(images, sample->user_frames[count - 1]));
+                   starts_thread(role_at(images, stack->user_frames[count - 1]));
     context->walked_end = is_whole ? STACK_WHOLE : STACK_CUT_SYSTEM_WALK;
-    if (sample->lacks_stack)
-        context->walked_end = STACK_CUT_NO_STACK;
     context->is_approximate = is_32_bit;
 }

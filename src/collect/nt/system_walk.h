@@ -7,4 +7,4 @@
 /* Fills in how the walk ended, and the frames to leave out. `images` has loaded_modules as owners.
  */
 void system_walk_judge(const struct address_space *images, bool is_32_bit,
-                       const struct sample_event *sample, struct sample_context *context);
+                       const struct event_stack *stack, struct sample_context *context);

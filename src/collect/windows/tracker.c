@@ -268,7 +268,7 @@ static bool locate(struct locator *locator, const struct event *event,
             return false;
         member = &tracker->stranger;
     }
-    const struct registers *registers = event->sample.registers;
+    const struct registers *registers = event->stack.registers;
     tracker->sampled = member;
     tracker->is_walked = !registers;
     tracker->sample_time = event->time;

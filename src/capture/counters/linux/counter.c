@@ -331,7 +331,7 @@ static void measure_scale(struct counter *counter)
     counter->next_scaling = now + MAX(pause, (now - began) * SCALING_COST_RATIO);
 }
 
-struct event_count counter_weigh(struct counter_watch *watch, uint64_t time)
+struct counter_event counter_weigh(struct counter_watch *watch, uint64_t time)
 {
     struct counter *counter = watch->counter;
     if (counter_plan_is_hardware(&counter->code) && time >= counter->next_scaling)
@@ -339,26 +339,25 @@ struct event_count counter_weigh(struct counter_watch *watch, uint64_t time)
     counter->has_run = true;
     uint64_t count = (uint64_t)((double)watch->period * counter->scale);
     watch->reported += count;
-    return (struct event_count){counter->code.name, count, counter->scale > 1 ? COUNTER_SCALED : 0};
+    return (struct counter_event){counter->code.name, count,
+                                  counter->scale > 1 ? COUNTER_SCALED : 0};
 }
 
-static void report_stackless(struct counter_thread thread, struct event_count count, uint64_t time,
-                             struct event_sink *sink)
+static void report_stackless(struct counter_thread thread, struct counter_event count,
+                             uint64_t time, struct event_sink *sink)
 {
-    sink->on_event(sink, &(struct event){.kind = EVENT_SAMPLE,
+    sink->on_event(sink, &(struct event){.kind = EVENT_COUNTER,
                                          .time = time,
                                          .pid = thread.pid,
                                          .tid = thread.tid,
-                                         .sample = {.kind = SAMPLE_EVENT,
-                                                    .lacks_stack = true,
-                                                    .counts = &count,
-                                                    .count_count = 1}});
+                                         .stack = EVENT_STACK_MISSING,
+                                         .counter = count});
 }
 
 static void report_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
                           struct event_sink *sink)
 {
-    struct event_count missed = {counter->code.name, counter->missed, COUNTER_UNSAMPLED};
+    struct counter_event missed = {counter->code.name, counter->missed, COUNTER_UNSAMPLED};
     if (counter->missed)
         report_stackless(thread, missed, time, sink);
     counter->missed = 0;
@@ -378,8 +377,8 @@ static void settle(struct counter_watch *watch, uint64_t time, struct event_sink
     bool is_hardware = counter_plan_is_hardware(&counter->code);
     double scale = is_hardware ? scale_of(reading) : 1;
     uint64_t total = (uint64_t)((double)reading.count * scale);
-    struct event_count rest = {counter->code.name, total - MIN(total, watch->reported),
-                               COUNTER_UNSAMPLED | (scale > 1 ? COUNTER_SCALED : 0)};
+    struct counter_event rest = {counter->code.name, total - MIN(total, watch->reported),
+                                 COUNTER_UNSAMPLED | (scale > 1 ? COUNTER_SCALED : 0)};
     watch->reported += rest.count;
     counter->has_run |= reading.running || (!is_hardware && watch->event_count);
     if (!counter->has_run)

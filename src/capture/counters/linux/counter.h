@@ -85,7 +85,7 @@ void counter_on_start(struct counter *counter, const struct event *start);
 void counter_on_exit(struct counter *counter, uint32_t tid);
 
 /* What a sample that the watch took at that time stands for. */
-struct event_count counter_weigh(struct counter_watch *watch, uint64_t time);
+struct counter_event counter_weigh(struct counter_watch *watch, uint64_t time);
 
 /* Reports what the samples of a process's watches have fallen short of. */
 void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,

@@ -195,16 +195,15 @@ static void on_sample(struct counter_source *self, const struct perf_record *rec
         return;
     if (watch->counter->code.precision)
         perf_sample_keep_address(&sample);
-    struct event_count count = counter_weigh(watch, record->time);
+    struct counter_event count = counter_weigh(watch, record->time);
     uint64_t period =
         watch->retired_at
             ? 0
             : counter_pace_spend(&watch->counter->pace, ring_of(self, record), record->time, 1);
     if (period)
         reopen(self, watch->counter, period);
-    sample.event.sample.kind = SAMPLE_EVENT;
-    sample.event.sample.counts = &count;
-    sample.event.sample.count_count = 1;
+    sample.event.kind = EVENT_COUNTER;
+    sample.event.counter = count;
     self->sink->on_event(self->sink, &sample.event);
 }
 

@@ -61,16 +61,16 @@ struct error *calls_check(const struct target *target)
 static void on_sample(struct calls *self, struct probed_process *process, const struct event *event)
 {
     struct sampler *sampler = self->setup.sampler;
-    struct event mended = *event;
+    struct event corrected = *event;
     struct registers registers;
-    if (process && trap_samples_is_past_probe(process, &event->sample)) {
-        registers = *event->sample.registers;
+    if (process && trap_samples_is_past_probe(process, &event->stack)) {
+        registers = *event->stack.registers;
         registers.values[REGISTER_IP]--;
-        mended.sample.registers = &registers;
+        corrected.stack.registers = &registers;
     }
     sampler->frame_count = 0;
-    sampler->sink.on_event(&sampler->sink, &mended);
-    uint64_t weight = event->sample.weight ?: sampler->period;
+    sampler->sink.on_event(&sampler->sink, &corrected);
+    uint64_t weight = event->cpu.weight ?: sampler->period;
     self->cpu_time += weight;
     duty_cycle_add_sample(&self->duty_cycle, process, event, weight);
     if (self->survey_end)
@@ -122,7 +122,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct calls *self = CONTAINER_OF(sink, struct calls, sink);
     struct probed_process *process = placement_find(&self->placement, event->pid);
-    if (event->kind == EVENT_SAMPLE) {
+    if (event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_SWITCH_COST) {
         on_sample(self, process, event);
         return;
     }

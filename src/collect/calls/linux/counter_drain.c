@@ -31,16 +31,13 @@ static void deliver_calls(struct counter_drain *drain, const struct probed_proce
     char name[sizeof(row->value.thread_name) + 1] = {0};
     memcpy(name, row->value.thread_name, sizeof(row->value.thread_name));
     struct event event = {
-        .kind = EVENT_SAMPLE,
+        .kind = EVENT_CALL,
         .time = os_monotonic_time(),
         .pid = row->key.pid,
         .tid = row->key.tid,
-        .sample = {.user_frames = frames,
-                   .user_frame_count = 1 + (caller != NULL) + (jumper != 0),
-                   .weight = count,
-                   .thread_name = name,
-                   .kind = SAMPLE_CALL,
-                   .flags = flags | (jumper ? CALL_IS_TAIL : 0)},
+        .thread_name = name,
+        .stack = {.user_frames = frames, .user_frame_count = 1 + (caller != NULL) + (jumper != 0)},
+        .call = {.count = count, .flags = flags | (jumper ? CALL_IS_TAIL : 0)},
     };
     drain->sink->on_event(drain->sink, &event);
 }
@@ -93,14 +90,12 @@ static void deliver_mark(struct counter_drain *drain, const struct probed_proces
                          uint64_t entry, uint64_t time, unsigned flags)
 {
     struct event event = {
-        .kind = EVENT_SAMPLE,
+        .kind = EVENT_CALL,
         .time = MAX(time, process->known_since),
         .pid = process->pid,
         .tid = process->pid,
-        .sample = {.user_frames = &entry,
-                   .user_frame_count = 1,
-                   .kind = SAMPLE_CALL,
-                   .flags = flags},
+        .stack = {.user_frames = &entry, .user_frame_count = 1},
+        .call = {.flags = flags},
     };
     drain->sink->on_event(drain->sink, &event);
 }

@@ -7,10 +7,10 @@ enum {
 };
 
 bool trap_samples_is_past_probe(const struct probed_process *process,
-                                const struct sample_event *sample)
+                                const struct event_stack *stack)
 {
-    const struct registers *registers = sample->registers;
-    if (!registers || !sample->kernel_frame_count)
+    const struct registers *registers = stack->registers;
+    if (!registers || !stack->kernel_frame_count)
         return false;
     uint64_t address = registers->values[REGISTER_IP] - 1;
     const struct mapping *mapping = address_space_find(&process->code, address);
@@ -22,9 +22,9 @@ bool trap_samples_is_past_probe(const struct probed_process *process,
     /* After a push of one byte the pointer is the same, but the register is on the stack. */
     uint8_t opcode = code.bytes[address + mapping->bias - code.start];
     uint64_t top = 0;
-    return (opcode & 0xf8) != 0x50 || !sample->stack ||
-           sample->stack->read(sample->stack, registers->values[REGISTER_SP], &top,
-                               registers->word_size) != MEMORY_OK ||
+    return (opcode & 0xf8) != 0x50 || !stack->copy ||
+           stack->copy->memory.read(&stack->copy->memory, registers->values[REGISTER_SP], &top,
+                                    registers->word_size) != MEMORY_OK ||
            top != registers_wrap(registers, registers->values[opcode & 7]);
 }
 
@@ -32,8 +32,8 @@ bool trap_samples_add(struct trap_samples *self, const struct probe_set *probe_s
                       const struct probed_process *process, const struct event *event,
                       uint64_t weight, bool is_in_window)
 {
-    const struct sample_event *sample = &event->sample;
-    uint64_t address = sample->registers ? sample->registers->values[REGISTER_IP] : 0;
+    const struct event_stack *stack = &event->stack;
+    uint64_t address = stack->registers ? stack->registers->values[REGISTER_IP] : 0;
     const struct mapping *mapping = address_space_find(&process->code, address);
     const struct call_image *image = mapping ? mapping->owner : NULL;
     uint64_t number = image ? map_get(&image->trap_addresses, address + mapping->bias, 0) : 0;
@@ -42,7 +42,7 @@ bool trap_samples_add(struct trap_samples *self, const struct probe_set *probe_s
     /* A tick that falls due at the end of a trap is taken in the function's own code. */
     const struct counted_function *function = &probe_set->functions.items[number];
     bool is_probed = !function->until || event->time < function->until || is_in_window;
-    if (!is_probed && !sample->kernel_frame_count)
+    if (!is_probed && !stack->kernel_frame_count)
         return false;
     /* Where the single step leads to an unknown address, only the breakpoint's part is seen. */
     if (function->plan.is_stepped && !function->plan.resumes[0] && !function->plan.resumes[1])

@@ -18,7 +18,7 @@ struct trap_samples {
 /* Until the kernel has dealt with a breakpoint, the instruction pointer is one byte into the
  * instruction that it replaced. Returns whether that is so here. */
 bool trap_samples_is_past_probe(const struct probed_process *process,
-                                const struct sample_event *sample);
+                                const struct event_stack *stack);
 
 /* Takes a sample, and returns whether it fell in a trap. */
 bool trap_samples_add(struct trap_samples *self, const struct probe_set *probe_set,

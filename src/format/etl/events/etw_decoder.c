@@ -206,7 +206,7 @@ static void send_oldest_sample(struct etw_decoder *self)
     struct etw_origin origin = origin_of(self, &sample);
     struct etw_stack stack = etw_samples_take(&self->samples, &self->samples.timed);
     struct event event = etw_emitter_event(self->clock, origin, stack);
-    event.sample.weight = sample.weight;
+    event.cpu.weight = sample.weight;
     self->totals.walked_samples += stack.is_walked;
     self->totals.lost_stacks += stack.has_lost_half;
     self->sink->on_event(self->sink, &event);
@@ -218,7 +218,7 @@ static void send_oldest_note(struct etw_decoder *self)
     struct etw_origin origin = origin_of(self, etw_queue_oldest(queue));
     struct etw_note note = *etw_notes_find(&self->notes, queue->oldest);
     struct etw_stack stack = etw_samples_take(&self->samples, queue);
-    self->totals.walked_waits += stack.is_walked && note.kind == SAMPLE_WAIT && !note.is_waker;
+    self->totals.walked_waits += stack.is_walked && note.kind == EVENT_WAIT;
     self->totals.lost_stacks += stack.has_lost_half;
     etw_emitter_send(&self->emitter, origin, &note, stack);
 }
@@ -254,7 +254,8 @@ static bool is_due(const struct etw_decoder *self, const struct etw_queue *queue
     if (queue == &self->samples.timed)
         return is_complete;
     const struct etw_note *note = etw_notes_find(&self->notes, queue->oldest);
-    bool awaits_gaps = note->kind == SAMPLE_WAIT && !self->has_previewed;
+    bool awaits_gaps =
+        (note->kind == EVENT_WAIT || note->kind == EVENT_WAKEUP) && !self->has_previewed;
     return is_crowded(self) || (is_complete && !note->is_pending && !awaits_gaps);
 }
 

@@ -17,17 +17,19 @@ struct etw_held {
 struct event etw_emitter_event(struct etw_clock clock, struct etw_origin origin,
                                struct etw_stack stack)
 {
+    bool is_missing = !stack.is_walked || (stack.needs_user_half && !stack.user.count);
     return (struct event){
-        .kind = EVENT_SAMPLE,
+        .kind = EVENT_CPU_SAMPLE,
         .time = etw_clock_time(clock, origin.ticks),
         .pid = origin.pid,
         .tid = origin.tid,
-        .sample.kernel_frames = stack.kernel.addresses,
-        .sample.kernel_frame_count = stack.kernel.count,
-        .sample.user_frames = stack.user.addresses,
-        .sample.user_frame_count = stack.user.count,
-        .sample.cut = stack.has_lost_half ? STACK_CUT_LOST_KEY : STACK_WHOLE,
-        .sample.lacks_stack = !stack.is_walked || (stack.needs_user_half && !stack.user.count),
+        .stack.kernel_frames = stack.kernel.addresses,
+        .stack.kernel_frame_count = stack.kernel.count,
+        .stack.user_frames = stack.user.addresses,
+        .stack.user_frame_count = stack.user.count,
+        .stack.cut = stack.has_lost_half ? STACK_CUT_LOST_KEY
+                     : is_missing        ? STACK_CUT_NO_STACK
+                                         : STACK_WHOLE,
     };
 }
 
@@ -46,9 +48,9 @@ static void send_span(const struct etw_emitter *self, struct event *event, struc
 {
     if (!span.weight)
         return;
-    event->sample.since = etw_clock_time(*self->clock, span.since);
-    event->sample.weight = length_of(self, span.weight) ?: 1;
-    event->sample.wait.length = length_of(self, span.length);
+    event->wait.since = etw_clock_time(*self->clock, span.since);
+    event->wait.weight = length_of(self, span.weight) ?: 1;
+    event->wait.details.length = length_of(self, span.length);
     self->sink->on_event(self->sink, event);
 }
 
@@ -73,72 +75,83 @@ static void send_wait(struct etw_emitter *self, struct event event, struct etw_s
     if (!span.weight)
         return;
     uint64_t end = span.since + span.length;
-    if (etw_gaps_within(self->gaps, (struct etw_interval){end, walked}).start < walked) {
-        event.sample.kernel_frame_count = event.sample.user_frame_count = 0;
-        event.sample.lacks_stack = true;
-    }
+    if (etw_gaps_within(self->gaps, (struct etw_interval){end, walked}).start < walked)
+        event.stack = (struct event_stack){.cut = event.stack.cut ?: STACK_CUT_NO_STACK};
     struct etw_interval gap = etw_gaps_within(self->gaps, (struct etw_interval){span.since, end});
     if (gap.start == gap.end) {
         send_span(self, &event, span);
         return;
     }
     struct event before = event;
-    before.sample =
-        (struct sample_event){.kind = SAMPLE_WAIT, .wait = event.sample.wait, .lacks_stack = true};
-    before.sample.wait.flags &= WAIT_BEGAN_EARLIER;
+    before.stack = EVENT_STACK_MISSING;
+    before.wait.wakeup = 0;
+    before.wait.details.flags &= WAIT_BEGAN_EARLIER;
     send_span(self, &before, part_of(span, span.since, gap.start));
     count_unknown(self, event.pid, part_of(span, gap.start, gap.end));
-    event.sample.wait = (struct wait){.flags = event.sample.wait.flags & WAIT_UNFINISHED};
+    event.wait.details = (struct wait){.flags = event.wait.details.flags & WAIT_UNFINISHED};
     send_span(self, &event, part_of(span, gap.end, end));
 }
 
-static void send_waker(const struct etw_emitter *self, struct event *event, uint32_t woken_pid)
+static void send_waker(const struct etw_emitter *self, struct event *event,
+                       const struct etw_note *note)
 {
-    if (!is_followed(self, woken_pid))
+    if (!is_followed(self, note->woken_pid))
         return;
-    event->sample.is_outsider = !is_followed(self, event->pid);
-    if (event->sample.is_outsider)
-        event->sample.thread_name = map_get_pointer(self->processes, event->pid, 0);
-    event->sample.is_waker = true;
+    event->wakeup = (struct wakeup_event){note->wakeup, !is_followed(self, event->pid)};
+    if (event->wakeup.is_outside_target)
+        event->thread_name = map_get_pointer(self->processes, event->pid, 0);
     self->sink->on_event(self->sink, event);
+}
+
+static void send_running(const struct etw_emitter *self, struct event event, struct etw_span span)
+{
+    event.stack = (struct event_stack){0};
+    event.running = (struct running_event){.since = etw_clock_time(*self->clock, span.since),
+                                           .weight = length_of(self, span.weight) ?: 1};
+    if (span.weight)
+        self->sink->on_event(self->sink, &event);
 }
 
 static void send(struct etw_emitter *self, struct etw_origin origin, const struct etw_note *note,
                  struct etw_stack stack)
 {
     struct event event = etw_emitter_event(*self->clock, origin, stack);
-    event.sample.kind = note->kind;
-    event.sample.wakeup = note->wakeup;
+    event.kind = note->kind;
     if (note->is_unknown) {
         count_unknown(self, origin.pid, note->span);
         return;
     }
-    if (note->is_waker) {
-        send_waker(self, &event, note->woken_pid);
+    if (note->kind == EVENT_WAKEUP) {
+        send_waker(self, &event, note);
+        return;
+    }
+    if (note->kind == EVENT_RUNNING) {
+        send_running(self, event, note->span);
         return;
     }
     /* A trace's disks may be heard of a little before its CPUs. */
-    if (note->kind == SAMPLE_DISK_REQUEST)
+    if (note->kind == EVENT_DISK_REQUEST)
         event.time = MAX(event.time, self->clock->origin_time);
     char device[sizeof("disk 4294967295")];
     if (note->disk)
         snprintf(device, sizeof(device), "disk %u", (unsigned)(note->disk - 1));
     const char *path = etw_files_path(self->files, note->file);
     bool is_pipe = path && glob_matches("\\Device\\NamedPipe*", path, true);
-    event.sample.wait = (struct wait){
+    event.wait.wakeup = note->wakeup;
+    event.wait.details = (struct wait){
         .kind = is_pipe ? WAIT_PIPE : note->wait_kind,
         .flags = note->flags,
         .bytes = note->bytes,
         .object = path ? etw_facts_drive_path(self->facts, path) : NULL,
         .device = note->disk ? device : NULL,
     };
-    if (note->kind != SAMPLE_WAIT) {
+    if (note->kind != EVENT_WAIT) {
         send_span(self, &event, note->span);
         return;
     }
     send_wait(self, event, note->span, origin.ticks);
-    event.sample.wakeup = 0;
-    event.sample.wait = (struct wait){.kind = WAIT_RUN_QUEUE};
+    event.wait.wakeup = 0;
+    event.wait.details = (struct wait){.kind = WAIT_RUN_QUEUE};
     send_wait(self, event, note->queued, origin.ticks);
 }
 

@@ -58,7 +58,7 @@ static bool read_issue(struct etw_io *io, const struct etw_record *record)
     put_in_flight(&io->issuers, request, tid + 1ULL);
     if (record->opcode == OPCODE_FLUSH_ISSUED || !tid)
         return true;
-    struct etw_note note = {.kind = SAMPLE_DISK_REQUEST, .is_pending = true};
+    struct etw_note note = {.kind = EVENT_DISK_REQUEST, .is_pending = true};
     put_in_flight(&io->pending, request,
                   etw_notes_add(io->schedule->notes, origin_of(io, tid, record, true), note));
     return true;
@@ -99,7 +99,7 @@ static bool read_completion(struct etw_io *io, const struct etw_record *record)
         .file = etw_files_find(io->schedule->files, done.key, 0),
         .disk = done.disk + 1,
         .bytes = done.bytes,
-        .kind = SAMPLE_DISK_REQUEST,
+        .kind = EVENT_DISK_REQUEST,
         .wait_kind = WAIT_DISK,
         .flags = record->opcode == OPCODE_WRITE ? WAIT_WRITES : 0,
     };

@@ -3,7 +3,7 @@
 
 #include "format/etl/events/etw_files.h"
 #include "format/etl/events/etw_samples.h"
-#include "model/sample.h"
+#include "model/event.h"
 
 /* In ticks. */
 struct etw_span {
@@ -20,10 +20,9 @@ struct etw_note {
     uint32_t disk; /* its number plus one, or 0 */
     uint32_t bytes;
     uint32_t woken_pid; /* of a waker */
-    uint8_t kind;       /* enum sample_kind */
+    uint8_t kind;       /* enum event_kind */
     uint8_t wait_kind;
     uint8_t flags;
-    bool is_waker;
     bool is_unknown; /* switches are missing, and the span is only counted */
     bool is_pending; /* a disk request that has not completed */
     /* It only brings the stack of a wait that goes on, which the observer has had walked. */

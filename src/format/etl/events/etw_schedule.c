@@ -65,7 +65,7 @@ static void enter(struct etw_thread *thread, enum etw_state state, uint64_t tick
 static void begin_wait(struct etw_thread *thread, enum wait_kind kind, uint64_t ticks)
 {
     enter(thread, ETW_BLOCKED, ticks);
-    thread->wait = (struct etw_note){.kind = SAMPLE_WAIT, .wait_kind = kind};
+    thread->wait = (struct etw_note){.kind = EVENT_WAIT, .wait_kind = kind};
     thread->may_await_io = false;
     thread->served_at = 0;
 }
@@ -111,7 +111,7 @@ static struct etw_origin origin_of(const struct etw_thread *thread, uint64_t tic
 
 static void note_run(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
-    struct etw_note note = {{thread->ran_since, 0, thread->ran}, .kind = SAMPLE_RUNNING};
+    struct etw_note note = {{thread->ran_since, 0, thread->ran}, .kind = EVENT_RUNNING};
     if (thread->ran)
         etw_notes_add(self->notes, origin_of(thread, ticks, 0), note);
     thread->ran = 0;
@@ -155,7 +155,7 @@ static void end_blocking(struct etw_schedule *self, struct etw_thread *thread, u
 {
     struct etw_note *wait = &thread->wait;
     if (thread->was_readied_early)
-        *wait = (struct etw_note){.kind = SAMPLE_WAIT, .wait_kind = WAIT_RUN_QUEUE};
+        *wait = (struct etw_note){.kind = EVENT_WAIT, .wait_kind = WAIT_RUN_QUEUE};
     /* A request that completed long before the wakeup is not what the thread waited for. */
     if (thread->served_at && elapsed(thread->served_at, ticks) <= self->short_wait) {
         wait->disk = thread->served_disk;
@@ -384,10 +384,8 @@ static bool read_ready(struct etw_schedule *self, const struct etw_record *recor
         thread->wait.wakeup = ++self->wakeups;
         etw_notes_add(self->notes,
                       origin_of(thread_of(self, waker), record->timestamp, record->pointer_size),
-                      (struct etw_note){.wakeup = self->wakeups,
-                                        .woken_pid = thread->pid,
-                                        .kind = SAMPLE_WAIT,
-                                        .is_waker = true});
+                      (struct etw_note){
+                          .wakeup = self->wakeups, .woken_pid = thread->pid, .kind = EVENT_WAKEUP});
     }
     return true;
 }

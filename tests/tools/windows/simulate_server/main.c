@@ -53,17 +53,20 @@ static unsigned setting(const struct run *run, const char *name, unsigned otherw
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct run *run = CONTAINER_OF(sink, struct run, sink);
-    const struct sample_event *sample = &event->sample;
-    if (event->kind != EVENT_SAMPLE)
+    const struct event_stack *stack = &event->stack;
+    if (event->kind != EVENT_CPU_SAMPLE && event->kind != EVENT_WAIT)
         return;
-    const uint64_t *values = sample->registers ? sample->registers->values : NULL;
+    const uint64_t *values = stack->registers ? stack->registers->values : NULL;
     size_t place = values ? values[REGISTER_IP] / address_of(0) - 1 : NO_STACK;
-    (sample->kind == SAMPLE_WAIT ? run->wait_in : run->cpu_in)[place] += sample->weight;
+    if (event->kind == EVENT_WAIT)
+        run->wait_in[place] += event->wait.weight;
+    else
+        run->cpu_in[place] += event->cpu.weight;
     uint64_t word;
-    run->torn += values && (sample->stack->read(sample->stack, values[REGISTER_SP], &word,
-                                                sizeof(word)) != MEMORY_OK ||
+    run->torn += values && (stack->copy->memory.read(&stack->copy->memory, values[REGISTER_SP],
+                                                     &word, sizeof(word)) != MEMORY_OK ||
                             word != values[REGISTER_AX]);
-    if (sample->kind == SAMPLE_WAIT || !values)
+    if (event->kind == EVENT_WAIT || !values)
         return;
     run->samples++;
     run->longest_gap = MAX(run->longest_gap, event->time - (run->last_sample ?: event->time));
