@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "collect/process_linux.h"
 #include "os/os.h"
 #include "process/linux/target.h"

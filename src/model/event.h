@@ -6,6 +6,8 @@
 #include "model/sample.h"
 #include "model/stack_copy.h"
 
+struct registers;
+
 /* Each comment starts with the member of the event's union that the kind uses. */
 enum event_kind {
     /* Samples with a stack: */

@@ -1,7 +1,7 @@
 /* The bytes of a stack as they were at the moment of a sample. It borrows them. */
 #pragma once
 
-#include "model/machine.h"
+#include "model/target_memory.h"
 
 struct stack_segment {
     uint64_t address;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/machine.h"
+#include "model/target_memory.h"
 
 struct live_process {
     struct target_memory memory; /* a read gives all of the bytes or none */

@@ -2,6 +2,7 @@
  * A rule is plain bytes without pointers to itself, so equal rules can share one copy. */
 #pragma once
 
+#include "arch/registers.h"
 #include "unwind/unwind.h"
 
 enum {

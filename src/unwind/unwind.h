@@ -1,9 +1,10 @@
 /* Walks one stack: registers and memory in, frames out. It does no I/O and allocates nothing. */
 #pragma once
 
+#include "arch/registers.h"
 #include "model/frame.h"
-#include "model/machine.h"
 #include "model/sample.h"
+#include "model/target_memory.h"
 
 struct code_map;
 

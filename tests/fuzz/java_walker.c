@@ -4,6 +4,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "arch/registers.h"
 #include "fuzz.h"
 #include "process/linux/proc.h"
 #include "runtime/hotspot/hotspot.h"

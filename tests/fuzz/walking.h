@@ -2,6 +2,7 @@
  * stack holds: addresses after calls, addresses in itself, or small numbers. */
 #pragma once
 
+#include "arch/registers.h"
 #include "fuzz.h"
 #include "model/stack_copy.h"
 #include "unwind/unwind.h"

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "../workloads/windows/steps.h"
+#include "arch/registers.h"
 #include "base/array.h"
 #include "model/stack_copy.h"
 #include "unwind/pe/pe_walker.h"

@@ -4,6 +4,7 @@
 
 #include <time.h>
 
+#include "arch/registers.h"
 #include "os/os.h"
 #include "runtime/hotspot/hotspot.h"
 #include "unit.h"

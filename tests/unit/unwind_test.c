@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "arch/registers.h"
 #include "model/stack_copy.h"
 #include "unwind/elf/expression.h"
 #include "unwind/elf/inference.h"

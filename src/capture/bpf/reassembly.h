@@ -1,6 +1,7 @@
 /* Puts the records of the BPF program back together into samples. A zeroed assembly is empty. */
 #pragma once
 
+#include "arch/registers.h"
 #include "base/array.h"
 #include "base/buffer.h"
 #include "capture/bpf/records.h"

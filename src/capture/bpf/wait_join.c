@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "capture/bpf/reassembly.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* What the perf engine asks of each sample, and how it reads the answer. */
 #pragma once
 
+#include "arch/registers.h"
 #include "capture/perf/perf_event.h"
 #include "model/stack_copy.h"
 

@@ -2,6 +2,7 @@
  * stops the thread, so the caller must find out whether that ran meanwhile. */
 #pragma once
 
+#include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/perf/open_files.h"
 #include "model/event.h"

@@ -2,7 +2,7 @@
  * meanwhile, so its signals, its children and any debugger do not depend on us. */
 #pragma once
 
-#include "model/machine.h"
+#include "arch/registers.h"
 
 struct hold {
     uint32_t tid;

@@ -1,7 +1,7 @@
 /* What the ptrace engine and its helper, the tracer, send each other over their socket. */
 #pragma once
 
-#include "model/machine.h"
+#include "arch/registers.h"
 #include "process/linux/proc.h"
 
 /* With this argument the program is the tracer, and its standard input is the socket. */

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "arch/registers.h"
 #include "capture/companion_linux.h"
 #include "capture/ptrace/blocked.h"
 #include "capture/ptrace/messages.h"

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/ptrace/hold.h"
 #include "capture/ptrace/slots.h"

@@ -1,5 +1,6 @@
 #include "capture/suspend/awaited_lock.h"
 
+#include "arch/registers.h"
 #include "base/cursor.h"
 
 enum {

@@ -7,9 +7,9 @@
 
 #include <stdatomic.h>
 
+#include "arch/registers.h"
 #include "base/array.h"
 #include "capture/suspend/native.h"
-#include "model/machine.h"
 
 enum {
     MAX_READERS = 1024,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "model/stack_copy.h"
 #include "os/os.h"
 

@@ -1,8 +1,8 @@
 /* Reads the registers and the live stack of a thread that is held. Nothing here allocates. */
 #pragma once
 
+#include "arch/registers.h"
 #include "base/buffer.h"
-#include "model/machine.h"
 #include "process/windows/remote.h"
 
 struct snapshot {

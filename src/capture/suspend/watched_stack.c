@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "os/os.h"
 
 /* A thread that has a CPU answers within microseconds. Wine takes a signal and several messages

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "capture/suspend/watched_stack.h"
 #include "capture/suspend/watched_wait.h"
 #include "format/etl/events/etw_wait_reason.h"

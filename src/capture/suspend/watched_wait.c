@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "os/os.h"
 
 #define RENEWAL_INTERVAL SECOND

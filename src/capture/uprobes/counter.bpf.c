@@ -2,6 +2,7 @@
 /* Runs at each probe, and counts the call by thread, callee and return address. */
 #include <asm/ptrace.h>
 
+#include "arch/registers.h"
 #include "capture/bpf/members.bpf.h"
 #include "capture/uprobes/records.h"
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "arch/registers.h"
 #include "collect/nt/nt_machine.h"
 #include "collect/windows/local_image.h"
 #include "collect/windows/ngen/ngen_symbols.h"

@@ -1,5 +1,6 @@
 #include "runtime/dotnet/dotnet.h"
 
+#include "arch/registers.h"
 #include "os/os.h"
 #include "process/sparse_space.h"
 #include "runtime/dotnet/clr_session.h"

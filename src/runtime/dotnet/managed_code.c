@@ -1,5 +1,6 @@
 #include "runtime/dotnet/managed_code.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/opcode.h"
 #include "unwind/pe/unwind_codes.h"
 

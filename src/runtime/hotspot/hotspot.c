@@ -1,5 +1,6 @@
 #include "runtime/hotspot/hotspot.h"
 
+#include "arch/registers.h"
 #include "os/os.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"

@@ -1,6 +1,7 @@
 /* The template interpreter: where its code is, and what its frames hold. */
 #pragma once
 
+#include "arch/registers.h"
 #include "runtime/hotspot/methods.h"
 #include "unwind/unwind.h"
 

@@ -2,6 +2,7 @@
  * only ever walks frames that are whole. */
 #pragma once
 
+#include "arch/registers.h"
 #include "runtime/hotspot/code_cache.h"
 
 /* Where the caller's registers are, in terms of the present ones. A base is a register. */

@@ -3,6 +3,7 @@
  * likeliest first, and one is taken only if it leads to a credible frame. */
 #include "runtime/hotspot/walker.h"
 
+#include "arch/registers.h"
 #include "base/glob.h"
 #include "runtime/hotspot/pc_info.h"
 #include "runtime/hotspot/unwind_rules.h"

@@ -1,5 +1,6 @@
 #include "runtime/perfmap/frame_stage.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/opcode.h"
 
 enum {

@@ -1,5 +1,6 @@
 #include "runtime/perfmap/perfmap.h"
 
+#include "arch/registers.h"
 #include "os/os.h"
 #include "runtime/pages.h"
 #include "runtime/perfmap/files.h"

@@ -1,5 +1,6 @@
 #include "symbol/pe/pe_extents.h"
 
+#include "arch/registers.h"
 #include "format/pe/pe_functions.h"
 #include "symbol/pe/image_code.h"
 #include "unwind/pe/opcode.h"

@@ -1,5 +1,6 @@
 #include "unwind/elf/cfi.h"
 
+#include "arch/registers.h"
 #include "unwind/elf/expression.h"
 
 struct row {

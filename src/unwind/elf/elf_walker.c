@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/registers.h"
 #include "format/elf/elf_data.h"
 #include "os/memory.h"
 #include "unwind/elf/cfi.h"

@@ -2,6 +2,7 @@
  * formula over the registers at the point where the emulation began. */
 #pragma once
 
+#include "arch/registers.h"
 #include "unwind/elf/instruction.h"
 #include "unwind/rule.h"
 

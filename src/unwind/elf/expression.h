@@ -4,6 +4,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "arch/registers.h"
 #include "base/intern.h"
 #include "unwind/rule.h"
 

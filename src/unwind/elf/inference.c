@@ -1,5 +1,6 @@
 #include "unwind/elf/inference.h"
 
+#include "arch/registers.h"
 #include "base/map.h"
 #include "unwind/elf/emulator.h"
 

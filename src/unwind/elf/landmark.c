@@ -1,5 +1,7 @@
 #include "unwind/elf/landmark.h"
 
+#include "arch/registers.h"
+
 enum {
     ENTRY_REACH = 128,
     CLONE_REACH = 64,

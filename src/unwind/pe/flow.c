@@ -1,5 +1,6 @@
 #include "unwind/pe/flow.h"
 
+#include "arch/registers.h"
 #include "base/array.h"
 
 enum {

@@ -1,5 +1,6 @@
 #include "unwind/pe/frame_program.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/frame_state.h"
 
 enum {

@@ -2,6 +2,7 @@
  * a prologue and running ahead to a return both work on one, and then make a rule of it. */
 #pragma once
 
+#include "arch/registers.h"
 #include "unwind/rule.h"
 
 struct frame_state {

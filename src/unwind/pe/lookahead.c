@@ -1,5 +1,6 @@
 #include "unwind/pe/lookahead.h"
 
+#include "arch/registers.h"
 #include "base/array.h"
 #include "unwind/pe/flow.h"
 #include "unwind/pe/frame_state.h"

@@ -1,7 +1,7 @@
 /* Splits x86 and x64 code into instructions, and tells as much of each as a stack walk needs. */
 #pragma once
 
-#include "model/machine.h"
+#include "arch/registers.h"
 #include "unwind/pe/pe_code.h"
 
 enum opcode_kind {

@@ -1,5 +1,6 @@
 #include "unwind/pe/pe_walker.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/frame_state.h"
 #include "unwind/pe/lookahead.h"
 #include "unwind/pe/opcode.h"

@@ -1,5 +1,6 @@
 #include "unwind/pe/unwind_codes.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/frame_state.h"
 #include "unwind/pe/opcode.h"
 

@@ -1,6 +1,7 @@
 /* What the compilers and the system do in 32-bit code, known by its instructions. */
 #pragma once
 
+#include "arch/registers.h"
 #include "unwind/pe/flow.h"
 
 /* If the code at `start` sets up a standard frame, the address at which the frame stands. Else 0.

@@ -1,5 +1,6 @@
 #include "unwind/pe/x86_plan.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/frame_program.h"
 #include "unwind/pe/frame_state.h"
 #include "unwind/pe/lookahead.h"

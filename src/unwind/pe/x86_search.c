@@ -1,5 +1,6 @@
 #include "unwind/pe/x86_search.h"
 
+#include "arch/registers.h"
 #include "unwind/pe/flow.h"
 #include "unwind/pe/frame_state.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/registers.h"
 #include "capture/uprobes/budget.h"
 #include "capture/uprobes/hit_cost.h"
 #include "collect/calls/linux/command_files.h"

@@ -1,5 +1,7 @@
 #include "collect/calls/linux/trap_samples.h"
 
+#include "arch/registers.h"
+
 enum {
     /* In samples: the excess that is taken for noise, and how much a surplus charge may offset. */
     NOISE_SAMPLES = 3,

@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/registers.h"
 #include "calls.h"
 #include "capture/suspend/suspend_source.h"
 

@@ -1,4 +1,4 @@
-/* The state of a sampled x86 or x86-64 thread: its registers, and a way to read its memory. */
+/* The registers of a sampled x86 or x86-64 thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,6 +25,7 @@ enum register_id {
     REGISTER_R15,
     REGISTER_IP,
     REGISTER_COUNT,
+    REGISTER_FP = REGISTER_BP, /* the frame pointer */
 };
 
 #define REGISTER_BIT(id) (1U << (id))
@@ -41,14 +42,3 @@ static inline uint64_t registers_wrap(const struct registers *registers, uint64_
 {
     return registers->word_size == 4 ? (uint32_t)value : value;
 }
-
-enum memory_status {
-    MEMORY_OK,
-    MEMORY_UNREADABLE,
-    MEMORY_NOT_COPIED, /* a larger copy of the stack might have held it */
-};
-
-struct target_memory {
-    enum memory_status (*read)(struct target_memory *memory, uint64_t address, void *into,
-                               size_t size);
-};
