@@ -72,6 +72,12 @@ void json_decimal(struct json *json, const char *key, uint64_t value, unsigned d
     buffer_append_decimal(json->text, value, decimals);
 }
 
+void json_double(struct json *json, const char *key, double value)
+{
+    begin_value(json, key);
+    buffer_format(json->text, "%.17g", value);
+}
+
 void json_literal(struct json *json, const char *key, const char *literal)
 {
     begin_value(json, key);

@@ -27,5 +27,8 @@ void json_integer(struct json *json, const char *key, uint64_t value);
 /* `value` divided by ten to the power of `decimals`. */
 void json_decimal(struct json *json, const char *key, uint64_t value, unsigned decimals);
 
+/* With all the digits that tell it from any other double. It must be finite. */
+void json_double(struct json *json, const char *key, double value);
+
 /* A number, true, false or null, already spelled. */
 void json_literal(struct json *json, const char *key, const char *literal);

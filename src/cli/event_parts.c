@@ -5,16 +5,6 @@
 #include "base/suggest.h"
 #include "cli/console.h"
 
-const struct ratio_label event_parts_ratios[RATIO_COUNT] = {
-    [RATIO_IPC] = {"ipc", "IPC"},
-    [RATIO_CACHE_MISSES] = {"cache_mpki", "Cache/ki"},
-    [RATIO_BRANCH_MISSES] = {"branch_mpki", "Branch/ki"},
-    [RATIO_RETIRING] = {"retiring_percent", "Retire%"},
-    [RATIO_BAD_SPECULATION] = {"bad_speculation_percent", "BadSpec%"},
-    [RATIO_FRONT_END] = {"front_end_percent", "Front%"},
-    [RATIO_BACK_END] = {"back_end_percent", "Back%"},
-};
-
 static const char *how_to_get_events(const struct recording *recording)
 {
     return recording_is_from_windows(recording)

@@ -5,13 +5,6 @@
 #include "analysis/counters/event_ratios.h"
 #include "cli/summary_parts.h"
 
-struct ratio_label {
-    const char *key;
-    const char *title;
-};
-
-extern const struct ratio_label event_parts_ratios[RATIO_COUNT];
-
 /* These write nothing for a recording without events. */
 void summary_events_lines(const struct view *view);
 void summary_events_facts(struct facts *facts, const struct view *view);

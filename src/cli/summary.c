@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/summary_parts.h"
 #include "os/os.h"
+#include "report/summary/phrases.h"
 
 enum {
     MIN_WIDTH = 60,
@@ -16,8 +17,6 @@ enum {
     LABEL_WIDTH = 16,
     MAX_LINES_OF_A_FACT = 3,
     MAX_WARNINGS = 3,
-    /* The last samples of a process that exits have no count. From this part on, that is said. */
-    UNCHECKED_FRACTION = 20,
 };
 
 /* The bytes of `text` that go on one line, which ends at a space if there is one. */
@@ -113,23 +112,22 @@ static void add_cpu_time(const struct view *view)
     const struct profile *profile = &view->input->profile;
     uint64_t total = profile->total.weight;
     struct cpu_modes modes = quality_modes(profile);
-    summary_add_line(view, "CPU time", "%s: %s user, %s kernel%s%s%s", number_seconds(total).text,
+    AUTO_FREE char *unsampled =
+        heap_format(PHRASE_UNSAMPLED, number_share(modes.unsampled, total).text);
+    summary_add_line(view, LABEL_CPU_TIME, PHRASE_CPU_TIME, number_seconds(total).text,
                      number_share(modes.user, total).text, number_share(modes.kernel, total).text,
-                     modes.unsampled ? ", " : "",
-                     modes.unsampled ? number_share(modes.unsampled, total).text : "",
-                     modes.unsampled ? " unsampled" : "");
+                     modes.unsampled ? unsampled : "");
     struct cpu_clock clock = cpu_clock_total(&profile->clocks);
     if (!clock.counted)
         return;
     uint64_t sampled = total - modes.unsampled;
     uint64_t unchecked = sampled - MIN(sampled, clock.explained);
-    AUTO_FREE char *rest =
-        unchecked > sampled / UNCHECKED_FRACTION
-            ? heap_format("; %s of samples could not be checked", number_seconds(unchecked).text)
-            : heap_string("");
-    summary_add_line(view, "System's count", "%s, of which the samples explain %.1f%%%s",
-                     number_seconds(clock.counted).text,
-                     100 * (double)clock.explained / (double)clock.counted, rest);
+    AUTO_FREE char *rest = unchecked > sampled / SUMMARY_UNCHECKED_DIVISOR
+                               ? heap_format(PHRASE_UNCHECKED, number_seconds(unchecked).text)
+                               : heap_string("");
+    summary_add_line(view, LABEL_CPU_CLOCK, PHRASE_CPU_CLOCK, number_seconds(clock.counted).text,
+                     number_ratio(100 * (double)clock.explained / (double)clock.counted, 1).text,
+                     rest);
 }
 
 static void add_samples(const struct view *view)
@@ -138,11 +136,11 @@ static void add_samples(const struct view *view)
     const struct tally *tally = profile->tally;
     AUTO_FREE char *cpu = view_describe_samples(profile);
     uint64_t waits = view->input->waits.total.samples;
-    AUTO_FREE char *samples = tally->waits.has_waits ? heap_format("%s on a CPU and %s of waits",
-                                                                   cpu, number_count(waits).text)
-                                                     : heap_string(cpu);
+    AUTO_FREE char *samples = tally->waits.has_waits
+                                  ? heap_format(PHRASE_WITH_WAITS, cpu, number_count(waits).text)
+                                  : heap_string(cpu);
     AUTO_FREE char *loss = describe_loss(tally);
-    summary_add_line(view, "Collected", "%s%s", samples, loss);
+    summary_add_line(view, LABEL_COLLECTED, "%s%s", samples, loss);
     if (!cost_is_zero(profile->total))
         add_cpu_time(view);
 }
@@ -222,7 +220,8 @@ void summary_write_lines(const struct input *input, struct json *json)
         void (*add)(const struct view *view);
     } parts[] = {{"run", add_run},
                  {"share", summary_steal_throttle_lines},
-                 {"distortions", add_distortions}};
+                 {"distortions", add_distortions},
+                 {"warnings", add_warnings}};
     for (size_t index = 0; index < COUNT_OF(parts); index++) {
         json_open(json, parts[index].key, '[');
         parts[index].add(&(struct view){.input = input, .lines = json});

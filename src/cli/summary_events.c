@@ -100,8 +100,8 @@ void summary_events_facts(struct facts *facts, const struct view *view)
     facts_close_group(facts, '}');
     struct event_ratios ratios = ratios_of_totals(tally, &counts);
     facts_open_group(facts, "event_ratios", '{');
-    for (size_t ratio = 0; ratio < RATIO_COUNT; ratio++) {
-        const char *key = event_parts_ratios[ratio].key;
+    for (size_t ratio = 0; ratio < event_ratio_count; ratio++) {
+        const char *key = event_ratio_table[ratio].key;
         if (isnan(ratios.values[ratio]))
             facts_add_text(facts, key, NULL);
         else

@@ -4,10 +4,7 @@
 
 #include "base/glob.h"
 #include "cli/summary_parts.h"
-
-enum {
-    MAX_MODULES = 3,
-};
+#include "report/summary/phrases.h"
 
 /* They stay apart, since threads that wait would outweigh any number of cut CPU samples. */
 struct qualities {
@@ -27,8 +24,7 @@ static struct shares shares_of(struct cost cpu, struct cost all_cpu, struct cost
     struct number of_cpu = number_share(cpu.weight, all_cpu.weight);
     struct number of_waits = number_share(waits.weight, all_waits.weight);
     if (all_cpu.samples && all_waits.samples)
-        snprintf(shares.text, sizeof(shares.text), "%s of CPU time, %s of wait time", of_cpu.text,
-                 of_waits.text);
+        snprintf(shares.text, sizeof(shares.text), PHRASE_BOTH_SHARES, of_cpu.text, of_waits.text);
     else
         snprintf(shares.text, sizeof(shares.text), "%s",
                  all_waits.samples ? of_waits.text : of_cpu.text);
@@ -40,12 +36,12 @@ static struct shares shares_of(struct cost cpu, struct cost all_cpu, struct cost
 
 static void add_stacks(const struct view *view, const struct qualities *both)
 {
-    summary_add_line(view, "Whole stacks", "%s",
+    summary_add_line(view, LABEL_WHOLE_STACKS, "%s",
                      SHARES(both, stacks_by_end[STACK_WHOLE], stacks).text);
     for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
         struct shares cut = SHARES(both, stacks_by_end[end], stacks);
         if (cut.count)
-            summary_add_line(view, "  cut", "%s (%s): %s", cut.text, number_count(cut.count).text,
+            summary_add_line(view, LABEL_CUT, PHRASE_CAUSE, cut.text, number_count(cut.count).text,
                              stack_end_text(end));
     }
 }
@@ -55,13 +51,13 @@ static void add_unnamed_modules(const struct view *view, const struct quality *q
 {
     CLEANUP(buffer_deinit) struct buffer list = {0};
     size_t count = quality->unnamed_modules.count;
-    for (size_t index = 0; index < MIN(count, MAX_MODULES); index++) {
+    for (size_t index = 0; index < MIN(count, SUMMARY_MAX_MODULES); index++) {
         const struct unnamed_module *entry = &quality->unnamed_modules.items[index];
         buffer_format(&list, "%s%s (%s)", index ? ", " : "", entry->module->name,
                       number_share(entry->frames.weight, quality->frames.weight).text);
     }
-    if (count > MAX_MODULES)
-        buffer_format(&list, " and %s more", number_count(count - MAX_MODULES).text);
+    if (count > SUMMARY_MAX_MODULES)
+        buffer_format(&list, PHRASE_MORE, number_count(count - SUMMARY_MAX_MODULES).text);
     if (count)
         summary_add_line(view, label, "%s", buffer_string(&list));
 }
@@ -92,16 +88,16 @@ static void add_advice(const struct view *view, const struct qualities *both)
             *was_listed = true;
             if (!counts[advice])
                 array_push(&order, advice);
-            if (counts[advice]++ < MAX_MODULES)
+            if (counts[advice]++ < SUMMARY_MAX_MODULES)
                 buffer_format(&names[advice], "%s%s", counts[advice] > 1 ? ", " : "",
                               entry->module->name);
         }
     }
     array_each (advice, &order) {
-        if (counts[*advice] > MAX_MODULES)
-            buffer_format(&names[*advice], " and %s more",
-                          number_count(counts[*advice] - MAX_MODULES).text);
-        summary_add_line(view, "", "for %s, %s", buffer_string(&names[*advice]),
+        if (counts[*advice] > SUMMARY_MAX_MODULES)
+            buffer_format(&names[*advice], PHRASE_MORE,
+                          number_count(counts[*advice] - SUMMARY_MAX_MODULES).text);
+        summary_add_line(view, "", PHRASE_ADVICE, buffer_string(&names[*advice]),
                          advice_on_names(view->input, *advice));
         buffer_deinit(&names[*advice]);
     }
@@ -144,16 +140,16 @@ static const char *advice_on_guesses(const struct recording *recording)
 
 static void add_frames(const struct view *view, const struct qualities *both)
 {
-    summary_add_line(view, "Named frames", "%s", SHARES(both, named_frames, frames).text);
+    summary_add_line(view, LABEL_NAMED_FRAMES, "%s", SHARES(both, named_frames, frames).text);
     for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++) {
         struct shares unnamed = SHARES(both, unnamed_by_cause[cause], frames);
         if (unnamed.count)
-            summary_add_line(view, "  unnamed", "%s (%s): %s", unnamed.text,
+            summary_add_line(view, LABEL_UNNAMED, PHRASE_CAUSE, unnamed.text,
                              number_count(unnamed.count).text, unnamed_cause_text(cause));
     }
-    add_unnamed_modules(view, &both->cpu, "  unnamed in");
+    add_unnamed_modules(view, &both->cpu, LABEL_UNNAMED_IN);
     add_unnamed_modules(view, &both->waits,
-                        both->cpu.stacks.samples ? "  of waits, in" : "  unnamed in");
+                        both->cpu.stacks.samples ? LABEL_UNNAMED_IN_WAITS : LABEL_UNNAMED_IN);
     add_advice(view, both);
 }
 
@@ -163,13 +159,12 @@ static void add_guesses(const struct view *view, const struct qualities *both)
     struct shares frames = SHARES(both, guessed_frames, frames);
     struct shares stacks = SHARES(both, guessed_stacks, stacks);
     if (!frames.count) {
-        summary_add_line(view, "Guessed frames", "none");
+        summary_add_line(view, LABEL_GUESSED_FRAMES, PHRASE_NO_GUESSES);
         return;
     }
     bool has_both = both->cpu.stacks.samples && both->waits.stacks.samples;
-    summary_add_line(view, "Guessed frames", "%s%s%s%s: found without an unwind table", frames.text,
-                     has_both ? "; the stacks that hold them have " : ", in ", stacks.text,
-                     has_both ? "" : " of stacks");
+    summary_add_line(view, LABEL_GUESSED_FRAMES, has_both ? PHRASE_GUESSES_IN_BOTH : PHRASE_GUESSES,
+                     frames.text, stacks.text);
     summary_add_line(view, "", "%s", advice_on_guesses(recording));
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/event_parts.h"
 #include "cli/number.h"
+#include "report/summary/phrases.h"
 
 void view_add_cost(const struct view *view, struct table *table, struct cost cost)
 {
@@ -27,7 +28,7 @@ char *view_describe_samples(const struct profile *profile)
     uint64_t recorded = (profile->metric == METRIC_WAIT ? tally->wait_total : tally->total).samples;
     if (profile->total.samples == recorded)
         return heap_format("%s sample%s", number_count(recorded).text, recorded == 1 ? "" : "s");
-    return heap_format("%s of %s samples", number_count(profile->total.samples).text,
+    return heap_format(PHRASE_SOME_SAMPLES, number_count(profile->total.samples).text,
                        number_count(recorded).text);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/call_graph.h"
+#include "analysis/calls/call_notes.h"
 #include "analysis/calls/call_times.h"
 #include "base/text.h"
 #include "cli/console.h"
@@ -32,44 +33,6 @@ static const struct table_column columns[] = {
     {NULL, "Per call", false},
     {NULL, "Module", true},
     {NULL, "Function", true},
-};
-
-enum note {
-    NOTE_ESTIMATE,
-    NOTE_TOO_LOW,
-    NOTE_UNEVEN,
-    NOTE_DROPPED,
-    NOTE_LATE,
-    NOTE_OVERFLOWED,
-    NOTE_REFUSED,
-    NOTE_NOT_SEEN,
-    NOTE_INLINED,
-    NOTE_ALSO_INLINED,
-    NOTE_TAIL,
-    NOTE_CYCLE,
-    NOTE_COUNT,
-};
-
-static const struct {
-    const char *word;
-    unsigned flag; /* that gives it to a function */
-    const char *meaning;
-} notes[NOTE_COUNT] = {
-    {"estimate", CALL_ESTIMATED, "too hot for --call-budget, so it was counted in short windows"},
-    {"too low", CALL_UNDERESTIMATED,
-     "a lower bound: windows slowed it too much to tell its pace, or missed its threads"},
-    {"uneven", CALL_UNEVEN, "most windows saw no call, so the estimate may be far off either way"},
-    {"dropped", CALL_DROPPED, "a lower bound: counting stopped, and no window gave an estimate"},
-    {"late", CALL_LATE, "a lower bound: a new process or library ran before its probes were in"},
-    {"overflowed", CALL_OVERFLOWED, "a lower bound: there were too many threads and call sites"},
-    {"refused", CALL_REFUSED, "it could not be probed, in some process or in any; see --view log"},
-    {"no call seen", CALL_NOT_SEEN,
-     "a lower bound: a process has samples in it, from an earlier or a missed call"},
-    {"inlined", 0, "copied into its caller, so it has time but makes no call"},
-    {"also inlined", CALL_ALSO_INLINED, "its inlined copies add to its time, but not to its calls"},
-    {"tail call", 0, "reached by a jump from this caller, which then is in no stack"},
-    {"cycle", CALL_IN_CYCLE,
-     "tail calls lead back to it, and count for the caller that began them"},
 };
 
 struct node {
@@ -199,7 +162,7 @@ static void add_label(struct graph *graph, const char *lead, const struct functi
     CLEANUP(buffer_deinit) struct buffer words = {0};
     for (size_t note = 0; note < NOTE_COUNT; note++) {
         if (which_notes >> note & 1)
-            buffer_format(&words, "%s%s", words.size ? ", " : "", notes[note].word);
+            buffer_format(&words, "%s%s", words.size ? ", " : "", call_notes[note].word);
     }
     graph->used_notes |= which_notes;
     table_add_text(&graph->table, words.size ? buffer_string(&words) : NULL);
@@ -230,7 +193,7 @@ static unsigned notes_of(unsigned flags)
 {
     unsigned which = 0;
     for (size_t note = 0; note < NOTE_COUNT; note++)
-        which |= (unsigned)((flags & notes[note].flag) != 0) << note;
+        which |= (unsigned)((flags & call_notes[note].flag) != 0) << note;
     return which;
 }
 
@@ -253,8 +216,8 @@ static void add_function(struct graph *graph, const struct node *node)
     add_optional(table, table_add_seconds, is_counted,
                  filter_overlap(&graph->view->input->filter, counted.from,
                                 counted.to - MIN(counted.from, counted.to)));
-    bool has_rate = calls->calls && node->time_while_counted &&
-                    !(calls->flags & (CALL_OVERFLOWED | CALL_REFUSED | CALL_UNDERESTIMATED));
+    bool has_rate =
+        calls->calls && node->time_while_counted && !(calls->flags & CALL_HAS_NO_TIME_PER_CALL);
     uint64_t each = has_rate ? (node->time_while_counted + calls->calls / 2) / calls->calls : 0;
     add_optional(table, table_add_seconds, has_rate, each);
     unsigned which = notes_of(calls->flags);
@@ -383,7 +346,7 @@ static void add_footing(const struct graph *graph, const struct input *input)
     for (size_t note = 0; note < NOTE_COUNT; note++) {
         if (!(graph->used_notes >> note & 1))
             continue;
-        buffer_format(text, "%s[%s] %s\n", gap, notes[note].word, notes[note].meaning);
+        buffer_format(text, "%s[%s] %s\n", gap, call_notes[note].word, call_notes[note].meaning);
         gap = "";
     }
     array_each (entry, &input->profile.recording->log) {

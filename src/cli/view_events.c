@@ -15,8 +15,7 @@ typedef ARRAY(struct table_column) table_columns;
 /* The ratios take the room of the counts that they are made of, which CSV and JSON still have. */
 static bool shows_in_text(const struct tallied_event *event, const struct event_ratios *overall)
 {
-    return event->is_counted &&
-           !(overall->is_recorded[RATIO_RETIRING] && event_ratios_is_term(event->name));
+    return event->is_counted && !event_ratios_replace_event(overall, event->name);
 }
 
 /* A name from a recording must not reach a heading as it is. */
@@ -39,11 +38,11 @@ static table_columns list_columns(const struct event_tally *tally,
     table_columns columns = {0};
     for (size_t index = 0; index < COUNT_OF(first); index++)
         array_push(&columns, first[index]);
-    for (size_t ratio = 0; ratio < RATIO_COUNT; ratio++) {
-        struct ratio_label label = event_parts_ratios[ratio];
+    for (size_t ratio = 0; ratio < event_ratio_count; ratio++) {
+        struct event_ratio label = event_ratio_table[ratio];
         array_push(&columns,
-                   (struct table_column){label.key,
-                                         overall->is_recorded[ratio] ? label.title : NULL, false});
+                   (struct table_column){
+                       label.key, overall->is_recorded[ratio] ? label.short_title : NULL, false});
     }
     array_each (event, &tally->events) {
         const char *name = safe_name(arena, event->name, "");
@@ -62,11 +61,11 @@ static void add_row(const struct view *view, struct table *table, const struct e
     const struct event_tally *tally = &view->input->tally.events;
     view_add_cost(view, table, row->cpu);
     struct event_ratios ratios = event_ratios_of(tally, row->events);
-    for (size_t ratio = 0; ratio < RATIO_COUNT; ratio++) {
+    for (size_t ratio = 0; ratio < event_ratio_count; ratio++) {
         if (isnan(ratios.values[ratio]))
             table_add_text(table, NULL);
         else
-            table_add_ratio(table, ratios.values[ratio], ratio < RATIO_RETIRING ? 2 : 0);
+            table_add_ratio(table, ratios.values[ratio], event_ratio_table[ratio].decimals);
     }
     for (size_t index = 0; index < tally->events.count; index++) {
         if (tally->events.items[index].is_counted)
@@ -102,9 +101,9 @@ static void write_text(const struct view *view, const struct table *table, size_
     totals.is_brief = false;
     summary_events_lines(&totals);
     bool has_ratios = false;
-    for (size_t ratio = 0; ratio < RATIO_COUNT; ratio++)
+    for (size_t ratio = 0; ratio < event_ratio_count; ratio++)
         has_ratios |= overall->is_recorded[ratio];
-    size_t first_count = COST_COLUMNS + RATIO_COUNT;
+    size_t first_count = COST_COLUMNS + event_ratio_count;
     if (has_ratios) {
         write_part(view, table, first_count, table->column_count - NAME_COLUMNS);
         buffer_append_text(view->text,

@@ -1,6 +1,7 @@
 /* Wait time by file, device and peer, and the requests that reached a disk. */
 #include <string.h>
 
+#include "analysis/waits/wait_io.h"
 #include "cli/number.h"
 #include "cli/wait_parts.h"
 
@@ -47,8 +48,7 @@ static bool by_object(const struct wait_item *item, struct wait_group_key *key)
     bool writes = item->key->is_request && item->key->flags & WAIT_WRITES;
     key->first = (uint64_t)item->key->object << 32 | item->key->device;
     key->second = item->kind * 4 + (item->idle != IDLE_NOT) * 2 + writes;
-    return item->key->is_request || item->kind == WAIT_DISK || item->kind == WAIT_NETWORK ||
-           item->kind == WAIT_PIPE || item->kind == WAIT_PAGE_FAULT;
+    return item->key->is_request || wait_io_includes(item->kind);
 }
 
 static void add_to_total(struct totals *totals, const char *name, size_t size,
@@ -69,14 +69,6 @@ static int compare_totals(const void *left, const void *right)
                                                 : strcmp(one->name, other->name);
 }
 
-/* Each connection from a client has a port of its own. */
-static size_t size_without_port(const char *peer)
-{
-    const char *colon = strrchr(peer, ':');
-    bool has_port = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
-    return has_port ? (size_t)(colon - peer) : strlen(peer);
-}
-
 static void traffic_init(struct traffic *traffic, const struct waits *waits)
 {
     *traffic = (struct traffic){
@@ -94,8 +86,9 @@ static void traffic_init(struct traffic *traffic, const struct waits *waits)
         traffic->waited += row->sum.weight;
         if (device)
             add_to_total(&traffic->devices, device, strlen(device), &row->sum);
-        if (object && row->heaviest->kind == WAIT_NETWORK)
-            add_to_total(&traffic->peers, object, size_without_port(object), &row->sum);
+        size_t peer_length = wait_io_peer_length(row->heaviest->kind, object);
+        if (peer_length)
+            add_to_total(&traffic->peers, object, peer_length, &row->sum);
     }
     array_sort(&traffic->devices.rows, compare_totals);
     array_sort(&traffic->peers.rows, compare_totals);

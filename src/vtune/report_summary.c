@@ -56,13 +56,13 @@ static size_t count_threads(const struct dataset *dataset)
 
 static void add_ratios(const struct report *report, struct event_ratios ratios)
 {
-    static const char *const titles[RATIO_COUNT] = {[RATIO_RETIRING] = "Retiring",
-                                                    [RATIO_BAD_SPECULATION] = "Bad Speculation",
-                                                    [RATIO_FRONT_END] = "Front-End Bound",
-                                                    [RATIO_BACK_END] = "Back-End Bound"};
+    static const char *const titles[] = {[RATIO_RETIRING] = "Retiring",
+                                         [RATIO_BAD_SPECULATION] = "Bad Speculation",
+                                         [RATIO_FRONT_END] = "Front-End Bound",
+                                         [RATIO_BACK_END] = "Back-End Bound"};
     if (ratios.values[RATIO_IPC] > 0)
         add_number(report, 1, "CPI Rate", SHEET_DECIMAL, 1 / ratios.values[RATIO_IPC]);
-    for (size_t ratio = RATIO_RETIRING; ratio < RATIO_COUNT; ratio++) {
+    for (size_t ratio = RATIO_RETIRING; ratio < COUNT_OF(titles); ratio++) {
         if (!isnan(ratios.values[ratio]))
             add_number(report, 1, titles[ratio], SHEET_PERCENT, ratios.values[ratio]);
     }

@@ -23,7 +23,7 @@ export interface Events {
 }
 
 export function eventsOf(selection: Selection, { fn, leaf }: Skeleton): Events {
-  const { counts, cpu, events } = selection.recording;
+  const { counts, cpu, events, facts } = selection.recording;
   const blank = (of: number): EventRow => ({
     fn: of,
     cpu: 0,
@@ -53,7 +53,7 @@ export function eventsOf(selection: Selection, { fn, leaf }: Skeleton): Events {
       row.cpu / all.cpu || 0,
       ...row.events.map(({ weight }, event) => {
         const { weight: whole, samples } = all.events[event];
-        return events.term[event] ? 0 : (weight / whole) * (samples / (samples + DOUBT)) || 0;
+        return facts.judgements.events[event].rankFactor * (weight / whole) * (samples / (samples + DOUBT)) || 0;
       }),
     );
   const ranked = rows.filter(Boolean).map((row) => ({ row, weight: largestShare(row) }));

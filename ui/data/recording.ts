@@ -39,6 +39,7 @@ interface Facts {
   adviceOnGuesses: string;
   log: { time: number; level: number; message: number }[];
   strings: string[];
+  judgements: { events: { rankFactor: number; isReplaced: boolean }[] };
 }
 
 export type CodeKind = "user" | "system" | "kernel" | "java" | "dotnet" | "generated" | "label";
@@ -81,7 +82,7 @@ const columns = {
   exact: ["thread", "running", "ready", "blocked"],
   clocks: ["thread", "counted", "explained"],
   counts: ["time", "thread", "node", "weight", "event", "unsampled"],
-  events: ["name", "unknown", "term"],
+  events: ["name", "unknown"],
   calls: ["time", "thread", "caller", "callee", "count", "recursive", "tail"],
   counted: ["function", "flags", "from", "to"],
   sources: ["file", "found", "size"],
@@ -123,18 +124,15 @@ function readThreads(data: Unpacked, strings: string[]): Thread[] {
 }
 
 function readModules(data: Unpacked, strings: string[]): Module[] {
-  const table = tableOf(data, "modules", "name", "path", "kind", "runtime", "system", "advice");
+  const table = tableOf(data, "modules", "name", "path", "kind", "system", "advice");
   return Array.from(table.name, (name, row) => {
-    const native = !row ? "label" : table.system[row] ? "system" : "user";
-    const generated = (["generated", "java", "dotnet"] as const)[table.runtime[row]];
+    const kinds = ["label", "user", "system", "kernel", "generated", "java", "dotnet"] as const;
     return {
       name: strings[name],
       path: strings[table.path[row]],
       isSystem: table.system[row] > 0,
       advice: table.advice[row],
-      kind: table.runtime[row]
-        ? generated
-        : ([native, "kernel", generated, "label"] as const)[table.kind[row]],
+      kind: kinds[table.kind[row]],
     };
   });
 }

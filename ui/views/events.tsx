@@ -31,9 +31,8 @@ export function Events(): JSX.Element {
   );
   const spell = (key: string) => (value: number) => value.toFixed(key.endsWith("percent") ? 0 : 2);
   // The split takes the room of the counts that it is made of.
-  const hasSplit = overall.at(-1) !== undefined;
   const shown = Array.from(events.name, (name, at) => ({ name: strings[name], at })).filter(
-    ({ at }) => !(hasSplit && events.term[at]),
+    ({ at }) => !recording.facts.judgements.events[at].isReplaced,
   );
   const columns: Column<Row>[] = [
     shareColumn("self_percent", "CPU", (row) => row.cpu, sums.all.cpu),

@@ -3,7 +3,7 @@
 #include "analysis/counters/event_ratios.h"
 
 /* Beside counters, the function that has all the context switches is of little interest. */
-#define WEIGHT_OF_ASIDES 0.05
+#define SOFTWARE_EVENT_FACTOR 0.05
 
 void event_counts_init(struct event_counts *counts, const struct profile *profile)
 {
@@ -57,12 +57,16 @@ static struct error *add_event(struct event_counts *counts, const struct profile
 
 static double share_of(struct cost part, struct cost whole)
 {
-    /* One sample of a rare event should not outrank a busy function. */
-    enum {
-        DOUBT = 10
-    };
-    double trust = (double)whole.samples / (double)(whole.samples + DOUBT);
+    double trust = (double)whole.samples / (double)(whole.samples + EVENT_RANK_PRIOR_SAMPLES);
     return whole.weight ? trust * (double)part.weight / (double)whole.weight : 0;
+}
+
+double event_counts_rank_factor(const struct event_tally *tally, const struct tallied_event *event)
+{
+    if (event_ratios_is_term(event->name))
+        return 0;
+    bool is_minor = event_tally_is_software_event(event) && !event_tally_is_software(tally);
+    return is_minor ? SOFTWARE_EVENT_FACTOR : 1;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -87,13 +91,9 @@ struct error *event_counts_add_rows(struct event_counts *counts, const struct pr
     array_each (row, &counts->rows)
         row->weight = share_of(row->cpu, profile->total);
     for (size_t index = 0; index < tally->events.count; index++) {
-        const struct tallied_event *event = &tally->events.items[index];
-        if (event_ratios_is_term(event->name))
-            continue;
-        bool is_aside = event_tally_is_software_event(event) && !event_tally_is_software(tally);
+        double factor = event_counts_rank_factor(tally, &tally->events.items[index]);
         array_each (row, &counts->rows) {
-            double share = share_of(row->events[index], counts->sampled[index]) *
-                           (is_aside ? WEIGHT_OF_ASIDES : 1);
+            double share = share_of(row->events[index], counts->sampled[index]) * factor;
             row->weight = MAX(row->weight, share);
         }
     }

@@ -17,6 +17,15 @@ struct event_counts {
     ARRAY(struct event_row) rows; /* the weightiest first */
 };
 
+enum {
+    /* A row's share of an event with n samples counts as n / (n + this) of itself, so that one
+     * sample of a rare event does not outrank a busy function. */
+    EVENT_RANK_PRIOR_SAMPLES = 10,
+};
+
+/* From 0 to 1: how much a row's share of the event counts in the order of the rows. */
+double event_counts_rank_factor(const struct event_tally *tally, const struct tallied_event *event);
+
 /* Fills in all but the rows. */
 void event_counts_init(struct event_counts *counts, const struct profile *profile);
 MUST_CHECK struct error *event_counts_add_rows(struct event_counts *counts,

@@ -1,4 +1,3 @@
-/* The top-down formulas are the first level of Intel's TMA metrics. */
 #include "analysis/counters/event_ratios.h"
 
 #include <math.h>
@@ -6,139 +5,133 @@
 
 #include "model/counter.h"
 
-/* A count with few samples, or none, still gives a ratio if one sample more would hardly move it.
- */
-#define MAX_STEP_OF_SLOTS 0.05
-#define MAX_STEP_PER_THOUSAND 0.1
+#define NODE(...) (&(const struct formula){__VA_ARGS__})
+#define OPERANDS(...) .operands = ((const struct formula *const[]){__VA_ARGS__, NULL})
+
+#define NUMBER(value) NODE(FORMULA_CONSTANT, .constant = (value))
+#define COUNT(name) NODE(FORMULA_COUNT, .event = (name))
+#define SAMPLES(name) NODE(FORMULA_SAMPLES, .event = (name))
+#define PERIOD(name) NODE(FORMULA_PERIOD, .event = (name))
+#define IF_REQUESTED(name, ...) NODE(FORMULA_IF_REQUESTED, .event = (name), OPERANDS(__VA_ARGS__))
+#define ADD(...) NODE(FORMULA_ADD, OPERANDS(__VA_ARGS__))
+#define SUBTRACT(...) NODE(FORMULA_SUBTRACT, OPERANDS(__VA_ARGS__))
+#define TIMES(factor, term) NODE(FORMULA_MULTIPLY, OPERANDS(NUMBER(factor), term))
+#define MULTIPLY(...) NODE(FORMULA_MULTIPLY, OPERANDS(__VA_ARGS__))
+#define DIVIDE(...) NODE(FORMULA_DIVIDE, OPERANDS(__VA_ARGS__))
+#define MIN_OF(...) NODE(FORMULA_MIN, OPERANDS(__VA_ARGS__))
+#define MAX_OF(...) NODE(FORMULA_MAX, OPERANDS(__VA_ARGS__))
+#define AT_LEAST(...) NODE(FORMULA_AT_LEAST, OPERANDS(__VA_ARGS__))
+#define BOTH MIN_OF /* of conditions, which are 1 or 0 */
+#define EITHER MAX_OF
 
 enum {
+    MIN_DIVISOR_SAMPLES = 100, /* with which a ratio errs by about a tenth */
     MIN_DIVIDEND_SAMPLES = 25,
-    OLD_WIDTH = 4, /* of the pipeline, in slots a cycle */
-    ICE_LAKE_WIDTH = 5,
 };
 
-struct operands {
-    const struct event_tally *tally;
-    const struct cost *costs;
+/* A term with few samples, or none, still gives a ratio if one more sample would hardly move it: by
+ * this much for each 1,000 of the divisor, or by this part of the pipeline's slots. */
+#define MAX_PERIOD_PER_THOUSAND 0.1
+#define MAX_PERIOD_PER_SLOT 0.05
+
+/* The two formulas of a row that is `scale * dividend / divisor`. */
+#define QUOTIENT(scale, dividend, divisor) \
+    DIVIDE(TIMES(scale, COUNT(dividend)), COUNT(divisor)), \
+        BOTH(AT_LEAST(SAMPLES(divisor), NUMBER(MIN_DIVISOR_SAMPLES)), \
+             EITHER(AT_LEAST(SAMPLES(dividend), NUMBER(MIN_DIVIDEND_SAMPLES)), \
+                    AT_LEAST(TIMES(MAX_PERIOD_PER_THOUSAND, COUNT(divisor)), \
+                             TIMES(1000, PERIOD(dividend)))))
+
+/* The top-down split is level 1 of Intel's TMA metrics (TMA_Metrics in the intel/perfmon
+ * repository). Its terms below are in issue slots. From Ice Lake on a counter gives the slots, and
+ * before that they follow from the cycles. */
+enum {
+    SKYLAKE_SLOTS_PER_CYCLE = 4,
+    ICE_LAKE_SLOTS_PER_CYCLE = 5,
 };
 
-struct operand {
-    double count; /* NAN unless it was counted */
-    uint64_t samples;
-    double step; /* what one sample stands for */
-    bool was_wanted;
+#define BY_GENERATION(from_ice_lake, earlier) IF_REQUESTED(COUNTER_SLOTS, from_ice_lake, earlier)
+#define BY_SMT(with, without) IF_REQUESTED(COUNTER_CORE_RECOVERY, with, without)
+
+/* These take COUNT or PERIOD. The first two are recorded only on processors that need them. */
+#define DROPPED(OF) IF_REQUESTED(COUNTER_DROPPED, OF(COUNTER_DROPPED), NUMBER(0))
+#define CLEARS(OF) \
+    IF_REQUESTED(COUNTER_CLEARS, TIMES(ICE_LAKE_SLOTS_PER_CYCLE, OF(COUNTER_CLEARS)), NUMBER(0))
+#define RECOVERY(OF) \
+    BY_SMT(TIMES(SKYLAKE_SLOTS_PER_CYCLE / 2.0, OF(COUNTER_CORE_RECOVERY)), \
+           TIMES(SKYLAKE_SLOTS_PER_CYCLE, OF(COUNTER_RECOVERY)))
+#define RETIRING(OF) BY_GENERATION(OF(COUNTER_RETIRED_SLOTS), OF(COUNTER_RETIRED))
+
+/* With SMT a thread has half of a core's slots, or all of them while its sibling is halted. */
+#define TIME_ALONE \
+    MIN_OF(NUMBER(1), DIVIDE(COUNT(COUNTER_ALONE), MAX_OF(NUMBER(1), COUNT(COUNTER_REFERENCE))))
+#define SHARE_OF_CORE BY_SMT(TIMES(0.5, ADD(NUMBER(1), TIME_ALONE)), NUMBER(1))
+#define SLOTS \
+    BY_GENERATION(COUNT(COUNTER_SLOTS), \
+                  MULTIPLY(TIMES(SKYLAKE_SLOTS_PER_CYCLE, COUNT(COUNTER_CYCLES)), SHARE_OF_CORE))
+
+#define FRONT_END \
+    BY_GENERATION(SUBTRACT(COUNT(COUNTER_UNDELIVERED), DROPPED(COUNT)), COUNT(COUNTER_UNDELIVERED))
+#define BACK_END \
+    BY_GENERATION(ADD(COUNT(COUNTER_BACK_END_SLOTS), CLEARS(COUNT)), \
+                  SUBTRACT(SLOTS, FRONT_END, COUNT(COUNTER_ISSUED), RECOVERY(COUNT)))
+#define BAD_SPECULATION SUBTRACT(SLOTS, RETIRING(COUNT), FRONT_END, BACK_END)
+
+#define SAMPLES_OF_SLOTS \
+    BY_GENERATION(SAMPLES(COUNTER_SLOTS), \
+                  BY_SMT(MIN_OF(SAMPLES(COUNTER_CYCLES), \
+                                TIMES(SKYLAKE_SLOTS_PER_CYCLE, SAMPLES(COUNTER_REFERENCE))), \
+                         SAMPLES(COUNTER_CYCLES)))
+#define LONGEST_PERIOD \
+    MAX_OF(RETIRING(PERIOD), PERIOD(COUNTER_UNDELIVERED), \
+           BY_GENERATION(MAX_OF(PERIOD(COUNTER_BACK_END_SLOTS), DROPPED(PERIOD), CLEARS(PERIOD)), \
+                         MAX_OF(PERIOD(COUNTER_ISSUED), RECOVERY(PERIOD))))
+
+/* It reads every term, so the four parts are either all shown or all left out. */
+static const struct formula split_has_enough_samples = {
+    FORMULA_MIN, OPERANDS(AT_LEAST(SAMPLES_OF_SLOTS, NUMBER(MIN_DIVISOR_SAMPLES)),
+                          AT_LEAST(TIMES(MAX_PERIOD_PER_SLOT, SLOTS), LONGEST_PERIOD))};
+
+/* The two formulas of a row that is a percentage of the slots. The terms are sampled separately, so
+ * a difference of them can fall outside 0 to 100. */
+#define PART_OF_SLOTS(part) \
+    TIMES(100, MIN_OF(MAX_OF(DIVIDE(part, SLOTS), NUMBER(0)), NUMBER(1))), &split_has_enough_samples
+
+/* The order is that of the columns in CSV, so add rows at the end. */
+const struct event_ratio event_ratio_table[] = {
+    [RATIO_IPC] = {"ipc", "IPC", "IPC", "Instructions per cycle", 2,
+                   QUOTIENT(1, COUNTER_INSTRUCTIONS, COUNTER_CYCLES)},
+    [RATIO_CACHE_MISSES] = {"cache_mpki", "Cache/ki", "Cache/ki",
+                            "Cache misses per 1,000 instructions", 2,
+                            QUOTIENT(1000, COUNTER_CACHE_MISSES, COUNTER_INSTRUCTIONS)},
+    [RATIO_BRANCH_MISSES] = {"branch_mpki", "Branch/ki", "Branch/ki",
+                             "Branch misses per 1,000 instructions", 2,
+                             QUOTIENT(1000, COUNTER_BRANCH_MISSES, COUNTER_INSTRUCTIONS)},
+    [RATIO_RETIRING] = {"retiring_percent", "Retire%", "Retiring %", "Slots that did useful work",
+                        0, PART_OF_SLOTS(RETIRING(COUNT))},
+    [RATIO_BAD_SPECULATION] = {"bad_speculation_percent", "BadSpec%", "Bad spec. %",
+                               "Slots lost to wrong guesses", 0, PART_OF_SLOTS(BAD_SPECULATION)},
+    [RATIO_FRONT_END] = {"front_end_percent", "Front%", "Front end %",
+                         "Slots with no instruction to take", 0, PART_OF_SLOTS(FRONT_END)},
+    [RATIO_BACK_END] = {"back_end_percent", "Back%", "Back end %",
+                        "Slots that waited for memory or a unit", 0, PART_OF_SLOTS(BACK_END)},
 };
 
-static struct operand operand_of(struct operands operands, const char *name)
-{
-    const struct tallied_event *event = event_tally_find(operands.tally, name);
-    if (!event || !event->is_counted)
-        return (struct operand){.count = NAN, .was_wanted = event != NULL};
-    struct cost cost = operands.costs[event - operands.tally->events.items];
-    struct cost typical = cost.samples ? cost : event->total;
-    double step = typical.samples ? (double)typical.weight / (double)typical.samples : 0;
-    return (struct operand){(double)cost.weight, cost.samples, step, true};
-}
-
-static void divide(struct event_ratios *ratios, enum event_ratio ratio, struct operand dividend,
-                   struct operand divisor, double unit)
-{
-    ratios->is_recorded[ratio] = !isnan(dividend.count + divisor.count);
-    if (divisor.samples >= RATIO_MIN_SAMPLES &&
-        (dividend.samples >= MIN_DIVIDEND_SAMPLES ||
-         1000 * dividend.step <= MAX_STEP_PER_THOUSAND * divisor.count))
-        ratios->values[ratio] = unit * dividend.count / divisor.count;
-}
-
-/* In slots. Bad speculation is what the others leave. */
-struct split {
-    double slots;
-    double retiring;
-    double front_end;
-    double back_end;
-    double coarsest_step;
-    uint64_t samples; /* behind `slots` */
-};
-
-static double slots_of(struct split *split, struct operand operand, double factor)
-{
-    split->coarsest_step = MAX(split->coarsest_step, factor * operand.step);
-    return factor * operand.count;
-}
-
-static struct split split_with_slots(struct operands operands, struct operand slots)
-{
-    struct split split = {.slots = slots.count, .samples = slots.samples};
-    split.retiring = slots_of(&split, operand_of(operands, COUNTER_RETIRED_SLOTS), 1);
-    split.front_end = slots_of(&split, operand_of(operands, COUNTER_UNDELIVERED), 1);
-    split.back_end = slots_of(&split, operand_of(operands, COUNTER_BACK_END_SLOTS), 1);
-    /* Each correction is recorded only on the processors whose formulas have it. */
-    struct operand dropped = operand_of(operands, COUNTER_DROPPED);
-    struct operand clears = operand_of(operands, COUNTER_CLEARS);
-    if (dropped.was_wanted)
-        split.front_end -= slots_of(&split, dropped, 1);
-    if (clears.was_wanted)
-        split.back_end += slots_of(&split, clears, ICE_LAKE_WIDTH);
-    return split;
-}
-
-static struct split split_with_cycles(struct operands operands)
-{
-    struct operand cycles = operand_of(operands, COUNTER_CYCLES);
-    struct operand core_recovery = operand_of(operands, COUNTER_CORE_RECOVERY);
-    struct split split = {.slots = OLD_WIDTH * cycles.count, .samples = cycles.samples};
-    double recovery;
-    if (core_recovery.was_wanted) {
-        /* A thread has half of a core's slots, or all of them while its sibling is halted. */
-        struct operand alone = operand_of(operands, COUNTER_ALONE);
-        struct operand reference = operand_of(operands, COUNTER_REFERENCE);
-        double share = alone.count / MAX(1, reference.count);
-        split.slots *= (1 + MIN(1, share)) / 2;
-        split.samples = MIN(split.samples, reference.samples * OLD_WIDTH);
-        recovery = slots_of(&split, core_recovery, OLD_WIDTH / 2.0);
-    } else {
-        recovery = slots_of(&split, operand_of(operands, COUNTER_RECOVERY), OLD_WIDTH);
-    }
-    split.retiring = slots_of(&split, operand_of(operands, COUNTER_RETIRED), 1);
-    split.front_end = slots_of(&split, operand_of(operands, COUNTER_UNDELIVERED), 1);
-    double issued = slots_of(&split, operand_of(operands, COUNTER_ISSUED), 1);
-    split.back_end = split.slots - split.front_end - issued - recovery;
-    return split;
-}
-
-static void add_top_down(struct event_ratios *ratios, struct operands operands)
-{
-    struct operand slots = operand_of(operands, COUNTER_SLOTS);
-    struct split split =
-        slots.was_wanted ? split_with_slots(operands, slots) : split_with_cycles(operands);
-    double rest = split.slots - split.retiring - split.front_end - split.back_end;
-    if (isnan(rest))
-        return;
-    bool is_sure = split.samples >= RATIO_MIN_SAMPLES &&
-                   split.coarsest_step <= MAX_STEP_OF_SLOTS * split.slots;
-    double parts[] = {split.retiring, rest, split.front_end, split.back_end};
-    for (size_t index = 0; index < COUNT_OF(parts); index++) {
-        ratios->is_recorded[RATIO_RETIRING + index] = true;
-        /* The terms are sampled apart, so a difference of them can stray out of range. */
-        if (is_sure)
-            ratios->values[RATIO_RETIRING + index] =
-                100 * MIN(MAX(parts[index] / split.slots, 0), 1);
-    }
-}
+const size_t event_ratio_count = COUNT_OF(event_ratio_table);
+_Static_assert(COUNT_OF(event_ratio_table) <= MAX_RATIOS, "struct event_ratios holds them all");
 
 struct event_ratios event_ratios_of(const struct event_tally *tally, const struct cost *costs)
 {
     struct event_ratios ratios = {0};
-    for (size_t ratio = 0; ratio < RATIO_COUNT; ratio++)
-        ratios.values[ratio] = NAN;
-    struct operands operands = {tally, costs};
-    struct operand instructions = operand_of(operands, COUNTER_INSTRUCTIONS);
-    divide(&ratios, RATIO_IPC, instructions, operand_of(operands, COUNTER_CYCLES), 1);
-    divide(&ratios, RATIO_CACHE_MISSES, operand_of(operands, COUNTER_CACHE_MISSES), instructions,
-           1000);
-    divide(&ratios, RATIO_BRANCH_MISSES, operand_of(operands, COUNTER_BRANCH_MISSES), instructions,
-           1000);
-    add_top_down(&ratios, operands);
+    double has_enough = NAN;
+    for (size_t index = 0; index < event_ratio_count; index++) {
+        const struct event_ratio *ratio = &event_ratio_table[index];
+        if (!index || ratio->has_enough_samples != ratio[-1].has_enough_samples)
+            has_enough = formula_evaluate(ratio->has_enough_samples, tally, costs);
+        double value = isnan(has_enough) ? NAN : formula_evaluate(ratio->value, tally, costs);
+        ratios.is_recorded[index] = !isnan(value);
+        ratios.values[index] = has_enough > 0 ? value : NAN;
+    }
     return ratios;
 }
 
@@ -153,4 +146,9 @@ bool event_ratios_is_term(const char *name)
             return true;
     }
     return false;
+}
+
+bool event_ratios_replace_event(const struct event_ratios *ratios, const char *name)
+{
+    return ratios->is_recorded[RATIO_RETIRING] && event_ratios_is_term(name);
 }

@@ -1,32 +1,32 @@
 #include "analysis/waits/wait_chains.h"
 
 enum {
-    /* The spans that all waits together, and that each of them, may look at. */
-    TOTAL_BUDGET = 1 << 24,
-    MIN_BUDGET = 32,
-    MAX_BUDGET = 1 << 16,
-    /* A lock passes through the whole queue before it, and each of them is a hop. */
+    /* Limits on the wakers' spans that are visited: for all waits together, and for each. */
+    MAX_VISITS = 1 << 24,
+    MIN_VISITS_PER_WAIT = 32,
+    MAX_VISITS_PER_WAIT = 1 << 16,
+    /* A lock passes through every thread ahead in its queue, and each of those is a hop. */
     MAX_HOPS = 64,
     MAX_CHAINS = 1 << 16,
 };
 
-/* A stretch of time in which a chain's last waker is to be looked at. */
-struct question {
-    struct wait_chain chain;      /* its weight is that of this stretch */
-    const struct wait_item *last; /* the latest hop, which may not be a step of its own */
+/* A part of a wait that is yet to be explained by what the chain's last waker did during it. */
+struct segment {
+    struct wait_chain chain;      /* its weight is that of this part */
+    const struct wait_item *last; /* the latest hop; one within a lock's queue is not a step */
     struct time_range range;
     uint32_t hops;
 };
 
 struct tracer {
     const struct waits *waits;
-    bool *is_watched; /* by task: the recording has its waits, or its time on a CPU */
-    ARRAY(struct question) open;
-    size_t budget;    /* what is left for the wait at hand */
+    bool *is_recorded; /* by task: the recording has its waits, or its time on a CPU */
+    ARRAY(struct segment) pending;
+    size_t budget;    /* the visits left for the current wait */
     struct map known; /* two hashes of a chain -> its number */
     wait_chains chains;
-    struct blame_sink
-        *blame; /* if not NULL, only locks' queues are followed, and no chain is kept */
+    /* If this is not NULL, only the queues of locks are followed, and no chain is kept. */
+    struct blame_sink *blame;
 };
 
 struct holder_sums {
@@ -45,20 +45,21 @@ static int compare_chains(const void *left, const void *right)
     return order ? order : COMPARE((uintptr_t)one->runner, (uintptr_t)other->runner);
 }
 
-static void mark_watched(struct tracer *tracer)
+static void mark_recorded_tasks(struct tracer *tracer)
 {
     const struct waits *waits = tracer->waits;
     const struct tally *tally = waits->profile->tally;
-    tracer->is_watched = heap_allocate(tally->recording.threads.count, sizeof(bool));
+    tracer->is_recorded = heap_allocate(tally->recording.threads.count, sizeof(bool));
     array_each (entry, &tally->waits.entries)
-        tracer->is_watched[waits->tasks[entry->key.thread]] |= !entry->key.is_request;
+        tracer->is_recorded[waits->tasks[entry->key.thread]] |= !entry->key.is_request;
     array_each (entry, &tally->entries)
-        tracer->is_watched[waits->tasks[entry->thread]] = true;
+        tracer->is_recorded[waits->tasks[entry->thread]] = true;
     for (size_t thread = 0; thread < tally->waits.running.count; thread++)
-        tracer->is_watched[waits->tasks[thread]] |= tally->waits.running.items[thread] != 0;
+        tracer->is_recorded[waits->tasks[thread]] |= tally->waits.running.items[thread] != 0;
 }
 
-static void conclude(struct tracer *tracer, struct wait_chain chain)
+/* Adds a finished chain's weight to that of the chains with the same steps. */
+static void finish_chain(struct tracer *tracer, struct wait_chain chain)
 {
     if (tracer->blame || !chain.weight || (chain.count == 1 && !chain.runner))
         return;
@@ -79,21 +80,24 @@ static void conclude(struct tracer *tracer, struct wait_chain chain)
     }
 }
 
-/* An interrupt borrows whichever thread it finds, so only some kinds have a waker to believe. */
-static bool leads_on(const struct tracer *tracer, const struct wait_item *item)
+bool wait_chains_follow_kind(enum wait_kind kind)
 {
-    bool is_ended_by_thread = item->kind == WAIT_LOCK || item->kind == WAIT_CONDITION ||
-                              item->kind == WAIT_PIPE || item->kind == WAIT_NETWORK;
-    uint32_t waker = tracer->waits->tasks[item->key->waker.thread];
-    return is_ended_by_thread && !item->idle && waker && tracer->is_watched[waker];
+    return kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_PIPE || kind == WAIT_NETWORK;
 }
 
-/* The waker was itself in this wait during the question's range. */
-static void hop(struct tracer *tracer, struct question next, const struct wait_item *item)
+static bool has_waker_to_follow(const struct tracer *tracer, const struct wait_item *item)
 {
-    /* To have queued for the same lock explains nothing: who held it then does. */
+    uint32_t waker = tracer->waits->tasks[item->key->waker.thread];
+    return wait_chains_follow_kind(item->kind) && !item->idle && waker &&
+           tracer->is_recorded[waker];
+}
+
+/* Extends the chain by a wait that its last waker was in during the segment. */
+static void add_hop(struct tracer *tracer, struct segment next, const struct wait_item *item)
+{
+    /* A wait for the same lock is skipped: the cause is the thread that held the lock meanwhile. */
     bool is_same_queue = item->lock && item->lock == next.last->lock;
-    bool goes_on = leads_on(tracer, item) && ++next.hops < MAX_HOPS;
+    bool continues = has_waker_to_follow(tracer, item) && ++next.hops < MAX_HOPS;
     if (tracer->blame && !is_same_queue)
         return;
     if (tracer->blame)
@@ -103,47 +107,49 @@ static void hop(struct tracer *tracer, struct question next, const struct wait_i
     if (!is_same_queue)
         next.chain.steps[next.chain.count++] = item;
     next.last = item;
-    if (goes_on && next.chain.count < WAIT_CHAIN_LENGTH)
-        array_push(&tracer->open, next);
+    if (continues && next.chain.count < WAIT_CHAIN_LENGTH)
+        array_push(&tracer->pending, next);
     else
-        conclude(tracer, next.chain);
+        finish_chain(tracer, next.chain);
 }
 
-static void answer(struct tracer *tracer, struct question question)
+/* Splits the segment among the waker's own waits. For the rest of it, the waker was running. */
+static void expand(struct tracer *tracer, struct segment segment)
 {
-    uint32_t task = tracer->waits->tasks[question.last->key->waker.thread];
+    uint32_t task = tracer->waits->tasks[segment.last->key->waker.thread];
     size_t count;
     const struct wait_span *spans =
-        timeline_during(&tracer->waits->timeline, task, question.range, &count);
-    /* Where there are more spans than the budget allows, some stand for the rest. */
-    size_t looked = MIN(count, (tracer->budget + 1) / 2);
-    tracer->budget -= MAX(looked, 1);
-    double rate = (double)question.chain.weight / (double)(question.range.to - question.range.from);
-    uint64_t left = question.chain.weight;
-    for (size_t index = 0; index < looked; index++) {
-        const struct wait_span *span = &spans[index * count / looked];
-        struct question next = question;
-        next.range.from = MAX(span->time, question.range.from);
-        next.range.to = MIN(span->time + span->length, question.range.to);
+        timeline_during(&tracer->waits->timeline, task, segment.range, &count);
+    /* If there are more spans than the budget allows, evenly spaced ones are scaled up. */
+    size_t visited = MIN(count, (tracer->budget + 1) / 2);
+    tracer->budget -= MAX(visited, 1);
+    double rate = (double)segment.chain.weight / (double)(segment.range.to - segment.range.from);
+    uint64_t left = segment.chain.weight;
+    for (size_t index = 0; index < visited; index++) {
+        const struct wait_span *span = &spans[index * count / visited];
+        struct segment next = segment;
+        next.range.from = MAX(span->time, segment.range.from);
+        next.range.to = MIN(span->time + span->length, segment.range.to);
         double weight = rate * (double)(next.range.to - next.range.from) * (double)span->weight /
-                        (double)span->length * (double)count / (double)looked;
+                        (double)span->length * (double)count / (double)visited;
         next.chain.weight = weight < (double)left ? (uint64_t)weight : left;
         left -= next.chain.weight;
         if (next.chain.weight)
-            hop(tracer, next, &tracer->waits->items[span->entry]);
+            add_hop(tracer, next, &tracer->waits->items[span->entry]);
     }
-    question.chain.weight = left;
-    question.chain.runner = question.last;
-    conclude(tracer, question.chain);
+    segment.chain.weight = left;
+    segment.chain.runner = segment.last;
+    finish_chain(tracer, segment.chain);
 }
 
 static bool is_root(const struct tracer *tracer, const struct wait_item *item)
 {
-    return (!tracer->blame || item->lock) && leads_on(tracer, item);
+    return (!tracer->blame || item->lock) && has_waker_to_follow(tracer, item);
 }
 
-/* Asks about the part of the wait that lies in the range. */
-static void ask(struct tracer *tracer, const struct wait_span *span, struct time_range range)
+/* Starts a chain with the part of the wait that lies in the range. */
+static void start_chain(struct tracer *tracer, const struct wait_span *span,
+                        struct time_range range)
 {
     const struct wait_item *item = &tracer->waits->items[span->entry];
     range.from = MAX(range.from, span->time);
@@ -155,44 +161,44 @@ static void ask(struct tracer *tracer, const struct wait_span *span, struct time
         .count = 1,
         .weight = (uint64_t)((__uint128_t)span->weight * (range.to - range.from) / span->length),
     };
-    array_push(&tracer->open, (struct question){chain, item, range, 0});
+    array_push(&tracer->pending, (struct segment){chain, item, range, 0});
 }
 
 static void follow(struct tracer *tracer, const struct wait_span *span, size_t budget)
 {
     const struct filter *filter = tracer->waits->filter;
     if (!filter->times.count)
-        ask(tracer, span, (struct time_range){0, UINT64_MAX});
+        start_chain(tracer, span, (struct time_range){0, UINT64_MAX});
     array_each (range, &filter->times)
-        ask(tracer, span, *range);
-    for (tracer->budget = budget; tracer->open.count;) {
-        struct question question = tracer->open.items[--tracer->open.count];
+        start_chain(tracer, span, *range);
+    for (tracer->budget = budget; tracer->pending.count;) {
+        struct segment segment = tracer->pending.items[--tracer->pending.count];
         if (tracer->budget)
-            answer(tracer, question);
+            expand(tracer, segment);
         else
-            conclude(tracer, question.chain);
+            finish_chain(tracer, segment.chain);
     }
 }
 
 static void trace(struct tracer *tracer)
 {
     const struct waits *waits = tracer->waits;
-    mark_watched(tracer);
+    mark_recorded_tasks(tracer);
     const struct wait_span *end = waits->timeline.spans + waits->tally->spans.count;
     size_t roots = 1;
-    /* The page filters blame after it was traced, so there the filter must not set the budget. */
+    /* The page filters the transfers later, so their budget must not depend on the filter. */
     for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
         const struct wait_item *item = &waits->items[span->entry];
         roots += (item->passes || tracer->blame) && is_root(tracer, item);
     }
-    size_t budget = MIN(MAX(TOTAL_BUDGET / roots, MIN_BUDGET), MAX_BUDGET);
+    size_t budget = MIN(MAX(MAX_VISITS / roots, MIN_VISITS_PER_WAIT), MAX_VISITS_PER_WAIT);
     for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
         const struct wait_item *item = &waits->items[span->entry];
         if (item->passes && is_root(tracer, item))
             follow(tracer, span, budget);
     }
-    free(tracer->is_watched);
-    array_deinit(&tracer->open);
+    free(tracer->is_recorded);
+    array_deinit(&tracer->pending);
     map_deinit(&tracer->known);
 }
 

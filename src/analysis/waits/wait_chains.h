@@ -1,5 +1,5 @@
 /* Follows wakers across threads: while one thread waited, what was the thread that woke it doing,
- * and the one that woke that? */
+ * and the one that woke that? Results point into the `waits` that they came from. */
 #pragma once
 
 #include "analysis/waits/waits.h"
@@ -9,8 +9,7 @@ enum {
 };
 
 struct wait_chain {
-    /* The first is the wait itself. Each of the others is of the thread that ended the one before.
-     */
+    /* The first is the wait itself. Each of the others is a wait of the previous step's waker. */
     const struct wait_item *steps[WAIT_CHAIN_LENGTH];
     uint32_t count;
     /* If it ends with a thread on a CPU, the wait that this thread ended. Otherwise NULL. */
@@ -20,11 +19,16 @@ struct wait_chain {
 
 typedef ARRAY(struct wait_chain) wait_chains;
 
+/* Whether a wait of this kind is ended by a thread. The others may be ended by an interrupt, and
+ * then the recorded waker is only the thread that happened to be interrupted. */
+bool wait_chains_follow_kind(enum wait_kind kind);
+
 /* Of the waits that pass the filter and are not idle, the longest first. The caller frees it. */
 wait_chains wait_chains_of(const struct waits *waits);
 
-/* For a stretch of one wait for a lock, a waker was itself queued for the lock, so the blame passes
- * from the waker of one item to that of another. */
+/* Blame shifting: a wait for a lock is charged to the code that released it. During `range` of
+ * `wait`, the waker of `from` was itself queued for the lock, in `to`. So `weight` is charged to
+ * the waker of `to` instead. */
 struct blame_transfer {
     const struct wait_item *wait;
     const struct wait_item *from;
@@ -37,11 +41,12 @@ struct blame_sink {
     void (*on_transfer)(struct blame_sink *sink, const struct blame_transfer *transfer);
 };
 
-/* Of the waits that pass the filter. Those of one wait do not depend on which others pass. */
+/* Reports the transfers of each wait that passes the filter. They do not depend on which other
+ * waits pass. */
 void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink);
 
 typedef ARRAY(struct wait_item) wait_items;
 
-/* Copies of waits for locks, each weighed by the waiting that its waker caused. A waker that was
- * itself queued for the lock passes that part on to its own. The caller frees the array. */
+/* Copies of waits for locks, each weighted by the waiting that is charged to its waker after all
+ * transfers. The caller frees the array. */
 wait_items wait_chains_holders(const struct waits *waits);

@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/page_output.h"
 #include "cli/summary.h"
+#include "export/page/judgements.h"
 #include "export/page/samples.h"
 #include "export/page/source.h"
 #include "os/os.h"
@@ -100,6 +101,7 @@ static void write_facts(struct json *json, struct page_names *names, const struc
     json_integer(json, "duration", recording->progress.duration);
     write_filter(json, names, &input->filter);
     summary_write_lines(input, json);
+    page_judgements_write(names, &input->waits, json);
     json_open(json, "log", '[');
     array_each (entry, &recording->log) {
         json_open_row(json, NULL);

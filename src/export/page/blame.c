@@ -7,7 +7,7 @@ enum {
     TIME_BINS = 1000,
 };
 
-/* Not across a gap between the filter's ranges, where the page would drop a part of the weight. */
+/* Refuses to span a gap between the filter's ranges, since the page would drop the weight there. */
 static bool merge(const struct page_blame *blame, struct page_blame_row *into,
                   const struct page_blame_row *row)
 {

@@ -1,13 +1,13 @@
-/* The page's table of blame that passes from one holder of a lock to another. Each wait in a long
- * queue has a row for every thread before it, so past a limit, short rows that differ only a little
- * in time are merged. Start from the first two fields. */
+/* The page's table of blame transfers (wait_chains.h), which it adds up under its own filters to
+ * get each lock's holders. A wait in a long queue has a row for every thread ahead of it, so past a
+ * limit, short rows that are close in time and otherwise equal are merged. */
 #pragma once
 
 #include "analysis/filter.h"
 #include "base/buffer.h"
 #include "base/map.h"
 
-/* The numbers are those of the page's tables. */
+/* `cause` is a row of the page's "causes", and `from` and `to` are rows of its "holders". */
 struct page_blame_row {
     struct time_range range;
     uint64_t weight;
@@ -16,6 +16,7 @@ struct page_blame_row {
     uint32_t to;
 };
 
+/* Initialise the first two fields, and zero the rest. It borrows the filter. */
 struct page_blame {
     const struct filter *filter;
     uint64_t duration; /* of all that the page covers */

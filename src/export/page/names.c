@@ -1,14 +1,7 @@
 #include "export/page/names.h"
 
 #include "base/text.h"
-
-/* Of a node, as ui/analysis/quality.ts reads them. A label or an inlined call has none. */
-enum {
-    NODE_IS_FRAME = 1,
-    NODE_IS_GUESSED = 2,
-    NODE_IS_UNNAMED = 4,
-    NODE_CAUSE_SHIFT = 3,
-};
+#include "export/page/judgements.h"
 
 uint32_t page_string(struct page_names *names, const char *text)
 {
@@ -29,9 +22,9 @@ static uint32_t add_module(struct page_names *names, uint32_t module)
 {
     const struct catalog_module *known = &names->profile->catalog.modules.items[module];
     if (module && !names->module_numbers[module])
-        names->module_numbers[module] = PAGE_ADD(&names->modules, page_string(names, known->name),
-                                                 page_string(names, known->path), known->kind,
-                                                 known->runtime, known->system, known->advice);
+        names->module_numbers[module] = PAGE_ADD(
+            &names->modules, page_string(names, known->name), page_string(names, known->path),
+            page_judgements_code_kind(known), known->system, known->advice);
     return names->module_numbers[module];
 }
 
@@ -73,8 +66,9 @@ static uint32_t add_frame(struct page_names *names, uint32_t node, uint32_t numb
     const struct catalog_frame *frame = &names->profile->catalog.frames[number];
     const struct recorded_frame *recorded = &names->profile->recording->frames.items[number];
     const struct frame_name *name = &recorded->name;
-    unsigned flags = NODE_IS_FRAME | (recorded->frame.guessed ? NODE_IS_GUESSED : 0) |
-                     (name->count ? 0 : NODE_IS_UNNAMED | name->cause << NODE_CAUSE_SHIFT);
+    unsigned flags =
+        PAGE_NODE_IS_FRAME | (recorded->frame.guessed ? PAGE_NODE_IS_GUESSED : 0) |
+        (name->count ? 0 : PAGE_NODE_IS_UNNAMED | name->cause << PAGE_NODE_CAUSE_SHIFT);
     for (uint32_t index = frame->count; index-- > 0;) {
         bool is_inlined = index + 1 < frame->count;
         uint32_t place = add_place(names, frame->functions[index],
@@ -109,7 +103,7 @@ void page_names_init(struct page_names *names, const struct profile *profile)
         .node_numbers = {heap_allocate(recording->stacks.count, sizeof(uint32_t)),
                          heap_allocate(recording->stacks.count, sizeof(uint32_t))},
         .threads = {.name = "threads", {"pid", "tid", "name", "process", "order"}},
-        .modules = {.name = "modules", {"name", "path", "kind", "runtime", "system", "advice"}},
+        .modules = {.name = "modules", {"name", "path", "kind", "system", "advice"}},
         .functions = {.name = "functions", {"+name", "module"}},
         .places = {.name = "places", {"+function", "+file", "line", "inlined"}},
         .nodes = {.name = "nodes", {"back", "place", "flags"}},

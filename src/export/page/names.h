@@ -6,6 +6,14 @@
 #include "base/json.h"
 #include "export/page/table.h"
 
+/* The flags of a node. A label or an inlined call has none. */
+enum {
+    PAGE_NODE_IS_FRAME = 1,
+    PAGE_NODE_IS_GUESSED = 2,
+    PAGE_NODE_IS_UNNAMED = 4,
+    PAGE_NODE_CAUSE_SHIFT = 3, /* the bits from here on are the enum unnamed_cause */
+};
+
 /* A source file that some frame lies in, and the first function seen in it. */
 struct page_file {
     uint32_t name; /* among the strings */

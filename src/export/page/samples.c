@@ -1,7 +1,6 @@
 #include "export/page/samples.h"
 
 #include "analysis/calls/call_times.h"
-#include "analysis/counters/event_ratios.h"
 #include "analysis/waits/wait_chains.h"
 #include "export/page/blame.h"
 #include "model/counter.h"
@@ -174,11 +173,10 @@ static void find_retries(struct writer *writer)
 
 static void write_events(struct page_names *names, struct buffer *tables)
 {
-    struct page_table table = {.name = "events", {"name", "unknown", "term"}};
+    struct page_table table = {.name = "events", {"name", "unknown"}};
     array_each (event, &names->profile->tally->events.events)
         PAGE_ADD(&table, page_string(names, event->name),
-                 page_string(names, event_tally_why_unknown(event)),
-                 event_ratios_is_term(event->name));
+                 page_string(names, event_tally_why_unknown(event)));
     page_table_finish(&table, tables);
 }
 
