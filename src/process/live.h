@@ -1,11 +1,15 @@
-/* A running process, opened so that a runtime's own tables can be read. Each OS implements it.
+/* A running process, opened so that a runtime's own tables can be read. Each OS implements it, and
+ * a host may replay it.
  *
  * What it reads is the present, a little later than any sample, and nothing in it can be trusted.
- * Any thread may use it. */
+ */
 #pragma once
 
-#include "base/error.h"
+#include <stdio.h>
+
+#include "base/buffer.h"
 #include "model/target_memory.h"
+#include "process/host.h"
 
 struct live_process {
     struct target_memory memory; /* a read gives all of the bytes or none */
@@ -13,9 +17,28 @@ struct live_process {
     uint32_t inner_pid; /* as it knows itself, in a container */
     uint8_t word_size;
     char *name;
+    const struct live_operations *operations; /* NULL if it has nothing but memory */
+    struct host *host;                        /* that opened it, or NULL */
 };
 
-/* The error is the cause and the remedy. Its code is ESRCH if the process has gone. */
+/* Call these through the functions below, which describe them. */
+struct live_operations {
+    void (*close)(struct live_process *process);
+    char *(*find_library)(struct live_process *process, const char *pattern);
+    struct error *(*find_exports)(struct live_process *process, const char *pattern,
+                                  const char *const *names, size_t count, uint64_t *addresses);
+    /* NULL on Windows: */
+    uint32_t (*inner_tid)(struct live_process *process, uint32_t tid);
+    bool (*read_maps)(struct live_process *process, struct buffer *text);
+    struct error *(*open_file)(struct live_process *process, const char *path, FILE **file,
+                               uint64_t *size);
+    int (*open_thread)(struct live_process *process, const char *name);
+    uint64_t (*thread_activity)(struct live_process *process, int thread);
+    void (*close_thread)(struct live_process *process, int thread);
+};
+
+/* Opens a process of this machine. The error is the cause and the remedy. Its code is ESRCH if the
+ * process has gone. */
 MUST_CHECK struct error *live_open(uint32_t pid, struct live_process **process);
 
 /* Accepts NULL. */
@@ -32,6 +55,29 @@ MUST_CHECK struct error *live_find_exports(struct live_process *process, const c
 
 /* The id by which the process knows one of its threads, or 0 if that has gone. */
 uint32_t live_inner_tid(struct live_process *process, uint32_t tid);
+
+/* Appends the text of its /proc/PID/maps. */
+bool live_read_maps(struct live_process *process, struct buffer *text);
+
+/* Opens a file that the process writes, by its path in the process's root, and gives its present
+ * size. The caller closes it. `*file` stays NULL if there is none, or if an earlier process with
+ * the same id left it behind. A file of another account is an error. */
+MUST_CHECK struct error *live_open_file(struct live_process *process, const char *path, FILE **file,
+                                        uint64_t *size);
+
+/* A handle of the first thread with that name, which no later thread with the same id can take
+ * over, or -1. Close it before the process. */
+int live_open_thread(struct live_process *process, const char *name);
+void live_close_thread(struct live_process *process, int thread);
+
+/* The thread has not run between two calls that give the same number, unless that is 0. */
+uint64_t live_thread_activity(struct live_process *process, int thread);
+
+/* The time, on the clock of events. A runtime reads no other clock, so that it can be replayed. */
+static inline uint64_t live_now(const struct live_process *process)
+{
+    return host_now(process->host);
+}
 
 static inline bool live_read(struct live_process *process, uint64_t address, void *into,
                              size_t size)

@@ -206,13 +206,13 @@ void code_names_reach(struct code_names *names, uint64_t time)
 
 void code_names_reach_present(struct code_names *names)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = host_now(names->host);
     code_names_reach(names, now - MIN(now, MAX_DELIVERY));
 }
 
 bool code_names_need_sweep(const struct code_names *names)
 {
-    return sweep_is_due(&names->sweeps, names->life_count, os_monotonic_time());
+    return sweep_is_due(&names->sweeps, names->life_count, host_now(names->host));
 }
 
 /* A list of mappings that is read while they change may lack some. So it takes two sweeps. */
@@ -230,7 +230,7 @@ static bool is_gone(struct code_names *names, struct life *life,
 
 void code_names_sweep(struct code_names *names, const struct address_space *executable)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = host_now(names->host);
     size_t alive_count = 0;
     size_t doomed_count = 0;
     names->sweep_count++;
@@ -376,7 +376,7 @@ static bool answer(struct code_names *names, struct question question, bool is_l
 
 void code_names_settle(struct code_names *names, bool is_last)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = host_now(names->host);
     if (!is_last && now < names->next_settling)
         return;
     names->next_settling = now + SETTLING_INTERVAL + names->questions.count * 10 * MICROSECOND;

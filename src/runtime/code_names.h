@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "process/address_space.h"
+#include "process/host.h"
 #include "runtime/jit_symbols.h"
 #include "runtime/sweep.h"
 
@@ -23,9 +24,10 @@ struct announcement {
     enum code_kind kind;
 };
 
-/* Start from the first field, which it borrows. */
+/* Start from the first two fields, which it borrows. */
 struct code_names {
     struct jit_symbols *symbols;
+    struct host *host;   /* for its clock; may be NULL */
     uint64_t known_from; /* the announcements are complete between these two times */
     uint64_t known_until;
     uint64_t last_reuse; /* when code was last freed or replaced, or 0 */

@@ -1,9 +1,11 @@
-#include "process/linux/live.h"
+#include "process/live.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <time.h>
 
 #include "base/glob.h"
 #include "format/elf/elf_symtab.h"
@@ -12,9 +14,14 @@
 #include "process/linux/mapped_file.h"
 #include "process/linux/proc.h"
 
+enum {
+    MAX_THREADS_SEARCHED = 1024, /* a runtime starts its own threads early */
+    STATUS_BYTES = 8192,
+};
+
 struct linux_process {
     struct live_process process;
-    uint32_t thread;
+    uint32_t thread; /* through which its memory and its files in /proc can be reached */
     uint32_t account;
     int root;
 };
@@ -53,50 +60,16 @@ static uint32_t inner_id(uint32_t id)
     return id;
 }
 
-struct error *live_open(uint32_t pid, struct live_process **process)
+static void close_process(struct live_process *process)
 {
-    uint32_t thread = proc_live_thread(pid);
-    if (copy(thread, 0, &(char){0}, 1) < 0 && errno != EFAULT) {
-        struct error *error = error_system(errno, "reading its memory");
-        return error_add(error, "run stackout with sudo, or in a container with CAP_SYS_PTRACE");
-    }
-    struct linux_process *self = heap_allocate(1, sizeof(*self));
-    struct proc_status status = {0};
-    proc_read_status(pid, &status);
-    uint8_t word_size = status.stack_base && status.stack_base <= UINT32_MAX ? 4 : 8;
-    *self = (struct linux_process){
-        .process = {{read_memory}, pid, inner_id(pid), word_size, heap_string(status.name)},
-        .thread = thread,
-        .root = open(proc_path(thread, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC),
-    };
-    proc_read_status_number(thread, "Uid", &self->account);
-    *process = &self->process;
-    return NULL;
-}
-
-void live_close(struct live_process *process)
-{
-    if (!process)
-        return;
     descriptor_close_pointer(&self_of(process)->root);
     free(process->name);
     free(process);
 }
 
-uint32_t live_thread(struct live_process *process)
+static bool read_maps(struct live_process *process, struct buffer *text)
 {
-    return self_of(process)->thread;
-}
-
-int live_root(struct live_process *process)
-{
-    return self_of(process)->root;
-}
-
-bool live_owns(struct live_process *process, int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_uid == self_of(process)->account;
+    return descriptor_read_file(proc_path(self_of(process)->thread, "maps").text, text) == 0;
 }
 
 struct library_search {
@@ -124,25 +97,25 @@ static struct mapping_event find_code(struct live_process *process, const char *
 {
     struct library_search search = {{consider}, .pattern = pattern};
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (!descriptor_read_file(proc_path(live_thread(process), "maps").text, &maps))
+    if (read_maps(process, &maps))
         proc_parse_maps(buffer_string(&maps), &search.visitor);
     return search.found;
 }
 
-char *live_find_library(struct live_process *process, const char *pattern)
+static char *find_library(struct live_process *process, const char *pattern)
 {
     return (char *)find_code(process, pattern).path;
 }
 
-struct error *live_find_exports(struct live_process *process, const char *pattern,
-                                const char *const *names, size_t count, uint64_t *addresses)
+static struct error *find_exports(struct live_process *process, const char *pattern,
+                                  const char *const *names, size_t count, uint64_t *addresses)
 {
     struct mapping_event code = find_code(process, pattern);
     AUTO_FREE char *path = (char *)code.path;
     if (!path)
         return error_system(ESRCH, "finding %s", pattern);
     struct stat status;
-    AUTO_CLOSE int fd = mapped_file_open(live_thread(process), live_root(process), &code,
+    AUTO_CLOSE int fd = mapped_file_open(self_of(process)->thread, self_of(process)->root, &code,
                                          os_monotonic_time(), &status);
     if (fd < 0)
         return error_system(-fd, "opening %s", path);
@@ -164,8 +137,131 @@ struct error *live_find_exports(struct live_process *process, const char *patter
     return NULL;
 }
 
-uint32_t live_inner_tid(struct live_process *process, uint32_t tid)
+static uint32_t inner_tid(struct live_process *process, uint32_t tid)
 {
     (void)process;
     return inner_id(tid);
+}
+
+static bool holds_open(const struct live_process *process, const struct stat *file)
+{
+    AUTO_ARRAY id_list descriptors = {0};
+    proc_list_descriptors(process->pid, &descriptors);
+    array_each (descriptor, &descriptors) {
+        AUTO_FREE char *name = heap_format("fd/%u", *descriptor);
+        struct statx other;
+        if (statx(AT_FDCWD, proc_path(process->pid, name).text, AT_STATX_DONT_SYNC, STATX_INO,
+                  &other) == 0 &&
+            other.stx_ino == file->st_ino &&
+            makedev(other.stx_dev_major, other.stx_dev_minor) == file->st_dev)
+            return true;
+    }
+    return false;
+}
+
+/* An earlier process with the same id may have left its map behind. After a step of the clock, a
+ * process's own can look as old. */
+static bool is_older_than_process(struct live_process *process, const struct stat *file)
+{
+    struct proc_status status;
+    struct timespec uptime;
+    if (!proc_read_status(process->pid, &status) || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+        return false;
+    int64_t age = uptime.tv_sec - (int64_t)status.start_time / sysconf(_SC_CLK_TCK);
+    return file->st_mtime + 2 < (int64_t)(os_wall_time() / SECOND) - age &&
+           !holds_open(process, file);
+}
+
+static struct error *open_file(struct live_process *process, const char *path, FILE **file,
+                               uint64_t *size)
+{
+    int fd = descriptor_open_in_root(self_of(process)->root, path);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -EBADF ? NULL : error_system(-fd, "opening %s", path);
+    struct stat facts;
+    bool is_owned = fstat(fd, &facts) == 0 && facts.st_uid == self_of(process)->account;
+    if (is_owned && !is_older_than_process(process, &facts)) {
+        *file = fdopen(fd, "rb");
+        *size = (uint64_t)facts.st_size;
+    }
+    if (!*file)
+        close(fd);
+    return is_owned ? NULL
+                    : error_add(error_new("%s belongs to another account", path),
+                                "delete it, and have the process write it again");
+}
+
+/* The handle is the descriptor of the thread's status file. */
+static int open_thread(struct live_process *process, const char *name)
+{
+    AUTO_ARRAY id_list threads = {0};
+    proc_list_threads(process->pid, &threads);
+    for (size_t index = 0; index < MIN(threads.count, MAX_THREADS_SEARCHED); index++) {
+        struct proc_status status;
+        if (!proc_read_thread_status(process->pid, threads.items[index], &status) ||
+            strcmp(status.name, name) != 0)
+            continue;
+        AUTO_FREE char *file = heap_format("task/%u/status", threads.items[index]);
+        return open(proc_path(process->pid, file).text, O_RDONLY | O_CLOEXEC);
+    }
+    return -1;
+}
+
+static void close_thread(struct live_process *process, int thread)
+{
+    (void)process;
+    close(thread);
+}
+
+static const char *value_of(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    return line ? line + strlen(key) : NULL;
+}
+
+/* A thread that is asleep twice, with no context switch between, has not run. The keys are those of
+ * Linux's fs/proc/array.c. */
+static uint64_t thread_activity(struct live_process *process, int thread)
+{
+    (void)process;
+    char status[STATUS_BYTES];
+    ssize_t size = pread(thread, status, sizeof(status) - 1, 0);
+    status[MAX(size, 0)] = '\0';
+    const char *state = value_of(status, "\nState:\t");
+    const char *voluntary = value_of(status, "\nvoluntary_ctxt_switches:");
+    const char *forced = value_of(status, "\nnonvoluntary_ctxt_switches:");
+    if (!state || *state == 'R' || !voluntary || !forced)
+        return 0;
+    return 1 + strtoull(voluntary, NULL, 10) + strtoull(forced, NULL, 10);
+}
+
+static const struct live_operations operations = {
+    close_process, find_library, find_exports,    inner_tid,    read_maps,
+    open_file,     open_thread,  thread_activity, close_thread,
+};
+
+struct error *live_open(uint32_t pid, struct live_process **process)
+{
+    uint32_t thread = proc_live_thread(pid);
+    if (copy(thread, 0, &(char){0}, 1) < 0 && errno != EFAULT) {
+        struct error *error = error_system(errno, "reading its memory");
+        return error_add(error, "run stackout with sudo, or in a container with CAP_SYS_PTRACE");
+    }
+    struct linux_process *self = heap_allocate(1, sizeof(*self));
+    struct proc_status status = {0};
+    proc_read_status(pid, &status);
+    uint8_t word_size = status.stack_base && status.stack_base <= UINT32_MAX ? 4 : 8;
+    *self = (struct linux_process){
+        .process = {{read_memory},
+                    pid,
+                    inner_id(pid),
+                    word_size,
+                    heap_string(status.name),
+                    .operations = &operations},
+        .thread = thread,
+        .root = open(proc_path(thread, "root").text, O_PATH | O_DIRECTORY | O_CLOEXEC),
+    };
+    proc_read_status_number(thread, "Uid", &self->account);
+    *process = &self->process;
+    return NULL;
 }

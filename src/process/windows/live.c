@@ -34,19 +34,6 @@ static enum memory_status read_memory(struct target_memory *memory, uint64_t add
     return remote_read(live_remote(process), address, into, size) ? MEMORY_OK : MEMORY_UNREADABLE;
 }
 
-struct error *live_open(uint32_t pid, struct live_process **process)
-{
-    struct remote remote;
-    TRY(remote_open(pid, &remote));
-    struct windows_process *self = heap_allocate(1, sizeof(*self));
-    AUTO_FREE char *program = remote_program(&remote);
-    char *name = heap_string(program ? api_file_name(program) : "");
-    *self = (struct windows_process){{{read_memory}, pid, pid, remote.word_size, name},
-                                     .remote = remote};
-    *process = &self->process;
-    return NULL;
-}
-
 static void forget_images(struct windows_process *self)
 {
     array_each (image, &self->images)
@@ -54,10 +41,8 @@ static void forget_images(struct windows_process *self)
     array_deinit(&self->images);
 }
 
-void live_close(struct live_process *process)
+static void close_process(struct live_process *process)
 {
-    if (!process)
-        return;
     struct windows_process *self = CONTAINER_OF(process, struct windows_process, process);
     forget_images(self);
     remote_close(&self->remote);
@@ -93,13 +78,13 @@ static char *find_image(struct live_process *process, const char *pattern, uint6
     return path;
 }
 
-char *live_find_library(struct live_process *process, const char *pattern)
+static char *find_library(struct live_process *process, const char *pattern)
 {
     return find_image(process, pattern, &(uint64_t){0});
 }
 
-struct error *live_find_exports(struct live_process *process, const char *pattern,
-                                const char *const *names, size_t count, uint64_t *addresses)
+static struct error *find_exports(struct live_process *process, const char *pattern,
+                                  const char *const *names, size_t count, uint64_t *addresses)
 {
     uint64_t base = 0;
     AUTO_FREE char *path = find_image(process, pattern, &base);
@@ -110,8 +95,19 @@ struct error *live_find_exports(struct live_process *process, const char *patter
                : error_new("the exports of %s cannot be read", api_file_name(path));
 }
 
-uint32_t live_inner_tid(struct live_process *process, uint32_t tid)
+static const struct live_operations operations = {
+    .close = close_process, .find_library = find_library, .find_exports = find_exports};
+
+struct error *live_open(uint32_t pid, struct live_process **process)
 {
-    (void)process;
-    return tid;
+    struct remote remote;
+    TRY(remote_open(pid, &remote));
+    struct windows_process *self = heap_allocate(1, sizeof(*self));
+    AUTO_FREE char *program = remote_program(&remote);
+    char *name = heap_string(program ? api_file_name(program) : "");
+    *self = (struct windows_process){
+        {{read_memory}, pid, pid, remote.word_size, name, .operations = &operations},
+        .remote = remote};
+    *process = &self->process;
+    return NULL;
 }

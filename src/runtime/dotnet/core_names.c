@@ -36,7 +36,7 @@ struct deferred_name {
 
 static void poll_finalizer(struct core_names *names)
 {
-    names->polled_at = os_monotonic_time();
+    names->polled_at = live_now(names->host->process);
     if (!names->finalizer && names->polled_at >= names->next_search) {
         names->finalizer = finalizer_open(names->host->process);
         names->search_interval =
@@ -45,14 +45,14 @@ static void poll_finalizer(struct core_names *names)
     }
     uint64_t activity = names->finalizer ? finalizer_activity(names->finalizer) : 0;
     if (!activity || activity != names->activity)
-        names->quiet_since = activity ? os_monotonic_time() : NEVER;
+        names->quiet_since = activity ? live_now(names->host->process) : NEVER;
     names->activity = activity;
 }
 
 static void renew_reader(struct core_names *names)
 {
     pages_deinit(&names->reader.pages);
-    names->reader_since = os_monotonic_time();
+    names->reader_since = live_now(names->host->process);
 }
 
 void core_names_enter(struct core_names *names, uint64_t time)
@@ -124,7 +124,7 @@ void core_names_read(struct core_names *names, struct managed_code *code)
         (!identity->name.may_be_freed && !map_get(&names->zones, zone, 0)))
         return;
     note_read(names, identity);
-    identity->first_read_at = identity->counted_at = os_monotonic_time();
+    identity->first_read_at = identity->counted_at = live_now(names->host->process);
     if (!identity->name.may_be_freed)
         return;
     identity->fingerprint = fingerprint_of(names, code, &identity->name);
@@ -143,7 +143,7 @@ static bool read_again(struct core_names *names, struct managed_code *code)
     if (!name.function || fingerprint_of(names, code, &name) != identity->fingerprint) {
         identity->is_gone = true;
         remember(&names->freed, identity->fingerprint);
-        names->churn_until = os_monotonic_time() + CHURN_MEMORY;
+        names->churn_until = live_now(names->host->process) + CHURN_MEMORY;
         return false;
     }
     code->checked_at = began;

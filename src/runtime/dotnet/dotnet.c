@@ -59,7 +59,7 @@ static bool is_still_there(struct dotnet *self, struct managed_code *code)
         return core_names_hold(&self->core, code);
     if (self->time < code->checked_at + (is_churning(self) ? 0 : CHECK_INTERVAL))
         return true;
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(self->process);
     if (!jit_header_holds(self->process, code))
         return false;
     code->checked_at = now;
@@ -89,11 +89,11 @@ static struct managed_code *find_method(struct dotnet *self, const struct code_s
         return NULL;
     struct managed_code *code = read_method(self, site);
     if (!code) {
-        uint64_t until = os_monotonic_time() + (is_churning(self) ? 0 : STUB_MEMORY);
+        uint64_t until = live_now(self->process) + (is_churning(self) ? 0 : STUB_MEMORY);
         map_put(&self->stubs, site->address, 0, until);
         return NULL;
     }
-    code->checked_at = os_monotonic_time();
+    code->checked_at = live_now(self->process);
     if (!self->is_framework)
         core_names_read(&self->core, code);
     array_push(&self->methods, code);
@@ -176,7 +176,7 @@ static bool is_worth_keeping(const struct dotnet *self, const struct managed_cod
 
 static void sweep(struct dotnet *self)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(self->process);
     size_t count = self->methods.count + self->stubs.count + self->precompiled.images.count;
     if (!sweep_is_due(&self->sweeps, count, now))
         return;
@@ -249,7 +249,7 @@ static void poll_runtime(struct runtime *runtime)
     update_names(self, false);
     sweep(self);
     /* The sooner a sample is read, the likelier it is that the finalizer has not run since. */
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(self->process);
     runtime->is_urgent = (self->core.finalizer && core_names_are_churning(&self->core, now)) ||
                          (!self->is_framework && now < self->created_at + YOUTH);
 }
@@ -283,7 +283,7 @@ static struct dotnet *create(const struct runtime_host *host)
     struct dotnet *self = heap_allocate(1, sizeof(*self));
     self->runtime =
         (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
-    self->created_at = os_monotonic_time();
+    self->created_at = live_now(host->process);
     self->process = self->precompiled.pages.process = host->process;
     return self;
 }
@@ -302,6 +302,7 @@ static struct runtime *create_for_framework(const struct runtime_host *host)
     struct dotnet *self = create(host);
     self->is_framework = true;
     self->framework.names.symbols = host->names;
+    self->framework.names.host = host->process->host;
     self->framework.feed = clr_session_follow(host->clr_session, host, true);
     return &self->runtime;
 }

@@ -225,14 +225,16 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
     struct blob *blob = heap_allocate(1, sizeof(*blob));
     array_push(&cache->blobs, blob);
     blob->start = block + cache->vm->layout.block_size.value;
-    validity_extend(&blob->validity, &cache->unloading->code, cache->vm, os_monotonic_time());
+    validity_extend(&blob->validity, &cache->unloading->code, cache->vm,
+                    live_now(cache->vm->process));
     bool is_read = read_blob(cache, address, blob);
     cache->size += size_of(blob);
     if (!is_read)
         return NULL;
     blob->validity.since = reuse_poll_frees(&cache->unloading->code, cache->vm);
     if (blob->validity.until < cache->churn_until)
-        blob->validity.since = MAX(blob->validity.since, os_monotonic_time() - cache->afterlife);
+        blob->validity.since =
+            MAX(blob->validity.since, live_now(cache->vm->process) - cache->afterlife);
     sparse_space_add(&cache->space, (struct mapping){blob->code, blob->end, .owner = blob});
     return blob;
 }
@@ -256,7 +258,7 @@ static bool is_still_there(struct code_cache *cache, struct blob *blob)
     bool is_calm = time >= cache->churn_until && validity_is_current(&blob->validity, counters);
     if (time < blob->validity.until + (is_calm ? MIN_AFTERLIFE : 0))
         return true;
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(cache->vm->process);
     if (is_unchanged(cache, blob)) {
         validity_extend(&blob->validity, counters, cache->vm, now);
         return true;
@@ -292,7 +294,7 @@ static bool is_worth_keeping(const struct code_cache *cache, const struct blob *
 
 void code_cache_sweep(struct code_cache *cache)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(cache->vm->process);
     if (!sweep_is_due(&cache->sweeps, cache->blobs.count, now))
         return;
     struct sparse_space space = {0};

@@ -84,7 +84,8 @@ static void poll_runtime(struct runtime *runtime)
     code_cache_sweep(&self->cache);
     methods_sweep(&self->methods);
     java_threads_sweep(&self->threads);
-    runtime->is_urgent = self->cache.afterlife && os_monotonic_time() < self->cache.churn_until;
+    runtime->is_urgent =
+        self->cache.afterlife && live_now(self->vm.process) < self->cache.churn_until;
 }
 
 static void destroy(struct frame_walker *walker)

@@ -223,7 +223,7 @@ static bool is_worth_keeping(const struct methods *methods, const struct method 
 
 void methods_sweep(struct methods *methods)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(methods->vm->process);
     if (!sweep_is_due(&methods->sweeps, methods->load_count, now))
         return;
     CLEANUP(map_deinit) struct map all = methods->by_address;

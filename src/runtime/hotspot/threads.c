@@ -27,7 +27,7 @@ static void list(struct java_threads *threads)
 {
     const struct vm *vm = threads->objects.vm;
     const struct layout *layout = &vm->layout;
-    threads->listed_at = os_monotonic_time();
+    threads->listed_at = live_now(threads->objects.vm->process);
     map_deinit(&threads->addresses);
     uint64_t all = layout->first_thread.size ? 0 : vm_get_static(vm, layout->threads);
     uint64_t count = vm_get(vm, all, layout->threads_length);
@@ -42,7 +42,8 @@ static void list(struct java_threads *threads)
             all ? cursor_unsigned(&items, vm->word_size) : vm_get(vm, thread, layout->next_thread);
     }
     threads->next_listing =
-        threads->listed_at + (os_monotonic_time() - threads->listed_at) * LISTING_COST_RATIO;
+        threads->listed_at +
+        (live_now(threads->objects.vm->process) - threads->listed_at) * LISTING_COST_RATIO;
 }
 
 static uint64_t find(struct java_threads *threads, uint32_t id)
@@ -56,7 +57,8 @@ static void refresh(struct java_threads *threads, struct java_thread *thread, ui
     thread->interval = MIN(MAX(2 * thread->interval, MIN_REFRESH), MAX_REFRESH);
     thread->next_refresh = time + thread->interval;
     uint64_t address = find(threads, thread->inner_tid);
-    if (!address && time > threads->listed_at && os_monotonic_time() >= threads->next_listing) {
+    if (!address && time > threads->listed_at &&
+        live_now(threads->objects.vm->process) >= threads->next_listing) {
         list(threads);
         address = find(threads, thread->inner_tid);
     }
@@ -87,7 +89,7 @@ static void forget_unsampled(struct java_threads *threads, uint64_t since)
 
 void java_threads_sweep(struct java_threads *threads)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(threads->objects.vm->process);
     if (!sweep_is_due(&threads->sweeps, threads->known.count, now))
         return;
     forget_unsampled(threads, threads->newest_sample - MIN(threads->newest_sample, MAX_REST));

@@ -77,10 +77,10 @@ void unloading_init(struct unloading *unloading, const struct vm *vm)
     unloading_poll(unloading, vm);
 }
 
-static void set_value(struct jvm_counter *counter, uint64_t value)
+static void set_value(struct jvm_counter *counter, const struct vm *vm, uint64_t value)
 {
     if (value != counter->value)
-        counter->changed_by = os_monotonic_time();
+        counter->changed_by = live_now(vm->process);
     counter->value = value;
 }
 
@@ -94,7 +94,7 @@ static bool poll_counter(struct jvm_counter *counter, const struct vm *vm)
             return false;
         sum += part;
     }
-    set_value(counter, sum);
+    set_value(counter, vm, sum);
     return true;
 }
 
@@ -102,14 +102,14 @@ static bool poll_frees(struct jvm_counter *frees, const struct vm *vm)
 {
     if (poll_counter(frees, vm))
         return true;
-    if (frees->changed_by && os_monotonic_time() - frees->changed_by < RECENT_FREE)
-        set_value(frees, frees->value + 1);
+    if (frees->changed_by && live_now(vm->process) - frees->changed_by < RECENT_FREE)
+        set_value(frees, vm, frees->value + 1);
     return false;
 }
 
 void unloading_poll(struct unloading *unloading, const struct vm *vm)
 {
-    unloading->polled_at = os_monotonic_time();
+    unloading->polled_at = live_now(vm->process);
     if (poll_frees(&unloading->methods.frees, vm))
         poll_counter(&unloading->methods.allocations, vm);
     if (poll_frees(&unloading->code.frees, vm))

@@ -61,7 +61,7 @@ static void sweep(struct perfmap *self)
         if (address_space_find(&executable, mapping->start) || overlaps(&earlier, mapping))
             address_space_add(&self->code, *mapping);
     }
-    bool is_learning = os_monotonic_time() < self->opened_at + LEARNING_TIME;
+    bool is_learning = live_now(self->host->process) < self->opened_at + LEARNING_TIME;
     code_names_sweep(&self->names, !all.mappings.count ? NULL : is_learning ? &all : &self->code);
 }
 
@@ -75,7 +75,8 @@ static bool read_piece(struct perfmap *self)
     self->size += size;
     /* The file is opened after the first samples, so its lines may be newer than those. */
     self->listing.earliest = self->read_at;
-    self->listing.latest = self->size <= self->files.size ? self->opened_at : os_monotonic_time();
+    self->listing.latest =
+        self->size <= self->files.size ? self->opened_at : live_now(self->host->process);
     struct cursor rest = cursor_over(self->unread.bytes, self->unread.size);
     (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
     self->unread.size = rest.left < PIECE_SIZE ? rest.left : 0;
@@ -87,7 +88,7 @@ static bool read_piece(struct perfmap *self)
 
 static void catch_up(struct perfmap *self, unsigned max_pieces)
 {
-    uint64_t now = os_monotonic_time();
+    uint64_t now = live_now(self->host->process);
     self->names.is_behind = true;
     while (!self->names.is_overwhelmed && !self->listing.is_damaged && read_piece(self)) {
         if (!--max_pieces)
@@ -202,8 +203,9 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
         (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
     self->host = host;
     self->files = files;
-    self->opened_at = os_monotonic_time();
+    self->opened_at = live_now(self->host->process);
     self->names.symbols = host->names;
+    self->names.host = host->process->host;
     self->listing.names = &self->names;
     code_names_reach_present(&self->names);
     catch_up(self, PIECES_AT_ONCE);
