@@ -9,6 +9,7 @@
 #include "process/linux/proc.h"
 #include "symbol/elf/elf_symbols.h"
 #include "symbol/nameless.h"
+#include "track/linux/debug_frame.h"
 #include "unwind/elf/elf_walker.h"
 #include "unwind/tableless.h"
 
@@ -19,7 +20,9 @@ enum {
 
 struct binary {
     struct loaded_module entry;
-    struct debug_file_source debug_source;
+    struct debug_frame_source debug_source;
+    struct debug_frame debug_frame;
+    bool has_loaded_debug_frame;
     const struct symbol_search *search;
     struct elf_origin origin;
     struct elf_file *file; /* the walker's; the symbols have their own, for their own thread */
@@ -80,10 +83,14 @@ static struct binary *missing_file(struct binaries *binaries, const char *path, 
     return *slot;
 }
 
-static struct elf_file *open_debug_file(struct debug_file_source *source)
+static bool get_debug_frame(struct debug_frame_source *source, Dwarf_CFI **table)
 {
     struct binary *binary = CONTAINER_OF(source, struct binary, debug_source);
-    return debug_file_find_local(binary->file, &binary->origin, binary->search);
+    if (!binary->has_loaded_debug_frame)
+        binary->debug_frame = debug_frame_load(binary->file, &binary->origin, binary->search);
+    binary->has_loaded_debug_frame = true;
+    *table = dwarf_getcfi(binary->debug_frame.dwarf);
+    return true;
 }
 
 /* Borrows `fd`. */
@@ -99,7 +106,7 @@ static struct error *open_elf(const struct binaries *binaries, int fd, const cha
         return error;
     }
     struct binary *binary = *opened = binary_create(MODULE_NATIVE, path);
-    binary->debug_source.open = open_debug_file;
+    binary->debug_source.get = get_debug_frame;
     binary->search = binaries->search;
     binary->origin = (struct elf_origin){root, binary->path};
     binary->file = for_walker;
@@ -220,6 +227,7 @@ static void binary_destroy(struct binary *binary)
         return;
     binary->entry.walker->destroy(binary->entry.walker);
     binary->entry.symbols->destroy(binary->entry.symbols);
+    debug_frame_deinit(&binary->debug_frame);
     elf_file_close(binary->file);
     free(binary->path);
     free(binary->warning);

@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "arch/registers.h"
-#include "format/elf/elf_data.h"
-#include "os/memory.h"
 #include "unwind/elf/cfi.h"
 #include "unwind/elf/go_runtime.h"
 #include "unwind/elf/inference.h"
@@ -18,40 +16,22 @@ enum {
 struct elf_walker {
     struct frame_walker walker;
     const struct elf_file *file;
-    struct debug_file_source *debug_source;
+    struct debug_frame_source *debug_frame;
+    bool awaits_debug_frame; /* the rule that is being worked out needs it */
     /* Each of these is read when a frame first needs it. */
     bool has_read_binary;
     Dwarf_CFI *eh_frame;
     struct go_runtime go;
-    bool has_read_debug_frame;
-    struct elf_file *debug_file;
-    Dwarf *dwarf;
 
     struct map rules; /* by offset, and by how the walk came there */
     struct intern_table storage;
 };
 
-static bool has_debug_frame(const struct elf_file *file)
-{
-    return file && (elf_file_section(file, ".debug_frame", NULL) ||
-                    elf_file_section(file, ".zdebug_frame", NULL));
-}
-
 static Dwarf_CFI *debug_frame_of(struct elf_walker *self)
 {
-    if (!self->has_read_debug_frame) {
-        self->has_read_debug_frame = true;
-        const struct elf_file *holder = self->file;
-        if (!has_debug_frame(holder) && self->debug_source)
-            holder = self->debug_file = self->debug_source->open(self->debug_source);
-        if (!has_debug_frame(holder))
-            return NULL;
-        /* Without the table, frames are guessed from the code and marked so. */
-        struct error *shortage = memory_check_optional(elf_data_inflated_size(holder));
-        self->dwarf = shortage ? NULL : dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
-        error_free(shortage);
-    }
-    return self->dwarf ? dwarf_getcfi(self->dwarf) : NULL;
+    Dwarf_CFI *table = NULL;
+    self->awaits_debug_frame = !self->debug_frame->get(self->debug_frame, &table);
+    return table;
 }
 
 static bool find_in_tables(struct elf_walker *self, uint64_t offset, struct rule *rule)
@@ -151,6 +131,11 @@ static struct rule rule_without_frame_pointer(struct elf_walker *self, struct ru
 static const struct rule *keep_rule(struct elf_walker *self, uint64_t offset, uint64_t variant,
                                     struct rule found)
 {
+    static const struct rule unfinished = {.flags = RULE_ENDS, .end = STACK_CUT_NO_UNWIND_INFO};
+    if (self->awaits_debug_frame) {
+        self->awaits_debug_frame = false;
+        return &unfinished;
+    }
     uint32_t number = intern_bytes(&self->storage, &found, rule_size(&found));
     const struct rule *rule = (const void *)intern_get(&self->storage, number);
     map_put_pointer(&self->rules, offset, variant, (void *)rule);
@@ -192,8 +177,6 @@ static void destroy(struct frame_walker *walker)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     dwarf_cfi_end(self->eh_frame);
-    dwarf_end(self->dwarf);
-    elf_file_close(self->debug_file);
     go_runtime_deinit(&self->go);
     map_deinit(&self->rules);
     intern_deinit(&self->storage);
@@ -201,11 +184,11 @@ static void destroy(struct frame_walker *walker)
 }
 
 struct frame_walker *elf_walker_create(const struct elf_file *file,
-                                       struct debug_file_source *debug_source)
+                                       struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
     self->walker = (struct frame_walker){step, destroy};
     self->file = file;
-    self->debug_source = debug_source;
+    self->debug_frame = debug_frame;
     return &self->walker;
 }

@@ -1,15 +1,18 @@
 /* The frame walker for the native code of one ELF binary. It works out each address's rule once. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "format/elf/elf_file.h"
 #include "unwind/unwind.h"
 
-/* Supplies the binary's separate debug file, which may hold its .debug_frame. */
-struct debug_file_source {
-    /* Returns NULL, or a file that the walker closes. It is called at most once. */
-    struct elf_file *(*open)(struct debug_file_source *source);
+/* Supplies the binary's .debug_frame, which may be compressed or lie in a separate debug file. */
+struct debug_frame_source {
+    /* Gives the table, or NULL if there is none. It must do no I/O, and returns false if the table
+     * is yet to be loaded. The walk then ends there, and is to be repeated once it has been. */
+    bool (*get)(struct debug_frame_source *source, Dwarf_CFI **table);
 };
 
-/* Borrows both for its whole life. `debug_source` may be NULL. */
+/* Borrows both for its whole life. */
 struct frame_walker *elf_walker_create(const struct elf_file *file,
-                                       struct debug_file_source *debug_source);
+                                       struct debug_frame_source *debug_frame);
