@@ -5,6 +5,7 @@ It takes about three minutes.
 """
 
 import argparse
+import importlib
 import itertools
 import json
 import random
@@ -61,7 +62,7 @@ def make_up(path: Path, samples: int) -> None:
     """64 busy threads at 1,000 Hz. Any of them is equally likely to be in any stack, which is the
     worst case for the tally: ten million samples have three million pairs of the two."""
     sys.path.insert(0, str(ROOT / "tests"))
-    made_up = __import__("support.made_up").made_up
+    made_up = importlib.import_module("support.synthetic.made_up")
     chance = random.Random(1)
     recording = made_up.Recording()
     stacks = [made_up.numbers(2 * node, 0) for node in add_stacks(made_up, recording, chance)]

@@ -5,6 +5,7 @@ It makes up traces of two lengths, and also takes any real ones that it is given
 """
 
 import argparse
+import importlib
 import random
 import struct
 import sys
@@ -26,7 +27,7 @@ def make_up(folder: Path, repeats: list[int]) -> list[Path]:
     """The tests' writer is slow, so each trace repeats one stretch of 20,000 samples, with its
     times moved on. They come from four CPUs and have 2,000 distinct stacks of 30 frames."""
     sys.path.insert(0, str(ROOT / "tests"))
-    shop_trace = __import__("support.shop_trace").shop_trace
+    shop_trace = importlib.import_module("support.synthetic.shop_trace")
     chance = random.Random(1)
     frames = [shop_trace.APP + chance.randrange(0x10000) for _ in range(3000)]
     stacks = [chance.sample(frames, 28) + shop_trace.ROOT for _ in range(2000)]

@@ -5,6 +5,7 @@ It takes about two minutes.
 """
 
 import argparse
+import importlib
 import shutil
 import sys
 import tempfile
@@ -72,7 +73,7 @@ def main() -> None:
         make_up(recording, SAMPLES)
         check(arguments.stackout, recording, SAMPLES)
         print(HEADER, *write_page(arguments.stackout, recording, page, arguments.rounds), sep="\n")
-        browser = __import__("support.browser").browser.Browser(*programs)
+        browser = importlib.import_module("support.page.browser").Browser(*programs)
         try:
             print(*measure(browser, page, arguments.rounds), sep="\n")
         finally:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, ROOT, SANITIZER_EXIT, require, run
-from support.browser import Browser
 from support.fixtures import bits, build, cleanup, public, scratch, unprivileged  # noqa: F401
+from support.page.browser import Browser
 from support.selection import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
 from support.wine import WINDOWS_BUILD, Wine, copy_prefix
 

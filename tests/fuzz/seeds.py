@@ -6,11 +6,12 @@ import struct
 import zipfile
 import zlib
 
-from support import export_recordings as recordings
-from support import etl, made_up, require, run
-from support.clr_memory import ClrMemory
-from support.pe_naming import build_library, read_streams, write_streams
-from support.shop_trace import APP, JIT, PID, TID, CompactShop, Shop
+from support import require, run
+from support.symbols.pe_naming import build_library, read_streams, write_streams
+from support.synthetic import export_recordings as recordings
+from support.synthetic import etl, made_up
+from support.synthetic.clr_memory import ClrMemory
+from support.synthetic.shop_trace import APP, JIT, PID, TID, CompactShop, Shop
 from support.workloads import SOURCES
 
 CODE = 0x10000

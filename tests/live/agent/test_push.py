@@ -9,8 +9,8 @@ import pytest
 
 from support import full, require, run
 from support.chains import SERVICE
+from support.consumers.pyroscope import HOST, Pyroscope, failure
 from support.processes import wait_until
-from support.pyroscope import HOST, Pyroscope, failure
 
 
 @pytest.fixture

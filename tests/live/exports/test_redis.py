@@ -1,7 +1,7 @@
 """Each format's real reader finds the costs of a real recording."""
 
-from support import export_readers as readers
-from support.export_readers import FORMATS, chart_costs, expect, reported, slack_of
+from support.consumers import export_readers as readers
+from support.consumers.export_readers import FORMATS, chart_costs, expect, reported, slack_of
 from support.servers import busy_redis
 
 

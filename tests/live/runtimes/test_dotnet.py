@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, full, require, run
-from support.dotnet_names import expect_same_names, listed_methods, sites
 from support.runtimes import DOTNET_SETTINGS, HELPERS, OTHER, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import build_single_file
 from support.runtimes import build_csharp, chain_of, dotnet, expect_chain, managed_down, of_shop
+from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
 
 every_dotnet = pytest.mark.parametrize("version", [full(6), 8, full(10)])
 every_layout = pytest.mark.parametrize("version", [full(6), full(7), 8, full(9), full(10)])

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, full, made_up, run
+from support import BUILD, full, run
 from support.cgroups import MemoryCgroup
 from support.processes import children, wait_until
+from support.synthetic import made_up
 
 MEGABYTE = 1 << 20
 HELD = 40

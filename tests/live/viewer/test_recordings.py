@@ -6,8 +6,10 @@ import shutil
 import pytest
 
 from live.calls.conftest import counting
-from support import agreement, full, made_up, run
+from support import full, run
+from support.page import agreement
 from support.processes import wait_until
+from support.synthetic import made_up
 
 
 @pytest.mark.parametrize("mode", [full("lock"), "convoy", full("fsync")])

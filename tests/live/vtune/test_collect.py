@@ -8,8 +8,9 @@ import shutil
 
 import pytest
 
-from support import full, made_up
+from support import full
 from support.processes import unique_name, wait_until
+from support.synthetic import made_up
 
 from .conftest import both_systems, work
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from support.consumers.pyroscope import Pyroscope
 from support.processes import unique_name, wait_until
-from support.pyroscope import Pyroscope
 from support.recorder import Recording
-from support.shop_trace import APP, Shop
+from support.synthetic.shop_trace import APP, Shop
 from support.wine import windows_path
 
 

@@ -6,11 +6,11 @@ import struct
 import pytest
 
 from support import full
-from support.etl import BEGIN, CLOSING_RUNDOWN, CLR, Trace, method_payload, wide
 from support.processes import wait_until
 from support.runtimes import expect_chain
-from support.shop_trace import ROOT, TID, Shop
 from support.stacks import down
+from support.synthetic.etl import BEGIN, CLOSING_RUNDOWN, CLR, Trace, method_payload, wide
+from support.synthetic.shop_trace import ROOT, TID, Shop
 
 CODE = 0x20000000
 METHODS = [(CODE, "Shop.Checkout"), (CODE + 0x100, "Shop.Tax")]

@@ -10,7 +10,7 @@ import pytest
 
 from support import full, require, run, shared_file
 from support.recorder import Recording
-from support.shop_trace import APP, CHAIN, JIT, Shop
+from support.synthetic.shop_trace import APP, CHAIN, JIT, Shop
 from support.wine import windows_path
 
 from .fake_etw import KERNEL_LOGGER, PROFILE_FLAG, USUAL_INTERVAL

@@ -10,7 +10,7 @@ import pytest
 
 from support import full, shared_file
 from support.processes import wait_until
-from support.shop_trace import ROOT, TID, Shop
+from support.synthetic.shop_trace import ROOT, TID, Shop
 from support.wine import windows_path
 
 IDLE_PRIORITY_CLASS = "64"

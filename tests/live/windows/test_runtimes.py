@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from support.clr_memory import ClrMemory
-from support.dotnet_names import expect_same_names, listed_methods, sites
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import WORKLOADS
 from support.runtimes import build_csharp, build_java, build_single_file, dotnet, expect_chain, jdk
 from support.runtimes import of_shop
 from support.stacks import down
+from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
+from support.synthetic.clr_memory import ClrMemory
 from support.wine import build_windows
 
 LOADS_ASSEMBLIES = {"WINEDLLOVERRIDES": "mscoree=b"}

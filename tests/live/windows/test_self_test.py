@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from support import etl, full, require, run
+from support import full, require, run
 from support.processes import wait_until
-from support.shop_trace import APP, NTDLL, ROOT, TID, Shop
+from support.synthetic import etl
+from support.synthetic.shop_trace import APP, NTDLL, ROOT, TID, Shop
 from support.wine import windows_path
 
 from .test_ngen import framework  # noqa: F401

@@ -1,7 +1,7 @@
 """`record --system`, against the fake of Windows' tracing."""
 
-from support.etl import BEGIN, END
-from support.shop_trace import APP, CHAIN, NTDLL, ROOT, Shop
+from support.synthetic.etl import BEGIN, END
+from support.synthetic.shop_trace import APP, CHAIN, NTDLL, ROOT, Shop
 
 IN_DPC = 1
 BRIEF, PROTECTED, COMPRESSION = 70000, 70004, 70012

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import full
-from support.shop_trace import APP, CHAIN, Shop
+from support.synthetic.shop_trace import APP, CHAIN, Shop
 
 QUERY_LIMITED_INFORMATION, SYNCHRONIZE = 0x1000, 0x100000
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from support import etl, full, require, run
+from support import full, require, run
 from support.bounds import approx_share, least
 from support.processes import status, wait_until
-from support.shop_trace import APP, CHAIN, ROOT, TID, Shop
 from support.stacks import Stacks
+from support.synthetic import etl
+from support.synthetic.shop_trace import APP, CHAIN, ROOT, TID, Shop
 from support.wine import WORKLOADS, windows_path
 
 from .chains import STALLS

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, full, made_up
-from support.made_up import LIBC, LIBZ, chunk, delta, frame, numbers, unnamed
+from support import ROOT, full
+from support.consumers.pyroscope import Pyroscope, failure
 from support.processes import unique_name, wait_until
-from support.pyroscope import Pyroscope, failure
 from support.recorder import Recording
+from support.synthetic import made_up
+from support.synthetic.made_up import LIBC, LIBZ, chunk, delta, frame, numbers, unnamed
 
 MINUTE = 60
 

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from support import full, made_up
+from support import full
+from support.synthetic import made_up
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support import made_up
+from support.synthetic import made_up
 
 WRITERS = [["report"], ["export", "--format", "folded"]]
 

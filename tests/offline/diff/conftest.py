@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.made_up import Recording
+from support.synthetic.made_up import Recording
 
 # Stacks by their cost for one unit of work.
 SHOP = {("main", "serve", name): cost for name, cost in

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from support import event_recordings, full, made_up
-from support.made_up import (LOST_TIME, MAX_PERIOD, MEAN_PERIOD, STOLEN, THROTTLED, VMLINUX, WANTED,
-                             Recording, frame)
+from support import full
+from support.synthetic import event_recordings, made_up
+from support.synthetic.made_up import (
+    LOST_TIME, MAX_PERIOD, MEAN_PERIOD, STOLEN, THROTTLED, VMLINUX, WANTED, Recording, frame,
+)
 
 from .conftest import SHOP, changed, findings
 

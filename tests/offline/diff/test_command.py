@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.made_up import Recording
+from support.synthetic.made_up import Recording
 
 from .conftest import SHOP, changed, findings
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.made_up import PROGRAM, Module, frame, unnamed
+from support.synthetic.made_up import PROGRAM, Module, frame, unnamed
 
 from .conftest import SHOP, changed, findings
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support.made_up import FRAME_LIMIT, VMLINUX, Recording, frame
+from support.synthetic.made_up import FRAME_LIMIT, VMLINUX, Recording, frame
 
 from .conftest import SHOP, changed, findings
 

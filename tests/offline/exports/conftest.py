@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 
-from support import export_recordings as recordings
+from support.synthetic import export_recordings as recordings
 
 
 @pytest.fixture(scope="session")

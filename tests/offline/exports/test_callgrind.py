@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from support.made_up import Recording
+from support.synthetic.made_up import Recording
 
-from support import export_readers as readers
-from support.export_recordings import LIBC, at, count_calls
+from support.consumers import export_readers as readers
+from support.synthetic.export_recordings import LIBC, at, count_calls
 
 
 def calls(path):

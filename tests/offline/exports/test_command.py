@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from support.made_up import Recording
+from support.synthetic.made_up import Recording
 
-from support import export_recordings as recordings
+from support.synthetic import export_recordings as recordings
 
 FORMATS = ["folded", "pprof", "firefox", "chrome", "callgrind"]
 

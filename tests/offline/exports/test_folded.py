@@ -2,8 +2,10 @@
 
 import pytest
 
-from support import made_up
-from support.made_up import JIT, LIBC, LIBZ, VMLINUX, Module, Recording, Thread, frame, unnamed
+from support.synthetic import made_up
+from support.synthetic.made_up import (
+    JIT, LIBC, LIBZ, VMLINUX, Module, Recording, Thread, frame, unnamed,
+)
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import gzip
 import re
 
 from support import require, run
-from support.made_up import LIBC, LIBZ, MAIN_THREAD, Module, Recording, frame, unnamed
+from support.synthetic.made_up import LIBC, LIBZ, MAIN_THREAD, Module, Recording, frame, unnamed
 
-from support import export_readers as readers
-from support.export_recordings import PERIOD, at
+from support.consumers import export_readers as readers
+from support.synthetic.export_recordings import PERIOD, at
 
 
 def test_header(export, mixed):

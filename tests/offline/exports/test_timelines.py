@@ -3,9 +3,9 @@
 import json
 import re
 
-from support.made_up import MAIN_THREAD, Recording, Thread
+from support.synthetic.made_up import MAIN_THREAD, Recording, Thread
 
-from support import export_readers as readers
+from support.consumers import export_readers as readers
 
 
 def timed(folder):

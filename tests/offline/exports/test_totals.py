@@ -5,11 +5,11 @@ import json
 import pytest
 
 
-from support import export_readers as readers
-from support import export_recordings as recordings
-from support.export_readers import FORMATS, chart_costs, expect, reported, slack_of
-from support.export_recordings import HOSTILE
-from support.made_up import partly_sampled
+from support.consumers import export_readers as readers
+from support.consumers.export_readers import FORMATS, chart_costs, expect, reported, slack_of
+from support.synthetic import export_recordings as recordings
+from support.synthetic.export_recordings import HOSTILE
+from support.synthetic.made_up import partly_sampled
 
 TIMES = [
     "",

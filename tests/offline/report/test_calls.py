@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.call_recordings import missed_calls
+from support.synthetic.call_recordings import missed_calls
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import io
 import pytest
 from pytest import approx
 
-from support import made_up
-from support.event_recordings import SPLIT, SPLITS, hot_and_cold, shop
 from support.recorder import Recording
+from support.synthetic import made_up
+from support.synthetic.event_recordings import SPLIT, SPLITS, hot_and_cold, shop
 
 
 @pytest.fixture

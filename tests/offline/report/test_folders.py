@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from support import export_recordings as recordings
-from support import made_up, run
+from support import run
 from support.recorder import Recording
+from support.synthetic import export_recordings as recordings
+from support.synthetic import made_up
 
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC
 DAY = 86400

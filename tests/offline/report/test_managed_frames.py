@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from support.made_up import (COMPILED, DOTNET, INTERPRETED, JAVA, JIT, PRECOMPILED, Module,
-                             Recording, frame)
+from support.synthetic.made_up import (
+    COMPILED, DOTNET, INTERPRETED, JAVA, JIT, PRECOMPILED, Module, Recording, frame,
+)
 
 JVM = Module("[java]", JIT, runtime=JAVA)
 CLR = Module("[dotnet]", JIT, runtime=DOTNET)

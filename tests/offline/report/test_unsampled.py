@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import made_up
+from support.synthetic import made_up
 
 
 @pytest.fixture

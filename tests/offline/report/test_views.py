@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from support import made_up
-from support.made_up import LIBC, LIBZ, PROGRAM, Module, Recording, Thread, frame
+from support.synthetic import made_up
+from support.synthetic.made_up import LIBC, LIBZ, PROGRAM, Module, Recording, Thread, frame
 
 VIEWS = ["summary", "bottom-up", "top-down", "callers", "modules", "threads", "lines", "log"]
 

@@ -7,9 +7,11 @@ import random
 
 import pytest
 
-from support import made_up
-from support.made_up import DISK_REQUEST, LIBC, Module, Recording, Thread, frame, unnamed
-from support.wait_recordings import FLUSHER, POOL, REQUEST, WRITER, calls, service, variable
+from support.synthetic import made_up
+from support.synthetic.made_up import DISK_REQUEST, LIBC, Module, Recording, Thread, frame, unnamed
+from support.synthetic.wait_recordings import (
+    FLUSHER, POOL, REQUEST, WRITER, calls, service, variable,
+)
 
 VIEWS = ["summary", "threads", "waits", "locks", "io"]
 

@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from support.made_up import (FRAME_LIMIT, LIBZ, MAX_PERIOD, MEAN_PERIOD, MILLISECOND, Recording,
-                             Thread, frame, unnamed)
+from support.synthetic.made_up import (
+    FRAME_LIMIT, LIBZ, MAX_PERIOD, MEAN_PERIOD, MILLISECOND, Recording, Thread, frame, unnamed,
+)
 
 THREADS = [Thread(100, 101 + index, f"worker{index}", "shop") for index in range(4)]
 

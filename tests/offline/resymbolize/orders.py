@@ -7,8 +7,8 @@ import zlib
 from pathlib import Path
 
 from support import require, run
-from support.made_up import Module, Recording, unnamed
-from support.pe_naming import pdb_identity
+from support.symbols.pe_naming import pdb_identity
+from support.synthetic.made_up import Module, Recording, unnamed
 
 SOURCE = Path(__file__).with_name("orders.c")
 NAMED = "shop;serve;price;add_tax_[i] 7\n"

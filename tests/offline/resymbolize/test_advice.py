@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.made_up import JIT, KERNEL, Module, Recording, frame, unnamed
+from support.synthetic.made_up import JIT, KERNEL, Module, Recording, frame, unnamed
 
 PARTIAL_PDB, DAMAGED_PDB = 7, 8
 

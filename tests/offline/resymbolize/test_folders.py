@@ -6,7 +6,7 @@ import random
 import pytest
 
 from support import require, run
-from support.made_up import KERNEL, Recording, frame
+from support.synthetic.made_up import KERNEL, Recording, frame
 
 from .orders import NAMED, Orders, cabinet, place
 

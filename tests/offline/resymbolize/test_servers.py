@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from support.made_up import Recording
+from support.synthetic.made_up import Recording
 from support.wine import windows_path
 
 from .handler import QuietHandler

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support import ROOT, require, run, unavailable
-from support.made_up import NAMES, Module, Recording, chunk, numbers, unnamed
+from support.synthetic.made_up import NAMES, Module, Recording, chunk, numbers, unnamed
 
 from .orders import NAMED, place
 

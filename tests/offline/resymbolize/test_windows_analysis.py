@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.made_up import MILLISECOND, Module, Recording, Thread, frame
+from support.synthetic.made_up import MILLISECOND, Module, Recording, Thread, frame
 
 PROGRAM = Module(r"D:\Shop\Orders.exe", size=4096)
 FRAMEWORK = r"C:\Windows\Microsoft.NET\Framework\v4.0.30319"

@@ -6,9 +6,10 @@ import zlib
 
 import pytest
 
-from support import made_up, require, run
-from support.made_up import chunk, numbers
-from support.shop_trace import APP, Shop
+from support import require, run
+from support.synthetic import made_up
+from support.synthetic.made_up import chunk, numbers
+from support.synthetic.shop_trace import APP, Shop
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from support.export_recordings import HOSTILE, hostile
-from support.made_up import Thread
+from support.synthetic.export_recordings import HOSTILE, hostile
+from support.synthetic.made_up import Thread
 
 FORMULA = "=cmd|' /C calc'!A0"
 VIEWS = "summary bottom-up top-down callers modules threads lines waits locks io calls log".split()

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from support import require, run
-from support.naming import (
+from support.symbols.naming import (
     Name,
     address_of,
     addresses_in,

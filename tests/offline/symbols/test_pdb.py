@@ -11,9 +11,9 @@ import pytest
 
 from support import ROOT, run, shared_file
 from support.conda import WINDOWS_PYTHON, conda_prefix
-from support.naming import as_input, symbolize
-from support.pdb_listing import list_procedures
-from support.pe_naming import TARGETS, Image, build_library, read_streams, write_streams
+from support.symbols.naming import as_input, symbolize
+from support.symbols.pdb_listing import list_procedures
+from support.symbols.pe_naming import TARGETS, Image, build_library, read_streams, write_streams
 
 DBI = 3
 

@@ -6,8 +6,8 @@ import pytest
 
 from support import require, run
 from support.conda import WINDOWS_PYTHON, conda_prefix
-from support.naming import symbolize
-from support.pe_naming import Image
+from support.symbols.naming import symbolize
+from support.symbols.pe_naming import Image
 
 FIRST_THUNK = 0x1005
 

@@ -7,9 +7,9 @@ import pytest
 
 from support import require, run
 from support.conda import WINDOWS_PYTHON, conda_prefix
-from support.naming import SAMPLES
-from support.pdb_listing import list_procedures
-from support.pe_naming import TARGETS, Image, build_library, read_symbols
+from support.symbols.naming import SAMPLES
+from support.symbols.pdb_listing import list_procedures
+from support.symbols.pe_naming import TARGETS, Image, build_library, read_symbols
 
 
 @pytest.fixture(scope="module")

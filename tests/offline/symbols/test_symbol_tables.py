@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import require, run
-from support.naming import (
+from support.symbols.naming import (
     address_of,
     addresses_in,
     bare,

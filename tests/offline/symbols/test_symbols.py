@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import CACHE, require, run, unavailable
-from support.naming import (
+from support.symbols.naming import (
     SAMPLES,
     addresses_in,
     ask_addr2line,

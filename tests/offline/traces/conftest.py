@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from support.etl import Trace
 from support.recorder import Recording
+from support.synthetic.etl import Trace
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ import random
 import pytest
 from pytest import approx
 
-from support import etl, run
-from support.shop_trace import APP, PID, TID, CompactShop, Shop
+from support import run
+from support.synthetic import etl
+from support.synthetic.shop_trace import APP, PID, TID, CompactShop, Shop
 
 from .test_waits import parse, total, waits
 

@@ -3,7 +3,7 @@
 import re
 
 from support import shared_file
-from support.shop_trace import APP, Shop
+from support.synthetic.shop_trace import APP, Shop
 
 
 def test_the_views_skip_to_the_code_above_a_driver(stackout, imported):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.etl import BEGIN, CLOSING_RUNDOWN, END, FORMATS
-from support.shop_trace import APP, CHAIN, JIT, NTDLL, PID, ROOT, TID, Shop
+from support.synthetic.etl import BEGIN, CLOSING_RUNDOWN, END, FORMATS
+from support.synthetic.shop_trace import APP, CHAIN, JIT, NTDLL, PID, ROOT, TID, Shop
 
 DRIVER = "filter.sys+0x40_[k];filter.sys+0x30_[k]"
 

@@ -8,11 +8,12 @@ import zipfile
 
 import pytest
 
-from support import made_up, require, run
-from support.etl import FORMATS
-from support.pe_naming import pdb_identity
+from support import require, run
 from support.recorder import Recording
-from support.shop_trace import APP, CHAIN, JIT, PID, Shop
+from support.symbols.pe_naming import pdb_identity
+from support.synthetic import made_up
+from support.synthetic.etl import FORMATS
+from support.synthetic.shop_trace import APP, CHAIN, JIT, PID, Shop
 from support.wine import build_windows, windows_path
 
 COUNTS = {f"{CHAIN};app.exe+0x10": 400}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.etl import CLOSING_RUNDOWN, END, FREQUENCY
-from support.shop_trace import APP, CHAIN, JIT, PID, Shop
+from support.synthetic.etl import CLOSING_RUNDOWN, END, FREQUENCY
+from support.synthetic.shop_trace import APP, CHAIN, JIT, PID, Shop
 
 from .test_files import archive, refusal
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.etl import BEGIN, END, PUSH_LOCK
-from support.shop_trace import APP, PID, TID, Shop
+from support.synthetic.etl import BEGIN, END, PUSH_LOCK
+from support.synthetic.shop_trace import APP, PID, TID, Shop
 
 from .test_files import refusal
 

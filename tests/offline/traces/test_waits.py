@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import pytest
 
-from support import etl, run
-from support.shop_trace import APP, PID, TID, Shop
+from support import run
+from support.synthetic import etl
+from support.synthetic.shop_trace import APP, PID, TID, Shop
 
 HOLDER, LOG = 820, r"\Device\HarddiskVolume2\shop\orders.log"
 OBSERVER, CALLER = 7000, 7004

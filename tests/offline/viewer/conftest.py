@@ -1,1 +1,1 @@
-from support.viewer import view  # noqa: F401
+from support.page.viewer import view  # noqa: F401

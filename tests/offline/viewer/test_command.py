@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from support import made_up
-from support.made_up import Module, Thread, frame
+from support.synthetic import made_up
+from support.synthetic.made_up import Module, Thread, frame
 
 HOSTILE = ["</script><script>alert(1)</script>", "<img src=http://localhost:1/ onerror=alert(1)>",
            "\"'`${alert(1)}<!--", "{{script}}"]

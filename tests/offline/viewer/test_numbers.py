@@ -4,11 +4,13 @@ import random
 
 import pytest
 
-from support import agreement, full, made_up, shared_file
-from support import event_recordings as hardware
-from support.call_recordings import missed_calls
-from support.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
-from support.wait_recordings import FLUSHER, WRITER, calls, service, variable
+from support import full, shared_file
+from support.page import agreement
+from support.synthetic import made_up
+from support.synthetic import event_recordings as hardware
+from support.synthetic.call_recordings import missed_calls
+from support.synthetic.made_up import DISK_REQUEST, LIBC, VMLINUX, Thread, frame
+from support.synthetic.wait_recordings import FLUSHER, WRITER, calls, service, variable
 
 
 def states(*texts, slow=()):

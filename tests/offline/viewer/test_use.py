@@ -2,9 +2,10 @@
 
 import pytest
 
-from support import full, made_up
-from support.made_up import DOTNET, JAVA, JIT, LIBC, VMLINUX, Module, frame
-from support.wait_recordings import service
+from support import full
+from support.synthetic import made_up
+from support.synthetic.made_up import DOTNET, JAVA, JIT, LIBC, VMLINUX, Module, frame
+from support.synthetic.wait_recordings import service
 
 FLAME_ROW = 19
 

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support import ROOT, made_up
+from support import ROOT
+from support.synthetic import made_up
 
 
 def test_each_spelling_gives_the_same_report(vtune):

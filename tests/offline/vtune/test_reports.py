@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from support.event_recordings import shop as counted_shop
-from support import made_up
+from support.synthetic import made_up
+from support.synthetic.event_recordings import shop as counted_shop
 from support.vtune import table
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.shop_trace import APP, Shop
+from support.synthetic.shop_trace import APP, Shop
 from support.wine import windows_path
 
 

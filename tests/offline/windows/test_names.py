@@ -4,7 +4,7 @@ import re
 
 from support import require, run
 from support.conda import WINDOWS_PYTHON, conda_prefix
-from support.naming import as_input
+from support.symbols.naming import as_input
 
 
 def test_names_from_a_pdb(wine, windows_tool, tool):

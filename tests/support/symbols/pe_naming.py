@@ -6,8 +6,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
+from ..programs import require, run
 from .naming import SAMPLES, Name, as_input, symbolize
-from .programs import require, run
 
 TARGETS = ["x86_64-windows-msvc", "i686-windows-msvc", "x86_64-w64-mingw32", "i686-w64-mingw32"]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from . import made_up
+from ..synthetic import made_up
 
 
 class Page:

@@ -2,9 +2,11 @@
 
 import random
 
-from support import made_up
-from support.made_up import (CALL, EVENT, HELPER, JIT, KERNEL, MAIN_THREAD, WORKER, Frame, Module,
-                             Recording, Thread, unnamed)
+from support.synthetic import made_up
+from support.synthetic.made_up import (
+    CALL, EVENT, HELPER, JIT, KERNEL, MAIN_THREAD, WORKER, Frame, Module, Recording, Thread,
+    unnamed,
+)
 
 PERIOD = 1_001_001
 TAIL_CALL = 1

@@ -9,10 +9,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from .programs import ROOT, require, run, unavailable
+from ..programs import ROOT, require, run, unavailable
 import pytest
 
-from .conda import conda_prefix
+from ..conda import conda_prefix
 from support.processes import wait_until
 
 

@@ -18,8 +18,8 @@ import time
 import urllib.parse
 from collections import Counter
 
-from .processes import wait_until
-from .programs import require, run
+from ..processes import wait_until
+from ..programs import require, run
 
 SERIES = re.compile(r"([\w./-]+)\{((?:[A-Za-z_]\w*=[^,{}]+,?)*)\}", re.A)
 PARAMETERS = {"name", "from", "until", "format", "spyName", "sampleRate"}

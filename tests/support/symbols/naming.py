@@ -6,7 +6,7 @@ import random
 import re
 from typing import NamedTuple
 
-from .programs import ROOT, require, run
+from ..programs import ROOT, require, run
 
 SAMPLES = ROOT / "tests" / "workloads" / "symbols"
 

@@ -1,0 +1,1 @@
+"""The programs that read what stackout exports or pushes, and mocks of them."""

@@ -1,0 +1,1 @@
+"""Drives the HTML page in Chromium, and compares it with the reports."""

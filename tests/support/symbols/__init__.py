@@ -1,0 +1,1 @@
+"""Compares stackout's names and lines with those of independent tools."""
