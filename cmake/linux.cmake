@@ -16,21 +16,21 @@ file(GLOB kernel_tools /usr/lib/linux-tools/*)
 find_program(BPFTOOL_PROGRAM bpftool HINTS ${kernel_tools} PATHS /usr/sbin REQUIRED)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB bpf_headers src/capture/bpf/*.bpf.h src/capture/bpf/records.h
-     src/capture/uprobes/records.h)
-foreach(program bpf/sampler uprobes/counter)
+foreach(program bpf/sampler uprobes/call_counter)
   set(bpf_source ${PROJECT_SOURCE_DIR}/src/capture/${program}.bpf.c)
   get_filename_component(name ${program} NAME)
   add_custom_command(
     OUTPUT ${generated}/${name}.skel.h
     COMMAND ${CLANG_PROGRAM} -target bpf -O2 -g -Wall -Wextra $<$<BOOL:${STACKOUT_WERROR}>:-Werror>
             -D__x86_64__ -I${PROJECT_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-            -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -c ${bpf_source} -o ${generated}/${name}.full.o
+            -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${generated}/${name}.d
+            -MT ${generated}/${name}.skel.h -c ${bpf_source} -o ${generated}/${name}.full.o
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${BPFTOOL_PROGRAM} gen object ${generated}/${name}.o ${generated}/${name}.full.o
     COMMAND ${BPFTOOL_PROGRAM} gen skeleton ${generated}/${name}.o name ${name}_bpf
             > ${generated}/${name}.skel.h
-    DEPENDS ${bpf_source} ${bpf_headers}
+    DEPENDS ${bpf_source}
+    DEPFILE ${generated}/${name}.d
     COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(stackout_core PRIVATE ${generated}/${name}.skel.h)
   list(APPEND skeletons ${generated}/${name}.skel.h)

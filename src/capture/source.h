@@ -51,7 +51,7 @@ struct event_source {
      * weight of its own. The second gives the nanoseconds taken from the target's threads so far.
      */
     void (*set_period)(struct event_source *source, uint64_t period);
-    uint64_t (*held_time)(struct event_source *source);
+    uint64_t (*target_overhead)(struct event_source *source);
     /* Whether the new period still waits for calls of `adapt`. NULL if it always holds at once. */
     bool (*is_changing_period)(struct event_source *source);
 
@@ -80,8 +80,17 @@ struct event_source {
     bool sees_kernel_code;    /* whether every EVENT_KERNEL_CODE comes */
     /* How many periods of a thread's CPU time it may hold back for samples that are still to come.
      */
-    uint32_t max_periods_owed;
+    uint32_t max_pending_periods;
     uint64_t delivery_delay; /* how much older than a poll a sample that it leaves out can be */
+};
+
+/* A second run of this program, which an engine starts with a flag of its own. */
+struct helper_program {
+    const char *flag;
+    int argument_count; /* after the flag */
+    bool takes_more;    /* arguments than that */
+    /* The arguments end in NULL. It returns the exit code. */
+    int (*main)(char **arguments);
 };
 
 struct engine {
@@ -93,6 +102,7 @@ struct engine {
     const char *(*declines)(const struct target *target);
     /* How it can harm a service, or NULL. An engine that can is used only if the user names it. */
     const char *risk;
+    struct helper_program helper; /* zero if it has none */
 };
 
 /* The engines of this system, best first. */

@@ -1,5 +1,5 @@
+#include "arch/hypervisor.h"
 #include "cli/doctor_checks.h"
-#include "collect/steal_throttle/hypervisor.h"
 #include "doctor/machine.h"
 #include "doctor/self_test.h"
 
@@ -28,7 +28,7 @@ struct error *doctor_check_machine(const struct engine *only, struct findings *f
                                    const struct engine **best)
 {
     machine_check(findings);
-    struct hypervisor hypervisor = hypervisor_identify(hypervisor_ask_processor);
+    struct hypervisor hypervisor = hypervisor_identify();
     findings_add(findings, FINDING_NOTE, "hypervisor", "%s",
                  *hypervisor.name ? hypervisor.name : "none");
     size_t count = 1;

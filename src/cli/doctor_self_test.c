@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "arch/hypervisor.h"
 #include "base/text.h"
-#include "collect/steal_throttle/hypervisor.h"
 #include "doctor/scenarios.h"
 #include "os/os.h"
 
@@ -125,7 +125,7 @@ static struct error *run_scenario(struct plan *plan, const struct scenario *scen
 static void print_machine(void)
 {
     AUTO_FREE char *system = os_description();
-    struct hypervisor hypervisor = hypervisor_identify(hypervisor_ask_processor);
+    struct hypervisor hypervisor = hypervisor_identify();
     print_line(heap_format("stackout " STACKOUT_VERSION " on %s; hypervisor: %s\n", system,
                            *hypervisor.name ? hypervisor.name : "none"));
 }

@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/wording.h"
-#include "capture/companion.h"
+#include "capture/helper_dispatch.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/memory_watchdog.h"
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
 {
     os_start(&argc, &argv);
     int exit_code;
-    if (companion_run(argc, argv, &exit_code))
+    if (helper_dispatch(argc, argv, &exit_code))
         return exit_code;
     memory_prefer_as_victim();
     memory_watchdog_start();

@@ -1,4 +1,4 @@
-#include "capture/cleaner.h"
+#include "capture/crash_cleanup.h"
 #include "collect/collection.h"
 #include "os/file_limit.h"
 #include "os/memory.h"
@@ -143,8 +143,8 @@ static void govern(struct collection *self)
     if (!self->governor.limit)
         return;
     struct governor_reading now = {self->status.elapsed - self->status.paused,
-                                   self->sampler.cpu_time, self->source->held_time(self->source),
-                                   self->polling_time};
+                                   self->sampler.cpu_time,
+                                   self->source->target_overhead(self->source), self->polling_time};
     /* What the old timers cost says nothing of the new period. */
     if (self->source->is_changing_period && self->source->is_changing_period(self->source)) {
         self->governor.last = now;
@@ -229,7 +229,7 @@ static void poll_source(struct collection *self, uint64_t timeout)
 {
     uint64_t began = os_monotonic_time();
     uint64_t cpu_time = self->governor.limit ? os_thread_cpu_time() : 0;
-    self->source->poll(self->source, calls_patience(self->calls, timeout),
+    self->source->poll(self->source, calls_poll_timeout(self->calls, timeout),
                        self->options->rotation ? &self->rotation.sink
                                                : calls_sink(self->calls, &self->sampler));
     self->polling_time += self->governor.limit ? os_thread_cpu_time() - cpu_time : 0;
@@ -408,7 +408,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     os_raise_limits();
     os_thread_set_urgent(os_thread_id(), true);
     os_stop_requests_catch();
-    struct cleaner *cleaner = cleaner_start(&self.output.log);
+    struct crash_cleanup *cleanup = crash_cleanup_start(&self.output.log);
 
     struct error *error = run(&self);
 
@@ -422,7 +422,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     sampler_deinit(&self.sampler);
     runtimes_destroy(self.runtimes);
     tracker_destroy(self.tracker);
-    cleaner_dismiss(cleaner);
+    crash_cleanup_stop(cleanup);
     steal_throttle_meter_destroy(self.meter);
     cpu_check_deinit(&self.cpu_check);
     cpu_usage_meter_deinit(&self.cpu_meter);

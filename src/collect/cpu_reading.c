@@ -41,7 +41,7 @@ static void report(struct collection *self, bool ends_file, bool has_stopped)
     struct cpu_check_terms terms = {
         period,
         share,
-        has_stopped ? 0 : self->source->max_periods_owed * period,
+        has_stopped ? 0 : self->source->max_pending_periods * period,
         share->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks),
         ends_file,
         has_stopped,

@@ -172,7 +172,7 @@ struct error *collection_explain_shortfall(struct collection *self)
                    self->ending == ENDING_MEMORY_IS_SHORT ? "before memory runs out"
                                                           : "for lack of file descriptors",
                    self->options->path);
-    } else if (!(error = calls_conclude(self->calls))) {
+    } else if (!(error = calls_finish(self->calls))) {
         if (self->status.sample_count || self->options->rotation)
             return NULL;
         error = explain_silence(self);

@@ -2,9 +2,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "collect/steal_throttle/hypervisor.h"
+#include "arch/x86/hypervisor.h"
 #include "collect/steal_throttle/quota_linux.h"
 #include "collect/steal_throttle/steal_linux.h"
+#include "collect/steal_throttle/steal_note.h"
 #include "os/os.h"
 #include "unit.h"
 
@@ -15,25 +16,25 @@ static struct {
     uint32_t privileges;
 } processor;
 
-static struct hypervisor_leaf ask_made_up(uint32_t leaf)
+static struct cpuid_leaf fake_cpuid(uint32_t leaf)
 {
     if (leaf == 1)
-        return (struct hypervisor_leaf){.ecx = processor.is_guest ? UINT32_MAX : INT32_MAX};
+        return (struct cpuid_leaf){.ecx = processor.is_guest ? UINT32_MAX : INT32_MAX};
     if (leaf == 0x40000003)
-        return (struct hypervisor_leaf){.ebx = processor.privileges};
+        return (struct cpuid_leaf){.ebx = processor.privileges};
     const char *text = leaf == 0x40000000 ? processor.first : processor.second;
     uint32_t words[3] = {0};
     memcpy(words, text, strnlen(text, sizeof(words)));
-    return (struct hypervisor_leaf){leaf + 6, words[0], words[1], words[2]};
+    return (struct cpuid_leaf){leaf + 6, words[0], words[1], words[2]};
 }
 
 static void expect_name(const char *first, const char *second, uint32_t privileges,
                         const char *name, const char *advice)
 {
     processor = (__typeof__(processor)){*name, first, second, privileges};
-    struct hypervisor found = hypervisor_identify(ask_made_up);
+    struct hypervisor found = hypervisor_from_cpuid(fake_cpuid);
     assert_string_equal(found.name, name);
-    assert_non_null(strstr(hypervisor_explain_silence(&found, "usual"), advice));
+    assert_non_null(strstr(steal_note_for(&found, "usual"), advice));
 }
 
 UNIT_TEST(hypervisors_are_told_apart)

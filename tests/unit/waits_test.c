@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "capture/bpf/file_names.h"
+#include "capture/linux/file_names.h"
 #include "recording_fixture.h"
 
 UNIT_TEST(a_wait_returns_with_all_its_fields)
@@ -63,7 +63,7 @@ UNIT_TEST(a_wait_that_refers_to_nothing_is_damage)
 static void assert_spelling(struct record_file file, const char *expected)
 {
     struct file_names names = {0};
-    assert_string_equal(file_names_spell(&names, &file).name, expected);
+    assert_string_equal(file_names_format(&names, &file).name, expected);
     file_names_deinit(&names);
 }
 
@@ -90,7 +90,7 @@ UNIT_TEST(files_and_peers_are_spelled_as_people_know_them)
 static enum wait_kind kind_of(long number, uint64_t second, uint64_t third, mode_t mode)
 {
     struct wait_call call = {number, {3, second, third}, .word_size = 8};
-    return wait_call_judge(&call, &(struct wait_file){mode, .name = "name"}).kind;
+    return wait_call_classify(&call, &(struct wait_file){mode, .name = "name"}).kind;
 }
 
 UNIT_TEST(a_file_counts_only_for_calls_that_take_one)

@@ -164,7 +164,7 @@ static void adapt_to_usage(struct event_source *source, const struct cpu_usage *
         thread_timers_adapt(&self->thread_timers, usage, self->cpu_timers.period);
 }
 
-static uint64_t held_time(struct event_source *source)
+static uint64_t target_overhead(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
     self->tick_cost = self->tick_cost ?: tick_cost_measure();
@@ -286,8 +286,8 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     struct bpf_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
-                   pause_timers, set_period, held_time, .adapt_to_usage = adapt_to_usage,
-                   .sees_all_history = true, .sees_kernel_code = true, .max_periods_owed = 1},
+                   pause_timers, set_period, target_overhead, .adapt_to_usage = adapt_to_usage,
+                   .sees_all_history = true, .sees_kernel_code = true, .max_pending_periods = 1},
         .history_sink = {on_history},
         .options = options,
     };

@@ -60,12 +60,12 @@ static struct wait judge(struct wait_join *join, const struct record_wait *wait,
     if (wait->began_earlier && wait_call_polls_one_file(&call) && stack &&
         stack->memory.read(&stack->memory, call.arguments[0], &fd, sizeof(fd)) == MEMORY_OK &&
         open_files_describe(&join->files, wait->tid, fd, &file))
-        return wait_call_judge(&call, &file);
+        return wait_call_classify(&call, &file);
     if (!wait->file.mode)
-        return wait_call_judge(&call, NULL);
-    file = file_names_spell(&join->files.names, &wait->file);
+        return wait_call_classify(&call, NULL);
+    file = file_names_format(&join->files.names, &wait->file);
     file.is_polled = wait->is_file_polled;
-    return wait_call_judge(&call, &file);
+    return wait_call_classify(&call, &file);
 }
 
 /* It waits for its first turn, and has no user frames to lose. */

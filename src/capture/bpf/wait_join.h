@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/linux/blocked_stack.h"
-#include "capture/perf/open_files.h"
+#include "capture/linux/open_files.h"
 #include "model/event.h"
 
 struct wait_join {

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/array.h"
-#include "capture/companion_windows.h"
+#include "capture/helper_process_windows.h"
 #include "capture/suspend/native.h"
 #include "os/os.h"
 #include "os/windows/security.h"
@@ -128,9 +128,9 @@ static struct error *spawn(struct etw_stack_rundown *call, const struct map *pid
     if (!call->hurry)
         return api_error(GetLastError(), "creating an event");
     AUTO_FREE char *program = os_program_path();
-    struct companion_plan plan = {"stack rundown", program, buffer_string(&line), call->hurry};
-    struct companion started;
-    TRY(companion_start(&plan, &started));
+    struct helper_process_plan plan = {"stack rundown", program, buffer_string(&line), call->hurry};
+    struct helper_process started;
+    TRY(helper_process_start(&plan, &started));
     call->process = started.process;
     call->pid = started.pid;
     return NULL;

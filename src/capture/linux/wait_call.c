@@ -198,7 +198,7 @@ static enum wait_kind kind_of(const struct wait_call *call, enum role role)
     }
 }
 
-struct wait wait_call_judge(const struct wait_call *call, const struct wait_file *file)
+struct wait wait_call_classify(const struct wait_call *call, const struct wait_file *file)
 {
     enum role role = role_of(call);
     switch (role) {

@@ -30,4 +30,4 @@ bool wait_call_polls_one_file(const struct wait_call *call);
 
 /* All but the length. `file` is the one behind the first argument, or the only one that is polled.
  * It may be NULL, and is ignored if the call has none. The result borrows its strings. */
-struct wait wait_call_judge(const struct wait_call *call, const struct wait_file *file);
+struct wait wait_call_classify(const struct wait_call *call, const struct wait_file *file);

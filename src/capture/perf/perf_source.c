@@ -339,7 +339,7 @@ static bool is_changing_period(struct event_source *source)
            (self->is_resizing && self->timers.period != self->old_timers.period);
 }
 
-static uint64_t held_time(struct event_source *source)
+static uint64_t target_overhead(struct event_source *source)
 {
     struct perf_source *self = self_of(source);
     self->tick_cost = self->tick_cost ?: tick_cost_measure();
@@ -404,7 +404,7 @@ static struct error *prepare(struct perf_source *self)
     while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS && size > 512 * 1024UL)
         size /= 2;
     TRY(open_rings(self, size));
-    self->source.max_periods_owed = (uint32_t)self->rings.rings.count; /* one for each timer */
+    self->source.max_pending_periods = (uint32_t)self->rings.rings.count; /* one for each timer */
     struct perf_event_attr attributes = timer_attributes(self);
     int probe = perf_event_open(&attributes, 0, -1);
     if (probe >= 0) {
@@ -439,7 +439,7 @@ struct error *perf_source_open(const struct source_options *options, struct even
     struct perf_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct perf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy, settle,
-                   set_period, held_time, is_changing_period,
+                   set_period, target_overhead, is_changing_period,
                    .sees_all_history = target_is_system(options->target)},
         .record_sink = {on_record},
         .options = options,

@@ -76,12 +76,12 @@ static struct wait judge(struct thread_looker *looker, uint32_t tid, struct wait
     int fd = descriptor_of(tid, call);
     const struct wait_file *file =
         fd >= 0 && open_files_describe(&looker->files, tid, fd, &found) ? &found : NULL;
-    struct wait wait = wait_call_judge(call, file);
+    struct wait wait = wait_call_classify(call, file);
     struct proc_status status;
     if (wait.kind != WAIT_OTHER || !proc_read_status(tid, &status))
         return wait;
     call->is_uninterruptible = status.state == 'D';
-    return wait_call_judge(call, file);
+    return wait_call_classify(call, file);
 }
 
 static const char *keep_text(char **room, const char *text)

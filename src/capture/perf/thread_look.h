@@ -4,7 +4,7 @@
 
 #include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
-#include "capture/perf/open_files.h"
+#include "capture/linux/open_files.h"
 #include "model/event.h"
 
 enum {

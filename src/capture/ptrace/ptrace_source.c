@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "arch/registers.h"
-#include "capture/companion_linux.h"
+#include "capture/helper_process_linux.h"
 #include "capture/ptrace/blocked.h"
 #include "capture/ptrace/messages.h"
 #include "capture/ptrace/refusal.h"
@@ -241,7 +241,7 @@ static void set_period(struct event_source *source, uint64_t period)
     set_running(self_of(source), self_of(source)->is_running);
 }
 
-static uint64_t held_time(struct event_source *source)
+static uint64_t target_overhead(struct event_source *source)
 {
     return self_of(source)->held;
 }
@@ -280,7 +280,7 @@ static struct error *spawn_tracer(struct ptrace_source *self)
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, theirs, STDIN_FILENO);
-    int code = companion_spawn(TRACER_NAME, TRACER_FLAG, &files, &self->tracer);
+    int code = helper_process_spawn(TRACER_NAME, TRACER_FLAG, &files, &self->tracer);
     posix_spawn_file_actions_destroy(&files);
     return code ? error_system(code, "starting its helper") : NULL;
 }
@@ -303,7 +303,7 @@ struct error *ptrace_source_open(const struct source_options *options, struct ev
     struct ptrace_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct ptrace_source){
         .source = {add_process, remove_process, start, poll_reports, adapt, stop, destroy,
-                   pause_stops, .set_period = set_period, .held_time = held_time},
+                   pause_stops, .set_period = set_period, .target_overhead = target_overhead},
         .options = options,
         .socket = -1,
         .period = options->period,

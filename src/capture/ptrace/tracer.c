@@ -313,8 +313,9 @@ static bool holds_anything(const struct tracer *self)
     return self->outbox.size;
 }
 
-void tracer_run(int socket)
+int tracer_main(char **arguments)
 {
+    (void)arguments;
     prctl(PR_SET_NAME, TRACER_NAME);
     prctl(PR_SET_TIMERSLACK, 1);
     sigset_t signals;
@@ -324,7 +325,7 @@ void tracer_run(int socket)
     sigdelset(&signals, SIGCONT);
     sigdelset(&signals, SIGWINCH);
     signal(SIGCHLD, SIG_DFL);
-    struct tracer self = {socket, .signals = signalfd(-1, &signals, SFD_NONBLOCK)};
+    struct tracer self = {STDIN_FILENO, .signals = signalfd(-1, &signals, SFD_NONBLOCK)};
     self.code = self.signals < 0 ? errno : hold_try();
     while (!self.deadline || (holds_anything(&self) && os_monotonic_time() < self.deadline)) {
         wait_for_news(&self);

@@ -3,4 +3,4 @@
 #pragma once
 
 /* Samples as it is ordered to until the socket closes, and then ends the process. */
-_Noreturn void tracer_run(int socket);
+_Noreturn int tracer_main(char **arguments);

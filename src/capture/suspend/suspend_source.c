@@ -235,7 +235,7 @@ static void set_period(struct event_source *source, uint64_t period)
     pthread_mutex_unlock(&self->lock);
 }
 
-static uint64_t held_time(struct event_source *source)
+static uint64_t target_overhead(struct event_source *source)
 {
     struct suspend_source *self = self_of(source);
     pthread_mutex_lock(&self->lock);
@@ -313,7 +313,7 @@ struct error *suspend_source_open(const struct source_options *options,
         .source.add_process = add_process,
         .source.remove_process = remove_process,
         .source.start = start,
-        .source.max_periods_owed = UINT32_MAX,
+        .source.max_pending_periods = UINT32_MAX,
         .source.keeps_deadline = true,
         .source.poll = poll_queue,
         .source.adapt = adapt,
@@ -321,7 +321,7 @@ struct error *suspend_source_open(const struct source_options *options,
         .source.destroy = destroy,
         .source.pause = pause_visits,
         .source.set_period = set_period,
-        .source.held_time = held_time,
+        .source.target_overhead = target_overhead,
         .log = options->log,
         .shortest_period = options->may_slow_down ? options->period : 0,
         .guardians = 1,

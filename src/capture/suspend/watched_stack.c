@@ -86,7 +86,7 @@ enum stack_outcome watched_stack_take(struct watched_thread *thread, struct watc
     if (!prepare_request(thread, watch))
         return STACK_NOT_TRIED;
     struct suspend_record *record = guardian_record(&watch->guardian);
-    if (!hold_begin(record, &watch->native, thread->handle, thread->latest.tid)) {
+    if (!suspension_begin(record, &watch->native, thread->handle, thread->latest.tid)) {
         context_request_close(&watch->guardian.readers, &thread->request);
         return STACK_FAILED;
     }
@@ -95,7 +95,7 @@ enum stack_outcome watched_stack_take(struct watched_thread *thread, struct watc
     size_t size = outcome == STACK_PENDING ? copy_ahead(thread, watch) : 0;
     bool is_copied =
         outcome == STACK_TAKEN && copy_stack(thread, watch, wants_stack, section, snapshot);
-    bool was_held = hold_end(record, &watch->native, thread->handle);
+    bool was_held = suspension_end(record, &watch->native, thread->handle);
     watch->pauses++;
     if (outcome == STACK_PENDING) {
         keep_copy(thread, watch, was_held && !section ? size : 0);

@@ -5,11 +5,11 @@
 #include "capture/suspend/account.h"
 #include "capture/suspend/awaited_lock.h"
 #include "capture/suspend/call_site.h"
-#include "capture/suspend/guardian.h"
 #include "capture/suspend/pinning.h"
 #include "capture/suspend/sample_queue.h"
 #include "capture/suspend/ticker.h"
 #include "capture/suspend/wall_account.h"
+#include "capture/suspend/watchdog.h"
 
 #define WATCHED_THREAD_ACCESS \
     (THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION | SYNCHRONIZE)

@@ -1,7 +1,7 @@
 /* Measures what the hit of a probe costs on this machine, by probing ourselves. */
 #pragma once
 
-#include "capture/uprobes/counter.h"
+#include "capture/uprobes/call_counter.h"
 
 /* Nanoseconds, at an instruction that the kernel emulates and at one that it must single-step. */
 struct hit_cost {

@@ -38,7 +38,7 @@ MUST_CHECK struct error *calls_create(const struct calls_setup *setup, const id_
 struct event_sink *calls_sink(struct calls *calls, struct sampler *sampler);
 
 /* How long a poll may wait, at most `timeout`. */
-uint64_t calls_patience(const struct calls *calls, uint64_t timeout);
+uint64_t calls_poll_timeout(const struct calls *calls, uint64_t timeout);
 
 /* Once the recording has begun. */
 void calls_start(struct calls *calls);
@@ -51,6 +51,6 @@ void calls_rescan(struct calls *calls, const id_list *members);
 void calls_stop(struct calls *calls);
 
 /* Once all is delivered: fails if nothing ever matched the patterns. */
-MUST_CHECK struct error *calls_conclude(struct calls *calls);
+MUST_CHECK struct error *calls_finish(struct calls *calls);
 
 void calls_destroy(struct calls *calls);

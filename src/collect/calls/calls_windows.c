@@ -24,7 +24,7 @@ struct event_sink *calls_sink(struct calls *calls, struct sampler *sampler)
     return &sampler->sink;
 }
 
-uint64_t calls_patience(const struct calls *calls, uint64_t timeout)
+uint64_t calls_poll_timeout(const struct calls *calls, uint64_t timeout)
 {
     (void)calls;
     return timeout;
@@ -52,7 +52,7 @@ void calls_stop(struct calls *calls)
     (void)calls;
 }
 
-struct error *calls_conclude(struct calls *calls)
+struct error *calls_finish(struct calls *calls)
 {
     (void)calls;
     return NULL;

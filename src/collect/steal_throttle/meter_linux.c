@@ -1,8 +1,8 @@
 #include "collect/steal_throttle/meter.h"
 
-#include "collect/steal_throttle/hypervisor.h"
 #include "collect/steal_throttle/quota_linux.h"
 #include "collect/steal_throttle/steal_linux.h"
+#include "collect/steal_throttle/steal_note.h"
 
 struct steal_throttle_meter {
     struct hypervisor hypervisor;
@@ -14,7 +14,7 @@ struct steal_throttle_meter *steal_throttle_meter_create(const struct target *ta
 {
     (void)target;
     struct steal_throttle_meter *meter = heap_allocate(1, sizeof(*meter));
-    meter->hypervisor = hypervisor_identify(hypervisor_ask_processor);
+    meter->hypervisor = hypervisor_identify();
     quotas_init(&meter->quotas, "/proc");
     return meter;
 }
@@ -32,7 +32,7 @@ struct steal_throttle steal_throttle_meter_read(struct steal_throttle_meter *met
     struct steal_throttle share = {.hypervisor = meter->hypervisor.name};
     steal_read(&meter->steal, "/proc/stat", &share);
     if (!share.knows_stolen)
-        share.stolen_note = hypervisor_explain_silence(
+        share.stolen_note = steal_note_for(
             &meter->hypervisor,
             meter->hypervisor.kind == HYPERVISOR_VMWARE
                 ? "the kernel has counted none since it booted; it needs Linux 5.7 and "

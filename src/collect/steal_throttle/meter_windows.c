@@ -1,6 +1,6 @@
 #include "collect/steal_throttle/meter.h"
 
-#include "collect/steal_throttle/hypervisor.h"
+#include "collect/steal_throttle/steal_note.h"
 #include "collect/steal_throttle/steal_windows.h"
 
 /* Windows 8 brought these, so the headers for Server 2008 lack some. */
@@ -41,7 +41,7 @@ static char *describe_own_cap(void)
 struct steal_throttle_meter *steal_throttle_meter_create(const struct target *target)
 {
     struct steal_throttle_meter *meter = heap_allocate(1, sizeof(*meter));
-    meter->hypervisor = hypervisor_identify(hypervisor_ask_processor);
+    meter->hypervisor = hypervisor_identify();
     /* A VMware guest that has virtualization-based security on sees only its own Hyper-V. */
     if (meter->hypervisor.kind == HYPERVISOR_VMWARE ||
         meter->hypervisor.kind == HYPERVISOR_HYPER_V_ROOT)
@@ -87,7 +87,7 @@ struct steal_throttle steal_throttle_meter_read(struct steal_throttle_meter *met
     if (share.knows_stolen)
         share.hypervisor = "VMware";
     else
-        share.stolen_note = hypervisor_explain_silence(
+        share.stolen_note = steal_note_for(
             &meter->hypervisor,
             meter->hypervisor.kind == HYPERVISOR_VMWARE
                 ? "the counter \"\\VM Processor(_Total)\\CPU stolen time\" is missing or has "

@@ -1,6 +1,6 @@
 #include "doctor/windows/machine_checks.h"
 
-#include "capture/suspend/hold_record.h"
+#include "capture/suspend/suspend_file.h"
 #include "doctor/windows/workload.h"
 #include "doctor/windows/works.h"
 #include "os/windows/security.h"
@@ -119,7 +119,7 @@ struct error *check_resumption(const struct scenario *scenario, const struct eng
     if (!thread)
         return api_error(GetLastError(), "starting a thread");
     struct error *error = kill_holder(thread, event, test);
-    hold_record_recover(&(struct log){log_ignore});
+    suspend_file_recover(&(struct log){log_ignore});
     SetEvent(event);
     ResumeThread(thread);
     ends_within(thread, START_TIME);

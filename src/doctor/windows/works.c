@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "capture/cleaner.h"
+#include "capture/crash_cleanup.h"
 #include "capture/etw/kernel_session.h"
-#include "capture/suspend/hold_record.h"
+#include "capture/suspend/suspend_file.h"
 #include "doctor/known_work.h"
 #include "doctor/scenarios.h"
 #include "doctor/windows/workload.h"
@@ -124,7 +124,7 @@ static struct error *hold_session(void)
 {
     struct log log = {log_ignore};
     struct etw_calls calls = etw_calls();
-    struct cleaner *cleaner = cleaner_start(&log);
+    struct crash_cleanup *cleanup = crash_cleanup_start(&log);
     struct etw_kernel_session session;
     struct error *error = etw_kernel_session_start(
         &session, &calls, &(struct etw_kernel_request){.period = MILLISECOND}, &log);
@@ -133,7 +133,7 @@ static struct error *hold_session(void)
         Sleep(INFINITE);
     }
     error_free(etw_kernel_session_stop(&session, &(struct etw_properties){0}));
-    cleaner_dismiss(cleaner);
+    crash_cleanup_stop(cleanup);
     return error;
 }
 
@@ -141,16 +141,16 @@ static struct error *hold_thread(uint32_t tid)
 {
     struct log log = {log_ignore};
     struct native native = native_find();
-    CLEANUP(hold_file_destroy) struct hold_file file = {0};
-    TRY(hold_file_create(&file, &log));
-    struct cleaner *cleaner = cleaner_start(&log);
+    CLEANUP(suspend_file_destroy) struct suspend_file file = {0};
+    TRY(suspend_file_create(&file, &log));
+    struct crash_cleanup *cleanup = crash_cleanup_start(&log);
     AUTO_HANDLE HANDLE thread = OpenThread(
         THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION | THREAD_SET_INFORMATION, FALSE, tid);
-    if (thread && hold_begin(&file.record->suspend, &native, thread, tid)) {
+    if (thread && suspension_begin(&file.record->suspend, &native, thread, tid)) {
         workload_announce((uint64_t[WORKLOAD_FACTS]){file.record->suspend.state_change != NULL});
         Sleep(INFINITE);
     }
-    cleaner_dismiss(cleaner);
+    crash_cleanup_stop(cleanup);
     return error_new("cannot suspend thread %u", tid);
 }
 

@@ -3,7 +3,7 @@
  * how many suspensions it left. */
 #include <stdio.h>
 
-#include "capture/suspend/hold.h"
+#include "capture/suspend/suspension.h"
 
 enum step {
     BEFORE_SUSPENDING,
@@ -56,8 +56,8 @@ static DWORD WINAPI sample(void *argument)
     mortal.suspend = suspend;
     mortal.resume = resume;
     HANDLE thread = trial->thread;
-    return hold_begin(&trial->record, &mortal, thread, GetThreadId(thread)) &&
-           hold_end(&trial->record, &mortal, thread);
+    return suspension_begin(&trial->record, &mortal, thread, GetThreadId(thread)) &&
+           suspension_end(&trial->record, &mortal, thread);
 }
 
 static DWORD WINAPI rest(void *argument)
@@ -74,7 +74,7 @@ int main(void)
             trial.real.is_wine = false;
             trial.thread = CreateThread(NULL, 0, rest, NULL, 0, NULL);
             WaitForSingleObject(CreateThread(NULL, 0, sample, &trial, 0, NULL), INFINITE);
-            bool acted = hold_undo(&trial.record, &trial.real);
+            bool acted = suspension_undo(&trial.record, &trial.real);
             printf("%d %d %d %d\n", step, rivals, acted,
                    native_suspend_count(&trial.real, trial.thread));
         }

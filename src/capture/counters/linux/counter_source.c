@@ -455,10 +455,10 @@ static void adapt_to_usage(struct event_source *source, const struct cpu_usage *
         engine->adapt_to_usage(engine, usage);
 }
 
-static uint64_t held_time(struct event_source *source)
+static uint64_t target_overhead(struct event_source *source)
 {
     struct event_source *engine = self_of(source)->engine;
-    return engine->held_time(engine);
+    return engine->target_overhead(engine);
 }
 
 struct error *counters_open(const struct engine *engine, const struct source_options *options,
@@ -468,7 +468,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
     struct counter_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct counter_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
-                   set_paused, set_period, held_time, is_changing_period,
+                   set_paused, set_period, target_overhead, is_changing_period,
                    .adapt_to_usage = adapt_to_usage},
         .engine_sink = {on_engine_event},
         .settling_sink = {on_settled},
@@ -486,7 +486,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
         return error;
     }
     self->source.period = self->engine->period;
-    self->source.max_periods_owed = self->engine->max_periods_owed;
+    self->source.max_pending_periods = self->engine->max_pending_periods;
     self->source.sees_all_history = self->engine->sees_all_history;
     self->source.sees_kernel_code = self->engine->sees_kernel_code;
     counter_machine_init(&self->context.machine, "/proc", "/sys");

@@ -249,7 +249,7 @@ struct event_sink *calls_sink(struct calls *calls, struct sampler *sampler)
     return calls ? &calls->sink : &sampler->sink;
 }
 
-uint64_t calls_patience(const struct calls *calls, uint64_t timeout)
+uint64_t calls_poll_timeout(const struct calls *calls, uint64_t timeout)
 {
     return calls ? MIN(timeout, POLL_INTERVAL) : timeout;
 }
@@ -378,7 +378,7 @@ void calls_stop(struct calls *calls)
         counter_switch(calls->counter, number, false);
 }
 
-struct error *calls_conclude(struct calls *calls)
+struct error *calls_finish(struct calls *calls)
 {
     if (!calls)
         return NULL;

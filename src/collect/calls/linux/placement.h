@@ -1,7 +1,7 @@
 /* Keeps the roster's probes in each of the target's processes. */
 #pragma once
 
-#include "capture/uprobes/counter.h"
+#include "capture/uprobes/call_counter.h"
 #include "collect/calls/linux/probe_set.h"
 
 struct probed_process {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "capture/companion.h"
+#include "capture/helper_dispatch.h"
 
 #define CALL_TIME MICROSECOND
 #define CLOCK_TICK (15625 * MICROSECOND)
@@ -368,13 +368,13 @@ static uintptr_t fake__beginthreadex(void *security, unsigned stack, unsigned(WI
     return (uintptr_t)create((struct object){KIND_THREAD, .thread = thread}, ~0U);
 }
 
-static unsigned WINAPI run_companion(void *line)
+static unsigned WINAPI run_helper(void *line)
 {
     char *arguments[MAX_ARGUMENTS] = {strtok(line, " ")};
     int count = 0;
     while (arguments[count] && count < MAX_ARGUMENTS - 1)
         arguments[++count] = strtok(NULL, " ");
-    companion_run(count, arguments, &(int){0});
+    helper_dispatch(count, arguments, &(int){0});
     calls_end_process(OWNER_GUARDIAN);
     return 0;
 }
@@ -387,7 +387,7 @@ static BOOL WINAPI fake_CreateProcessW(void *program, wchar_t *line, void *proce
     (void)program, (void)process_security, (void)thread_security, (void)inherits;
     (void)flags, (void)environment, (void)folder, (void)startup;
     struct sim_thread *thread =
-        calls_start_thread(OWNER_GUARDIAN, run_companion, api_narrow(line, -1));
+        calls_start_thread(OWNER_GUARDIAN, run_helper, api_narrow(line, -1));
     started->hProcess = create((struct object){KIND_PROCESS, .process = OWNER_GUARDIAN}, ~0U);
     started->hThread = create((struct object){KIND_THREAD, .thread = thread}, ~0U);
     started->dwProcessId = pid_of(OWNER_GUARDIAN);

@@ -6,26 +6,26 @@
 
 #include "capture/uprobes/uprobe.h"
 
-#define GUARD_NAME "stackout-probes"
-#define GUARD_FLAG "--hold-probes"
+#define SUPERVISOR_NAME "stackout-probes"
+#define SUPERVISOR_FLAG "--hold-probes"
 
 /* The descriptors that it is started with. */
 enum guard_descriptor {
-    GUARD_SOCKET = 3,
-    GUARD_STATE, /* the map that holds a struct counter_state */
-    GUARD_LINK_PROGRAM,
-    GUARD_EVENT_PROGRAM,
-    GUARD_DESCRIPTORS_END,
+    SUPERVISOR_SOCKET = 3,
+    SUPERVISOR_STATE, /* the map that holds a struct counter_state */
+    SUPERVISOR_LINK_PROGRAM,
+    SUPERVISOR_EVENT_PROGRAM,
+    SUPERVISOR_DESCRIPTORS_END,
 };
 
 enum guard_order {
-    GUARD_CONFIGURE, /* comes first */
+    SUPERVISOR_CONFIGURE, /* comes first */
     /* Fails with EBUSY while a function must wait its turn, and with EAGAIN for an evicted one,
      * except for a window. */
-    GUARD_ATTACH,
-    GUARD_RELEASE,      /* the probes of a process, or with pid 0 all */
-    GUARD_BEGIN_WINDOW, /* fails with EAGAIN while the budget allows none */
-    GUARD_OPEN_WINDOW,  /* once its probes are in; fails with EAGAIN if it has ended already */
+    SUPERVISOR_ATTACH,
+    SUPERVISOR_RELEASE,      /* the probes of a process, or with pid 0 all */
+    SUPERVISOR_BEGIN_WINDOW, /* fails with EAGAIN while the budget allows none */
+    SUPERVISOR_OPEN_WINDOW,  /* once its probes are in; fails with EAGAIN if it has ended already */
 };
 
 /* The answer to each is an int: 0 or an errno. */
@@ -38,4 +38,4 @@ struct guard_request {
     struct uprobe_support support;
 };
 
-__attribute__((noreturn)) void guard_run(void);
+_Noreturn int supervisor_main(char **arguments);

@@ -1,8 +1,8 @@
-#include "capture/suspend/guardian.h"
+#include "capture/suspend/watchdog.h"
 
 #include <inttypes.h>
 
-#include "capture/companion_windows.h"
+#include "capture/helper_process_windows.h"
 #include "os/os.h"
 #include "os/windows/security.h"
 
@@ -52,7 +52,7 @@ static void watch(HANDLE sampler, struct suspend_record *record, const struct na
     }
 }
 
-int guardian_main(char **arguments)
+int watchdog_main(char **arguments)
 {
     security_enable_privilege(SE_DEBUG_NAME);
     SetProcessShutdownParameters(LAST_TO_SHUT_DOWN, 0);
@@ -64,22 +64,23 @@ int guardian_main(char **arguments)
     struct guardian_share *share = MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, sizeof(*share));
     if (!share || !context_readers_serve(&share->readers))
         return EXIT_CANNOT_WATCH;
-    CLEANUP(hold_file_destroy) struct hold_file holds = {0};
-    if (!hold_file_join(&holds, native_take_handle(sampler, share->holds), share->holds_path) ||
+    CLEANUP(suspend_file_destroy) struct suspend_file holds = {0};
+    if (!suspend_file_join(&holds, native_take_handle(sampler, share->holds), share->holds_path) ||
         !SetEvent(ready))
         return EXIT_CANNOT_WATCH;
     watch(sampler, &holds.record->suspend, &native);
-    return hold_undo(&holds.record->suspend, &native) ? EXIT_RESUMED : EXIT_NOTHING_HELD;
+    return suspension_undo(&holds.record->suspend, &native) ? EXIT_RESUMED : EXIT_NOTHING_HELD;
 }
 
 static struct error *spawn(struct guardian *guardian, HANDLE ready, struct log *log)
 {
     AUTO_FREE char *program = os_program_path();
     AUTO_FREE char *line =
-        heap_format("stackout " GUARDIAN_FLAG " %lu %" PRIuPTR " %" PRIuPTR, GetCurrentProcessId(),
+        heap_format("stackout " WATCHDOG_FLAG " %lu %" PRIuPTR " %" PRIuPTR, GetCurrentProcessId(),
                     (uintptr_t)guardian->section, (uintptr_t)ready);
-    struct companion started;
-    TRY(companion_start(&(struct companion_plan){"guardian", program, line, NULL}, &started));
+    struct helper_process started;
+    TRY(helper_process_start(&(struct helper_process_plan){"guardian", program, line, NULL},
+                             &started));
     if (started.is_in_our_job)
         log_warning(log, "the guardian cannot leave the job that stackout runs in; ending that "
                          "whole job at once could leave a thread of the target suspended");
@@ -98,7 +99,7 @@ static struct error *connect_to(struct guardian *guardian)
 struct error *guardian_start(struct guardian *guardian, struct log *log)
 {
     guardian_dismiss(guardian);
-    TRY(hold_file_create(&guardian->holds, log));
+    TRY(suspend_file_create(&guardian->holds, log));
     guardian->section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0,
                                            sizeof(*guardian->share), NULL);
     if (guardian->section)
@@ -128,7 +129,7 @@ bool guardian_dismiss(struct guardian *guardian)
                  WaitForSingleObject(guardian->process, END_MILLISECONDS) == WAIT_TIMEOUT &&
                  context_readers_are_reading(&guardian->readers);
     context_readers_disconnect(&guardian->readers);
-    hold_file_destroy(&guardian->holds);
+    suspend_file_destroy(&guardian->holds);
     if (guardian->share)
         UnmapViewOfFile(guardian->share);
     api_close_pointer(&guardian->process);

@@ -12,6 +12,6 @@ struct file_names {
 };
 
 /* Its strings last until the next call. */
-struct wait_file file_names_spell(struct file_names *names, const struct record_file *file);
+struct wait_file file_names_format(struct file_names *names, const struct record_file *file);
 
 void file_names_deinit(struct file_names *names);

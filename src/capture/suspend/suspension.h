@@ -25,11 +25,12 @@ struct suspend_record {
 
 /* False if the thread has gone, or if somebody else has it suspended. A state-change object needs
  * THREAD_SET_INFORMATION. */
-MUST_CHECK bool hold_begin(struct suspend_record *record, const struct native *native,
-                           HANDLE thread, uint32_t tid);
+MUST_CHECK bool suspension_begin(struct suspend_record *record, const struct native *native,
+                                 HANDLE thread, uint32_t tid);
 
 /* False if the guardian had resumed the thread already, so that what was read from it is void. */
-MUST_CHECK bool hold_end(struct suspend_record *record, const struct native *native, HANDLE thread);
+MUST_CHECK bool suspension_end(struct suspend_record *record, const struct native *native,
+                               HANDLE thread);
 
 /* The rest is for the guardian. */
 
@@ -41,7 +42,7 @@ bool hold_rescue(struct suspend_record *record, const struct native *native, HAN
                  uint64_t hold);
 
 /* Once the sampler is dead, resumes the thread that it held. False if there was none. */
-bool hold_undo(struct suspend_record *record, const struct native *native);
+bool suspension_undo(struct suspend_record *record, const struct native *native);
 
 /* The same for a later run, by when somebody may have resumed the thread, and another suspended it.
  * Returns the thread's pid, or 0. */

@@ -1,4 +1,4 @@
-#include "capture/uprobes/counter.h"
+#include "capture/uprobes/call_counter.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 
 #include "base/wording.h"
+#include "call_counter.skel.h"
 #include "capture/bpf/load_error.h"
-#include "capture/companion_linux.h"
-#include "capture/uprobes/guard.h"
-#include "counter.skel.h"
+#include "capture/helper_process_linux.h"
+#include "capture/uprobes/supervisor.h"
 #include "os/linux/descriptor.h"
 #include "os/memory.h"
 #include "os/os.h"
@@ -26,7 +26,7 @@ enum {
 };
 
 struct counter {
-    struct counter_bpf *program;
+    struct call_counter_bpf *program;
     struct counter_state *state;
     struct uprobe_support support;
     pid_t guard;
@@ -51,27 +51,27 @@ static int ask_guard(const struct counter *counter, struct guard_request request
 /* Returns 0 or an errno. */
 static int spawn_guard(struct counter *counter, int socket)
 {
-    const int given[GUARD_DESCRIPTORS_END] = {
-        [GUARD_SOCKET] = socket,
-        [GUARD_STATE] = bpf_map__fd(counter->program->maps.bss),
-        [GUARD_LINK_PROGRAM] = bpf_program__fd(counter->program->progs.on_link_probe),
-        [GUARD_EVENT_PROGRAM] = bpf_program__fd(counter->program->progs.on_event_probe),
+    const int given[SUPERVISOR_DESCRIPTORS_END] = {
+        [SUPERVISOR_SOCKET] = socket,
+        [SUPERVISOR_STATE] = bpf_map__fd(counter->program->maps.bss),
+        [SUPERVISOR_LINK_PROGRAM] = bpf_program__fd(counter->program->progs.on_link_probe),
+        [SUPERVISOR_EVENT_PROGRAM] = bpf_program__fd(counter->program->progs.on_event_probe),
     };
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     /* Copies at higher numbers, so that none is overwritten before its turn. */
-    int copies[GUARD_DESCRIPTORS_END];
+    int copies[SUPERVISOR_DESCRIPTORS_END];
     int code = 0;
-    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++) {
-        copies[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, GUARD_DESCRIPTORS_END) : -1;
+    for (int fd = 0; fd < SUPERVISOR_DESCRIPTORS_END; fd++) {
+        copies[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, SUPERVISOR_DESCRIPTORS_END) : -1;
         if (given[fd] && copies[fd] < 0)
             code = errno;
         else if (given[fd])
             posix_spawn_file_actions_adddup2(&files, copies[fd], fd);
     }
-    code = code ?: companion_spawn(GUARD_NAME, GUARD_FLAG, &files, &counter->guard);
+    code = code ?: helper_process_spawn(SUPERVISOR_NAME, SUPERVISOR_FLAG, &files, &counter->guard);
     posix_spawn_file_actions_destroy(&files);
-    for (int fd = 0; fd < GUARD_DESCRIPTORS_END; fd++)
+    for (int fd = 0; fd < SUPERVISOR_DESCRIPTORS_END; fd++)
         descriptor_close_pointer(&copies[fd]);
     return code;
 }
@@ -84,9 +84,10 @@ static struct error *start_guard(struct counter *counter, unsigned percent)
     counter->socket = ends[0];
     int code = spawn_guard(counter, ends[1]);
     close(ends[1]);
-    code = code
-               ?: ask_guard(counter, (struct guard_request){GUARD_CONFIGURE, .percent = percent,
-                                                            .support = counter->support});
+    code =
+        code
+            ?: ask_guard(counter, (struct guard_request){SUPERVISOR_CONFIGURE, .percent = percent,
+                                                         .support = counter->support});
     return code ? error_system(code, "starting the process that holds the probes") : NULL;
 }
 
@@ -101,9 +102,9 @@ static struct error *load(struct counter *counter)
     if (shortage)
         return error_add(error_wrap(shortage, "cannot count calls"), "%s", wording_leave_memory);
 #ifndef __clang_analyzer__ /* it takes the skeleton's error path for a leak */
-    counter->program = counter_bpf__open();
+    counter->program = call_counter_bpf__open();
 #endif
-    struct counter_bpf *program = counter->program;
+    struct call_counter_bpf *program = counter->program;
     if (!program)
         return load_error_explain(errno);
     program->rodata->pid_namespace = proc_pid_namespace();
@@ -114,7 +115,7 @@ static struct error *load(struct counter *counter)
     bpf_map__set_max_entries(program->maps.members, 1);
     bpf_program__set_expected_attach_type(program->progs.on_link_probe,
                                           (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
-    int result = counter_bpf__load(program);
+    int result = call_counter_bpf__load(program);
     if (result)
         return error_wrap(load_error_explain(-result), "cannot count calls");
     counter->state = &program->bss->state;
@@ -149,19 +150,19 @@ void counter_close(struct counter *counter)
     descriptor_close_pointer(&counter->socket);
     if (counter->guard)
         waitpid(counter->guard, NULL, 0);
-    counter_bpf__destroy(counter->program);
+    call_counter_bpf__destroy(counter->program);
     array_deinit(&counter->rows);
     free(counter);
 }
 
 int counter_attach(struct counter *counter, const struct uprobe *probe)
 {
-    return ask_guard(counter, (struct guard_request){GUARD_ATTACH, .probe = *probe});
+    return ask_guard(counter, (struct guard_request){SUPERVISOR_ATTACH, .probe = *probe});
 }
 
 void counter_release(struct counter *counter, uint32_t pid)
 {
-    ask_guard(counter, (struct guard_request){GUARD_RELEASE, .pid = pid});
+    ask_guard(counter, (struct guard_request){SUPERVISOR_RELEASE, .pid = pid});
 }
 
 bool counter_has_links(const struct counter *counter)
@@ -219,12 +220,13 @@ bool counter_take_was_stopped(struct counter *counter)
 
 bool counter_begin_window(struct counter *counter, uint64_t cost)
 {
-    return !ask_guard(counter, (struct guard_request){GUARD_BEGIN_WINDOW, .window_cost = cost});
+    return !ask_guard(counter,
+                      (struct guard_request){SUPERVISOR_BEGIN_WINDOW, .window_cost = cost});
 }
 
 bool counter_open_window(struct counter *counter)
 {
-    return !ask_guard(counter, (struct guard_request){.order = GUARD_OPEN_WINDOW});
+    return !ask_guard(counter, (struct guard_request){.order = SUPERVISOR_OPEN_WINDOW});
 }
 
 struct counter_window counter_window(const struct counter *counter)

@@ -1,4 +1,4 @@
-#include "capture/perf/open_files.h"
+#include "capture/linux/open_files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -31,7 +31,7 @@ bool open_files_describe(struct open_files *files, uint32_t tid, int fd, struct 
     record.device = status.stx_dev_major << MINOR_BITS | status.stx_dev_minor;
     if (S_ISSOCK(status.stx_mode))
         socket_table_describe(&files->sockets, tid, &record);
-    *file = file_names_spell(&files->names, &record);
+    *file = file_names_format(&files->names, &record);
     if (S_ISSOCK(status.stx_mode))
         return true;
     bool is_anonymous = strncmp(files->link, anonymous, strlen(anonymous)) == 0;

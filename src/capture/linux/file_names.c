@@ -1,4 +1,4 @@
-#include "capture/bpf/file_names.h"
+#include "capture/linux/file_names.h"
 
 #include <arpa/inet.h>
 #include <libgen.h>
@@ -73,7 +73,7 @@ static void spell_socket(struct buffer *name, const struct record_file *file)
         buffer_format(name, "unix:@%.*s", size - 1, file->path + 1);
 }
 
-struct wait_file file_names_spell(struct file_names *names, const struct record_file *file)
+struct wait_file file_names_format(struct file_names *names, const struct record_file *file)
 {
     struct wait_file spelled = {.mode = file->mode};
     names->name.size = 0;

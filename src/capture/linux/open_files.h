@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "capture/bpf/file_names.h"
-#include "capture/perf/socket_table.h"
+#include "capture/linux/file_names.h"
+#include "capture/linux/socket_table.h"
 
 struct open_files {
     struct file_names names;

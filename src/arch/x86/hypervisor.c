@@ -1,10 +1,12 @@
-#include "collect/steal_throttle/hypervisor.h"
+#include "arch/x86/hypervisor.h"
 
 #include <stdbool.h>
 #include <string.h>
 
 #include "base/compiler.h"
 
+/* From "Feature and Interface Discovery" in Microsoft's Hypervisor Top Level Functional
+ * Specification. KVM and Xen may move their leaves up in steps of 0x100. */
 #define FEATURE_HYPERVISOR (1U << 31)
 
 enum {
@@ -32,16 +34,16 @@ static const struct {
     {"ACRNACRNACRN", {HYPERVISOR_OTHER, "ACRN"}},
 };
 
-struct hypervisor_leaf hypervisor_ask_processor(uint32_t leaf)
+static struct cpuid_leaf execute_cpuid(uint32_t leaf)
 {
-    struct hypervisor_leaf answer;
+    struct cpuid_leaf result;
     __asm__ volatile("cpuid"
-                     : "=a"(answer.eax), "=b"(answer.ebx), "=c"(answer.ecx), "=d"(answer.edx)
+                     : "=a"(result.eax), "=b"(result.ebx), "=c"(result.ecx), "=d"(result.edx)
                      : "a"(leaf), "c"(0));
-    return answer;
+    return result;
 }
 
-static bool find_vendor(struct hypervisor_leaf leaf, struct hypervisor *found)
+static bool find_vendor(struct cpuid_leaf leaf, struct hypervisor *found)
 {
     const uint32_t words[] = {leaf.ebx, leaf.ecx, leaf.edx};
     for (size_t index = 0; index < COUNT_OF(vendors); index++) {
@@ -53,34 +55,23 @@ static bool find_vendor(struct hypervisor_leaf leaf, struct hypervisor *found)
     return false;
 }
 
-struct hypervisor hypervisor_identify(struct hypervisor_leaf (*ask)(uint32_t leaf))
+struct hypervisor hypervisor_from_cpuid(struct cpuid_leaf (*cpuid)(uint32_t leaf))
 {
-    if (!(ask(LEAF_FEATURES).ecx & FEATURE_HYPERVISOR))
+    if (!(cpuid(LEAF_FEATURES).ecx & FEATURE_HYPERVISOR))
         return (struct hypervisor){HYPERVISOR_NONE, ""};
     struct hypervisor found = {HYPERVISOR_OTHER, "unidentified"};
     /* KVM and Xen can pose as Hyper-V in the first leaf, and then give their own name here. */
-    if (find_vendor(ask(LEAF_SECOND_VENDOR), &found) && found.kind != HYPERVISOR_HYPER_V)
+    if (find_vendor(cpuid(LEAF_SECOND_VENDOR), &found) && found.kind != HYPERVISOR_HYPER_V)
         return found;
-    struct hypervisor_leaf first = ask(LEAF_VENDOR);
+    struct cpuid_leaf first = cpuid(LEAF_VENDOR);
     find_vendor(first, &found);
     if (found.kind == HYPERVISOR_HYPER_V && first.eax >= LEAF_HYPER_V_PRIVILEGES &&
-        (ask(LEAF_HYPER_V_PRIVILEGES).ebx & PRIVILEGE_MANAGES_CPUS))
+        (cpuid(LEAF_HYPER_V_PRIVILEGES).ebx & PRIVILEGE_MANAGES_CPUS))
         return (struct hypervisor){HYPERVISOR_HYPER_V_ROOT, "Hyper-V (root partition)"};
     return found;
 }
 
-const char *hypervisor_explain_silence(const struct hypervisor *hypervisor, const char *usual)
+struct hypervisor hypervisor_identify(void)
 {
-    switch (hypervisor->kind) {
-    case HYPERVISOR_NONE:
-        return "the processor shows no hypervisor";
-    case HYPERVISOR_HYPER_V:
-        return "Hyper-V does not tell its guests; on the host, see the counter "
-               "\"\\Hyper-V Hypervisor Virtual Processor(*)\\CPU Wait Time Per Dispatch\"";
-    case HYPERVISOR_HYPER_V_ROOT:
-        return "this is Hyper-V's host, not a guest; see the counter "
-               "\"\\Hyper-V Hypervisor Root Virtual Processor(*)\\CPU Wait Time Per Dispatch\"";
-    default:
-        return usual;
-    }
+    return hypervisor_from_cpuid(execute_cpuid);
 }

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "capture/suspend/context_reader.h"
-#include "capture/suspend/hold_record.h"
+#include "capture/suspend/suspend_file.h"
 
-#define GUARDIAN_FLAG "--guardian-of"
+#define WATCHDOG_FLAG "--guardian-of"
 
 struct guardian {
     HANDLE process;
@@ -14,7 +14,7 @@ struct guardian {
      * No thread may be held then. */
     HANDLE thread;
     uint32_t pid;
-    struct hold_file holds;
+    struct suspend_file holds;
     struct context_readers readers;
     struct guardian_share *share;
     HANDLE section;
@@ -34,4 +34,4 @@ bool guardian_dismiss(struct guardian *guardian);
 
 /* The guardian's own side. The arguments are the sampler's id, and its handles of the shared memory
  * and of an event. */
-int guardian_main(char **arguments);
+int watchdog_main(char **arguments);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "capture/suspend/hold.h"
+#include "capture/suspend/suspension.h"
 
 /* The content of the file. */
 struct hold_record {
@@ -13,7 +13,7 @@ struct hold_record {
     struct suspend_record suspend;
 };
 
-struct hold_file {
+struct suspend_file {
     struct hold_record *record;
     HANDLE section;
     HANDLE file;
@@ -21,14 +21,14 @@ struct hold_file {
 };
 
 /* It only warns if there can be no file. */
-MUST_CHECK struct error *hold_file_create(struct hold_file *file, struct log *log);
+MUST_CHECK struct error *suspend_file_create(struct suspend_file *file, struct log *log);
 
 /* For the guardian's first thread. Takes over the section. `path` may be empty. */
-MUST_CHECK bool hold_file_join(struct hold_file *file, HANDLE section, const char *path);
+MUST_CHECK bool suspend_file_join(struct suspend_file *file, HANDLE section, const char *path);
 
 /* Removes the file. Accepts a zeroed one. */
-void hold_file_destroy(struct hold_file *file);
+void suspend_file_destroy(struct suspend_file *file);
 
 /* Resumes each thread that a killed run has left suspended, logs a warning for each, and returns
  * how many there were. It leaves alone the records of live runs and of other accounts. */
-unsigned hold_record_recover(struct log *log);
+unsigned suspend_file_recover(struct log *log);

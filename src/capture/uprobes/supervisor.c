@@ -1,4 +1,4 @@
-#include "capture/uprobes/guard.h"
+#include "capture/uprobes/supervisor.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -214,12 +214,12 @@ static int open_probe(struct guard *self, const struct uprobe *probe, bool is_on
 {
     AUTO_FREE char *path = heap_format("/proc/%u/fd/%d", self->collector, probe->file);
     if (uprobe_outlives_thread(self->support, probe->cookie.pid, probe->tid))
-        return uprobe_open_link(GUARD_LINK_PROGRAM, path, probe);
+        return uprobe_open_link(SUPERVISOR_LINK_PROGRAM, path, probe);
     int event = uprobe_open_event(self->support, path, probe);
     if (event < 0)
         return event;
     if (!is_on_probation || !is_hot_on_own_thread(self, event, probe))
-        return uprobe_give_program(event, GUARD_EVENT_PROGRAM, probe);
+        return uprobe_give_program(event, SUPERVISOR_EVENT_PROGRAM, probe);
     close(event);
     evict(self, probe->cookie.function);
     return -EAGAIN;
@@ -297,15 +297,15 @@ static bool open_window(struct guard *self)
 
 static int obey(struct guard *self, const struct guard_request *request)
 {
-    if (request->order == GUARD_ATTACH)
+    if (request->order == SUPERVISOR_ATTACH)
         return attach(self, &request->probe);
     bool is_done = true;
     pthread_mutex_lock(&self->lock);
-    if (request->order == GUARD_RELEASE)
+    if (request->order == SUPERVISOR_RELEASE)
         release(self, request->pid);
-    else if (request->order == GUARD_BEGIN_WINDOW)
+    else if (request->order == SUPERVISOR_BEGIN_WINDOW)
         is_done = begin_window(self, request->window_cost);
-    else if (request->order == GUARD_OPEN_WINDOW)
+    else if (request->order == SUPERVISOR_OPEN_WINDOW)
         is_done = open_window(self);
     pthread_mutex_unlock(&self->lock);
     return is_done ? 0 : EAGAIN;
@@ -315,7 +315,7 @@ static int configure(struct guard *self, const struct guard_request *request)
 {
     self->support = request->support;
     self->state =
-        mmap(NULL, sizeof(*self->state), PROT_READ | PROT_WRITE, MAP_SHARED, GUARD_STATE, 0);
+        mmap(NULL, sizeof(*self->state), PROT_READ | PROT_WRITE, MAP_SHARED, SUPERVISOR_STATE, 0);
     if (self->state == MAP_FAILED)
         return errno;
     budget_init(&self->budget, request->percent, !self->support.has_links, os_monotonic_time());
@@ -325,12 +325,14 @@ static int configure(struct guard *self, const struct guard_request *request)
 
 static bool receive(struct guard_request *request)
 {
-    return TEMP_FAILURE_RETRY(recv(GUARD_SOCKET, request, sizeof(*request), 0)) == sizeof(*request);
+    return TEMP_FAILURE_RETRY(recv(SUPERVISOR_SOCKET, request, sizeof(*request), 0)) ==
+           sizeof(*request);
 }
 
-void guard_run(void)
+int supervisor_main(char **arguments)
 {
-    prctl(PR_SET_NAME, GUARD_NAME);
+    (void)arguments;
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -340,15 +342,15 @@ void guard_run(void)
                          .lock = PTHREAD_MUTEX_INITIALIZER};
     struct guard_request request;
     int code = receive(&request) ? configure(&self, &request) : EPIPE;
-    send(GUARD_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
+    send(SUPERVISOR_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
     if (code)
         _exit(EXIT_FAILURE);
     while (receive(&request)) {
         code = obey(&self, &request);
-        send(GUARD_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
+        send(SUPERVISOR_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
     }
     /* An exit would close them one after another. */
-    obey(&self, &(struct guard_request){.order = GUARD_RELEASE});
+    obey(&self, &(struct guard_request){.order = SUPERVISOR_RELEASE});
     closer_wait(&self.urgent_closer);
     closer_wait(&self.closer);
     _exit(0);

@@ -1,4 +1,4 @@
-#include "capture/suspend/hold_record.h"
+#include "capture/suspend/suspend_file.h"
 
 #include <aclapi.h>
 #include <inttypes.h>
@@ -38,7 +38,7 @@ static struct error *restrict_access(SECURITY_ATTRIBUTES *security, bool is_elev
 }
 
 /* While we have the file open, no other run can open it for writing. */
-static struct error *create_on_disk(struct hold_file *file)
+static struct error *create_on_disk(struct suspend_file *file)
 {
     bool is_elevated = security_is_elevated();
     CLEANUP(security_attributes_deinit)
@@ -57,13 +57,13 @@ static struct error *create_on_disk(struct hold_file *file)
     return file->section ? NULL : api_error(GetLastError(), "creating %s", file->path);
 }
 
-struct error *hold_file_create(struct hold_file *file, struct log *log)
+struct error *suspend_file_create(struct suspend_file *file, struct log *log)
 {
     struct error *error = create_on_disk(file);
     if (error) {
         log_failure(log, error_wrap(error, "if stackout and its guardian are killed together, the "
                                            "next run cannot resume a thread that they held"));
-        hold_file_destroy(file);
+        suspend_file_destroy(file);
         file->section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0,
                                            sizeof(*file->record), NULL);
     }
@@ -75,10 +75,11 @@ struct error *hold_file_create(struct hold_file *file, struct log *log)
     return NULL;
 }
 
-bool hold_file_join(struct hold_file *file, HANDLE section, const char *path)
+bool suspend_file_join(struct suspend_file *file, HANDLE section, const char *path)
 {
-    *file = (struct hold_file){MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, sizeof(*file->record)),
-                               section, .path = *path ? heap_string(path) : NULL};
+    *file =
+        (struct suspend_file){MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, sizeof(*file->record)),
+                              section, .path = *path ? heap_string(path) : NULL};
     if (!file->record)
         return false;
     file->record->guardian_birth = native_thread_times(GetCurrentThread()).birth;
@@ -86,7 +87,7 @@ bool hold_file_join(struct hold_file *file, HANDLE section, const char *path)
     return true;
 }
 
-void hold_file_destroy(struct hold_file *file)
+void suspend_file_destroy(struct suspend_file *file)
 {
     if (file->record)
         UnmapViewOfFile(file->record);
@@ -95,7 +96,7 @@ void hold_file_destroy(struct hold_file *file)
     if (file->path && file->file != INVALID_HANDLE_VALUE)
         os_file_remove(file->path);
     free(file->path);
-    *file = (struct hold_file){0};
+    *file = (struct suspend_file){0};
 }
 
 static bool is_trusted_account(PSID account, const TOKEN_USER *user)
@@ -186,7 +187,7 @@ static unsigned recover_in(const char *folder, struct log *log)
     return count;
 }
 
-unsigned hold_record_recover(struct log *log)
+unsigned suspend_file_recover(struct log *log)
 {
     security_enable_privilege(SE_DEBUG_NAME);
     AUTO_FREE char *own = folder_of_records(false);

@@ -1,26 +1,9 @@
-#include "capture/companion_windows.h"
+#include "capture/helper_process_windows.h"
 
 #include <string.h>
 
-#include "capture/cleaner_windows.h"
-#include "capture/companion.h"
-#include "capture/etw/stack_rundown.h"
-#include "capture/suspend/guardian.h"
-
-bool companion_run(int argc, char **argv, int *exit_code)
-{
-    if (argc == 5 && strcmp(argv[1], GUARDIAN_FLAG) == 0)
-        *exit_code = guardian_main(argv + 2);
-    else if (argc == 3 && strcmp(argv[1], CLEANER_FLAG) == 0)
-        *exit_code = cleaner_main(argv[2]);
-    else if (argc > 2 && strcmp(argv[1], STACK_RUNDOWN_FLAG) == 0)
-        *exit_code = etw_stack_rundown_main(argv + 2);
-    else
-        return false;
-    return true;
-}
-
-static bool create(const struct companion_plan *plan, DWORD flags, PROCESS_INFORMATION *started)
+static bool create(const struct helper_process_plan *plan, DWORD flags,
+                   PROCESS_INFORMATION *started)
 {
     SIZE_T size = 0;
     InitializeProcThreadAttributeList(NULL, 1, 0, &size);
@@ -49,13 +32,14 @@ static bool create(const struct companion_plan *plan, DWORD flags, PROCESS_INFOR
     return is_created;
 }
 
-struct error *companion_start(const struct companion_plan *plan, struct companion *companion)
+struct error *helper_process_start(const struct helper_process_plan *plan,
+                                   struct helper_process *helper)
 {
     PROCESS_INFORMATION started;
     bool has_left_job = create(plan, CREATE_BREAKAWAY_FROM_JOB, &started);
     if (!has_left_job && !create(plan, 0, &started))
         return api_error(GetLastError(), "starting the %s process", plan->role);
     CloseHandle(started.hThread);
-    *companion = (struct companion){started.hProcess, started.dwProcessId, !has_left_job};
+    *helper = (struct helper_process){started.hProcess, started.dwProcessId, !has_left_job};
     return NULL;
 }

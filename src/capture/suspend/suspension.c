@@ -1,4 +1,4 @@
-#include "capture/suspend/hold.h"
+#include "capture/suspend/suspension.h"
 
 #include "os/os.h"
 
@@ -46,8 +46,8 @@ static bool leave_taken(struct suspend_record *record, unsigned stage)
     return atomic_compare_exchange_strong(&record->state, &state, at_stage(state, stage));
 }
 
-bool hold_begin(struct suspend_record *record, const struct native *native, HANDLE thread,
-                uint32_t tid)
+bool suspension_begin(struct suspend_record *record, const struct native *native, HANDLE thread,
+                      uint32_t tid)
 {
     HANDLE change = create_state_change(native, thread);
     record->state_change = change;
@@ -66,7 +66,7 @@ bool hold_begin(struct suspend_record *record, const struct native *native, HAND
     return false;
 }
 
-bool hold_end(struct suspend_record *record, const struct native *native, HANDLE thread)
+bool suspension_end(struct suspend_record *record, const struct native *native, HANDLE thread)
 {
     if (!leave_taken(record, STAGE_RETURNING))
         return false;
@@ -135,7 +135,7 @@ bool hold_rescue(struct suspend_record *record, const struct native *native, HAN
     return true;
 }
 
-bool hold_undo(struct suspend_record *record, const struct native *native)
+bool suspension_undo(struct suspend_record *record, const struct native *native)
 {
     AUTO_HANDLE HANDLE thread = open_held(record, native, hold_current(record));
     return thread && native->resume(thread, &record->count_before_resuming) >= 0;

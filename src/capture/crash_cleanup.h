@@ -2,13 +2,16 @@
  * sampling rate and a thread that it held. Linux releases all that we use by itself. */
 #pragma once
 
-#include "base/log.h"
+#include "capture/source.h"
 
-struct cleaner;
+struct crash_cleanup;
 
 /* Cleans up after earlier runs, and starts a process that would do so after this one. A failure is
  * only warned of. It may return NULL. */
-struct cleaner *cleaner_start(struct log *log);
+struct crash_cleanup *crash_cleanup_start(struct log *log);
 
 /* Accepts NULL. */
-void cleaner_dismiss(struct cleaner *cleaner);
+void crash_cleanup_stop(struct crash_cleanup *cleanup);
+
+/* The run of this program that cleans up after a kill. It is zero on Linux. */
+struct helper_program crash_cleanup_helper(void);

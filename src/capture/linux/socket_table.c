@@ -1,4 +1,4 @@
-#include "capture/perf/socket_table.h"
+#include "capture/linux/socket_table.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,9 +1,0 @@
-/* Starts the second run of this program that companion_run then recognises. */
-#pragma once
-
-#include <spawn.h>
-
-/* It gets a session of its own, so that no signal for our terminal or group reaches it. Returns 0
- * or an errno. */
-int companion_spawn(const char *name, const char *flag, const posix_spawn_file_actions_t *files,
-                    pid_t *pid);
