@@ -2,12 +2,10 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/uio.h>
 
-#include "os/linux/descriptor.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
 
@@ -24,9 +22,8 @@ void thread_looker_deinit(struct thread_looker *looker)
 /* False if the thread is gone. A runnable one has no registers to show. */
 static bool read_call(uint32_t tid, struct wait_call *call, struct registers *registers)
 {
-    char text[256] = "";
-    AUTO_CLOSE int fd = open(proc_path(tid, "syscall").text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+    char text[256];
+    if (!proc_read_start(tid, "syscall", text, sizeof(text)))
         return false;
     char *next;
     call->number = strtoll(text, &next, 10);
@@ -49,9 +46,8 @@ static uint8_t word_size_of(uint32_t tid, const struct registers *registers)
 {
     if ((registers->values[REGISTER_SP] | registers->values[REGISTER_IP]) > UINT32_MAX)
         return 8;
-    uint8_t identity[EI_NIDENT] = {0};
-    AUTO_CLOSE int fd = open(proc_path(tid, "exe").text, O_RDONLY | O_CLOEXEC);
-    bool is_read = fd >= 0 && read(fd, identity, sizeof(identity)) == sizeof(identity);
+    char identity[EI_NIDENT] = {0};
+    bool is_read = proc_read_start(tid, "exe", identity, sizeof(identity));
     return is_read && identity[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 }
 

@@ -22,7 +22,7 @@ struct native native_find(void)
         .query = api_find(L"ntdll.dll", "NtQueryInformationThread"),
         .describe = api_find(L"kernelbase.dll", "GetThreadDescription"),
         .error_of = api_find(L"ntdll.dll", "RtlNtStatusToDosError"),
-        .is_wine = api_find(L"ntdll.dll", "wine_get_version") != NULL,
+        .is_wine = api_wine_version() != NULL,
     };
 }
 

@@ -99,17 +99,9 @@ void suspend_file_destroy(struct suspend_file *file)
     *file = (struct suspend_file){0};
 }
 
-static bool is_trusted_account(PSID account, const TOKEN_USER *user)
-{
-    return account && (IsWellKnownSid(account, WinBuiltinAdministratorsSid) ||
-                       IsWellKnownSid(account, WinLocalSystemSid) ||
-                       (user && EqualSid(account, user->User.Sid)));
-}
-
 /* Anybody can create a file in the machine's folder, or link or move one there. */
 static bool is_trusted(HANDLE file)
 {
-    AUTO_FREE TOKEN_USER *user = security_user_of(GetCurrentProcess());
     BY_HANDLE_FILE_INFORMATION facts;
     PSID owner;
     ACL *rules;
@@ -120,12 +112,12 @@ static bool is_trusted(HANDLE file)
                         OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION, &owner, NULL,
                         &rules, NULL, &descriptor) != ERROR_SUCCESS)
         return false;
-    bool is_private = rules && is_trusted_account(owner, user);
+    bool is_private = rules && security_is_trusted_account(owner);
     for (DWORD index = 0; is_private && index < rules->AceCount; index++) {
         ACCESS_ALLOWED_ACE *rule;
         is_private = GetAce(rules, index, (void **)&rule) &&
                      rule->Header.AceType == ACCESS_ALLOWED_ACE_TYPE &&
-                     is_trusted_account(&rule->SidStart, user);
+                     security_is_trusted_account(&rule->SidStart);
     }
     LocalFree(descriptor);
     return is_private;

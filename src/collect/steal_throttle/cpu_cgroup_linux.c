@@ -21,21 +21,12 @@ static double read_cpus(const char *folder, bool is_unified)
 static bool read_throttling(const char *folder, struct cpu_throttling *throttling)
 {
     AUTO_FREE char *text = cgroup_read_text(folder, "cpu.stat");
-    bool has_time = false;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        const char *key = strsep(&line, " ");
-        uint64_t value = line ? strtoull(line, NULL, 10) : 0;
-        bool is_microseconds = strcmp(key, "throttled_usec") == 0;
-        if (is_microseconds || strcmp(key, "throttled_time") == 0) {
-            throttling->time = is_microseconds ? value * MICROSECOND : value;
-            has_time = true;
-        } else if (strcmp(key, "nr_periods") == 0) {
-            throttling->periods = value;
-        } else if (strcmp(key, "nr_throttled") == 0) {
-            throttling->throttled_periods = value;
-        }
-    }
-    return has_time;
+    cgroup_find_value(text, "nr_periods", &throttling->periods);
+    cgroup_find_value(text, "nr_throttled", &throttling->throttled_periods);
+    if (!cgroup_find_value(text, "throttled_usec", &throttling->time))
+        return cgroup_find_value(text, "throttled_time", &throttling->time);
+    throttling->time *= MICROSECOND;
+    return true;
 }
 
 bool cpu_quota_read(const struct cgroup_hierarchy *hierarchy, const char *path,

@@ -14,6 +14,18 @@ char *cgroup_read_text(const char *folder, const char *name)
     return buffer_string(&contents);
 }
 
+bool cgroup_find_value(const char *text, const char *key, uint64_t *value)
+{
+    size_t length = strlen(key);
+    for (const char *at = text; (at = strstr(at, key)); at += length) {
+        if ((at == text || at[-1] == '\n') && at[length] == ' ') {
+            *value = strtoull(at + length, NULL, 10);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool lists(char *list, const char *controller)
 {
     for (const char *item; (item = strsep(&list, ","));) {

@@ -28,3 +28,6 @@ enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hier
 
 /* A file's text, which the caller frees. It is empty if the file cannot be read. */
 char *cgroup_read_text(const char *folder, const char *name);
+
+/* Finds a key in the text of a file with a "key value" pair on each line, such as cpu.stat. */
+bool cgroup_find_value(const char *text, const char *key, uint64_t *value);

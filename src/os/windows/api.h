@@ -49,6 +49,9 @@ uint64_t api_wall_time_of(FILETIME time);
 
 OSVERSIONINFOEXW api_version(void);
 
+/* Such as "8.0", or NULL on Windows itself. */
+const char *api_wine_version(void);
+
 /* In all processor groups. */
 unsigned api_cpu_count(void);
 

@@ -34,6 +34,14 @@ TOKEN_USER *security_user_of(HANDLE process)
     return NULL;
 }
 
+bool security_is_trusted_account(PSID account)
+{
+    AUTO_FREE TOKEN_USER *user = security_user_of(GetCurrentProcess());
+    return account && (IsWellKnownSid(account, WinBuiltinAdministratorsSid) ||
+                       IsWellKnownSid(account, WinLocalSystemSid) ||
+                       (user && EqualSid(account, user->User.Sid)));
+}
+
 struct error *security_attributes_init_private(SECURITY_ATTRIBUTES *attributes)
 {
     *attributes = (SECURITY_ATTRIBUTES){.nLength = sizeof(*attributes)};

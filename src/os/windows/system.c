@@ -60,14 +60,20 @@ OSVERSIONINFOEXW api_version(void)
     return version;
 }
 
+const char *api_wine_version(void)
+{
+    const char *(*get_version)(void) = api_find(L"ntdll.dll", "wine_get_version");
+    return get_version ? get_version() : NULL;
+}
+
 char *os_description(void)
 {
-    const char *(*wine_version)(void) = api_find(L"ntdll.dll", "wine_get_version");
+    const char *wine_version = api_wine_version();
     OSVERSIONINFOEXW version = api_version();
     return heap_format("Windows%s %lu.%lu.%lu x64%s%s",
                        version.wProductType == VER_NT_WORKSTATION ? "" : " Server",
                        version.dwMajorVersion, version.dwMinorVersion, version.dwBuildNumber,
-                       wine_version ? " under Wine " : "", wine_version ? wine_version() : "");
+                       wine_version ? " under Wine " : "", wine_version ?: "");
 }
 
 char *os_program_path(void)

@@ -19,6 +19,6 @@ struct etw_calls etw_calls(void)
         .enable_privilege = security_enable_privilege,
         .is_elevated = security_is_elevated,
         .cpu_count = api_cpu_count(),
-        .is_wine = api_find(L"ntdll.dll", "wine_get_version"),
+        .is_wine = api_wine_version() != NULL,
     };
 }

@@ -95,6 +95,12 @@ static char *name_mark(unsigned slot)
     return heap_format("Local\\stackout-etw-%u-%lu", slot, GetCurrentProcessId());
 }
 
+/* Skips the kernel's other slots after slot 0, where only that one exists. */
+static unsigned next_slot(unsigned slot)
+{
+    return slot ? slot + 1 : FIRST_CLR_SLOT;
+}
+
 struct error *etw_claim_take(const struct etw_calls *calls, struct log *log,
                              enum etw_session_kind kind, struct etw_claim *claim)
 {
@@ -103,24 +109,19 @@ struct error *etw_claim_take(const struct etw_calls *calls, struct log *log,
     bool is_modern = etw_calls_are_modern(calls);
     DWORD status = ERROR_SUCCESS;
     *claim = (struct etw_claim){0};
-    for (unsigned slot = is_modern; slot < COUNT_OF(names);
-         slot = slot ? slot + 1 : FIRST_CLR_SLOT) {
+    for (unsigned slot = is_modern; slot < COUNT_OF(names); slot = next_slot(slot)) {
+        if ((slot >= FIRST_CLR_SLOT) != (kind == ETW_SESSION_CLR))
+            continue;
         struct etw_claim next = etw_claim_of_slot(slot);
         next.token = create_token(slot, &attributes, &status);
-        if (!next.token)
-            continue;
-        bool is_free = stop_orphan(calls, &next, log);
         /* Where there is one name, the attempt to start tells why it is not free. */
-        if (claim->token || (slot && !is_free) ||
-            (slot >= FIRST_CLR_SLOT) != (kind == ETW_SESSION_CLR))
-            etw_claim_release(&next);
-        else
+        if (next.token && (stop_orphan(calls, &next, log) || !slot)) {
+            AUTO_FREE char *mark = name_mark(slot);
+            next.mark = CreateEventA(&attributes, TRUE, FALSE, mark);
             *claim = next;
-    }
-    if (claim->token) {
-        AUTO_FREE char *mark = name_mark(claim->slot);
-        claim->mark = CreateEventA(&attributes, TRUE, FALSE, mark);
-        return NULL;
+            return NULL;
+        }
+        etw_claim_release(&next);
     }
     if (status && status != ERROR_ALREADY_EXISTS)
         return api_error(status, "reserving a trace session");
@@ -136,9 +137,17 @@ void etw_claim_stop_orphans(const struct etw_calls *calls, struct log *log)
         return;
     /* Putting the interval back needs it. */
     calls->enable_privilege(SE_SYSTEM_PROFILE_NAME);
-    struct etw_claim claim = {0};
-    error_free(etw_claim_take(calls, log, ETW_SESSION_KERNEL, &claim));
-    etw_claim_release(&claim);
+    CLEANUP(security_attributes_deinit) SECURITY_ATTRIBUTES attributes;
+    struct error *error = security_attributes_init_private(&attributes);
+    for (unsigned slot = etw_calls_are_modern(calls); !error && slot < COUNT_OF(names);
+         slot = next_slot(slot)) {
+        struct etw_claim claim = etw_claim_of_slot(slot);
+        claim.token = create_token(slot, &attributes, &(DWORD){0});
+        if (claim.token)
+            stop_orphan(calls, &claim, log);
+        etw_claim_release(&claim);
+    }
+    error_free(error);
 }
 
 void etw_claim_stop_own(const struct etw_calls *calls)

@@ -25,11 +25,11 @@ struct etw_claim {
     const wchar_t *name;
 };
 
-/* Stops every orphaned session, and takes a name that is free. */
+/* Takes the first name that no living stackout uses, and stops an orphan that has it. */
 MUST_CHECK struct error *etw_claim_take(const struct etw_calls *calls, struct log *log,
                                         enum etw_session_kind kind, struct etw_claim *claim);
 
-/* Only the first half of that. */
+/* Stops every session that a killed stackout has left, and restores the sampling interval. */
 void etw_claim_stop_orphans(const struct etw_calls *calls, struct log *log);
 
 /* Stops the sessions of this process's claims, from any thread, when it is about to be ended. */

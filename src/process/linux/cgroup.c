@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "os/linux/cgroup_hierarchy.h"
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
@@ -154,15 +155,16 @@ void cgroup_list(const struct cgroup *cgroup, id_list *pids)
 
 bool cgroup_read_cpu_time(const struct cgroup *cgroup, uint64_t *time)
 {
-    const char *heading = cgroup->is_unified ? "usage_usec " : "";
-    AUTO_FREE char *path =
-        heap_format("%s/%s", cgroup->folder, cgroup->is_unified ? "cpu.stat" : "cpuacct.usage");
-    CLEANUP(buffer_deinit) struct buffer contents = {0};
-    const char *line =
-        descriptor_read_file(path, &contents) ? NULL : strstr(buffer_string(&contents), heading);
-    if (line)
-        *time = strtoull(line + strlen(heading), NULL, 10) * (cgroup->is_unified ? MICROSECOND : 1);
-    return line;
+    AUTO_FREE char *text =
+        cgroup_read_text(cgroup->folder, cgroup->is_unified ? "cpu.stat" : "cpuacct.usage");
+    if (!cgroup->is_unified) {
+        *time = strtoull(text, NULL, 10);
+        return *text;
+    }
+    if (!cgroup_find_value(text, "usage_usec", time))
+        return false;
+    *time *= MICROSECOND;
+    return true;
 }
 
 char *cgroup_service_of(uint32_t pid)

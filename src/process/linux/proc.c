@@ -62,6 +62,14 @@ void proc_trim_path(char *path)
         path[length - strlen(suffix)] = 0;
 }
 
+bool proc_read_start(uint32_t id, const char *name, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = open(proc_path(id, name).text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
 char *proc_read_link(uint32_t id, const char *name)
 {
     char text[PATH_MAX];

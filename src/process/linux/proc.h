@@ -33,6 +33,10 @@ uint32_t proc_pid_namespace(void);
 
 struct proc_path proc_path(uint32_t id, const char *name);
 
+/* Reads the start of a file with one call and no allocation, and ends it with a NUL. False if it is
+ * empty or cannot be read. */
+bool proc_read_start(uint32_t id, const char *name, char *text, size_t size);
+
 /* The text of a link such as "exe", without the kernel's " (deleted)". The caller frees it. NULL if
  * it cannot be read. */
 char *proc_read_link(uint32_t id, const char *name);

@@ -174,9 +174,7 @@ static size_t ring_of(const struct counter_source *self, const struct perf_recor
 /* Their events are still counted, and will be reported without a stack. */
 static void on_lost(struct counter_source *self, const struct perf_record *record)
 {
-    struct cursor body = record->body;
-    cursor_u64(&body);
-    uint64_t lost = cursor_u64(&body);
+    uint64_t lost = perf_event_lost_count(record);
     array_each (counter, &self->counters) {
         uint64_t period =
             counter_pace_lose(&counter->pace, ring_of(self, record), record->time, lost);

@@ -54,12 +54,10 @@ static bool has_trusted_owner(HANDLE folder)
 {
     DWORD descriptor[DESCRIPTOR_BYTES / sizeof(DWORD)];
     PSID owner = NULL;
-    AUTO_FREE TOKEN_USER *user = security_user_of(GetCurrentProcess());
     return GetKernelObjectSecurity(folder, OWNER_SECURITY_INFORMATION, descriptor,
                                    sizeof(descriptor), &(DWORD){0}) &&
-           GetSecurityDescriptorOwner(descriptor, &owner, &(BOOL){0}) && owner &&
-           (IsWellKnownSid(owner, WinBuiltinAdministratorsSid) ||
-            (user && EqualSid(owner, user->User.Sid)));
+           GetSecurityDescriptorOwner(descriptor, &owner, &(BOOL){0}) &&
+           security_is_trusted_account(owner);
 }
 
 static void remove_if_orphan(const char *path)
