@@ -82,24 +82,27 @@ static void presume(const struct etw_schedule *self, struct etw_thread *thread,
     thread->cpu = cpu;
 }
 
-/* A thread's short waits are laid end to end, and one point is drawn in each millisecond of that
- * line. A wait weighs a millisecond for each point in it. So its expected weight is its length,
- * whatever the pattern of the waits, and their sum is off by less than a millisecond. */
+struct slot_seed {
+    uint64_t *slot_count;
+    uint32_t tid;
+};
+
+/* The points depend only on the thread and the slot, so a trace always imports alike. */
+static uint32_t draw_point(void *context, uint32_t slot)
+{
+    struct slot_seed *seed = context;
+    return (uint32_t)time_random_offset((*seed->slot_count)++ << 32 | seed->tid, slot);
+}
+
+/* Waits of under a millisecond are sampled. */
 static struct etw_span weigh(const struct etw_schedule *self, struct etw_thread *thread,
                              enum wait_kind kind, uint64_t ticks)
 {
     struct etw_span span = {thread->since, .length = elapsed(thread->since, ticks)};
-    uint64_t step = self->short_wait;
-    if (span.length >= step) {
-        span.weight = span.length;
-        return span;
-    }
-    uint64_t *sum = &thread->short_waits[!wait_is_for_cpu(kind)];
-    for (uint64_t part = *sum / step; part <= *sum / step + 1; part++) {
-        uint64_t point = part * step + map_mix(map_mix(part << 32 | thread->tid)) % step;
-        span.weight += point - *sum < span.length ? step : 0;
-    }
-    *sum += span.length;
+    struct etw_short_waits *waits = &thread->short_waits[!wait_is_for_cpu(kind)];
+    span.weight = wait_sampler_weigh(&waits->sampler, span.length,
+                                     (uint32_t)MIN(self->short_wait, UINT32_MAX), draw_point,
+                                     &(struct slot_seed){&waits->slot_count, thread->tid});
     return span;
 }
 

@@ -4,6 +4,7 @@
  * No call adds more than ETW_SCHEDULE_MAX_NOTES notes. */
 #pragma once
 
+#include "base/time_sampling.h"
 #include "format/etl/events/etw_gaps.h"
 #include "format/etl/events/etw_notes.h"
 
@@ -21,6 +22,11 @@ enum etw_state {
     ETW_GONE,
 };
 
+struct etw_short_waits {
+    struct wait_sampler sampler;
+    uint64_t slot_count;
+};
+
 struct etw_thread {
     uint32_t pid; /* UINT32_MAX if no record has told */
     uint32_t tid;
@@ -29,9 +35,9 @@ struct etw_thread {
     uint64_t since;
     uint64_t ran; /* and has yet to be noted */
     uint64_t ran_since;
-    struct etw_note wait;    /* while it is off the CPU */
-    uint64_t short_waits[2]; /* their sums: for a CPU, and others */
-    bool was_readied_early;  /* on another CPU, while it was still leaving its own */
+    struct etw_note wait;                  /* while it is off the CPU */
+    struct etw_short_waits short_waits[2]; /* for a CPU, and others */
+    bool was_readied_early;                /* on another CPU, while it was still leaving its own */
     /* It still counts as blocked while it answers the observer: */
     bool is_called;           /* it needs a CPU for that */
     uint64_t answering_since; /* it has one; otherwise 0 */
