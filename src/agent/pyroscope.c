@@ -152,7 +152,7 @@ struct error *pyroscope_check(const struct pyroscope_options *options, struct lo
     TRY(add_headers(options, &request));
     if ((options->user || options->token_file) && glob_matches("http:*", options->url, true))
         log_warning(log, "the secret goes to %s unencrypted: use https", options->url);
-    struct error *error = http_check(options->authorities);
+    struct error *error = http_check(options->ca_file);
     return error ? error_wrap(error, "cannot push to %s", options->url) : NULL;
 }
 
@@ -204,7 +204,7 @@ static bool receive(struct http_exchange *exchange, const void *bytes, size_t si
     return true;
 }
 
-static bool is_given_up(struct http_exchange *exchange)
+static bool is_cancelled(struct http_exchange *exchange)
 {
     return os_monotonic_time() > *CONTAINER_OF(exchange, struct request, exchange)->deadline;
 }
@@ -289,11 +289,11 @@ struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
         .agent = "stackout/" STACKOUT_VERSION,
         .headers = (const char *const *)request.headers.items,
         .body = &batch->body,
-        .authorities = options->authorities,
+        .ca_file = options->ca_file,
         .max_seconds = REQUEST_SECONDS,
         .max_bytes = 1 << 20,
         .receive = receive,
-        .is_given_up = is_given_up,
+        .is_cancelled = is_cancelled,
     };
     error = error ?: http_perform(&request.exchange);
     unsigned status = request.exchange.status;

@@ -14,7 +14,7 @@ struct pyroscope_options {
     const char *user;
     const char *password_file;
     const char *secret; /* in place of the content of either file */
-    const char *authorities;
+    const char *ca_file;
 };
 
 enum pyroscope_verdict {

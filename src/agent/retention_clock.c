@@ -32,7 +32,7 @@ void retention_clock_init(struct retention_clock *clock, char *path,
     *clock = (struct retention_clock){.path = path};
     *history = (struct retention_history){.exists = os_file_exists(path)};
     AUTO_FCLOSE FILE *file = NULL;
-    if (os_file_facts(path, &(struct file_facts){0}))
+    if (os_file_status(path, &(struct file_status){0}))
         error_free(os_file_open(path, &file));
     for (char line[MAX_LINE]; file && fgets(line, sizeof(line), file);)
         read_line(line, history);

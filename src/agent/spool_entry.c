@@ -85,7 +85,7 @@ void spool_entry_finish(struct spool *self, struct spool_entry *entry)
     if (entry->is_stuck)
         return;
     *entry = finished;
-    if (!os_file_facts(path, &entry->facts) || !entry->facts.size) {
+    if (!os_file_status(path, &entry->facts) || !entry->facts.size) {
         entry->facts.size = 0;
         spool_entry_drop(self, entry);
     }

@@ -23,7 +23,7 @@ struct spool_entry {
     uint64_t ended; /* on the retention clock */
     bool is_of_this_run;
     unsigned failures;
-    struct file_facts facts;
+    struct file_status facts;
 };
 
 struct spool {

@@ -1,4 +1,5 @@
-/* Storage for things that die together. A zeroed arena is empty; what it hands out never moves. */
+/* An arena allocator, for objects that are all freed at once. A zeroed arena is empty; its
+ * allocations never move. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* A growable run of bytes, for building text and records. A zeroed buffer is empty. */
+/* A growable byte buffer, for building text and records. A zeroed buffer is empty. */
 #pragma once
 
 #include <stddef.h>
@@ -21,7 +21,7 @@ void buffer_append_u32(struct buffer *buffer, uint32_t value);
 void buffer_append_uleb128(struct buffer *buffer, uint64_t value);
 void buffer_append_sleb128(struct buffer *buffer, int64_t value);
 
-/* Spells `value` divided by ten to the power of `decimals`, exactly and without trailing zeros. */
+/* Appends `value` divided by ten to the power of `decimals`, exactly and without trailing zeros. */
 void buffer_append_decimal(struct buffer *buffer, uint64_t value, unsigned decimals);
 PRINTF_LIKE(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
 

@@ -1,7 +1,8 @@
 /* Allocation that never returns NULL. The caller frees each result with free().
  *
  * Running out of memory ends the program. That is safe, since the target depends on nothing of ours
- * and every prefix of a recording opens. Code that takes a size from its input checks it first. */
+ * and a recording is readable wherever it is cut. Code that takes a size from its input checks it
+ * first. */
 #pragma once
 
 #include <stdarg.h>

@@ -1,6 +1,7 @@
-/* Gives each distinct run of bytes a small number and one lasting copy. A zeroed table is empty.
+/* String interning: each distinct byte string gets a small number and one stable copy. A zeroed
+ * table is empty.
  *
- * The empty run is number 0, and the others count up from 1 in the order of their arrival. */
+ * The empty string is number 0, and the others count up from 1 in order of insertion. */
 #pragma once
 
 #include <stddef.h>
@@ -26,7 +27,7 @@ uint32_t intern_bytes(struct intern_table *table, const void *bytes, size_t size
 /* NULL counts as "". */
 uint32_t intern_string(struct intern_table *table, const char *text);
 
-/* Adds nothing, and gives 0 for a text that it lacks. */
+/* Looks up without inserting. 0 if the text is absent. */
 uint32_t intern_find(const struct intern_table *table, const char *text);
 
 /* The table's copy, followed by a NUL and aligned as the arena's are. It lives until deinit. */

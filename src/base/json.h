@@ -13,7 +13,7 @@ struct json {
     bool after_value;
 };
 
-/* `bracket` is '{' or '[', and json_close takes its partner. */
+/* `bracket` is '{' or '[', and json_close takes the matching one. */
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 
@@ -30,5 +30,5 @@ void json_decimal(struct json *json, const char *key, uint64_t value, unsigned d
 /* With all the digits that tell it from any other double. It must be finite. */
 void json_double(struct json *json, const char *key, double value);
 
-/* A number, true, false or null, already spelled. */
+/* A number, true, false or null, already formatted. */
 void json_literal(struct json *json, const char *key, const char *literal);

@@ -1,7 +1,8 @@
 /* A hash table from a pair of integers to a number or a pointer. A zeroed map is empty.
  *
  * Zero and NULL mean "absent" and cannot be stored. The map does not own what its values point to.
- * Its order changes from run to run, so that no input can be made to collide. */
+ * The hash is seeded anew in each run, so that no input can force collisions; the order of
+ * iteration changes with it. */
 #pragma once
 
 #include <stddef.h>
@@ -22,7 +23,7 @@ struct map {
     size_t count;
 };
 
-/* Spreads each bit of the value over the result. */
+/* A multiplicative hash. The constant is 2^64 divided by the golden ratio. */
 static inline uint64_t map_mix(uint64_t value)
 {
     __uint128_t product = (__uint128_t)value * 0x9e3779b97f4a7c15ULL;

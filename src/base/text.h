@@ -1,4 +1,4 @@
-/* Writes names that a target chose so that they stay text: on a terminal, in CSV and in JSON.
+/* Escapes strings that a target chose, for a terminal, CSV, JSON and URLs.
  *
  * Each function takes any bytes and appends valid UTF-8. A byte that is not UTF-8 reads `\xff`. */
 #pragma once
@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 
-/* Spells out whatever could move the cursor, end the line or reorder it: `\x1b`, `\u202e`. */
+/* Escapes whatever could move the cursor, end the line or reorder it: `\x1b`, `\u202e`. */
 void text_append_visible(struct buffer *buffer, const char *text);
 
 /* One field, visible as above, quoted if need be, and never a formula to a spreadsheet. */

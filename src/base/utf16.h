@@ -1,4 +1,4 @@
-/* Reads the text that Windows, Java and .NET store. */
+/* Decodes UTF-16LE, as Windows, Java and .NET store it, on any system. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-/* The remedies and examples in portable code that only one system's users could follow. */
+/* Remedies, help and examples whose text differs between Linux and Windows. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +12,7 @@ extern const char wording_count_calls[];
 extern const char wording_targets[];
 extern const char wording_name_generated_code[];
 
-/* Whether the long flag, given without its dashes, is of no use here and so left out of the help.
- */
+/* Whether this system's help omits the long flag, which is given without its dashes. */
 bool wording_omits_flag(const char *name);
 
 /* The help of flags. */

@@ -41,7 +41,7 @@ struct error *output_close(const char *path, FILE *file)
 {
     bool failed = fflush(file) != 0 || ferror(file);
     int code = errno;
-    failed = failed && !os_reader_has_left(file, code);
+    failed = failed && !os_is_broken_pipe(file, code);
     clearerr(file);
     if (!is_standard(path) && fclose(file) != 0 && !failed) {
         failed = true;

@@ -62,7 +62,7 @@ static void on_progress(struct collect_observer *observer, const struct collect_
         buffer_append_text(&line, "; paused");
     if (status->is_naming)
         buffer_append_text(&line, "; looking up names");
-    log_queue_offer(&progress->queue, &progress->line, buffer_string(&line));
+    log_queue_write_if_idle(&progress->queue, &progress->line, buffer_string(&line));
 }
 
 void progress_init(struct progress *progress, const struct target *target,

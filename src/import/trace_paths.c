@@ -55,7 +55,7 @@ static void add_beside(const char *path, const char *const *endings, bool wants_
             !is_one_of(*name + strlen(stem), endings))
             continue;
         AUTO_FREE char *full = heap_format("%s%s", folder, *name);
-        if (wants_folders ? os_is_folder(full) : os_file_facts(full, &(struct file_facts){0}))
+        if (wants_folders ? os_is_folder(full) : os_file_status(full, &(struct file_status){0}))
             array_push(found, heap_string(full));
     }
 }

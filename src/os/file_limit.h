@@ -1,4 +1,5 @@
-/* Looking at a process takes descriptors, and without any a living one seems to be gone. */
+/* Checks for free file descriptors. Without them, reading /proc fails and a live process seems to
+ * have exited. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,5 @@
-/* Replaces a file in one step, so that a reader or a crash finds the old or the new one, whole.
- * Each OS implements it. Errors are the failed step alone. */
+/* Replaces a file atomically, so that a reader or a crash finds the old or the new one, whole. Each
+ * OS implements it. Errors are the failed step alone. */
 #pragma once
 
 #include <stdio.h>
@@ -13,8 +13,8 @@ NEVER_NULL char *file_replacement_resolve(const char *path);
  * just changed counts as open. */
 bool file_replacement_has_writer(const char *path);
 
-/* Gives a new file the permissions and the time of change of the one at `path`. Call it after the
- * last write. */
+/* Gives a new file the permissions and the modification time of the one at `path`. Call it after
+ * the last write. */
 MUST_CHECK struct error *file_replacement_inherit(FILE *file, const char *own_path,
                                                   const char *path);
 

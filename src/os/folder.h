@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* The characters that part a path. */
+/* The path separators. */
 extern const char folder_separators[];
 extern const bool folder_ignores_case;
 
@@ -32,8 +32,8 @@ size_t folder_part_length(const char *path);
 /* Creates one new folder, which under sudo is the invoking user's. */
 MUST_CHECK struct error *folder_create(const char *path);
 
-/* Fails if the folder could lead what we write there astray: on Linux if it or the link to it is
- * another account's, and on Windows if it is a link. The path must not end in a separator. */
+/* Fails if the folder could redirect our writes: on Linux if it or the link to it is another
+ * account's, and on Windows if it is a link. The path must not end in a separator. */
 MUST_CHECK struct error *folder_check_trust(const char *path);
 
 struct folder_space {

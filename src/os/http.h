@@ -19,17 +19,17 @@ struct http_exchange {
     const char *agent;
     const char *const *headers; /* whole lines, then NULL; or NULL */
     const struct buffer *body;  /* to POST; NULL for a GET */
-    const char *authorities;    /* a PEM file in place of the system's, on Linux; or NULL */
+    const char *ca_file;        /* a PEM file in place of the system's, on Linux; or NULL */
     unsigned max_seconds;
     uint64_t max_bytes;
     /* Takes a piece of the answer's body, which for a GET must have status 200. False stops it. */
     bool (*receive)(struct http_exchange *exchange, const void *bytes, size_t size);
-    /* Asked about once a second, on Linux. It may be NULL. */
-    bool (*is_given_up)(struct http_exchange *exchange);
+    /* Polled about once a second, on Linux. It may be NULL. */
+    bool (*is_cancelled)(struct http_exchange *exchange);
     /* On Windows, it follows the user's proxy settings before the machine's, and logs on to the
      * proxy or to a server on the intranet with the account that we run as. */
     bool acts_as_user;
-    bool lacks_wpad; /* a search for one takes seconds, so hand this on to the next exchange */
+    bool lacks_wpad; /* WPAD discovery takes seconds, so copy this to the next exchange */
 
     bool has_script_failed; /* the PAC script, so other settings were used */
     unsigned status;        /* of the last response, or 0 */
@@ -43,9 +43,9 @@ struct http_exchange {
 MUST_CHECK struct error *http_perform(struct http_exchange *exchange);
 
 /* Fails if this machine cannot make such requests at all. */
-MUST_CHECK struct error *http_check(const char *authorities);
+MUST_CHECK struct error *http_check(const char *ca_file);
 
-/* The rest is for those that implement this. A POST that is given up early may be taken twice. */
+/* The rest is for those that implement this. A POST that times out early may be accepted twice. */
 static inline unsigned http_silence_seconds(const struct http_exchange *exchange)
 {
     return exchange->body ? exchange->max_seconds : HTTP_SILENCE_SECONDS;

@@ -64,7 +64,7 @@ void log_queue_deinit(struct log_queue *self)
     self->queue = NULL;
 }
 
-void log_queue_offer(struct log_queue *self, struct log *destination, const char *text)
+void log_queue_write_if_idle(struct log_queue *self, struct log *destination, const char *text)
 {
     if (!work_queue_backlog(self->queue))
         add(self, destination, LOG_LEVEL_INFO, text);

@@ -19,6 +19,6 @@ void log_queue_init(struct log_queue *self, struct log *destination);
 /* Waits until all is written. It may be called again, and later messages are written at once. */
 void log_queue_deinit(struct log_queue *self);
 
-/* For a text that the next will replace, such as a line of progress: it goes to that other log, in
- * turn with the messages, unless any of them is still waiting. */
-void log_queue_offer(struct log_queue *self, struct log *destination, const char *text);
+/* Queues a transient text, such as a progress line, for another log. It is dropped if any message
+ * is still waiting. */
+void log_queue_write_if_idle(struct log_queue *self, struct log *destination, const char *text);

@@ -28,7 +28,8 @@ void memory_gauge_close(struct memory_gauge *gauge);
 void memory_prefer_as_victim(void);
 void memory_restore_oom_score(void);
 
-/* Nanoseconds for which nobody can bring the headroom down to `floor`, and at most a second. */
+/* The least time, in nanoseconds, in which allocations could bring the headroom down to `floor`. At
+ * most a second. */
 uint64_t memory_safe_time(struct memory_reading reading, uint64_t floor);
 
 /* One line on how much is free, and under which limit. Its code is ENOMEM. */
@@ -37,8 +38,8 @@ NEVER_NULL struct error *memory_describe(struct memory_reading reading);
 /* Fails with the cause alone, unless that much can be taken and leave the reserve. */
 MUST_CHECK struct error *memory_check(uint64_t size);
 
-/* The same for what a recording can do without, which must leave others room to grow as well. */
+/* The same for an optional allocation, which must leave others room to grow as well. */
 MUST_CHECK struct error *memory_check_optional(uint64_t size);
 
-/* The most that a buffer should take of the size that it wants. */
+/* The size that a buffer should have: `wanted`, or less if memory is short. */
 uint64_t memory_fit_buffer(uint64_t wanted);

@@ -51,13 +51,13 @@ MUST_CHECK struct error *os_file_create_scratch(const char *stem, FILE **file);
  * is EBUSY if another process holds it. */
 MUST_CHECK struct error *os_file_lock(const char *path, FILE **file);
 
-struct file_facts {
+struct file_status {
     uint64_t size;
     uint64_t changed; /* on the clock of os_wall_time */
 };
 
 /* False unless it is a regular file, or a link to one. */
-bool os_file_facts(const char *path, struct file_facts *facts);
+bool os_file_status(const char *path, struct file_status *status);
 
 /* It replaces a file of the new name. */
 MUST_CHECK struct error *os_file_rename(const char *path, const char *new_path);
@@ -75,10 +75,9 @@ bool os_terminal_has_colour(FILE *stream);
 void os_write_text(FILE *stream, const char *text, size_t size);
 
 /* Whether a write that failed with this errno did so because nothing reads the pipe any more. */
-bool os_reader_has_left(FILE *stream, int code);
+bool os_is_broken_pipe(FILE *stream, int code);
 
-/* Allows us as many open files and as much locked memory as we may have. A child would inherit it.
- */
+/* Raises our soft limits on open files and locked memory. A child would inherit them. */
 void os_raise_limits(void);
 
 /* Gives freed memory back to the system. */
@@ -91,10 +90,10 @@ uint64_t os_thread_cpu_time(void);
 
 /* If we may, gives one of our threads the priority to keep up on a machine that the target
  * saturates, or takes it away. A priority that the user chose is left alone. */
-void os_thread_set_urgent(uint32_t thread, bool urgent);
+void os_thread_set_urgent(uint32_t thread, bool is_high);
 
-/* Between these two calls Ctrl-C and its kin do not end the program: os_stop_requested reports
- * them. Make the first call before starting any thread. */
+/* Between these two calls Ctrl-C and other requests to stop do not end the program:
+ * os_stop_requested reports them. Make the first call before starting any thread. */
 void os_stop_requests_catch(void);
 void os_stop_requests_release(void);
 bool os_stop_requested(void);

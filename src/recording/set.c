@@ -122,8 +122,8 @@ static void note_fault(struct survey *survey, struct error *error)
 
 static void add_found_file(struct survey *survey, const char *path)
 {
-    struct file_facts facts;
-    if (!os_file_facts(path, &facts) || (!facts.size && recording_part_is_open(path)))
+    struct file_status facts;
+    if (!os_file_status(path, &facts) || (!facts.size && recording_part_is_open(path)))
         return;
     note_fault(survey, add_file(survey, path));
 }
@@ -175,8 +175,8 @@ static int compare_runs(const struct run_header *one, const struct run_header *o
 
 static uint64_t size_of(const struct recording_part *part)
 {
-    struct file_facts facts;
-    return os_file_facts(part->path, &facts) ? facts.size : 0;
+    struct file_status facts;
+    return os_file_status(part->path, &facts) ? facts.size : 0;
 }
 
 /* Of two copies, the longer comes first. */

@@ -168,7 +168,7 @@ static struct error *read_option(const struct option_use *option, struct request
                                   [OPTION_USER] = &agent->server.user,
                                   [OPTION_TOKEN_FILE] = &agent->server.token_file,
                                   [OPTION_PASSWORD_FILE] = &agent->server.password_file,
-                                  [OPTION_CA_FILE] = &agent->server.authorities,
+                                  [OPTION_CA_FILE] = &agent->server.ca_file,
                                   [OPTION_SERVICE_NAME] = &request->service_name};
     size_t id = (size_t)option->id;
     if (id < COUNT_OF(times) && times[id])
@@ -269,10 +269,10 @@ static struct error *read_standard_input(struct request *request)
 {
     struct pyroscope_options *server = &request->agent.server;
     bool has_secret = is_standard_input(server->token_file ?: server->password_file);
-    bool has_authorities = is_standard_input(server->authorities);
-    if (has_secret && has_authorities)
+    bool has_ca_file = is_standard_input(server->ca_file);
+    if (has_secret && has_ca_file)
         return error_usage("only one file can be -, which is standard input");
-    if (request->action && (has_secret || has_authorities))
+    if (request->action && (has_secret || has_ca_file))
         return error_usage("a service has no standard input: give a file in place of -");
     if (has_secret) {
         CLEANUP(buffer_deinit) struct buffer secret = {0};
@@ -282,7 +282,7 @@ static struct error *read_standard_input(struct request *request)
     AUTO_FCLOSE FILE *file = NULL;
     AUTO_FREE char *stem = os_temporary_path("stackout-input");
     struct error *error =
-        has_authorities ? seekable_input_open("-", stem, "set TMPDIR to", &file) : NULL;
+        has_ca_file ? seekable_input_open("-", stem, "set TMPDIR to", &file) : NULL;
     return error ? error_wrap(error, "cannot read standard input") : NULL;
 }
 

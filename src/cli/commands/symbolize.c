@@ -40,7 +40,7 @@ static const struct command_syntax syntax = {
 struct job {
     const struct symbolize_request *request;
     char *source;
-    struct file_facts facts; /* of the source, before it was read */
+    struct file_status facts; /* of the source, before it was read */
     bool is_in_place;
     struct recording recording;
     struct amendment amendment;
@@ -81,7 +81,7 @@ static struct error *check_output(const struct symbolize_request *request)
         return error_add(error_new("it is a folder"), "give -o the name of a file");
     if (!request->replaces_output)
         return error_add(error_new("it exists"), "choose another name, or add --force");
-    if (!os_file_facts(request->output, &(struct file_facts){0}))
+    if (!os_file_status(request->output, &(struct file_status){0}))
         return error_new("it is a device, a pipe or a broken link, not a file");
     return file_replacement_has_writer(request->output) ? still_written() : NULL;
 }
@@ -89,8 +89,8 @@ static struct error *check_output(const struct symbolize_request *request)
 /* Checked just before the source is replaced, since downloads may have taken minutes. */
 static struct error *check_unchanged(const struct job *job)
 {
-    struct file_facts facts;
-    if (os_file_facts(job->source, &facts) && facts.size == job->facts.size &&
+    struct file_status facts;
+    if (os_file_status(job->source, &facts) && facts.size == job->facts.size &&
         facts.changed == job->facts.changed)
         return NULL;
     return error_add(error_new("it has changed since it was read"), "run this command again");
@@ -138,7 +138,7 @@ static struct error *save_in_place(const struct job *job)
 
 static struct error *read_source(struct job *job)
 {
-    bool is_file = os_file_facts(job->source, &job->facts);
+    bool is_file = os_file_status(job->source, &job->facts);
     if (standard_input_is_named(job->source) || (!is_file && os_file_exists(job->source)))
         return error_add(error_usage("%s is not a recording's file", job->source),
                          "name each file, as in: stackout symbolize FOLDER/*.stackout");

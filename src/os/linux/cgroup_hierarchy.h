@@ -1,4 +1,4 @@
-/* The cgroup hierarchy that holds a controller, in either version, and a process's place in it. */
+/* The cgroup hierarchy that holds a controller, in either version, and a process's cgroup in it. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,7 @@ enum cgroup_placement {
     CGROUP_OUT_OF_SIGHT,
 };
 
-/* If it is placed, the caller frees `*path`: its cgroup below the mount, as "/a/b" or "". */
+/* With CGROUP_PLACED, the caller frees `*path`: its cgroup below the mount, as "/a/b" or "". */
 enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hierarchy,
                                              const char *proc, uint32_t pid, char **path);
 

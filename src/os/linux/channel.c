@@ -118,10 +118,10 @@ bool channel_take(struct channel *channel, uint8_t *request)
     return false;
 }
 
-void channel_answer(struct channel *channel, const char *answer, bool holds)
+void channel_answer(struct channel *channel, const char *answer, bool keeps_open)
 {
     send(channel->caller, answer, strlen(answer), MSG_NOSIGNAL);
-    if (!holds)
+    if (!keeps_open)
         hang_up(channel);
 }
 

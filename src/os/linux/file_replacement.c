@@ -22,9 +22,9 @@ char *file_replacement_resolve(const char *path)
 
 static bool has_just_changed(const char *path)
 {
-    struct file_facts facts;
+    struct file_status facts;
     uint64_t now = os_wall_time();
-    return os_file_facts(path, &facts) &&
+    return os_file_status(path, &facts) &&
            MAX(now, facts.changed) - MIN(now, facts.changed) < QUIET_TIME;
 }
 

@@ -74,17 +74,17 @@ static struct error *explain_absence(void)
     return error_add(error_new("loading libcurl failed: %s", dlerror()), "install libcurl4");
 }
 
-static const char *path_of(const char *authorities)
+static const char *path_of(const char *ca_file)
 {
-    return standard_input_is_named(authorities) ? "/dev/stdin" : authorities;
+    return standard_input_is_named(ca_file) ? "/dev/stdin" : ca_file;
 }
 
-struct error *http_check(const char *authorities)
+struct error *http_check(const char *ca_file)
 {
     AUTO_FCLOSE FILE *file = NULL;
-    struct error *error = authorities ? os_file_open(path_of(authorities), &file) : NULL;
+    struct error *error = ca_file ? os_file_open(path_of(ca_file), &file) : NULL;
     if (error)
-        return error_wrap(error, "cannot read %s", authorities);
+        return error_wrap(error, "cannot read %s", ca_file);
     return load(&(struct curl){0}) ? NULL : explain_absence();
 }
 
@@ -97,7 +97,7 @@ static int on_progress(void *context, int64_t to_get, int64_t got, int64_t to_se
 {
     (void)to_get, (void)got, (void)to_send, (void)sent;
     struct http_exchange *exchange = context;
-    return exchange->is_given_up(exchange);
+    return exchange->is_cancelled(exchange);
 }
 
 static void configure(const struct curl *curl, void *handle, struct http_exchange *exchange)
@@ -114,7 +114,7 @@ static void configure(const struct curl *curl, void *handle, struct http_exchang
         {CURLOPT_REDIR_PROTOCOLS, CURLPROTO_HTTPS | (is_secure ? 0 : CURLPROTO_HTTP)},
         {CURLOPT_FAILONERROR, !exchange->body},
         {CURLOPT_NOSIGNAL, true},
-        {CURLOPT_NOPROGRESS, !exchange->is_given_up},
+        {CURLOPT_NOPROGRESS, !exchange->is_cancelled},
     };
     for (size_t index = 0; index < COUNT_OF(numbers); index++)
         curl->set(handle, (int)numbers[index][0], numbers[index][1]);
@@ -124,8 +124,8 @@ static void configure(const struct curl *curl, void *handle, struct http_exchang
     curl->set(handle, CURLOPT_WRITEDATA, exchange);
     curl->set(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl->set(handle, CURLOPT_XFERINFODATA, exchange);
-    if (exchange->authorities) {
-        curl->set(handle, CURLOPT_CAINFO, path_of(exchange->authorities));
+    if (exchange->ca_file) {
+        curl->set(handle, CURLOPT_CAINFO, path_of(exchange->ca_file));
         curl->set(handle, CURLOPT_CAPATH, NULL);
     }
     if (exchange->body) {

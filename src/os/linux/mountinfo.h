@@ -1,4 +1,4 @@
-/* The lines of /proc/PID/mountinfo. */
+/* Parses the lines of /proc/PID/mountinfo, as proc(5) describes them. */
 #pragma once
 
 #include <stdbool.h>

@@ -148,14 +148,14 @@ struct error *os_file_lock(const char *path, FILE **file)
     return error;
 }
 
-bool os_file_facts(const char *path, struct file_facts *facts)
+bool os_file_status(const char *path, struct file_status *facts)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     *facts =
-        (struct file_facts){(uint64_t)status.st_size, (uint64_t)status.st_mtim.tv_sec * SECOND +
-                                                          (uint64_t)status.st_mtim.tv_nsec};
+        (struct file_status){(uint64_t)status.st_size, (uint64_t)status.st_mtim.tv_sec * SECOND +
+                                                           (uint64_t)status.st_mtim.tv_nsec};
     return true;
 }
 
@@ -202,7 +202,7 @@ bool os_terminal_has_colour(FILE *stream)
     return os_terminal_width(stream);
 }
 
-bool os_reader_has_left(FILE *stream, int code)
+bool os_is_broken_pipe(FILE *stream, int code)
 {
     (void)stream;
     return code == EPIPE;
@@ -243,10 +243,10 @@ uint64_t os_thread_cpu_time(void)
     return clock_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void os_thread_set_urgent(uint32_t thread, bool urgent)
+void os_thread_set_urgent(uint32_t thread, bool is_high)
 {
-    if (getpriority(PRIO_PROCESS, thread) == (urgent ? 0 : PRIO_MIN))
-        setpriority(PRIO_PROCESS, thread, urgent ? PRIO_MIN : 0);
+    if (getpriority(PRIO_PROCESS, thread) == (is_high ? 0 : PRIO_MIN))
+        setpriority(PRIO_PROCESS, thread, is_high ? PRIO_MIN : 0);
 }
 
 static sigset_t stop_signals(void)

@@ -61,12 +61,12 @@ uint32_t api_login_session(void);
 /* Has the next os_stop_requested return true. */
 void api_request_stop(void);
 
-/* From now on, signing out asks us to stop, as closing the console does. */
+/* After this call, signing out asks us to stop, as closing the console does. */
 void api_watch_sign_out(void);
 
 /* When the console closes or the user signs out, Windows ends us in five seconds. If we are still
- * running shortly before that, this is called on another thread. */
-void api_set_last_resort(void (*last_resort)(void));
+ * running shortly before that, the handler is called on another thread. */
+void api_set_last_resort(void (*handler)(void));
 
 static inline void api_close_pointer(const HANDLE *handle)
 {

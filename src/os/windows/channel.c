@@ -134,10 +134,10 @@ bool channel_take(struct channel *channel, uint8_t *request)
     return false;
 }
 
-void channel_answer(struct channel *channel, const char *answer, bool holds)
+void channel_answer(struct channel *channel, const char *answer, bool keeps_open)
 {
     transfer(channel->pipe, true, (void *)answer, (DWORD)strlen(answer), 0);
-    if (!holds)
+    if (!keeps_open)
         error_free(await_caller(channel));
 }
 

@@ -354,11 +354,11 @@ struct error *http_perform(struct http_exchange *exchange)
     return error_new("it redirects over %d times", HTTP_MAX_REDIRECTS);
 }
 
-struct error *http_check(const char *authorities)
+struct error *http_check(const char *ca_file)
 {
-    if (!authorities)
+    if (!ca_file)
         return load();
-    AUTO_FREE char *file = shell_quote_path(authorities, "FILE");
+    AUTO_FREE char *file = shell_quote_path(ca_file, "FILE");
     return error_add(error_usage("Windows trusts the authorities of its own store alone"),
                      "add yours with: certutil -addstore Root %s", file);
 }

@@ -1,7 +1,7 @@
-/* Tells of the end of our login session.
+/* Detects the end of our login session.
  *
- * Signing out ends a console program without a call of its control handler. Only a window is told,
- * so this makes a hidden one. Session 0 never ends, and gets none. */
+ * Signing out ends a console program without a call of its control handler. Only windows get
+ * WM_ENDSESSION, so this makes a hidden one. Session 0 never ends, and gets none. */
 #pragma once
 
 /* `on_end` is called on another thread. Windows ends the process when it returns, or after about

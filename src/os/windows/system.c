@@ -119,11 +119,11 @@ uint64_t os_thread_cpu_time(void)
     return (ticks_of(times[2]) + ticks_of(times[3])) * 100;
 }
 
-void os_thread_set_urgent(uint32_t thread, bool urgent)
+void os_thread_set_urgent(uint32_t thread, bool is_high)
 {
     AUTO_HANDLE HANDLE handle = OpenThread(THREAD_SET_INFORMATION, FALSE, thread);
     if (handle)
-        SetThreadPriority(handle, urgent ? THREAD_PRIORITY_HIGHEST : THREAD_PRIORITY_NORMAL);
+        SetThreadPriority(handle, is_high ? THREAD_PRIORITY_HIGHEST : THREAD_PRIORITY_NORMAL);
 }
 
 /* Windows calls the handler on a thread of its own, with no argument of ours. */

@@ -52,7 +52,7 @@ bool os_terminal_has_colour(FILE *stream)
            SetConsoleMode(handle_of(stream), mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
 }
 
-bool os_reader_has_left(FILE *stream, int code)
+bool os_is_broken_pipe(FILE *stream, int code)
 {
     /* The C library has no errno for ERROR_NO_DATA, which is how a closed pipe usually fails. */
     return code == EPIPE || (code == EINVAL && GetFileType(handle_of(stream)) == FILE_TYPE_PIPE);
