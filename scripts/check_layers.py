@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-LAYERS = """base os model arch format unwind process runtime symbol capture track recording collect
+LAYERS = """base os model arch format unwind process symbol runtime capture track recording collect
     import analysis report export agent doctor cli vtune""".split()
 
 # The two command lines. The entry point is in no library, and chooses between them.

@@ -7,8 +7,8 @@
 
 #include "os/linux/descriptor.h"
 #include "process/linux/proc.h"
+#include "symbol/constant_symbols.h"
 #include "symbol/elf/elf_symbols.h"
-#include "symbol/nameless.h"
 #include "track/linux/debug_frame.h"
 #include "unwind/elf/elf_walker.h"
 #include "unwind/tableless.h"
@@ -63,7 +63,7 @@ static struct binary *generated_code(struct binaries *binaries, const char *path
     if (!*slot) {
         *slot = binary_create(MODULE_JIT, path);
         (*slot)->entry.walker = tableless_frame_pointer_walker();
-        (*slot)->entry.symbols = nameless_create(UNNAMED_JIT);
+        (*slot)->entry.symbols = constant_symbols_create_unnamed(UNNAMED_JIT);
     }
     return *slot;
 }
@@ -75,7 +75,7 @@ static struct binary *missing_file(struct binaries *binaries, const char *path, 
     if (!*slot) {
         struct binary *binary = *slot = binary_create(MODULE_NATIVE, path);
         binary->entry.walker = tableless_missing_file_walker();
-        binary->entry.symbols = nameless_create(UNNAMED_NO_FILE);
+        binary->entry.symbols = constant_symbols_create_unnamed(UNNAMED_NO_FILE);
         error_wrap(error, "cannot read %s, so stacks are cut there", binary->path);
         binary->entry.warning = binary->warning = error_flatten(error);
     }

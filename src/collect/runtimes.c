@@ -44,7 +44,6 @@ struct runtime_state {
 /* Holds the frames of one type of runtime, in every process. */
 struct holder {
     struct loaded_module entry;
-    struct symbol_provider symbols;
     struct jit_symbols *jit_symbols;
 };
 
@@ -267,11 +266,6 @@ static struct loaded_module *find_data(struct locator *locator, uint64_t address
     return inner->find_data ? inner->find_data(inner, address, offset) : NULL;
 }
 
-static void look_up(struct symbol_provider *symbols, uint64_t token, struct frame_name *name)
-{
-    jit_symbols_look_up(CONTAINER_OF(symbols, struct holder, symbols)->jit_symbols, token, name);
-}
-
 struct runtimes *runtimes_create(struct locator *inner, struct recording_output *output,
                                  const struct target *target, const struct event_source *source)
 {
@@ -284,11 +278,11 @@ struct runtimes *runtimes_create(struct locator *inner, struct recording_output 
         .delivery_delay = source->delivery_delay,
         .clr_session = clr_session_create(target, source->system_walks_stacks, &output->log)};
     for (size_t type = 0; type < MAX_TYPES && runtime_types[type]; type++, self->type_count++) {
-        struct holder *holder = &self->holders[type];
-        *holder = (struct holder){
-            .entry = {.module = runtime_types[type]->module, .symbols = &holder->symbols},
-            .symbols = {.lookup = look_up},
-            .jit_symbols = jit_symbols_create(),
+        struct jit_symbols *symbols = jit_symbols_create();
+        self->holders[type] = (struct holder){
+            .entry = {.module = runtime_types[type]->module,
+                      .symbols = jit_symbols_provider(symbols)},
+            .jit_symbols = symbols,
         };
     }
     return self;

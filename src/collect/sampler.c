@@ -1,6 +1,6 @@
 #include "collect/sampler.h"
 
-#include "symbol/label.h"
+#include "symbol/constant_symbols.h"
 
 enum {
     MAX_KERNEL_FRAMES = 256,
@@ -287,9 +287,10 @@ void sampler_init(struct sampler *sampler, struct locator *locator, struct modul
         .frames = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(struct frame)),
         .stack_size = limits.max_stack,
         .labels[LABEL_UNSAMPLED] = {{MODULE_UNSAMPLED, .path = "[unsampled]"},
-                                    .symbols = label_create("[unsampled]")},
+                                    .symbols = constant_symbols_create_named("[unsampled]")},
         .labels[LABEL_CONTEXT_SWITCH] = {{MODULE_KERNEL, .path = "[kernel]"},
-                                         .symbols = label_create("[context switch]")},
+                                         .symbols =
+                                             constant_symbols_create_named("[context switch]")},
     };
 }
 

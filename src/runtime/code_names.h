@@ -9,8 +9,8 @@
 #include "base/map.h"
 #include "process/address_space.h"
 #include "process/host.h"
-#include "runtime/jit_symbols.h"
 #include "runtime/sweep.h"
+#include "symbol/jit_symbols.h"
 
 struct announcement {
     uint64_t start;

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "process/live.h"
-#include "runtime/jit_symbols.h"
+#include "symbol/jit_symbols.h"
 #include "unwind/unwind.h"
 
 struct clr_session;

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "collect/nt/extension_symbols.h"
-#include "symbol/method_names.h"
-#include "symbol/nameless.h"
+#include "symbol/constant_symbols.h"
+#include "symbol/jit_symbols.h"
 #include "symbol/pe/pe_symbols.h"
 #include "symbol/pe/store/store.h"
 #include "unwind/pe/pe_walker.h"
@@ -121,7 +121,7 @@ struct loaded_module *images_assembly(struct images *images, const struct module
     struct loaded_module *entry = &find(images, 'a', module)->entry;
     if (!entry->symbols) {
         entry->walker = tableless_frame_pointer_walker();
-        entry->symbols = method_names_create();
+        entry->symbols = jit_symbols_provider(jit_symbols_create());
     }
     return entry;
 }
@@ -133,7 +133,7 @@ struct loaded_module *images_nameless(struct images *images, enum module_kind ki
         &find(images, 'n', &(struct module){.kind = kind, .path = label})->entry;
     if (!entry->symbols) {
         entry->walker = tableless_frame_pointer_walker();
-        entry->symbols = nameless_create(cause);
+        entry->symbols = constant_symbols_create_unnamed(cause);
     }
     return entry;
 }

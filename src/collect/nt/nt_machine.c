@@ -5,7 +5,7 @@
 
 #include "collect/nt/system_walk.h"
 #include "process/sparse_space.h"
-#include "symbol/method_names.h"
+#include "symbol/jit_symbols.h"
 
 enum {
     ALLOCATION_GRANULARITY = 0x10000,
@@ -80,7 +80,8 @@ static void add_method(struct nt_machine *machine, struct nt_process *process,
                        const struct code_event *code)
 {
     struct loaded_module *assembly = images_assembly(&machine->images, code->module);
-    uint64_t offset = method_names_add(assembly->symbols, code->method, code->end - code->start);
+    uint64_t offset = jit_symbols_add_range(jit_symbols_from_provider(assembly->symbols),
+                                            code->method, code->end - code->start);
     sparse_space_add(&process->methods,
                      (struct mapping){code->start, code->end, offset - code->start, assembly});
 }

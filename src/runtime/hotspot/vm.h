@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "runtime/hotspot/layout.h"
-#include "runtime/jit_symbols.h"
+#include "symbol/jit_symbols.h"
 
 struct vm {
     struct live_process *process;

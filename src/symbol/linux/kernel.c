@@ -170,8 +170,8 @@ struct kernel *kernel_open(const char *proc, const char *sys, struct log *log)
     kernel->error = kallsyms_read_base(kernel->kallsyms_path, &kernel->base);
     init_part(kernel, &kernel->image, NULL);
     kernel_programs_init(&kernel->programs);
-    kernel->programs_module =
-        (struct kernel_module){{.kind = MODULE_KERNEL, .path = "[bpf]"}, kernel->programs.symbols};
+    kernel->programs_module = (struct kernel_module){
+        {.kind = MODULE_KERNEL, .path = "[bpf]"}, jit_symbols_provider(kernel->programs.symbols)};
     kernel_refresh(kernel);
     kernel->first_late = kernel->modules.count;
     return kernel;

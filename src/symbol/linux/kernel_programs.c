@@ -5,7 +5,6 @@
 
 #include "base/buffer.h"
 #include "os/linux/descriptor.h"
-#include "symbol/method_names.h"
 
 enum {
     MAX_FUNCTIONS = 256, /* of one program, as the verifier allows */
@@ -20,12 +19,12 @@ struct listing {
 
 void kernel_programs_init(struct kernel_programs *programs)
 {
-    *programs = (struct kernel_programs){.symbols = method_names_create()};
+    *programs = (struct kernel_programs){.symbols = jit_symbols_create()};
 }
 
 void kernel_programs_deinit(struct kernel_programs *programs)
 {
-    programs->symbols->destroy(programs->symbols);
+    jit_symbols_destroy(programs->symbols);
     address_space_deinit(&programs->space);
 }
 
@@ -33,8 +32,9 @@ void kernel_programs_apply(struct kernel_programs *programs, const struct code_e
 {
     struct mapping mapping = {code->start, .end = code->end};
     if (code->method) {
-        mapping.bias = method_names_add(programs->symbols, code->method, code->end - code->start) -
-                       code->start;
+        mapping.bias =
+            jit_symbols_add_range(programs->symbols, code->method, code->end - code->start) -
+            code->start;
         mapping.owner = programs;
     }
     address_space_add(&programs->space, mapping);

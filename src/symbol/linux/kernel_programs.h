@@ -3,12 +3,12 @@
 
 #include "model/event.h"
 #include "process/address_space.h"
-#include "symbol/provider.h"
+#include "symbol/jit_symbols.h"
 
 /* Addresses are reused, so each function gets offsets of its own in `symbols`. */
 struct kernel_programs {
     struct address_space space;
-    struct symbol_provider *symbols;
+    struct jit_symbols *symbols;
 };
 
 void kernel_programs_init(struct kernel_programs *programs);
