@@ -12,7 +12,9 @@ static enum symbol_advice advice_for_image(const struct module *module)
         return SYMBOL_ADVICE_MICROSOFT;
     if (!module->build_id.size)
         return SYMBOL_ADVICE_NO_PDB_ID;
-    return system_code_is_of_jdk(module) ? SYMBOL_ADVICE_JDK : SYMBOL_ADVICE_PDB;
+    const struct runtime_type *type = system_code_runtime_of(module);
+    return type && type->pdb_advice ? SYMBOL_ADVICE_RUNTIME + type->module.runtime - 1
+                                    : SYMBOL_ADVICE_PDB;
 }
 
 enum symbol_advice symbol_advice_for(const struct module *module, const struct frame_name *name)
@@ -37,7 +39,7 @@ enum symbol_advice symbol_advice_for(const struct module *module, const struct f
 
 const char *symbol_advice_text(enum symbol_advice advice)
 {
-    static const char *const texts[SYMBOL_ADVICE_COUNT] = {
+    static const char *const texts[SYMBOL_ADVICE_RUNTIME] = {
         [SYMBOL_ADVICE_DEBUG_FILE] = "get the debug file or package" THEN_SYMBOLIZE,
         [SYMBOL_ADVICE_NO_BUILD_ID] =
             "record a build that is not stripped: without a build id, no debug file can match",
@@ -45,12 +47,14 @@ const char *symbol_advice_text(enum symbol_advice advice)
         [SYMBOL_ADVICE_NO_PDB_ID] = "the recording names no PDB: link with /DEBUG, or if there is "
                                     "a PDB, put it and the binary in a folder" THEN_SYMBOLIZE,
         [SYMBOL_ADVICE_MICROSOFT] = "run: stackout symbolize FILE --symbol-server microsoft",
-        [SYMBOL_ADVICE_JDK] = "get the JDK's debug symbols from its vendor" THEN_SYMBOLIZE,
         [SYMBOL_ADVICE_NGEN] =
             "make the PDB on the recorded machine with ngen createpdb IMAGE DIR" THEN_SYMBOLIZE,
         [SYMBOL_ADVICE_PARTIAL_PDB] = "link with /DEBUG:FULL, or convert the PDB with mspdbcmf "
                                       "where it was built" THEN_SYMBOLIZE,
         [SYMBOL_ADVICE_DAMAGED_PDB] = "copy the PDB again from the build's output" THEN_SYMBOLIZE,
     };
-    return texts[advice];
+    if (advice < SYMBOL_ADVICE_RUNTIME)
+        return texts[advice];
+    const struct runtime_type *type = runtime_type_by_number(advice - SYMBOL_ADVICE_RUNTIME + 1);
+    return type ? type->pdb_advice : NULL;
 }

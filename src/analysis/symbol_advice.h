@@ -1,7 +1,7 @@
 /* What would give names to a module's unnamed frames. */
 #pragma once
 
-#include "model/frame.h"
+#include "runtime/runtime_type.h"
 
 enum symbol_advice {
     SYMBOL_ADVICE_NONE,
@@ -10,11 +10,11 @@ enum symbol_advice {
     SYMBOL_ADVICE_PDB,
     SYMBOL_ADVICE_NO_PDB_ID,
     SYMBOL_ADVICE_MICROSOFT,
-    SYMBOL_ADVICE_JDK,
     SYMBOL_ADVICE_NGEN,
     SYMBOL_ADVICE_PARTIAL_PDB,
     SYMBOL_ADVICE_DAMAGED_PDB,
-    SYMBOL_ADVICE_COUNT,
+    SYMBOL_ADVICE_RUNTIME, /* that of runtime number 1; those of the others follow */
+    SYMBOL_ADVICE_COUNT = SYMBOL_ADVICE_RUNTIME + MAX_RUNTIME_TYPES,
 };
 
 /* For one frame of the module. None if it has a name, or if no file could give it one. */

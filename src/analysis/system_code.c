@@ -33,27 +33,8 @@ static const char *const mingw_patterns[] = {
     "libwinpthread-1.dll",
 };
 
-/* The JVM's and .NET's own native code. */
-static const char *const jvm_patterns[] = {
-    "libjvm.so", "libjava.so", "libjli.so", "libjimage.so", "libnio.so", "libnet.so",
-    "jvm.dll",   "java.dll",   "jli.dll",   "jimage.dll",   "nio.dll",   "net.dll",
-};
-
-static const char *const dotnet_patterns[] = {
-    "libcoreclr.so", "libclrjit.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so",
-    "coreclr.dll",   "clrjit.dll",   "hostfxr.dll",   "hostpolicy.dll",
-};
-
-/* Paths of Microsoft's code that counts as a program's own. */
-static const char *const microsoft_paths[] = {
-    "*\\mfc?0*.dll", "*\\mfc1?0*.dll",       "*\\dotnet\\shared\\microsoft.*",
-    "*\\dotnet.exe", "*\\aspnetcorev2*.dll",
-};
-
-/* The JDK's modules and packages, and its stubs. */
-static const char *const java_patterns[] = {
-    "[java]", "java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "rt.jar",
-};
+/* Microsoft's code that counts as a program's own. */
+static const char *const mfc_paths[] = {"*\\mfc?0*.dll", "*\\mfc1?0*.dll"};
 
 static const char *const windows_folders[] = {
     "/windows/*",
@@ -63,7 +44,7 @@ static const char *const windows_folders[] = {
 };
 
 /* What runs from these parts of the Windows folder was put there by its users. */
-static const char *const guest_folders[] = {
+static const char *const user_folders[] = {
     "*/temporary asp.net files/*", "*/temp/*", "*/systemtemp/*", "*/appdata/*", "*/assembly/*",
 };
 
@@ -97,29 +78,36 @@ static bool is_part_of_windows(const struct module *module)
         *at = '/';
     if (!IS_ONE_OF(windows_folders, below_volume(path), true))
         return false;
-    if (!IS_ONE_OF(guest_folders, path, true))
+    if (!IS_ONE_OF(user_folders, path, true))
         return true;
     return IS_ONE_OF(framework_patterns, module_name(module), true);
 }
 
 bool system_code_is_runtime(const char *name)
 {
-    static const char *const names[] = {"libjvm.so",   "jvm.dll", "libcoreclr.so",
-                                        "coreclr.dll", "clr.dll", "mscorwks.dll"};
-    return IS_ONE_OF(names, name, true);
+    const struct runtime_type *type = runtime_type_by_library(name);
+    return type && type->has_monitors;
 }
 
-bool system_code_is_of_jdk(const struct module *module)
+const struct runtime_type *system_code_runtime_of(const struct module *module)
 {
-    return IS_ONE_OF(jvm_patterns, module_name(module), module_is_pe(module));
+    runtime_each (type) {
+        if (glob_matches_any(type->system_libraries, module_name(module), module_is_pe(module)))
+            return type;
+    }
+    return NULL;
 }
 
 bool system_code_is_microsofts(const struct module *module)
 {
     const char *name = module_name(module);
-    if (IS_ONE_OF(windows_patterns, name, true) || IS_ONE_OF(dotnet_patterns, name, true) ||
-        IS_ONE_OF(microsoft_paths, module->path, true))
+    if (IS_ONE_OF(windows_patterns, name, true) || IS_ONE_OF(mfc_paths, module->path, true))
         return true;
+    runtime_each (type) {
+        if (glob_matches_any(type->microsoft_images, name, true) ||
+            glob_matches_any(type->microsoft_images, module->path, true))
+            return true;
+    }
     if (!is_part_of_windows(module))
         return false;
     /* Other vendors install drivers and libraries there too. Windows' own images name their PDBs
@@ -134,13 +122,12 @@ bool system_code_includes(const struct module *module)
 {
     if (module->kind == MODULE_KERNEL)
         return true;
-    if (module->runtime == RUNTIME_JAVA)
-        return IS_ONE_OF(java_patterns, module_name(module), false);
-    if (module->runtime == RUNTIME_DOTNET)
-        return strcmp(module->path, "[dotnet]") == 0 ||
-               IS_ONE_OF(framework_patterns, module_name(module), true);
-    if (system_code_is_of_jdk(module) ||
-        IS_ONE_OF(dotnet_patterns, module_name(module), module_is_pe(module)))
+    const struct runtime_type *type = runtime_type_by_number(module->runtime);
+    if (type)
+        return strcmp(module->path, type->module.path) == 0 ||
+               glob_matches_any(type->system_packages, module_name(module),
+                                type->packages_ignore_case);
+    if (system_code_runtime_of(module))
         return true;
     if (!module_is_pe(module))
         return IS_ONE_OF(linux_patterns, module_name(module), false);

@@ -1,16 +1,17 @@
-/* Tells the operating system's code from the user's. */
+/* Tells the code of the operating system and of runtimes from the user's. */
 #pragma once
 
-#include "model/frame.h"
+#include "runtime/runtime_type.h"
 
-/* The kernel, the vDSO, the loader and the C, C++, Java and .NET runtimes. Where a file lies says
- * nothing: packaged services are under /usr too. */
+/* The kernel, the vDSO, the loader, the C and C++ libraries, and what a runtime's descriptor lists.
+ * On Linux a file's folder says nothing: packaged services are under /usr too. */
 bool system_code_includes(const struct module *module);
 
-bool system_code_is_of_jdk(const struct module *module);
+/* The runtime that has this module among its `system_libraries`, or NULL. */
+const struct runtime_type *system_code_runtime_of(const struct module *module);
 
 /* Whether a PE image is Microsoft's, so that their symbol server should have its PDB. */
 bool system_code_is_microsofts(const struct module *module);
 
-/* Whether the module of this name is the heart of the JVM or of .NET. */
+/* Whether the module of this name is the core library of a runtime that has monitors. */
 bool system_code_is_runtime(const char *name);

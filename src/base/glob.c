@@ -1,7 +1,7 @@
 #include "base/glob.h"
 
 #include <ctype.h>
-#include <stddef.h>
+#include <string.h>
 
 static const char *next_character(const char *text)
 {
@@ -16,19 +16,19 @@ static bool same_byte(char one, char other, bool any_case)
     return any_case ? tolower((unsigned char)one) == tolower((unsigned char)other) : one == other;
 }
 
-bool glob_matches(const char *pattern, const char *text, bool any_case)
+static bool matches(const char *pattern, const char *end, const char *text, bool any_case)
 {
     /* Only the latest star ever needs to take more text, so there is no stack of choices. */
     const char *after_star = NULL;
     const char *star_end = NULL;
     while (*text) {
-        if (*pattern == '*') {
+        if (pattern < end && *pattern == '*') {
             after_star = ++pattern;
             star_end = text;
-        } else if (*pattern == '?') {
+        } else if (pattern < end && *pattern == '?') {
             pattern++;
             text = next_character(text);
-        } else if (same_byte(*pattern, *text, any_case)) {
+        } else if (pattern < end && same_byte(*pattern, *text, any_case)) {
             pattern++;
             text++;
         } else if (after_star) {
@@ -38,7 +38,23 @@ bool glob_matches(const char *pattern, const char *text, bool any_case)
             return false;
         }
     }
-    while (*pattern == '*')
+    while (pattern < end && *pattern == '*')
         pattern++;
-    return !*pattern;
+    return pattern == end;
+}
+
+bool glob_matches(const char *pattern, const char *text, bool any_case)
+{
+    return matches(pattern, pattern + strlen(pattern), text, any_case);
+}
+
+bool glob_matches_any(const char *patterns, const char *text, bool any_case)
+{
+    while (patterns && *patterns) {
+        const char *end = patterns + strcspn(patterns, " ");
+        if (matches(patterns, end, text, any_case))
+            return true;
+        patterns = end + (*end == ' ');
+    }
+    return false;
 }

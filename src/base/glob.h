@@ -6,3 +6,6 @@
 #include <stdbool.h>
 
 bool glob_matches(const char *pattern, const char *text, bool any_case);
+
+/* Whether any of the patterns matches. They are separated by spaces, and NULL stands for none. */
+bool glob_matches_any(const char *patterns, const char *text, bool any_case);

@@ -3,21 +3,18 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/glob.h"
 #include "base/intern.h"
 #include "base/wording.h"
 #include "os/os.h"
-#include "runtime/dotnet/clr_session.h"
-#include "runtime/runtime.h"
+#include "runtime/session.h"
 
 #define MIN_RETRY (10 * MILLISECOND)
 #define MAX_RETRY (2 * SECOND)
 
 enum {
-    MAX_TYPES = 8,
     RETRY_COST_RATIO =
         50, /* the vain searches for one runtime take at most this part of the time */
-    HINTS_KNOWN = 1 << MAX_TYPES,
+    HINTS_KNOWN = 1 << MAX_RUNTIME_TYPES,
 };
 
 /* One type of runtime in one process. */
@@ -34,7 +31,7 @@ struct slot {
 struct runtime_state {
     char *description;
     struct live_process *process; /* NULL until a runtime is suspected */
-    struct slot slots[MAX_TYPES];
+    struct slot slots[MAX_RUNTIME_TYPES];
     bool has_unclaimed_code;
     bool has_execed;
     uint64_t departure; /* when it ceased to be a member, or 0 */
@@ -53,9 +50,9 @@ struct runtimes {
     struct recording_output *output;
     const struct target *target;
     uint64_t delivery_delay; /* of the engine's samples */
-    struct clr_session *clr_session;
+    struct runtime_sessions sessions;
     size_t type_count;
-    struct holder holders[MAX_TYPES];
+    struct holder holders[MAX_RUNTIME_TYPES];
     struct map states;
     struct intern_table thread_names;
     bool has_warned_of_unclaimed_code;
@@ -159,10 +156,9 @@ static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
     if (entry->hints)
         return entry->hints;
     entry->hints = HINTS_KNOWN;
-    for (size_t type = 0; type < self->type_count; type++) {
-        for (const char *const *pattern = runtime_types[type]->libraries; *pattern; pattern++)
-            entry->hints |= glob_matches(*pattern, module_name(&entry->module), true) << type;
-    }
+    const struct runtime_type *owner = runtime_type_by_library(module_name(&entry->module));
+    for (size_t type = 0; type < self->type_count; type++)
+        entry->hints |= (runtime_types[type] == owner) << type;
     return entry->hints;
 }
 
@@ -188,7 +184,7 @@ static struct error *attach(struct runtimes *self, struct runtime_state *runtime
     }
     slot->host = (struct runtime_host){
         runtime_state->process, runtime_state->description,        self->holders[type].jit_symbols,
-        &self->output->log,     runtime_state->has_unclaimed_code, self->clr_session};
+        &self->output->log,     runtime_state->has_unclaimed_code, self->sessions.by_type[type]};
     return runtime_types[type]->attach(&slot->host, &slot->runtime);
 }
 
@@ -271,13 +267,11 @@ struct runtimes *runtimes_create(struct locator *inner, struct recording_output 
 {
     struct runtimes *self = heap_allocate(1, sizeof(*self));
     *self = (struct runtimes){
-        {apply, locate, find, find_in_kernel, find_data},
-        inner,
-        .output = output,
-        .target = target,
+        {apply, locate, find, find_in_kernel, find_data}, inner, .output = output, .target = target,
         .delivery_delay = source->delivery_delay,
-        .clr_session = clr_session_create(target, source->system_walks_stacks, &output->log)};
-    for (size_t type = 0; type < MAX_TYPES && runtime_types[type]; type++, self->type_count++) {
+    };
+    runtime_sessions_init(&self->sessions, target, source->system_walks_stacks, &output->log);
+    for (size_t type = 0; runtime_types[type]; type++, self->type_count++) {
         struct jit_symbols *symbols = jit_symbols_create();
         self->holders[type] = (struct holder){
             .entry = {.module = runtime_types[type]->module,
@@ -293,7 +287,7 @@ void runtimes_destroy(struct runtimes *runtimes)
     if (!runtimes)
         return;
     runtimes_finish(runtimes);
-    clr_session_destroy(runtimes->clr_session);
+    runtime_sessions_deinit(&runtimes->sessions);
     for (size_t type = 0; type < runtimes->type_count; type++)
         jit_symbols_destroy(runtimes->holders[type].jit_symbols);
     map_deinit(&runtimes->states);
@@ -334,13 +328,13 @@ void runtimes_prepare(struct runtimes *runtimes, const id_list *members)
 {
     array_each (pid, members)
         attach_early(runtimes, *pid);
-    clr_session_start(runtimes->clr_session, members);
+    runtime_sessions_start(&runtimes->sessions, members);
 }
 
 bool runtimes_poll(struct runtimes *runtimes)
 {
     bool is_urgent = false;
-    clr_session_poll(runtimes->clr_session);
+    runtime_sessions_poll(&runtimes->sessions);
     map_each (entry, &runtimes->states) {
         struct runtime_state *runtime_state = entry->pointer;
         for (size_t type = 0; type < runtimes->type_count; type++) {
@@ -374,12 +368,12 @@ void runtimes_rescan(struct runtimes *runtimes, const id_list *members)
 {
     /* The last samples of a process, and their names, may still be on their way. */
     release_departed(runtimes, members,
-                     MAX(runtimes->delivery_delay, clr_session_delay(runtimes->clr_session)));
+                     MAX(runtimes->delivery_delay, runtime_sessions_delay(&runtimes->sessions)));
     AUTO_ARRAY id_list started = {0};
-    clr_session_find_new(runtimes->clr_session, members, &started);
+    runtime_sessions_find_new(&runtimes->sessions, members, &started);
     array_each (pid, &started)
         attach_early(runtimes, *pid);
-    clr_session_poll(runtimes->clr_session);
+    runtime_sessions_poll(&runtimes->sessions);
 }
 
 bool runtimes_are_present(const struct runtimes *runtimes)
@@ -404,6 +398,6 @@ void runtimes_free_names(struct runtimes *runtimes, size_t open_count)
 
 void runtimes_finish(struct runtimes *runtimes)
 {
-    clr_session_stop(runtimes->clr_session);
+    runtime_sessions_stop(&runtimes->sessions);
     release_departed(runtimes, &(id_list){0}, 0);
 }

@@ -76,43 +76,44 @@ void firefox_tables_index(struct json *json, uint64_t number)
     write_known(json, number, number - 1, "null");
 }
 
+static void write_category(struct json *json, const char *name, const char *colour, bool is_code)
+{
+    json_open(json, NULL, '{');
+    json_string(json, "name", name);
+    json_string(json, "color", colour);
+    json_open(json, "subcategories", '[');
+    json_string(json, NULL, "Other");
+    for (enum code_kind kind = CODE_PLAIN + 1; is_code && kind < CODE_KIND_COUNT; kind++)
+        json_string(json, NULL, code_kind_key(kind));
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
 void firefox_tables_write_categories(struct json *json)
 {
-    static const char *const categories[FIREFOX_CATEGORY_COUNT][2] = {
-        [FIREFOX_OTHER] = {"Other", "grey"},
-        [FIREFOX_USER] = {"User", "yellow"},
-        [FIREFOX_SYSTEM] = {"System", "lightblue"},
-        [FIREFOX_KERNEL] = {"Kernel", "orange"},
-        [FIREFOX_JAVA] = {"Java", "green"},
-        [FIREFOX_DOTNET] = {".NET", "purple"},
-        [FIREFOX_GENERATED] = {"Generated", "magenta"},
-        [FIREFOX_WAIT] = {"Wait", "red"},
-        [FIREFOX_IDLE_WAIT] = {"Idle wait", "darkgrey"},
-    };
     json_open(json, "categories", '[');
-    for (size_t category = 0; category < FIREFOX_CATEGORY_COUNT; category++) {
-        json_open(json, NULL, '{');
-        json_string(json, "name", categories[category][0]);
-        json_string(json, "color", categories[category][1]);
-        json_open(json, "subcategories", '[');
-        json_string(json, NULL, "Other");
-        bool has_kinds = category >= FIREFOX_USER && category <= FIREFOX_GENERATED;
-        for (enum code_kind kind = CODE_PLAIN + 1; has_kinds && kind < CODE_KIND_COUNT; kind++)
-            json_string(json, NULL, code_kind_key(kind));
-        json_close(json, ']');
-        json_close(json, '}');
+    write_category(json, "Other", "grey", false);
+    write_category(json, "User", "yellow", true);
+    write_category(json, "System", "lightblue", true);
+    write_category(json, "Kernel", "orange", true);
+    for (uint32_t number = 1; number <= runtime_last_number(); number++) {
+        const struct runtime_type *type = runtime_type_by_number(number);
+        write_category(json, type->title, type->firefox_colour, true);
     }
+    write_category(json, "Generated", "magenta", true);
+    write_category(json, "Wait", "red", false);
+    write_category(json, "Idle wait", "darkgrey", false);
     json_close(json, ']');
 }
 
-static enum firefox_category category_of(const struct tables *tables, const struct call *call)
+static uint32_t category_of(const struct tables *tables, const struct call *call)
 {
     const struct catalog_module *module =
         tables->profile->catalog.functions.items[call->function].module;
     if (!call->frame || module->kind == MODULE_UNSAMPLED)
         return FIREFOX_OTHER;
     if (module->runtime)
-        return module->runtime == RUNTIME_JAVA ? FIREFOX_JAVA : FIREFOX_DOTNET;
+        return FIREFOX_KERNEL + module->runtime;
     if (module->kind != MODULE_NATIVE)
         return module->kind == MODULE_KERNEL ? FIREFOX_KERNEL : FIREFOX_GENERATED;
     return module->system ? FIREFOX_SYSTEM : FIREFOX_USER;

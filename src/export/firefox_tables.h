@@ -5,19 +5,19 @@
 #include "base/json.h"
 #include "export/stacks.h"
 #include "export/stream.h"
+#include "runtime/runtime_type.h"
 
 enum firefox_category {
     FIREFOX_OTHER,
     FIREFOX_USER,
     FIREFOX_SYSTEM,
     FIREFOX_KERNEL,
-    FIREFOX_JAVA,
-    FIREFOX_DOTNET,
-    FIREFOX_GENERATED,
-    FIREFOX_WAIT,
-    FIREFOX_IDLE_WAIT,
-    FIREFOX_CATEGORY_COUNT,
 };
+
+/* The runtimes come next, in the order of their numbers, and then these. */
+#define FIREFOX_GENERATED (FIREFOX_KERNEL + runtime_last_number() + 1)
+#define FIREFOX_WAIT (FIREFOX_GENERATED + 1)
+#define FIREFOX_IDLE_WAIT (FIREFOX_GENERATED + 2)
 
 /* Writes `categories` into the open object. */
 void firefox_tables_write_categories(struct json *json);

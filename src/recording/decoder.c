@@ -1,6 +1,7 @@
 #include "recording/decoder.h"
 
 #include "os/os.h"
+#include "runtime/runtime_type.h"
 
 /* A fault in a field fails the cursor and gives zero, so each record is checked once, at its end.
  */
@@ -110,8 +111,8 @@ static void read_module(struct decoder *decoder, struct input *input)
             module.debug_crc = (uint32_t)within(input, attribute.number, 0, UINT32_MAX);
         if (attribute.key == ATTRIBUTE_MODULE_DEBUG_PATH)
             debug_path = attribute;
-        if (attribute.key == ATTRIBUTE_MODULE_RUNTIME && attribute.number < RUNTIME_KIND_COUNT)
-            module.runtime = attribute.number;
+        if (attribute.key == ATTRIBUTE_MODULE_RUNTIME && runtime_type_by_number(attribute.number))
+            module.runtime = (uint32_t)attribute.number;
     }
     size_t length = within(input, debug_path.number, 0, RECORDING_MAX_STRING_SIZE);
     if (!admit(decoder, input, COST_MODULE + length))

@@ -1,5 +1,6 @@
-/* The interface of a runtime: something that generates code in a process, and that we can ask how
- * to name and leave its frames. One thread uses it. Functions that it does not need are NULL. */
+/* A runtime in one process: something that generates code there, and that can name and unwind its
+ * frames. One thread uses it. Functions that it does not need are NULL. See runtime_type.h for what
+ * is true of a runtime in every process. */
 #pragma once
 
 #include "base/log.h"
@@ -7,7 +8,7 @@
 #include "symbol/jit_symbols.h"
 #include "unwind/unwind.h"
 
-struct clr_session;
+struct runtime_session;
 
 /* A runtime borrows all of this for its whole life. */
 struct runtime_host {
@@ -16,7 +17,7 @@ struct runtime_host {
     struct jit_symbols *names;
     struct log *log;
     bool has_run_generated_code;
-    struct clr_session *clr_session;
+    struct runtime_session *session; /* of its type, or NULL */
 };
 
 struct code_site {
@@ -26,12 +27,12 @@ struct code_site {
 };
 
 struct runtime {
-    /* Leaves the frame that was last claimed, and may give it a better token as its offset. Stacks
+    /* Unwinds the frame that was last claimed, and may give it a better token as its offset. Stacks
      * that Windows has walked do not pass through it. Its `destroy` destroys the runtime. */
     struct frame_walker walker;
 
-    /* Whether the code is its own, and if so a token from the name book. It is asked about every
-     * frame of the process. */
+    /* Whether the code is its own, and if so a token from the JIT symbol table. It is asked about
+     * every frame of the process. */
     bool (*claim)(struct runtime *runtime, const struct code_site *site, uint64_t *token);
 
     /* Comes before the frames of each sample. It returns the thread's name, which must last until
@@ -45,30 +46,5 @@ struct runtime {
      * must fill every token that it has reserved. */
     void (*finish)(struct runtime *runtime);
 
-    bool is_urgent; /* for now, its code goes so soon that batches should be small */
+    bool is_urgent; /* it is freeing code so quickly that samples should be read sooner */
 };
-
-struct runtime_type {
-    const char *title; /* such as "Java" */
-    struct module module;
-    /* Patterns for the file names that give it away, then NULL. */
-    const char *const *libraries;
-    /* Whether it is linked into the program itself, in place of those. It may be NULL. */
-    bool (*is_linked_in)(struct live_process *process);
-
-    /* Tried when a frame lies in one of those or in generated code that no earlier type claimed.
-     * With neither a runtime nor an error, it is tried again later, ever more rarely. An error is
-     * final, and becomes the one line that tells the user the cause and the remedy. */
-    struct error *(*attach)(const struct runtime_host *host, struct runtime **runtime);
-    bool attaches_early;     /* it is also tried before the process's first sample */
-    bool attaching_has_cost; /* to the process, so under --system it does wait for a sample */
-    bool needs_stack_bytes;  /* Windows cannot walk its frames */
-};
-
-/* The first of the type's patterns that the process has a library for, or NULL. */
-const char *runtime_find_library(const struct runtime_type *type, struct live_process *process);
-
-bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process);
-
-/* In the order in which they are asked, then NULL. */
-extern const struct runtime_type *const runtime_types[];

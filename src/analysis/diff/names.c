@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "runtime/runtime_type.h"
 #include "symbol/spelling.h"
 
 #define DIGITS "0123456789"
@@ -14,26 +15,8 @@ enum {
     HASH_LENGTH = 16, /* of Rust's and of a BPF program's */
 };
 
-/* After `mark`, a run of `serial` that has a digit is a serial number. If `past` is set, the number
- * comes only after the next such character. */
-static const struct numbering {
-    const char *mark;
-    const char *serial;
-    char past;
-} numberings[] = {
-    /* Java */
-    {"$$Lambda", HEX "$/+x", 0},
-    {"lambda$", DIGITS, '$'},
-    {"$Proxy", DIGITS, 0},
-    {"jdk.proxy", DIGITS, 0},
-    {"MethodAccessor", DIGITS, 0},
-    {"ConstructorAccessor", DIGITS, 0},
-    {"CGLIB$$", HEX, 0},
-    /* .NET */
-    {"DisplayClass", DIGITS "_", 0},
-    {">b__", DIGITS "_", 0},
-    {">d__", DIGITS, 0},
-    {">g__", DIGITS "_", '|'},
+/* The runtimes bring their own. */
+static const struct numbering native_numberings[] = {
     /* C++ and Rust */
     {"{lambda", DIGITS, '#'},
     {"<lambda_", HEX, 0},
@@ -43,13 +26,13 @@ static const struct numbering {
     /* Go and the kernel */
     {".func", DIGITS ".", 0},
     {"bpf_prog_", HEX, 0},
+    {0},
 };
 
 /* The length of the serial number that the mark at `text` leads to, and where it starts; or 0. */
-static size_t find_serial(const char *text, size_t *start)
+static size_t match_numbering(const struct numbering *rules, const char *text, size_t *start)
 {
-    for (const struct numbering *rule = numberings; rule < numberings + COUNT_OF(numberings);
-         rule++) {
+    for (const struct numbering *rule = rules; rule && rule->mark; rule++) {
         if (*text != *rule->mark || strncmp(text, rule->mark, strlen(rule->mark)) != 0)
             continue;
         const char *serial = text + strlen(rule->mark);
@@ -62,6 +45,14 @@ static size_t find_serial(const char *text, size_t *start)
             return length;
     }
     return 0;
+}
+
+static size_t find_serial(const char *text, size_t *start)
+{
+    size_t length = match_numbering(native_numberings, text, start);
+    runtime_each (type)
+        length = length ?: match_numbering(type->numberings, text, start);
+    return length;
 }
 
 static size_t length_without_hash(const char *name, size_t length)

@@ -3,21 +3,16 @@
 #include <string.h>
 
 #include "base/glob.h"
+#include "runtime/runtime_type.h"
 
 #define WINDOWS "ntdll.dll kernel32.dll kernelbase.dll user32.dll win32u.dll"
 #define SOCKETS "ws2_32.dll mswsock.dll wsock32.dll"
-#define LOCKS "java.util.concurrent.locks."
-#define THREADING "System.Threading."
-
-enum {
-    MAX_PATTERN = 128,
-};
 
 const struct wait_rule wait_rule_of_monitors = {"", WAIT_LOCK, RULE_BY_SITE, "monitor", NULL};
 
-/* A function takes the first rule that names it. */
+/* These come first, then those of the runtimes, and those of Windows last. */
 /* clang-format off */
-static const struct wait_rule rules[] = {
+static const struct wait_rule library_rules[] = {
     /* POSIX. With its debug file, glibc's names start with __GI_ or with underscores. */
     {"*pthread_mutex_cond_lock*", WAIT_LOCK, RULE_INNER | RULE_PRIMITIVE, "mutex", NULL},
     {"*pthread_rwlock_*rdlock *pthread_rwlock_*wrlock", WAIT_LOCK, 0, "read-write lock", "*musl*"},
@@ -58,56 +53,10 @@ static const struct wait_rule rules[] = {
      "node::*::TaskQueue*::BlockingPop g_async_queue_pop* ap_queue_pop* "
      "runtime.stopm runtime.sysmon runtime.templateThread",
      WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
+    {0},
+};
 
-    /* Java */
-    {"java.util.concurrent.ThreadPoolExecutor.getTask java.util.concurrent.ForkJoinPool.awaitWork "
-     "org.apache.tomcat.util.threads.ThreadPoolExecutor.getTask "
-     "org.eclipse.jetty.*.idleJobPoll org.eclipse.jetty.*ReservedThread.*ait* "
-     "io.netty.*EventExecutor.takeTask", WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
-    {"java.lang.ref.ReferenceQueue.remove* java.lang.ref.Reference.waitForReferencePendingList",
-     WAIT_CONDITION, RULE_POOL, NULL, NULL},
-    {"java.lang.Thread.join", WAIT_CONDITION, RULE_JOINS, NULL, NULL},
-    {"java.lang.Thread.sleep* JVM_Sleep*", WAIT_SLEEP, 0, NULL, NULL},
-    {LOCKS "ReentrantLock.lock* " LOCKS "ReentrantLock.tryLock",
-     WAIT_LOCK, RULE_BY_SITE, "ReentrantLock", NULL},
-    {LOCKS "ReentrantReadWriteLock$*Lock.lock* " LOCKS "ReentrantReadWriteLock$*Lock.tryLock",
-     WAIT_LOCK, RULE_BY_SITE, "ReentrantReadWriteLock", NULL},
-    {LOCKS "StampedLock.*Lock*", WAIT_LOCK, RULE_BY_SITE, "StampedLock", NULL},
-    {"java.lang.Object.wait* JVM_MonitorWait " LOCKS "*$ConditionObject.await* "
-     LOCKS "LockSupport.park* *.misc.Unsafe.park", WAIT_CONDITION, 0, NULL, NULL},
-    {"ObjectMonitor::enter* ObjectMonitor::EnterI ObjectSynchronizer::enter* "
-     "*Runtime*::monitorenter* SharedRuntime::complete_monitor_locking_C",
-     WAIT_LOCK, RULE_BY_SITE, "monitor", NULL},
-    {"Safepoint*::block* SafepointMechanism::process*", WAIT_CONDITION, RULE_INNER, NULL, NULL},
-    {"java.net.ServerSocket.accept sun.nio.ch.ServerSocketChannelImpl.accept",
-     WAIT_NETWORK, RULE_LISTENS, NULL, NULL},
-    {"java.net.Socket.connect java.net.Socket*Stream.read* java.net.Socket*Stream.write "
-     "sun.nio.ch.NioSocketImpl.read sun.nio.ch.NioSocketImpl.write "
-     "sun.nio.ch.SocketChannelImpl.blocking*", WAIT_NETWORK, 0, NULL, NULL},
-    {"sun.nio.ch.SelectorImpl.*elect*", WAIT_POLL, 0, NULL, NULL},
-    {"java.lang.*Process*.waitFor*", WAIT_CHILD, 0, NULL, NULL},
-
-    /* .NET */
-    {THREADING "LowLevelLifoSemaphore.Wait* " THREADING "TimerQueue.TimerThread* "
-     "ThreadpoolMgr::*Wait* CLRLifoSemaphore::Wait",
-     WAIT_CONDITION, RULE_POOL, NULL, NULL},
-    {THREADING "Thread.Join*", WAIT_CONDITION, RULE_JOINS, NULL, NULL},
-    {THREADING "Thread.Sleep* ThreadNative*Sleep", WAIT_SLEEP, 0, NULL, NULL},
-    {THREADING "Monitor.*Enter* AwareLock::Enter* JIT_Mon*Enter*",
-     WAIT_LOCK, RULE_BY_SITE, "monitor", NULL},
-    {THREADING "Lock.*Enter*", WAIT_LOCK, RULE_BY_SITE, "Lock", NULL},
-    {THREADING "ReaderWriterLock*.*Enter* " THREADING "ReaderWriterLock.Acquire*",
-     WAIT_LOCK, RULE_BY_SITE, "read-write lock", NULL},
-    {THREADING "SpinLock.*Enter*", WAIT_LOCK, RULE_BY_SITE, "SpinLock", NULL},
-    {THREADING "Monitor.*Wait* " THREADING "WaitHandle.Wait* " THREADING "*Slim.Wait* "
-     THREADING "LowLevel*.Wait* " THREADING "Tasks.Task.*Wait* System.GC.*",
-     WAIT_CONDITION, 0, NULL, NULL},
-    {"System.Net.Sockets.Socket.Accept", WAIT_NETWORK, RULE_LISTENS, NULL, NULL},
-    {"System.Net.Sockets.Socket.Receive* System.Net.Sockets.Socket.Send* "
-     "System.Net.Sockets.Socket.Connect", WAIT_NETWORK, 0, NULL, NULL},
-    {"System.Diagnostics.Process.WaitForExit*", WAIT_CHILD, 0, NULL, NULL},
-
-    /* Windows */
+static const struct wait_rule windows_rules[] = {
     {"*EnterCriticalSection* RtlpWaitForCriticalSection RtlpWaitOnCriticalSection",
      WAIT_LOCK, 0, "critical section", WINDOWS},
     {"*AcquireSRWLock*", WAIT_LOCK, 0, "SRW lock", WINDOWS},
@@ -133,70 +82,72 @@ static const struct wait_rule rules[] = {
     {"accept WSAAccept", WAIT_NETWORK, RULE_LISTENS, NULL, SOCKETS},
     {"select WSAPoll WSAWaitForMultipleEvents", WAIT_POLL, 0, NULL, SOCKETS},
     {"*", WAIT_NETWORK, 0, NULL, SOCKETS " winhttp.dll wininet.dll dnsapi.dll"},
+    {0},
 };
 /* clang-format on */
 
-static bool is_among(const char *patterns, const char *text, bool any_case)
+static const struct wait_rule *find_rule(const struct wait_rule *rules,
+                                         const struct function *function)
 {
-    char pattern[MAX_PATTERN];
-    while (*patterns) {
-        size_t length = strcspn(patterns, " ");
-        size_t kept = MIN(length, sizeof(pattern) - 1);
-        memcpy(pattern, patterns, kept);
-        pattern[kept] = '\0';
-        if (glob_matches(pattern, text, any_case))
-            return true;
-        patterns += length + (patterns[length] == ' ');
-    }
-    return false;
-}
-
-const struct wait_rule *wait_rule_for(const struct function *function)
-{
-    const char *module = function->module->name;
-    for (const struct wait_rule *rule = rules; module && rule < rules + COUNT_OF(rules); rule++) {
-        if ((!rule->modules || is_among(rule->modules, module, true)) &&
-            is_among(rule->functions, function->name, false))
+    for (const struct wait_rule *rule = rules; rule && rule->functions; rule++) {
+        if ((!rule->modules || glob_matches_any(rule->modules, function->module->name, true)) &&
+            glob_matches_any(rule->functions, function->name, false))
             return rule;
     }
     return NULL;
 }
 
+const struct wait_rule *wait_rule_for(const struct function *function)
+{
+    if (!function->module->name)
+        return NULL;
+    const struct wait_rule *rule = find_rule(library_rules, function);
+    runtime_each (type)
+        rule = rule ?: find_rule(type->wait_rules, function);
+    return rule ?: find_rule(windows_rules, function);
+}
+
 bool wait_rule_is_plumbing(const struct function *function)
 {
-    if (is_among("libjemalloc.so* libtcmalloc*.so* libmimalloc.so*", function->module->name, false))
+    if (glob_matches_any("libjemalloc.so* libtcmalloc*.so* libmimalloc.so*", function->module->name,
+                         false))
         return true;
-    return is_among("std::* __gthread_* __glibcxx_* __gnu_cxx::* core::* alloc::* <std::* "
-                    "parking_lot* lock_api::* absl::* *pthread_* __lll_* *futex_wait* *futex_wake* "
-                    "__futex_* syscall start_thread clone clone3 _start __libc_start_* "
-                    "*CRTStartup LWLockRelease LWLockWakeup ProcLockWakeup PGSemaphore* "
-                    "IL_STUB_* ILStubClass.* uv_cond_*wait uv_sem_wait uv__sem_wait uv_mutex_*lock",
-                    function->name, false);
+    runtime_each (type) {
+        if (glob_matches_any(type->glue_functions, function->name, false))
+            return true;
+    }
+    return glob_matches_any(
+        "std::* __gthread_* __glibcxx_* __gnu_cxx::* core::* alloc::* <std::* "
+        "parking_lot* lock_api::* absl::* *pthread_* __lll_* *futex_wait* *futex_wake* "
+        "__futex_* syscall start_thread clone clone3 _start __libc_start_* "
+        "*CRTStartup LWLockRelease LWLockWakeup ProcLockWakeup PGSemaphore* "
+        "uv_cond_*wait uv_sem_wait uv__sem_wait uv_mutex_*lock",
+        function->name, false);
 }
 
 bool wait_rule_is_wrapper(const struct function *function)
 {
-    return is_among("*{lambda*::operator() *::$_*::operator() *{{closure}} *{closure#*}",
-                    function->name, false);
+    return glob_matches_any("*{lambda*::operator() *::$_*::operator() *{{closure}} *{closure#*}",
+                            function->name, false);
 }
 
 bool wait_rule_is_housekeeper(const char *thread_name)
 {
-    return is_among("jemalloc_bg_thd VM?Thread VM?Periodic* GC?Thread* G1?* C??CompilerThre* "
-                    "Sweeper?thread Service?Thread Monitor?Deflati* Signal?Dispatch* "
-                    "Notification?Th* .NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate "
-                    ".NET?Debug* .NET?SynchManag*",
-                    thread_name, false);
+    runtime_each (type) {
+        if (glob_matches_any(type->internal_threads, thread_name, false))
+            return true;
+    }
+    return strcmp(thread_name, "jemalloc_bg_thd") == 0;
 }
 
 bool wait_rule_takes_work(const struct function *function)
 {
-    if (is_among("*conn* *acquire* *borrow*", function->name, true))
+    if (glob_matches_any("*conn* *acquire* *borrow*", function->name, true))
         return false;
-    return is_among("pop pop_* *_pop *_pop_* *::pop* *.pop take take_* *_take *_take_* "
-                    "*::take *.take *dequeue* *Queue.poll "
-                    "*get*task* *get*job* *get*work *next*task* *next*job* *next*work* "
-                    "*wait*task* *wait*job* *wait*work *idle* *worker *worker*loop* "
-                    "*worker*main *worker*thread* *worker*run",
-                    function->name, true);
+    return glob_matches_any("pop pop_* *_pop *_pop_* *::pop* *.pop take take_* *_take *_take_* "
+                            "*::take *.take *dequeue* *Queue.poll "
+                            "*get*task* *get*job* *get*work *next*task* *next*job* *next*work* "
+                            "*wait*task* *wait*job* *wait*work *idle* *worker *worker*loop* "
+                            "*worker*main *worker*thread* *worker*run",
+                            function->name, true);
 }

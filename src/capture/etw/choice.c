@@ -1,19 +1,16 @@
 /* ETW gives addresses and no stack bytes, so our own walkers cannot make up for what it misses. */
-#include <string.h>
-
 #include "capture/etw/etw_source.h"
 #include "process/etw/calls.h"
-#include "process/windows/live.h"
-#include "process/windows/traits.h"
-#include "runtime/dotnet/etw/system_walk_limits.h"
+#include "runtime/runtime_type.h"
 
-static const char *judge(const struct etw_calls *calls, struct live_process *process)
+static const char *system_walk_limit(struct live_process *process)
 {
-    /* A command has not loaded its libraries yet. */
-    if (strcmp(traits_runtime(live_remote(process)), "java") == 0 ||
-        api_same_name(process->name, "java.exe") || api_same_name(process->name, "javaw.exe"))
-        return "Windows cannot walk Java's frames";
-    return dotnet_system_walk_limit(calls, process);
+    runtime_each (type) {
+        const char *reason = type->system_walk_limit ? type->system_walk_limit(process) : NULL;
+        if (reason)
+            return reason;
+    }
+    return NULL;
 }
 
 const char *etw_source_declines(const struct target *target)
@@ -28,7 +25,7 @@ const char *etw_source_declines(const struct target *target)
     for (size_t index = 0; !reason && index < pids.count; index++) {
         struct live_process *process = NULL;
         error_free(live_open(pids.items[index], &process));
-        reason = process ? judge(&calls, process) : NULL;
+        reason = process ? system_walk_limit(process) : NULL;
         live_close(process);
     }
     return reason;

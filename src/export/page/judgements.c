@@ -11,14 +11,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "report/summary/phrases.h"
+#include "runtime/runtime_type.h"
 
 enum {
     PAGE_CODE_LABEL,
     PAGE_CODE_USER,
     PAGE_CODE_SYSTEM,
     PAGE_CODE_KERNEL,
-    PAGE_CODE_GENERATED, /* plus the enum runtime_kind */
-    PAGE_CODE_COUNT = PAGE_CODE_GENERATED + RUNTIME_KIND_COUNT,
+    PAGE_CODE_GENERATED, /* plus the runtime's number */
 };
 
 unsigned page_judgements_code_kind(const struct catalog_module *module)
@@ -40,20 +40,20 @@ static void write_code_kinds(struct json *json)
     static const struct {
         const char *key;
         const char *title;
-    } kinds[PAGE_CODE_COUNT] = {
+    } kinds[] = {
         [PAGE_CODE_LABEL] = {"label", "No frame"},
         [PAGE_CODE_USER] = {"user", "User"},
         [PAGE_CODE_SYSTEM] = {"system", "System"},
         [PAGE_CODE_KERNEL] = {"kernel", "Kernel"},
         [PAGE_CODE_GENERATED] = {"generated", "Other generated"},
-        [PAGE_CODE_GENERATED + RUNTIME_JAVA] = {"runtime", "Java"},
-        [PAGE_CODE_GENERATED + RUNTIME_DOTNET] = {"runtime", ".NET"},
     };
     json_open(json, "codeKinds", '[');
-    for (size_t kind = 0; kind < PAGE_CODE_COUNT; kind++) {
+    for (size_t kind = 0; kind <= PAGE_CODE_GENERATED + runtime_last_number(); kind++) {
+        const struct runtime_type *type =
+            kind > PAGE_CODE_GENERATED ? runtime_type_by_number(kind - PAGE_CODE_GENERATED) : NULL;
         json_open(json, NULL, '{');
-        json_string(json, "key", kinds[kind].key);
-        json_string(json, "title", kinds[kind].title);
+        json_string(json, "key", type ? "runtime" : kinds[kind].key);
+        json_string(json, "title", type ? type->title : kinds[kind].title);
         json_close(json, '}');
     }
     json_close(json, ']');

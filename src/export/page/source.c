@@ -4,6 +4,7 @@
 
 #include "os/file_view.h"
 #include "os/folder.h"
+#include "runtime/runtime_type.h"
 
 enum {
     MAX_MEGABYTES = 16,
@@ -16,7 +17,8 @@ static char *path_of(const struct page_names *names, const struct page_file *fil
 {
     const char *name = intern_get(&names->strings, file->name);
     size_t package = 0;
-    if (file->function->module->runtime == RUNTIME_JAVA && !strchr(name, '/')) {
+    const struct runtime_type *type = runtime_type_by_number(file->function->module->runtime);
+    if (type && type->has_source_folders_by_package && !strchr(name, '/')) {
         const char *method = file->function->name;
         for (size_t at = 0, class_start = 0; method[at]; at++) {
             if (method[at] == '.') {

@@ -5,6 +5,12 @@
 #include "base/cursor.h"
 #include "model/frame.h"
 
+/* The module of the CLR's generated code, in a live process as in a trace. */
+#define CLR_MODULE_INITIALIZER \
+    { \
+        .kind = MODULE_JIT, .path = "[dotnet]", .runtime = 2 \
+    }
+
 enum clr_subject {
     CLR_OTHER,
     CLR_METHOD,

@@ -217,7 +217,7 @@ static void look_for_map(struct dotnet *self)
 {
     const struct runtime_host *host = self->core.host;
     self->has_looked_for_map = true;
-    log_failure(host->log, perfmap_type.attach(host, &self->perf_map));
+    log_failure(host->log, perfmap_attach(host, &self->perf_map));
     if (self->perf_map)
         return;
     uint32_t version = self->core.layout.version;
@@ -303,50 +303,22 @@ static struct runtime *create_for_framework(const struct runtime_host *host)
     self->is_framework = true;
     self->framework.names.symbols = host->names;
     self->framework.names.host = host->process->host;
-    self->framework.feed = clr_session_follow(host->clr_session, host, true);
+    self->framework.feed = clr_session_follow(host, true);
     return &self->runtime;
 }
 
-static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
+struct error *dotnet_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     if (!runtime_is_loaded(&dotnet_type, host->process))
         return NULL;
     *runtime = dotnet_create(host);
-    self_of(*runtime)->publisher = clr_session_follow(host->clr_session, host, false);
+    self_of(*runtime)->publisher = clr_session_follow(host, false);
     return NULL;
 }
 
-static struct error *attach_to_framework(const struct runtime_host *host, struct runtime **runtime)
+struct error *dotnet_framework_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     if (runtime_is_loaded(&dotnet_framework_type, host->process))
         *runtime = create_for_framework(host);
     return NULL;
 }
-
-/* The debugger finds the runtime by this symbol: see debug/runtimeinfo in its source. */
-static bool is_single_file(struct live_process *process)
-{
-    uint64_t address = 0;
-    error_free(
-        live_find_exports(process, "*.exe", &(const char *){"DotNetRuntimeInfo"}, 1, &address));
-    return address;
-}
-
-const struct runtime_type dotnet_type = {
-    .title = ".NET",
-    .module = {.kind = MODULE_JIT, .path = "[dotnet]", .runtime = RUNTIME_DOTNET},
-    /* On Linux, a program that is published as a single file has only the last. */
-    .libraries = (const char *const[]){"libcoreclr.so", "coreclr.dll", "memfd:doublemapper", NULL},
-    .is_linked_in = is_single_file,
-    .attach = attach,
-    .attaches_early = true,
-};
-
-const struct runtime_type dotnet_framework_type = {
-    .title = ".NET Framework",
-    .module = {.kind = MODULE_JIT, .path = "[dotnet]", .runtime = RUNTIME_DOTNET},
-    .libraries = (const char *const[]){"clr.dll", "mscorwks.dll", NULL},
-    .attach = attach_to_framework,
-    .attaches_early = true,
-    .attaching_has_cost = true,
-};

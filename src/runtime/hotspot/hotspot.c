@@ -142,7 +142,7 @@ static struct error *read_layout(const struct runtime_host *host, const char *li
     return error ? error_add(error, "stackout knows JDK 8 to 25") : NULL;
 }
 
-static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
+struct error *hotspot_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     AUTO_FREE char *other = live_find_library(host->process, "*j9vm*");
     if (other)
@@ -156,12 +156,3 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     *runtime = hotspot_create(host, &layout);
     return NULL;
 }
-
-const struct runtime_type hotspot_type = {
-    .title = "Java",
-    .module = {.kind = MODULE_JIT, .path = "[java]", .runtime = RUNTIME_JAVA},
-    .libraries = (const char *const[]){"libjvm.so", "jvm.dll", NULL},
-    .attach = attach,
-    .attaches_early = true,
-    .needs_stack_bytes = true,
-};

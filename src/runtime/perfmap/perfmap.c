@@ -192,7 +192,7 @@ static void destroy(struct frame_walker *walker)
     free(self);
 }
 
-static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
+struct error *perfmap_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     struct code_files files;
     TRY(code_files_open(host->process, &files));
@@ -214,10 +214,3 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     *runtime = &self->runtime;
     return NULL;
 }
-
-const struct runtime_type perfmap_type = {
-    .title = "generated",
-    .module = {.kind = MODULE_JIT, .path = "[jit]"},
-    .libraries = (const char *const[]){NULL},
-    .attach = attach,
-};

@@ -2,6 +2,9 @@
  * frame pointers. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/runtime_type.h"
 
 extern const struct runtime_type perfmap_type;
+
+/* The type's `attach`. */
+MUST_CHECK struct error *perfmap_attach(const struct runtime_host *host, struct runtime **runtime);

@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 #include "collect/calls/linux/nameless.h"
 #include "os/os.h"
+#include "runtime/runtime_type.h"
 
 #define EXPLANATION_PATIENCE (3 * SECOND)
 
@@ -144,10 +145,10 @@ void matching_note_inlining(struct matching *matching, uint64_t patience)
 const char *matching_runtime(const struct call_images *images)
 {
     array_each (slot, &images->all) {
-        if (glob_matches("*/libjvm.so", (*slot)->path, false))
-            return "Java";
-        if (glob_matches("*/libcoreclr.so", (*slot)->path, false))
-            return ".NET";
+        const struct runtime_type *type =
+            runtime_type_by_library(module_name(&(struct module){.path = (*slot)->path}));
+        if (type)
+            return type->title;
     }
     return NULL;
 }

@@ -23,7 +23,7 @@ void matching_note_inlining(struct matching *matching, uint64_t patience);
 /* Why the pattern at that position has found nothing, or less than it names; otherwise NULL. */
 struct error *matching_explain(struct matching *matching, size_t position);
 
-/* "Java" or ".NET" if that runtime is among the images, or else NULL. */
+/* The title of a runtime that is among the images, such as "Java", or else NULL. */
 const char *matching_runtime(const struct call_images *images);
 
 void matching_deinit(struct matching *matching);

@@ -12,8 +12,7 @@ static struct module *find_assembly(struct etw_facts *facts, uint32_t pid, uint6
     struct module *module = map_get_pointer(&facts->assemblies, process_key(facts, pid), id);
     if (!module) {
         module = arena_allocate(&facts->storage, sizeof(*module));
-        *module =
-            (struct module){.kind = MODULE_JIT, .path = "[dotnet]", .runtime = RUNTIME_DOTNET};
+        *module = (struct module)CLR_MODULE_INITIALIZER;
         map_put_pointer(&facts->assemblies, process_key(facts, pid), id, module);
     }
     return module;

@@ -9,6 +9,7 @@
 #include "os/os.h"
 #include "process/etw/claim.h"
 #include "process/etw/consumer.h"
+#include "process/target.h"
 #include "process/windows/live.h"
 #include "runtime/dotnet/etw/clr_backlog.h"
 #include "runtime/dotnet/etw/clr_feed.h"
@@ -25,6 +26,7 @@ enum {
 };
 
 struct clr_session {
+    struct runtime_session session;
     const struct target *target;
     bool system_walks_stacks;
     struct log *log;
@@ -38,7 +40,7 @@ struct clr_session {
     bool has_named; /* any process of the Framework */
     char *failure;  /* the cause and the remedy, once it cannot go on */
     struct map feeds;
-    struct map noticed; /* the members that clr_session_find_new has given */
+    struct map noticed; /* the members that find_new has reported */
     struct clr_backlog backlog;
     clr_program_names names;
     /* What is enabled: */
@@ -47,13 +49,9 @@ struct clr_session {
     bool has_rundown_provider;
 };
 
-struct clr_session *clr_session_create(const struct target *target, bool system_walks_stacks,
-                                       struct log *log)
+static struct clr_session *self_of(struct runtime_session *session)
 {
-    struct clr_session *self = heap_allocate(1, sizeof(*self));
-    *self = (struct clr_session){target, system_walks_stacks, log, .calls = etw_calls()};
-    self->providers.calls = &self->calls;
-    return self;
+    return CONTAINER_OF(session, struct clr_session, session);
 }
 
 static void end_session(struct clr_session *self, struct etw_properties *last)
@@ -66,8 +64,9 @@ static void end_session(struct clr_session *self, struct etw_properties *last)
     self->is_running = false;
 }
 
-void clr_session_destroy(struct clr_session *self)
+static void destroy(struct runtime_session *session)
 {
+    struct clr_session *self = self_of(session);
     end_session(self, &(struct etw_properties){0});
     etw_consumer_destroy(self->consumer);
     etw_claim_release(&self->claim);
@@ -276,14 +275,14 @@ static void poll_for(struct clr_session *self, uint64_t timeout)
                        : error_new("another program stopped the trace session of the CLR"));
 }
 
-void clr_session_poll(struct clr_session *self)
+static void poll_session(struct runtime_session *session)
 {
-    poll_for(self, 0);
+    poll_for(self_of(session), 0);
 }
 
-struct feed *clr_session_follow(struct clr_session *self, const struct runtime_host *host,
-                                bool is_framework)
+struct feed *clr_session_follow(const struct runtime_host *host, bool is_framework)
 {
+    struct clr_session *self = self_of(host->session);
     const char *limit =
         self->system_walks_stacks ? dotnet_system_walk_limit(&self->calls, host->process) : NULL;
     if (limit)
@@ -328,16 +327,18 @@ static bool expect_programs(struct clr_session *self, const id_list *members)
     return self->names.count || target_is_system(self->target);
 }
 
-void clr_session_start(struct clr_session *self, const id_list *members)
+static void start(struct runtime_session *session, const id_list *members)
 {
+    struct clr_session *self = self_of(session);
     if (self->system_walks_stacks && expect_programs(self, members))
         fail(self, open_session(self));
-    clr_session_poll(self);
+    poll_for(self, 0);
     self->has_started = true;
 }
 
-void clr_session_find_new(struct clr_session *self, const id_list *members, id_list *found)
+static void find_new(struct runtime_session *session, const id_list *members, id_list *found)
 {
+    struct clr_session *self = self_of(session);
     CLEANUP(map_deinit) struct map registered = {0};
     if ((!self->system_walks_stacks && !self->is_running) ||
         !clr_provider_list_processes(&self->calls, &registered))
@@ -357,9 +358,9 @@ void clr_session_find_new(struct clr_session *self, const id_list *members, id_l
     }
 }
 
-uint64_t clr_session_delay(const struct clr_session *self)
+static uint64_t delay(const struct runtime_session *session)
 {
-    return self->is_running ? CLR_EVENT_DELAY : 0;
+    return CONTAINER_OF(session, struct clr_session, session)->is_running ? CLR_EVENT_DELAY : 0;
 }
 
 static bool awaits_rundown(const struct clr_session *self, const struct map *registered)
@@ -373,8 +374,9 @@ static bool awaits_rundown(const struct clr_session *self, const struct map *reg
     return false;
 }
 
-void clr_session_stop(struct clr_session *self)
+static void stop(struct runtime_session *session)
 {
+    struct clr_session *self = self_of(session);
     struct etw_properties last;
     if (!self->is_running || !self->has_named) {
         end_session(self, &last);
@@ -392,4 +394,19 @@ void clr_session_stop(struct clr_session *self)
     if (last.base.EventsLost || last.base.RealTimeBuffersLost)
         log_warning(self->log,
                     "Windows dropped events of the CLR, so some .NET methods lack names");
+}
+
+struct runtime_session *clr_session_create(const struct target *target, bool system_walks_stacks,
+                                           struct log *log)
+{
+    struct clr_session *self = heap_allocate(1, sizeof(*self));
+    *self = (struct clr_session){
+        .session = {start, find_new, poll_session, delay, stop, destroy},
+        .target = target,
+        .system_walks_stacks = system_walks_stacks,
+        .log = log,
+        .calls = etw_calls(),
+    };
+    self->providers.calls = &self->calls;
+    return &self->session;
 }

@@ -2,6 +2,7 @@
  * Windows 8 and the Framework 4.5: see UnwindInfoTable in the runtime's vm/codeman.cpp. */
 #include "runtime/dotnet/etw/system_walk_limits.h"
 
+#include "runtime/dotnet/clr_session.h"
 #include "runtime/dotnet/dotnet.h"
 #include "runtime/dotnet/etw/clr_provider.h"
 
@@ -31,4 +32,10 @@ const char *dotnet_system_walk_limit(const struct etw_calls *calls, struct live_
         return "its .NET runtime has ETW turned off, as by COMPlus_ETWEnabled=0, and so gives "
                "Windows no unwind tables";
     return NULL;
+}
+
+const char *clr_system_walk_limit(struct live_process *process)
+{
+    struct etw_calls calls = etw_calls();
+    return dotnet_system_walk_limit(&calls, process);
 }

@@ -1,0 +1,117 @@
+/* What the rest of the program knows about .NET and the .NET Framework. */
+#include "format/clr/clr_event.h"
+#include "runtime/dotnet/clr_session.h"
+#include "runtime/dotnet/dotnet.h"
+
+#define THREADING "System.Threading."
+#define DIGITS "0123456789"
+#define NATIVE_LIBRARIES \
+    "libcoreclr.so libclrjit.so libhostfxr.so libhostpolicy.so libSystem.*.so " \
+    "coreclr.dll clrjit.dll hostfxr.dll hostpolicy.dll"
+
+/* clang-format off */
+static const struct wait_rule wait_rules[] = {
+    {THREADING "LowLevelLifoSemaphore.Wait* " THREADING "TimerQueue.TimerThread* "
+     "ThreadpoolMgr::*Wait* CLRLifoSemaphore::Wait",
+     WAIT_CONDITION, RULE_POOL, NULL, NULL},
+    {THREADING "Thread.Join*", WAIT_CONDITION, RULE_JOINS, NULL, NULL},
+    {THREADING "Thread.Sleep* ThreadNative*Sleep", WAIT_SLEEP, 0, NULL, NULL},
+    {THREADING "Monitor.*Enter* AwareLock::Enter* JIT_Mon*Enter*",
+     WAIT_LOCK, RULE_BY_SITE, "monitor", NULL},
+    {THREADING "Lock.*Enter*", WAIT_LOCK, RULE_BY_SITE, "Lock", NULL},
+    {THREADING "ReaderWriterLock*.*Enter* " THREADING "ReaderWriterLock.Acquire*",
+     WAIT_LOCK, RULE_BY_SITE, "read-write lock", NULL},
+    {THREADING "SpinLock.*Enter*", WAIT_LOCK, RULE_BY_SITE, "SpinLock", NULL},
+    {THREADING "Monitor.*Wait* " THREADING "WaitHandle.Wait* " THREADING "*Slim.Wait* "
+     THREADING "LowLevel*.Wait* " THREADING "Tasks.Task.*Wait* System.GC.*",
+     WAIT_CONDITION, 0, NULL, NULL},
+    {"System.Net.Sockets.Socket.Accept", WAIT_NETWORK, RULE_LISTENS, NULL, NULL},
+    {"System.Net.Sockets.Socket.Receive* System.Net.Sockets.Socket.Send* "
+     "System.Net.Sockets.Socket.Connect", WAIT_NETWORK, 0, NULL, NULL},
+    {"System.Diagnostics.Process.WaitForExit*", WAIT_CHILD, 0, NULL, NULL},
+    {0},
+};
+/* clang-format on */
+
+/* Closures, lambdas, state machines and local functions: see Roslyn's GeneratedNames.cs. */
+static const struct numbering numberings[] = {
+    {"DisplayClass", DIGITS "_", 0},
+    {">b__", DIGITS "_", 0},
+    {">d__", DIGITS, 0},
+    {">g__", DIGITS "_", '|'},
+    {0},
+};
+
+static const struct runtime_signature linux_signatures[] = {
+    {"libcoreclr.so*", "dotnet", NULL},
+    {"memfd:doublemapper", "dotnet", NULL}, /* all that a single-file program shows of it */
+    {0},
+};
+
+static const struct runtime_signature windows_signatures[] = {
+    {"coreclr.dll", "dotnet", NULL},
+    {"*.exe", "dotnet", "DotNetRuntimeInfo"}, /* published as a single file */
+    {0},
+};
+
+static const struct runtime_signature framework_signatures[] = {
+    {"clr.dll", "dotnet-framework", NULL},
+    {"mscorwks.dll", "dotnet-framework", NULL},
+    {0},
+};
+
+/* The debugger finds the runtime by this symbol: see src/coreclr/debug/runtimeinfo. */
+static bool is_single_file(struct live_process *process)
+{
+    uint64_t address = 0;
+    error_free(
+        live_find_exports(process, "*.exe", &(const char *){"DotNetRuntimeInfo"}, 1, &address));
+    return address;
+}
+
+const struct runtime_type dotnet_type = {
+    .title = ".NET",
+    .module = CLR_MODULE_INITIALIZER,
+
+    /* On Linux, a program that is published as a single file has only the last. */
+    .libraries = (const char *const[]){"libcoreclr.so", "coreclr.dll", "memfd:doublemapper", NULL},
+    .is_linked_in = is_single_file,
+    .linux_signatures = linux_signatures,
+    .windows_signatures = windows_signatures,
+
+    .attach = dotnet_attach,
+    .attaches_early = true,
+    .create_session = clr_session_create,
+    .system_walk_limit = clr_system_walk_limit,
+
+    .system_libraries = NATIVE_LIBRARIES,
+    .system_packages = "mscorlib.* system.* microsoft.*",
+    .packages_ignore_case = true,
+    .microsoft_images =
+        NATIVE_LIBRARIES " *\\dotnet\\shared\\microsoft.* *\\dotnet.exe *\\aspnetcorev2*.dll",
+
+    .wait_rules = wait_rules,
+    .glue_functions = "IL_STUB_* ILStubClass.*",
+    .internal_threads =
+        ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?Debug* .NET?SynchManag*",
+    .has_monitors = true,
+
+    .numberings = numberings,
+    .firefox_colour = "purple",
+};
+
+/* Its frames have the same number, so the rules above cover it too. */
+const struct runtime_type dotnet_framework_type = {
+    .title = ".NET Framework",
+    .module = CLR_MODULE_INITIALIZER,
+
+    .libraries = (const char *const[]){"clr.dll", "mscorwks.dll", NULL},
+    .windows_signatures = framework_signatures,
+
+    .attach = dotnet_framework_attach,
+    .attaches_early = true,
+    .attaching_has_cost = true,
+    .create_session = clr_session_create,
+
+    .has_monitors = true,
+};

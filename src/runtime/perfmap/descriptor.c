@@ -1,0 +1,26 @@
+/* What the rest of the program knows about the runtimes that have no folder of their own, and whose
+ * code has names only if they write a perf map. A type that comes earlier overrides these. */
+#include "runtime/perfmap/perfmap.h"
+
+static const struct runtime_signature linux_signatures[] = {
+    {"libnode.so*", "node", NULL},    {"node", "node", NULL},
+    {"nodejs", "node", NULL},         {"libpython[23]*.so*", "python", NULL},
+    {"python[23].*", "python", NULL}, {"libruby*.so*", "ruby", NULL},
+    {"libperl.so*", "perl", NULL},    {"perl", "perl", NULL},
+    {"beam.smp", "erlang", NULL},     {0},
+};
+
+static const struct runtime_signature windows_signatures[] = {
+    {"node.exe", "node", NULL},       {"libnode.dll", "node", NULL},
+    {"python2*.dll", "python", NULL}, {"python3*.dll", "python", NULL},
+    {"*-ruby*.dll", "ruby", NULL},    {"perl5*.dll", "perl", NULL},
+    {"beam.smp.dll", "erlang", NULL}, {0},
+};
+
+const struct runtime_type perfmap_type = {
+    .title = "generated",
+    .module = {.kind = MODULE_JIT, .path = "[jit]"},
+    .linux_signatures = linux_signatures,
+    .windows_signatures = windows_signatures,
+    .attach = perfmap_attach,
+};

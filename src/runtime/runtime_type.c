@@ -1,0 +1,68 @@
+#include "runtime/runtime_type.h"
+
+#include "base/glob.h"
+#include "runtime/dotnet/dotnet.h"
+#include "runtime/hotspot/hotspot.h"
+#include "runtime/perfmap/perfmap.h"
+
+const struct runtime_type *const runtime_types[] = {
+    &hotspot_type, &dotnet_type, &dotnet_framework_type,
+    &perfmap_type, /* last, since it takes any generated code */
+    NULL,
+};
+
+_Static_assert(COUNT_OF(runtime_types) <= MAX_RUNTIME_TYPES + 1, "raise MAX_RUNTIME_TYPES");
+
+const struct runtime_type *runtime_type_by_number(uint64_t number)
+{
+    runtime_each (type) {
+        if (number && type->module.runtime == number)
+            return type;
+    }
+    return NULL;
+}
+
+uint32_t runtime_last_number(void)
+{
+    uint32_t last = 0;
+    runtime_each (type)
+        last = MAX(last, type->module.runtime);
+    return last;
+}
+
+const struct runtime_type *runtime_type_by_library(const char *name)
+{
+    runtime_each (type) {
+        for (const char *const *pattern = type->libraries; pattern && *pattern; pattern++) {
+            if (glob_matches(*pattern, name, true))
+                return type;
+        }
+    }
+    return NULL;
+}
+
+const char *runtime_find_library(const struct runtime_type *type, struct live_process *process)
+{
+    for (const char *const *pattern = type->libraries; pattern && *pattern; pattern++) {
+        AUTO_FREE char *path = live_find_library(process, *pattern);
+        if (path)
+            return *pattern;
+    }
+    return NULL;
+}
+
+bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
+{
+    return runtime_find_library(type, process) ||
+           (type->is_linked_in && type->is_linked_in(process));
+}
+
+void runtime_list_signatures(bool is_windows, signature_list *signatures)
+{
+    runtime_each (type) {
+        const struct runtime_signature *signature =
+            is_windows ? type->windows_signatures : type->linux_signatures;
+        for (; signature && signature->pattern; signature++)
+            array_push(signatures, *signature);
+    }
+}
