@@ -34,7 +34,9 @@ to_roff() {
         "$program" "$command" --help | to_roff
     done
     printf '%s\n' '.SH EXIT STATUS' \
-        '0 when done, 1 for a failure, which includes a recording without samples, and 2 for wrong usage.' \
-        '.SH SEE ALSO' 'The whole manual is in the folder share/doc/stackout, from README.md on.'
+        '0 on success, 1 for a failure, and 2 for wrong usage. A recording without samples is a failure.' \
+        '.SH SEE ALSO' \
+        'The full manual is in the folder share/doc/stackout. Start with README.md, or with' \
+        'docs/walkthrough.md, which follows one diagnosis from the symptom to the fix.'
 } >"$2.part"
 mv "$2.part" "$2"
