@@ -3,12 +3,13 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { hasWaits } from "./analysis/metrics";
 import { kindOf } from "./analysis/waits";
+import { FilterBar } from "./components/filter-bar";
+import { Header } from "./components/header";
+import { Overview } from "./components/overview";
+import { useShortcuts } from "./components/shortcuts";
 import type { Recording } from "./data/recording";
-import { FilterBar } from "./parts/filter-bar";
-import { Heading, useShortcuts } from "./parts/frame";
-import { Overview } from "./parts/overview";
-import { SceneContext, useNewScene } from "./scene";
 import { useNavigation } from "./state";
+import { ViewModelContext, useNewViewModel } from "./view-model";
 import { BottomUp } from "./views/bottom-up";
 import { Callers } from "./views/callers";
 import { Calls } from "./views/calls";
@@ -49,24 +50,24 @@ const VIEWS: View[] = [
 ];
 
 export function App({ recording }: { recording: Recording }): JSX.Element {
-  const scene = useNewScene(recording, useNavigation());
-  const { facts, strings } = recording;
+  const model = useNewViewModel(recording, useNavigation());
+  const { metadata, strings } = recording;
   const views = useMemo(() => VIEWS.filter(({ has }) => has?.(recording) ?? true), [recording]);
-  const view = views.find(({ key }) => key === scene.state.view) ?? views[0];
+  const view = views.find(({ key }) => key === model.state.view) ?? views[0];
   useShortcuts((key) => {
     const step = key === "]" ? 1 : key === "[" ? -1 : 0;
     const next = step ? views.at((views.indexOf(view) + step) % views.length) : views[+key - 1];
-    if (next) scene.go({ view: next.key });
+    if (next) model.go({ view: next.key });
     return next !== undefined;
   });
   return (
-    <SceneContext.Provider value={scene}>
-      <Heading title={`${strings[facts.target]} on ${strings[facts.host]}`}>
+    <ViewModelContext.Provider value={model}>
+      <Header title={`${strings[metadata.target]} on ${strings[metadata.host]}`}>
         <nav aria-label="Views">
           {views.map(({ key, title }, index) => (
             <a
               key={key}
-              href={scene.href({ view: key })}
+              href={model.href({ view: key })}
               title={index < 9 ? `Key: ${index + 1}` : undefined}
               aria-current={key === view.key ? "page" : undefined}
             >
@@ -74,12 +75,12 @@ export function App({ recording }: { recording: Recording }): JSX.Element {
             </a>
           ))}
         </nav>
-      </Heading>
+      </Header>
       <FilterBar />
       <Overview />
-      <main aria-label={view.title} data-state={scene.href({})}>
+      <main aria-label={view.title} data-state={model.href({})}>
         <view.Content />
       </main>
-    </SceneContext.Provider>
+    </ViewModelContext.Provider>
   );
 }

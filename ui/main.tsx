@@ -8,7 +8,7 @@ import { DiffPage } from "./diff/page";
 
 async function load(): Promise<JSX.Element> {
   const data = await unpack(document.getElementById("data")?.textContent ?? "");
-  if (data.facts.kind === "diff") return <DiffPage {...readComparison(data)} />;
+  if (data.metadata.kind === "diff") return <DiffPage {...readComparison(data)} />;
   return <App recording={readRecording(data)} />;
 }
 

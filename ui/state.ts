@@ -13,8 +13,8 @@ export interface Navigation {
   state: State;
   href: (change: Change) => string;
   go: (change: Change) => void;
-  /** For steps too small to go back through, such as a typed letter. */
-  amend: (change: Change) => void;
+  /** As `go`, but adds no entry to the browser's history: for small steps, such as a typed letter. */
+  replace: (change: Change) => void;
 }
 
 function parse(fragment: string): State {
@@ -43,7 +43,7 @@ export function useNavigation(): Navigation {
         location.assign(href(change));
         setFragment(href(change));
       },
-      amend: (change) => {
+      replace: (change) => {
         location.replace(href(change));
         setFragment(href(change));
       },

@@ -1,6 +1,7 @@
-// Trees of functions that grow only where someone looks: down to callees, or up to callers.
+// Top-down and bottom-up trees of functions. A branch's children are built when first asked for.
+import type { CallTree } from "./call-tree";
+import { byWeight, groupBy, once } from "./collections";
 import type { Cost, Profile } from "./profile";
-import type { Skeleton } from "./skeleton";
 
 export interface Branch extends Cost {
   /** Tells it from its siblings. */
@@ -8,51 +9,31 @@ export interface Branch extends Cost {
   fn: number;
   name: string;
   inlined: boolean;
-  /** Of a tree that grows down: its call. */
+  /** In a top-down tree, its call. */
   call?: number;
   /** The costliest first. Undefined if there are none. */
   children?: () => Branch[];
 }
 
-export function once<Result>(make: () => Result): () => Result {
-  let made: [Result] | undefined;
-  return () => (made ??= [make()])[0];
-}
-
-export const byWeight = (one: { weight: number }, other: { weight: number }): number =>
-  other.weight - one.weight;
-
-/** Keeps the order of the items, and of the keys' first appearance. */
-export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
-export function keyOfCall({ fn, inlined }: Skeleton, call: number): string {
+export function keyOfCall({ fn, inlined }: CallTree, call: number): string {
   return `${fn[call]}${inlined[call] ? "i" : ""}`;
 }
 
 export function topDown(profile: Profile, call = 0): Branch {
-  const { skeleton, total, self } = profile;
+  const { tree, total, self } = profile;
   const children = (): Branch[] => {
     const found = [];
-    for (let next = call + 1; next < call + skeleton.size[call]; next += skeleton.size[next])
+    for (let next = call + 1; next < call + tree.size[call]; next += tree.size[next])
       if (total.has(next)) found.push(topDown(profile, next));
     return found.sort(byWeight);
   };
   const hasCallees =
     total.samples[call] > self.samples[call] || total.weight[call] > self.weight[call];
   return {
-    key: keyOfCall(skeleton, call),
-    fn: skeleton.fn[call],
-    name: skeleton.recording.functions[skeleton.fn[call]].name,
-    inlined: skeleton.inlined[call] > 0,
+    key: keyOfCall(tree, call),
+    fn: tree.fn[call],
+    name: tree.recording.functions[tree.fn[call]].name,
+    inlined: tree.inlined[call] > 0,
     call,
     weight: total.weight[call],
     samples: total.samples[call],
@@ -60,40 +41,40 @@ export function topDown(profile: Profile, call = 0): Branch {
   };
 }
 
-/** Some samples, at a call of their stacks. */
-export interface Strand extends Cost {
+/** The cost of some samples, and a call that their stacks pass through. */
+export interface CallCost extends Cost {
   call: number;
 }
 
-/** A branch for each function that the strands are at, whose children are its callers. */
-export function upward(skeleton: Skeleton, strands: Strand[]): Branch[] {
-  const groups = groupBy(strands, ({ call }) => skeleton.fn[call]);
+/** A branch for each function that the calls are of, whose children are its callers. */
+export function callerTrees(tree: CallTree, costs: CallCost[]): Branch[] {
+  const groups = groupBy(costs, ({ call }) => tree.fn[call]);
   return Array.from(groups, ([fn, group]): Branch => {
-    const hasCaller = ({ call }: Strand): boolean => skeleton.parent[call] > 0;
-    const climb = ({ call, weight, samples }: Strand): Strand => ({
-      call: skeleton.parent[call],
+    const hasCaller = ({ call }: CallCost): boolean => tree.parent[call] > 0;
+    const climb = ({ call, weight, samples }: CallCost): CallCost => ({
+      call: tree.parent[call],
       weight,
       samples,
     });
     return {
       key: String(fn),
       fn,
-      name: skeleton.recording.functions[fn].name,
-      inlined: group.every(({ call }) => skeleton.inlined[call]),
-      weight: group.reduce((sum, strand) => sum + strand.weight, 0),
-      samples: group.reduce((sum, strand) => sum + strand.samples, 0),
+      name: tree.recording.functions[fn].name,
+      inlined: group.every(({ call }) => tree.inlined[call]),
+      weight: group.reduce((sum, cost) => sum + cost.weight, 0),
+      samples: group.reduce((sum, cost) => sum + cost.samples, 0),
       children: group.some(hasCaller)
-        ? once(() => upward(skeleton, group.filter(hasCaller).map(climb)))
+        ? once(() => callerTrees(tree, group.filter(hasCaller).map(climb)))
         : undefined,
     };
   }).sort(byWeight);
 }
 
 /** The functions in which samples end. */
-export function bottomUp({ skeleton, self }: Profile): Branch[] {
-  const strands: Strand[] = [];
-  for (let call = 1; call < skeleton.fn.length; call++)
+export function bottomUp({ tree, self }: Profile): Branch[] {
+  const costs: CallCost[] = [];
+  for (let call = 1; call < tree.fn.length; call++)
     if (self.has(call))
-      strands.push({ call, weight: self.weight[call], samples: self.samples[call] });
-  return upward(skeleton, strands);
+      costs.push({ call, weight: self.weight[call], samples: self.samples[call] });
+  return callerTrees(tree, costs);
 }

@@ -1,27 +1,8 @@
-// Counted calls by function and by edge, as in src/cli/view_calls.c.
+// Counted calls by function and by edge.
 import { functionAt, type Range, type Recording } from "../data/recording";
-import { groupBy } from "./branches";
+import { groupBy } from "./collections";
 import { samplesWhere } from "./metrics";
 import { eachSample, keepsTime, type Samples, type Selection } from "./selection";
-
-/** The flags of src/model/call.h. */
-const BEGINS = 2;
-const OVERFLOWED = 16;
-const REFUSED = 32;
-const UNDERESTIMATED = 2048;
-const NOT_SEEN = 8192;
-const NOTES = [
-  [1024, "an estimate: counted in short windows"],
-  [UNDERESTIMATED, "at least: windows could not tell its pace"],
-  [4096, "uneven: most windows saw no call"],
-  [4, "at least: counting cost too much, and stopped"],
-  [8, "at least: it ran before its probe was in"],
-  [OVERFLOWED, "at least: too many threads and call sites"],
-  [REFUSED, "could not be probed everywhere"],
-  [NOT_SEEN, "at least: it has samples, but no call was seen"],
-  [64, "also inlined, and those copies make no calls"],
-  [256, "in a cycle of tail calls"],
-] as const;
 
 export interface CallCount {
   calls: number;
@@ -86,13 +67,14 @@ function timesWhileCounted(selection: Selection, periods: Map<number, Range>): F
 }
 
 export function countedOf(selection: Selection, edges: Edge[]): Counted[] {
-  const { counted, facts } = selection.recording;
+  const { counted, metadata, judgements } = selection.recording;
+  const { isCounted, notSeen, hasNoTimePerCall, notes } = judgements.calls;
   const into = groupBy(edges, ({ callee }) => callee);
-  const periods = new Map([...into.keys()].map((fn) => [fn, { from: 0, to: facts.duration }]));
+  const periods = new Map([...into.keys()].map((fn) => [fn, { from: 0, to: metadata.duration }]));
   const flagsOf = new Map<number, number>();
   counted.function.forEach((fn, row) => {
     flagsOf.set(fn, counted.flags[row]);
-    if (counted.flags[row] & BEGINS || into.has(fn))
+    if (counted.flags[row] & isCounted || into.has(fn))
       periods.set(fn, { from: counted.from[row], to: counted.to[row] });
   });
   const times = timesWhileCounted(selection, periods);
@@ -101,17 +83,14 @@ export function countedOf(selection: Selection, edges: Edge[]): Counted[] {
       (into.get(fn) ?? []).reduce((all, edge) => all + edge[part], 0);
     const calls = sum("calls");
     // The filter bar may leave samples and no call.
-    const flags = (flagsOf.get(fn) ?? 0) | (!calls && times[fn] ? NOT_SEEN : 0);
+    const flags = (flagsOf.get(fn) ?? 0) | (!calls && times[fn] ? notSeen : 0);
     return {
       fn,
       calls,
       recursive: sum("recursive"),
       tail: sum("tail"),
-      notes: NOTES.filter(([flag]) => flags & flag).map(([, note]) => note),
-      perCall:
-        calls && times[fn] && !(flags & (OVERFLOWED | REFUSED | UNDERESTIMATED))
-          ? times[fn] / calls
-          : null,
+      notes: notes.filter(({ flag }) => flags & flag).map(({ text }) => text),
+      perCall: calls && times[fn] && !(flags & hasNoTimePerCall) ? times[fn] / calls : null,
     };
   });
 }

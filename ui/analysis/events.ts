@@ -1,15 +1,12 @@
 // The events that pass the filter, by the function in which they happened.
-import { byWeight } from "./branches";
-import type { Cost } from "./profile";
+import type { CallTree } from "./call-tree";
+import { byWeight } from "./collections";
+import { costsByNode, type Cost } from "./profile";
 import { eachSample, type Selection } from "./selection";
-import type { Skeleton } from "./skeleton";
-
-/** One sample of a rare event should not outrank a busy function. */
-const DOUBT = 10;
 
 export interface EventRow {
   fn: number;
-  cpu: number;
+  cpu: Cost;
   /** In the order of the recording's events. */
   events: Cost[];
 }
@@ -17,22 +14,23 @@ export interface EventRow {
 export interface Events {
   /** By their largest share of any one event, or of the CPU time. */
   rows: EventRow[];
+  /** The sum of the rows. */
   all: EventRow;
-  /** By event: counted, but in no function. */
-  unsampled: number[];
+  /** By event: that sum, and what was counted in no function. */
+  totals: Cost[];
 }
 
-export function eventsOf(selection: Selection, { fn, leaf }: Skeleton): Events {
-  const { counts, cpu, events, facts } = selection.recording;
+export function eventsOf(selection: Selection, { fn, leaf }: CallTree): Events {
+  const { counts, cpu, judgements } = selection.recording;
   const blank = (of: number): EventRow => ({
     fn: of,
-    cpu: 0,
-    events: Array.from(events.name, () => ({ weight: 0, samples: 0 })),
+    cpu: { weight: 0, samples: 0 },
+    events: judgements.events.map(() => ({ weight: 0, samples: 0 })),
   });
   const rows: EventRow[] = [];
   const rowAt = (node: number): EventRow => (rows[fn[leaf[node]]] ??= blank(fn[leaf[node]]));
   const all = blank(0);
-  const unsampled = Array.from(events.name, () => 0);
+  const unsampled = judgements.events.map(() => 0);
   eachSample(selection, counts, (row) => {
     const event = counts.event[row];
     if (counts.unsampled[row]) {
@@ -44,18 +42,27 @@ export function eventsOf(selection: Selection, { fn, leaf }: Skeleton): Events {
       sum.events[event].samples++;
     }
   });
-  eachSample(selection, cpu, (row) => {
-    rowAt(cpu.node[row]).cpu += cpu.weight[row];
-    all.cpu += cpu.weight[row];
-  });
+  const byNode = costsByNode(selection, cpu);
+  for (let node = 0; node < leaf.length; node++) {
+    if (!byNode.has(node)) continue;
+    for (const sum of [rowAt(node), all]) {
+      sum.cpu.weight += byNode.weight[node];
+      sum.cpu.samples += byNode.samples[node];
+    }
+  }
+  const shareOf = (part: Cost, { weight, samples }: Cost): number =>
+    ((samples / (samples + judgements.rankPriorSamples)) * part.weight) / weight || 0;
   const largestShare = (row: EventRow): number =>
     Math.max(
-      row.cpu / all.cpu || 0,
-      ...row.events.map(({ weight }, event) => {
-        const { weight: whole, samples } = all.events[event];
-        return facts.judgements.events[event].rankFactor * (weight / whole) * (samples / (samples + DOUBT)) || 0;
-      }),
+      shareOf(row.cpu, all.cpu),
+      ...row.events.map(
+        (cost, event) => shareOf(cost, all.events[event]) * judgements.events[event].rankFactor,
+      ),
     );
   const ranked = rows.filter(Boolean).map((row) => ({ row, weight: largestShare(row) }));
-  return { rows: ranked.sort(byWeight).map(({ row }) => row), all, unsampled };
+  return {
+    rows: ranked.sort(byWeight).map(({ row }) => row),
+    all,
+    totals: all.events.map((cost, event) => ({ ...cost, weight: cost.weight + unsampled[event] })),
+  };
 }

@@ -1,6 +1,6 @@
-// Who made threads wait for a lock. src/analysis/waits/wait_chains.c has traced it: each wait is blamed on
-// its waker, and each row of `blame` passes a stretch of that on to another holder.
-import { byWeight } from "./branches";
+// Adds up the waiting that is charged to each holder of a lock. The page's data names the holder of
+// each wait, and each row of `blame` moves a part of that to another holder.
+import { byWeight } from "./collections";
 import { overlapOf, type Selection } from "./selection";
 import type { WaitSum } from "./waits";
 

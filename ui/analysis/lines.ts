@@ -1,6 +1,6 @@
 // Weights by source line, and the text of the files that the page embeds.
 import type { Recording } from "../data/recording";
-import { byWeight } from "./branches";
+import { byWeight } from "./collections";
 import type { Cost, Profile } from "./profile";
 
 export interface LineCost extends Cost {
@@ -12,14 +12,14 @@ export interface LineCost extends Cost {
 }
 
 /** Where samples end, the costliest first. */
-export function rankLines({ skeleton, byNode }: Profile): LineCost[] {
-  const { places } = skeleton.recording;
+export function rankLines({ tree, byNode }: Profile): LineCost[] {
+  const { places } = tree.recording;
   const latest = new Array<LineCost | undefined>(places.rows).fill(undefined);
   const lines = new Map<string, LineCost>();
   for (let node = 0; node < byNode.samples.length; node++) {
     if (!byNode.has(node)) continue;
-    const place = skeleton.place[node];
-    const fn = skeleton.fn[skeleton.leaf[node]];
+    const place = tree.place[node];
+    const fn = tree.fn[tree.leaf[node]];
     let cost = latest[place];
     // A label has no place of its own, so two functions can share one.
     if (cost?.fn !== fn) {
@@ -35,8 +35,8 @@ export function rankLines({ skeleton, byNode }: Profile): LineCost[] {
 }
 
 /** By line of one file, the weight of the samples that pass through it, each counted once. */
-export function totalsByLine({ skeleton, byNode }: Profile, file: number): Map<number, number> {
-  const { nodes, places, parents } = skeleton.recording;
+export function totalsByLine({ tree, byNode }: Profile, file: number): Map<number, number> {
+  const { nodes, places, parents } = tree.recording;
   const through = byNode.weight.slice();
   for (let node = nodes.rows - 1; node > 0; node--) through[parents[node]] += through[node];
   const lineAt = (node: number): number => places.line[nodes.place[node]];

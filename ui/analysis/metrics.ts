@@ -1,13 +1,12 @@
-// What the stacks can be weighed by.
+// The metrics that stacks can be weighted by, each with its samples.
+import type { MetricDefinition } from "../data/judgements";
 import type { Recording } from "../data/recording";
-import { once } from "./branches";
+import { once } from "./collections";
 import type { Samples } from "./selection";
 
-export interface Metric {
-  key: string;
-  title: string;
-  /** Otherwise its weights are counts. */
+export interface Metric extends MetricDefinition {
   isTime: boolean;
+  isWait: boolean;
   samples: () => Samples;
 }
 
@@ -37,25 +36,23 @@ export function hasWaits({ causes }: Recording): boolean {
   return causes.request.some((request, cause) => cause && !request);
 }
 
-/** The first is the default. */
+function samplesOf(recording: Recording, { rows, event }: MetricDefinition): Samples {
+  const { cpu, counts } = recording;
+  if (rows === "cpu") return cpu;
+  if (rows === "counts") return samplesWhere(counts, (row) => counts.event[row] === event);
+  return waitSamples(recording, rows === "waits");
+}
+
+/** Those that the page has data for. The first is the default. */
 export function metricsOf(recording: Recording): Metric[] {
-  const { cpu, counts, events, strings } = recording;
-  const time = (key: string, title: string, samples: () => Samples): Metric => ({
-    key,
-    title,
-    isTime: true,
-    samples: once(samples),
-  });
-  const others = Array.from(events.name, (name, event): Metric => ({
-    key: `event:${strings[name]}`,
-    title: strings[name],
-    isTime: false,
-    samples: once(() => samplesWhere(counts, (row) => counts.event[row] === event)),
-  })).filter((_, event) => !events.unknown[event]);
-  if (hasWaits(recording))
-    others.unshift(
-      time("wait", "Wait time", () => waitSamples(recording, false)),
-      time("off-cpu", "Wait and idle time", () => waitSamples(recording, true)),
-    );
-  return cpu.rows || !others.length ? [time("cpu", "CPU time", () => cpu), ...others] : others;
+  const all = recording.judgements.metrics.map((definition) => ({
+    ...definition,
+    isTime: definition.unit === "nanoseconds",
+    isWait: definition.rows.startsWith("waits"),
+    samples: once(() => samplesOf(recording, definition)),
+  }));
+  const offered = all.filter(({ rows, isWait }) =>
+    isWait ? hasWaits(recording) : rows !== "cpu" || recording.cpu.rows,
+  );
+  return offered.length ? offered : all.slice(0, 1);
 }

@@ -1,6 +1,6 @@
-// The skeleton with the weights of the chosen samples, and its sums by function and by module.
+// The call tree with the weights of the chosen samples, and its sums by function and by module.
+import type { CallTree } from "./call-tree";
 import { weightsOf, type Samples, type Selection } from "./selection";
-import type { Skeleton } from "./skeleton";
 
 export interface Cost {
   weight: number;
@@ -32,7 +32,7 @@ export class Costs {
 }
 
 export interface Profile {
-  skeleton: Skeleton;
+  tree: CallTree;
   byNode: Costs;
   /** By call: */
   self: Costs;
@@ -50,15 +50,15 @@ export function costsByNode(selection: Selection, samples: Samples): Costs {
   return byNode;
 }
 
-export function profileOf(skeleton: Skeleton, byNode: Costs): Profile {
-  const [self, total] = [0, 0].map(() => new Costs(skeleton.fn.length));
-  for (let node = 0; node < skeleton.leaf.length; node++)
-    if (byNode.has(node)) self.add(skeleton.leaf[node], byNode.weight[node], byNode.samples[node]);
+export function profileOf(tree: CallTree, byNode: Costs): Profile {
+  const [self, total] = [0, 0].map(() => new Costs(tree.fn.length));
+  for (let node = 0; node < tree.leaf.length; node++)
+    if (byNode.has(node)) self.add(tree.leaf[node], byNode.weight[node], byNode.samples[node]);
   total.weight.set(self.weight);
   total.samples.set(self.samples);
-  for (let call = skeleton.fn.length - 1; call > 0; call--)
-    total.add(skeleton.parent[call], total.weight[call], total.samples[call]);
-  return { skeleton, byNode, self, total, whole: total.at(0) };
+  for (let call = tree.fn.length - 1; call > 0; call--)
+    total.add(tree.parent[call], total.weight[call], total.samples[call]);
+  return { tree, byNode, self, total, whole: total.at(0) };
 }
 
 export interface Ranked {
@@ -70,7 +70,7 @@ export interface Ranked {
 
 /** Adds the calls up by a key below `count`, or -1 for none. The costliest come first. */
 export function rank(profile: Profile, count: number, keyOf: (call: number) => number): Ranked[] {
-  const { size } = profile.skeleton;
+  const { size } = profile.tree;
   const [self, total] = [new Costs(count), new Costs(count)];
   const countedUntil = new Uint32Array(count);
   for (let call = 1; call < size.length; call++) {
@@ -88,12 +88,12 @@ export function rank(profile: Profile, count: number, keyOf: (call: number) => n
 }
 
 export function rankFunctions(profile: Profile): Ranked[] {
-  const { fn, recording } = profile.skeleton;
+  const { fn, recording } = profile.tree;
   return rank(profile, recording.functions.length, (call) => fn[call]);
 }
 
 export function rankModules(profile: Profile): Ranked[] {
-  const { fn, recording } = profile.skeleton;
+  const { fn, recording } = profile.tree;
   // "No module" needs a row only for samples that have no frame to show.
   return rank(profile, recording.modules.length, (call) => recording.functions[fn[call]].module)
     .map((row) => (row.key ? row : { ...row, total: row.self }))
@@ -102,7 +102,7 @@ export function rankModules(profile: Profile): Ranked[] {
 
 /** The functions on one side of a function, each with the total that passes between the two. */
 export function neighboursOf(profile: Profile, of: number, side: "callers" | "callees"): Ranked[] {
-  const { fn, parent, recording } = profile.skeleton;
+  const { fn, parent, recording } = profile.tree;
   return rank(profile, recording.functions.length, (call) => {
     const above = parent[call];
     if (side === "callers") return above && fn[call] === of ? fn[above] : -1;

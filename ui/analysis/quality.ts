@@ -1,14 +1,8 @@
-// Adds up what the recording says of each stack and frame, as src/analysis/quality.c does.
-import { LABELS, functionAt, moduleOf, type Recording } from "../data/recording";
+// Adds up the stacks by how they end, and the frames by whether they are named or guessed.
+import { functionAt, isLabel, moduleOf, type Recording } from "../data/recording";
 import { Costs, type Cost } from "./profile";
 import { eachSample, type Selection } from "./selection";
 import type { WaitSum } from "./waits";
-
-/** A node's flags, as in src/export/page/names.c. */
-const IS_FRAME = 1;
-const IS_GUESSED = 2;
-const IS_UNNAMED = 4;
-const CAUSE_SHIFT = 3;
 
 export interface Quality {
   stacks: Cost;
@@ -33,32 +27,37 @@ function add(sum: Cost, costs: Costs, index: number): void {
 
 /** It turns `byNode` into the costs that pass through each node. */
 function qualityOf(recording: Recording, byNode: Costs, stacksByEnd: Costs): Quality {
-  const { nodes, parents, facts } = recording;
+  const { nodes, parents, metadata } = recording;
+  const { isFrame, isGuessed, isUnnamed, causeShift } = recording.judgements.nodeFlags;
   const quality = {
     ...{ stacks: none(), stacksByEnd, guessedStacks: none(), user: none(), kernel: none() },
     ...{ frames: none(), namedFrames: none(), guessedFrames: none() },
-    unnamedByCause: new Costs(facts.unnamedCauses.length),
+    unnamedByCause: new Costs(metadata.unnamedCauses.length),
     unnamedByModule: new Costs(recording.modules.length),
   };
   const guessed = new Uint8Array(nodes.rows);
   for (let node = 0; node < nodes.rows; node++) {
-    guessed[node] = guessed[parents[node]] | (nodes.flags[node] & IS_GUESSED);
+    guessed[node] = guessed[parents[node]] | (nodes.flags[node] & isGuessed);
     if (!byNode.samples[node]) continue;
     add(quality.stacks, byNode, node);
     if (guessed[node]) add(quality.guessedStacks, byNode, node);
     const fn = functionAt(recording, node);
-    if (fn >= LABELS)
-      add(moduleOf(recording, fn).kind === "kernel" ? quality.kernel : quality.user, byNode, node);
+    if (!isLabel(recording, fn))
+      add(
+        moduleOf(recording, fn).kind.key === "kernel" ? quality.kernel : quality.user,
+        byNode,
+        node,
+      );
   }
   for (let node = nodes.rows - 1; node > 0; node--) {
     const [flags, weight, samples] = [nodes.flags[node], byNode.weight[node], byNode.samples[node]];
     byNode.add(parents[node], weight, samples);
-    if (!samples || !(flags & IS_FRAME)) continue;
+    if (!samples || !(flags & isFrame)) continue;
     add(quality.frames, byNode, node);
-    if (flags & IS_GUESSED) add(quality.guessedFrames, byNode, node);
-    if (flags & IS_UNNAMED) {
+    if (flags & isGuessed) add(quality.guessedFrames, byNode, node);
+    if (flags & isUnnamed) {
       const { module } = recording.functions[functionAt(recording, node)];
-      quality.unnamedByCause.add(flags >> CAUSE_SHIFT, weight, samples);
+      quality.unnamedByCause.add(flags >> causeShift, weight, samples);
       quality.unnamedByModule.add(module, weight, samples);
     } else add(quality.namedFrames, byNode, node);
   }
@@ -66,8 +65,8 @@ function qualityOf(recording: Recording, byNode: Costs, stacksByEnd: Costs): Qua
 }
 
 export function qualityOfCpu(selection: Selection): Quality {
-  const { cpu, nodes, facts, unsampled } = selection.recording;
-  const [byNode, byEnd] = [new Costs(nodes.rows), new Costs(facts.stackEnds.length)];
+  const { cpu, nodes, metadata, unsampled } = selection.recording;
+  const [byNode, byEnd] = [new Costs(nodes.rows), new Costs(metadata.stackEnds.length)];
   eachSample(selection, cpu, (row) => {
     if (unsampled.includes(cpu.node[row])) return;
     byNode.add(cpu.node[row], cpu.weight[row], 1);
@@ -77,8 +76,8 @@ export function qualityOfCpu(selection: Selection): Quality {
 }
 
 export function qualityOfWaits(recording: Recording, waits: WaitSum[]): Quality {
-  const { causes, nodes, facts } = recording;
-  const [byNode, byEnd] = [new Costs(nodes.rows), new Costs(facts.stackEnds.length)];
+  const { causes, nodes, metadata } = recording;
+  const [byNode, byEnd] = [new Costs(nodes.rows), new Costs(metadata.stackEnds.length)];
   for (const { cause, weight, samples } of waits) {
     byNode.add(causes.node[cause], weight, samples);
     byEnd.add(causes.end[cause], weight, samples);

@@ -6,7 +6,7 @@ export interface Selection {
   /** By number, 1 for those that pass. */
   threads: Uint8Array;
   nodes: Uint8Array;
-  /** In order, and apart. */
+  /** Sorted and disjoint. */
   ranges: Range[];
 }
 
@@ -36,7 +36,7 @@ export function chooseNodes(recording: Recording, module: string): Uint8Array {
 }
 
 export function chooseRanges(recording: Recording, within: Range): Range[] {
-  const { times } = recording.facts;
+  const { times } = recording.metadata;
   return (times.length ? times : [recording.whole])
     .map(({ from, to }) => ({ from: Math.max(from, within.from), to: Math.min(to, within.to) }))
     .filter(({ from, to }) => from < to);
@@ -96,7 +96,7 @@ function isSame(one: Selection, other: Selection): boolean {
 }
 
 /** By row, the weight that lies in the ranges, or -1 for a sample that does not pass. Callers share
- * the result. It takes no callback, because a million calls of one cost more than a filter may. */
+ * the result. It takes no callback, because a million calls would make a filter too slow. */
 export function weightsOf(selection: Selection, samples: Samples): Float64Array {
   let known = latest.get(samples);
   if (!known || !isSame(known.selection, selection))

@@ -1,4 +1,4 @@
-// Each thread's time by state, as in src/analysis/waits/thread_states.c.
+// Each thread's time by state: the scheduler's totals where they apply, else the samples' sums.
 import { keepsWholeThreads, weightsOf, type Selection } from "./selection";
 import { kindOf, type Waits } from "./waits";
 

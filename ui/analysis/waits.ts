@@ -1,32 +1,14 @@
 // The waits and disk requests that pass the filter, and their sums.
+import type { WaitKind } from "../data/judgements";
 import type { Recording } from "../data/recording";
-import { byWeight, groupBy, upward, type Branch } from "./branches";
+import { callerTrees, type Branch } from "./branches";
+import { callOf, type CallTree } from "./call-tree";
+import { byWeight, groupBy } from "./collections";
 import type { Cost } from "./profile";
 import { eachSpan, type Selection } from "./selection";
-import { callOf, type Skeleton } from "./skeleton";
 
-/** In the order of src/model/wait.h. */
-export const WAIT_KINDS = [
-  { key: "other", title: "Other", state: "blocked" },
-  { key: "lock", title: "Lock", state: "lock" },
-  { key: "condition", title: "Condition", state: "blocked" },
-  { key: "disk", title: "Disk", state: "io" },
-  { key: "network", title: "Network", state: "io" },
-  { key: "pipe", title: "Pipe", state: "io" },
-  { key: "sleep", title: "Sleep", state: "blocked" },
-  { key: "page_fault", title: "Page fault", state: "io" },
-  { key: "preempted", title: "Preempted", state: "ready" },
-  { key: "throttled", title: "Throttled", state: "ready" },
-  { key: "run_queue", title: "Run queue", state: "ready" },
-  { key: "poll", title: "Poll", state: "blocked" },
-  { key: "child", title: "Child", state: "blocked" },
-  { key: "stolen", title: "Stolen", state: "ready" },
-] as const;
-
-export type WaitKind = (typeof WAIT_KINDS)[number];
-
-export function kindOf({ causes }: Recording, cause: number): WaitKind {
-  return WAIT_KINDS[causes.kind[cause]];
+export function kindOf({ causes, judgements }: Recording, cause: number): WaitKind {
+  return judgements.waitKinds[causes.kind[cause]];
 }
 
 /** The lock, the file or the peer, or nothing. */
@@ -37,11 +19,11 @@ export function targetOf({ causes, locks, strings }: Recording, cause: number): 
 export interface WaitSum extends Cost {
   /** Of several causes, the heaviest. */
   cause: number;
-  /** Of the waits that the samples stand for; 0 if the engine only looked now and then. */
+  /** Of the waits that the samples stand for; 0 if they were polled. */
   count: number;
   longest: number;
   bytes: number;
-  /** That of the longest. */
+  /** The row of the longest in `spans`. */
   span: number;
 }
 
@@ -51,7 +33,7 @@ export interface WaitGroup extends WaitSum {
 }
 
 export interface Waits {
-  /** Each has a sum for each cause, the heaviest first. */
+  /** These two have a sum for each cause, the heaviest first. */
   waits: WaitSum[];
   requests: WaitSum[];
   active: number;
@@ -133,12 +115,12 @@ export function trafficOf(recording: Recording, sums: WaitSum[]): WaitGroup[] {
 }
 
 /** The functions in which the threads waited, with their callers. */
-export function placesOf(skeleton: Skeleton, sums: WaitSum[]): Branch[] {
-  const { node, site } = skeleton.recording.causes;
-  const strands = sums.map(({ cause, weight, samples }) => ({
-    call: callOf(skeleton, node[cause], site[cause]),
+export function placesOf(tree: CallTree, sums: WaitSum[]): Branch[] {
+  const { node, site } = tree.recording.causes;
+  const costs = sums.map(({ cause, weight, samples }) => ({
+    call: callOf(tree, node[cause], site[cause]),
     weight,
     samples,
   }));
-  return upward(skeleton, strands);
+  return callerTrees(tree, costs);
 }

@@ -1,11 +1,6 @@
-// A recording, as src/cli/commands/view.c and src/export/page/ lay it out. Times are in nanoseconds.
+// A recording, as the `view` command and src/export/page/ lay it out. Times are in nanoseconds.
+import type { CodeKind, Judgements } from "./judgements";
 import { tableOf, type Table, type Unpacked } from "./unpack";
-
-export const ROOT = 0;
-export const TRUNCATED = 1;
-export const NO_FRAMES = 2;
-export const SYSTEM = 3;
-export const LABELS = 4;
 
 export interface Range {
   from: number;
@@ -17,8 +12,8 @@ export interface Line {
   text: string;
 }
 
-/** A text that is a number is one of the strings. */
-interface Facts {
+/** The page's JSON. Where a text is given as a number, that is an index into `strings`. */
+interface Metadata {
   kind: string;
   target: number;
   host: number;
@@ -30,6 +25,7 @@ interface Facts {
   run: Line[];
   share: Line[];
   distortions: Line[];
+  warnings: Line[];
   loss: string;
   recordedSamples: number;
   hasWaits: number;
@@ -39,16 +35,14 @@ interface Facts {
   adviceOnGuesses: string;
   log: { time: number; level: number; message: number }[];
   strings: string[];
-  judgements: { events: { rankFactor: number; isReplaced: boolean }[] };
+  judgements: Judgements;
 }
-
-export type CodeKind = "user" | "system" | "kernel" | "java" | "dotnet" | "generated" | "label";
 
 export interface Module {
   name: string;
   path: string;
   isSystem: boolean;
-  /** An index into the facts' `adviceOnNames`. */
+  /** An index into the metadata' `adviceOnNames`. */
   advice: number;
   kind: CodeKind;
 }
@@ -56,6 +50,8 @@ export interface Module {
 export interface Fn {
   name: string;
   module: number;
+  /** No symbol was found, so its name is an address. */
+  isUnnamed: boolean;
 }
 
 /** A thread under one name. */
@@ -70,21 +66,35 @@ export interface Thread {
 
 // prettier-ignore
 const columns = {
+  /** Source locations. */
   places: ["function", "file", "line", "inlined"],
+  /** The tree of stacks. A node's parent is `back` rows before it. */
   nodes: ["back", "place", "flags"],
+  /** CPU samples. `trapped` marks one in a probe's trap, and `end` says why its stack ends. */
   cpu: ["time", "thread", "node", "weight", "trapped", "end"],
+  /** Waits and disk requests. `length` is 0 for a polled wait, whose true length is unknown. */
   spans: ["time", "cause", "length", "weight", "bytes", "retry"],
+  /** What spans have in common. `request` is 1 for a disk read, 2 for a write, and 0 for a wait.
+   * `site` is the function that the wait is reported under. */
   causes: ["kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
     "waker", "wakerNode", "wakerSite", "holder", "end"],
   locks: ["name"],
+  /** The stack that released a lock, or without one, the thread. */
   holders: ["lock", "thread", "node", "site"],
+  /** Parts of waits that are charged to the holder `to` in place of `from`. */
   blame: ["time", "length", "weight", "cause", "from", "to"],
+  /** The scheduler's totals. */
   exact: ["thread", "running", "ready", "blocked"],
+  /** The system's CPU clocks, and the part of each that the samples explain. */
   clocks: ["thread", "counted", "explained"],
+  /** Samples of events. */
   counts: ["time", "thread", "node", "weight", "event", "unsampled"],
+  /** `unknown` is the string that says why an event was not counted. */
   events: ["name", "unknown"],
   calls: ["time", "thread", "caller", "callee", "count", "recursive", "tail"],
+  /** The probed functions, and the range of time in which each was counted. */
   counted: ["function", "flags", "from", "to"],
+  /** Embedded source files, whose bytes follow each other in `text`. */
   sources: ["file", "found", "size"],
   text: ["byte"],
 } as const;
@@ -92,7 +102,8 @@ const columns = {
 type Tables = { [Name in keyof typeof columns]: Table<(typeof columns)[Name][number]> };
 
 export interface Recording extends Tables {
-  facts: Facts;
+  metadata: Metadata;
+  judgements: Judgements;
   strings: string[];
   threads: Thread[];
   modules: Module[];
@@ -101,9 +112,9 @@ export interface Recording extends Tables {
   parents: Uint32Array;
   /** The nodes of the CPU time that no sample saw. Their rows add time, and count as no samples. */
   unsampled: number[];
-  /** By span: how long it lasted, or if the engine only looked now and then, its weight. */
+  /** By span: how long it lasted, or for a polled wait, its weight. */
   extents: Float64Array;
-  /** All that the page covers. */
+  /** The range of time that the page covers. */
   whole: Range;
 }
 
@@ -123,30 +134,30 @@ function readThreads(data: Unpacked, strings: string[]): Thread[] {
   }));
 }
 
-function readModules(data: Unpacked, strings: string[]): Module[] {
+function readModules(data: Unpacked, { strings, judgements }: Metadata): Module[] {
   const table = tableOf(data, "modules", "name", "path", "kind", "system", "advice");
-  return Array.from(table.name, (name, row) => {
-    const kinds = ["label", "user", "system", "kernel", "generated", "java", "dotnet"] as const;
-    return {
-      name: strings[name],
-      path: strings[table.path[row]],
-      isSystem: table.system[row] > 0,
-      advice: table.advice[row],
-      kind: kinds[table.kind[row]],
-    };
-  });
+  return Array.from(table.name, (name, row) => ({
+    name: strings[name],
+    path: strings[table.path[row]],
+    isSystem: table.system[row] > 0,
+    advice: table.advice[row],
+    kind: judgements.codeKinds[table.kind[row]],
+  }));
 }
 
-function wholeOf(facts: Facts, tables: Tables, extents: Float64Array): Range {
-  let end = Math.max(facts.duration, 1e6);
+function wholeOf(metadata: Metadata, tables: Tables, extents: Float64Array): Range {
+  let end = Math.max(metadata.duration, 1e6);
   for (const { time } of [tables.cpu, tables.counts, tables.calls])
     for (let row = 0; row < time.length; row++) end = Math.max(end, time[row] + 1e3);
   extents.forEach((extent, row) => (end = Math.max(end, tables.spans.time[row] + extent)));
-  return { from: facts.times[0]?.from ?? 0, to: Math.min(end, facts.times.at(-1)?.to ?? end) };
+  return {
+    from: metadata.times[0]?.from ?? 0,
+    to: Math.min(end, metadata.times.at(-1)?.to ?? end),
+  };
 }
 
 export function readRecording(data: Unpacked): Recording {
-  const facts = data.facts as Facts;
+  const metadata = data.metadata as Metadata;
   const tables = Object.fromEntries(
     Object.entries(columns).map(([name, names]) => [name, tableOf(data, name, ...names)]),
   ) as unknown as Tables;
@@ -158,31 +169,42 @@ export function readRecording(data: Unpacked): Recording {
   const functions = tableOf(data, "functions", "name", "module");
   const parents = new Uint32Array(nodes.rows);
   for (let node = 1; node < nodes.rows; node++) parents[node] = node - nodes.back[node];
-  const modules = readModules(data, facts.strings);
+  const modules = readModules(data, metadata);
   const unsampled: number[] = [];
+  const isUnnamed = new Uint8Array(functions.rows);
+  const { nodeFlags } = metadata.judgements;
   for (let node = 1; node < nodes.rows; node++) {
-    const module = functions.module[tables.places.function[nodes.place[node]]];
-    if (module && modules[module].kind === "label") unsampled.push(node);
+    const fn = tables.places.function[nodes.place[node]];
+    const module = functions.module[fn];
+    if (nodes.flags[node] & nodeFlags.isUnnamed) isUnnamed[fn] = 1;
+    if (module && modules[module].kind.key === "label") unsampled.push(node);
   }
   return {
     ...tables,
-    facts,
-    strings: facts.strings,
-    threads: readThreads(data, facts.strings),
+    metadata,
+    judgements: metadata.judgements,
+    strings: metadata.strings,
+    threads: readThreads(data, metadata.strings),
     modules,
     functions: Array.from(functions.name, (name, row) => ({
-      name: facts.strings[name],
+      name: metadata.strings[name],
       module: functions.module[row],
+      isUnnamed: isUnnamed[row] > 0,
     })),
     parents,
     unsampled,
     extents,
-    whole: wholeOf(facts, tables, extents),
+    whole: wholeOf(metadata, tables, extents),
   };
 }
 
 export function moduleOf(recording: Recording, fn: number): Module {
   return recording.modules[recording.functions[fn].module];
+}
+
+/** Whether the function is a label, such as [truncated], and not code. */
+export function isLabel({ judgements }: Recording, fn: number): boolean {
+  return fn < judgements.labels.count;
 }
 
 export function functionAt(recording: Recording, node: number): number {

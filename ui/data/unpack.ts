@@ -1,7 +1,7 @@
 // Reads what src/export/page.c and src/export/page/table.c wrote.
 
 export interface Unpacked {
-  facts: { kind: string };
+  metadata: { kind: string };
   /** By "table.column". */
   columns: Map<string, Float64Array>;
 }
@@ -46,7 +46,9 @@ export async function unpack(base64: string): Promise<Unpacked> {
   const data = await new Response(stream).arrayBuffer();
   const size = new DataView(data).getUint32(0, true);
   return {
-    facts: JSON.parse(new TextDecoder().decode(new Uint8Array(data, 4, size))) as { kind: string },
+    metadata: JSON.parse(new TextDecoder().decode(new Uint8Array(data, 4, size))) as {
+      kind: string;
+    },
     columns: readColumns(new Uint8Array(data, 4 + size)),
   };
 }

@@ -1,5 +1,5 @@
-// What src/cli/diff_page.c wrote: the result of `stackout diff`, and both recordings as one tree.
-import { once } from "../analysis/branches";
+// The data of a comparison's page: the result of `stackout diff`, and both recordings as one tree.
+import { once } from "../analysis/collections";
 import { tableOf, type Unpacked } from "../data/unpack";
 
 export type Side = "before" | "after";
@@ -18,7 +18,7 @@ export interface Finding {
   caller: string | null;
 }
 
-interface Facts extends Record<Side, { path: string; samples: number }> {
+interface Metadata extends Record<Side, { path: string; samples: number }> {
   kind: string;
   scale: number;
   sentences: string;
@@ -27,7 +27,7 @@ interface Facts extends Record<Side, { path: string; samples: number }> {
   functions: [name: string, module: string][];
 }
 
-/** The weights are with the callees', and on the first recording's scale. */
+/** The weights include the callees', and are scaled to the first recording. */
 export interface Call extends Record<Side, number> {
   key: string;
   name: string;
@@ -39,14 +39,14 @@ export interface Call extends Record<Side, number> {
 }
 
 export interface Comparison {
-  facts: Facts;
+  metadata: Metadata;
   findings: Finding[];
   /** The tree whose `weight` is that side's. */
   rootOf: (side: Side) => Call;
 }
 
 export function readComparison(data: Unpacked): Comparison {
-  const facts = data.facts as Facts;
+  const metadata = data.metadata as Metadata;
   const calls = tableOf(
     data,
     "calls",
@@ -58,9 +58,9 @@ export function readComparison(data: Unpacked): Comparison {
     "changedAfter",
   );
   const before = calls.before.slice();
-  const after = calls.after.map((weight) => weight / facts.scale);
+  const after = calls.after.map((weight) => weight / metadata.scale);
   const change = calls.changedAfter.map(
-    (weight, call) => weight / facts.scale - calls.changedBefore[call],
+    (weight, call) => weight / metadata.scale - calls.changedBefore[call],
   );
   const callees = Array.from(before, (): number[] => []);
   for (let call = calls.rows - 1; call > 0; call--) {
@@ -69,7 +69,7 @@ export function readComparison(data: Unpacked): Comparison {
   }
 
   function callOf(call: number, side: Side): Call {
-    const [name, module] = call ? facts.functions[calls.fn[call]] : ["all", ""];
+    const [name, module] = call ? metadata.functions[calls.fn[call]] : ["all", ""];
     const weights = { before: before[call], after: after[call] };
     // By name, so that a box keeps its place when the other side is shown.
     const children = (): Call[] =>
@@ -88,8 +88,8 @@ export function readComparison(data: Unpacked): Comparison {
   }
 
   return {
-    facts,
-    findings: facts.rows.map((row, at) => ({ ...row, key: String(at) })),
+    metadata,
+    findings: metadata.rows.map((row, at) => ({ ...row, key: String(at) })),
     rootOf: (side) => callOf(0, side),
   };
 }

@@ -1,12 +1,14 @@
 // The page of a comparison: its findings, and a flame graph that has their colours.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { numberColumn, textColumn } from "../components/columns";
+import { plural, share } from "../components/format";
+import { Grid, type Column } from "../components/grid";
+import { Header } from "../components/header";
+import { Legend, type Swatch } from "../components/legend";
+import { Search } from "../components/search";
+import { Switch, Toolbar } from "../components/toolbar";
 import { Flame } from "../flame/flame";
-import { numberColumn, textColumn } from "../parts/columns";
-import { plural, share } from "../parts/format";
-import { Heading, Legend, Search, type Swatch } from "../parts/frame";
-import { Grid, type Column } from "../parts/grid";
-import { Switch, Toolbar } from "../parts/toolbar";
 import { useNavigation } from "../state";
 import type { Call, Comparison, Finding } from "./comparison";
 
@@ -17,11 +19,11 @@ const PART_SHRANK = { title: "A small part shrank", colour: "#bdd7f4" };
 const SHRANK = { title: "Shrank", colour: "#6fa9ec" };
 
 /** A change of this much of a box gives it the full colour. */
-const LARGE = 0.05;
-const MAX_ROWS_IN_SIGHT = 6;
+const MIN_LARGE_CHANGE = 0.05;
+const MAX_VISIBLE_ROWS = 6;
 
 function swatchOf({ change, before, after }: Call): Swatch {
-  const isLarge = Math.abs(change) >= LARGE * Math.min(before, after);
+  const isLarge = Math.abs(change) >= MIN_LARGE_CHANGE * Math.min(before, after);
   if (change > 0) return isLarge ? GREW : PART_GREW;
   if (change < 0) return isLarge ? SHRANK : PART_SHRANK;
   return SAME;
@@ -43,7 +45,7 @@ const COLUMNS: Column<Finding>[] = [
   textColumn("caller", "Mostly from", (row) => row.caller, 220),
 ];
 
-export function DiffPage({ facts, findings, rootOf }: Comparison): JSX.Element {
+export function DiffPage({ metadata, findings, rootOf }: Comparison): JSX.Element {
   const navigation = useNavigation();
   const side = navigation.state.view === "before" ? "before" : "after";
   const root = useMemo(() => rootOf(side), [side]);
@@ -57,26 +59,26 @@ export function DiffPage({ facts, findings, rootOf }: Comparison): JSX.Element {
       <span class="aside">{call.module}</span>
     </>
   );
-  const names = [facts.before, facts.after].map(
+  const names = [metadata.before, metadata.after].map(
     ({ path, samples }) => `${path} (${plural(samples, "sample")})`,
   );
   return (
     <>
-      <Heading title={names.join(" → ")} />
+      <Header title={names.join(" → ")} />
       <main class="comparison" aria-label="Comparison" data-state={navigation.href({})}>
-        <p class="verdict">{facts.sentences}</p>
-        {facts.warnings.map((warning) => (
+        <p class="verdict">{metadata.sentences}</p>
+        {metadata.warnings.map((warning) => (
           <p class="notice" key={warning}>
             {warning}
           </p>
         ))}
         {findings.length > 0 && (
-          <div class="changes" style={{ "--rows": Math.min(findings.length, MAX_ROWS_IN_SIGHT) }}>
+          <div class="changes" style={{ "--rows": Math.min(findings.length, MAX_VISIBLE_ROWS) }}>
             <Grid<Finding>
               label="Changes"
               rows={findings}
               columns={COLUMNS}
-              onCurrent={(row) => navigation.amend({ search: row.function })}
+              onCurrent={(row) => navigation.replace({ search: row.function })}
             />
           </div>
         )}

@@ -1,8 +1,8 @@
 // A flame graph of any tree, with its root on top.
 import type { ComponentChildren, JSX } from "preact";
 import { useCallback, useMemo, useRef, useState } from "preact/hooks";
-import { Canvas, type Paint } from "../parts/canvas";
-import { matcherOf } from "../parts/frame";
+import { Canvas, type Paint } from "../components/canvas";
+import { matcherOf } from "../components/search";
 import type { Navigation } from "../state";
 import { layOut, zoomTo, type Box, type FlameNode } from "./layout";
 import { ROW_HEIGHT, paintFlame } from "./paint";

@@ -1,12 +1,12 @@
-// Draws the rows of a flame graph that are in sight.
+// Draws the rows of a flame graph that are scrolled into view.
 import type { Box, FlameNode } from "./layout";
 
 export const ROW_HEIGHT = 19;
 
 const PADDING = 4;
 const MIN_WIDTH_FOR_TEXT = 26;
-const FOUND = "#f58ae0";
-const INK = "#16191f";
+const MATCH_COLOUR = "#f58ae0";
+const TEXT_COLOUR = "#16191f";
 
 export interface Picture<Node> {
   rows: Box<Node>[][];
@@ -37,17 +37,17 @@ export function paintFlame<Node extends FlameNode<Node>>(
 ): void {
   context.font = `12px ${getComputedStyle(context.canvas).fontFamily}`;
   context.textBaseline = "middle";
-  const inSight = rows.slice(scrolled / ROW_HEIGHT, (scrolled + height) / ROW_HEIGHT + 1);
-  for (const box of inSight.flat()) {
+  const visible = rows.slice(scrolled / ROW_HEIGHT, (scrolled + height) / ROW_HEIGHT + 1);
+  for (const box of visible.flat()) {
     const [x, y] = [box.left * width, box.depth * ROW_HEIGHT - scrolled];
     const size = box.width * width;
     const isFound = box.depth > 0 && matches?.(box.node.name);
     context.globalAlpha = !isFound && (matches || box.depth < zoomedDepth) ? 0.55 : 1;
-    context.fillStyle = isFound ? FOUND : colourOf(box.node);
+    context.fillStyle = isFound ? MATCH_COLOUR : colourOf(box.node);
     context.fillRect(x, y, size - Math.min(1, size / 4), ROW_HEIGHT - 1);
     if (size < MIN_WIDTH_FOR_TEXT) continue;
     context.globalAlpha = 1;
-    context.fillStyle = INK;
+    context.fillStyle = TEXT_COLOUR;
     context.fillText(
       fit(context, box.node.name, size - 2 * PADDING),
       x + PADDING,

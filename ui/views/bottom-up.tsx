@@ -1,32 +1,40 @@
 // The functions in which the time went, each with the callers that it went there for.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { bottomUp, once, type Branch } from "../analysis/branches";
+import { bottomUp, type Branch } from "../analysis/branches";
+import { once } from "../analysis/collections";
 import { rankModules, type Cost } from "../analysis/profile";
-import { CODE } from "../parts/colours";
-import { RowLink, functionColumn, numberColumn, toCallers, weightColumns } from "../parts/columns";
-import { Dot, Search, matcherOf } from "../parts/frame";
-import { Grid, type Column } from "../parts/grid";
-import { Switch, Toolbar, Whole } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+import { swatchOfCode } from "../components/colours";
+import {
+  RowLink,
+  functionColumn,
+  numberColumn,
+  toCallers,
+  weightColumns,
+} from "../components/columns";
+import { Grid, type Column } from "../components/grid";
+import { Dot } from "../components/legend";
+import { Search, matcherOf } from "../components/search";
+import { Switch, Toolbar, Total } from "../components/toolbar";
+import { useViewModel, type ViewModel } from "../view-model";
 
 interface Costed extends Cost {
   /** A caller's row has none. */
   total?: Cost;
 }
 
-function costColumns(scene: Scene): Column<Costed>[] {
+function costColumns(model: ViewModel): Column<Costed>[] {
   return [
-    ...weightColumns<Costed>(scene, "self_", "Self", (row) => row.weight),
+    ...weightColumns<Costed>(model, "self_", "Self", (row) => row.weight),
     numberColumn("self_samples", "Samples", (row) => row.samples),
-    ...weightColumns<Costed>(scene, "total_", "Total", (row) => row.total?.weight ?? null),
+    ...weightColumns<Costed>(model, "total_", "Total", (row) => row.total?.weight ?? null),
   ];
 }
 
 export function FunctionTable({ limit }: { limit?: number }): JSX.Element {
-  const scene = useScene();
-  const { recording, profile, functions } = scene;
-  const search = limit ? "" : scene.state.search;
+  const model = useViewModel();
+  const { recording, profile, functions } = model;
+  const search = limit ? "" : model.state.search;
   const rows = useMemo(() => {
     const branches = once(() => new Map(bottomUp(profile()).map((branch) => [branch.fn, branch])));
     const matches = matcherOf(search);
@@ -47,23 +55,23 @@ export function FunctionTable({ limit }: { limit?: number }): JSX.Element {
     <Grid
       label="Functions"
       rows={rows}
-      columns={[...costColumns(scene), functionColumn(scene)]}
-      onEnter={({ fn }) => scene.go(toCallers(fn))}
+      columns={[...costColumns(model), functionColumn(model)]}
+      onEnter={({ fn }) => model.go(toCallers(fn))}
     />
   );
 }
 
 function ModuleTable(): JSX.Element {
-  const scene = useScene();
+  const model = useViewModel();
   const rows = useMemo(
     () =>
-      rankModules(scene.profile()).map(({ key, self, total }) => ({
+      rankModules(model.profile()).map(({ key, self, total }) => ({
         key: String(key),
-        ...scene.recording.modules[key],
+        ...model.recording.modules[key],
         ...self,
         total,
       })),
-    [scene.profile],
+    [model.profile],
   );
   const name: Column<(typeof rows)[number]> = {
     key: "module",
@@ -71,7 +79,7 @@ function ModuleTable(): JSX.Element {
     value: (row) => row.name,
     show: (row) => (
       <>
-        <Dot {...CODE[row.kind]} />
+        <Dot {...swatchOfCode(model.recording, row.kind)} />
         <RowLink to={{ module: row.name, group: "" }}>{row.name || "[no module]"}</RowLink>
         {row.path !== row.name && <span class="aside">{row.path}</span>}
       </>
@@ -81,21 +89,21 @@ function ModuleTable(): JSX.Element {
     <Grid
       label="Modules"
       rows={rows}
-      columns={[...costColumns(scene), name]}
-      onEnter={(row) => scene.go({ module: row.name, group: "" })}
+      columns={[...costColumns(model), name]}
+      onEnter={(row) => model.go({ module: row.name, group: "" })}
     />
   );
 }
 
 export function BottomUp(): JSX.Element {
-  const scene = useScene();
-  const byModule = scene.state.group === "modules";
+  const model = useViewModel();
+  const byModule = model.state.group === "modules";
   return (
     <>
       <Toolbar hint="Self is its own code, and total adds what it calls. → opens a row's callers.">
-        <Switch navigation={scene} name="group" choices={{ "": "Functions", modules: "Modules" }} />
-        {!byModule && <Search {...scene} />}
-        <Whole />
+        <Switch navigation={model} name="group" choices={{ "": "Functions", modules: "Modules" }} />
+        {!byModule && <Search {...model} />}
+        <Total />
       </Toolbar>
       {byModule ? <ModuleTable /> : <FunctionTable />}
     </>

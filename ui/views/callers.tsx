@@ -2,13 +2,19 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { neighboursOf, type Ranked } from "../analysis/profile";
-import { amountOf, functionColumn, shareColumn, toCallers, weightColumns } from "../parts/columns";
-import { share } from "../parts/format";
-import { Search, matcherOf } from "../parts/frame";
-import { Grid } from "../parts/grid";
-import { Toolbar, Whole } from "../parts/toolbar";
-import { useScene } from "../scene";
+import {
+  amountOf,
+  functionColumn,
+  shareColumn,
+  toCallers,
+  weightColumns,
+} from "../components/columns";
+import { share } from "../components/format";
+import { Grid } from "../components/grid";
+import { Search, matcherOf } from "../components/search";
+import { Toolbar, Total } from "../components/toolbar";
 import { rowFrom } from "../state";
+import { useViewModel } from "../view-model";
 
 const rowOf = ({ key, self, total }: Ranked): Row => ({ key: String(key), fn: key, self, total });
 
@@ -18,8 +24,8 @@ interface Row extends Omit<Ranked, "key"> {
 }
 
 function Side({ fn, side }: { fn: number; side: "callers" | "callees" }): JSX.Element {
-  const scene = useScene();
-  const profile = scene.profile();
+  const model = useViewModel();
+  const profile = model.profile();
   const rows = useMemo(() => neighboursOf(profile, fn, side).map(rowOf), [profile, fn]);
   const title = side === "callers" ? "Called by" : "Calls";
   return (
@@ -27,17 +33,17 @@ function Side({ fn, side }: { fn: number; side: "callers" | "callees" }): JSX.El
       label={title}
       rows={rows}
       columns={[
-        ...weightColumns<Row>(scene, "", "Share", (row) => row.total.weight),
-        functionColumn(scene, title),
+        ...weightColumns<Row>(model, "", "Share", (row) => row.total.weight),
+        functionColumn(model, title),
       ]}
       empty={`No sample shows ${side === "callers" ? "a caller" : "a call"}.`}
-      onEnter={(row) => scene.go(toCallers(row.fn))}
+      onEnter={(row) => model.go(toCallers(row.fn))}
     />
   );
 }
 
 function Focus({ fn }: { fn: number }): JSX.Element {
-  const { recording, functions, profile, metric, href } = useScene();
+  const { recording, functions, profile, metric, href } = useViewModel();
   const { places } = recording;
   const ranked = functions().find(({ key }) => key === fn);
   const figure = (weight = 0): JSX.Element => (
@@ -58,8 +64,8 @@ function Focus({ fn }: { fn: number }): JSX.Element {
 }
 
 export function Callers(): JSX.Element {
-  const scene = useScene();
-  const { recording, state, functions } = scene;
+  const model = useViewModel();
+  const { recording, state, functions } = model;
   const rows = useMemo(() => {
     const matches = matcherOf(state.search);
     return functions()
@@ -68,12 +74,12 @@ export function Callers(): JSX.Element {
   }, [functions, state.search]);
   const chosen = rowFrom(state.fn, recording.functions.length);
   const fn = chosen < 0 ? rows.at(0)?.fn : chosen;
-  const { weight } = scene.profile().whole;
+  const { weight } = model.profile().whole;
   return (
     <>
       <Toolbar hint="Choose a function on the left, and walk along its callers and callees.">
-        <Search {...scene} />
-        <Whole />
+        <Search {...model} />
+        <Total />
       </Toolbar>
       <div class="split">
         <Grid
@@ -82,10 +88,10 @@ export function Callers(): JSX.Element {
           columns={[
             shareColumn<Row>("self_percent", "Self", (row) => row.self.weight, weight),
             shareColumn<Row>("total_percent", "Total", (row) => row.total.weight, weight),
-            functionColumn(scene),
+            functionColumn(model),
           ]}
           current={String(fn)}
-          onCurrent={(row) => scene.amend({ fn: row.key })}
+          onCurrent={(row) => model.replace({ fn: row.key })}
         />
         {fn !== undefined && (
           <div class="stack">

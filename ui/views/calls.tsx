@@ -1,7 +1,6 @@
 // The counted functions, each between its callers and its callees.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { groupBy } from "../analysis/branches";
 import {
   countedOf,
   edgesOf,
@@ -10,21 +9,22 @@ import {
   type Counted,
   type Edge,
 } from "../analysis/calls";
+import { groupBy } from "../analysis/collections";
 import { costsByNode, profileOf, rankFunctions } from "../analysis/profile";
 import { functionsIn } from "../analysis/selection";
-import { moduleOf } from "../data/recording";
 import {
   FunctionName,
   functionColumn,
   numberColumn,
   timeColumn,
   toCallers,
-} from "../parts/columns";
-import { count, duration, plural } from "../parts/format";
-import { Search, matcherOf } from "../parts/frame";
-import { Grid } from "../parts/grid";
-import { Toolbar } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+} from "../components/columns";
+import { count, duration, plural } from "../components/format";
+import { Grid } from "../components/grid";
+import { Search, matcherOf } from "../components/search";
+import { Toolbar } from "../components/toolbar";
+import { moduleOf } from "../data/recording";
+import { useViewModel, type ViewModel } from "../view-model";
 
 interface Row extends CallCount, Partial<Omit<Counted, keyof CallCount>> {
   key: string;
@@ -35,14 +35,14 @@ interface Row extends CallCount, Partial<Omit<Counted, keyof CallCount>> {
   children?: () => Row[];
 }
 
-function rowsOf({ recording, selection, skeleton, frames, state }: Scene): Row[] {
+function rowsOf({ recording, selection, tree, frames, state }: ViewModel): Row[] {
   const edges = edgesOf(selection);
   const [into, outOf] = [
     groupBy(edges, (edge) => edge.callee),
     groupBy(edges, (edge) => edge.caller),
   ];
   const ranked = rankFunctions(
-    profileOf(skeleton, costsByNode(selection, samplesOutsideProbes(recording))),
+    profileOf(tree, costsByNode(selection, samplesOutsideProbes(recording))),
   );
   const costs = new Map(ranked.map((row) => [row.key, row]));
   const isChosen = functionsIn(recording, state.module);
@@ -84,16 +84,16 @@ function Name({ fn, relation, notes = [] }: Row): JSX.Element {
 }
 
 export function Calls(): JSX.Element {
-  const scene = useScene();
-  const all = useMemo(() => rowsOf(scene), [scene.selection, scene.skeleton]);
+  const model = useViewModel();
+  const all = useMemo(() => rowsOf(model), [model.selection, model.tree]);
   const rows = useMemo(() => {
-    const matches = matcherOf(scene.state.search);
-    return all.filter(({ fn }) => matches(scene.recording.functions[fn].name));
-  }, [all, scene.state.search]);
+    const matches = matcherOf(model.state.search);
+    return all.filter(({ fn }) => matches(model.recording.functions[fn].name));
+  }, [all, model.state.search]);
   return (
     <>
       <Toolbar hint="Counts are exact unless tagged. Times come from samples, less those that fell in a probe.">
-        <Search {...scene} />
+        <Search {...model} />
         <span class="whole">
           <b>
             {plural(
@@ -114,10 +114,10 @@ export function Calls(): JSX.Element {
           timeColumn("self_seconds", "Self", (row) => row.self ?? null),
           timeColumn("total_seconds", "Total", (row) => row.total ?? null),
           timeColumn("seconds_per_call", "Per call", (row) => row.perCall ?? null, duration),
-          { ...functionColumn(scene), show: Name },
+          { ...functionColumn(model), show: Name },
         ]}
         startsOpen={(row) => row === rows[0]}
-        onEnter={({ fn }) => scene.go(toCallers(fn))}
+        onEnter={({ fn }) => model.go(toCallers(fn))}
       />
     </>
   );

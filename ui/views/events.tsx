@@ -1,22 +1,25 @@
 // Each function's own events, and their ratios.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { once } from "../analysis/branches";
+import { once } from "../analysis/collections";
 import { eventsOf } from "../analysis/events";
-import { RATIOS, ratiosFor } from "../analysis/ratios";
-import { functionColumn, numberColumn, shareColumn, toCallers } from "../parts/columns";
-import { count } from "../parts/format";
-import { Search, matcherOf } from "../parts/frame";
-import { Grid, type Column } from "../parts/grid";
-import { Toolbar } from "../parts/toolbar";
-import { useScene } from "../scene";
+import { evaluateRatio } from "../analysis/formula";
+import type { Cost } from "../analysis/profile";
+import { functionColumn, numberColumn, shareColumn, toCallers } from "../components/columns";
+import { count } from "../components/format";
+import { Grid, type Column } from "../components/grid";
+import { Search, matcherOf } from "../components/search";
+import { Toolbar } from "../components/toolbar";
+import { useViewModel } from "../view-model";
 
 export function Events(): JSX.Element {
-  const scene = useScene();
-  const { recording, selection, skeleton, state } = scene;
-  const { events, strings } = recording;
-  const ratiosOf = useMemo(() => ratiosFor(recording), [recording]);
-  const sums = useMemo(() => eventsOf(selection, skeleton), [selection, skeleton]);
+  const model = useViewModel();
+  const { recording, selection, tree, state } = model;
+  const { events, strings, judgements } = recording;
+  const { ratios } = judgements;
+  const ratiosOf = (costs: Cost[]): (number | null)[] =>
+    ratios.map((ratio) => evaluateRatio(judgements, ratio, costs));
+  const sums = useMemo(() => eventsOf(selection, tree), [selection, tree]);
   const rows = useMemo(() => {
     const matches = matcherOf(state.search);
     return sums.rows
@@ -25,26 +28,21 @@ export function Events(): JSX.Element {
   }, [sums, state.search]);
   type Row = (typeof rows)[number];
 
-  const overall = ratiosOf(sums.all.events);
-  const ratios = RATIOS.map((ratio, at) => ({ ...ratio, at })).filter(
-    ({ at }) => overall[at] !== undefined,
-  );
-  const spell = (key: string) => (value: number) => value.toFixed(key.endsWith("percent") ? 0 : 2);
-  // The split takes the room of the counts that it is made of.
+  const overall = ratiosOf(sums.totals);
   const shown = Array.from(events.name, (name, at) => ({ name: strings[name], at })).filter(
-    ({ at }) => !recording.facts.judgements.events[at].isReplaced,
+    ({ at }) => !judgements.events[at].isReplaced,
   );
   const columns: Column<Row>[] = [
-    shareColumn("self_percent", "CPU", (row) => row.cpu, sums.all.cpu),
-    ...ratios.map(({ key, title, hint, at }) => ({
+    shareColumn("self_percent", "CPU", (row) => row.cpu.weight, sums.all.cpu.weight),
+    ...ratios.map(({ key, title, description, decimals }, at) => ({
       ...numberColumn<Row>(
         key,
         title,
-        (row) => row.ratios()[at] ?? null,
-        spell(key),
+        (row) => row.ratios()[at],
+        (value) => value.toFixed(decimals),
         16 + 7 * Math.max(title.length, 5),
       ),
-      hint,
+      hint: description,
     })),
     ...shown
       .filter(({ at }) => !events.unknown[at])
@@ -55,19 +53,18 @@ export function Events(): JSX.Element {
   return (
     <>
       <dl class="figures">
-        {ratios.map(({ key, title, hint, at }) => (
-          <div key={key} title={hint}>
+        {ratios.map(({ key, title, description, decimals }, at) => (
+          <div key={key} title={description}>
             <dt>{title}</dt>
-            <dd>{overall[at] === null ? "too few samples" : spell(key)(overall[at]!)}</dd>
+            <dd data-key={key} data-value={overall[at] ?? undefined}>
+              {overall[at]?.toFixed(decimals) ?? "too few samples"}
+            </dd>
           </div>
         ))}
         {shown.map(({ name, at }) => (
           <div key={name}>
             <dt>{name}</dt>
-            <dd>
-              {strings[events.unknown[at]] ||
-                count(sums.all.events[at].weight + sums.unsampled[at])}
-            </dd>
+            <dd>{strings[events.unknown[at]] || count(sums.totals[at].weight)}</dd>
           </div>
         ))}
       </dl>
@@ -78,13 +75,13 @@ export function Events(): JSX.Element {
             : "Set Functions to User only to see which of your code causes the kernel's events."
         }
       >
-        <Search {...scene} />
+        <Search {...model} />
       </Toolbar>
       <Grid
         label="Events"
         rows={rows}
-        columns={[{ ...functionColumn(scene), width: 360, isText: true }, ...columns]}
-        onEnter={({ fn }) => scene.go(toCallers(fn))}
+        columns={[{ ...functionColumn(model), width: 360, isText: true }, ...columns]}
+        onEnter={({ fn }) => model.go(toCallers(fn))}
       />
     </>
   );

@@ -1,8 +1,11 @@
 // The main findings in plain sentences. Each leads to the view that shows its evidence.
 import type { ComponentChildren, JSX } from "preact";
-import { byWeight, groupBy, keyOfCall, topDown, type Branch } from "../analysis/branches";
+import { keyOfCall, topDown, type Branch } from "../analysis/branches";
+import { pathOf } from "../analysis/call-tree";
 import { edgesOf } from "../analysis/calls";
+import { byWeight, groupBy } from "../analysis/collections";
 import { eventsOf } from "../analysis/events";
+import { evaluateRatio } from "../analysis/formula";
 import { holdersOf } from "../analysis/holders";
 import {
   costsByNode,
@@ -12,41 +15,40 @@ import {
   type Profile,
   type Ranked,
 } from "../analysis/profile";
-import { ratiosFor } from "../analysis/ratios";
-import { pathOf } from "../analysis/skeleton";
 import { threadStatesOf } from "../analysis/threads";
 import { kindOf, locksOf, sitesOf, targetOf, trafficOf, weightOf } from "../analysis/waits";
-import { LABELS, TRUNCATED, moduleOf } from "../data/recording";
-import { toCallers } from "../parts/columns";
-import { count, duration, plural, share, threadName } from "../parts/format";
-import type { Scene } from "../scene";
+import { toCallers } from "../components/columns";
+import { count, duration, plural, share, threadName } from "../components/format";
+import { isLabel, moduleOf } from "../data/recording";
 import type { Change } from "../state";
+import type { ViewModel } from "../view-model";
 
 export interface Finding {
   text: ComponentChildren;
   evidence: Change;
 }
 
-/** The scene, with its CPU time whatever its metric is. */
-interface Facts extends Scene {
+/** The view model, plus the profile of CPU time, whichever metric is chosen. */
+interface Inputs extends ViewModel {
   cpu: Profile;
   hottest: Ranked[];
   name: (fn: number) => JSX.Element;
 }
 
-type Finder = (facts: Facts) => Finding | undefined;
+type Finder = (inputs: Inputs) => Finding | undefined;
 
 /** A part smaller than this is no finding. */
-const NOTABLE = 0.05;
+const MIN_NOTABLE_SHARE = 0.05;
 
 const hottestFunction: Finder = ({ cpu, hottest, name, recording }) => {
   const first = hottest.find(
-    ({ key }) => key < LABELS || moduleOf(recording, key).kind !== "label",
+    ({ key }) => isLabel(recording, key) || moduleOf(recording, key).kind.key !== "label",
   );
-  if (!first || first.key < LABELS) return undefined;
+  if (!first || isLabel(recording, first.key)) return undefined;
   const [caller] = neighboursOf(cpu, first.key, "callers").filter(({ key }) => key !== first.key);
-  const isMain = caller?.key >= LABELS && 2 * caller.total.weight > first.total.weight;
-  const isFlat = first.self.weight < NOTABLE * cpu.whole.weight;
+  const isMain =
+    caller && !isLabel(recording, caller.key) && 2 * caller.total.weight > first.total.weight;
+  const isFlat = first.self.weight < MIN_NOTABLE_SHARE * cpu.whole.weight;
   const part = <b>{share(first.self.weight, cpu.whole.weight)}</b>;
   return {
     text: isFlat ? (
@@ -64,18 +66,22 @@ const hottestFunction: Finder = ({ cpu, hottest, name, recording }) => {
 };
 
 /** The deepest named call of the user's on the heaviest path that still has a quarter of the time. */
-const heaviestCall: Finder = ({ cpu, hottest, name, recording, skeleton }) => {
+const heaviestCall: Finder = ({ cpu, hottest, name, recording, tree }) => {
   let found: Branch | undefined;
   for (
     let at = topDown(cpu).children?.()[0];
     at && 4 * at.weight >= cpu.whole.weight;
     at = at.children?.()[0]
   )
-    if (at.fn >= LABELS && !moduleOf(recording, at.fn).isSystem && !at.name.includes("+0x"))
+    if (
+      !isLabel(recording, at.fn) &&
+      !moduleOf(recording, at.fn).isSystem &&
+      !recording.functions[at.fn].isUnnamed
+    )
       found = at;
   if (!found || found.fn === hottest[0].key || found.weight > 0.9 * cpu.whole.weight)
     return undefined;
-  const keys = pathOf(skeleton, found.call!).map((call) => keyOfCall(skeleton, call));
+  const keys = pathOf(tree, found.call!).map((call) => keyOfCall(tree, call));
   return {
     text: (
       <>
@@ -88,7 +94,7 @@ const heaviestCall: Finder = ({ cpu, hottest, name, recording, skeleton }) => {
 };
 
 const kernelTime: Finder = ({ cpu, hottest, recording }) => {
-  const inKernel = hottest.filter(({ key }) => moduleOf(recording, key).kind === "kernel");
+  const inKernel = hottest.filter(({ key }) => moduleOf(recording, key).kind.key === "kernel");
   const weight = weightOf(inKernel.map(({ self }) => self));
   if (!weight || 4 * weight < cpu.whole.weight) return undefined;
   return {
@@ -147,7 +153,7 @@ const longestWait: Finder = ({ waits, recording, name }) => {
 const contendedLock: Finder = ({ waits, recording, selection, name }) => {
   const { causes, holders } = recording;
   const [lock] = locksOf(recording, waits().waits);
-  if (!lock || lock.weight < NOTABLE * waits().active) return undefined;
+  if (!lock || lock.weight < MIN_NOTABLE_SHARE * waits().active) return undefined;
   const blamed = holdersOf(selection, waits().waits).filter(
     ({ holder }) => holders.lock[holder] === causes.lock[lock.cause] && holders.node[holder],
   );
@@ -177,7 +183,7 @@ const slowIo: Finder = ({ waits, recording }) => {
   const rows = trafficOf(recording, waits().waits).filter(
     ({ cause }) => !recording.causes.idle[cause],
   );
-  if (!rows.length || weightOf(rows) < NOTABLE * waits().active) return undefined;
+  if (!rows.length || weightOf(rows) < MIN_NOTABLE_SHARE * waits().active) return undefined;
   const target = targetOf(recording, rows[0].cause);
   return {
     text: (
@@ -197,7 +203,8 @@ const slowIo: Finder = ({ waits, recording }) => {
 
 const shortOfCpus: Finder = ({ selection, waits, cpu }) => {
   const ready = threadStatesOf(selection, waits()).reduce((sum, row) => sum + row.ready, 0);
-  if (!ready || ready < 2 * NOTABLE * Math.max(cpu.whole.weight, waits().active)) return undefined;
+  if (!ready || ready < 2 * MIN_NOTABLE_SHARE * Math.max(cpu.whole.weight, waits().active))
+    return undefined;
   return {
     text: (
       <>
@@ -223,10 +230,11 @@ const mostCalls: Finder = ({ selection, name }) => {
   );
 };
 
-const mostEvents: Finder = ({ recording, selection, skeleton, name }) => {
+const mostEvents: Finder = ({ recording, selection, tree, name }) => {
   if (!recording.counts.rows) return undefined;
-  const { rows, all } = eventsOf(selection, skeleton);
-  const [ipc] = ratiosFor(recording)(all.events);
+  const { rows, all, totals } = eventsOf(selection, tree);
+  const ratio = recording.judgements.ratios.find(({ key }) => key === "ipc");
+  const ipc = ratio && evaluateRatio(recording.judgements, ratio, totals);
   const event = all.events.findIndex(({ weight }) => weight);
   if (event < 0) return undefined;
   const first = rows.reduce((a, b) => (b.events[event].weight > a.events[event].weight ? b : a));
@@ -235,7 +243,8 @@ const mostEvents: Finder = ({ recording, selection, skeleton, name }) => {
       <>
         {ipc ? (
           <>
-            The code ran <b>{ipc.toFixed(2)}</b> instructions per cycle.{" "}
+            The code ran <b>{ipc.toFixed(ratio.decimals)}</b> {ratio.description.toLowerCase()}
+            .{" "}
           </>
         ) : (
           ""
@@ -248,9 +257,10 @@ const mostEvents: Finder = ({ recording, selection, skeleton, name }) => {
   };
 };
 
-const cutStacks: Finder = ({ cpu, hottest }) => {
-  const weight = hottest.find(({ key }) => key === TRUNCATED)?.total.weight;
-  if (!weight || weight < NOTABLE * cpu.whole.weight) return undefined;
+const cutStacks: Finder = ({ cpu, hottest, recording }) => {
+  const { truncated } = recording.judgements.labels;
+  const weight = hottest.find(({ key }) => key === truncated)?.total.weight;
+  if (!weight || weight < MIN_NOTABLE_SHARE * cpu.whole.weight) return undefined;
   return {
     text: (
       <>
@@ -258,23 +268,23 @@ const cutStacks: Finder = ({ cpu, hottest }) => {
         outer functions are too low.
       </>
     ),
-    evidence: { view: "flame", metric: "cpu", invert: "", zoom: String(TRUNCATED) },
+    evidence: { view: "flame", metric: "cpu", invert: "", zoom: String(truncated) },
   };
 };
 
-export function findingsOf(scene: Scene): Finding[] {
-  const isCpu = scene.metric.key === "cpu";
+export function findingsOf(model: ViewModel): Finding[] {
+  const isCpu = model.metric.key === "cpu";
   const cpu = isCpu
-    ? scene.profile()
-    : profileOf(scene.skeleton, costsByNode(scene.selection, scene.recording.cpu));
-  const facts: Facts = {
-    ...scene,
+    ? model.profile()
+    : profileOf(model.tree, costsByNode(model.selection, model.recording.cpu));
+  const inputs: Inputs = {
+    ...model,
     cpu,
-    hottest: isCpu ? scene.functions() : rankFunctions(cpu),
-    name: (fn) => <code>{scene.recording.functions[fn].name}</code>,
+    hottest: isCpu ? model.functions() : rankFunctions(cpu),
+    name: (fn) => <code>{model.recording.functions[fn].name}</code>,
   };
   const ofCpu = [hottestFunction, heaviestCall, kernelTime, busyThreads];
   const ofWaits = [longestWait, contendedLock, slowIo, shortOfCpus];
-  const groups = scene.waits().active > cpu.whole.weight ? [ofWaits, ofCpu] : [ofCpu, ofWaits];
-  return [mostCalls, mostEvents, ...groups.flat(), cutStacks].flatMap((find) => find(facts) ?? []);
+  const groups = model.waits().active > cpu.whole.weight ? [ofWaits, ofCpu] : [ofCpu, ofWaits];
+  return [mostCalls, mostEvents, ...groups.flat(), cutStacks].flatMap((find) => find(inputs) ?? []);
 }

@@ -1,7 +1,7 @@
 // Wait time by file, peer and device, and the requests that reached a disk.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { once } from "../analysis/branches";
+import { once } from "../analysis/collections";
 import {
   groupWaits,
   kindOf,
@@ -10,11 +10,11 @@ import {
   weightOf,
   type WaitGroup,
 } from "../analysis/waits";
-import { numberColumn, textColumn } from "../parts/columns";
-import { count, seconds } from "../parts/format";
-import type { Column } from "../parts/grid";
-import { Switch, Toolbar } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+import { numberColumn, textColumn } from "../components/columns";
+import { count, seconds } from "../components/format";
+import type { Column } from "../components/grid";
+import { Switch, Toolbar } from "../components/toolbar";
+import { useViewModel, type ViewModel } from "../view-model";
 import { WaitTable, rowsOfCallers, type WaitRow } from "./wait-table";
 import { kindColumn } from "./waits";
 
@@ -27,19 +27,19 @@ interface Part {
   isTotal?: boolean;
 }
 
-function partsOf(scene: Scene): Record<string, Part> {
-  const { recording } = scene;
+function partsOf(model: ViewModel): Record<string, Part> {
+  const { recording } = model;
   const { causes, strings } = recording;
-  const { waits, requests } = scene.waits();
+  const { waits, requests } = model.waits();
   const io = waits.filter(({ cause }) => kindOf(recording, cause).state === "io");
   const active = io.filter(({ cause }) => !causes.idle[cause]);
   const idle = io.filter(({ cause }) => causes.idle[cause]);
   const deviceOf = (cause: number): string => strings[causes.device[cause]];
-  // Each connection from a client has a port of its own.
+  const peers = new Map(
+    recording.judgements.peers.map(([kind, object, peer]) => [`${kind} ${object}`, strings[peer]]),
+  );
   const peerOf = (cause: number): string =>
-    kindOf(recording, cause).key === "network"
-      ? strings[causes.object[cause]].replace(/:\d+$/, "")
-      : "";
+    peers.get(`${causes.kind[cause]} ${causes.object[cause]}`) ?? "";
   const ofGroup =
     <Value,>(value: (group: WaitGroup) => Value) =>
     ({ group }: WaitRow) =>
@@ -50,7 +50,7 @@ function partsOf(scene: Scene): Record<string, Part> {
     ofGroup(({ cause }) => deviceOf(cause)),
     110,
   );
-  const ofWaits = { heading: "File or peer", columns: [kindColumn(scene), device] };
+  const ofWaits = { heading: "File or peer", columns: [kindColumn(model), device] };
   const ofRequests = [
     numberColumn(
       "bytes",
@@ -88,9 +88,9 @@ function partsOf(scene: Scene): Record<string, Part> {
 }
 
 export function Io(): JSX.Element {
-  const scene = useScene();
-  const { recording, skeleton, state } = scene;
-  const parts = useMemo(() => partsOf(scene), [scene.waits]);
+  const model = useViewModel();
+  const { recording, tree, state } = model;
+  const parts = useMemo(() => partsOf(model), [model.waits]);
   const offered = Object.entries(parts).filter(([, { groups }]) => groups.length);
   const [key, part] = offered.find(([key]) => key === state.group) ?? offered[0] ?? ["", parts[""]];
   const rows = useMemo(
@@ -102,16 +102,16 @@ export function Io(): JSX.Element {
           ? group.key
           : recording.strings[recording.causes.object[group.cause]] || "[not known]",
         group,
-        children: once(() => rowsOfCallers(placesOf(skeleton, group.members), "in")),
+        children: once(() => rowsOfCallers(placesOf(tree, group.members), "in")),
       })),
-    [part, skeleton],
+    [part, tree],
   );
   const whole = weightOf(part.isTotal ? parts[""].groups : rows);
   return (
     <>
       <Toolbar hint="A thread need not have waited for its disk requests. → opens the code behind a row.">
         <Switch
-          navigation={scene}
+          navigation={model}
           name="group"
           value={key}
           choices={Object.fromEntries(offered.map(([key, { title }]) => [key, title]))}

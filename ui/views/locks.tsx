@@ -1,21 +1,22 @@
 // Each lock, with the code that waited for it and the code that held it meanwhile.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { groupBy, once, upward } from "../analysis/branches";
+import { callerTrees } from "../analysis/branches";
+import { callOf } from "../analysis/call-tree";
+import { groupBy, once } from "../analysis/collections";
 import { holdersOf, type Blame } from "../analysis/holders";
-import { callOf } from "../analysis/skeleton";
 import { locksOf, placesOf, targetOf, weightOf } from "../analysis/waits";
-import { plural, seconds, threadName } from "../parts/format";
-import { Toolbar } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+import { plural, seconds, threadName } from "../components/format";
+import { Toolbar } from "../components/toolbar";
+import { useViewModel, type ViewModel } from "../view-model";
 import { WaitTable, rowsOfCallers, type WaitRow } from "./wait-table";
 
-function rowsOfHolders({ recording, skeleton }: Scene, blamed: Blame[]): WaitRow[] {
+function rowsOfHolders({ recording, tree }: ViewModel, blamed: Blame[]): WaitRow[] {
   const { node, site, thread } = recording.holders;
-  const strands = blamed
+  const costs = blamed
     .filter(({ holder }) => node[holder])
     .map(({ holder, weight }) => ({
-      call: callOf(skeleton, node[holder], site[holder]),
+      call: callOf(tree, node[holder], site[holder]),
       weight,
       samples: 1,
     }));
@@ -28,37 +29,37 @@ function rowsOfHolders({ recording, skeleton }: Scene, blamed: Blame[]): WaitRow
         ? `held by ${threadName(recording.threads[thread[holder]])}`
         : "no holder seen",
     }));
-  return [...rowsOfCallers(upward(skeleton, strands), "released in"), ...others].map((row) => ({
+  return [...rowsOfCallers(callerTrees(tree, costs), "released in"), ...others].map((row) => ({
     ...row,
     key: `held ${row.key}`,
   }));
 }
 
-function rowsOf(scene: Scene): WaitRow[] {
-  const { recording, skeleton, selection } = scene;
+function rowsOf(model: ViewModel): WaitRow[] {
+  const { recording, tree, selection } = model;
   const { lock } = recording.causes;
   const held = once(() =>
     groupBy(
-      holdersOf(selection, scene.waits().waits),
+      holdersOf(selection, model.waits().waits),
       ({ holder }) => recording.holders.lock[holder],
     ),
   );
-  return locksOf(recording, scene.waits().waits).map((group) => ({
+  return locksOf(recording, model.waits().waits).map((group) => ({
     key: group.key,
     weight: group.weight,
     name: targetOf(recording, group.cause),
     show: () => <b>{targetOf(recording, group.cause)}</b>,
     group,
     children: once(() => [
-      ...rowsOfHolders(scene, held().get(lock[group.cause]) ?? []),
-      ...rowsOfCallers(placesOf(skeleton, group.members), "waited in"),
+      ...rowsOfHolders(model, held().get(lock[group.cause]) ?? []),
+      ...rowsOfCallers(placesOf(tree, group.members), "waited in"),
     ]),
   }));
 }
 
 export function Locks(): JSX.Element {
-  const scene = useScene();
-  const rows = useMemo(() => rowsOf(scene), [scene.waits, scene.skeleton]);
+  const model = useViewModel();
+  const rows = useMemo(() => rowsOf(model), [model.waits, model.tree]);
   const whole = weightOf(rows);
   return (
     <>

@@ -2,21 +2,21 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { rankLines, sourceOf, totalsByLine, type LineCost } from "../analysis/lines";
-import { numberColumn, shareColumn, weightColumns } from "../parts/columns";
-import { Search, matcherOf } from "../parts/frame";
-import { Grid, type Column } from "../parts/grid";
-import { Toolbar, Whole } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+import { numberColumn, shareColumn, weightColumns } from "../components/columns";
+import { Grid, type Column } from "../components/grid";
+import { Search, matcherOf } from "../components/search";
+import { Toolbar, Total } from "../components/toolbar";
 import { rowFrom } from "../state";
+import { useViewModel, type ViewModel } from "../view-model";
 
-interface Spot {
+interface SourceLine {
   file: number;
   line: number;
 }
 
-function Listing({ file, line, costs }: Spot & { costs: LineCost[] }): JSX.Element {
-  const scene = useScene();
-  const { recording, profile, amend } = scene;
+function Listing({ file, line, costs }: SourceLine & { costs: LineCost[] }): JSX.Element {
+  const model = useViewModel();
+  const { recording, profile, replace } = model;
   const source = useMemo(() => sourceOf(recording, file), [file]);
   const rows = useMemo(() => {
     const totals = totalsByLine(profile(), file);
@@ -46,7 +46,7 @@ function Listing({ file, line, costs }: Spot & { costs: LineCost[] }): JSX.Eleme
         label="Source"
         rows={rows}
         columns={[
-          ...weightColumns<Row>(scene, "self_", "Self", (row) => row.self ?? null),
+          ...weightColumns<Row>(model, "self_", "Self", (row) => row.self ?? null),
           shareColumn("total_percent", "Total", (row) => row.total ?? null, weight),
           numberColumn("line", "Line", (row) => row.at, String, 56),
           {
@@ -58,14 +58,14 @@ function Listing({ file, line, costs }: Spot & { costs: LineCost[] }): JSX.Eleme
         ]}
         keepsOrder
         current={String(line)}
-        onCurrent={(row) => amend({ file: `${file}:${row.at}` })}
+        onCurrent={(row) => replace({ file: `${file}:${row.at}` })}
       />
     </div>
   );
 }
 
 /** The line that the fragment names, or else the costliest of its function, or of all. */
-function spotOf({ recording, state }: Scene, costs: LineCost[]): Spot | undefined {
+function chosenLineOf({ recording, state }: ViewModel, costs: LineCost[]): SourceLine | undefined {
   const { places, strings, sources } = recording;
   const [file, line] = state.file.split(":");
   if (rowFrom(file, strings.length) > 0) return { file: Number(file), line: Number(line) };
@@ -81,15 +81,15 @@ function spotOf({ recording, state }: Scene, costs: LineCost[]): Spot | undefine
 }
 
 export function Source(): JSX.Element {
-  const scene = useScene();
-  const { recording, profile, state } = scene;
+  const model = useViewModel();
+  const { recording, profile, state } = model;
   const costs = useMemo(() => rankLines(profile()), [profile]);
   const rows = useMemo(() => {
     const matches = matcherOf(state.search);
     return costs.filter(({ fn, line }) => line && matches(recording.functions[fn].name));
   }, [costs, state.search]);
   type Row = (typeof rows)[number];
-  const spot = spotOf(scene, costs);
+  const chosen = chosenLineOf(model, costs);
   const place: Column<Row> = {
     key: "place",
     title: "Line",
@@ -103,22 +103,22 @@ export function Source(): JSX.Element {
       </>
     ),
   };
-  const here = rows.filter((row) => row.file === spot?.file && row.line === spot.line);
+  const here = rows.filter((row) => row.file === chosen?.file && row.line === chosen.line);
   return (
     <>
       <Toolbar hint="Self is a line's own code, and total adds what it calls.">
-        <Search {...scene} />
-        <Whole />
+        <Search {...model} />
+        <Total />
       </Toolbar>
       <div class="split narrow">
         <Grid
           label="Lines"
           rows={rows}
-          columns={[...weightColumns<Row>(scene, "self_", "Self", (row) => row.weight), place]}
+          columns={[...weightColumns<Row>(model, "self_", "Self", (row) => row.weight), place]}
           current={(here.find((row) => row.key === state.file) ?? here.at(0))?.key ?? ""}
-          onCurrent={(row) => scene.amend({ file: row.key })}
+          onCurrent={(row) => model.replace({ file: row.key })}
         />
-        {spot && <Listing file={spot.file} line={spot.line} costs={costs} />}
+        {chosen && <Listing file={chosen.file} line={chosen.line} costs={costs} />}
       </div>
     </>
   );

@@ -3,19 +3,17 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { cpuClockOf } from "../analysis/cpu-clock";
 import { qualityOfCpu, qualityOfWaits } from "../analysis/quality";
+import { count, instant } from "../components/format";
 import type { Line, Recording } from "../data/recording";
-import { count, instant } from "../parts/format";
-import { useScene } from "../scene";
+import { useViewModel } from "../view-model";
 import { FunctionTable } from "./bottom-up";
 import { findingsOf } from "./findings";
 import { linesOnQuality, linesOnSamples } from "./summary-lines";
 
 const TOP_FUNCTIONS = 8;
-const LEVELS = ["", "Warning: ", "Error: "];
-const MAX_LOGGED = 1000;
-const MAX_WARNINGS = 3;
+const MAX_LOG_LINES = 1000;
 
-function Facts({ title, lines }: { title: string; lines: Line[] }): JSX.Element | null {
+function LineList({ title, lines }: { title: string; lines: Line[] }): JSX.Element | null {
   if (!lines.length) return null;
   return (
     <section>
@@ -32,49 +30,50 @@ function Facts({ title, lines }: { title: string; lines: Line[] }): JSX.Element 
   );
 }
 
-function logOf({ facts, strings }: Recording): Line[] {
-  const lines = facts.log.slice(0, MAX_LOGGED).map(({ time, level, message }) => ({
+function logOf({ metadata, strings, judgements }: Recording): Line[] {
+  const lines = metadata.log.slice(0, MAX_LOG_LINES).map(({ time, level, message }) => ({
     label: `${(time / 1e9).toFixed(3)} s`,
-    text: LEVELS[level] + strings[message],
+    text: judgements.logPrefixes[level] + strings[message],
   }));
-  const rest = facts.log.length - lines.length;
+  const rest = metadata.log.length - lines.length;
   return rest
     ? [...lines, { label: "", text: `and ${count(rest)} more, which report --view log shows` }]
     : lines;
 }
 
-function warningsOf({ facts, strings }: Recording): string[] {
-  const logged = facts.log.filter(({ level }) => level).sort((a, b) => b.level - a.level);
+function warningsOf({ metadata, strings }: Recording): string[] {
   return [
-    ...(facts.damage
-      ? [`The recording is incomplete, so this is its intact part: ${strings[facts.damage]}`]
+    ...(metadata.damage
+      ? [`The recording is incomplete, so this is its intact part: ${strings[metadata.damage]}`]
       : []),
-    ...facts.distortions.map(({ text }) => text),
-    ...logged.slice(0, MAX_WARNINGS).map(({ message }) => strings[message]),
+    ...metadata.distortions.map(({ text }) => text),
+    // The line without a label points to the log, which this view shows too.
+    ...metadata.warnings.filter(({ label }) => label).map(({ text }) => text),
   ];
 }
 
-function scopeOf({ facts, strings, whole }: Recording): Line[] {
-  const times = facts.times.map(
+function scopeOf({ metadata, strings, whole }: Recording): Line[] {
+  const times = metadata.times.map(
     ({ from, to }) => `--time ${instant(from)}:${instant(Math.min(to, whole.to))}`,
   );
-  const flags = [...facts.filters.map((flag) => strings[flag]), ...times];
+  const flags = [...metadata.filters.map((flag) => strings[flag]), ...times];
   return flags.length ? [{ label: "Holds only", text: flags.join(" ") }] : [];
 }
 
 export function Summary(): JSX.Element {
-  const scene = useScene();
-  const { recording, metric } = scene;
-  const findings = useMemo(() => findingsOf(scene), [scene.selection, scene.skeleton]);
-  const qualities = useMemo(
+  const model = useViewModel();
+  const { recording, metric } = model;
+  const findings = useMemo(() => findingsOf(model), [model.selection, model.tree]);
+  const sums = useMemo(
     () => ({
-      cpu: qualityOfCpu(scene.selection),
-      waits: qualityOfWaits(recording, scene.waits().waits),
-      clock: cpuClockOf(scene.selection),
+      recording,
+      cpu: qualityOfCpu(model.selection),
+      waits: qualityOfWaits(recording, model.waits().waits),
+      clock: cpuClockOf(model.selection),
     }),
-    [scene.selection],
+    [model.selection],
   );
-  const run = [...recording.facts.run, ...linesOnSamples(recording, qualities)];
+  const run = [...recording.metadata.run, ...linesOnSamples(sums)];
   return (
     <div class="summary">
       <div>
@@ -84,7 +83,7 @@ export function Summary(): JSX.Element {
           <ul class="findings">
             {findings.map(({ text, evidence }, at) => (
               <li key={at}>
-                <a href={scene.href({ search: "", ...evidence })}>
+                <a href={model.href({ search: "", ...evidence })}>
                   <span>{text}</span>
                 </a>
               </li>
@@ -97,17 +96,17 @@ export function Summary(): JSX.Element {
           ))}
         </section>
         <section>
-          <h2>Top functions by {metric.title.replace("Wait", "wait")}</h2>
+          <h2>Top functions by {metric.noun}</h2>
           <FunctionTable limit={TOP_FUNCTIONS} />
         </section>
       </div>
       <div>
-        <Facts title="Recording" lines={[...run, ...scopeOf(recording)]} />
-        <Facts title="Stack quality" lines={linesOnQuality(recording, qualities)} />
-        <Facts title="The machine's share" lines={recording.facts.share} />
+        <LineList title="Recording" lines={[...run, ...scopeOf(recording)]} />
+        <LineList title="Stack quality" lines={linesOnQuality(sums)} />
+        <LineList title="The machine's share" lines={recording.metadata.share} />
       </div>
       <div class="wide">
-        <Facts title="Collection log" lines={logOf(recording)} />
+        <LineList title="Collection log" lines={logOf(recording)} />
       </div>
     </div>
   );

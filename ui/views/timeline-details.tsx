@@ -1,28 +1,28 @@
 // The wait or the sample that is chosen in the timeline.
 import type { JSX } from "preact";
+import { pathOf } from "../analysis/call-tree";
 import { intersect, rangeOfSpan, spansDuring } from "../analysis/lanes";
-import { pathOf } from "../analysis/skeleton";
 import { kindOf, targetOf } from "../analysis/waits";
-import { FunctionName } from "../parts/columns";
-import { count, duration, instant, threadName } from "../parts/format";
-import { useScene, type Scene } from "../scene";
+import { FunctionName } from "../components/columns";
+import { count, duration, instant, threadName } from "../components/format";
 import type { Change } from "../state";
+import { useViewModel, type ViewModel } from "../view-model";
 
 const MAX_FRAMES = 200;
 
 /** The kernel's part of a wait is much the same each time, so it is folded away. */
 function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
-  const { skeleton } = useScene();
-  const path = pathOf(skeleton, skeleton.leaf[node]);
+  const { tree } = useViewModel();
+  const path = pathOf(tree, tree.leaf[node]);
   const inner = Math.max(
     0,
-    path.findIndex((call) => skeleton.fn[call] === site),
+    path.findIndex((call) => tree.fn[call] === site),
   );
   const list = (calls: number[]): JSX.Element => (
     <ol class="frames">
       {calls.slice(0, MAX_FRAMES).map((call) => (
         <li key={call}>
-          <FunctionName fn={skeleton.fn[call]} inlined={skeleton.inlined[call] > 0} />
+          <FunctionName fn={tree.fn[call]} inlined={tree.inlined[call] > 0} />
         </li>
       ))}
       {calls.length > MAX_FRAMES && <li>and {count(calls.length - MAX_FRAMES)} more</li>}
@@ -41,14 +41,20 @@ function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
   );
 }
 
-/** Leads to the waker's lane, and there to the wait that it was in for most of this one. */
-export function toWaker({ recording, lanes, selection }: Scene, span: number): Change | undefined {
+/** Leads to the waker's lane, and if chains follow such a waker, to the wait that it was in for most
+ * of this one. */
+export function toWaker(
+  { recording, lanes, selection }: ViewModel,
+  span: number,
+): Change | undefined {
   const { causes, spans, threads } = recording;
   const waker = causes.waker[spans.cause[span]];
   if (!waker) return undefined;
   const { task } = threads[waker];
   const range = rangeOfSpan(recording, span);
-  const next = spansDuring(recording, lanes().spans[task], range).find((other) => {
+  const { followsWaker } = kindOf(recording, spans.cause[span]);
+  const during = followsWaker ? spansDuring(recording, lanes().spans[task], range) : undefined;
+  const next = during?.find((other) => {
     const { from, to } = intersect(range, rangeOfSpan(recording, other));
     return other !== span && 2 * (to - from) > range.to - range.from;
   });
@@ -60,13 +66,13 @@ export function toWaker({ recording, lanes, selection }: Scene, span: number): C
 }
 
 export function WaitDetails({ span }: { span: number }): JSX.Element {
-  const scene = useScene();
-  const { recording, href } = scene;
+  const model = useViewModel();
+  const { recording, href } = model;
   const { causes, spans, threads } = recording;
   const cause = spans.cause[span];
   const { from, to } = rangeOfSpan(recording, span);
   const margin = (to - from) / 2 + 1e3;
-  const waker = toWaker(scene, span);
+  const waker = toWaker(model, span);
   return (
     <>
       <h2>
@@ -103,7 +109,7 @@ export function WaitDetails({ span }: { span: number }): JSX.Element {
 }
 
 export function SampleDetails({ sample }: { sample: number }): JSX.Element {
-  const { cpu, threads } = useScene().recording;
+  const { cpu, threads } = useViewModel().recording;
   return (
     <>
       <h2>Running</h2>

@@ -3,27 +3,27 @@ import type { JSX } from "preact";
 import { useCallback } from "preact/hooks";
 import { firstFrom, intersect, rangeOfSpan, spansDuring } from "../analysis/lanes";
 import { kindOf } from "../analysis/waits";
+import { Canvas, type Paint } from "../components/canvas";
+import { STATES, type ThreadState } from "../components/colours";
+import { fractionOf, spread, useBrush } from "../components/time";
 import type { Range } from "../data/recording";
-import { Canvas, type Paint } from "../parts/canvas";
-import { STATES, type ThreadState } from "../parts/colours";
-import { fractionOf, spread, useBrush } from "../parts/time";
-import { useScene, type Scene } from "../scene";
 import type { Change } from "../state";
+import { useViewModel, type ViewModel } from "../view-model";
 
 const COLUMN_WIDTH = 2;
-const REACH_OF_A_CLICK = 3;
+const CLICK_RADIUS_PIXELS = 3;
 
 function paintLane(
-  scene: Scene,
+  model: ViewModel,
   task: number,
   ...[context, width, height]: Parameters<Paint>
 ): void {
-  const { recording, selection, range } = scene;
+  const { recording, selection, range } = model;
   const { cpu, spans, causes, extents } = recording;
   const count = Math.ceil(width / COLUMN_WIDTH);
   const states = Object.keys(STATES) as ThreadState[];
   const columns = states.map(() => new Float64Array(count));
-  const samples = scene.lanes().cpu[task];
+  const samples = model.lanes().cpu[task];
   // A sample stands for the time on the CPU before it.
   for (let at = firstFrom(samples, cpu.time, range.from); at < samples.length; at++) {
     const row = samples[at];
@@ -31,7 +31,7 @@ function paintLane(
     if (selection.threads[cpu.thread[row]] && selection.nodes[cpu.node[row]])
       spread(columns[0], range, cpu.weight[row], cpu.time[row] - cpu.weight[row], cpu.weight[row]);
   }
-  for (const row of spansDuring(recording, scene.lanes().spans[task], range)) {
+  for (const row of spansDuring(recording, model.lanes().spans[task], range)) {
     const cause = spans.cause[row];
     const state = causes.idle[cause] ? "idle" : kindOf(recording, cause).state;
     if (selection.threads[causes.thread[cause]] && selection.nodes[causes.node[cause]])
@@ -43,7 +43,7 @@ function paintLane(
         extents[row],
       );
   }
-  // From close up a sample is wider than the run that it fell in, and the waits are exact.
+  // Zoomed in, a sample is wider than the run that it fell in, and the waits are exact.
   const time = (range.to - range.from) / count;
   const waited = (at: number): number => columns.slice(1).reduce((sum, each) => sum + each[at], 0);
   if (time < cpu.weight[samples[0]])
@@ -63,7 +63,7 @@ function paintLane(
 }
 
 /** The longest wait within reach that is not idle, or else the nearest sample, or else any wait. */
-function pickAt({ recording, lanes }: Scene, task: number, reach: Range): Change {
+function pickAt({ recording, lanes }: ViewModel, task: number, reach: Range): Change {
   const { cpu, spans, causes } = recording;
   const inReach = (span: number): number => {
     const { from, to } = intersect(reach, rangeOfSpan(recording, span));
@@ -88,15 +88,15 @@ function pickAt({ recording, lanes }: Scene, task: number, reach: Range): Change
 
 /** `mark` is the wait or the moment to point out. */
 export function Lane({ task, mark }: { task: number; mark?: Range }): JSX.Element {
-  const scene = useScene();
-  const { range } = scene;
+  const model = useViewModel();
+  const { range } = model;
   const paint = useCallback<Paint>(
-    (...canvas) => paintLane(scene, task, ...canvas),
-    [scene.selection, task],
+    (...canvas) => paintLane(model, task, ...canvas),
+    [model.selection, task],
   );
   const { onPointerDown, shade } = useBrush(range, (time, pixel) => {
-    const reach = REACH_OF_A_CLICK * pixel;
-    scene.go(pickAt(scene, task, { from: time - reach, to: time + reach }));
+    const reach = CLICK_RADIUS_PIXELS * pixel;
+    model.go(pickAt(model, task, { from: time - reach, to: time + reach }));
   });
   const shown = mark && intersect(mark, range);
   const percent = (time: number): number => 100 * fractionOf(range, time);

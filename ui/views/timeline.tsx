@@ -4,25 +4,25 @@ import { useMemo } from "preact/hooks";
 import { firstFrom, rangeOfSpan } from "../analysis/lanes";
 import { hasWaits } from "../analysis/metrics";
 import { threadStatesOf, type ThreadStates } from "../analysis/threads";
+import { STATES } from "../components/colours";
+import { timeColumn } from "../components/columns";
+import { duration, threadName } from "../components/format";
+import { Grid, type Column } from "../components/grid";
+import { Legend } from "../components/legend";
+import { Axis } from "../components/time";
+import { Toolbar } from "../components/toolbar";
 import type { Range } from "../data/recording";
-import { STATES } from "../parts/colours";
-import { timeColumn } from "../parts/columns";
-import { duration, threadName } from "../parts/format";
-import { Legend } from "../parts/frame";
-import { Grid, type Column } from "../parts/grid";
-import { Axis } from "../parts/time";
-import { Toolbar } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
 import { rowFrom } from "../state";
+import { useViewModel, type ViewModel } from "../view-model";
 import { SampleDetails, WaitDetails, toWaker } from "./timeline-details";
 import { Lane } from "./timeline-lane";
 
 type Row = ThreadStates & { key: string };
 
-const spell = (time: number): string => (time < 1 ? "" : duration(time));
+const format = (time: number): string => (time < 1 ? "" : duration(time));
 
 /** By task, what to point out: the chosen wait and the moment of its waker, or the sample. */
-function marksOf({ recording }: Scene, span: number, sample: number): Map<number, Range> {
+function marksOf({ recording }: ViewModel, span: number, sample: number): Map<number, Range> {
   const { causes, spans, cpu, threads } = recording;
   const moment = (time: number): Range => ({ from: time, to: time });
   if (span < 0)
@@ -36,8 +36,14 @@ function marksOf({ recording }: Scene, span: number, sample: number): Map<number
 }
 
 /** To the lane's next wait, or without waits its next sample. */
-function stepAlong(scene: Scene, task: number, step: number, span: number, sample: number): void {
-  const { recording, range, lanes } = scene;
+function stepAlong(
+  model: ViewModel,
+  task: number,
+  step: number,
+  span: number,
+  sample: number,
+): void {
+  const { recording, range, lanes } = model;
   const byWaits = lanes().spans[task].length > 0;
   const [lane, { time }, chosen] = byWaits
     ? [lanes().spans[task], recording.spans, span]
@@ -45,7 +51,7 @@ function stepAlong(scene: Scene, task: number, step: number, span: number, sampl
   const at = lane.indexOf(chosen);
   const next = at < 0 ? Math.min(firstFrom(lane, time, range.from), lane.length - 1) : at + step;
   if (next >= 0 && next < lane.length)
-    scene.amend({
+    model.replace({
       lane: String(task),
       wait: "",
       sample: "",
@@ -54,15 +60,15 @@ function stepAlong(scene: Scene, task: number, step: number, span: number, sampl
 }
 
 export function Timeline(): JSX.Element {
-  const scene = useScene();
-  const { recording, selection, state } = scene;
+  const model = useViewModel();
+  const { recording, selection, state } = model;
   const { threads } = recording;
   const withWaits = useMemo(() => hasWaits(recording), [recording]);
   const span = rowFrom(state.wait, recording.spans.rows);
   const sample = rowFrom(state.sample, recording.cpu.rows);
-  const marks = marksOf(scene, span, sample);
+  const marks = marksOf(model, span, sample);
   const current = state.lane || String([...marks.keys()].at(0) ?? "");
-  const states = useMemo(() => threadStatesOf(selection, scene.waits()), [selection]);
+  const states = useMemo(() => threadStatesOf(selection, model.waits()), [selection]);
   const rows = useMemo(() => {
     // A waker outside the target has no samples of its own, and still gets a lane to be shown in.
     const missing = [...marks.keys()].filter(
@@ -72,8 +78,8 @@ export function Timeline(): JSX.Element {
     return [...states, ...blanks].map((row) => ({ ...row, key: String(row.task) }));
   }, [states, span]);
   const offCpu: Column<Row>[] = [
-    timeColumn("ready_seconds", "Ready", (row) => row.ready, spell),
-    timeColumn("waiting_seconds", "Blocked", (row) => row.blocked - row.idle, spell),
+    timeColumn("ready_seconds", "Ready", (row) => row.ready, format),
+    timeColumn("waiting_seconds", "Blocked", (row) => row.blocked - row.idle, format),
   ];
   const name: Column<Row> = {
     key: "tid",
@@ -89,7 +95,7 @@ export function Timeline(): JSX.Element {
   };
   const lane: Column<Row> = {
     key: "lane",
-    title: <Axis range={scene.range} />,
+    title: <Axis range={model.range} />,
     value: ({ task }) => task,
     show: ({ task }) => <Lane task={task} mark={marks.get(task)} />,
   };
@@ -107,18 +113,18 @@ export function Timeline(): JSX.Element {
           rows={rows}
           columns={[
             name,
-            timeColumn("running_seconds", "Running", (row) => row.running, spell),
+            timeColumn("running_seconds", "Running", (row) => row.running, format),
             ...(withWaits ? offCpu : []),
             lane,
           ]}
           current={current}
-          onCurrent={(row) => scene.amend({ lane: row.key })}
-          onStep={(row, step) => stepAlong(scene, row.task, step, span, sample)}
-          onEnter={() => span >= 0 && scene.go(toWaker(scene, span) ?? {})}
+          onCurrent={(row) => model.replace({ lane: row.key })}
+          onStep={(row, step) => stepAlong(model, row.task, step, span, sample)}
+          onEnter={() => span >= 0 && model.go(toWaker(model, span) ?? {})}
         />
         {marks.size > 0 && (
           <aside aria-label="Details" aria-live="polite">
-            <button class="close" onClick={() => scene.go({ wait: "", sample: "" })}>
+            <button class="close" onClick={() => model.go({ wait: "", sample: "" })}>
               Close
             </button>
             {span >= 0 ? <WaitDetails span={span} /> : <SampleDetails sample={sample} />}

@@ -1,6 +1,7 @@
 // The table that waits, locks and I/O share: sums of waits, which open to the code behind them.
 import type { ComponentChildren, JSX } from "preact";
-import { once, type Branch } from "../analysis/branches";
+import { type Branch } from "../analysis/branches";
+import { once } from "../analysis/collections";
 import type { WaitGroup } from "../analysis/waits";
 import {
   FunctionName,
@@ -9,11 +10,11 @@ import {
   shareColumn,
   timeColumn,
   toCallers,
-} from "../parts/columns";
-import { duration } from "../parts/format";
-import { Grid, type Column } from "../parts/grid";
-import { useScene, type Scene } from "../scene";
+} from "../components/columns";
+import { duration } from "../components/format";
+import { Grid, type Column } from "../components/grid";
 import type { Change } from "../state";
+import { useViewModel, type ViewModel } from "../view-model";
 
 export interface WaitRow {
   key: string;
@@ -44,7 +45,7 @@ export function rowsOfCallers(branches: Branch[], lead = ""): WaitRow[] {
 }
 
 /** Leads to the longest of the waits in the timeline. */
-export function toLongest({ recording }: Scene, { span }: WaitGroup): Change | undefined {
+export function toLongest({ recording }: ViewModel, { span }: WaitGroup): Change | undefined {
   if (recording.causes.request[recording.spans.cause[span]]) return undefined;
   return { view: "timeline", wait: String(span), lane: "", sample: "" };
 }
@@ -68,12 +69,12 @@ export function WaitTable({
   title,
   startsOpen,
 }: Props): JSX.Element {
-  const scene = useScene();
+  const model = useViewModel();
   const counted = ({ group }: WaitRow): WaitGroup | undefined => (group?.count ? group : undefined);
   const countOf = (row: WaitRow): number | null =>
     counted(row) ? Math.max(Math.round(row.group!.count), 1) : null;
   const linkOf = (row: WaitRow): Change | undefined =>
-    row.group ? toLongest(scene, row.group) : row.link;
+    row.group ? toLongest(model, row.group) : row.link;
   const longest: Column<WaitRow> = {
     ...timeColumn("longest_seconds", "Longest", (row) => counted(row)?.longest ?? null),
     show: (row) => {
@@ -94,7 +95,7 @@ export function WaitTable({
         { key: "name", title, value: (row) => row.name, show: (row) => row.show?.() ?? row.name },
       ]}
       startsOpen={startsOpen}
-      onEnter={(row) => scene.go(linkOf(row) ?? {})}
+      onEnter={(row) => model.go(linkOf(row) ?? {})}
     />
   );
 }

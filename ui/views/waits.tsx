@@ -1,18 +1,18 @@
 // Where threads waited, and for what.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { once } from "../analysis/branches";
+import { once } from "../analysis/collections";
 import { groupWaits, kindOf, placesOf, sitesOf, targetOf, type WaitGroup } from "../analysis/waits";
-import { STATES } from "../parts/colours";
-import { FunctionName, toCallers } from "../parts/columns";
-import { count, seconds } from "../parts/format";
-import { Dot } from "../parts/frame";
-import type { Column } from "../parts/grid";
-import { Switch, Toolbar } from "../parts/toolbar";
-import { useScene, type Scene } from "../scene";
+import { STATES } from "../components/colours";
+import { FunctionName, toCallers } from "../components/columns";
+import { count, seconds } from "../components/format";
+import type { Column } from "../components/grid";
+import { Dot } from "../components/legend";
+import { Switch, Toolbar } from "../components/toolbar";
+import { useViewModel, type ViewModel } from "../view-model";
 import { WaitTable, rowsOfCallers, type WaitRow } from "./wait-table";
 
-export function kindColumn({ recording }: Scene): Column<WaitRow> {
+export function kindColumn({ recording }: ViewModel): Column<WaitRow> {
   return {
     key: "kind",
     title: "Kind",
@@ -31,7 +31,7 @@ export function kindColumn({ recording }: Scene): Column<WaitRow> {
   };
 }
 
-function rowOf({ recording, skeleton }: Scene, group: WaitGroup): WaitRow {
+function rowOf({ recording, tree }: ViewModel, group: WaitGroup): WaitRow {
   const fn = recording.causes.site[group.cause];
   const { name } = recording.functions[fn];
   const targets = once(() => groupWaits(group.members, (cause) => targetOf(recording, cause)));
@@ -48,7 +48,7 @@ function rowOf({ recording, skeleton }: Scene, group: WaitGroup): WaitRow {
   );
   const children = once(() =>
     rowsOfCallers(
-      placesOf(skeleton, group.members).flatMap((place) =>
+      placesOf(tree, group.members).flatMap((place) =>
         place.fn === fn ? (place.children?.() ?? []) : [place],
       ),
     ),
@@ -57,17 +57,17 @@ function rowOf({ recording, skeleton }: Scene, group: WaitGroup): WaitRow {
 }
 
 export function Waits(): JSX.Element {
-  const scene = useScene();
-  const { waits, active, idle } = scene.waits();
-  const wantsIdle = scene.state.group === "idle";
+  const model = useViewModel();
+  const { waits, active, idle } = model.waits();
+  const wantsIdle = model.state.group === "idle";
   const rows = useMemo(() => {
-    const chosen = waits.filter(({ cause }) => !!scene.recording.causes.idle[cause] === wantsIdle);
-    return sitesOf(scene.recording, chosen).map((group) => rowOf(scene, group));
-  }, [waits, wantsIdle, scene.skeleton]);
+    const chosen = waits.filter(({ cause }) => !!model.recording.causes.idle[cause] === wantsIdle);
+    return sitesOf(model.recording, chosen).map((group) => rowOf(model, group));
+  }, [waits, wantsIdle, model.tree]);
   return (
     <>
       <Toolbar hint="An idle thread had nothing to do. A row's longest wait leads to the timeline.">
-        <Switch navigation={scene} name="group" choices={{ "": "Waiting", idle: "Idle" }} />
+        <Switch navigation={model} name="group" choices={{ "": "Waiting", idle: "Idle" }} />
         <span class="whole">
           <b>{seconds(active)}</b> of waiting, and {seconds(idle)} more of being idle
         </span>
@@ -76,7 +76,7 @@ export function Waits(): JSX.Element {
         label="Waits"
         rows={rows}
         whole={wantsIdle ? idle : active}
-        columns={[kindColumn(scene)]}
+        columns={[kindColumn(model)]}
         title="Function"
       />
     </>

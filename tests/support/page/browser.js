@@ -28,7 +28,7 @@ async function clearPage(options) {
 }
 
 /** Until the page shows its fragment and its canvases are painted. */
-async function settle() {
+async function waitForPaint() {
   await page.evaluate(async () => {
     const frame = () => new Promise((resolve) => requestAnimationFrame(resolve));
     const sorted = (text) => text.slice(1).split("&").sort().join();
@@ -71,10 +71,10 @@ const helpers = {
     await clearPage(options);
     [requests, errors] = [[], []];
     await page.goto(url);
-    await settle();
+    await waitForPaint();
     return page.evaluate(() => performance.now());
   },
-  settle,
+  waitForPaint,
   requests: () => requests,
   rows: (label) => page.locator(`.grid[aria-label="${label}"]`).evaluate(readGrid),
   texts: (selector) => page.locator(selector).allInnerTexts(),

@@ -23,7 +23,7 @@ class Browser:
     def do(self, method, *arguments):
         """As a call, and then waits for the page to show what that did."""
         self(method, *arguments)
-        self("settle")
+        self("waitForPaint")
 
     def open(self, path, options=None, **state):
         """Returns the milliseconds until the page was drawn."""

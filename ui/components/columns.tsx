@@ -2,17 +2,17 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Metric } from "../analysis/metrics";
 import { moduleOf } from "../data/recording";
-import { useScene, type Scene } from "../scene";
 import type { Change } from "../state";
-import { CODE } from "./colours";
+import { useViewModel, type ViewModel } from "../view-model";
+import { swatchOfCode } from "./colours";
 import { count, seconds, share } from "./format";
-import { Dot } from "./frame";
 import type { Column } from "./grid";
+import { Dot } from "./legend";
 
 /** In a grid, Enter stands for a row's link, so Tab need not stop at each. */
 export function RowLink(props: { to: Change; children: ComponentChildren }): JSX.Element {
   return (
-    <a href={useScene().href(props.to)} tabIndex={-1}>
+    <a href={useViewModel().href(props.to)} tabIndex={-1}>
       {props.children}
     </a>
   );
@@ -30,12 +30,12 @@ interface Named {
 }
 
 export function FunctionName({ fn, inlined, to }: Named & { to?: Change }): JSX.Element {
-  const { recording } = useScene();
+  const { recording } = useViewModel();
   const module = moduleOf(recording, fn);
   const { name } = recording.functions[fn];
   return (
     <>
-      <Dot {...CODE[module.kind]} />
+      <Dot {...swatchOfCode(recording, module.kind)} />
       <RowLink to={to ?? toCallers(fn)}>{name}</RowLink>
       {inlined && <span class="tag">inlined</span>}
       <span class="aside" data-key="module" data-value={module.name} title={module.path}>
@@ -45,7 +45,7 @@ export function FunctionName({ fn, inlined, to }: Named & { to?: Change }): JSX.
   );
 }
 
-export function functionColumn({ recording }: Scene, title = "Function"): Column<Named> {
+export function functionColumn({ recording }: ViewModel, title = "Function"): Column<Named> {
   return {
     key: "function",
     title,
@@ -54,8 +54,9 @@ export function functionColumn({ recording }: Scene, title = "Function"): Column
   };
 }
 
-export function amountOf(metric: Pick<Metric, "isTime">, weight: number): string {
-  return metric.isTime ? seconds(weight) : count(weight);
+export function amountOf({ isTime, unit }: Metric, weight: number): string {
+  if (isTime) return seconds(weight);
+  return unit === "count" ? count(weight) : `${count(weight)} ${unit}`;
 }
 
 type Figure<Row> = (row: Row) => number | null;
@@ -64,10 +65,10 @@ export function numberColumn<Row>(
   key: string,
   title: string,
   value: Figure<Row>,
-  spell = count,
+  format = count,
   width = 84,
 ): Column<Row> {
-  return { key, title, width, value, show: (row) => spell(value(row)!) };
+  return { key, title, width, value, show: (row) => format(value(row)!) };
 }
 
 /** `time` gives nanoseconds. */
@@ -75,13 +76,13 @@ export function timeColumn<Row>(
   key: string,
   title: string,
   time: Figure<Row>,
-  spell = seconds,
+  format = seconds,
 ): Column<Row> {
   const value = (row: Row): number | null => {
     const nanoseconds = time(row);
     return nanoseconds && nanoseconds / 1e9;
   };
-  return { key, title, width: 84, value, show: (row) => spell(time(row)!) };
+  return { key, title, width: 84, value, show: (row) => format(time(row)!) };
 }
 
 export function shareColumn<Row>(
@@ -104,7 +105,7 @@ export function shareColumn<Row>(
 
 /** A share of the profile, and the same in the metric's unit. */
 export function weightColumns<Row>(
-  { metric, profile }: Scene,
+  { metric, profile }: ViewModel,
   prefix: string,
   title: string,
   weight: Figure<Row>,
@@ -113,7 +114,13 @@ export function weightColumns<Row>(
     shareColumn(`${prefix}percent`, title, weight, profile().whole.weight),
     metric.isTime
       ? timeColumn(`${prefix}seconds`, "Time", weight)
-      : numberColumn(`${prefix}count`, "Count", weight, count, 116),
+      : numberColumn(
+          `${prefix}count`,
+          metric.unit[0].toUpperCase() + metric.unit.slice(1),
+          weight,
+          count,
+          116,
+        ),
   ];
 }
 

@@ -21,7 +21,7 @@ export interface Order<Row> {
   sign: number;
 }
 
-const MAX_OPENED_AT_ONCE = 200;
+const MAX_AUTO_OPEN_DEPTH = 200;
 
 function sorted<Row>(rows: Row[], order: Order<Row> | undefined): Row[] {
   if (!order) return rows;
@@ -47,7 +47,7 @@ export function flatten<Row extends GridRow<Row>>(
       const path = parent ? `${parent.path}/${row.key}` : row.key;
       const isOpen =
         row.children !== undefined &&
-        (toggled.get(path) ?? (depth < MAX_OPENED_AT_ONCE && !!startsOpen?.(row, depth)));
+        (toggled.get(path) ?? (depth < MAX_AUTO_OPEN_DEPTH && !!startsOpen?.(row, depth)));
       const line = { row, path, depth, isOpen, parent };
       lines.push(line);
       if (isOpen) add(row.children!(), depth + 1, line);
@@ -60,7 +60,7 @@ export function flatten<Row extends GridRow<Row>>(
 /** The paths of a line and of its heaviest descendants. */
 export function heaviestPath<Row extends GridRow<Row>>({ row, path }: Line<Row>): string[] {
   const paths = [path];
-  for (let next = row.children?.()[0]; next && paths.length < MAX_OPENED_AT_ONCE;) {
+  for (let next = row.children?.()[0]; next && paths.length < MAX_AUTO_OPEN_DEPTH;) {
     paths.push(`${paths.at(-1)}/${next.key}`);
     next = next.children?.()[0];
   }

@@ -1,4 +1,4 @@
-// A table, or a tree of rows, that sorts and works from the keyboard. Only the rows in sight are
+// A table, or a tree of rows, that sorts and works from the keyboard. Only the visible rows are
 // in the document, so their number does not matter.
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
@@ -153,8 +153,8 @@ export function Grid<Row extends GridRow<Row>>(props: Props<Row>): JSX.Element {
 
   const first = Math.max(0, Math.min(Math.floor(scrolled / ROW_HEIGHT), lines.length - 1) - 4);
   const shown = lines.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 8);
-  const least = MIN_NAME_WIDTH + INDENT * Math.max(0, ...shown.map(({ depth }) => depth));
-  const widths = columns.map(({ width }) => (width ? `${width}px` : `minmax(${least}px, 1fr)`));
+  const nameWidth = MIN_NAME_WIDTH + INDENT * Math.max(0, ...shown.map(({ depth }) => depth));
+  const widths = columns.map(({ width }) => (width ? `${width}px` : `minmax(${nameWidth}px, 1fr)`));
   return (
     <div
       class="grid"
@@ -166,7 +166,7 @@ export function Grid<Row extends GridRow<Row>>(props: Props<Row>): JSX.Element {
       tabIndex={0}
       style={{
         "--columns": widths.join(" "),
-        "--least": `${columns.reduce((sum, { width }) => sum + (width ?? least), 0)}px`,
+        "--min-width": `${columns.reduce((sum, { width }) => sum + (width ?? nameWidth), 0)}px`,
       }}
       onKeyDown={onKeyDown}
       onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}

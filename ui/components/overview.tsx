@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { useCallback } from "preact/hooks";
 import { chooseRanges, weightsOf } from "../analysis/selection";
-import { useScene } from "../scene";
+import { useViewModel } from "../view-model";
 import { Canvas, type Paint } from "./canvas";
 import { STATES } from "./colours";
 import { Axis, fractionOf, spreadAll, useBrush } from "./time";
@@ -10,7 +10,7 @@ import { Axis, fractionOf, spreadAll, useBrush } from "./time";
 const COLUMN_WIDTH = 5;
 
 export function Overview(): JSX.Element {
-  const { recording, selection, metric, range, go } = useScene();
+  const { recording, selection, metric, range, go } = useViewModel();
   const { whole } = recording;
   const { onPointerDown, shade } = useBrush(whole);
   const paint = useCallback<Paint>(
@@ -21,8 +21,7 @@ export function Overview(): JSX.Element {
       spreadAll(columns, whole, weights, samples);
       const scale = height / Math.max(...columns);
       const step = width / columns.length;
-      context.fillStyle =
-        STATES[metric.isTime && metric.key !== "cpu" ? "blocked" : "running"].colour;
+      context.fillStyle = STATES[metric.isWait ? "blocked" : "running"].colour;
       columns.forEach((weight, at) =>
         context.fillRect(at * step, height, step - 1, -weight * scale),
       );

@@ -1,18 +1,18 @@
-// What the pictures along time share: an axis, columns of weights, and dragging over a range.
+// What the charts over time share: an axis, columns of weights, and dragging over a range.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Samples } from "../analysis/selection";
 import type { Range } from "../data/recording";
-import { useScene } from "../scene";
+import { useViewModel } from "../view-model";
 import { instant } from "./format";
 
-const MIN_DRAG = 4;
+const MIN_DRAG_PIXELS = 4;
 
 export function fractionOf({ from, to }: Range, time: number): number {
   return (time - from) / (to - from);
 }
 
-/** Shares a weight out among the columns that it overlaps. */
+/** Divides a weight among the columns that it overlaps. */
 export function spread(
   columns: Float64Array,
   range: Range,
@@ -76,7 +76,7 @@ export interface Brush {
 
 /** A drag sets the time filter. Anything shorter is a click, with the time of one pixel. */
 export function useBrush(range: Range, onClick?: (time: number, pixel: number) => void): Brush {
-  const { go } = useScene();
+  const { go } = useViewModel();
   const [shade, setShade] = useState<JSX.Element | undefined>(undefined);
 
   function onPointerDown(down: PointerEvent): void {
@@ -96,7 +96,7 @@ export function useBrush(range: Range, onClick?: (time: number, pixel: number) =
     };
     element.onpointerup = (up) => {
       const [left, right] = ends(up);
-      if (right - left < MIN_DRAG) onClick?.(timeAt(down.clientX), pixel);
+      if (right - left < MIN_DRAG_PIXELS) onClick?.(timeAt(down.clientX), pixel);
       else
         go({
           from: instant(timeAt(left)),

@@ -1,7 +1,8 @@
-// The recording as the filter bar has it. Each sum is made when a view first asks for it.
+// What the views show: the recording under the filter bar. Each sum is computed on first use.
 import { createContext } from "preact";
 import { useContext, useMemo } from "preact/hooks";
-import { once } from "./analysis/branches";
+import { callTreeOf, type CallTree } from "./analysis/call-tree";
+import { once } from "./analysis/collections";
 import { lanesOf, type Lanes } from "./analysis/lanes";
 import { metricsOf, type Metric } from "./analysis/metrics";
 import {
@@ -12,29 +13,29 @@ import {
   type Ranked,
 } from "./analysis/profile";
 import { chooseNodes, chooseRanges, chooseThreads, type Selection } from "./analysis/selection";
-import { FRAMES, skeletonOf, type Frames, type Skeleton } from "./analysis/skeleton";
 import { waitsOf, type Waits } from "./analysis/waits";
 import type { Range, Recording } from "./data/recording";
 import type { Navigation } from "./state";
 
-export interface Scene extends Navigation {
+export interface ViewModel extends Navigation {
   recording: Recording;
   metrics: Metric[];
   metric: Metric;
-  frames: Frames;
+  /** A value of `--frames`. */
+  frames: string;
   range: Range;
   selection: Selection;
-  skeleton: Skeleton;
+  tree: CallTree;
   profile: () => Profile;
   functions: () => Ranked[];
   waits: () => Waits;
   lanes: () => Lanes;
 }
 
-export const SceneContext = createContext<Scene | null>(null);
+export const ViewModelContext = createContext<ViewModel | null>(null);
 
-export function useScene(): Scene {
-  return useContext(SceneContext)!;
+export function useViewModel(): ViewModel {
+  return useContext(ViewModelContext)!;
 }
 
 function rangeOf({ whole }: Recording, from: string, to: string): Range {
@@ -46,19 +47,21 @@ function rangeOf({ whole }: Recording, from: string, to: string): Range {
   };
 }
 
-export function useNewScene(recording: Recording, navigation: Navigation): Scene {
+export function useNewViewModel(recording: Recording, navigation: Navigation): ViewModel {
   const { process, thread, module, from, to, ...state } = navigation.state;
-  const { metrics, lanes, skeletons } = useMemo(
+  const { frameModes } = recording.judgements;
+  const { metrics, lanes, trees } = useMemo(
     () => ({
       metrics: metricsOf(recording),
       lanes: once(() => lanesOf(recording)),
-      skeletons: FRAMES.map((frames) => once(() => skeletonOf(recording, frames))),
+      trees: frameModes.map((frames) => once(() => callTreeOf(recording, frames))),
     }),
     [recording],
   );
   const metric = metrics.find(({ key }) => key === state.metric) ?? metrics[0];
-  const frames = FRAMES.find((key) => key === state.frames) ?? FRAMES[recording.facts.frames];
-  const skeleton = skeletons[FRAMES.indexOf(frames)]();
+  const frames =
+    frameModes.find((key) => key === state.frames) ?? frameModes[recording.metadata.frames];
+  const tree = trees[frameModes.indexOf(frames)]();
   const threads = useMemo(() => chooseThreads(recording, process, thread), [process, thread]);
   const nodes = useMemo(() => chooseNodes(recording, module), [module]);
   const range = useMemo(() => rangeOf(recording, from, to), [from, to]);
@@ -70,9 +73,9 @@ export function useNewScene(recording: Recording, navigation: Navigation): Scene
     () => once(() => costsByNode(selection, metric.samples())),
     [selection, metric],
   );
-  const profile = useMemo(() => once(() => profileOf(skeleton, costs())), [skeleton, costs]);
+  const profile = useMemo(() => once(() => profileOf(tree, costs())), [tree, costs]);
   const functions = useMemo(() => once(() => rankFunctions(profile())), [profile]);
   const waits = useMemo(() => once(() => waitsOf(selection)), [selection]);
-  const chosen = { metric, frames, range, selection, skeleton };
+  const chosen = { metric, frames, range, selection, tree };
   return { ...navigation, ...chosen, recording, metrics, profile, functions, waits, lanes };
 }

@@ -1,7 +1,7 @@
 // The line above a view.
 import type { ComponentChildren, JSX } from "preact";
-import { useScene } from "../scene";
 import type { Navigation, State } from "../state";
+import { useViewModel } from "../view-model";
 import { amountOf } from "./columns";
 import { plural } from "./format";
 
@@ -17,13 +17,13 @@ export function Toolbar(props: { hint: string; children?: ComponentChildren }): 
 }
 
 /** What the shares in a view are shares of. */
-export function Whole(): JSX.Element {
-  const { metric, profile } = useScene();
+export function Total(): JSX.Element {
+  const { metric, profile } = useViewModel();
   const { weight, samples } = profile().whole;
   return (
     <span class="whole" data-weight={weight} data-samples={samples}>
-      <b>{amountOf(metric, weight)}</b> {metric.isTime && "of "}
-      {metric.title.replace("Wait", "wait")} in {plural(samples, "sample")}
+      <b>{amountOf(metric, weight)}</b> {metric.unit !== "count" && "of "}
+      {metric.noun} in {plural(samples, "sample")}
     </span>
   );
 }

@@ -1,10 +1,10 @@
 // The filters that every view obeys.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { groupBy } from "../analysis/branches";
+import { groupBy } from "../analysis/collections";
 import type { Recording } from "../data/recording";
-import { useScene } from "../scene";
 import type { State } from "../state";
+import { useViewModel } from "../view-model";
 import { instant } from "./format";
 
 type Choice = [value: string, title: string];
@@ -44,7 +44,7 @@ interface SelectProps {
 }
 
 function Select({ name, title, choices, value }: SelectProps): JSX.Element {
-  const { state, go } = useScene();
+  const { state, go } = useViewModel();
   const chosen = value ?? state[name];
   const options = useMemo(() => {
     const all: Choice[] = value ? [...choices] : [["", "All"], ...choices];
@@ -72,7 +72,7 @@ function Select({ name, title, choices, value }: SelectProps): JSX.Element {
 }
 
 function Bound({ name }: { name: "from" | "to" }): JSX.Element {
-  const { state, go, recording } = useScene();
+  const { state, go, recording } = useViewModel();
   return (
     <label class={state[name] ? "active" : ""}>
       {name === "from" ? "Seconds" : "to"}
@@ -90,7 +90,7 @@ function Bound({ name }: { name: "from" | "to" }): JSX.Element {
 }
 
 export function FilterBar(): JSX.Element {
-  const { recording, state, go, frames, metric, metrics } = useScene();
+  const { recording, state, go, frames, metric, metrics } = useViewModel();
   const { process, thread, module, from, to } = state;
   const all = useMemo(() => recording.threads.slice(1), [recording]);
   const processes = useMemo(() => choicesOf(all.map((each) => [each.pid, each.process])), [all]);

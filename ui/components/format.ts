@@ -1,4 +1,4 @@
-// Numbers for people.
+// Formats numbers, times and thread names for display.
 import type { Thread } from "../data/recording";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -20,7 +20,7 @@ export function duration(nanoseconds: number): string {
   return nanoseconds >= 1e3 ? `${(nanoseconds / 1e3).toFixed(1)} µs` : `${count(nanoseconds)} ns`;
 }
 
-/** Only none is 0%, and only all is 100%. */
+/** A part that is not zero never rounds to 0%, and one below the whole never to 100%. */
 export function share(part: number, all: number): string {
   const percent = all ? (100 * part) / all : 0;
   if (percent > 0 && percent < 0.05) return "<0.1%";

@@ -1,11 +1,8 @@
 // All stacks merged into one tree of calls. It has no weights, so a filter does not rebuild it.
 // The calls lie in depth-first order: a subtree is a run of them, and call 0 is the root.
-import { LABELS, NO_FRAMES, SYSTEM, TRUNCATED, moduleOf, type Recording } from "../data/recording";
+import { moduleOf, type Recording } from "../data/recording";
 
-export const FRAMES = ["all", "user", "user-plus-one"] as const;
-export type Frames = (typeof FRAMES)[number];
-
-export interface Skeleton {
+export interface CallTree {
   recording: Recording;
   /** By call: */
   fn: Uint32Array;
@@ -25,10 +22,10 @@ class Calls {
   // A Map takes several times as long for a million calls.
   private readonly slots: Uint32Array;
 
-  constructor(most: number) {
-    this.parent = new Uint32Array(most);
-    this.key = new Uint32Array(most);
-    this.slots = new Uint32Array(2 ** Math.ceil(Math.log2(2 * most)));
+  constructor(capacity: number) {
+    this.parent = new Uint32Array(capacity);
+    this.key = new Uint32Array(capacity);
+    this.slots = new Uint32Array(2 ** Math.ceil(Math.log2(2 * capacity)));
   }
 
   below(parent: number, key: number): number {
@@ -45,7 +42,7 @@ class Calls {
   }
 }
 
-function putInOrder(calls: Calls, leaf: Uint32Array): Omit<Skeleton, "recording" | "place"> {
+function putInOrder(calls: Calls, leaf: Uint32Array): Omit<CallTree, "recording" | "place"> {
   const { count } = calls;
   const sizes = new Uint32Array(count).fill(1);
   for (let call = count - 1; call > 0; call--) sizes[calls.parent[call]] += sizes[call];
@@ -64,41 +61,50 @@ function putInOrder(calls: Calls, leaf: Uint32Array): Omit<Skeleton, "recording"
   return { fn, inlined, parent, size, leaf: leaf.map((call) => position[call]) };
 }
 
-export function skeletonOf(recording: Recording, frames: Frames): Skeleton {
+/** `frames` is a value of `--frames`. */
+export function callTreeOf(recording: Recording, frames: string): CallTree {
   const { nodes, places, parents } = recording;
+  const { labels } = recording.judgements;
   const isSystem = recording.functions.map((_, fn) => moduleOf(recording, fn).isSystem);
-  const calls = new Calls(nodes.rows + LABELS);
+  const calls = new Calls(nodes.rows + labels.count);
   const [callAt, leaf, place] = [0, 0, 0].map(() => new Uint32Array(nodes.rows));
   const isInUserCode = new Uint8Array(nodes.rows);
-  leaf[0] = calls.below(0, 2 * NO_FRAMES);
+  leaf[0] = calls.below(0, 2 * labels.noFrames);
   for (let node = 1; node < nodes.rows; node++) {
     const above = parents[node];
     const own = nodes.place[node];
     const fn = places.function[own];
-    isInUserCode[node] = Number(fn >= LABELS && !isSystem[fn]);
+    isInUserCode[node] = Number(fn >= labels.count && !isSystem[fn]);
     if (!isSystem[fn] || frames === "all" || (frames === "user-plus-one" && isInUserCode[above])) {
       leaf[node] = callAt[node] = calls.below(callAt[above], 2 * fn + places.inlined[own]);
       place[node] = own;
     } else {
       const call = (callAt[node] = callAt[above]);
-      leaf[node] = calls.key[call] > 2 * TRUNCATED ? call : calls.below(call, 2 * SYSTEM);
+      const hasShownFrame = call && calls.key[call] !== 2 * labels.truncated;
+      leaf[node] = hasShownFrame ? call : calls.below(call, 2 * labels.system);
       place[node] = place[above];
     }
   }
   return { recording, place, ...putInOrder(calls, leaf) };
 }
 
+const MAX_SEARCH_DEPTH = 256;
+
 /** The innermost call of a function in a stack, or the stack's last call if that one is hidden. */
-export function callOf(skeleton: Skeleton, node: number, fn: number): number {
-  const leaf = skeleton.leaf[node];
-  for (let call = leaf, steps = 0; call && steps < 256; call = skeleton.parent[call], steps++)
-    if (skeleton.fn[call] === fn) return call;
+export function callOf(tree: CallTree, node: number, fn: number): number {
+  const leaf = tree.leaf[node];
+  for (
+    let call = leaf, steps = 0;
+    call && steps < MAX_SEARCH_DEPTH;
+    call = tree.parent[call], steps++
+  )
+    if (tree.fn[call] === fn) return call;
   return leaf;
 }
 
 /** From the call outward. */
-export function pathOf(skeleton: Skeleton, call: number): number[] {
+export function pathOf(tree: CallTree, call: number): number[] {
   const path = [];
-  for (; call; call = skeleton.parent[call]) path.push(call);
+  for (; call; call = tree.parent[call]) path.push(call);
   return path;
 }
