@@ -196,6 +196,20 @@ def events(page, keys, **state):
          ["module", "function"], ["self_percent", *keys])
 
 
+def ratios(page, **state):
+    """Each ratio that the report has, by function and overall, and the order of the functions."""
+    def rounded(value):
+        return value if value is None else approx(float(value), abs=1e-4)
+
+    report, shown = page.report("events", **state), page.rows("Events", view="events", **state)
+    assert [row["function"] for row in shown] == [row["function"] for row in report["rows"]]
+    overall = dict(page.browser("evaluate", "[...document.querySelectorAll('.figures [data-key]')]"
+                                ".map(({dataset}) => [dataset.key, dataset.value ?? null])"))
+    for ours, theirs in [(overall, report["event_ratios"]), *zip(shown, report["rows"])]:
+        for key in report["event_ratios"]:
+            assert theirs[key] == rounded(ours.get(key)), (key, theirs)
+
+
 def stacks(page, **state):
     for check in (bottom_up, modules, top_down, callers):
         check(page, **state)
