@@ -2,7 +2,7 @@
 target_compile_definitions(stackout_core PUBLIC _WIN32_WINNT=0x0600 WIN32_LEAN_AND_MEAN UNICODE
                                                 PSAPI_VERSION=1 _POSIX_THREAD_SAFE_FUNCTIONS)
 target_include_directories(stackout_core PUBLIC src/os/windows)
-target_link_libraries(stackout_core PUBLIC z psapi supc++ ssp)
+target_link_libraries(stackout_core PUBLIC z psapi uuid supc++ ssp)
 target_link_options(stackout_core PUBLIC -static -Wl,--stack,0x800000,--dynamicbase,--nxcompat)
 # An older Windows then refuses the program as a whole, and not for some missing function.
 target_link_options(stackout_core PUBLIC -Wl,--major-subsystem-version,6,--minor-subsystem-version,0)

@@ -62,16 +62,11 @@ struct error *pyroscope_read_secret(const char *path, struct buffer *secret)
     if (error)
         return error_wrap(error, "cannot read %s", path);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    struct cursor units = cursor_over(bytes, size);
-    if (size >= 2 && bytes[0] == 0xff && bytes[1] == 0xfe)
-        utf16_append(&units, &text);
-    else
-        buffer_append(&text, bytes, size);
+    utf16_append_file(cursor_over(bytes, size), &text);
     while (text.size && text.bytes[text.size - 1] && strchr(BLANKS, text.bytes[text.size - 1]))
         text.size--;
     const char *start = buffer_string(&text);
     bool is_text = strlen(start) == text.size;
-    start += strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     start += strspn(start, BLANKS);
     if (!*start || !is_text || size == sizeof(bytes) || !is_one_line(start))
         return error_new("%s must hold the secret alone, on one line", path);

@@ -18,3 +18,20 @@ void utf16_append(struct cursor *units, struct buffer *text)
             buffer_append_byte(text, 0x80 | (code >> 6 * more & 0x3f));
     }
 }
+
+bool utf16_has_bom(struct cursor bytes)
+{
+    return cursor_u16(&bytes) == 0xfeff;
+}
+
+void utf16_append_file(struct cursor bytes, struct buffer *text)
+{
+    if (utf16_has_bom(bytes)) {
+        cursor_u16(&bytes);
+        utf16_append(&bytes, text);
+        return;
+    }
+    if (bytes.left >= 3 && memcmp(bytes.next, "\xef\xbb\xbf", 3) == 0)
+        cursor_bytes(&bytes, 3);
+    buffer_append(text, bytes.next, bytes.left);
+}

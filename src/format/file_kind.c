@@ -146,17 +146,12 @@ static bool is_folded(const char *text)
 static const struct file_kind *kind_of_text(const uint8_t *bytes, size_t size)
 {
     CLEANUP(buffer_deinit) struct buffer decoded = {0};
-    struct cursor units = cursor_over(bytes, size);
-    if (size >= 2 && bytes[0] == 0xff && bytes[1] == 0xfe)
-        utf16_append(&units, &decoded);
-    else
-        buffer_append(&decoded, bytes, size);
+    utf16_append_file(cursor_over(bytes, size), &decoded);
     for (size_t at = 0; at < decoded.size; at++) {
         if (decoded.bytes[at] < ' ' && !isspace(decoded.bytes[at]))
             return NULL;
     }
     const char *text = buffer_string(&decoded);
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     text += strspn(text, " \t\r\n");
     for (size_t index = 0; index < COUNT_OF(texts); index++) {
         if (glob_matches(texts[index].pattern, text, true))

@@ -84,7 +84,7 @@ struct error *app_pool_check_idle(const char *name, char **notice)
     *notice = heap_format(
         "app pool %s has no worker%s", name,
         !found ? ", and IIS's shared configuration was not checked for that name; waiting for one"
-        : found->starts_by_itself
+        : found->auto_starts
             ? "; waiting for a request to start one"
             : " and seems to be stopped (autoStart is false); waiting for it to be started");
     return NULL;

@@ -1,11 +1,11 @@
-/* The little that we read of IIS's configuration files, which are XML in UTF-8 or UTF-16. */
+/* Reads the application pools from IIS's configuration files, which are XML in UTF-8 or UTF-16. */
 #pragma once
 
 #include "base/error.h"
 
 struct iis_pool {
     char *name;
-    bool starts_by_itself; /* stopping a pool in IIS Manager clears this */
+    bool auto_starts; /* stopping a pool in IIS Manager clears this */
 };
 
 /* A zeroed one is empty. It owns the names. */

@@ -181,8 +181,8 @@ def iis(wine, cleanup):
     path.parent.mkdir(parents=True, exist_ok=True)
     cleanup.callback(path.unlink, missing_ok=True)
 
-    def iis(pools, encoding="utf-8-sig"):
-        text = f"""<?xml version="1.0" encoding="UTF-8"?>
+    def iis(pools, encoding="utf-8-sig", declared="UTF-8", doctype=""):
+        text = f"""<?xml version="1.0" encoding="{declared}"?>{doctype}
             <configuration><system.applicationHost>
                 <applicationPools>{pools}</applicationPools>
                 <listenerAdapters><add name="http" /></listenerAdapters>

@@ -65,11 +65,32 @@ def test_a_service_that_does_not_run(build, install, refuse, start, state):
     assert ("sc.exe config" in lines[-2]) == (state == "disabled")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_an_unknown_pool(iis, refuse, encoding):
-    iis("<add name='Shop'/> <!-- <add name='Old'/> --> <add autoStart='1' name='Büro'/>", encoding)
+@pytest.mark.parametrize(
+    "encoding, declared",
+    [("utf-8", "UTF-8"), ("utf-8-sig", "UTF-8"), ("utf-16", "UTF-16"), ("utf-16", "UTF-8")],
+)
+def test_an_unknown_pool(iis, refuse, encoding, declared):
+    """A real file takes the parser many reads. Only the children of the list are pools."""
+    schedule = "<recycling><add name='Süß €' value='03:00:00'/></recycling><!-- -->\n" * 2000
+    iis(f"<add name='Shop'>{schedule}</add> <!-- <add name='Old'/> -->"
+        "<add autoStart='1' name='B&#252;ro'/>", encoding, declared)
     cause, known, _ = refuse("--app-pool", "Old")
     assert "there is no such pool" in cause and known.endswith("lists Shop, Büro")
+
+
+@pytest.mark.parametrize(
+    "pools, doctype, fault",
+    [
+        ("<add name='Shop'></remove>", "", "line 3 is not well-formed XML"),
+        ("<add name='&a;'/>", "<!DOCTYPE configuration [<!ENTITY a 'Shop'>]>", "it has a DTD"),
+        ("<add name='Shop'/>", "<!DOCTYPE configuration SYSTEM 'pools.dtd'>", "it has a DTD"),
+    ],
+    ids=["malformed", "entity", "external"],
+)
+def test_a_configuration_that_is_not_read(iis, refuse, pools, doctype, fault):
+    iis(pools, doctype=doctype)
+    cause, step, _ = refuse("--app-pool", "Shop")
+    assert "IIS's pools cannot be read" in cause and fault in step
 
 
 @pytest.mark.parametrize(
