@@ -10,10 +10,6 @@
 
 #include "capture/bpf/members.bpf.h"
 
-enum {
-    KERNEL_STACK_SIZE = 16384,
-};
-
 struct handler_run {
     __u64 entered;
     __u64 left;
@@ -80,5 +76,5 @@ static __always_inline __u64 handler_of_tick(struct bpf_perf_event_data *context
 static __always_inline bool is_in_soft_interrupt(struct bpf_perf_event_data *context,
                                                  struct task_struct *task)
 {
-    return context->regs.rsp - (__u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_SIZE;
+    return SAVED_SP(&context->regs) - (__u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_SIZE;
 }

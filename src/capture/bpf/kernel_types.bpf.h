@@ -5,6 +5,8 @@
 
 #include <linux/types.h>
 
+#include "arch/bpf/arch.bpf.h"
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -28,15 +30,6 @@ struct pid {
 struct mm_struct {
     unsigned long start_code;
     unsigned long start_stack;
-};
-
-struct desc_struct {
-    __u16 limit0;
-};
-
-struct thread_struct {
-    struct desc_struct tls_array[3];
-    unsigned long fsbase;
 };
 
 struct qstr {

@@ -1,5 +1,6 @@
 #include "capture/bpf/reassembly.h"
 
+#include "arch/linux/thread_regs.h"
 #include "base/cursor.h"
 
 /* The pieces of the sample that one lane of one CPU is sending. */
@@ -40,20 +41,6 @@ static void add_stack_piece(struct reassembly_cpu *cpu, const struct record_piec
     buffer_append(&cpu->bytes, piece->bytes, piece->prefix.size);
 }
 
-struct registers reassembly_registers(const struct pt_regs *from, uint8_t word_size)
-{
-    struct registers registers = {
-        .values = {from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp, from->rsi,
-                   from->rdi, from->r8, from->r9, from->r10, from->r11, from->r12, from->r13,
-                   from->r14, from->r15, from->rip},
-        .known = REGISTERS_ALL,
-        .word_size = word_size,
-    };
-    for (size_t id = 0; id < REGISTER_COUNT; id++)
-        registers.values[id] = registers_wrap(&registers, registers.values[id]);
-    return registers;
-}
-
 struct stack_copy reassembly_stack(const struct buffer *bytes, struct stack_segment *segments,
                                    size_t count, uint64_t cut_at)
 {
@@ -68,7 +55,7 @@ static const struct event *complete(struct reassembly *reassembly, struct reasse
     enum record_purpose purpose = reassembly->purpose = (enum record_purpose)sample->purpose;
     reassembly->stack =
         reassembly_stack(&cpu->bytes, cpu->segments.items, cpu->segments.count, sample->cut_at);
-    reassembly->registers = reassembly_registers(&sample->registers, (uint8_t)sample->word_size);
+    reassembly->registers = thread_regs_from_saved(&sample->registers, (uint8_t)sample->word_size);
     struct event *event = &reassembly->event;
     *event = (struct event){
         .time = sample->prefix.time + reassembly->clock_offset,

@@ -20,8 +20,6 @@ struct reassembly {
 /* Returns the sample that this record completes, or NULL. It lasts until the next call. */
 const struct event *reassembly_add(struct reassembly *reassembly, const void *record, size_t size);
 
-struct registers reassembly_registers(const struct pt_regs *from, uint8_t word_size);
-
 /* Points the segments at their bytes, which lie one after another. */
 struct stack_copy reassembly_stack(const struct buffer *bytes, struct stack_segment *segments,
                                    size_t count, uint64_t cut_at);

@@ -5,15 +5,15 @@
  * different CPUs interleave. */
 #pragma once
 
-#include <asm/ptrace.h>
 #include <linux/types.h>
+
+#include "arch/bpf/saved_regs.h"
+#include "capture/linux/record_file.h"
 
 enum {
     RECORD_PAGE_SIZE = 4096,
-    RECORD_NAME_SIZE = 16,
     RECORD_MAX_KERNEL_FRAMES = 127,
     RECORD_WAIT_FRAMES = 48,
-    RECORD_PATH_SIZE = 256,
     RECORD_LANES = 4,
     MAX_THREAD_TIMERS = 1024,
 };
@@ -85,7 +85,7 @@ struct record_sample {
     struct record_prefix prefix;
     __u32 pid;
     __u32 tid;
-    struct pt_regs registers;
+    saved_regs registers;
     __u64 stack_base;
     __u64 cut_at;
     __u64 word_size; /* 0 if the thread has no user code */
@@ -93,22 +93,6 @@ struct record_sample {
     __u64 weight; /* nanoseconds of CPU time */
     __u64 wakeup; /* of a waker: as in the record of the wait that it ended */
     char name[RECORD_NAME_SIZE];
-};
-
-struct record_file {
-    __u32 mode; /* 0 for no file */
-    __u32 device;
-    __u64 inode;
-    __u16 family;
-    __u16 peer_port; /* in the network's order */
-    __u16 own_port;
-    __u8 socket_state;
-    __u8 reaches_root;
-    __u8 peer[16];
-    __u32 path_size;
-    char system[RECORD_NAME_SIZE];
-    /* Its own name and then its folders', each with a NUL; or a Unix socket's address. */
-    char path[2 * RECORD_PATH_SIZE];
 };
 
 /* Since the thread's last record of a wait. */
@@ -156,7 +140,7 @@ struct record_wait {
     /* For SOURCE_BLOCKED: */
     __u64 stack_size;
     __u64 stack_base;
-    struct pt_regs registers;
+    saved_regs registers;
     __u64 kernel_frames[RECORD_WAIT_FRAMES];
     struct record_file file;
 };

@@ -27,7 +27,7 @@ struct {
 static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *context, __u64 time,
                                                __u64 handler)
 {
-    if (context->regs.cs & 3 && !handler)
+    if (regs_are_user(&context->regs) && !handler)
         return true;
     const __u32 room = RECORD_MAX_KERNEL_FRAMES * sizeof(__u64);
     struct record_piece *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece) + room, 0);

@@ -5,23 +5,7 @@
 #include "capture/bpf/members.bpf.h"
 
 enum {
-    MAX_INSTRUCTION = 15,
-    CODE_SEGMENT_32 = 0x23,
-    RED_ZONE = 128,
     MAX_HOLES_IN_UNKNOWN_STACK = 32,
-    XSAVE_ALIGNMENT = 64,
-    MAX_XSAVE_SIZE = 12 * 1024,
-    /* Where the kernel puts a signal's sigcontext, counted down from the state that it points to.
-     */
-    SIGCONTEXT_BELOW_XSAVE_64 = 408,
-    SIGCONTEXT_BELOW_X87_WITH_INFO = 112,
-    SIGCONTEXT_BELOW_X87 = 732,
-    X87_STATE_SIZE = 112,
-    /* The offsets of two fields of a sigcontext. */
-    POINTER_FIELD_64 = 120,
-    FPSTATE_FIELD_64 = 184,
-    POINTER_FIELD_32 = 28,
-    FPSTATE_FIELD_32 = 76,
 };
 
 /* Set before loading. */
@@ -96,59 +80,11 @@ __noinline int copy_range(__u64 time, __u64 start, __u64 end, __u64 holes_allowe
     return true;
 }
 
-static __always_inline __u64 read_word(__u64 address, __u32 size)
-{
-    __u64 word = 0;
-    bpf_probe_read_user(&word, size, (void *)address);
-    return word;
-}
-
-/* Whether the kernel built a signal frame below this place for the vector registers. Such a frame
- * points at them, and holds the stack pointer of the code that the signal interrupted. */
-__noinline __u64 interrupted_pointer_at(__u64 xsave, __u64 word_size)
-{
-    if (word_size == 8) {
-        __u64 context = xsave - SIGCONTEXT_BELOW_XSAVE_64;
-        return read_word(context + FPSTATE_FIELD_64, 8) == xsave
-                   ? read_word(context + POINTER_FIELD_64, 8)
-                   : 0;
-    }
-    /* i386 has the x87 state first, and two layouts: with SA_SIGINFO and without. */
-    __u64 x87 = xsave - X87_STATE_SIZE;
-    __u64 context = x87 - SIGCONTEXT_BELOW_X87_WITH_INFO;
-    if (read_word(context + FPSTATE_FIELD_32, 4) != x87)
-        context = x87 - SIGCONTEXT_BELOW_X87;
-    return read_word(context + FPSTATE_FIELD_32, 4) == x87
-               ? read_word(context + POINTER_FIELD_32, 4)
-               : 0;
-}
-
-/* The stack pointer from before the thread moved to its alternate signal stack, or 0. */
-__noinline __u64 find_interrupted_pointer(__u64 top, __u64 word_size)
-{
-    top &= ~(XSAVE_ALIGNMENT - 1ULL);
-    for (__u64 size = 512; size <= MAX_XSAVE_SIZE; size += XSAVE_ALIGNMENT) {
-        __u64 pointer = interrupted_pointer_at(top - size, word_size);
-        if (pointer)
-            return pointer;
-    }
-    return 0;
-}
-
-/* C libraries put a thread's control block just above its stack. */
-static __always_inline __u64 thread_block(struct task_struct *task, __u64 word_size)
-{
-    if (word_size == 8)
-        return task->thread.fsbase;
-    __u64 segment = 0;
-    bpf_core_read(&segment, sizeof(segment), &task->thread.tls_array[0]);
-    return (segment >> 16 & 0xffffff) | (segment >> 56 << 24);
-}
-
+/* glibc and musl put a thread's control block just above its stack. */
 static __always_inline __u64 distance_to_top(struct task_struct *task, __u64 pointer,
                                              __u64 word_size)
 {
-    __u64 to_block = thread_block(task, word_size) - pointer;
+    __u64 to_block = thread_pointer(&task->thread, word_size) - pointer;
     __u64 to_base = task->mm->start_stack - pointer;
     return to_block < to_base ? to_block : to_base;
 }
@@ -157,7 +93,7 @@ static __always_inline bool copy_user_stack(struct task_struct *task, struct rec
                                             __u64 pointer)
 {
     __u64 time = sample->prefix.time;
-    __u64 below = sample->word_size == 8 ? RED_ZONE : 0;
+    __u64 below = red_zone_size(sample->word_size);
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         __u64 top = task->sas_ss_sp + task->sas_ss_size;
         if (!copy_range(time, pointer - below, top, ~0ULL))
@@ -180,15 +116,16 @@ static __always_inline bool describe_user_code(struct task_struct *task,
     /* A thread that is exiting has no memory, and halfway through an exec it has no program. */
     if (!task->mm || !task->mm->start_code)
         return true;
-    struct pt_regs *user = &sample->registers;
+    saved_regs *user = &sample->registers;
     bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
     /* A probed instruction is stepped in a copy, on a page that no unwind table describes. */
     struct uprobe_task *step = bpf_core_field_exists(task->utask) ? task->utask : NULL;
-    if (step && step->xol_vaddr && user->rip - step->xol_vaddr <= MAX_INSTRUCTION)
-        user->rip += step->vaddr - step->xol_vaddr;
-    sample->word_size = (__u16)user->cs == CODE_SEGMENT_32 ? 4 : 8;
+    if (step && step->xol_vaddr && SAVED_IP(user) - step->xol_vaddr <= MAX_INSTRUCTION_SIZE)
+        SAVED_IP(user) += step->vaddr - step->xol_vaddr;
+    sample->word_size = regs_word_size(user);
     sample->stack_base = task->mm->start_stack;
-    return copy_user_stack(task, sample, sample->word_size == 4 ? (__u32)user->rsp : user->rsp);
+    return copy_user_stack(task, sample,
+                           sample->word_size == 4 ? (__u32)SAVED_SP(user) : SAVED_SP(user));
 }
 
 /* Waking the reader costs an interrupt, so it is left to its own timer until the ring fills. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/registers.h"
+#include "arch/linux/thread_regs.h"
 #include "capture/bpf/reassembly.h"
 
 enum {
@@ -148,7 +148,7 @@ static void deliver_totals(const struct wait_join *join, const struct record_wai
 static void deliver_blocked(struct wait_join *join, const struct record_wait *wait,
                             struct event_sink *sink)
 {
-    struct registers registers = reassembly_registers(&wait->registers, wait->word_size);
+    struct registers registers = thread_regs_from_saved(&wait->registers, wait->word_size);
     struct event_stack stack = EVENT_STACK_MISSING;
     if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, registers.values[REGISTER_SP],
                            MIN(wait->stack_size, join->max_stack),
@@ -165,8 +165,9 @@ static void keep_for_stack(struct wait_join *join, const struct record_wait *wai
 {
     struct joining_thread *thread = thread_for(join, wait->tid);
     const struct record_wait *first = thread->waits.count ? thread->waits.items : wait;
-    if (thread->waits.count >= MAX_WAITS_OF_A_CALL || first->registers.rsp != wait->registers.rsp ||
-        first->registers.rip != wait->registers.rip)
+    if (thread->waits.count >= MAX_WAITS_OF_A_CALL ||
+        SAVED_SP(&first->registers) != SAVED_SP(&wait->registers) ||
+        SAVED_IP(&first->registers) != SAVED_IP(&wait->registers))
         deliver_waiting(join, wait->tid, EVENT_STACK_MISSING, sink);
     thread = thread_for(join, wait->tid);
     array_push(&thread->waits, *wait);

@@ -2,6 +2,7 @@
  * Start from the first two fields. */
 #pragma once
 
+#include "capture/bpf/records.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
 #include "model/event.h"

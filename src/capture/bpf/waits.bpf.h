@@ -16,21 +16,10 @@ enum {
     STATE_UNINTERRUPTIBLE = 2,
     FLAG_EXITING = 4,
     FLAG_KERNEL_THREAD = 0x200000,
-    NO_RESULT_YET = -38, /* -ENOSYS, in rax from a call's entry to its end */
     AHEAD_INTERVAL = 200000,
     WAKER_INTERVAL = 200000,
     WAKER_BURST = 32,
     PID_BITS = 22, /* PID_MAX_LIMIT in include/linux/threads.h */
-    CALL_SELECT_64 = 23,
-    CALL_PSELECT_64 = 270,
-    CALL_POLL_64 = 7,
-    CALL_PPOLL_64 = 271,
-    CALL_EXECVE_64 = 59,
-    CALL_POLL_32 = 168,
-    CALL_PPOLL_32 = 309,
-    CALL_PPOLL_TIME64_32 = 414,
-    CALL_SOCKETCALL_32 = 102,
-    CALL_EXECVE_32 = 11,
 };
 
 /* Where we find that a thread has got a CPU. */
@@ -80,16 +69,10 @@ static __always_inline bool is_dropped(void)
     return drops_one_in && bpf_get_prandom_u32() % drops_one_in == 0;
 }
 
-static __always_inline __s64 call_of(const struct pt_regs *user)
-{
-    return (__s64)user->orig_rax >= 0 && (__s64)user->rax == NO_RESULT_YET ? (__s64)user->orig_rax
-                                                                           : -1;
-}
-
 static __always_inline void begin_watch(struct task_struct *task, bool is_new)
 {
     struct watch first = {.account.began_earlier = !is_new,
-                          .call = call_of((void *)bpf_task_pt_regs(task)),
+                          .call = regs_unfinished_syscall((void *)bpf_task_pt_regs(task)),
                           .is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE};
     struct schedstat totals = schedstat_of(task, false);
     account_begin(&first.account, &totals,
@@ -103,14 +86,14 @@ static __always_inline void begin_watch(struct task_struct *task, bool is_new)
 static __always_inline void describe_call(struct record_wait *wait, struct task_struct *task,
                                           const struct watch *watch)
 {
-    struct pt_regs *user = &wait->registers;
+    saved_regs *user = &wait->registers;
     bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
-    bool is_narrow = (__u16)user->cs == CODE_SEGMENT_32;
-    wait->word_size = task->flags & FLAG_KERNEL_THREAD ? 0 : is_narrow ? 4 : 8;
+    __u64 word_size = regs_word_size(user);
+    wait->word_size = task->flags & FLAG_KERNEL_THREAD ? 0 : word_size;
     wait->call = watch->call;
-    wait->arguments[0] = is_narrow ? (__u32)user->rbx : user->rdi;
-    wait->arguments[1] = is_narrow ? (__u32)user->rcx : user->rsi;
-    wait->arguments[2] = user->rdx;
+    wait->arguments[0] = regs_syscall_argument(user, word_size, 0);
+    wait->arguments[1] = regs_syscall_argument(user, word_size, 1);
+    wait->arguments[2] = regs_syscall_argument(user, word_size, 2);
     wait->is_for_disk = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 }
 
@@ -126,8 +109,7 @@ static __always_inline void describe_subject(struct record_wait *wait, struct ta
                                              const struct watch *watch)
 {
     wait->is_file_polled = watch->polled != 0;
-    if (wait->call >= 0 &&
-        (watch->polled || wait->word_size == 8 || wait->call != CALL_SOCKETCALL_32))
+    if (wait->call >= 0 && (watch->polled || !syscall_is_socketcall(wait->call, wait->word_size)))
         describe_file(&wait->file, (__u64)BPF_CORE_READ(task, files),
                       watch->polled ? watch->polled - 1 : (__u32)wait->arguments[0]);
 }
@@ -168,8 +150,7 @@ static __always_inline enum record_source source_of(const struct record_wait *wa
         return SOURCE_FOLLOWS;
     if (wait->call < 0)
         return watch->ahead_at == watch->account.since ? SOURCE_AHEAD : SOURCE_NONE;
-    bool is_exec = wait->call == (wait->word_size == 4 ? CALL_EXECVE_32 : CALL_EXECVE_64);
-    return is_exec ? SOURCE_NONE : SOURCE_FOLLOWS;
+    return syscall_is_exec(wait->call, wait->word_size) ? SOURCE_NONE : SOURCE_FOLLOWS;
 }
 
 static __always_inline void take_cpu(struct task_struct *task, struct watch *watch, __u64 now,
@@ -205,51 +186,48 @@ static __always_inline void take_cpu(struct task_struct *task, struct watch *wat
 static __always_inline enum sighting sighting_in_call(struct task_struct *task,
                                                       const struct watch *watch)
 {
-    const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
-    return !has_resume_hook && (watch->call < 0 || watch->call == (__s64)user->orig_rax)
+    const saved_regs *user = (void *)bpf_task_pt_regs(task);
+    return !has_resume_hook && (watch->call < 0 || watch->call == regs_syscall(user))
                ? SEEN_IN_PLACE
                : SEEN_ELSEWHERE;
 }
 
 /* The only descriptor in the sets, plus one. */
-static __always_inline __u32 selected_descriptor(const struct pt_regs *user)
+static __always_inline __u32 selected_descriptor(const saved_regs *user)
 {
-    __u32 count = user->rdi;
+    __u32 count = regs_syscall_argument(user, 8, 0);
     if (!count || count > 64)
         return 0;
-    __u64 set =
-        (user->rsi ? read_word(user->rsi, 8) : 0) | (user->rdx ? read_word(user->rdx, 8) : 0);
+    __u64 readers = regs_syscall_argument(user, 8, 1);
+    __u64 writers = regs_syscall_argument(user, 8, 2);
+    __u64 set = (readers ? read_word(readers, 8) : 0) | (writers ? read_word(writers, 8) : 0);
     return set << (64 - count) == 1ULL << 63 ? count : 0;
 }
 
 /* Some calls keep their descriptor in memory, which is out of reach once the thread has left the
  * CPU. Returns it plus one, or 0. */
-static __always_inline __u32 descriptor_in_memory(const struct pt_regs *user)
+static __always_inline __u32 descriptor_in_memory(const saved_regs *user)
 {
-    __u64 call = user->orig_rax;
-    bool is_wide = (__u16)user->cs != CODE_SEGMENT_32;
-    if (is_wide && (call == CALL_SELECT_64 || call == CALL_PSELECT_64))
+    __s64 call = regs_syscall(user);
+    __u64 word_size = regs_word_size(user);
+    if (syscall_is_select(call, word_size))
         return selected_descriptor(user);
-    if (is_wide)
-        return (call == CALL_POLL_64 || call == CALL_PPOLL_64) && (__u32)user->rsi == 1
-                   ? read_word(user->rdi, sizeof(__u32)) + 1
-                   : 0;
-    if (call == CALL_SOCKETCALL_32)
-        return read_word((__u32)user->rcx, sizeof(__u32)) + 1;
-    return call == CALL_POLL_32 || call == CALL_PPOLL_32 || call == CALL_PPOLL_TIME64_32
-               ? read_word((__u32)user->rbx, sizeof(__u32)) + 1
-               : 0;
+    if (syscall_is_socketcall(call, word_size))
+        return read_word(regs_syscall_argument(user, word_size, 1), sizeof(__u32)) + 1;
+    if (syscall_is_poll(call, word_size) && (__u32)regs_syscall_argument(user, word_size, 1) == 1)
+        return read_word(regs_syscall_argument(user, word_size, 0), sizeof(__u32)) + 1;
+    return 0;
 }
 
 static __always_inline void leave_cpu(struct task_struct *task, struct watch *watch, __u64 now,
                                       bool is_preempted)
 {
-    const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
+    const saved_regs *user = (void *)bpf_task_pt_regs(task);
     bool blocks = !is_preempted && task->__state;
     struct schedstat totals = schedstat_of(task, true);
     if (!account_saw_arrival(&watch->account, totals.switches))
         take_cpu(task, watch, now, &totals, sighting_in_call(task, watch));
-    watch->call = call_of(user);
+    watch->call = regs_unfinished_syscall(user);
     watch->is_uninterruptible = task->__state & STATE_UNINTERRUPTIBLE;
     watch->was_throttled = !blocks && is_throttled(task);
     if (blocks)
@@ -305,9 +283,9 @@ static __always_inline bool acts_for_itself(struct task_struct *task, __u64 *arg
 {
     __u64 here = 0;
     bpf_probe_read_kernel(&here, sizeof(here), &arguments);
-    const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
+    const saved_regs *user = (void *)bpf_task_pt_regs(task);
     return task->pid && here - (__u64)BPF_CORE_READ(task, stack) < KERNEL_STACK_SIZE &&
-           (!task->mm || (__s64)user->orig_rax >= 0);
+           (!task->mm || regs_syscall(user) >= 0);
 }
 
 static __always_inline enum record_purpose purpose_of_waker(struct task_struct *waker, __u64 now)
@@ -428,7 +406,7 @@ static __always_inline void describe_rest(struct record_wait *wait, struct task_
     describe_subject(wait, task, watch);
     wait->source = is_kernel_thread ? SOURCE_KERNEL_THREAD : SOURCE_BLOCKED;
     wait->stack_base = task->mm->start_stack;
-    wait->stack_size = distance_to_top(task, wait->registers.rsp, wait->word_size);
+    wait->stack_size = distance_to_top(task, SAVED_SP(&wait->registers), wait->word_size);
 }
 
 /* It changes nothing, since it runs again for a thread whose record did not fit in one read. */

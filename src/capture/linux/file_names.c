@@ -8,7 +8,6 @@
 
 enum {
     FIRST_CLIENT_PORT = 32768,
-    MINOR_BITS = 20, /* of a device's number inside the kernel */
 };
 
 /* A file system without a device goes by its type. */
@@ -17,8 +16,8 @@ static const char *device_name(struct file_names *names, const struct record_fil
     char *name = map_get_pointer(&names->devices, file->device, 0);
     if (name)
         return name;
-    AUTO_FREE char *link = heap_format("/sys/dev/block/%u:%u", file->device >> MINOR_BITS,
-                                       file->device & ((1U << MINOR_BITS) - 1));
+    AUTO_FREE char *link = heap_format("/sys/dev/block/%u:%u", file->device >> RECORD_MINOR_BITS,
+                                       file->device & ((1U << RECORD_MINOR_BITS) - 1));
     AUTO_FREE char *folder = realpath(link, NULL);
     name = folder ? heap_string(basename(folder))
                   : heap_format("%.*s", RECORD_NAME_SIZE, file->system);

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "capture/bpf/records.h"
+#include "capture/linux/record_file.h"
 #include "capture/linux/wait_call.h"
 
 struct file_names {

@@ -8,10 +8,6 @@
 
 #include "process/linux/proc.h"
 
-enum {
-    MINOR_BITS = 20,
-};
-
 bool open_files_describe(struct open_files *files, uint32_t tid, int fd, struct wait_file *file)
 {
     static const char anonymous[] = "anon_inode:";
@@ -28,7 +24,7 @@ bool open_files_describe(struct open_files *files, uint32_t tid, int fd, struct 
     proc_trim_path(files->link);
 
     struct record_file record = {.mode = status.stx_mode, .inode = status.stx_ino};
-    record.device = status.stx_dev_major << MINOR_BITS | status.stx_dev_minor;
+    record.device = status.stx_dev_major << RECORD_MINOR_BITS | status.stx_dev_minor;
     if (S_ISSOCK(status.stx_mode))
         socket_table_describe(&files->sockets, tid, &record);
     *file = file_names_format(&files->names, &record);

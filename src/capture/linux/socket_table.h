@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "capture/bpf/records.h"
+#include "capture/linux/record_file.h"
 
 struct socket_table {
     struct map sockets; /* by inode */

@@ -4,7 +4,7 @@
 #include "capture/perf/perf_event.h"
 
 enum {
-    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS of x86 */
+    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS that a kernel can be built with */
 };
 
 struct perf_ring {

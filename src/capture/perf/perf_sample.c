@@ -1,22 +1,6 @@
 #include "capture/perf/perf_sample.h"
 
-#include <asm/perf_regs.h>
-
-/* In the order in which the kernel writes them. */
-static const struct {
-    uint8_t theirs;
-    uint8_t ours;
-} sampled_registers[] = {
-    {PERF_REG_X86_AX, REGISTER_AX},   {PERF_REG_X86_BX, REGISTER_BX},
-    {PERF_REG_X86_CX, REGISTER_CX},   {PERF_REG_X86_DX, REGISTER_DX},
-    {PERF_REG_X86_SI, REGISTER_SI},   {PERF_REG_X86_DI, REGISTER_DI},
-    {PERF_REG_X86_BP, REGISTER_BP},   {PERF_REG_X86_SP, REGISTER_SP},
-    {PERF_REG_X86_IP, REGISTER_IP},   {PERF_REG_X86_R8, REGISTER_R8},
-    {PERF_REG_X86_R9, REGISTER_R9},   {PERF_REG_X86_R10, REGISTER_R10},
-    {PERF_REG_X86_R11, REGISTER_R11}, {PERF_REG_X86_R12, REGISTER_R12},
-    {PERF_REG_X86_R13, REGISTER_R13}, {PERF_REG_X86_R14, REGISTER_R14},
-    {PERF_REG_X86_R15, REGISTER_R15},
-};
+#include "arch/linux/thread_regs.h"
 
 void perf_sample_request(struct perf_event_attr *attributes, size_t stack_size)
 {
@@ -24,8 +8,7 @@ void perf_sample_request(struct perf_event_attr *attributes, size_t stack_size)
         PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes->exclude_callchain_user = 1;
     attributes->sample_stack_user = (uint32_t)stack_size & ~7U;
-    for (size_t index = 0; index < COUNT_OF(sampled_registers); index++)
-        attributes->sample_regs_user |= 1ULL << sampled_registers[index].theirs;
+    attributes->sample_regs_user = thread_regs_perf_mask();
 }
 
 static void decode_kernel_frames(struct cursor *body, struct event_stack *stack)
@@ -49,11 +32,7 @@ static void decode_user_state(struct cursor *body, struct perf_sample *sample)
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     struct registers *registers = &sample->registers;
-    registers->known = REGISTERS_ALL;
-    registers->word_size = abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
-    for (size_t index = 0; index < COUNT_OF(sampled_registers); index++)
-        registers->values[sampled_registers[index].ours] =
-            registers_wrap(registers, cursor_u64(body));
+    *registers = thread_regs_from_perf(body, abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
     sample->is_departure = !body->left;
     if (sample->is_departure)
         return;

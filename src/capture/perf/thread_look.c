@@ -1,11 +1,11 @@
 #include "capture/perf/thread_look.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/uio.h>
 
+#include "arch/linux/thread_regs.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
 
@@ -34,12 +34,9 @@ static bool read_call(uint32_t tid, struct wait_call *call, struct registers *re
         if (index < COUNT_OF(call->arguments))
             call->arguments[index] = argument;
     }
-    registers->values[REGISTER_SP] = strtoull(next, &next, 16);
-    registers->values[REGISTER_IP] = strtoull(next, &next, 16);
-    /* As during any call. A zero would make a thread that waits in clone look like its child. */
-    registers->values[REGISTER_AX] = (uint64_t)-ENOSYS;
-    registers->known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_IP);
-    return registers->values[REGISTER_SP];
+    uint64_t stack_pointer = strtoull(next, &next, 16);
+    *registers = thread_regs_of_blocked(stack_pointer, strtoull(next, NULL, 16));
+    return stack_pointer;
 }
 
 static uint8_t word_size_of(uint32_t tid, const struct registers *registers)

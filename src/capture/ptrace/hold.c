@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/linux/syscalls.h"
+#include "arch/linux/thread_regs.h"
+
 enum {
-    CODE_SEGMENT_32 = 0x23,
-    CLOSE_32 = 6,
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
 };
 
@@ -23,28 +22,14 @@ int hold_request(uint32_t tid)
     return 0;
 }
 
-static struct registers convert(const struct user_regs_struct *from)
-{
-    struct registers registers = {{from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp,
-                                   from->rsi, from->rdi, from->r8, from->r9, from->r10, from->r11,
-                                   from->r12, from->r13, from->r14, from->r15, from->rip},
-                                  REGISTERS_ALL,
-                                  from->cs == CODE_SEGMENT_32 ? 4 : 8};
-    for (size_t id = 0; id < REGISTER_COUNT; id++)
-        registers.values[id] = registers_wrap(&registers, registers.values[id]);
-    return registers;
-}
-
 /* The stop may have raced with a call such as epoll_wait, which gives EINTR where others restart.
  * With this code the kernel runs the call again, unless a handler runs, which would have given
  * EINTR without us too. A close has let go of its descriptor even so. */
-static void undo_interruption(uint32_t tid, const struct user_regs_struct *state, uint8_t word_size)
+static void undo_interruption(uint32_t tid, const struct stopped_regs *state)
 {
-    int32_t call = (int32_t)state->orig_rax;
-    int64_t result = word_size == 4 ? (int32_t)state->rax : (int64_t)state->rax;
-    if (call >= 0 && result == -EINTR && call != (word_size == 4 ? CLOSE_32 : SYS_close))
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
-               (long)-RESTART_UNLESS_HANDLED);
+    if (state->syscall >= 0 && state->syscall_result == -EINTR &&
+        syscall_kind_of(state->syscall, state->registers.word_size) != SYSCALL_CLOSE)
+        thread_regs_set_syscall_result(tid, -RESTART_UNLESS_HANDLED);
 }
 
 enum hold_news hold_next(struct hold *hold)
@@ -58,11 +43,11 @@ enum hold_news hold_next(struct hold *hold)
         return HOLD_EXITED;
     int event = status >> 16;
     hold->signal = event ? 0 : WSTOPSIG(status);
-    struct user_regs_struct state;
-    if (event != PTRACE_EVENT_EXEC && ptrace(PTRACE_GETREGS, tid, 0, &state) == 0) {
-        hold->registers = convert(&state);
-        hold->thread_pointer = hold->registers.word_size == 4 ? state.gs_base : state.fs_base;
-        undo_interruption(hold->tid, &state, hold->registers.word_size);
+    struct stopped_regs state;
+    if (event != PTRACE_EVENT_EXEC && thread_regs_read_stopped(hold->tid, &state)) {
+        hold->registers = state.registers;
+        hold->thread_pointer = state.thread_pointer;
+        undo_interruption(hold->tid, &state);
     }
     return HOLD_STOPPED;
 }

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "capture/suspend/snapshot.h"
+#include "arch/windows/thread_context.h"
 
 enum {
     SPARE_READERS = 2,
@@ -29,7 +29,7 @@ static void *read_contexts(void *argument)
         if (!atomic_compare_exchange_strong(&slot->stage, &(unsigned){STAGE_ASKED}, STAGE_READING))
             continue;
         AUTO_HANDLE HANDLE thread = slot->thread;
-        slot->registers = snapshot_read_registers(thread, slot->registers.word_size);
+        slot->registers = thread_context_read(thread, slot->registers.word_size);
         slot->stage = STAGE_ANSWERED;
         SetEvent(self->answered);
     }

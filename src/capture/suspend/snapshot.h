@@ -25,9 +25,6 @@ struct early_copy {
     uint64_t end;
 };
 
-/* It returns only once the thread has run, which may be never. None are known if it fails. */
-struct registers snapshot_read_registers(HANDLE thread, uint8_t word_size);
-
 bool snapshot_is_same_place(const struct snapshot *snapshot, const struct snapshot *other);
 
 void snapshot_copy_stack(struct snapshot *snapshot, const struct remote *remote,

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Runs at each probe, and counts the call by thread, callee and return address. */
-#include <asm/ptrace.h>
 
-#include "arch/registers.h"
 #include "capture/bpf/members.bpf.h"
 #include "capture/uprobes/records.h"
 
@@ -33,23 +31,14 @@ struct {
     __type(value, __u64);
 } loops SEC(".maps");
 
-static __always_inline bool is_taken(__u32 condition, __u64 flags)
-{
-    __u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-    __u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-    __u32 holds = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-                  parity << 5 | less << 6 | (less | zero) << 7;
-    return condition == COUNTER_ALWAYS || ((holds >> (condition >> 1) ^ condition) & 1);
-}
-
-static __always_inline bool is_call(const struct pt_regs *registers, union counter_cookie cookie,
+static __always_inline bool is_call(const saved_regs *registers, union counter_cookie cookie,
                                     __u64 slot, __u32 tid)
 {
     if (cookie.role == COUNTER_ENTRY)
         return true;
     __u64 key = (__u64)cookie.function << 32 | tid;
     if (cookie.role != COUNTER_ENTRY_WITH_LOOPS) {
-        if (is_taken(cookie.role, registers->eflags))
+        if (cookie.role == COUNTER_ALWAYS || regs_take_jump(registers, cookie.role))
             bpf_map_update_elem(&loops, &key, &slot, BPF_ANY);
         return false;
     }
@@ -73,7 +62,7 @@ static __always_inline void charge(__u32 function, __u64 cost)
     __sync_fetch_and_add(&cpu->cost, charged);
 }
 
-static __always_inline int count(struct pt_regs *registers)
+static __always_inline int count(saved_regs *registers)
 {
     union counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
     struct task_struct *task = bpf_get_current_task_btf();
@@ -89,7 +78,7 @@ static __always_inline int count(struct pt_regs *registers)
         .function = function,
         .program = ((struct task_struct___counted *)task)->self_exec_id,
     };
-    __u64 slot = registers->rsp + cookie.depth;
+    __u64 slot = SAVED_SP(registers) + cookie.depth;
     if (cookie.is_narrow)
         bpf_probe_read_user(&key.return_address, 4, (void *)(__u64)(__u32)slot);
     else
@@ -121,13 +110,13 @@ static __always_inline int count(struct pt_regs *registers)
 
 /* The kernel ties a program to one way of attaching. */
 SEC("uprobe")
-int on_event_probe(struct pt_regs *registers)
+int on_event_probe(saved_regs *registers)
 {
     return count(registers);
 }
 
 SEC("uprobe")
-int on_link_probe(struct pt_regs *registers)
+int on_link_probe(saved_regs *registers)
 {
     return count(registers);
 }

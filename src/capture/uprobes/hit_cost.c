@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "arch/linux/breakpoint.h"
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
@@ -12,13 +13,6 @@ enum {
     CALLS_IN_A_ROUND = 32,
     SPARE_FUNCTION = COUNTER_MAX_FUNCTIONS - 1,
 };
-
-void hit_cost_emulated(void);
-void hit_cost_stepped(void);
-__asm__(".pushsection .text\n"
-        "hit_cost_emulated: push %rbx; pop %rbx; ret\n"
-        "hit_cost_stepped: mov %rdi, %rax; ret\n"
-        ".popsection");
 
 struct own_code {
     struct mapping_visitor visitor;
@@ -69,8 +63,8 @@ static struct error *measure(struct counter *counter, void (*function)(void), ui
 struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost)
 {
     counter_switch(counter, SPARE_FUNCTION, true);
-    TRY(measure(counter, hit_cost_emulated, &cost->emulated));
-    TRY(measure(counter, hit_cost_stepped, &cost->stepped));
+    TRY(measure(counter, breakpoint_emulated_function, &cost->emulated));
+    TRY(measure(counter, breakpoint_stepped_function, &cost->stepped));
     counter_switch(counter, SPARE_FUNCTION, false);
     counter_release(counter, 0);
     counter_set_hit_costs(counter, cost->emulated, cost->stepped);

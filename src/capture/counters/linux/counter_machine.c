@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/linux/pmu.h"
 #include "os/linux/descriptor.h"
 
 /* Empty if it cannot be read. The caller frees it. */
@@ -11,13 +12,6 @@ static char *read_text(const char *folder, const char *name)
     struct buffer text = {0};
     descriptor_read_file(path, &text);
     return buffer_string(&text);
-}
-
-static unsigned long number_after(const char *text, const char *key)
-{
-    const char *line = strstr(text, key);
-    const char *colon = line ? strchr(line, ':') : NULL;
-    return colon ? strtoul(colon + 1, NULL, 10) : 0;
 }
 
 static void add_kind(struct counter_machine *machine, const char *sys, const char *unit,
@@ -38,13 +32,11 @@ void counter_machine_init(struct counter_machine *machine, const char *proc, con
 {
     *machine = (struct counter_machine){0};
     AUTO_FREE char *info = read_text(proc, "cpuinfo");
-    if (strstr(info, "GenuineIntel") && number_after(info, "\ncpu family\t") == 6)
-        machine->intel_model = (unsigned)number_after(info, "\nmodel\t");
+    machine->cpu_model = pmu_cpu_model(info);
     AUTO_FREE char *smt = read_text(sys, "devices/system/cpu/smt/active");
     machine->has_smt = smt[0] == '1';
-    add_kind(machine, sys, "cpu_core", false);
-    add_kind(machine, sys, "cpu_atom", true);
-    add_kind(machine, sys, "cpu_lowpower", true);
+    for (const struct pmu_hybrid_unit *unit = pmu_hybrid_units(); unit->name; unit++)
+        add_kind(machine, sys, unit->name, unit->is_efficient);
 }
 
 void counter_machine_deinit(struct counter_machine *machine)

@@ -14,7 +14,7 @@ struct core_kind {
 };
 
 struct counter_machine {
-    unsigned intel_model; /* within family 6; 0 for any other processor */
+    unsigned cpu_model; /* see pmu_cpu_model */
     bool has_smt;
     ARRAY(struct core_kind) kinds; /* empty unless it is hybrid */
 };

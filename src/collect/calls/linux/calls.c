@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arch/registers.h"
+#include "arch/linux/breakpoint.h"
 #include "capture/uprobes/budget.h"
 #include "capture/uprobes/hit_cost.h"
 #include "collect/calls/linux/command_files.h"
@@ -66,7 +66,7 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
     struct registers registers;
     if (process && trap_samples_is_past_probe(process, &event->stack)) {
         registers = *event->stack.registers;
-        registers.values[REGISTER_IP]--;
+        registers.values[REGISTER_IP] -= breakpoint_trap_offset();
         corrected.stack.registers = &registers;
     }
     sampler->frame_count = 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/linux/breakpoint.h"
 #include "unwind/elf/jump_cycle.h"
 
 static void note_addresses(struct call_image *image, const struct entry_plan *plan, size_t number)
@@ -10,7 +11,7 @@ static void note_addresses(struct call_image *image, const struct entry_plan *pl
         uint64_t site = plan->sites[index].address;
         map_put(&image->sites, site, 0, true);
         map_put(&image->trap_addresses, site, 0, number + 1);
-        map_put(&image->trap_addresses, site + 1, 0, number + 1);
+        map_put(&image->trap_addresses, site + breakpoint_trap_offset(), 0, number + 1);
     }
     for (size_t index = 0; plan->count && index < COUNT_OF(plan->resumes); index++) {
         if (plan->resumes[index] && !map_get(&image->trap_addresses, plan->resumes[index], 0))

@@ -1,6 +1,6 @@
 #include "collect/calls/linux/trap_samples.h"
 
-#include "arch/registers.h"
+#include "arch/linux/breakpoint.h"
 
 enum {
     /* In samples: the excess that is taken for noise, and how much a surplus charge may offset. */
@@ -14,20 +14,15 @@ bool trap_samples_is_past_probe(const struct probed_process *process,
     const struct registers *registers = stack->registers;
     if (!registers || !stack->kernel_frame_count)
         return false;
-    uint64_t address = registers->values[REGISTER_IP] - 1;
+    uint64_t address = registers->values[REGISTER_IP] - breakpoint_trap_offset();
     const struct mapping *mapping = address_space_find(&process->code, address);
     const struct call_image *image = mapping ? mapping->owner : NULL;
     struct code code;
     if (!image || !map_get(&image->sites, address + mapping->bias, 0) ||
         !code_around(image->file, address + mapping->bias, &code))
         return false;
-    /* After a push of one byte the pointer is the same, but the register is on the stack. */
-    uint8_t opcode = code.bytes[address + mapping->bias - code.start];
-    uint64_t top = 0;
-    return (opcode & 0xf8) != 0x50 || !stack->copy ||
-           stack->copy->memory.read(&stack->copy->memory, registers->values[REGISTER_SP], &top,
-                                    registers->word_size) != MEMORY_OK ||
-           top != registers_wrap(registers, registers->values[opcode & 7]);
+    return !breakpoint_has_completed(&code.bytes[address + mapping->bias - code.start], registers,
+                                     stack->copy ? &stack->copy->memory : NULL);
 }
 
 bool trap_samples_add(struct trap_samples *self, const struct probe_set *probe_set,

@@ -1,0 +1,27 @@
+/* An open file or socket, as the BPF program reads it from the kernel or open_files.c from /proc.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    RECORD_NAME_SIZE = 16, /* TASK_COMM_LEN in include/linux/sched.h */
+    RECORD_PATH_SIZE = 256,
+    RECORD_MINOR_BITS = 20, /* of a device's number; MINORBITS in include/linux/kdev_t.h */
+};
+
+struct record_file {
+    __u32 mode; /* 0 for no file */
+    __u32 device;
+    __u64 inode;
+    __u16 family;
+    __u16 peer_port; /* in the network's order */
+    __u16 own_port;
+    __u8 socket_state;
+    __u8 reaches_root;
+    __u8 peer[16];
+    __u32 path_size;
+    char system[RECORD_NAME_SIZE];
+    /* Its own name and then its folders', each with a NUL; or a Unix socket's address. */
+    char path[2 * RECORD_PATH_SIZE];
+};
