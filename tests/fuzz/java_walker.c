@@ -1,5 +1,5 @@
 /* Walks the main thread of a real JVM, which $FUZZ_JVM names and which stays stopped meanwhile.
- * The input shifts where the walk begins, and then spoils bytes of some of the reads. */
+ * The input shifts where the walk begins, and then corrupts bytes of some of the reads. */
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>

@@ -1,5 +1,5 @@
 /* Reads a jitdump file. */
-#include "code_names.h"
+#include "jit_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

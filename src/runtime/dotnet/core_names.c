@@ -4,20 +4,20 @@
 #include "runtime/dotnet/jit_header.h"
 
 #define NEVER UINT64_MAX
-#define CHURN_MEMORY (5 * SECOND)
+#define CHURN_WINDOW (5 * SECOND)
 #define READ_SPACING (40 * MILLISECOND)
 #define RETRY_INTERVAL (500 * MILLISECOND) /* for code without a name */
-#define LEARNING_TIME (2 * SECOND)
+#define LAYOUT_DETECTION_TIME (2 * SECOND)
 #define MIN_SEARCH_INTERVAL (50 * MILLISECOND)
 #define MAX_SEARCH_INTERVAL (60 * SECOND)
 
 enum {
-    STEADY_READS = 20,
+    MIN_STABLE_READS = 20,
     MAX_DEFERRED = 64,
     MAX_PAGES_KEPT = 192,
-    MAX_REMEMBERED = 4096,
+    MAX_SET_SIZE = 4096,
     MAX_HASHED_BYTES = 16 << 10,
-    ZONE_BITS = 16, /* a heap of code takes whole zones */
+    REGION_BITS = 16, /* a code heap is reserved in multiples of 64 KB */
     FRAMES_BEFORE_WARNING = 20,
 };
 
@@ -49,7 +49,7 @@ static void poll_finalizer(struct core_names *names)
     names->activity = activity;
 }
 
-static void renew_reader(struct core_names *names)
+static void reset_reader(struct core_names *names)
 {
     pages_deinit(&names->reader.pages);
     names->reader_since = live_now(names->host->process);
@@ -61,15 +61,15 @@ void core_names_enter(struct core_names *names, uint64_t time)
     if (time >= names->polled_at)
         poll_finalizer(names);
     if (time >= names->reader_since)
-        renew_reader(names);
+        reset_reader(names);
 }
 
 static struct method_name read_name(struct core_names *names, const struct managed_code *code)
 {
     if (names->reader.pages.blocks.count > MAX_PAGES_KEPT)
-        renew_reader(names);
+        reset_reader(names);
     if (!names->layout.version)
-        clr_layout_learn(&names->layout, &names->reader, code->method);
+        clr_layout_detect(&names->layout, &names->reader, code->method);
     struct method_name name = method_desc_name(&names->layout, &names->reader, code->method);
     if (!code->header) {
         name.kind = CODE_PRECOMPILED;
@@ -99,9 +99,9 @@ static uint64_t fingerprint_of(struct core_names *names, const struct managed_co
     return hash;
 }
 
-static void remember(struct map *set, uint64_t key)
+static void add_to_bounded_set(struct map *set, uint64_t key)
 {
-    if (set->count >= MAX_REMEMBERED)
+    if (set->count >= MAX_SET_SIZE)
         map_deinit(set);
     map_put(set, key, 0, true);
 }
@@ -119,9 +119,9 @@ void core_names_read(struct core_names *names, struct managed_code *code)
     code->checked_at = names->reader_since;
     identity->name = read_name(names, code);
     identity->has_no_layout = !names->layout.version;
-    uint64_t zone = code->start >> ZONE_BITS;
+    uint64_t region = code->start >> REGION_BITS;
     if (!identity->name.function ||
-        (!identity->name.may_be_freed && !map_get(&names->zones, zone, 0)))
+        (!identity->name.may_be_freed && !map_get(&names->freeable_regions, region, 0)))
         return;
     note_read(names, identity);
     identity->first_read_at = identity->counted_at = live_now(names->host->process);
@@ -130,7 +130,7 @@ void core_names_read(struct core_names *names, struct managed_code *code)
     identity->fingerprint = fingerprint_of(names, code, &identity->name);
     identity->has_recurred = map_get(&names->freed, identity->fingerprint, 0);
     if (identity->name.kind != CODE_STUB)
-        remember(&names->zones, zone);
+        add_to_bounded_set(&names->freeable_regions, region);
 }
 
 static bool read_again(struct core_names *names, struct managed_code *code)
@@ -142,8 +142,8 @@ static bool read_again(struct core_names *names, struct managed_code *code)
         name = read_name(names, code);
     if (!name.function || fingerprint_of(names, code, &name) != identity->fingerprint) {
         identity->is_gone = true;
-        remember(&names->freed, identity->fingerprint);
-        names->churn_until = live_now(names->host->process) + CHURN_MEMORY;
+        add_to_bounded_set(&names->freed, identity->fingerprint);
+        names->churn_until = live_now(names->host->process) + CHURN_WINDOW;
         return false;
     }
     code->checked_at = began;
@@ -168,8 +168,9 @@ bool core_names_hold(struct core_names *names, struct managed_code *code)
            read_again(names, code);
 }
 
-/* The code has been read after that time, or has not been freed since it was. */
-static enum verdict judge(struct code_identity *identity, uint64_t time)
+/* Applies the rules in core_names.h to a sample of that time. The code must have been read after
+ * it, or not have been freed since it was read. */
+static enum verdict validate_name(struct code_identity *identity, uint64_t time)
 {
     if (!identity->name.function)
         return VERDICT_UNNAMED;
@@ -179,7 +180,7 @@ static enum verdict judge(struct code_identity *identity, uint64_t time)
     }
     if (time < identity->first_read_at || identity->has_recurred)
         return VERDICT_UNNAMED;
-    if (!identity->name.may_be_freed || identity->read_count >= STEADY_READS)
+    if (!identity->name.may_be_freed || identity->read_count >= MIN_STABLE_READS)
         return VERDICT_NAMED;
     return identity->is_gone ? VERDICT_UNNAMED : VERDICT_LATER;
 }
@@ -191,12 +192,12 @@ static struct frame_name name_of(const struct method_name *name, struct location
     return (struct frame_name){location, 1, .kind = name->kind};
 }
 
-static struct frame_name nameless(const struct core_names *names, const struct managed_code *code,
-                                  uint64_t address)
+static struct frame_name unnamed(const struct core_names *names, const struct managed_code *code,
+                                 uint64_t address)
 {
-    bool is_in_doubt =
+    bool may_be_replaced =
         code && (code->identity.name.function || core_names_are_churning(names, names->time));
-    return (struct frame_name){.cause = is_in_doubt ? UNNAMED_REPLACED : UNNAMED_JIT,
+    return (struct frame_name){.cause = may_be_replaced ? UNNAMED_REPLACED : UNNAMED_JIT,
                                .start = code ? code->start : address};
 }
 
@@ -223,7 +224,7 @@ uint64_t core_names_token(struct core_names *names, struct managed_code *code, u
     struct jit_symbols *symbols = names->host->names;
     names->first_frame_at = names->first_frame_at ?: names->time;
     names->frame_count++;
-    enum verdict verdict = code ? judge(&code->identity, names->time) : VERDICT_UNNAMED;
+    enum verdict verdict = code ? validate_name(&code->identity, names->time) : VERDICT_UNNAMED;
     if (verdict == VERDICT_NAMED) {
         struct code_identity *identity = &code->identity;
         if (!jit_symbols_is_current(symbols, identity->token)) {
@@ -233,17 +234,18 @@ uint64_t core_names_token(struct core_names *names, struct managed_code *code, u
         }
         return identity->token;
     }
-    /* Some methods do not lead to the layout, but their callers do. */
-    if (code && !names->layout.version && names->time < names->first_frame_at + LEARNING_TIME)
+    /* The layout cannot be detected from every method, so wait for a frame from which it can. */
+    if (code && !names->layout.version &&
+        names->time < names->first_frame_at + LAYOUT_DETECTION_TIME)
         verdict = VERDICT_LATER;
     if (code && code->identity.name.function)
-        names->churn_until = MAX(names->churn_until, names->time + CHURN_MEMORY);
+        names->churn_until = MAX(names->churn_until, names->time + CHURN_WINDOW);
     uint64_t token = verdict == VERDICT_LATER ? defer(names, code) : 0;
-    struct frame_name name = nameless(names, code, address);
+    struct frame_name name = unnamed(names, code, address);
     return token ?: jit_symbols_add(symbols, &name);
 }
 
-static bool settle(struct core_names *names, struct deferred_name deferred, bool is_last)
+static bool resolve_deferred(struct core_names *names, struct deferred_name deferred, bool is_last)
 {
     struct managed_code *code = deferred.code;
     struct code_identity *identity = &code->identity;
@@ -252,21 +254,21 @@ static bool settle(struct core_names *names, struct deferred_name deferred, bool
     else if (identity->name.may_be_freed &&
              names->reader_since >= identity->counted_at + READ_SPACING)
         read_again(names, code);
-    enum verdict verdict = judge(identity, deferred.time);
+    enum verdict verdict = validate_name(identity, deferred.time);
     if (verdict == VERDICT_LATER && !is_last)
         return false;
     struct location location;
     struct frame_name name = verdict == VERDICT_NAMED ? name_of(&identity->name, &location)
-                                                      : nameless(names, code, code->start);
+                                                      : unnamed(names, code, code->start);
     jit_symbols_fill(names->host->names, deferred.token, &name);
     identity->deferred_count--;
     return true;
 }
 
-static void judge_layout(struct core_names *names, bool is_last)
+static void check_layout(struct core_names *names, bool is_last)
 {
     bool is_overdue = names->frame_count >= FRAMES_BEFORE_WARNING &&
-                      (is_last || names->time >= names->first_frame_at + LEARNING_TIME);
+                      (is_last || names->time >= names->first_frame_at + LAYOUT_DETECTION_TIME);
     names->is_unreadable =
         !clr_layout_is_supported(&names->layout) && (names->layout.version || is_overdue);
 }
@@ -274,14 +276,14 @@ static void judge_layout(struct core_names *names, bool is_last)
 void core_names_update(struct core_names *names, bool is_last)
 {
     poll_finalizer(names);
-    renew_reader(names);
+    reset_reader(names);
     size_t kept = 0;
     array_each (deferred, &names->deferred) {
-        if (!settle(names, *deferred, is_last))
+        if (!resolve_deferred(names, *deferred, is_last))
             names->deferred.items[kept++] = *deferred;
     }
     names->deferred.count = kept;
-    judge_layout(names, is_last);
+    check_layout(names, is_last);
 }
 
 void core_names_deinit(struct core_names *names)
@@ -290,6 +292,6 @@ void core_names_deinit(struct core_names *names)
     clr_layout_deinit(&names->layout);
     finalizer_close(names->finalizer);
     map_deinit(&names->freed);
-    map_deinit(&names->zones);
+    map_deinit(&names->freeable_regions);
     array_deinit(&names->deferred);
 }

@@ -28,7 +28,7 @@ struct core_names {
     uint64_t quiet_since; /* the finalizer has not run between then and the poll, or UINT64_MAX */
     uint64_t churn_until; /* code has lately been freed, or may have been */
     struct map freed;     /* the fingerprints of such code */
-    struct map zones;     /* that have held code that may be freed */
+    struct map freeable_regions; /* those that have held code that may be freed */
     ARRAY(struct deferred_name) deferred;
     uint64_t first_frame_at;
     uint64_t frame_count;

@@ -13,9 +13,10 @@
 #include "unwind/pe/frame_state.h"
 
 #define CHECK_INTERVAL (500 * MILLISECOND)
-#define STUB_MEMORY (5 * SECOND)
-/* A program that has just started may soon exit, and take its names with it. */
-#define YOUTH (2 * SECOND)
+#define STUB_CACHE_TIME (5 * SECOND)
+/* A program that has just started may soon exit, after which its names cannot be read. So for this
+ * long its samples are read sooner. */
+#define START_UP_TIME (2 * SECOND)
 
 enum {
     MAX_METHODS = 100000,
@@ -29,7 +30,7 @@ struct dotnet {
     struct core_names core;
     struct feed *publisher;   /* keeps the CLR's provider on for Windows' walks, or NULL */
     struct runtime *perf_map; /* names the code of a version that `core` cannot read, or NULL */
-    bool has_looked_for_map;
+    bool has_tried_perf_map;
     uint64_t created_at;
     struct precompiled
         precompiled; /* the Framework's images have tables and PDBs like any others */
@@ -49,7 +50,7 @@ static struct dotnet *self_of(struct runtime *runtime)
 
 static bool is_churning(const struct dotnet *self)
 {
-    return self->is_framework ? code_names_are_churning(&self->framework.names, self->time)
+    return self->is_framework ? jit_map_is_churning(&self->framework.names, self->time)
                               : core_names_are_churning(&self->core, self->time);
 }
 
@@ -89,7 +90,7 @@ static struct managed_code *find_method(struct dotnet *self, const struct code_s
         return NULL;
     struct managed_code *code = read_method(self, site);
     if (!code) {
-        uint64_t until = live_now(self->process) + (is_churning(self) ? 0 : STUB_MEMORY);
+        uint64_t until = live_now(self->process) + (is_churning(self) ? 0 : STUB_CACHE_TIME);
         map_put(&self->stubs, site->address, 0, until);
         return NULL;
     }
@@ -110,7 +111,7 @@ static bool is_managed(struct dotnet *self, const struct code_site *site)
     /* ETW's samples come seconds late, when the process and its mappings may be gone. */
     struct feed *feed = self->framework.feed;
     return !module_is_pe(site->module) && site->module->kind != MODULE_KERNEL && feed &&
-           (code_names_cover(&self->framework.names, site->address, self->time) ||
+           (jit_map_covers(&self->framework.names, site->address, self->time) ||
             feed->has_exited(feed));
 }
 
@@ -126,8 +127,8 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
         return self->perf_map->claim(
             self->perf_map, &(struct code_site){site->address, .module = &dotnet_type.module},
             token);
-    *token = self->is_framework ? code_names_token(&self->framework.names, site->address,
-                                                   code ? code->start : site->address, self->time)
+    *token = self->is_framework ? jit_map_token(&self->framework.names, site->address,
+                                                code ? code->start : site->address, self->time)
                                 : core_names_token(&self->core, code, site->address);
     return true;
 }
@@ -167,7 +168,7 @@ static bool is_worth_keeping(const struct dotnet *self, const struct managed_cod
     bool is_in_use = now <= code->found_at + SWEEP_IDLE_TIME;
     if (self->is_framework)
         return is_in_use && jit_header_holds(self->process, code);
-    /* Reading such code anew would cost its next sample the name. */
+    /* If it were evicted, its next sample would have no earlier read, and so no name. */
     if (code->identity.name.may_be_freed)
         return live_read(self->process, code->start, &(char){0}, 1) &&
                jit_header_holds(self->process, code);
@@ -213,10 +214,10 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     return NULL;
 }
 
-static void look_for_map(struct dotnet *self)
+static void fall_back_to_perf_map(struct dotnet *self)
 {
     const struct runtime_host *host = self->core.host;
-    self->has_looked_for_map = true;
+    self->has_tried_perf_map = true;
     log_failure(host->log, perfmap_attach(host, &self->perf_map));
     if (self->perf_map)
         return;
@@ -237,8 +238,8 @@ static void update_names(struct dotnet *self, bool is_last)
         framework_names_update(&self->framework, is_last);
     else
         core_names_update(&self->core, is_last);
-    if (self->core.is_unreadable && !self->has_looked_for_map)
-        look_for_map(self);
+    if (self->core.is_unreadable && !self->has_tried_perf_map)
+        fall_back_to_perf_map(self);
     if (self->perf_map)
         (is_last ? self->perf_map->finish : self->perf_map->poll)(self->perf_map);
 }
@@ -251,7 +252,7 @@ static void poll_runtime(struct runtime *runtime)
     /* The sooner a sample is read, the likelier it is that the finalizer has not run since. */
     uint64_t now = live_now(self->process);
     runtime->is_urgent = (self->core.finalizer && core_names_are_churning(&self->core, now)) ||
-                         (!self->is_framework && now < self->created_at + YOUTH);
+                         (!self->is_framework && now < self->created_at + START_UP_TIME);
 }
 
 static void finish(struct runtime *runtime)

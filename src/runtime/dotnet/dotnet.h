@@ -1,5 +1,5 @@
-/* .NET, and the .NET Framework. Their frames are left by what lies in their memory. Those of .NET
- * are named by that too, and the Framework's by its events. */
+/* .NET, and the .NET Framework. Their frames are unwound by the unwind information in the process's
+ * memory. .NET's are named from its memory too, and the Framework's from its ETW events. */
 #pragma once
 
 #include "runtime/runtime_type.h"

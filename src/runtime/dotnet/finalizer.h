@@ -8,7 +8,7 @@
 
 struct finalizer;
 
-/* NULL if the thread cannot be found, or cannot be watched on this system. */
+/* NULL if the thread cannot be found, or this system cannot tell when it runs. */
 struct finalizer *finalizer_open(struct live_process *process);
 
 /* Accepts NULL. */

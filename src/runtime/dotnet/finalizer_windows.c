@@ -5,7 +5,7 @@
 #include "process/windows/live.h"
 
 enum {
-    MAX_THREADS = 1024, /* it starts before all but the collector's own */
+    MAX_THREADS = 1024, /* to search; only the GC's threads start before the finalizer */
 };
 
 struct finalizer {

@@ -19,9 +19,9 @@ static void apply(struct framework_names *self, const struct clr_event *event, u
         return;
     time = event->phase == CLR_FOUND ? 0 : time;
     const char *assembly = map_get_pointer(&self->assemblies, event->module_id, 0);
-    struct announcement code = {event->start, event->end,         time, time, event->name,
-                                assembly,     .kind = event->kind};
-    (event->phase == CLR_ENDED ? code_names_remove : code_names_add)(&self->names, code);
+    struct jit_record code = {event->start, event->end,         time, time, event->name,
+                              assembly,     .kind = event->kind};
+    (event->phase == CLR_ENDED ? jit_map_remove : jit_map_add)(&self->names, code);
 }
 
 /* A rundown lists the modules after their methods, so those of its events go first. */
@@ -42,7 +42,7 @@ static void apply_all(struct framework_names *self, bool are_modules_of_rundown)
 
 void framework_names_update(struct framework_names *self, bool is_last)
 {
-    struct code_names *names = &self->names;
+    struct jit_map *names = &self->names;
     if (self->feed && is_last)
         self->feed->finish(self->feed);
     names->known_until = self->feed ? self->feed->take(self->feed, &self->events) : UINT64_MAX;
@@ -52,18 +52,18 @@ void framework_names_update(struct framework_names *self, bool is_last)
     apply_all(self, true);
     apply_all(self, false);
     buffer_deinit(&self->events);
-    code_names_settle(names, is_last);
+    jit_map_resolve(names, is_last);
     /* Events may come late too, so the samples' own times do not tell what is obsolete. */
-    code_names_reach_present(names);
-    if (code_names_need_sweep(names))
-        code_names_sweep(names, NULL);
+    jit_map_advance_to_now(names);
+    if (jit_map_needs_sweep(names))
+        jit_map_sweep(names, NULL);
 }
 
 void framework_names_deinit(struct framework_names *self)
 {
     if (self->feed)
         self->feed->destroy(self->feed);
-    code_names_deinit(&self->names);
+    jit_map_deinit(&self->names);
     buffer_deinit(&self->events);
     map_each (entry, &self->assemblies)
         free(entry->pointer);

@@ -1,13 +1,14 @@
-/* The structs are those of metamodel.h, metamodelro.h, metamodelrw.h and stgpool.h, in the
- * runtime's src/coreclr. The tables and their columns are those of ECMA-335, II.22. */
+/* The structs are those of metamodel.h, metamodelro.h, metamodelrw.h and stgpool.h, in
+ * dotnet/runtime's src/coreclr/md/inc. The tables and their columns are those of ECMA-335, II.22.
+ */
 #include "runtime/dotnet/metadata.h"
 
 enum table {
-    TABLE_TYPE = 0x02,
-    TABLE_METHOD_POINTER = 0x05,
-    TABLE_METHOD = 0x06,
-    TABLE_ASSEMBLY = 0x20,
-    TABLE_NESTED = 0x29,
+    TABLE_TYPE = 0x02,           /* TypeDef, II.22.37 */
+    TABLE_METHOD_POINTER = 0x05, /* MethodPtr, which is the runtime's own */
+    TABLE_METHOD = 0x06,         /* MethodDef, II.22.26 */
+    TABLE_ASSEMBLY = 0x20,       /* II.22.2 */
+    TABLE_NESTED = 0x29,         /* NestedClass, II.22.32 */
     TABLE_COUNT = 0x2d,
 };
 
@@ -37,6 +38,7 @@ enum {
     MAX_POOLS_OFFSET = 96,
     MIN_POOL = 5,
     MAX_POOL = 20,
+    /* TypeAttributes, II.23.1.15: */
     VISIBILITY_MASK = 7,
     FIRST_NESTED_VISIBILITY = 2,
     MAX_NESTING = 32,
@@ -70,7 +72,7 @@ static uint64_t definition_of(const struct metadata *metadata, uint64_t table)
     return metadata->definitions + 2 * table * word_size(metadata);
 }
 
-/* The definitions are known by the numbers of columns of the first tables. */
+/* The definitions are recognised by the numbers of columns of the first tables. */
 static bool find_definitions(struct metadata *metadata, uint64_t object)
 {
     static const uint8_t column_counts[] = {5, 3, 6, 1, 3, 1, 6, 1, 3};
@@ -133,7 +135,7 @@ bool metadata_open(struct metadata_reader *reader, uint64_t importer, struct met
     /* MDInternalRW only points to its database. */
     for (uint64_t at = 1; importer && at <= MAX_DATABASE_OFFSET; at++) {
         if (find_definitions(metadata, word_at(metadata, importer, at))) {
-            reader->has_met_writable = true;
+            reader->has_read_writable = true;
             return find_pools(metadata);
         }
     }

@@ -10,8 +10,8 @@
 /* Start from the process in `pages`. */
 struct metadata_reader {
     struct pages pages;
-    uint32_t steps_left;   /* bounds the work for one name; reads fail at 0 */
-    bool has_met_writable; /* tables that the process may be changing while we read them */
+    uint32_t steps_left;    /* bounds the work for one name; reads fail at 0 */
+    bool has_read_writable; /* tables that the process may be changing while we read them */
 };
 
 struct metadata {

@@ -1,5 +1,5 @@
-/* The structs are those of method.hpp, methodtable.h, ceeload.h, peassembly.h and peimage.h, in the
- * runtime's src/coreclr/vm. */
+/* The structs are those of method.hpp, methodtable.h, ceeload.h, peassembly.h and peimage.h, in
+ * dotnet/runtime's src/coreclr/vm. */
 #include "runtime/dotnet/method_desc.h"
 
 #include "base/utf16.h"
@@ -7,7 +7,7 @@
 #define CORE_LIBRARY "System.Private.CoreLib"
 #define STUB_PREFIX "IL_STUB_"
 
-/* MethodDesc, and the MethodDescChunk that holds it. */
+/* MethodDesc, and the MethodDescChunk that holds it, in vm/method.hpp. */
 enum {
     METHOD_TOKEN = 0,
     METHOD_CHUNK_INDEX = 2,
@@ -21,7 +21,7 @@ enum {
     ROW_BITS = 24,
 };
 
-/* MethodTable. Its pointers follow its numbers. */
+/* MethodTable, in vm/methodtable.h. Its pointers follow its numbers. */
 enum {
     TYPE_FLAGS = 0,
     TYPE_SECOND_FLAGS = 8,
@@ -53,19 +53,19 @@ enum {
 };
 
 enum {
-    STEPS_FOR_A_NAME = 1 << 18,
+    MAX_STEPS_PER_NAME = 1 << 18,
     MAX_MODULE_NAME_OFFSET = 64,
     MAX_ASSEMBLY_OFFSET = 3,
     MAX_IMPORTER_OFFSET = 6,
     MAX_ANCESTORS = 64,
     MAX_TYPES_IN_A_NAME = 256,
     MAX_PERMANENT_MODULES = 1 << 14,
-    MAX_NAME = 16 << 10,
+    MAX_NAME_BYTES = 16 << 10,
     MAX_PATH_LENGTH = 8 << 10,
     FILE_NAME_BYTES = 1024,
 };
 
-struct version_facts {
+struct version_layout {
     uint8_t token_bits;   /* those that the MethodDesc holds; its chunk has the others */
     bool has_code_data;   /* a pointer that ends the MethodDesc */
     bool has_wide_row;    /* MethodTable has 24 bits for its row, and always points to its module */
@@ -73,38 +73,39 @@ struct version_facts {
     uint32_t is_not_a_stub; /* among DynamicMethodDesc's flags */
 };
 
-static const struct version_facts versions[] = {
+/* By major version, from method.hpp and methodtable.h of each release. */
+static const struct version_layout versions[] = {
     [6] = {14, false, false, 0x10000000, 0x20000}, [7] = {13, false, false, 0x10000000, 0x4000},
     [8] = {12, false, false, 0x10000000, 0x4000},  [9] = {12, true, true, 0x200000, 0x4000},
     [10] = {12, true, true, 0x200000, 0x4000},
 };
 
-struct reading {
+struct name_reader {
     struct clr_layout *layout;
     struct metadata_reader *reader;
     uint64_t word_size;
-    struct version_facts facts;
+    struct version_layout version;
     unsigned type_count;
     bool may_be_freed;
 };
 
-static uint32_t number_at(const struct reading *self, uint64_t address, size_t size)
+static uint32_t number_at(const struct name_reader *self, uint64_t address, size_t size)
 {
     return (uint32_t)pages_unsigned(&self->reader->pages, address, size);
 }
 
-static uint64_t word_at(const struct reading *self, uint64_t address, uint64_t index)
+static uint64_t word_at(const struct name_reader *self, uint64_t address, uint64_t index)
 {
     return address ? pages_word(&self->reader->pages, address + index * self->word_size) : 0;
 }
 
-static uint64_t type_pointer(const struct reading *self, uint64_t type, uint64_t index)
+static uint64_t type_pointer(const struct name_reader *self, uint64_t type, uint64_t index)
 {
     return type ? word_at(self, type + TYPE_POINTERS, index) : 0;
 }
 
 /* 0 if the method does not lie inside what would be its chunk. */
-static uint64_t chunk_of(const struct reading *self, uint64_t method)
+static uint64_t chunk_of(const struct name_reader *self, uint64_t method)
 {
     uint32_t index = number_at(self, method + METHOD_CHUNK_INDEX, 1);
     uint64_t chunk = method - (CHUNK_WORDS + index) * self->word_size;
@@ -112,8 +113,8 @@ static uint64_t chunk_of(const struct reading *self, uint64_t method)
     return method && method % self->word_size == 0 && is_inside ? chunk : 0;
 }
 
-/* A module has its assembly's name apart from its metadata, and the two must agree. */
-static bool open_module(const struct reading *self, uint64_t module, struct metadata *metadata)
+/* A Module has its own copy of its assembly's name, which must agree with its metadata. */
+static bool open_module(const struct name_reader *self, uint64_t module, struct metadata *metadata)
 {
     const struct clr_layout *layout = self->layout;
     uint64_t assembly = word_at(self, module, layout->module_assembly);
@@ -127,7 +128,7 @@ static bool open_module(const struct reading *self, uint64_t module, struct meta
            strcmp(buffer_string(&own), buffer_string(&listed)) == 0;
 }
 
-static uint32_t find_version(const struct reading *self, uint64_t core_library)
+static uint32_t find_version(const struct name_reader *self, uint64_t core_library)
 {
     struct clr_layout *layout = self->layout;
     for (unsigned distance = 1; distance <= MAX_ASSEMBLY_OFFSET; distance++) {
@@ -142,10 +143,10 @@ static uint32_t find_version(const struct reading *self, uint64_t core_library)
     return 0;
 }
 
-void clr_layout_learn(struct clr_layout *layout, struct metadata_reader *reader, uint64_t method)
+void clr_layout_detect(struct clr_layout *layout, struct metadata_reader *reader, uint64_t method)
 {
-    struct reading self = {layout, reader, .word_size = reader->pages.process->word_size};
-    reader->steps_left = STEPS_FOR_A_NAME;
+    struct name_reader self = {layout, reader, .word_size = reader->pages.process->word_size};
+    reader->steps_left = MAX_STEPS_PER_NAME;
     uint64_t type = word_at(&self, chunk_of(&self, method), 0);
     for (unsigned count = 0; count < MAX_ANCESTORS && type_pointer(&self, type, POINTER_PARENT);
          count++)
@@ -168,9 +169,9 @@ void clr_layout_deinit(struct clr_layout *layout)
 
 /* The module that defines the type. Up to .NET 8 a type points to the module that holds its memory,
  * and has the other in the next free one of its optional slots if the two differ. */
-static uint64_t module_of(const struct reading *self, uint64_t type)
+static uint64_t module_of(const struct name_reader *self, uint64_t type)
 {
-    if (self->facts.has_wide_row)
+    if (self->version.has_wide_row)
         return type_pointer(self, type, POINTER_MODULE);
     uint64_t canonical = type_pointer(self, type, POINTER_CANONICAL);
     type = canonical & POINTER_TAGS ? canonical & ~(uint64_t)POINTER_TAGS : type;
@@ -188,28 +189,28 @@ static uint64_t module_of(const struct reading *self, uint64_t type)
 }
 
 /* 0 if it is too large for its field. */
-static uint32_t row_of(const struct reading *self, uint64_t type)
+static uint32_t row_of(const struct name_reader *self, uint64_t type)
 {
     uint32_t flags = number_at(self, type + TYPE_SECOND_FLAGS, 4);
-    if (self->facts.has_wide_row)
+    if (self->version.has_wide_row)
         return flags >> (32 - ROW_BITS);
     return flags >> 16 == ROW_OVERFLOW ? 0 : flags >> 16;
 }
 
-static bool is_collectible(const struct reading *self, uint64_t type)
+static bool is_collectible(const struct name_reader *self, uint64_t type)
 {
-    return type & POINTER_TAGS || number_at(self, type + TYPE_FLAGS, 4) & self->facts.collectible;
+    return type & POINTER_TAGS || number_at(self, type + TYPE_FLAGS, 4) & self->version.collectible;
 }
 
 /* Code belongs to a canonical instantiation, whose arguments are value types or System.__Canon, and
  * never arrays or pointers. */
 /* NOLINTNEXTLINE(misc-no-recursion): type_count bounds it. */
-static bool append_type(struct reading *self, uint64_t type, uint32_t row, struct buffer *text)
+static bool append_type(struct name_reader *self, uint64_t type, uint32_t row, struct buffer *text)
 {
     uint32_t flags = number_at(self, type + TYPE_FLAGS, 4);
     struct metadata metadata;
     if (type & POINTER_TAGS || (flags & FLAGS_ARRAY_MASK) == FLAGS_ARRAY ||
-        ++self->type_count > MAX_TYPES_IN_A_NAME || text->size > MAX_NAME ||
+        ++self->type_count > MAX_TYPES_IN_A_NAME || text->size > MAX_NAME_BYTES ||
         !open_module(self, module_of(self, type), &metadata) ||
         !metadata_append_type(&metadata, row, text))
         return false;
@@ -230,14 +231,14 @@ static bool append_type(struct reading *self, uint64_t type, uint32_t row, struc
 }
 
 /* Where the fields of the method's subclass of MethodDesc begin. */
-static uint64_t extension_of(const struct reading *self, uint64_t method)
+static uint64_t extension_of(const struct name_reader *self, uint64_t method)
 {
-    return method + METHOD_FIXED_SIZE + self->facts.has_code_data * self->word_size;
+    return method + METHOD_FIXED_SIZE + self->version.has_code_data * self->word_size;
 }
 
 /* InstantiatedMethodDesc has one word, its dictionary, its flags and the number of its arguments.
  */
-static bool has_collectible_argument(const struct reading *self, uint64_t method)
+static bool has_collectible_argument(const struct name_reader *self, uint64_t method)
 {
     uint64_t extension = extension_of(self, method);
     uint32_t count = number_at(self, extension + 2 * self->word_size + 2, 2);
@@ -248,12 +249,12 @@ static bool has_collectible_argument(const struct reading *self, uint64_t method
     return count > MAX_TYPES_IN_A_NAME;
 }
 
-static bool append_declared(struct reading *self, uint64_t method, uint64_t chunk,
+static bool append_declared(struct name_reader *self, uint64_t method, uint64_t chunk,
                             struct buffer *text)
 {
     uint64_t type = word_at(self, chunk, 0);
     uint64_t module = module_of(self, type);
-    unsigned bits = self->facts.token_bits;
+    unsigned bits = self->version.token_bits;
     uint32_t range = number_at(self, chunk + CHUNK_SIZE_WORD * self->word_size + 2, 2);
     uint32_t row = (range << bits | number_at(self, method + METHOD_TOKEN, 2) % (1U << bits)) %
                    (1U << ROW_BITS);
@@ -280,7 +281,7 @@ static bool is_stub(struct buffer *name)
 
 /* DynamicMethodDesc has a signature, its size, flags, a name and a resolver. The flags come last in
  * 32-bit .NET 6. */
-static bool append_dynamic(struct reading *self, uint64_t method, uint64_t module,
+static bool append_dynamic(struct name_reader *self, uint64_t method, uint64_t module,
                            struct buffer *text)
 {
     uint64_t after_size = extension_of(self, method) + self->word_size + 4;
@@ -289,13 +290,13 @@ static bool append_dynamic(struct reading *self, uint64_t method, uint64_t modul
     uint32_t flags = number_at(self, after_size + (are_flags_last ? 8 : 0), 4);
     if (!pages_append_string(&self->reader->pages, name, text) || !text->size)
         return false;
-    self->may_be_freed = flags & self->facts.is_not_a_stub || !is_stub(text) ||
+    self->may_be_freed = flags & self->version.is_not_a_stub || !is_stub(text) ||
                          !map_get(&self->layout->permanent_modules, module, 0);
     return true;
 }
 
 /* A PEImage begins with its path. Only the end of that is read. */
-static void append_file_name(const struct reading *self, uint64_t image, struct buffer *text)
+static void append_file_name(const struct name_reader *self, uint64_t image, struct buffer *text)
 {
     uint32_t size = image ? number_at(self, image, 4) : 0;
     uint64_t pointer = image + STRING_NUMBERS_SIZE + STRING_NUMBERS_SIZE % self->word_size;
@@ -316,7 +317,7 @@ static void append_file_name(const struct reading *self, uint64_t image, struct 
 }
 
 /* Its file's name, or without a file its assembly's. */
-static bool append_module(const struct reading *self, uint64_t module, struct buffer *text)
+static bool append_module(const struct name_reader *self, uint64_t module, struct buffer *text)
 {
     struct metadata metadata;
     if (!open_module(self, module, &metadata))
@@ -329,9 +330,9 @@ static bool append_module(const struct reading *self, uint64_t module, struct bu
 static struct method_name read_name(struct clr_layout *layout, struct metadata_reader *reader,
                                     uint64_t method)
 {
-    struct reading self = {layout, reader, reader->pages.process->word_size,
-                           .facts = versions[layout->version]};
-    reader->steps_left = STEPS_FOR_A_NAME;
+    struct name_reader self = {layout, reader, reader->pages.process->word_size,
+                               .version = versions[layout->version]};
+    reader->steps_left = MAX_STEPS_PER_NAME;
     uint64_t chunk = chunk_of(&self, method);
     uint64_t module = module_of(&self, word_at(&self, chunk, 0));
     bool is_dynamic = (number_at(&self, method + METHOD_FLAGS, 2) & CLASSIFICATION_MASK) ==
@@ -352,9 +353,9 @@ struct method_name method_desc_name(struct clr_layout *layout, struct metadata_r
 {
     if (!clr_layout_is_supported(layout))
         return (struct method_name){0};
-    reader->has_met_writable = false;
+    reader->has_read_writable = false;
     struct method_name name = read_name(layout, reader, method);
-    if (!reader->has_met_writable)
+    if (!reader->has_read_writable)
         return name;
     /* Writable tables move when they outgrow their columns, so a second read must agree. */
     struct metadata_reader fresh = {.pages.process = reader->pages.process};

@@ -9,7 +9,7 @@ enum {
     DOTNET_NEWEST_VERSION = 10,
 };
 
-/* What has been learned of one process. It starts zeroed. */
+/* What has been detected of one process's runtime. It starts zeroed. */
 struct clr_layout {
     uint32_t version; /* the runtime's major version, or 0 until it is known */
     /* These offsets differ between systems, and count words: */
@@ -27,8 +27,9 @@ struct method_name {
     bool may_be_freed; /* it is a dynamic method, or depends on a collectible assembly */
 };
 
-/* Learns the layout from System.Object, to which the methods of any class lead. */
-void clr_layout_learn(struct clr_layout *layout, struct metadata_reader *reader, uint64_t method);
+/* Detects the layout from the core library, which it finds by following the parents of the method's
+ * class up to System.Object. */
+void clr_layout_detect(struct clr_layout *layout, struct metadata_reader *reader, uint64_t method);
 void clr_layout_deinit(struct clr_layout *layout);
 
 static inline bool clr_layout_is_supported(const struct clr_layout *layout)

@@ -1,4 +1,5 @@
-/* Finds the functions in assemblies that were compiled ahead of time, as ReadyToRun. */
+/* Finds the functions in ReadyToRun images, which were compiled ahead of time, and their
+ * MethodDescs. */
 #pragma once
 
 #include "runtime/dotnet/managed_code.h"
@@ -28,10 +29,6 @@ struct precompiled_image *precompiled_image_at(struct precompiled *precompiled,
 /* NULL for a stub. The caller owns the result. */
 struct managed_code *precompiled_find(struct precompiled *precompiled,
                                       struct precompiled_image *image, uint64_t address);
-
-/* It counts from the image's base, and is 0 if it cannot be read. */
-uint32_t precompiled_function_start(struct pages *pages, const struct precompiled_image *image,
-                                    uint32_t function);
 
 /* Leaves it empty and usable. */
 void precompiled_deinit(struct precompiled *precompiled);

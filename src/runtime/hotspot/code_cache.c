@@ -1,20 +1,22 @@
+/* Paths in comments are below OpenJDK's src/hotspot/share. */
 #include "runtime/hotspot/code_cache.h"
 
 #include "os/os.h"
 
-/* No counter shows the sweeper's work. It frees code only after several sweeps have found it on no
- * stack. Unless the cache is small, or we see otherwise, we take that to last longer than this. */
-#define MIN_AFTERLIFE (200 * MILLISECOND)
-#define CHURN_MEMORY (5 * SECOND)
+/* Before JDK 20 a sweeper thread frees code, and no counter shows when. It does so only after
+ * several sweeps have found the code on no stack. So we assume at least this long between a
+ * method's last run and its freeing, unless the code cache is small or we observe less. */
+#define MIN_FREE_DELAY (200 * MILLISECOND)
+#define CHURN_WINDOW (5 * SECOND)
 
 enum {
     MAX_HEAPS = 16,
-    SMALL_CACHE = 16 << 20,
-    FREE_SEGMENT = 0xff,
-    MAP_WINDOW = 512,
+    SMALL_CACHE_BYTES = 16 << 20,
+    FREE_SEGMENT = 0xff, /* in a CodeHeap's segment map; see memory/heap.cpp */
+    MAP_WINDOW_BYTES = 512,
     MAX_HOPS = 4096,
-    MAX_NAME = 64,
-    MAX_FRAME = 16 << 20,
+    MAX_NAME_BYTES = 64,
+    MAX_FRAME_BYTES = 16 << 20,
     NOT_INSTALLED = 0xff, /* the state of an nmethod that is being built; see code/nmethod.hpp */
 };
 
@@ -44,10 +46,10 @@ bool code_cache_init(struct code_cache *cache, const struct vm *vm, struct unloa
         for (size_t index = 0; index < MIN(count, MAX_HEAPS); index++)
             add_heap(cache, live_peek_word(vm->process, items + index * vm->word_size));
     }
-    uint64_t room = 0;
+    uint64_t capacity = 0;
     array_each (heap, &cache->heaps)
-        room += heap->high - heap->low;
-    if (unloading->has_sweeper && room < SMALL_CACHE)
+        capacity += heap->high - heap->low;
+    if (unloading->has_sweeper && capacity < SMALL_CACHE_BYTES)
         cache->churn_until = UINT64_MAX;
     return cache->heaps.count;
 }
@@ -66,7 +68,7 @@ static size_t size_of(const struct blob *blob)
     return sizeof(*blob) + blob->pcs.size + blob->scopes.size + blob->metadata.size;
 }
 
-void code_cache_forget(struct code_cache *cache)
+void code_cache_clear(struct code_cache *cache)
 {
     array_each (blob, &cache->blobs)
         destroy(*blob);
@@ -78,7 +80,7 @@ void code_cache_forget(struct code_cache *cache)
 
 void code_cache_deinit(struct code_cache *cache)
 {
-    code_cache_forget(cache);
+    code_cache_clear(cache);
     array_deinit(&cache->heaps);
 }
 
@@ -96,15 +98,16 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address)
     return heap_of(cache, address);
 }
 
-/* Each byte of the map tells how many segments to go back, and is 0 at a block's first. */
+/* Each byte of the segment map tells how many segments to go back, and is 0 at a block's first. See
+ * CodeHeap::find_start in memory/heap.cpp. */
 static uint64_t find_block(const struct vm *vm, const struct code_heap *heap, uint64_t address)
 {
-    uint8_t window[MAP_WINDOW] = {0};
+    uint8_t window[MAP_WINDOW_BYTES] = {0};
     uint64_t first = UINT64_MAX;
     uint64_t segment = (address - heap->low) >> heap->shift;
     for (unsigned hop = 0; hop < MAX_HOPS; hop++) {
         if (segment < first) {
-            first = segment - MIN(segment, MAP_WINDOW - 1);
+            first = segment - MIN(segment, MAP_WINDOW_BYTES - 1);
             if (!live_read(vm->process, heap->map + first, window, segment - first + 1))
                 return 0;
         }
@@ -120,12 +123,12 @@ static uint64_t find_block(const struct vm *vm, const struct code_heap *heap, ui
 
 /* A blob's header, after that of its block. The cursor has failed if the block is free. */
 static struct cursor read_header(const struct vm *vm, uint64_t start, bool is_method,
-                                 struct buffer *room)
+                                 struct buffer *storage)
 {
     const struct layout *layout = &vm->layout;
     uint64_t before = layout->block_size.value;
     uint64_t size = (is_method ? layout->nmethod_header_size : layout->blob_header_size).value;
-    struct cursor bytes = vm_copy(vm, start - before, before + size, room);
+    struct cursor bytes = vm_copy(vm, start - before, before + size, storage);
     if (!vm_field_of(bytes, layout->block_is_used))
         cursor_fail(&bytes);
     cursor_bytes(&bytes, before);
@@ -135,10 +138,10 @@ static struct cursor read_header(const struct vm *vm, uint64_t start, bool is_me
 static bool is_unchanged(const struct code_cache *cache, const struct blob *blob)
 {
     const struct vm *vm = cache->vm;
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor header = read_header(vm, blob->start, blob->kind != BLOB_STUB, &room);
-    /* Of a process that has gone, only the counter is left to tell. */
-    if (!room.size)
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    struct cursor header = read_header(vm, blob->start, blob->kind != BLOB_STUB, &storage);
+    /* If the process has exited, the last value of the counter of frees decides. */
+    if (!storage.size)
         return blob->validity.frees == cache->unloading->code.frees.value;
     return vm_field_of(header, vm->layout.blob_size) == blob->end - blob->start &&
            (blob->kind == BLOB_STUB ||
@@ -163,7 +166,8 @@ static void read_debug_information(const struct vm *vm, struct cursor header, st
         metadata += vm_field_of(header, layout->blob_data);
         metadata_end = blob->end;
     }
-    /* JDK 23 moved the two out of the blob, and swapped them. */
+    /* JDK 23 moved the PcDescs and the scopes out of the blob, and swapped their order. See
+     * code/nmethod.hpp. */
     bool is_swapped = layout->nmethod_immutable.size;
     vm_copy(vm, pcs, (is_swapped ? scopes : end) - pcs, &blob->pcs);
     vm_copy(vm, scopes, (is_swapped ? end : pcs) - scopes, &blob->scopes);
@@ -172,8 +176,8 @@ static void read_debug_information(const struct vm *vm, struct cursor header, st
 
 static void read_name(struct code_cache *cache, uint64_t address, struct blob *blob)
 {
-    char name[MAX_NAME + 1] = "";
-    for (size_t size = MAX_NAME; size && !live_read(cache->vm->process, address, name, size);)
+    char name[MAX_NAME_BYTES + 1] = "";
+    for (size_t size = MAX_NAME_BYTES; size && !live_read(cache->vm->process, address, name, size);)
         size /= 2;
     blob->name = intern_get(&cache->names, intern_string(&cache->names, name));
     if (strcmp(name, "nmethod") == 0)
@@ -186,18 +190,18 @@ static bool read_blob(struct code_cache *cache, uint64_t address, struct blob *b
 {
     const struct vm *vm = cache->vm;
     const struct layout *layout = &vm->layout;
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor header = read_header(vm, blob->start, false, &room);
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    struct cursor header = read_header(vm, blob->start, false, &storage);
     read_name(cache, vm_field_of(header, layout->blob_name), blob);
     if (blob->kind != BLOB_STUB)
-        header = read_header(vm, blob->start, true, &room);
+        header = read_header(vm, blob->start, true, &storage);
     blob->end = blob->stubs = blob->start + vm_field_of(header, layout->blob_size);
     blob->code = vm_field_of(header, layout->blob_code);
     blob->code += layout->blob_code_address.size ? 0 : blob->start;
     /* Both are -1 where they do not apply, which puts them out of range. */
     blob->frame_complete = blob->code + vm_field_of(header, layout->blob_frame_complete);
     uint64_t frame_size = vm_field_of(header, layout->blob_frame_size) * vm->word_size;
-    blob->frame_size = frame_size <= MAX_FRAME ? (uint32_t)frame_size : 0;
+    blob->frame_size = frame_size <= MAX_FRAME_BYTES ? (uint32_t)frame_size : 0;
     if (header.failed || !*blob->name || blob->code < blob->start || address < blob->code ||
         address >= blob->end || blob->end - blob->start > SPARSE_SPACE_MAX_MAPPING)
         return false;
@@ -234,20 +238,21 @@ static struct blob *load(struct code_cache *cache, uint64_t address)
     blob->validity.since = reuse_poll_frees(&cache->unloading->code, cache->vm);
     if (blob->validity.until < cache->churn_until)
         blob->validity.since =
-            MAX(blob->validity.since, live_now(cache->vm->process) - cache->afterlife);
+            MAX(blob->validity.since, live_now(cache->vm->process) - cache->free_delay);
     sparse_space_add(&cache->space, (struct mapping){blob->code, blob->end, .owner = blob});
     return blob;
 }
 
-/* The sweeper of any JVM that is warming up now and then frees a method a little early, which is no
- * reason to doubt code that we read promptly. */
+/* Lowers the assumed delay between a method's last run and its freeing to half of what was just
+ * observed, and not to 0: any JVM that is warming up frees a few methods early, and code that we
+ * read promptly should keep its name. */
 static void note_replaced(struct code_cache *cache, const struct blob *blob, uint64_t now)
 {
     uint64_t age = now - blob->ran_at;
-    if (!cache->unloading->has_sweeper || cache->churn_until == UINT64_MAX || age >= MIN_AFTERLIFE)
+    if (!cache->unloading->has_sweeper || cache->churn_until == UINT64_MAX || age >= MIN_FREE_DELAY)
         return;
-    cache->afterlife = now < cache->churn_until ? MIN(cache->afterlife, age / 2) : age / 2;
-    cache->churn_until = now + CHURN_MEMORY;
+    cache->free_delay = now < cache->churn_until ? MIN(cache->free_delay, age / 2) : age / 2;
+    cache->churn_until = now + CHURN_WINDOW;
 }
 
 /* The counters miss the sweeper and the stubs, so code is checked now and then regardless. */
@@ -255,8 +260,8 @@ static bool is_still_there(struct code_cache *cache, struct blob *blob)
 {
     const struct reuse_counters *counters = &cache->unloading->code;
     uint64_t time = cache->vm->time;
-    bool is_calm = time >= cache->churn_until && validity_is_current(&blob->validity, counters);
-    if (time < blob->validity.until + (is_calm ? MIN_AFTERLIFE : 0))
+    bool is_stable = time >= cache->churn_until && validity_is_current(&blob->validity, counters);
+    if (time < blob->validity.until + (is_stable ? MIN_FREE_DELAY : 0))
         return true;
     uint64_t now = live_now(cache->vm->process);
     if (is_unchanged(cache, blob)) {

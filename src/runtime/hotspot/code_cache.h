@@ -1,4 +1,4 @@
-/* Finds the blob of generated code at an address, and notices when its room is given to another. */
+/* Finds the blob of generated code at an address, and notices when its memory is reused. */
 #pragma once
 
 #include "process/sparse_space.h"
@@ -20,15 +20,15 @@ struct blob {
     uint64_t end;
     uint64_t frame_complete; /* the address from which it has its whole frame */
     uint32_t frame_size;     /* in bytes, with the return address; 0 if it is not fixed */
-    uint32_t original_pc;    /* where in its frame a deoptimised method keeps its place */
+    uint32_t original_pc;    /* where in its frame a deoptimised method keeps its pc */
     uint64_t method;
     uint32_t compile_id;
     /* A method's debug information: */
     struct buffer pcs;
     struct buffer scopes;
     struct buffer metadata;
-    struct map pc_infos; /* for the owner's findings on its addresses */
-    uint64_t ran_at;     /* the owner sets it at each sample that is sure to hold it */
+    struct map pc_infos; /* a cache by address; see pc_info.h */
+    uint64_t ran_at;     /* the walker sets it at each sample that certainly ran it */
     uint64_t found_at;   /* the time of the last sample that looked it up */
     struct validity validity;
 };
@@ -49,7 +49,7 @@ struct code_cache {
     size_t size; /* of all that they hold */
     struct sweep_schedule sweeps;
     uint64_t churn_until; /* the sweeper may be freeing code soon after it ran */
-    uint64_t afterlife;   /* until then, code is taken to outlast its use by only this much */
+    uint64_t free_delay;  /* until then, code may be freed this soon after it ran */
     struct intern_table names;
 };
 
@@ -65,5 +65,5 @@ struct blob *code_cache_find(struct code_cache *cache, uint64_t address);
 /* Call it between batches. Now and then it frees the blobs that are gone or long unused. */
 void code_cache_sweep(struct code_cache *cache);
 
-/* Every blob dies. */
-void code_cache_forget(struct code_cache *cache);
+/* Frees every blob. */
+void code_cache_clear(struct code_cache *cache);

@@ -5,11 +5,11 @@
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"
 
-#define USE_A_MAP \
+#define PERF_MAP_ADVICE \
     "for Java's names, start it with -XX:+PreserveFramePointer and run: jcmd PID Compiler.perfmap"
 
 enum {
-    MAX_CODE_CACHE = 48 << 20,
+    MAX_CACHED_BYTES = 48 << 20,
     MAX_METHODS = 200000,
 };
 
@@ -23,7 +23,7 @@ struct hotspot {
     struct interpreter interpreter;
     struct java_walker walker;
     struct java_threads threads;
-    bool has_met_compiled_code;
+    bool has_sampled_compiled_code;
 };
 
 static struct hotspot *self_of(struct runtime *runtime)
@@ -31,7 +31,7 @@ static struct hotspot *self_of(struct runtime *runtime)
     return CONTAINER_OF(runtime, struct hotspot, runtime);
 }
 
-static void note_precision(struct hotspot *self)
+static void warn_if_imprecise(struct hotspot *self)
 {
     bool is_exact;
     vm_read_flags(&self->vm, (const char *[]){"DebugNonSafepoints"}, 1, &is_exact);
@@ -45,12 +45,12 @@ static void note_precision(struct hotspot *self)
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct hotspot *self = CONTAINER_OF(walker, struct hotspot, runtime.walker);
-    if (walk->interrupted && !self->has_met_compiled_code) {
+    if (walk->interrupted && !self->has_sampled_compiled_code) {
         const struct blob *blob =
             code_cache_find(&self->cache, walk->registers.values[REGISTER_IP]);
-        self->has_met_compiled_code = blob && blob->kind == BLOB_METHOD;
-        if (self->has_met_compiled_code)
-            note_precision(self);
+        self->has_sampled_compiled_code = blob && blob->kind == BLOB_METHOD;
+        if (self->has_sampled_compiled_code)
+            warn_if_imprecise(self);
     }
     return java_walker_step(&self->walker, frame, walk);
 }
@@ -70,8 +70,8 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     self->vm.time = time;
     if (time >= self->unloading.polled_at)
         unloading_poll(&self->unloading, &self->vm);
-    if (self->cache.size > MAX_CODE_CACHE)
-        code_cache_forget(&self->cache);
+    if (self->cache.size > MAX_CACHED_BYTES)
+        code_cache_clear(&self->cache);
     if (self->methods.by_address.count > MAX_METHODS)
         methods_deinit(&self->methods);
     return java_threads_name(&self->threads, tid, time);
@@ -85,7 +85,7 @@ static void poll_runtime(struct runtime *runtime)
     methods_sweep(&self->methods);
     java_threads_sweep(&self->threads);
     runtime->is_urgent =
-        self->cache.afterlife && live_now(self->vm.process) < self->cache.churn_until;
+        self->cache.free_delay && live_now(self->vm.process) < self->cache.churn_until;
 }
 
 static void destroy(struct frame_walker *walker)
@@ -152,7 +152,7 @@ struct error *hotspot_attach(const struct runtime_host *host, struct runtime **r
     struct layout layout = {0};
     struct error *error = library ? read_layout(host, library, &layout) : NULL;
     if (error || !layout.version.size)
-        return error ? error_add(error, USE_A_MAP) : NULL;
+        return error ? error_add(error, PERF_MAP_ADVICE) : NULL;
     *runtime = hotspot_create(host, &layout);
     return NULL;
 }

@@ -1,4 +1,6 @@
-/* Where one JVM keeps what we read, as its own tables tell. */
+/* The offsets, addresses and sizes that we need of one JVM, all taken from its VMStructs tables.
+ * The keys are those of OpenJDK's src/hotspot/share/runtime/vmStructs.cpp, from JDK 8 to 25. A
+ * field in NEED is required, and one in WANT is optional. */
 #pragma once
 
 #include "runtime/hotspot/tables.h"

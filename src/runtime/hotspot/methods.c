@@ -1,3 +1,4 @@
+/* Paths in comments are below OpenJDK's src/hotspot/share. */
 #include "runtime/hotspot/methods.h"
 
 #include "os/os.h"
@@ -5,9 +6,9 @@
 #define DEFAULT_PACKAGE "[default package]"
 
 enum {
-    HAS_LINES = 1,
-    LONG_STEP = 0xff,
-    MAX_LINE_TABLE = 256 << 10,
+    HAS_LINE_TABLE = 1, /* has_linenumber_table, in oops/constMethodFlags.hpp */
+    LINE_ESCAPE = 0xff,
+    MAX_LINE_TABLE_BYTES = 256 << 10,
 };
 
 /* Its texts are interned, as is the struct itself. */
@@ -20,7 +21,7 @@ struct class
     uint64_t pool_cache;
 };
 
-static const char *keep(struct methods *methods, const char *text)
+static const char *intern(struct methods *methods, const char *text)
 {
     return intern_get(&methods->texts, intern_string(&methods->texts, text));
 }
@@ -34,12 +35,12 @@ static void name_class(struct methods *methods, char *path, const char *source, 
     const char *slash = strrchr(path, '/');
     int folder_length = slash ? (int)(slash - path) : 0;
     AUTO_FREE char *file = heap_format("%.*s%s", folder_length + !!slash, path, source);
-    class->file = keep(methods, *source ? file : "");
+    class->file = intern(methods, *source ? file : "");
     for (char *at = path; (at = strchr(at, '/'));)
         *at = '.';
-    class->name = keep(methods, path);
+    class->name = intern(methods, path);
     path[folder_length] = '\0';
-    class->package = keep(methods, *path ? path : DEFAULT_PACKAGE);
+    class->package = intern(methods, *path ? path : DEFAULT_PACKAGE);
 }
 
 static const struct class *find_class(struct methods *methods, uint64_t pool)
@@ -75,12 +76,14 @@ static uint32_t read_signed(const struct vm *vm, struct cursor *stream)
     return number >> 1 ^ -(number & 1);
 }
 
+/* A byte has 5 bits of the bytecode's delta and 3 of the line's, or else is an escape before two
+ * numbers. See CompressedLineNumberReadStream in oops/method.cpp. */
 static void read_lines(const struct vm *vm, struct cursor stream, struct method *method)
 {
     struct line_start start = {0};
     for (uint8_t step; (step = cursor_u8(&stream));) {
-        start.bytecode += step == LONG_STEP ? read_signed(vm, &stream) : step >> 3U;
-        start.line += step == LONG_STEP ? read_signed(vm, &stream) : step & 7U;
+        start.bytecode += step == LINE_ESCAPE ? read_signed(vm, &stream) : step >> 3U;
+        start.line += step == LINE_ESCAPE ? read_signed(vm, &stream) : step & 7U;
         array_push(&method->lines, start);
     }
 }
@@ -95,7 +98,7 @@ static bool read_method(struct methods *methods, uint64_t address, struct method
     uint64_t pool = vm_field_of(header, layout->constant_pool);
     uint64_t name_index = vm_field_of(header, layout->constant_name);
     uint64_t end = constant + vm_field_of(header, layout->constant_words) * vm->word_size;
-    bool has_lines = vm_field_of(header, layout->constant_flags) & HAS_LINES;
+    bool has_lines = vm_field_of(header, layout->constant_flags) & HAS_LINE_TABLE;
     method->bytecodes = constant + header_size;
     method->bytecode_size = (uint32_t)vm_field_of(header, layout->constant_code_size);
     uint64_t table = method->bytecodes + method->bytecode_size;
@@ -104,9 +107,9 @@ static bool read_method(struct methods *methods, uint64_t address, struct method
         !vm_read_pool_text(vm, pool, name_index, &methods->scratch))
         return false;
     AUTO_FREE char *name = heap_format("%s.%s", class->name, buffer_string(&methods->scratch));
-    method->location = (struct location){keep(methods, name), class->file, 0, class->package};
+    method->location = (struct location){intern(methods, name), class->file, 0, class->package};
     method->pool_cache = class->pool_cache;
-    uint64_t table_size = has_lines ? MIN(end - table, MAX_LINE_TABLE) : 0;
+    uint64_t table_size = has_lines ? MIN(end - table, MAX_LINE_TABLE_BYTES) : 0;
     read_lines(vm, vm_copy(vm, table, table_size, &methods->scratch), method);
     return true;
 }
@@ -238,8 +241,9 @@ void methods_sweep(struct methods *methods)
             continue;
         }
         struct location old = method->location;
-        method->location = (struct location){keep(methods, old.function), keep(methods, old.file),
-                                             0, keep(methods, old.module)};
+        method->location =
+            (struct location){intern(methods, old.function), intern(methods, old.file), 0,
+                              intern(methods, old.module)};
         map_put_pointer(&methods->by_address, entry->first, 0, method);
     }
     intern_deinit(&texts);

@@ -1,15 +1,17 @@
+/* Paths in comments are below OpenJDK's src/hotspot/share. */
 #include "runtime/hotspot/objects.h"
 
 #include "base/utf16.h"
 
 enum {
     MAX_FIELDS = 256,
-    OLD_FIELD_TAG_BITS = 2,
-    /* A field in a stream has a further number for each of these flags. */
-    FLAGS_WITH_NUMBERS = 1 << 0 | 1 << 2 | 1 << 4,
-    MAX_NAME = 256,
-    ZGC_REMAP_SHIFT = 12,
-    FIRST_WITH_PACKED_ARRAYS = 23,
+    OLD_FIELD_TAG_BITS = 2, /* FIELDINFO_TAG_SIZE, in oops/fieldInfo.hpp before JDK 21 */
+    /* Initialized, generic and contended: a field in a stream has a further number for each. See
+     * FieldFlags in oops/fieldInfo.hpp. */
+    OPTIONAL_ITEM_FLAGS = 1 << 0 | 1 << 2 | 1 << 4,
+    MAX_NAME_LENGTH = 256,
+    ZGC_REMAP_SHIFT = 12,              /* ZPointerRemappedShift, in gc/z/zAddress.hpp */
+    FIRST_JDK_WITH_PACKED_ARRAYS = 23, /* elements need not start at a word; oops/arrayOop.hpp */
 };
 
 struct field {
@@ -17,18 +19,22 @@ struct field {
     uint32_t offset;
 };
 
+/* A field has a name, a signature, an offset, access flags and flags: see FieldInfoStream in
+ * oops/fieldInfo.hpp. */
 static struct field next_in_stream(const struct vm *vm, struct cursor *stream)
 {
     struct field field = {vm_read_number(vm, stream), 0};
     vm_read_number(vm, stream);
     field.offset = vm_read_number(vm, stream);
     vm_read_number(vm, stream);
-    for (uint32_t flags = vm_read_number(vm, stream) & FLAGS_WITH_NUMBERS; flags;
+    for (uint32_t flags = vm_read_number(vm, stream) & OPTIONAL_ITEM_FLAGS; flags;
          flags &= flags - 1)
         vm_read_number(vm, stream);
     return field;
 }
 
+/* Before JDK 21 it has six shorts: access flags, name, signature, initial value, and two for the
+ * tagged offset. */
 static struct field next_in_array(struct cursor *array)
 {
     cursor_u16(array);
@@ -83,7 +89,8 @@ static uint64_t widen(const struct vm *vm, uint64_t narrow, struct vm_field base
     return narrow ? vm_get_static(vm, base) + (narrow << vm_get_static(vm, shift) % 64) : 0;
 }
 
-/* The generational ZGC keeps flags in a pointer's low bits, one of which tells how many they are.
+/* The generational ZGC keeps flags in a pointer's low bits, and the one remap bit that is set gives
+ * the shift that removes them. See ZPointerLoadShiftTable in gc/z/zAddress.hpp.
  */
 static uint64_t read_wide_reference(const struct objects *objects, uint64_t address)
 {
@@ -125,9 +132,9 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
     uint64_t class_size = objects->flags[OBJECTS_NARROW_CLASSES] ? sizeof(uint32_t) : vm->word_size;
     uint64_t length_at = vm->word_size + (objects->flags[OBJECTS_COMPACT_HEADERS] ? 0 : class_size);
     uint64_t items_at = length_at + sizeof(uint32_t);
-    items_at += vm->version < FIRST_WITH_PACKED_ARRAYS ? items_at % vm->word_size : 0;
+    items_at += vm->version < FIRST_JDK_WITH_PACKED_ARRAYS ? items_at % vm->word_size : 0;
     uint64_t length = live_peek(vm->process, array + length_at, sizeof(uint32_t));
-    uint64_t size = MIN(objects->string_coder ? length : 2 * length, 2ULL * MAX_NAME);
+    uint64_t size = MIN(objects->string_coder ? length : 2 * length, 2ULL * MAX_NAME_LENGTH);
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     struct cursor items = vm_copy(vm, array + items_at, size, &copy);
     bool is_latin =

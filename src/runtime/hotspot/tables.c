@@ -8,7 +8,8 @@ enum {
     MAX_ENTRIES = 20000,
 };
 
-/* The library exports where each table is, and where in an entry each of its columns lies. */
+/* The library exports where each table is, and where in an entry each of its columns lies. See
+ * OpenJDK's src/hotspot/share/runtime/vmStructs.cpp. */
 enum export {
     FIELDS,
     FIELD_STRIDE,
@@ -56,7 +57,7 @@ static const char *const export_names[EXPORT_COUNT] = {
     "gHotSpotVMLongConstantEntryValueOffset",
 };
 
-struct reading {
+struct table_reader {
     struct vm_tables *tables;
     struct pages pages;
     uint64_t exports[EXPORT_COUNT];
@@ -81,44 +82,44 @@ struct vm_field vm_tables_find(struct vm_tables *tables, const char *keys)
     }
 }
 
-static uint64_t number_in(struct reading *self, enum export column, size_t size)
+static uint64_t number_in(struct table_reader *self, enum export column, size_t size)
 {
     return pages_unsigned(&self->pages, self->entry + self->exports[column], size);
 }
 
-static const char *text_in(struct reading *self, enum export column)
+static const char *text_in(struct table_reader *self, enum export column)
 {
     return pages_string(&self->pages,
                         pages_word(&self->pages, self->entry + self->exports[column]));
 }
 
-static void add(struct reading *self, char *key, struct vm_field field)
+static void add(struct table_reader *self, char *key, struct vm_field field)
 {
     *slot_for(self->tables, key, strlen(key)) = field;
     free(key);
 }
 
-static void read_type(struct reading *self)
+static void read_type(struct table_reader *self)
 {
     add(self, heap_format("sizeof %s", text_in(self, TYPE_NAME)),
         (struct vm_field){number_in(self, TYPE_SIZE, sizeof(uint64_t)), sizeof(uint64_t)});
 }
 
-static void read_constant(struct reading *self)
+static void read_constant(struct table_reader *self)
 {
     int32_t value = (int32_t)number_in(self, CONSTANT_VALUE, sizeof(value));
     add(self, heap_string(text_in(self, CONSTANT_NAME)),
         (struct vm_field){(uint64_t)(int64_t)value, sizeof(value)});
 }
 
-static void read_long_constant(struct reading *self)
+static void read_long_constant(struct table_reader *self)
 {
     uint64_t value = number_in(self, LONG_CONSTANT_VALUE, sizeof(value));
     add(self, heap_string(text_in(self, LONG_CONSTANT_NAME)),
         (struct vm_field){value, sizeof(value)});
 }
 
-static void read_field(struct reading *self)
+static void read_field(struct table_reader *self)
 {
     uint8_t word_size = self->pages.process->word_size;
     const char *type = text_in(self, FIELD_TYPE);
@@ -134,7 +135,8 @@ static void read_field(struct reading *self)
 }
 
 /* A table's stride and its first column follow it among the exports. */
-static void read_table(struct reading *self, enum export table, void (*read)(struct reading *))
+static void read_table(struct table_reader *self, enum export table,
+                       void (*read)(struct table_reader *))
 {
     self->entry = self->exports[table];
     for (size_t count = 0; count < MAX_ENTRIES && *text_in(self, table + 2); count++) {
@@ -147,7 +149,7 @@ struct error *vm_tables_read(struct vm_tables *tables, struct live_process *proc
                              const char *library)
 {
     *tables = (struct vm_tables){0};
-    struct reading self = {tables, {.process = process}, .entry = 0};
+    struct table_reader self = {tables, {.process = process}, .entry = 0};
     TRY(live_find_exports(process, library, export_names, EXPORT_COUNT, self.exports));
     for (size_t index = 0; index < EXPORT_COUNT; index++) {
         if (!self.exports[index])

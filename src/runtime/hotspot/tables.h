@@ -1,4 +1,4 @@
-/* The tables in which HotSpot describes its own structs, types and constants. */
+/* Reads VMStructs, the tables in which HotSpot describes its own structs, types and constants. */
 #pragma once
 
 #include "base/intern.h"

@@ -2,13 +2,13 @@
 
 #include "os/os.h"
 
-#define MIN_REFRESH (20 * MILLISECOND)
-#define MAX_REFRESH (500 * MILLISECOND)
-#define MAX_REST SECOND /* after that, an id may be another thread's */
+#define MIN_REFRESH_INTERVAL (20 * MILLISECOND)
+#define MAX_REFRESH_INTERVAL (500 * MILLISECOND)
+#define MAX_UNSAMPLED_TIME SECOND /* after that, an id may be another thread's */
 
 enum {
     MAX_THREADS = 1 << 16,
-    LISTING_COST_RATIO = 100,
+    LISTING_COST_RATIO = 100, /* listing the threads takes at most 1% of the time */
 };
 
 struct java_thread {
@@ -54,7 +54,7 @@ static uint64_t find(struct java_threads *threads, uint32_t id)
 
 static void refresh(struct java_threads *threads, struct java_thread *thread, uint64_t time)
 {
-    thread->interval = MIN(MAX(2 * thread->interval, MIN_REFRESH), MAX_REFRESH);
+    thread->interval = MIN(MAX(2 * thread->interval, MIN_REFRESH_INTERVAL), MAX_REFRESH_INTERVAL);
     thread->next_refresh = time + thread->interval;
     uint64_t address = find(threads, thread->inner_tid);
     if (!address && time > threads->listed_at &&
@@ -65,14 +65,14 @@ static void refresh(struct java_threads *threads, struct java_thread *thread, ui
     CLEANUP(buffer_deinit) struct buffer name = {0};
     if (!address || !objects_read_thread_name(&threads->objects, address, &name))
         return;
-    /* The main thread ends as this one, and its samples arrive a little late. */
+    /* The main thread takes this name when it ends, and its last samples are read after that. */
     if (thread->name.size && strcmp(buffer_string(&name), "DestroyJavaVM") == 0)
         return;
     thread->name.size = 0;
     buffer_append(&thread->name, name.bytes, name.size);
 }
 
-static void forget_unsampled(struct java_threads *threads, uint64_t since)
+static void evict_unsampled(struct java_threads *threads, uint64_t since)
 {
     CLEANUP(map_deinit) struct map all = threads->known;
     threads->known = (struct map){0};
@@ -92,7 +92,8 @@ void java_threads_sweep(struct java_threads *threads)
     uint64_t now = live_now(threads->objects.vm->process);
     if (!sweep_is_due(&threads->sweeps, threads->known.count, now))
         return;
-    forget_unsampled(threads, threads->newest_sample - MIN(threads->newest_sample, MAX_REST));
+    evict_unsampled(threads,
+                    threads->newest_sample - MIN(threads->newest_sample, MAX_UNSAMPLED_TIME));
     sweep_note_done(&threads->sweeps, threads->known.count, now);
 }
 
@@ -105,7 +106,7 @@ const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64
         thread = heap_allocate(1, sizeof(*thread));
         map_put_pointer(&threads->known, tid, 0, thread);
     }
-    if (time > thread->next_refresh + MAX_REST) {
+    if (time > thread->next_refresh + MAX_UNSAMPLED_TIME) {
         thread->inner_tid = process->pid == process->inner_pid ? tid : live_inner_tid(process, tid);
         thread->name.size = thread->interval = 0;
     }
@@ -116,6 +117,6 @@ const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64
 
 void java_threads_deinit(struct java_threads *threads)
 {
-    forget_unsampled(threads, UINT64_MAX);
+    evict_unsampled(threads, UINT64_MAX);
     map_deinit(&threads->addresses);
 }

@@ -1,4 +1,5 @@
-/* The names that Java code gave its threads. The system cuts them short, or is not told at all. */
+/* The names that Java code gave its threads. The system's name for one is truncated, or not set at
+ * all. */
 #pragma once
 
 #include "runtime/hotspot/objects.h"
@@ -18,7 +19,7 @@ struct java_threads {
 /* NULL for a thread that is not Java's. The name lasts until the next call. */
 const char *java_threads_name(struct java_threads *threads, uint32_t tid, uint64_t time);
 
-/* Call it between batches. Now and then it forgets the threads that have not been sampled lately.
+/* Call it between batches. Now and then it evicts the threads that have not been sampled lately.
  */
 void java_threads_sweep(struct java_threads *threads);
 

@@ -5,7 +5,9 @@
 /* A JVM that exits this soon after freeing something may have freed more since our last poll. */
 #define RECENT_FREE SECOND
 
-/* The layout of the counters is that of the hsperfdata files, which tools of any version read. */
+/* Offsets in PerfDataPrologue and PerfDataEntry, in OpenJDK's
+ * src/hotspot/share/runtime/perfMemory.hpp. They are stable, since tools of any version read the
+ * hsperfdata files. */
 enum {
     PROLOGUE_USED = 8,
     PROLOGUE_FIRST_ENTRY = 24,
@@ -14,7 +16,7 @@ enum {
 };
 
 enum {
-    FIRST_WITHOUT_SWEEPER = 20,
+    FIRST_JDK_WITHOUT_SWEEPER = 20,
 };
 
 static uint32_t number_at(struct cursor bytes, size_t offset)
@@ -47,14 +49,14 @@ static bool add_part(struct jvm_counter *counter, uint64_t address, uint8_t size
 void unloading_init(struct unloading *unloading, const struct vm *vm)
 {
     const struct layout *layout = &vm->layout;
-    *unloading = (struct unloading){.has_sweeper = vm->version < FIRST_WITHOUT_SWEEPER};
+    *unloading = (struct unloading){.has_sweeper = vm->version < FIRST_JDK_WITHOUT_SWEEPER};
     uint64_t start = vm_get_static(vm, layout->counters);
     uint64_t size = start ? live_peek(vm->process, start + PROLOGUE_USED, sizeof(uint32_t)) : 0;
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     struct cursor all = vm_copy(vm, start, size, &copy);
 #define ADD(counter, name) add_part(counter, find_counter(all, start, name), sizeof(uint64_t))
-    /* Classes and code go only in a collection that starts after they last ran. So the number of
-     * collections stands in for the finer counters, which -XX:-UsePerfData hides. */
+    /* Classes and code are freed only in a collection that starts after they last ran. So the
+     * number of collections stands in for the finer counters, which -XX:-UsePerfData hides. */
     struct jvm_counter collections = {0};
     uint64_t heap = layout->collections.size ? vm_get_static(vm, layout->java_heap) : 0;
     add_part(&collections, heap ? heap + layout->collections.value : 0, layout->collections.size);
@@ -120,7 +122,8 @@ void validity_extend(struct validity *validity, const struct reuse_counters *cou
                      const struct vm *vm, uint64_t until)
 {
     validity->until = until;
-    /* What a sample ran before the last free may be dead, so the next sample reads it again. */
+    /* If the sample is older than the last free, the read may be of freed memory. So it is not
+     * trusted for later samples. */
     validity->frees = vm->time >= counters->frees.changed_by ? counters->frees.value : UINT64_MAX;
     validity->allocations = counters->allocations.value;
 }

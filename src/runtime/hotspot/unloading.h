@@ -6,7 +6,7 @@
  * - A read holds for an earlier sample if nothing was freed between the two, since what a thread
  *   runs is alive.
  * - It holds for a later sample if nothing was freed or allocated between the two. Allocations
- *   matter because the read may have met something dead, whose freeing was already counted.
+ *   matter because the read may have been of memory whose freeing was already counted.
  * - Two reads that agree hold for the samples between them. */
 #pragma once
 
@@ -25,7 +25,7 @@ struct jvm_counter {
 };
 
 struct reuse_counters {
-    struct jvm_counter frees;       /* changes after a thing last ran, and before it is freed */
+    struct jvm_counter frees;       /* changes after code last ran, and before it is freed */
     struct jvm_counter allocations; /* changes when something new is ready to run */
 };
 

@@ -3,13 +3,15 @@
 #include "runtime/pages.h"
 
 enum {
-    MAX_COPY = 16 << 20,
-    MAX_SYMBOL = 4096,
+    MAX_COPY_BYTES = 16 << 20,
+    MAX_SYMBOL_BYTES = 4096,
     MAX_FLAGS = 4096,
-    NUMBER_BYTES = 5,
+    /* UNSIGNED5, in OpenJDK's src/hotspot/share/utilities/unsigned5.hpp, and before JDK 20 in
+     * code/compressedStream.hpp: */
+    MAX_NUMBER_BYTES = 5,
     LOW_DIGITS = 192, /* a byte below this is a number's last */
     DIGIT_BITS = 6,
-    FIRST_WITHOUT_ZERO_BYTES = 20,
+    FIRST_JDK_WITHOUT_ZERO_BYTES = 20,
 };
 
 struct cursor vm_copy(const struct vm *vm, uint64_t address, uint64_t size, struct buffer *into)
@@ -17,7 +19,7 @@ struct cursor vm_copy(const struct vm *vm, uint64_t address, uint64_t size, stru
     into->size = 0;
     if (!size)
         return cursor_over("", 0);
-    if (size <= MAX_COPY && live_read(vm->process, address, buffer_extend(into, size), size))
+    if (size <= MAX_COPY_BYTES && live_read(vm->process, address, buffer_extend(into, size), size))
         return cursor_over(into->bytes, size);
     into->size = 0;
     return (struct cursor){.failed = true};
@@ -27,7 +29,7 @@ bool vm_read_symbol(const struct vm *vm, uint64_t address, struct buffer *text)
 {
     uint64_t length = vm_get(vm, address, vm->layout.symbol_length);
     uint64_t body = address + vm->layout.symbol_body.value;
-    return length && length <= MAX_SYMBOL && !vm_copy(vm, body, length, text).failed &&
+    return length && length <= MAX_SYMBOL_BYTES && !vm_copy(vm, body, length, text).failed &&
            !memchr(text->bytes, 0, length);
 }
 
@@ -40,9 +42,9 @@ bool vm_read_pool_text(const struct vm *vm, uint64_t pool, uint64_t index, struc
 uint32_t vm_read_number(const struct vm *vm, struct cursor *stream)
 {
     uint32_t number = 0;
-    for (unsigned index = 0; index < NUMBER_BYTES; index++) {
+    for (unsigned index = 0; index < MAX_NUMBER_BYTES; index++) {
         uint32_t byte = cursor_u8(stream);
-        number += (byte - (vm->version >= FIRST_WITHOUT_ZERO_BYTES)) << DIGIT_BITS * index;
+        number += (byte - (vm->version >= FIRST_JDK_WITHOUT_ZERO_BYTES)) << DIGIT_BITS * index;
         if (byte < LOW_DIGITS)
             break;
     }

@@ -33,7 +33,7 @@ static inline uint64_t vm_field_of(struct cursor bytes, struct vm_field field)
     return cursor_unsigned(&bytes, field.size);
 }
 
-/* Replaces the buffer's bytes. The cursor has failed if they cannot be read, or are absurdly many.
+/* Replaces the buffer's bytes. The cursor has failed if they cannot be read, or exceed 16 MB.
  */
 struct cursor vm_copy(const struct vm *vm, uint64_t address, uint64_t size, struct buffer *into);
 
@@ -43,7 +43,7 @@ bool vm_read_symbol(const struct vm *vm, uint64_t address, struct buffer *text);
 /* The same for an entry of a constant pool. */
 bool vm_read_pool_text(const struct vm *vm, uint64_t pool, uint64_t index, struct buffer *text);
 
-/* A number in the JVM's compressed streams. */
+/* A number in the UNSIGNED5 encoding of the JVM's compressed streams. */
 uint32_t vm_read_number(const struct vm *vm, struct cursor *stream);
 
 /* Whether each of those boolean -XX flags is on. */

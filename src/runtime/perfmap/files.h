@@ -13,7 +13,7 @@ struct code_files {
     uint64_t size; /* of the one that is open, when it was opened */
 };
 
-/* The error tells of a file that is there and is not to be read. */
+/* It is an error if a file exists and must not be read, such as one of another account. */
 MUST_CHECK struct error *code_files_open(struct live_process *process, struct code_files *files);
 
 /* Adds all the process's mappings to one space, and the executable ones to the other. It adds none

@@ -1,16 +1,17 @@
-/* The formats are those of jit-interface.txt and jitdump-specification.txt, in Linux's tools/perf.
- */
+/* The formats are those of jit-interface.txt and jitdump-specification.txt, in Linux's
+ * tools/perf/Documentation. */
 #include "runtime/perfmap/listing.h"
 
 #include "base/glob.h"
 
 enum {
-    MAX_NAME = 4096,
-    DUMP_MAGIC = 0x4a695444,
+    MAX_NAME_BYTES = 4096,
+    /* The specification's "File header" and "Record header": */
+    DUMP_MAGIC = 0x4a695444, /* "JiTD" */
     DUMP_HEADER_SIZE = 40,
-    DUMP_OWN_CLOCK = 1,
+    DUMP_FLAG_ARCH_TIMESTAMP = 1, /* its times are not CLOCK_MONOTONIC's */
     RECORD_HEADER_SIZE = 16,
-    RECORD_LOAD = 0,
+    RECORD_LOAD = 0, /* JIT_CODE_LOAD */
 };
 
 static void drop_number(char *text)
@@ -22,7 +23,7 @@ static void drop_number(char *text)
 
 /* V8 writes "JS:*parse /srv/app.js:12:5", with a mark for the tier, and CPython
  * "py::parse:/app.py". */
-static void parse_name(char *text, struct announcement *code)
+static void parse_name(char *text, struct jit_record *code)
 {
     code->function = text;
     code->kind = CODE_COMPILED;
@@ -47,48 +48,50 @@ static void parse_name(char *text, struct announcement *code)
     }
 }
 
-static void announce(struct listing *listing, uint64_t start, uint64_t size, char *name)
+static void add_code(struct listing *listing, uint64_t start, uint64_t size, char *name)
 {
     if (!*name)
         return;
-    struct announcement code = {start, start + size, listing->earliest, listing->latest,
-                                .module = NULL};
+    struct jit_record code = {start, start + size, listing->earliest, listing->latest,
+                              .module = NULL};
     parse_name(name, &code);
-    code_names_add(listing->names, code);
+    jit_map_add(listing->names, code);
 }
 
 void listing_read_map(struct listing *listing, struct cursor *bytes)
 {
     for (const uint8_t *end; bytes->left && (end = memchr(bytes->next, '\n', bytes->left));) {
         size_t length = (size_t)(end - bytes->next);
-        AUTO_FREE char *line = heap_format("%.*s", (int)MIN(length, MAX_NAME), bytes->next);
+        AUTO_FREE char *line = heap_format("%.*s", (int)MIN(length, MAX_NAME_BYTES), bytes->next);
         cursor_bytes(bytes, length + 1);
         line[strcspn(line, "\r")] = '\0';
         char *rest;
         uint64_t start = strtoull(line, &rest, 16);
         uint64_t size = strtoull(rest, &rest, 16);
-        announce(listing, start, size, rest + strspn(rest, " \t"));
+        add_code(listing, start, size, rest + strspn(rest, " \t"));
     }
 }
 
+/* JIT_CODE_LOAD has pid, tid, vma, code_addr, code_size, code_index, the name and the code. */
 static void read_load(struct listing *listing, struct cursor record)
 {
     cursor_bytes(&record, 16);
     uint64_t start = cursor_u64(&record);
     uint64_t size = cursor_u64(&record);
     cursor_u64(&record);
-    AUTO_FREE char *name = heap_format("%.*s", (int)MIN(record.left, MAX_NAME),
+    AUTO_FREE char *name = heap_format("%.*s", (int)MIN(record.left, MAX_NAME_BYTES),
                                        record.left ? (const char *)record.next : "");
-    announce(listing, start, size, name);
+    add_code(listing, start, size, name);
 }
 
+/* It has magic, version, total_size, elf_mach, pad1, pid, timestamp and flags. */
 static void read_dump_header(struct listing *listing, struct cursor header)
 {
     listing->is_damaged = cursor_u32(&header) != DUMP_MAGIC;
     cursor_u32(&header);
     listing->skipping = cursor_u32(&header);
     cursor_bytes(&header, 20);
-    listing->has_times = !(cursor_u64(&header) & DUMP_OWN_CLOCK);
+    listing->has_times = !(cursor_u64(&header) & DUMP_FLAG_ARCH_TIMESTAMP);
     listing->has_header = true;
 }
 
@@ -105,7 +108,7 @@ void listing_read_dump(struct listing *listing, struct cursor *bytes)
         uint32_t size = cursor_u32(&record);
         uint64_t time = cursor_u64(&record);
         /* The code itself follows the name, and need not be waited for. */
-        if (record.failed || bytes->left < MIN(size, 2 * MAX_NAME))
+        if (record.failed || bytes->left < MIN(size, 2 * MAX_NAME_BYTES))
             return;
         listing->is_damaged = size < RECORD_HEADER_SIZE;
         listing->skipping = size;

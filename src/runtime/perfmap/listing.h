@@ -3,11 +3,11 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "runtime/code_names.h"
+#include "runtime/jit_map.h"
 
 /* Start from the first field, which it borrows. */
 struct listing {
-    struct code_names *names;
+    struct jit_map *names;
     uint64_t earliest; /* the bytes at hand were written between these two times */
     uint64_t latest;
     bool has_header;

@@ -9,13 +9,13 @@
 #include "unwind/pe/frame_state.h"
 
 /* For so long after the attach, samples have yet to show where code runs. */
-#define LEARNING_TIME (2 * SECOND)
+#define WARM_UP_TIME (2 * SECOND)
 
 enum {
     PAGE_BYTES = 4096,
-    PIECE_SIZE = 256 << 10,
-    PIECES_AT_ONCE = 32, /* so that a large file does not hold the sampling up */
-    MAX_PIECES = 8192,   /* that may be waiting to be read */
+    CHUNK_BYTES = 256 << 10,
+    CHUNKS_PER_POLL = 32,     /* so that a large file does not hold the sampling up */
+    MAX_UNREAD_CHUNKS = 8192, /* that may be waiting to be read */
     MAX_ADDRESSES = 1 << 16,
 };
 
@@ -23,7 +23,7 @@ struct perfmap {
     struct runtime runtime;
     const struct runtime_host *host;
     struct code_files files;
-    struct code_names names;
+    struct jit_map names;
     struct listing listing;
     struct buffer unread;
     uint64_t size;
@@ -50,7 +50,7 @@ static bool overlaps(const struct address_space *space, const struct mapping *ra
  * may keep its code writable, and not executable, for much of the time. */
 static void sweep(struct perfmap *self)
 {
-    if (!code_names_need_sweep(&self->names))
+    if (!jit_map_needs_sweep(&self->names))
         return;
     CLEANUP(address_space_deinit) struct address_space all = {0};
     CLEANUP(address_space_deinit) struct address_space executable = {0};
@@ -61,17 +61,17 @@ static void sweep(struct perfmap *self)
         if (address_space_find(&executable, mapping->start) || overlaps(&earlier, mapping))
             address_space_add(&self->code, *mapping);
     }
-    bool is_learning = live_now(self->host->process) < self->opened_at + LEARNING_TIME;
-    code_names_sweep(&self->names, !all.mappings.count ? NULL : is_learning ? &all : &self->code);
+    bool is_warming_up = live_now(self->host->process) < self->opened_at + WARM_UP_TIME;
+    jit_map_sweep(&self->names, !all.mappings.count ? NULL : is_warming_up ? &all : &self->code);
 }
 
 /* False at the end of the file. */
-static bool read_piece(struct perfmap *self)
+static bool read_chunk(struct perfmap *self)
 {
     FILE *file = self->files.dump ?: self->files.map;
     clearerr(file);
-    size_t size = fread(buffer_extend(&self->unread, PIECE_SIZE), 1, PIECE_SIZE, file);
-    self->unread.size -= PIECE_SIZE - size;
+    size_t size = fread(buffer_extend(&self->unread, CHUNK_BYTES), 1, CHUNK_BYTES, file);
+    self->unread.size -= CHUNK_BYTES - size;
     self->size += size;
     /* The file is opened after the first samples, so its lines may be newer than those. */
     self->listing.earliest = self->read_at;
@@ -79,19 +79,20 @@ static bool read_piece(struct perfmap *self)
         self->size <= self->files.size ? self->opened_at : live_now(self->host->process);
     struct cursor rest = cursor_over(self->unread.bytes, self->unread.size);
     (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
-    self->unread.size = rest.left < PIECE_SIZE ? rest.left : 0;
+    self->unread.size = rest.left < CHUNK_BYTES ? rest.left : 0;
     memmove(self->unread.bytes, rest.next, self->unread.size);
-    self->names.is_overwhelmed |= (self->size - self->size_at_end) / PIECE_SIZE >= MAX_PIECES;
+    self->names.has_overflowed |=
+        (self->size - self->size_at_end) / CHUNK_BYTES >= MAX_UNREAD_CHUNKS;
     sweep(self);
-    return size == PIECE_SIZE;
+    return size == CHUNK_BYTES;
 }
 
-static void catch_up(struct perfmap *self, unsigned max_pieces)
+static void catch_up(struct perfmap *self, unsigned max_chunks)
 {
     uint64_t now = live_now(self->host->process);
     self->names.is_behind = true;
-    while (!self->names.is_overwhelmed && !self->listing.is_damaged && read_piece(self)) {
-        if (!--max_pieces)
+    while (!self->names.has_overflowed && !self->listing.is_damaged && read_chunk(self)) {
+        if (!--max_chunks)
             return;
     }
     self->read_at = now;
@@ -106,7 +107,7 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
     (void)tid;
     struct perfmap *self = self_of(runtime);
     self->time = time;
-    code_names_reach(&self->names, time);
+    jit_map_advance(&self->names, time);
     if (self->read_at && time > self->read_at)
         catch_up(self, 1);
     return NULL;
@@ -121,7 +122,7 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     if (!address_space_find(&self->code, site->address) &&
         self->code.mappings.count < MAX_ADDRESSES)
         address_space_add(&self->code, (struct mapping){page, .end = page + PAGE_BYTES});
-    *token = code_names_token(&self->names, site->address, site->address, self->time);
+    *token = jit_map_token(&self->names, site->address, site->address, self->time);
     return true;
 }
 
@@ -162,20 +163,20 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
 static void poll_runtime(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
-    code_names_reach_present(&self->names);
-    catch_up(self, PIECES_AT_ONCE);
+    jit_map_advance_to_now(&self->names);
+    catch_up(self, CHUNKS_PER_POLL);
     if (self->read_at)
-        code_names_settle(&self->names, false);
-    if (self->stages.count > MAX_ADDRESSES || code_names_are_churning(&self->names, self->time))
+        jit_map_resolve(&self->names, false);
+    if (self->stages.count > MAX_ADDRESSES || jit_map_is_churning(&self->names, self->time))
         map_deinit(&self->stages);
 }
 
 static void finish(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
-    catch_up(self, MAX_PIECES);
-    code_names_settle(&self->names, true);
-    if (self->listing.is_damaged || self->names.is_overwhelmed)
+    catch_up(self, MAX_UNREAD_CHUNKS);
+    jit_map_resolve(&self->names, true);
+    if (self->listing.is_damaged || self->names.has_overflowed)
         log_warning(self->host->log, "the list of the code of %s is %s, so some of it has no names",
                     self->host->description, self->listing.is_damaged ? "damaged" : "too large");
 }
@@ -185,7 +186,7 @@ static void destroy(struct frame_walker *walker)
     struct perfmap *self = CONTAINER_OF(walker, struct perfmap, runtime.walker);
     os_file_close_pointer(&self->files.map);
     os_file_close_pointer(&self->files.dump);
-    code_names_deinit(&self->names);
+    jit_map_deinit(&self->names);
     buffer_deinit(&self->unread);
     map_deinit(&self->stages);
     address_space_deinit(&self->code);
@@ -207,8 +208,8 @@ struct error *perfmap_attach(const struct runtime_host *host, struct runtime **r
     self->names.symbols = host->names;
     self->names.host = host->process->host;
     self->listing.names = &self->names;
-    code_names_reach_present(&self->names);
-    catch_up(self, PIECES_AT_ONCE);
+    jit_map_advance_to_now(&self->names);
+    catch_up(self, CHUNKS_PER_POLL);
     log_info(host->log, "%s names its generated code in a %s", host->description,
              files.dump ? "jitdump file" : "perf map");
     *runtime = &self->runtime;

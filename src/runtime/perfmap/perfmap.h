@@ -1,4 +1,4 @@
-/* Any runtime that lists its code in a perf map or a jitdump file. Its frames are left by their
+/* Any runtime that lists its code in a perf map or a jitdump file. Its frames are unwound by their
  * frame pointers. */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "process/etw/calls.h"
 #include "runtime/dotnet/feed.h"
 
-/* A zeroed one takes no process for complete. */
+/* A zeroed one reports the events of every process as incomplete. */
 struct clr_backlog {
     struct map queues;     /* pid -> its events */
     struct map incomplete; /* the pids of which events are missing */

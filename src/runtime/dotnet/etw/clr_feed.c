@@ -31,8 +31,8 @@ static uint64_t take(struct feed *feed, struct buffer *events)
 static void finish(struct feed *feed)
 {
     struct clr_feed *self = self_of(feed);
-    bool is_silent = !self->request_count && !self->has_events && !self->queue.size;
-    if (!self->is_explained && (self->rundown != RUNDOWN_DONE || is_silent))
+    bool has_no_events = !self->request_count && !self->has_events && !self->queue.size;
+    if (!self->has_warned && (self->rundown != RUNDOWN_DONE || has_no_events))
         log_warning(self->host->log,
                     "%s did not finish listing its .NET methods, so some lack names; see that "
                     "COMPlus_ETWEnabled is not 0, and record for longer",

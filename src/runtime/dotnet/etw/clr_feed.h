@@ -26,7 +26,7 @@ struct clr_feed {
     uint64_t deadline; /* for the next event of a running rundown */
     bool has_answered; /* the last request */
     bool has_events;
-    bool is_explained; /* a warning has said why it has none */
+    bool has_warned; /* a warning has said why it has none */
     struct buffer queue;
 };
 

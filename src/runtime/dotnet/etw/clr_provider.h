@@ -7,9 +7,11 @@
 #include "process/ids.h"
 
 enum {
-    /* From ClrEtwAll.man, in the runtime's source. */
+    /* LoaderKeyword and JitKeyword, and EndEnumerationKeyword or EndRundownKeyword, in
+     * dotnet/runtime's src/coreclr/vm/ClrEtwAll.man. */
     CLR_KEYWORDS_LOADER_AND_JIT = 0x18,
     CLR_KEYWORD_RUNDOWN = 0x100,
+    /* MAX_EVENT_FILTER_PID_COUNT and MAX_EVENT_FILTER_DATA_SIZE, in evntprov.h. */
     CLR_FILTER_MAX_PIDS = 8,
     CLR_FILTER_MAX_BYTES = 1024,
 };

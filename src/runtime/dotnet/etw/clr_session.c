@@ -19,7 +19,7 @@
 #define PUBLISHING_WAIT (3 * SECOND)
 #define RUNDOWN_WAIT (15 * SECOND)
 #define DRAIN_WAIT (5 * SECOND)
-#define ROUND (50 * MILLISECOND)
+#define POLL_INTERVAL (50 * MILLISECOND)
 
 enum {
     BUFFER_BYTES = 16 << 20, /* a rundown comes all at once */
@@ -40,7 +40,7 @@ struct clr_session {
     bool has_named; /* any process of the Framework */
     char *failure;  /* the cause and the remedy, once it cannot go on */
     struct map feeds;
-    struct map noticed; /* the members that find_new has reported */
+    struct map reported; /* the members that find_new has reported */
     struct clr_backlog backlog;
     clr_program_names names;
     /* What is enabled: */
@@ -72,7 +72,7 @@ static void destroy(struct runtime_session *session)
     etw_claim_release(&self->claim);
     clr_backlog_deinit(&self->backlog);
     map_deinit(&self->feeds);
-    map_deinit(&self->noticed);
+    map_deinit(&self->reported);
     array_each (name, &self->names)
         free(*name);
     array_deinit(&self->names);
@@ -104,7 +104,7 @@ static void fail(struct clr_session *self, struct error *error)
     map_each (entry, &self->feeds) {
         struct clr_feed *feed = entry->pointer;
         explain_failure(self, feed->host, feed->is_framework);
-        feed->is_explained = true;
+        feed->has_warned = true;
         feed->rundown = RUNDOWN_FAILED;
     }
     self->keywords = 0;
@@ -156,7 +156,8 @@ static void add_name(struct clr_session *self, const char *program)
 }
 
 /* CLR 2 has no rundown provider, and lists its methods whenever the main one is enabled with that
- * keyword, as in PerfView's CommandProcessor.cs. Meanwhile the filter leaves bystanders out. */
+ * keyword, as in PerfView's CommandProcessor.cs. Meanwhile the filter leaves other processes out.
+ */
 static struct clr_filter choose_filter(const struct clr_session *self, bool has_clr2_rundown)
 {
     AUTO_ARRAY id_list pids = {0};
@@ -344,12 +345,12 @@ static void find_new(struct runtime_session *session, const id_list *members, id
         !clr_provider_list_processes(&self->calls, &registered))
         return;
     clr_backlog_sweep(&self->backlog, &registered);
-    CLEANUP(map_deinit) struct map before = self->noticed;
-    self->noticed = (struct map){0};
+    CLEANUP(map_deinit) struct map before = self->reported;
+    self->reported = (struct map){0};
     array_each (pid, members) {
         if (!map_get(&registered, *pid, 0))
             continue;
-        map_put(&self->noticed, *pid, 0, true);
+        map_put(&self->reported, *pid, 0, true);
         if (map_get(&before, *pid, 0))
             continue;
         self->has_new_runtime = true;
@@ -386,10 +387,10 @@ static void stop(struct runtime_session *session)
     bool is_listed = clr_provider_list_processes(&self->calls, &registered);
     uint64_t deadline = os_monotonic_time() + RUNDOWN_WAIT;
     while (awaits_rundown(self, is_listed ? &registered : NULL) && os_monotonic_time() < deadline)
-        poll_for(self, ROUND);
+        poll_for(self, POLL_INTERVAL);
     end_session(self, &last);
     deadline = os_monotonic_time() + DRAIN_WAIT;
-    while (receive(self, ROUND) && os_monotonic_time() < deadline)
+    while (receive(self, POLL_INTERVAL) && os_monotonic_time() < deadline)
         continue;
     if (last.base.EventsLost || last.base.RealTimeBuffersLost)
         log_warning(self->log,

@@ -1,4 +1,4 @@
-/* For the targets whose input announces generated code, which their seeds put in one place. */
+/* For the targets whose input lists generated code, which their seeds put in one place. */
 #pragma once
 
 #include "fuzz.h"
@@ -9,11 +9,11 @@ enum {
     CODE_SIZE = 0x2000,
 };
 
-static inline void fuzz_ask_for_names(struct code_names *names, uint64_t time)
+static inline void fuzz_ask_for_names(struct jit_map *names, uint64_t time)
 {
     for (uint64_t address = CODE_START; address < CODE_START + CODE_SIZE; address += 0x130) {
         struct frame_name name;
-        jit_symbols_look_up(names->symbols, code_names_token(names, address, address, time), &name);
+        jit_symbols_look_up(names->symbols, jit_map_token(names, address, address, time), &name);
         fuzz_check_name(&name);
     }
 }
@@ -22,7 +22,7 @@ static inline void fuzz_ask_for_names(struct code_names *names, uint64_t time)
 static inline void fuzz_listing(void (*read)(struct listing *listing, struct cursor *bytes),
                                 const uint8_t *data, size_t size)
 {
-    struct code_names names = {.symbols = jit_symbols_create()};
+    struct jit_map names = {.symbols = jit_symbols_create()};
     struct listing listing = {.names = &names};
     struct cursor bytes = cursor_over(data, size / 2);
     for (uint64_t time = 1000; time <= 2000; time += 1000) {
@@ -30,10 +30,10 @@ static inline void fuzz_listing(void (*read)(struct listing *listing, struct cur
         listing.latest = time;
         read(&listing, &bytes);
         fuzz_ask_for_names(&names, time);
-        code_names_settle(&names, time == 2000);
-        code_names_sweep(&names, &(struct address_space){0});
+        jit_map_resolve(&names, time == 2000);
+        jit_map_sweep(&names, &(struct address_space){0});
         bytes.left += size - size / 2;
     }
-    code_names_deinit(&names);
+    jit_map_deinit(&names);
     jit_symbols_destroy(names.symbols);
 }
