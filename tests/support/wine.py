@@ -61,28 +61,28 @@ class Wine:
         self.server.close()
         self.window.close()
 
-    def guardians(self):
-        """The pids of this prefix's guardians, each of which has a session of its own."""
+    def watchdogs(self):
+        """The pids of this prefix's watchdogs, each of which has a session of its own."""
         own = f"WINEPREFIX={self.prefix}\0".encode()
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                is_guardian = b"--guardian-of" in (process / "cmdline").read_bytes()
-                if is_guardian and own in (process / "environ").read_bytes():
+                is_watchdog = b"--guardian-of" in (process / "cmdline").read_bytes()
+                if is_watchdog and own in (process / "environ").read_bytes():
                     yield int(process.name)
 
     @contextlib.contextmanager
     def urgent(self, recorder, needed=True):
         """Wine ignores the priority that the sampler asks for, so it would tend to run when its
-        target sleeps. This gives that priority to the server, to the guardian, which reads the
+        target sleeps. This gives that priority to the server, to the watchdog, which reads the
         registers, and to a running stackout's threads. It does not give it to stackout's first
         thread, which unwinds, nor to a workload: those could starve other tests.
         Where it is not allowed, the test is skipped if it is `needed`."""
         threads = [self.server.pid]
-        guardians = list(self.guardians())
-        for pid in [*recorder.members(), *guardians]:
+        watchdogs = list(self.watchdogs())
+        for pid in [*recorder.members(), *watchdogs]:
             with contextlib.suppress(FileNotFoundError):
                 threads += set(map(int, os.listdir(f"/proc/{pid}/task"))) - {pid}
-        threads += guardians
+        threads += watchdogs
         try:
             for thread in threads:
                 with contextlib.suppress(ProcessLookupError):

@@ -35,10 +35,10 @@ static void spend(struct bench *bench, enum thread_state state, uint64_t length)
     bench->now += length;
 }
 
-static void look(struct bench *bench, enum wait_kind kind, uint64_t time)
+static void observe(struct bench *bench, enum wait_kind kind, uint64_t time)
 {
-    bench->thread.look = heap_allocate(1, sizeof(struct thread_look));
-    *bench->thread.look = (struct thread_look){.time = time, .wait = {.kind = kind}};
+    bench->thread.observation = heap_allocate(1, sizeof(struct thread_observation));
+    *bench->thread.observation = (struct thread_observation){.time = time, .wait = {.kind = kind}};
 }
 
 static void assert_near(double value, double expected)
@@ -47,7 +47,7 @@ static void assert_near(double value, double expected)
         fail_msg("%g is not within 10%% of %g", value, expected);
 }
 
-UNIT_TEST(looks_at_some_waits_share_out_all_of_their_time)
+UNIT_TEST(observed_waits_take_the_time_of_the_missed_ones)
 {
     static const struct {
         enum wait_kind kind;
@@ -66,9 +66,9 @@ UNIT_TEST(looks_at_some_waits_share_out_all_of_their_time)
         spend(&bench, THREAD_BLOCKED, length);
         uint64_t delay = unit_random(&seed) % (2 * MILLISECOND);
         if (delay < length)
-            look(&bench, WAIT_SLEEP, bench.now - length + delay + 10 * MICROSECOND);
+            observe(&bench, WAIT_SLEEP, bench.now - length + delay + 10 * MICROSECOND);
         if (delay + 10 * MICROSECOND <= length)
-            bench.thread.look->wait.kind = loop[index % COUNT_OF(loop)].kind;
+            bench.thread.observation->wait.kind = loop[index % COUNT_OF(loop)].kind;
     }
     thread_times_close(&bench.thread, bench.now, &bench.sink);
     uint64_t total = bench.running;
@@ -77,25 +77,25 @@ UNIT_TEST(looks_at_some_waits_share_out_all_of_their_time)
         assert_near((double)bench.waited[loop[index].kind], (double)(rounds * loop[index].length));
         assert_near(bench.count[loop[index].kind], (double)rounds);
     }
-    assert_int_equal(bench.waited[WAIT_SLEEP], 0); /* of the looks that ended too late */
+    assert_int_equal(bench.waited[WAIT_SLEEP], 0); /* of the polls that ended too late */
     assert_int_equal(bench.running, rounds * COUNT_OF(loop) * 30 * MICROSECOND);
     assert_int_equal(total, bench.now);
 }
 
-UNIT_TEST(a_thread_that_never_switches_is_what_the_look_found)
+UNIT_TEST(a_thread_that_never_switches_is_what_the_poll_found)
 {
     struct bench bench = {.sink = {add_up}};
-    look(&bench, WAIT_CONDITION, 5);
+    observe(&bench, WAIT_CONDITION, 5);
     thread_times_close(&bench.thread, SECOND, &bench.sink);
     assert_int_equal(bench.waited[WAIT_CONDITION], SECOND);
     assert_int_equal(bench.flags, WAIT_BEGAN_EARLIER | WAIT_UNFINISHED);
-    look(&bench, WAIT_OTHER, 0);
-    bench.thread.look->was_runnable = true;
+    observe(&bench, WAIT_OTHER, 0);
+    bench.thread.observation->was_runnable = true;
     thread_times_close(&bench.thread, 3 * SECOND, &bench.sink);
     assert_int_equal(bench.running, 2 * SECOND);
 }
 
-UNIT_TEST(time_between_two_departures_is_not_counted)
+UNIT_TEST(time_between_two_switches_out_is_not_counted)
 {
     struct bench bench = {.sink = {add_up}};
     spend(&bench, THREAD_BLOCKED, SECOND);
@@ -106,13 +106,13 @@ UNIT_TEST(time_between_two_departures_is_not_counted)
     assert_int_equal(bench.waited[WAIT_PREEMPTED], MILLISECOND);
 }
 
-/* Each round is a stay on a CPU, for which the scheduler charges `charged`, and a wait. */
-static void run_rounds(struct bench *bench, uint64_t stay, uint64_t charged, uint64_t rounds)
+/* Each round is a timeslice, for which the scheduler charges `charged`, and a wait. */
+static void run_rounds(struct bench *bench, uint64_t timeslice, uint64_t charged, uint64_t rounds)
 {
     uint64_t runtime = 7 * SECOND;
     for (uint64_t round = 0; round <= rounds; round++, runtime += charged) {
         if (round)
-            spend(bench, THREAD_RUNNING, stay);
+            spend(bench, THREAD_RUNNING, timeslice);
         spend(bench, THREAD_BLOCKED, 10 * MILLISECOND);
         if (round % 4 == 0)
             thread_times_add_runtime(&bench->thread, runtime, bench->now - MILLISECOND);
@@ -137,7 +137,7 @@ UNIT_TEST(stolen_time_is_a_wait_for_a_cpu)
     assert_int_equal(bench.waited[WAIT_OTHER], 1010 * MILLISECOND);
 }
 
-UNIT_TEST(a_reading_during_the_last_stay_does_not_keep_it_from_being_corrected)
+UNIT_TEST(a_reading_during_the_last_timeslice_does_not_keep_it_from_being_corrected)
 {
     struct bench bench = {.sink = {add_up}, .thread.state = THREAD_NEW};
     spend(&bench, THREAD_RUNNING, 40 * MILLISECOND);
@@ -152,12 +152,12 @@ UNIT_TEST(a_reading_during_the_last_stay_does_not_keep_it_from_being_corrected)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(looks_at_some_waits_share_out_all_of_their_time),
-        cmocka_unit_test(a_thread_that_never_switches_is_what_the_look_found),
-        cmocka_unit_test(time_between_two_departures_is_not_counted),
+        cmocka_unit_test(observed_waits_take_the_time_of_the_missed_ones),
+        cmocka_unit_test(a_thread_that_never_switches_is_what_the_poll_found),
+        cmocka_unit_test(time_between_two_switches_out_is_not_counted),
         cmocka_unit_test(what_the_scheduler_charges_before_a_switch_is_running_time),
         cmocka_unit_test(stolen_time_is_a_wait_for_a_cpu),
-        cmocka_unit_test(a_reading_during_the_last_stay_does_not_keep_it_from_being_corrected),
+        cmocka_unit_test(a_reading_during_the_last_timeslice_does_not_keep_it_from_being_corrected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

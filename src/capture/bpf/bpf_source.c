@@ -8,7 +8,7 @@
 #include "capture/bpf/cpu_timers.h"
 #include "capture/bpf/reassembly.h"
 #include "capture/bpf/thread_timers.h"
-#include "capture/bpf/wait_watch.h"
+#include "capture/bpf/wait_tracing.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/perf/tick_cost.h"
 #include "os/linux/descriptor.h"
@@ -31,7 +31,7 @@ struct bpf_source {
     struct sampler_bpf *sampler;
     struct ring_buffer *ring;
     struct reassembly reassembly;
-    struct wait_watch waits;
+    struct wait_tracing waits;
     /* Mappings, forks and execs come as perf records, which no BPF hook gives on every kernel. */
     struct perf_rings history;
     struct cpu_timers cpu_timers;
@@ -50,7 +50,7 @@ static struct bpf_source *self_of(struct event_source *source)
     return CONTAINER_OF(source, struct bpf_source, source);
 }
 
-static bool watches_waits(const struct bpf_source *self)
+static bool traces_waits(const struct bpf_source *self)
 {
     return self->options->analysis == ANALYSIS_WAITS;
 }
@@ -115,14 +115,14 @@ static struct error *start(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
     TRY(switch_sampling(self, true));
-    return watches_waits(self) ? wait_watch_start(&self->waits) : NULL;
+    return traces_waits(self) ? wait_tracing_start(&self->waits) : NULL;
 }
 
 static void stop(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
-    if (watches_waits(self))
-        wait_watch_stop(&self->waits);
+    if (traces_waits(self))
+        wait_tracing_stop(&self->waits);
     error_free(switch_sampling(self, false));
     self->has_stopped = true;
 }
@@ -223,8 +223,8 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
     perf_rings_deliver(&self->history, self->deadline, &self->history_sink);
     if (self->has_stopped)
         perf_rings_drain(&self->history, &self->history_sink);
-    if (watches_waits(self))
-        wait_watch_poll(&self->waits, sink);
+    if (traces_waits(self))
+        wait_tracing_poll(&self->waits, sink);
     source->lost_samples = self->sampler->bss->lost_samples;
 }
 
@@ -238,8 +238,8 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
         error_free(cpu_timers_cover(&self->cpu_timers, 0));
     array_each (pid, pids)
         error_free(cpu_timers_cover(&self->cpu_timers, *pid));
-    if (watches_waits(self) && !self->sampler->rodata->selects_all)
-        wait_watch_adapt(&self->waits, pids);
+    if (traces_waits(self) && !self->sampler->rodata->selects_all)
+        wait_tracing_adapt(&self->waits, pids);
 }
 
 static void destroy(struct event_source *source)
@@ -251,7 +251,7 @@ static void destroy(struct event_source *source)
     sampler_bpf__destroy(self->sampler);
     perf_rings_deinit(&self->history);
     reassembly_deinit(&self->reassembly);
-    wait_watch_deinit(&self->waits);
+    wait_tracing_deinit(&self->waits);
     free(self);
 }
 
@@ -264,7 +264,7 @@ static struct error *prepare(struct bpf_source *self)
     attributes.ksymbol = 1;
     TRY(perf_rings_init(&self->history, attributes, -1, HISTORY_RING_SIZE));
     self->reassembly.clock_offset = self->history.clock_offset;
-    self->waits = (struct wait_watch){
+    self->waits = (struct wait_tracing){
         self->sampler, self->options,
         .join = {self->history.clock_offset, .max_stack = self->options->max_stack}};
     self->cpu_timers =
@@ -278,7 +278,7 @@ static struct error *prepare(struct bpf_source *self)
     self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
     if (!self->ring)
         return error_add(error_system(errno, "mapping the ring buffer"), "%s", wording_more_memory);
-    return perf_rings_also_watch(&self->history, ring_fd);
+    return perf_rings_add_wakeup_fd(&self->history, ring_fd);
 }
 
 struct error *bpf_source_open(const struct source_options *options, struct event_source **source)

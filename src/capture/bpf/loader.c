@@ -18,8 +18,8 @@
 #define LOADING_MEMORY_WITH_WAITS (18 * MEGABYTE)
 
 enum {
-    MIN_RING = 16 << 20,
-    MAX_RING = 128 << 20,
+    MIN_RING_SIZE = 16 << 20,
+    MAX_RING_SIZE = 128 << 20,
     RING_PER_CPU = 2 << 20,
     STACKS_PER_RING = 16,
     SLOW_PERIOD = 10 * 1000 * 1000,
@@ -34,8 +34,8 @@ static uint32_t ring_size(const struct source_options *options)
     /* At an agent's rate, memory counts for more than seconds of slack do. */
     bool is_slow = options->analysis == ANALYSIS_HOTSPOTS && options->period >= SLOW_PERIOD;
     wanted /= is_slow ? SLOW_RING_PARTS : 1;
-    uint32_t size = MIN_RING / (is_slow ? SLOW_RING_PARTS : 1);
-    while (size < wanted && size < MAX_RING)
+    uint32_t size = MIN_RING_SIZE / (is_slow ? SLOW_RING_PARTS : 1);
+    while (size < wanted && size < MAX_RING_SIZE)
         size *= 2;
     for (uint64_t room = memory_fit_buffer(size); size > room;)
         size /= 2;
@@ -56,18 +56,19 @@ static void configure_waits(const struct source_options *options, struct sampler
 {
     bool is_wanted = options->analysis == ANALYSIS_WAITS;
     struct bpf_program *const programs[] = {
-        sampler->progs.on_switch, sampler->progs.on_waking,        sampler->progs.on_birth,
-        sampler->progs.on_death,  sampler->progs.register_threads, sampler->progs.list_last_waits};
+        sampler->progs.on_switch,        sampler->progs.on_waking,
+        sampler->progs.on_task_start,    sampler->progs.on_task_exit,
+        sampler->progs.register_threads, sampler->progs.list_last_waits};
     for (size_t index = 0; index < COUNT_OF(programs); index++)
         bpf_program__set_autoload(programs[index], is_wanted);
     bool resumes = is_wanted && has_resume_hook();
     bpf_program__set_autoload(sampler->progs.on_resume, resumes);
     bpf_program__set_autoload(sampler->progs.on_call_end, is_wanted && !resumes);
-    bpf_map__set_autocreate(sampler->maps.watches, is_wanted);
+    bpf_map__set_autocreate(sampler->maps.traced_threads, is_wanted);
     sampler->rodata->has_resume_hook = resumes;
     /* Likewise what a kernel gets that skips the programs now and then. */
     sampler->rodata->drops_one_in = (uint32_t)strtoul(getenv("STACKOUT_BPF_DROP") ?: "", NULL, 10);
-    sampler->bss->shortest_sure_wait = options->period;
+    sampler->bss->wait_threshold = options->period;
 }
 
 static void configure(const struct source_options *options, struct sampler_bpf *sampler)
@@ -90,7 +91,7 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     /* The kernel allocates the whole table at once. */
     if (is_system || sampler->rodata->selects_by_cgroup)
         bpf_map__set_max_entries(sampler->maps.members, 1);
-    else if (ring_bytes < MIN_RING / SLOW_RING_PARTS)
+    else if (ring_bytes < MIN_RING_SIZE / SLOW_RING_PARTS)
         bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
 
     /* The kernel's own, shortened name cannot tell longer ones apart. */

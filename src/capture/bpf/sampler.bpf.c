@@ -65,7 +65,7 @@ static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state,
 }
 
 /* Its fast ticks would slow a long run. Only user space can stop them, so that is woken. */
-static __always_inline void give_up_own_timer(__u32 tid)
+static __always_inline void drop_own_timer(__u32 tid)
 {
     struct record_long_run *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
     if (!record)
@@ -103,7 +103,7 @@ int on_tick(struct bpf_perf_event_data *context)
     cpu->ticked += weight;
     weight = own ? weigh_thread_tick(own, weight) : weight;
     if (own && cpu->ticked > MAX_RUN_WITH_OWN_TIMER)
-        give_up_own_timer(tid);
+        drop_own_timer(tid);
     if (!weight)
         return 0;
 

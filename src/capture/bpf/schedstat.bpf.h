@@ -52,7 +52,8 @@ static __always_inline bool is_throttled(struct task_struct *task)
 }
 
 /* The cgroup's run queue that the task is on, and how long that has been throttled. */
-static __always_inline void note_queue(struct task_struct *task, __u64 *queue, __u64 *throttled)
+static __always_inline void read_throttling(struct task_struct *task, __u64 *queue,
+                                            __u64 *throttled)
 {
     if (bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time)) {
         *queue = (__u64)task->se.cfs_rq;

@@ -15,8 +15,8 @@ enum {
     TIME_PER_SWITCH = 20000,
     MAX_PERIODS_PER_SAMPLE = 2,
     /* Chance moves the balance both ways, and only what it gains is sent. */
-    MAX_PERIODS_OWED = 8,
-    MAX_PERIODS_IN_DEBT = 128,
+    MAX_BALANCE_PERIODS = 8,
+    MAX_DEFICIT_PERIODS = 128,
 };
 
 struct cpu_state {
@@ -58,7 +58,7 @@ static __always_inline void end_timeslice(struct cpu_state *cpu, struct task_str
     __s64 period = (__s64)nominal_period;
     __s64 unseen = (__s64)(task->se.sum_exec_runtime - cpu->runtime - cpu->ticked);
     cpu->balance =
-        clamp(cpu->balance + unseen, -MAX_PERIODS_IN_DEBT * period, MAX_PERIODS_OWED * period);
+        clamp(cpu->balance + unseen, -MAX_DEFICIT_PERIODS * period, MAX_BALANCE_PERIODS * period);
     /* Every switch has the same chance, however long its thread has run. */
     if (!blocks || 2 * cpu->balance < period ||
         bpf_get_prandom_u32() % nominal_period >= TIME_PER_SWITCH)

@@ -21,7 +21,7 @@ enum {
     MIN_PERIODS_BETWEEN_WAKEUPS = 100, /* and slack matters only beside the period */
     MAX_BUSY_PERCENT = 10,
     MAX_SWITCHES = 64, /* in the life of one timer */
-    DESCRIPTORS_LEFT_TO_OTHERS = 256,
+    RESERVED_DESCRIPTORS = 256,
     TIMER_SIZE = 8192, /* in the kernel, generously */
 };
 
@@ -92,7 +92,7 @@ void thread_timers_init(struct thread_timers *self, struct sampler_bpf *sampler)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t by_files = (files.rlim_cur - MIN(files.rlim_cur, DESCRIPTORS_LEFT_TO_OTHERS)) / 8;
+    size_t by_files = (files.rlim_cur - MIN(files.rlim_cur, RESERVED_DESCRIPTORS)) / 8;
     size_t by_memory = memory_fit_buffer((uint64_t)MAX_THREAD_TIMERS * TIMER_SIZE) / TIMER_SIZE;
     *self = (struct thread_timers){sampler, MIN(by_files, by_memory),
                                    .periods = timer_periods_start(0)};

@@ -46,8 +46,8 @@ static struct event event_of(const struct wait_join *join, const struct record_w
                               memchr(wait->name, 0, sizeof(wait->name)) ? wait->name : NULL};
 }
 
-static struct wait judge(struct wait_join *join, const struct record_wait *wait,
-                         struct stack_copy *stack)
+static struct wait classify(struct wait_join *join, const struct record_wait *wait,
+                            struct stack_copy *stack)
 {
     struct wait_call call = {wait->call,
                              {wait->arguments[0], wait->arguments[1], wait->arguments[2]},
@@ -69,7 +69,7 @@ static struct wait judge(struct wait_join *join, const struct record_wait *wait,
 }
 
 /* It waits for its first turn, and has no user frames to lose. */
-static bool is_newborn(const struct record_wait *wait)
+static bool is_new_thread(const struct record_wait *wait)
 {
     return !wait->switches && !wait->began_earlier && !wait->times.is_merged;
 }
@@ -81,7 +81,7 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
     const struct record_times *times = &wait->times;
     if (last_flag && stack.cut && times->blocked_weight + times->ready_weight < join->negligible)
         return;
-    if ((is_newborn(wait) && wait->kernel_frame_count) || wait->source == SOURCE_KERNEL_THREAD)
+    if ((is_new_thread(wait) && wait->kernel_frame_count) || wait->source == SOURCE_KERNEL_THREAD)
         stack.cut = STACK_WHOLE;
     stack.kernel_frames = (const uint64_t *)wait->kernel_frames;
     stack.kernel_frame_count = MIN(wait->kernel_frame_count, RECORD_WAIT_FRAMES);
@@ -94,13 +94,13 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
         sample->since = times->woken - times->blocked + join->clock_offset;
         sample->weight = times->blocked_weight;
         sample->wakeup = times->is_merged ? 0 : times->wakeup;
-        sample->details = judge(join, wait, stack.copy);
+        sample->details = classify(join, wait, stack.copy);
         sample->details.length = times->is_merged ? 0 : times->blocked;
         sample->details.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
         sink->on_event(sink, &event);
     }
     if (times->ready_weight) {
-        bool was_woken = times->was_woken || is_newborn(wait);
+        bool was_woken = times->was_woken || is_new_thread(wait);
         enum wait_kind kind = was_woken ? WAIT_RUN_QUEUE : WAIT_PREEMPTED;
         sample->since = times->woken + join->clock_offset;
         sample->weight = times->ready_weight;

@@ -14,7 +14,7 @@
 #define BUFFER_AGE_SECONDS 2 /* the most for a lost buffer; they are flushed each second */
 /* The decoder holds a sample back for up to another second. */
 #define DELIVERY_DELAY (ETW_REORDER_WINDOW + 1500 * MILLISECOND)
-#define DRAIN_ROUND (50 * MILLISECOND)
+#define DRAIN_POLL_TIMEOUT (50 * MILLISECOND)
 #define DRAIN_WAIT (10 * SECOND) /* the last buffers may follow the stop by "several seconds" */
 
 struct etw_source {
@@ -138,10 +138,10 @@ static void decode(struct etw_source *self, bool is_last)
 /* False if no more will come. */
 static bool deliver(struct etw_source *self, uint64_t timeout, ULONG *status)
 {
-    bool goes_on = etw_consumer_take(self->consumer, timeout, &self->batch, status);
+    bool is_open = etw_consumer_take(self->consumer, timeout, &self->batch, status);
     poll_losses(self);
     decode(self, false);
-    return goes_on;
+    return is_open;
 }
 
 static void begin_stack_rundown(struct etw_source *self)
@@ -173,11 +173,11 @@ static void drain(struct etw_source *self)
         return;
     self->has_drained = true;
     ULONG status;
-    bool goes_on = true;
+    bool is_open = true;
     do
-        goes_on = deliver(self, DRAIN_ROUND, &status);
-    while (goes_on && os_monotonic_time() < self->drain_deadline);
-    if (goes_on || (status && !self->source.failure))
+        is_open = deliver(self, DRAIN_POLL_TIMEOUT, &status);
+    while (is_open && os_monotonic_time() < self->drain_deadline);
+    if (is_open || (status && !self->source.failure))
         log_warning(self->log, "the trace session did not end in order, so the samples of its last "
                                "seconds may be missing");
     decode(self, true);

@@ -6,8 +6,8 @@
 #include "os/os.h"
 
 #define SPIN_TIME (250 * MILLISECOND)
-#define ROUND_TIME (30 * MILLISECOND)
-#define STRAGGLER_WAIT (200 * MILLISECOND)
+#define POLL_TIMEOUT (30 * MILLISECOND)
+#define LATE_RECORD_WAIT (200 * MILLISECOND)
 #define DELIVERY_WAIT (3 * SECOND)
 
 enum {
@@ -50,7 +50,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
 }
 
 /* A decoder gives up what it holds back only at its end, so each look takes a new one. */
-static uint64_t look(struct probe *self, const struct buffer *backlog)
+static uint64_t decode_backlog(struct probe *self, const struct buffer *backlog)
 {
     struct etw_decoder *decoder = etw_decoder_create(etw_live_clock(), &self->sink);
     etw_batch_decode(backlog, decoder);
@@ -60,19 +60,19 @@ static uint64_t look(struct probe *self, const struct buffer *backlog)
     return period;
 }
 
-static struct error *explain(const struct probe *self, const struct buffer *backlog, bool goes_on,
+static struct error *explain(const struct probe *self, const struct buffer *backlog, bool is_open,
                              ULONG status)
 {
-    if (self->saw_sample && goes_on)
+    if (self->saw_sample && is_open)
         return error_add(
             error_new("Windows samples a busy thread of ours, but gives no stack for it"),
             "if DisablePagingExecutive was set since Windows started, restart Windows; "
             "otherwise record with --engine suspend");
-    if (backlog->size && goes_on)
+    if (backlog->size && is_open)
         return error_add(error_new("the trace session gave no sample of a busy thread of ours"),
                          ETW_TIMER_REMEDY);
     struct error *error = status ? api_error(status, "reading the trace session")
-                          : goes_on
+                          : is_open
                               ? error_new("the trace session started, but delivers no event")
                               : error_new("the trace session was stopped as soon as it began");
     return error_add(error, "another tracing tool or security software may be in its way: see "
@@ -89,20 +89,20 @@ struct error *etw_probe(const struct etw_kernel_session *session, struct etw_con
     uint64_t deadline = os_monotonic_time() + self.spin_time + DELIVERY_WAIT;
     uint64_t announced = 0;
     ULONG status = ERROR_SUCCESS;
-    bool goes_on = true;
-    while (goes_on && !self.saw_stack && os_monotonic_time() < deadline) {
+    bool is_open = true;
+    while (is_open && !self.saw_stack && os_monotonic_time() < deadline) {
         struct etw_properties properties;
         etw_session_control(session->calls, session->claim.name, EVENT_TRACE_CONTROL_FLUSH,
                             &properties);
-        goes_on = etw_consumer_take(consumer, ROUND_TIME, backlog, &status);
-        announced = look(&self, backlog);
+        is_open = etw_consumer_take(consumer, POLL_TIMEOUT, backlog, &status);
+        announced = decode_backlog(&self, backlog);
         /* Records come in the order of time, so the thread's samples precede its end. */
         if (self.saw_exit)
-            deadline = MIN(deadline, os_monotonic_time() + STRAGGLER_WAIT);
+            deadline = MIN(deadline, os_monotonic_time() + LATE_RECORD_WAIT);
     }
     self.is_over = true;
     pthread_join(thread, NULL);
     if (announced)
         *period = announced;
-    return goes_on && self.saw_stack ? NULL : explain(&self, backlog, goes_on, status);
+    return is_open && self.saw_stack ? NULL : explain(&self, backlog, is_open, status);
 }

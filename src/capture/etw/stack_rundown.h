@@ -19,7 +19,7 @@ struct etw_stack_rundown {
     bool has_begun;
     HANDLE process;
     uint32_t pid; /* that process's, or 0 */
-    HANDLE hurry;
+    HANDLE start_now;
 };
 
 /* Each takes the recording's deadline, or 0 if it has none. No thread is asked after it. */
@@ -29,11 +29,12 @@ bool etw_stack_rundown_is_due(uint64_t deadline);
 
 /* Starts the process, unless that has been done. It waits until just before the deadline. `pids`
  * is a set. */
-void etw_stack_rundown_begin(struct etw_stack_rundown *call, const struct map *pids,
+void etw_stack_rundown_begin(struct etw_stack_rundown *rundown, const struct map *pids,
                              uint64_t deadline, struct log *log);
 
 /* Has it ask at once, if it has yet to, and waits for the answers. */
-void etw_stack_rundown_finish(struct etw_stack_rundown *call, uint64_t deadline, struct log *log);
+void etw_stack_rundown_finish(struct etw_stack_rundown *rundown, uint64_t deadline,
+                              struct log *log);
 
 /* That process's own side. The arguments are the deadline and the pids, and end in NULL. Its input
  * is the event that hurries it. */

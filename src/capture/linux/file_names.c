@@ -25,7 +25,7 @@ static const char *device_name(struct file_names *names, const struct record_fil
     return name;
 }
 
-static void spell_path(struct buffer *name, const struct record_file *file)
+static void format_path(struct buffer *name, const struct record_file *file)
 {
     size_t end = MIN(file->path_size, sizeof(file->path));
     bool has_folders = end && strnlen(file->path, end) + 1 < end;
@@ -45,7 +45,7 @@ static void spell_path(struct buffer *name, const struct record_file *file)
     }
 }
 
-static void spell_internet_peer(struct buffer *name, const struct record_file *file)
+static void format_internet_peer(struct buffer *name, const struct record_file *file)
 {
     struct in6_addr address;
     memcpy(&address, file->peer, sizeof(address));
@@ -59,11 +59,11 @@ static void spell_internet_peer(struct buffer *name, const struct record_file *f
         buffer_format(name, "*:%u", file->own_port);
 }
 
-static void spell_socket(struct buffer *name, const struct record_file *file)
+static void format_socket(struct buffer *name, const struct record_file *file)
 {
     int size = (int)MIN(file->path_size, sizeof(((struct sockaddr_un *)NULL)->sun_path));
     if (file->family == AF_INET || file->family == AF_INET6)
-        spell_internet_peer(name, file);
+        format_internet_peer(name, file);
     else if (file->family != AF_UNIX || !size)
         buffer_format(name, "socket:[%llu]", file->inode);
     else if (file->path[0])
@@ -74,20 +74,20 @@ static void spell_socket(struct buffer *name, const struct record_file *file)
 
 struct wait_file file_names_format(struct file_names *names, const struct record_file *file)
 {
-    struct wait_file spelled = {.mode = file->mode};
+    struct wait_file formatted = {.mode = file->mode};
     names->name.size = 0;
     if (S_ISSOCK(file->mode)) {
-        spell_socket(&names->name, file);
+        format_socket(&names->name, file);
         /* A datagram socket without a peer serves whoever comes, unless its port is a client's. */
-        spelled.is_listening =
+        formatted.is_listening =
             file->socket_state == TCP_LISTEN ||
             (buffer_string(&names->name)[0] == '*' && file->own_port < FIRST_CLIENT_PORT);
     } else {
-        spell_path(&names->name, file);
-        spelled.device = device_name(names, file);
+        format_path(&names->name, file);
+        formatted.device = device_name(names, file);
     }
-    spelled.name = buffer_string(&names->name);
-    return spelled;
+    formatted.name = buffer_string(&names->name);
+    return formatted;
 }
 
 void file_names_deinit(struct file_names *names)

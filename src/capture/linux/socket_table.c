@@ -9,7 +9,7 @@
 #include "process/linux/proc.h"
 
 enum {
-    REST_RATIO = 20,
+    COST_RATIO = 20,
     MAX_SOCKETS = 1 << 18, /* closed ones pile up, so past this we start again */
     ACCEPTS_CONNECTIONS = 1 << 16,
 };
@@ -106,7 +106,7 @@ static void read_list(struct socket_table *table, uint32_t tid, const char *name
     }
 }
 
-static void look_up(struct socket_table *table, uint32_t tid, uint64_t inode)
+static void reread_lists(struct socket_table *table, uint32_t tid, uint64_t inode)
 {
     static const struct {
         const char *name;
@@ -126,13 +126,13 @@ static void look_up(struct socket_table *table, uint32_t tid, uint64_t inode)
         read_list(table, tid, lists[index].name, lists[index].family);
     /* One of another family is in none of them, and must not have them read again. */
     keep(table, inode, (struct known_socket){0});
-    table->next_reading = began + (os_monotonic_time() - began) * REST_RATIO;
+    table->next_reading = began + (os_monotonic_time() - began) * COST_RATIO;
 }
 
 void socket_table_describe(struct socket_table *table, uint32_t tid, struct record_file *file)
 {
     if (!map_get_pointer(&table->sockets, file->inode, 0))
-        look_up(table, tid, file->inode);
+        reread_lists(table, tid, file->inode);
     const struct known_socket *socket = map_get_pointer(&table->sockets, file->inode, 0);
     if (!socket)
         return;

@@ -16,9 +16,9 @@
 
 enum {
     PAGE_BYTES = 4096,
-    MAX_RECORD = 64 * 1024,
-    MIN_RING = 2 * MAX_RECORD,
-    MAX_HISTORY_RECORD = PATH_MAX + 256, /* a mapping, after a count of lost records */
+    MAX_RECORD_SIZE = 64 * 1024,
+    MIN_RING_SIZE = 2 * MAX_RECORD_SIZE,
+    MAX_HISTORY_RECORD_SIZE = PATH_MAX + 256, /* a mapping, after a count of lost records */
     BACKLOG_PARTS = 16,
     SAMPLE_TIME_OFFSET = 16,  /* after the header and the thread's ids */
     TRAILER_TIME_OFFSET = 24, /* from the end of any other record */
@@ -34,7 +34,7 @@ static void close_rings(struct perf_rings *rings)
     rings->rings.count = 0;
 }
 
-struct error *perf_rings_also_watch(struct perf_rings *rings, int fd)
+struct error *perf_rings_add_wakeup_fd(struct perf_rings *rings, int fd)
 {
     struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
     if (epoll_ctl(rings->epoll, EPOLL_CTL_ADD, fd, &interest) != 0)
@@ -71,7 +71,7 @@ static struct error *open_ring(struct perf_rings *rings, int cpu, size_t size, b
     }
     array_push(&rings->rings, (struct perf_ring){fd, cpu, control, size, .cpu_instance = instance,
                                                  .successor = -1});
-    return perf_rings_also_watch(rings, fd);
+    return perf_rings_add_wakeup_fd(rings, fd);
 }
 
 static struct error *open_rings(struct perf_rings *rings, bool *too_large)
@@ -88,10 +88,10 @@ struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr a
     *rings = (struct perf_rings){.attributes = attributes,
                                  .tid = tid,
                                  .size = size,
-                                 .scratch = heap_allocate(1, MAX_RECORD)};
+                                 .scratch = heap_allocate(1, MAX_RECORD_SIZE)};
     uint64_t cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t room = memory_fit_buffer(size * cpu_count);
-    while (rings->size * cpu_count > room && rings->size > MIN_RING)
+    while (rings->size * cpu_count > room && rings->size > MIN_RING_SIZE)
         rings->size /= 2;
     rings->possible_cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
     rings->clock_offset = proc_clock_offset();
@@ -101,7 +101,7 @@ struct error *perf_rings_init(struct perf_rings *rings, struct perf_event_attr a
     for (;; rings->size /= 2) {
         bool too_large = false;
         struct error *error = open_rings(rings, &too_large);
-        if (!too_large || rings->size <= MIN_RING)
+        if (!too_large || rings->size <= MIN_RING_SIZE)
             return error;
         error_free(error);
         close_rings(rings);
@@ -135,7 +135,7 @@ static bool add_late_ring(struct perf_rings *rings, int cpu)
 {
     size_t count = rings->rings.count;
     bool too_large = true;
-    for (size_t size = rings->size; too_large && size >= MIN_RING; size /= 2) {
+    for (size_t size = rings->size; too_large && size >= MIN_RING_SIZE; size /= 2) {
         too_large = false;
         error_free(open_ring(rings, cpu, size, &too_large)); /* the next call tries again */
     }
@@ -214,9 +214,9 @@ static void release(struct perf_rings *rings, struct perf_ring *ring,
     uint64_t tail = ring->control->data_tail;
     __atomic_store_n(&ring->control->data_tail, tail + record->header.size, __ATOMIC_SEQ_CST);
     uint64_t room = room_in(ring, tail);
-    ring->may_owe_count |= room < MAX_RECORD;
-    if (room < MAX_HISTORY_RECORD) {
-        ring->gap_position = ring->gap_position ?: tail + ring->size - MAX_HISTORY_RECORD;
+    ring->may_have_unreported_loss |= room < MAX_RECORD_SIZE;
+    if (room < MAX_HISTORY_RECORD_SIZE) {
+        ring->gap_position = ring->gap_position ?: tail + ring->size - MAX_HISTORY_RECORD_SIZE;
         rings->full_until = os_monotonic_time();
     }
     if (ring->gap_position && ring->control->data_tail > ring->gap_position) {
@@ -273,7 +273,7 @@ void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_re
 }
 
 /* Makes a record that no reader wants, which only a thread on the ring's CPU can do. */
-static void elicit_count(struct perf_ring *ring)
+static void force_lost_record(struct perf_ring *ring)
 {
     struct perf_event_attr attributes = perf_event_blank();
     attributes.disabled = 0;
@@ -293,9 +293,9 @@ void perf_rings_drain(struct perf_rings *rings, struct perf_record_sink *sink)
 {
     perf_rings_deliver(rings, os_monotonic_time(), sink);
     array_each (ring, &rings->rings) {
-        if (ring->may_owe_count)
-            elicit_count(ring);
-        ring->may_owe_count = false;
+        if (ring->may_have_unreported_loss)
+            force_lost_record(ring);
+        ring->may_have_unreported_loss = false;
     }
     perf_rings_deliver(rings, os_monotonic_time(), sink);
 }

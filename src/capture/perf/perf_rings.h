@@ -16,7 +16,8 @@ struct perf_ring {
     uint64_t cpu_instance; /* new each time that the CPU comes online, and 0 while it is offline */
     int successor;         /* writes to the ring once `fd` has ended with its CPU; otherwise -1 */
     uint64_t gap_position; /* past which it was too full for some records of history, or 0 */
-    bool may_owe_count;    /* of lost records, which the kernel writes only before another record */
+    bool may_have_unreported_loss; /* of lost records, which the kernel writes only before another
+                                      record */
 };
 
 struct perf_rings {
@@ -50,7 +51,7 @@ void perf_rings_deinit(struct perf_rings *rings);
 bool perf_rings_follow_cpus(struct perf_rings *rings);
 
 /* Lets another descriptor end a wait, each time that the kernel signals it. */
-MUST_CHECK struct error *perf_rings_also_watch(struct perf_rings *rings, int fd);
+MUST_CHECK struct error *perf_rings_add_wakeup_fd(struct perf_rings *rings, int fd);
 
 /* Returns when a ring is a quarter full, or the time is up. */
 void perf_rings_wait(struct perf_rings *rings, uint64_t timeout);

@@ -28,13 +28,13 @@ static void decode_kernel_frames(struct cursor *body, struct event_stack *stack)
 static void decode_user_state(struct cursor *body, struct perf_sample *sample)
 {
     uint64_t abi = cursor_u64(body);
-    sample->is_departure = !body->left;
+    sample->is_switch_out = !body->left;
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     struct registers *registers = &sample->registers;
     *registers = thread_regs_from_perf(body, abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
-    sample->is_departure = !body->left;
-    if (sample->is_departure)
+    sample->is_switch_out = !body->left;
+    if (sample->is_switch_out)
         return;
 
     uint64_t room = cursor_u64(body);

@@ -13,11 +13,11 @@ enum {
 /* A decoded sample. Its event points into it and into the record. */
 struct perf_sample {
     struct event event;
-    uint64_t timer;    /* the id of the event that we opened; a later one has a higher id */
-    uint64_t stream;   /* differs from that if the event is a copy that a thread inherited */
-    uint64_t period;   /* not of a counter */
-    bool is_departure; /* taken as the thread left its CPU, and without a stack */
-    uint64_t address;  /* of a counter's event */
+    uint64_t timer;     /* the id of the event that we opened; a later one has a higher id */
+    uint64_t stream;    /* differs from that if the event is a copy that a thread inherited */
+    uint64_t period;    /* not of a counter */
+    bool is_switch_out; /* taken as the thread left its CPU, and without a stack */
+    uint64_t address;   /* of a counter's event */
     struct registers registers;
     struct stack_segment segment;
     struct stack_copy stack;

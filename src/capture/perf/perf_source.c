@@ -20,8 +20,8 @@
 #define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
 
 enum {
-    MAX_RING = 8 << 20,
-    ALL_RINGS = 64 << 20,
+    MAX_RING_SIZE = 8 << 20,
+    TOTAL_RING_SIZE = 64 << 20,
     LISTING_PASSES = 3,
     EVERY_THREAD = -1,
 };
@@ -36,7 +36,7 @@ struct perf_source {
     bool sees_kernel;
     bool sees_interrupts;     /* the idle task's samples are wanted, and not another namespace's */
     struct perf_waits *waits; /* NULL in other analyses */
-    bool samples_departures;
+    bool samples_switches;
     bool is_running;
     bool was_throttled;
 
@@ -107,10 +107,10 @@ static struct error *add_event(struct perf_source *self, uint32_t tid,
 static struct error *add_thread(struct perf_source *self, uint32_t tid)
 {
     TRY(add_event(self, tid, timer_attributes(self)));
-    if (!self->samples_departures)
+    if (!self->samples_switches)
         return NULL;
     struct perf_event_attr attributes = perf_event_blank();
-    perf_waits_request_departures(&attributes);
+    perf_waits_request_switch_samples(&attributes);
     attributes.inherit = 1;
     return add_event(self, tid, attributes);
 }
@@ -180,7 +180,7 @@ static void on_sample(struct perf_source *self, const struct perf_record *record
     }
     if (self->waits)
         perf_waits_on_sample(self->waits, &sample, record->cpu, self->sink);
-    if (sample.is_departure)
+    if (sample.is_switch_out)
         return;
     sample.event.cpu.weight = timer_set_weigh(&self->timers, &sample)
                                      ?: timer_set_weigh(&self->old_timers, &sample) ?: sample.period;
@@ -229,16 +229,16 @@ static void on_record(struct perf_record_sink *sink, const struct perf_record *r
     }
 }
 
-static void poll_with_looks(struct perf_source *self, uint64_t timeout)
+static void poll_with_waits(struct perf_source *self, uint64_t timeout)
 {
     uint64_t deadline = os_monotonic_time() + timeout;
     for (;;) {
         perf_rings_deliver(&self->rings, os_monotonic_time(), &self->record_sink);
-        uint64_t next_look = perf_waits_look(self->waits, self->stack_size);
+        uint64_t next_poll = perf_waits_poll(self->waits, self->stack_size);
         uint64_t now = os_monotonic_time();
         if (now >= deadline)
             return;
-        perf_rings_wait(&self->rings, next_look - MIN(next_look, now));
+        perf_rings_wait(&self->rings, next_poll - MIN(next_poll, now));
     }
 }
 
@@ -247,7 +247,7 @@ static void poll_events(struct event_source *source, uint64_t timeout, struct ev
     struct perf_source *self = self_of(source);
     self->sink = sink;
     if (self->waits && self->is_running) {
-        poll_with_looks(self, timeout);
+        poll_with_waits(self, timeout);
         return;
     }
     perf_rings_wait(&self->rings, timeout);
@@ -312,10 +312,11 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
         attach_missing(self, pids);
         timer_set_deinit(&self->old_timers);
         self->is_resizing = false;
-    } else if (self->samples_departures && perf_waits_switches_often(self->waits)) {
-        log_warning(self->options->log, "the target switches very often, so to spare it, waits "
-                                        "now lack kernel frames, and preemption its stacks");
-        self->samples_departures = false;
+    } else if (self->samples_switches && perf_waits_switches_often(self->waits)) {
+        log_warning(self->options->log,
+                    "the target switches very often, so to limit overhead, the kernel frames of "
+                    "waits and the stacks of preempted threads are no longer recorded");
+        self->samples_switches = false;
         reopen_timers(self, pids);
     } else if (stack_size != self->stack_size) {
         log_info(self->options->log, "now copying %zu KB of each stack", stack_size / 1024);
@@ -356,11 +357,11 @@ static void stop(struct event_source *source)
 }
 
 /* The timers also bring the mappings and forks, so they run on. */
-static void settle(struct event_source *source, bool is_paused, struct event_sink *sink)
+static void flush_waits(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
     (void)is_paused;
     if (self_of(source)->waits)
-        perf_waits_settle(self_of(source)->waits, sink);
+        perf_waits_flush(self_of(source)->waits, sink);
 }
 
 static void destroy(struct event_source *source)
@@ -400,8 +401,8 @@ static struct error *open_rings(struct perf_source *self, size_t size)
 static struct error *prepare(struct perf_source *self)
 {
     TRY(sandbox_check_call(SANDBOX_PERF));
-    size_t size = MAX_RING;
-    while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS && size > 512 * 1024UL)
+    size_t size = MAX_RING_SIZE;
+    while (size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > TOTAL_RING_SIZE && size > 512 * 1024UL)
         size /= 2;
     TRY(open_rings(self, size));
     self->source.max_pending_periods = (uint32_t)self->rings.rings.count; /* one for each timer */
@@ -430,7 +431,7 @@ static struct error *prepare_waits(struct perf_source *self)
                          "waits need Linux 4.3 or later; use --analysis hotspots");
     close(probe);
     self->waits = perf_waits_create(self->options, self->sees_kernel);
-    self->samples_departures = self->sees_kernel;
+    self->samples_switches = self->sees_kernel;
     return NULL;
 }
 
@@ -438,8 +439,8 @@ struct error *perf_source_open(const struct source_options *options, struct even
 {
     struct perf_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct perf_source){
-        .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy, settle,
-                   set_period, target_overhead, is_changing_period,
+        .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
+                   flush_waits, set_period, target_overhead, is_changing_period,
                    .sees_all_history = target_is_system(options->target)},
         .record_sink = {on_record},
         .options = options,

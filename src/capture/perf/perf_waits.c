@@ -5,49 +5,49 @@
 #include "process/linux/proc.h"
 #include "process/linux/schedstat.h"
 
-#define MIN_REST MILLISECOND
-#define REST_SPREAD (2 * MILLISECOND) /* so that we keep step with no loop of the target's */
-#define MAX_ROUND MILLISECOND         /* after it, what the records said is stale */
+#define MIN_POLL_GAP MILLISECOND
+#define POLL_JITTER (2 * MILLISECOND) /* so that we keep step with no loop of the target's */
+#define MAX_POLL_TIME MILLISECOND     /* after it, what the records said is stale */
 #define SWITCH_WINDOW (250 * MILLISECOND)
-#define MAX_HANDOVER (20 * MICROSECOND)
+#define MAX_SWITCH_TIME (20 * MICROSECOND)
 #define RUNTIME_INTERVAL (20 * MILLISECOND)
-#define RUNTIME_REST (500 * MICROSECOND) /* for each thread that was read */
+#define RUNTIME_INTERVAL_PER_THREAD (500 * MICROSECOND) /* for each thread that was read */
 #define OWN_PREEMPTION (200 * MICROSECOND)
 
 enum {
-    REST_RATIO = 9, /* looks take at most a tenth of one CPU */
-    RUNTIMES_PER_ROUND = 128,
+    POLL_GAP_RATIO = 9, /* looks take at most a tenth of one CPU */
+    RUNTIMES_PER_POLL = 128,
     /* A departure costs about 3 us, so this many in a window are 3% of a CPU. */
     MAX_SWITCHES = 2500,
 };
 
 struct followed_cpu {
-    uint64_t last_record; /* its time */
-    uint64_t vacated;     /* when one of our threads last left it */
+    uint64_t last_record;     /* its time */
+    uint64_t last_switch_out; /* when one of our threads last left it */
     uint64_t window_end;
     uint64_t switches;
 };
 
 struct followed_thread {
     struct thread_times times;
-    struct departure departure;
-    size_t place; /* in `unseen`, from 1; 0 if it is not there */
+    struct switch_out switch_out;
+    size_t place; /* in `unpolled`, from 1; 0 if it is not there */
     bool is_gone;
 };
 
 struct perf_waits {
     const struct source_options *options;
     struct map threads;
-    struct map processes;                   /* that were added */
-    ARRAY(struct followed_thread *) unseen; /* off the CPU, and not yet looked at */
-    size_t unknown_count;                   /* of those, how many have never switched */
+    struct map processes;                     /* that were added */
+    ARRAY(struct followed_thread *) unpolled; /* off the CPU, and not yet looked at */
+    size_t unknown_count;                     /* of those, how many have never switched */
     ARRAY(struct followed_cpu) cpus;
     bool switches_often;
-    struct thread_looker looker;
-    uint64_t next_look;
+    struct thread_poller poller;
+    uint64_t next_poll;
     id_list unread; /* the threads whose run times are due */
     uint64_t next_runtimes;
-    uint64_t rounds;
+    uint64_t draw_count;
     uint64_t end;
 };
 
@@ -59,7 +59,7 @@ struct perf_waits *perf_waits_create(const struct source_options *options, bool 
                 sees_kernel ? "the shortest waits" : "preemption and the shortest waits");
     struct perf_waits *waits = heap_allocate(1, sizeof(*waits));
     waits->options = options;
-    waits->looker.stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK);
+    waits->poller.stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK);
     waits->end = UINT64_MAX;
     return waits;
 }
@@ -75,7 +75,7 @@ static void forget_all(struct perf_waits *waits)
     map_each (entry, &waits->threads)
         free_thread(entry->pointer);
     map_deinit(&waits->threads);
-    array_deinit(&waits->unseen);
+    array_deinit(&waits->unpolled);
 }
 
 void perf_waits_destroy(struct perf_waits *waits)
@@ -86,11 +86,11 @@ void perf_waits_destroy(struct perf_waits *waits)
     map_deinit(&waits->processes);
     array_deinit(&waits->cpus);
     array_deinit(&waits->unread);
-    thread_looker_deinit(&waits->looker);
+    thread_poller_deinit(&waits->poller);
     free(waits);
 }
 
-void perf_waits_request_departures(struct perf_event_attr *attributes)
+void perf_waits_request_switch_samples(struct perf_event_attr *attributes)
 {
     attributes->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attributes->sample_period = 1;
@@ -100,23 +100,23 @@ void perf_waits_request_departures(struct perf_event_attr *attributes)
 }
 
 /* A thread's state must not change while it is in the list. */
-static void list(struct perf_waits *waits, struct followed_thread *thread)
+static void add_unpolled(struct perf_waits *waits, struct followed_thread *thread)
 {
     /* Children inherit our events even where they are no part of the target. */
     if (!waits->options->target->request->with_children &&
         !map_get(&waits->processes, thread->times.pid, 0))
         return;
-    array_push(&waits->unseen, thread);
-    thread->place = waits->unseen.count;
+    array_push(&waits->unpolled, thread);
+    thread->place = waits->unpolled.count;
     waits->unknown_count += thread->times.state == THREAD_UNKNOWN;
 }
 
-static void unlist(struct perf_waits *waits, struct followed_thread *thread)
+static void remove_unpolled(struct perf_waits *waits, struct followed_thread *thread)
 {
     if (!thread->place)
         return;
-    struct followed_thread *last = waits->unseen.items[--waits->unseen.count];
-    waits->unseen.items[thread->place - 1] = last;
+    struct followed_thread *last = waits->unpolled.items[--waits->unpolled.count];
+    waits->unpolled.items[thread->place - 1] = last;
     last->place = thread->place;
     thread->place = 0;
     waits->unknown_count -= thread->times.state == THREAD_UNKNOWN;
@@ -127,7 +127,7 @@ static void forget(struct perf_waits *waits, uint32_t tid)
     struct followed_thread *thread = map_get_pointer(&waits->threads, tid, 0);
     if (!thread)
         return;
-    unlist(waits, thread);
+    remove_unpolled(waits, thread);
     map_remove(&waits->threads, tid, 0);
     free_thread(thread);
 }
@@ -151,7 +151,7 @@ void perf_waits_add_process(struct perf_waits *waits, uint32_t pid, uint64_t sin
     proc_list_threads(pid, &tids);
     array_each (tid, &tids) {
         if (!map_get_pointer(&waits->threads, *tid, 0))
-            list(waits, follow(waits, pid, *tid, since));
+            add_unpolled(waits, follow(waits, pid, *tid, since));
     }
 }
 
@@ -162,7 +162,7 @@ static struct followed_cpu *cpu_of(struct perf_waits *waits, int number)
     return &waits->cpus.items[number];
 }
 
-static void count_departure(struct perf_waits *waits, struct followed_cpu *cpu, uint64_t time)
+static void count_switch(struct perf_waits *waits, struct followed_cpu *cpu, uint64_t time)
 {
     if (time >= cpu->window_end) {
         cpu->window_end = time + SWITCH_WINDOW;
@@ -186,12 +186,12 @@ static bool note_record(struct perf_waits *waits, int cpu, uint64_t time)
 static void enter(struct perf_waits *waits, struct followed_thread *thread, enum thread_state state,
                   uint64_t time, struct event_sink *sink)
 {
-    unlist(waits, thread);
+    remove_unpolled(waits, thread);
     thread_times_enter(&thread->times, state, time, sink);
     if (state == THREAD_RUNNING)
-        thread->departure.registers.known = 0;
-    else if (state == THREAD_BLOCKED || thread->departure.registers.known)
-        list(waits, thread);
+        thread->switch_out.registers.known = 0;
+    else if (state == THREAD_BLOCKED || thread->switch_out.registers.known)
+        add_unpolled(waits, thread);
 }
 
 void perf_waits_on_switch(struct perf_waits *waits, const struct perf_record *record,
@@ -208,24 +208,25 @@ void perf_waits_on_switch(struct perf_waits *waits, const struct perf_record *re
         bool is_ready = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
         enum thread_state state = is_ready ? THREAD_PREEMPTED : THREAD_BLOCKED;
         /* While its timers are being replaced, the old and the new one both report a switch. */
-        if (thread->times.state == state && thread->times.since == cpu->vacated)
+        if (thread->times.state == state && thread->times.since == cpu->last_switch_out)
             return;
-        cpu->vacated = record->time;
+        cpu->last_switch_out = record->time;
         enter(waits, thread, state, record->time, sink);
         return;
     }
     /* The switch itself lies between the two records. The kernel charges it to the thread that
      * comes, and it would otherwise lengthen each of the shortest waits by a good part. */
-    bool is_handover =
-        record->time - cpu->vacated < MAX_HANDOVER && cpu->vacated > thread->times.since;
-    enter(waits, thread, THREAD_RUNNING, is_handover ? cpu->vacated : record->time, sink);
+    bool is_direct_switch = record->time - cpu->last_switch_out < MAX_SWITCH_TIME &&
+                            cpu->last_switch_out > thread->times.since;
+    enter(waits, thread, THREAD_RUNNING, is_direct_switch ? cpu->last_switch_out : record->time,
+          sink);
 }
 
 /* A thread that does something is on a CPU, even if it has not switched since we met it. */
 static void note_running(struct perf_waits *waits, struct followed_thread *thread, uint64_t time,
                          struct event_sink *sink)
 {
-    unlist(waits, thread);
+    remove_unpolled(waits, thread);
     if (thread->times.state == THREAD_UNKNOWN)
         thread->times.state = THREAD_RUNNING;
     else if (thread->times.state != THREAD_RUNNING)
@@ -240,18 +241,18 @@ void perf_waits_on_sample(struct perf_waits *waits, const struct perf_sample *sa
     struct followed_thread *thread = map_get_pointer(&waits->threads, event->tid, 0);
     if (!note_record(waits, cpu, event->time) || !thread)
         return;
-    if (!sample->is_departure) {
+    if (!sample->is_switch_out) {
         if (thread->times.state == THREAD_UNKNOWN || thread->times.state == THREAD_RUNNING)
             note_running(waits, thread, event->time, sink);
         return;
     }
-    count_departure(waits, cpu_of(waits, cpu), event->time);
-    struct departure *departure = &thread->departure;
-    departure->registers = sample->registers;
-    departure->kernel_frame_count = MIN(event->stack.kernel_frame_count, DEPARTURE_MAX_FRAMES);
-    if (departure->kernel_frame_count)
-        memcpy(departure->kernel_frames, event->stack.kernel_frames,
-               departure->kernel_frame_count * sizeof(uint64_t));
+    count_switch(waits, cpu_of(waits, cpu), event->time);
+    struct switch_out *switch_out = &thread->switch_out;
+    switch_out->registers = sample->registers;
+    switch_out->kernel_frame_count = MIN(event->stack.kernel_frame_count, SWITCH_OUT_MAX_FRAMES);
+    if (switch_out->kernel_frame_count)
+        memcpy(switch_out->kernel_frames, event->stack.kernel_frames,
+               switch_out->kernel_frame_count * sizeof(uint64_t));
 }
 
 /* No record ends the entry of a thread that we met as it exited, or whose exec changed its id. */
@@ -273,12 +274,12 @@ static void on_loss(struct perf_waits *waits, uint64_t from, uint64_t to, struct
 {
     map_each (entry, &waits->threads) {
         struct followed_thread *thread = entry->pointer;
-        unlist(waits, thread);
+        remove_unpolled(waits, thread);
         thread->is_gone = is_gone(thread->times.tid);
         close_thread(thread, MAX(from, thread->times.since), sink);
         thread->times.since = to;
-        thread->departure.registers.known = 0;
-        list(waits, thread);
+        thread->switch_out.registers.known = 0;
+        add_unpolled(waits, thread);
     }
 }
 
@@ -297,24 +298,25 @@ void perf_waits_on_history(struct perf_waits *waits, const struct event *event, 
     } else if (thread && event->kind == EVENT_EXIT) {
         if (is_in_time)
             note_running(waits, thread, time, sink);
-        unlist(waits, thread);
+        remove_unpolled(waits, thread);
         thread_times_close(&thread->times, time, sink);
         forget(waits, event->tid);
     } else if (thread && (event->kind == EVENT_RENAME || event->kind == EVENT_EXEC)) {
         /* Under its new name it is another thread to the recording. */
         if (thread->times.state == THREAD_RUNNING)
             note_running(waits, thread, time, sink);
-        thread_times_settle(&thread->times, time, sink);
+        thread_times_flush(&thread->times, time, sink);
     }
 }
 
-static void look_at(struct perf_waits *waits, struct followed_thread *thread)
+static void poll_thread(struct perf_waits *waits, struct followed_thread *thread)
 {
-    unlist(waits, thread);
+    remove_unpolled(waits, thread);
     struct thread_times *times = &thread->times;
-    times->look = times->state == THREAD_PREEMPTED
-                      ? thread_look_at_preempted(&waits->looker, times->tid, &thread->departure)
-                      : thread_look_at_blocked(&waits->looker, times->tid, &thread->departure);
+    times->observation =
+        times->state == THREAD_PREEMPTED
+            ? thread_poll_preempted(&waits->poller, times->tid, &thread->switch_out)
+            : thread_poll_blocked(&waits->poller, times->tid, &thread->switch_out);
 }
 
 /* A thread keeps its reading until its next switch, so one that waits on is read only once. */
@@ -325,7 +327,8 @@ static void list_unread(struct perf_waits *waits, uint64_t now)
         if (!((struct followed_thread *)entry->pointer)->times.reading.time)
             array_push(&waits->unread, (uint32_t)entry->first);
     }
-    waits->next_runtimes = now + MAX(waits->unread.count * RUNTIME_REST, RUNTIME_INTERVAL);
+    waits->next_runtimes =
+        now + MAX(waits->unread.count * RUNTIME_INTERVAL_PER_THREAD, RUNTIME_INTERVAL);
 }
 
 static void read_runtimes(struct perf_waits *waits, size_t max_count)
@@ -341,51 +344,51 @@ static void read_runtimes(struct perf_waits *waits, size_t max_count)
 
 static uint64_t draw(struct perf_waits *waits, uint64_t limit)
 {
-    return map_mix(map_mix(++waits->rounds)) % limit;
+    return time_random_offset(++waits->draw_count, limit);
 }
 
-uint64_t perf_waits_look(struct perf_waits *waits, size_t stack_size)
+uint64_t perf_waits_poll(struct perf_waits *waits, size_t stack_size)
 {
     uint64_t began = os_monotonic_time();
-    if (began < waits->next_look)
-        return waits->next_look;
-    waits->looker.stack_size = stack_size;
+    if (began < waits->next_poll)
+        return waits->next_poll;
+    waits->poller.stack_size = stack_size;
     uint64_t now = began;
     AUTO_ARRAY ARRAY(struct followed_thread *) later = {0};
-    while (waits->unseen.count && now - began < MAX_ROUND) {
-        struct followed_thread *thread = waits->unseen.items[draw(waits, waits->unseen.count)];
+    while (waits->unpolled.count && now - began < MAX_POLL_TIME) {
+        struct followed_thread *thread = waits->unpolled.items[draw(waits, waits->unpolled.count)];
         /* To look at the thread whose CPU we have just taken would only keep it waiting. */
         if (thread->times.state == THREAD_PREEMPTED &&
             thread->times.since + OWN_PREEMPTION > began) {
-            unlist(waits, thread);
+            remove_unpolled(waits, thread);
             array_push(&later, thread);
         } else {
-            look_at(waits, thread);
+            poll_thread(waits, thread);
         }
         now = os_monotonic_time();
     }
     array_each (thread, &later)
-        list(waits, *thread);
+        add_unpolled(waits, *thread);
     if (now >= waits->next_runtimes && !waits->unread.count)
         list_unread(waits, now);
-    read_runtimes(waits, RUNTIMES_PER_ROUND);
+    read_runtimes(waits, RUNTIMES_PER_POLL);
     /* Those that were waiting before we came get one look each, and soon. */
-    uint64_t rest = waits->unknown_count ? 0 : (now - began) * REST_RATIO;
-    waits->next_look = now + MAX(rest, MIN_REST) + draw(waits, REST_SPREAD);
-    return waits->next_look;
+    uint64_t gap = waits->unknown_count ? 0 : (now - began) * POLL_GAP_RATIO;
+    waits->next_poll = now + MAX(gap, MIN_POLL_GAP) + draw(waits, POLL_JITTER);
+    return waits->next_poll;
 }
 
-void perf_waits_settle(struct perf_waits *waits, struct event_sink *sink)
+void perf_waits_flush(struct perf_waits *waits, struct event_sink *sink)
 {
     uint64_t now = os_monotonic_time();
     map_each (entry, &waits->threads)
-        thread_times_settle(&((struct followed_thread *)entry->pointer)->times, now, sink);
+        thread_times_flush(&((struct followed_thread *)entry->pointer)->times, now, sink);
 }
 
 void perf_waits_stop(struct perf_waits *waits)
 {
-    while (waits->unseen.count)
-        look_at(waits, waits->unseen.items[0]);
+    while (waits->unpolled.count)
+        poll_thread(waits, waits->unpolled.items[0]);
     list_unread(waits, os_monotonic_time());
     read_runtimes(waits, SIZE_MAX);
     /* One that has only just gone is closed by the record of its exit, which is still to come. */

@@ -15,7 +15,7 @@ void perf_waits_destroy(struct perf_waits *waits);
 
 /* Makes the event sample each thread's registers and kernel frames as it leaves a CPU, with no copy
  * of the stack. It needs the right to see the kernel. */
-void perf_waits_request_departures(struct perf_event_attr *attributes);
+void perf_waits_request_switch_samples(struct perf_event_attr *attributes);
 
 /* Whether some CPU has switched so often that departures cost the target more than they give. */
 bool perf_waits_switches_often(const struct perf_waits *waits);
@@ -32,10 +32,10 @@ void perf_waits_on_history(struct perf_waits *waits, const struct event *event, 
                            struct event_sink *sink);
 
 /* Looks at some threads if that is due, and returns when it next is. Deliver all records first. */
-uint64_t perf_waits_look(struct perf_waits *waits, size_t stack_size);
+uint64_t perf_waits_poll(struct perf_waits *waits, size_t stack_size);
 
 /* Reports the time that was being kept for waits still to be seen. */
-void perf_waits_settle(struct perf_waits *waits, struct event_sink *sink);
+void perf_waits_flush(struct perf_waits *waits, struct event_sink *sink);
 
 /* Looks at all that are left, and ends the accounts. Call it while switches are still reported. */
 void perf_waits_stop(struct perf_waits *waits);

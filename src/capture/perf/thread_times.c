@@ -3,9 +3,9 @@
 #include "os/os.h"
 
 #define RUNNING_INTERVAL (10 * MILLISECOND)
-#define SETTLING_INTERVAL (250 * MILLISECOND)
-#define MAX_UNCHECKED (250 * MILLISECOND)
-#define MAX_DEBT (3 * SECOND)
+#define FLUSH_INTERVAL (250 * MILLISECOND)
+#define MAX_UNCHECKED_TIME (250 * MILLISECOND)
+#define MAX_PENDING_AGE (3 * SECOND)
 #define MAX_OFFSET_ERROR ((int64_t)(500 * MICROSECOND))
 #define MIN_EXCESS ((int64_t)(100 * MICROSECOND)) /* of running time, to be worth a sample */
 
@@ -24,49 +24,43 @@ static void report_wait(const struct thread_times *thread, struct wait_event wai
         emitter.sink->on_event(emitter.sink, &event);
 }
 
-static void owe(struct owed_time *owed, uint64_t since, uint64_t length)
+static void flush_running(struct thread_times *thread, uint64_t kept, struct emitter emitter)
 {
-    if (!owed->count++)
-        owed->since = since;
-    owed->total += length;
-}
-
-static void settle_running(struct thread_times *thread, uint64_t kept, struct emitter emitter)
-{
-    struct owed_time *running = &thread->running;
-    if (running->total <= kept)
+    struct time_span *running = &thread->running;
+    if (running->weight <= kept)
         return;
     struct event event = {EVENT_RUNNING, emitter.time, thread->pid, thread->tid,
-                          .running = {.since = running->since, .weight = running->total - kept}};
+                          .running = {.since = running->since, .weight = running->weight - kept}};
     emitter.sink->on_event(emitter.sink, &event);
-    *running = (struct owed_time){emitter.time - kept, kept, kept != 0};
+    *running = (struct time_span){emitter.time - kept, kept};
     thread->next_running = emitter.time + RUNNING_INTERVAL;
 }
 
-static void settle_class(const struct thread_times *thread, struct owed_time *owed,
-                         enum wait_kind kind, uint64_t age, struct emitter emitter)
+static void flush_class(const struct thread_times *thread, struct pending_waits *pending,
+                        enum wait_kind kind, uint64_t age, struct emitter emitter)
 {
-    if (!owed->count || owed->since + age > emitter.time)
+    if (!pending->count || pending->span.since + age > emitter.time)
         return;
-    report_wait(thread,
-                (struct wait_event){.since = owed->since,
-                                    .weight = owed->total,
-                                    .details = {kind, .length = owed->total / owed->count}},
-                EVENT_STACK_MISSING, emitter);
-    *owed = (struct owed_time){0};
+    report_wait(
+        thread,
+        (struct wait_event){.since = pending->span.since,
+                            .weight = pending->span.weight,
+                            .details = {kind, .length = pending->span.weight / pending->count}},
+        EVENT_STACK_MISSING, emitter);
+    *pending = (struct pending_waits){0};
 }
 
-static void settle_waits(struct thread_times *thread, uint64_t age, struct emitter emitter)
+static void flush_waits(struct thread_times *thread, uint64_t age, struct emitter emitter)
 {
     for (size_t index = 0; index < THREAD_LENGTH_CLASSES; index++) {
-        settle_class(thread, &thread->blocked[index], WAIT_OTHER, age, emitter);
-        settle_class(thread, &thread->preempted[index], WAIT_PREEMPTED, age, emitter);
+        flush_class(thread, &thread->blocked[index], WAIT_OTHER, age, emitter);
+        flush_class(thread, &thread->preempted[index], WAIT_PREEMPTED, age, emitter);
     }
-    thread->next_settling = emitter.time + SETTLING_INTERVAL;
+    thread->next_flush = emitter.time + FLUSH_INTERVAL;
 }
 
 /* NULL for a wait that only stands for itself. */
-static struct owed_time *class_of(struct thread_times *thread, uint64_t length, unsigned flags)
+static struct pending_waits *class_of(struct thread_times *thread, uint64_t length, unsigned flags)
 {
     size_t index = 0;
     uint64_t rest = length / MICROSECOND;
@@ -78,11 +72,12 @@ static struct owed_time *class_of(struct thread_times *thread, uint64_t length, 
     return thread->state == THREAD_BLOCKED ? &thread->blocked[index] : &thread->preempted[index];
 }
 
-static enum wait_kind kind_of_unseen(const struct thread_times *thread)
+static enum wait_kind kind_of_unobserved(const struct thread_times *thread)
 {
     if (thread->state == THREAD_NEW)
         return WAIT_RUN_QUEUE;
-    bool was_ready = thread->state == THREAD_UNKNOWN && thread->look && thread->look->was_runnable;
+    bool was_ready =
+        thread->state == THREAD_UNKNOWN && thread->observation && thread->observation->was_runnable;
     return thread->state == THREAD_PREEMPTED || was_ready ? WAIT_PREEMPTED : WAIT_OTHER;
 }
 
@@ -91,21 +86,22 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
 {
     struct wait_event sample = {.since = thread->since, .weight = length};
     struct event_stack stack = EVENT_STACK_MISSING;
-    struct owed_time *owed = class_of(thread, length, flags);
+    struct pending_waits *pending = class_of(thread, length, flags);
     /* If the thread was back before the look was over, what we saw may be of a later moment. */
-    struct thread_look *look = thread->look;
-    if (look && !look->was_runnable && look->time <= emitter.time) {
-        stack = thread_look_stack(look);
-        sample.details = look->wait;
-        if (owed) {
-            sample.weight += owed->total;
-            *owed = (struct owed_time){0};
+    struct thread_observation *observation = thread->observation;
+    if (observation && !observation->was_runnable && observation->time <= emitter.time) {
+        stack = thread_observation_stack(observation);
+        sample.details = observation->wait;
+        if (pending) {
+            sample.weight += pending->span.weight;
+            *pending = (struct pending_waits){0};
         }
-    } else if (owed) {
-        owe(owed, thread->since, length);
+    } else if (pending) {
+        time_span_add(&pending->span, thread->since, length);
+        pending->count++;
         return;
     } else {
-        sample.details.kind = kind_of_unseen(thread);
+        sample.details.kind = kind_of_unobserved(thread);
     }
     sample.details.length = length;
     sample.details.flags |= flags;
@@ -120,28 +116,28 @@ static void apply_reading(struct thread_times *thread, bool was_running, uint64_
     if (!reading.time || time < reading.time)
         return;
     thread->reading.time = 0;
-    thread->checked = reading.departed;
-    uint64_t stay = was_running ? reading.time - MIN(reading.time, thread->since) : 0;
-    int64_t low = (int64_t)(reading.runtime - thread->on_cpu - stay);
-    int64_t high = (int64_t)(reading.runtime - reading.departed);
+    thread->checked = reading.at_switch_out;
+    uint64_t timeslice = was_running ? time_excess(reading.time, thread->since) : 0;
+    int64_t low = (int64_t)(reading.runtime - thread->on_cpu - timeslice);
+    int64_t high = (int64_t)(reading.runtime - reading.at_switch_out);
     if (thread->has_offset) {
         int64_t offset = MIN(MAX(thread->offset, low), high);
-        thread->lead += offset - thread->offset;
+        thread->skew += offset - thread->offset;
         thread->offset = offset;
-    } else if (high - low <= MAX_OFFSET_ERROR && (reading.departed || !was_running)) {
+    } else if (high - low <= MAX_OFFSET_ERROR && (reading.at_switch_out || !was_running)) {
         thread->offset = low + (high - low) / 2;
         thread->has_offset = true;
     }
 }
 
 /* Time on a CPU that the scheduler did not charge was a wait for that CPU. */
-static void settle_excess(struct thread_times *thread, struct emitter emitter)
+static void report_excess(struct thread_times *thread, struct emitter emitter)
 {
-    int64_t excess = MIN(-thread->lead, (int64_t)thread->running.total);
+    int64_t excess = MIN(-thread->skew, (int64_t)thread->running.weight);
     if (excess < MIN_EXCESS)
         return;
-    thread->lead += excess;
-    thread->running.total -= (uint64_t)excess;
+    thread->skew += excess;
+    thread->running.weight -= (uint64_t)excess;
     report_wait(thread,
                 (struct wait_event){.since = thread->running.since,
                                     .weight = (uint64_t)excess,
@@ -153,44 +149,43 @@ static void end_state(struct thread_times *thread, bool was_running, unsigned fl
                       struct emitter emitter)
 {
     apply_reading(thread, was_running, emitter.time);
-    uint64_t length = emitter.time - MIN(emitter.time, thread->since);
+    uint64_t length = time_excess(emitter.time, thread->since);
     if (thread->state == THREAD_UNKNOWN)
         flags |= WAIT_BEGAN_EARLIER;
     thread->on_cpu += was_running ? length : 0;
     /* The lead comes from many waits, so it takes no more than a part of one. */
-    uint64_t ran = was_running ? length : MIN((uint64_t)MAX(thread->lead, 0), length / 2);
-    if (ran)
-        owe(&thread->running, emitter.time - ran, ran);
+    uint64_t ran = was_running ? length : MIN((uint64_t)MAX(thread->skew, 0), length / 2);
+    time_span_add(&thread->running, emitter.time - ran, ran);
     if (length && !was_running) {
-        thread->lead -= (int64_t)ran;
+        thread->skew -= (int64_t)ran;
         end_wait(thread, length - ran, flags, emitter);
     }
-    settle_excess(thread, emitter);
+    report_excess(thread, emitter);
 }
 
 static void begin_state(struct thread_times *thread, enum thread_state state, uint64_t time)
 {
-    free(thread->look);
-    thread->look = NULL;
+    free(thread->observation);
+    thread->observation = NULL;
     thread->state = state;
     thread->since = time;
 }
 
 static void forget_runtime(struct thread_times *thread)
 {
-    thread->departed = thread->on_cpu;
+    thread->at_switch_out = thread->on_cpu;
     thread->reading.time = 0;
     thread->has_offset = false;
 }
 
 void thread_times_deinit(struct thread_times *thread)
 {
-    free(thread->look);
+    free(thread->observation);
 }
 
 void thread_times_add_runtime(struct thread_times *thread, uint64_t runtime, uint64_t time)
 {
-    thread->reading = (struct runtime_reading){time, runtime, thread->departed};
+    thread->reading = (struct runtime_reading){time, runtime, thread->at_switch_out};
 }
 
 void thread_times_enter(struct thread_times *thread, enum thread_state state, uint64_t time,
@@ -206,29 +201,29 @@ void thread_times_enter(struct thread_times *thread, enum thread_state state, ui
     else
         forget_runtime(thread);
     if (state != THREAD_RUNNING)
-        thread->departed = thread->on_cpu;
+        thread->at_switch_out = thread->on_cpu;
     begin_state(thread, state, time);
     /* What has been reported can no longer be corrected, so the latest part waits for a reading. */
     uint64_t unchecked = thread->has_offset ? thread->on_cpu - thread->checked : 0;
     if (time >= thread->next_running)
-        settle_running(thread, MIN(unchecked, MAX_UNCHECKED), emitter);
-    if (time >= thread->next_settling)
-        settle_waits(thread, MAX_DEBT, emitter);
+        flush_running(thread, MIN(unchecked, MAX_UNCHECKED_TIME), emitter);
+    if (time >= thread->next_flush)
+        flush_waits(thread, MAX_PENDING_AGE, emitter);
 }
 
-void thread_times_settle(struct thread_times *thread, uint64_t time, struct event_sink *sink)
+void thread_times_flush(struct thread_times *thread, uint64_t time, struct event_sink *sink)
 {
-    settle_running(thread, 0, (struct emitter){sink, time});
-    settle_waits(thread, 0, (struct emitter){sink, time});
+    flush_running(thread, 0, (struct emitter){sink, time});
+    flush_waits(thread, 0, (struct emitter){sink, time});
 }
 
 void thread_times_close(struct thread_times *thread, uint64_t time, struct event_sink *sink)
 {
-    bool was_running =
-        thread->state == THREAD_RUNNING ||
-        (thread->state == THREAD_UNKNOWN && thread->look && thread->look->was_runnable);
+    bool was_running = thread->state == THREAD_RUNNING ||
+                       (thread->state == THREAD_UNKNOWN && thread->observation &&
+                        thread->observation->was_runnable);
     end_state(thread, was_running, WAIT_UNFINISHED, (struct emitter){sink, time});
-    thread_times_settle(thread, MAX(time, thread->since), sink);
+    thread_times_flush(thread, MAX(time, thread->since), sink);
     begin_state(thread, THREAD_UNKNOWN, time);
     forget_runtime(thread);
 }

@@ -10,7 +10,8 @@
  */
 #pragma once
 
-#include "capture/perf/thread_look.h"
+#include "base/time_sampling.h"
+#include "capture/linux/thread_poll.h"
 
 enum thread_state {
     THREAD_UNKNOWN, /* it has not switched since we met it */
@@ -28,9 +29,8 @@ enum {
 };
 
 /* Time that is measured and not yet reported. */
-struct owed_time {
-    uint64_t since;
-    uint64_t total;
+struct pending_waits {
+    struct time_span span;
     uint64_t count;
 };
 
@@ -38,7 +38,7 @@ struct owed_time {
 struct runtime_reading {
     uint64_t time; /* 0 for none */
     uint64_t runtime;
-    uint64_t departed; /* the thread's field of that name at the time */
+    uint64_t at_switch_out; /* the thread's field of that name at the time */
 };
 
 struct thread_times {
@@ -46,19 +46,19 @@ struct thread_times {
     uint32_t tid;
     enum thread_state state;
     uint64_t since;
-    struct thread_look *look; /* at the present wait, or NULL; it owns it */
-    struct owed_time running;
-    struct owed_time blocked[THREAD_LENGTH_CLASSES];
-    struct owed_time preempted[THREAD_LENGTH_CLASSES];
-    uint64_t next_settling;
-    uint64_t next_running; /* when running time is next reported */
-    uint64_t on_cpu;       /* all its time between switches, before the present state */
-    uint64_t departed;     /* the same when it last left a CPU */
-    uint64_t checked;      /* and the part of it that the last reading covered */
+    struct thread_observation *observation; /* at the present wait, or NULL; it owns it */
+    struct time_span running;
+    struct pending_waits blocked[THREAD_LENGTH_CLASSES];
+    struct pending_waits preempted[THREAD_LENGTH_CLASSES];
+    uint64_t next_flush;
+    uint64_t next_running;  /* when running time is next reported */
+    uint64_t on_cpu;        /* all its time between switches, before the present state */
+    uint64_t at_switch_out; /* the same when it last left a CPU */
+    uint64_t checked;       /* and the part of it that the last reading covered */
     struct runtime_reading reading;
     bool has_offset;
     int64_t offset; /* of the scheduler's count from `on_cpu` */
-    int64_t lead;   /* the part of the offset's growth that is yet to be moved */
+    int64_t skew;   /* the part of the offset's growth that is yet to be moved */
 };
 
 void thread_times_deinit(struct thread_times *thread);
@@ -75,4 +75,4 @@ void thread_times_enter(struct thread_times *thread, enum thread_state state, ui
 void thread_times_close(struct thread_times *thread, uint64_t time, struct event_sink *sink);
 
 /* Reports all that is owed from before the present state. */
-void thread_times_settle(struct thread_times *thread, uint64_t time, struct event_sink *sink);
+void thread_times_flush(struct thread_times *thread, uint64_t time, struct event_sink *sink);

@@ -8,17 +8,17 @@
 #define TRACER_FLAG "--be-the-tracer"
 #define TRACER_NAME "stackout-tracer"
 
-enum order_kind {
-    ORDER_ADD,
-    ORDER_ADD_WITH_CHILDREN,
-    ORDER_REMOVE,
-    ORDER_PERIOD, /* 0 pauses */
-    ORDER_STACK_SIZE,
-    ORDER_MAX_STACK,
-    ORDER_ANSWER, /* with REPORT_READY */
+enum command_kind {
+    COMMAND_ADD,
+    COMMAND_ADD_WITH_CHILDREN,
+    COMMAND_REMOVE,
+    COMMAND_PERIOD, /* 0 pauses */
+    COMMAND_STACK_SIZE,
+    COMMAND_MAX_STACK,
+    COMMAND_PING, /* with REPORT_READY */
 };
 
-struct order {
+struct command {
     uint64_t kind;
     uint64_t value;
 };
@@ -41,11 +41,11 @@ struct report {
     uint32_t parent;
     int32_t code;
     uint64_t time;
-    uint64_t weight; /* the CPU time that a sample stands for */
-    uint64_t queued; /* and the time in wait for a CPU */
-    uint64_t held;   /* how long the thread stood still for it */
-    uint64_t lost;   /* samples so far */
-    uint64_t period; /* the present one */
+    uint64_t weight;       /* the CPU time that a sample stands for */
+    uint64_t queued;       /* and the time in wait for a CPU */
+    uint64_t stopped_time; /* how long the thread stood still for it */
+    uint64_t lost;         /* samples so far */
+    uint64_t period;       /* the present one */
     uint64_t stack_base;
     uint64_t cut_at;
     struct registers registers;

@@ -9,15 +9,15 @@
 
 #include "arch/registers.h"
 #include "capture/helper_process_linux.h"
-#include "capture/ptrace/blocked.h"
 #include "capture/ptrace/messages.h"
-#include "capture/ptrace/refusal.h"
+#include "capture/ptrace/permission.h"
+#include "capture/ptrace/wait_polling.h"
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 #include "process/linux/sandbox.h"
 
-#define GREETING_WAIT (30 * SECOND)
-#define FAREWELL_WAIT SECOND
+#define START_TIMEOUT (30 * SECOND)
+#define EXIT_TIMEOUT SECOND
 
 enum {
     READ_SIZE = 256 << 10,
@@ -30,15 +30,15 @@ struct ptrace_source {
     pid_t tracer;
     struct buffer inbox;
     struct event_sink *sink; /* during a poll */
-    struct blocked blocked;
+    struct wait_polling waits;
     uint64_t period;
-    uint64_t held;
+    uint64_t stopped_time;
     bool is_running;
     bool is_stopped;
     bool has_closed; /* the tracer has */
 };
 
-struct mapping_news {
+struct mapping_emitter {
     struct mapping_visitor visitor;
     struct event event;
     struct event_sink *sink;
@@ -49,22 +49,22 @@ static struct ptrace_source *self_of(struct event_source *source)
     return CONTAINER_OF(source, struct ptrace_source, source);
 }
 
-static bool watches_waits(const struct ptrace_source *self)
+static bool polls_waits(const struct ptrace_source *self)
 {
     return self->options->analysis == ANALYSIS_WAITS;
 }
 
 /* If the tracer has gone, the next poll says so. */
-static void order(struct ptrace_source *self, enum order_kind kind, uint64_t value)
+static void send_command(struct ptrace_source *self, enum command_kind kind, uint64_t value)
 {
-    send(self->socket, &(struct order){kind, value}, sizeof(struct order), MSG_NOSIGNAL);
+    send(self->socket, &(struct command){kind, value}, sizeof(struct command), MSG_NOSIGNAL);
 }
 
 /* Waits for bytes until the deadline. */
 static void receive(struct ptrace_source *self, uint64_t deadline)
 {
-    uint64_t rest = deadline - MIN(deadline, os_monotonic_time());
-    struct timespec timeout = {(time_t)(rest / SECOND), (long)(rest % SECOND)};
+    uint64_t remaining = deadline - MIN(deadline, os_monotonic_time());
+    struct timespec timeout = {(time_t)(remaining / SECOND), (long)(remaining % SECOND)};
     if (ppoll(&(struct pollfd){self->socket, POLLIN, 0}, 1, &timeout, NULL) <= 0)
         return;
     ssize_t size = read(self->socket, buffer_extend(&self->inbox, READ_SIZE), READ_SIZE);
@@ -75,9 +75,9 @@ static void receive(struct ptrace_source *self, uint64_t deadline)
 /* Waits until it has carried out all orders. It must not be sampling. */
 static struct error *await_tracer(struct ptrace_source *self)
 {
-    order(self, ORDER_ANSWER, 0);
+    send_command(self, COMMAND_PING, 0);
     struct report ready;
-    uint64_t deadline = os_monotonic_time() + GREETING_WAIT;
+    uint64_t deadline = os_monotonic_time() + START_TIMEOUT;
     while (self->inbox.size < sizeof(ready) && !self->has_closed && os_monotonic_time() < deadline)
         receive(self, deadline);
     if (self->inbox.size < sizeof(ready))
@@ -92,24 +92,26 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
 {
     struct ptrace_source *self = self_of(source);
     TRY(ptrace_check_process(pid));
-    order(self, self->options->target->request->with_children ? ORDER_ADD_WITH_CHILDREN : ORDER_ADD,
-          pid);
+    send_command(self,
+                 self->options->target->request->with_children ? COMMAND_ADD_WITH_CHILDREN
+                                                               : COMMAND_ADD,
+                 pid);
     if (pid != (uint32_t)self->tracer)
-        map_put(&self->blocked.processes, pid, 0, true);
+        map_put(&self->waits.processes, pid, 0, true);
     return NULL;
 }
 
 static void remove_process(struct event_source *source, uint32_t pid)
 {
-    order(self_of(source), ORDER_REMOVE, pid);
-    map_remove(&self_of(source)->blocked.processes, pid, 0);
+    send_command(self_of(source), COMMAND_REMOVE, pid);
+    map_remove(&self_of(source)->waits.processes, pid, 0);
 }
 
 static void set_running(struct ptrace_source *self, bool is_running)
 {
     self->is_running = is_running;
-    self->blocked.slots = (struct slots){.period = self->period};
-    order(self, ORDER_PERIOD, is_running ? self->period : 0);
+    self->waits.schedule = (struct poll_schedule){.period = self->period};
+    send_command(self, COMMAND_PERIOD, is_running ? self->period : 0);
 }
 
 static struct error *start(struct event_source *source)
@@ -120,16 +122,16 @@ static struct error *start(struct event_source *source)
     log_warning(self->options->log,
                 "the ptrace engine stops a running thread for each sample, and counts the kernel's "
                 "time as the calling function's%s",
-                watches_waits(self) ? "; it does not count waits, nor tell who ended them" : "");
+                polls_waits(self) ? "; it does not count waits, nor tell who ended them" : "");
     set_running(self, true);
     return NULL;
 }
 
 static void on_mapping(struct mapping_visitor *visitor, const struct mapping_event *mapping)
 {
-    struct mapping_news *news = CONTAINER_OF(visitor, struct mapping_news, visitor);
-    news->event.mapping = *mapping;
-    news->sink->on_event(news->sink, &news->event);
+    struct mapping_emitter *emitter = CONTAINER_OF(visitor, struct mapping_emitter, visitor);
+    emitter->event.mapping = *mapping;
+    emitter->sink->on_event(emitter->sink, &emitter->event);
 }
 
 static void deliver_sample(struct ptrace_source *self, struct event event,
@@ -142,11 +144,11 @@ static void deliver_sample(struct ptrace_source *self, struct event event,
     event.stack = (struct event_stack){
         .registers = &report->registers, .copy = &stack, .base = report->stack_base};
     event.cpu = (struct cpu_event){.weight = report->weight};
-    self->held += report->held;
+    self->stopped_time += report->stopped_time;
     self->source.lost_samples = report->lost;
     self->source.slowed_period = report->period;
     self->sink->on_event(self->sink, &event);
-    if (!watches_waits(self) || !report->queued)
+    if (!polls_waits(self) || !report->queued)
         return;
     event.kind = EVENT_WAIT;
     event.wait = (struct wait_event){.since = event.time - report->queued,
@@ -163,14 +165,14 @@ static void deliver(struct ptrace_source *self, const struct report *report, uin
     } else if (report->kind == REPORT_MAPPINGS) {
         event.kind = EVENT_MAPPING;
         proc_parse_maps((char *)bytes,
-                        &(struct mapping_news){{on_mapping}, event, self->sink}.visitor);
+                        &(struct mapping_emitter){{on_mapping}, event, self->sink}.visitor);
     } else if (report->kind == REPORT_EXEC) {
-        blocked_settle(&self->blocked, report->pid, self->sink);
+        wait_polling_flush(&self->waits, report->pid, self->sink);
         event.kind = EVENT_EXEC;
         event.name = report->name;
         self->sink->on_event(self->sink, &event);
     } else if (report->kind == REPORT_FORK) {
-        map_put(&self->blocked.processes, report->pid, 0, true);
+        map_put(&self->waits.processes, report->pid, 0, true);
         event.kind = EVENT_START;
         event.start = (struct start_event){report->parent, report->parent};
         self->sink->on_event(self->sink, &event);
@@ -181,7 +183,7 @@ static void deliver(struct ptrace_source *self, const struct report *report, uin
         error_free(error);
     } else {
         log_warning(self->options->log,
-                    "looking at the threads takes so long that the rate is down to about %.0f Hz",
+                    "polling the threads takes so long that the rate is down to about %.0f Hz",
                     (double)SECOND / (double)report->weight);
     }
 }
@@ -203,16 +205,16 @@ static void deliver_all(struct ptrace_source *self)
 static void poll_reports(struct event_source *source, uint64_t timeout, struct event_sink *sink)
 {
     struct ptrace_source *self = self_of(source);
-    uint64_t deadline = os_monotonic_time() + (self->is_stopped ? FAREWELL_WAIT : timeout);
+    uint64_t deadline = os_monotonic_time() + (self->is_stopped ? EXIT_TIMEOUT : timeout);
     self->sink = sink;
     do {
-        uint64_t next_look =
-            watches_waits(self) && self->is_running ? blocked_look(&self->blocked, sink) : deadline;
-        receive(self, MIN(next_look, deadline));
+        uint64_t next_poll =
+            polls_waits(self) && self->is_running ? wait_polling_run(&self->waits, sink) : deadline;
+        receive(self, MIN(next_poll, deadline));
         deliver_all(self);
     } while (!self->has_closed && os_monotonic_time() < deadline);
     if (self->is_stopped) {
-        blocked_settle(&self->blocked, 0, sink);
+        wait_polling_flush(&self->waits, 0, sink);
     } else if (self->has_closed && !source->failure) {
         source->failure = error_add(error_new("its helper, " TRACER_NAME ", was ended"),
                                     "to stop a recording, signal stackout itself");
@@ -224,14 +226,14 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
 {
     (void)pids;
     struct ptrace_source *self = self_of(source);
-    if (stack_size != self->blocked.looker.stack_size)
-        order(self, ORDER_STACK_SIZE, stack_size);
-    self->blocked.looker.stack_size = stack_size;
+    if (stack_size != self->waits.poller.stack_size)
+        send_command(self, COMMAND_STACK_SIZE, stack_size);
+    self->waits.poller.stack_size = stack_size;
 }
 
 static void pause_stops(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
-    blocked_settle(&self_of(source)->blocked, 0, sink);
+    wait_polling_flush(&self_of(source)->waits, 0, sink);
     set_running(self_of(source), !is_paused);
 }
 
@@ -243,7 +245,7 @@ static void set_period(struct event_source *source, uint64_t period)
 
 static uint64_t target_overhead(struct event_source *source)
 {
-    return self_of(source)->held;
+    return self_of(source)->stopped_time;
 }
 
 static void stop(struct event_source *source)
@@ -259,14 +261,14 @@ static void destroy(struct event_source *source)
 {
     struct ptrace_source *self = self_of(source);
     stop(source);
-    for (uint64_t deadline = os_monotonic_time() + FAREWELL_WAIT;
+    for (uint64_t deadline = os_monotonic_time() + EXIT_TIMEOUT;
          self->tracer && !self->has_closed && os_monotonic_time() < deadline;)
         receive(self, deadline);
     if (self->has_closed)
         waitpid(self->tracer, NULL, 0);
     descriptor_close_pointer(&self->socket);
     buffer_deinit(&self->inbox);
-    blocked_deinit(&self->blocked);
+    wait_polling_deinit(&self->waits);
     free(self);
 }
 
@@ -293,7 +295,7 @@ static struct error *prepare(struct ptrace_source *self)
     TRY(sandbox_check_call(SANDBOX_PTRACE));
     TRY(sandbox_check_call(SANDBOX_READ_MEMORY));
     TRY(spawn_tracer(self));
-    order(self, ORDER_MAX_STACK, self->options->max_stack);
+    send_command(self, COMMAND_MAX_STACK, self->options->max_stack);
     adapt(&self->source, NULL, self->options->max_stack);
     return await_tracer(self);
 }

@@ -11,16 +11,16 @@
 
 #include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
-#include "capture/ptrace/hold.h"
-#include "capture/ptrace/slots.h"
-#include "capture/ptrace/traced.h"
+#include "capture/ptrace/poll_schedule.h"
+#include "capture/ptrace/thread_stop.h"
+#include "capture/ptrace/tracee.h"
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 
-#define MAX_FAREWELL (10 * SECOND)
+#define EXIT_TIMEOUT (10 * SECOND)
 
 enum {
-    MAX_BACKLOG = 32 << 20,
+    MAX_BACKLOG_BYTES = 32 << 20,
     MAX_REFUSALS = 20,
 };
 
@@ -31,27 +31,27 @@ struct tracer {
     struct buffer outbox;
     size_t sent;
     struct map processes;
-    struct map awaited;       /* by thread: the report that its stop will complete */
+    struct map pending;       /* by thread: the report that its stop will complete */
     struct buffer taken;      /* samples whose threads run again, and that are yet to be checked */
     struct map all_processes; /* of the machine, as last listed */
     uint32_t last_id;
-    struct slots slots;
+    struct poll_schedule schedule;
     struct blocked_stack stack;
     size_t stack_size;
     size_t max_stack;
     uint64_t lost;
-    bool has_told_of_slowness;
+    bool has_reported_slowness;
     uint64_t deadline; /* 0 until it is to end */
 };
 
 static void forget(struct tracer *self, uint32_t pid)
 {
-    struct traced *process = map_get_pointer(&self->processes, pid, 0);
+    struct tracee *process = map_get_pointer(&self->processes, pid, 0);
     if (!process)
         return;
     if (process->unchecked.size)
-        traced_check_samples(process, true, &self->outbox);
-    traced_destroy(process);
+        tracee_check_samples(process, true, &self->outbox);
+    tracee_destroy(process);
     map_remove(&self->processes, pid, 0);
 }
 
@@ -59,7 +59,7 @@ static bool follow(struct tracer *self, uint32_t pid, bool with_children)
 {
     if (pid == (uint32_t)getpid() || map_get_pointer(&self->processes, pid, 0))
         return false;
-    struct traced *process = traced_create(pid, with_children);
+    struct tracee *process = tracee_create(pid, with_children);
     if (process)
         map_put_pointer(&self->processes, pid, 0, process);
     return process;
@@ -86,79 +86,80 @@ static void find_children(struct tracer *self)
         if (map_get(&self->all_processes, *pid, 0) || *pid == (uint32_t)getppid() ||
             !proc_read_status(*pid, &status))
             continue;
-        const struct traced *parent = map_get_pointer(&self->processes, status.parent, 0);
+        const struct tracee *parent = map_get_pointer(&self->processes, status.parent, 0);
         if (!parent || !parent->with_children || !follow(self, *pid, true))
             continue;
         struct report fork = {REPORT_FORK, 0, *pid, *pid, parent->pid, .time = os_monotonic_time()};
         report_append(&self->outbox, fork, NULL);
         /* It may have run an exec already, so the next refresh is to report one. */
-        ((struct traced *)map_get_pointer(&self->processes, *pid, 0))->status.stack_base = 0;
+        ((struct tracee *)map_get_pointer(&self->processes, *pid, 0))->status.stack_base = 0;
     }
     map_deinit(&self->all_processes);
     self->all_processes = listed;
 }
 
-static void request_stop(struct tracer *self, struct traced *process, struct report sample)
+static void request_stop(struct tracer *self, struct tracee *process, struct report sample)
 {
     uint64_t began = os_monotonic_time();
-    int code = hold_request(sample.tid);
+    int code = thread_stop_request(sample.tid);
     if (!code) {
         /* We may lose the CPU before the request, while the thread runs on, or after it, while
          * the thread stands still. */
         sample.time = os_monotonic_time();
-        sample.held = sample.time - began;
+        sample.stopped_time = sample.time - began;
         process->refusals = 0;
-        map_put_pointer(&self->awaited, sample.tid, 0,
+        map_put_pointer(&self->pending, sample.tid, 0,
                         memcpy(heap_allocate(1, sizeof(sample)), &sample, sizeof(sample)));
     } else if (code != ESRCH && ++process->refusals == MAX_REFUSALS) {
-        traced_skip_time(process);
+        tracee_skip_time(process);
         report_append(&self->outbox,
                       (struct report){REPORT_REFUSAL, 0, process->pid, sample.tid, .code = code},
                       NULL);
     }
 }
 
-static void copy_stack(struct tracer *self, const struct hold *hold, struct report *sample)
+static void copy_stack(struct tracer *self, const struct thread_stop *stop, struct report *sample)
 {
-    uint64_t pointer = hold->registers.values[REGISTER_SP];
+    uint64_t pointer = stop->registers.values[REGISTER_SP];
     /* A thread's control block lies just above its stack. */
-    uint64_t top = sample->tid == sample->pid ? sample->stack_base : hold->thread_pointer;
+    uint64_t top = sample->tid == sample->pid ? sample->stack_base : stop->thread_pointer;
     bool is_whole = top > pointer && top - pointer < self->max_stack;
     size_t size = is_whole ? top - pointer + sizeof(uint64_t) : self->stack_size;
-    if (blocked_stack_read(&self->stack, hold->tid, pointer, size, is_whole)) {
+    if (blocked_stack_read(&self->stack, stop->tid, pointer, size, is_whole)) {
         sample->size = (uint32_t)self->stack.segment.size;
         sample->cut_at = self->stack.copy.cut_at;
     }
 }
 
-static void forget_awaited(struct tracer *self)
+static void clear_pending(struct tracer *self)
 {
-    map_each (entry, &self->awaited)
+    map_each (entry, &self->pending)
         free(entry->pointer);
-    map_deinit(&self->awaited);
+    map_deinit(&self->pending);
 }
 
 /* Releases every thread that has stopped. It does nothing else, since others may be waiting. */
 static void take_stops(struct tracer *self)
 {
-    struct hold hold;
-    enum hold_news news;
-    while ((news = hold_next(&hold)) == HOLD_STOPPED || news == HOLD_EXITED) {
-        AUTO_FREE struct report *sample = map_get_pointer(&self->awaited, hold.tid, 0);
-        map_remove(&self->awaited, hold.tid, 0);
-        bool has_sample = sample && hold.registers.known;
+    struct thread_stop stop;
+    enum thread_stop_status status;
+    while ((status = thread_stop_next(&stop)) == THREAD_STOP_STOPPED ||
+           status == THREAD_STOP_EXITED) {
+        AUTO_FREE struct report *sample = map_get_pointer(&self->pending, stop.tid, 0);
+        map_remove(&self->pending, stop.tid, 0);
+        bool has_sample = sample && stop.registers.known;
         if (has_sample)
-            copy_stack(self, &hold, sample);
-        if (news == HOLD_STOPPED)
-            hold_release(&hold);
+            copy_stack(self, &stop, sample);
+        if (status == THREAD_STOP_STOPPED)
+            thread_stop_release(&stop);
         if (!has_sample)
             continue;
-        sample->held += os_monotonic_time() - sample->time;
-        sample->registers = hold.registers;
+        sample->stopped_time += os_monotonic_time() - sample->time;
+        sample->registers = stop.registers;
         report_append(&self->taken, *sample, self->stack.bytes.bytes);
     }
-    if (news == HOLD_NONE_AWAITED)
-        forget_awaited(self);
+    if (status == THREAD_STOP_NONE_PENDING)
+        clear_pending(self);
 }
 
 static void report_samples(struct tracer *self)
@@ -168,38 +169,38 @@ static void report_samples(struct tracer *self)
         memcpy(&sample, self->taken.bytes + at, sizeof(sample));
         const uint8_t *stack = self->taken.bytes + at + sizeof(sample);
         at += sizeof(sample) + sample.size;
-        struct traced *process = map_get_pointer(&self->processes, sample.pid, 0);
+        struct tracee *process = map_get_pointer(&self->processes, sample.pid, 0);
         if (!process || process->status.stack_base != sample.stack_base)
             continue;
         sample.lost = self->lost;
-        sample.period = self->slots.length;
-        traced_weigh(process, &sample);
+        sample.period = self->schedule.length;
+        tracee_weigh(process, &sample);
         report_append(&process->unchecked, sample, stack);
     }
     self->taken.size = 0;
     map_each (entry, &self->processes) {
-        struct traced *process = entry->pointer;
+        struct tracee *process = entry->pointer;
         if (process->unchecked.size)
-            traced_check_samples(process, !self->slots.period, &self->outbox);
+            tracee_check_samples(process, !self->schedule.period, &self->outbox);
     }
 }
 
 /* A thread that is blocked is never stopped. */
-static void visit(struct tracer *self, struct traced *process, uint64_t weight)
+static void visit(struct tracer *self, struct tracee *process, uint64_t weight)
 {
     array_each (thread, &process->threads) {
-        if (self->awaited.count)
+        if (self->pending.count)
             take_stops(self);
         struct proc_status status;
         if (!proc_read_thread_status(process->pid, thread->tid, &status) || status.state != 'R')
             continue;
-        struct report *earlier = map_get_pointer(&self->awaited, thread->tid, 0);
+        struct report *earlier = map_get_pointer(&self->pending, thread->tid, 0);
         struct report sample = {REPORT_SAMPLE, .pid = process->pid, .tid = thread->tid,
                                 .weight = weight, .stack_base = process->status.stack_base};
         memcpy(sample.name, status.name, PROC_NAME_LENGTH);
         if (earlier)
             earlier->weight += weight;
-        else if (self->outbox.size > MAX_BACKLOG)
+        else if (self->outbox.size > MAX_BACKLOG_BYTES)
             self->lost++;
         else
             request_stop(self, process, sample);
@@ -209,13 +210,13 @@ static void visit(struct tracer *self, struct traced *process, uint64_t weight)
 static void tick(struct tracer *self, uint64_t now)
 {
     uint64_t began = os_thread_cpu_time();
-    uint64_t weight = slots_weigh(&self->slots, now);
+    uint64_t weight = poll_schedule_weigh(&self->schedule, now);
     bool may_have_grown = has_new_ids(self);
     if (may_have_grown)
         find_children(self);
     AUTO_ARRAY id_list gone = {0};
     map_each (entry, &self->processes) {
-        if (!traced_refresh(entry->pointer, may_have_grown, &self->outbox))
+        if (!tracee_refresh(entry->pointer, may_have_grown, &self->outbox))
             array_push(&gone, (uint32_t)entry->first);
     }
     array_each (pid, &gone)
@@ -224,58 +225,58 @@ static void tick(struct tracer *self, uint64_t now)
         if (weight)
             visit(self, entry->pointer, weight);
     }
-    slots_advance(&self->slots, os_thread_cpu_time() - began);
-    if (self->slots.length > 2 * self->slots.period && !self->has_told_of_slowness) {
-        self->has_told_of_slowness = true;
-        report_append(&self->outbox, (struct report){REPORT_SLOWNESS, .weight = self->slots.length},
-                      NULL);
+    poll_schedule_advance(&self->schedule, os_thread_cpu_time() - began);
+    if (self->schedule.length > 2 * self->schedule.period && !self->has_reported_slowness) {
+        self->has_reported_slowness = true;
+        report_append(&self->outbox,
+                      (struct report){REPORT_SLOWNESS, .weight = self->schedule.length}, NULL);
     }
 }
 
 static void set_period(struct tracer *self, uint64_t period)
 {
     map_each (entry, &self->processes) {
-        if (!self->slots.period)
-            traced_skip_time(entry->pointer);
+        if (!self->schedule.period)
+            tracee_skip_time(entry->pointer);
     }
-    self->slots = (struct slots){.period = period, .cost = self->slots.cost};
+    self->schedule = (struct poll_schedule){.period = period, .cost = self->schedule.cost};
 }
 
-static void obey(struct tracer *self, struct order order)
+static void execute(struct tracer *self, struct command command)
 {
-    if (order.kind == ORDER_ADD || order.kind == ORDER_ADD_WITH_CHILDREN)
-        follow(self, (uint32_t)order.value, order.kind == ORDER_ADD_WITH_CHILDREN);
-    else if (order.kind == ORDER_REMOVE)
-        forget(self, (uint32_t)order.value);
-    else if (order.kind == ORDER_PERIOD)
-        set_period(self, order.value);
-    else if (order.kind == ORDER_STACK_SIZE)
-        self->stack_size = order.value;
-    else if (order.kind == ORDER_MAX_STACK)
-        self->max_stack = order.value;
+    if (command.kind == COMMAND_ADD || command.kind == COMMAND_ADD_WITH_CHILDREN)
+        follow(self, (uint32_t)command.value, command.kind == COMMAND_ADD_WITH_CHILDREN);
+    else if (command.kind == COMMAND_REMOVE)
+        forget(self, (uint32_t)command.value);
+    else if (command.kind == COMMAND_PERIOD)
+        set_period(self, command.value);
+    else if (command.kind == COMMAND_STACK_SIZE)
+        self->stack_size = command.value;
+    else if (command.kind == COMMAND_MAX_STACK)
+        self->max_stack = command.value;
     else
         report_append(&self->outbox, (struct report){REPORT_READY, .code = self->code}, NULL);
 }
 
-static void begin_to_end(struct tracer *self)
+static void begin_exit(struct tracer *self)
 {
-    self->slots.period = 0;
-    self->deadline = self->deadline ?: os_monotonic_time() + MAX_FAREWELL;
+    self->schedule.period = 0;
+    self->deadline = self->deadline ?: os_monotonic_time() + EXIT_TIMEOUT;
 }
 
-static void take_news(struct tracer *self)
+static void handle_input(struct tracer *self)
 {
     for (struct signalfd_siginfo signal; read(self->signals, &signal, sizeof(signal)) > 0;) {
         if (signal.ssi_signo != SIGCHLD)
-            begin_to_end(self);
+            begin_exit(self);
     }
     take_stops(self);
-    struct order order;
+    struct command command;
     ssize_t size;
-    while ((size = recv(self->socket, &order, sizeof(order), MSG_DONTWAIT)) == sizeof(order))
-        obey(self, order);
+    while ((size = recv(self->socket, &command, sizeof(command), MSG_DONTWAIT)) == sizeof(command))
+        execute(self, command);
     if (size >= 0 || errno != EAGAIN)
-        begin_to_end(self);
+        begin_exit(self);
 }
 
 static void send_reports(struct tracer *self)
@@ -293,19 +294,19 @@ static void send_reports(struct tracer *self)
     }
 }
 
-static void wait_for_news(struct tracer *self)
+static void wait_for_input(struct tracer *self)
 {
-    uint64_t due = self->slots.period ? self->slots.due : self->deadline ?: UINT64_MAX;
-    uint64_t rest = MIN(due - MIN(due, os_monotonic_time()), SECOND - 1);
+    uint64_t due = self->schedule.period ? self->schedule.slot.due : self->deadline ?: UINT64_MAX;
+    uint64_t remaining = MIN(due - MIN(due, os_monotonic_time()), SECOND - 1);
     short events = (short)((self->deadline ? 0 : POLLIN) | (self->outbox.size ? POLLOUT : 0));
-    struct pollfd watched[] = {{self->signals, POLLIN, 0}, {events ? self->socket : -1, events, 0}};
-    ppoll(watched, COUNT_OF(watched), &(struct timespec){0, (long)rest}, NULL);
+    struct pollfd polled[] = {{self->signals, POLLIN, 0}, {events ? self->socket : -1, events, 0}};
+    ppoll(polled, COUNT_OF(polled), &(struct timespec){0, (long)remaining}, NULL);
 }
 
 /* A first thread that has exited is not reported while others live, and needs nothing of us. */
-static bool holds_anything(const struct tracer *self)
+static bool has_work_left(const struct tracer *self)
 {
-    map_each (entry, &self->awaited) {
+    map_each (entry, &self->pending) {
         struct proc_status status;
         if (proc_read_status((uint32_t)entry->first, &status) && status.state != 'Z')
             return true;
@@ -326,18 +327,18 @@ int tracer_main(char **arguments)
     sigdelset(&signals, SIGWINCH);
     signal(SIGCHLD, SIG_DFL);
     struct tracer self = {STDIN_FILENO, .signals = signalfd(-1, &signals, SFD_NONBLOCK)};
-    self.code = self.signals < 0 ? errno : hold_try();
-    while (!self.deadline || (holds_anything(&self) && os_monotonic_time() < self.deadline)) {
-        wait_for_news(&self);
-        take_news(&self);
+    self.code = self.signals < 0 ? errno : thread_stop_try();
+    while (!self.deadline || (has_work_left(&self) && os_monotonic_time() < self.deadline)) {
+        wait_for_input(&self);
+        handle_input(&self);
         uint64_t now = os_monotonic_time();
-        bool is_due = self.slots.period && now >= self.slots.due;
+        bool is_due = self.schedule.period && now >= self.schedule.slot.due;
         if (is_due) {
             report_samples(&self);
             tick(&self, now);
         }
         /* A stop that is on its way comes before the bookkeeping. */
-        if (!self.awaited.count || self.deadline)
+        if (!self.pending.count || self.deadline)
             report_samples(&self);
         send_reports(&self);
     }

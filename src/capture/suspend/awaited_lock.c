@@ -77,7 +77,7 @@ uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote 
         uint64_t address = next_word(&entry, remote);
         if (cursor_u32(&entry) != tid || !next || !previous || !address)
             continue;
-        if ((layout->call_site == registers[REGISTER_IP] && layout->offset == offset) ||
+        if ((layout->syscall_site == registers[REGISTER_IP] && layout->offset == offset) ||
             read_word(remote, next + word) == registers[REGISTER_SP] + offset) {
             *layout = (struct awaited_layout){registers[REGISTER_IP], offset};
             return address;

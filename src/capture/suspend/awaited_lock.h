@@ -12,7 +12,7 @@ struct awaited_lock {
 
 /* Where Wine's waiters keep the address, as one process has shown. A zeroed one knows nothing. */
 struct awaited_layout {
-    uint64_t call_site;
+    uint64_t syscall_site;
     size_t offset; /* from the stack pointer */
 };
 

@@ -5,33 +5,34 @@
 #include "arch/windows/thread_context.h"
 
 enum {
-    SPARE_READERS = 2,
+    EXTRA_READERS = 2,
 };
 
 enum {
     STAGE_IDLE,
     STAGE_OPEN,
-    STAGE_ASKED,
+    STAGE_REQUESTED,
     STAGE_READING,
-    STAGE_ANSWERED,
+    STAGE_REPLIED,
 };
 
 struct reader {
     struct reader_slot *slot;
-    HANDLE answered;
+    HANDLE replied;
 };
 
 static void *read_contexts(void *argument)
 {
     AUTO_FREE struct reader *self = argument;
     struct reader_slot *slot = self->slot;
-    while (WaitForSingleObject(slot->asked, INFINITE) == WAIT_OBJECT_0) {
-        if (!atomic_compare_exchange_strong(&slot->stage, &(unsigned){STAGE_ASKED}, STAGE_READING))
+    while (WaitForSingleObject(slot->requested, INFINITE) == WAIT_OBJECT_0) {
+        if (!atomic_compare_exchange_strong(&slot->stage, &(unsigned){STAGE_REQUESTED},
+                                            STAGE_READING))
             continue;
         AUTO_HANDLE HANDLE thread = slot->thread;
         slot->registers = thread_context_read(thread, slot->registers.word_size);
-        slot->stage = STAGE_ANSWERED;
-        SetEvent(self->answered);
+        slot->stage = STAGE_REPLIED;
+        SetEvent(self->replied);
     }
     return NULL;
 }
@@ -40,9 +41,9 @@ static bool add_reader(struct reader_table *table)
 {
     struct reader_slot *slot = &table->slots[table->count];
     struct reader *reader = heap_allocate(1, sizeof(*reader));
-    *reader = (struct reader){slot, table->answered};
-    slot->asked = slot->asked ?: CreateEventW(NULL, FALSE, FALSE, NULL);
-    if (!slot->asked || pthread_create(&slot->reader, NULL, read_contexts, reader)) {
+    *reader = (struct reader){slot, table->replied};
+    slot->requested = slot->requested ?: CreateEventW(NULL, FALSE, FALSE, NULL);
+    if (!slot->requested || pthread_create(&slot->reader, NULL, read_contexts, reader)) {
         free(reader);
         return false;
     }
@@ -71,11 +72,11 @@ static void *add_on_demand(void *argument)
 
 bool context_readers_serve(struct reader_table *table)
 {
-    table->answered = CreateEventW(NULL, FALSE, FALSE, NULL);
+    table->replied = CreateEventW(NULL, FALSE, FALSE, NULL);
     table->needs_more = CreateEventW(NULL, FALSE, FALSE, NULL);
-    table->wanted = 1 + SPARE_READERS;
+    table->wanted = 1 + EXTRA_READERS;
     AUTO_HANDLE pthread_t thread = NULL;
-    return table->answered && table->needs_more && add_wanted(table) &&
+    return table->replied && table->needs_more && add_wanted(table) &&
            pthread_create(&thread, NULL, add_on_demand, table) == 0;
 }
 
@@ -84,7 +85,7 @@ void context_readers_connect(struct context_readers *readers, HANDLE process,
 {
     readers->process = process;
     readers->table = table;
-    readers->answered = native_take_handle(readers->process, table->answered);
+    readers->replied = native_take_handle(readers->process, table->replied);
     readers->needs_more = native_take_handle(readers->process, table->needs_more);
 }
 
@@ -92,10 +93,10 @@ void context_readers_disconnect(struct context_readers *readers)
 {
     array_each (reader, &readers->readers) {
         api_close_pointer(&reader->thread);
-        api_close_pointer(&reader->asked);
+        api_close_pointer(&reader->requested);
     }
     array_deinit(&readers->readers);
-    api_close_pointer(&readers->answered);
+    api_close_pointer(&readers->replied);
     api_close_pointer(&readers->needs_more);
     *readers = (struct context_readers){.serial = readers->serial};
 }
@@ -122,14 +123,15 @@ static bool find_free(struct context_readers *readers, size_t *index)
         if (is_free(readers, *index))
             return true;
     }
-    table->wanted = *index + 1 + SPARE_READERS;
+    table->wanted = *index + 1 + EXTRA_READERS;
     SetEvent(readers->needs_more);
     if (*index >= MIN(table->count, (unsigned)MAX_READERS))
         return false;
     const struct reader_slot *slot = &table->slots[*index];
     array_push(&readers->readers,
                (struct context_reader){native_take_handle(readers->process, slot->reader),
-                                       .asked = native_take_handle(readers->process, slot->asked)});
+                                       .requested =
+                                           native_take_handle(readers->process, slot->requested)});
     return true;
 }
 
@@ -171,16 +173,15 @@ static struct reader_slot *slot_of(const struct context_readers *readers,
 
 void context_request_send(struct context_readers *readers, struct context_request request)
 {
-    readers->table->slots[request.reader].stage = STAGE_ASKED;
-    SetEvent(readers->readers.items[request.reader].asked);
+    readers->table->slots[request.reader].stage = STAGE_REQUESTED;
+    SetEvent(readers->readers.items[request.reader].requested);
 }
 
-enum context_answer context_request_poll(const struct context_readers *readers,
-                                         struct context_request request,
-                                         struct registers *registers)
+enum context_reply context_request_poll(const struct context_readers *readers,
+                                        struct context_request request, struct registers *registers)
 {
     const struct reader_slot *slot = slot_of(readers, request);
-    if (slot && slot->stage != STAGE_ANSWERED)
+    if (slot && slot->stage != STAGE_REPLIED)
         return CONTEXT_PENDING;
     if (!slot || !slot->registers.known)
         return CONTEXT_FAILED;
@@ -194,7 +195,7 @@ bool context_request_leave_pending(struct context_readers *readers, const struct
     const struct reader_slot *slot = &readers->table->slots[request.reader];
     struct context_reader *reader = &readers->readers.items[request.reader];
     pin(reader, 0);
-    return slot->stage == STAGE_ANSWERED ||
+    return slot->stage == STAGE_REPLIED ||
            (slot->stage == STAGE_READING &&
             native_is_blocked_on(native, reader->thread, slot->thread));
 }
@@ -205,7 +206,7 @@ void context_request_close(struct context_readers *readers, struct context_reque
     if (slot) {
         /* A reader closes the handle of each request that it takes up. */
         if (slot->stage == STAGE_OPEN ||
-            atomic_compare_exchange_strong(&slot->stage, &(unsigned){STAGE_ASKED}, STAGE_IDLE))
+            atomic_compare_exchange_strong(&slot->stage, &(unsigned){STAGE_REQUESTED}, STAGE_IDLE))
             DuplicateHandle(readers->process, slot->thread, NULL, NULL, 0, FALSE,
                             DUPLICATE_CLOSE_SOURCE);
         readers->readers.items[request->reader].request = 0;

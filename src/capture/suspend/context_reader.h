@@ -19,14 +19,14 @@ enum {
 struct reader_slot {
     _Atomic unsigned stage;
     HANDLE reader;
-    HANDLE asked;
+    HANDLE requested;
     HANDLE thread;
     struct registers registers; /* the word size is asked for, and the rest is the answer */
 };
 
 /* It lies in memory that both processes share. */
 struct reader_table {
-    HANDLE answered; /* these two events are the readers' handles */
+    HANDLE replied; /* these two events are the readers' handles */
     HANDLE needs_more;
     _Atomic unsigned wanted;
     _Atomic unsigned count;
@@ -38,7 +38,7 @@ MUST_CHECK bool context_readers_serve(struct reader_table *table);
 
 struct context_reader {
     HANDLE thread;
-    HANDLE asked;
+    HANDLE requested;
     DWORD_PTR affinity; /* 0 for any CPU */
     uint64_t request;   /* the serial number of the one that it serves, or 0 */
 };
@@ -47,7 +47,7 @@ struct context_reader {
 struct context_readers {
     HANDLE process; /* borrowed, as the table is */
     struct reader_table *table;
-    HANDLE answered; /* is set after each answer */
+    HANDLE replied; /* is set after each answer */
     HANDLE needs_more;
     ARRAY(struct context_reader) readers;
     size_t outstanding;
@@ -59,7 +59,7 @@ struct context_request {
     size_t reader;
 };
 
-enum context_answer {
+enum context_reply {
     CONTEXT_PENDING,
     CONTEXT_READ,
     CONTEXT_FAILED,
@@ -81,9 +81,9 @@ MUST_CHECK bool context_request_open(struct context_readers *readers,
 
 void context_request_send(struct context_readers *readers, struct context_request request);
 
-enum context_answer context_request_poll(const struct context_readers *readers,
-                                         struct context_request request,
-                                         struct registers *registers);
+enum context_reply context_request_poll(const struct context_readers *readers,
+                                        struct context_request request,
+                                        struct registers *registers);
 
 /* Lets the reader of a request that stays pending run on any CPU. True if Windows has queued the
  * request, so that the thread will answer before it runs any more of its own code. */

@@ -105,7 +105,7 @@ int native_suspend_count(const struct native *native, HANDLE thread)
 /* THREAD_BASIC_INFORMATION */
 struct thread_basics {
     uint32_t exit_status;
-    uint64_t block, pid, tid, affinity;
+    uint64_t teb, pid, tid, affinity;
     uint32_t priority, base_priority;
 };
 
@@ -117,9 +117,9 @@ static struct thread_basics query_basics(const struct native *native, HANDLE thr
     return basics;
 }
 
-uint64_t native_thread_block(const struct native *native, HANDLE thread)
+uint64_t native_thread_teb(const struct native *native, HANDLE thread)
 {
-    return query_basics(native, thread).block;
+    return query_basics(native, thread).teb;
 }
 
 /* Before Server 2008 R2 there is only group 0. */

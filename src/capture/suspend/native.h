@@ -52,7 +52,7 @@ DWORD_PTR native_thread_cpus(const struct native *native, HANDLE thread);
 int native_suspend_count(const struct native *native, HANDLE thread);
 
 /* The address of the thread's environment block, or 0. */
-uint64_t native_thread_block(const struct native *native, HANDLE thread);
+uint64_t native_thread_teb(const struct native *native, HANDLE thread);
 
 /* The caller frees it. NULL if the thread has none. */
 char *native_thread_name(const struct native *native, HANDLE thread);

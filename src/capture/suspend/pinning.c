@@ -4,9 +4,9 @@
 #include "os/os.h"
 
 #define READING_INTERVAL (100 * MILLISECOND) /* Windows counts idle time in steps of 16 ms */
-#define MAX_STAY (10 * MILLISECOND)
-#define WATCH_INTERVAL (40 * MILLISECOND)
-#define AVOIDANCE (5 * SECOND)
+#define MAX_PINNED_TIME (10 * MILLISECOND)
+#define WATCHDOG_INTERVAL (40 * MILLISECOND)
+#define AVOID_TIME (5 * SECOND)
 
 enum {
     QUERY_PROCESSOR_TIMES = 8,
@@ -34,14 +34,14 @@ static uint64_t sum_over(const struct idle_times *times, DWORD_PTR cpus)
     return sum;
 }
 
-static void *watch(void *argument)
+static void *run_watchdog(void *argument)
 {
     const struct pinning *pinning = argument;
     SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL);
-    while (WaitForSingleObject(pinning->stop_event, api_milliseconds(WATCH_INTERVAL)) ==
+    while (WaitForSingleObject(pinning->stop_event, api_milliseconds(WATCHDOG_INTERVAL)) ==
            WAIT_TIMEOUT) {
         uint64_t since = pinning->pinned_at;
-        if (since && os_monotonic_time() > since + MAX_STAY)
+        if (since && os_monotonic_time() > since + MAX_PINNED_TIME)
             SetThreadAffinityMask(pinning->sampler, pinning->allowed);
     }
     return NULL;
@@ -60,7 +60,7 @@ void pinning_init(struct pinning *pinning)
     pinning->idle = read_idle_times(pinning);
     /* Until the first reading it takes the care that a busy machine needs. */
     if (pinning->sampler && pinning->stop_event &&
-        pthread_create(&pinning->watchdog, NULL, watch, pinning) == 0)
+        pthread_create(&pinning->watchdog, NULL, run_watchdog, pinning) == 0)
         pinning->span = READING_INTERVAL;
 }
 
@@ -111,10 +111,10 @@ bool pinning_move(struct pinning *pinning, DWORD_PTR cpu)
     pinning->affinity = cpu;
     bool has_moved = SetThreadAffinityMask(GetCurrentThread(), cpu);
     uint64_t now = os_monotonic_time();
-    if (has_moved && now - began < MAX_STAY)
+    if (has_moved && now - began < MAX_PINNED_TIME)
         return true;
     pinning->avoided |= cpu;
-    pinning->avoided_until = now + AVOIDANCE;
+    pinning->avoided_until = now + AVOID_TIME;
     pinning_release(pinning);
     return false;
 }

@@ -4,8 +4,8 @@
 
 enum {
     PAGE = 4096,
-    NARROW_BLOCK_OFFSET = 2 * PAGE, /* from a WoW64 thread's 64-bit block to its 32-bit one */
-    FOREIGN_STACK_LIMIT = 16 * PAGE,
+    WOW64_TEB_OFFSET = 2 * PAGE, /* from a WoW64 thread's 64-bit block to its 32-bit one */
+    UNKNOWN_STACK_LIMIT = 16 * PAGE,
     /* Runtimes commit whole stacks, and to read a page that was never used would allocate it. */
     DEPTH_MARGIN = 8 * PAGE,
 };
@@ -16,9 +16,9 @@ bool snapshot_is_same_place(const struct snapshot *snapshot, const struct snapsh
                   sizeof(other->registers.values)) == 0;
 }
 
-static void set_bounds(struct snapshot_bounds *bounds, uint64_t block, uint64_t low, uint64_t high)
+static void set_bounds(struct snapshot_bounds *bounds, uint64_t teb, uint64_t low, uint64_t high)
 {
-    *bounds = (struct snapshot_bounds){block, low, high, bounds->deepest};
+    *bounds = (struct snapshot_bounds){teb, low, high, bounds->deepest};
 }
 
 static bool is_within(struct snapshot_bounds *bounds, uint64_t pointer)
@@ -32,16 +32,16 @@ static bool is_within(struct snapshot_bounds *bounds, uint64_t pointer)
 
 static void read_bounds(const struct remote *remote, struct snapshot_bounds *bounds)
 {
-    set_bounds(bounds, bounds->block, 0, 0);
+    set_bounds(bounds, bounds->teb, 0, 0);
     NT_TIB64 wide;
-    if (remote->word_size == 8 && remote_read(remote, bounds->block, &wide, sizeof(wide)))
-        set_bounds(bounds, bounds->block, wide.StackLimit, wide.StackBase);
+    if (remote->word_size == 8 && remote_read(remote, bounds->teb, &wide, sizeof(wide)))
+        set_bounds(bounds, bounds->teb, wide.StackLimit, wide.StackBase);
     /* Wine gives the address of the 32-bit block itself. */
     for (int tried = 0; remote->word_size == 4 && !bounds->high && tried < 2; tried++) {
-        uint64_t block = bounds->block + (tried ? NARROW_BLOCK_OFFSET : 0);
+        uint64_t teb = bounds->teb + (tried ? WOW64_TEB_OFFSET : 0);
         NT_TIB32 narrow;
-        if (remote_read(remote, block, &narrow, sizeof(narrow)) && narrow.Self == block)
-            set_bounds(bounds, block, narrow.StackLimit, narrow.StackBase);
+        if (remote_read(remote, teb, &narrow, sizeof(narrow)) && narrow.Self == teb)
+            set_bounds(bounds, teb, narrow.StackLimit, narrow.StackBase);
     }
 }
 
@@ -58,8 +58,8 @@ static bool copy_within(struct snapshot *snapshot, const struct remote *remote,
 }
 
 /* A stack that Windows does not know of, as some coroutines have, ends where memory does. */
-static void copy_foreign(struct snapshot *snapshot, const struct remote *remote, uint8_t *into,
-                         size_t limit)
+static void copy_unknown_stack(struct snapshot *snapshot, const struct remote *remote,
+                               uint8_t *into, size_t limit)
 {
     uint64_t pointer = snapshot->registers.values[REGISTER_SP];
     while (snapshot->size < limit) {
@@ -80,7 +80,7 @@ void snapshot_copy_stack(struct snapshot *snapshot, const struct remote *remote,
     /* The stack has grown, or the thread runs another fiber. */
     read_bounds(remote, bounds);
     if (!copy_within(snapshot, remote, bounds, into, limit))
-        copy_foreign(snapshot, remote, into, MIN(limit, FOREIGN_STACK_LIMIT));
+        copy_unknown_stack(snapshot, remote, into, MIN(limit, UNKNOWN_STACK_LIMIT));
 }
 
 size_t snapshot_copy_ahead(const struct remote *remote, struct snapshot_bounds *bounds,

@@ -13,7 +13,7 @@ struct snapshot {
 
 /* Where a thread's stack was last time, so that most copies take one read. */
 struct snapshot_bounds {
-    uint64_t block; /* the thread's environment block; the rest starts as zero */
+    uint64_t teb; /* the thread's environment block; the rest starts as zero */
     uint64_t low;
     uint64_t high;
     uint64_t deepest; /* the lowest stack pointer so far */

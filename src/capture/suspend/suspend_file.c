@@ -15,7 +15,7 @@
 #define ALL_SHARING (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 
 enum {
-    GUARDIAN_MILLISECONDS = 1000,
+    WATCHDOG_MILLISECONDS = 1000,
 };
 
 /* That of an elevated run is one for the machine, since the next may have another account. */
@@ -61,8 +61,9 @@ struct error *suspend_file_create(struct suspend_file *file, struct log *log)
 {
     struct error *error = create_on_disk(file);
     if (error) {
-        log_failure(log, error_wrap(error, "if stackout and its guardian are killed together, the "
-                                           "next run cannot resume a thread that they held"));
+        log_failure(log,
+                    error_wrap(error, "if stackout and its watchdog are killed together, the "
+                                      "next run cannot resume a thread that they left suspended"));
         suspend_file_destroy(file);
         file->section = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE, 0,
                                            sizeof(*file->record), NULL);
@@ -70,7 +71,7 @@ struct error *suspend_file_create(struct suspend_file *file, struct log *log)
     if (file->section)
         file->record = MapViewOfFile(file->section, FILE_MAP_WRITE, 0, 0, 0);
     if (!file->record)
-        return api_error(GetLastError(), "sharing memory with the guardian process");
+        return api_error(GetLastError(), "sharing memory with the watchdog process");
     file->record->format = FORMAT;
     return NULL;
 }
@@ -82,8 +83,8 @@ bool suspend_file_join(struct suspend_file *file, HANDLE section, const char *pa
                               section, .path = *path ? heap_string(path) : NULL};
     if (!file->record)
         return false;
-    file->record->guardian_birth = native_thread_times(GetCurrentThread()).birth;
-    file->record->guardian_tid = GetCurrentThreadId();
+    file->record->watchdog_birth = native_thread_times(GetCurrentThread()).birth;
+    file->record->watchdog_tid = GetCurrentThreadId();
     return true;
 }
 
@@ -124,16 +125,16 @@ static bool is_trusted(HANDLE file)
 }
 
 /* One that has outlived its sampler is about to resume the thread, unless it is killed first. */
-static bool has_guardian(const struct hold_record *record)
+static bool has_watchdog(const struct suspend_file_content *record)
 {
     AUTO_HANDLE HANDLE thread =
-        OpenThread(SYNCHRONIZE | THREAD_QUERY_LIMITED_INFORMATION, FALSE, record->guardian_tid);
-    return thread && native_thread_times(thread).birth == record->guardian_birth &&
-           WaitForSingleObject(thread, GUARDIAN_MILLISECONDS) == WAIT_TIMEOUT;
+        OpenThread(SYNCHRONIZE | THREAD_QUERY_LIMITED_INFORMATION, FALSE, record->watchdog_tid);
+    return thread && native_thread_times(thread).birth == record->watchdog_birth &&
+           WaitForSingleObject(thread, WATCHDOG_MILLISECONDS) == WAIT_TIMEOUT;
 }
 
 /* A run that was killed as it began leaves an empty file, or one of zeros. */
-static bool read_record(HANDLE file, struct hold_record *record)
+static bool read_record(HANDLE file, struct suspend_file_content *record)
 {
     bool is_read = ReadFile(file, record, sizeof(*record), &(DWORD){0}, &(OVERLAPPED){0}) ||
                    GetLastError() == ERROR_HANDLE_EOF;
@@ -150,17 +151,18 @@ static bool recover_from(const char *path, struct log *log)
         return false;
     AUTO_HANDLE HANDLE file =
         ReOpenFile(found, GENERIC_READ | GENERIC_WRITE, ALL_SHARING, FILE_FLAG_OPEN_REPARSE_POINT);
-    struct hold_record record = {0};
+    struct suspend_file_content record = {0};
     if (file == INVALID_HANDLE_VALUE || !LockFile(file, sizeof(record), 0, 1, 0) ||
-        !read_record(file, &record) || has_guardian(&record) || !read_record(file, &record))
+        !read_record(file, &record) || has_watchdog(&record) || !read_record(file, &record))
         return false;
     struct native native = native_find();
-    uint32_t pid = hold_undo_later(&record.suspend, &native);
+    uint32_t pid = suspension_undo_later(&record.suspend, &native);
     if (pid)
         log_warning(log, "resumed thread %u of pid %u, which a killed stackout had left suspended",
                     record.suspend.tid, pid);
-    /* A guardian that waits for a driver keeps the file from being removed. */
-    WriteFile(file, &(struct hold_record){0}, sizeof(record), &(DWORD){0}, &(OVERLAPPED){0});
+    /* A watchdog that waits for a driver keeps the file from being removed. */
+    WriteFile(file, &(struct suspend_file_content){0}, sizeof(record), &(DWORD){0},
+              &(OVERLAPPED){0});
     os_file_remove(path);
     return pid;
 }

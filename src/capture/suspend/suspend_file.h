@@ -1,4 +1,4 @@
-/* Keeps the ledger of holds in a file, which outlasts both the sampler and its guardian. If they
+/* Keeps the ledger of holds in a file, which outlasts both the sampler and its watchdog. If they
  * are killed together, the next run resumes the thread from it. */
 #pragma once
 
@@ -6,15 +6,15 @@
 #include "capture/suspend/suspension.h"
 
 /* The content of the file. */
-struct hold_record {
+struct suspend_file_content {
     uint64_t format;
-    uint64_t guardian_birth;
-    uint32_t guardian_tid;
+    uint64_t watchdog_birth;
+    uint32_t watchdog_tid;
     struct suspend_record suspend;
 };
 
 struct suspend_file {
-    struct hold_record *record;
+    struct suspend_file_content *record;
     HANDLE section;
     HANDLE file;
     char *path; /* NULL if there could be no file, and the record is only in memory */
@@ -23,7 +23,7 @@ struct suspend_file {
 /* It only warns if there can be no file. */
 MUST_CHECK struct error *suspend_file_create(struct suspend_file *file, struct log *log);
 
-/* For the guardian's first thread. Takes over the section. `path` may be empty. */
+/* For the watchdog's first thread. Takes over the section. `path` may be empty. */
 MUST_CHECK bool suspend_file_join(struct suspend_file *file, HANDLE section, const char *path);
 
 /* Removes the file. Accepts a zeroed one. */

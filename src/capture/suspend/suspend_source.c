@@ -3,19 +3,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "capture/suspend/cpu_round.h"
-#include "capture/suspend/watched_process.h"
+#include "capture/suspend/pinned_sampling.h"
+#include "capture/suspend/sampled_process.h"
 #include "os/os.h"
 
 #define MAX_PERIOD (50 * MILLISECOND)
 
 enum {
-    QUIET_COST_RATIO = 25, /* the search for threads that have woken takes this part of the time */
-    HOLD_COST_RATIO = 67,  /* and the holds of a busy thread this, at the default rate */
-    FIRST_HOLDS = 3,       /* too few to judge by */
-    WAIT_COST_RATIO = 4,   /* the looks at waits that keep changing take at most this */
-    CATCH_UP_RATIO = 3,    /* to what the first looks at waits are expected to take */
-    MAX_GUARDIANS = 4,
+    IDLE_COST_RATIO = 25, /* the search for threads that have woken takes this part of the time */
+    SUSPENSION_COST_RATIO = 67, /* and the holds of a busy thread this, at the default rate */
+    MIN_SUSPENSIONS = 3,        /* too few to judge by */
+    WAIT_COST_RATIO = 4,        /* the looks at waits that keep changing take at most this */
+    CATCH_UP_RATIO = 3,         /* to what the first looks at waits are expected to take */
+    MAX_WATCHDOGS = 4,
 };
 
 struct suspend_source {
@@ -24,15 +24,15 @@ struct suspend_source {
     struct ticker ticker;
     uint64_t shortest_period; /* 0 if the period is fixed */
     _Atomic uint64_t present_period;
-    pthread_t sampler;
+    pthread_t sampler_thread;
     atomic_bool is_stopping;
     struct error *_Atomic failure; /* on its way from the sampler to the next poll */
     HANDLE stop_event;
-    unsigned guardians;
+    unsigned watchdog_count;
     pthread_mutex_t lock; /* of the rest */
     bool is_paused;
-    struct watch watch;
-    ARRAY(struct watched_process *) processes;
+    struct suspend_sampler sampler;
+    ARRAY(struct sampled_process *) processes;
 };
 
 static struct suspend_source *self_of(struct event_source *source)
@@ -45,9 +45,9 @@ static void remove_process(struct event_source *source, uint32_t pid)
     struct suspend_source *self = self_of(source);
     pthread_mutex_lock(&self->lock);
     array_each (process, &self->processes) {
-        if ((*process)->home.remote.pid != pid)
+        if ((*process)->process.remote.pid != pid)
             continue;
-        watched_process_destroy(*process, &self->watch);
+        sampled_process_destroy(*process, &self->sampler);
         *process = self->processes.items[--self->processes.count];
         break;
     }
@@ -59,8 +59,8 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
     struct suspend_source *self = self_of(source);
     if (pid == GetCurrentProcessId())
         return error_new("stackout cannot suspend its own threads");
-    struct watched_process *process;
-    TRY(watched_process_create(&self->watch.native, pid, &process));
+    struct sampled_process *process;
+    TRY(sampled_process_create(&self->sampler.native, pid, &process));
     remove_process(source, pid);
     pthread_mutex_lock(&self->lock);
     array_push(&self->processes, process);
@@ -68,109 +68,109 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
     return NULL;
 }
 
-static bool is_sampled(const struct suspend_source *self, const struct watched_process *process)
+static bool is_sampled(const struct suspend_source *self, const struct sampled_process *process)
 {
     /* A target may be every process of our own name. */
-    return !self->is_paused && process->home.remote.pid != self->watch.guardian.pid;
+    return !self->is_paused && process->process.remote.pid != self->sampler.watchdog.pid;
 }
 
 /* As the deadline nears, the threads that have had no look get theirs, whatever it costs. */
 static void catch_up(struct suspend_source *self)
 {
-    struct watch *watch = &self->watch;
+    struct suspend_sampler *sampler = &self->sampler;
     size_t count = 0;
     array_each (process, &self->processes)
-        count += watched_process_count_unseen(*process);
+        count += sampled_process_count_unseen(*process);
     uint64_t now = os_monotonic_time();
-    if (now + CATCH_UP_RATIO * (count * watch->look_time + MAX_PERIOD) < watch->deadline)
+    if (now + CATCH_UP_RATIO * (count * sampler->poll_time + MAX_PERIOD) < sampler->deadline)
         return;
     array_each (process, &self->processes) {
         if (is_sampled(self, *process))
-            watched_process_seek_unseen(*process, watch, now + MAX_PERIOD);
+            sampled_process_poll_unseen(*process, sampler, now + MAX_PERIOD);
     }
 }
 
 static void visit_threads(struct suspend_source *self)
 {
-    struct watch *watch = &self->watch;
-    uint64_t share = self->ticker.period / MAX(self->processes.count, 1U);
+    struct suspend_sampler *sampler = &self->sampler;
+    uint64_t budget = self->ticker.period / MAX(self->processes.count, 1U);
     array_each (process, &self->processes) {
         if (!is_sampled(self, *process))
             continue;
-        watched_process_find_threads(*process, watch);
-        watched_process_visit(*process, watch, share / QUIET_COST_RATIO);
+        sampled_process_find_threads(*process, sampler);
+        sampled_process_visit(*process, sampler, budget / IDLE_COST_RATIO);
     }
-    cpu_round_run(watch);
-    if (!watch->sees_waits)
+    pinned_sampling_run(sampler);
+    if (!sampler->sees_waits)
         return;
     array_each (process, &self->processes) {
         if (is_sampled(self, *process))
-            watched_process_seek_waits(*process, watch, share / WAIT_COST_RATIO);
+            sampled_process_poll_waits(*process, sampler, budget / WAIT_COST_RATIO);
     }
     catch_up(self);
 }
 
 static void tick(struct suspend_source *self)
 {
-    struct watch *watch = &self->watch;
+    struct suspend_sampler *sampler = &self->sampler;
     pthread_mutex_lock(&self->lock);
-    watch->interval = self->ticker.interval;
-    watch->tick_gap = os_monotonic_time() - watch->tick_began;
-    watch->tick_began += watch->tick_gap;
-    watch->held_lock = 0;
-    pinning_update(&watch->pinning, watch->tick_began);
+    sampler->interval = self->ticker.interval;
+    sampler->tick_gap = os_monotonic_time() - sampler->tick_began;
+    sampler->tick_began += sampler->tick_gap;
+    sampler->held_lock = 0;
+    pinning_update(&sampler->pinning, sampler->tick_began);
     visit_threads(self);
-    uint64_t holds = watch->pauses - watch->late_answers;
-    if (self->shortest_period && holds > FIRST_HOLDS) {
-        uint64_t affordable = watch->paused / holds * HOLD_COST_RATIO;
+    uint64_t count = sampler->suspensions - sampler->late_replies;
+    if (self->shortest_period && count > MIN_SUSPENSIONS) {
+        uint64_t affordable = sampler->suspended_time / count * SUSPENSION_COST_RATIO;
         self->ticker.period = MAX(MIN(affordable, MAX_PERIOD), self->shortest_period);
     }
     self->present_period = ticker_present_period(&self->ticker);
     pthread_mutex_unlock(&self->lock);
-    if (atomic_exchange(&guardian_record(&watch->guardian)->rescues, 0))
+    if (atomic_exchange(&watchdog_record(&sampler->watchdog)->rescues, 0))
         log_warning(self->log,
-                    "stackout stalled while it held a thread, so the guardian resumed it");
+                    "stackout stalled while a thread was suspended, so the watchdog resumed it");
 }
 
-static bool replace_guardian(struct suspend_source *self)
+static bool replace_watchdog(struct suspend_source *self)
 {
     pthread_mutex_lock(&self->lock);
-    struct error *error = self->guardians++ < MAX_GUARDIANS
-                              ? guardian_start(&self->watch.guardian, self->log)
+    struct error *error = self->watchdog_count++ < MAX_WATCHDOGS
+                              ? watchdog_start(&self->sampler.watchdog, self->log)
                               : error_new("something keeps ending it");
     pthread_mutex_unlock(&self->lock);
     if (!error) {
-        log_warning(self->log, "the guardian process was ended, so another has taken its place");
+        log_warning(self->log, "the watchdog process was ended, so another has taken its place");
         return true;
     }
-    error_wrap(error, "sampling is not safe without the guardian process");
+    error_wrap(error, "sampling is not safe without the watchdog process");
     self->failure = error_add(error, "see whether an antivirus ends the second stackout.exe");
     return false;
 }
 
 /* What threads use from now on is not ours to count, however late the collection stops us. */
-static void settle_at_deadline(struct suspend_source *self)
+static void finish_at_deadline(struct suspend_source *self)
 {
     pthread_mutex_lock(&self->lock);
-    self->watch.queue.is_unlimited = true;
+    self->sampler.queue.is_unlimited = true;
     array_each (process, &self->processes)
-        watched_process_forget_threads(*process, &self->watch);
+        sampled_process_finish_threads(*process, &self->sampler);
     pthread_mutex_unlock(&self->lock);
 }
 
 static void tick_until_stopped(struct suspend_source *self)
 {
-    uint64_t deadline = self->watch.deadline;
+    uint64_t deadline = self->sampler.deadline;
     for (;;) {
         bool is_due =
-            ticker_wait(&self->ticker, deadline, self->stop_event, self->watch.guardian.thread);
+            ticker_wait(&self->ticker, deadline, self->stop_event, self->sampler.watchdog.thread);
         if (os_monotonic_time() >= deadline) {
-            settle_at_deadline(self);
+            finish_at_deadline(self);
             return;
         }
         if (is_due)
             tick(self);
-        else if (self->is_stopping || !replace_guardian(self))
+        else if (self->is_stopping || !replace_watchdog(self))
             return;
     }
 }
@@ -181,20 +181,20 @@ static void *sample(void *argument)
     /* A thread that is held waits for as long as this one does. */
     SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL);
     /* Only a clock that counts cycles can show which threads are on a CPU. */
-    if (self->watch.clock.cycle)
-        pinning_init(&self->watch.pinning);
+    if (self->sampler.clock.cycle)
+        pinning_init(&self->sampler.pinning);
     tick_until_stopped(self);
-    pinning_deinit(&self->watch.pinning);
+    pinning_deinit(&self->sampler.pinning);
     return NULL;
 }
 
 static struct error *start(struct event_source *source)
 {
     struct suspend_source *self = self_of(source);
-    self->watch.deadline = self->watch.queue.deadline = source->deadline ?: UINT64_MAX;
+    self->sampler.deadline = self->sampler.queue.deadline = source->deadline ?: UINT64_MAX;
     array_each (process, &self->processes)
-        watched_process_find_threads(*process, &self->watch);
-    int code = pthread_create(&self->sampler, NULL, sample, self);
+        sampled_process_find_threads(*process, &self->sampler);
+    int code = pthread_create(&self->sampler_thread, NULL, sample, self);
     return code ? error_system(code, "starting a thread") : NULL;
 }
 
@@ -202,7 +202,7 @@ static void poll_queue(struct event_source *source, uint64_t timeout, struct eve
 {
     Sleep(api_milliseconds(timeout));
     source->failure = source->failure ?: atomic_exchange(&self_of(source)->failure, NULL);
-    source->lost_samples = sample_queue_deliver(&self_of(source)->watch.queue, sink);
+    source->lost_samples = sample_queue_deliver(&self_of(source)->sampler.queue, sink);
     source->slowed_period = self_of(source)->present_period;
 }
 
@@ -222,7 +222,7 @@ static void pause_visits(struct event_source *source, bool is_paused, struct eve
     pthread_mutex_lock(&self->lock);
     self->is_paused = is_paused;
     array_each (process, &self->processes)
-        watched_process_forget_threads(*process, &self->watch);
+        sampled_process_finish_threads(*process, &self->sampler);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -239,7 +239,7 @@ static uint64_t target_overhead(struct event_source *source)
 {
     struct suspend_source *self = self_of(source);
     pthread_mutex_lock(&self->lock);
-    uint64_t time = self->watch.paused;
+    uint64_t time = self->sampler.suspended_time;
     pthread_mutex_unlock(&self->lock);
     return time;
 }
@@ -247,31 +247,31 @@ static uint64_t target_overhead(struct event_source *source)
 static void stop(struct event_source *source)
 {
     struct suspend_source *self = self_of(source);
-    struct watch *watch = &self->watch;
-    if (self->sampler) {
+    struct suspend_sampler *sampler = &self->sampler;
+    if (self->sampler_thread) {
         self->is_stopping = true;
         SetEvent(self->stop_event);
-        pthread_join(self->sampler, NULL);
-        self->sampler = NULL;
-        watch->queue.is_unlimited = true;
-        watch->may_hold = WaitForSingleObject(watch->guardian.thread, 0) == WAIT_TIMEOUT;
+        pthread_join(self->sampler_thread, NULL);
+        self->sampler_thread = NULL;
+        sampler->queue.is_unlimited = true;
+        sampler->may_suspend = WaitForSingleObject(sampler->watchdog.thread, 0) == WAIT_TIMEOUT;
         log_info(self->log, "threads were suspended %" PRIu64 " times, for %" PRIu64 " us in all",
-                 watch->pauses, (uint64_t)(watch->paused / MICROSECOND));
-        if (watch->late_answers)
-            log_info(self->log, "%" PRIu64 " of those did not answer at once, and were let go",
-                     watch->late_answers);
+                 sampler->suspensions, (uint64_t)(sampler->suspended_time / MICROSECOND));
+        if (sampler->late_replies)
+            log_info(self->log, "%" PRIu64 " of those did not answer at once, and were resumed",
+                     sampler->late_replies);
         if (self->shortest_period && self->ticker.period > self->shortest_period)
             log_info(self->log, "that is slow, so the rate was lowered to %.0f Hz; -F fixes one",
                      (double)SECOND / (double)self->ticker.period);
     }
     array_each (process, &self->processes)
-        watched_process_destroy(*process, watch);
+        sampled_process_destroy(*process, sampler);
     array_deinit(&self->processes);
-    if (!guardian_dismiss(&watch->guardian))
-        log_warning(self->log,
-                    "a thread of the target has not run for a while, and may be stuck in "
-                    "a driver; a second stackout.exe stays until it does, and holds "
-                    "nothing");
+    if (!watchdog_stop(&sampler->watchdog))
+        log_warning(
+            self->log,
+            "a thread of the target has not run for a while, and may be stuck in "
+            "a driver; a second stackout.exe stays until it does, and keeps no thread suspended");
 }
 
 static void destroy(struct event_source *source)
@@ -281,10 +281,10 @@ static void destroy(struct event_source *source)
     error_free(self->failure);
     ticker_deinit(&self->ticker);
     api_close_pointer(&self->stop_event);
-    sample_queue_deinit(&self->watch.queue);
-    buffer_deinit(&self->watch.holder.stack);
-    array_deinit(&self->watch.candidates);
-    free(self->watch.stack);
+    sample_queue_deinit(&self->sampler.queue);
+    buffer_deinit(&self->sampler.holder.stack);
+    array_deinit(&self->sampler.candidates);
+    free(self->sampler.stack);
     free(self);
 }
 
@@ -294,7 +294,7 @@ static struct error *prepare(struct suspend_source *self, uint64_t period)
     if (!self->stop_event)
         return api_error(GetLastError(), "creating an event");
     TRY(ticker_init(&self->ticker, period));
-    struct error *error = guardian_start(&self->watch.guardian, self->log);
+    struct error *error = watchdog_start(&self->sampler.watchdog, self->log);
     return error ? error_add(error, "it is a second stackout.exe, which resumes the target if the "
                                     "first is killed; let stackout start processes")
                  : NULL;
@@ -324,16 +324,16 @@ struct error *suspend_source_open(const struct source_options *options,
         .source.target_overhead = target_overhead,
         .log = options->log,
         .shortest_period = options->may_slow_down ? options->period : 0,
-        .guardians = 1,
-        .watch.native = native_find(),
-        .watch.clock = account_clock_find(),
-        .watch.waits = call_site_find_waits(),
-        .watch.ticker = &self->ticker,
-        .watch.deadline = UINT64_MAX,
-        .watch.stack = heap_allocate(options->max_stack, 1),
-        .watch.max_stack = options->max_stack,
-        .watch.interval = options->period,
-        .watch.sees_waits = options->analysis == ANALYSIS_WAITS,
+        .watchdog_count = 1,
+        .sampler.native = native_find(),
+        .sampler.clock = cpu_clock_calibrate(),
+        .sampler.waits = syscall_site_find_waits(),
+        .sampler.ticker = &self->ticker,
+        .sampler.deadline = UINT64_MAX,
+        .sampler.stack = heap_allocate(options->max_stack, 1),
+        .sampler.max_stack = options->max_stack,
+        .sampler.interval = options->period,
+        .sampler.sees_waits = options->analysis == ANALYSIS_WAITS,
     };
     struct error *error = prepare(self, options->period);
     if (error)

@@ -21,7 +21,7 @@ enum {
 };
 
 enum {
-    WATCH_MILLISECONDS = 100,
+    OBSERVE_MILLISECONDS = 100,
 };
 
 static uint64_t at_stage(uint64_t state, unsigned stage)
@@ -39,7 +39,7 @@ static HANDLE create_state_change(const struct native *native, HANDLE thread)
                : NULL;
 }
 
-/* False if the guardian has taken the hold, and with it the handle of its state change. */
+/* False if the watchdog has taken the hold, and with it the handle of its state change. */
 static bool leave_taken(struct suspend_record *record, unsigned stage)
 {
     uint64_t state = at_stage(record->state, STAGE_TAKEN);
@@ -80,7 +80,7 @@ bool suspension_end(struct suspend_record *record, const struct native *native, 
     return true;
 }
 
-uint64_t hold_current(const struct suspend_record *record)
+uint64_t suspension_current(const struct suspend_record *record)
 {
     uint64_t state = record->state;
     return (state & STAGE_MASK) == STAGE_FREE ? 0 : state;
@@ -90,7 +90,7 @@ uint64_t hold_current(const struct suspend_record *record)
  * was free just before, so a suspension that does not go away is taken to be ours. */
 static bool stays_suspended(const struct native *native, HANDLE thread)
 {
-    for (int waited = 0; waited < WATCH_MILLISECONDS; waited++) {
+    for (int waited = 0; waited < OBSERVE_MILLISECONDS; waited++) {
         if (native_suspend_count(native, thread) <= 0)
             return false;
         Sleep(1);
@@ -99,33 +99,34 @@ static bool stays_suspended(const struct native *native, HANDLE thread)
 }
 
 /* The thread that bears our suspension, or NULL. */
-static HANDLE open_held(const struct suspend_record *record, const struct native *native,
-                        uint64_t hold)
+static HANDLE open_suspended(const struct suspend_record *record, const struct native *native,
+                             uint64_t suspension)
 {
-    if (!hold || record->state_change || record->count_before_resuming != UNWRITTEN)
+    if (!suspension || record->state_change || record->count_before_resuming != UNWRITTEN)
         return NULL;
     HANDLE thread =
         OpenThread(THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION, FALSE, record->tid);
-    bool is_held = record->count_before_suspending != UNWRITTEN;
-    if (native->is_wine && (!is_held || (hold & STAGE_MASK) == STAGE_RETURNING))
-        is_held = stays_suspended(native, thread);
-    if (is_held && native_thread_times(thread).birth == record->times.birth)
+    bool is_suspended = record->count_before_suspending != UNWRITTEN;
+    if (native->is_wine && (!is_suspended || (suspension & STAGE_MASK) == STAGE_RETURNING))
+        is_suspended = stays_suspended(native, thread);
+    if (is_suspended && native_thread_times(thread).birth == record->times.birth)
         return thread;
     api_close_pointer(&thread);
     return NULL;
 }
 
-bool hold_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
-                 uint64_t hold)
+bool suspension_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
+                       uint64_t suspension)
 {
     HANDLE change = record->state_change;
-    AUTO_HANDLE HANDLE thread = open_held(record, native, hold);
+    AUTO_HANDLE HANDLE thread = open_suspended(record, native, suspension);
     if (!thread && !change)
         return true;
     /* On waking it would resume the thread a second time. */
-    if ((hold & STAGE_MASK) == STAGE_RETURNING)
-        return record->state != hold;
-    if (!atomic_compare_exchange_strong(&record->state, &hold, at_stage(hold, STAGE_FREE)))
+    if ((suspension & STAGE_MASK) == STAGE_RETURNING)
+        return record->state != suspension;
+    if (!atomic_compare_exchange_strong(&record->state, &suspension,
+                                        at_stage(suspension, STAGE_FREE)))
         return true;
     if (change)
         DuplicateHandle(sampler, change, NULL, NULL, 0, FALSE, DUPLICATE_CLOSE_SOURCE);
@@ -137,13 +138,13 @@ bool hold_rescue(struct suspend_record *record, const struct native *native, HAN
 
 bool suspension_undo(struct suspend_record *record, const struct native *native)
 {
-    AUTO_HANDLE HANDLE thread = open_held(record, native, hold_current(record));
+    AUTO_HANDLE HANDLE thread = open_suspended(record, native, suspension_current(record));
     return thread && native->resume(thread, &record->count_before_resuming) >= 0;
 }
 
-uint32_t hold_undo_later(const struct suspend_record *record, const struct native *native)
+uint32_t suspension_undo_later(const struct suspend_record *record, const struct native *native)
 {
-    AUTO_HANDLE HANDLE thread = open_held(record, native, hold_current(record));
+    AUTO_HANDLE HANDLE thread = open_suspended(record, native, suspension_current(record));
     /* A suspension of a thread that has run since is not ours, and nor is one that passes. */
     if (!thread || native_thread_times(thread).user > record->times.user + MAX_LAST_RUN ||
         (native_suspend_count(native, thread) >= 0 && !stays_suspended(native, thread)))

@@ -1,4 +1,4 @@
-/* Suspends one thread at a time, on a ledger from which the guardian can undo it.
+/* Suspends one thread at a time, on a ledger from which the watchdog can undo it.
  *
  * No note that we make before or after a call could tell whether we died before or after it. So the
  * kernel makes the note: each call's result points into the ledger, and a thread that is killed
@@ -28,22 +28,22 @@ struct suspend_record {
 MUST_CHECK bool suspension_begin(struct suspend_record *record, const struct native *native,
                                  HANDLE thread, uint32_t tid);
 
-/* False if the guardian had resumed the thread already, so that what was read from it is void. */
+/* False if the watchdog had resumed the thread already, so that what was read from it is void. */
 MUST_CHECK bool suspension_end(struct suspend_record *record, const struct native *native,
                                HANDLE thread);
 
-/* The rest is for the guardian. */
+/* The rest is for the watchdog. */
 
 /* A number that stays the same for as long as one hold makes no progress, or 0 between holds. */
-uint64_t hold_current(const struct suspend_record *record);
+uint64_t suspension_current(const struct suspend_record *record);
 
 /* Takes that hold from a sampler that may wake up. False if only the sampler's death can do so. */
-bool hold_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
-                 uint64_t hold);
+bool suspension_rescue(struct suspend_record *record, const struct native *native, HANDLE sampler,
+                       uint64_t suspension);
 
 /* Once the sampler is dead, resumes the thread that it held. False if there was none. */
 bool suspension_undo(struct suspend_record *record, const struct native *native);
 
 /* The same for a later run, by when somebody may have resumed the thread, and another suspended it.
  * Returns the thread's pid, or 0. */
-uint32_t hold_undo_later(const struct suspend_record *record, const struct native *native);
+uint32_t suspension_undo_later(const struct suspend_record *record, const struct native *native);

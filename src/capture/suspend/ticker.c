@@ -1,9 +1,9 @@
 #include "capture/suspend/ticker.h"
 
-#include "base/map.h"
+#include "base/time_sampling.h"
 #include "os/os.h"
 
-#define MIN_REST (100 * MICROSECOND)
+#define MIN_SLEEP (100 * MICROSECOND)
 
 enum {
     TIMER_HIGH_RESOLUTION = 2, /* from Server 2019 on */
@@ -46,18 +46,18 @@ bool ticker_wait_for(struct ticker *ticker, HANDLE event)
 
 void ticker_yield(struct ticker *ticker)
 {
-    ticker_set_timer(ticker, MIN_REST);
+    ticker_set_timer(ticker, MIN_SLEEP);
     WaitForSingleObject(ticker->timer, INFINITE);
 }
 
 bool ticker_wait(struct ticker *ticker, uint64_t deadline, HANDLE stop, HANDLE alarm)
 {
     uint64_t now = os_monotonic_time();
-    ticker->due += ticker->period / 2 + map_mix(map_mix(now)) % ticker->period;
+    ticker->due += ticker->period / 2 + time_random_offset(now, ticker->period);
     /* Ticks that were missed are not made up for, and however long a round takes, a rest follows.
      */
     uint64_t round = ticker->last ? MIN(now - ticker->last, ticker->interval) : 0;
-    ticker->due = MAX(ticker->due, now + MAX(round / 2, MIN_REST));
+    ticker->due = MAX(ticker->due, now + MAX(round / 2, MIN_SLEEP));
     ticker_set_timer(ticker, MIN(ticker->due, MAX(deadline, now)) - now);
     DWORD woken =
         WaitForMultipleObjects(3, (HANDLE[]){stop, alarm, ticker->timer}, FALSE, INFINITE);

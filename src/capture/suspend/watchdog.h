@@ -8,30 +8,30 @@
 
 #define WATCHDOG_FLAG "--guardian-of"
 
-struct guardian {
+struct watchdog {
     HANDLE process;
     /* Its first thread is signalled if it dies, even where a reader keeps the process from ending.
      * No thread may be held then. */
     HANDLE thread;
     uint32_t pid;
-    struct suspend_file holds;
+    struct suspend_file file;
     struct context_readers readers;
-    struct guardian_share *share;
+    struct watchdog_shared *shared;
     HANDLE section;
 };
 
-static inline struct suspend_record *guardian_record(const struct guardian *guardian)
+static inline struct suspend_record *watchdog_record(const struct watchdog *watchdog)
 {
-    return &guardian->holds.record->suspend;
+    return &watchdog->file.record->suspend;
 }
 
-/* Returns once the guardian is watching. It takes a zeroed one, or one whose process has died. */
-MUST_CHECK struct error *guardian_start(struct guardian *guardian, struct log *log);
+/* Returns once the watchdog is watching. It takes a zeroed one, or one whose process has died. */
+MUST_CHECK struct error *watchdog_start(struct watchdog *watchdog, struct log *log);
 
 /* No thread may be held. Accepts a zeroed one. False if its process has to stay, until a thread
  * answers a reader. */
-bool guardian_dismiss(struct guardian *guardian);
+bool watchdog_stop(struct watchdog *watchdog);
 
-/* The guardian's own side. The arguments are the sampler's id, and its handles of the shared memory
+/* The watchdog's own side. The arguments are the sampler's id, and its handles of the shared memory
  * and of an event. */
 int watchdog_main(char **arguments);

@@ -29,15 +29,15 @@ void steal_throttle_meter_destroy(struct steal_throttle_meter *meter)
 struct steal_throttle steal_throttle_meter_read(struct steal_throttle_meter *meter,
                                                 const id_list *members)
 {
-    struct steal_throttle share = {.hypervisor = meter->hypervisor.name};
-    steal_read(&meter->steal, "/proc/stat", &share);
-    if (!share.knows_stolen)
-        share.stolen_note = steal_note_for(
+    struct steal_throttle totals = {.hypervisor = meter->hypervisor.name};
+    steal_read(&meter->steal, "/proc/stat", &totals);
+    if (!totals.knows_stolen)
+        totals.stolen_note = steal_note_for(
             &meter->hypervisor,
             meter->hypervisor.kind == HYPERVISOR_VMWARE
                 ? "the kernel has counted none since it booted; it needs Linux 5.7 and "
                   "stealclock.enable in the VM's settings, or see CPU ready time on the host"
                 : "the kernel has counted none since it booted, so the hypervisor may not tell it");
-    quotas_read(&meter->quotas, members, &share);
-    return share;
+    quotas_read(&meter->quotas, members, &totals);
+    return totals;
 }

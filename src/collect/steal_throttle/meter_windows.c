@@ -81,17 +81,17 @@ static const char *describe_cap(struct steal_throttle_meter *meter, const id_lis
 struct steal_throttle steal_throttle_meter_read(struct steal_throttle_meter *meter,
                                                 const id_list *members)
 {
-    struct steal_throttle share = {.hypervisor = meter->hypervisor.name,
-                                   .quota_note = describe_cap(meter, members)};
-    steal_read(&meter->steal, &share);
-    if (share.knows_stolen)
-        share.hypervisor = "VMware";
+    struct steal_throttle totals = {.hypervisor = meter->hypervisor.name,
+                                    .quota_note = describe_cap(meter, members)};
+    steal_read(&meter->steal, &totals);
+    if (totals.knows_stolen)
+        totals.hypervisor = "VMware";
     else
-        share.stolen_note = steal_note_for(
+        totals.stolen_note = steal_note_for(
             &meter->hypervisor,
             meter->hypervisor.kind == HYPERVISOR_VMWARE
                 ? "the counter \"\\VM Processor(_Total)\\CPU stolen time\" is missing or has "
                   "never counted; install VMware Tools, or see CPU ready time on the host"
                 : "Windows has no count of it under this hypervisor; look on the host");
-    return share;
+    return totals;
 }

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 
 enum {
-    MAX_LOOKS = 32, /* in a round, at processes whose group is known already */
+    MAX_RECHECKS = 32, /* in a round, at processes whose group is known already */
 };
 
 void quotas_init(struct quotas *quotas, const char *proc)
@@ -21,7 +21,7 @@ void quotas_deinit(struct quotas *quotas)
     cgroup_hierarchy_deinit(&quotas->hierarchy);
     intern_deinit(&quotas->paths);
     array_deinit(&quotas->groups);
-    array_deinit(&quotas->watched);
+    array_deinit(&quotas->active);
     map_deinit(&quotas->places);
     free(quotas->note);
 }
@@ -36,7 +36,7 @@ static uint32_t occupy(struct quotas *quotas, const char *path)
             array_push(&quotas->groups, (struct quota_group){.parent = parent});
         struct quota_group *group = &quotas->groups.items[number];
         if (group->occupied_round + 1 < quotas->round)
-            array_push(&quotas->watched, number);
+            array_push(&quotas->active, number);
         group->occupied_round = quotas->round;
         parent = number;
         if (!path[length])
@@ -44,7 +44,7 @@ static uint32_t occupy(struct quotas *quotas, const char *path)
     }
 }
 
-static uint64_t rise(uint64_t before, uint64_t after)
+static uint64_t increase(uint64_t before, uint64_t after)
 {
     return after - MIN(before, after);
 }
@@ -72,8 +72,9 @@ static struct cpu_throttling read_group(struct quotas *quotas, uint32_t number)
         change = now.throttling; /* a restart made the group anew, and it counts from 0 */
     } else if (group->read_round + 1 == quotas->round) {
         change = (struct cpu_throttling){
-            rise(before->time, now.throttling.time), rise(before->periods, now.throttling.periods),
-            rise(before->throttled_periods, now.throttling.throttled_periods)};
+            increase(before->time, now.throttling.time),
+            increase(before->periods, now.throttling.periods),
+            increase(before->throttled_periods, now.throttling.throttled_periods)};
     }
     group->last = now;
     group->read_round = quotas->round;
@@ -90,11 +91,11 @@ static int compare_children_first(const void *one, const void *other)
 
 /* A quota and one below it can hold the same threads back at once, so only the greater counts.
  * Groups side by side hold different threads, and add up. */
-static void read_watched(struct quotas *quotas)
+static void read_active(struct quotas *quotas)
 {
-    array_sort(&quotas->watched, compare_children_first);
+    array_sort(&quotas->active, compare_children_first);
     size_t kept = 0;
-    array_each (number, &quotas->watched) {
+    array_each (number, &quotas->active) {
         struct quota_group *group = &quotas->groups.items[*number];
         struct cpu_throttling change = read_group(quotas, *number);
         if (group->below.time != change.time ? group->below.time > change.time
@@ -107,15 +108,15 @@ static void read_watched(struct quotas *quotas)
         sum->periods += change.periods;
         sum->throttled_periods += change.throttled_periods;
         if (group->occupied_round == quotas->round)
-            quotas->watched.items[kept++] = *number;
+            quotas->active.items[kept++] = *number;
     }
-    quotas->watched.count = kept;
+    quotas->active.count = kept;
 }
 
 static char *describe(const struct quotas *quotas)
 {
     if (!quotas->quota_count) {
-        if (quotas->has_lost_sight)
+        if (quotas->has_unmounted)
             return heap_string("unknown, since the target's CPU cgroup is not mounted here");
         return heap_string(quotas->has_placed ? "none" : "unknown, since no process was seen");
     }
@@ -129,12 +130,12 @@ static char *describe(const struct quotas *quotas)
     return buffer_string(&note);
 }
 
-void quotas_read(struct quotas *quotas, const id_list *members, struct steal_throttle *share)
+void quotas_read(struct quotas *quotas, const id_list *members, struct steal_throttle *totals)
 {
     quotas->round++;
     CLEANUP(map_deinit) struct map before = quotas->places;
     quotas->places = (struct map){0};
-    uint64_t turns = 1 + members->count / MAX_LOOKS;
+    uint64_t turns = 1 + members->count / MAX_RECHECKS;
     array_each (pid, members) {
         uint64_t known = map_get(&before, *pid, 0);
         if (known && (*pid + quotas->round) % turns) {
@@ -145,17 +146,17 @@ void quotas_read(struct quotas *quotas, const id_list *members, struct steal_thr
         AUTO_FREE char *path = NULL;
         enum cgroup_placement placement =
             cgroup_hierarchy_place(&quotas->hierarchy, quotas->proc, *pid, &path);
-        quotas->has_lost_sight |= placement == CGROUP_OUT_OF_SIGHT;
+        quotas->has_unmounted |= placement == CGROUP_OUT_OF_SIGHT;
         quotas->has_placed |= placement == CGROUP_PLACED;
         if (placement == CGROUP_PLACED)
             map_put(&quotas->places, *pid, 0, occupy(quotas, path) + 1ULL);
     }
-    read_watched(quotas);
+    read_active(quotas);
     free(quotas->note);
     quotas->note = describe(quotas);
-    share->has_quota = quotas->quota_count;
-    share->throttled = quotas->total.time;
-    share->periods = quotas->total.periods;
-    share->throttled_periods = quotas->total.throttled_periods;
-    share->quota_note = quotas->note;
+    totals->has_quota = quotas->quota_count;
+    totals->throttled = quotas->total.time;
+    totals->periods = quotas->total.periods;
+    totals->throttled_periods = quotas->total.throttled_periods;
+    totals->quota_note = quotas->note;
 }

@@ -22,11 +22,11 @@ struct quotas {
     struct cgroup_hierarchy hierarchy;
     struct intern_table paths;        /* numbers the groups, from 0 for the mount's own */
     ARRAY(struct quota_group) groups; /* a parent comes before its children */
-    id_list watched;                  /* the groups that the last round found occupied */
+    id_list active;                   /* the groups that the last round found occupied */
     struct map places;                /* pid -> the number of its group, plus one */
     uint64_t round;
     bool has_placed;
-    bool has_lost_sight;
+    bool has_unmounted;
     size_t quota_count;
     uint32_t worst; /* the group whose quota the note gives */
     struct cpu_throttling total;
@@ -38,4 +38,4 @@ void quotas_init(struct quotas *quotas, const char *proc);
 void quotas_deinit(struct quotas *quotas);
 
 /* Fills in the throttling since the first call. The note lasts until the next call. */
-void quotas_read(struct quotas *quotas, const id_list *members, struct steal_throttle *share);
+void quotas_read(struct quotas *quotas, const id_list *members, struct steal_throttle *totals);

@@ -43,7 +43,7 @@ static uint64_t step(uint64_t before, uint64_t after)
     return after - before < MAX_STEP ? after - before : 0;
 }
 
-void steal_read(struct steal *steal, const char *path, struct steal_throttle *share)
+void steal_read(struct steal *steal, const char *path, struct steal_throttle *totals)
 {
     uint64_t columns[COLUMN_COUNT];
     if (read_columns(path, columns)) {
@@ -59,7 +59,7 @@ void steal_read(struct steal *steal, const char *path, struct steal_throttle *sh
         steal->last_busy = busy;
     }
     uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    share->knows_stolen = steal->is_counted;
-    share->stolen = steal->stolen * tick;
-    share->wanted = (steal->busy + steal->stolen) * tick;
+    totals->knows_stolen = steal->is_counted;
+    totals->stolen = steal->stolen * tick;
+    totals->wanted = (steal->busy + steal->stolen) * tick;
 }

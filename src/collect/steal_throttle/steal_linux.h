@@ -14,4 +14,4 @@ struct steal {
 };
 
 /* Reads a file such as /proc/stat, and fills in the stolen and wanted time since the first call. */
-void steal_read(struct steal *steal, const char *path, struct steal_throttle *share);
+void steal_read(struct steal *steal, const char *path, struct steal_throttle *totals);

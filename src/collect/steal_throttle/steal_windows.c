@@ -65,7 +65,7 @@ static uint64_t busy_time(void)
     return time_of(kernel) - time_of(idle) + time_of(user);
 }
 
-void steal_read(struct steal *steal, struct steal_throttle *share)
+void steal_read(struct steal *steal, struct steal_throttle *totals)
 {
     uint64_t stolen;
     if (read_counter(steal, &stolen)) {
@@ -79,8 +79,8 @@ void steal_read(struct steal *steal, struct steal_throttle *share)
     uint64_t busy = busy_time();
     if (!steal->first_busy)
         steal->first_busy = busy;
-    share->knows_stolen = steal->is_counted;
-    share->stolen = steal->stolen;
+    totals->knows_stolen = steal->is_counted;
+    totals->stolen = steal->stolen;
     /* Windows does not know of the theft, and charges it to whichever thread was running. */
-    share->wanted = MAX(busy - MIN(busy, steal->first_busy), steal->stolen);
+    totals->wanted = MAX(busy - MIN(busy, steal->first_busy), steal->stolen);
 }

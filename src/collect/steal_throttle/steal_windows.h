@@ -34,4 +34,4 @@ void steal_init(struct steal *steal, struct steal_calls calls);
 void steal_deinit(struct steal *steal);
 
 /* Fills in the stolen and wanted time since the first call. */
-void steal_read(struct steal *steal, struct steal_throttle *share);
+void steal_read(struct steal *steal, struct steal_throttle *totals);

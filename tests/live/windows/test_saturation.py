@@ -13,7 +13,7 @@ from support import full
 RATE = 199
 LONGEST_HOLD = 0.002
 BOOST_LIFE = 0.4
-LONGEST_EXIT = 1.2  # it waits a second for a guardian that waits for an answer
+LONGEST_EXIT = 1.2  # it waits a second for a watchdog that waits for an answer
 
 
 @pytest.fixture
@@ -141,6 +141,6 @@ def test_a_state_change_object_ends_a_hold_when_both_processes_die(simulate, yea
 
 
 @pytest.mark.parametrize("year", [2019, 2022])
-def test_the_guardian_takes_a_hold_from_a_frozen_sampler(simulate, year):
+def test_the_watchdog_takes_a_hold_from_a_frozen_sampler(simulate, year):
     run = simulate(busy=2, seconds=2, freeze=1, year=year)
     assert 0.1 < run.longest_hold < 0.4 and run.last_sample > -0.02

@@ -1,4 +1,4 @@
-"""The suspend engine: its weights against a workload's own clocks, and its guardian."""
+"""The suspend engine: its weights against a workload's own clocks, and its watchdog."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from .chains import ORDERS, PACES, STEP
 
 CLOCK_STEP = 0.02  # Wine rounds both user and kernel time down to a hundredth of a second
 BIRTH_OFFSET = 40  # of the held thread's time of birth, in a struct hold_record
-RESUMED = "guardian exited with 3"
+RESUMED = "watchdog exited with 3"
 
 
 @pytest.fixture
@@ -152,8 +152,8 @@ def test_the_recording_ends_with_a_target_that_exits_while_busy(build, launch, a
 )
 def test_killing_stackout_never_leaves_a_thread_suspended(mishap, analysis, count):
     rounds = mishap("kill", count, analysis).stdout.splitlines()
-    print(f"the guardian had to act {rounds.count(RESUMED)} times")
-    assert len(rounds) == count and set(rounds) <= {"guardian exited with 0", RESUMED}
+    print(f"the watchdog had to act {rounds.count(RESUMED)} times")
+    assert len(rounds) == count and set(rounds) <= {"watchdog exited with 0", RESUMED}
     if count == 100:
         assert RESUMED in rounds, "no kill came while a thread was held"
 
@@ -162,7 +162,7 @@ def hold_records(wine):
     return list(wine.prefix.glob("drive_c/**/stackout-holds-*"))
 
 
-def test_killing_the_guardian_too_leaves_no_thread_suspended(mishap, wine):
+def test_killing_the_watchdog_too_leaves_no_thread_suspended(mishap, wine):
     assert "the cleaner has run" in mishap("taskkill", 1).stdout
     assert hold_records(wine) == []
 
@@ -257,8 +257,8 @@ def test_the_duration_holds_while_a_runtime_is_sought(build, launch, attach, ana
     assert 0 < recording.summary["cpu_seconds"] < 0.6
 
 
-def test_the_guardian_undoes_only_our_own_suspension(wine, windows_tool):
-    lines = wine(windows_tool("die_holding")).stdout.splitlines()
+def test_the_watchdog_undoes_only_our_own_suspension(wine, windows_tool):
+    lines = wine(windows_tool("die_suspending")).stdout.splitlines()
     expected = [(step, others, step in (1, 2), others) for others in (0, 1) for step in range(4)]
     assert [tuple(map(int, line.split())) for line in lines] == expected
 
@@ -267,10 +267,10 @@ def test_a_frozen_stackout_does_not_freeze_its_target(mishap):
     assert "stackout lives" in mishap("freeze", 5).stdout
 
 
-def test_a_lost_guardian_is_replaced_and_in_the_end_sampling_stops(mishap):
+def test_a_lost_watchdog_is_replaced_and_in_the_end_sampling_stops(mishap):
     result = mishap("orphan", 1)
     assert "sampling stopped" in result.stdout
-    assert "not safe without the guardian" in result.stderr
+    assert "not safe without the watchdog" in result.stderr
 
 
 def test_the_system_calls_of_each_windows_are_recognised(wine, windows_tool):

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/suspend/call_site.h"
+#include "capture/suspend/syscall_site.h"
 
 int main(int count, char **arguments)
 {
@@ -16,9 +16,9 @@ int main(int count, char **arguments)
         for (const char *hex = arguments[index + 1]; strlen(hex) > 1 && end < sizeof(code);
              hex += 2)
             code[end++] = (uint8_t)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16);
-        struct call_site_cache cache = {0};
-        struct call_site_waits waits = {{4}, 1, -1};
-        puts(names[call_site_classify(&cache, &waits, &self, (uintptr_t)(code + end))]);
+        struct syscall_site_cache cache = {0};
+        struct syscall_site_waits waits = {{4}, 1, -1};
+        puts(names[syscall_site_classify(&cache, &waits, &self, (uintptr_t)(code + end))]);
     }
     return 0;
 }

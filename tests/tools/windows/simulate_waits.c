@@ -8,7 +8,7 @@
 
 #include "base/heap.h"
 #include "base/map.h"
-#include "capture/suspend/wall_account.h"
+#include "capture/suspend/off_cpu_attribution.h"
 #include "os/os.h"
 
 #define INTERVAL (5 * MILLISECOND)
@@ -51,37 +51,37 @@ int main(int count, char **arguments)
     bool is_exact = strcmp(arguments[1], "exact") == 0;
     uint64_t end = strtoul(arguments[2], NULL, 10) * SECOND;
     struct script script = {arguments + 3, .count = count - 3};
-    struct wall_account account;
-    wall_account_open(&account, 0);
-    uint64_t paid[MAX_STATES] = {0};
+    struct off_cpu_attribution attribution;
+    off_cpu_attribution_init(&attribution, 0);
+    uint64_t attributed[MAX_STATES] = {0};
     uint64_t seen = 0;
     unsigned wait = READY;
     while (script.time < end) {
         uint64_t before = script.time;
         advance(&script, before + INTERVAL / 2 + map_mix(map_mix(before)) % INTERVAL);
-        struct wall_look look = {
+        struct off_cpu_poll poll = {
             .time = script.time,
             .used = is_exact ? script.used : script.used - script.used % COARSE_STEP,
             .interval = INTERVAL,
             .is_blocked = script.state > READY,
-            .is_same = account.is_blocked && script.state == wait,
+            .is_same = attribution.is_blocked && script.state == wait,
             .is_exact = is_exact,
         };
-        wall_account_visit(&account, look.time, look.used != seen, is_exact);
-        seen = look.used;
-        if (look.time < account.due)
+        off_cpu_attribution_visit(&attribution, poll.time, poll.used != seen, is_exact);
+        seen = poll.used;
+        if (poll.time < attribution.slot.due)
             continue;
-        struct wall_payment payment = wall_account_pay(&account, &look);
-        paid[wait] += payment.earlier.weight;
-        wait = look.is_blocked ? script.state : wait;
-        paid[look.is_blocked ? wait : READY] += payment.found.weight;
+        struct off_cpu_spans spans = off_cpu_attribution_add_poll(&attribution, &poll);
+        attributed[wait] += spans.earlier.weight;
+        wait = poll.is_blocked ? script.state : wait;
+        attributed[poll.is_blocked ? wait : READY] += spans.found.weight;
     }
-    struct wall_payment rest = wall_account_close(&account, script.used, script.time);
-    paid[RUNNING] = script.used;
-    paid[wait] += rest.earlier.weight;
-    paid[READY] += rest.found.weight;
-    printf("%u", (unsigned)wall_account_looks(&account));
+    struct off_cpu_spans rest = off_cpu_attribution_finish(&attribution, script.used, script.time);
+    attributed[RUNNING] = script.used;
+    attributed[wait] += rest.earlier.weight;
+    attributed[READY] += rest.found.weight;
+    printf("%u", (unsigned)off_cpu_attribution_poll_count(&attribution));
     for (size_t state = 0; state < MAX_STATES; state++)
-        printf(" %f", (double)paid[state] / SECOND);
+        printf(" %f", (double)attributed[state] / SECOND);
     return 0;
 }

@@ -2,9 +2,9 @@
  * Usage: mishaps MISHAP ROUNDS SEED STACKOUT RECORDING ANALYSIS, where MISHAP is one of:
  *   kill      ends stackout at a random moment
  *   freeze    suspends stackout while it holds a thread
- *   taskkill  ends stackout and its guardian while it holds a thread, as "taskkill /im" does
+ *   taskkill  ends stackout and its watchdog while it holds a thread, as "taskkill /im" does
  *   strand    ends its cleaner too, and then obeys its input: see tend()
- *   orphan    ends each guardian in turn
+ *   orphan    ends each watchdog in turn
  * It prints a line for each round, and fails if a thread is not as we left it. */
 #include <stdlib.h>
 #include <string.h>
@@ -113,7 +113,7 @@ static HANDLE open_child(const char *name)
     return child;
 }
 
-static HANDLE open_guardian(void)
+static HANDLE open_watchdog(void)
 {
     return open_child("stackout.exe");
 }
@@ -128,18 +128,18 @@ static DWORD wait_for_exit(HANDLE process)
 
 static void kill_at_random(void)
 {
-    HANDLE guardian = open_guardian();
+    HANDLE watchdog = open_watchdog();
     Sleep(20 + chance(30));
     workload_spin(chance(300000));
     TerminateProcess(stackout.hProcess, 1);
-    printf("guardian exited with %lu\n", wait_for_exit(guardian));
+    printf("watchdog exited with %lu\n", wait_for_exit(watchdog));
 }
 
 static void freeze(void)
 {
     LONG(WINAPI * suspend)(HANDLE) = native("NtSuspendProcess");
     LONG(WINAPI * resume)(HANDLE) = native("NtResumeProcess");
-    HANDLE guardian = open_guardian();
+    HANDLE watchdog = open_watchdog();
     DWORD began = GetTickCount();
     for (;; resume(stackout.hProcess)) {
         CHECK(GetTickCount() - began < PATIENCE);
@@ -158,7 +158,7 @@ static void freeze(void)
     Sleep(100);
     printf("stackout %s\n", WaitForSingleObject(stackout.hProcess, 0) ? "lives" : "was ended");
     TerminateProcess(stackout.hProcess, 1);
-    wait_for_exit(guardian);
+    wait_for_exit(watchdog);
     CHECK(ResumeThread(spinner) == 1);
 }
 
@@ -167,18 +167,18 @@ static void kill_both(void)
 {
     LONG(WINAPI * suspend)(HANDLE) = native("NtSuspendProcess");
     LONG(WINAPI * resume)(HANDLE) = native("NtResumeProcess");
-    HANDLE guardian = open_guardian();
-    for (DWORD began = GetTickCount();; resume(guardian), resume(stackout.hProcess)) {
+    HANDLE watchdog = open_watchdog();
+    for (DWORD began = GetTickCount();; resume(watchdog), resume(stackout.hProcess)) {
         CHECK(GetTickCount() - began < PATIENCE);
         Sleep(1 + chance(5));
         suspend(stackout.hProcess);
-        suspend(guardian);
+        suspend(watchdog);
         Sleep(20);
         if (suspensions(spinner) && !suspensions(toggled))
             break;
     }
-    TerminateProcess(guardian, 1);
-    wait_for_exit(guardian);
+    TerminateProcess(watchdog, 1);
+    wait_for_exit(watchdog);
     CHECK(suspensions(spinner) == 1);
     TerminateProcess(stackout.hProcess, 1);
     wait_for_exit(stackout.hProcess);
@@ -224,7 +224,7 @@ static void strand(void)
 static void orphan(void)
 {
     for (int ended = 1; ended <= 4; ended++) {
-        TerminateProcess(open_guardian(), 1);
+        TerminateProcess(open_watchdog(), 1);
         expect(ended < 4 ? "another has taken its place" : "second stackout.exe");
     }
     CHECK(wait_for_exit(stackout.hProcess) == 1);

@@ -14,7 +14,7 @@
 enum {
     TICKS_PER_SAMPLE = 4, /* each event may take this part of the timer's samples */
     SCALING_COST_RATIO = 100,
-    SPARE_TOTALS = 64,
+    MAX_EXTRA_TOTALS = 64,
 };
 
 struct reading {
@@ -32,7 +32,7 @@ static int open_event(const struct counter *counter, int tid, int cpu)
     if (!counter_plan_request(&context->machine, &counter->code, cpu, &attributes))
         return -ENODEV;
     perf_sample_request_counted(&attributes, context->stack_size);
-    attributes.sample_period = counter->pace.period;
+    attributes.sample_period = counter->control.period;
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.inherit = !context->inheritance.has_ended;
     attributes.exclude_kernel |= !context->sees_kernel;
@@ -53,8 +53,8 @@ int counter_init(struct counter *counter, struct counter_context *context,
                  const struct counter_code *code)
 {
     *counter = (struct counter){.context = context, .code = *code, .scale = 1};
-    counter_pace_init(&counter->pace, code->period, context->options->period * TICKS_PER_SAMPLE,
-                      context->rings.possible_cpus);
+    period_control_init(&counter->control, code->period,
+                        context->options->period * TICKS_PER_SAMPLE, context->rings.possible_cpus);
     if (needs_kernel(code) && !context->sees_kernel)
         return EACCES;
     int fd = -ENODEV;
@@ -67,13 +67,13 @@ int counter_init(struct counter *counter, struct counter_context *context,
     return 0;
 }
 
-static void close_watch(struct counter_watch *watch)
+static void close_instance(struct counter_instance *instance)
 {
-    for (size_t index = 0; index < watch->event_count; index++) {
-        map_remove(&watch->counter->context->watches, watch->events[index].id, 0);
-        close(watch->events[index].fd);
+    for (size_t index = 0; index < instance->event_count; index++) {
+        map_remove(&instance->counter->context->instances, instance->events[index].id, 0);
+        close(instance->events[index].fd);
     }
-    free(watch);
+    free(instance);
 }
 
 static void close_total(struct counter *counter)
@@ -84,19 +84,19 @@ static void close_total(struct counter *counter)
 
 void counter_deinit(struct counter *counter)
 {
-    array_each (watch, &counter->watches)
-        close_watch(*watch);
-    array_deinit(&counter->watches);
+    array_each (instance, &counter->instances)
+        close_instance(*instance);
+    array_deinit(&counter->instances);
     close_total(counter);
     map_deinit(&counter->own);
     map_deinit(&counter->covered);
-    counter_pace_deinit(&counter->pace);
+    period_control_deinit(&counter->control);
 }
 
 /* Returns 0 or an errno. */
-static int add_event(struct counter_watch *watch, const struct perf_ring *ring)
+static int add_event(struct counter_instance *instance, const struct perf_ring *ring)
 {
-    int fd = open_event(watch->counter, (int)watch->thread.tid, ring->cpu);
+    int fd = open_event(instance->counter, (int)instance->thread.tid, ring->cpu);
     if (fd < 0)
         return -fd;
     uint64_t id;
@@ -106,9 +106,9 @@ static int add_event(struct counter_watch *watch, const struct perf_ring *ring)
         close(fd);
         return code;
     }
-    watch->events[watch->event_count].fd = fd;
-    watch->events[watch->event_count++].id = id;
-    map_put_pointer(&watch->counter->context->watches, id, 0, watch);
+    instance->events[instance->event_count].fd = fd;
+    instance->events[instance->event_count++].id = id;
+    map_put_pointer(&instance->counter->context->instances, id, 0, instance);
     return 0;
 }
 
@@ -130,7 +130,7 @@ static void warn_once(struct counter *counter, int code)
 /* Returns 0 or an errno. The rest of stackout needs descriptors more than a counter does. */
 static int check_room(const struct counter_context *context)
 {
-    size_t count = context->watches.count + context->total_count + context->rings.rings.count;
+    size_t count = context->instances.count + context->total_count + context->rings.rings.count;
     return count > context->max_events ? E2BIG : count > (size_t)getdtablesize() / 3 ? EMFILE : 0;
 }
 
@@ -161,62 +161,64 @@ static void open_total(struct counter *counter, uint32_t tid)
 }
 
 /* It counts nothing until it is enabled. */
-static struct counter_watch *prepare_watch(struct counter *counter, struct counter_thread thread)
+static struct counter_instance *prepare_instance(struct counter *counter,
+                                                 struct counter_thread thread)
 {
     const struct perf_rings *rings = &counter->context->rings;
     size_t room = counter->is_available ? rings->rings.count : 0;
-    struct counter_watch *watch = heap_allocate(1, sizeof(*watch) + room * sizeof(*watch->events));
-    watch->counter = counter;
-    watch->thread = thread;
-    watch->period = counter->pace.period;
+    struct counter_instance *instance =
+        heap_allocate(1, sizeof(*instance) + room * sizeof(*instance->events));
+    instance->counter = counter;
+    instance->thread = thread;
+    instance->period = counter->control.period;
     int code = room ? check_room(counter->context) : 0;
     for (size_t index = 0; index < room && (!code || code == ENODEV); index++)
-        code = add_event(watch, &rings->rings.items[index]);
+        code = add_event(instance, &rings->rings.items[index]);
     if (code && code != ENODEV && code != ESRCH)
         warn_once(counter, code);
-    array_push(&counter->watches, watch);
-    map_put_pointer(&counter->own, thread.tid, 0, watch);
+    array_push(&counter->instances, instance);
+    map_put_pointer(&counter->own, thread.tid, 0, instance);
     map_put(&counter->covered, thread.tid, 0, os_monotonic_time());
-    return watch;
+    return instance;
 }
 
-static void enable(const struct counter_watch *watch)
+static void enable(const struct counter_instance *instance)
 {
-    for (size_t index = 0; index < watch->event_count; index++)
-        ioctl(watch->events[index].fd, PERF_EVENT_IOC_ENABLE, 0);
+    for (size_t index = 0; index < instance->event_count; index++)
+        ioctl(instance->events[index].fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void counter_cover(struct counter *counter, const counter_threads *threads)
 {
     if (!counter->opened_at)
-        counter->opened_at = counter->pace.since = os_monotonic_time();
+        counter->opened_at = counter->control.since = os_monotonic_time();
     array_each (thread, threads) {
         if (map_get(&counter->covered, thread->tid, 0))
             continue;
-        enable(prepare_watch(counter, *thread));
+        enable(prepare_instance(counter, *thread));
         open_total(counter, thread->tid);
     }
 }
 
-static void retire(struct counter_watch *watch)
+static void retire(struct counter_instance *instance)
 {
-    for (size_t index = watch->event_count; index-- > 0;)
-        ioctl(watch->events[index].fd, PERF_EVENT_IOC_DISABLE, 0);
-    watch->retired_at = os_monotonic_time();
+    for (size_t index = instance->event_count; index-- > 0;)
+        ioctl(instance->events[index].fd, PERF_EVENT_IOC_DISABLE, 0);
+    instance->retired_at = os_monotonic_time();
 }
 
 /* Each CPU's event is enabled wherever the thread runs, and runs only on its own. The last to be
  * enabled is the first to be disabled or read, so its time lies within that of all the others. */
-static struct reading read_watch(const struct counter_watch *watch)
+static struct reading read_instance(const struct counter_instance *instance)
 {
     struct reading sum = {0};
-    for (size_t index = watch->event_count; index-- > 0;) {
+    for (size_t index = instance->event_count; index-- > 0;) {
         struct reading part;
-        if (read(watch->events[index].fd, &part, sizeof(part)) != sizeof(part))
+        if (read(instance->events[index].fd, &part, sizeof(part)) != sizeof(part))
             continue;
         sum.count += part.count;
         sum.running += part.running;
-        if (index == watch->event_count - 1)
+        if (index == instance->event_count - 1)
             sum.enabled = part.enabled;
     }
     return sum;
@@ -228,33 +230,33 @@ static void measure_missed(struct counter *counter)
     if (!counter->total.fds.count)
         return;
     uint64_t total = counter_total_read(&counter->total);
-    uint64_t seen = counter->total.explained;
-    array_each (watch, &counter->watches)
-        seen += (*watch)->retired_at ? 0 : read_watch(*watch).count;
+    uint64_t seen = counter->total.accounted;
+    array_each (instance, &counter->instances)
+        seen += (*instance)->retired_at ? 0 : read_instance(*instance).count;
     uint64_t missed = total - MIN(seen, total);
-    counter->total.explained += missed;
+    counter->total.accounted += missed;
     counter->missed += missed;
 }
 
 /* The first `old_count` watches give way to the rest, thread by thread, so that none goes uncounted
  * for long. A thread that had inherited its watch comes last, or it would be counted twice. */
-static void swap_watches(struct counter *counter, size_t old_count, const struct map *old)
+static void swap_instances(struct counter *counter, size_t old_count, const struct map *old)
 {
-    struct counter_watch **watches = counter->watches.items;
-    for (size_t index = old_count; index < counter->watches.count; index++) {
-        struct counter_watch *own = map_get_pointer(old, watches[index]->thread.tid, 0);
+    struct counter_instance **instances = counter->instances.items;
+    for (size_t index = old_count; index < counter->instances.count; index++) {
+        struct counter_instance *own = map_get_pointer(old, instances[index]->thread.tid, 0);
         if (own) {
             retire(own);
-            enable(watches[index]);
+            enable(instances[index]);
         }
     }
     for (size_t index = 0; index < old_count; index++) {
-        if (!watches[index]->retired_at)
-            retire(watches[index]);
+        if (!instances[index]->retired_at)
+            retire(instances[index]);
     }
-    for (size_t index = old_count; index < counter->watches.count; index++) {
-        if (!map_get(old, watches[index]->thread.tid, 0))
-            enable(watches[index]);
+    for (size_t index = old_count; index < counter->instances.count; index++) {
+        if (!map_get(old, instances[index]->thread.tid, 0))
+            enable(instances[index]);
     }
 }
 
@@ -262,26 +264,26 @@ void counter_reopen(struct counter *counter, const counter_threads *threads, uin
 {
     struct counter_total *total = &counter->total;
     if (total->is_stale || !threads->count ||
-        total->fds.count > 2 * threads->count + SPARE_TOTALS) {
+        total->fds.count > 2 * threads->count + MAX_EXTRA_TOTALS) {
         measure_missed(counter);
         close_total(counter);
     }
-    size_t old_count = counter->watches.count;
+    size_t old_count = counter->instances.count;
     CLEANUP(map_deinit) struct map old = counter->own;
     counter->own = (struct map){0};
     map_deinit(&counter->covered);
     uint64_t now = counter->opened_at = os_monotonic_time();
-    counter_pace_set(&counter->pace, period, now);
+    period_control_set(&counter->control, period, now);
     array_each (thread, threads)
-        prepare_watch(counter, *thread);
-    swap_watches(counter, old_count, &old);
+        prepare_instance(counter, *thread);
+    swap_instances(counter, old_count, &old);
     if (!total->fds.count) {
         array_each (thread, threads)
             open_total(counter, thread->tid);
         return;
     }
-    array_each (watch, &counter->watches)
-        total->explained += (*watch)->retired_at >= now ? read_watch(*watch).count : 0;
+    array_each (instance, &counter->instances)
+        total->accounted += (*instance)->retired_at >= now ? read_instance(*instance).count : 0;
     measure_missed(counter);
 }
 
@@ -294,7 +296,7 @@ void counter_on_start(struct counter *counter, const struct event *start)
         if (start->time >= since)
             map_put(&counter->covered, start->tid, 0, since);
         else /* too late for our list of threads, and too early to inherit */
-            enable(prepare_watch(counter, (struct counter_thread){start->pid, start->tid}));
+            enable(prepare_instance(counter, (struct counter_thread){start->pid, start->tid}));
     }
     if (!counter_total_on_start(&counter->total, start))
         open_total(counter, start->tid);
@@ -318,8 +320,8 @@ static void measure_scale(struct counter *counter)
 {
     uint64_t began = os_monotonic_time();
     struct reading sum = {0};
-    array_each (watch, &counter->watches) {
-        struct reading part = read_watch(*watch);
+    array_each (instance, &counter->instances) {
+        struct reading part = read_instance(*instance);
         sum.enabled += part.enabled;
         sum.running += part.running;
     }
@@ -331,14 +333,14 @@ static void measure_scale(struct counter *counter)
     counter->next_scaling = now + MAX(pause, (now - began) * SCALING_COST_RATIO);
 }
 
-struct counter_event counter_weigh(struct counter_watch *watch, uint64_t time)
+struct counter_event counter_weigh(struct counter_instance *instance, uint64_t time)
 {
-    struct counter *counter = watch->counter;
+    struct counter *counter = instance->counter;
     if (counter_plan_is_hardware(&counter->code) && time >= counter->next_scaling)
         measure_scale(counter);
     counter->has_run = true;
-    uint64_t count = (uint64_t)((double)watch->period * counter->scale);
-    watch->reported += count;
+    uint64_t count = (uint64_t)((double)instance->period * counter->scale);
+    instance->reported += count;
     return (struct counter_event){counter->code.name, count,
                                   counter->scale > 1 ? COUNTER_SCALED : 0};
 }
@@ -363,53 +365,54 @@ static void report_missed(struct counter *counter, struct counter_thread thread,
     counter->missed = 0;
 }
 
-void counter_settle_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
-                           struct event_sink *sink)
+void counter_flush_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                          struct event_sink *sink)
 {
     measure_missed(counter);
     report_missed(counter, thread, time, sink);
 }
 
-static void settle(struct counter_watch *watch, uint64_t time, struct event_sink *sink)
+static void flush_instance(struct counter_instance *instance, uint64_t time,
+                           struct event_sink *sink)
 {
-    struct counter *counter = watch->counter;
-    struct reading reading = read_watch(watch);
+    struct counter *counter = instance->counter;
+    struct reading reading = read_instance(instance);
     bool is_hardware = counter_plan_is_hardware(&counter->code);
     double scale = is_hardware ? scale_of(reading) : 1;
     uint64_t total = (uint64_t)((double)reading.count * scale);
-    struct counter_event rest = {counter->code.name, total - MIN(total, watch->reported),
+    struct counter_event rest = {counter->code.name, total - MIN(total, instance->reported),
                                  COUNTER_UNSAMPLED | (scale > 1 ? COUNTER_SCALED : 0)};
-    watch->reported += rest.count;
-    counter->has_run |= reading.running || (!is_hardware && watch->event_count);
+    instance->reported += rest.count;
+    counter->has_run |= reading.running || (!is_hardware && instance->event_count);
     if (!counter->has_run)
-        rest.flags |= watch->event_count ? COUNTER_NEVER_SCHEDULED : COUNTER_UNAVAILABLE;
+        rest.flags |= instance->event_count ? COUNTER_NEVER_SCHEDULED : COUNTER_UNAVAILABLE;
     /* Nothing else would tell a reader of an event that never happened. */
-    if (rest.count || watch->thread.tid == watch->thread.pid)
-        report_stackless(watch->thread, rest, time, sink);
+    if (rest.count || instance->thread.tid == instance->thread.pid)
+        report_stackless(instance->thread, rest, time, sink);
 }
 
-void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,
-                            struct event_sink *sink)
+void counter_flush_process(struct counter *counter, uint32_t pid, uint64_t time,
+                           struct event_sink *sink)
 {
     if (!map_get(&counter->own, pid, 0))
         return;
-    array_each (watch, &counter->watches) {
-        if ((*watch)->thread.pid == pid)
-            settle(*watch, time, sink);
+    array_each (instance, &counter->instances) {
+        if ((*instance)->thread.pid == pid)
+            flush_instance(*instance, time, sink);
     }
 }
 
 void counter_close_retired(struct counter *counter, uint64_t delivered, struct event_sink *sink)
 {
     size_t kept = 0;
-    array_each (watch, &counter->watches) {
-        if (!(*watch)->retired_at || (*watch)->retired_at > delivered) {
-            counter->watches.items[kept++] = *watch;
+    array_each (instance, &counter->instances) {
+        if (!(*instance)->retired_at || (*instance)->retired_at > delivered) {
+            counter->instances.items[kept++] = *instance;
             continue;
         }
-        settle(*watch, (*watch)->retired_at, sink);
-        report_missed(counter, (*watch)->thread, (*watch)->retired_at, sink);
-        close_watch(*watch);
+        flush_instance(*instance, (*instance)->retired_at, sink);
+        report_missed(counter, (*instance)->thread, (*instance)->retired_at, sink);
+        close_instance(*instance);
     }
-    counter->watches.count = kept;
+    counter->instances.count = kept;
 }

@@ -9,10 +9,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/counters/linux/counter_pace.h"
 #include "capture/counters/linux/counter_plan.h"
 #include "capture/counters/linux/counter_total.h"
 #include "capture/counters/linux/inheritance.h"
+#include "capture/counters/linux/period_control.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/source.h"
 
@@ -21,7 +21,7 @@ struct counter_context {
     const struct source_options *options;
     struct counter_machine machine;
     struct perf_rings rings;
-    struct map watches; /* by the ids of their events */
+    struct map instances; /* by the ids of their events */
     struct inheritance inheritance;
     size_t total_count; /* the events of the counters' totals */
     size_t max_events;
@@ -36,7 +36,7 @@ struct counter_thread {
 
 typedef ARRAY(struct counter_thread) counter_threads;
 
-struct counter_watch {
+struct counter_instance {
     struct counter *counter;
     struct counter_thread thread;
     uint64_t period;
@@ -55,8 +55,8 @@ struct counter {
     bool is_available;
     bool has_warned;
     bool has_run;
-    struct counter_pace pace;
-    ARRAY(struct counter_watch *) watches;
+    struct period_control control;
+    ARRAY(struct counter_instance *) instances;
     struct map own;     /* by tid: its watch that counts */
     struct map covered; /* by tid: since when it has had a watch, its own or inherited */
     double scale;       /* the time that it was enabled over the time that it ran */
@@ -85,15 +85,15 @@ void counter_on_start(struct counter *counter, const struct event *start);
 void counter_on_exit(struct counter *counter, uint32_t tid);
 
 /* What a sample that the watch took at that time stands for. */
-struct counter_event counter_weigh(struct counter_watch *watch, uint64_t time);
+struct counter_event counter_weigh(struct counter_instance *instance, uint64_t time);
 
 /* Reports what the samples of a process's watches have fallen short of. */
-void counter_settle_process(struct counter *counter, uint32_t pid, uint64_t time,
-                            struct event_sink *sink);
+void counter_flush_process(struct counter *counter, uint32_t pid, uint64_t time,
+                           struct event_sink *sink);
 
 /* Reports, as that thread's, what no watch has counted. It reads every watch. */
-void counter_settle_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
-                           struct event_sink *sink);
+void counter_flush_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
+                          struct event_sink *sink);
 
 /* Settles and closes the watches that retired before `delivered`, up to which samples have come. */
 void counter_close_retired(struct counter *counter, uint64_t delivered, struct event_sink *sink);

@@ -50,7 +50,7 @@ static uint64_t first_period(const struct perf_event_attr *attributes)
     return attributes->type == PERF_TYPE_TRACEPOINT ? 1 : PERIOD_OF_COMMON;
 }
 
-static const char *ask_library(const char *name, struct counter_code *code)
+static const char *encode_with_libpfm(const char *name, struct counter_code *code)
 {
     struct perf_event_attr attributes = {.size = sizeof(attributes)};
     pfm_perf_encode_arg_t request = {.attr = &attributes, .size = sizeof(request)};
@@ -81,7 +81,7 @@ const char *counter_names_encode(const char *name, struct counter_code *code)
         if (strcasecmp(name, code->name) == 0)
             return NULL;
     }
-    const char *problem = ask_library(name, code);
+    const char *problem = encode_with_libpfm(name, code);
     if (problem || code->precision || code->excludes_user || code->excludes_kernel)
         return problem;
     /* Reports know "cycles", and not its aliases. */

@@ -11,15 +11,15 @@
 #include "process/linux/proc.h"
 #include "process/linux/sandbox.h"
 
-#define SURVIVAL_TIME (500 * MILLISECOND)
+#define MIN_THREAD_AGE (500 * MILLISECOND)
 
 enum {
-    MAX_RING = 16 << 20,
-    MIN_RING = 128 << 10,
-    ALL_RINGS = 128 << 20,
+    MAX_RING_SIZE = 16 << 20,
+    MIN_RING_SIZE = 128 << 10,
+    TOTAL_RING_SIZE = 128 << 20,
     TICKS_PER_WAIT = 8, /* we cannot see the engine's buffers fill, so we never wait for long */
     REOPENING_COST_RATIO = 100,
-    SPARE_WATCHES = 64,
+    MAX_EXTRA_INSTANCES = 64,
     MAX_LOGGED_PERIODS = 100,
 };
 
@@ -32,7 +32,7 @@ enum process_state {
 struct counter_source {
     struct event_source source;
     struct event_sink engine_sink;
-    struct event_sink settling_sink;
+    struct event_sink flush_sink;
     struct perf_record_sink record_sink;
     struct event_source *engine;
     struct event_sink *sink; /* during a poll */
@@ -41,7 +41,7 @@ struct counter_source {
     struct map processes; /* their states, by pid */
     /* A process that was forked by a member has its counters already, which only the next poll can
      * tell. Until then it waits here. */
-    id_list newcomers;
+    id_list added_pids;
     uint64_t next_rescan;
     size_t logged_periods;
     bool is_running;
@@ -63,7 +63,7 @@ static void list_threads(uint32_t pid, counter_threads *threads)
 }
 
 /* Without inheritance, only the threads that have lived since the last listing get counters. */
-static void list_watchable(const struct counter_source *self, counter_threads *threads)
+static void list_countable(const struct counter_source *self, counter_threads *threads)
 {
     const struct inheritance *inheritance = &self->context.inheritance;
     AUTO_ARRAY counter_threads all = {0};
@@ -86,13 +86,13 @@ static void note_listing(struct counter_source *self)
     map_deinit(&inheritance->listed);
     array_each (thread, &threads)
         map_put(&inheritance->listed, thread->tid, 0, true);
-    inheritance->next_listing = os_monotonic_time() + SURVIVAL_TIME;
+    inheritance->next_listing = os_monotonic_time() + MIN_THREAD_AGE;
 }
 
-static void cover_survivors(struct counter_source *self)
+static void cover_long_lived(struct counter_source *self)
 {
     AUTO_ARRAY counter_threads threads = {0};
-    list_watchable(self, &threads);
+    list_countable(self, &threads);
     array_each (counter, &self->counters)
         counter_cover(counter, &threads);
     note_listing(self);
@@ -101,7 +101,7 @@ static void cover_survivors(struct counter_source *self)
 static void reopen(struct counter_source *self, struct counter *counter, uint64_t period)
 {
     AUTO_ARRAY counter_threads threads = {0};
-    list_watchable(self, &threads);
+    list_countable(self, &threads);
     counter_reopen(counter, &threads, period);
     if (counter->is_available && self->logged_periods++ < MAX_LOGGED_PERIODS)
         log_info(self->context.options->log, "now sampling one in %" PRIu64 " %s", period,
@@ -112,23 +112,23 @@ static void reopen(struct counter_source *self, struct counter *counter, uint64_
 static void reopen_all(struct counter_source *self, const counter_threads *threads)
 {
     array_each (counter, &self->counters)
-        counter_reopen(counter, threads, counter->pace.period);
+        counter_reopen(counter, threads, counter->control.period);
 }
 
-static void cover_newcomers(struct counter_source *self, size_t count)
+static void cover_added(struct counter_source *self, size_t count)
 {
     bool may_cover = !self->is_paused && !self->context.inheritance.has_ended;
     AUTO_ARRAY counter_threads threads = {0};
-    id_list *newcomers = &self->newcomers;
+    id_list *added_pids = &self->added_pids;
     for (size_t index = 0; index < count; index++) {
-        uint32_t pid = newcomers->items[index];
+        uint32_t pid = added_pids->items[index];
         if (may_cover && map_get(&self->processes, pid, 0) != PROCESS_FOLLOWED)
             list_threads(pid, &threads);
         map_put(&self->processes, pid, 0, PROCESS_FOLLOWED);
     }
-    for (size_t index = count; index < newcomers->count; index++)
-        newcomers->items[index - count] = newcomers->items[index];
-    newcomers->count -= count;
+    for (size_t index = count; index < added_pids->count; index++)
+        added_pids->items[index - count] = added_pids->items[index];
+    added_pids->count -= count;
     if (!may_cover)
         return;
     array_each (counter, &self->counters)
@@ -139,7 +139,7 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
 {
     struct counter_source *self = self_of(source);
     TRY(self->engine->add_process(self->engine, pid));
-    array_push(&self->newcomers, pid);
+    array_push(&self->added_pids, pid);
     return NULL;
 }
 
@@ -159,7 +159,7 @@ static struct error *start(struct event_source *source)
     struct counter_source *self = self_of(source);
     TRY(self->engine->start(self->engine));
     self->is_running = true;
-    cover_newcomers(self, self->newcomers.count);
+    cover_added(self, self->added_pids.count);
     return NULL;
 }
 
@@ -177,7 +177,7 @@ static void on_lost(struct counter_source *self, const struct perf_record *recor
     uint64_t lost = perf_event_lost_count(record);
     array_each (counter, &self->counters) {
         uint64_t period =
-            counter_pace_lose(&counter->pace, ring_of(self, record), record->time, lost);
+            period_control_add_lost(&counter->control, ring_of(self, record), record->time, lost);
         if (period && self->is_running)
             reopen(self, counter, period);
     }
@@ -186,20 +186,21 @@ static void on_lost(struct counter_source *self, const struct perf_record *recor
 static void on_sample(struct counter_source *self, const struct perf_record *record)
 {
     struct perf_sample sample;
-    struct counter_watch *watch = perf_sample_decode_counted(record, &sample)
-                                      ? map_get_pointer(&self->context.watches, sample.timer, 0)
-                                      : NULL;
-    if (!watch)
+    struct counter_instance *instance =
+        perf_sample_decode_counted(record, &sample)
+            ? map_get_pointer(&self->context.instances, sample.timer, 0)
+            : NULL;
+    if (!instance)
         return;
-    if (watch->counter->code.precision)
+    if (instance->counter->code.precision)
         perf_sample_keep_address(&sample);
-    struct counter_event count = counter_weigh(watch, record->time);
-    uint64_t period =
-        watch->retired_at
-            ? 0
-            : counter_pace_spend(&watch->counter->pace, ring_of(self, record), record->time, 1);
+    struct counter_event count = counter_weigh(instance, record->time);
+    uint64_t period = instance->retired_at
+                          ? 0
+                          : period_control_add_samples(&instance->counter->control,
+                                                       ring_of(self, record), record->time, 1);
     if (period)
-        reopen(self, watch->counter, period);
+        reopen(self, instance->counter, period);
     sample.event.kind = EVENT_COUNTER;
     sample.event.counter = count;
     self->sink->on_event(self->sink, &sample.event);
@@ -280,24 +281,24 @@ static void on_thread_exit(struct counter_source *self, const struct event *even
     bool is_last = ends_process && !follows_any(self);
     array_each (counter, &self->counters) {
         if (is_last)
-            counter_settle_missed(counter, (struct counter_thread){event->pid, event->tid},
-                                  event->time, self->sink);
+            counter_flush_missed(counter, (struct counter_thread){event->pid, event->tid},
+                                 event->time, self->sink);
         if (ends_process)
-            counter_settle_process(counter, event->pid, event->time, self->sink);
+            counter_flush_process(counter, event->pid, event->time, self->sink);
         counter_on_exit(counter, event->tid);
     }
 }
 
 /* A watch outlives its process in that one's children. The pid may by now be a stranger's. */
-static void on_settled(struct event_sink *sink, const struct event *event)
+static void on_flushed(struct event_sink *sink, const struct event *event)
 {
-    struct counter_source *self = CONTAINER_OF(sink, struct counter_source, settling_sink);
+    struct counter_source *self = CONTAINER_OF(sink, struct counter_source, flush_sink);
     struct event moved = *event;
     if (!map_get(&self->processes, event->pid, 0)) {
-        const struct map_entry *heir = map_next(&self->processes, NULL);
-        if (!heir)
+        const struct map_entry *other = map_next(&self->processes, NULL);
+        if (!other)
             return;
-        moved.pid = moved.tid = (uint32_t)heir->first;
+        moved.pid = moved.tid = (uint32_t)other->first;
     }
     self->sink->on_event(self->sink, &moved);
 }
@@ -315,14 +316,14 @@ static void on_engine_event(struct event_sink *sink, const struct event *event)
 
 static void deliver(struct counter_source *self)
 {
-    size_t newcomer_count = self->newcomers.count;
+    size_t added_count = self->added_pids.count;
     uint64_t now = os_monotonic_time();
     self->engine->poll(self->engine, 0, &self->engine_sink);
     perf_rings_deliver(&self->context.rings, now, &self->record_sink);
     array_each (counter, &self->counters)
-        counter_close_retired(counter, now, &self->settling_sink);
-    if (self->is_running && newcomer_count)
-        cover_newcomers(self, newcomer_count);
+        counter_close_retired(counter, now, &self->flush_sink);
+    if (self->is_running && added_count)
+        cover_added(self, added_count);
 }
 
 static void poll_events(struct event_source *source, uint64_t timeout, struct event_sink *sink)
@@ -355,13 +356,14 @@ static void update_periods(struct counter_source *self, size_t stack_size)
     bool must_grow = stack_size > self->context.stack_size;
     self->context.stack_size = stack_size;
     array_each (counter, &self->counters) {
-        uint64_t period = counter_pace_update(&counter->pace, began);
-        bool has_many_dead = counter->watches.count > 2 * counter->own.count + SPARE_WATCHES;
+        uint64_t period = period_control_update(&counter->control, began);
+        bool has_many_dead =
+            counter->instances.count > 2 * counter->own.count + MAX_EXTRA_INSTANCES;
         if (has_many_dead || (counter->is_available && (period || must_grow)))
-            reopen(self, counter, period ? period : counter->pace.period);
+            reopen(self, counter, period ? period : counter->control.period);
     }
     if (self->context.inheritance.has_ended && began >= self->context.inheritance.next_listing)
-        cover_survivors(self);
+        cover_long_lived(self);
     self->next_rescan = began + (os_monotonic_time() - began) * REOPENING_COST_RATIO;
 }
 
@@ -374,11 +376,11 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
     /* An engine may find a process by itself, as when one joins a cgroup. */
     array_each (pid, pids) {
         if (!map_get(&self->processes, *pid, 0))
-            array_push(&self->newcomers, *pid);
+            array_push(&self->added_pids, *pid);
     }
     if (perf_rings_follow_cpus(&self->context.rings)) {
         AUTO_ARRAY counter_threads threads = {0};
-        list_watchable(self, &threads);
+        list_countable(self, &threads);
         reopen_all(self, &threads);
     }
     update_periods(self, MIN(stack_size, PERF_SAMPLE_MAX_STACK));
@@ -398,7 +400,7 @@ static void set_paused(struct event_source *source, bool is_paused, struct event
     struct counter_source *self = self_of(source);
     self->is_paused = is_paused;
     AUTO_ARRAY counter_threads threads = {0};
-    list_watchable(self, &threads);
+    list_countable(self, &threads);
     reopen_all(self, &threads);
     if (self->engine->pause)
         self->engine->pause(self->engine, is_paused, sink);
@@ -414,22 +416,22 @@ static void destroy(struct event_source *source)
     counter_set_deinit(&self->counters);
     perf_rings_deinit(&self->context.rings);
     counter_machine_deinit(&self->context.machine);
-    map_deinit(&self->context.watches);
+    map_deinit(&self->context.instances);
     map_deinit(&self->context.inheritance.listed);
     map_deinit(&self->processes);
-    array_deinit(&self->newcomers);
+    array_deinit(&self->added_pids);
     free(self);
 }
 
 /* Leaves the engine half of the memory that may be locked. */
 static size_t ring_size(void)
 {
-    size_t all = ALL_RINGS;
+    size_t all = TOTAL_RING_SIZE;
     struct rlimit limit;
     if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
         all = MIN(all, limit.rlim_cur / 2);
-    size_t size = MAX_RING;
-    while (size > MIN_RING && size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > all)
+    size_t size = MAX_RING_SIZE;
+    while (size > MIN_RING_SIZE && size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > all)
         size /= 2;
     return size;
 }
@@ -469,7 +471,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
                    set_paused, set_period, target_overhead, is_changing_period,
                    .adapt_to_usage = adapt_to_usage},
         .engine_sink = {on_engine_event},
-        .settling_sink = {on_settled},
+        .flush_sink = {on_flushed},
         .record_sink = {on_record},
         .context = {options, .max_events = inheritance_max_events(),
                     .stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK)},

@@ -11,7 +11,7 @@
 struct counter_total {
     ARRAY(int) fds;
     struct map covered; /* by tid: since when it is counted, by its own event or an inherited one */
-    uint64_t explained; /* the part of the count that the owner has accounted for */
+    uint64_t accounted; /* the part of the count that the owner has accounted for */
     bool is_stale;      /* it counts threads that are no longer wanted */
 };
 

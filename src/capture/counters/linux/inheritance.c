@@ -4,7 +4,7 @@
 #include "os/os.h"
 
 #define EVENT_COST 2500 /* nanoseconds to copy one and free it, as bench/hardware.py measures */
-#define ALLOWANCE (80 * MILLISECOND)
+#define MAX_BURST_COST (80 * MILLISECOND)
 
 enum {
     BUDGET_PARTS = 20, /* the starts may take one of these of a CPU */
@@ -14,8 +14,8 @@ enum {
 
 bool inheritance_allows(struct inheritance *self, size_t event_count, uint64_t time)
 {
-    self->paid_until = MAX(self->paid_until, time) + event_count * EVENT_COST * BUDGET_PARTS;
-    return self->paid_until - time <= ALLOWANCE * BUDGET_PARTS;
+    self->spent_until = MAX(self->spent_until, time) + event_count * EVENT_COST * BUDGET_PARTS;
+    return self->spent_until - time <= MAX_BURST_COST * BUDGET_PARTS;
 }
 
 size_t inheritance_max_events(void)

@@ -11,8 +11,8 @@
 
 struct inheritance {
     bool has_ended;
-    uint64_t paid_until; /* each start moves this on, by the time in which the budget covers it */
-    struct map listed;   /* once it has ended: the threads of the last listing, by tid */
+    uint64_t spent_until; /* each start moves this on, by the time in which the budget covers it */
+    struct map listed;    /* once it has ended: the threads of the last listing, by tid */
     uint64_t next_listing;
 };
 

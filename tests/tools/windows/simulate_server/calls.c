@@ -375,7 +375,7 @@ static unsigned WINAPI run_helper(void *line)
     while (arguments[count] && count < MAX_ARGUMENTS - 1)
         arguments[++count] = strtok(NULL, " ");
     helper_dispatch(count, arguments, &(int){0});
-    calls_end_process(OWNER_GUARDIAN);
+    calls_end_process(OWNER_WATCHDOG);
     return 0;
 }
 
@@ -387,10 +387,10 @@ static BOOL WINAPI fake_CreateProcessW(void *program, wchar_t *line, void *proce
     (void)program, (void)process_security, (void)thread_security, (void)inherits;
     (void)flags, (void)environment, (void)folder, (void)startup;
     struct sim_thread *thread =
-        calls_start_thread(OWNER_GUARDIAN, run_helper, api_narrow(line, -1));
-    started->hProcess = create((struct object){KIND_PROCESS, .process = OWNER_GUARDIAN}, ~0U);
+        calls_start_thread(OWNER_WATCHDOG, run_helper, api_narrow(line, -1));
+    started->hProcess = create((struct object){KIND_PROCESS, .process = OWNER_WATCHDOG}, ~0U);
     started->hThread = create((struct object){KIND_THREAD, .thread = thread}, ~0U);
-    started->dwProcessId = pid_of(OWNER_GUARDIAN);
+    started->dwProcessId = pid_of(OWNER_WATCHDOG);
     started->dwThreadId = thread->tid;
     return TRUE;
 }

@@ -1,4 +1,4 @@
-/* Runs the suspend engine and its guardian on a simulated server, and prints as JSON what they
+/* Runs the suspend engine and its watchdog on a simulated server, and prints as JSON what they
  * found and what they did to it. The same arguments always give the same result.
  *
  * Usage: simulate_server NAME=NUMBER...
@@ -111,11 +111,11 @@ static unsigned WINAPI record(void *argument)
     return 0;
 }
 
-static void add_threads(enum owner owner, enum habit habit, unsigned count)
+static void add_threads(enum owner owner, enum behaviour behaviour, unsigned count)
 {
     while (count--) {
         struct sim_thread *thread = scheduler_add(owner, NORMAL_PRIORITY);
-        thread->habit = habit;
+        thread->behaviour = behaviour;
         scheduler_wake(thread, 0);
     }
 }
@@ -141,7 +141,7 @@ static void cause_mishap(bool kills)
         scheduler_step();
     struct sim_thread *holder = scheduler.current;
     if (kills) {
-        calls_end_process(OWNER_GUARDIAN);
+        calls_end_process(OWNER_WATCHDOG);
         calls_end_process(OWNER_SAMPLER);
         return;
     }
@@ -197,11 +197,11 @@ int main(int count, char **arguments)
     calls.group = setting(&run, "group", 0);
     calls.year = setting(&run, "year", 2019);
     calls_install();
-    add_threads(OWNER_TARGET, HABIT_IDLE, setting(&run, "idle", 0));
-    add_threads(OWNER_TARGET, HABIT_STUCK, setting(&run, "stuck", 0));
-    add_threads(OWNER_TARGET, HABIT_BUSY, setting(&run, "busy", 0));
-    add_threads(OWNER_TARGET, HABIT_BURSTS, setting(&run, "bursts", 0));
-    add_threads(OWNER_OTHERS, HABIT_BUSY, setting(&run, "others", 0));
+    add_threads(OWNER_TARGET, BEHAVIOUR_IDLE, setting(&run, "idle", 0));
+    add_threads(OWNER_TARGET, BEHAVIOUR_STUCK, setting(&run, "stuck", 0));
+    add_threads(OWNER_TARGET, BEHAVIOUR_BUSY, setting(&run, "busy", 0));
+    add_threads(OWNER_TARGET, BEHAVIOUR_BURSTS, setting(&run, "bursts", 0));
+    add_threads(OWNER_OTHERS, BEHAVIOUR_BUSY, setting(&run, "others", 0));
     if (setting(&run, "realtime", 0)) {
         struct sim_thread *thread = scheduler_add(OWNER_OTHERS, REALTIME_PRIORITY);
         thread->affinity = 1;

@@ -231,12 +231,12 @@ static void go_on(struct sim_thread *thread)
 {
     if (thread->place == PLACE_DRIVER) {
         thread->is_asleep = true;
-    } else if (thread->habit == HABIT_IDLE) {
+    } else if (thread->behaviour == BEHAVIOUR_IDLE) {
         thread->place = PLACE_SLEEP;
         thread->is_asleep = true;
-    } else if (thread->habit == HABIT_STUCK && scheduler.now > STUCK_AT) {
+    } else if (thread->behaviour == BEHAVIOUR_STUCK && scheduler.now > STUCK_AT) {
         enter(thread, PLACE_DRIVER, WORK_IN_DRIVER, WORK_IN_DRIVER);
-    } else if (thread->habit != HABIT_BURSTS) {
+    } else if (thread->behaviour != BEHAVIOUR_BURSTS) {
         /* Threads differ, so that shares go wrong if some get more than their due. */
         enum place usual = thread->tid % 8 ? PLACE_PARSE : PLACE_RENDER;
         enter(thread, scheduler_draw(10) < 3 ? PLACE_QUERY : usual, MICROSECOND, 4 * MILLISECOND);

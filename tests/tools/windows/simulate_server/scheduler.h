@@ -22,7 +22,7 @@ enum {
 
 enum owner {
     OWNER_SAMPLER,
-    OWNER_GUARDIAN,
+    OWNER_WATCHDOG,
     OWNER_TARGET,
     OWNER_OTHERS,
     OWNER_COUNT,
@@ -36,11 +36,11 @@ enum state {
     STATE_WAITING = 5,
 };
 
-enum habit {
-    HABIT_BUSY,
-    HABIT_IDLE,
-    HABIT_BURSTS, /* works for a millisecond or two, and sleeps */
-    HABIT_STUCK,  /* is busy, then works in a driver with APCs disabled, then blocks there */
+enum behaviour {
+    BEHAVIOUR_BUSY,
+    BEHAVIOUR_IDLE,
+    BEHAVIOUR_BURSTS, /* works for a millisecond or two, and sleeps */
+    BEHAVIOUR_STUCK,  /* is busy, then works in a driver with APCs disabled, then blocks there */
 };
 
 enum place {
@@ -75,7 +75,7 @@ struct sim_thread {
     bool is_doomed;   /* its process was ended meanwhile */
 
     /* One of a workload: */
-    enum habit habit;
+    enum behaviour behaviour;
     enum place place;
     uint64_t progress; /* the time that it has run user code, which its stack shows */
     bool is_asleep;

@@ -1,0 +1,158 @@
+#include "capture/linux/thread_poll.h"
+
+#include <elf.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "arch/linux/thread_regs.h"
+#include "os/os.h"
+#include "process/linux/proc.h"
+
+enum {
+    CALL_ARGUMENTS = 6,
+};
+
+void thread_poller_deinit(struct thread_poller *poller)
+{
+    open_files_deinit(&poller->files);
+    blocked_stack_deinit(&poller->stack);
+}
+
+/* False if the thread is gone. A runnable one has no registers to show. */
+static bool read_call(uint32_t tid, struct wait_call *call, struct registers *registers)
+{
+    char text[256];
+    if (!proc_read_start(tid, "syscall", text, sizeof(text)))
+        return false;
+    char *next;
+    call->number = strtoll(text, &next, 10);
+    if (next == text)
+        return true;
+    for (size_t index = 0; index < CALL_ARGUMENTS && call->number >= 0; index++) {
+        uint64_t argument = strtoull(next, &next, 16);
+        if (index < COUNT_OF(call->arguments))
+            call->arguments[index] = argument;
+    }
+    uint64_t stack_pointer = strtoull(next, &next, 16);
+    *registers = thread_regs_of_blocked(stack_pointer, strtoull(next, NULL, 16));
+    return stack_pointer;
+}
+
+static uint8_t word_size_of(uint32_t tid, const struct registers *registers)
+{
+    if ((registers->values[REGISTER_SP] | registers->values[REGISTER_IP]) > UINT32_MAX)
+        return 8;
+    char identity[EI_NIDENT] = {0};
+    bool is_read = proc_read_start(tid, "exe", identity, sizeof(identity));
+    return is_read && identity[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
+/* The descriptor that the call waits on, or -1. */
+static int descriptor_of(uint32_t tid, const struct wait_call *call)
+{
+    if (wait_call_takes_file(call))
+        return (int)call->arguments[0];
+    if (!wait_call_polls_one_file(call))
+        return -1;
+    struct pollfd polled;
+    struct iovec local = {&polled, sizeof(polled)};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
+    struct iovec remote = {(void *)call->arguments[0], sizeof(polled)};
+    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == sizeof(polled) ? polled.fd
+                                                                                    : -1;
+}
+
+static struct wait classify(struct thread_poller *poller, uint32_t tid, struct wait_call *call)
+{
+    struct wait_file found;
+    int fd = descriptor_of(tid, call);
+    const struct wait_file *file =
+        fd >= 0 && open_files_describe(&poller->files, tid, fd, &found) ? &found : NULL;
+    struct wait wait = wait_call_classify(call, file);
+    struct proc_status status;
+    if (wait.kind != WAIT_OTHER || !proc_read_status(tid, &status))
+        return wait;
+    call->is_uninterruptible = status.state == 'D';
+    return wait_call_classify(call, file);
+}
+
+static const char *keep_text(char **room, const char *text)
+{
+    if (!text)
+        return NULL;
+    char *kept = *room;
+    *room = stpcpy(kept, text) + 1;
+    return kept;
+}
+
+/* Copies the stack, and keeps it with the wait's strings in one block. */
+static struct thread_observation *finish(struct thread_poller *poller, uint32_t tid,
+                                         const struct switch_out *switch_out, struct wait wait)
+{
+    bool has_stack =
+        switch_out->registers.values[REGISTER_IP] &&
+        blocked_stack_read(&poller->stack, tid, switch_out->registers.values[REGISTER_SP],
+                           poller->stack_size, false);
+    uint64_t time = os_monotonic_time();
+    struct stack_segment segment = has_stack ? poller->stack.segment : (struct stack_segment){0};
+    size_t text_size = strlen(wait.object ?: "") + strlen(wait.device ?: "") + 2;
+    struct thread_observation *observation =
+        heap_allocate(1, sizeof(*observation) + segment.size + text_size);
+    *observation = (struct thread_observation){
+        .time = time, .wait = wait, .switch_out = *switch_out, .segment = segment};
+    if (has_stack) {
+        observation->segment.bytes = memcpy(observation->storage, segment.bytes, segment.size);
+        observation->stack = stack_copy_over(&observation->segment, 1, poller->stack.copy.cut_at);
+    }
+    char *room = observation->storage + segment.size;
+    observation->wait.object = keep_text(&room, wait.object);
+    observation->wait.device = keep_text(&room, wait.device);
+    return observation;
+}
+
+struct thread_observation *thread_poll_blocked(struct thread_poller *poller, uint32_t tid,
+                                               const struct switch_out *switch_out)
+{
+    struct wait_call call = {0};
+    struct switch_out from_proc = {0};
+    if (!read_call(tid, &call, &from_proc.registers))
+        return NULL;
+    if (!from_proc.registers.known) {
+        struct thread_observation *observation = heap_allocate(1, sizeof(*observation));
+        observation->was_runnable = true;
+        return observation;
+    }
+    const uint64_t *sampled = switch_out->registers.values;
+    if (!switch_out->registers.known ||
+        sampled[REGISTER_SP] != from_proc.registers.values[REGISTER_SP] ||
+        sampled[REGISTER_IP] != from_proc.registers.values[REGISTER_IP]) {
+        from_proc.registers.word_size = word_size_of(tid, &from_proc.registers);
+        switch_out = &from_proc;
+    }
+    call.word_size = switch_out->registers.word_size;
+    for (size_t index = 0; index < COUNT_OF(call.arguments); index++)
+        call.arguments[index] = registers_wrap(&switch_out->registers, call.arguments[index]);
+    return finish(poller, tid, switch_out, classify(poller, tid, &call));
+}
+
+struct thread_observation *thread_poll_preempted(struct thread_poller *poller, uint32_t tid,
+                                                 const struct switch_out *switch_out)
+{
+    if (!switch_out->registers.known)
+        return NULL;
+    return finish(poller, tid, switch_out, (struct wait){.kind = WAIT_PREEMPTED});
+}
+
+struct event_stack thread_observation_stack(struct thread_observation *observation)
+{
+    struct event_stack stack = {.kernel_frames = observation->switch_out.kernel_frames,
+                                .kernel_frame_count = observation->switch_out.kernel_frame_count};
+    if (observation->segment.size) {
+        stack.registers = &observation->switch_out.registers;
+        stack.copy = &observation->stack;
+    } else {
+        stack.cut = STACK_CUT_NO_STACK;
+    }
+    return stack;
+}

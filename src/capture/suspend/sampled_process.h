@@ -1,0 +1,43 @@
+/* One process of the target: finds its threads, and visits them at each tick. */
+#pragma once
+
+#include "capture/suspend/sampled_thread.h"
+
+struct sampled_process {
+    struct process_shared process;
+    ARRAY(struct sampled_thread *) threads;
+    HANDLE newest;       /* Windows lists threads by age, so any new ones follow this */
+    uint64_t first_scan; /* when all its threads are checked at once, to find the busy ones */
+    uint64_t next_snapshot;
+    size_t next_idle;
+    size_t next_active;
+    size_t next_stable;
+};
+
+/* The error's code is ESRCH if the process has gone. */
+MUST_CHECK struct error *sampled_process_create(const struct native *native, uint32_t pid,
+                                                struct sampled_process **process);
+
+/* CPU time counts from the first call. */
+void sampled_process_find_threads(struct sampled_process *process,
+                                  const struct suspend_sampler *sampler);
+
+/* Visits each thread that ran lately, and as many of the others as `budget` nanoseconds allow. */
+void sampled_process_visit(struct sampled_process *process, struct suspend_sampler *sampler,
+                           uint64_t budget);
+
+/* Looks at the waits that are due: for `budget` nanoseconds at those of threads that have lately
+ * changed theirs, and for a part of that at the others, once those are known to rest. */
+void sampled_process_poll_waits(struct sampled_process *process, struct suspend_sampler *sampler,
+                                uint64_t budget);
+
+/* Of the threads whose wait has had no look yet. The second looks at them up to that time. */
+size_t sampled_process_count_unseen(const struct sampled_process *process);
+void sampled_process_poll_unseen(struct sampled_process *process, struct suspend_sampler *sampler,
+                                 uint64_t until);
+
+/* Settles each thread's accounts. They begin anew at the next search for threads. */
+void sampled_process_finish_threads(struct sampled_process *process,
+                                    struct suspend_sampler *sampler);
+
+void sampled_process_destroy(struct sampled_process *process, struct suspend_sampler *sampler);
