@@ -41,22 +41,6 @@ const struct runtime_type *runtime_type_by_library(const char *name)
     return NULL;
 }
 
-const char *runtime_find_library(const struct runtime_type *type, struct live_process *process)
-{
-    for (const char *const *pattern = type->libraries; pattern && *pattern; pattern++) {
-        AUTO_FREE char *path = live_find_library(process, *pattern);
-        if (path)
-            return *pattern;
-    }
-    return NULL;
-}
-
-bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
-{
-    return runtime_find_library(type, process) ||
-           (type->is_linked_in && type->is_linked_in(process));
-}
-
 void runtime_list_signatures(bool is_windows, signature_list *signatures)
 {
     runtime_each (type) {

@@ -99,9 +99,22 @@ uint32_t runtime_last_number(void);
 const struct runtime_type *runtime_type_by_library(const char *name);
 
 /* The first of the type's `libraries` that the process has loaded, or NULL. */
-const char *runtime_find_library(const struct runtime_type *type, struct live_process *process);
+static inline const char *runtime_find_library(const struct runtime_type *type,
+                                               struct live_process *process)
+{
+    for (const char *const *pattern = type->libraries; pattern && *pattern; pattern++) {
+        AUTO_FREE char *path = live_find_library(process, *pattern);
+        if (path)
+            return *pattern;
+    }
+    return NULL;
+}
 
-bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process);
+static inline bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
+{
+    return runtime_find_library(type, process) ||
+           (type->is_linked_in && type->is_linked_in(process));
+}
 
 /* Appends the signatures of all types for one system, in their order. */
 void runtime_list_signatures(bool is_windows, signature_list *signatures);

@@ -1,11 +1,12 @@
-/* What the name of a function says about the waits below it. The kernel sees only a futex or an
- * event, where the caller meant a lock, a sleep or a pool without work. */
+/* Classifies waits by the functions on their stacks. The kernel sees only a futex or an event,
+ * where the caller meant a lock, a sleep or a pool without work. The rules for POSIX, Windows and
+ * native libraries are here, and each runtime's descriptor adds its own. */
 #pragma once
 
 #include "analysis/catalog.h"
 #include "model/wait_rule.h"
 
-/* What a stripped runtime's monitor is taken for. */
+/* For a method that blocks in a runtime without symbols: see `has_monitors` in runtime_type.h. */
 extern const struct wait_rule wait_rule_of_monitors;
 
 /* NULL if no rule names the function. */

@@ -7,7 +7,7 @@
 #include "process/ids.h"
 
 enum {
-    /* LoaderKeyword and JitKeyword, and EndEnumerationKeyword or EndRundownKeyword, in
+    /* LoaderKeyword and JitKeyword, and the rundown provider's EndRundownKeyword, in
      * dotnet/runtime's src/coreclr/vm/ClrEtwAll.man. */
     CLR_KEYWORDS_LOADER_AND_JIT = 0x18,
     CLR_KEYWORD_RUNDOWN = 0x100,
