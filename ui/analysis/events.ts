@@ -33,6 +33,7 @@ export function eventsOf(selection: Selection, { fn, leaf }: CallTree): Events {
   const unsampled = judgements.events.map(() => 0);
   eachSample(selection, counts, (row) => {
     const event = counts.event[row];
+    if (event >= judgements.events.length) return;
     if (counts.unsampled[row]) {
       unsampled[event] += counts.weight[row];
       return;

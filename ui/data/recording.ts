@@ -87,7 +87,7 @@ const columns = {
   exact: ["thread", "running", "ready", "blocked"],
   /** The system's CPU clocks, and the part of each that the samples explain. */
   clocks: ["thread", "counted", "explained"],
-  /** Samples of events. */
+  /** Samples of events. An `event` past the last row of `events` is another kind of metric. */
   counts: ["time", "thread", "node", "weight", "event", "unsampled"],
   /** `unknown` is the string that says why an event was not counted. */
   events: ["name", "unknown"],

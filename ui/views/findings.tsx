@@ -231,7 +231,7 @@ const mostCalls: Finder = ({ selection, name }) => {
 };
 
 const mostEvents: Finder = ({ recording, selection, tree, name }) => {
-  if (!recording.counts.rows) return undefined;
+  if (!recording.events.rows) return undefined;
   const { rows, all, totals } = eventsOf(selection, tree);
   const ratio = recording.judgements.ratios.find(({ key }) => key === "ipc");
   const ipc = ratio && evaluateRatio(recording.judgements, ratio, totals);
