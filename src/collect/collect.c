@@ -1,14 +1,17 @@
 #include "capture/crash_cleanup.h"
-#include "collect/collection.h"
+#include "collect/cpu_reading.h"
+#include "collect/ending.h"
+#include "collect/engine_choice.h"
 #include "os/file_limit.h"
 #include "os/memory.h"
 #include "os/os.h"
+#include "track/live_host.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define URGENT_POLL_INTERVAL (5 * MILLISECOND)
 /* At an agent's low rate, waking up would cost more than the samples do. */
-#define LEISURELY_POLL_INTERVAL (250 * MILLISECOND)
-#define LEISURELY_FLUSH_INTERVAL (750 * MILLISECOND)
+#define AGENT_POLL_INTERVAL (250 * MILLISECOND)
+#define AGENT_FLUSH_INTERVAL (750 * MILLISECOND)
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 #define NAMING_WAIT (5 * MILLISECOND)
 #define MIN_RESCAN_INTERVAL (100 * MILLISECOND)
@@ -19,25 +22,9 @@
 enum {
     MAX_SYSTEM_WARNINGS = 10, /* each process and binary of a machine could have its own */
     MAX_LOGGED_PERIODS = 100,
-    RESCAN_COST_RATIO = 200, /* reviews take at most this part of the time, within those bounds */
-    LEISURELY_RESCAN_COST_RATIO = 5000,
+    RESCAN_COST_RATIO = 200, /* rescans take at most this part of the time, within those bounds */
+    AGENT_RESCAN_COST_RATIO = 5000,
 };
-
-struct run_header collection_header(const struct collection *self, uint64_t time)
-{
-    struct collect_rotation *rotation = self->options->rotation;
-    return (struct run_header){
-        .wall_time = os_wall_time() - (time ? os_monotonic_time() - time : 0),
-        .period = self->status.period,
-        .interval = rotation ? rotation->interval : 0,
-        .host = self->host,
-        .system = self->system,
-        .producer = "stackout " STACKOUT_VERSION,
-        .target = self->target->description,
-        .engine = self->status.engine,
-        .analysis = analysis_names[self->options->analysis],
-    };
-}
 
 static void rescan(struct collection *self)
 {
@@ -46,12 +33,13 @@ static void rescan(struct collection *self)
     if (self->shortage)
         return;
     uint64_t began = os_monotonic_time();
-    id_list *members = &self->members;
+    id_list *members = &self->member_pids;
     members->count = 0;
     AUTO_ARRAY id_list living = {0};
-    tracker_rescan(self->tracker, members, &living);
-    (self->output.origin ? runtimes_rescan : runtimes_prepare)(self->runtimes, members);
-    calls_rescan(self->calls, members);
+    members_rescan(self->members, members, &living);
+    tracker_rescan(self->tracker, members);
+    if (self->stage)
+        self->stage->rescan(self->stage, members);
     self->source->adapt(self->source, &living, sampler_stack_size(&self->sampler));
     self->status.process_count = members->count;
     if (members->count) {
@@ -59,26 +47,9 @@ static void rescan(struct collection *self)
         self->last_member_seen = self->status.elapsed;
     }
     uint64_t interval = (os_monotonic_time() - began) *
-                        (self->options->rotation ? LEISURELY_RESCAN_COST_RATIO : RESCAN_COST_RATIO);
+                        (self->options->rotation ? AGENT_RESCAN_COST_RATIO : RESCAN_COST_RATIO);
     interval = MAX(interval, MIN_RESCAN_INTERVAL);
     self->next_rescan = self->status.elapsed + MIN(interval, MAX_RESCAN_INTERVAL);
-}
-
-void collection_measure_steal_throttle(struct collection *self)
-{
-    struct steal_throttle now = steal_throttle_meter_read(self->meter, &self->members);
-    self->share = steal_throttle_gate_pass(&self->gate, now, self->status.is_paused);
-}
-
-uint64_t collection_period(const struct collection *self)
-{
-    return MAX(MAX(self->governor.period, self->status.period), self->source->slowed_period);
-}
-
-uint64_t collection_sampled_until(const struct collection *self, uint64_t now)
-{
-    const struct event_source *source = self->source;
-    return source->keeps_deadline && source->deadline ? MIN(now, source->deadline) : now;
 }
 
 static void read_clock(struct collection *self)
@@ -88,11 +59,10 @@ static void read_clock(struct collection *self)
     self->status.paused = pauses_before(&self->output.pauses, now);
 }
 
-static void tell_engine_of_pause(struct collection *self)
+static void notify_engine_of_pause(struct collection *self)
 {
     if (self->source->pause)
-        self->source->pause(self->source, self->status.is_paused,
-                            calls_sink(self->calls, &self->sampler));
+        self->source->pause(self->source, self->status.is_paused, self->sink);
 }
 
 static void set_paused(struct collection *self, bool is_paused)
@@ -100,19 +70,19 @@ static void set_paused(struct collection *self, bool is_paused)
     if (self->status.is_paused == is_paused)
         return;
     collection_measure_steal_throttle(self);
-    collection_read_cpu_time(self);
+    cpu_reading_take(self);
     self->status.is_paused = is_paused;
     if (!is_paused)
         recording_output_resume(&self->output, os_monotonic_time());
-    tell_engine_of_pause(self);
+    notify_engine_of_pause(self);
     if (is_paused)
         recording_output_pause(&self->output, os_monotonic_time());
 }
 
-static void take_orders(struct collection *self)
+static void obey_control(struct collection *self)
 {
     struct collect_control *control = self->options->control;
-    while (control && !self->is_told_to_stop) {
+    while (control && !self->has_stop_order) {
         enum collect_order order = control->next_order(control, &self->status);
         if (order == COLLECT_GO_ON)
             return;
@@ -121,7 +91,7 @@ static void take_orders(struct collection *self)
         if (order == COLLECT_MARK)
             log_info(&self->output.log, "mark %u, %.3f s after the start", ++self->mark_count,
                      (double)self->status.elapsed / SECOND);
-        self->is_told_to_stop = order == COLLECT_STOP;
+        self->has_stop_order = order == COLLECT_STOP;
         read_clock(self);
     }
 }
@@ -172,33 +142,63 @@ static void prepare_governor(struct collection *self)
                                            .period = self->status.period};
 }
 
-static struct error *prepare_calls(struct collection *self)
+static struct error *open_engine(struct collection *self)
 {
-    struct calls_setup setup = {&self->options->calls,   self->target,   self->status.engine,
-                                self->options->duration, &self->sampler, &self->search};
-    return calls_create(&setup, &self->members, &self->calls);
+    struct engine_choice choice = {0};
+    TRY(engine_choose(self->options, &self->source_options, &self->observer->console, &choice));
+    self->source = choice.source;
+    self->status.period = self->source->period ?: self->source_options.period;
+    self->status.engine = choice.engine->name;
+    return NULL;
+}
+
+/* Builds the way of an event, from the members to the recording. */
+static struct error *create_pipeline(struct collection *self)
+{
+    struct log *log = &self->output.log;
+    TRY(symbolizer_create(&self->output, &self->symbolizer));
+    self->host = live_host_create(&(struct live_host_options){log, target_is_system(self->target),
+                                                              self->source->sees_kernel_code});
+    self->tracker = tracker_create(
+        &(struct tracker_options){self->host, &self->search, self->target,
+                                  self->source->delivery_delay, self->source->system_walks_stacks});
+    sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
+                 self->options->limits, self->status.period);
+    self->sampler.cpu_check = &self->cpu_check;
+    self->members = members_create(
+        &(struct members_setup){self->target, self->source, self->host, &self->sampler.sink, log});
+    self->sink = members_sink(self->members);
+    return NULL;
+}
+
+static struct error *create_stage(struct collection *self, const struct stage_type *type)
+{
+    struct stage_setup setup = {self->options, self->target,   self->status.engine,
+                                self->sink,    &self->sampler, &self->search};
+    TRY(type->create ? type->create(&setup, &self->member_pids, &self->stage) : NULL);
+    self->sink = self->stage ? &self->stage->sink : self->sink;
+    return NULL;
+}
+
+static struct error *attach(struct collection *self)
+{
+    const struct stage_type *type = stage_type_of(self->options->analysis);
+    TRY(type->check ? type->check(self->target) : NULL);
+    TRY(ending_check_room(self, MIN_MEMORY));
+    self->meter = steal_throttle_meter_create(self->target);
+    TRY(open_engine(self));
+    os_trim_memory();
+    prepare_governor(self);
+    TRY(create_pipeline(self));
+    TRY(members_attach(self->members));
+    TRY(ending_check_room(self, 0));
+    rescan(self);
+    return create_stage(self, type);
 }
 
 static struct error *start(struct collection *self)
 {
-    bool counts_calls = self->options->analysis == ANALYSIS_CALLS;
-    TRY(counts_calls ? calls_check(self->target) : NULL);
-    TRY(collection_check_room(self, MIN_MEMORY));
-    self->meter = steal_throttle_meter_create(self->target);
-    TRY(collection_open_engine(self));
-    os_trim_memory();
-    prepare_governor(self);
-    TRY(symbolizer_create(&self->output, &self->symbolizer));
-    self->tracker = tracker_create(self->target, self->source, &self->modules, &self->search);
-    self->runtimes =
-        runtimes_create(tracker_locator(self->tracker), &self->output, self->target, self->source);
-    sampler_init(&self->sampler, runtimes_locator(self->runtimes), &self->modules, self->symbolizer,
-                 self->options->limits, self->status.period);
-    self->sampler.cpu_check = &self->cpu_check;
-    TRY(tracker_attach(self->tracker));
-    TRY(collection_check_room(self, 0));
-    rescan(self);
-    TRY(counts_calls ? prepare_calls(self) : NULL);
+    TRY(attach(self));
     TRY(self->options->rotation
             ? rotation_start(self)
             : recording_output_begin(&self->output, self->options->path, self->options->replace,
@@ -209,13 +209,14 @@ static struct error *start(struct collection *self)
     collection_measure_steal_throttle(self);
     if (self->options->duration)
         self->source->deadline = self->output.origin + self->options->duration;
-    struct error *error = tracker_start(self->tracker);
+    struct error *error = members_start(self->members);
     if (error)
         return error_wrap(error, "cannot sample %s", self->target->description);
     if (self->status.is_paused)
-        tell_engine_of_pause(self);
-    calls_start(self->calls);
-    collection_read_cpu_time(self);
+        notify_engine_of_pause(self);
+    if (self->stage)
+        self->stage->start(self->stage);
+    cpu_reading_take(self);
     TRY(target_release(self->target));
     log_info(&self->output.log, "attached to %s with the %s engine; processes: %zu",
              self->target->description, self->status.engine, self->status.process_count);
@@ -229,12 +230,14 @@ static void poll_source(struct collection *self, uint64_t timeout)
 {
     uint64_t began = os_monotonic_time();
     uint64_t cpu_time = self->governor.limit ? os_thread_cpu_time() : 0;
-    self->source->poll(self->source, calls_poll_timeout(self->calls, timeout),
-                       self->options->rotation ? &self->rotation.sink
-                                               : calls_sink(self->calls, &self->sampler));
+    if (self->stage)
+        timeout = MIN(timeout, self->stage->max_poll_interval);
+    self->source->poll(self->source, timeout,
+                       self->options->rotation ? &self->rotation.sink : self->sink);
     self->polling_time += self->governor.limit ? os_thread_cpu_time() - cpu_time : 0;
-    calls_poll(self->calls, began);
-    self->is_urgent = runtimes_poll(self->runtimes);
+    if (self->stage)
+        self->stage->poll(self->stage, began);
+    self->is_urgent = sampler_poll(&self->sampler);
     symbolizer_wake(self->symbolizer);
     self->status.sample_count = self->sampler.sample_count;
     rate_meter_add(&self->rate_meter, self->sampler.cpu_time - self->status.cpu_time,
@@ -242,8 +245,9 @@ static void poll_source(struct collection *self, uint64_t timeout)
     self->status.cpu_time = self->sampler.cpu_time;
     self->status.lost_samples = self->source->lost_samples;
     self->observer->order = self->source->order;
-    self->gaps = self->source->gaps;
-    self->lost_history += self->source->lost_history;
+    self->losses = (struct engine_losses){self->source->lost_samples,
+                                          self->losses.history + self->source->lost_history,
+                                          self->source->gaps};
     self->source->lost_history = 0;
 }
 
@@ -255,20 +259,6 @@ static void drain_source(struct collection *self)
         before = self->sampler.sample_count;
         poll_source(self, 0);
     } while (self->sampler.sample_count != before);
-}
-
-struct run_progress collection_progress(const struct collection *self, uint64_t time)
-{
-    struct switch_gaps gaps = {self->gaps.count - self->earlier_gaps.count,
-                               self->gaps.thread_time - self->earlier_gaps.thread_time};
-    return (struct run_progress){recording_output_time(&self->output, time),
-                                 self->status.lost_samples - self->lost_earlier +
-                                     self->rotation.lost_samples,
-                                 self->share,
-                                 self->rotation.lost_time,
-                                 rate_meter_read(&self->rate_meter, self->status.period),
-                                 gaps,
-                                 self->lost_history};
 }
 
 static struct error *flush(struct collection *self, bool last)
@@ -284,23 +274,33 @@ static uint64_t poll_interval(const struct collection *self)
     if (self->is_urgent)
         return URGENT_POLL_INTERVAL;
     /* Generated code must be read before it is replaced. */
-    return self->options->rotation && !runtimes_are_present(self->runtimes)
-               ? LEISURELY_POLL_INTERVAL
-               : POLL_INTERVAL;
+    return self->options->rotation && !tracker_has_runtimes(self->tracker) ? AGENT_POLL_INTERVAL
+                                                                           : POLL_INTERVAL;
+}
+
+/* After a poll of the engine that began at that time. */
+static void check_cpu_time(struct collection *self, uint64_t delivered_until)
+{
+    if (cpu_reading_is_comparable(self, delivered_until)) {
+        if (self->options->rotation)
+            rotation_reach(self, self->cpu_check.reading_time);
+        cpu_reading_compare(self);
+    }
+    cpu_reading_poll(self);
 }
 
 static struct error *sample_until_ending(struct collection *self)
 {
     uint64_t duration = self->options->duration ? self->options->duration : UINT64_MAX;
     uint64_t next_flush = FLUSH_INTERVAL;
-    while (!(self->ending = collection_find_ending(self))) {
+    while (!(self->ending = ending_find(self))) {
         uint64_t began = os_monotonic_time();
         uint64_t timeout = MIN(poll_interval(self), duration - self->status.elapsed);
-        uint64_t due = collection_cpu_time_due(self);
+        uint64_t due = cpu_reading_due(self);
         poll_source(self, MIN(timeout, due - MIN(due, began)));
-        collection_poll_cpu_time(self, began);
+        check_cpu_time(self, began);
         read_clock(self);
-        take_orders(self);
+        obey_control(self);
         allow_suspension(self);
         govern(self);
         if (self->options->rotation)
@@ -309,7 +309,7 @@ static struct error *sample_until_ending(struct collection *self)
             rescan(self);
         if (self->status.elapsed >= next_flush || recording_output_is_filling(&self->output)) {
             next_flush = self->status.elapsed +
-                         (self->options->rotation ? LEISURELY_FLUSH_INTERVAL : FLUSH_INTERVAL);
+                         (self->options->rotation ? AGENT_FLUSH_INTERVAL : FLUSH_INTERVAL);
             symbolizer_retry_pending(self->symbolizer);
             symbolizer_wait(self->symbolizer, NAMING_WAIT);
             collection_measure_steal_throttle(self);
@@ -326,7 +326,6 @@ static struct error *finish_file(struct collection *self)
     self->status.is_naming = true;
     symbolizer_raise_priority(self->symbolizer);
     tracker_finish(self->tracker);
-    runtimes_finish(self->runtimes);
     symbolizer_retry_pending(self->symbolizer);
     for (uint64_t wait = POLL_INTERVAL; !symbolizer_wait(self->symbolizer, wait);
          wait = FLUSH_INTERVAL) {
@@ -358,9 +357,10 @@ static struct error *run(struct collection *self)
         return error;
     }
     error = sample_until_ending(self);
-    collection_read_cpu_time(self);
+    cpu_reading_take(self);
     self->source->stop(self->source);
-    calls_stop(self->calls);
+    if (self->stage)
+        self->stage->stop(self->stage);
     if (error)
         return error;
     read_clock(self);
@@ -368,12 +368,13 @@ static struct error *run(struct collection *self)
     drain_source(self);
     if (self->options->rotation)
         rotation_catch_up(self);
-    collection_end_cpu_time(self, UINT64_MAX);
+    cpu_reading_end_file(self, UINT64_MAX);
+    sampler_flush(&self->sampler);
     if (self->status.is_paused)
         recording_output_resume(&self->output, self->output.origin + self->status.elapsed);
     recording_output_end_limit(&self->output);
-    collection_note_ending(self);
-    struct error *shortfall = collection_explain_shortfall(self);
+    ending_log(self);
+    struct error *shortfall = ending_explain_shortfall(self);
     close_engine(self);
     error = finish_file(self);
     if (!error)
@@ -389,7 +390,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
                               .options = options,
                               .cpu_meter.target = target,
                               .observer = observer,
-                              .host = os_host_name(),
+                              .host_name = os_host_name(),
                               .system = os_description(),
                               .memory = memory_gauge_open()};
     struct work_queue *disk = work_queue_create();
@@ -415,18 +416,21 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     os_stop_requests_release();
     observer->was_interrupted = self.ending == ENDING_INTERRUPTED;
     close_engine(&self);
-    calls_destroy(self.calls);
+    if (self.stage)
+        self.stage->destroy(self.stage);
     if (options->rotation)
         rotation_finish(&self);
     symbolizer_destroy(self.symbolizer);
     sampler_deinit(&self.sampler);
-    runtimes_destroy(self.runtimes);
     tracker_destroy(self.tracker);
+    members_destroy(self.members);
+    if (self.host)
+        self.host->destroy(self.host);
     crash_cleanup_stop(cleanup);
     steal_throttle_meter_destroy(self.meter);
     cpu_check_deinit(&self.cpu_check);
     cpu_usage_meter_deinit(&self.cpu_meter);
-    array_deinit(&self.members);
+    array_deinit(&self.member_pids);
     module_table_deinit(&self.modules);
     memory_gauge_close(self.memory);
     error_free(self.shortage);
@@ -438,7 +442,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     }
     recording_output_deinit(&self.output);
     work_queue_destroy(disk);
-    free(self.host);
+    free(self.host_name);
     free(self.system);
     return error;
 }

@@ -1,14 +1,15 @@
-/* The state of one collection, which the files that run it share. */
+/* The state of one collection, and what follows from it. collect.c runs the collection, and calls
+ * ending.c, rotation.c and cpu_reading.c. None of those calls back. */
 #pragma once
 
 #include "collect/collect.h"
 #include "collect/governor.h"
+#include "collect/members.h"
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
-#include "collect/runtimes.h"
+#include "collect/stage.h"
 #include "collect/steal_throttle/gate.h"
 #include "collect/steal_throttle/meter.h"
-#include "collect/tracker.h"
 
 enum ending {
     ENDING_NONE,
@@ -21,22 +22,33 @@ enum ending {
     ENDING_NO_DESCRIPTORS,
 };
 
+/* What an engine could not deliver. */
+struct engine_losses {
+    uint64_t samples;
+    uint64_t history; /* records of mappings, forks and the like */
+    struct switch_gaps gaps;
+};
+
 struct collection {
     struct target *target;
     const struct collect_options *options;
     struct collect_observer *observer;
-    char *host;
+    char *host_name;
     char *system;
     struct symbol_search search;
     struct source_options source_options;
     struct recording_output output;
     struct module_table modules;
     struct event_source *source;
+    struct host *host;
     struct tracker *tracker;
-    struct runtimes *runtimes;
     struct symbolizer *symbolizer;
     struct sampler sampler;
-    struct calls *calls; /* NULL unless calls are counted */
+    struct members *members;
+    struct stage *stage; /* NULL unless the analysis has one */
+    /* Where the engine's events go: to the stage if there is one, then to the members, and then to
+     * the sampler. */
+    struct event_sink *sink;
     struct steal_throttle_meter *meter;
     struct steal_throttle_gate gate;
     struct steal_throttle share;
@@ -46,28 +58,23 @@ struct collection {
     struct governor governor;
     struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;
-    uint64_t lost_history; /* in the present file */
-    uint64_t lost_earlier; /* in earlier files */
-    struct switch_gaps gaps;
-    struct switch_gaps earlier_gaps;
-    uint64_t polling_time; /* our CPU time in polls, counted only for the governor */
+    struct engine_losses losses;         /* so far */
+    struct engine_losses earlier_losses; /* in earlier files */
+    uint64_t polling_time;               /* our CPU time in polls, counted only for the governor */
     unsigned period_changes;
     unsigned mark_count;
-    id_list members; /* as of the last review */
+    id_list member_pids; /* as of the last rescan */
     struct collect_status status;
-    uint64_t next_rescan; /* these count from the journal's origin */
+    uint64_t next_rescan; /* these count from the output's origin */
     uint64_t last_member_seen;
     bool has_had_members;
-    bool is_told_to_stop;
+    bool has_stop_order;
     enum ending ending;
     bool is_urgent;
     struct memory_gauge *memory;
     uint64_t next_memory_reading;
     struct error *shortage; /* of memory or descriptors, which ends the collection */
 };
-
-/* Tries the engines in order, and gathers the reasons why they failed. */
-MUST_CHECK struct error *collection_open_engine(struct collection *self);
 
 /* Of a file that starts at that monotonic time, or with 0 now. It borrows from the collection. */
 struct run_header collection_header(const struct collection *self, uint64_t time);
@@ -80,29 +87,7 @@ uint64_t collection_sampled_until(const struct collection *self, uint64_t now);
 /* The sampling period at present. */
 uint64_t collection_period(const struct collection *self);
 
-/* Reads the system's CPU clocks. A pause must begin and end with a reading. */
-void collection_read_cpu_time(struct collection *self);
-
-/* Finishes the check of a file that ends at that time, or with UINT64_MAX of the last. */
-void collection_end_cpu_time(struct collection *self, uint64_t time);
-
-/* The monotonic time of the next reading. */
-uint64_t collection_cpu_time_due(const struct collection *self);
-
-/* After a poll of the engine that began at that time. It compares the last reading with the samples
- * if they have all come, and takes another if that is due. */
-void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until);
-
 /* Of the present file, up to that monotonic time. */
 struct run_progress collection_progress(const struct collection *self, uint64_t time);
 
 void collection_warn_of_losses(struct collection *self);
-
-/* Fails if a recording would not fit into the memory or the descriptors that are left. */
-MUST_CHECK struct error *collection_check_room(const struct collection *self, uint64_t memory);
-
-enum ending collection_find_ending(struct collection *self);
-void collection_note_ending(struct collection *self);
-
-/* Why the recording is not what was asked for, or NULL. */
-MUST_CHECK struct error *collection_explain_shortfall(struct collection *self);

@@ -1,5 +1,5 @@
-/* Decides when a collection reads the system's CPU clocks, and passes the readings on. */
-#include "collect/collection.h"
+#include "collect/cpu_reading.h"
+
 #include "os/os.h"
 
 /* The first readings come soon, for a short recording and for the engine's choice of timers. */
@@ -14,11 +14,11 @@ enum {
     AGENT_COST_RATIO = 2000,
 };
 
-void collection_read_cpu_time(struct collection *self)
+void cpu_reading_take(struct collection *self)
 {
     uint64_t began = os_thread_cpu_time();
     AUTO_ARRAY id_list pids = {0};
-    array_each (pid, &self->members)
+    array_each (pid, &self->member_pids)
         array_push(&pids, *pid);
     cpu_check_list_sampled(&self->cpu_check, &pids);
     const struct cpu_usage *usage = cpu_usage_read(&self->cpu_meter, &pids);
@@ -46,16 +46,16 @@ static void report(struct collection *self, bool ends_file, bool has_stopped)
         ends_file,
         has_stopped,
     };
-    cpu_check_report(&self->cpu_check, &terms, &self->sampler.sink);
+    cpu_check_report(&self->cpu_check, &terms, members_sink(self->members));
 }
 
-void collection_end_cpu_time(struct collection *self, uint64_t time)
+void cpu_reading_end_file(struct collection *self, uint64_t time)
 {
     if (time == UINT64_MAX || (self->cpu_check.has_reading && self->cpu_check.reading_time <= time))
         report(self, true, time == UINT64_MAX);
 }
 
-uint64_t collection_cpu_time_due(const struct collection *self)
+uint64_t cpu_reading_due(const struct collection *self)
 {
     if (self->status.is_paused)
         return UINT64_MAX;
@@ -69,20 +69,25 @@ uint64_t collection_cpu_time_due(const struct collection *self)
     return MIN(next, last_of_file);
 }
 
-void collection_poll_cpu_time(struct collection *self, uint64_t delivered_until)
+bool cpu_reading_is_comparable(const struct collection *self, uint64_t delivered_until)
 {
-    struct cpu_check *check = &self->cpu_check;
-    if (check->has_reading &&
-        delivered_until >= check->reading_time + self->source->delivery_delay) {
-        bool is_agent = self->options->rotation;
-        if (is_agent)
-            rotation_reach(self, check->reading_time);
-        report(self, is_agent && check->reading_time + LEAD_OF_LAST_READING >= self->rotation.due,
-               false);
-    }
-    if (os_monotonic_time() < collection_cpu_time_due(self))
+    const struct cpu_check *check = &self->cpu_check;
+    return check->has_reading &&
+           delivered_until >= check->reading_time + self->source->delivery_delay;
+}
+
+void cpu_reading_compare(struct collection *self)
+{
+    bool ends_file = self->options->rotation &&
+                     self->cpu_check.reading_time + LEAD_OF_LAST_READING >= self->rotation.due;
+    report(self, ends_file, false);
+}
+
+void cpu_reading_poll(struct collection *self)
+{
+    if (os_monotonic_time() < cpu_reading_due(self))
         return;
-    collection_read_cpu_time(self);
+    cpu_reading_take(self);
     if (self->source->adapt_to_usage)
         self->source->adapt_to_usage(self->source, &self->cpu_meter.last);
 }

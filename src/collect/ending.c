@@ -1,10 +1,9 @@
-/* Decides when a collection ends, and says why. */
+#include "collect/ending.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/wording.h"
-#include "collect/collection.h"
 #include "model/cpu_time.h"
 #include "os/file_limit.h"
 #include "os/memory.h"
@@ -12,14 +11,14 @@
 
 #define REPLACEMENT_WAIT (5 * SECOND)
 
-struct error *collection_check_room(const struct collection *self, uint64_t memory)
+struct error *ending_check_room(const struct collection *self, uint64_t memory)
 {
     struct error *error = memory_check(memory);
     error = error ? error_add(error, "%s", wording_leave_memory) : file_limit_check();
     return error ? error_wrap(error, "cannot record %s", self->target->description) : NULL;
 }
 
-static struct error *watch_memory(struct collection *self)
+static struct error *check_memory(struct collection *self)
 {
     uint64_t now = os_monotonic_time();
     if (now < self->next_memory_reading)
@@ -31,16 +30,16 @@ static struct error *watch_memory(struct collection *self)
                : NULL;
 }
 
-enum ending collection_find_ending(struct collection *self)
+enum ending ending_find(struct collection *self)
 {
     uint64_t duration = self->options->duration;
-    if (os_stop_requested() || self->is_told_to_stop)
+    if (os_stop_requested() || self->has_stop_order)
         return ENDING_INTERRUPTED;
     if (self->source->failure)
         return ENDING_ENGINE_FAILED;
     if (self->shortage)
         return ENDING_NO_DESCRIPTORS;
-    if ((self->shortage = watch_memory(self)))
+    if ((self->shortage = check_memory(self)))
         return ENDING_MEMORY_IS_SHORT;
     if (recording_output_is_full(&self->output))
         return ENDING_FILE_IS_FULL;
@@ -59,7 +58,7 @@ enum ending collection_find_ending(struct collection *self)
     return may_return ? ENDING_NONE : ENDING_TARGET_GONE;
 }
 
-void collection_note_ending(struct collection *self)
+void ending_log(struct collection *self)
 {
     static const char *const reasons[] = {
         [ENDING_NONE] = "the recording could not be written",
@@ -87,32 +86,11 @@ void collection_note_ending(struct collection *self)
         log_info(console, "%s is %s", self->target->description,
                  self->options->ends_command ? "being ended" : "left running");
     } else if (!self->options->duration && self->ending == ENDING_TARGET_GONE &&
-               tracker_has_running_members(self->tracker)) {
+               members_are_running(self->members)) {
         log_info(console, "%s left processes running; give -d to go on recording them",
                  self->target->short_name);
     }
     collection_warn_of_losses(self);
-}
-
-static const char *remedy_for_losses(const struct collection *self)
-{
-    /* ETW copies no stacks, and buffers the events of every process. */
-    bool is_etw = strcmp(self->status.engine, "etw") == 0;
-    if (self->options->analysis != ANALYSIS_WAITS)
-        return self->options->rotation || is_etw ? "; lower -F" : "; lower -F or --max-stack";
-    return is_etw
-               ? ", so some threads' times fall short; record without -a waits, or with --engine "
-                 "suspend"
-               : ", so some threads' times fall short; lower --max-stack, or record fewer "
-                 "processes";
-}
-
-void collection_warn_of_losses(struct collection *self)
-{
-    uint64_t lost = self->status.lost_samples - self->lost_earlier;
-    if (lost)
-        log_warning(&self->output.log, "%" PRIu64 " samples were lost to a full buffer%s", lost,
-                    remedy_for_losses(self));
 }
 
 static struct error *explain_silence(struct collection *self)
@@ -131,10 +109,10 @@ static struct error *explain_silence(struct collection *self)
     if (!self->has_had_members && target_is_open_ended(self->target)) {
         cause = "it had no process";
         remedy = "start it first, or see what is running: stackout ps";
-    } else if (self->ending == ENDING_TARGET_GONE || !tracker_has_running_members(self->tracker)) {
+    } else if (self->ending == ENDING_TARGET_GONE || !members_are_running(self->members)) {
         cause = "it exited before the first sample";
         remedy = "give it more work to do, or sample more often with -F";
-    } else if (tracker_is_stopped(self->tracker)) {
+    } else if (members_are_stopped(self->members)) {
         cause = "it is stopped";
         remedy = wording_continue_process;
     }
@@ -153,7 +131,7 @@ static struct error *explain_silence(struct collection *self)
     return error;
 }
 
-struct error *collection_explain_shortfall(struct collection *self)
+struct error *ending_explain_shortfall(struct collection *self)
 {
     struct error *error = self->source->failure;
     self->source->failure = NULL;
@@ -172,7 +150,7 @@ struct error *collection_explain_shortfall(struct collection *self)
                    self->ending == ENDING_MEMORY_IS_SHORT ? "before memory runs out"
                                                           : "for lack of file descriptors",
                    self->options->path);
-    } else if (!(error = calls_finish(self->calls))) {
+    } else if (!(error = self->stage ? self->stage->finish(self->stage) : NULL)) {
         if (self->status.sample_count || self->options->rotation)
             return NULL;
         error = explain_silence(self);

@@ -1,16 +1,13 @@
-/* Finds the best engine that works. */
+#include "collect/engine_choice.h"
+
 #include <errno.h>
 
-#include "capture/counters/counters.h"
-#include "collect/collection.h"
+#include "collect/stage.h"
 #include "os/os.h"
 
 /* Takes over the reasons against the better engines. */
-static void adopt(struct collection *self, const struct engine *engine, struct error *failure)
+static void log_choice(struct log *log, const struct engine *engine, struct error *failure)
 {
-    struct log *log = &self->output.log;
-    self->status.period = self->source->period ?: self->source_options.period;
-    self->status.engine = engine->name;
     for (size_t line = 1; line < failure->lines.count; line++)
         log_warning(log, "using the %s engine, not %s", engine->name, failure->lines.items[line]);
     error_free(failure);
@@ -18,13 +15,15 @@ static void adopt(struct collection *self, const struct engine *engine, struct e
         log_warning(log, "the %s engine can harm the service: %s", engine->name, engine->risk);
 }
 
-struct error *collection_open_engine(struct collection *self)
+struct error *engine_choose(const struct collect_options *options,
+                            struct source_options *source_options, struct log *console,
+                            struct engine_choice *choice)
 {
+    const struct target *target = source_options->target;
     size_t count = 1;
-    const struct engine *engines =
-        self->options->engine ? self->options->engine : source_engines(&count);
+    const struct engine *engines = options->engine ? options->engine : source_engines(&count);
     struct error *failure =
-        error_new("cannot sample %s: no safe engine works here", self->target->description);
+        error_new("cannot sample %s: no safe engine works here", target->description);
     for (size_t index = 0; index < count; index++) {
         if (count > 1 && engines[index].risk) {
             error_add(failure, "%s: not chosen, since %s; to accept that, give --engine %s",
@@ -32,31 +31,32 @@ struct error *collection_open_engine(struct collection *self)
             continue;
         }
         const char *reason =
-            count > 1 && engines[index].declines ? engines[index].declines(self->target) : NULL;
+            count > 1 && engines[index].declines ? engines[index].declines(target) : NULL;
         if (reason) {
             AUTO_FREE char *note =
                 heap_format("passing over the %s engine: %s", engines[index].name, reason);
-            log_info(&self->output.log, "%s", note);
-            log_info(&self->observer->console, "%s", note);
+            log_info(source_options->log, "%s", note);
+            log_info(console, "%s", note);
             continue;
         }
         uint64_t period =
-            self->options->period ?: self->options->default_period ?: SECOND / engines[index].default_rate;
-        self->source_options.period = period;
-        self->source_options.may_slow_down = !self->options->period;
+            options->period ?: options->default_period ?: SECOND / engines[index].default_rate;
+        source_options->period = period;
+        source_options->may_slow_down = !options->period;
+        const struct stage_type *type = stage_type_of(options->analysis);
         struct error *error =
-            self->options->analysis == ANALYSIS_HARDWARE
-                ? counters_open(&engines[index], &self->source_options, &self->source)
-                : engines[index].open(&self->source_options, &self->source);
+            type->open_engine ? type->open_engine(&engines[index], source_options, &choice->source)
+                              : engines[index].open(source_options, &choice->source);
         if (!error) {
-            adopt(self, &engines[index], failure);
+            choice->engine = &engines[index];
+            log_choice(source_options->log, choice->engine, failure);
             return NULL;
         }
         /* The next engine would take the memory that is left, and cost the service more. */
         if (count == 1 || error->code == ENOMEM) {
             error_free(failure);
-            return error_wrap(error, "cannot sample %s with the %s engine",
-                              self->target->description, engines[index].name);
+            return error_wrap(error, "cannot sample %s with the %s engine", target->description,
+                              engines[index].name);
         }
         AUTO_FREE char *cause = error_flatten(error);
         error_add(failure, "%s: %s", engines[index].name, cause);

@@ -2,24 +2,33 @@
 
 uint32_t module_table_number(struct module_table *modules, struct loaded_module *entry)
 {
-    if (entry->number)
-        return entry->number;
-    entry->number =
+    if (entry->recorded.file > modules->earlier_files)
+        return entry->recorded.number;
+    uint32_t number =
         recording_writer_add_module(recording_output_lock(modules->output), &entry->module);
     recording_output_unlock(modules->output);
+    entry->recorded = (struct recording_number){number, modules->earlier_files + 1};
     array_push(&modules->numbered, entry);
-    entry->next_file = modules->file + 1;
     if (entry->warning)
         log_warning(&modules->output->log, "%s", entry->warning);
-    return entry->number;
+    return number;
+}
+
+uint32_t module_table_number_thread(struct module_table *modules, struct thread_identity *identity)
+{
+    if (identity->recorded.file > modules->earlier_files)
+        return identity->recorded.number;
+    uint32_t number =
+        recording_writer_add_thread(recording_output_lock(modules->output), &identity->thread);
+    recording_output_unlock(modules->output);
+    identity->recorded = (struct recording_number){number, modules->earlier_files + 1};
+    return number;
 }
 
 void module_table_start_over(struct module_table *modules)
 {
-    array_each (entry, &modules->numbered)
-        (*entry)->number = 0;
     modules->numbered.count = 0;
-    modules->file++;
+    modules->earlier_files++;
 }
 
 void module_table_deinit(struct module_table *modules)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "collect/collection.h"
+#include "collect/cpu_reading.h"
 #include "os/os.h"
 
 #define NAMING_TIME (5 * SECOND)
@@ -70,25 +70,22 @@ static void close_file(struct work *work)
     rotation->on_closed(rotation, path);
 }
 
-static void retire(struct collection *self, struct open_recording file, struct output_totals totals,
-                   uint64_t stated_samples)
+static void queue_close(struct collection *self, struct open_recording file,
+                        struct output_totals totals, uint64_t stated_samples)
 {
     recording_writer_destroy(file.writer);
     queue_work((struct file_work){
         {.run = close_file}, self, file.output, .totals = totals, stated_samples});
 }
 
-static void renumber(struct collection *self)
+static void reset_for_next_file(struct collection *self)
 {
     module_table_start_over(&self->modules);
-    tracker_forget_numbers(self->tracker);
-    runtimes_forget_numbers(self->runtimes);
+    tracker_begin_file(self->tracker);
     steal_throttle_gate_start_over(&self->gate);
     self->share = steal_throttle_gate_pass(&self->gate, self->gate.last, false);
-    self->lost_earlier = self->status.lost_samples;
+    self->earlier_losses = self->losses;
     self->rate_meter = (struct rate_meter){0};
-    self->earlier_gaps = self->gaps;
-    self->lost_history = 0;
     self->rotation.lost_time = self->rotation.lost_samples = 0;
     self->rotation.flushed = (struct output_totals){0};
 }
@@ -101,20 +98,21 @@ static void begin_file(struct collection *self, uint64_t time)
     recording_output_add_header(&self->output, header);
 }
 
-static void turn(struct collection *self, uint64_t time)
+static void rotate(struct collection *self, uint64_t time)
 {
     struct recording_output *output = &self->output;
     size_t max_warnings = output->max_warnings;
     recording_output_end_limit(output);
     collection_measure_steal_throttle(self);
-    collection_end_cpu_time(self, time);
+    cpu_reading_end_file(self, time);
+    sampler_flush(&self->sampler);
     struct ended_file ended = {.progress = collection_progress(self, time),
                                .stated_samples = self->rotation.lost_samples,
                                .deadline = os_monotonic_time() + NAMING_TIME};
     collection_warn_of_losses(self);
     ended.file = recording_output_rotate(output, time, max_warnings);
     array_push(&self->rotation.ended, ended);
-    renumber(self);
+    reset_for_next_file(self);
     self->rotation.due = time + self->options->rotation->interval;
     begin_file(self, time);
 }
@@ -127,7 +125,7 @@ void rotation_reach(struct collection *self, uint64_t time)
         return;
     bool is_timely =
         time - due < self->options->rotation->interval && !pauses_cover(&self->output.pauses, due);
-    turn(self, is_timely ? due : time);
+    rotate(self, is_timely ? due : time);
 }
 
 static void on_event(struct event_sink *sink, const struct event *event)
@@ -135,7 +133,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
     struct collection *self = CONTAINER_OF(sink, struct collection, rotation.sink);
     if (!event_changes_state(event))
         rotation_reach(self, event->time);
-    self->sampler.sink.on_event(&self->sampler.sink, event);
+    self->sink->on_event(self->sink, event);
 }
 
 struct error *rotation_start(struct collection *collection)
@@ -166,9 +164,9 @@ static void close_ended(struct collection *self, uint64_t now)
         /* The meter's notes last only until its next reading. */
         oldest->progress.share.stolen_note = self->share.stolen_note;
         oldest->progress.share.quota_note = self->share.quota_note;
-        retire(self, oldest->file,
-               recording_output_flush(&self->output, &oldest->file, &oldest->progress, true),
-               oldest->stated_samples);
+        queue_close(self, oldest->file,
+                    recording_output_flush(&self->output, &oldest->file, &oldest->progress, true),
+                    oldest->stated_samples);
         memmove(oldest, oldest + 1, --rotation->ended.count * sizeof(*oldest));
     }
 }
@@ -182,16 +180,16 @@ void rotation_poll(struct collection *collection)
     rotation_reach(collection, now - MIN(now, delay));
     if (recording_output_size(&collection->output) >= collection->options->rotation->max_bytes &&
         recording_output_time(&collection->output, now) >= SECOND)
-        turn(collection, MIN(now, rotation->due));
+        rotate(collection, MIN(now, rotation->due));
     close_ended(collection, now);
     warn_of_failure(collection, output_file_take_error(collection->output.file.output));
     rotation->lost_time += atomic_exchange(&rotation->unstated_time, 0);
     rotation->lost_samples += atomic_exchange(&rotation->unstated_samples, 0);
-    runtimes_free_names(collection->runtimes, rotation->ended.count);
+    tracker_free_names(collection->tracker, rotation->ended.count);
     if (now < rotation->next_sweep)
         return;
     rotation->next_sweep = now + SWEEP_INTERVAL;
-    tracker_sweep(collection->tracker, collection->modules.file - rotation->ended.count);
+    tracker_sweep(collection->tracker, collection->modules.earlier_files - rotation->ended.count);
     os_trim_memory();
 }
 
@@ -199,13 +197,13 @@ void rotation_catch_up(struct collection *collection)
 {
     uint64_t end = collection->output.origin + collection->status.elapsed;
     while (end > collection->rotation.due)
-        turn(collection, collection->rotation.due);
+        rotate(collection, collection->rotation.due);
 }
 
 void rotation_finish(struct collection *collection)
 {
     close_ended(collection, UINT64_MAX);
     array_deinit(&collection->rotation.ended);
-    retire(collection, recording_output_rotate(&collection->output, 0, 0),
-           collection->rotation.flushed, collection->rotation.lost_samples);
+    queue_close(collection, recording_output_rotate(&collection->output, 0, 0),
+                collection->rotation.flushed, collection->rotation.lost_samples);
 }

@@ -13,12 +13,12 @@ struct ended_file {
     struct open_recording file;
     struct run_progress progress;
     uint64_t stated_samples; /* those of its lost ones that are earlier files' */
-    uint64_t deadline;       /* for the names that a runtime has yet to tell */
+    uint64_t deadline;       /* for the names that a runtime has yet to give */
 };
 
 /* A zeroed one is ready. */
 struct rotation {
-    struct event_sink sink; /* stands in front of the sampler's */
+    struct event_sink sink; /* stands in front of the collection's */
     uint64_t due;           /* the monotonic time at which the present file ends */
     uint64_t next_sweep;
     ARRAY(struct ended_file) ended; /* oldest first */

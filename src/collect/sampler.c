@@ -5,19 +5,32 @@
 enum {
     MAX_KERNEL_FRAMES = 256,
     SAMPLES_BEFORE_SIZING = 500,
-    MIN_COPY = 16 * 1024,
+    MIN_COPY_BYTES = 16 * 1024,
     COPY_HEADROOM = 4,
+    /* Past this, the sampler waits for the loader, and the engine's buffers take up the slack. */
+    MAX_DEFERRED_BYTES = 8 << 20,
 };
 
-static struct frame_walker *find_code(struct code_map *code_map, uint64_t address,
-                                      struct frame *frame)
+/* The code of one sample's process, as the unwinder wants it. */
+struct sample_code {
+    struct code_map map;
+    struct module_table *modules;
+    struct snapshot *snapshot;
+};
+
+static struct frame frame_at(struct module_table *modules, struct code_location location)
 {
-    struct sampler *sampler = CONTAINER_OF(code_map, struct sampler, code_map);
-    struct loaded_module *entry = sampler->locator->find(sampler->locator, address, &frame->offset);
-    if (!entry)
-        return NULL;
-    frame->module = module_table_number(sampler->modules, entry);
-    return entry->walker;
+    return (struct frame){.offset = location.offset,
+                          .module =
+                              location.module ? module_table_number(modules, location.module) : 0};
+}
+
+static struct frame_walker *find_code(struct code_map *map, uint64_t address, struct frame *frame)
+{
+    struct sample_code *code = CONTAINER_OF(map, struct sample_code, map);
+    struct code_location location = snapshot_find_code(code->snapshot, address);
+    *frame = frame_at(code->modules, location);
+    return location.walker;
 }
 
 static void on_new_frame(struct frame_listener *listener, uint32_t number,
@@ -36,16 +49,14 @@ static size_t add_label(struct sampler *sampler, enum sample_label label)
     return 1;
 }
 
-static size_t add_kernel_frames(struct sampler *sampler, const struct event_stack *stack)
+static size_t add_kernel_frames(struct sampler *sampler, const struct event_stack *stack,
+                                struct snapshot *snapshot)
 {
     size_t count = 0;
     for (size_t index = 0; index < MIN(stack->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
         struct frame *frame = &sampler->frames[count];
-        *frame = (struct frame){0};
-        frame->module = module_table_number(
-            sampler->modules,
-            sampler->locator->find_in_kernel(
-                sampler->locator, stack->kernel_frames[index] - (index > 0), &frame->offset));
+        uint64_t address = stack->kernel_frames[index] - (index > 0);
+        *frame = frame_at(sampler->modules, snapshot_find_kernel_code(snapshot, address));
         /* Frames whose addresses are hidden all look alike, and one stands for them. */
         if (count == 0 || frame->offset || frame[-1].offset)
             count++;
@@ -53,62 +64,42 @@ static size_t add_kernel_frames(struct sampler *sampler, const struct event_stac
     return count;
 }
 
-static struct unwound take_walked(struct sampler *sampler, const struct event_stack *stack,
-                                  const struct sample_context *context, struct frame *frames)
+static struct unwound add_walked_frames(struct sampler *sampler, const struct event_stack *stack,
+                                        struct snapshot *snapshot, struct frame *frames)
 {
-    size_t available = stack->user_frame_count - context->skipped_count;
+    size_t available = stack->user_frame_count - snapshot->skipped_count;
     size_t count = MIN(available, sampler->limits.max_frames);
     for (size_t index = 0; index < count; index++) {
-        frames[index].guessed = context->is_approximate && index > 0;
-        size_t from = index < context->skipped_from ? index : index + context->skipped_count;
-        frames[index].module = 0;
-        find_code(&sampler->code_map, stack->user_frames[from] - (index > 0), &frames[index]);
-        if (!frames[index].module)
+        size_t from = index < snapshot->skipped_from ? index : index + snapshot->skipped_count;
+        uint64_t address = stack->user_frames[from] - (index > 0);
+        frames[index] = frame_at(sampler->modules, snapshot_find_code(snapshot, address));
+        frames[index].guessed = snapshot->is_approximate && index > 0;
+        /* A walk that must be repeated goes on, to ask for all of its modules at once. */
+        if (!frames[index].module && !snapshot->awaits_load)
             return (struct unwound){.count = index, .end = STACK_CUT_NO_MAPPING};
     }
-    return (struct unwound){.count = count,
-                            .end = count < available ? STACK_CUT_FRAME_LIMIT : context->walked_end};
+    return (struct unwound){
+        .count = count, .end = count < available ? STACK_CUT_FRAME_LIMIT : snapshot->walked_end};
 }
 
-/* The sample has been located. */
-static struct waker record_stack(struct sampler *sampler, const struct event *event,
-                                 const struct sample_context *context)
+/* Fills the sampler's frames. The result counts the kernel's too. */
+static struct unwound walk_stack(struct sampler *sampler, const struct event *event,
+                                 struct snapshot *snapshot)
 {
     const struct event_stack *stack = &event->stack;
     size_t count = event->kind == EVENT_UNSAMPLED     ? add_label(sampler, LABEL_UNSAMPLED)
                    : event->kind == EVENT_SWITCH_COST ? add_label(sampler, LABEL_CONTEXT_SWITCH)
-                                                      : add_kernel_frames(sampler, stack);
-    struct unwound user = {.end = STACK_WHOLE};
-    if (context->has_user_stack)
-        user = unwind_stack(&sampler->code_map, stack->registers, &stack->copy->memory,
-                            sampler->frames + count, sampler->limits.max_frames);
+                                                      : add_kernel_frames(sampler, stack, snapshot);
+    struct sample_code code = {{find_code}, sampler->modules, snapshot};
+    struct unwound walked = {.end = STACK_WHOLE};
+    if (snapshot->has_user_stack)
+        walked = unwind_stack(&code.map, stack->registers, &stack->copy->memory,
+                              sampler->frames + count, sampler->limits.max_frames);
     else if (event_has_stack(event))
-        user = take_walked(sampler, stack, context, sampler->frames + count);
-    user.end = stack->cut ?: user.end;
-    sampler->frame_count = count + user.count;
-    uint64_t needed = user.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : user.depth;
-    sampler->deepest = MAX(sampler->deepest, needed);
-    struct recording_output *output = sampler->modules->output;
-    uint32_t leaf = recording_writer_add_stack(recording_output_lock(output), sampler->frames,
-                                               count + user.count, &sampler->listener);
-    recording_output_unlock(output);
-    return (struct waker){context->thread, leaf, user.end};
-}
-
-static uint32_t record_variable(struct sampler *sampler, uint64_t address)
-{
-    struct locator *locator = sampler->locator;
-    struct frame frame = {0};
-    struct loaded_module *entry =
-        address && locator->find_data ? locator->find_data(locator, address, &frame.offset) : NULL;
-    if (!entry)
-        return 0;
-    frame.module = module_table_number(sampler->modules, entry);
-    struct recording_output *output = sampler->modules->output;
-    uint32_t stack =
-        recording_writer_add_stack(recording_output_lock(output), &frame, 1, &sampler->listener);
-    recording_output_unlock(output);
-    return stack;
+        walked = add_walked_frames(sampler, stack, snapshot, sampler->frames + count);
+    walked.end = stack->cut ?: walked.end;
+    walked.count += count;
+    return walked;
 }
 
 /* When the time that the event stands for began. */
@@ -181,8 +172,8 @@ static bool place_in_time(struct sample *sample, const struct event *event,
     return sample->weight;
 }
 
-/* All of the event's sample but its time, thread and stack. */
-static struct sample sample_of(struct sampler *sampler, const struct event *event)
+/* All of the event's sample but its time, thread and stacks. */
+static struct sample sample_of(const struct sampler *sampler, const struct event *event)
 {
     switch (event->kind) {
     case EVENT_WAIT:
@@ -190,9 +181,7 @@ static struct sample sample_of(struct sampler *sampler, const struct event *even
         return (struct sample){.kind =
                                    event->kind == EVENT_WAIT ? SAMPLE_WAIT : SAMPLE_DISK_REQUEST,
                                .weight = event->wait.weight,
-                               .wait = event->wait.details,
-                               .waker = wakers_take(&sampler->wakers, event->wait.wakeup),
-                               .variable = record_variable(sampler, event->wait.details.address)};
+                               .wait = event->wait.details};
     case EVENT_CALL:
         return (struct sample){
             .kind = SAMPLE_CALL, .weight = event->call.count, .flags = event->call.flags};
@@ -218,68 +207,147 @@ static struct sample sample_of(struct sampler *sampler, const struct event *even
     }
 }
 
-static void record_sample(struct sampler *sampler, const struct event *event, struct waker seen)
+static uint64_t wakeup_of(const struct event *event)
 {
-    struct recording_output *output = sampler->modules->output;
-    struct sample sample = sample_of(sampler, event);
-    sample.thread = seen.thread;
-    sample.stack = seen.stack;
-    sample.end = seen.end;
-    if (!place_in_time(&sample, event, output))
-        return;
-    sampler->sample_count += is_true_sample(event) && sample.weight;
-    if (sample.kind == SAMPLE_CPU && is_true_sample(event)) {
-        if (sampler->cpu_check)
-            sample.weight = cpu_check_add_sample(sampler->cpu_check, event, sample.weight);
-        sampler->cpu_time += sample.weight;
+    return event->kind == EVENT_WAIT || event->kind == EVENT_DISK_REQUEST ? event->wait.wakeup : 0;
+}
+
+/* Gives the sample its thread and stacks, and writes it. False if it has to wait for a module. */
+static bool try_to_record(struct sampler *sampler, const struct event *event,
+                          struct snapshot *snapshot, struct sample *sample)
+{
+    if (sampler->deferred.has_wakeups && wakeup_of(event))
+        return false;
+    bool has_frames = event_has_stack(event) || event->kind == EVENT_UNSAMPLED;
+    struct unwound walked = has_frames ? walk_stack(sampler, event, snapshot) : (struct unwound){0};
+    struct frame variable = {0};
+    if (sample->wait.address)
+        variable =
+            frame_at(sampler->modules, snapshot_find_variable(snapshot, sample->wait.address));
+    if (!snapshot_end_walk(snapshot))
+        return false;
+    sampler->frame_count = walked.count;
+    uint64_t needed = walked.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : walked.depth;
+    sampler->deepest = MAX(sampler->deepest, needed);
+    sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
+    sample->end = walked.end;
+    sample->waker = wakers_take(&sampler->wakers, wakeup_of(event));
+
+    struct recording_writer *writer = recording_output_lock(sampler->modules->output);
+    if (has_frames)
+        sample->stack =
+            recording_writer_add_stack(writer, sampler->frames, walked.count, &sampler->listener);
+    if (variable.module)
+        sample->variable = recording_writer_add_stack(writer, &variable, 1, &sampler->listener);
+    if (event->kind == EVENT_WAKEUP)
+        wakers_keep(&sampler->wakers, event->wakeup.id,
+                    (struct waker){sample->thread, sample->stack, sample->end});
+    else
+        recording_writer_add_sample(writer, sample);
+    recording_output_unlock(sampler->modules->output);
+    return true;
+}
+
+static bool has_room_for(struct sampler *sampler, const struct event *event)
+{
+    bool has_room = recording_output_takes_samples(sampler->modules->output);
+    sampler->unfitting_count += !has_room && is_true_sample(event);
+    return has_room;
+}
+
+/* Those that come to another module that is not loaded stay deferred. */
+static void retry_deferred(struct sampler *sampler)
+{
+    struct deferred_queue *queue = &sampler->deferred;
+    size_t kept = 0;
+    queue->has_wakeups = false;
+    array_each (deferred, &queue->samples) {
+        snapshot_restart_walk(&deferred->snapshot);
+        if (!has_room_for(sampler, &deferred->event) ||
+            try_to_record(sampler, &deferred->event, &deferred->snapshot, &deferred->sample)) {
+            snapshot_release(&deferred->snapshot);
+            continue;
+        }
+        queue->has_wakeups |= deferred->event.kind == EVENT_WAKEUP;
+        queue->samples.items[kept++] = *deferred;
     }
-    recording_writer_add_sample(recording_output_lock(output), &sample);
-    recording_output_unlock(output);
+    queue->samples.count = kept;
+    if (!kept)
+        deferred_queue_deinit(queue);
+}
+
+void sampler_flush(struct sampler *sampler)
+{
+    while (sampler->deferred.samples.count && tracker_finish_loading(sampler->tracker, true))
+        retry_deferred(sampler);
+}
+
+bool sampler_poll(struct sampler *sampler)
+{
+    if (tracker_finish_loading(sampler->tracker, false))
+        retry_deferred(sampler);
+    return tracker_poll(sampler->tracker) || sampler->deferred.samples.count;
+}
+
+/* Makes the event's sample, and adds it to the totals. False if it counts for nothing. */
+static bool count_sample(struct sampler *sampler, const struct event *event, struct sample *sample)
+{
+    if (event->kind == EVENT_WAKEUP)
+        return true;
+    *sample = sample_of(sampler, event);
+    if (!place_in_time(sample, event, sampler->modules->output)) {
+        wakers_take(&sampler->wakers, wakeup_of(event));
+        return false;
+    }
+    sampler->sample_count += is_true_sample(event) && sample->weight;
+    if (sample->kind == SAMPLE_CPU && is_true_sample(event)) {
+        if (sampler->cpu_check)
+            sample->weight = cpu_check_add_sample(sampler->cpu_check, event, sample->weight);
+        sampler->cpu_time += sample->weight;
+    }
+    return true;
 }
 
 static void on_sample(struct sampler *sampler, const struct event *event)
 {
     struct recording_output *output = sampler->modules->output;
-    struct sample_context context = {0};
     if (event->time < output->origin || lies_in_pause(&output->pauses, event))
         return;
     bool is_wakeup = event->kind == EVENT_WAKEUP;
+    struct snapshot snapshot;
     if ((is_wakeup && event->wakeup.is_outside_target) ||
-        !sampler->locator->locate(sampler->locator, event, &context)) {
+        !tracker_resolve(sampler->tracker, event, &snapshot)) {
         if (is_wakeup)
             wakers_keep_outsider(&sampler->wakers, event, output);
         return;
     }
-    if (!recording_output_takes_samples(output)) {
-        sampler->unfitting_count += is_true_sample(event);
+    struct sample sample = {0};
+    if (!has_room_for(sampler, event) || !count_sample(sampler, event, &sample) ||
+        try_to_record(sampler, event, &snapshot, &sample)) {
+        snapshot_release(&snapshot);
         return;
     }
-    struct waker seen = event_has_stack(event) || event->kind == EVENT_UNSAMPLED
-                            ? record_stack(sampler, event, &context)
-                            : (struct waker){.thread = context.thread};
-    if (is_wakeup)
-        wakers_keep(&sampler->wakers, event->wakeup.id, seen);
-    else
-        record_sample(sampler, event, seen);
+    deferred_queue_add(&sampler->deferred, event, &snapshot, &sample);
+    if (sampler->deferred.size > MAX_DEFERRED_BYTES)
+        sampler_flush(sampler);
 }
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct sampler *sampler = CONTAINER_OF(sink, struct sampler, sink);
     if (event_changes_state(event))
-        sampler->locator->apply(sampler->locator, event);
+        tracker_apply(sampler->tracker, event);
     else
         on_sample(sampler, event);
 }
 
-void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,
+void sampler_init(struct sampler *sampler, struct tracker *tracker, struct module_table *modules,
                   struct symbolizer *symbolizer, struct sampler_limits limits, uint64_t period)
 {
     *sampler = (struct sampler){
         .sink = {on_event},
         .listener = {on_new_frame},
-        .code_map = {find_code},
-        .locator = locator,
+        .tracker = tracker,
         .modules = modules,
         .symbolizer = symbolizer,
         .limits = limits,
@@ -296,6 +364,7 @@ void sampler_init(struct sampler *sampler, struct locator *locator, struct modul
 
 void sampler_deinit(struct sampler *sampler)
 {
+    deferred_queue_deinit(&sampler->deferred);
     free(sampler->frames);
     wakers_deinit(&sampler->wakers);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
@@ -308,7 +377,7 @@ size_t sampler_stack_size(struct sampler *sampler)
 {
     if (sampler->sample_count < SAMPLES_BEFORE_SIZING)
         return sampler->stack_size;
-    size_t size = MIN_COPY;
+    size_t size = MIN_COPY_BYTES;
     while (size / COPY_HEADROOM < sampler->deepest && size < sampler->limits.max_stack)
         size *= 2;
     sampler->stack_size = MIN(size, sampler->limits.max_stack);

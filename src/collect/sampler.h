@@ -1,10 +1,13 @@
-/* Takes an engine's events, and turns each sample into a stack in the recording. */
+/* Takes the members' events. It hands changes of state to the tracker, and turns each sample into a
+ * stack in the recording. A sample whose walk needs a file that is not loaded yet is deferred. */
 #pragma once
 
 #include "collect/cpu_check.h"
-#include "collect/locator.h"
+#include "collect/deferred.h"
+#include "collect/modules.h"
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
+#include "track/tracker.h"
 
 enum sample_label {
     LABEL_UNSAMPLED,
@@ -20,9 +23,8 @@ struct sampler_limits {
 struct sampler {
     struct event_sink sink;
     struct frame_listener listener;
-    struct code_map code_map;
     /* Borrowed: */
-    struct locator *locator;
+    struct tracker *tracker;
     struct module_table *modules;
     struct symbolizer *symbolizer;
     struct cpu_check *cpu_check; /* NULL if the system's clocks cannot be read, as in an import */
@@ -37,13 +39,22 @@ struct sampler {
     uint64_t deepest;         /* the most bytes of stack that a walk has needed */
     size_t stack_size;
     struct wakers wakers;
+    struct deferred_queue deferred;
     struct loaded_module labels[LABEL_COUNT];
 };
 
-void sampler_init(struct sampler *sampler, struct locator *locator, struct module_table *modules,
+void sampler_init(struct sampler *sampler, struct tracker *tracker, struct module_table *modules,
                   struct symbolizer *symbolizer, struct sampler_limits limits, uint64_t period);
 void sampler_deinit(struct sampler *sampler);
 
-/* How much of a stack to copy blind, judging by the stacks so far. It starts at the limit, shrinks
- * once, and after that only grows. */
+/* Call it after each batch of events. It records the deferred samples whose modules have been
+ * loaded, and polls the tracker. Returns whether the next batch should come soon. */
+bool sampler_poll(struct sampler *sampler);
+
+/* Records all deferred samples, and waits for their modules if it must. Call it before a file ends.
+ */
+void sampler_flush(struct sampler *sampler);
+
+/* How much of a stack to copy where its top is unknown, going by the stacks so far. It starts at
+ * the limit, shrinks once, and after that only grows. */
 size_t sampler_stack_size(struct sampler *sampler);

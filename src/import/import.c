@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "collect/nt/nt_machine.h"
 #include "collect/sampler.h"
 #include "format/etl/etw_switch_batch.h"
 #include "format/etl/events/etw_contents.h"
@@ -25,7 +24,6 @@
 
 enum {
     SAMPLES_PER_FLUSH = 1 << 16,
-    BUILD_OF_24H2 = 26100,
 };
 
 struct import {
@@ -38,7 +36,7 @@ struct import {
     struct etw_losses losses;
     struct recording_output output;
     struct module_table modules;
-    struct nt_machine machine;
+    struct tracker *tracker;
     struct symbolizer *symbolizer;
     struct process_filter filter;
     struct sampler sampler;
@@ -207,10 +205,10 @@ static void report_faults(struct import *self)
 static struct error *convert(struct import *self)
 {
     struct etw_outline outline = etw_decoder_outline(self->decoder);
-    self->machine.extends_images = self->records->header.build >= BUILD_OF_24H2;
+    self->tracker = tracker_create_for_trace(&self->search, self->records->header.build);
     self->progress.lost_samples = etw_losses_samples(&self->losses);
     etw_decoder_set_clock(self->decoder, self->clock);
-    sampler_init(&self->sampler, &self->machine.locator, &self->modules, self->symbolizer,
+    sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  (struct sampler_limits){.max_frames = 2 * (size_t)ETW_MAX_HALF_FRAMES},
                  outline.period);
     uint64_t next_flush = SAMPLES_PER_FLUSH;
@@ -264,13 +262,12 @@ struct error *import_run(const struct import_options *options, struct log *conso
     process_filter_init(&self.filter, &self.sampler.sink);
     self.modules.output = &self.output;
     self.search.log = &self.output.log;
-    nt_machine_init(&self.machine, &self.output, &self.search, NULL);
 
     struct error *error = run(&self);
 
     symbolizer_destroy(self.symbolizer);
     sampler_deinit(&self.sampler);
-    nt_machine_deinit(&self.machine);
+    tracker_destroy(self.tracker);
     module_table_deinit(&self.modules);
     etw_decoder_destroy(self.decoder);
     process_filter_deinit(&self.filter);

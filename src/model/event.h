@@ -30,8 +30,12 @@ enum event_kind {
     EVENT_RENAME,       /* name: a thread took a new name */
     EVENT_HISTORY_LOST, /* lost_until: changes of state may be missing up to that time */
     EVENT_KERNEL_CODE,  /* code: Linux loaded a BPF function, or without a `method` unloaded it */
-    /* Windows has these in place of forks, execs and mappings: */
     EVENT_PROCESS,      /* process: it started or was found running, and replaces any with its id */
+    /* No engine gives these, but the choice of members does: */
+    EVENT_ATTACH,     /* the process can be read from here on; on Windows, samples from `time` on */
+    EVENT_DETACH,     /* it is no longer followed, and its last samples have come */
+    EVENT_START_TIME, /* start_time: as in /proc, which tells it from others with its id */
+    /* Windows has these and EVENT_PROCESS in place of forks, execs and mappings: */
     EVENT_PROCESS_EXIT, /* a process ended */
     EVENT_IMAGE,        /* code: a PE image was mapped; its module's kind tells if in the kernel */
     EVENT_METHOD,       /* code: a runtime put a method's code at these addresses */
@@ -149,6 +153,7 @@ struct event {
         struct code_event code;
         const char *name;
         uint64_t lost_until;
+        uint64_t start_time;
     };
 };
 

@@ -25,6 +25,8 @@ struct host {
     bool (*finish_work)(struct host *host, bool wait);
 
     void (*destroy)(struct host *host);
+
+    struct work_queue *queue; /* of a live host, from its first work on */
 };
 
 /* NULL stands for this machine. */

@@ -10,7 +10,7 @@ endforeach()
 file(GLOB fake_etw CONFIGURE_DEPENDS fake_etw/*.c)
 add_executable(stackout_fake_etw ${PROJECT_SOURCE_DIR}/src/cli/main.c ${fake_etw})
 target_link_libraries(stackout_fake_etw PRIVATE stackout_core)
-foreach(name api_find __imp_OpenProcess __imp_QueryFullProcessImageNameW tracker_start
+foreach(name api_find __imp_OpenProcess __imp_QueryFullProcessImageNameW members_start
              workload_start etw_stack_rundown_main)
   target_link_options(stackout_fake_etw PRIVATE -Wl,--wrap=${name})
 endforeach()

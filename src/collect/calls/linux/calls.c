@@ -11,6 +11,7 @@
 #include "collect/calls/linux/hottest.h"
 #include "collect/calls/linux/matching.h"
 #include "collect/calls/linux/trap_samples.h"
+#include "collect/stage.h"
 #include "os/os.h"
 
 #define POLL_INTERVAL (5 * MILLISECOND) /* a new process runs uncounted until the next poll */
@@ -26,8 +27,8 @@ enum {
 };
 
 struct calls {
-    struct event_sink sink;
-    struct calls_setup setup;
+    struct stage stage;
+    struct stage_setup setup;
     struct counter *counter;
     struct call_images images;
     struct probe_set probe_set;
@@ -50,7 +51,12 @@ struct calls {
 static const char *const SAMPLED_GRAPH =
     "for a sampled graph with no counts, record without --analysis and report with --view calls";
 
-struct error *calls_check(const struct target *target)
+static struct calls *self_of(struct stage *stage)
+{
+    return CONTAINER_OF(stage, struct calls, stage);
+}
+
+static struct error *check(const struct target *target)
 {
     if (geteuid() == 0)
         return NULL;
@@ -70,7 +76,7 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
         corrected.stack.registers = &registers;
     }
     sampler->frame_count = 0;
-    sampler->sink.on_event(&sampler->sink, &corrected);
+    self->setup.next->on_event(self->setup.next, &corrected);
     uint64_t weight = event->cpu.weight ?: sampler->period;
     self->cpu_time += weight;
     duty_cycle_add_sample(&self->duty_cycle, process, event, weight);
@@ -121,7 +127,7 @@ static void apply(struct calls *self, struct probed_process *process, const stru
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {
-    struct calls *self = CONTAINER_OF(sink, struct calls, sink);
+    struct calls *self = CONTAINER_OF(sink, struct calls, stage.sink);
     struct probed_process *process = placement_find(&self->placement, event->pid);
     if (event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_SWITCH_COST) {
         on_sample(self, process, event);
@@ -139,7 +145,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
     } else if (process) {
         apply(self, process, event);
     }
-    self->setup.sampler->sink.on_event(&self->setup.sampler->sink, event);
+    self->setup.next->on_event(self->setup.next, event);
 }
 
 static void switch_on(struct calls *self)
@@ -166,7 +172,7 @@ static void cover(struct calls *self, bool everyone)
 
 static struct error *check_matches(struct calls *self)
 {
-    const call_patterns *patterns = &self->setup.options->patterns;
+    const call_patterns *patterns = &self->setup.options->calls.patterns;
     if (self->has_explained)
         return NULL;
     self->has_explained = true;
@@ -187,6 +193,28 @@ static struct error *check_matches(struct calls *self)
     return all;
 }
 
+static void rescan(struct stage *stage, const id_list *members)
+{
+    struct calls *calls = self_of(stage);
+    array_each (pid, members) {
+        struct probed_process *process = placement_find(&calls->placement, *pid);
+        if (!process) {
+            process = placement_add(&calls->placement, *pid);
+            placement_scan(&calls->placement, process);
+        }
+        process->is_listed = true;
+    }
+    AUTO_ARRAY ARRAY(struct probed_process *) gone = {0};
+    map_each (entry, &calls->placement.processes) {
+        struct probed_process *process = entry->pointer;
+        if (!process->is_listed)
+            array_push(&gone, process);
+        process->is_listed = false;
+    }
+    array_each (process, &gone)
+        placement_remove(&calls->placement, *process);
+}
+
 static struct error *place_first_probes(struct calls *self, const id_list *members)
 {
     const struct target *target = self->setup.target;
@@ -195,7 +223,7 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
         placement_add(&self->placement, command);
         command_files_open(target->request->command[0], &self->images);
     } else {
-        calls_rescan(self, members);
+        rescan(&self->stage, members);
     }
     matching_update(&self->matching);
     if (self->probe_set.excess)
@@ -207,7 +235,8 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
     /* A command or an empty group may yet start the program that has the functions. */
     if (!command && members->count)
         TRY(check_matches(self));
-    TRY(counter_open(target->request->with_children, self->setup.options->budget, &self->counter));
+    TRY(counter_open(target->request->with_children, self->setup.options->calls.budget,
+                     &self->counter));
     self->placement.counter = self->counter;
     struct hit_cost cost;
     TRY(hit_cost_measure(self->counter, &cost));
@@ -221,46 +250,13 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
     return NULL;
 }
 
-struct error *calls_create(const struct calls_setup *setup, const id_list *members,
-                           struct calls **calls)
+static void start(struct stage *stage)
 {
-    if (strcmp(setup->engine, "bpf") != 0)
-        return error_add(error_new("cannot count calls with the %s engine: it takes the bpf engine",
-                                   setup->engine),
-                         "%s", SAMPLED_GRAPH);
-    struct calls *self = *calls = heap_allocate(1, sizeof(*self));
-    *self = (struct calls){
-        .sink = {on_event},
-        .setup = *setup,
-        .images = {.search = setup->search},
-        .probe_set = {.images = &self->images, .log = setup->search->log},
-        .matching = {.patterns = &setup->options->patterns, .probe_set = &self->probe_set},
-        .placement = {.probe_set = &self->probe_set},
-        .drain = {.placement = &self->placement,
-                  .sink = &setup->sampler->sink,
-                  .extrapolation = EXTRAPOLATION_START(&self->probe_set, setup->sampler->period)},
-        .duty_cycle = {.drain = &self->drain},
-    };
-    return place_first_probes(self, members);
-}
-
-struct event_sink *calls_sink(struct calls *calls, struct sampler *sampler)
-{
-    return calls ? &calls->sink : &sampler->sink;
-}
-
-uint64_t calls_poll_timeout(const struct calls *calls, uint64_t timeout)
-{
-    return calls ? MIN(timeout, POLL_INTERVAL) : timeout;
-}
-
-void calls_start(struct calls *calls)
-{
-    if (!calls)
-        return;
+    struct calls *calls = self_of(stage);
     calls->drained_at = os_monotonic_time();
-    uint64_t third = calls->setup.duration ? calls->setup.duration / 3 : SURVEY_TIME;
-    if (!calls->setup.options->patterns.count)
+    uint64_t third =
+        calls->setup.options->duration ? calls->setup.options->duration / 3 : SURVEY_TIME;
+    if (!calls->setup.options->calls.patterns.count)
         calls->survey_end = calls->drained_at + MIN(third, SURVEY_TIME);
     switch_on(calls);
 }
@@ -269,7 +265,7 @@ static void end_survey(struct calls *self)
 {
     self->survey_end = 0;
     bool is_few =
-        !counter_has_links(self->counter) && self->setup.options->budget < BUDGET_UNLIMITED;
+        !counter_has_links(self->counter) && self->setup.options->calls.budget < BUDGET_UNLIMITED;
     hottest_choose(&self->hottest, self->setup.sampler->modules, is_few, &self->probe_set);
     uint64_t deadline = os_monotonic_time() + LATE_PATIENCE;
     array_each (slot, &self->images.all)
@@ -324,10 +320,9 @@ static void follow_changes(struct calls *self)
     matching_note_inlining(&self->matching, LATE_PATIENCE);
 }
 
-void calls_poll(struct calls *calls, uint64_t began)
+static void poll_stage(struct stage *stage, uint64_t began)
 {
-    if (!calls)
-        return;
+    struct calls *calls = self_of(stage);
     if (!calls->is_stopped)
         follow_changes(calls);
     uint64_t delivered = MAX(began, calls->latest);
@@ -345,43 +340,18 @@ void calls_poll(struct calls *calls, uint64_t began)
     calls->must_drain = false;
 }
 
-void calls_rescan(struct calls *calls, const id_list *members)
+static void stop(struct stage *stage)
 {
-    if (!calls)
-        return;
-    array_each (pid, members) {
-        struct probed_process *process = placement_find(&calls->placement, *pid);
-        if (!process) {
-            process = placement_add(&calls->placement, *pid);
-            placement_scan(&calls->placement, process);
-        }
-        process->is_listed = true;
-    }
-    AUTO_ARRAY ARRAY(struct probed_process *) gone = {0};
-    map_each (entry, &calls->placement.processes) {
-        struct probed_process *process = entry->pointer;
-        if (!process->is_listed)
-            array_push(&gone, process);
-        process->is_listed = false;
-    }
-    array_each (process, &gone)
-        placement_remove(&calls->placement, *process);
-}
-
-void calls_stop(struct calls *calls)
-{
-    if (!calls)
-        return;
+    struct calls *calls = self_of(stage);
     calls->is_stopped = true;
     counter_release(calls->counter, 0);
     for (uint32_t number = 0; number < calls->probe_set.functions.count; number++)
         counter_switch(calls->counter, number, false);
 }
 
-struct error *calls_finish(struct calls *calls)
+static struct error *finish(struct stage *stage)
 {
-    if (!calls)
-        return NULL;
+    struct calls *calls = self_of(stage);
     if (calls->survey_end)
         log_warning(calls->probe_set.log,
                     CALL_LOG_PREFIX "calls: the recording ended before the hottest functions were "
@@ -396,10 +366,9 @@ struct error *calls_finish(struct calls *calls)
     return check_matches(calls);
 }
 
-void calls_destroy(struct calls *calls)
+static void destroy(struct stage *stage)
 {
-    if (!calls)
-        return;
+    struct calls *calls = self_of(stage);
     placement_deinit(&calls->placement);
     duty_cycle_deinit(&calls->duty_cycle);
     counter_close(calls->counter);
@@ -410,3 +379,29 @@ void calls_destroy(struct calls *calls)
     call_images_deinit(&calls->images);
     free(calls);
 }
+
+static struct error *create(const struct stage_setup *setup, const id_list *members,
+                            struct stage **stage)
+{
+    if (strcmp(setup->engine, "bpf") != 0)
+        return error_add(error_new("cannot count calls with the %s engine: it takes the bpf engine",
+                                   setup->engine),
+                         "%s", SAMPLED_GRAPH);
+    struct calls *self = heap_allocate(1, sizeof(*self));
+    *self = (struct calls){
+        .stage = {{on_event}, POLL_INTERVAL, start, poll_stage, rescan, stop, finish, destroy},
+        .setup = *setup,
+        .images = {.search = setup->search},
+        .probe_set = {.images = &self->images, .log = setup->search->log},
+        .matching = {.patterns = &setup->options->calls.patterns, .probe_set = &self->probe_set},
+        .placement = {.probe_set = &self->probe_set},
+        .drain = {.placement = &self->placement,
+                  .sink = setup->next,
+                  .extrapolation = EXTRAPOLATION_START(&self->probe_set, setup->sampler->period)},
+        .duty_cycle = {.drain = &self->drain},
+    };
+    *stage = &self->stage;
+    return place_first_probes(self, members);
+}
+
+const struct stage_type calls_type = {.check = check, .create = create};

@@ -4,13 +4,13 @@
  * With "stages_workload", the ids appear in the settings "fact_N" and then "workload_pid", and the
  * self-test waits for "staged". script.etl is replayed once the sampling has started. The variables
  * STAND_IN and STAND_IN_ARGUMENT replace the workload's command. */
-#include "collect/tracker.h"
+#include "collect/members.h"
 #include "doctor/windows/workload.h"
 #include "machine.h"
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's names */
 __typeof__(workload_start) __real_workload_start, __wrap_workload_start;
-__typeof__(tracker_start) __real_tracker_start, __wrap_tracker_start;
+__typeof__(members_start) __real_members_start, __wrap_members_start;
 
 struct error *__wrap_workload_start(const char *program, char *const *arguments,
                                     struct workload *workload)
@@ -31,9 +31,9 @@ struct error *__wrap_workload_start(const char *program, char *const *arguments,
     return NULL;
 }
 
-struct error *__wrap_tracker_start(struct tracker *tracker)
+struct error *__wrap_members_start(struct members *members)
 {
-    TRY(__real_tracker_start(tracker));
+    TRY(__real_members_start(members));
     AUTO_FREE char *script = fake_path("script.etl");
     AUTO_FREE char *replay = fake_path("replay.etl");
     return os_file_exists(script) ? os_file_rename(script, replay) : NULL;

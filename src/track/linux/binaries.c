@@ -1,0 +1,250 @@
+#include "track/linux/binaries.h"
+
+#include <errno.h>
+
+#include "os/linux/descriptor.h"
+#include "symbol/constant_symbols.h"
+#include "symbol/elf/elf_symbols.h"
+#include "track/linux/debug_frame.h"
+#include "unwind/elf/elf_walker.h"
+#include "unwind/tableless.h"
+
+enum {
+    MAX_IDLE_SWEEPS = 2, /* so that a binary outlasts the restart of its service */
+};
+
+struct binary {
+    struct loaded_module entry;
+    struct debug_frame_source debug_source;
+    struct debug_frame debug_frame;
+    bool has_loaded_debug_frame;
+    struct load debug_frame_load;
+    struct loader *loader;
+    const struct symbol_search *search;
+    struct elf_origin origin;
+    struct elf_file *file; /* the walker's; the symbols have their own, for their own thread */
+    char *path;
+    char *warning;
+    char *debug_link;
+};
+
+/* The place for the binary of that identity, which holds NULL until one is made. */
+static struct binary **slot_for(struct binaries *binaries, const void *identity, size_t size)
+{
+    uint32_t number = intern_bytes(&binaries->identities, identity, size);
+    if (number > binaries->by_identity.count)
+        array_push(&binaries->by_identity, NULL);
+    return &binaries->by_identity.items[number - 1];
+}
+
+static struct binary **slot_for_label(struct binaries *binaries, const char *kind,
+                                      const char *label)
+{
+    AUTO_FREE char *identity = heap_format("%s %s", kind, label);
+    return slot_for(binaries, identity, strlen(identity));
+}
+
+static struct binary *binary_create(enum module_kind kind, const char *path)
+{
+    struct binary *binary = heap_allocate(1, sizeof(*binary));
+    binary->path = heap_string(path);
+    proc_trim_path(binary->path);
+    binary->entry.module = (struct module){.kind = kind, .path = binary->path};
+    return binary;
+}
+
+static struct binary *generated_code(struct binaries *binaries, const char *path)
+{
+    struct binary **slot = slot_for_label(binaries, "generated", path);
+    if (!*slot) {
+        *slot = binary_create(MODULE_JIT, path);
+        (*slot)->entry.walker = tableless_frame_pointer_walker();
+        (*slot)->entry.symbols = constant_symbols_create_unnamed(UNNAMED_JIT);
+    }
+    return *slot;
+}
+
+/* Takes over the error. */
+static struct binary *missing_file(struct binaries *binaries, const char *path, struct error *error)
+{
+    struct binary **slot = slot_for_label(binaries, "missing", path);
+    if (!*slot) {
+        struct binary *binary = *slot = binary_create(MODULE_NATIVE, path);
+        binary->entry.walker = tableless_missing_file_walker();
+        binary->entry.symbols = constant_symbols_create_unnamed(UNNAMED_NO_FILE);
+        error_wrap(error, "cannot read %s, so stacks are cut there", binary->path);
+        binary->entry.warning = binary->warning = error_flatten(error);
+    }
+    error_free(error);
+    return *slot;
+}
+
+static void read_debug_frame(struct load *load)
+{
+    struct binary *binary = CONTAINER_OF(load, struct binary, debug_frame_load);
+    binary->debug_frame = debug_frame_load(binary->file, &binary->origin, binary->search);
+}
+
+static void install_debug_frame(struct load *load)
+{
+    CONTAINER_OF(load, struct binary, debug_frame_load)->has_loaded_debug_frame = true;
+}
+
+static bool get_debug_frame(struct debug_frame_source *source, Dwarf_CFI **table)
+{
+    struct binary *binary = CONTAINER_OF(source, struct binary, debug_source);
+    if (binary->has_loaded_debug_frame)
+        *table = dwarf_getcfi(binary->debug_frame.dwarf);
+    else
+        loader_request(binary->loader, &binary->debug_frame_load);
+    return binary->has_loaded_debug_frame;
+}
+
+/* Borrows `fd`. */
+static struct error *open_elf(const struct binaries *binaries, int fd, const char *path, int root,
+                              struct binary **opened)
+{
+    struct elf_file *for_walker;
+    struct elf_file *for_symbols;
+    TRY(elf_file_open(fd, &for_walker));
+    struct error *error = elf_file_open(fd, &for_symbols);
+    if (error) {
+        elf_file_close(for_walker);
+        return error;
+    }
+    struct binary *binary = *opened = binary_create(MODULE_NATIVE, path);
+    binary->debug_source.get = get_debug_frame;
+    binary->debug_frame_load = (struct load){&binary->entry, read_debug_frame, install_debug_frame};
+    binary->loader = binaries->loader;
+    binary->search = binaries->search;
+    binary->origin = (struct elf_origin){root, binary->path};
+    binary->file = for_walker;
+    binary->entry.module.build_id = for_walker->build_id;
+    binary->debug_link = debug_file_link(for_walker, &binary->entry.module.debug_crc);
+    binary->entry.module.debug_path = binary->debug_link;
+    binary->entry.walker = elf_walker_create(for_walker, &binary->debug_source);
+    binary->entry.symbols = elf_symbols_create(for_symbols, &binary->origin, binaries->search);
+    return NULL;
+}
+
+/* The kernel has one for each word size. */
+static struct binary *vdso(struct binaries *binaries, const struct mapping_event *event,
+                           uint32_t tid)
+{
+    bool wide = event->start > UINT32_MAX;
+    struct binary **slot = slot_for_label(binaries, wide ? "64" : "32", event->path);
+    if (*slot)
+        return *slot;
+    AUTO_CLOSE int fd = -1;
+    struct error *error = binaries->host->open_vdso(binaries->host, event, tid, &fd);
+    if (!error)
+        error = open_elf(binaries, fd, event->path, -1, slot);
+    return error ? missing_file(binaries, event->path, error) : *slot;
+}
+
+static struct error *explain_open(int code)
+{
+    if (code != ESTALE && code != ENOENT)
+        return error_system(code, "opening it");
+    struct error *error = error_new("it was replaced or deleted before it could be opened");
+    return geteuid() == 0 ? error : error_add(error, "with sudo, the old file is still in reach");
+}
+
+/* Runtimes map shared memory twice, to write code through one view and run it through the other. */
+static bool is_shared_memory(const char *path)
+{
+    return strncmp(path, "/memfd:", strlen("/memfd:")) == 0 ||
+           strncmp(path, "/dev/zero", strlen("/dev/zero")) == 0 ||
+           strncmp(path, "/anon_hugepage", strlen("/anon_hugepage")) == 0;
+}
+
+static struct binary *mapped_file(struct binaries *binaries, const struct mapping_event *event,
+                                  struct mapping_context *context)
+{
+    struct linux_host *host = binaries->host;
+    int root = host->find_root(host, context->tid);
+    if (root >= 0)
+        context->root = root;
+    struct file_identity identity;
+    AUTO_CLOSE int fd = host->open_binary(host, event, context, &identity);
+    if (fd == -ENOEXEC || (fd < 0 && is_shared_memory(event->path)))
+        return generated_code(binaries, event->path);
+    if (fd < 0)
+        return missing_file(binaries, event->path, explain_open(-fd));
+    struct binary **slot = slot_for(binaries, &identity, sizeof(identity));
+    struct error *error = *slot ? NULL : open_elf(binaries, fd, event->path, context->root, slot);
+    return error ? missing_file(binaries, event->path, error) : *slot;
+}
+
+struct mapping binaries_resolve(struct binaries *binaries, const struct mapping_event *event,
+                                struct mapping_context *context)
+{
+    struct mapping mapping = {.start = event->start, .end = event->end};
+    struct binary *binary;
+    if (event->inode) {
+        binary = mapped_file(binaries, event, context);
+        /* Such code was appended, as the assemblies of a single-file .NET program are. */
+        if (binary->file && binary->file->code_segments.count &&
+            event->file_offset >= binary->file->segments_end)
+            binary = generated_code(binaries, event->path);
+        mapping.bias = event->file_offset - event->start;
+    } else if (strcmp(event->path, "[vdso]") == 0) {
+        binary = vdso(binaries, event, context->tid);
+        mapping.bias = -event->start;
+    } else {
+        binary = generated_code(binaries, "[jit]");
+    }
+    uint64_t to_address = 0;
+    if (binary->file)
+        elf_file_code_bias(binary->file, event->start + mapping.bias, event->end - event->start,
+                           &to_address);
+    mapping.bias += to_address;
+    binary->entry.idle_sweeps = 0;
+    mapping.owner = &binary->entry;
+    return mapping;
+}
+
+bool binaries_has_variable_at(const struct loaded_module *entry, uint64_t offset)
+{
+    const struct elf_file *file = CONTAINER_OF(entry, struct binary, entry)->file;
+    return file && elf_file_has_variable_at(file, offset);
+}
+
+static void binary_destroy(struct binary *binary)
+{
+    if (!binary)
+        return;
+    binary->entry.walker->destroy(binary->entry.walker);
+    binary->entry.symbols->destroy(binary->entry.symbols);
+    debug_frame_deinit(&binary->debug_frame);
+    elf_file_close(binary->file);
+    free(binary->path);
+    free(binary->warning);
+    free(binary->debug_link);
+    free(binary);
+}
+
+void binaries_sweep(struct binaries *binaries, uint64_t closed_files, struct map *roots)
+{
+    CLEANUP(intern_deinit) struct intern_table old = binaries->identities;
+    binaries->identities = (struct intern_table){0};
+    binaries->by_identity.count = 0;
+    for (size_t index = 0; index < old.entries.count; index++) {
+        struct binary *binary = binaries->by_identity.items[index];
+        if (!binary || loaded_module_expires(&binary->entry, MAX_IDLE_SWEEPS, closed_files)) {
+            binary_destroy(binary);
+            continue;
+        }
+        struct interned identity = old.entries.items[index];
+        *slot_for(binaries, identity.bytes, identity.size) = binary;
+        map_put(roots, (uint64_t)binary->origin.root, 0, true);
+    }
+}
+
+void binaries_deinit(struct binaries *binaries)
+{
+    array_each (slot, &binaries->by_identity)
+        binary_destroy(*slot);
+    array_deinit(&binaries->by_identity);
+    intern_deinit(&binaries->identities);
+}

@@ -1,0 +1,48 @@
+/* The processes that a tracker knows, each with its name, code and threads. Linux and Windows share
+ * it, and each extends a process with its own fields. */
+#pragma once
+
+#include "base/map.h"
+#include "track/identity.h"
+#include "track/mapping_tree.h"
+
+/* The owner of each mapping is a loaded_module. */
+struct tracked_process {
+    uint32_t pid;
+    char *name;
+    uint64_t name_serial;        /* counts its renames */
+    uint64_t program_serial;     /* no other process has it, nor this one after an exec */
+    struct mapping_tree code;    /* binaries and anonymous code */
+    struct mapping_tree methods; /* that events announce, which take precedence */
+    struct map threads;          /* tid -> thread_identity */
+};
+
+/* Start from the first field. */
+struct process_table {
+    size_t process_size; /* of a struct that starts with a tracked_process */
+    struct map by_pid;
+    uint64_t last_serial;
+};
+
+/* NULL if there is none. */
+struct tracked_process *process_table_find(const struct process_table *table, uint32_t pid);
+
+/* Replaces any process with that id by one that has only a name, and is otherwise zeroed. */
+struct tracked_process *process_table_add(struct process_table *table, uint32_t pid,
+                                          const char *name);
+void process_table_remove(struct process_table *table, uint32_t pid);
+void process_table_deinit(struct process_table *table);
+
+void tracked_process_rename(struct tracked_process *process, const char *name);
+
+/* Forgets its code and threads. */
+void tracked_process_clear(struct tracked_process *process);
+
+/* NULL if the thread is not known. */
+const char *tracked_process_thread_name(const struct tracked_process *process, uint32_t tid);
+
+/* The thread's present identity, which lasts until the process next changes. With a NULL `name` it
+ * keeps its own, or goes by its process's if it never had one. */
+struct thread_identity *tracked_process_name_thread(struct tracked_process *process, uint32_t tid,
+                                                    const char *name);
+void tracked_process_remove_thread(struct tracked_process *process, uint32_t tid);

@@ -1,0 +1,383 @@
+#include "track/runtimes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "base/wording.h"
+#include "runtime/session.h"
+
+#define MIN_RETRY (10 * MILLISECOND)
+#define MAX_RETRY (2 * SECOND)
+
+enum {
+    RETRY_COST_RATIO =
+        50, /* the failed searches for one runtime take at most this part of the time */
+    HINTS_KNOWN = 1 << MAX_RUNTIME_TYPES,
+};
+
+/* One type of runtime in one process. */
+struct slot {
+    struct runtime_host host;
+    struct runtime *runtime;
+    bool has_warned_of_engine;
+    uint64_t next_try;
+    uint64_t retry_interval;
+    bool was_hinted;
+    bool has_failed;
+};
+
+struct process_runtimes {
+    uint32_t pid;
+    char *description;
+    struct live_process *process; /* NULL until a runtime is suspected */
+    struct slot slots[MAX_RUNTIME_TYPES];
+    bool has_unclaimed_code;
+    bool has_execed;
+    uint64_t left_at;   /* when it ceased to be a member, or 0 */
+    struct map threads; /* tid -> thread_identity, for those that a runtime names */
+};
+
+/* Holds the frames of one type of runtime, in every process. */
+struct runtime_module {
+    struct loaded_module entry;
+    struct jit_symbols *jit_symbols;
+};
+
+struct runtimes {
+    struct host *host;
+    struct log *log;
+    const struct target *target;
+    uint64_t delivery_delay; /* of the engine's samples */
+    struct runtime_sessions sessions;
+    size_t type_count;
+    struct runtime_module modules[MAX_RUNTIME_TYPES];
+    struct map states;
+    bool is_prepared;
+    bool has_warned_of_unclaimed_code;
+};
+
+/* A runtime that we failed to read has had its own line. A child that a runtime forked in order to
+ * start a program has left it before we can look. */
+static void warn_of_unclaimed_code(struct runtimes *self, const struct process_runtimes *state)
+{
+    bool is_explained = !state->has_unclaimed_code || self->has_warned_of_unclaimed_code;
+    for (const struct slot *slot = state->slots; slot < state->slots + self->type_count; slot++)
+        is_explained |=
+            slot->has_failed || slot->runtime || (slot->was_hinted && state->has_execed);
+    if (is_explained)
+        return;
+    self->has_warned_of_unclaimed_code = true;
+    log_warning(self->log, "%s runs generated code that it does not name; %s", state->description,
+                wording_name_generated_code);
+}
+
+static void release(struct runtimes *self, uint32_t pid)
+{
+    struct process_runtimes *state = map_get_pointer(&self->states, pid, 0);
+    if (!state)
+        return;
+    warn_of_unclaimed_code(self, state);
+    for (size_t type = 0; type < self->type_count; type++) {
+        struct runtime *runtime = state->slots[type].runtime;
+        if (runtime && runtime->finish)
+            runtime->finish(runtime);
+        if (runtime)
+            runtime->walker.destroy(&runtime->walker);
+    }
+    live_close(state->process);
+    map_each (entry, &state->threads)
+        thread_identity_release(entry->pointer);
+    map_deinit(&state->threads);
+    free(state->description);
+    free(state);
+    map_remove(&self->states, pid, 0);
+}
+
+static void forget_thread(struct process_runtimes *state, uint32_t tid)
+{
+    thread_identity_release(map_get_pointer(&state->threads, tid, 0));
+    map_remove(&state->threads, tid, 0);
+}
+
+void runtimes_apply(struct runtimes *runtimes, const struct event *event)
+{
+    struct process_runtimes *state = map_get_pointer(&runtimes->states, event->pid, 0);
+    if (!state)
+        return;
+    state->has_execed = event->kind == EVENT_EXEC;
+    /* Windows gives no other process an id that we hold open, and reports a start seconds late. */
+    bool is_replaced = event->kind == EVENT_PROCESS && !state->process;
+    bool is_fork = event->kind == EVENT_START && event->start.parent_pid &&
+                   event->pid != event->start.parent_pid;
+    if (event->kind == EVENT_EXEC || event->kind == EVENT_DETACH || is_replaced || is_fork)
+        release(runtimes, event->pid);
+    else if (event->kind == EVENT_EXIT)
+        forget_thread(state, event->tid);
+}
+
+static void enter(struct snapshot *snapshot, struct runtime *runtime)
+{
+    struct thread thread = snapshot->thread->thread;
+    thread.name = runtime->enter ? runtime->enter(runtime, thread.tid, snapshot->time) : NULL;
+    if (!thread.name || !*thread.name)
+        return;
+    struct map *threads = &snapshot->runtimes->threads;
+    struct thread_identity *identity = map_get_pointer(threads, thread.tid, 0);
+    if (!identity || strcmp(identity->thread.name, thread.name) != 0) {
+        thread_identity_release(identity);
+        identity = thread_identity_create(thread);
+        map_put_pointer(threads, thread.tid, 0, identity);
+    }
+    thread_identity_retain(identity);
+    thread_identity_release(snapshot->thread);
+    snapshot->thread = identity;
+}
+
+void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot)
+{
+    struct process_runtimes *state =
+        map_get_pointer(&runtimes->states, snapshot->thread->thread.pid, 0);
+    /* Since an earlier walk of this sample, its process may have been released. */
+    snapshot->may_use_runtimes = state || !snapshot->runtimes;
+    snapshot->runtimes = state;
+    for (size_t type = 0; state && type < runtimes->type_count; type++) {
+        if (state->slots[type].runtime)
+            enter(snapshot, state->slots[type].runtime);
+    }
+}
+
+static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
+{
+    if (entry->runtime_hints)
+        return entry->runtime_hints;
+    entry->runtime_hints = HINTS_KNOWN;
+    const struct runtime_type *owner = runtime_type_by_library(module_name(&entry->module));
+    for (size_t type = 0; type < self->type_count; type++)
+        entry->runtime_hints |= (runtime_types[type] == owner) << type;
+    return entry->runtime_hints;
+}
+
+static struct process_runtimes *add_state(struct runtimes *self, uint32_t pid, const char *name)
+{
+    struct process_runtimes *state = heap_allocate(1, sizeof(*state));
+    state->pid = pid;
+    state->description = heap_format("%s (pid %u)", name, pid);
+    map_put_pointer(&self->states, pid, 0, state);
+    return state;
+}
+
+static struct error *attach(struct runtimes *self, struct process_runtimes *state, size_t type)
+{
+    struct slot *slot = &state->slots[type];
+    if (!state->process) {
+        struct error *error = self->host->open_process(self->host, state->pid, &state->process);
+        /* Generated code alone does not tell which runtime we are missing. */
+        if (error && slot->was_hinted)
+            return error;
+        error_free(error);
+        if (!state->process)
+            return NULL;
+    }
+    slot->host = (struct runtime_host){
+        state->process, state->description,        self->modules[type].jit_symbols,
+        self->log,      state->has_unclaimed_code, self->sessions.by_type[type]};
+    return runtime_types[type]->attach(&slot->host, &slot->runtime);
+}
+
+static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size_t type,
+                          bool is_hinted)
+{
+    struct slot *slot = &snapshot->runtimes->slots[type];
+    if (is_hinted && !slot->was_hinted)
+        *slot = (struct slot){.was_hinted = true, .has_failed = slot->has_failed};
+    if (slot->has_failed || snapshot->time < slot->next_try)
+        return;
+    slot->retry_interval = MIN(MAX(2 * slot->retry_interval, MIN_RETRY), MAX_RETRY);
+    uint64_t began = host_now(self->host);
+    struct error *error = attach(self, snapshot->runtimes, type);
+    /* A search can take longer than the interval, and we would then never catch up. */
+    uint64_t cost = is_hinted ? 0 : host_now(self->host) - began;
+    slot->next_try = snapshot->time + MAX(slot->retry_interval, cost * RETRY_COST_RATIO);
+    slot->has_failed = error;
+    if (error && error->code != ESRCH) {
+        AUTO_FREE char *cause = error_flatten(error);
+        log_warning(self->log, "cannot read the %s frames of %s: %s", runtime_types[type]->title,
+                    snapshot->runtimes->description, cause);
+    }
+    error_free(error);
+    if (slot->runtime)
+        enter(snapshot, slot->runtime);
+}
+
+static void warn_of_engine(struct runtimes *self, const struct snapshot *snapshot, size_t type)
+{
+    struct slot *slot = &snapshot->runtimes->slots[type];
+    if (runtime_types[type]->needs_stack_bytes && !snapshot->has_user_stack &&
+        !slot->has_warned_of_engine) {
+        slot->has_warned_of_engine = true;
+        log_warning(self->log,
+                    "Windows cannot walk the %s frames of %s: record with --engine suspend",
+                    runtime_types[type]->title, snapshot->runtimes->description);
+    }
+}
+
+void runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot, uint64_t address,
+                    struct code_location *location)
+{
+    struct loaded_module *entry = location->module;
+    uint64_t hints = entry ? hints_of(runtimes, entry) & ~HINTS_KNOWN : 0;
+    bool is_generated = entry && entry->module.kind == MODULE_JIT;
+    if (!snapshot->runtimes && !hints && !is_generated)
+        return;
+    if (!snapshot->runtimes)
+        snapshot->runtimes = add_state(runtimes, snapshot->thread->thread.pid,
+                                       snapshot->thread->thread.process_name);
+    struct code_site site = {address, entry ? &entry->module : NULL, location->offset};
+    for (size_t type = 0; type < runtimes->type_count; type++) {
+        struct slot *slot = &snapshot->runtimes->slots[type];
+        if (!slot->runtime && (is_generated || hints >> type & 1))
+            try_to_attach(runtimes, snapshot, type, hints >> type & 1);
+        uint64_t token = site.offset;
+        if (slot->runtime && slot->runtime->claim(slot->runtime, &site, &token)) {
+            warn_of_engine(runtimes, snapshot, type);
+            *location = (struct code_location){&runtimes->modules[type].entry, token,
+                                               &slot->runtime->walker};
+            return;
+        }
+    }
+    snapshot->runtimes->has_unclaimed_code |= is_generated;
+}
+
+struct runtimes *runtimes_create(struct host *host, const struct target *target, struct log *log,
+                                 uint64_t delivery_delay, bool system_walks_stacks)
+{
+    struct runtimes *self = heap_allocate(1, sizeof(*self));
+    *self = (struct runtimes){host, log, target, .delivery_delay = delivery_delay};
+    runtime_sessions_init(&self->sessions, target, system_walks_stacks, log);
+    for (size_t type = 0; runtime_types[type]; type++, self->type_count++) {
+        struct jit_symbols *symbols = jit_symbols_create();
+        self->modules[type] = (struct runtime_module){
+            .entry = {.module = runtime_types[type]->module,
+                      .symbols = jit_symbols_provider(symbols)},
+            .jit_symbols = symbols,
+        };
+    }
+    return self;
+}
+
+void runtimes_destroy(struct runtimes *runtimes)
+{
+    if (!runtimes)
+        return;
+    runtimes_finish(runtimes);
+    runtime_sessions_deinit(&runtimes->sessions);
+    for (size_t type = 0; type < runtimes->type_count; type++)
+        jit_symbols_destroy(runtimes->modules[type].jit_symbols);
+    map_deinit(&runtimes->states);
+    free(runtimes);
+}
+
+static void attach_early(struct runtimes *self, uint32_t pid)
+{
+    struct process_runtimes *state = map_get_pointer(&self->states, pid, 0);
+    struct live_process *process = state ? state->process : NULL;
+    if (!process)
+        error_free(self->host->open_process(self->host, pid, &process));
+    bool is_kept = state && state->process;
+    for (size_t type = 0; process && type < self->type_count; type++) {
+        if (!runtime_types[type]->attaches_early ||
+            (runtime_types[type]->attaching_has_cost && target_is_system(self->target)) ||
+            (state && (state->slots[type].runtime || state->slots[type].has_failed)) ||
+            !runtime_is_loaded(runtime_types[type], process))
+            continue;
+        state = state ?: add_state(self, pid, process->name);
+        state->process = process;
+        is_kept = true;
+        /* It fails again at the first sample, and is warned of then. */
+        error_free(attach(self, state, type));
+    }
+    if (!is_kept)
+        live_close(process);
+}
+
+/* Before the sampling starts. */
+static void prepare(struct runtimes *runtimes, const id_list *members)
+{
+    runtimes->is_prepared = true;
+    array_each (pid, members)
+        attach_early(runtimes, *pid);
+    runtime_sessions_start(&runtimes->sessions, members);
+}
+
+bool runtimes_poll(struct runtimes *runtimes)
+{
+    bool is_urgent = false;
+    runtime_sessions_poll(&runtimes->sessions);
+    map_each (entry, &runtimes->states) {
+        struct process_runtimes *state = entry->pointer;
+        for (size_t type = 0; type < runtimes->type_count; type++) {
+            struct runtime *runtime = state->slots[type].runtime;
+            if (runtime && runtime->poll)
+                runtime->poll(runtime);
+            is_urgent |= runtime && runtime->is_urgent;
+        }
+    }
+    return is_urgent;
+}
+
+static void release_unlisted(struct runtimes *runtimes, const id_list *members, uint64_t delay)
+{
+    uint64_t now = host_now(runtimes->host);
+    CLEANUP(map_deinit) struct map listed = {0};
+    array_each (pid, members)
+        map_put(&listed, *pid, 0, true);
+    AUTO_ARRAY id_list gone = {0};
+    map_each (entry, &runtimes->states) {
+        struct process_runtimes *state = entry->pointer;
+        state->left_at = map_get(&listed, entry->first, 0) ? 0 : state->left_at ?: now;
+        if (state->left_at && now >= state->left_at + delay)
+            array_push(&gone, (uint32_t)entry->first);
+    }
+    array_each (pid, &gone)
+        release(runtimes, *pid);
+}
+
+void runtimes_rescan(struct runtimes *runtimes, const id_list *members)
+{
+    if (!runtimes->is_prepared) {
+        prepare(runtimes, members);
+        return;
+    }
+    /* The last samples of a process, and their names, may still be on their way. */
+    release_unlisted(runtimes, members,
+                     MAX(runtimes->delivery_delay, runtime_sessions_delay(&runtimes->sessions)));
+    AUTO_ARRAY id_list started = {0};
+    runtime_sessions_find_new(&runtimes->sessions, members, &started);
+    array_each (pid, &started)
+        attach_early(runtimes, *pid);
+    runtime_sessions_poll(&runtimes->sessions);
+}
+
+bool runtimes_are_present(const struct runtimes *runtimes)
+{
+    return runtimes->states.count;
+}
+
+void runtimes_begin_file(struct runtimes *runtimes)
+{
+    for (size_t type = 0; type < runtimes->type_count; type++)
+        jit_symbols_begin_generation(runtimes->modules[type].jit_symbols);
+}
+
+void runtimes_free_names(struct runtimes *runtimes, size_t open_count)
+{
+    for (size_t type = 0; type < runtimes->type_count; type++)
+        jit_symbols_free_generations(runtimes->modules[type].jit_symbols, open_count);
+}
+
+void runtimes_finish(struct runtimes *runtimes)
+{
+    runtime_sessions_stop(&runtimes->sessions);
+    release_unlisted(runtimes, &(id_list){0}, 0);
+}

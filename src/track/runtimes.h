@@ -1,0 +1,33 @@
+/* Finds the runtimes inside the sampled processes, and lets them answer for their own code and
+ * threads. It is the part of a tracker that does so, and its functions are as the tracker's. */
+#pragma once
+
+#include "model/event.h"
+#include "process/host.h"
+#include "process/target.h"
+#include "track/snapshot.h"
+
+struct runtimes;
+
+/* It borrows the first three. */
+struct runtimes *runtimes_create(struct host *host, const struct target *target, struct log *log,
+                                 uint64_t delivery_delay, bool system_walks_stacks);
+
+/* Accepts NULL. Its loaded modules die with it. */
+void runtimes_destroy(struct runtimes *runtimes);
+
+void runtimes_apply(struct runtimes *runtimes, const struct event *event);
+
+/* Tells the runtimes of the snapshot's process which sample the frames that follow belong to. */
+void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot);
+
+/* Takes what is mapped at the address, and replaces it if a runtime claims the code. */
+void runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot, uint64_t address,
+                    struct code_location *location);
+
+bool runtimes_poll(struct runtimes *runtimes);
+void runtimes_rescan(struct runtimes *runtimes, const id_list *members);
+bool runtimes_are_present(const struct runtimes *runtimes);
+void runtimes_begin_file(struct runtimes *runtimes);
+void runtimes_free_names(struct runtimes *runtimes, size_t open_count);
+void runtimes_finish(struct runtimes *runtimes);
