@@ -21,10 +21,10 @@ def profile(attach):
 
 @pytest.fixture
 def survive_garbage(profile, preloading):
-    """Records a process while some reads of its memory, after the first `spared`, give garbage."""
+    """Records a process while some reads of its memory, after the first `intact`, give garbage."""
 
-    def survive_garbage(process, seed, spared):
-        env = preloading("runtimes/garble.c") | {"GARBLE": f"{seed} {spared}"}
+    def survive_garbage(process, seed, intact):
+        env = preloading("runtimes/garble.c") | {"GARBLE": f"{seed} {intact}"}
         recording = profile(process, env=env)
         assert re.search(r"garbled [1-9]\d* reads", recording.result.stderr)
         assert recording.stacks.total > 100 and process.running()

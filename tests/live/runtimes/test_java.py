@@ -152,11 +152,11 @@ def test_javac_has_whole_stacks_and_the_hot_methods_of_jfr(java, attach, sources
 
 
 @pytest.mark.parametrize(
-    "version, seed, spared",
+    "version, seed, intact",
     [full(8, 1, 0), full(11, 2, 100), (None, 3, 400), full(21, 4, 400), full(25, 5, 1000)],
 )
-def test_garbage_in_its_tables_is_survived(java, survive_garbage, version, seed, spared):
-    survive_garbage(java(version, "Churn", 1000), seed, spared)
+def test_garbage_in_its_tables_is_survived(java, survive_garbage, version, seed, intact):
+    survive_garbage(java(version, "Churn", 1000), seed, intact)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static uint64_t state;
-static long spared;
+static long intact;
 static long spoilt;
 
 static uint64_t chance(void)
@@ -25,7 +25,7 @@ __attribute__((constructor)) static void begin(void)
     char *rest = getenv("GARBLE");
     if (rest) {
         state = strtoull(rest, &rest, 10);
-        spared = strtol(rest, NULL, 10);
+        intact = strtol(rest, NULL, 10);
     }
 }
 
@@ -41,7 +41,7 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
 {
     ssize_t size =
         syscall(SYS_process_vm_readv, pid, local, local_count, remote, remote_count, flags);
-    if (size <= 0 || spared-- > 0 || chance() % 8)
+    if (size <= 0 || intact-- > 0 || chance() % 8)
         return size;
     spoilt++;
     uint8_t *bytes = local->iov_base;
