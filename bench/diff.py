@@ -54,7 +54,7 @@ def service(start: Callable[[Path], ContextManager[int]]) -> Target:
 
 @contextlib.contextmanager
 def gcc(folder: Path, _: int) -> Iterator[list[str]]:
-    source = ROOT / "src" / "cli" / "view_calls.c"
+    source = ROOT / "src" / "report" / "views" / "calls.c"
     yield ["--", "gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", "-c", str(source), "-o",
            str(folder / "compiled.o")]  # fmt: skip
 

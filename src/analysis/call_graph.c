@@ -81,6 +81,10 @@ call_paths call_graph_neighbours(const struct profile *profile, enum call_direct
     AUTO_FREE struct cost *totals = call_tree_totals(tree, keys, paths.count + 1);
     for (size_t index = 0; index < paths.count; index++)
         paths.items[index].cost = totals[index + 1];
+    for (uint32_t call = 1; call < tree->calls.count; call++) {
+        if (keys[call])
+            paths.items[keys[call] - 1].self += tree->calls.items[call].self.weight;
+    }
     array_sort(&paths, compare_paths);
     return paths;
 }

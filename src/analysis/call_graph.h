@@ -23,6 +23,7 @@ struct call_path {
     const char *process; /* where the stack has no user code to lead to, or else NULL */
     bool continues;      /* there are callers beyond the last */
     struct cost cost;
+    uint64_t self; /* of a path of one step: the weight of the samples that end in its callee */
 };
 
 /* Sorted by function number, and then the costliest first. */

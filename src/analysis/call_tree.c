@@ -74,17 +74,34 @@ static struct position descend(struct builder *builder, struct position position
     return position;
 }
 
-/* Adds stacks that are all cut or all whole. */
-static struct error *add_stacks(struct builder *builder, const tally_entries *entries, bool cut)
+static bool is_cut(const struct sample_group *group)
+{
+    return group->end != STACK_WHOLE;
+}
+
+/* Marks the nodes on the stacks that are cut, or on those that are whole. Node 0 is marked if there
+ * is any such stack. The caller frees the result. */
+static bool *mark_nodes(const struct recording *recording, const sample_groups *groups, bool cut)
+{
+    bool *is_used = heap_allocate(recording->stacks.count, sizeof(*is_used));
+    array_each (group, groups)
+        is_used[group->stack] |= is_cut(group) == cut;
+    for (size_t node = recording->stacks.count - 1; node > 0; node--)
+        is_used[recording->stacks.items[node].parent] |= is_used[node];
+    return is_used;
+}
+
+/* Adds the groups whose stacks are cut, or those whose stacks are whole. */
+static struct error *add_stacks(struct builder *builder, const sample_groups *groups, bool cut)
 {
     const struct recording *recording = builder->recording;
     const struct stack_node *nodes = recording->stacks.items;
-    if (!entries->count)
+    AUTO_FREE bool *is_used = mark_nodes(recording, groups, cut);
+    if (!is_used[0])
         return NULL;
-    AUTO_FREE uint64_t *through = tally_samples_through(recording, entries);
     uint64_t max_calls = builder->tree->calls.count;
     for (size_t node = 1; node < recording->stacks.count; node++)
-        max_calls += through[node] ? builder->catalog->frames[nodes[node].frame].count : 0;
+        max_calls += is_used[node] ? builder->catalog->frames[nodes[node].frame].count : 0;
     if (max_calls > MAX_MILLIONS_OF_CALLS * 1000000ULL)
         return error_add(error_new("the samples have over %d million distinct call paths",
                                    MAX_MILLIONS_OF_CALLS),
@@ -95,18 +112,20 @@ static struct error *add_stacks(struct builder *builder, const tally_entries *en
     uint32_t base = cut ? label_below(builder, 0, FUNCTION_TRUNCATED) : 0;
     positions[0].call = base;
     for (size_t node = 1; node < recording->stacks.count; node++) {
-        if (through[node])
+        if (is_used[node])
             positions[node] = descend(builder, positions[nodes[node].parent], nodes[node].frame);
     }
-    array_each (entry, entries) {
-        struct position leaf = positions[entry->stack];
-        if (entry->stack && leaf.call == base)
+    array_each (group, groups) {
+        if (is_cut(group) != cut)
+            continue;
+        struct position leaf = positions[group->stack];
+        if (group->stack && leaf.call == base)
             leaf.call = label_below(builder, base, FUNCTION_SYSTEM);
         else if (!leaf.call)
             leaf.call = label_below(builder, base, FUNCTION_NO_FRAMES);
-        cost_add(&builder->tree->calls.items[leaf.call].self, entry->cost);
-        array_push(&builder->tree->leaves,
-                   (struct call_leaf){entry->cost, leaf.location, entry->thread, leaf.call});
+        cost_add(&builder->tree->calls.items[leaf.call].self, group->cost);
+        builder->tree->leaves.items[group - groups->items] =
+            (struct call_leaf){group->cost, leaf.location, group->thread, leaf.call};
     }
     return NULL;
 }
@@ -178,19 +197,15 @@ static void put_in_order(struct call_tree *tree, const struct catalog *catalog)
 }
 
 struct error *call_tree_init(struct call_tree *tree, const struct recording *recording,
-                             const struct catalog *catalog, const tally_entries *entries,
+                             const struct catalog *catalog, const sample_groups *groups,
                              const struct filter *filter)
 {
     *tree = (struct call_tree){0};
     array_push(&tree->calls, (struct call){.function = FUNCTION_ROOT});
-    AUTO_ARRAY tally_entries whole = {0};
-    AUTO_ARRAY tally_entries cut = {0};
-    array_each (entry, entries)
-        array_push(entry->end == STACK_WHOLE ? &whole : &cut, *entry);
+    array_reserve(&tree->leaves, groups->count);
+    tree->leaves.count = groups->count;
     struct builder builder = {tree, recording, catalog, filter, {0}};
-    struct error *error = add_stacks(&builder, &whole, false);
-    if (!error)
-        error = add_stacks(&builder, &cut, true);
+    struct error *error = add_stacks(&builder, groups, false) ?: add_stacks(&builder, groups, true);
     map_deinit(&builder.callees);
     TRY(error);
     add_up(tree);

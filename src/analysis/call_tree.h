@@ -5,7 +5,8 @@
 #pragma once
 
 #include "analysis/catalog.h"
-#include "analysis/tally.h"
+#include "analysis/filter.h"
+#include "analysis/table/group_by.h"
 
 struct call {
     struct cost self;
@@ -20,7 +21,7 @@ struct call {
     uint8_t kinds; /* a bit for each code_kind that it ran as */
 };
 
-/* Where some of a thread's samples end. Several may share a thread and a call. */
+/* Where the stack of one group of samples ends. */
 struct call_leaf {
     struct cost cost;
     const struct location *location; /* of the last function shown; NULL if that has no name */
@@ -30,12 +31,12 @@ struct call_leaf {
 
 struct call_tree {
     ARRAY(struct call) calls;
-    ARRAY(struct call_leaf) leaves;
+    ARRAY(struct call_leaf) leaves; /* one for each of the groups, in their order */
 };
 
 /* Initialises `tree`, which needs call_tree_deinit even after an error. */
 MUST_CHECK struct error *call_tree_init(struct call_tree *tree, const struct recording *recording,
-                                        const struct catalog *catalog, const tally_entries *entries,
+                                        const struct catalog *catalog, const sample_groups *groups,
                                         const struct filter *filter);
 void call_tree_deinit(struct call_tree *tree);
 

@@ -9,7 +9,8 @@
 #include "base/intern.h"
 
 enum {
-    /* Linux keeps this many bytes of a thread's or a process's name. */
+    /* Linux keeps this many bytes of a task's name: TASK_COMM_LEN in include/linux/sched.h, less
+     * the NUL. */
     TASK_NAME_SIZE = 15,
     MAX_NAMES_OFFERED = 10,
 };
@@ -70,6 +71,15 @@ bool candidate_may_match(const struct candidate *candidate, const struct filter 
             return true;
     }
     return !filter->patterns[subject].count;
+}
+
+bool candidate_thread_may_match(const struct thread *thread, const struct filter *filter,
+                                bool is_windows)
+{
+    struct candidate process = {.name = thread->process_name, .id = thread->pid};
+    struct candidate own = {.name = thread->name, .id = thread->tid};
+    return candidate_may_match(&process, filter, FILTER_PROCESS, is_windows) &&
+           candidate_may_match(&own, filter, FILTER_THREAD, is_windows);
 }
 
 static bool mark(struct candidates *candidates, enum filter_subject subject, const char *pattern,

@@ -4,6 +4,7 @@
 #include "analysis/filter.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "model/sample.h"
 
 struct candidate {
     const char *name;
@@ -23,6 +24,10 @@ struct candidates {
 /* False if candidates_choose will not choose it, whichever others exist. */
 bool candidate_may_match(const struct candidate *candidate, const struct filter *filter,
                          enum filter_subject subject, bool is_windows);
+
+/* The same for a thread and its process together. */
+bool candidate_thread_may_match(const struct thread *thread, const struct filter *filter,
+                                bool is_windows);
 
 /* Marks those that any pattern for the subject names, or all of them if there is no pattern. A
  * pattern counts as a glob only if it is nobody's exact name, so that `operator*` can be asked for.

@@ -8,7 +8,7 @@
 
 struct cost {
     uint64_t samples;
-    uint64_t weight; /* nanoseconds, on a CPU or waiting */
+    uint64_t weight; /* the sum of their values, in the metric's unit */
 };
 
 static inline void cost_add(struct cost *sum, struct cost cost)

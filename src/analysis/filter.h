@@ -22,13 +22,6 @@ enum filter_frames {
     FILTER_FRAMES_USER_PLUS_ONE, /* it goes to the system function that user code called */
 };
 
-/* What a view tells apart. */
-enum filter_shows {
-    FILTER_SHOWS_BOTH,
-    FILTER_SHOWS_STACKS,  /* and processes, but not the threads of one */
-    FILTER_SHOWS_THREADS, /* but not their stacks */
-};
-
 /* Nanoseconds since the recording began. `to` lies outside the range. */
 struct time_range {
     uint64_t from;
@@ -40,10 +33,9 @@ struct filter {
     ARRAY(const char *) patterns[FILTER_SUBJECT_COUNT];
     ARRAY(struct time_range) times; /* in order, and apart */
     enum filter_frames frames;
-    enum filter_shows shows;
-    bool splits_kinds;    /* a method that ran interpreted and compiled makes two calls, not one */
-    bool splits_frames;   /* and so does each of a function's frames */
-    bool keeps_all_spans; /* of waits, however many there are */
+
+    bool splits_kinds;  /* a method that ran interpreted and compiled makes two calls, not one */
+    bool splits_frames; /* and so does each of a function's frames */
 };
 
 void filter_add_time(struct filter *filter, struct time_range range);

@@ -1,30 +1,39 @@
 #include "analysis/profile.h"
 
-static struct error *build_tree(struct profile *profile, const struct filter *filter)
+static struct cost sum_of(const sample_groups *groups)
 {
-    TRY(call_tree_init(&profile->tree, profile->recording, &profile->catalog,
-                       &profile->selection.entries, filter));
-    profile->total = profile->tree.calls.items[0].total;
+    struct cost total = {0};
+    array_each (group, groups)
+        cost_add(&total, group->cost);
+    return total;
+}
+
+struct error *profile_init(struct profile *profile, const struct sample_table *table,
+                           const struct filter *filter, enum selection_scope scope, struct log *log)
+{
+    *profile =
+        (struct profile){table, &table->recording, table->weighed, scope, .frames = filter->frames};
+    catalog_init(&profile->catalog, profile->recording);
+    profile->clocks = cpu_clock_select(table, filter);
+    TRY(selection_init(&profile->selection, table, &profile->catalog, filter, scope, log));
+    profile->total = sum_of(&profile->selection.groups);
     return NULL;
 }
 
-struct error *profile_init(struct profile *profile, const struct tally *tally,
-                           const struct filter *filter, enum metric metric, struct log *log)
+void profile_replace_groups(struct profile *profile, sample_groups groups)
 {
-    *profile = (struct profile){.tally = tally, .recording = &tally->recording, .metric = metric};
-    catalog_init(&profile->catalog, profile->recording);
-    profile->clocks = cpu_clock_select(&tally->clocks, profile->recording, filter);
-    TRY(selection_init(&profile->selection, tally, &profile->catalog, filter, metric, log));
-    return build_tree(profile, filter);
+    array_deinit(&profile->selection.groups);
+    profile->selection.groups = groups;
+    profile->total = sum_of(&groups);
+    call_tree_deinit(&profile->tree);
 }
 
-struct error *profile_narrow(struct profile *profile, tally_entries entries,
-                             const struct filter *filter)
+struct error *profile_build_tree(struct profile *profile, const struct filter *filter)
 {
-    array_deinit(&profile->selection.entries);
-    profile->selection.entries = entries;
-    call_tree_deinit(&profile->tree);
-    return build_tree(profile, filter);
+    struct filter shown = *filter;
+    shown.frames = profile->frames;
+    return call_tree_init(&profile->tree, profile->recording, &profile->catalog,
+                          &profile->selection.groups, &shown);
 }
 
 void profile_deinit(struct profile *profile)

@@ -12,15 +12,15 @@ static int compare_modules(const void *left, const void *right)
     return cost_compare(one->frames, other->frames) ?: COMPARE(one->module, other->module);
 }
 
-/* For each stack node, the cost of the entries that pass through it. The caller frees it. */
-static struct cost *costs_through(const struct recording *recording, const tally_entries *entries,
+/* For each stack node, the cost of the groups that pass through it. The caller frees it. */
+static struct cost *costs_through(const struct recording *recording, const sample_groups *groups,
                                   uint64_t total_weight)
 {
     uint64_t unit = (total_weight >> FRAME_WEIGHT_BITS) + 1;
     struct cost *costs = heap_allocate(recording->stacks.count, sizeof(*costs));
-    array_each (entry, entries) {
-        if (entry->cost.samples)
-            cost_add(&costs[entry->stack], entry->cost);
+    array_each (group, groups) {
+        if (group->cost.samples)
+            cost_add(&costs[group->stack], group->cost);
     }
     for (size_t node = recording->stacks.count - 1; node > 0; node--) {
         cost_add(&costs[recording->stacks.items[node].parent], costs[node]);
@@ -30,11 +30,11 @@ static struct cost *costs_through(const struct recording *recording, const tally
 }
 
 static void count_frames(struct quality *quality, const struct profile *profile,
-                         const tally_entries *entries)
+                         const sample_groups *groups)
 {
     const struct recording *recording = profile->recording;
     const struct catalog *catalog = &profile->catalog;
-    AUTO_FREE struct cost *through = costs_through(recording, entries, quality->stacks.weight);
+    AUTO_FREE struct cost *through = costs_through(recording, groups, quality->stacks.weight);
     AUTO_FREE struct cost *unnamed = heap_allocate(catalog->modules.count, sizeof(*unnamed));
     for (size_t node = 1; node < recording->stacks.count; node++) {
         uint32_t number = recording->stacks.items[node].frame;
@@ -58,7 +58,7 @@ static void count_frames(struct quality *quality, const struct profile *profile,
 }
 
 static void count_stacks(struct quality *quality, const struct profile *profile,
-                         const tally_entries *entries)
+                         const sample_groups *groups)
 {
     const struct recording *recording = profile->recording;
     const struct stack_node *nodes = recording->stacks.items;
@@ -66,13 +66,13 @@ static void count_stacks(struct quality *quality, const struct profile *profile,
     for (size_t node = 1; node < recording->stacks.count; node++)
         guessed[node] =
             guessed[nodes[node].parent] || recording->frames.items[nodes[node].frame].frame.guessed;
-    array_each (entry, entries) {
-        if (!entry->cost.samples)
+    array_each (group, groups) {
+        if (!group->cost.samples)
             continue;
-        cost_add(&quality->stacks, entry->cost);
-        cost_add(&quality->stacks_by_end[entry->end], entry->cost);
-        if (guessed[entry->stack])
-            cost_add(&quality->guessed_stacks, entry->cost);
+        cost_add(&quality->stacks, group->cost);
+        cost_add(&quality->stacks_by_end[group->end], group->cost);
+        if (guessed[group->stack])
+            cost_add(&quality->guessed_stacks, group->cost);
     }
 }
 
@@ -80,25 +80,25 @@ struct cpu_modes quality_modes(const struct profile *profile)
 {
     const struct stack_node *nodes = profile->recording->stacks.items;
     struct cpu_modes modes = {0};
-    array_each (entry, &profile->selection.entries) {
-        if (!entry->stack)
+    array_each (group, &profile->selection.groups) {
+        if (!group->stack)
             continue;
-        uint32_t module = profile->catalog.frames[nodes[entry->stack].frame].module;
+        uint32_t module = profile->catalog.frames[nodes[group->stack].frame].module;
         enum module_kind kind = profile->catalog.modules.items[module].kind;
         if (kind == MODULE_UNSAMPLED)
-            modes.unsampled += entry->cost.weight;
+            modes.unsampled += group->cost.weight;
         else
-            *(kind == MODULE_KERNEL ? &modes.kernel : &modes.user) += entry->cost.weight;
+            *(kind == MODULE_KERNEL ? &modes.kernel : &modes.user) += group->cost.weight;
     }
     return modes;
 }
 
 void quality_init(struct quality *quality, const struct profile *profile,
-                  const tally_entries *entries)
+                  const sample_groups *groups)
 {
     *quality = (struct quality){0};
-    count_stacks(quality, profile, entries);
-    count_frames(quality, profile, entries);
+    count_stacks(quality, profile, groups);
+    count_frames(quality, profile, groups);
 }
 
 void quality_deinit(struct quality *quality)

@@ -24,7 +24,7 @@ struct quality {
 
 /* The result borrows from the profile. */
 void quality_init(struct quality *quality, const struct profile *profile,
-                  const tally_entries *entries);
+                  const sample_groups *groups);
 void quality_deinit(struct quality *quality);
 
 /* Nanoseconds, by the innermost frame. A sample without frames is in none. */

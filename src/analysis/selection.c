@@ -29,29 +29,56 @@ static struct candidate *make_room(struct subjects *subjects, enum filter_subjec
     return subjects->of[subject].items;
 }
 
-static void list_tasks(struct subjects *subjects, const struct tally *tally,
-                       const tally_entries *entries)
+typedef ARRAY(const struct metric *) metric_set;
+
+/* What a group adds to the rank of a name that an error offers; 0 if it lies outside the time
+ * ranges. */
+static uint64_t presence_of(const struct sample_group *group)
 {
-    size_t count = tally->recording.threads.count;
+    return group->cost.samples ?: group->cost.weight != 0;
+}
+
+/* For each stack node, the presence of the groups that pass through it. The caller frees it. */
+static uint64_t *presence_by_node(const struct recording *recording, const metric_set *metrics)
+{
+    uint64_t *sums = heap_allocate(recording->stacks.count, sizeof(*sums));
+    array_each (metric, metrics) {
+        array_each (group, &(*metric)->groups)
+            sums[group->stack] += presence_of(group);
+    }
+    for (size_t node = recording->stacks.count - 1; node > 0; node--)
+        sums[recording->stacks.items[node].parent] += sums[node];
+    return sums;
+}
+
+static void list_tasks(struct subjects *subjects, const struct recording *recording,
+                       const metric_set *metrics)
+{
+    size_t count = recording->threads.count;
     struct candidate *processes = make_room(subjects, FILTER_PROCESS, count);
     struct candidate *threads = make_room(subjects, FILTER_THREAD, count);
-    array_each (entry, entries) {
-        const struct thread *thread = &tally->recording.threads.items[entry->thread];
-        uint64_t samples = threads[entry->thread].samples + MAX(entry->cost.samples, 1);
-        processes[entry->thread] =
+    AUTO_FREE uint64_t *sums = heap_allocate(count, sizeof(*sums));
+    array_each (metric, metrics) {
+        array_each (group, &(*metric)->groups)
+            sums[group->thread] += presence_of(group);
+    }
+    for (size_t number = 1; number < count; number++) {
+        const struct thread *thread = &recording->threads.items[number];
+        uint64_t samples = sums[number];
+        processes[number] =
             (struct candidate){.name = thread->process_name, .id = thread->pid, .samples = samples};
-        threads[entry->thread] =
+        threads[number] =
             (struct candidate){.name = thread->name, .id = thread->tid, .samples = samples};
     }
 }
 
-static void list_code(struct subjects *subjects, const struct tally *tally,
-                      const tally_entries *entries, const struct catalog *catalog)
+static void list_code(struct subjects *subjects, const struct recording *recording,
+                      const metric_set *metrics, const struct catalog *catalog)
 {
-    const struct recording *recording = &tally->recording;
+
     struct candidate *modules = make_room(subjects, FILTER_MODULE, catalog->modules.count);
     struct candidate *functions = make_room(subjects, FILTER_FUNCTION, catalog->functions.count);
-    AUTO_FREE uint64_t *through = tally_samples_through(recording, entries);
+    AUTO_FREE uint64_t *through = presence_by_node(recording, metrics);
     for (size_t node = 1; node < recording->stacks.count; node++) {
         const struct catalog_frame *frame = &catalog->frames[recording->stacks.items[node].frame];
         for (uint32_t index = 0; index < frame->count; index++) {
@@ -96,54 +123,46 @@ static double seconds_with_pauses(const struct recording *recording, uint64_t ti
     return nanoseconds / SECOND;
 }
 
-static struct error *nothing_in_time(const struct tally *tally)
+static struct error *nothing_in_time(const struct sample_table *table)
 {
-    if (tally->first_time > tally->last_time)
+    if (table->first_time > table->last_time)
         return error_new("the recording holds no samples");
     struct error *error = error_add(
         error_new("no sample lies in that time range"), "the samples run from %.3f to %.3f seconds",
-        (double)tally->first_time / SECOND, (double)tally->last_time / SECOND);
-    if (!tally->recording.paused)
+        (double)table->first_time / SECOND, (double)table->last_time / SECOND);
+    if (!table->recording.paused)
         return error;
     return error_add(error, "with the pauses, which -time-filter counts, from %.3f to %.3f",
-                     seconds_with_pauses(&tally->recording, tally->first_time),
-                     seconds_with_pauses(&tally->recording, tally->last_time));
+                     seconds_with_pauses(&table->recording, table->first_time),
+                     seconds_with_pauses(&table->recording, table->last_time));
 }
 
-/* All but the CPU samples that the metric asks for. */
-static tally_entries list_others(const struct tally *tally, enum metric metric)
+/* Those in the scope that have samples in the time ranges. The caller frees the array. */
+static metric_set list_metrics(const struct sample_table *table, enum selection_scope scope)
 {
-    tally_entries entries = {0};
-    array_each (entry, &tally->waits.entries) {
-        if (entry->sum.samples && (metric == METRIC_ANY || !entry->key.is_request))
-            array_push(&entries, tally_entry_of_wait(&entry->key, &entry->sum));
+    metric_set metrics = {0};
+    for (const struct metric *metric = table->metrics;
+         metric < table->metrics + table->metric_count; metric++) {
+        bool is_in_scope = metric->is_weighed ||
+                           (scope == SELECT_ANY_METRIC && !metric_has(metric, METRIC_IS_AUXILIARY));
+        size_t position = 0;
+        while (position < metric->groups.count && cost_is_zero(metric->groups.items[position].cost))
+            position++;
+        if (is_in_scope && position < metric->groups.count)
+            array_push(&metrics, metric);
     }
-    for (size_t index = 0; metric == METRIC_ANY && index < tally->events.events.count; index++) {
-        array_each (entry, &tally->events.events.items[index].entries)
-            array_push(&entries, tally_entry_of_event(entry));
-    }
-    array_each (entry, &tally->calls.entries) {
-        if (metric == METRIC_ANY)
-            array_push(&entries, (struct tally_entry){{1, 0}, entry->thread, entry->stack, 0});
-    }
-    for (uint32_t thread = 0; metric == METRIC_ANY && thread < tally->waits.running.count;
-         thread++) {
-        struct cost cost = {1, tally->waits.running.items[thread]};
-        if (cost.weight)
-            array_push(&entries, (struct tally_entry){.cost = cost, .thread = thread});
-    }
-    return entries;
+    return metrics;
 }
 
-static struct error *choose(struct selection *selection, const struct tally *tally,
-                            const tally_entries *entries, const struct catalog *catalog,
+static struct error *choose(struct selection *selection, const struct recording *recording,
+                            const metric_set *metrics, const struct catalog *catalog,
                             const struct filter *filter, struct log *log)
 {
-    const struct recording *recording = &tally->recording;
+
     CLEANUP(subjects_deinit)
     struct subjects subjects = {.is_windows = recording_is_from_windows(recording)};
-    list_tasks(&subjects, tally, entries);
-    list_code(&subjects, tally, entries, catalog);
+    list_tasks(&subjects, recording, metrics);
+    list_code(&subjects, recording, metrics, catalog);
     for (enum filter_subject subject = 0; subject < FILTER_SUBJECT_COUNT; subject++)
         TRY(candidates_choose(&subjects.of[subject], filter, subject, log));
 
@@ -165,28 +184,25 @@ static struct error *choose(struct selection *selection, const struct tally *tal
     return NULL;
 }
 
-struct error *selection_init(struct selection *selection, const struct tally *tally,
+struct error *selection_init(struct selection *selection, const struct sample_table *table,
                              const struct catalog *catalog, const struct filter *filter,
-                             enum metric metric, struct log *log)
+                             enum selection_scope scope, struct log *log)
 {
     *selection = (struct selection){0};
-    AUTO_ARRAY tally_entries listed =
-        metric == METRIC_CPU ? (tally_entries){0} : list_others(tally, metric);
-    size_t first_wanted = metric == METRIC_ANY ? listed.count : 0;
-    for (size_t index = 0; metric == METRIC_ANY && index < tally->entries.count; index++)
-        array_push(&listed, tally->entries.items[index]);
-    const tally_entries *entries = metric == METRIC_CPU ? &tally->entries : &listed;
-    if (!entries->count)
-        return nothing_in_time(tally);
-    TRY(choose(selection, tally, entries, catalog, filter, log));
+    AUTO_ARRAY metric_set metrics = list_metrics(table, scope);
+    if (!metrics.count)
+        return nothing_in_time(table);
+    TRY(choose(selection, &table->recording, &metrics, catalog, filter, log));
     bool any_passes = false;
-    for (size_t index = 0; index < entries->count; index++) {
-        const struct tally_entry *entry = &entries->items[index];
-        if (!selection_keeps(selection, entry->thread, entry->stack))
-            continue;
-        any_passes = true;
-        if (index >= first_wanted)
-            array_push(&selection->entries, *entry);
+    array_each (metric, &metrics) {
+        array_each (group, &(*metric)->groups) {
+            if (cost_is_zero(group->cost) ||
+                !selection_keeps(selection, group->thread, group->stack))
+                continue;
+            any_passes = true;
+            if ((*metric)->is_weighed)
+                array_push(&selection->groups, *group);
+        }
     }
     if (any_passes)
         return NULL;
@@ -196,7 +212,7 @@ struct error *selection_init(struct selection *selection, const struct tally *ta
 
 void selection_deinit(struct selection *selection)
 {
-    array_deinit(&selection->entries);
+    array_deinit(&selection->groups);
     free(selection->threads);
     free(selection->stacks);
     free(selection->modules);

@@ -2,29 +2,28 @@
 #pragma once
 
 #include "analysis/catalog.h"
-#include "analysis/tally.h"
+#include "analysis/table/sample_table.h"
 
-enum metric {
-    METRIC_CPU,
-    METRIC_WAIT,
-    /* Any sample may pass the filter, and `entries` has the CPU samples that do, if any. */
-    METRIC_ANY,
-    METRIC_CALLS, /* see call_counts_weigh */
+/* The samples among which the filter's patterns must find a match. */
+enum selection_scope {
+    SELECT_WEIGHED_METRIC,
+    SELECT_ANY_METRIC,
 };
 
 struct selection {
-    tally_entries entries;
-    bool *threads; /* by number, as are the stacks: those that pass */
+    sample_groups groups; /* those of the table's weighed metric that pass */
+    bool *threads;        /* by number, as are the stacks: those that pass */
     bool *stacks;
     bool *modules;   /* by number: those that the filter names; NULL if it names none */
     bool *functions; /* by number: those that the filter names, or all if it names none */
 };
 
-/* It is an error if no sample passes. Initialises `selection`, which needs selection_deinit even
- * then. */
-MUST_CHECK struct error *selection_init(struct selection *selection, const struct tally *tally,
+/* It is an error if no sample in the scope passes. Initialises `selection`, which needs
+ * selection_deinit even then. */
+MUST_CHECK struct error *selection_init(struct selection *selection,
+                                        const struct sample_table *table,
                                         const struct catalog *catalog, const struct filter *filter,
-                                        enum metric metric, struct log *log);
+                                        enum selection_scope scope, struct log *log);
 void selection_deinit(struct selection *selection);
 
 static inline bool selection_keeps(const struct selection *selection, uint32_t thread,

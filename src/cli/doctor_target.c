@@ -1,10 +1,10 @@
 #include "analysis/quality.h"
 #include "cli/commands/record.h"
 #include "cli/doctor_checks.h"
-#include "cli/input.h"
-#include "cli/number.h"
 #include "doctor/trial.h"
 #include "os/os.h"
+#include "report/number.h"
+#include "report/query.h"
 
 enum {
     MIN_WHOLE_PERCENT = 95,
@@ -69,15 +69,16 @@ static struct error *judge(const struct trial *trial, enum analysis analysis,
                            struct findings *findings)
 {
     bool is_idle = analysis == ANALYSIS_WAITS;
-    CLEANUP(input_deinit)
-    struct input input = {trial->path, .need = is_idle ? INPUT_WAIT_STACKS : INPUT_CPU};
-    TRY(input_analyse(&input));
-    const struct recording *recording = &input.tally.recording;
+    CLEANUP(query_deinit)
+    struct query query = {trial->path, .metric = is_idle ? "wait" : NULL, .needs.skips_tree = true,
+                          .log = &(struct log){log_ignore}};
+    TRY(query_run(&query));
+    const struct recording *recording = &query.table.recording;
     findings_add(findings, FINDING_GOOD, "target", "the %s engine took %s samples of %s%s",
-                 recording->header.engine, number_count(input.profile.total.samples).text,
+                 recording->header.engine, number_count(query.profile.total.samples).text,
                  trial->description, is_idle ? ", which is idle, in its waits" : "");
     CLEANUP(quality_deinit) struct quality quality;
-    quality_init(&quality, &input.profile, &input.profile.selection.entries);
+    quality_init(&quality, &query.profile, &query.profile.selection.groups);
     judge_stacks(findings, &quality);
     judge_names(findings, &quality);
     judge_runtime(findings, recording);

@@ -1,9 +1,10 @@
-#include "export/callgrind.h"
-
+/* Callgrind's text format, for KCachegrind and callgrind_annotate: costs by line and by call. The
+ * Valgrind manual has it as "Callgrind Format Specification". */
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "export/format.h"
 #include "export/line_costs.h"
 
 enum name_kind {
@@ -63,7 +64,7 @@ static void write_cost(struct writer *writer, struct cost cost)
 {
     buffer_append_byte(writer->text, ' ');
     buffer_append_decimal(writer->text, cost.weight, 0);
-    if (writer->profile->metric != METRIC_CALLS) {
+    if (metric_has(writer->profile->metric, METRIC_IS_SAMPLED)) {
         buffer_append_byte(writer->text, ' ');
         buffer_append_decimal(writer->text, cost.samples, 0);
     }
@@ -141,17 +142,20 @@ static void write_header(struct writer *writer, const struct export_source *sour
         buffer_append_text(text, "desc: ");
         write_header_line(text, fact->label, fact->text);
     }
-    const char *counted = export_source_counted(source);
-    const char *time = writer->profile->metric == METRIC_WAIT ? "Wait time (ns)" : "CPU time (ns)";
-    AUTO_FREE char *event = counted ? name_event(counted) : heap_string("Nanoseconds");
+    const struct metric *metric = writer->profile->metric;
+    bool is_time = metric_is_time(metric);
+    AUTO_FREE char *event = is_time ? heap_string("Nanoseconds") : name_event(metric->name);
+    AUTO_FREE char *description =
+        is_time ? heap_format("%c%s (ns)", toupper((unsigned char)*metric->noun), metric->noun + 1)
+                : heap_string(metric->noun);
     buffer_append_text(text, "positions: line\nevent: ");
-    write_header_line(text, event, counted ? counted : time);
+    write_header_line(text, event, description);
     buffer_format(text, "events: %s%s\nsummary:", event,
-                  writer->profile->metric == METRIC_CALLS ? "" : " Samples");
+                  metric_has(metric, METRIC_IS_SAMPLED) ? " Samples" : "");
     write_cost(writer, writer->profile->total);
 }
 
-struct error *callgrind_write(const struct export_source *source, struct export_stream *stream)
+static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     CLEANUP(export_stacks_deinit) struct export_stacks stacks;
     TRY(export_stacks_init(&stacks, source, EXPORT_FRAMES));
@@ -167,3 +171,11 @@ struct error *callgrind_write(const struct export_source *source, struct export_
     map_deinit(&writer.named);
     return NULL;
 }
+
+const struct export_format export_callgrind = {
+    .name = "callgrind",
+    .help = "for KCachegrind and callgrind_annotate",
+    .needs = {AGGREGATE_BY_BOTH, .other_metrics = true, .skips_tree = true},
+    .has_call_counts = true,
+    .write = write_profile,
+};

@@ -1,7 +1,7 @@
-#include "export/chrome.h"
-
+/* Chrome's Trace Event Format, for Perfetto: a flame chart of each thread on the time axis. */
 #include <string.h>
 
+#include "export/format.h"
 #include "export/wait_fields.h"
 #include "os/os.h"
 
@@ -128,7 +128,8 @@ static void write_chart(struct writer *writer, const track_spans *spans)
         if (!length)
             continue;
         uint64_t start = span->time / MICROSECOND;
-        uint64_t slack = profile->metric == METRIC_WAIT ? 1 : MAX(period, length) / 2;
+        uint64_t slack =
+            metric_has(profile->metric, METRIC_IS_PERIODIC) ? MAX(period, length) / 2 : 1;
         bool follows = writer->open.count && start <= end + slack;
         end_slices(writer, follows ? span->call : 0, end);
         start = follows ? end : start;
@@ -143,8 +144,10 @@ static void write_chart(struct writer *writer, const track_spans *spans)
     end_slices(writer, 0, end);
 }
 
-/* A count has no length, so each sample is an instant, beside a curve of the running total. */
-static void write_counts(struct writer *writer, const track_spans *spans, const char *counted)
+/* A count or a size has no length, so each sample is an instant, beside a curve of the running
+ * total. */
+static void write_counts(struct writer *writer, const track_spans *spans,
+                         const struct metric *metric)
 {
     uint64_t total = 0;
     for (size_t index = 0; index < spans->count && !writer->stream->has_failed; index++) {
@@ -154,14 +157,14 @@ static void write_counts(struct writer *writer, const track_spans *spans, const 
         open_event(writer, "i", function->name, function->module->name, span->time / MICROSECOND);
         json_string(&writer->json, "s", "t");
         json_open(&writer->json, "args", '{');
-        json_integer(&writer->json, "count", span->weight);
+        json_integer(&writer->json, metric_unit_key(metric->declared->unit), span->weight);
         if (caller)
             json_string(&writer->json, "caller", function_of(writer, caller)->name);
         json_close(&writer->json, '}');
         close_event(writer);
 
         total += span->weight;
-        open_event(writer, "C", counted, NULL, span->time / MICROSECOND);
+        open_event(writer, "C", metric->name, NULL, span->time / MICROSECOND);
         json_integer(&writer->json, "id", writer->thread->tid);
         json_open(&writer->json, "args", '{');
         json_integer(&writer->json, "total", total);
@@ -173,7 +176,7 @@ static void write_counts(struct writer *writer, const track_spans *spans, const 
 /* As a pair of asynchronous events, which get tracks of their own and so leave the chart alone. */
 static void write_wait(struct writer *writer, const struct track_span *span)
 {
-    const struct wait_item *item = &writer->source->waits->items[span->entry];
+    const struct wait_item *item = &writer->source->waits->items[span->item];
     AUTO_FREE char *name =
         heap_format("%s: %s", item->idle ? "idle" : "wait", wait_kind_key(item->kind));
     open_event(writer, "b", name, "wait", span->time / MICROSECOND);
@@ -198,16 +201,16 @@ static void write_track(struct writer *writer, const struct tracks *tracks,
     if (begins_process)
         write_name(writer, "process_name", track->thread->process_name);
     write_name(writer, "thread_name", track->thread->name);
-    const char *counted = export_source_counted(writer->source);
-    if (counted)
-        write_counts(writer, tracks_weighed(tracks, track), counted);
+    const struct metric *metric = writer->source->profile->metric;
+    if (!metric_is_time(metric))
+        write_counts(writer, tracks_weighed(tracks, track), metric);
     else
         write_chart(writer, tracks_weighed(tracks, track));
     for (size_t index = 0; index < track->waits.count && !writer->stream->has_failed; index++)
         write_wait(writer, &track->waits.items[index]);
 }
 
-struct error *chrome_write(const struct export_source *source, struct export_stream *stream)
+static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     CLEANUP(tracks_deinit) struct tracks tracks;
     TRY(tracks_init(&tracks, source, 0));
@@ -231,3 +234,10 @@ struct error *chrome_write(const struct export_source *source, struct export_str
     array_deinit(&writer.open);
     return NULL;
 }
+
+const struct export_format export_chrome = {
+    .name = "chrome",
+    .help = "a trace for Perfetto",
+    .needs = EXPORT_NEEDS_OF_TRACKS,
+    .write = write_profile,
+};

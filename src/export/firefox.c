@@ -1,8 +1,9 @@
-#include "export/firefox.h"
-
+/* The Firefox Profiler's processed format (src/types/profile.js in firefox-devtools/profiler):
+ * threads with timed samples, and waits as markers. */
 #include <inttypes.h>
 
 #include "export/firefox_tables.h"
+#include "export/format.h"
 #include "export/wait_fields.h"
 
 enum {
@@ -19,7 +20,8 @@ struct writer {
     struct tracks tracks;
     struct export_stream *stream;
     struct json json;
-    bool weighs_cpu;
+    const struct metric *metric;
+    bool is_periodic;
 };
 
 static void write_time(struct json *json, const char *key, uint64_t nanoseconds)
@@ -64,9 +66,8 @@ static void write_facts(struct writer *writer)
     CLEANUP(arena_deinit) struct arena storage = {0};
     AUTO_ARRAY export_facts facts =
         export_source_facts(writer->source->profile->recording, writer->source->profile, &storage);
-    const char *counted = export_source_counted(writer->source);
-    if (counted)
-        array_push(&facts, (struct export_fact){"Samples count", counted});
+    if (!metric_is_time(writer->metric))
+        array_push(&facts, (struct export_fact){"Samples count", writer->metric->noun});
     json_open(json, "extra", '[');
     json_open(json, NULL, '{');
     json_string(json, "label", "Recording");
@@ -118,7 +119,7 @@ static void write_meta(struct writer *writer)
     json_literal(json, "symbolicationNotSupported", "true");
     json_literal(json, "usesOnlyOneStackType", "true");
     json_literal(json, "sourceCodeIsNotOnSearchfox", "true");
-    if (writer->weighs_cpu) {
+    if (writer->is_periodic) {
         json_open(json, "sampleUnits", '{');
         json_string(json, "time", "ms");
         json_string(json, "eventDelay", "ms");
@@ -139,35 +140,42 @@ static void write_meta(struct writer *writer)
 static track_spans mark_pauses(const struct writer *writer, const track_spans *spans)
 {
     uint64_t period = writer->source->profile->recording->header.period;
-    bool is_counted = export_source_counted(writer->source);
+    bool is_counted = !metric_is_time(writer->metric);
     track_spans samples = {0};
     for (size_t index = 0; index < spans->count; index++) {
         const struct track_span *span = &spans->items[index];
         array_push(&samples, *span);
-        uint64_t length = is_counted ? period : writer->weighs_cpu ? span->weight : span->length;
+        uint64_t length = is_counted ? period : writer->is_periodic ? span->weight : span->length;
         uint64_t end = track_time_after(span->time, length);
         /* A CPU sample's weight is the time before it, which may differ from its neighbour's. */
         bool is_last = index + 1 == spans->count;
-        uint64_t reach = writer->weighs_cpu && !is_last ? MAX(length, span[1].weight) : length;
-        uint64_t slack = (writer->weighs_cpu ? MAX(length, period) : period) / 2;
+        uint64_t reach = writer->is_periodic && !is_last ? MAX(length, span[1].weight) : length;
+        uint64_t slack = (writer->is_periodic ? MAX(length, period) : period) / 2;
         if (is_last || span[1].time > track_time_after(track_time_after(span->time, reach), slack))
             array_push(&samples, (struct track_span){.time = end});
     }
     return samples;
 }
 
-/* CPU time weighs in sampling periods, waits in milliseconds, and counts as they are. */
+/* CPU time weighs in sampling periods, other times in milliseconds, and the rest as they are. */
 static void write_weight(struct writer *writer, uint64_t weight)
 {
     uint64_t period = writer->source->profile->recording->header.period;
-    if (writer->weighs_cpu) {
+    if (writer->is_periodic) {
         __uint128_t scaled = ((__uint128_t)weight * WEIGHT_UNIT + period / 2) / period;
         json_decimal(&writer->json, NULL, (uint64_t)MIN(scaled, UINT64_MAX), WEIGHT_DECIMALS);
-    } else if (writer->source->profile->metric == METRIC_WAIT) {
+    } else if (metric_is_time(writer->metric)) {
         write_time(&writer->json, NULL, weight);
     } else {
         json_integer(&writer->json, NULL, weight);
     }
+}
+
+static const char *weight_type(const struct writer *writer)
+{
+    if (writer->metric->declared->unit == UNIT_BYTES)
+        return "bytes";
+    return metric_is_time(writer->metric) && !writer->is_periodic ? "tracing-ms" : "samples";
 }
 
 static void write_samples(struct writer *writer, const struct track *track)
@@ -182,9 +190,8 @@ static void write_samples(struct writer *writer, const struct track *track)
                    write_time(json, NULL, rows[row].time));
     FIREFOX_COLUMN(json, writer->stream, "weight", samples.count,
                    write_weight(writer, rows[row].weight));
-    json_string(json, "weightType",
-                writer->source->profile->metric == METRIC_WAIT ? "tracing-ms" : "samples");
-    if (writer->weighs_cpu)
+    json_string(json, "weightType", weight_type(writer));
+    if (writer->is_periodic)
         FIREFOX_COLUMN(json, writer->stream, "threadCPUDelta", samples.count,
                        json_integer(json, NULL, row ? rows[row - 1].weight : 0));
     json_integer(json, "length", samples.count);
@@ -196,7 +203,7 @@ static void write_marker_data(struct writer *writer, const struct track *track,
 {
     struct json *json = &writer->json;
     json_open(json, NULL, '{');
-    json_string(json, "type", writer->source->waits->items[span->entry].idle ? "IdleWait" : "Wait");
+    json_string(json, "type", writer->source->waits->items[span->item].idle ? "IdleWait" : "Wait");
     wait_fields_write(json, writer->source, span);
     json_open(json, "cause", '{');
     json_integer(json, "tid", track->thread->tid);
@@ -215,10 +222,10 @@ static void write_markers(struct writer *writer, const struct track *track)
     const struct wait_item *items = count ? writer->source->waits->items : NULL;
     json_open(json, "markers", '{');
     FIREFOX_COLUMN(json, stream, "name", count,
-                   json_integer(json, NULL, items[rows[row].entry].kind));
+                   json_integer(json, NULL, items[rows[row].item].kind));
     FIREFOX_COLUMN(
         json, stream, "category", count,
-        json_integer(json, NULL, items[rows[row].entry].idle ? FIREFOX_IDLE_WAIT : FIREFOX_WAIT));
+        json_integer(json, NULL, items[rows[row].item].idle ? FIREFOX_IDLE_WAIT : FIREFOX_WAIT));
     FIREFOX_COLUMN(json, stream, "startTime", count, write_time(json, NULL, rows[row].time));
     FIREFOX_COLUMN(json, stream, "endTime", count,
                    write_time(json, NULL, track_time_after(rows[row].time, rows[row].length)));
@@ -251,13 +258,14 @@ static void write_thread(struct writer *writer, const struct track *track)
     json_close(json, '}');
 }
 
-struct error *firefox_write(const struct export_source *source, struct export_stream *stream)
+static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     struct writer writer = {
         .source = source,
         .stream = stream,
         .json.text = &stream->bytes,
-        .weighs_cpu = source->profile->metric != METRIC_WAIT && !export_source_counted(source),
+        .metric = source->profile->metric,
+        .is_periodic = metric_has(source->profile->metric, METRIC_IS_PERIODIC),
     };
     struct error *error = tracks_init(&writer.tracks, source, EXPORT_FRAMES);
     if (!error) {
@@ -271,3 +279,10 @@ struct error *firefox_write(const struct export_source *source, struct export_st
     tracks_deinit(&writer.tracks);
     return error;
 }
+
+const struct export_format export_firefox = {
+    .name = "firefox",
+    .help = "for the Firefox Profiler",
+    .needs = EXPORT_NEEDS_OF_TRACKS,
+    .write = write_profile,
+};

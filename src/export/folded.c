@@ -1,9 +1,9 @@
-#include "export/folded.h"
-
+/* Folded stacks, the text that flame graph tools read: `thread;outer;inner weight` on each line. */
 #include <string.h>
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "export/format.h"
 #include "os/os.h"
 
 /* A node of the call tree once more, but told apart by its text alone: functions of one name in
@@ -125,17 +125,17 @@ static void write_line(const struct folder *folder, const struct line *line, uin
     buffer_append_byte(text, '\n');
 }
 
-struct error *folded_write(const struct export_source *source, struct export_stream *stream)
+static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     const struct profile *profile = source->profile;
     struct folder folder = {0};
     add_lines(&folder, profile);
     /* Rounding the running sum, not each line, keeps the total right when samples weigh a fraction
      * of the period. */
-    uint64_t period =
-        profile->metric == METRIC_WAIT ? MICROSECOND : MAX(profile->recording->header.period, 1);
-    if (export_source_counted(source))
-        period = 1;
+    uint64_t period = metric_has(profile->metric, METRIC_IS_PERIODIC)
+                          ? MAX(profile->recording->header.period, 1)
+                      : metric_is_time(profile->metric) ? MICROSECOND
+                                                        : 1;
     uint64_t sum = 0;
     uint64_t written = 0;
     for (size_t index = 0; index < folder.lines.count && export_stream_pause(stream); index++) {
@@ -154,3 +154,10 @@ struct error *folded_write(const struct export_source *source, struct export_str
     array_deinit(&folder.lines);
     return NULL;
 }
+
+const struct export_format export_folded = {
+    .name = "folded",
+    .help = "one line a stack, for flame graph tools",
+    .needs.aggregation = AGGREGATE_BY_BOTH,
+    .write = write_profile,
+};

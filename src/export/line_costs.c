@@ -1,11 +1,12 @@
 #include "export/line_costs.h"
+#include "model/call.h"
 
 struct builder {
     struct line_costs *costs;
     const struct export_stacks *stacks;
     const struct profile *profile;
     struct map places;
-    struct map files;   /* (the path's address) -> its number plus one; spares hashing it again */
+    struct map files;   /* (the path's address) -> its number plus one; avoids hashing it again */
     struct map sampled; /* (caller, callee) */
 };
 
@@ -71,29 +72,28 @@ static bool is_system(const struct profile *profile, const struct call *site)
     return profile->catalog.functions.items[site->function].module->system;
 }
 
-static void add_count(struct builder *builder, const struct call_entry *entry)
+static void add_count(struct builder *builder, const struct sample_group *group)
 {
     const struct profile *profile = builder->profile;
-    struct call callee = site_of(profile, entry->stack, true);
-    struct call caller = site_of(profile, profile->recording->stacks.items[entry->stack].parent,
-                                 entry->flags & CALL_IS_TAIL);
+    struct call callee = site_of(profile, group->stack, true);
+    struct call caller = site_of(profile, profile->recording->stacks.items[group->stack].parent,
+                                 group->flags & CALL_IS_TAIL);
     bool is_sampled = map_get(&builder->sampled, caller.function, callee.function);
-    if (profile->metric == METRIC_CALLS) {
-        bool is_cut = !caller.frame;
-        if (!export_stacks_call(builder->stacks, entry->stack,
-                                is_cut ? STACK_CUT_OTHER : STACK_WHOLE))
+    if (profile_weighs(profile, METRIC_CALLS)) {
+
+        if (!export_stacks_call(builder->stacks, group->stack, group->end))
             return;
     } else if (!is_sampled) {
         enum filter_frames frames = builder->stacks->source->filter->frames;
         bool hides_caller = frames != FILTER_FRAMES_ALL && is_system(profile, &caller);
         bool hides_callee =
             is_system(profile, &callee) && (frames == FILTER_FRAMES_USER || hides_caller);
-        if (hides_callee || !profile->selection.stacks[entry->stack])
+        if (hides_callee || !profile->selection.stacks[group->stack])
             return;
         if (hides_caller)
             caller = (struct call){.function = FUNCTION_SYSTEM};
     }
-    line_of(builder, &caller, callee.function)->calls += entry->count;
+    line_of(builder, &caller, callee.function)->calls += group->cost.weight;
     /* A function that no sample found still gets a line, and with it its file. */
     line_of(builder, &callee, 0);
 }
@@ -115,10 +115,11 @@ void line_costs_init(struct line_costs *costs, const struct export_stacks *stack
     *costs = (struct line_costs){0};
     const struct profile *profile = stacks->source->profile;
     struct builder builder = {costs, stacks, .profile = profile};
-    add_samples(&builder, profile->tally->calls.total);
-    array_each (entry, &profile->tally->calls.entries) {
-        if (entry->count && profile->selection.threads[entry->thread])
-            add_count(&builder, entry);
+    const struct metric *calls = &profile->table->metrics[METRIC_CALLS];
+    add_samples(&builder, calls->is_present);
+    array_each (group, &calls->groups) {
+        if (profile->selection.threads[group->thread])
+            add_count(&builder, group);
     }
     map_deinit(&builder.files);
     map_deinit(&builder.sampled);

@@ -1,10 +1,12 @@
 #include "export/pprof.h"
 
+#include "export/format.h"
 #include "export/gzip_stream.h"
 #include "export/pprof_tables.h"
 #include "export/protobuf.h"
 #include "export/stacks.h"
 
+/* Field numbers in proto/profile.proto of google/pprof. */
 enum {
     VALUE_TYPE = 1,
     VALUE_UNIT = 2,
@@ -67,18 +69,17 @@ static entries list_entries(const struct export_stacks *stacks)
 {
     const struct export_source *source = stacks->source;
     entries list = {0};
-    if (source->profile->metric != METRIC_WAIT) {
-        array_each (entry, &source->profile->selection.entries)
+    if (!profile_weighs(source->profile, METRIC_WAIT)) {
+        array_each (entry, &source->profile->selection.groups)
             array_push(&list, (struct entry){entry->cost, NULL, entry->thread,
                                              export_stacks_call(stacks, entry->stack, entry->end)});
     } else {
-        for (size_t index = 0; index < source->waits->tally->entries.count; index++) {
+        for (size_t index = 0; index < source->waits->item_count; index++) {
             const struct wait_item *item = &source->waits->items[index];
-            struct wait_sum sum = export_stacks_wait_sum(source, index);
+            struct cost cost = export_stacks_wait_cost(source, index);
             uint32_t call = export_stacks_call(stacks, item->key->stack, item->key->end);
-            if (sum.samples)
-                array_push(&list, (struct entry){
-                                      {sum.samples, sum.weight}, item, item->key->thread, call});
+            if (cost.samples)
+                array_push(&list, (struct entry){cost, item, item->key->thread, call});
         }
     }
     array_sort(&list, compare_entries);
@@ -145,14 +146,15 @@ static void write_sample(struct writer *writer, const struct entry *entry)
         call = location.above;
     }
     const struct thread *thread = &source->profile->recording->threads.items[entry->thread];
-    begin_sample(writer, entry->cost, source->profile->metric != METRIC_CALLS, thread);
+    begin_sample(writer, entry->cost, metric_has(source->profile->metric, METRIC_IS_SAMPLED),
+                 thread);
     add_label(writer, "thread", thread->name, 0);
     add_label(writer, "pid", NULL, thread->pid);
     add_label(writer, "tid", NULL, thread->tid);
     if (entry->wait) {
         add_label(writer, "kind", wait_kind_key(entry->wait->kind), 0);
         add_label(writer, "idle", idle_cause_key(entry->wait->idle), 0);
-        add_label(writer, "target", export_source_wait_target(source, entry->wait), 0);
+        add_label(writer, "target", waits_target(source->waits, entry->wait), 0);
     }
     end_sample(writer);
 }
@@ -214,22 +216,20 @@ static void end_profile(struct writer *writer)
 
 static struct header header_of(const struct export_source *source)
 {
-    const char *counted = export_source_counted(source);
-    bool is_wait = source->profile->metric == METRIC_WAIT;
+    const struct metric *metric = source->profile->metric;
     struct time_range range = export_source_range(source);
     return (struct header){
-        .type = counted
-                    ?: is_wait ? "wait"
-                               : "cpu",
-        .unit = counted ? "count" : "nanoseconds",
-        .has_sample_counts = source->profile->metric != METRIC_CALLS,
-        .period = counted || is_wait ? 1 : source->profile->recording->header.period,
+        .type = metric->name,
+        .unit = metric_unit_name(metric->declared->unit),
+        .has_sample_counts = metric_has(metric, METRIC_IS_SAMPLED),
+        .period =
+            metric_has(metric, METRIC_IS_PERIODIC) ? source->profile->recording->header.period : 1,
         .start = range.from,
         .duration = filter_overlap(source->filter, range.from, range.to - range.from),
     };
 }
 
-struct error *pprof_write(const struct export_source *source, struct export_stream *stream)
+static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     const struct profile *profile = source->profile;
     if (profile->total.weight > INT64_MAX)
@@ -321,3 +321,11 @@ struct error *pprof_write_excerpt(const struct recording *recording, struct time
     end_profile(&writer);
     return NULL;
 }
+
+const struct export_format export_pprof = {
+    .name = "pprof",
+    .help = "for go tool pprof; gzipped",
+    .needs = {AGGREGATE_BY_BOTH, .waits = true, .skips_tree = true},
+    .is_binary = true,
+    .write = write_profile,
+};

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "export/protobuf.h"
 
+/* Field numbers in proto/profile.proto of google/pprof. */
 enum {
     ID = 1, /* of a Mapping, a Location and a Function */
     MAPPING_START = 2,

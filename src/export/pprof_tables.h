@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 
-/* The fields of a Profile. */
+/* The fields of a Profile, in proto/profile.proto of google/pprof. */
 enum pprof_field {
     PPROF_SAMPLE_TYPE = 1,
     PPROF_SAMPLE = 2,

@@ -6,24 +6,12 @@
 #include "analysis/calls/call_counts.h"
 #include "os/os.h"
 
-const char *export_source_counted(const struct export_source *source)
-{
-    return source->profile->metric == METRIC_CALLS ? "calls" : source->profile->tally->event;
-}
-
 struct time_range export_source_range(const struct export_source *source)
 {
-    const struct tally *tally = source->profile->tally;
+    const struct sample_table *table = source->profile->table;
     struct time_range range =
-        filter_trim(source->filter, 0, MAX(tally->recording.progress.duration, tally->last_time));
+        filter_trim(source->filter, 0, MAX(table->recording.progress.duration, table->last_time));
     return (struct time_range){range.from, MAX(range.from, range.to)};
-}
-
-const char *export_source_wait_target(const struct export_source *source,
-                                      const struct wait_item *wait)
-{
-    return wait->lock ? source->waits->locks.items[wait->lock].name
-                      : wait_tally_name(source->waits->tally, wait->key->object);
 }
 
 export_facts export_source_facts(const struct recording *recording, const struct profile *profile,

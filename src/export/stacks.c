@@ -1,27 +1,25 @@
 #include "export/stacks.h"
 
-struct wait_sum export_stacks_wait_sum(const struct export_source *source, size_t entry)
+struct cost export_stacks_wait_cost(const struct export_source *source, size_t position)
 {
-    const struct wait_item *item = &source->waits->items[entry];
-    if (item->key->is_request || (source->drops_idle && item->idle) ||
+    const struct wait_item *item = &source->waits->items[position];
+    if (item->is_request || (source->drops_idle && item->idle) ||
         !selection_keeps(&source->profile->selection, item->key->thread, item->key->stack))
-        return (struct wait_sum){0};
+        return (struct cost){0};
     /* As in reports, the pieces of a wait for a monitor are joined only with the idle left out. */
-    return source->drops_idle ? item->sum : source->waits->tally->entries.items[entry].sum;
+    return source->drops_idle ? wait_item_group(item).cost : item->key->cost;
 }
 
-static void add_stack(struct export_stacks *stacks, tally_entries *distinct,
-                      struct tally_entry entry)
+/* Until the tree is built, `calls` has each stack's position in `distinct`, plus one. */
+static void add_stack(struct export_stacks *stacks, sample_groups *distinct,
+                      const struct sample_group *group, struct cost cost)
 {
-    /* The tree hands an entry's thread on to its leaf, so here that names the stack instead. */
-    entry.thread = 2 * entry.stack + (entry.end != STACK_WHOLE);
-    uint32_t *place = &stacks->calls[entry.thread];
-    if (*place) {
-        cost_add(&distinct->items[*place - 1].cost, entry.cost);
-        return;
+    uint32_t *place = &stacks->calls[export_stacks_slot(group->stack, group->end)];
+    if (!*place) {
+        array_push(distinct, (struct sample_group){.stack = group->stack, .end = group->end});
+        *place = (uint32_t)distinct->count;
     }
-    array_push(distinct, entry);
-    *place = (uint32_t)distinct->count;
+    cost_add(&distinct->items[*place - 1].cost, cost);
 }
 
 struct error *export_stacks_init(struct export_stacks *stacks, const struct export_source *source,
@@ -32,24 +30,23 @@ struct error *export_stacks_init(struct export_stacks *stacks, const struct expo
         .source = source,
         .calls = heap_allocate(profile->recording->stacks.count, 2 * sizeof(*stacks->calls)),
     };
-    AUTO_ARRAY tally_entries distinct = {0};
-    array_each (entry, &profile->selection.entries)
-        add_stack(stacks, &distinct, *entry);
+    AUTO_ARRAY sample_groups distinct = {0};
+    array_each (group, &profile->selection.groups)
+        add_stack(stacks, &distinct, group, group->cost);
     bool adds_waits = (details & EXPORT_WAIT_STACKS) && source->waits;
-    for (size_t index = 0; adds_waits && index < source->waits->tally->entries.count; index++) {
-        if (export_stacks_wait_sum(source, index).samples)
-            add_stack(stacks, &distinct,
-                      tally_entry_of_wait(source->waits->items[index].key,
-                                          &(struct wait_sum){.samples = 1}));
+    for (size_t index = 0; adds_waits && index < source->waits->item_count; index++) {
+        if (export_stacks_wait_cost(source, index).samples)
+            add_stack(stacks, &distinct, source->waits->items[index].key,
+                      (struct cost){.samples = 1});
     }
     struct filter filter = {
-        /* Of counted calls, the profile has already left out those that --frames hides. */
-        .frames = profile->metric == METRIC_CALLS ? FILTER_FRAMES_ALL : source->filter->frames,
+        .frames = profile->frames,
         .splits_frames = details & EXPORT_FRAMES,
     };
     TRY(call_tree_init(&stacks->tree, profile->recording, &profile->catalog, &distinct, &filter));
-    array_each (leaf, &stacks->tree.leaves)
-        stacks->calls[leaf->thread] = leaf->call;
+    array_each (group, &distinct)
+        stacks->calls[export_stacks_slot(group->stack, group->end)] =
+            stacks->tree.leaves.items[group - distinct.items].call;
     return NULL;
 }
 

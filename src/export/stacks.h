@@ -14,8 +14,8 @@ enum export_detail {
 /* Borrows the source. */
 struct export_stacks {
     const struct export_source *source;
-    struct call_tree tree; /* its leaves mean nothing */
-    uint32_t *calls;       /* two for each stack: whole, and cut */
+    struct call_tree tree;
+    uint32_t *calls; /* two for each stack: whole, and cut */
 };
 
 /* Initialises `stacks`, which needs export_stacks_deinit even after an error. */
@@ -23,16 +23,22 @@ MUST_CHECK struct error *export_stacks_init(struct export_stacks *stacks,
                                             const struct export_source *source, unsigned details);
 void export_stacks_deinit(struct export_stacks *stacks);
 
+static inline size_t export_stacks_slot(uint32_t stack, enum stack_end end)
+{
+    return 2 * (size_t)stack + (end != STACK_WHOLE);
+}
+
 /* Where a stack ends in the tree, or 0 if no sample that passes the filter has it. */
 static inline uint32_t export_stacks_call(const struct export_stacks *stacks, uint32_t stack,
                                           enum stack_end end)
 {
-    return stacks->calls[2 * (size_t)stack + (end != STACK_WHOLE)];
+    return stacks->calls[export_stacks_slot(stack, end)];
 }
 
 /* The file and line of a call under EXPORT_FRAMES. Never NULL, though they may be unknown. */
 const struct location *export_stacks_location(const struct export_stacks *stacks,
                                               const struct call *call);
 
-/* What the export holds of one of the source's waits. It has no samples if the wait is left out. */
-struct wait_sum export_stacks_wait_sum(const struct export_source *source, size_t entry);
+/* What the export holds of one of the source's wait items. It has no samples if the wait is left
+ * out. */
+struct cost export_stacks_wait_cost(const struct export_source *source, size_t position);

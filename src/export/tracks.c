@@ -26,45 +26,44 @@ static struct track *track_of(struct builder *builder, uint32_t number)
 static void add_samples(struct builder *builder)
 {
     const struct profile *profile = builder->source->profile;
-    array_each (timed_sample, &builder->source->timed_samples->list) {
-        if (!selection_keeps(&profile->selection, timed_sample->thread, timed_sample->stack))
+    struct row_reader rows = row_log_read(builder->source->rows);
+    for (const struct sample_row *row; (row = row_reader_next(&rows));) {
+        const struct sample_group *group = &profile->metric->groups.items[row->group];
+        if (!row->value || !selection_keeps(&profile->selection, group->thread, group->stack))
             continue;
-        bool is_cut = profile->metric == METRIC_CALLS
-                          ? !profile->recording->stacks.items[timed_sample->stack].parent
-                          : timed_sample->end != STACK_WHOLE;
-        uint32_t call = export_stacks_call(&builder->tracks->stacks, timed_sample->stack,
-                                           is_cut ? STACK_CUT_OTHER : STACK_WHOLE);
+        uint32_t call = export_stacks_call(&builder->tracks->stacks, group->stack, group->end);
         if (!call)
             continue;
-        struct track *track = track_of(builder, timed_sample->thread);
+        struct track *track = track_of(builder, group->thread);
         array_push(&track->samples,
-                   (struct track_span){timed_sample->time, timed_sample->weight, .call = call});
+                   (struct track_span){row->time, row->value, row->duration, .call = call});
     }
 }
 
 /* Adds the part of a wait that lies in the range. */
-static void add_wait(struct builder *builder, const struct wait_span *span, struct time_range range)
+static void add_wait(struct builder *builder, const struct sample_row *span,
+                     struct time_range range)
 {
-    const struct wait_key *key = builder->source->waits->items[span->entry].key;
+    const struct sample_group *key = builder->source->waits->items[span->group].key;
     uint64_t from = MAX(span->time, range.from);
-    uint64_t to = MIN(track_time_after(span->time, span->length), range.to);
+    uint64_t to = MIN(track_time_after(span->time, span->duration), range.to);
     uint32_t call = export_stacks_call(&builder->tracks->stacks, key->stack, key->end);
     if (from >= to || !call)
         return;
-    uint64_t weight = (uint64_t)((__uint128_t)span->weight * (to - from) / span->length);
+    uint64_t weight = (uint64_t)((__uint128_t)span->value * (to - from) / span->duration);
     struct track *track = track_of(builder, key->thread);
-    array_push(&track->waits, (struct track_span){from, weight, to - from, call, span->entry});
+    array_push(&track->waits, (struct track_span){from, weight, to - from, call, span->group});
 }
 
 static void add_waits(struct builder *builder)
 {
     const struct export_source *source = builder->source;
-    const struct wait_tally *tally = source->waits->tally;
-    /* These go with the sums that export_stacks_wait_sum gives. */
-    const struct wait_span *spans =
-        source->drops_idle ? source->waits->timeline.spans : tally->spans.items;
-    for (size_t index = 0; index < tally->spans.count; index++) {
-        if (!export_stacks_wait_sum(source, spans[index].entry).samples)
+    const struct waits *waits = source->waits;
+    /* These go with the costs that export_stacks_wait_cost gives. */
+    const struct sample_row *spans =
+        source->drops_idle ? waits->timeline.spans : waits->spans->rows.items;
+    for (size_t index = 0; index < waits->timeline.count; index++) {
+        if (!export_stacks_wait_cost(source, spans[index].group).samples)
             continue;
         array_each (range, &source->filter->times)
             add_wait(builder, &spans[index], *range);
@@ -81,8 +80,8 @@ static int compare_spans(const void *left, const void *right)
         return COMPARE(one->time, other->time);
     if (one->call != other->call)
         return COMPARE(one->call, other->call);
-    return one->entry != other->entry ? COMPARE(one->entry, other->entry)
-                                      : COMPARE(one->weight, other->weight);
+    return one->item != other->item ? COMPARE(one->item, other->item)
+                                    : COMPARE(one->weight, other->weight);
 }
 
 /* A thread's samples are nearly always in order already. */
@@ -110,8 +109,8 @@ struct error *tracks_init(struct tracks *tracks, const struct export_source *sou
     AUTO_FREE uint32_t *by_thread =
         heap_allocate(source->profile->recording->threads.count, sizeof(*by_thread));
     struct builder builder = {tracks, source, .by_thread = by_thread};
-    if (source->profile->metric != METRIC_WAIT)
-        add_samples(&builder);
+
+    add_samples(&builder);
     if (source->waits)
         add_waits(&builder);
     map_deinit(&builder.by_ids);

@@ -12,7 +12,7 @@ struct track_span {
     uint64_t weight;
     uint64_t length; /* a wait's own, which is less than its weight if it stands for others too */
     uint32_t call;
-    uint32_t entry; /* a wait's, among the source's items */
+    uint32_t item; /* a wait's, among the source's items */
 };
 
 typedef ARRAY(struct track_span) track_spans;
@@ -38,7 +38,8 @@ void tracks_deinit(struct tracks *tracks);
 static inline const track_spans *tracks_weighed(const struct tracks *tracks,
                                                 const struct track *track)
 {
-    return tracks->stacks.source->profile->metric == METRIC_WAIT ? &track->waits : &track->samples;
+    return profile_weighs(tracks->stacks.source->profile, METRIC_WAIT) ? &track->waits
+                                                                       : &track->samples;
 }
 
 /* Never wraps around, whatever a recording claims. */

@@ -8,9 +8,9 @@
 #include "os/os.h"
 #include "recording/reader.h"
 #include "vtune/actions.h"
+#include "vtune/control.h"
 #include "vtune/plan.h"
 #include "vtune/result_folder.h"
-#include "vtune/steering.h"
 
 struct session {
     const struct vtune_line *line;
@@ -67,7 +67,7 @@ static struct error *open_channel(struct session *self)
     return NULL;
 }
 
-static void say_nothing(struct collect_observer *observer, const struct collect_status *status)
+static void ignore_start(struct collect_observer *observer, const struct collect_status *status)
 {
     (void)observer;
     (void)status;
@@ -76,29 +76,29 @@ static void say_nothing(struct collect_observer *observer, const struct collect_
 static struct error *sample(struct session *self, struct target *sampled)
 {
     AUTO_FREE char *path = heap_format("%s/" RECORDING_IN_FOLDER, self->folder);
-    struct steering steering = {{steering_next_order},
-                                self->line,
-                                &self->progress.observer.console,
-                                self->folder,
-                                self->channel,
-                                sampled == self->target ? NULL : self->target,
-                                .resume_after = self->plan.resume_after};
+    struct vtune_control vtune_control = {{vtune_control_next_order},
+                                          self->line,
+                                          &self->progress.observer.console,
+                                          self->folder,
+                                          self->channel,
+                                          sampled == self->target ? NULL : self->target,
+                                          .resume_after = self->plan.resume_after};
     struct collect_options options = self->plan.collect;
     options.path = path;
-    options.control = &steering.control;
+    options.control = &vtune_control.control;
     progress_init(&self->progress, sampled, &options);
     if (vtune_line_is_on(self->line, VTUNE_QUIET, false))
-        self->progress.observer.on_start = say_nothing;
+        self->progress.observer.on_start = ignore_start;
     uint64_t start = os_monotonic_time();
     struct error *error = collect_run(sampled, &options, &self->progress.observer);
     /* As in VTune the user's end ends the command too, but a cause of our own must not. */
     bool has_run_out = options.duration && os_monotonic_time() - start >= options.duration;
-    if (!steering.was_detached && (self->progress.observer.was_interrupted || has_run_out))
+    if (!vtune_control.was_detached && (self->progress.observer.was_interrupted || has_run_out))
         target_end_command(self->target);
-    if (!steering.failure)
+    if (!vtune_control.failure)
         return error ?: vtune_modes_save(self->line, self->folder);
     error_free(error);
-    return steering.failure;
+    return vtune_control.failure;
 }
 
 static struct error *run(struct session *self)

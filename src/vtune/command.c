@@ -7,10 +7,10 @@
 #include "os/os.h"
 #include "recording/reader.h"
 #include "vtune/actions.h"
+#include "vtune/control.h"
 #include "vtune/result_folder.h"
-#include "vtune/steering.h"
 
-#define PATIENCE (30 * SECOND)
+#define REPLY_TIMEOUT (30 * SECOND)
 
 /* Nothing listens, and the recording tells why. */
 static struct error *explain_absence(const char *folder)
@@ -41,9 +41,9 @@ static struct error *explain(struct error *error, const char *folder)
 
 struct error *vtune_command(const struct vtune_line *line)
 {
-    static const char *const names[STEERING_REQUEST_COUNT] = {
-        [STEERING_PAUSE] = "pause",   [STEERING_RESUME] = "resume", [STEERING_STOP] = "stop",
-        [STEERING_DETACH] = "detach", [STEERING_STATUS] = "status", [STEERING_MARK] = "mark",
+    static const char *const names[CONTROL_REQUEST_COUNT] = {
+        [CONTROL_PAUSE] = "pause",   [CONTROL_RESUME] = "resume", [CONTROL_STOP] = "stop",
+        [CONTROL_DETACH] = "detach", [CONTROL_STATUS] = "status", [CONTROL_MARK] = "mark",
     };
     const struct option_use *option = vtune_line_find(line, VTUNE_COMMAND);
     if (strcasecmp(option->value, "cancel") == 0)
@@ -56,11 +56,11 @@ struct error *vtune_command(const struct vtune_line *line)
 
     AUTO_FREE char *path = result_folder_channel(folder);
     char answer[CHANNEL_ANSWER_SIZE];
-    struct error *error = channel_call(path, (uint8_t)request, PATIENCE, answer);
+    struct error *error = channel_call(path, (uint8_t)request, REPLY_TIMEOUT, answer);
     if (error)
         return error_wrap(explain(error, folder), "cannot send %s to the collection in %s",
                           names[request], folder);
-    if (request != STEERING_STATUS) {
+    if (request != CONTROL_STATUS) {
         vtune_notice(line, "%s is %s", folder, answer);
         return NULL;
     }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/counter.h"
 #include "vtune/knobs.h"
 
 static uint32_t add_measure(struct dataset *self, const char *title, bool is_time)
@@ -11,11 +12,12 @@ static uint32_t add_measure(struct dataset *self, const char *title, bool is_tim
     return (uint32_t)self->measures.count - 1;
 }
 
-static void add_fact(struct dataset *self, uint32_t measure, struct tally_entry entry,
-                     double amount, const char *object)
+static void add_measurement(struct dataset *self, uint32_t measure, struct sample_group group,
+                            double amount, const char *object)
 {
     if (amount > 0)
-        array_push(&self->facts, (struct fact){amount, measure, entry, .object = object});
+        array_push(&self->measurements,
+                   (struct measurement){amount, measure, group, .object = object});
 }
 
 static double time_of(struct cost cost, struct dataset_options options)
@@ -25,54 +27,54 @@ static double time_of(struct cost cost, struct dataset_options options)
 
 static const char *object_of(const struct waits *waits, const struct wait_item *item)
 {
-    return item->lock ? waits->locks.items[item->lock].name
-                      : wait_tally_name(waits->tally, item->key->object) ?: wait_kind_key(item->kind);
+    return waits_target(waits, item) ?: wait_kind_key(item->kind);
 }
 
 static void add_times(struct dataset *self, struct dataset_options options)
 {
-    const struct input *input = self->input;
+    const struct query *query = self->query;
     uint32_t cpu = add_measure(self, "CPU Time", !options.counts_samples);
-    array_each (entry, &input->profile.selection.entries)
-        add_fact(self, cpu, *entry, time_of(entry->cost, options), NULL);
-    if (!input->tally.waits.has_waits)
+    array_each (group, &query->profile.selection.groups)
+        add_measurement(self, cpu, *group, time_of(group->cost, options), NULL);
+    if (!sample_table_has_waits(&query->table))
         return;
     uint32_t time = add_measure(self, "Wait Time", !options.counts_samples);
-    bool knows_counts = input->waits.total.count > 0;
+    bool knows_counts = query->waits.total.count > 0;
     uint32_t count = knows_counts ? add_measure(self, "Wait Count", false) : 0;
-    array_each (passed, &input->waits.passed) {
+    array_each (passed, &query->waits.passed) {
         const struct wait_item *item = *passed;
         if (wait_is_for_cpu(item->kind))
             continue;
-        struct tally_entry entry = tally_entry_of_wait(item->key, &item->sum);
-        add_fact(self, time, entry, time_of(entry.cost, options), object_of(&input->waits, item));
-        add_fact(self, count, entry, item->sum.count, object_of(&input->waits, item));
+        struct sample_group group = wait_item_group(item);
+        add_measurement(self, time, group, time_of(group.cost, options),
+                        object_of(&query->waits, item));
+        add_measurement(self, count, group, item->sum.count, object_of(&query->waits, item));
     }
 }
 
 static void add_events(struct dataset *self, struct dataset_options options)
 {
-    array_each (event, &self->input->tally.events.events) {
-        if (!event->is_counted)
+    array_each (event, &self->query->table.events) {
+        if (!event->is_present)
             continue;
         AUTO_FREE char *title =
             heap_format("Hardware Event %sCount:%s", options.counts_samples ? "Sample " : "",
                         vtune_event_name(event->name));
         uint32_t measure = add_measure(self, title, false);
-        array_each (entry, &event->entries) {
-            uint64_t samples = entry->is_unsampled ? 0 : entry->cost.samples;
-            add_fact(self, measure, tally_entry_of_event(entry),
-                     (double)(options.counts_samples ? samples : entry->cost.weight), NULL);
+        array_each (group, &event->groups) {
+            uint64_t samples = group->flags & COUNTER_UNSAMPLED ? 0 : group->cost.samples;
+            add_measurement(self, measure, *group,
+                            (double)(options.counts_samples ? samples : group->cost.weight), NULL);
         }
     }
 }
 
 /* Leaves each frame the one function that holds its code. */
-static void drop_inlined(struct input *input)
+static void drop_inlined(struct query *query)
 {
-    for (size_t number = 1; number < input->tally.recording.frames.count; number++) {
-        struct frame_name *name = &input->tally.recording.frames.items[number].name;
-        struct catalog_frame *frame = &input->profile.catalog.frames[number];
+    for (size_t number = 1; number < query->table.recording.frames.count; number++) {
+        struct frame_name *name = &query->table.recording.frames.items[number].name;
+        struct catalog_frame *frame = &query->profile.catalog.frames[number];
         if (frame->count < 2)
             continue;
         name->locations += name->count - 1;
@@ -82,10 +84,10 @@ static void drop_inlined(struct input *input)
 }
 
 /* A function that is only ever inlined has the start of one that holds it. */
-static void find_homes(struct dataset *self)
+static void find_origins(struct dataset *self)
 {
-    const struct profile *profile = &self->input->profile;
-    self->homes = heap_allocate(profile->catalog.functions.count, sizeof(*self->homes));
+    const struct profile *profile = &self->query->profile;
+    self->origins = heap_allocate(profile->catalog.functions.count, sizeof(*self->origins));
     for (size_t number = 1; number < profile->recording->frames.count; number++) {
         const struct recorded_frame *recorded = &profile->recording->frames.items[number];
         const struct frame_name *name = &recorded->name;
@@ -95,68 +97,67 @@ static void find_homes(struct dataset *self)
         for (uint32_t index = 0; index < frame->count; index++) {
             uint64_t rank = (index + 1 == frame->count ? UINT64_MAX : UINT64_MAX / 2) -
                             MIN(recorded->frame.offset - name->start, UINT32_MAX);
-            struct function_home *home = &self->homes[frame->functions[index]];
+            struct function_origin *origin = &self->origins[frame->functions[index]];
             const char *file = name->count ? name->locations[index].file : "";
-            if (rank > home->rank)
-                *home = (struct function_home){*file ? file : home->file,
-                                               is_generated ? 0 : name->start, rank};
+            if (rank > origin->rank)
+                *origin = (struct function_origin){*file ? file : origin->file,
+                                                   is_generated ? 0 : name->start, rank};
         }
     }
 }
 
 struct error *dataset_arrange(struct dataset *dataset)
 {
-    const struct input *input = dataset->input;
-    AUTO_ARRAY tally_entries entries = {0};
+    struct profile *profile = &dataset->query->profile;
+    sample_groups groups = {0};
+    array_reserve(&groups, dataset->measurements.count);
     array_each (measure, &dataset->measures)
         measure->total = 0;
-    /* The tree only hands an entry's thread on to its leaf, so that can carry the fact's index. */
-    array_each (fact, &dataset->facts) {
-        struct tally_entry entry = fact->entry;
-        entry.thread = (uint32_t)entries.count;
-        entry.cost = fact->measure ? (struct cost){1, 0} : entry.cost;
-        array_push(&entries, entry);
-        dataset->measures.items[fact->measure].total += fact->amount;
+    array_each (measurement, &dataset->measurements) {
+        struct sample_group group = measurement->group;
+        /* Only the first measure weighs in the tree. */
+        group.cost = measurement->measure ? (struct cost){1, 0} : group.cost;
+        array_push(&groups, group);
+        dataset->measures.items[measurement->measure].total += measurement->amount;
     }
-    call_tree_deinit(&dataset->tree);
-    TRY(call_tree_init(&dataset->tree, input->profile.recording, &input->profile.catalog, &entries,
-                       &input->filter));
-    array_each (leaf, &dataset->tree.leaves) {
-        dataset->facts.items[leaf->thread].call = leaf->call;
-        dataset->facts.items[leaf->thread].location = leaf->location;
+    profile_replace_groups(profile, groups);
+    TRY(profile_build_tree(profile, &dataset->query->filter));
+    for (size_t index = 0; index < groups.count; index++) {
+        dataset->measurements.items[index].call = profile->tree.leaves.items[index].call;
+        dataset->measurements.items[index].location = profile->tree.leaves.items[index].location;
     }
     return NULL;
 }
 
-struct error *dataset_init(struct dataset *dataset, struct input *input,
+struct error *dataset_init(struct dataset *dataset, struct query *query,
                            struct dataset_options options)
 {
-    *dataset = (struct dataset){.input = input};
+    *dataset = (struct dataset){query, .caveats = caveats_of(query)};
     if (options.hides_inlined)
-        drop_inlined(input);
-    find_homes(dataset);
+        drop_inlined(query);
+    find_origins(dataset);
     (options.of_events ? add_events : add_times)(dataset, options);
     if (!dataset->measures.count)
-        return error_add(error_new("none of the events in %s could be counted", input->path),
+        return error_add(error_new("none of the events in %s could be counted", query->path),
                          "-report hotspots has its CPU time");
     return dataset_arrange(dataset);
 }
 
 double *dataset_by_call(const struct dataset *dataset, size_t measure, bool with_callees)
 {
-    double *amounts = heap_allocate(dataset->tree.calls.count, sizeof(*amounts));
-    array_each (fact, &dataset->facts)
-        amounts[fact->call] += fact->measure == measure ? fact->amount : 0;
-    for (size_t call = dataset->tree.calls.count - 1; with_callees && call > 0; call--)
-        amounts[dataset->tree.calls.items[call].parent] += amounts[call];
+    double *amounts = heap_allocate(dataset_tree(dataset)->calls.count, sizeof(*amounts));
+    array_each (measurement, &dataset->measurements)
+        amounts[measurement->call] += measurement->measure == measure ? measurement->amount : 0;
+    for (size_t call = dataset_tree(dataset)->calls.count - 1; with_callees && call > 0; call--)
+        amounts[dataset_tree(dataset)->calls.items[call].parent] += amounts[call];
     return amounts;
 }
 
 void dataset_deinit(struct dataset *dataset)
 {
     array_deinit(&dataset->measures);
-    array_deinit(&dataset->facts);
-    call_tree_deinit(&dataset->tree);
-    free(dataset->homes);
+    array_deinit(&dataset->measurements);
+    caveats_deinit(&dataset->caveats);
+    free(dataset->origins);
     arena_deinit(&dataset->storage);
 }

@@ -1,8 +1,7 @@
-/* What VTune's reports are made of: amounts of several measures, each at its place in one call
- * tree. It borrows the input. */
+/* What VTune's reports are made of: amounts of several measures, each at its place in the call tree
+ * of a query's profile. It borrows the query. */
 #pragma once
-
-#include "cli/input.h"
+#include "report/caveats.h"
 
 struct measure {
     const char *title;
@@ -10,10 +9,10 @@ struct measure {
     double total;
 };
 
-struct fact {
+struct measurement {
     double amount;
     uint32_t measure;
-    struct tally_entry entry;
+    struct sample_group group;
     const char *object; /* that was waited for, or NULL */
     /* Where its stack ends in the tree: */
     uint32_t call;
@@ -21,7 +20,7 @@ struct fact {
 };
 
 /* Where a function lies. */
-struct function_home {
+struct function_origin {
     const char *file; /* NULL if unknown */
     uint64_t start;
     uint64_t rank; /* of the frame that told us; the highest is nearest the function's start */
@@ -34,21 +33,27 @@ struct dataset_options {
 };
 
 struct dataset {
-    const struct input *input;
+    struct query *query;
     ARRAY(struct measure) measures; /* the first one orders the tree */
-    ARRAY(struct fact) facts;
-    struct call_tree tree;
-    struct function_home *homes; /* by function */
+    ARRAY(struct measurement) measurements;
+    caveat_list caveats;             /* of the profile as it was before */
+    struct function_origin *origins; /* by function */
     struct arena storage;
 };
 
-/* The input has been analysed. To hide inlined calls it takes them out of the input's names.
- * Initialises `dataset`, which needs dataset_deinit even after an error. */
-MUST_CHECK struct error *dataset_init(struct dataset *dataset, struct input *input,
+/* The query has been analysed. This replaces its profile's groups with those of the measurements,
+ * and to hide inlined calls takes them out of its names. Initialises `dataset`, which needs
+ * dataset_deinit even after an error. */
+MUST_CHECK struct error *dataset_init(struct dataset *dataset, struct query *query,
                                       struct dataset_options options);
 void dataset_deinit(struct dataset *dataset);
 
-/* Works out the tree and the totals anew, after facts were removed. */
+static inline const struct call_tree *dataset_tree(const struct dataset *dataset)
+{
+    return &dataset->query->profile.tree;
+}
+
+/* Builds the profile's tree and the totals again, after measurements were removed. */
 MUST_CHECK struct error *dataset_arrange(struct dataset *dataset);
 
 /* For each call, the amount of one measure that ends there, or with `with_callees` that passes

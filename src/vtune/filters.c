@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/glob.h"
-#include "vtune/traits.h"
+#include "vtune/fields.h"
 
 struct condition {
     const char *text; /* as it was given */
-    enum trait trait;
+    enum field field;
     const char *pattern;
     bool excludes;
     bool has_matched;
@@ -42,12 +42,12 @@ static uint64_t without_pauses(const struct recording *recording, uint64_t time)
     return time;
 }
 
-struct error *vtune_filter_times(const struct vtune_line *line, struct input *input)
+struct error *vtune_filter_times(const struct vtune_line *line, struct query *query)
 {
     if (!vtune_line_find(line, VTUNE_TIME_FILTER))
         return NULL;
     CLEANUP(recording_deinit) struct recording recording;
-    TRY(recording_read(input->path, NULL, &recording));
+    TRY(recording_read(query->path, NULL, &recording));
     array_each (option, &line->options) {
         if (option->id != VTUNE_TIME_FILTER)
             continue;
@@ -56,9 +56,9 @@ struct error *vtune_filter_times(const struct vtune_line *line, struct input *in
         range.from = without_pauses(&recording, range.from);
         range.to = without_pauses(&recording, range.to);
         if (range.from < range.to)
-            filter_add_time(&input->filter, range);
+            filter_add_time(&query->filter, range);
     }
-    return input->filter.times.count ? NULL
+    return query->filter.times.count ? NULL
                                      : error_new("the collection was paused all through that time");
 }
 
@@ -84,31 +84,31 @@ static struct error *add_condition(const struct vtune_line *line, const char *te
     return NULL;
 }
 
-static bool matches(const struct dataset *dataset, const struct fact *fact,
+static bool matches(const struct dataset *dataset, const struct measurement *measurement,
                     const struct condition *condition, struct buffer *scratch)
 {
-    const struct recording *recording = dataset->input->profile.recording;
-    bool any_case = condition->trait == TRAIT_MODULE || condition->trait == TRAIT_PROCESS;
-    const char *text = trait_of(dataset, fact, condition->trait, scratch).text;
+    const struct recording *recording = dataset->query->profile.recording;
+    bool any_case = condition->field == FIELD_MODULE || condition->field == FIELD_PROCESS;
+    const char *text = field_of(dataset, measurement, condition->field, scratch).text;
     return glob_matches(condition->pattern, text, any_case) ||
-           (condition->trait == TRAIT_THREAD &&
-            glob_matches(condition->pattern, recording->threads.items[fact->entry.thread].name,
-                         false));
+           (condition->field == FIELD_THREAD &&
+            glob_matches(condition->pattern,
+                         recording->threads.items[measurement->group.thread].name, false));
 }
 
-/* Several values for one trait mean any of them. */
-static bool keeps(const struct dataset *dataset, const struct fact *fact, conditions *all,
-                  struct buffer *scratch)
+/* Several values for one field mean any of them. */
+static bool keeps(const struct dataset *dataset, const struct measurement *measurement,
+                  conditions *all, struct buffer *scratch)
 {
     unsigned wanted = 0;
     unsigned found = 0;
     bool is_excluded = false;
     array_each (condition, all) {
-        bool is_match = matches(dataset, fact, condition, scratch);
+        bool is_match = matches(dataset, measurement, condition, scratch);
         condition->has_matched |= is_match;
         is_excluded |= is_match && condition->excludes;
-        wanted |= (unsigned)!condition->excludes << condition->trait;
-        found |= (unsigned)(is_match && !condition->excludes) << condition->trait;
+        wanted |= (unsigned)!condition->excludes << condition->field;
+        found |= (unsigned)(is_match && !condition->excludes) << condition->field;
     }
     return found == wanted && !is_excluded;
 }
@@ -123,7 +123,7 @@ static struct error *explain_nothing(const conditions *all)
     return error_new("no sample passes all the filters together");
 }
 
-struct error *vtune_filter_facts(const struct vtune_line *line, struct dataset *dataset)
+struct error *vtune_filter_measurements(const struct vtune_line *line, struct dataset *dataset)
 {
     AUTO_ARRAY conditions all = {0};
     array_each (option, &line->options)
@@ -132,10 +132,10 @@ struct error *vtune_filter_facts(const struct vtune_line *line, struct dataset *
         return NULL;
     CLEANUP(buffer_deinit) struct buffer scratch = {0};
     size_t kept = 0;
-    array_each (fact, &dataset->facts) {
-        if (keeps(dataset, fact, &all, &scratch))
-            dataset->facts.items[kept++] = *fact;
+    array_each (measurement, &dataset->measurements) {
+        if (keeps(dataset, measurement, &all, &scratch))
+            dataset->measurements.items[kept++] = *measurement;
     }
-    dataset->facts.count = kept;
+    dataset->measurements.count = kept;
     return kept ? dataset_arrange(dataset) : explain_nothing(&all);
 }

@@ -4,10 +4,11 @@
 #include "vtune/dataset.h"
 #include "vtune/grammar.h"
 
-/* Adds the line's ranges to the input's filter. They count the pauses, which a recording's times do
+/* Adds the line's ranges to the query's filter. They count the pauses, which a recording's times do
  * not, so this reads the recording. */
-MUST_CHECK struct error *vtune_filter_times(const struct vtune_line *line, struct input *input);
+MUST_CHECK struct error *vtune_filter_times(const struct vtune_line *line, struct query *query);
 
-/* Removes the facts that the line does not keep. Unlike our own filters, these look only at the
- * function in which a stack ends. */
-MUST_CHECK struct error *vtune_filter_facts(const struct vtune_line *line, struct dataset *dataset);
+/* Removes the measurements that the line does not keep. Unlike our own filters, these look only at
+ * the function in which a stack ends. */
+MUST_CHECK struct error *vtune_filter_measurements(const struct vtune_line *line,
+                                                   struct dataset *dataset);

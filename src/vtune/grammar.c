@@ -249,3 +249,9 @@ void vtune_split(const char *list, struct arena *arena, vtune_words *words)
         list += length;
     }
 }
+
+bool vtune_line_asks_about(const struct vtune_line *line, enum vtune_id id)
+{
+    const struct option_use *option = vtune_line_find(line, id);
+    return option && strcmp(option->value, "?") == 0;
+}

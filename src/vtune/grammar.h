@@ -29,6 +29,9 @@ const struct option_use *vtune_line_find(const struct vtune_line *line, enum vtu
 /* Whether the switch is on. `otherwise` serves if it was not given. */
 bool vtune_line_is_on(const struct vtune_line *line, enum vtune_id id, bool otherwise);
 
+/* Whether the flag has the value `?`. */
+bool vtune_line_asks_about(const struct vtune_line *line, enum vtune_id id);
+
 /* Prints unless -quiet was given. */
 PRINTF_LIKE(2, 3) void vtune_notice(const struct vtune_line *line, const char *format, ...);
 

@@ -4,7 +4,9 @@
 
 #include "base/shell.h"
 #include "base/suggest.h"
+#include "cli/options/input.h"
 #include "cli/output.h"
+#include "report/require.h"
 #include "vtune/actions.h"
 #include "vtune/filters.h"
 #include "vtune/knobs.h"
@@ -18,17 +20,18 @@
 
 static const struct report_kind {
     const char *name;
-    struct error *(*show)(const struct report *report);
+    struct error *(*show)(const struct vtune_request *request);
     uint64_t refuses; /* the flags that it cannot honour */
     bool is_of_events;
     const char *nearest; /* if it is not supported */
 } kinds[] = {
-    {"summary", report_summary, .refuses = OF_FLAT | FLAG(VTUNE_COLUMN) | FLAG(VTUNE_SHOW_AS)},
-    {"hotspots", report_flat, .refuses = 0},
-    {"top-down", report_top_down, .refuses = OF_FLAT},
-    {"callstacks", report_callstacks, .refuses = OF_FLAT},
-    {"gprof-cc", report_gprof, .refuses = OF_FLAT | FLAG(VTUNE_SHOW_AS)},
-    {"hw-events", report_flat, .is_of_events = true},
+    {"summary", vtune_report_summary,
+     .refuses = OF_FLAT | FLAG(VTUNE_COLUMN) | FLAG(VTUNE_SHOW_AS)},
+    {"hotspots", vtune_report_flat, .refuses = 0},
+    {"top-down", vtune_report_top_down, .refuses = OF_FLAT},
+    {"callstacks", vtune_report_callstacks, .refuses = OF_FLAT},
+    {"gprof-cc", vtune_report_gprof, .refuses = OF_FLAT | FLAG(VTUNE_SHOW_AS)},
+    {"hw-events", vtune_report_flat, .is_of_events = true},
     {"perf", .nearest = "-report hotspots"},
     {"perf-detail", .nearest = "-report callstacks"},
     {"wait-time", .nearest = "-report hotspots -group-by sync-obj"},
@@ -61,7 +64,7 @@ static struct error *find_kind(const char *name, const struct report_kind **foun
 }
 
 /* Whether a flag of the flat reports only asks for what the others do anyway. */
-static bool is_their_way(const struct option_use *option)
+static bool is_default_behaviour(const struct option_use *option)
 {
     static const struct {
         enum vtune_id id;
@@ -79,7 +82,7 @@ static bool is_their_way(const struct option_use *option)
     return false;
 }
 
-static struct error *read_delimiter(const struct vtune_line *line, struct report *report)
+static struct error *read_delimiter(const struct vtune_line *line, struct vtune_request *request)
 {
     static const char *const formats[] = {"text", "csv"};
     static const char *const names[][2] = {
@@ -96,17 +99,17 @@ static struct error *read_delimiter(const struct vtune_line *line, struct report
         vtune_notice(line, "-csv-delimiter has no effect: the format is text");
     if (!is_csv)
         return NULL;
-    report->delimiter = given ? given->value : ",";
+    request->delimiter = given ? given->value : ",";
     for (size_t index = 0; index < COUNT_OF(names); index++) {
-        if (strcasecmp(report->delimiter, names[index][0]) == 0)
-            report->delimiter = names[index][1];
+        if (strcasecmp(request->delimiter, names[index][0]) == 0)
+            request->delimiter = names[index][1];
     }
-    return strpbrk(report->delimiter, "\"\r\n")
+    return strpbrk(request->delimiter, "\"\r\n")
                ? error_usage("-csv-delimiter cannot hold a quote or the end of a line")
                : NULL;
 }
 
-static struct error *read_groupings(const struct option_use *option, struct report *report)
+static struct error *read_groupings(const struct option_use *option, struct vtune_request *request)
 {
     CLEANUP(arena_deinit) struct arena arena = {0};
     AUTO_ARRAY vtune_words names = {0};
@@ -114,108 +117,111 @@ static struct error *read_groupings(const struct option_use *option, struct repo
     array_each (name, &names) {
         const struct grouping *grouping;
         TRY(grouping_find(option->flag, *name, &grouping));
-        array_push(&report->groupings, grouping);
+        array_push(&request->groupings, grouping);
     }
     return NULL;
 }
 
-static struct error *read_option(const struct option_use *option, struct report *report)
+static struct error *read_option(const struct option_use *option, struct vtune_request *request)
 {
     static const char *const units[] = {"values", "percent", "samples"};
     uint64_t number = 0;
     size_t index;
     switch (option->id) {
     case VTUNE_GROUP_BY:
-        return read_groupings(option, report);
+        return read_groupings(option, request);
     case VTUNE_LIMIT:
         TRY(option_integer(option, 0, UINT32_MAX, &number));
-        report->limit = number ?: SIZE_MAX;
+        request->limit = number ?: SIZE_MAX;
         return NULL;
     case VTUNE_THRESHOLD:
         TRY(option_whole_percent(option, &number));
-        report->threshold = (double)number;
+        request->threshold = (double)number;
         return NULL;
     case VTUNE_SHOW_AS:
         TRY(option_choice(option, units, COUNT_OF(units), &index));
-        report->units = (enum report_units)(REPORT_VALUES + index);
+        request->units = (enum vtune_units)(SHOW_AS_VALUES + index);
         return NULL;
     default:
         return NULL;
     }
 }
 
-static struct error *read_options(const struct report_kind *kind, struct report *report)
+static struct error *read_options(const struct report_kind *kind, struct vtune_request *request)
 {
-    array_each (option, &report->line->options) {
+    array_each (option, &request->line->options) {
         if (!(kind->refuses & FLAG(option->id)))
-            TRY(read_option(option, report));
-        else if (!is_their_way(option))
+            TRY(read_option(option, request));
+        else if (!is_default_behaviour(option))
             return error_add(error_usage("%s %s does not go with -report %s", option->flag,
                                          option->value, kind->name),
                              "it goes with -report hotspots; or choose samples with -filter");
     }
-    if (!report->groupings.count)
-        array_push(&report->groupings, grouping_of_functions());
+    if (!request->groupings.count)
+        array_push(&request->groupings, grouping_of_functions());
     CLEANUP(vtune_knobs_deinit) struct vtune_knobs knobs = {0};
-    TRY(vtune_knobs_read(report->line, &knobs));
-    return read_delimiter(report->line, report);
+    TRY(vtune_knobs_read(request->line, &knobs));
+    return read_delimiter(request->line, request);
 }
 
-static struct error *show(const struct report_kind *kind, struct report report, const char *folder)
+static struct error *show(const struct report_kind *kind, struct vtune_request request,
+                          const char *folder)
 {
-    CLEANUP(input_deinit)
-    struct input input = {.path = folder,
-                          .need = kind->is_of_events ? INPUT_EVENTS : INPUT_ANYTHING};
+    CLEANUP(input_deinit) struct input input = {.query.path = folder};
     CLEANUP(dataset_deinit) struct dataset dataset = {0};
     struct vtune_modes modes;
-    TRY(vtune_modes_read(report.line, folder, &modes));
-    input.filter.frames = modes.frames;
-    vtune_search_read(report.line, &input.symbols);
-    TRY(vtune_filter_times(report.line, &input));
-    TRY(input_analyse(&input));
-    if (kind->show == report_summary && input.tally.events.events.count &&
-        vtune_line_find(report.line, VTUNE_FILTER))
+    TRY(vtune_modes_read(request.line, folder, &modes));
+    vtune_search_read(request.line, &input.symbols);
+    struct query *query = input_query(&input);
+    query->filter.frames = modes.frames;
+    query->needs = (struct query_needs){AGGREGATE_BY_BOTH, .other_metrics = true,
+                                        .require = kind->is_of_events ? require_events : NULL,
+                                        .waits = true, .skips_tree = true};
+    TRY(vtune_filter_times(request.line, query));
+    TRY(query_run(query));
+    if (kind->show == vtune_report_summary && query->table.events.count &&
+        vtune_line_find(request.line, VTUNE_FILTER))
         return error_add(error_usage("-filter does not go with the summary of events"),
                          "it goes with -report hw-events");
-    TRY(dataset_init(&dataset, &input,
-                     (struct dataset_options){kind->is_of_events, report.units == REPORT_SAMPLES,
+    TRY(dataset_init(&dataset, query,
+                     (struct dataset_options){kind->is_of_events, request.units == SHOW_AS_SAMPLES,
                                               modes.hides_inlined}));
-    TRY(vtune_filter_facts(report.line, &dataset));
-    report.dataset = &dataset;
-    return kind->show(&report);
+    TRY(vtune_filter_measurements(request.line, &dataset));
+    request.dataset = &dataset;
+    return kind->show(&request);
 }
 
-static struct error *make_report(struct report *report, const char *output)
+static struct error *make_report(struct vtune_request *request, const char *output)
 {
-    const struct vtune_line *line = report->line;
+    const struct vtune_line *line = request->line;
     const struct report_kind *kind = kinds;
     TRY(find_kind(vtune_line_find(line, VTUNE_REPORT)->value, &kind));
-    if (report_asks_about(line, VTUNE_GROUP_BY) || report_asks_about(line, VTUNE_FILTER)) {
-        grouping_list(report->text);
+    if (vtune_line_asks_about(line, VTUNE_GROUP_BY) || vtune_line_asks_about(line, VTUNE_FILTER)) {
+        grouping_list(request->text);
         return NULL;
     }
-    TRY(read_options(kind, report));
+    TRY(read_options(kind, request));
     AUTO_FREE char *folder = NULL;
     TRY(result_folder_find(line, &folder));
     TRY(output_check(output, folder));
     vtune_notice(line, "Using result path %s", folder);
-    return show(kind, *report, folder);
+    return show(kind, *request, folder);
 }
 
 struct error *vtune_report(const struct vtune_line *line)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     const struct option_use *output = vtune_line_find(line, VTUNE_REPORT_OUTPUT);
-    struct report report = {line, .limit = SIZE_MAX, .text = &text};
-    struct error *error = make_report(&report, output ? output->value : NULL);
-    array_deinit(&report.groupings);
+    struct vtune_request request = {line, .limit = SIZE_MAX, .text = &text};
+    struct error *error = make_report(&request, output ? output->value : NULL);
+    array_deinit(&request.groupings);
     return error ?: output_write(output ? output->value : NULL, &text);
 }
 
 struct error *vtune_report_summary_of(const char *folder)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    struct report report = {&(struct vtune_line){0}, .limit = SIZE_MAX, .text = &text};
-    TRY(show(&kinds[0], report, folder));
+    struct vtune_request request = {&(struct vtune_line){0}, .limit = SIZE_MAX, .text = &text};
+    TRY(show(&kinds[0], request, folder));
     return output_write(NULL, &text);
 }

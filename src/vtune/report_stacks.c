@@ -2,148 +2,170 @@
 #include "vtune/reports.h"
 
 /* A call in which samples end, with what it is sorted by. */
-struct ending {
+struct leaf {
     struct cost of_function;
     struct cost own;
     const struct function *function;
     uint32_t call;
 };
 
-typedef ARRAY(struct ending) endings;
+typedef ARRAY(struct leaf) leaves;
 
-static void add_detail_columns(struct sheet *sheet)
+static void add_detail_columns(struct columns *columns)
 {
-    for (const enum trait *trait = grouping_of_functions()->details; *trait; trait++)
-        trait_add_column(sheet, *trait);
+    for (const enum field *field = grouping_of_functions()->details; *field; field++)
+        columns_add(columns, COLUMN_TEXT, "%s", field_title(*field));
 }
 
-/* Adds a row with the call's name in that column, and its details in the last ones. */
-static struct sheet_cell *add_call(const struct dataset *dataset, struct sheet *sheet,
-                                   uint32_t call, size_t column, bool follows_gap)
+static void add_details(const struct dataset *dataset, struct table *table, uint32_t call)
 {
-    const enum trait *details = grouping_of_functions()->details;
-    size_t count = 0;
-    while (details[count])
-        count++;
-    struct sheet_cell *cells = sheet_add_row(sheet, follows_gap);
-    cells[column] = trait_of_call(dataset, call, TRAIT_FUNCTION, sheet);
-    for (size_t index = 0; index < count; index++)
-        cells[sheet->columns.count - count + index] =
-            trait_of_call(dataset, call, details[index], sheet);
-    return cells;
+    for (const enum field *field = grouping_of_functions()->details; *field; field++)
+        field_add_cell(table, dataset, &(struct measurement){.call = call}, *field);
 }
 
-struct error *report_top_down(const struct report *report)
+static void add_name(const struct dataset *dataset, struct table *table, uint32_t call)
 {
-    const struct dataset *dataset = report->dataset;
-    CLEANUP(sheet_deinit) struct sheet sheet = {0};
-    sheet_add_column(&sheet, SHEET_TEXT, "Function Stack")->is_key = true;
-    array_each (measure, &dataset->measures) {
-        report_add_measure(report, &sheet, measure, ":Total", true);
-        report_add_measure(report, &sheet, measure, ":Self", false);
+    field_add_cell(table, dataset, &(struct measurement){.call = call}, FIELD_FUNCTION);
+}
+
+/* `amounts` has an array by call for each of the columns after the name. */
+static void add_tree_row(const struct dataset *dataset, struct columns *columns,
+                         double *const *amounts, uint32_t call, uint32_t depth)
+{
+    add_name(dataset, &columns->table, call);
+    table_indent_cell(&columns->table, depth);
+    for (size_t index = 0; index < 2 * dataset->measures.count; index++)
+        columns_add_number(columns, vtune_measure_number(columns->kinds.items[1 + index],
+                                                         &dataset->measures.items[index / 2],
+                                                         amounts[index][call]));
+    add_details(dataset, &columns->table, call);
+}
+
+struct error *vtune_report_top_down(const struct vtune_request *request)
+{
+    const struct dataset *dataset = request->dataset;
+    CLEANUP(columns_deinit) struct columns columns = columns_create(request->delimiter);
+    AUTO_ARRAY ARRAY(double *) amounts = {0};
+    columns_add(&columns, COLUMN_KEY, "Function Stack");
+    for (size_t index = 0; index < dataset->measures.count; index++) {
+        const struct measure *measure = &dataset->measures.items[index];
+        columns_add(&columns, vtune_measure_kind(request, measure, true), "%s:Total",
+                    measure->title);
+        columns_add(&columns, vtune_measure_kind(request, measure, false), "%s:Self",
+                    measure->title);
+        array_push(&amounts, dataset_by_call(dataset, index, true));
+        array_push(&amounts, dataset_by_call(dataset, index, false));
     }
-    add_detail_columns(&sheet);
-    AUTO_ARRAY call_rows calls = call_tree_costliest(&dataset->tree, report->limit - 1);
-    add_call(dataset, &sheet, 0, 0, false);
+    add_detail_columns(&columns);
+    AUTO_ARRAY call_rows calls = call_tree_costliest(dataset_tree(dataset), request->limit - 1);
+    add_tree_row(dataset, &columns, amounts.items, 0, 0);
     array_each (row, &calls)
-        add_call(dataset, &sheet, row->call, 0, false)->depth = row->depth + 1;
-    for (size_t index = 0; index < 2 * dataset->measures.count; index++) {
-        AUTO_FREE double *amounts = dataset_by_call(dataset, index / 2, index % 2 == 0);
-        for (size_t row = 0; row <= calls.count; row++)
-            sheet.rows.items[row].cells[1 + index].number =
-                report_number(&sheet.columns.items[1 + index], &dataset->measures.items[index / 2],
-                              amounts[row ? calls.items[row - 1].call : 0]);
-    }
-    return report_finish(report, &sheet);
+        add_tree_row(dataset, &columns, amounts.items, row->call, row->depth + 1);
+    array_each (by_call, &amounts)
+        free(*by_call);
+    return columns_finish(&columns, request->line, request->text);
 }
 
-static int compare_endings(const void *left, const void *right)
+static int compare_leaves(const void *left, const void *right)
 {
-    const struct ending *one = left;
-    const struct ending *other = right;
-    return cost_compare(one->of_function, other->of_function)
-               ?: function_compare(one->function, other->function)
-               ?: cost_compare(one->own, other->own) ?: COMPARE(one->call, other->call);
+    const struct leaf *one = left;
+    const struct leaf *other = right;
+    return cost_compare(one->of_function, other->of_function) ?: function_compare(one->function, other->function)
+           ?: cost_compare(one->own, other->own) ?: COMPARE(one->call, other->call);
 }
 
-static endings find_endings(const struct dataset *dataset)
+static leaves find_leaves(const struct profile *profile)
 {
-    const struct catalog *catalog = &dataset->input->profile.catalog;
+    const struct catalog *catalog = &profile->catalog;
     AUTO_FREE struct cost *sums = heap_allocate(catalog->functions.count, sizeof(*sums));
-    array_each (call, &dataset->tree.calls)
+    array_each (call, &profile->tree.calls)
         cost_add(&sums[call->function], call->self);
-    endings all = {0};
-    array_each (call, &dataset->tree.calls) {
+    leaves all = {0};
+    array_each (call, &profile->tree.calls) {
         if (!cost_is_zero(call->self))
-            array_push(&all, (struct ending){sums[call->function], call->self,
-                                             &catalog->functions.items[call->function],
-                                             (uint32_t)(call - dataset->tree.calls.items)});
+            array_push(&all, (struct leaf){sums[call->function], call->self,
+                                           &catalog->functions.items[call->function],
+                                           (uint32_t)(call - profile->tree.calls.items)});
     }
-    array_sort(&all, compare_endings);
+    array_sort(&all, compare_leaves);
     return all;
 }
 
-/* The cells that the amounts ending in a call go to; NULL where the limit leaves them out. */
-struct emitters {
-    struct sheet_cell *of_function;
-    struct sheet_cell *of_stack;
+enum {
+    FIRST_MEASURE = 2, /* of callstacks, after the function and its stack */
 };
 
-/* Returns its first row, which is that of the nearest caller. */
-static struct sheet_cell *add_stack(const struct dataset *dataset, struct sheet *sheet,
-                                    uint32_t leaf, bool follows_gap)
+/* `numbers` has one for each measure, or is NULL for zeros. */
+static void end_stack_row(const struct dataset *dataset, struct columns *columns,
+                          const double *numbers, uint32_t call)
 {
-    const struct call *calls = dataset->tree.calls.items;
-    uint32_t caller = calls[leaf].parent;
-    struct sheet_cell *first = add_call(dataset, sheet, caller, 1, follows_gap);
-    if (!caller)
-        first[1].text = "[No caller]";
-    while ((caller = calls[caller].parent))
-        add_call(dataset, sheet, caller, 1, false);
-    return first;
+    for (size_t index = 0; index < dataset->measures.count; index++)
+        columns_add_number(columns, numbers ? numbers[index] : 0);
+    add_details(dataset, &columns->table, call);
 }
 
-static void add_stacks(const struct report *report, struct sheet *sheet, struct emitters *emitters)
+/* A row for each caller, the nearest first. That one has the stack's numbers. */
+static void add_stack(const struct dataset *dataset, struct columns *columns, uint32_t leaf,
+                      const double *numbers, bool follows_gap)
 {
-    AUTO_ARRAY endings all = find_endings(report->dataset);
-    struct sheet_cell *of_function = NULL;
+    const struct call *calls = dataset_tree(dataset)->calls.items;
+    uint32_t caller = calls[leaf].parent;
+    do {
+        table_add_text(&columns->table, "");
+        if (numbers && follows_gap)
+            table_separate_row(&columns->table);
+        if (caller)
+            add_name(dataset, &columns->table, caller);
+        else
+            table_add_text(&columns->table, "[No caller]");
+        end_stack_row(dataset, columns, numbers, caller);
+        numbers = NULL;
+    } while ((caller = calls[caller].parent));
+}
+
+static void add_stacks(const struct vtune_request *request, struct columns *columns)
+{
+    const struct dataset *dataset = request->dataset;
+    const struct profile *profile = &dataset->query->profile;
+    const struct call *calls = profile->tree.calls.items;
+    size_t width = dataset->measures.count;
+    AUTO_FREE double *by_function =
+        heap_allocate(profile->catalog.functions.count, width * sizeof(double));
+    AUTO_FREE double *by_call = heap_allocate(profile->tree.calls.count, width * sizeof(double));
+    array_each (next, &dataset->measurements) {
+        double number = vtune_measure_number(columns->kinds.items[FIRST_MEASURE + next->measure],
+                                             &dataset->measures.items[next->measure], next->amount);
+        by_function[calls[next->call].function * width + next->measure] += number;
+        by_call[next->call * width + next->measure] += number;
+    }
+
+    AUTO_ARRAY leaves all = find_leaves(profile);
     size_t functions = 0;
     size_t stacks = 0;
-    array_each (ending, &all) {
-        if (ending == all.items || ending[-1].function != ending->function) {
-            if (functions++ == report->limit)
+    array_each (leaf, &all) {
+        if (leaf == all.items || leaf[-1].function != leaf->function) {
+            if (functions++ == request->limit)
                 return;
-            of_function = add_call(report->dataset, sheet, ending->call, 0, true);
+            add_name(dataset, &columns->table, leaf->call);
+            table_separate_row(&columns->table);
+            table_add_text(&columns->table, "");
+            end_stack_row(dataset, columns, &by_function[calls[leaf->call].function * width],
+                          leaf->call);
             stacks = 0;
         }
-        emitters[ending->call].of_function = of_function;
-        if (stacks++ < report->limit)
-            emitters[ending->call].of_stack =
-                add_stack(report->dataset, sheet, ending->call, stacks > 1);
+        if (stacks++ < request->limit)
+            add_stack(dataset, columns, leaf->call, &by_call[leaf->call * width], stacks > 1);
     }
 }
 
-struct error *report_callstacks(const struct report *report)
+struct error *vtune_report_callstacks(const struct vtune_request *request)
 {
-    const struct dataset *dataset = report->dataset;
-    CLEANUP(sheet_deinit) struct sheet sheet = {0};
-    sheet_add_column(&sheet, SHEET_TEXT, "Function")->is_key = true;
-    sheet_add_column(&sheet, SHEET_TEXT, "Function Stack")->is_key = true;
-    size_t first_measure = sheet.columns.count;
-    array_each (measure, &dataset->measures)
-        report_add_measure(report, &sheet, measure, "", false);
-    add_detail_columns(&sheet);
-    AUTO_FREE struct emitters *emitters =
-        heap_allocate(dataset->tree.calls.count, sizeof(*emitters));
-    add_stacks(report, &sheet, emitters);
-    array_each (fact, &dataset->facts) {
-        size_t column = first_measure + fact->measure;
-        double number = report_number(&sheet.columns.items[column],
-                                      &dataset->measures.items[fact->measure], fact->amount);
-        if (emitters[fact->call].of_function)
-            emitters[fact->call].of_function[column].number += number;
-        if (emitters[fact->call].of_stack)
-            emitters[fact->call].of_stack[column].number += number;
-    }
-    return report_finish(report, &sheet);
+    CLEANUP(columns_deinit) struct columns columns = columns_create(request->delimiter);
+    columns_add(&columns, COLUMN_KEY, "Function");
+    columns_add(&columns, COLUMN_KEY, "Function Stack");
+    array_each (measure, &request->dataset->measures)
+        columns_add(&columns, vtune_measure_kind(request, measure, false), "%s", measure->title);
+    add_detail_columns(&columns);
+    add_stacks(request, &columns);
+    return columns_finish(&columns, request->line, request->text);
 }

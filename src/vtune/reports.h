@@ -1,22 +1,21 @@
 /* The reports, and what they share. */
 #pragma once
 
-#include "vtune/grammar.h"
-#include "vtune/traits.h"
+#include "vtune/fields.h"
 
-enum report_units {
-    REPORT_USUAL, /* values, but percentages for the totals of a tree */
-    REPORT_VALUES,
-    REPORT_PERCENT,
-    REPORT_SAMPLES,
+enum vtune_units {
+    SHOW_AS_USUAL, /* values, but percentages for the totals of a tree */
+    SHOW_AS_VALUES,
+    SHOW_AS_PERCENT,
+    SHOW_AS_SAMPLES,
 };
 
 /* What was asked for. A report appends its whole result to `text`. */
-struct report {
+struct vtune_request {
     const struct vtune_line *line;
     const struct dataset *dataset;
     const char *delimiter; /* NULL for text */
-    enum report_units units;
+    enum vtune_units units;
     size_t limit;
     double threshold; /* the percentage of the sorted measure at which rows end, or 0 */
     ARRAY(const struct grouping *) groupings;
@@ -24,34 +23,31 @@ struct report {
 };
 
 /* Both hotspots and hw-events. */
-struct error *report_flat(const struct report *report);
-struct error *report_top_down(const struct report *report);
-struct error *report_callstacks(const struct report *report);
-struct error *report_gprof(const struct report *report);
-struct error *report_summary(const struct report *report);
+struct error *vtune_report_flat(const struct vtune_request *request);
+struct error *vtune_report_top_down(const struct vtune_request *request);
+struct error *vtune_report_callstacks(const struct vtune_request *request);
+struct error *vtune_report_gprof(const struct vtune_request *request);
+struct error *vtune_report_summary(const struct vtune_request *request);
 
-/* Fills an empty sheet with a row for each group, those with the most of one measure first. Returns
+/* Fills empty columns with a row for each group, those with the most of one measure first. Returns
  * the column of the first measure. */
-size_t report_group(const struct report *report, size_t by_measure, struct sheet *sheet);
+size_t vtune_report_groups(const struct vtune_request *request, size_t by_measure,
+                           struct columns *columns);
 
-/* A measure's column, and a cell for it. */
-void report_add_measure(const struct report *report, struct sheet *sheet,
-                        const struct measure *measure, const char *suffix, bool as_share);
-double report_number(const struct sheet_column *column, const struct measure *measure,
-                     double amount);
+/* The kind of a measure's column. `as_share` applies unless -show-as was given. */
+static inline enum column_kind vtune_measure_kind(const struct vtune_request *request,
+                                                  const struct measure *measure, bool as_share)
+{
+    if (request->units == SHOW_AS_USUAL ? as_share : request->units == SHOW_AS_PERCENT)
+        return COLUMN_PERCENT;
+    return measure->is_time ? COLUMN_SECONDS : COLUMN_COUNT;
+}
 
-/* Applies -sort-asc and -sort-desc, with earlier ones first. Equal rows keep their order. */
-MUST_CHECK struct error *report_sort(const struct report *report, struct sheet *sheet);
-
-/* Sets the column only if those flags sort by a measure first. */
-MUST_CHECK struct error *report_sorted_measure(const struct report *report,
-                                               const struct sheet *sheet, size_t *column);
-
-/* The greatest in that column first. The other columns break ties. */
-void report_sort_by(struct sheet *sheet, size_t column);
-
-/* Applies -column, and appends the sheet; or for `-column=?` and the like, its titles. */
-MUST_CHECK struct error *report_finish(const struct report *report, struct sheet *sheet);
-
-/* Whether the flag has the value `?`. */
-bool report_asks_about(const struct vtune_line *line, enum vtune_id id);
+/* An amount of the measure as a column of that kind shows it. */
+static inline double vtune_measure_number(enum column_kind kind, const struct measure *measure,
+                                          double amount)
+{
+    if (kind == COLUMN_PERCENT)
+        return amount > 0 ? 100 * amount / measure->total : 0;
+    return measure->is_time ? amount / SECOND : amount;
+}

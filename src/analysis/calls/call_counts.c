@@ -32,11 +32,11 @@ struct call_ends call_counts_ends(const struct profile *profile, uint32_t stack,
 }
 
 static void add_calls(struct call_counts *counts, const struct profile *profile,
-                      const struct call_entry *entry)
+                      const struct sample_group *group)
 {
-    struct call_ends ends = call_counts_ends(profile, entry->stack, entry->flags);
-    uint32_t above = profile->recording->stacks.items[entry->stack].parent;
-    uint64_t tail_calls = entry->flags & CALL_IS_TAIL ? entry->count : 0;
+    struct call_ends ends = call_counts_ends(profile, group->stack, group->flags);
+    uint32_t above = profile->recording->stacks.items[group->stack].parent;
+    uint64_t tail_calls = group->flags & CALL_IS_TAIL ? group->cost.weight : 0;
     if (above && !tail_calls) {
         const struct catalog_frame *frame =
             &profile->catalog.frames[profile->recording->stacks.items[above].frame];
@@ -45,26 +45,41 @@ static void add_calls(struct call_counts *counts, const struct profile *profile,
                 ->is_inlined = true;
     }
     struct call_edge *edge = call_counts_edge(counts, ends.caller, ends.callee);
-    edge->calls += entry->count;
+    edge->calls += group->cost.weight;
     edge->tail_calls += tail_calls;
     struct function_calls *function = &counts->functions[ends.callee];
-    function->calls += entry->count;
+    function->calls += group->cost.weight;
     function->tail_calls += tail_calls;
-    function->recursive_calls += ends.is_recursive ? entry->count : 0;
-    counts->total += entry->count;
+    function->recursive_calls += ends.is_recursive ? group->cost.weight : 0;
+    counts->total += group->cost.weight;
 }
 
 /* Functions of one name, such as overloads, are all counted only while each of them is. */
-static void add_mark(struct function_calls *function, const struct call_entry *mark,
-                     const struct map *estimated)
+static void add_mark(struct function_calls *function, const struct sample_group *mark,
+                     uint64_t time, const struct map *estimated)
 {
     if ((mark->flags & CALL_DROPPED) && map_get(estimated, mark->stack, 0))
         return;
     function->flags |= mark->flags;
     if (mark->flags & CALL_BEGINS)
-        function->counted.from = MAX(function->counted.from, mark->time);
+        function->counted.from = MAX(function->counted.from, time);
     if (mark->flags & CALL_DROPPED)
-        function->counted.to = MIN(function->counted.to, mark->time);
+        function->counted.to = MIN(function->counted.to, time);
+}
+
+static void add_marks(struct call_counts *counts, const struct profile *profile)
+{
+    const struct metric *marks = &profile->table->metrics[METRIC_CALL_MARKS];
+    CLEANUP(map_deinit) struct map estimated = {0};
+    array_each (mark, &marks->groups) {
+        if (mark->flags & CALL_ESTIMATED)
+            map_put(&estimated, mark->stack, 0, true);
+    }
+    array_each (mark, &marks->groups) {
+        if (!(mark->flags & CALL_RESUMES))
+            add_mark(&counts->functions[holder_of(profile, mark->stack)], mark,
+                     marks->stats.items[mark - marks->groups.items].first_time, &estimated);
+    }
 }
 
 /* A probe can miss every call, as when it is on another copy of the file. That looks the same as a
@@ -73,15 +88,15 @@ static void mark_unseen_calls(struct call_counts *counts, const struct profile *
 {
     const struct recording *recording = profile->recording;
     CLEANUP(map_deinit) struct map called = {0};
-    array_each (entry, &profile->tally->calls.entries) {
-        if (entry->count && profile->selection.threads[entry->thread])
-            map_put(&called, recording->threads.items[entry->thread].pid,
-                    holder_of(profile, entry->stack), true);
+    array_each (group, &profile->table->metrics[METRIC_CALLS].groups) {
+        if (profile->selection.threads[group->thread])
+            map_put(&called, recording->threads.items[group->thread].pid,
+                    holder_of(profile, group->stack), true);
     }
     CLEANUP(map_deinit) struct map visited = {0};
-    array_each (entry, &profile->tally->entries) {
-        uint32_t pid = recording->threads.items[entry->thread].pid;
-        uint32_t node = profile->selection.threads[entry->thread] ? entry->stack : 0;
+    array_each (group, &sample_table_on_cpu_metric(profile->table)->groups) {
+        uint32_t pid = recording->threads.items[group->thread].pid;
+        uint32_t node = profile->selection.threads[group->thread] ? group->stack : 0;
         for (; node && !map_get(&visited, pid, node); node = recording->stacks.items[node].parent) {
             map_put(&visited, pid, node, true);
             uint32_t number = holder_of(profile, node);
@@ -100,20 +115,12 @@ void call_counts_init(struct call_counts *counts, const struct profile *profile)
     *counts = (struct call_counts){.functions = heap_allocate(count, sizeof(*counts->functions))};
     for (size_t number = 0; number < count; number++)
         counts->functions[number].counted.to = profile->recording->progress.duration;
-    CLEANUP(map_deinit) struct map estimated = {0};
-    array_each (entry, &profile->tally->calls.entries) {
-        if (entry->flags & CALL_ESTIMATED)
-            map_put(&estimated, entry->stack, 0, true);
+    add_marks(counts, profile);
+    array_each (group, &profile->table->metrics[METRIC_CALLS].groups) {
+        if (!(group->flags & CALL_RESUMES) && profile->selection.threads[group->thread])
+            add_calls(counts, profile, group);
     }
-    array_each (entry, &profile->tally->calls.entries) {
-        if (entry->flags & CALL_RESUMES)
-            continue;
-        if (!entry->count)
-            add_mark(&counts->functions[holder_of(profile, entry->stack)], entry, &estimated);
-        else if (profile->selection.threads[entry->thread])
-            add_calls(counts, profile, entry);
-    }
-    if (profile->tally->calls.entries.count)
+    if (sample_table_has_calls(profile->table))
         mark_unseen_calls(counts, profile);
     for (size_t number = 0; number < count; number++) {
         const struct function_calls *function = &counts->functions[number];
@@ -164,29 +171,22 @@ static bool is_system(const struct profile *profile, uint32_t node)
     return !node || profile->catalog.functions.items[holder_of(profile, node)].module->system;
 }
 
-struct error *call_counts_weigh(struct profile *profile, const struct filter *filter)
+struct error *call_counts_weigh(struct profile *profile)
 {
-    tally_entries entries = {0};
-    array_each (entry, &profile->tally->calls.entries) {
-        uint32_t above = profile->recording->stacks.items[entry->stack].parent;
+    sample_groups shown = {0};
+    array_each (group, &profile->selection.groups) {
+        uint32_t above = profile->recording->stacks.items[group->stack].parent;
         /* Hiding a callee must not give its count to the caller. */
-        bool is_hidden = filter->frames != FILTER_FRAMES_ALL && is_system(profile, entry->stack) &&
-                         (filter->frames == FILTER_FRAMES_USER || is_system(profile, above));
-        if (!entry->count || is_hidden ||
-            !selection_keeps(&profile->selection, entry->thread, entry->stack))
+        if (profile->frames != FILTER_FRAMES_ALL && is_system(profile, group->stack) &&
+            (profile->frames == FILTER_FRAMES_USER || is_system(profile, above)))
             continue;
-        keep_holder(profile, entry->stack);
-        if (above && (entry->flags & CALL_IS_TAIL))
+        keep_holder(profile, group->stack);
+        if (above && (group->flags & CALL_IS_TAIL))
             keep_holder(profile, above);
-        array_push(&entries, (struct tally_entry){{1, entry->count},
-                                                  entry->thread,
-                                                  entry->stack,
-                                                  above ? STACK_WHOLE : STACK_CUT_NO_MAPPING});
+        array_push(&shown, *group);
+        shown.items[shown.count - 1].cost.samples = 1;
     }
-    if (!entries.count)
-        return error_new("no counted call passes the filters");
-    struct filter whole = *filter;
-    whole.frames = FILTER_FRAMES_ALL;
-    profile->metric = METRIC_CALLS;
-    return profile_narrow(profile, entries, &whole);
+    profile->frames = FILTER_FRAMES_ALL;
+    profile_replace_groups(profile, shown);
+    return shown.count ? NULL : error_new("no counted call passes the filters");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "model/call.h"
 
 struct function_calls {
     uint64_t calls;
@@ -54,5 +55,6 @@ static inline bool call_counts_has(const struct function_calls *function)
     return function->calls || (function->flags & CALL_BEGINS);
 }
 
-/* Makes a profile of METRIC_ANY weigh calls, with stacks that end in the caller and the callee. */
-MUST_CHECK struct error *call_counts_weigh(struct profile *profile, const struct filter *filter);
+/* Prepares a profile of METRIC_CALLS, whose stacks must end in the caller and the callee whatever
+ * is inlined there or hidden by --frames. */
+MUST_CHECK struct error *call_counts_weigh(struct profile *profile);

@@ -19,10 +19,10 @@ bool *call_times_find_traps(const struct profile *profile)
     const struct recording *recording = profile->recording;
     bool *trapped = heap_allocate(recording->stacks.count, sizeof(*trapped));
     CLEANUP(map_deinit) struct map resumes = {0};
-    array_each (entry, &profile->tally->calls.entries) {
+    array_each (mark, &profile->table->metrics[METRIC_CALL_MARKS].groups) {
         struct frame frame =
-            recording->frames.items[recording->stacks.items[entry->stack].frame].frame;
-        if (entry->flags & CALL_RESUMES)
+            recording->frames.items[recording->stacks.items[mark->stack].frame].frame;
+        if (mark->flags & CALL_RESUMES)
             map_put(&resumes, frame.module, frame.offset, true);
     }
     for (size_t number = 1; number < recording->stacks.count; number++) {
@@ -35,18 +35,19 @@ bool *call_times_find_traps(const struct profile *profile)
     return trapped;
 }
 
-struct error *call_times_drop_traps(struct profile *profile, const struct filter *filter,
-                                    struct cost *traps)
+struct cost call_times_drop_traps(struct profile *profile)
 {
     AUTO_FREE bool *trapped = call_times_find_traps(profile);
-    tally_entries kept = {0};
-    array_each (entry, &profile->selection.entries) {
-        if (trapped[entry->stack])
-            cost_add(traps, entry->cost);
+    struct cost traps = {0};
+    sample_groups kept = {0};
+    array_each (group, &profile->selection.groups) {
+        if (trapped[group->stack])
+            cost_add(&traps, group->cost);
         else
-            array_push(&kept, *entry);
+            array_push(&kept, *group);
     }
-    return profile_narrow(profile, kept, filter);
+    profile_replace_groups(profile, kept);
+    return traps;
 }
 
 /* The times at which counting began or ended cut the recording into spans. */
@@ -83,7 +84,8 @@ static void add_sample(struct sample_sink *sink, const struct sample *sample)
     map_put(&spans->weights, start, sample->stack, MAX(weight, sample->weight));
 }
 
-static void share_out(const struct spans *spans, const struct call_counts *counts, uint64_t *times)
+static void add_to_functions(const struct spans *spans, const struct call_counts *counts,
+                             uint64_t *times)
 {
     const struct profile *profile = spans->profile;
     const struct stack_node *nodes = profile->recording->stacks.items;
@@ -119,8 +121,8 @@ struct error *call_times_while_counted(const struct profile *profile, const stru
     }
     array_sort(&spans.starts, compare_times);
     CLEANUP(recording_deinit) struct recording again;
-    struct error *error = recording_set_read(profile->tally->set, &spans.sink, &again);
-    share_out(&spans, counts, *times);
+    struct error *error = recording_set_read(profile->table->set, &spans.sink, &again);
+    add_to_functions(&spans, counts, *times);
     array_deinit(&spans.starts);
     map_deinit(&spans.weights);
     return error;

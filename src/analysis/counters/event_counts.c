@@ -1,24 +1,25 @@
 #include "analysis/counters/event_counts.h"
 
 #include "analysis/counters/event_ratios.h"
+#include "model/counter.h"
 
 /* Beside counters, the function that has all the context switches is of little interest. */
 #define SOFTWARE_EVENT_FACTOR 0.05
 
 void event_counts_init(struct event_counts *counts, const struct profile *profile)
 {
-    const struct event_tally *tally = &profile->tally->events;
+    const struct metric_list *events = &profile->table->events;
     *counts = (struct event_counts){
-        .sampled = heap_allocate(tally->events.count + 1, sizeof(*counts->sampled)),
-        .unsampled = heap_allocate(tally->events.count + 1, sizeof(*counts->unsampled))};
-    for (size_t index = 0; index < tally->events.count; index++) {
-        array_each (entry, &tally->events.items[index].entries) {
-            if (!selection_keeps(&profile->selection, entry->thread, entry->stack))
+        .sampled = heap_allocate(events->count + 1, sizeof(*counts->sampled)),
+        .unsampled = heap_allocate(events->count + 1, sizeof(*counts->unsampled))};
+    for (size_t index = 0; index < events->count; index++) {
+        array_each (group, &events->items[index].groups) {
+            if (!selection_keeps(&profile->selection, group->thread, group->stack))
                 continue;
-            if (entry->is_unsampled)
-                counts->unsampled[index] += entry->cost.weight;
+            if (group->flags & COUNTER_UNSAMPLED)
+                counts->unsampled[index] += group->cost.weight;
             else
-                cost_add(&counts->sampled[index], entry->cost);
+                cost_add(&counts->sampled[index], group->cost);
         }
     }
 }
@@ -28,7 +29,7 @@ static struct event_row *row_of(struct event_counts *counts, const struct profil
                                 uint32_t *places, uint32_t function)
 {
     if (!places[function]) {
-        size_t event_count = profile->tally->events.events.count;
+        size_t event_count = profile->table->events.count;
         array_push(&counts->rows,
                    (struct event_row){&profile->catalog.functions.items[function],
                                       .events = heap_allocate(event_count, sizeof(struct cost))});
@@ -40,14 +41,14 @@ static struct event_row *row_of(struct event_counts *counts, const struct profil
 static struct error *add_event(struct event_counts *counts, const struct profile *profile,
                                const struct filter *filter, uint32_t *places, size_t index)
 {
-    AUTO_ARRAY tally_entries entries = {0};
-    array_each (entry, &profile->tally->events.events.items[index].entries) {
-        if (!entry->is_unsampled &&
-            selection_keeps(&profile->selection, entry->thread, entry->stack))
-            array_push(&entries, tally_entry_of_event(entry));
+    AUTO_ARRAY sample_groups groups = {0};
+    array_each (group, &profile->table->events.items[index].groups) {
+        if (!(group->flags & COUNTER_UNSAMPLED) &&
+            selection_keeps(&profile->selection, group->thread, group->stack))
+            array_push(&groups, *group);
     }
     CLEANUP(call_tree_deinit) struct call_tree tree;
-    TRY(call_tree_init(&tree, profile->recording, &profile->catalog, &entries, filter));
+    TRY(call_tree_init(&tree, profile->recording, &profile->catalog, &groups, filter));
     array_each (leaf, &tree.leaves) {
         uint32_t function = tree.calls.items[leaf->call].function;
         cost_add(&row_of(counts, profile, places, function)->events[index], leaf->cost);
@@ -61,11 +62,11 @@ static double share_of(struct cost part, struct cost whole)
     return whole.weight ? trust * (double)part.weight / (double)whole.weight : 0;
 }
 
-double event_counts_rank_factor(const struct event_tally *tally, const struct tallied_event *event)
+double event_counts_rank_factor(const struct metric_list *events, const struct metric *event)
 {
     if (event_ratios_is_term(event->name))
         return 0;
-    bool is_minor = event_tally_is_software_event(event) && !event_tally_is_software(tally);
+    bool is_minor = events_is_software(event) && !events_are_all_software(events);
     return is_minor ? SOFTWARE_EVENT_FACTOR : 1;
 }
 
@@ -80,9 +81,9 @@ static int compare_rows(const void *left, const void *right)
 struct error *event_counts_add_rows(struct event_counts *counts, const struct profile *profile,
                                     const struct filter *filter)
 {
-    const struct event_tally *tally = &profile->tally->events;
+    const struct metric_list *events = &profile->table->events;
     AUTO_FREE uint32_t *places = heap_allocate(profile->catalog.functions.count, sizeof(*places));
-    for (size_t index = 0; index < tally->events.count; index++)
+    for (size_t index = 0; index < events->count; index++)
         TRY(add_event(counts, profile, filter, places, index));
     array_each (leaf, &profile->tree.leaves) {
         uint32_t function = profile->tree.calls.items[leaf->call].function;
@@ -90,8 +91,8 @@ struct error *event_counts_add_rows(struct event_counts *counts, const struct pr
     }
     array_each (row, &counts->rows)
         row->weight = share_of(row->cpu, profile->total);
-    for (size_t index = 0; index < tally->events.count; index++) {
-        double factor = event_counts_rank_factor(tally, &tally->events.items[index]);
+    for (size_t index = 0; index < events->count; index++) {
+        double factor = event_counts_rank_factor(events, &events->items[index]);
         array_each (row, &counts->rows) {
             double share = share_of(row->events[index], counts->sampled[index]) * factor;
             row->weight = MAX(row->weight, share);

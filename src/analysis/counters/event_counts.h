@@ -1,5 +1,5 @@
 /* The events that pass a profile's filter: in all, and by the function in which they happened.
- * Arrays of costs are in the order of the tally's events. It borrows from the profile. */
+ * Arrays of costs are in the order of the table's events. It borrows from the profile. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -24,7 +24,7 @@ enum {
 };
 
 /* From 0 to 1: how much a row's share of the event counts in the order of the rows. */
-double event_counts_rank_factor(const struct event_tally *tally, const struct tallied_event *event);
+double event_counts_rank_factor(const struct metric_list *events, const struct metric *event);
 
 /* Fills in all but the rows. */
 void event_counts_init(struct event_counts *counts, const struct profile *profile);

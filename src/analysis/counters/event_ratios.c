@@ -120,15 +120,15 @@ const struct event_ratio event_ratio_table[] = {
 const size_t event_ratio_count = COUNT_OF(event_ratio_table);
 _Static_assert(COUNT_OF(event_ratio_table) <= MAX_RATIOS, "struct event_ratios holds them all");
 
-struct event_ratios event_ratios_of(const struct event_tally *tally, const struct cost *costs)
+struct event_ratios event_ratios_of(const struct metric_list *events, const struct cost *costs)
 {
     struct event_ratios ratios = {0};
     double has_enough = NAN;
     for (size_t index = 0; index < event_ratio_count; index++) {
         const struct event_ratio *ratio = &event_ratio_table[index];
         if (!index || ratio->has_enough_samples != ratio[-1].has_enough_samples)
-            has_enough = formula_evaluate(ratio->has_enough_samples, tally, costs);
-        double value = isnan(has_enough) ? NAN : formula_evaluate(ratio->value, tally, costs);
+            has_enough = formula_evaluate(ratio->has_enough_samples, events, costs);
+        double value = isnan(has_enough) ? NAN : formula_evaluate(ratio->value, events, costs);
         ratios.is_recorded[index] = !isnan(value);
         ratios.values[index] = has_enough > 0 ? value : NAN;
     }

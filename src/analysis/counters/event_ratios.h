@@ -38,8 +38,8 @@ struct event_ratios {
     double values[MAX_RATIOS];    /* NAN if they were not, or if the samples are too few */
 };
 
-/* `costs` has the samples of each of the tally's events. */
-struct event_ratios event_ratios_of(const struct event_tally *tally, const struct cost *costs);
+/* `costs` has the samples of each of the table's events. */
+struct event_ratios event_ratios_of(const struct metric_list *events, const struct cost *costs);
 
 /* Whether the event is recorded only for the top-down split. */
 bool event_ratios_is_term(const char *name);

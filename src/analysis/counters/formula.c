@@ -7,26 +7,26 @@ static double period_of(struct cost cost)
     return cost.samples ? (double)cost.weight / (double)cost.samples : 0;
 }
 
-double formula_mean_period(const struct tallied_event *event)
+double formula_mean_period(const struct metric *event)
 {
     return period_of(event->total);
 }
 
 static const struct formula *choose_branch(const struct formula *formula,
-                                           const struct event_tally *tally)
+                                           const struct metric_list *events)
 {
     while (formula->op == FORMULA_IF_REQUESTED)
-        formula = formula->operands[event_tally_find(tally, formula->event) ? 0 : 1];
+        formula = formula->operands[events_find(events, formula->event) ? 0 : 1];
     return formula;
 }
 
-static double read_event(const struct formula *formula, const struct event_tally *tally,
+static double read_event(const struct formula *formula, const struct metric_list *events,
                          const struct cost *costs)
 {
-    const struct tallied_event *event = event_tally_find(tally, formula->event);
-    if (!event || !event->is_counted)
+    const struct metric *event = events_find(events, formula->event);
+    if (!event || !event->is_present)
         return NAN;
-    struct cost cost = costs[event - tally->events.items];
+    struct cost cost = costs[event - events->items];
     if (formula->op == FORMULA_PERIOD)
         return cost.samples ? period_of(cost) : formula_mean_period(event);
     return (double)(formula->op == FORMULA_COUNT ? cost.weight : cost.samples);
@@ -53,24 +53,24 @@ static double apply(enum formula_operator op, double left, double right)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): formulas are constants of the program, a few levels deep */
-double formula_evaluate(const struct formula *formula, const struct event_tally *tally,
+double formula_evaluate(const struct formula *formula, const struct metric_list *events,
                         const struct cost *costs)
 {
-    formula = choose_branch(formula, tally);
+    formula = choose_branch(formula, events);
     if (formula->op == FORMULA_CONSTANT)
         return formula->constant;
     if (formula->event)
-        return read_event(formula, tally, costs);
-    double result = formula_evaluate(formula->operands[0], tally, costs);
+        return read_event(formula, events, costs);
+    double result = formula_evaluate(formula->operands[0], events, costs);
     for (size_t index = 1; formula->operands[index] && !isnan(result); index++) {
-        double next = formula_evaluate(formula->operands[index], tally, costs);
+        double next = formula_evaluate(formula->operands[index], events, costs);
         result = isnan(next) ? NAN : apply(formula->op, result, next);
     }
     return result;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as above */
-void formula_write(const struct formula *formula, const struct event_tally *tally,
+void formula_write(const struct formula *formula, const struct metric_list *events,
                    struct json *json, const char *key)
 {
     static const char *const names[FORMULA_OPERATOR_COUNT] = {
@@ -79,7 +79,7 @@ void formula_write(const struct formula *formula, const struct event_tally *tall
         [FORMULA_DIVIDE] = "/",    [FORMULA_MIN] = "min",         [FORMULA_MAX] = "max",
         [FORMULA_AT_LEAST] = ">=",
     };
-    formula = choose_branch(formula, tally);
+    formula = choose_branch(formula, events);
     if (formula->op == FORMULA_CONSTANT) {
         json_double(json, key, formula->constant);
         return;
@@ -87,9 +87,8 @@ void formula_write(const struct formula *formula, const struct event_tally *tall
     json_open(json, key, '[');
     json_string(json, NULL, names[formula->op]);
     if (formula->event)
-        json_integer(json, NULL,
-                     (uint64_t)(event_tally_find(tally, formula->event) - tally->events.items));
+        json_integer(json, NULL, (uint64_t)(events_find(events, formula->event) - events->items));
     for (size_t index = 0; formula->operands && formula->operands[index]; index++)
-        formula_write(formula->operands[index], tally, json, NULL);
+        formula_write(formula->operands[index], events, json, NULL);
     json_close(json, ']');
 }

@@ -2,7 +2,7 @@
  * gets the same tree as JSON and evaluates it under its own filters (ui/analysis/formula.ts). */
 #pragma once
 
-#include "analysis/counters/event_tally.h"
+#include "analysis/counters/events.h"
 #include "base/json.h"
 
 enum formula_operator {
@@ -30,16 +30,16 @@ struct formula {
     const struct formula *const *operands; /* ends with NULL */
 };
 
-/* `costs` has the samples of each of the tally's events. The result is NAN if the formula needs an
+/* `costs` has the samples of each of the table's events. The result is NAN if the formula needs an
  * event that was not counted. */
-double formula_evaluate(const struct formula *formula, const struct event_tally *tally,
+double formula_evaluate(const struct formula *formula, const struct metric_list *events,
                         const struct cost *costs);
 
-/* Writes a constant as a number, and any other node as an array: ["count", 2] for the tally's event
+/* Writes a constant as a number, and any other node as an array: ["count", 2] for the table's event
  * 2, or ["/", left, right]. FORMULA_IF_REQUESTED becomes the operand that it chooses. All events
  * that the formula needs must have been counted. */
-void formula_write(const struct formula *formula, const struct event_tally *tally,
+void formula_write(const struct formula *formula, const struct metric_list *events,
                    struct json *json, const char *key);
 
 /* The count of a sample of the event, over the whole recording; 0 if it has none. */
-double formula_mean_period(const struct tallied_event *event);
+double formula_mean_period(const struct metric *event);

@@ -234,9 +234,9 @@ static struct error *weigh_cut_stacks(struct diff *diff,
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         double all = 0, cut = 0;
-        array_each (entry, &sources[side].batches->entries) {
-            all += (double)entry->tallied.cost.weight;
-            cut += entry->tallied.end == STACK_WHOLE ? 0 : (double)entry->tallied.cost.weight;
+        array_each (group, &sources[side].batches->groups) {
+            all += (double)group->cost.weight;
+            cut += group->end == STACK_WHOLE ? 0 : (double)group->cost.weight;
         }
         if (all <= 0)
             return error_new("the samples of the %s recording weigh nothing",

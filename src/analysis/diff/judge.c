@@ -47,7 +47,7 @@ static struct diff_series durations_of(const struct diff_source sources[DIFF_SID
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         durations.cost[side].weight = sources[side].batches->length;
         for (uint32_t batch = 0; batch < DIFF_MAX_BATCHES; batch++)
-            durations.batches[side][batch] = diff_batches_duration(sources[side].batches, batch);
+            durations.batches[side][batch] = time_bins_duration(sources[side].batches, batch);
     }
     return durations;
 }
@@ -176,12 +176,12 @@ static void find_steady(struct diff_judge *judge, struct diff_tree *tree, double
  * Lost samples are missing from them. Neither is known by function. */
 static double max_bias_of(const struct diff_source *source)
 {
-    const struct tally *tally = source->profile->tally;
-    const struct run_progress *progress = &tally->recording.progress;
+    const struct sample_table *table = source->profile->table;
+    const struct run_progress *progress = &table->recording.progress;
     const struct steal_throttle *share = &progress->share;
-    double kept = (double)tally->total.samples + (double)tally->wait_total.samples;
+    double kept = (double)sample_table_kept_samples(table);
     double bias = (double)progress->lost_samples / fmax(kept, 1);
-    if (share->knows_stolen && share->wanted && source->batches->kind != SAMPLE_EVENT)
+    if (share->knows_stolen && share->wanted && metric_is_time(source->profile->metric))
         bias += (double)share->stolen / (double)share->wanted;
     return bias;
 }

@@ -49,14 +49,12 @@ static struct diff_leaf *leaf_of(struct builder *builder, uint32_t call, bool pa
 static struct error *add_side(struct builder *builder, const struct diff_source *source,
                               enum diff_side side)
 {
-    /* A call tree only hands an entry's thread on to its leaf, so here that names the entry. */
-    AUTO_ARRAY tally_entries stacks = {0};
-    array_each (entry, &source->batches->entries) {
-        array_push(&stacks, (struct tally_entry){{.samples = 1},
-                                                 (uint32_t)stacks.count,
-                                                 entry->tallied.stack,
-                                                 entry->tallied.end});
-    }
+    const sample_groups *groups = &source->batches->groups;
+    AUTO_ARRAY sample_groups stacks = {0};
+    array_reserve(&stacks, groups->count);
+    array_each (group, groups)
+        array_push(&stacks, (struct sample_group){
+                                .cost.samples = 1, .stack = group->stack, .end = group->end});
     CLEANUP(call_tree_deinit) struct call_tree own;
     TRY(call_tree_init(&own, source->profile->recording, &source->profile->catalog, &stacks,
                        source->batches->filter));
@@ -66,14 +64,13 @@ static struct error *add_side(struct builder *builder, const struct diff_source 
         calls[number] =
             callee_of(builder, calls[call->parent], builder->match->numbers[side][call->function]);
     }
-    array_each (end, &own.leaves) {
-        const struct diff_entry *entry = &source->batches->entries.items[end->thread];
-        struct diff_leaf *leaf = leaf_of(builder, calls[end->call],
-                                         source->stacks && source->stacks[entry->tallied.stack]);
-        cost_add(&leaf->cost[side], entry->tallied.cost);
+    array_each (group, groups) {
+        struct diff_leaf *leaf =
+            leaf_of(builder, calls[own.leaves.items[group - groups->items].call],
+                    source->stacks && source->stacks[group->stack]);
+        cost_add(&leaf->cost[side], group->cost);
         array_push(&builder->tree->pieces,
-                   (struct diff_piece){entry->tallied.cost, leaf->first_piece, (uint8_t)side,
-                                       (uint8_t)entry->batch});
+                   (struct diff_piece){group->cost, leaf->first_piece, (uint8_t)side, group->bin});
         leaf->first_piece = (uint32_t)builder->tree->pieces.count - 1;
     }
     return NULL;

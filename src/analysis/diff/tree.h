@@ -42,7 +42,7 @@ struct diff_tree {
 /* What a comparison needs of each recording. */
 struct diff_source {
     const struct profile *profile;
-    const struct diff_batches *batches;
+    const struct time_bins *batches;
     /* By the recording's stack numbers: those that pass --module and --function. The others still
      * serve to measure against. NULL if none passes. */
     const bool *stacks;

@@ -4,6 +4,8 @@
 
 enum {
     POLLED_WINDOW_PERIODS = 8,
+    MAX_TICKS = 1 << 20,
+    BIN_PERIODS = 256, /* bins are long, so that few ticks straddle two */
 };
 
 typedef ARRAY(struct tick) ticks;
@@ -21,6 +23,51 @@ struct window {
     uint64_t length;
     uint64_t cpu_time;
 };
+
+/* By a hash and not by a stride, with which a periodic program could alias. */
+static bool keeps_bin(const struct tick_sampler *sampler, uint64_t time)
+{
+    uint64_t bin = time / sampler->table->recording.header.period / BIN_PERIODS;
+    return !(map_mix(map_mix(bin + 1)) & sampler->skipped_bins);
+}
+
+static void drop_bins(struct tick_sampler *sampler)
+{
+    while (sampler->ticks.count > MAX_TICKS / 4 * 3 && sampler->skipped_bins < UINT32_MAX) {
+        sampler->skipped_bins = sampler->skipped_bins * 2 + 1;
+        size_t kept = 0;
+        array_each (tick, &sampler->ticks) {
+            if (keeps_bin(sampler, tick->time))
+                sampler->ticks.items[kept++] = *tick;
+        }
+        sampler->ticks.count = kept;
+    }
+}
+
+static void add_tick(struct row_sink *sink, const struct metric *metric,
+                     const struct sample_row *row)
+{
+    struct tick_sampler *sampler = CONTAINER_OF(sink, struct tick_sampler, sink);
+    if (metric->number != METRIC_CPU || !sampler->table->keeps_threads)
+        return;
+    if (sampler->ticks.count == MAX_TICKS)
+        drop_bins(sampler);
+    const struct sample_group *group = &metric->groups.items[row->group];
+    sampler->weight += row->value;
+    if (sampler->ticks.count < MAX_TICKS && keeps_bin(sampler, row->time))
+        array_push(&sampler->ticks,
+                   (struct tick){row->time, row->value, group->thread, group->stack});
+}
+
+void tick_sampler_init(struct tick_sampler *sampler, const struct sample_table *table)
+{
+    *sampler = (struct tick_sampler){{add_tick}, .table = table};
+}
+
+void tick_sampler_deinit(struct tick_sampler *sampler)
+{
+    array_deinit(&sampler->ticks);
+}
 
 /* By thread, and then the latest first. */
 static int compare_ticks(const void *left, const void *right)
@@ -100,27 +147,26 @@ static uint64_t window_length_of(const struct recording *recording)
 }
 
 void concurrency_init(struct concurrency *concurrency, const struct profile *profile,
-                      const struct filter *filter)
+                      const struct filter *filter, const struct tick_sampler *sampler)
 {
-    const struct wait_tally *tally = &profile->tally->waits;
     const struct recording *recording = profile->recording;
     *concurrency = (struct concurrency){0};
     AUTO_ARRAY ticks passed = {0};
     uint64_t kept_weight = 0;
-    array_each (tick, &tally->ticks) {
+    array_each (tick, &sampler->ticks) {
         kept_weight += tick->weight;
         if (selection_keeps(&profile->selection, tick->thread, tick->stack))
             array_push(&passed, *tick);
     }
     array_sort(&passed, compare_ticks);
-    AUTO_ARRAY edges sorted = edges_of(&passed, profile->tally->last_time);
+    AUTO_ARRAY edges sorted = edges_of(&passed, profile->table->last_time);
     sweep(concurrency, &sorted, window_length_of(recording));
     if (!concurrency->times.count)
         return;
     uint64_t busy = 0;
     for (size_t threads = 1; threads < concurrency->times.count; threads++) {
         uint64_t *time = &concurrency->times.items[threads];
-        *time = (uint64_t)((__uint128_t)*time * tally->tick_weight / MAX(kept_weight, 1));
+        *time = (uint64_t)((__uint128_t)*time * sampler->weight / MAX(kept_weight, 1));
         busy += *time;
     }
     uint64_t duration = filter_overlap(filter, 0, recording->progress.duration);

@@ -15,30 +15,38 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : COMPARE(one->thread, other->thread);
 }
 
+/* The scheduler's total for each task whose thread passes the filter. The caller frees it. */
+static uint64_t *sum_by_task(const struct waits *waits, enum metric_id id)
+{
+    const struct profile *profile = waits->profile;
+    uint64_t *sums = heap_allocate(profile->recording->threads.count, sizeof(*sums));
+    array_each (group, &profile->table->metrics[id].groups) {
+        if (profile->selection.threads[group->thread])
+            sums[waits->tasks[group->thread]] += group->cost.weight;
+    }
+    return sums;
+}
+
 /* An exact time has no stack, and does not say when in its stretch the thread ran. */
 static bool takes_exact_times(const struct waits *waits)
 {
     return waits->profile->selection.stacks[0] &&
-           (!waits->filter->times.count || cost_is_zero(waits->profile->tally->total));
+           (!waits->filter->times.count ||
+            cost_is_zero(waits->profile->table->metrics[METRIC_CPU].total));
 }
 
 static void replace_estimates(const struct waits *waits, struct thread_states *tasks, size_t count)
 {
-    AUTO_FREE struct off_cpu *sums = heap_allocate(count, sizeof(*sums));
-    for (size_t thread = 0; thread < waits->tally->off_cpu.count; thread++) {
-        if (waits->profile->selection.threads[thread]) {
-            sums[waits->tasks[thread]].ready += waits->tally->off_cpu.items[thread].ready;
-            sums[waits->tasks[thread]].blocked += waits->tally->off_cpu.items[thread].blocked;
-        }
-    }
+    AUTO_FREE uint64_t *ready = sum_by_task(waits, METRIC_READY);
+    AUTO_FREE uint64_t *blocked = sum_by_task(waits, METRIC_BLOCKED);
     for (size_t task = 0; task < count; task++) {
         struct states *states = &tasks[task].states;
-        if (!sums[task].ready && !sums[task].blocked)
+        if (!ready[task] && !blocked[task])
             continue;
         states->idle =
-            (uint64_t)((__uint128_t)states->idle * sums[task].blocked / MAX(states->blocked, 1));
-        states->ready = sums[task].ready;
-        states->blocked = sums[task].blocked;
+            (uint64_t)((__uint128_t)states->idle * blocked[task] / MAX(states->blocked, 1));
+        states->ready = ready[task];
+        states->blocked = blocked[task];
     }
 }
 
@@ -47,12 +55,11 @@ thread_states_rows thread_states_of(const struct waits *waits)
     const struct profile *profile = waits->profile;
     size_t count = profile->recording->threads.count;
     AUTO_FREE struct thread_states *tasks = heap_allocate(count, sizeof(*tasks));
-    array_each (entry, &profile->selection.entries)
-        cost_add(&tasks[waits->tasks[entry->thread]].sampled, entry->cost);
-    for (size_t thread = 0; thread < waits->tally->running.count; thread++) {
-        if (profile->selection.threads[thread] && takes_exact_times(waits))
-            tasks[waits->tasks[thread]].states.running += waits->tally->running.items[thread];
-    }
+    array_each (group, &profile->selection.groups)
+        cost_add(&tasks[waits->tasks[group->thread]].sampled, group->cost);
+    AUTO_FREE uint64_t *running = sum_by_task(waits, METRIC_RUNNING);
+    for (size_t task = 0; takes_exact_times(waits) && task < count; task++)
+        tasks[task].states.running = running[task];
     array_each (passed, &waits->passed) {
         const struct wait_item *item = *passed;
         struct states *states = &tasks[waits->tasks[item->key->thread]].states;

@@ -19,8 +19,8 @@ struct thread_states {
 
 typedef ARRAY(struct thread_states) thread_states_rows;
 
-/* A row for each thread id, those with the most time that is not idle first. The profile's metric
- * is METRIC_ANY. The caller frees the array. */
+/* A row for each thread id, those with the most time that is not idle first. The profile weighs
+ * CPU time. The caller frees the array. */
 thread_states_rows thread_states_of(const struct waits *waits);
 
 struct states thread_states_total(const thread_states_rows *rows);

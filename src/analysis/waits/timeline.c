@@ -1,27 +1,78 @@
 #include "analysis/waits/timeline.h"
 
-static int compare_spans(const void *left, const void *right)
+enum {
+    MAX_SPANS = 1 << 20,
+};
+
+/* Halves the spans at least, so that the cost of this is spread over as many new ones. */
+static void drop_light_spans(struct wait_spans *spans)
 {
-    const struct wait_span *one = left;
-    const struct wait_span *other = right;
-    return one->time != other->time ? COMPARE(one->time, other->time)
-                                    : COMPARE(one->entry, other->entry);
+    while (spans->rows.count > MAX_SPANS / 2) {
+        spans->max_dropped_value = spans->max_dropped_value * 2 + 1;
+        size_t kept = 0;
+        array_each (span, &spans->rows) {
+            if (span->value > spans->max_dropped_value)
+                spans->rows.items[kept++] = *span;
+        }
+        spans->rows.count = kept;
+    }
 }
 
-void timeline_init(struct timeline *timeline, const struct wait_tally *tally, const uint32_t *tasks,
-                   size_t thread_count)
+static void add_span(struct row_sink *sink, const struct metric *metric,
+                     const struct sample_row *row)
 {
-    struct wait_span *spans = heap_allocate(tally->spans.count + 1, sizeof(*spans));
+    struct wait_spans *spans = CONTAINER_OF(sink, struct wait_spans, sink);
+    if (metric->number != METRIC_WAIT)
+        return;
+    struct time_range kept = filter_trim(spans->filter, row->time, row->duration);
+    if (kept.from >= kept.to)
+        return;
+    struct sample_row span = *row;
+    span.time = kept.from;
+    span.duration = kept.to - kept.from;
+    if (span.duration < row->duration)
+        span.value = (uint64_t)((__uint128_t)row->value * span.duration / row->duration);
+    if (spans->rows.count == MAX_SPANS && !spans->keeps_all)
+        drop_light_spans(spans);
+    if (span.value > spans->max_dropped_value)
+        array_push(&spans->rows, span);
+}
+
+void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all)
+{
+    *spans = (struct wait_spans){{add_span}, filter, .keeps_all = keeps_all};
+}
+
+void wait_spans_deinit(struct wait_spans *spans)
+{
+    array_deinit(&spans->rows);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct sample_row *one = left;
+    const struct sample_row *other = right;
+    return one->time != other->time ? COMPARE(one->time, other->time)
+                                    : COMPARE(one->group, other->group);
+}
+
+void timeline_init(struct timeline *timeline, const struct wait_spans *spans,
+                   const struct sample_table *table, const uint32_t *tasks)
+{
+    const struct sample_group *groups = table->metrics[METRIC_WAIT].groups.items;
+    size_t thread_count = table->recording.threads.count;
+    struct sample_row *sorted = heap_allocate(spans->rows.count + 1, sizeof(*sorted));
     size_t *firsts = heap_allocate(thread_count + 1, sizeof(*firsts));
-    array_each (span, &tally->spans)
-        firsts[tasks[tally->entries.items[span->entry].key.thread]]++;
+    array_each (span, &spans->rows)
+        firsts[tasks[groups[span->group].thread]]++;
     for (size_t task = 1; task <= thread_count; task++)
         firsts[task] += firsts[task - 1];
-    array_each (span, &tally->spans)
-        spans[--firsts[tasks[tally->entries.items[span->entry].key.thread]]] = *span;
+    array_each (span, &spans->rows)
+        sorted[--firsts[tasks[groups[span->group].thread]]] = *span;
     for (size_t task = 0; task < thread_count; task++)
-        qsort(spans + firsts[task], firsts[task + 1] - firsts[task], sizeof(*spans), compare_spans);
-    *timeline = (struct timeline){spans, firsts};
+        qsort(sorted + firsts[task], firsts[task + 1] - firsts[task], sizeof(*sorted),
+              compare_spans);
+    *timeline = (struct timeline){sorted, spans->rows.count, firsts};
 }
 
 void timeline_deinit(struct timeline *timeline)
@@ -44,13 +95,13 @@ static size_t first_from(const struct timeline *timeline, uint32_t task, uint64_
     return low;
 }
 
-const struct wait_span *timeline_during(const struct timeline *timeline, uint32_t task,
-                                        struct time_range range, size_t *count)
+const struct sample_row *timeline_during(const struct timeline *timeline, uint32_t task,
+                                         struct time_range range, size_t *count)
 {
     size_t first = first_from(timeline, task, range.from);
     if (first > timeline->firsts[task]) {
-        const struct wait_span *before = &timeline->spans[first - 1];
-        first -= before->length > range.from - before->time;
+        const struct sample_row *before = &timeline->spans[first - 1];
+        first -= before->duration > range.from - before->time;
     }
     *count = first_from(timeline, task, range.to) - first;
     return &timeline->spans[first];

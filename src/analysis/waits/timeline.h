@@ -1,18 +1,33 @@
-/* Each thread's waits in the order of time. */
+/* Each thread's waits in the order of time. A span is a row of METRIC_WAIT, cut to the stretch from
+ * the filter's first time range to its last. Its `group` is also the position of its wait_item. */
 #pragma once
 
-#include "analysis/waits/wait_tally.h"
+#include "analysis/table/sample_table.h"
 
-struct timeline {
-    struct wait_span *spans; /* by task and then by time */
-    size_t *firsts;          /* of each task's spans, and then their end */
+/* Collects the spans while a table is read. A zeroed one is empty. */
+struct wait_spans {
+    struct row_sink sink;
+    const struct filter *filter;
+    bool keeps_all; /* otherwise their number is bounded, and the lightest are dropped */
+    uint64_t max_dropped_value;
+    ARRAY(struct sample_row) rows; /* in the order of the recording */
 };
 
-/* `tasks` gives each of the threads the number that it goes by. */
-void timeline_init(struct timeline *timeline, const struct wait_tally *tally, const uint32_t *tasks,
-                   size_t thread_count);
+/* Borrows the filter. */
+void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all);
+void wait_spans_deinit(struct wait_spans *spans);
+
+struct timeline {
+    struct sample_row *spans; /* by task and then by time */
+    size_t count;
+    size_t *firsts; /* of each task's spans, and then their end */
+};
+
+/* Copies the spans. `tasks` gives each of the table's threads the number that it goes by. */
+void timeline_init(struct timeline *timeline, const struct wait_spans *spans,
+                   const struct sample_table *table, const uint32_t *tasks);
 void timeline_deinit(struct timeline *timeline);
 
 /* The task's spans that overlap the range, which must not be empty. */
-const struct wait_span *timeline_during(const struct timeline *timeline, uint32_t task,
-                                        struct time_range range, size_t *count);
+const struct sample_row *timeline_during(const struct timeline *timeline, uint32_t task,
+                                         struct time_range range, size_t *count);

@@ -48,14 +48,13 @@ static int compare_chains(const void *left, const void *right)
 static void mark_recorded_tasks(struct tracer *tracer)
 {
     const struct waits *waits = tracer->waits;
-    const struct tally *tally = waits->profile->tally;
-    tracer->is_recorded = heap_allocate(tally->recording.threads.count, sizeof(bool));
-    array_each (entry, &tally->waits.entries)
-        tracer->is_recorded[waits->tasks[entry->key.thread]] |= !entry->key.is_request;
-    array_each (entry, &tally->entries)
-        tracer->is_recorded[waits->tasks[entry->thread]] = true;
-    for (size_t thread = 0; thread < tally->waits.running.count; thread++)
-        tracer->is_recorded[waits->tasks[thread]] |= tally->waits.running.items[thread] != 0;
+    const struct metric *metrics = waits->profile->table->metrics;
+    tracer->is_recorded = heap_allocate(waits->profile->recording->threads.count, sizeof(bool));
+    static const enum metric_id ids[] = {METRIC_WAIT, METRIC_CPU, METRIC_RUNNING};
+    for (size_t index = 0; index < COUNT_OF(ids); index++) {
+        array_each (group, &metrics[ids[index]].groups)
+            tracer->is_recorded[waits->tasks[group->thread]] = true;
+    }
 }
 
 /* Adds a finished chain's weight to that of the chains with the same steps. */
@@ -69,7 +68,7 @@ static void finish_chain(struct tracer *tracer, struct wait_chain chain)
         const struct wait_item *item = chain.steps[step];
         places = map_mix(places + 1) ^
                  ((uint64_t)item->place.function << 32 | item->kind << 8 | item->idle);
-        targets = map_mix(targets + 1) ^ ((uint64_t)item->lock << 32 | item->key->object);
+        targets = map_mix(targets + 1) ^ ((uint64_t)item->lock << 32 | item->attributes->object);
     }
     uint64_t number = map_get(&tracer->known, places, targets);
     if (number) {
@@ -87,7 +86,7 @@ bool wait_chains_follow_kind(enum wait_kind kind)
 
 static bool has_waker_to_follow(const struct tracer *tracer, const struct wait_item *item)
 {
-    uint32_t waker = tracer->waits->tasks[item->key->waker.thread];
+    uint32_t waker = tracer->waits->tasks[item->attributes->waker.thread];
     return wait_chains_follow_kind(item->kind) && !item->idle && waker &&
            tracer->is_recorded[waker];
 }
@@ -116,9 +115,9 @@ static void add_hop(struct tracer *tracer, struct segment next, const struct wai
 /* Splits the segment among the waker's own waits. For the rest of it, the waker was running. */
 static void expand(struct tracer *tracer, struct segment segment)
 {
-    uint32_t task = tracer->waits->tasks[segment.last->key->waker.thread];
+    uint32_t task = tracer->waits->tasks[segment.last->attributes->waker.thread];
     size_t count;
-    const struct wait_span *spans =
+    const struct sample_row *spans =
         timeline_during(&tracer->waits->timeline, task, segment.range, &count);
     /* If there are more spans than the budget allows, evenly spaced ones are scaled up. */
     size_t visited = MIN(count, (tracer->budget + 1) / 2);
@@ -126,16 +125,16 @@ static void expand(struct tracer *tracer, struct segment segment)
     double rate = (double)segment.chain.weight / (double)(segment.range.to - segment.range.from);
     uint64_t left = segment.chain.weight;
     for (size_t index = 0; index < visited; index++) {
-        const struct wait_span *span = &spans[index * count / visited];
+        const struct sample_row *span = &spans[index * count / visited];
         struct segment next = segment;
         next.range.from = MAX(span->time, segment.range.from);
-        next.range.to = MIN(span->time + span->length, segment.range.to);
-        double weight = rate * (double)(next.range.to - next.range.from) * (double)span->weight /
-                        (double)span->length * (double)count / (double)visited;
+        next.range.to = MIN(span->time + span->duration, segment.range.to);
+        double weight = rate * (double)(next.range.to - next.range.from) * (double)span->value /
+                        (double)span->duration * (double)count / (double)visited;
         next.chain.weight = weight < (double)left ? (uint64_t)weight : left;
         left -= next.chain.weight;
         if (next.chain.weight)
-            add_hop(tracer, next, &tracer->waits->items[span->entry]);
+            add_hop(tracer, next, &tracer->waits->items[span->group]);
     }
     segment.chain.weight = left;
     segment.chain.runner = segment.last;
@@ -148,23 +147,23 @@ static bool is_root(const struct tracer *tracer, const struct wait_item *item)
 }
 
 /* Starts a chain with the part of the wait that lies in the range. */
-static void start_chain(struct tracer *tracer, const struct wait_span *span,
+static void start_chain(struct tracer *tracer, const struct sample_row *span,
                         struct time_range range)
 {
-    const struct wait_item *item = &tracer->waits->items[span->entry];
+    const struct wait_item *item = &tracer->waits->items[span->group];
     range.from = MAX(range.from, span->time);
-    range.to = MIN(range.to, span->time + span->length);
+    range.to = MIN(range.to, span->time + span->duration);
     if (range.from >= range.to)
         return;
     struct wait_chain chain = {
         .steps = {item},
         .count = 1,
-        .weight = (uint64_t)((__uint128_t)span->weight * (range.to - range.from) / span->length),
+        .weight = (uint64_t)((__uint128_t)span->value * (range.to - range.from) / span->duration),
     };
     array_push(&tracer->pending, (struct segment){chain, item, range, 0});
 }
 
-static void follow(struct tracer *tracer, const struct wait_span *span, size_t budget)
+static void follow(struct tracer *tracer, const struct sample_row *span, size_t budget)
 {
     const struct filter *filter = tracer->waits->filter;
     if (!filter->times.count)
@@ -184,16 +183,16 @@ static void trace(struct tracer *tracer)
 {
     const struct waits *waits = tracer->waits;
     mark_recorded_tasks(tracer);
-    const struct wait_span *end = waits->timeline.spans + waits->tally->spans.count;
+    const struct sample_row *end = waits->timeline.spans + waits->timeline.count;
     size_t roots = 1;
     /* The page filters the transfers later, so their budget must not depend on the filter. */
-    for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
-        const struct wait_item *item = &waits->items[span->entry];
+    for (const struct sample_row *span = waits->timeline.spans; span < end; span++) {
+        const struct wait_item *item = &waits->items[span->group];
         roots += (item->passes || tracer->blame) && is_root(tracer, item);
     }
     size_t budget = MIN(MAX(MAX_VISITS / roots, MIN_VISITS_PER_WAIT), MAX_VISITS_PER_WAIT);
-    for (const struct wait_span *span = waits->timeline.spans; span < end; span++) {
-        const struct wait_item *item = &waits->items[span->entry];
+    for (const struct sample_row *span = waits->timeline.spans; span < end; span++) {
+        const struct wait_item *item = &waits->items[span->group];
         if (item->passes && is_root(tracer, item))
             follow(tracer, span, budget);
     }
@@ -227,12 +226,12 @@ static void move_blame(struct blame_sink *sink, const struct blame_transfer *tra
 
 wait_items wait_chains_holders(const struct waits *waits)
 {
-    AUTO_FREE uint64_t *held = heap_allocate(waits->tally->entries.count + 1, sizeof(*held));
+    AUTO_FREE uint64_t *held = heap_allocate(waits->item_count + 1, sizeof(*held));
     array_each (item, &waits->passed)
         held[*item - waits->items] = (*item)->lock ? (*item)->sum.weight : 0;
     wait_chains_trace_blame(waits, &(struct holder_sums){{move_blame}, waits, held}.sink);
     wait_items holders = {0};
-    for (size_t index = 0; index < waits->tally->entries.count; index++) {
+    for (size_t index = 0; index < waits->item_count; index++) {
         struct wait_item item = waits->items[index];
         item.sum = (struct wait_sum){.weight = held[index], .samples = 1};
         if (item.sum.weight)

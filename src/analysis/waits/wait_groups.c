@@ -82,6 +82,6 @@ bool wait_by_callers(const struct wait_item *item, struct wait_group_key *key)
 
 bool wait_by_target(const struct wait_item *item, struct wait_group_key *key)
 {
-    *key = (struct wait_group_key){item->lock, item->key->object};
-    return item->lock || item->key->object;
+    *key = (struct wait_group_key){item->lock, item->attributes->object};
+    return item->lock || item->attributes->object;
 }

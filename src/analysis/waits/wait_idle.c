@@ -36,22 +36,22 @@ static bool may_be_rest(enum wait_kind kind)
 
 static struct life *sum_lives(const struct waits *waits)
 {
-    const struct tally *tally = waits->profile->tally;
-    struct life *lives = heap_allocate(tally->recording.threads.count, sizeof(*lives));
-    for (size_t index = 0; index < tally->waits.entries.count; index++) {
-        const struct wait_entry *entry = &tally->waits.entries.items[index];
-        struct life *life = &lives[waits->tasks[entry->key.thread]];
-        if (entry->key.is_request)
-            continue;
-        if (may_be_rest(waits->items[index].kind))
-            wait_sum_add(&life->resting, &entry->whole);
-        else if (!wait_is_for_cpu(waits->items[index].kind))
-            life->stirring += entry->whole.weight;
+    const struct metric *metrics = waits->profile->table->metrics;
+    struct life *lives = heap_allocate(waits->profile->recording->threads.count, sizeof(*lives));
+    for (size_t index = 0; index < metrics[METRIC_WAIT].groups.count; index++) {
+        const struct wait_item *item = &waits->items[index];
+        const struct group_stats *stats = &metrics[METRIC_WAIT].stats.items[index];
+        struct life *life = &lives[waits->tasks[item->key->thread]];
+        if (may_be_rest(item->kind))
+            wait_sum_add(&life->resting, &(struct wait_sum){stats->recorded_weight,
+                                                            .count = stats->recorded_count});
+        else if (!wait_is_for_cpu(item->kind))
+            life->stirring += stats->recorded_weight;
     }
-    array_each (entry, &tally->entries)
-        lives[waits->tasks[entry->thread]].sampled += entry->cost.weight;
-    for (size_t thread = 0; thread < tally->waits.running.count; thread++)
-        lives[waits->tasks[thread]].running += tally->waits.running.items[thread];
+    array_each (group, &metrics[METRIC_CPU].groups)
+        lives[waits->tasks[group->thread]].sampled += group->cost.weight;
+    array_each (group, &metrics[METRIC_RUNNING].groups)
+        lives[waits->tasks[group->thread]].running += group->cost.weight;
     return lives;
 }
 
@@ -110,9 +110,9 @@ void wait_idle_mark(struct waits *waits, struct wait_stacks *stacks)
 {
     AUTO_FREE struct life *lives = sum_lives(waits);
     uint64_t duration = waits->profile->recording->progress.duration;
-    for (size_t index = 0; index < waits->tally->entries.count; index++) {
+    for (size_t index = 0; index < waits->item_count; index++) {
         struct wait_item *item = &waits->items[index];
-        if (item->key->is_request)
+        if (item->is_request)
             continue;
         item->idle = judge_stack(waits, item, wait_stacks_read(stacks, item->key->stack));
         if (!item->idle && may_be_rest(item->kind) &&

@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    /* The two words that glibc's read-write lock waits on lie 8 and 12 bytes inside it. */
+    /* glibc's read-write lock waits on __wrphase_futex and __writers_futex, at offsets 8 and 12
+     * (struct __pthread_rwlock_arch_t in bits/struct_rwlock.h). */
     READ_WRITE_WORDS = 8,
 };
 
@@ -43,18 +44,18 @@ static struct identity identify(const struct waits *waits, const struct wait_ite
                                 const struct wait_rule *rule)
 {
     const struct recording *recording = waits->profile->recording;
-    const struct wait_key *key = item->key;
-    uint32_t number = recording->stacks.items[key->variable].frame;
+    const struct sample_attributes *attributes = item->attributes;
+    uint32_t number = recording->stacks.items[attributes->variable].frame;
     const struct recorded_frame *frame = &recording->frames.items[number];
     bool is_the_waiters = rule && rule->flags & RULE_BY_SITE;
     if (frame->name.count && !is_the_waiters)
         return (struct identity){BY_VARIABLE, waits->profile->catalog.frames[number].functions[0],
                                  start_of_lock(frame->frame.offset - frame->name.start, rule)};
-    if (key->object)
-        return (struct identity){BY_FILE, key->object, 0};
-    if (key->address && !is_the_waiters)
-        return (struct identity){BY_ADDRESS, waits_thread(waits, key->thread)->pid,
-                                 start_of_lock(key->address, rule)};
+    if (attributes->object)
+        return (struct identity){BY_FILE, attributes->object, 0};
+    if (attributes->address && !is_the_waiters)
+        return (struct identity){BY_ADDRESS, waits_thread(waits, item->key->thread)->pid,
+                                 start_of_lock(attributes->address, rule)};
     return (struct identity){BY_SITE, item->place.function, (uintptr_t)noun_of(rule)};
 }
 
@@ -66,7 +67,7 @@ static char *name_of(const struct waits *waits, struct identity identity,
     case BY_VARIABLE:
         return heap_string(waits_function(waits, owner)->name);
     case BY_FILE:
-        return heap_format("lock on %s", wait_tally_name(waits->tally, owner));
+        return heap_format("lock on %s", waits_text(waits, owner));
     case BY_ADDRESS:
         return heap_format("0x%" PRIx64 " (pid %" PRIu32 ")", identity.detail, owner);
     default:
@@ -83,7 +84,8 @@ uint32_t wait_locks_number(struct wait_locks *locks, const struct wait_item *ite
     if (number < waits->locks.count)
         return number;
     AUTO_FREE char *name = name_of(waits, identity, rule);
-    uint64_t address = identity.naming == BY_SITE ? 0 : start_of_lock(item->key->address, rule);
+    uint64_t address =
+        identity.naming == BY_SITE ? 0 : start_of_lock(item->attributes->address, rule);
     array_push(&waits->locks, (struct lock){arena_copy(&waits->storage, name, strlen(name)),
                                             waits_thread(waits, item->key->thread)->pid, address,
                                             identity.naming == BY_SITE});

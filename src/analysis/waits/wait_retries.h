@@ -1,5 +1,5 @@
 /* Joins the pieces of one wait for a monitor. HotSpot's waiter wakes itself after 1 ms, 8 ms and so
- * on to look at the monitor again, so only the last piece is ended by the holder. */
+ * on to retry the monitor, so only the last piece is ended by the holder. */
 #pragma once
 
 #include "analysis/waits/waits.h"

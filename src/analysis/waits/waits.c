@@ -22,8 +22,8 @@ static uint32_t *number_tasks(const struct recording *recording)
     return tasks;
 }
 
-/* Of the others the kernel knows more than any name can say. */
-static bool is_open_to_doubt(enum wait_kind kind)
+/* For the other kinds, the kernel's evidence is better than the names on the stack. */
+static bool can_be_refined(enum wait_kind kind)
 {
     return kind == WAIT_OTHER || kind == WAIT_LOCK || kind == WAIT_CONDITION ||
            kind == WAIT_SLEEP || kind == WAIT_POLL;
@@ -31,39 +31,53 @@ static bool is_open_to_doubt(enum wait_kind kind)
 
 /* A method that blocks in its runtime without having called a waiting API is either at a monitor
  * or stopped for the collector, and the JVM's collector has no methods on its stack. */
-static const struct wait_rule *deciding_rule(struct wait_stacks *stacks, const struct wait_key *key)
+static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
+                                             const struct wait_item *item)
 {
-    const struct wait_stack *stack = wait_stacks_read(stacks, key->stack);
-    if (!is_open_to_doubt(key->kind))
+    const struct sample_attributes *attributes = item->attributes;
+    const struct wait_stack *stack = wait_stacks_read(stacks, item->key->stack);
+    if (!can_be_refined(attributes->kind))
         return NULL;
-    if (stack->enters_stripped_runtime && key->kind != WAIT_LOCK && key->kind != WAIT_SLEEP &&
-        (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
-        (!key->waker.stack || wait_stacks_read(stacks, key->waker.stack)->is_managed))
+    if (stack->enters_stripped_runtime && attributes->kind != WAIT_LOCK &&
+        attributes->kind != WAIT_SLEEP && (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
+        (!attributes->waker.stack || wait_stacks_read(stacks, attributes->waker.stack)->is_managed))
         return &wait_rule_of_monitors;
-    if (stack->rule && stack->rule->flags & RULE_KEEPS_LOCK && key->kind == WAIT_LOCK)
+    if (stack->rule && stack->rule->flags & RULE_KEEPS_LOCK && attributes->kind == WAIT_LOCK)
         return NULL;
     return stack->rule;
 }
 
-static void judge(struct waits *waits)
+static void add_items(struct waits *waits, enum metric_id id)
+{
+    const struct sample_table *table = waits->profile->table;
+    const struct metric *metric = &table->metrics[id];
+    bool is_request = id == METRIC_DISK_REQUESTS;
+    array_each (group, &metric->groups) {
+        const struct group_stats *stats = &metric->stats.items[group - metric->groups.items];
+        waits->items[waits->item_count++] = (struct wait_item){
+            .key = group,
+            .attributes = sample_table_attributes(table, group),
+            .sum = {group->cost.weight, group->cost.samples,
+                    is_request ? (double)group->cost.samples : stats->count, stats->longest,
+                    stats->bytes},
+            .is_request = is_request,
+        };
+    }
+}
+
+static void classify(struct waits *waits)
 {
     CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
     CLEANUP(wait_locks_deinit) struct wait_locks locks = {.waits = waits};
     wait_stacks_init(&stacks, waits->profile);
     array_push(&waits->locks, (struct lock){0});
-    for (size_t index = 0; index < waits->tally->entries.count; index++) {
-        const struct wait_entry *entry = &waits->tally->entries.items[index];
-        const struct wait_key *key = &entry->key;
-        const struct wait_rule *rule = key->is_request ? NULL : deciding_rule(&stacks, key);
-        struct wait_item *item = &waits->items[index];
-        *item = (struct wait_item){
-            .key = key,
-            .sum = entry->sum,
-            .kind = rule && rule->kind ? rule->kind : key->kind,
-            .place.function = wait_stacks_site(&stacks, key->stack, key->end),
-            .waker.function = wait_stacks_site(&stacks, key->waker.stack, key->waker.end),
-        };
-        if (item->kind == WAIT_LOCK && !key->is_request)
+    for (struct wait_item *item = waits->items; item < waits->items + waits->item_count; item++) {
+        const struct waker *waker = &item->attributes->waker;
+        const struct wait_rule *rule = item->is_request ? NULL : deciding_rule(&stacks, item);
+        item->kind = rule && rule->kind ? rule->kind : item->attributes->kind;
+        item->place.function = wait_stacks_site(&stacks, item->key->stack, item->key->end);
+        item->waker.function = wait_stacks_site(&stacks, waker->stack, waker->end);
+        if (item->kind == WAIT_LOCK && !item->is_request)
             item->lock = wait_locks_number(&locks, item, rule);
     }
     wait_locks_finish(&locks);
@@ -82,32 +96,46 @@ static void place_in_tree(const struct call_tree *tree, struct wait_place *place
     }
 }
 
-/* The tree only hands an entry's thread on to its leaf, so here that names the item instead. */
+struct placing {
+    sample_groups stacks;
+    ARRAY(struct wait_place *) places; /* one for each of the stacks */
+};
+
+static void add_stack(struct placing *placing, struct wait_place *place, uint32_t stack,
+                      enum stack_end end)
+{
+    if (!stack)
+        return;
+    array_push(&placing->stacks,
+               (struct sample_group){.cost.samples = 1, .stack = stack, .end = (uint8_t)end});
+    array_push(&placing->places, place);
+}
+
 static struct error *build_tree(struct waits *waits, const struct filter *filter)
 {
-    AUTO_ARRAY tally_entries stacks = {0};
-    for (uint32_t index = 0; index < waits->tally->entries.count; index++) {
-        const struct wait_key *key = waits->items[index].key;
-        struct cost cost = {.samples = 1};
-        if (waits->items[index].passes && key->stack)
-            array_push(&stacks, (struct tally_entry){cost, 2 * index, key->stack, key->end});
-        if ((waits->items[index].passes || waits->items[index].lock) && key->waker.stack)
-            array_push(&stacks,
-                       (struct tally_entry){cost, 2 * index + 1, key->waker.stack, key->waker.end});
+    struct placing placing = {0};
+    for (struct wait_item *item = waits->items; item < waits->items + waits->item_count; item++) {
+        const struct waker *waker = &item->attributes->waker;
+        if (item->passes)
+            add_stack(&placing, &item->place, item->key->stack, item->key->end);
+        if (item->passes || item->lock)
+            add_stack(&placing, &item->waker, waker->stack, waker->end);
     }
     const struct profile *profile = waits->profile;
-    TRY(call_tree_init(&waits->tree, profile->recording, &profile->catalog, &stacks, filter));
-    array_each (leaf, &waits->tree.leaves) {
-        struct wait_item *item = &waits->items[leaf->thread / 2];
-        place_in_tree(&waits->tree, leaf->thread % 2 ? &item->waker : &item->place, leaf->call);
-    }
-    return NULL;
+    struct error *error = call_tree_init(&waits->tree, profile->recording, &profile->catalog,
+                                         &placing.stacks, filter);
+    for (size_t index = 0; !error && index < placing.places.count; index++)
+        place_in_tree(&waits->tree, placing.places.items[index],
+                      waits->tree.leaves.items[index].call);
+    array_deinit(&placing.stacks);
+    array_deinit(&placing.places);
+    return error;
 }
 
 static void add_up(struct waits *waits, const struct wait_item *item)
 {
-    array_push(item->key->is_request ? &waits->requests : &waits->passed, item);
-    if (item->key->is_request)
+    array_push(item->is_request ? &waits->requests : &waits->passed, item);
+    if (item->is_request)
         return;
     wait_sum_add(&waits->total, &item->sum);
     waits->by_kind[item->kind] += item->sum.weight;
@@ -118,20 +146,23 @@ static void add_up(struct waits *waits, const struct wait_item *item)
 }
 
 struct error *waits_init(struct waits *waits, const struct profile *profile,
-                         const struct filter *filter)
+                         const struct filter *filter, const struct wait_spans *spans)
 {
-    const struct wait_tally *tally = &profile->tally->waits;
+    const struct metric *metrics = profile->table->metrics;
+    size_t count = metrics[METRIC_WAIT].groups.count + metrics[METRIC_DISK_REQUESTS].groups.count;
     *waits = (struct waits){
         .profile = profile,
         .filter = filter,
-        .tally = tally,
-        .items = heap_allocate(tally->entries.count + 1, sizeof(*waits->items)),
+        .spans = spans,
+        .items = heap_allocate(count + 1, sizeof(*waits->items)),
         .tasks = number_tasks(profile->recording),
     };
-    judge(waits);
-    timeline_init(&waits->timeline, tally, waits->tasks, profile->recording->threads.count);
+    add_items(waits, METRIC_WAIT);
+    add_items(waits, METRIC_DISK_REQUESTS);
+    classify(waits);
+    timeline_init(&waits->timeline, spans, profile->table, waits->tasks);
     wait_retries_join(waits);
-    for (size_t index = 0; index < tally->entries.count; index++) {
+    for (size_t index = 0; index < count; index++) {
         struct wait_item *item = &waits->items[index];
         item->passes = item->sum.samples &&
                        selection_keeps(&profile->selection, item->key->thread, item->key->stack);
@@ -153,12 +184,12 @@ void waits_deinit(struct waits *waits)
     arena_deinit(&waits->storage);
 }
 
-tally_entries waits_entries(const struct waits *waits, bool with_idle)
+sample_groups waits_groups(const struct waits *waits, bool with_idle)
 {
-    tally_entries entries = {0};
+    sample_groups groups = {0};
     array_each (item, &waits->passed) {
         if (with_idle || !(*item)->idle)
-            array_push(&entries, tally_entry_of_wait((*item)->key, &(*item)->sum));
+            array_push(&groups, wait_item_group(*item));
     }
-    return entries;
+    return groups;
 }

@@ -1,5 +1,5 @@
 /* A profile's waits, each with its true kind, its place in the user's code, its lock, and whether
- * it is idle. It borrows the profile and the filter. */
+ * it is idle. It borrows the profile, the filter and the spans. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -35,14 +35,35 @@ struct wait_place {
     uint32_t call; /* of that function; the leaf if --frames hides it */
 };
 
+/* A group's cost and statistics, in a form that can be added up. */
+struct wait_sum {
+    uint64_t weight; /* nanoseconds */
+    uint64_t samples;
+    double count;     /* of the waits that the samples stand for; 0 if the engine only polled */
+    uint64_t longest; /* likewise */
+    uint64_t bytes;
+};
+
+static inline void wait_sum_add(struct wait_sum *sum, const struct wait_sum *more)
+{
+    sum->weight += more->weight;
+    sum->samples += more->samples;
+    sum->count += more->count;
+    sum->longest = MAX(sum->longest, more->longest);
+    sum->bytes += more->bytes;
+}
+
+/* One of the table's groups of waits or disk requests, with its classification. */
 struct wait_item {
-    const struct wait_key *key;
-    struct wait_sum sum;
+    const struct sample_group *key;
+    const struct sample_attributes *attributes;
+    struct wait_sum sum; /* the group's, after wait_retries_join */
     enum wait_kind kind;
     enum idle_cause idle;
     uint32_t lock; /* 0 unless the kind is WAIT_LOCK */
     struct wait_place place;
     struct wait_place waker;
+    bool is_request;
     bool passes; /* the filter */
 };
 
@@ -51,8 +72,9 @@ typedef ARRAY(const struct wait_item *) wait_list;
 struct waits {
     const struct profile *profile;
     const struct filter *filter;
-    const struct wait_tally *tally;
-    struct wait_item *items;  /* one for each of the tally's entries */
+    const struct wait_spans *spans; /* as recorded; the timeline has them after wait_retries_join */
+    struct wait_item *items; /* the groups of METRIC_WAIT, and then those of METRIC_DISK_REQUESTS */
+    size_t item_count;
     wait_list passed;         /* the waits that pass the filter */
     wait_list requests;       /* and the disk requests that do */
     ARRAY(struct lock) locks; /* number 0 is blank */
@@ -68,11 +90,39 @@ struct waits {
 
 /* Initialises `waits`, which needs waits_deinit even after an error. */
 MUST_CHECK struct error *waits_init(struct waits *waits, const struct profile *profile,
-                                    const struct filter *filter);
+                                    const struct filter *filter, const struct wait_spans *spans);
 void waits_deinit(struct waits *waits);
 
 /* The stacks of the waits that passed, weighed by their time. The caller frees the array. */
-tally_entries waits_entries(const struct waits *waits, bool with_idle);
+sample_groups waits_groups(const struct waits *waits, bool with_idle);
+
+/* The item's key, with the cost of its sum. */
+static inline struct sample_group wait_item_group(const struct wait_item *item)
+{
+    struct sample_group group = *item->key;
+    group.cost = (struct cost){item->sum.samples, item->sum.weight};
+    return group;
+}
+
+/* The position of the item of a row of waits or disk requests. */
+static inline uint32_t waits_item_of(const struct waits *waits, const struct sample_row *row)
+{
+    size_t wait_count = waits->profile->table->metrics[METRIC_WAIT].groups.count;
+    return row->group + (row->metric == METRIC_WAIT ? 0 : (uint32_t)wait_count);
+}
+
+/* An item's object or device, or NULL. */
+static inline const char *waits_text(const struct waits *waits, uint32_t number)
+{
+    return sample_table_text(waits->profile->table, number);
+}
+
+/* The lock, file or peer that a thread waited for, or NULL. */
+static inline const char *waits_target(const struct waits *waits, const struct wait_item *item)
+{
+    return item->lock ? waits->locks.items[item->lock].name
+                      : waits_text(waits, item->attributes->object);
+}
 
 static inline const struct function *waits_function(const struct waits *waits, uint32_t number)
 {

@@ -9,7 +9,7 @@
 #include "cli/options/symbol_options.h"
 #include "cli/options/target_options.h"
 #include "cli/output.h"
-#include "cli/table.h"
+#include "cli/table_output.h"
 #include "doctor/known_work.h"
 #include "doctor/scenarios.h"
 

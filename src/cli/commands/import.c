@@ -3,10 +3,10 @@
 
 #include "analysis/candidates.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/report.h"
 #include "cli/console.h"
 #include "cli/options/recording_path.h"
 #include "cli/options/symbol_options.h"
-#include "cli/summary.h"
 #include "import/trace_paths.h"
 #include "os/standard_input.h"
 
@@ -123,7 +123,7 @@ struct error *command_import(int argc, char **argv)
     options.chooser = chooser.description.size ? &chooser.chooser : NULL;
     options.search = symbol_options_search(&symbols);
     TRY(import_run(&options, &(struct log){console_log_warnings}));
-    TRY(summary_print_file(path));
+    TRY(report_print_summary(path));
     recording_path_suggest_report(path, "top-down");
     return NULL;
 }

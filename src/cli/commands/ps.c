@@ -1,7 +1,7 @@
 /* stackout ps: lists the processes that can be profiled. */
 #include "cli/commands/commands.h"
 #include "cli/console.h"
-#include "cli/table.h"
+#include "cli/table_output.h"
 #include "os/os.h"
 #include "process/inventory.h"
 

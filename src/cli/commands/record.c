@@ -5,13 +5,13 @@
 
 #include "base/wording.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/report.h"
 #include "cli/options/engine_option.h"
 #include "cli/options/event_options.h"
 #include "cli/options/recording_path.h"
 #include "cli/options/symbol_options.h"
 #include "cli/options/target_options.h"
 #include "cli/progress.h"
-#include "cli/summary.h"
 #include "os/os.h"
 
 enum {
@@ -234,7 +234,7 @@ struct error *command_record(int argc, char **argv)
     target_close(target);
     progress_finish(&progress);
     TRY(error);
-    TRY(request.is_quiet ? NULL : summary_print_file(path));
+    TRY(request.is_quiet ? NULL : report_print_summary(path));
     recording_path_suggest_report(path, request.collect.analysis == ANALYSIS_CALLS ? "calls"
                                                                                    : "top-down");
     return NULL;

@@ -7,12 +7,12 @@
 #include "base/shell.h"
 #include "cli/commands/commands.h"
 #include "cli/console.h"
-#include "cli/number.h"
 #include "cli/options/recording_path.h"
 #include "os/file_replacement.h"
 #include "os/os.h"
 #include "os/standard_input.h"
 #include "recording/amendment.h"
+#include "report/number.h"
 
 enum {
     OPTION_OUTPUT,

@@ -1,15 +1,17 @@
 /* stackout view: writes a recording and the viewer into one HTML file. */
-#include "export/page.h"
+#include <string.h>
+#include <strings.h>
 
 #include "cli/commands/commands.h"
 #include "cli/console.h"
+#include "cli/options/input.h"
 #include "cli/output.h"
-#include "cli/page_output.h"
-#include "cli/summary.h"
-#include "export/page/judgements.h"
-#include "export/page/samples.h"
-#include "export/page/source.h"
+#include "export/page.h"
+#include "export/page/recording.h"
+#include "os/browser.h"
+#include "os/file_view.h"
 #include "os/os.h"
+#include "os/standard_input.h"
 
 enum {
     OPTION_OUTPUT = INPUT_OPTION_COUNT,
@@ -66,96 +68,74 @@ static struct error *take_options(const struct command_line *line, struct input 
     return input_take_operands(input, line, "the recording to view");
 }
 
-static void write_filter(struct json *json, struct page_names *names, const struct filter *filter)
+static bool ends_in(const char *text, size_t size, const char *suffix)
 {
-    static const char *const flags[FILTER_SUBJECT_COUNT] = {[FILTER_PROCESS] = "process",
-                                                            [FILTER_THREAD] = "thread",
-                                                            [FILTER_MODULE] = "module",
-                                                            [FILTER_FUNCTION] = "function"};
-    json_integer(json, "frames", filter->frames);
-    json_open(json, "filters", '[');
-    for (size_t subject = 0; subject < FILTER_SUBJECT_COUNT; subject++) {
-        array_each (pattern, &filter->patterns[subject]) {
-            AUTO_FREE char *text = heap_format("--%s %s", flags[subject], *pattern);
-            json_integer(json, NULL, page_string(names, text));
-        }
-    }
-    json_close(json, ']');
-    json_open(json, "times", '[');
-    array_each (range, &filter->times) {
-        json_open_row(json, NULL);
-        json_integer(json, "from", range->from);
-        json_integer(json, "to", range->to);
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    return size > strlen(suffix) &&
+           strncasecmp(text + size - strlen(suffix), suffix, strlen(suffix)) == 0;
 }
 
-static void write_facts(struct json *json, struct page_names *names, const struct input *input)
+/* The caller frees it. */
+static char *default_name(const char *recording)
 {
-    const struct recording *recording = &input->tally.recording;
-    json_string(json, "kind", "recording");
-    json_integer(json, "target", page_string(names, recording->header.target));
-    json_integer(json, "host", page_string(names, recording->header.host));
-    json_integer(json, "damage", page_string(names, recording->damage));
-    json_integer(json, "duration", recording->progress.duration);
-    write_filter(json, names, &input->filter);
-    summary_write_lines(input, json);
-    page_judgements_write(names, &input->waits, json);
-    json_open(json, "log", '[');
-    array_each (entry, &recording->log) {
-        json_open_row(json, NULL);
-        json_integer(json, "time", entry->time);
-        json_integer(json, "level", entry->level);
-        json_integer(json, "message", page_string(names, entry->message));
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    size_t end = strlen(recording);
+    while (end && strchr("/\\", recording[end - 1]))
+        end--;
+    size_t start = end;
+    while (start && !strchr("/\\:", recording[start - 1]))
+        start--;
+    if (ends_in(recording + start, end - start, ".stackout"))
+        end -= strlen(".stackout");
+    if (strspn(recording + start, ".") >= end - start || standard_input_is_named(recording))
+        return heap_string("stackout.html");
+    return heap_format("%.*s.html", (int)(end - start), recording + start);
 }
 
-static void write_source(struct page_names *names, const page_folders *folders,
-                         struct buffer *tables)
+static struct error *write_by_default(const char *path, const struct buffer *page)
 {
-    if (page_source_write(names, folders, &(struct log){console_log_warnings}, tables) ||
-        !folders->count)
-        return;
-    if (names->files.count)
-        console_warning(
-            "embedded no source: --source has none of the recording's files, such as %s",
-            intern_get(&names->strings, names->files.items[names->files.count - 1].name));
-    else
-        console_warning("embedded no source: the recording has no line numbers, which --symbols "
-                        "can add from debug files");
+    CLEANUP(file_view_close) struct file_view old = {0};
+    error_free(file_view_open(path, &old));
+    bool is_ours = page_begins(old.bytes, old.size);
+    file_view_close(&old);
+    if (os_file_exists(path) && !is_ours)
+        return error_add(error_new("cannot write to %s: it exists, and is no page of ours", path),
+                         "name the page with -o");
+    FILE *file;
+    struct error *error = os_file_create_private(path, true, &file);
+    if (error)
+        return error_add(error_wrap(error, "cannot write to %s", path),
+                         "send the page to a place that you can write to, with -o");
+    fwrite(page->bytes, 1, page->size, file);
+    return output_close(path, file);
 }
 
-static struct error *make_page(const struct input *input, const struct request *request,
-                               struct buffer *page)
+/* With a NULL `output` the page is named after the recording, lies in the current folder and is as
+ * private as a recording; it then replaces nothing but an earlier page. */
+static struct error *write_page(const char *output, const char *recording,
+                                const struct buffer *page, bool opens)
 {
-    CLEANUP(buffer_deinit) struct buffer facts = {0};
-    CLEANUP(buffer_deinit) struct buffer tables = {0};
-    struct json json = {.text = &facts};
-    struct page_names names;
-    page_names_init(&names, &input->profile);
-    json_open_row(&json, NULL);
-    write_facts(&json, &names, input);
-    struct error *error = page_samples_write(&names, &input->filter, &input->waits, &tables);
-    if (!error)
-        write_source(&names, &request->folders, &tables);
-    page_names_finish(&names, &json, &tables);
-    json_close(&json, '}');
-    return error ? error : page_append(page, &facts, &tables);
+    AUTO_FREE char *path = output ? heap_string(output) : default_name(recording);
+    TRY(output ? output_write(path, page) : write_by_default(path, page));
+    if (strcmp(path, "-") == 0)
+        return NULL;
+    /* The desktop goes by the suffix, and with another one might run the file. */
+    bool is_html = ends_in(path, strlen(path), ".html") || ends_in(path, strlen(path), ".htm");
+    struct error *error = opens && is_html ? browser_open(path) : NULL;
+    console_note("wrote %s (%.1f MB)", path, MAX((double)page->size / 1e6, 0.1));
+    if (error)
+        console_note("open it in any browser, or copy it to one: %s", error->lines.items[0]);
+    error_free(error);
+    return NULL;
 }
 
 struct error *command_view(int argc, char **argv)
 {
     CLEANUP(command_line_deinit) struct command_line line = {0};
-    CLEANUP(input_deinit) struct input input = {.need = INPUT_ANYTHING};
+    CLEANUP(input_deinit) struct input input = {0};
     CLEANUP(request_deinit) struct request request = {.opens = true};
     CLEANUP(buffer_deinit) struct buffer page = {0};
     TRY(options_parse(&syntax, argc, argv, &line));
     TRY(take_options(&line, &input, &request));
     TRY(input_check_output(&input, request.output));
-    TRY(input_analyse(&input));
-    TRY(make_page(&input, &request, &page));
-    return page_output_write(request.output, input.path, &page, request.opens);
+    TRY(page_of_recording(input_query(&input), &request.folders, &page));
+    return write_page(request.output, input.query.path, &page, request.opens);
 }

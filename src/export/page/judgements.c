@@ -10,6 +10,7 @@
 #include "analysis/waits/wait_io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "export/page/samples.h"
 #include "report/summary/phrases.h"
 #include "runtime/runtime_type.h"
 
@@ -111,7 +112,7 @@ static void write_metric(struct json *json, struct page_metric metric)
     json_close(json, '}');
 }
 
-static void write_metrics(struct json *json, const struct event_tally *tally)
+static void write_metrics(struct json *json, const struct sample_table *table)
 {
     static const struct page_metric times[] = {
         {"cpu", "CPU time", "CPU time", "nanoseconds", "cpu", 0},
@@ -121,13 +122,19 @@ static void write_metrics(struct json *json, const struct event_tally *tally)
     json_open(json, "metrics", '[');
     for (size_t index = 0; index < COUNT_OF(times); index++)
         write_metric(json, times[index]);
-    for (size_t index = 0; index < tally->events.count; index++) {
+    /* The metrics up to the calls have tables of their own. */
+    for (size_t position = METRIC_CALLS + 1; position < table->metric_count; position++) {
+        const struct metric *metric = &table->metrics[position];
+        if (!metric->declared->help || !metric->is_present)
+            continue;
         CLEANUP(buffer_deinit) struct buffer visible = {0};
-        text_append_visible(&visible, tally->events.items[index].name);
-        const char *name = buffer_string(&visible);
-        AUTO_FREE char *key = heap_format("event:%s", name);
-        if (tally->events.items[index].is_counted)
-            write_metric(json, (struct page_metric){key, name, name, "count", "counts", index});
+        text_append_visible(&visible, metric->noun);
+        const char *noun = buffer_string(&visible);
+        AUTO_FREE char *key =
+            metric_is_event(metric) ? heap_format("event:%s", noun) : heap_string(metric->name);
+        write_metric(json,
+                     (struct page_metric){key, noun, noun, metric_unit_name(metric->declared->unit),
+                                          "counts", page_samples_series(table, metric)});
     }
     json_close(json, ']');
 }
@@ -168,11 +175,11 @@ static void write_peers(struct json *json, struct page_names *names, const struc
     json_open(json, "peers", '[');
     array_each (passed, &waits->passed) {
         const struct wait_item *item = *passed;
-        const char *object = wait_tally_name(waits->tally, item->key->object);
+        const char *object = waits_text(waits, item->attributes->object);
         size_t length = wait_io_peer_length(item->kind, object);
-        if (!length || map_get(&written, item->key->object, item->kind))
+        if (!length || map_get(&written, item->attributes->object, item->kind))
             continue;
-        map_put(&written, item->key->object, item->kind, true);
+        map_put(&written, item->attributes->object, item->kind, true);
         AUTO_FREE char *peer = heap_format("%.*s", (int)length, object);
         json_open(json, NULL, '[');
         json_integer(json, NULL, item->kind);
@@ -203,10 +210,10 @@ static void write_calls(struct json *json)
 }
 
 /* Only the ratios whose events were all counted are written. */
-static void write_events(struct json *json, const struct event_tally *tally)
+static void write_events(struct json *json, const struct metric_list *events)
 {
-    AUTO_FREE struct cost *no_costs = heap_allocate(tally->events.count + 1, sizeof(*no_costs));
-    struct event_ratios ratios = event_ratios_of(tally, no_costs);
+    AUTO_FREE struct cost *no_costs = heap_allocate(events->count + 1, sizeof(*no_costs));
+    struct event_ratios ratios = event_ratios_of(events, no_costs);
     json_open(json, "ratios", '[');
     for (size_t index = 0; index < event_ratio_count; index++) {
         const struct event_ratio *ratio = &event_ratio_table[index];
@@ -217,16 +224,16 @@ static void write_events(struct json *json, const struct event_tally *tally)
         json_string(json, "title", ratio->title);
         json_string(json, "description", ratio->description);
         json_integer(json, "decimals", (uint64_t)ratio->decimals);
-        formula_write(ratio->value, tally, json, "value");
-        formula_write(ratio->has_enough_samples, tally, json, "hasEnoughSamples");
+        formula_write(ratio->value, events, json, "value");
+        formula_write(ratio->has_enough_samples, events, json, "hasEnoughSamples");
         json_close(json, '}');
     }
     json_close(json, ']');
     json_open(json, "events", '[');
-    array_each (event, &tally->events) {
+    array_each (event, events) {
         json_open(json, NULL, '{');
         json_double(json, "meanPeriod", formula_mean_period(event));
-        json_double(json, "rankFactor", event_counts_rank_factor(tally, event));
+        json_double(json, "rankFactor", event_counts_rank_factor(events, event));
         write_boolean(json, "isReplaced", event_ratios_replace_event(&ratios, event->name));
         json_close(json, '}');
     }
@@ -262,11 +269,11 @@ static void write_summary(struct json *json)
 
 void page_judgements_write(struct page_names *names, const struct waits *waits, struct json *json)
 {
-    const struct event_tally *events = &names->profile->tally->events;
+    const struct metric_list *events = &names->profile->table->events;
     json_open(json, "judgements", '{');
     write_constants(json);
     write_code_kinds(json);
-    write_metrics(json, events);
+    write_metrics(json, names->profile->table);
     write_wait_kinds(json);
     write_peers(json, names, waits);
     write_calls(json);

@@ -1,39 +1,31 @@
 #include "export/page/samples.h"
 
 #include "analysis/calls/call_times.h"
+#include "analysis/counters/events.h"
 #include "analysis/waits/wait_chains.h"
 #include "export/page/blame.h"
 #include "model/counter.h"
 #include "os/os.h"
 
-enum {
-    /* A browser's tab holds about 50 bytes for each. */
-    MAX_MILLIONS = 20,
-};
-
 struct writer {
-    struct sample_sink sink;
     struct blame_sink blame_sink;
     struct page_names *names;
     const struct profile *profile;
     const struct filter *filter;
     const struct waits *waits;
-    bool *trapped;            /* by stack, where calls were counted */
-    struct wait_tally repeat; /* numbers the waits as the first reading did */
-    struct map retries;       /* (thread, time) -> the entry of the wait's last piece, from 1 */
-    uint32_t *cause_numbers;  /* by entry */
+    bool *trapped;           /* by stack, where calls were counted */
+    struct map retries;      /* (thread, time) -> the item of the wait's last piece, from 1 */
+    uint32_t *cause_numbers; /* by item */
     uint32_t *lock_numbers;
     struct map holder_numbers;
     struct page_blame blame;
-    uint64_t seen;
-    bool differs; /* from the first reading */
     struct page_table cpu, spans, causes, locks, holders, counts, calls;
 };
 
 static bool is_full(const struct writer *writer)
 {
     return writer->cpu.rows + writer->spans.rows + writer->counts.rows + writer->calls.rows >
-           MAX_MILLIONS * 1000000;
+           PAGE_MAX_MILLIONS * 1000000;
 }
 
 static uint32_t add_lock(struct writer *writer, uint32_t lock)
@@ -50,7 +42,7 @@ static uint32_t add_holder(struct writer *writer, const struct wait_item *item)
     if (!item->lock)
         return 0;
     struct page_names *names = writer->names;
-    const struct waker *waker = &item->key->waker;
+    const struct waker *waker = &item->attributes->waker;
     uint32_t node = waker->stack ? page_stack(names, waker->stack, waker->end) : 0;
     uint32_t thread = node ? 0 : page_thread(names, waker->thread);
     uint64_t who = (uint64_t)node << 32 | thread;
@@ -63,23 +55,26 @@ static uint32_t add_holder(struct writer *writer, const struct wait_item *item)
     return number;
 }
 
-static uint32_t add_cause(struct writer *writer, uint32_t entry)
+static uint32_t add_cause(struct writer *writer, uint32_t position)
 {
     struct page_names *names = writer->names;
-    const struct wait_item *item = &writer->waits->items[entry];
-    const struct wait_key *key = item->key;
-    if (!writer->cause_numbers[entry])
-        writer->cause_numbers[entry] = PAGE_ADD(
+    const struct wait_item *item = &writer->waits->items[position];
+    const struct sample_group *key = item->key;
+    const struct sample_attributes *attributes = item->attributes;
+    if (!writer->cause_numbers[position])
+        writer->cause_numbers[position] = PAGE_ADD(
             &writer->causes, item->kind, item->idle != IDLE_NOT,
-            key->is_request ? 1 + !!(key->flags & WAIT_WRITES) : 0, add_lock(writer, item->lock),
+            item->is_request ? 1 + !!(key->flags & WAIT_WRITES) : 0, add_lock(writer, item->lock),
             page_thread(names, key->thread), page_stack(names, key->stack, key->end),
             page_function(names, item->place.function),
-            page_string(names, wait_tally_name(writer->waits->tally, key->object)),
-            page_string(names, wait_tally_name(writer->waits->tally, key->device)),
-            page_thread(names, key->waker.thread),
-            key->waker.stack ? page_stack(names, key->waker.stack, key->waker.end) : 0,
+            page_string(names, waits_text(writer->waits, attributes->object)),
+            page_string(names, waits_text(writer->waits, attributes->device)),
+            page_thread(names, attributes->waker.thread),
+            attributes->waker.stack
+                ? page_stack(names, attributes->waker.stack, attributes->waker.end)
+                : 0,
             page_function(names, item->waker.function), add_holder(writer, item), key->end);
-    return writer->cause_numbers[entry];
+    return writer->cause_numbers[position];
 }
 
 static void add_blame(struct blame_sink *sink, const struct blame_transfer *transfer)
@@ -93,90 +88,82 @@ static void add_blame(struct blame_sink *sink, const struct blame_transfer *tran
                        (struct page_blame_row){transfer->range, transfer->weight, cause, from, to});
 }
 
-static void add_wait(struct writer *writer, const struct sample *sample)
+static void add_wait(struct writer *writer, const struct sample_row *row)
 {
-    uint32_t entry = wait_tally_entry_of(&writer->repeat, sample);
-    uint64_t length = sample->wait.length;
-    uint64_t extent = MAX(length ? length : sample->weight, 1);
-    writer->differs |= entry >= writer->profile->tally->waits.entries.count;
-    if (writer->differs || !filter_overlap(writer->filter, sample->time, extent))
-        return;
-    uint64_t last_piece = map_get(&writer->retries, sample->thread,
-                                  filter_trim(writer->filter, sample->time, extent).from);
-    bool is_retry = last_piece && writer->waits->items[entry].lock;
-    entry = is_retry ? (uint32_t)last_piece - 1 : entry;
-    if (writer->waits->items[entry].passes)
-        PAGE_ADD(&writer->spans, sample->time / MICROSECOND, add_cause(writer, entry), length,
-                 sample->weight == length ? 0 : sample->weight + 1, sample->wait.bytes, is_retry);
+    uint32_t position = waits_item_of(writer->waits, row);
+    const struct wait_item *item = &writer->waits->items[position];
+    uint64_t last_piece = map_get(&writer->retries, item->key->thread,
+                                  filter_trim(writer->filter, row->time, row->duration).from);
+    bool is_retry = last_piece && item->lock;
+    position = is_retry ? (uint32_t)last_piece - 1 : position;
+    uint64_t length = row->is_polled ? 0 : row->duration;
+    if (writer->waits->items[position].passes)
+        PAGE_ADD(&writer->spans, row->time / MICROSECOND, add_cause(writer, position), length,
+                 row->value == length ? 0 : row->value + 1, row->bytes, is_retry);
 }
 
-static void add_calls(struct writer *writer, const struct sample *sample)
+static void add_calls(struct writer *writer, const struct sample_row *row,
+                      const struct sample_group *group)
 {
     struct page_names *names = writer->names;
-    if (!sample->stack || !sample->weight || (sample->flags & CALL_RESUMES))
+    if (group->flags & CALL_RESUMES)
         return;
-    struct call_ends ends = call_counts_ends(writer->profile, sample->stack, sample->flags);
-    PAGE_ADD(&writer->calls, sample->time / MICROSECOND, page_thread(names, sample->thread),
-             page_function(names, ends.caller), page_function(names, ends.callee), sample->weight,
-             ends.is_recursive, !!(sample->flags & CALL_IS_TAIL));
+    struct call_ends ends = call_counts_ends(writer->profile, group->stack, group->flags);
+    PAGE_ADD(&writer->calls, row->time / MICROSECOND, page_thread(names, group->thread),
+             page_function(names, ends.caller), page_function(names, ends.callee), row->value,
+             ends.is_recursive, !!(group->flags & CALL_IS_TAIL));
 }
 
-static void add_event(struct writer *writer, const struct sample *sample)
+size_t page_samples_series(const struct sample_table *table, const struct metric *metric)
 {
-    const struct event_tally *tally = &writer->profile->tally->events;
-    const struct tallied_event *event =
-        sample->event ? event_tally_find(tally, sample->event) : NULL;
-    if (event && sample->weight &&
-        !(sample->flags & (COUNTER_NEVER_SCHEDULED | COUNTER_UNAVAILABLE)))
-        PAGE_ADD(&writer->counts, sample->time / MICROSECOND,
-                 page_thread(writer->names, sample->thread),
-                 page_stack(writer->names, sample->stack, sample->end), sample->weight,
-                 (uint64_t)(event - tally->events.items), !!(sample->flags & COUNTER_UNSAMPLED));
+    return metric_is_event(metric) ? (size_t)(metric - table->events.items)
+                                   : table->events.count + metric->number;
 }
 
-static void add_sample(struct sample_sink *sink, const struct sample *sample)
+static void add_row(struct writer *writer, const struct sample_row *row)
 {
-    struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
-    const struct profile *profile = writer->profile;
-    /* The recording may be growing. */
-    if (sample->kind == SAMPLE_CPU_CLOCK || ++writer->seen > profile->tally->sample_count ||
-        is_full(writer))
+    if (row->metric == METRIC_WAIT || row->metric == METRIC_DISK_REQUESTS) {
+        add_wait(writer, row);
         return;
-    writer->differs |= sample->stack >= profile->recording->stacks.count ||
-                       sample->thread >= profile->recording->threads.count;
-    if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)
-        add_wait(writer, sample);
-    if (writer->differs || !selection_keeps(&profile->selection, sample->thread, sample->stack) ||
-        !filter_keeps_time(writer->filter, sample->time))
+    }
+    struct page_names *names = writer->names;
+    const struct sample_table *table = writer->profile->table;
+    const struct metric *metric = sample_table_metric_of(table, row);
+    const struct sample_group *group = &metric->groups.items[row->group];
+    if (!selection_keeps(&writer->profile->selection, group->thread, group->stack))
         return;
-    if (sample->kind == SAMPLE_CPU)
-        PAGE_ADD(&writer->cpu, sample->time / MICROSECOND,
-                 page_thread(writer->names, sample->thread),
-                 page_stack(writer->names, sample->stack, sample->end), sample->weight,
-                 writer->trapped && writer->trapped[sample->stack], sample->end);
-    else if (sample->kind == SAMPLE_CALL)
-        add_calls(writer, sample);
-    else if (sample->kind == SAMPLE_EVENT)
-        add_event(writer, sample);
+    if (row->metric == METRIC_CALLS) {
+        add_calls(writer, row, group);
+        return;
+    }
+    uint32_t thread = page_thread(names, group->thread);
+    uint32_t node = page_stack(names, group->stack, group->end);
+    if (row->metric == METRIC_CPU)
+        PAGE_ADD(&writer->cpu, row->time / MICROSECOND, thread, node, row->value,
+                 writer->trapped && writer->trapped[group->stack], group->end);
+    else
+        PAGE_ADD(&writer->counts, row->time / MICROSECOND, thread, node, row->value,
+                 page_samples_series(table, metric),
+                 metric_is_event(metric) && (group->flags & COUNTER_UNSAMPLED));
 }
 
 static void find_retries(struct writer *writer)
 {
     const struct waits *waits = writer->waits;
-    for (size_t index = 0; waits->tally && index < waits->tally->spans.count; index++) {
-        const struct wait_span *span = &waits->timeline.spans[index];
+    for (size_t index = 0; index < waits->timeline.count; index++) {
+        const struct sample_row *span = &waits->timeline.spans[index];
         if (span->is_retry)
-            map_put(&writer->retries, waits->items[span->entry].key->thread, span->time,
-                    span->entry + 1);
+            map_put(&writer->retries, waits->items[span->group].key->thread, span->time,
+                    span->group + 1);
     }
 }
 
 static void write_events(struct page_names *names, struct buffer *tables)
 {
     struct page_table table = {.name = "events", {"name", "unknown"}};
-    array_each (event, &names->profile->tally->events.events)
+    array_each (event, &names->profile->table->events)
         PAGE_ADD(&table, page_string(names, event->name),
-                 page_string(names, event_tally_why_unknown(event)));
+                 page_string(names, events_why_unknown(event)));
     page_table_finish(&table, tables);
 }
 
@@ -201,14 +188,17 @@ static void write_exact_times(struct page_names *names, const struct filter *fil
                               struct buffer *tables)
 {
     const struct selection *selection = &names->profile->selection;
-    const struct wait_tally *tally = &names->profile->tally->waits;
+    const struct recording *recording = names->profile->recording;
+    const struct metric *metrics = names->profile->table->metrics;
+    AUTO_FREE uint64_t *running = metric_by_thread(&metrics[METRIC_RUNNING], recording);
+    AUTO_FREE uint64_t *ready = metric_by_thread(&metrics[METRIC_READY], recording);
+    AUTO_FREE uint64_t *blocked = metric_by_thread(&metrics[METRIC_BLOCKED], recording);
     struct page_table table = {.name = "exact", {"thread", "running", "ready", "blocked"}};
-    for (uint32_t thread = 1; thread < tally->running.count && !filter->times.count; thread++) {
-        struct off_cpu off = tally->off_cpu.items[thread];
+    for (uint32_t thread = 1; thread < recording->threads.count && !filter->times.count; thread++) {
         if (selection_keeps(selection, thread, 0) &&
-            (tally->running.items[thread] || off.ready || off.blocked))
-            PAGE_ADD(&table, page_thread(names, thread), tally->running.items[thread], off.ready,
-                     off.blocked);
+            (running[thread] || ready[thread] || blocked[thread]))
+            PAGE_ADD(&table, page_thread(names, thread), running[thread], ready[thread],
+                     blocked[thread]);
     }
     page_table_finish(&table, tables);
 }
@@ -225,38 +215,34 @@ static void write_clocks(struct page_names *names, struct buffer *tables)
     page_table_finish(&table, tables);
 }
 
-static struct error *read_again(struct writer *writer)
+static struct error *add_rows(struct writer *writer, const struct row_log *log)
 {
-    struct recording_set *set = writer->profile->tally->set;
-    CLEANUP(recording_deinit) struct recording again;
-    struct error *error = recording_set_read(set, &writer->sink, &again);
-    if (is_full(writer)) {
-        error_free(error);
-        return error_add(error_new("a page holds at most %d million samples", MAX_MILLIONS),
-                         "choose fewer of them with --time, --process or --thread");
-    }
-    if (!error && !writer->differs && writer->seen >= writer->profile->tally->sample_count)
+    struct row_reader rows = row_log_read(log);
+    bool is_cut = log->count == log->max_count;
+    for (const struct sample_row *row;
+         !is_cut && !is_full(writer) && (row = row_reader_next(&rows));)
+        add_row(writer, row);
+    if (!is_cut && !is_full(writer))
         return NULL;
-    error_free(error);
-    return error_add(
-        error_new("cannot read %s a second time, for its samples' times", set->paths.items[0]),
-        "it must be a file that nothing replaces meanwhile; for a pipe, give - and send it to "
-        "standard input");
+    return error_add(error_new("a page holds at most %d million samples", PAGE_MAX_MILLIONS),
+                     "choose fewer of them with --time, --process or --thread");
 }
 
-struct error *page_samples_write(struct page_names *names, const struct filter *filter,
-                                 const struct waits *waits, struct buffer *tables)
+struct error *page_samples_write(struct page_names *names, const struct query *query,
+                                 struct buffer *tables)
 {
-    const struct profile *profile = names->profile;
+    const struct profile *profile = &query->profile;
+    const struct filter *filter = &query->filter;
+    const struct waits *waits = &query->waits;
     struct writer writer = {
-        .sink = {add_sample},
+
         .blame_sink = {add_blame},
         .names = names,
         .profile = profile,
         .filter = filter,
         .waits = waits,
-        .trapped = profile->tally->calls.entries.count ? call_times_find_traps(profile) : NULL,
-        .cause_numbers = heap_allocate(profile->tally->waits.entries.count + 1, sizeof(uint32_t)),
+        .trapped = sample_table_has_calls(profile->table) ? call_times_find_traps(profile) : NULL,
+        .cause_numbers = heap_allocate(waits->item_count + 1, sizeof(uint32_t)),
         .lock_numbers = heap_allocate(waits->locks.count + 1, sizeof(uint32_t)),
         .cpu = {.name = "cpu", {"+time", "thread", "node", "weight", "trapped", "end"}},
         .spans = {.name = "spans", {"+time", "cause", "length", "weight", "bytes", "retry"}},
@@ -275,8 +261,8 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     PAGE_ADD(&writer.locks, 0);
     PAGE_ADD(&writer.holders, 0);
     find_retries(&writer);
-    struct error *error = read_again(&writer);
-    if (!error && waits->tally)
+    struct error *error = add_rows(&writer, &query->rows);
+    if (!error && waits->profile)
         wait_chains_trace_blame(waits, &writer.blame_sink);
     struct page_table *all[] = {&writer.cpu,     &writer.spans,  &writer.causes, &writer.locks,
                                 &writer.holders, &writer.counts, &writer.calls};
@@ -287,7 +273,7 @@ struct error *page_samples_write(struct page_names *names, const struct filter *
     write_counted(names, tables);
     write_exact_times(names, filter, tables);
     write_clocks(names, tables);
-    wait_tally_deinit(&writer.repeat);
+
     map_deinit(&writer.retries);
     map_deinit(&writer.holder_numbers);
     free(writer.trapped);

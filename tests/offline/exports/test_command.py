@@ -63,11 +63,11 @@ def test_output_that_cannot_be_written(stackout, mixed, tmp_path, form):
 def test_without_cpu_samples_the_other_metrics_are_offered(stackout, mixed, tmp_path, form):
     result = stackout("export", mixed, "--format", form, "--thread", "listener", check=False)
     assert (result.returncode, result.stdout) == (1, "")
-    assert "no CPU sample passes the filters\n  for its waits, add --metric wait\n" in result.stderr
+    assert "no CPU sample passes the filters\n  for its wait time, add --metric wait\n" in result.stderr
     recording = Recording()
     recordings.count_calls(recording, ["main", "parse"], 5)
     result = stackout("export", recording.save(tmp_path / "x"), "--format", form, check=False)
-    assert "holds no CPU samples\n  for its counted calls, add --metric calls\n" in result.stderr
+    assert "holds no CPU samples\n  for its calls, add --metric calls\n" in result.stderr
 
 
 @pytest.mark.parametrize("form", FORMATS)

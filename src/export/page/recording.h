@@ -1,0 +1,9 @@
+/* The page of one recording. ui/data/recording.ts reads it. */
+#pragma once
+
+#include "export/page/source.h"
+#include "report/query.h"
+
+/* Runs the query, and appends the page, with the source files that lie in the folders. */
+MUST_CHECK struct error *page_of_recording(struct query *query, const page_folders *folders,
+                                           struct buffer *page);

@@ -1,0 +1,16 @@
+/* Checks that a recording has what was asked of it. Each error says why not, and how to get it. */
+#pragma once
+
+#include "analysis/table/sample_table.h"
+
+/* Samples of the weighed metric, which was asked for by that name. The log may get a note on them.
+ */
+MUST_CHECK struct error *require_weighed_metric(const struct sample_table *table, const char *name,
+                                                struct log *log);
+
+/* For struct query_needs. */
+MUST_CHECK struct error *require_any_samples(const struct sample_table *table);
+MUST_CHECK struct error *require_waits(const struct sample_table *table);
+MUST_CHECK struct error *require_waits_or_requests(const struct sample_table *table);
+MUST_CHECK struct error *require_cpu_or_calls(const struct sample_table *table);
+MUST_CHECK struct error *require_events(const struct sample_table *table);
