@@ -37,3 +37,12 @@ struct error *seekable_input_open(const char *path, const char *scratch_stem,
     rewind(*file);
     return NULL;
 }
+
+struct cursor seekable_input_read(FILE *stream, uint64_t offset, size_t size,
+                                  struct buffer *scratch)
+{
+    scratch->size = 0;
+    uint8_t *bytes = buffer_extend(scratch, size);
+    bool is_there = fseeko64(stream, (int64_t)offset, SEEK_SET) == 0;
+    return cursor_over(bytes, is_there ? fread(bytes, 1, size, stream) : 0);
+}

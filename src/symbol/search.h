@@ -15,7 +15,7 @@ struct file_bundle {
     const char *origin; /* follows a file's name in messages; NULL for "in the archive" */
 };
 
-struct store_memory;
+struct seen_set;
 
 struct symbol_search {
     const char *const *folders; /* from --symbols, searched first */
@@ -26,7 +26,7 @@ struct symbol_search {
     struct file_bundle *bundle; /* or NULL */
     /* The modules ran on this machine, so the paths that they give lead to their own files. */
     bool is_local;
-    struct store_memory *memory; /* what was said or given up on already; may be NULL */
-    uint64_t deadline;           /* for PDBs that are being created, by os_monotonic_time; or 0 */
+    struct seen_set *seen; /* what was said or given up on already; may be NULL */
+    uint64_t deadline;     /* for PDBs that are being created, by os_monotonic_time; or 0 */
     struct log *log;
 };

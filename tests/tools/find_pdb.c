@@ -2,8 +2,8 @@
  * log and then the path found. Usage: find_pdb IMAGE [FILE...], where the files form a bundle. */
 #include <stdio.h>
 
+#include "symbol/pe/store/seen_set.h"
 #include "symbol/pe/store/store.h"
-#include "symbol/pe/store/store_memory.h"
 
 struct listed_bundle {
     struct file_bundle bundle;
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
     struct listed_bundle listed = {{.read = read_listed}, argv + 2, (size_t)argc - 2};
     struct symbol_search search = {.bundle = &listed.bundle,
                                    .is_local = true,
-                                   .memory = store_memory_create(),
+                                   .seen = seen_set_create(),
                                    .log = &(struct log){print}};
     for (int round = 0; round < 2; round++) {
         struct stored_file found;
@@ -62,7 +62,7 @@ int main(int argc, char **argv)
             puts(is_found ? found.path : "none");
         stored_file_deinit(&found);
     }
-    store_memory_destroy(search.memory);
+    seen_set_destroy(search.seen);
     file_view_close(&view);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "os/os.h"
-#include "symbol/pe/store/store_memory.h"
+#include "symbol/pe/store/seen_set.h"
 #include "symbol/pe/store/store_path.h"
 
 #define MICROSOFT_SERVER "https://msdl.microsoft.com/download/symbols"
@@ -60,20 +60,20 @@ struct error *symbol_options_take(struct symbol_options *options, const struct o
 
 struct symbol_search symbol_options_search(struct symbol_options *options)
 {
-    if (!options->memory)
-        options->memory = store_memory_create();
+    if (!options->seen)
+        options->seen = seen_set_create();
     return (struct symbol_search){.folders = options->folders.items,
                                   .folder_count = options->folders.count,
                                   .use_network = options->use_debuginfod,
                                   .servers = options->servers.items,
                                   .server_count = options->servers.count,
-                                  .memory = options->memory};
+                                  .seen = options->seen};
 }
 
 void symbol_options_deinit(struct symbol_options *options)
 {
     array_deinit(&options->folders);
     array_deinit(&options->servers);
-    store_memory_destroy(options->memory);
+    seen_set_destroy(options->seen);
     arena_deinit(&options->storage);
 }

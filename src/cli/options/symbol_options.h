@@ -29,7 +29,7 @@ struct symbol_options {
     ARRAY(const char *) folders;
     ARRAY(const char *) servers;
     bool use_debuginfod;
-    struct store_memory *memory;
+    struct seen_set *seen;
     struct arena storage;
 };
 

@@ -4,6 +4,7 @@
 #include "format/etl/etl_file.h"
 
 #include "format/etl/etl_switches.h"
+#include "format/seekable_input.h"
 
 enum {
     /* Far more than one buffer for each CPU of each merged session. Past it, order gives way. */
@@ -131,7 +132,7 @@ static void load(struct etl_file *self, const struct etl_place *place)
 {
     struct lane *lane = take_spare(self, place, footprint(place));
     struct cursor bytes =
-        etl_index_read(&self->index, place->offset, place->stored_size, &lane->stored);
+        seekable_input_read(self->index.stream, place->offset, place->stored_size, &lane->stored);
     etl_buffer_open(&lane->buffer, bytes, self->index.compression, &lane->expanded);
     add_to_heap(self, lane);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "format/etl/events/etw_decoder.h"
+#include "format/etl/etw_clock.h"
+#include "format/etl/etw_record.h"
 
 struct etl_header {
     struct etw_clock wall_clock; /* gives nanoseconds since 1970, in UTC */

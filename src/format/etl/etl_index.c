@@ -2,23 +2,17 @@
 
 #include <errno.h>
 
+#include "format/seekable_input.h"
+
 enum {
     PEEK_SIZE = 1024, /* holds the start of a first record, even after a Huffman table */
     SEARCH_STEP = 64 * 1024,
 };
 
-struct cursor etl_index_read(const struct etl_index *index, uint64_t offset, size_t size,
-                             struct buffer *room)
+static struct error *read_header(struct etl_index *index, struct buffer *scratch)
 {
-    room->size = 0;
-    uint8_t *bytes = buffer_extend(room, size);
-    bool is_there = fseeko64(index->stream, (int64_t)offset, SEEK_SET) == 0;
-    return cursor_over(bytes, is_there ? fread(bytes, 1, size, index->stream) : 0);
-}
-
-static struct error *read_header(struct etl_index *index, struct buffer *room)
-{
-    struct cursor bytes = etl_index_read(index, 0, ETL_BUFFER_HEADER_SIZE + UINT16_MAX, room);
+    struct cursor bytes =
+        seekable_input_read(index->stream, 0, ETL_BUFFER_HEADER_SIZE + UINT16_MAX, scratch);
     if (ferror(index->stream))
         return error_system(errno, "reading it");
     struct etl_buffer_header first;
@@ -52,12 +46,13 @@ static bool is_surely_buffer(const struct etl_index *index, struct cursor bytes)
 }
 
 /* Returns where the next buffer is, or the end of the file. */
-static uint64_t search(struct etl_index *index, uint64_t from, struct buffer *room)
+static uint64_t search(struct etl_index *index, uint64_t from, struct buffer *scratch)
 {
     uint64_t offset = from;
     uint8_t any_bits = 0;
     for (bool goes_on = true; goes_on;) {
-        struct cursor bytes = etl_index_read(index, offset, SEARCH_STEP + PEEK_SIZE, room);
+        struct cursor bytes =
+            seekable_input_read(index->stream, offset, SEARCH_STEP + PEEK_SIZE, scratch);
         size_t step = 0;
         while (step < SEARCH_STEP && bytes.left &&
                (offset + step == from || !is_surely_buffer(index, bytes))) {
@@ -98,15 +93,15 @@ struct error *etl_index_init(struct etl_index *index, FILE *stream)
     if (fseeko64(stream, 0, SEEK_END) != 0)
         return error_add(error_system(errno, "seeking in it"), "save it as a file first");
     uint64_t size = (uint64_t)ftello64(stream);
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    TRY(read_header(index, &room));
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    TRY(read_header(index, &scratch));
     for (uint64_t offset = 0; offset < size;) {
-        struct cursor bytes = etl_index_read(index, offset, PEEK_SIZE, &room);
+        struct cursor bytes = seekable_input_read(index->stream, offset, PEEK_SIZE, &scratch);
         if (!bytes.left)
             return error_system(ferror(stream) ? errno : EIO, "reading it");
         struct etl_buffer_header header;
         if (!etl_buffer_parse_header(bytes, &header)) {
-            offset = search(index, offset, &room);
+            offset = search(index, offset, &scratch);
             continue;
         }
         struct etl_place place = {0, offset, header.stored_size, header.used_size,

@@ -25,7 +25,3 @@ struct etl_index {
 /* The error is the cause alone. Call deinit after a failure too. */
 MUST_CHECK struct error *etl_index_init(struct etl_index *index, FILE *stream);
 void etl_index_deinit(struct etl_index *index);
-
-/* Up to `size` bytes of the file, which replace those in `room`. */
-struct cursor etl_index_read(const struct etl_index *index, uint64_t offset, size_t size,
-                             struct buffer *room);

@@ -2,6 +2,7 @@
 
 #include "format/etl/etw_provider.h"
 #include "format/etl/etw_switch_batch.h"
+#include "format/seekable_input.h"
 
 enum {
     OPCODE_SWITCH = 36,
@@ -41,10 +42,10 @@ static bool next_record(struct etl_switches *self, struct etw_record *record)
         if (!place)
             return false;
         self->next_place = place->next_of_cpu;
-        etl_buffer_open(
-            &self->buffer,
-            etl_index_read(self->index, place->offset, place->stored_size, &self->stored),
-            self->index->compression, &self->expanded);
+        etl_buffer_open(&self->buffer,
+                        seekable_input_read(self->index->stream, place->offset, place->stored_size,
+                                            &self->stored),
+                        self->index->compression, &self->expanded);
     }
     return true;
 }

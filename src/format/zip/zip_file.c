@@ -4,8 +4,7 @@
 #include <errno.h>
 #include <zlib.h>
 
-#include "base/buffer.h"
-#include "base/cursor.h"
+#include "format/seekable_input.h"
 
 enum {
     LOCAL_SIGNATURE = 0x04034b50,
@@ -27,19 +26,10 @@ enum {
     PIECE_SIZE = 256 << 10,
 };
 
-/* Up to `size` bytes of the file, which replace those in `room`. */
-static struct cursor read_at(FILE *stream, uint64_t offset, size_t size, struct buffer *room)
-{
-    room->size = 0;
-    uint8_t *bytes = buffer_extend(room, size);
-    bool is_there = fseeko64(stream, (int64_t)offset, SEEK_SET) == 0;
-    return cursor_over(bytes, is_there ? fread(bytes, 1, size, stream) : 0);
-}
-
 bool zip_file_is_one(FILE *stream)
 {
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor start = read_at(stream, 0, sizeof(uint32_t), &room);
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    struct cursor start = seekable_input_read(stream, 0, sizeof(uint32_t), &scratch);
     uint32_t signature = cursor_u32(&start);
     return signature == LOCAL_SIGNATURE || signature == END_SIGNATURE;
 }
@@ -51,12 +41,13 @@ struct directory {
 
 static void widen_directory(FILE *stream, uint64_t end_offset, struct directory *directory)
 {
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor locator = read_at(stream, end_offset - LOCATOR_SIZE, LOCATOR_SIZE, &room);
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    struct cursor locator =
+        seekable_input_read(stream, end_offset - LOCATOR_SIZE, LOCATOR_SIZE, &scratch);
     if (cursor_u32(&locator) != LOCATOR_SIGNATURE)
         return;
     cursor_u32(&locator);
-    struct cursor end = read_at(stream, cursor_u64(&locator), WIDE_END_SIZE, &room);
+    struct cursor end = seekable_input_read(stream, cursor_u64(&locator), WIDE_END_SIZE, &scratch);
     if (cursor_u32(&end) != WIDE_END_SIGNATURE)
         return;
     cursor_bytes(&end, 36);
@@ -71,8 +62,8 @@ static struct error *find_directory(FILE *stream, struct directory *directory)
         return error_system(errno, "seeking in it");
     uint64_t size = (uint64_t)ftello64(stream);
     uint64_t from = size - MIN(size, END_SIZE + UINT16_MAX);
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor tail = read_at(stream, from, size - from, &room);
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    struct cursor tail = seekable_input_read(stream, from, size - from, &scratch);
     for (size_t left = END_SIZE; left <= tail.left; left++) {
         struct cursor end = cursor_over(tail.next + tail.left - left, left);
         if (cursor_u32(&end) != END_SIGNATURE)
@@ -139,8 +130,8 @@ struct error *zip_file_init(struct zip_file *zip, FILE *stream)
     TRY(find_directory(stream, &directory));
     if (directory.size >> 20 >= MAX_DIRECTORY_MEGABYTES)
         return error_new("its list of files is larger than %d MB", MAX_DIRECTORY_MEGABYTES);
-    CLEANUP(buffer_deinit) struct buffer room = {0};
-    struct cursor bytes = read_at(stream, directory.offset, directory.size, &room);
+    CLEANUP(buffer_deinit) struct buffer scratch = {0};
+    struct cursor bytes = seekable_input_read(stream, directory.offset, directory.size, &scratch);
     bool is_sound = bytes.left == directory.size;
     while (is_sound && bytes.left)
         is_sound = read_entry(zip, &bytes);
@@ -231,7 +222,8 @@ struct error *zip_file_unpack(const struct zip_file *zip, const struct zip_entry
                          "unpack it first");
     TRY(check_expansion(entry->name, entry->size, entry->packed_size));
     CLEANUP(unpacking_deinit) struct unpacking self = {.entry = entry, .sink = sink};
-    struct cursor header = read_at(zip->stream, entry->offset, LOCAL_SIZE, &self.packed);
+    struct cursor header =
+        seekable_input_read(zip->stream, entry->offset, LOCAL_SIZE, &self.packed);
     uint32_t signature = cursor_u32(&header);
     cursor_bytes(&header, 22);
     uint64_t offset = entry->offset + LOCAL_SIZE + cursor_u16(&header);
@@ -239,8 +231,8 @@ struct error *zip_file_unpack(const struct zip_file *zip, const struct zip_entry
     if (signature != LOCAL_SIGNATURE || inflateInit2(&self.inflater, -MAX_WBITS) != Z_OK)
         return damaged(entry);
     for (uint64_t done = 0; done < entry->packed_size;) {
-        struct cursor piece = read_at(zip->stream, offset + done,
-                                      MIN(entry->packed_size - done, PIECE_SIZE), &self.packed);
+        struct cursor piece = seekable_input_read(
+            zip->stream, offset + done, MIN(entry->packed_size - done, PIECE_SIZE), &self.packed);
         if (!piece.left)
             return damaged(entry);
         done += piece.left;

@@ -73,12 +73,8 @@ void memory_restore_oom_score(void)
 /* The number on the line that starts with the key, or 0. */
 static uint64_t find_number(const char *text, const char *key)
 {
-    size_t length = strlen(key);
-    for (const char *at = text; (at = strstr(at, key)); at += length) {
-        if ((at == text || at[-1] == '\n') && at[length] == ' ')
-            return strtoull(at + length, NULL, 10);
-    }
-    return 0;
+    uint64_t number;
+    return cgroup_find_value(text, key, &number) ? number : 0;
 }
 
 static uint64_t read_number(const char *folder, const char *name, uint64_t otherwise)

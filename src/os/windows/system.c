@@ -1,16 +1,10 @@
-/* The clocks, names, priorities and stop requests of os/os.h. */
-#include <stdatomic.h>
-
+/* The clocks, names and priorities of os/os.h. */
 #include "os/os.h"
 #include "os/windows/api.h"
-#include "os/windows/sign_out.h"
 
 #define TICKS_BEFORE_1970 116444736000000000ULL
 
 enum {
-    /* Windows ends us five seconds after the window closes. */
-    CLOSING_MILLISECONDS = 3500,
-    LAST_MILLISECONDS = 1000,
     EVERY_GROUP = 0xffff, /* of processors */
 };
 
@@ -126,13 +120,6 @@ void os_thread_set_urgent(uint32_t thread, bool is_high)
         SetThreadPriority(handle, is_high ? THREAD_PRIORITY_HIGHEST : THREAD_PRIORITY_NORMAL);
 }
 
-/* Windows calls the handler on a thread of its own, with no argument of ours. */
-static atomic_bool *stop_request(void)
-{
-    static atomic_bool requested;
-    return &requested;
-}
-
 unsigned api_cpu_count(void)
 {
     DWORD(WINAPI * count_cpus)(WORD) = api_find(L"kernel32.dll", "GetActiveProcessorCount");
@@ -146,74 +133,4 @@ uint32_t api_login_session(void)
     DWORD session = 0;
     ProcessIdToSessionId(GetCurrentProcessId(), &session);
     return session;
-}
-
-void api_request_stop(void)
-{
-    *stop_request() = true;
-}
-
-typedef void (*callback)(void);
-
-static _Atomic(callback) *last_resort_slot(void)
-{
-    static _Atomic(callback) slot;
-    return &slot;
-}
-
-void api_set_last_resort(callback last_resort)
-{
-    *last_resort_slot() = last_resort;
-}
-
-/* The main thread ends the process once it has finished the recording. */
-static void stop_before_closing(void)
-{
-    api_request_stop();
-    Sleep(CLOSING_MILLISECONDS);
-    callback last_resort = *last_resort_slot();
-    if (last_resort)
-        last_resort();
-    Sleep(LAST_MILLISECONDS);
-}
-
-void api_watch_sign_out(void)
-{
-    sign_out_watch(stop_before_closing);
-}
-
-static BOOL WINAPI on_control(DWORD event)
-{
-    /* A recording that was started as a service or a task outlives the users' sessions. */
-    if (event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT)
-        api_request_stop();
-    else if (event != CTRL_LOGOFF_EVENT || api_login_session())
-        stop_before_closing();
-    return TRUE;
-}
-
-void os_stop_requests_catch(void)
-{
-    SetConsoleCtrlHandler(on_control, TRUE);
-}
-
-void os_stop_requests_release(void)
-{
-    SetConsoleCtrlHandler(on_control, FALSE);
-    *stop_request() = false;
-}
-
-bool os_stop_requested(void)
-{
-    return atomic_exchange(stop_request(), false);
-}
-
-/* A console has no Ctrl-Z. */
-bool os_suspension_requested(void)
-{
-    return false;
-}
-
-void os_suspend(void)
-{
 }

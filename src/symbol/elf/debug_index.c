@@ -1,7 +1,6 @@
 #include "symbol/elf/debug_index.h"
 
-#include <dirent.h>
-
+#include "os/folder.h"
 #include "os/linux/descriptor.h"
 #include "symbol/elf/debug_lookup.h"
 
@@ -27,14 +26,11 @@ static void add_file(struct debug_index *index, const char *path)
 
 static void add_folder(struct debug_index *index, const char *folder)
 {
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        AUTO_FREE char *path = heap_format("%s/%s", folder, entry->d_name);
+    CLEANUP(folder_names_deinit) folder_names names = folder_list(folder);
+    array_each (name, &names) {
+        AUTO_FREE char *path = heap_format("%s/%s", folder, *name);
         add_file(index, path);
     }
-    closedir(listing);
 }
 
 struct debug_file debug_index_find(struct debug_index *index, const struct module *module,

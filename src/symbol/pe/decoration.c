@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "symbol/pe/itanium.h"
-#include "symbol/pe/msvc_name.h"
+#include "symbol/pe/msvc_demangle.h"
 #include "symbol/spelling.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -15,9 +15,9 @@ const char *decoration_tidy(struct arena *arena, const char *name)
 {
     const char *readable = NULL;
     if (name[0] == '?')
-        readable = msvc_name_read(arena, name);
+        readable = msvc_demangle(arena, name);
     else if (starts_with(name, "_Z") || starts_with(name, "_R"))
-        readable = itanium_read(arena, name);
+        readable = itanium_demangle(arena, name);
     name = readable ? readable : name;
     return arena_copy(arena, name, strnlen(name, SPELLING_MAX_LENGTH));
 }

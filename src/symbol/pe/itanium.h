@@ -4,4 +4,4 @@
 #include "base/arena.h"
 
 /* The bare name, in `arena`. For a symbol that it cannot read, NULL or the symbol. */
-const char *itanium_read(struct arena *arena, const char *symbol);
+const char *itanium_demangle(struct arena *arena, const char *symbol);

@@ -2,7 +2,7 @@
 
 #include "symbol/elf/demangle.h"
 
-const char *itanium_read(struct arena *arena, const char *symbol)
+const char *itanium_demangle(struct arena *arena, const char *symbol)
 {
     return demangle(arena, symbol);
 }

@@ -64,7 +64,7 @@ static size_t without_qualifiers(const char *text, size_t length)
 
 /* This demangler cannot be told to leave out types. But they follow the name, so the shortest start
  * of the symbol that it accepts is the name alone, unless template arguments or a tag come next. */
-const char *itanium_read(struct arena *arena, const char *symbol)
+const char *itanium_demangle(struct arena *arena, const char *symbol)
 {
     char start[MAX_SYMBOL_LENGTH + 1] = "";
     struct attempt attempt;

@@ -5,18 +5,12 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "format/etl/etw_clock.h"
 #include "format/etl/etw_record.h"
 #include "model/event.h"
 #include "model/run.h"
 
 struct etw_decoder;
-
-/* An event's time is `origin_time`, plus the nanoseconds since `origin_ticks`. */
-struct etw_clock {
-    uint64_t ticks_per_second;
-    uint64_t origin_ticks;
-    uint64_t origin_time;
-};
 
 struct etw_totals {
     uint64_t samples; /* idle ones aside */
@@ -29,9 +23,6 @@ struct etw_totals {
     uint64_t lost_stacks; /* whose key is undefined, or may have stood for another stack */
     struct switch_gaps gaps;
 };
-
-uint64_t etw_clock_time(struct etw_clock clock, uint64_t ticks);
-uint64_t etw_clock_ticks(struct etw_clock clock, uint64_t time);
 
 /* Borrows the sink. */
 struct etw_decoder *etw_decoder_create(struct etw_clock clock, struct event_sink *sink);

@@ -4,7 +4,7 @@
  * are held back until then, or until their thread or their code is about to go. */
 #pragma once
 
-#include "format/etl/events/etw_decoder.h"
+#include "format/etl/etw_clock.h"
 #include "format/etl/events/etw_gaps.h"
 #include "format/etl/events/etw_notes.h"
 

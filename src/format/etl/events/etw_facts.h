@@ -56,9 +56,6 @@ struct etw_facts {
     struct buffer text;
 };
 
-/* False if the record is of a kind that is read here, and malformed. */
-bool etw_facts_read(struct etw_facts *facts, enum etw_provider provider,
-                    const struct etw_record *record);
 void etw_facts_deinit(struct etw_facts *facts);
 
 bool etw_facts_is_kernel(const struct etw_facts *facts, uint64_t address, unsigned pointer_size);

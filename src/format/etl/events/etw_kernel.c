@@ -1,5 +1,7 @@
 #include "format/etl/events/etw_kernel.h"
 
+#include "format/etl/events/etw_clr.h"
+
 enum {
     OPCODE_START = 1,
     OPCODE_END = 2,
@@ -9,6 +11,11 @@ enum {
     OPCODE_THREAD_NAME = 72,
     OPCODE_IMAGE_STAMP = 0,
     OPCODE_IMAGE_PDB = 36,
+    CONFIG_CPU = 10,
+    CONFIG_BUILD = 32,
+    CONFIG_FOLDERS = 33,
+    CONFIG_VOLUME = 35,
+    MAX_VOLUMES = 256,
     PROCESS_WOW64 = 2,
     PDB_IDENTITY_SIZE = 20,
 };
@@ -32,7 +39,7 @@ static void skip_account(struct cursor *payload, const struct etw_record *record
     cursor_bytes(payload, 6 + authorities * sizeof(uint32_t));
 }
 
-bool etw_kernel_read_process(struct etw_facts *facts, const struct etw_record *record)
+static bool read_process(struct etw_facts *facts, const struct etw_record *record)
 {
     struct etw_fact fact;
     if (!begin_fact(&fact, ETW_FACT_PROCESS, record->opcode, record))
@@ -75,7 +82,7 @@ static void read_thread_kind(struct etw_facts *facts, const struct etw_fact *fac
         map_remove(&facts->kernel_threads, fact->pid, fact->tid);
 }
 
-bool etw_kernel_read_thread(struct etw_facts *facts, const struct etw_record *record)
+static bool read_thread(struct etw_facts *facts, const struct etw_record *record)
 {
     struct etw_fact fact;
     bool is_name = record->opcode == OPCODE_THREAD_NAME;
@@ -119,7 +126,8 @@ static struct module *keep_module(struct etw_facts *facts, const struct module *
     return (struct module *)intern_get(&facts->interned, number);
 }
 
-bool etw_kernel_read_identity(struct etw_facts *facts, const struct etw_record *record)
+/* The stamp and the PDB of an image, which merging puts just before the image's own record. */
+static bool read_identity(struct etw_facts *facts, const struct etw_record *record)
 {
     if (record->opcode != OPCODE_IMAGE_STAMP && record->opcode != OPCODE_IMAGE_PDB)
         return true;
@@ -144,7 +152,7 @@ bool etw_kernel_read_identity(struct etw_facts *facts, const struct etw_record *
     return !payload.failed;
 }
 
-bool etw_kernel_read_image(struct etw_facts *facts, const struct etw_record *record)
+static bool read_image(struct etw_facts *facts, const struct etw_record *record)
 {
     struct etw_fact fact;
     unsigned opcode = record->opcode == OPCODE_IMAGE_LOAD ? OPCODE_START : record->opcode;
@@ -178,4 +186,50 @@ bool etw_kernel_read_image(struct etw_facts *facts, const struct etw_record *rec
     fact.module = keep_module(facts, &module);
     array_push(&facts->list, fact);
     return true;
+}
+
+static void read_merge_config(struct etw_facts *facts, const struct etw_record *record)
+{
+    struct cursor payload = etw_payload(record);
+    if (record->opcode == CONFIG_BUILD) {
+        cursor_u64(&payload);
+        etw_facts_keep_text(facts, &payload);
+        facts->product = etw_facts_keep_text(facts, &payload);
+    } else if (record->opcode == CONFIG_FOLDERS) {
+        etw_facts_keep_text(facts, &payload);
+        facts->windows_folder = etw_facts_keep_text(facts, &payload);
+    } else if (record->opcode == CONFIG_VOLUME && facts->volumes.count < MAX_VOLUMES) {
+        struct etw_volume volume = {.device = etw_facts_keep_text(facts, &payload)};
+        volume.drive = etw_facts_keep_text(facts, &payload);
+        if (*volume.device)
+            array_push(&facts->volumes, volume);
+    }
+}
+
+bool etw_facts_read(struct etw_facts *facts, enum etw_provider provider,
+                    const struct etw_record *record)
+{
+    struct cursor payload = etw_payload(record);
+    switch (provider) {
+    case ETW_PROCESS:
+        return read_process(facts, record);
+    case ETW_THREAD:
+        return read_thread(facts, record);
+    case ETW_IMAGE:
+        return read_image(facts, record);
+    case ETW_IMAGE_ID:
+        return read_identity(facts, record);
+    case ETW_CLR:
+    case ETW_CLR_RUNDOWN:
+        return etw_clr_read(facts, provider == ETW_CLR_RUNDOWN, record);
+    case ETW_MERGE_CONFIG:
+        read_merge_config(facts, record);
+        return true;
+    case ETW_SYSTEM_CONFIG:
+        if (record->opcode == CONFIG_CPU && cursor_bytes(&payload, 5 * sizeof(uint32_t)))
+            facts->host = etw_facts_keep_text(facts, &payload);
+        return !payload.failed;
+    default:
+        return true;
+    }
 }

@@ -1,10 +1,10 @@
 #include "symbol/pe/store/store.h"
 
 #include "os/memory.h"
-#include "symbol/pe/store/server.h"
 #include "symbol/pe/store/store_disk.h"
 #include "symbol/pe/store/store_folder.h"
 #include "symbol/pe/store/store_path.h"
+#include "symbol/pe/store/store_server.h"
 
 static void search_bundle(struct store_lookup *lookup)
 {
@@ -93,7 +93,7 @@ static bool find(const struct module *module, const struct symbol_search *search
     search_machine(&lookup);
     for (size_t index = 0; index < search->server_count; index++) {
         if (store_path_is_url(search->servers[index]))
-            server_search(&lookup, search->servers[index]);
+            store_server_search(&lookup, search->servers[index]);
         else
             store_folder_search(&lookup, search->servers[index]);
     }
@@ -120,14 +120,4 @@ char *store_describe_need(const struct module *module)
     if (!store_lookup_init(&lookup, true) && !store_lookup_init(&lookup, false))
         return NULL;
     return heap_format("%s with the id %s", lookup.name, lookup.key.text);
-}
-
-void stored_file_deinit(struct stored_file *file)
-{
-    pdb_file_close(file->pdb);
-    free(file->image);
-    file_view_close(&file->view);
-    buffer_deinit(&file->bytes);
-    free(file->path);
-    *file = (struct stored_file){0};
 }

@@ -4,12 +4,6 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-typedef ARRAY(const char *) store_names;
-
-/* The names in a folder, which `storage` holds, where the system cannot itself open a name in any
- * letter case. Elsewhere none. The caller frees the array. */
-store_names store_disk_spellings(const char *folder, struct arena *storage);
-
 /* Whether the path is on a drive letter that stands for a share. */
 bool store_disk_is_mapped(const char *path);
 

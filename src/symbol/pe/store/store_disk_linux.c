@@ -1,24 +1,11 @@
 #include "symbol/pe/store/store_disk.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-store_names store_disk_spellings(const char *folder, struct arena *storage)
-{
-    store_names names = {0};
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return names;
-    for (struct dirent *entry; (entry = readdir(listing));)
-        array_push(&names, arena_copy(storage, entry->d_name, strlen(entry->d_name)));
-    closedir(listing);
-    return names;
-}
 
 bool store_disk_is_mapped(const char *path)
 {

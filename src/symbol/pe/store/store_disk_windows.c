@@ -5,13 +5,6 @@
 #include "os/os.h"
 #include "os/windows/security.h"
 
-store_names store_disk_spellings(const char *folder, struct arena *storage)
-{
-    (void)folder;
-    (void)storage;
-    return (store_names){0};
-}
-
 bool store_disk_is_mapped(const char *path)
 {
     const wchar_t root[] = {(unsigned char)path[0], L':', L'\\', 0};

@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "os/folder.h"
 #include "os/os.h"
-#include "symbol/pe/store/store_disk.h"
 #include "symbol/pe/store/store_path.h"
 
 #define POINTER_NAME "file.ptr"
@@ -43,14 +43,20 @@ static void try_file(struct store_lookup *lookup, const char *path, const char *
         store_lookup_refuse(lookup, path, error);
 }
 
-/* Follows the parts down from a folder, in each spelling that it holds. */
+/* Empty where the file system itself ignores letter case. */
+static folder_names list_for_matching(const char *folder)
+{
+    return folder_ignores_case ? (folder_names){0} : folder_list(folder);
+}
+
+/* Follows the path's parts down from a folder, in each letter case that the folder has them in. */
 /* NOLINTNEXTLINE(misc-no-recursion): it is at most MAX_PARTS deep. */
-static void descend(struct store_lookup *lookup, const char *folder, const store_names *spellings,
+static void descend(struct store_lookup *lookup, const char *folder, const folder_names *names,
                     const char *const *parts)
 {
-    AUTO_ARRAY store_names matches = {0};
+    AUTO_ARRAY ARRAY(const char *) matches = {0};
     array_push(&matches, *parts);
-    array_each (name, spellings) {
+    array_each (name, names) {
         if (strcasecmp(*name, *parts) == 0 && strcmp(*name, *parts) != 0)
             array_push(&matches, *name);
     }
@@ -59,7 +65,7 @@ static void descend(struct store_lookup *lookup, const char *folder, const store
         if (!parts[1]) {
             try_file(lookup, path, *parts);
         } else if (os_is_folder(path)) {
-            AUTO_ARRAY store_names below = store_disk_spellings(path, &lookup->storage);
+            CLEANUP(folder_names_deinit) folder_names below = list_for_matching(path);
             descend(lookup, path, &below, parts + 1);
         }
     }
@@ -97,9 +103,9 @@ void store_folder_search(struct store_lookup *lookup, const char *folder)
         {extension, name},
         {"symbols", extension, name},
     };
-    AUTO_ARRAY store_names spellings = store_disk_spellings(folder, &lookup->storage);
+    CLEANUP(folder_names_deinit) folder_names names = list_for_matching(folder);
     for (size_t index = 0; index < COUNT_OF(layouts); index++) {
         if (layouts[index][0])
-            descend(lookup, folder, &spellings, layouts[index]);
+            descend(lookup, folder, &names, layouts[index]);
     }
 }

@@ -4,29 +4,17 @@
 #include <inttypes.h>
 
 #include "os/os.h"
+#include "symbol/pe/store/seen_set.h"
 #include "symbol/pe/store/store_cabinet.h"
-#include "symbol/pe/store/store_memory.h"
 #include "symbol/pe/store/store_path.h"
 
 enum {
     PDB_ID_SIZE = 20,
 };
 
-static struct store_key pdb_key(const struct build_id *id)
+static struct build_id_text image_key(struct image_stamp stamp)
 {
-    struct cursor fields = cursor_over(id->bytes, id->size);
-    uint32_t first = cursor_u32(&fields);
-    unsigned second = cursor_u16(&fields), third = cursor_u16(&fields);
-    uint64_t rest = __builtin_bswap64(cursor_u64(&fields));
-    struct store_key key;
-    snprintf(key.text, sizeof(key.text), "%08" PRIX32 "%04X%04X%016" PRIX64 "%" PRIX32, first,
-             second, third, rest, cursor_u32(&fields));
-    return key;
-}
-
-static struct store_key image_key(struct image_stamp stamp)
-{
-    struct store_key key;
+    struct build_id_text key;
     snprintf(key.text, sizeof(key.text), "%08" PRIX32 "%" PRIx32, stamp.time, stamp.size);
     return key;
 }
@@ -48,7 +36,7 @@ bool store_lookup_init(struct store_lookup *lookup, bool is_pdb)
         return false;
     lookup->is_pdb = is_pdb;
     lookup->name = is_pdb ? name_of_pdb(lookup) : store_path_name(module->path);
-    lookup->key = is_pdb ? pdb_key(&module->build_id) : image_key(module->stamp);
+    lookup->key = is_pdb ? build_id_store_key(&module->build_id) : image_key(module->stamp);
     if (!store_path_is_plain_name(lookup->name)) {
         store_lookup_say(lookup, LOG_LEVEL_WARNING,
                          "%s: not looking for '%s', which is no file's name", module->path,
@@ -69,8 +57,8 @@ static struct error *check_id(const struct build_id *id, const struct build_id *
 {
     if (id->size == wanted->size && memcmp(id->bytes, wanted->bytes, id->size) == 0)
         return NULL;
-    return error_new("it is from another build: its GUID and age are %s, not %s", pdb_key(id).text,
-                     pdb_key(wanted).text);
+    return error_new("it is from another build: its GUID and age are %s, not %s",
+                     build_id_store_key(id).text, build_id_store_key(wanted).text);
 }
 
 /* The PDB's id goes first, since it outlasts stripping and new resources. */
@@ -147,7 +135,7 @@ void store_lookup_say(const struct store_lookup *lookup, enum log_level level, c
     va_start(arguments, format);
     AUTO_FREE char *message = heap_format_list(format, arguments);
     va_end(arguments);
-    if (lookup->search->log && store_memory_add(lookup->search->memory, message))
+    if (lookup->search->log && seen_set_add(lookup->search->seen, message))
         log_format(lookup->search->log, level, "%s", message);
 }
 

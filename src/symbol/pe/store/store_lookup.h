@@ -2,12 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "symbol/pe/store/store.h"
-
-/* The folder that a symbol store keeps one build in: a GUID and an age, or a time and a size. */
-struct store_key {
-    char text[48];
-};
+#include "symbol/pe/store/stored_file.h"
+#include "symbol/search.h"
 
 /* It borrows the first three members. */
 struct store_lookup {
@@ -18,7 +14,8 @@ struct store_lookup {
     /* Each is safe as one part of a path. */
     const char *name;
     const char *packed_name; /* as in app.pd_ */
-    struct store_key key;
+    struct build_id_text
+        key; /* the store's folder for this build: GUID and age, or time and size */
     struct arena storage;
 };
 

@@ -1,4 +1,4 @@
-#include "symbol/pe/store/server.h"
+#include "symbol/pe/store/store_server.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "os/http.h"
 #include "os/os.h"
+#include "symbol/pe/store/seen_set.h"
 #include "symbol/pe/store/store_disk.h"
-#include "symbol/pe/store/store_memory.h"
 #include "symbol/pe/store/store_path.h"
 
 /* Some servers answer only to agents that start like Microsoft's own. */
@@ -73,7 +73,7 @@ static bool means_missing(unsigned status)
     return status == 403 || status == 404 || status == 410;
 }
 
-static struct error *download(struct store_memory *memory, const struct request *request,
+static struct error *download(struct seen_set *seen, const struct request *request,
                               struct transfer *transfer)
 {
     struct error *error = os_file_create_private(request->partial, true, &transfer->file);
@@ -85,10 +85,10 @@ static struct error *download(struct store_memory *memory, const struct request 
                                                 .max_bytes = MAX_FILE_SIZE,
                                                 .receive = receive,
                                                 .acts_as_user = true,
-                                                .lacks_wpad = store_memory_has(memory, LACKS_WPAD)};
+                                                .lacks_wpad = seen_set_has(seen, LACKS_WPAD)};
     error = http_perform(&transfer->exchange);
     if (transfer->exchange.lacks_wpad)
-        store_memory_add(memory, LACKS_WPAD);
+        seen_set_add(seen, LACKS_WPAD);
     if (fclose(transfer->file) != 0 && !transfer->write_error)
         transfer->write_error = errno;
     if (transfer->write_error || transfer->exchange.is_too_large)
@@ -128,10 +128,10 @@ static struct error *keep(struct store_lookup *lookup, const struct request *req
 /* An error is a reason to give the server up. */
 static struct error *fetch(struct store_lookup *lookup, const struct request *request)
 {
-    if (store_lookup_is_over(lookup) || store_memory_has(lookup->search->memory, request->url))
+    if (store_lookup_is_over(lookup) || seen_set_has(lookup->search->seen, request->url))
         return NULL;
     struct transfer transfer = {0};
-    struct error *error = download(lookup->search->memory, request, &transfer), *refusal = NULL;
+    struct error *error = download(lookup->search->seen, request, &transfer), *refusal = NULL;
     if (transfer.exchange.is_too_large)
         refusal = error_new("it is over the limit of 4 GB");
     else if (!error && transfer.exchange.status == HTTP_OK)
@@ -142,7 +142,7 @@ static struct error *fetch(struct store_lookup *lookup, const struct request *re
     if (refusal)
         store_lookup_refuse(lookup, request->shown, refusal);
     os_file_remove(request->partial);
-    store_memory_add(lookup->search->memory, request->url);
+    seen_set_add(lookup->search->seen, request->url);
     return error;
 }
 
@@ -166,12 +166,12 @@ static struct error *ask(struct store_lookup *lookup, const char *server)
     return NULL;
 }
 
-void server_search(struct store_lookup *lookup, const char *server)
+void store_server_search(struct store_lookup *lookup, const char *server)
 {
-    if (store_lookup_is_over(lookup) || store_memory_has(lookup->search->memory, server))
+    if (store_lookup_is_over(lookup) || seen_set_has(lookup->search->seen, server))
         return;
     struct error *error = ask(lookup, server);
-    if (error && store_memory_add(lookup->search->memory, server)) {
+    if (error && seen_set_add(lookup->search->seen, server)) {
         AUTO_FREE char *reason = error_flatten(error);
         store_lookup_say(lookup, LOG_LEVEL_WARNING, "giving up on the symbol server %s: %s",
                          without_password(lookup, server), reason);

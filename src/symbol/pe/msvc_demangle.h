@@ -5,4 +5,4 @@
 
 /* The qualified name as MSVC spells it in a PDB's records, in `arena`. NULL if the symbol cannot be
  * read, or stands for an absurd amount of text. */
-const char *msvc_name_read(struct arena *arena, const char *symbol);
+const char *msvc_demangle(struct arena *arena, const char *symbol);

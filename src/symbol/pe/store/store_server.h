@@ -4,4 +4,4 @@
 #include "symbol/pe/store/store_lookup.h"
 
 /* Does nothing once the hunt is over, or if the server has failed before. */
-void server_search(struct store_lookup *lookup, const char *server);
+void store_server_search(struct store_lookup *lookup, const char *server);
