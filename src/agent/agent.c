@@ -12,13 +12,13 @@
 #include "os/os.h"
 
 #define SEARCH_INTERVAL (500 * MILLISECOND)
-#define REPETITION_TIME (3600 * SECOND)
+#define WARNING_INTERVAL (3600 * SECOND)
 /* Pyroscope dates a profile by its start, and by default refuses one that is an hour old. This
  * leaves most of that hour for outages. */
 #define MAX_PUSHED_INTERVAL (600 * SECOND)
 
 enum {
-    MAX_REMEMBERED = 1000,
+    MAX_DISTINCT_WARNINGS = 1000,
 };
 
 struct agent {
@@ -39,14 +39,14 @@ struct agent {
     uint64_t warnings_since;
 };
 
-/* Each interval meets the same modules and the same full disk, which is news once an hour. */
+/* Each interval would repeat the same warnings, so each is logged once an hour. */
 static void write_log(struct log *log, enum log_level level, const char *message)
 {
     struct agent *self = CONTAINER_OF(log, struct agent, observer.console);
     pthread_mutex_lock(&self->lock);
     uint64_t now = os_monotonic_time();
-    if (now - self->warnings_since > REPETITION_TIME ||
-        self->warnings.entries.count > MAX_REMEMBERED) {
+    if (now - self->warnings_since > WARNING_INTERVAL ||
+        self->warnings.entries.count > MAX_DISTINCT_WARNINGS) {
         intern_deinit(&self->warnings);
         self->warnings = (struct intern_table){0};
         self->warnings_since = now;
@@ -116,7 +116,7 @@ static char *default_name(const struct agent *self)
     return safe;
 }
 
-/* The server is told times in whole seconds, so no two profiles should begin in the same one. */
+/* The server takes times in whole seconds, so no two profiles should begin in the same one. */
 static struct error *start_pushing(struct agent *self)
 {
     uint64_t now = os_wall_time();

@@ -13,5 +13,5 @@ struct agent_options {
     struct pyroscope_options server; /* without a URL, nothing is sent */
 };
 
-/* Returns at Ctrl-C and its kin, or when a target that cannot return is gone. */
+/* Returns at a request to stop, or when a target that cannot return is gone. */
 MUST_CHECK struct error *agent_run(const struct agent_options *options, struct log *log);

@@ -1,5 +1,6 @@
-/* What the agent could not write and has yet to state in a recording, for the next agent. It is the
- * name of an empty file, loss-NANOSECONDS-SAMPLES, since a full disk still allows a rename. */
+/* The time and the samples that the agent could not write, kept until a recording reports them,
+ * even across a restart. They are stored in the name of an empty file, loss-NANOSECONDS-SAMPLES,
+ * since a full disk still allows a rename. */
 #pragma once
 
 #include "collect/collect.h"

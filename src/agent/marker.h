@@ -19,8 +19,8 @@ enum marker_state {
 
 struct marker {
     enum marker_state state;
-    uint64_t sent;     /* nanoseconds, of one that goes in pieces */
-    unsigned attempts; /* to read it for a push, which began and never returned */
+    uint64_t sent;     /* nanoseconds already pushed, of a recording sent in several batches */
+    unsigned attempts; /* reads for a push that the agent did not survive */
 };
 
 /* The caller frees the result. */

@@ -10,14 +10,14 @@
 
 #define FIRST_BACKOFF (500 * MILLISECOND)
 #define MAX_BACKOFF (60 * SECOND)
-#define FAREWELL_TIME (5 * SECOND)
+#define SHUTDOWN_TIMEOUT (5 * SECOND)
 
 enum {
     MAX_FAILURES = 5,
 };
 
 struct retry {
-    uint64_t backoff; /* 0 while the server takes what it is sent */
+    uint64_t backoff; /* 0 while the server accepts uploads */
     uint64_t next_try;
 };
 
@@ -28,16 +28,16 @@ struct pusher {
     struct log *log;
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t has_news;
+    pthread_cond_t woken;
     bool is_woken;
     _Atomic uint64_t deadline; /* UINT64_MAX until it is told to end */
     /* The thread's own. The backlog's failures never delay the current recording. */
     struct retry current;
     struct retry backlog;
     bool is_backlog_rate_limited;
-    bool was_last_taken;
+    bool was_last_accepted;
     unsigned rejected_in_a_row;
-    uint64_t next_good_news;
+    uint64_t next_recovery_message;
 };
 
 static struct retry *retry_of(struct pusher *self, const struct upload *upload)
@@ -54,7 +54,7 @@ static void delay(struct retry *retry, uint64_t time, uint64_t min)
 }
 
 static void back_off(struct pusher *self, const struct upload *upload,
-                     const struct pyroscope_answer *answer)
+                     const struct pyroscope_response *answer)
 {
     struct retry *retry = retry_of(self, upload);
     if (!retry->backoff || retry->backoff == MAX_BACKOFF)
@@ -65,11 +65,11 @@ static void back_off(struct pusher *self, const struct upload *upload,
     if (answer->retry_after)
         delay(&self->current, FIRST_BACKOFF, answer->retry_after);
     /* The rate limit is the whole fleet's, and the other agents' current profiles need it more. */
-    if (answer->verdict == PYROSCOPE_BUSY)
+    if (answer->outcome == PYROSCOPE_BUSY)
         delay(&self->backlog, MIN(self->interval, MAX_BACKOFF), 0);
 }
 
-static void set_aside(struct pusher *self, const char *path, const char *reason)
+static void reject(struct pusher *self, const char *path, const char *reason)
 {
     uploads_mark_rejected(self->spool, path, reason);
     /* A wrong setting may have hundreds rejected. */
@@ -86,32 +86,32 @@ static void expire(struct pusher *self, const char *path, const char *reason)
                 path, others, reason);
 }
 
-/* Only a failure just after a success speaks against the recording and not the server. */
-static bool keeps_failing(struct pusher *self, const char *path, enum pyroscope_verdict verdict)
+/* A failure counts against the recording only if the server accepted the previous upload. */
+static bool keeps_failing(struct pusher *self, const char *path, enum pyroscope_outcome outcome)
 {
-    return verdict == PYROSCOPE_FAILED && self->was_last_taken &&
+    return outcome == PYROSCOPE_FAILED && self->was_last_accepted &&
            uploads_count_failure(self->spool, path) >= MAX_FAILURES;
 }
 
 static void send_batch(struct pusher *self, const struct upload *upload,
                        const struct upload_batch *batch)
 {
-    struct pyroscope_answer answer = pyroscope_send(self->options, batch, &self->deadline);
+    struct pyroscope_response answer = pyroscope_send(self->options, batch, &self->deadline);
     AUTO_FREE char *reason = answer.reason;
-    if (keeps_failing(self, upload->path, answer.verdict))
-        answer.verdict = PYROSCOPE_REJECTED;
-    self->was_last_taken = answer.verdict == PYROSCOPE_TAKEN;
+    if (keeps_failing(self, upload->path, answer.outcome))
+        answer.outcome = PYROSCOPE_REJECTED;
+    self->was_last_accepted = answer.outcome == PYROSCOPE_ACCEPTED;
     if (!upload->is_current)
-        self->is_backlog_rate_limited = answer.verdict == PYROSCOPE_BUSY;
-    switch (answer.verdict) {
-    case PYROSCOPE_TAKEN:
+        self->is_backlog_rate_limited = answer.outcome == PYROSCOPE_BUSY;
+    switch (answer.outcome) {
+    case PYROSCOPE_ACCEPTED:
         if (!self->is_backlog_rate_limited)
             self->backlog.next_try = 0;
         uploads_mark_sent(self->spool, upload->path, batch->end);
         self->rejected_in_a_row = 0;
         break;
     case PYROSCOPE_REJECTED:
-        set_aside(self, upload->path, reason);
+        reject(self, upload->path, reason);
         break;
     case PYROSCOPE_TOO_OLD:
         expire(self, upload->path, reason);
@@ -121,9 +121,10 @@ static void send_batch(struct pusher *self, const struct upload *upload,
         return;
     }
     struct retry *retry = retry_of(self, upload);
-    if (retry->backoff && self->was_last_taken && os_monotonic_time() >= self->next_good_news) {
+    if (retry->backoff && self->was_last_accepted &&
+        os_monotonic_time() >= self->next_recovery_message) {
         log_info(self->log, "%s answers again", self->options->url);
-        self->next_good_news = os_monotonic_time() + MAX_BACKOFF;
+        self->next_recovery_message = os_monotonic_time() + MAX_BACKOFF;
     }
     retry->backoff = 0;
 }
@@ -136,9 +137,9 @@ static void send_piece(struct pusher *self, const struct upload *upload)
     uploads_end_reading(self->spool, upload->path);
     AUTO_FREE char *reason = error ? error_flatten(error) : NULL;
     if (error && (error->code == EMFILE || error->code == ENFILE || error->code == ENOMEM))
-        back_off(self, upload, &(struct pyroscope_answer){PYROSCOPE_FAILED, .reason = reason});
+        back_off(self, upload, &(struct pyroscope_response){PYROSCOPE_FAILED, .reason = reason});
     else if (error)
-        set_aside(self, upload->path, reason);
+        reject(self, upload->path, reason);
     else if (batch.body.size)
         send_batch(self, upload, &batch);
     else
@@ -146,12 +147,12 @@ static void send_piece(struct pusher *self, const struct upload *upload)
     error_free(error);
 }
 
-static void rest(struct pusher *self, uint64_t end)
+static void wait_until(struct pusher *self, uint64_t end)
 {
     struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
     pthread_mutex_lock(&self->lock);
     if (!self->is_woken)
-        pthread_cond_clockwait(&self->has_news, &self->lock, CLOCK_MONOTONIC, &deadline);
+        pthread_cond_clockwait(&self->woken, &self->lock, CLOCK_MONOTONIC, &deadline);
     self->is_woken = false;
     pthread_mutex_unlock(&self->lock);
 }
@@ -169,7 +170,7 @@ static void *run(void *argument)
         else if (is_ending)
             break;
         else
-            rest(self, due);
+            wait_until(self, due);
     }
     return NULL;
 }
@@ -183,7 +184,7 @@ struct error *pusher_create(const struct pyroscope_options *options, struct spoo
                             interval,
                             log,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .has_news = PTHREAD_COND_INITIALIZER,
+                            .woken = PTHREAD_COND_INITIALIZER,
                             .deadline = UINT64_MAX};
     int code = pthread_create(&self->thread, NULL, run, self);
     if (code) {
@@ -200,7 +201,7 @@ void pusher_wake(struct pusher *pusher)
         return;
     pthread_mutex_lock(&pusher->lock);
     pusher->is_woken = true;
-    pthread_cond_signal(&pusher->has_news);
+    pthread_cond_signal(&pusher->woken);
     pthread_mutex_unlock(&pusher->lock);
 }
 
@@ -208,7 +209,7 @@ void pusher_destroy(struct pusher *pusher)
 {
     if (!pusher)
         return;
-    pusher->deadline = os_monotonic_time() + FAREWELL_TIME;
+    pusher->deadline = os_monotonic_time() + SHUTDOWN_TIMEOUT;
     pusher_wake(pusher);
     pthread_join(pusher->thread, NULL);
     free(pusher);

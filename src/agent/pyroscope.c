@@ -18,10 +18,10 @@
 
 enum {
     MAX_LABELS = 20, /* of the server's 30, of which it adds some itself */
-    MAX_LABEL = 1024,
-    MAX_SECRET = 8192,
-    MAX_ANSWER = 64 << 10, /* the server repeats all the labels before it gives the cause */
-    MAX_REASON = 400,
+    MAX_LABEL_LENGTH = 1024,
+    MAX_SECRET_BYTES = 8192,
+    MAX_RESPONSE_BYTES = 64 << 10, /* the server repeats all the labels before it gives the cause */
+    MAX_REASON_LENGTH = 400,
     REQUEST_SECONDS = 60,
     MAX_RETRY_SECONDS = 3600,
 };
@@ -55,7 +55,7 @@ struct error *pyroscope_read_secret(const char *path, struct buffer *secret)
     struct error *error =
         standard_input_is_named(path) ? standard_input_open(&file) : os_file_open(path, &file);
     path = standard_input_describe(path);
-    uint8_t bytes[MAX_SECRET];
+    uint8_t bytes[MAX_SECRET_BYTES];
     size_t size = error ? 0 : fread(bytes, 1, sizeof(bytes), file);
     if (!error && ferror(file))
         error = error_system(errno, "reading it");
@@ -123,7 +123,7 @@ static struct error *check_label(const char *label)
     size_t length = strspn(label, WORD);
     if (!length || label[length] != '=' || strspn(label, "0123456789") ||
         strncmp(label, "__", 2) == 0 || !label[length + 1] || strpbrk(label, ",{}") ||
-        !is_one_line(label) || strlen(label) > MAX_LABEL)
+        !is_one_line(label) || strlen(label) > MAX_LABEL_LENGTH)
         return error_add(error_usage("--label takes NAME=VALUE, not '%s'", label),
                          "a name has letters, digits and _, and a value no comma or brace");
     return NULL;
@@ -195,7 +195,7 @@ static void append_url(struct buffer *url, const struct pyroscope_options *optio
 static bool receive(struct http_exchange *exchange, const void *bytes, size_t size)
 {
     struct buffer *answer = &CONTAINER_OF(exchange, struct request, exchange)->answer;
-    buffer_append(answer, bytes, MIN(size, MAX_ANSWER - answer->size));
+    buffer_append(answer, bytes, MIN(size, MAX_RESPONSE_BYTES - answer->size));
     return true;
 }
 
@@ -204,8 +204,8 @@ static bool is_cancelled(struct http_exchange *exchange)
     return os_monotonic_time() > *CONTAINER_OF(exchange, struct request, exchange)->deadline;
 }
 
-/* Pyroscope's own is empty. A proxy's sign-in page, or another server's front page, is a 200 too.
- */
+/* Pyroscope's response to a success is empty. A proxy's sign-in page, or another server's front
+ * page, also has the status 200. */
 static bool is_acknowledgement(const char *text)
 {
     return !*text || strcasecmp(text, "ok") == 0 || strcmp(text, "{}") == 0;
@@ -225,12 +225,12 @@ static bool says_too_old(const char *text)
 
 /* pkg/ingester/pyroscope/ingest_handler.go answers 422 for every failure after it has read the
  * request, its own outages included. Only the code within the message tells whose fault it was. */
-static enum pyroscope_verdict judge_failure(unsigned status, const char *text)
+static enum pyroscope_outcome classify_failure(unsigned status, const char *text)
 {
     if (status == 429 || status == 503 || strstr(text, "resource_exhausted: "))
         return PYROSCOPE_BUSY;
     if (!status || status == 502 || status == 504)
-        return PYROSCOPE_UNREACHED;
+        return PYROSCOPE_UNREACHABLE;
     if (status / 100 == 4 && says_too_old(text))
         return PYROSCOPE_TOO_OLD;
     if (status == 422)
@@ -257,8 +257,8 @@ static const char *remedy_for(unsigned status)
 static char *describe_answer(unsigned status, const char *text)
 {
     int length = (int)strcspn(text, "\r\n");
-    int head = length > MAX_REASON ? MAX_REASON / 2 : length;
-    int tail = head < length ? MAX_REASON / 2 : 0;
+    int head = length > MAX_REASON_LENGTH ? MAX_REASON_LENGTH / 2 : length;
+    int tail = head < length ? MAX_REASON_LENGTH / 2 : 0;
     return heap_format("it answered %u%s%.*s%s%.*s%s", status, length ? ": " : "", head, text,
                        tail ? "..." : "", tail, text + length - tail, remedy_for(status));
 }
@@ -271,9 +271,9 @@ static const char *trim(struct buffer *text)
     return start + strspn(start, BLANKS);
 }
 
-struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
-                                       const struct upload_batch *batch,
-                                       const _Atomic uint64_t *deadline)
+struct pyroscope_response pyroscope_send(const struct pyroscope_options *options,
+                                         const struct upload_batch *batch,
+                                         const _Atomic uint64_t *deadline)
 {
     CLEANUP(request_deinit) struct request request = {.deadline = deadline};
     CLEANUP(buffer_deinit) struct buffer url = {0};
@@ -295,9 +295,10 @@ struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
     const char *text = trim(&request.answer);
     bool is_whole = !error && !request.exchange.is_too_large && (*text || !request.answer.size);
     if (status / 100 == 2 && is_whole && is_acknowledgement(text))
-        return (struct pyroscope_answer){.verdict = PYROSCOPE_TAKEN};
-    struct pyroscope_answer answer = {
-        judge_failure(status, text), MIN(request.exchange.retry_after, MAX_RETRY_SECONDS) * SECOND,
+        return (struct pyroscope_response){.outcome = PYROSCOPE_ACCEPTED};
+    struct pyroscope_response answer = {
+        classify_failure(status, text),
+        MIN(request.exchange.retry_after, MAX_RETRY_SECONDS) * SECOND,
         error && status / 100 <= 2 ? error_flatten(error) : describe_answer(status, text)};
     error_free(error);
     return answer;

@@ -17,19 +17,19 @@ struct pyroscope_options {
     const char *ca_file;
 };
 
-enum pyroscope_verdict {
-    PYROSCOPE_TAKEN,
-    PYROSCOPE_BUSY,      /* the server is at its rate limit, or says that it is unavailable */
-    PYROSCOPE_FAILED,    /* the fault is probably the server's, the network's or our settings' */
-    PYROSCOPE_UNREACHED, /* no answer came, or a gateway says that none did */
-    PYROSCOPE_REJECTED,  /* it is this profile's */
-    PYROSCOPE_TOO_OLD,   /* and so is every older one */
+enum pyroscope_outcome {
+    PYROSCOPE_ACCEPTED,
+    PYROSCOPE_BUSY,        /* the server is at its rate limit, or says that it is unavailable */
+    PYROSCOPE_FAILED,      /* the fault is probably the server's, the network's or our settings' */
+    PYROSCOPE_UNREACHABLE, /* no answer came, or a gateway says that none did */
+    PYROSCOPE_REJECTED,    /* the fault is this profile's */
+    PYROSCOPE_TOO_OLD,     /* and so is every older one */
 };
 
-struct pyroscope_answer {
-    enum pyroscope_verdict verdict;
+struct pyroscope_response {
+    enum pyroscope_outcome outcome;
     uint64_t retry_after; /* nanoseconds, or 0 */
-    char *reason;         /* unless it was taken; the caller frees it */
+    char *reason;         /* unless it was accepted; the caller frees it */
 };
 
 /* Appends the secret in a file, or for "-" in standard input. */
@@ -42,6 +42,6 @@ MUST_CHECK struct error *pyroscope_check(const struct pyroscope_options *options
 NEVER_NULL char *pyroscope_name_for(const char *text);
 
 /* It gives up once the monotonic clock has passed `deadline`, which may change meanwhile. */
-struct pyroscope_answer pyroscope_send(const struct pyroscope_options *options,
-                                       const struct upload_batch *batch,
-                                       const _Atomic uint64_t *deadline);
+struct pyroscope_response pyroscope_send(const struct pyroscope_options *options,
+                                         const struct upload_batch *batch,
+                                         const _Atomic uint64_t *deadline);

@@ -43,12 +43,12 @@ static uint64_t prune_triggered(struct spool *self)
     uint64_t total = 0;
     array_each (entry, &self->entries) {
         if (spool_entry_is_triggered(entry))
-            total += entry->is_open ? spool_file_limit(self->options) : entry->facts.size;
+            total += entry->is_open ? spool_file_limit(self->options) : entry->status.size;
     }
     array_each (entry, &self->entries) {
         if (entry->stem && spool_entry_is_triggered(entry) && !entry->is_open &&
             total > self->options->max_bytes / 2 && delete_for(self, entry, &deletion))
-            total -= entry->facts.size;
+            total -= entry->status.size;
     }
     report_deletion(self, &deletion);
     return total;
@@ -61,7 +61,7 @@ void retention_prune(struct spool *self)
     array_each (entry, &self->entries) {
         if (entry->is_stuck)
             spool_entry_finish(self, entry);
-        total += spool_entry_is_triggered(entry) ? 0 : entry->facts.size;
+        total += spool_entry_is_triggered(entry) ? 0 : entry->status.size;
     }
     total += prune_triggered(self);
     struct deletion for_age = {.reason = "as older than --keep"};
@@ -73,7 +73,7 @@ void retention_prune(struct spool *self)
         bool is_old = entry->ended + options->keep < now;
         if (entry->stem && !spool_entry_is_triggered(entry) && !entry->is_open &&
             (is_old || total > room) && delete_for(self, entry, is_old ? &for_age : &for_size))
-            total -= entry->facts.size;
+            total -= entry->status.size;
         if (entry->stem)
             self->entries.items[count++] = *entry;
     }
@@ -105,8 +105,8 @@ void retention_estimate_ages(struct spool *self)
     array_sort(&self->entries, compare_entries);
     for (size_t index = 1; index < self->entries.count; index++) {
         struct spool_entry *entry = &self->entries.items[index];
-        uint64_t changed = entry->facts.changed;
-        uint64_t gap = changed > now ? 0 : changed - MIN(changed, entry[-1].facts.changed);
+        uint64_t changed = entry->status.changed;
+        uint64_t gap = changed > now ? 0 : changed - MIN(changed, entry[-1].status.changed);
         entry->ended = entry[-1].ended + MIN(gap, self->options->interval);
     }
 }

@@ -10,7 +10,7 @@
 
 enum {
     MAX_LINE = 512,
-    SPARE_LINES = 64,
+    MAX_STALE_LINES = 64,
 };
 
 static void read_line(char *line, struct retention_history *history)
@@ -87,7 +87,7 @@ bool retention_clock_append(struct retention_clock *clock, struct retention_stam
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_format(&line, LINE_FORMAT, stamp.name, stamp.time);
-    return write_text(clock, &line) && ++clock->line_count <= 2 * live_count + SPARE_LINES;
+    return write_text(clock, &line) && ++clock->line_count <= 2 * live_count + MAX_STALE_LINES;
 }
 
 void retention_clock_replace(struct retention_clock *clock, const retention_stamps *stamps)

@@ -13,7 +13,7 @@
 #include "recording/set.h"
 
 enum {
-    DISK_RESERVE_PARTS = 20,
+    DISK_RESERVE_DIVISOR = 20,
     MAX_DISK_RESERVE = 256 << 20,
 };
 
@@ -75,7 +75,7 @@ static struct error *load(struct spool *self)
     AUTO_FREE char *lock = heap_format("%s/lock", markers);
     TRY(spool_make_folder(folder));
     TRY(spool_make_folder(markers));
-    struct error *error = os_file_lock(lock, &self->claim);
+    struct error *error = os_file_lock(lock, &self->lock_file);
     if (error && error->code == EBUSY) {
         error_free(error);
         return error_add(error_new("cannot keep recordings in %s: another agent does", folder),
@@ -111,7 +111,7 @@ void spool_close(struct spool *spool)
         free(entry->stem);
     array_deinit(&spool->entries);
     retention_clock_deinit(&spool->clock);
-    os_file_close_pointer(&spool->claim);
+    os_file_close_pointer(&spool->lock_file);
     free(spool);
 }
 
@@ -155,11 +155,11 @@ static struct error *begin(struct spool *self, uint64_t wall_time, enum marker_s
     return NULL;
 }
 
-/* Nobody watches an agent, and the service may need the rest of the disk. */
+/* An agent runs unattended, and the service may need the rest of the disk. */
 static struct error *check_disk(const char *folder)
 {
     struct folder_space space = folder_space(folder);
-    if (space.free >= MIN(space.size / DISK_RESERVE_PARTS, MAX_DISK_RESERVE))
+    if (space.free >= MIN(space.size / DISK_RESERVE_DIVISOR, MAX_DISK_RESERVE))
         return NULL;
     return error_system(ENOSPC, "leaving the last free space of its disk to others");
 }
@@ -198,7 +198,7 @@ uint64_t spool_last_change(struct spool *spool)
 {
     pthread_mutex_lock(&spool->lock);
     size_t count = spool->entries.count;
-    uint64_t time = count ? spool->entries.items[count - 1].facts.changed : 0;
+    uint64_t time = count ? spool->entries.items[count - 1].status.changed : 0;
     pthread_mutex_unlock(&spool->lock);
     return time;
 }

@@ -85,8 +85,8 @@ void spool_entry_finish(struct spool *self, struct spool_entry *entry)
     if (entry->is_stuck)
         return;
     *entry = finished;
-    if (!os_file_status(path, &entry->facts) || !entry->facts.size) {
-        entry->facts.size = 0;
+    if (!os_file_status(path, &entry->status) || !entry->status.size) {
+        entry->status.size = 0;
         spool_entry_drop(self, entry);
     }
 }

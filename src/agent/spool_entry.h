@@ -23,13 +23,13 @@ struct spool_entry {
     uint64_t ended; /* on the retention clock */
     bool is_of_this_run;
     unsigned failures;
-    struct file_status facts;
+    struct file_status status;
 };
 
 struct spool {
     const struct spool_options *options;
     struct log *log;
-    FILE *claim;
+    FILE *lock_file;
     char host[SPOOL_MAX_HOST + 1];
     pthread_mutex_t lock;
     struct retention_clock clock;

@@ -4,7 +4,7 @@
 
 #include "os/os.h"
 
-/* Looks come a little before or after each second. */
+/* Polls come a little before or after each second. */
 #define MIN_WINDOW (700 * MILLISECOND)
 
 static void forget_recorder(struct trigger *self)
@@ -41,7 +41,7 @@ static struct error *start_recorder(struct trigger *self)
     TRY(spool_begin(self->spool, os_wall_time(), true, &self->path));
     log_info(self->log, "%s has used over %g%% of a CPU for %g s: recording it in detail into %s",
              self->target->description, 100 * self->options->threshold,
-             (double)self->options->patience / SECOND, self->path);
+             (double)self->options->after / SECOND, self->path);
     write_command(self);
     TRY(target_open(&self->command, &self->recorder));
     return target_release(self->recorder);
@@ -54,22 +54,23 @@ static void finish(struct trigger *self)
     forget_recorder(self);
 }
 
-/* ETW delivers in bursts, so one window may lend to the next. */
+/* ETW delivers samples in bursts, so a window's CPU time above the threshold carries over to the
+ * next. */
 static bool has_been_busy(struct trigger *self, uint64_t elapsed, uint64_t cpu_time)
 {
-    double needed = self->options->threshold * (double)(elapsed - self->last_look);
+    double needed = self->options->threshold * (double)(elapsed - self->last_poll);
     double excess = (double)(cpu_time - self->last_cpu_time) - needed;
     if (excess + self->surplus < 0)
         self->busy_since = elapsed;
     self->surplus = MAX(excess, 0.0);
-    self->last_look = elapsed;
+    self->last_poll = elapsed;
     self->last_cpu_time = cpu_time;
-    return excess >= 0 && elapsed - self->busy_since >= self->options->patience;
+    return excess >= 0 && elapsed - self->busy_since >= self->options->after;
 }
 
 void trigger_poll(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time)
 {
-    if (!trigger->options->threshold || elapsed - trigger->last_look < MIN_WINDOW)
+    if (!trigger->options->threshold || elapsed - trigger->last_poll < MIN_WINDOW)
         return;
     if (trigger->recorder &&
         target_command_has_ended(trigger->recorder, &(struct log){log_ignore})) {
@@ -80,7 +81,7 @@ void trigger_poll(struct trigger *trigger, uint64_t elapsed, uint64_t cpu_time)
     if (!has_been_busy(trigger, elapsed, cpu_time) || trigger->recorder ||
         elapsed < trigger->ready_at)
         return;
-    trigger->ready_at = elapsed + trigger->options->rest;
+    trigger->ready_at = elapsed + trigger->options->cooldown;
     struct error *error = start_recorder(trigger);
     if (error) {
         log_failure(trigger->log, error_wrap(error, "cannot record in detail"));

@@ -8,13 +8,13 @@
 /* Times are nanoseconds. */
 struct trigger_options {
     double threshold; /* in CPUs, or 0 for no trigger */
-    uint64_t patience;
+    uint64_t after;   /* how long the threshold must be exceeded */
     uint64_t duration;
-    uint64_t rest;             /* from the start of one recording to that of the next */
+    uint64_t cooldown;         /* from the start of one recording to that of the next */
     ARRAY(const char *) flags; /* for `record`: the target, unless that is a command, and names */
 };
 
-/* Start from the first five, which it borrows. */
+/* Set the first five members, which it borrows, and zero the rest. */
 struct trigger {
     const struct trigger_options *options;
     const struct spool_options *limits;
@@ -22,7 +22,7 @@ struct trigger {
     struct log *log;
     const struct target *target;
     /* On the collection's clock: */
-    uint64_t last_look;
+    uint64_t last_poll;
     uint64_t busy_since;
     uint64_t ready_at;
     uint64_t last_cpu_time;

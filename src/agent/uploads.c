@@ -103,8 +103,8 @@ void uploads_mark_sent(struct spool *spool, const char *path, uint64_t sent)
     struct spool_entry *entry = spool_entry_find(spool, path);
     if (entry) {
         entry->marker.sent = sent == UINT64_MAX ? 0 : sent;
-        /* The server has now taken what it failed on, so its failures say nothing of a recording.
-         */
+        /* The server accepts a recording that it had failed on, so the earlier failures were its
+         * own and count against no recording. */
         for (size_t index = 0; entry->failures && index < spool->entries.count; index++) {
             if (&spool->entries.items[index] != entry)
                 spool->entries.items[index].failures = 0;

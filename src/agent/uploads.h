@@ -13,8 +13,8 @@ struct upload {
  * failed on least often. */
 struct upload uploads_next(struct spool *spool);
 
-/* These go around reading a recording for a push. The next agent sets aside one that has twice been
- * left between them, since reading it is probably what ends the agent. */
+/* Call these before and after reading a recording for a push. If the agent has twice died between
+ * them, the next agent rejects that recording as the probable cause. */
 void uploads_begin_reading(struct spool *spool, const char *path);
 void uploads_end_reading(struct spool *spool, const char *path);
 

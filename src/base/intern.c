@@ -13,7 +13,7 @@ static uint64_t hash_bytes(uint64_t seed, const uint8_t *bytes, size_t size)
     return hash;
 }
 
-/* Returns 0 for a new run, and then `key` is free for it in the table's numbers. */
+/* Returns 0 for a new string. `key` is then the unused key under which to add it. */
 static uint32_t look_up(const struct intern_table *table, const void *bytes, size_t size,
                         uint64_t key[2])
 {

@@ -1,8 +1,9 @@
+/* Open addressing with linear probing. Removal shifts entries back, so there are no tombstones. */
 #include "base/map.h"
 
 #include "base/heap.h"
 
-static size_t home_of(const struct map *map, uint64_t first, uint64_t second)
+static size_t ideal_slot(const struct map *map, uint64_t first, uint64_t second)
 {
     /* The table's randomised address is the seed. */
     return map_mix(map_mix(first ^ (uintptr_t)map->entries) ^ second) & (map->capacity - 1);
@@ -11,7 +12,8 @@ static size_t home_of(const struct map *map, uint64_t first, uint64_t second)
 /* The key's entry, or the empty one where it would go. */
 static struct map_entry *find(const struct map *map, uint64_t first, uint64_t second)
 {
-    for (size_t index = home_of(map, first, second);; index = (index + 1) & (map->capacity - 1)) {
+    for (size_t index = ideal_slot(map, first, second);;
+         index = (index + 1) & (map->capacity - 1)) {
         struct map_entry *entry = &map->entries[index];
         if (!entry->value || (entry->first == first && entry->second == second))
             return entry;
@@ -60,8 +62,8 @@ void map_remove(struct map *map, uint64_t first, uint64_t second)
     size_t hole = (size_t)(find(map, first, second) - map->entries);
     /* Pull back each later entry of the run that a search would no longer reach. */
     for (size_t index = (hole + 1) & mask; map->entries[index].value; index = (index + 1) & mask) {
-        size_t home = home_of(map, map->entries[index].first, map->entries[index].second);
-        if (((index - home) & mask) >= ((index - hole) & mask)) {
+        size_t ideal = ideal_slot(map, map->entries[index].first, map->entries[index].second);
+        if (((index - ideal) & mask) >= ((index - hole) & mask)) {
             map->entries[hole] = map->entries[index];
             hole = index;
         }

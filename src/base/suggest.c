@@ -10,7 +10,7 @@ enum {
     MAX_WORD = 63,
 };
 
-/* The letters to add, drop, change or swap with a neighbour, in any letter case. */
+/* The Damerau-Levenshtein distance (optimal string alignment), in any letter case. */
 static size_t edit_distance(const char *one, size_t one_length, const char *other,
                             size_t other_length)
 {

@@ -19,7 +19,8 @@ static const struct code_range hidden[] = {
     {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff},
 };
 
-/* East Asian scripts and emoji. */
+/* East Asian scripts and emoji. These are the main blocks that Unicode's UAX #11 gives as wide or
+ * fullwidth. */
 static const struct code_range wide[] = {
     {0x1100, 0x115f}, {0x2e80, 0xa4cf},   {0xac00, 0xd7a3},   {0xf900, 0xfaff},
     {0xff00, 0xff60}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd},
@@ -144,6 +145,7 @@ size_t text_fit(const char *text, size_t columns)
     return (size_t)(end - text);
 }
 
+/* RFC 4648, section 4. */
 void text_append_base64(struct buffer *buffer, const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -158,6 +160,7 @@ void text_append_base64(struct buffer *buffer, const uint8_t *bytes, size_t size
     }
 }
 
+/* All but the unreserved characters of RFC 3986, section 2.3, are percent-encoded. */
 void text_append_url_part(struct buffer *buffer, const char *text)
 {
     for (; *text; text++) {

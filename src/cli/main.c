@@ -29,7 +29,7 @@ static const struct command {
     {"import", command_import, "turn a Windows trace (.etl or .etl.zip) into a recording"},
     {"symbolize", command_symbolize, "add names from PDBs or debug files to a recording"},
     {"ps", command_ps, "list the processes that can be profiled"},
-    {"doctor", command_doctor, "try what profiling takes, and say how to mend what fails"},
+    {"doctor", command_doctor, "try what profiling takes, and say how to fix what fails"},
 };
 
 static void print_help(FILE *stream)

@@ -1,5 +1,5 @@
-/* The last defence of a cgroup's other processes, for every command. The kernel may kill a larger
- * process before us, and with memory.oom.group it kills them all. */
+/* Exits before stackout's cgroup runs out of memory, in every command. The OOM killer may choose a
+ * larger process than us, and with memory.oom.group it kills them all. */
 #pragma once
 
 /* Under a cgroup's limit, starts a thread that ends the program just before that is reached. A

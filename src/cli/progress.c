@@ -11,7 +11,7 @@ enum {
     LINE_WIDTH = 72,
 };
 
-/* Spaces do what an escape code would, on any terminal. */
+/* It clears the line with spaces, since not every terminal has escape codes. */
 static void show_line(struct log *log, enum log_level level, const char *text)
 {
     (void)level;

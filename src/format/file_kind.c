@@ -16,7 +16,8 @@
 
 enum {
     GZIP_WINDOW = MAX_WBITS + 16,
-    /* The flags of a SYSTEM_TRACE_HEADER, with which a trace's first record starts. */
+    /* The flags of a SYSTEM_TRACE_HEADER, with which a trace's first record starts; see phnt's
+     * ntwmi.h. */
     ETL_MARKER_OFFSET = ETL_BUFFER_HEADER_SIZE + 3,
     ETL_MARKER = 0xc0,
 };
@@ -99,7 +100,8 @@ static const struct file_kind *kind_by_signature(const uint8_t *bytes, size_t si
     return is_trace ? &etl : NULL;
 }
 
-/* pprof has no signature. Its first fields must be those of a Profile: numbers, or messages. */
+/* pprof has no signature. Its first fields must be those of a Profile, in pprof's
+ * proto/profile.proto: numbers, or messages. */
 static bool is_pprof(struct cursor bytes)
 {
     enum {

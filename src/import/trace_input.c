@@ -152,7 +152,7 @@ static struct error *add_file(struct trace_input *input, const char *path, bool 
     struct error *error = seekable_input_open(path, input->output, "with -o, choose", &stream);
     if (error)
         os_file_close_pointer(&stream);
-    else if (!is_optional && zip_file_is_one(stream))
+    else if (!is_optional && zip_file_has_magic(stream))
         error = add_archive(input, stream);
     else
         error = add_part(input, (struct trace_part){heap_string(name), stream, NULL, is_optional});

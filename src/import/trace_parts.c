@@ -54,9 +54,9 @@ static int compare_starts(const void *first, const void *second)
 
 /* The parts are in order. Gives the first and the last start of those that follow each other
  * without a long pause, `anchor` among them. */
-static struct etw_interval find_chain(const trace_parts *parts, const struct trace_part *anchor)
+static struct etw_time_range find_chain(const trace_parts *parts, const struct trace_part *anchor)
 {
-    struct etw_interval starts = {0};
+    struct etw_time_range starts = {0};
     uint64_t end = 0;
     array_each (part, parts) {
         uint64_t pause = start_of(part) - MIN(end, start_of(part));
@@ -72,7 +72,7 @@ static struct etw_interval find_chain(const trace_parts *parts, const struct tra
 }
 
 static struct error *check_time(const struct trace_part *part, const struct trace_part *first,
-                                struct etw_interval starts)
+                                struct etw_time_range starts)
 {
     if (start_of(part) >= starts.start && start_of(part) <= starts.end)
         return NULL;
@@ -104,7 +104,7 @@ struct error *trace_parts_check(trace_parts *parts, struct log *log)
     for (size_t index = 0; index < parts->count;)
         TRY(settle(parts, &index, check_boot(&parts->items[index], &first), log));
     array_sort(parts, compare_starts);
-    struct etw_interval starts = find_chain(parts, &first);
+    struct etw_time_range starts = find_chain(parts, &first);
     for (size_t index = 0; index < parts->count;)
         TRY(settle(parts, &index, check_time(&parts->items[index], &first, starts), log));
     return NULL;

@@ -9,13 +9,13 @@
 #define AMPLE_HEADROOM (64 * MEGABYTE)
 #define MIN_BUFFER (2 * MEGABYTE)
 #define NEGLIGIBLE (64 * 1024ULL) /* not worth a reading */
-#define SMALL_OPTION MEGABYTE
+#define SMALL_ALLOCATION MEGABYTE
 #define MIN_SAFE_TIME MILLISECOND
 
 enum {
     MAX_BYTES_PER_NANOSECOND = 2, /* at which a thread can fault in new pages */
-    OPTION_PARTS = 2,             /* of what lies above AMPLE_HEADROOM */
-    BUFFER_PARTS = 4,
+    OPTIONAL_DIVISOR = 2,         /* of what lies above AMPLE_HEADROOM */
+    BUFFER_DIVISOR = 4,
 };
 
 static uint64_t above(struct memory_reading reading, uint64_t floor)
@@ -73,13 +73,13 @@ struct error *memory_check_optional(uint64_t size)
     if (size < NEGLIGIBLE)
         return NULL;
     struct memory_reading reading = read_once();
-    uint64_t small = MIN(above(reading, 2 * MEMORY_RESERVE), SMALL_OPTION);
-    uint64_t large = above(reading, AMPLE_HEADROOM) / OPTION_PARTS;
+    uint64_t small = MIN(above(reading, 2 * MEMORY_RESERVE), SMALL_ALLOCATION);
+    uint64_t large = above(reading, AMPLE_HEADROOM) / OPTIONAL_DIVISOR;
     return size < MAX(small, large) ? NULL : refuse(reading, size, "which is too much while");
 }
 
 uint64_t memory_fit_buffer(uint64_t wanted)
 {
-    uint64_t room = above(read_once(), AMPLE_HEADROOM) / BUFFER_PARTS;
+    uint64_t room = above(read_once(), AMPLE_HEADROOM) / BUFFER_DIVISOR;
     return MIN(wanted, MAX(room, MIN_BUFFER));
 }

@@ -2,7 +2,8 @@
 
 #include "os/os.h"
 
-/* A process that is older when it is first read has joined the target, and brings no past. */
+/* A process that is older than this when first read has joined the target late, and its earlier CPU
+ * time does not count. */
 #define MAX_DISCOVERY_DELAY (2 * SECOND)
 
 struct known_process {
@@ -69,7 +70,7 @@ static void add_usage(struct cpu_usage_meter *meter, struct known_process *proce
 }
 
 /* Empties the table, and returns all that its processes and their children had used. */
-static uint64_t forget_processes(struct map *processes)
+static uint64_t clear_processes(struct map *processes)
 {
     uint64_t total = 0;
     map_each (entry, processes) {
@@ -119,8 +120,8 @@ static bool read_group(struct cpu_usage_meter *meter, uint64_t *used)
     return is_known;
 }
 
-/* Totals are read one after another, so what is added can be negative for a while. A debt that is
- * older than one reading is that of a process which a stranger has reaped. */
+/* Totals are read one after another, so `added` can be negative for one reading. A deficit that
+ * lasts longer comes from a process that was reaped outside the target, and is dropped. */
 static void assign_reaped(struct cpu_usage_meter *meter, int64_t added, size_t reaper)
 {
     struct cpu_usage *usage = &meter->last;
@@ -156,7 +157,8 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
     size_t reaper = 0;
     array_each (clock, &clocks) {
         struct known_process *process = map_get_pointer(&gone, clock->pid, 0);
-        /* A stranger may have taken the pid. If not, it is listed again. */
+        /* Another process may have reused the pid. If it is a member, the next reading lists it as
+         * new. */
         if (process && process->clock.start != clock->start)
             continue;
         map_remove(&gone, clock->pid, 0);
@@ -173,8 +175,9 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
             reaper = usage->threads.count - 1;
         max_of_children = MAX(max_of_children, own_children);
     }
-    /* Earlier readings had this much of the lives that the parents' totals have gained. */
-    uint64_t of_gone = forget_processes(&gone);
+    /* A reaped child's whole time enters its parent's total. This much of it was already
+     * counted. */
+    uint64_t of_gone = clear_processes(&gone);
     /* A child that has left a cgroup is no longer the target's, but its parent still counts it. */
     if (knows_group && usage->elapsed)
         assign_reaped(meter, (int64_t)(of_group - of_processes), reaper);
@@ -185,7 +188,7 @@ const struct cpu_usage *cpu_usage_read(struct cpu_usage_meter *meter, const id_l
 
 void cpu_usage_meter_deinit(struct cpu_usage_meter *meter)
 {
-    forget_processes(&meter->processes);
+    clear_processes(&meter->processes);
     array_deinit(&meter->last.threads);
     cpu_clocks_destroy(meter->clocks);
 }

@@ -9,8 +9,8 @@ enum {
     PIECE_SIZE = 256 << 10,
 };
 
-/* A reader keeps the first records of such a chunk. New strings before it would change what their
- * numbers mean, and no reader would get to new ones after it. */
+/* A reader keeps the records before the fault in a malformed chunk. New strings before that chunk
+ * would renumber its strings, and no reader would reach new ones after it. */
 struct error *amendment_check(const struct recording *recording)
 {
     return recording->extent.ends_within_chunk ? error_new("%s", recording->damage) : NULL;

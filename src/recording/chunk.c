@@ -8,8 +8,8 @@ enum {
     RAW_DEFLATE = -MAX_WBITS,
     LEVEL = 6,
     MEMORY_LEVEL = 8,
-    /* A smaller part would not earn back the table that its own code takes. */
-    OWN_CODE_SIZE = 256,
+    /* A smaller part saves less with a Huffman code of its own than the code's table takes. */
+    MIN_BLOCK_SIZE = 256,
 };
 
 static uint32_t checksum(const uint8_t *fields, const uint8_t *stored, size_t size)
@@ -44,7 +44,7 @@ static void deflate_parts(z_stream *stream, int strategy, const struct buffer *p
     stream->avail_out = 0;
     deflateParams(stream, LEVEL, strategy);
     for (size_t index = 0; index < count; index++) {
-        int flush = parts[index].size >= OWN_CODE_SIZE ? Z_BLOCK : Z_NO_FLUSH;
+        int flush = parts[index].size >= MIN_BLOCK_SIZE ? Z_BLOCK : Z_NO_FLUSH;
         deflate_part(stream, &parts[index], index + 1 == count ? Z_FINISH : flush, output);
     }
 }

@@ -16,12 +16,12 @@ struct attribute {
     const uint8_t *bytes; /* `number` of them, for an odd key */
 };
 
-static inline uint64_t take(struct input *input)
+static inline uint64_t read_number(struct input *input)
 {
     return cursor_uleb128(&input->bytes);
 }
 
-static inline uint64_t within(struct input *input, uint64_t value, uint64_t min, uint64_t max)
+static inline uint64_t check_range(struct input *input, uint64_t value, uint64_t min, uint64_t max)
 {
     if (value >= min && value <= max)
         return value;
@@ -29,45 +29,45 @@ static inline uint64_t within(struct input *input, uint64_t value, uint64_t min,
     return 0;
 }
 
-static inline uint64_t take_delta(struct input *input)
+static inline uint64_t read_delta(struct input *input)
 {
     input->state.previous += (uint64_t)cursor_sleb128(&input->bytes);
     return input->state.previous;
 }
 
 /* An index into a table of `count` entries. */
-static inline uint32_t take_reference(struct input *input, uint32_t min, size_t count)
+static inline uint32_t read_reference(struct input *input, uint32_t min, size_t count)
 {
-    uint64_t code = take(input);
+    uint64_t code = read_number(input);
     uint64_t number = code & 1 ? input->state.highest + code / 2 + 1 : code / 2;
-    number = within(input, number, min, count - 1);
+    number = check_range(input, number, min, count - 1);
     input->state.highest = MAX(input->state.highest, number);
     return (uint32_t)number;
 }
 
-static const char *take_string(struct decoder *decoder, struct input *input)
+static const char *read_string_reference(struct decoder *decoder, struct input *input)
 {
-    return decoder->strings.items[take_reference(input, 0, decoder->strings.count)];
+    return decoder->strings.items[read_reference(input, 0, decoder->strings.count)];
 }
 
-static inline bool take_attribute(struct input *input, struct attribute *attribute)
+static inline bool read_attribute(struct input *input, struct attribute *attribute)
 {
-    attribute->key = take(input);
+    attribute->key = read_number(input);
     if (attribute->key == ATTRIBUTES_END)
         return false;
-    attribute->number = take(input);
+    attribute->number = read_number(input);
     attribute->bytes = attribute->key & 1 ? cursor_bytes(&input->bytes, attribute->number) : NULL;
     return !input->bytes.failed;
 }
 
 static void skip_attributes(struct input *input)
 {
-    for (struct attribute attribute; take_attribute(input, &attribute);)
+    for (struct attribute attribute; read_attribute(input, &attribute);)
         continue;
 }
 
-/* Whether the record that was just read is sound, and the tables have room for it. */
-static bool admit(struct decoder *decoder, struct input *input, uint64_t cost)
+/* Whether the record that was just read is valid, and the tables have room for it. */
+static bool accept_record(struct decoder *decoder, struct input *input, uint64_t cost)
 {
     decoder->table_cost += cost;
     if (!input->bytes.failed && decoder->table_cost > RECORDING_MAX_TABLE_COST) {
@@ -78,44 +78,44 @@ static bool admit(struct decoder *decoder, struct input *input, uint64_t cost)
     return !input->bytes.failed;
 }
 
-static const char *take_text(struct decoder *decoder, struct input *input)
+static const char *read_text(struct decoder *decoder, struct input *input)
 {
     const char *text = cursor_string(&input->bytes);
-    size_t length = within(input, strlen(text), 0, RECORDING_MAX_STRING_SIZE);
+    size_t length = check_range(input, strlen(text), 0, RECORDING_MAX_STRING_SIZE);
     return arena_copy(&decoder->recording->storage, text, length);
 }
 
 static void read_string(struct decoder *decoder, struct input *input)
 {
-    const char *text = take_text(decoder, input);
-    if (admit(decoder, input, COST_STRING + strlen(text)))
+    const char *text = read_text(decoder, input);
+    if (accept_record(decoder, input, COST_STRING + strlen(text)))
         array_push(&decoder->strings, text);
 }
 
 static void read_module(struct decoder *decoder, struct input *input)
 {
-    uint64_t kind = take(input);
+    uint64_t kind = read_number(input);
     struct module module = {.kind = kind < MODULE_KIND_COUNT ? kind : MODULE_NATIVE};
-    module.path = take_string(decoder, input);
+    module.path = read_string_reference(decoder, input);
     struct attribute debug_path = {0};
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_MODULE_BUILD_ID && attribute.number <= BUILD_ID_MAX_SIZE) {
             module.build_id = (struct build_id){.size = (uint8_t)attribute.number};
             memcpy(module.build_id.bytes, attribute.bytes, attribute.number);
         }
         if (attribute.key == ATTRIBUTE_MODULE_TIME)
-            module.stamp.time = (uint32_t)within(input, attribute.number, 0, UINT32_MAX);
+            module.stamp.time = (uint32_t)check_range(input, attribute.number, 0, UINT32_MAX);
         if (attribute.key == ATTRIBUTE_MODULE_SIZE)
-            module.stamp.size = (uint32_t)within(input, attribute.number, 0, UINT32_MAX);
+            module.stamp.size = (uint32_t)check_range(input, attribute.number, 0, UINT32_MAX);
         if (attribute.key == ATTRIBUTE_MODULE_DEBUG_CRC)
-            module.debug_crc = (uint32_t)within(input, attribute.number, 0, UINT32_MAX);
+            module.debug_crc = (uint32_t)check_range(input, attribute.number, 0, UINT32_MAX);
         if (attribute.key == ATTRIBUTE_MODULE_DEBUG_PATH)
             debug_path = attribute;
         if (attribute.key == ATTRIBUTE_MODULE_RUNTIME && runtime_type_by_number(attribute.number))
             module.runtime = (uint32_t)attribute.number;
     }
-    size_t length = within(input, debug_path.number, 0, RECORDING_MAX_STRING_SIZE);
-    if (!admit(decoder, input, COST_MODULE + length))
+    size_t length = check_range(input, debug_path.number, 0, RECORDING_MAX_STRING_SIZE);
+    if (!accept_record(decoder, input, COST_MODULE + length))
         return;
     if (length)
         module.debug_path = arena_copy(&decoder->recording->storage, debug_path.bytes, length);
@@ -125,12 +125,12 @@ static void read_module(struct decoder *decoder, struct input *input)
 static void read_thread(struct decoder *decoder, struct input *input)
 {
     struct thread thread;
-    thread.pid = (uint32_t)within(input, take(input), 0, UINT32_MAX);
-    thread.tid = (uint32_t)within(input, take_delta(input), 0, UINT32_MAX);
-    thread.name = take_string(decoder, input);
-    thread.process_name = take_string(decoder, input);
+    thread.pid = (uint32_t)check_range(input, read_number(input), 0, UINT32_MAX);
+    thread.tid = (uint32_t)check_range(input, read_delta(input), 0, UINT32_MAX);
+    thread.name = read_string_reference(decoder, input);
+    thread.process_name = read_string_reference(decoder, input);
     skip_attributes(input);
-    if (admit(decoder, input, COST_THREAD))
+    if (accept_record(decoder, input, COST_THREAD))
         array_push(&decoder->recording->threads, thread);
 }
 
@@ -138,15 +138,16 @@ static void read_frame(struct decoder *decoder, struct input *input)
 {
     struct recording *recording = decoder->recording;
     struct frame frame = {0};
-    frame.module = (uint32_t)within(input, take(input), 1, recording->modules.count - 1);
+    frame.module =
+        (uint32_t)check_range(input, read_number(input), 1, recording->modules.count - 1);
     if (frame.module != input->state.module)
         input->state = (struct section_state){.module = frame.module};
-    frame.offset = take_delta(input);
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    frame.offset = read_delta(input);
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_FRAME_GUESSED)
             frame.guessed = attribute.number != 0;
     }
-    if (admit(decoder, input, COST_FRAME))
+    if (accept_record(decoder, input, COST_FRAME))
         array_push(&recording->frames, (struct recorded_frame){frame, {.start = frame.offset}});
 }
 
@@ -165,19 +166,19 @@ static bool read_location_modules(struct decoder *decoder, struct cursor numbers
 static void read_name(struct decoder *decoder, struct input *input)
 {
     struct recording *recording = decoder->recording;
-    size_t number = within(input, take_delta(input), 1, recording->frames.count - 1);
+    size_t number = check_range(input, read_delta(input), 1, recording->frames.count - 1);
     struct recorded_frame *frame = &recording->frames.items[number];
-    struct frame_name name = {.start = frame->frame.offset - take(input)};
-    name.count = (uint32_t)within(input, take(input), 0, FRAME_MAX_LOCATIONS);
+    struct frame_name name = {.start = frame->frame.offset - read_number(input)};
+    name.count = (uint32_t)check_range(input, read_number(input), 0, FRAME_MAX_LOCATIONS);
     struct location *locations =
         arena_allocate(&recording->storage, name.count * sizeof(*locations));
     for (uint32_t index = 0; index < name.count; index++) {
-        locations[index] = (struct location){.function = take_string(decoder, input)};
-        locations[index].file = take_string(decoder, input);
-        locations[index].line = (uint32_t)within(input, take(input), 0, UINT32_MAX);
+        locations[index] = (struct location){.function = read_string_reference(decoder, input)};
+        locations[index].file = read_string_reference(decoder, input);
+        locations[index].line = (uint32_t)check_range(input, read_number(input), 0, UINT32_MAX);
     }
     name.locations = locations;
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_NAME_START)
             name.start = attribute.number;
         if (attribute.key == ATTRIBUTE_NAME_CAUSE)
@@ -192,7 +193,7 @@ static void read_name(struct decoder *decoder, struct input *input)
                                    locations, name.count))
             cursor_fail(&input->bytes);
     }
-    if (admit(decoder, input, (uint64_t)name.count * COST_LOCATION))
+    if (accept_record(decoder, input, (uint64_t)name.count * COST_LOCATION))
         frame->name = name;
 }
 
@@ -205,11 +206,11 @@ static void read_node(struct decoder *decoder, struct input *input)
 {
     struct recording *recording = decoder->recording;
     size_t number = node_count(decoder);
-    uint64_t distance = within(input, take(input), 0, number - 1);
+    uint64_t distance = check_range(input, read_number(input), 0, number - 1);
     struct stack_node node = {.parent = distance ? (uint32_t)(number - distance) : 0};
-    node.frame = take_reference(input, 1, recording->frames.count);
+    node.frame = read_reference(input, 1, recording->frames.count);
     if (decoder->dropped_nodes) {
-        within(input, number, 1, UINT32_MAX);
+        check_range(input, number, 1, UINT32_MAX);
         if (!input->bytes.failed)
             array_push(&recording->stacks, node);
         return;
@@ -219,7 +220,7 @@ static void read_node(struct decoder *decoder, struct input *input)
         decoder->excess = "holds a stack past the limit of 2,097,152 frames";
         cursor_fail(&input->bytes);
     }
-    if (admit(decoder, input, COST_NODE)) {
+    if (accept_record(decoder, input, COST_NODE)) {
         array_push(&recording->stacks, node);
         array_push(&decoder->depths, depth);
     }
@@ -227,7 +228,7 @@ static void read_node(struct decoder *decoder, struct input *input)
 
 static const char *string_at(const struct decoder *decoder, struct input *input, uint64_t number)
 {
-    return decoder->strings.items[within(input, number, 0, decoder->strings.count - 1)];
+    return decoder->strings.items[check_range(input, number, 0, decoder->strings.count - 1)];
 }
 
 static enum stack_end known_end(uint64_t number)
@@ -263,13 +264,14 @@ static void read_wait_attribute(const struct decoder *decoder, struct input *inp
         sample->wait.device = string_at(decoder, input, number);
         break;
     case ATTRIBUTE_WAIT_VARIABLE:
-        sample->variable = (uint32_t)within(input, number, 0, node_count(decoder) - 1);
+        sample->variable = (uint32_t)check_range(input, number, 0, node_count(decoder) - 1);
         break;
     case ATTRIBUTE_WAKER_THREAD:
-        sample->waker.thread = (uint32_t)within(input, number, 0, recording->threads.count - 1);
+        sample->waker.thread =
+            (uint32_t)check_range(input, number, 0, recording->threads.count - 1);
         break;
     case ATTRIBUTE_WAKER_STACK:
-        sample->waker.stack = (uint32_t)within(input, number, 0, node_count(decoder) - 1);
+        sample->waker.stack = (uint32_t)check_range(input, number, 0, node_count(decoder) - 1);
         break;
     case ATTRIBUTE_RUNNING_READY:
         sample->off_cpu.ready = number;
@@ -292,11 +294,12 @@ static void read_sample(struct decoder *decoder, struct input *input)
 {
     const struct recording *recording = decoder->recording;
     struct sample sample = {.weight = recording->header.period, .wait.length = UINT64_MAX};
-    sample.time = within(input, take_delta(input), 0, UINT64_MAX / MICROSECOND) * MICROSECOND;
-    sample.thread = (uint32_t)within(input, take(input), 1, recording->threads.count - 1);
-    sample.stack = take_reference(input, 0, node_count(decoder));
+    sample.time = check_range(input, read_delta(input), 0, UINT64_MAX / MICROSECOND) * MICROSECOND;
+    sample.thread =
+        (uint32_t)check_range(input, read_number(input), 1, recording->threads.count - 1);
+    sample.stack = read_reference(input, 0, node_count(decoder));
     uint64_t kind = SAMPLE_CPU;
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_SAMPLE_KIND)
             kind = attribute.number;
         if (attribute.key == ATTRIBUTE_SAMPLE_END)
@@ -324,16 +327,16 @@ static void read_sample(struct decoder *decoder, struct input *input)
 
 static void read_log_entry(struct decoder *decoder, struct input *input)
 {
-    struct log_entry entry = {.time = take(input)};
-    uint64_t level = take(input);
+    struct log_entry entry = {.time = read_number(input)};
+    uint64_t level = read_number(input);
     entry.level = level <= LOG_LEVEL_ERROR ? level : LOG_LEVEL_INFO;
-    entry.message = take_string(decoder, input);
+    entry.message = read_string_reference(decoder, input);
     struct run_pause pause = {.time = entry.time};
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_LOG_PAUSE)
             pause.length = attribute.number;
     }
-    if (!admit(decoder, input, COST_LOG_ENTRY + (pause.length ? COST_PAUSE : 0)))
+    if (!accept_record(decoder, input, COST_LOG_ENTRY + (pause.length ? COST_PAUSE : 0)))
         return;
     struct recording *recording = decoder->recording;
     array_push(&recording->log, entry);
@@ -343,32 +346,32 @@ static void read_log_entry(struct decoder *decoder, struct input *input)
 }
 
 static void read_steal_throttle_attribute(const struct decoder *decoder, struct input *input,
-                                          struct attribute attribute, struct steal_throttle *share)
+                                          struct attribute attribute, struct steal_throttle *totals)
 {
-    share->knows_stolen |= attribute.key == ATTRIBUTE_STOLEN;
-    share->has_quota |= attribute.key == ATTRIBUTE_THROTTLED;
+    totals->knows_stolen |= attribute.key == ATTRIBUTE_STOLEN;
+    totals->has_quota |= attribute.key == ATTRIBUTE_THROTTLED;
     if (attribute.key == ATTRIBUTE_HYPERVISOR)
-        share->hypervisor = string_at(decoder, input, attribute.number);
+        totals->hypervisor = string_at(decoder, input, attribute.number);
     if (attribute.key == ATTRIBUTE_STOLEN)
-        share->stolen = attribute.number;
+        totals->stolen = attribute.number;
     if (attribute.key == ATTRIBUTE_STEAL_WANTED)
-        share->wanted = attribute.number;
+        totals->wanted = attribute.number;
     if (attribute.key == ATTRIBUTE_STOLEN_NOTE)
-        share->stolen_note = string_at(decoder, input, attribute.number);
+        totals->stolen_note = string_at(decoder, input, attribute.number);
     if (attribute.key == ATTRIBUTE_THROTTLED)
-        share->throttled = attribute.number;
+        totals->throttled = attribute.number;
     if (attribute.key == ATTRIBUTE_QUOTA_PERIODS)
-        share->periods = attribute.number;
+        totals->periods = attribute.number;
     if (attribute.key == ATTRIBUTE_THROTTLED_PERIODS)
-        share->throttled_periods = attribute.number;
+        totals->throttled_periods = attribute.number;
     if (attribute.key == ATTRIBUTE_QUOTA_NOTE)
-        share->quota_note = string_at(decoder, input, attribute.number);
+        totals->quota_note = string_at(decoder, input, attribute.number);
 }
 
 static void read_progress(struct decoder *decoder, struct input *input)
 {
-    struct run_progress progress = {.duration = take(input)};
-    for (struct attribute attribute; take_attribute(input, &attribute);) {
+    struct run_progress progress = {.duration = read_number(input)};
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_PROGRESS_LOST)
             progress.lost_samples = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_LOST_TIME)
@@ -422,15 +425,15 @@ bool decoder_read_header(struct decoder *decoder, struct cursor payload)
 {
     struct input input = {.bytes = payload};
     struct run_header *header = &decoder->recording->header;
-    header->wall_time = take(&input);
-    header->period = within(&input, take(&input), 1, UINT64_MAX);
-    header->host = take_text(decoder, &input);
-    header->system = take_text(decoder, &input);
-    header->producer = take_text(decoder, &input);
-    header->target = take_text(decoder, &input);
-    header->engine = take_text(decoder, &input);
-    header->analysis = take_text(decoder, &input);
-    for (struct attribute attribute; take_attribute(&input, &attribute);) {
+    header->wall_time = read_number(&input);
+    header->period = check_range(&input, read_number(&input), 1, UINT64_MAX);
+    header->host = read_text(decoder, &input);
+    header->system = read_text(decoder, &input);
+    header->producer = read_text(decoder, &input);
+    header->target = read_text(decoder, &input);
+    header->engine = read_text(decoder, &input);
+    header->analysis = read_text(decoder, &input);
+    for (struct attribute attribute; read_attribute(&input, &attribute);) {
         if (attribute.key == ATTRIBUTE_HEADER_INTERVAL)
             header->interval = attribute.number;
     }

@@ -3,8 +3,8 @@
 enum {
     /* Small enough that packing one does not hold up sampling for long. */
     FULL_CHUNK_SIZE = 256 << 10,
-    REMEMBERED_STRINGS = 48 << 10,
-    REMEMBERED_STRING_BYTES = 3 << 20,
+    MAX_CACHED_STRINGS = 48 << 10,
+    MAX_CACHED_STRING_BYTES = 3 << 20,
 };
 
 void section_put_delta(struct section *section, uint64_t value)
@@ -61,9 +61,9 @@ uint32_t encoder_add_string(struct encoder *encoder, const char *text)
     if (!length)
         return 0;
     struct intern_table *strings = &encoder->strings;
-    if (strings->entries.count >= REMEMBERED_STRINGS ||
-        encoder->string_bytes >= REMEMBERED_STRING_BYTES) {
-        encoder->strings_forgotten += (uint32_t)strings->entries.count;
+    if (strings->entries.count >= MAX_CACHED_STRINGS ||
+        encoder->string_bytes >= MAX_CACHED_STRING_BYTES) {
+        encoder->strings_evicted += (uint32_t)strings->entries.count;
         encoder->string_bytes = 0;
         intern_deinit(strings);
     }
@@ -74,7 +74,7 @@ uint32_t encoder_add_string(struct encoder *encoder, const char *text)
         encoder->string_bytes += length;
         encoder->table_cost += COST_STRING + length;
     }
-    return encoder->strings_forgotten + number;
+    return encoder->strings_evicted + number;
 }
 
 void encoder_put_string(struct encoder *encoder, struct section *section, const char *text)

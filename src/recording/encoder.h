@@ -17,7 +17,7 @@ struct encoder {
     const char *failure;
     uint64_t table_cost;
     struct intern_table strings; /* the recent ones */
-    uint32_t strings_forgotten;
+    uint32_t strings_evicted;
     size_t string_bytes;
     struct chunk_packer packer;
 };

@@ -1,5 +1,5 @@
 /* A node's parent always comes before it in the file. So one pass over the chunks, from the last to
- * the first, takes all the stacks of a stretch from their leaves to their roots. */
+ * the first, takes all the stacks of a time range from their leaves to their roots. */
 #include "recording/excerpt.h"
 
 #include <errno.h>
@@ -26,12 +26,12 @@ struct excerpt_reader {
     ARRAY(struct indexed_chunk) index;
     struct indexed_chunk current; /* while the index is made */
     uint32_t *first_threads;      /* for each thread, the first one with its process's name */
-    /* Of the stretch that is being read: */
+    /* Of the time range that is being read: */
     uint64_t from;
     uint64_t to;
     struct excerpt_limits limits;
     excerpt_stacks stacks;
-    struct map places;      /* (thread and end, leaf) -> position in `stacks`, from 1 */
+    struct map positions;   /* (thread and end, leaf) -> position in `stacks`, from 1 */
     uint64_t overflow_time; /* of the first sample past the limit on stacks, or UINT64_MAX */
 };
 
@@ -117,19 +117,19 @@ struct error *excerpt_reader_open(const char *path, struct excerpt_reader **read
     return error;
 }
 
-static void forget_stacks(struct excerpt_reader *self)
+static void clear_stacks(struct excerpt_reader *self)
 {
     array_each (stack, &self->stacks)
         array_deinit(&stack->frames);
     array_deinit(&self->stacks);
-    map_deinit(&self->places);
+    map_deinit(&self->positions);
 }
 
 void excerpt_reader_close(struct excerpt_reader *reader)
 {
     if (!reader)
         return;
-    forget_stacks(reader);
+    clear_stacks(reader);
     free(reader->first_threads);
     array_deinit(&reader->index);
     chunk_deinit(&reader->chunk);
@@ -163,18 +163,18 @@ static void count_sample(struct sample_sink *sink, const struct sample *sample)
         return;
     uint32_t thread = self->first_threads[sample->thread];
     uint64_t key = (uint64_t)thread << 1 | (sample->end != STACK_WHOLE);
-    size_t place = map_get(&self->places, key, sample->stack);
-    if (!place && self->stacks.count == self->limits.stacks) {
+    size_t position = map_get(&self->positions, key, sample->stack);
+    if (!position && self->stacks.count == self->limits.stacks) {
         self->overflow_time = MIN(self->overflow_time, sample->time);
         return;
     }
-    if (!place) {
+    if (!position) {
         array_push(&self->stacks, (struct excerpt_stack){
                                       .thread = thread, .end = sample->end, .node = sample->stack});
-        place = self->stacks.count;
-        map_put(&self->places, key, sample->stack, place);
+        position = self->stacks.count;
+        map_put(&self->positions, key, sample->stack, position);
     }
-    struct excerpt_stack *stack = &self->stacks.items[place - 1];
+    struct excerpt_stack *stack = &self->stacks.items[position - 1];
     stack->samples += !sample_is_unsampled(sample);
     stack->weight += MIN(sample->weight, INT64_MAX - stack->weight);
 }
@@ -232,7 +232,7 @@ struct error *excerpt_read(struct excerpt_reader *reader, uint64_t from, uint64_
     *stacks = &reader->stacks;
     for (;;) {
         reader->to = *to;
-        forget_stacks(reader);
+        clear_stacks(reader);
         TRY(read_samples(reader));
         bool fits = false;
         bool has_overflowed = reader->overflow_time != UINT64_MAX;

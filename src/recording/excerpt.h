@@ -1,4 +1,4 @@
-/* Reads the CPU samples of one stretch of a recording, in memory that does not grow with the
+/* Reads the CPU samples of one time range of a recording, in memory that does not grow with the
  * recording's stacks. It keeps every table but the stack nodes, which stay in the file. */
 #pragma once
 

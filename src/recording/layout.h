@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* The first byte and the line ends do not survive a transfer as text, so that one shows. */
+/* A transfer in text mode changes the first byte or the line ends, which makes it detectable. */
 #define RECORDING_MAGIC "\x89STKOUT\r\n\x1a\n"
 
 enum {
@@ -112,8 +112,8 @@ enum {
     COST_PAUSE = 16,
 };
 
-/* A kind of sample of its own, so that a reader which does not know it cannot take it for a count.
- */
+/* Estimated calls are stored as a kind of their own, so that an older reader skips them and does
+ * not take them for counted ones. */
 enum {
     STORED_KIND_EXTRAPOLATED_CALLS = 6,
 };

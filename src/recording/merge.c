@@ -5,7 +5,8 @@
 #include "os/os.h"
 #include "recording/merged_tables.h"
 
-/* An agent's files meet only as exactly as the two clocks agree. */
+/* A shorter gap between two files is no pause: the wall clock and the monotonic clock drift that
+ * much. */
 #define MIN_GAP (100 * MILLISECOND)
 
 enum {
@@ -13,21 +14,21 @@ enum {
     MAX_LISTED = 3,
 };
 
-/* A stretch of a part between two of its pauses. */
-struct stretch {
+/* A segment of a part between two of its pauses. */
+struct segment {
     uint64_t time;  /* of its start, on the part's clock */
     uint64_t start; /* these two are nanoseconds since 1970 */
-    uint64_t zero;  /* the merge's, then */
+    uint64_t zero;  /* the merge's `zero` at that time */
 };
 
 struct merge {
     struct sample_sink sink;
     struct sample_sink *listener;
     struct recording_set *set;
-    struct recording *whole;
+    struct recording *merged;
     struct merged_tables tables;
     struct map logged;
-    ARRAY(struct stretch) stretches; /* of the part at hand */
+    ARRAY(struct segment) segments; /* of the part at hand */
     bool has_begun;
     bool is_mixed; /* of several analyses */
     size_t taken_count;
@@ -37,17 +38,17 @@ struct merge {
     const char *first_damage;
     /* Nanoseconds since 1970: */
     uint64_t covered; /* the latest end so far */
-    uint64_t zero;    /* where the whole's clock would start, had it no pauses so far */
+    uint64_t zero;    /* wall time less merged time, after the pauses so far */
 };
 
 static void merge_deinit(struct merge *self)
 {
     merged_tables_deinit(&self->tables);
     map_deinit(&self->logged);
-    array_deinit(&self->stretches);
+    array_deinit(&self->segments);
 }
 
-static uint64_t sum(uint64_t one, uint64_t other)
+static uint64_t saturating_add(uint64_t one, uint64_t other)
 {
     return one + MIN(other, UINT64_MAX - one);
 }
@@ -57,14 +58,14 @@ static bool is_full(const struct merge *self)
     return self->tables.cost >> 20 >= MAX_MEBIBYTES;
 }
 
-/* Takes a time of the part to the whole's clock. False if it is not wanted. */
-static bool place(const struct merge *self, uint64_t *time)
+/* Converts a time of the part to the merged clock. False if it is outside --since and --until. */
+static bool to_merged_time(const struct merge *self, uint64_t *time)
 {
-    const struct stretch *stretch = self->stretches.items;
-    for (size_t count = self->stretches.count; count > 1; count -= count / 2)
-        stretch += stretch[count / 2].time <= *time ? count / 2 : 0;
-    uint64_t wall_time = sum(stretch->start, *time - stretch->time);
-    *time = wall_time - MIN(wall_time, stretch->zero);
+    const struct segment *segment = self->segments.items;
+    for (size_t count = self->segments.count; count > 1; count -= count / 2)
+        segment += segment[count / 2].time <= *time ? count / 2 : 0;
+    uint64_t wall_time = saturating_add(segment->start, *time - segment->time);
+    *time = wall_time - MIN(wall_time, segment->zero);
     return wall_time >= self->set->since && (!self->set->until || wall_time < self->set->until);
 }
 
@@ -73,8 +74,8 @@ static void on_sample(struct sample_sink *sink, const struct sample *own)
     struct merge *self = CONTAINER_OF(sink, struct merge, sink);
     struct sample sample = *own;
     bool is_of_every_analysis = sample.kind == SAMPLE_CPU || sample.kind == SAMPLE_CPU_CLOCK;
-    if ((is_of_every_analysis || !self->is_mixed) && !is_full(self) && place(self, &sample.time) &&
-        merged_tables_translate(&self->tables, &sample))
+    if ((is_of_every_analysis || !self->is_mixed) && !is_full(self) &&
+        to_merged_time(self, &sample.time) && merged_tables_translate(&self->tables, &sample))
         self->listener->on_sample(self->listener, &sample);
 }
 
@@ -85,12 +86,13 @@ static void add_to_log(struct merge *self, struct log_entry entry)
     if (map_get(&self->logged, (uintptr_t)entry.message, 0))
         return;
     map_put(&self->logged, (uintptr_t)entry.message, 0, true);
-    array_push(&self->whole->log, entry);
+    array_push(&self->merged->log, entry);
 }
 
-static void add_share(struct merge *self, const struct steal_throttle *own, double wanted_part)
+static void add_steal_throttle(struct merge *self, const struct steal_throttle *own,
+                               double wanted_part)
 {
-    struct steal_throttle *share = &self->whole->progress.share;
+    struct steal_throttle *share = &self->merged->progress.share;
     struct merged_tables *tables = &self->tables;
     share->knows_stolen = own->knows_stolen && (share->knows_stolen || !self->taken_count);
     share->hypervisor = share->hypervisor ?: merged_tables_text(tables, own->hypervisor);
@@ -103,17 +105,17 @@ static void add_share(struct merge *self, const struct steal_throttle *own, doub
     uint64_t *totals[] = {&share->stolen, &share->wanted, &share->throttled, &share->periods,
                           &share->throttled_periods};
     for (size_t index = 0; index < COUNT_OF(totals); index++)
-        *totals[index] =
-            sum(*totals[index], (uint64_t)((double)MIN(amounts[index], INT64_MAX) * wanted_part));
+        *totals[index] = saturating_add(
+            *totals[index], (uint64_t)((double)MIN(amounts[index], INT64_MAX) * wanted_part));
 }
 
 /* Each part's rate counts for as long as the part is wanted. */
 static void add_rate(struct merge *self, const struct recording *own, uint64_t wanted_time)
 {
-    struct lowered_rate *rate = &self->whole->progress.rate;
+    struct lowered_rate *rate = &self->merged->progress.rate;
     self->wanted_time += (double)wanted_time;
     self->wanted_periods += (double)wanted_time / (double)recording_mean_period(own);
-    if (recording_max_period(own) > self->whole->header.period)
+    if (recording_max_period(own) > self->merged->header.period)
         rate->max_period = MAX(rate->max_period, recording_max_period(own));
     if (rate->max_period)
         rate->mean_period = (uint64_t)MIN(self->wanted_time / self->wanted_periods, 0x1p63);
@@ -121,65 +123,68 @@ static void add_rate(struct merge *self, const struct recording *own, uint64_t w
 
 static void extend_clock(struct merge *self, uint64_t from, uint64_t to)
 {
-    struct recording *whole = self->whole;
+    struct recording *merged = self->merged;
     if (!self->has_begun) {
         self->has_begun = true;
-        whole->header.wall_time = self->zero = from;
-    } else if (from > sum(self->covered, MIN_GAP)) {
-        struct run_pause gap = {whole->progress.duration, from - self->covered};
-        array_push(&whole->pauses, gap);
-        whole->paused += gap.length;
+        merged->header.wall_time = self->zero = from;
+    } else if (from > saturating_add(self->covered, MIN_GAP)) {
+        struct run_pause gap = {merged->progress.duration, from - self->covered};
+        array_push(&merged->pauses, gap);
+        merged->paused += gap.length;
         self->zero += gap.length;
     }
     self->covered = MAX(self->covered, to);
-    whole->progress.duration = self->covered - self->zero;
+    merged->progress.duration = self->covered - self->zero;
 }
 
-/* Puts the part on the whole's clock, and gives how much of it is wanted. */
+/* Maps the part onto the merged clock. Returns how much of it is within --since and --until. */
 static uint64_t lay_out(struct merge *self, const struct recording *own)
 {
     uint64_t wanted = 0;
-    struct stretch stretch = {.start = own->header.wall_time};
-    self->stretches.count = 0;
+    struct segment segment = {.start = own->header.wall_time};
+    self->segments.count = 0;
     for (size_t index = 0; index <= own->pauses.count; index++) {
         struct run_pause next = index < own->pauses.count
                                     ? own->pauses.items[index]
                                     : (struct run_pause){own->progress.duration, 0};
-        next.time = MAX(next.time, stretch.time);
-        uint64_t end = sum(stretch.start, next.time - stretch.time);
-        uint64_t from = MAX(stretch.start, self->set->since);
+        next.time = MAX(next.time, segment.time);
+        uint64_t end = saturating_add(segment.start, next.time - segment.time);
+        uint64_t from = MAX(segment.start, self->set->since);
         uint64_t to = MIN(end, self->set->until ?: UINT64_MAX);
         if (from < to) {
             extend_clock(self, from, to);
             wanted += to - from;
         }
-        stretch.zero = self->has_begun ? self->zero : stretch.start;
-        array_push(&self->stretches, stretch);
-        stretch = (struct stretch){next.time, .start = sum(end, next.length)};
+        segment.zero = self->has_begun ? self->zero : segment.start;
+        array_push(&self->segments, segment);
+        segment = (struct segment){next.time, .start = saturating_add(end, next.length)};
     }
     return wanted;
 }
 
-static void add_account(struct merge *self, const struct recording *own, const char *path,
-                        uint64_t wanted_time)
+static void add_totals(struct merge *self, const struct recording *own, const char *path,
+                       uint64_t wanted_time)
 {
-    struct recording *whole = self->whole;
-    whole->size += own->size;
-    whole->progress.lost_samples = sum(whole->progress.lost_samples, own->progress.lost_samples);
-    whole->progress.lost_history = sum(whole->progress.lost_history, own->progress.lost_history);
-    whole->progress.lost_time = sum(whole->progress.lost_time, own->progress.lost_time);
-    struct switch_gaps *gaps = &whole->progress.gaps;
-    gaps->count = sum(gaps->count, own->progress.gaps.count);
-    gaps->thread_time = sum(gaps->thread_time, own->progress.gaps.thread_time);
+    struct recording *merged = self->merged;
+    merged->size += own->size;
+    merged->progress.lost_samples =
+        saturating_add(merged->progress.lost_samples, own->progress.lost_samples);
+    merged->progress.lost_history =
+        saturating_add(merged->progress.lost_history, own->progress.lost_history);
+    merged->progress.lost_time =
+        saturating_add(merged->progress.lost_time, own->progress.lost_time);
+    struct switch_gaps *gaps = &merged->progress.gaps;
+    gaps->count = saturating_add(gaps->count, own->progress.gaps.count);
+    gaps->thread_time = saturating_add(gaps->thread_time, own->progress.gaps.thread_time);
     if (wanted_time)
-        add_share(self, &own->progress.share,
-                  (double)wanted_time / (double)MAX(own->progress.duration, wanted_time));
+        add_steal_throttle(self, &own->progress.share,
+                           (double)wanted_time / (double)MAX(own->progress.duration, wanted_time));
     if (wanted_time)
         add_rate(self, own, wanted_time);
     self->taken_count += wanted_time > 0;
     array_each (logged, &own->log) {
         struct log_entry entry = *logged;
-        if (place(self, &entry.time) || entry.level != LOG_LEVEL_INFO)
+        if (to_merged_time(self, &entry.time) || entry.level != LOG_LEVEL_INFO)
             add_to_log(self, entry);
     }
     if (own->damage && !recording_part_is_open(path) && !self->damaged_count++) {
@@ -194,7 +199,7 @@ static struct error *add_part(struct merge *self, struct recording_part *part)
     CLEANUP(recording_deinit) struct recording own;
     TRY(recording_part_read(part->path, part->size, NULL, &own));
     part->size = own.size;
-    add_account(self, &own, part->path, lay_out(self, &own));
+    add_totals(self, &own, part->path, lay_out(self, &own));
 
     merged_tables_enter(&self->tables, &own);
     CLEANUP(recording_deinit) struct recording again;
@@ -218,7 +223,7 @@ static const char *join(struct merge *self, size_t offset)
 
 static void join_headers(struct merge *self)
 {
-    struct run_header *header = &self->whole->header;
+    struct run_header *header = &self->merged->header;
     *header = (struct run_header){
         .wall_time = self->set->parts.items->header.wall_time,
         .period = UINT64_MAX,
@@ -249,7 +254,7 @@ static void describe_damage(struct merge *self)
     const char *first = self->set->first_fault ?: self->first_damage;
     AUTO_FREE char *text =
         count > 1 ? heap_format("of %zu such files, the first: %s", count, first) : NULL;
-    self->whole->damage = merged_tables_text(&self->tables, text ?: first);
+    self->merged->damage = merged_tables_text(&self->tables, text ?: first);
 }
 
 struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
@@ -257,7 +262,7 @@ struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
 {
     recording_init(recording);
     CLEANUP(merge_deinit)
-    struct merge self = {{on_sample}, sink, set, recording, .tables.whole = recording};
+    struct merge self = {{on_sample}, sink, set, recording, .tables.merged = recording};
     join_headers(&self);
     array_each (part, &set->parts) {
         struct error *error = add_part(&self, part);

@@ -6,12 +6,12 @@
 #include "os/os.h"
 #include "recording/encoder.h"
 
-/* A table that reaches its limit is forgotten, and what it held is written again under new numbers
- * as it returns. Each limit is the most that a map holds before it would double. */
+/* A cache that reaches its limit is cleared, and its entries are written again under new numbers
+ * when they recur. Each limit is the most that a map holds before it would double. */
 enum {
-    REMEMBERED_FRAMES = 96 << 10,
-    REMEMBERED_NODES = 192 << 10,
-    REMEMBERED_STACKS = 24 << 10,
+    MAX_CACHED_FRAMES = 96 << 10,
+    MAX_CACHED_NODES = 192 << 10,
+    MAX_CACHED_STACKS = 24 << 10,
 };
 
 struct path_step {
@@ -112,7 +112,7 @@ static uint32_t intern_frame(struct recording_writer *writer, const struct frame
     uint32_t number = (uint32_t)map_get(&writer->frames, frame_key(frame), frame->offset);
     if (number)
         return number;
-    if (writer->frames.count >= REMEMBERED_FRAMES) {
+    if (writer->frames.count >= MAX_CACHED_FRAMES) {
         map_deinit(&writer->frames);
         writer->offsets.count = 0;
     }
@@ -133,7 +133,7 @@ static uint32_t intern_node(struct recording_writer *writer, uint32_t parent,
     uint32_t number = (uint32_t)map_get(&writer->nodes, key, frame->offset);
     if (number)
         return number;
-    if (writer->nodes.count >= REMEMBERED_NODES)
+    if (writer->nodes.count >= MAX_CACHED_NODES)
         map_deinit(&writer->nodes);
     uint32_t frame_number = intern_frame(writer, frame, listener);
     number = ++writer->node_count;
@@ -179,7 +179,8 @@ uint32_t recording_writer_add_stack(struct recording_writer *writer, const struc
         writer->encoder.failure = "a stack is deeper than a recording can hold";
     if (!count || writer->encoder.failure)
         return 0;
-    /* Each node on the path would miss the CPU's cache. The seeds are randomised addresses. */
+    /* A digest of the whole stack finds it in one look-up, where walking its nodes would miss the
+     * CPU's cache at each. The seeds are randomised addresses. */
     uint64_t digest[] = {(uintptr_t)writer, (uintptr_t)intern_path};
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
         digest[0] = map_mix(map_mix(digest[0] ^ frame->offset) + frame_key(frame));
@@ -188,7 +189,7 @@ uint32_t recording_writer_add_stack(struct recording_writer *writer, const struc
     uint32_t node = (uint32_t)map_get(&writer->stacks, digest[0], digest[1]);
     if (node)
         return node;
-    if (writer->stacks.count >= REMEMBERED_STACKS)
+    if (writer->stacks.count >= MAX_CACHED_STACKS)
         map_deinit(&writer->stacks);
     node = intern_path(writer, frames, count, listener);
     map_put(&writer->stacks, digest[0], digest[1], node);
@@ -213,13 +214,13 @@ void recording_writer_name_frame(struct recording_writer *writer, uint32_t numbe
                                  const struct frame_name *name)
 {
     size_t age = writer->frame_count - number;
-    bool remembered = age < writer->offsets.count;
-    uint64_t offset = remembered ? writer->offsets.items[writer->offsets.count - 1 - age] : 0;
+    bool is_cached = age < writer->offsets.count;
+    uint64_t offset = is_cached ? writer->offsets.items[writer->offsets.count - 1 - age] : 0;
     uint32_t count = MIN(name->count, FRAME_MAX_LOCATIONS);
 
     struct section *section = &writer->encoder.sections[SECTION_NAMES];
     section_put_delta(section, number);
-    section_put(section, remembered ? offset - name->start : 0);
+    section_put(section, is_cached ? offset - name->start : 0);
     section_put(section, count);
     for (uint32_t index = name->count - count; index < name->count; index++) {
         const struct location *location = &name->locations[index];
@@ -232,7 +233,7 @@ void recording_writer_name_frame(struct recording_writer *writer, uint32_t numbe
     section_put_attribute(section, ATTRIBUTE_NAME_HAS_DEBUG_FILE, name->has_debug_file, false);
     if (count)
         put_location_modules(writer, &name->locations[name->count - count], count);
-    if (!remembered) {
+    if (!is_cached) {
         section_put(section, ATTRIBUTE_NAME_START);
         section_put(section, name->start);
     }
@@ -370,7 +371,7 @@ struct error *recording_writer_begin(struct recording_writer *writer,
 void recording_writer_resume(struct recording_writer *writer, uint32_t string_count,
                              uint64_t table_cost)
 {
-    writer->encoder.strings_forgotten = string_count;
+    writer->encoder.strings_evicted = string_count;
     writer->encoder.table_cost = table_cost;
 }
 

@@ -22,7 +22,7 @@ void recording_writer_destroy(struct recording_writer *writer);
 uint32_t recording_writer_add_module(struct recording_writer *writer, const struct module *module);
 uint32_t recording_writer_add_thread(struct recording_writer *writer, const struct thread *thread);
 
-/* Told of each frame that a stack brings for the first time, so that it can be named. */
+/* Called for each new frame, so that it can be named. */
 struct frame_listener {
     void (*on_new_frame)(struct frame_listener *listener, uint32_t number,
                          const struct frame *frame);

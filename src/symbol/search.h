@@ -26,7 +26,7 @@ struct symbol_search {
     struct file_bundle *bundle; /* or NULL */
     /* The modules ran on this machine, so the paths that they give lead to their own files. */
     bool is_local;
-    struct seen_set *seen; /* what was said or given up on already; may be NULL */
+    struct seen_set *seen; /* messages logged and servers that failed; may be NULL */
     uint64_t deadline;     /* for PDBs that are being created, by os_monotonic_time; or 0 */
     struct log *log;
 };

@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 
+/* The suffixes that GCC's and LLVM's optimisers give to clones and parts of a function. */
 static bool is_clone_word(const char *word, size_t length)
 {
     static const char *const words[] = {

@@ -13,6 +13,6 @@ enum {
 size_t spelling_without_clone_suffix(const char *name, size_t length);
 
 /* Between two names for the same code: negative if `name` looks more like the public one, and
- * positive if `other` does. `bias` is the caller's own verdict, which counts for less than leading
- * underscores and for more than length. */
+ * positive if `other` does. `bias` is the caller's own preference, which counts for less than
+ * leading underscores and for more than length. */
 int spelling_compare_aliases(const char *name, const char *other, int bias);

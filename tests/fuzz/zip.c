@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FCLOSE FILE *stream = fopen(fuzz_file(data, size), "rb");
     CLEANUP(zip_file_deinit) struct zip_file zip;
-    zip_file_is_one(stream);
+    zip_file_has_magic(stream);
     if (!fuzz_succeeds(zip_file_init(&zip, stream)))
         return 0;
     array_each (entry, &zip.entries) {

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "format/etl/etl_file.h"
+#include "format/etl/events/etw_decoder.h"
 #include "os/os.h"
 
 enum {

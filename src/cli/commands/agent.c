@@ -122,7 +122,7 @@ static void request_deinit(struct request *request)
 }
 
 /* Takes over the text. */
-static const char *keep(struct request *request, char *text)
+static const char *keep_string(struct request *request, char *text)
 {
     const char *copy = arena_copy(&request->storage, text, strlen(text));
     free(text);
@@ -158,9 +158,9 @@ static struct error *read_option(const struct option_use *option, struct request
     struct agent_options *agent = &request->agent;
     uint64_t *const times[] = {[OPTION_INTERVAL] = &agent->spool.interval,
                                [OPTION_KEEP] = &agent->spool.keep,
-                               [OPTION_TRIGGER_AFTER] = &agent->trigger.patience,
+                               [OPTION_TRIGGER_AFTER] = &agent->trigger.after,
                                [OPTION_TRIGGER_DURATION] = &agent->trigger.duration,
-                               [OPTION_TRIGGER_REST] = &agent->trigger.rest};
+                               [OPTION_TRIGGER_REST] = &agent->trigger.cooldown};
     const char **const texts[] = {[OPTION_DIR] = &agent->spool.folder,
                                   [OPTION_PUSH] = &agent->server.url,
                                   [OPTION_NAME] = &agent->server.name,
@@ -204,7 +204,8 @@ static struct error *read_option(const struct option_use *option, struct request
     }
 }
 
-static struct error *check_company(const struct option_use *option, const struct request *request)
+static struct error *check_required_flag(const struct option_use *option,
+                                         const struct request *request)
 {
     int id = option->id;
     if (id > OPTION_PUSH && id <= OPTION_CA_FILE && !request->agent.server.url)
@@ -217,13 +218,13 @@ static struct error *check_company(const struct option_use *option, const struct
 }
 
 /* For the service and the trigger's recorder, which need not start in our working folder. */
-static void pass_on(const struct option_use *option, struct request *request)
+static void forward_option(const struct option_use *option, struct request *request)
 {
     int id = option->id;
     bool is_path = id == OPTION_DIR || (id >= OPTION_TOKEN_FILE && id <= OPTION_CA_FILE) ||
                    (id == SYMBOL_OPTION_FOLDER && os_is_folder(option->value));
-    const char *words[] = {keep(request, heap_string(option->flag)),
-                           is_path ? keep(request, folder_full_path(option->value))
+    const char *words[] = {keep_string(request, heap_string(option->flag)),
+                           is_path ? keep_string(request, folder_full_path(option->value))
                                    : option->value};
     for (size_t index = 0; index < COUNT_OF(words) && words[index]; index++) {
         if (id != OPTION_INSTALL)
@@ -238,11 +239,12 @@ static struct error *complete(const struct command_line *line, struct request *r
     struct agent_options *agent = &request->agent;
     TRY(target_options_read(line, &agent->target));
     array_each (option, &line->options) {
-        TRY(check_company(option, request));
-        pass_on(option, request);
+        TRY(check_required_flag(option, request));
+        forward_option(option, request);
     }
     array_each (pid, &agent->target.pids)
-        array_push(&agent->trigger.flags, keep(request, heap_format("--pid=%" PRIu32, *pid)));
+        array_push(&agent->trigger.flags,
+                   keep_string(request, heap_format("--pid=%" PRIu32, *pid)));
     if (!agent->spool.folder)
         return error_usage("name the folder for the recordings, with --dir");
     if (agent->trigger.threshold && agent->spool.max_bytes < MIN_WITH_TRIGGER)
@@ -252,7 +254,7 @@ static struct error *complete(const struct command_line *line, struct request *r
     char *folder = folder_full_path(agent->spool.folder);
     for (size_t size = strlen(folder); size > 1 && strchr(folder_separators, folder[size - 1]);)
         folder[--size] = 0;
-    agent->spool.folder = keep(request, folder);
+    agent->spool.folder = keep_string(request, folder);
     agent->spool.is_pushed = agent->server.url;
     agent->collect.search = symbol_options_search(&request->symbols);
     agent->collect.search.is_local = true;
@@ -293,9 +295,9 @@ struct error *command_agent(int argc, char **argv)
     struct request request = {
         .agent = {.collect = record_defaults(),
                   .spool = {.interval = MINUTE, .keep = 7 * DAY, .max_bytes = DEFAULT_MAX_SIZE},
-                  .trigger = {.patience = 10 * SECOND,
+                  .trigger = {.after = 10 * SECOND,
                               .duration = 30 * SECOND,
-                              .rest = 15 * MINUTE}},
+                              .cooldown = 15 * MINUTE}},
         .service_name = "stackout-agent",
     };
     request.agent.collect.default_period = SECOND / DEFAULT_RATE;

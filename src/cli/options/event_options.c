@@ -9,20 +9,20 @@
 
 enum {
     MAX_EVENTS = 64,
-    MAX_NEAR_MISSES = 4,
+    MAX_SUGGESTIONS = 4,
     NAME_WIDTH = 40,
 };
 
-struct near_misses {
+struct suggestions {
     struct counter_visitor visitor;
     const char *typed;
     struct {
         char *name;
         size_t distance;
-    } best[MAX_NEAR_MISSES + 1]; /* the nearest first; the last is room to work in */
+    } best[MAX_SUGGESTIONS + 1]; /* the nearest first; the last is room to work in */
 };
 
-static bool holds_in_any_case(const char *name, const char *part)
+static bool contains_in_any_case(const char *name, const char *part)
 {
     for (; *name; name++) {
         size_t same = 0;
@@ -38,30 +38,30 @@ static bool holds_in_any_case(const char *name, const char *part)
 static void offer(struct counter_visitor *visitor, const char *name, const char *description)
 {
     (void)description;
-    struct near_misses *misses = CONTAINER_OF(visitor, struct near_misses, visitor);
-    struct suggestion suggestion = {.typed = misses->typed};
+    struct suggestions *found = CONTAINER_OF(visitor, struct suggestions, visitor);
+    struct suggestion suggestion = {.typed = found->typed};
     suggestion_offer(&suggestion, name);
-    if (!suggestion.best && !holds_in_any_case(name, misses->typed))
+    if (!suggestion.best && !contains_in_any_case(name, found->typed))
         return;
     size_t distance = suggestion.best ? suggestion.distance : strlen(name);
-    size_t place = MAX_NEAR_MISSES;
-    for (; place && (!misses->best[place - 1].name || misses->best[place - 1].distance > distance);
+    size_t place = MAX_SUGGESTIONS;
+    for (; place && (!found->best[place - 1].name || found->best[place - 1].distance > distance);
          place--)
-        misses->best[place] = misses->best[place - 1];
-    misses->best[place].name = heap_string(name);
-    misses->best[place].distance = distance;
-    free(misses->best[MAX_NEAR_MISSES].name);
+        found->best[place] = found->best[place - 1];
+    found->best[place].name = heap_string(name);
+    found->best[place].distance = distance;
+    free(found->best[MAX_SUGGESTIONS].name);
 }
 
 static struct error *refuse(const char *name, const char *problem)
 {
     struct error *error = error_usage("cannot use the event '%s': %s", name, problem);
-    struct near_misses misses = {{offer}, .typed = name};
-    counters_list(&misses.visitor);
+    struct suggestions found = {{offer}, .typed = name};
+    counters_list(&found.visitor);
     CLEANUP(buffer_deinit) struct buffer list = {0};
-    for (size_t index = 0; index < MAX_NEAR_MISSES && misses.best[index].name; index++) {
-        buffer_format(&list, "%s%s", index ? ", " : "", misses.best[index].name);
-        free(misses.best[index].name);
+    for (size_t index = 0; index < MAX_SUGGESTIONS && found.best[index].name; index++) {
+        buffer_format(&list, "%s%s", index ? ", " : "", found.best[index].name);
+        free(found.best[index].name);
     }
     if (list.size)
         error = error_add(error, "did you mean %s?", buffer_string(&list));

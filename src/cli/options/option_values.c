@@ -23,13 +23,13 @@ static struct error *refuse(const struct option_use *option, const char *expecte
     return error_usage("%s takes %s, not '%s'", option->flag, expected, option->value);
 }
 
-struct reading {
+struct interpretation {
     const char *name;
     const char *suffix;
 };
 
-static struct error *refuse_ambiguous(const struct option_use *option, struct reading one,
-                                      struct reading other)
+static struct error *refuse_ambiguous(const struct option_use *option, struct interpretation one,
+                                      struct interpretation other)
 {
     const char *text = option->value + strspn(option->value, " ");
     AUTO_FREE char *number = heap_format("%.*s", (int)strcspn(text, "M"), text);
@@ -74,8 +74,8 @@ struct error *option_seconds(const struct option_use *option, uint64_t *nanoseco
     if (quantity_parse(option->value, QUANTITY_TIME, &time)) {
         *nanoseconds = time.value;
         if (time.may_be_months)
-            return refuse_ambiguous(option, (struct reading){"minutes", "min"},
-                                    (struct reading){"months", "mo"});
+            return refuse_ambiguous(option, (struct interpretation){"minutes", "min"},
+                                    (struct interpretation){"months", "mo"});
         return time.value > MAX_TIME ? refuse(option, "a time of at most 100 years") : NULL;
     }
     struct error *error = refuse(option, "a time such as 2.5s, 500ms, 1m30s, 12h or '7 days'");
@@ -89,8 +89,8 @@ struct error *option_time_with_unit(const struct option_use *option, const char 
 {
     struct quantity time;
     if (quantity_parse(option->value, QUANTITY_TIME, &time) && !time.has_unit && time.value)
-        return refuse_ambiguous(option, (struct reading){"seconds", "s"},
-                                (struct reading){likely_unit, its_suffix});
+        return refuse_ambiguous(option, (struct interpretation){"seconds", "s"},
+                                (struct interpretation){likely_unit, its_suffix});
     return option_seconds(option, nanoseconds);
 }
 
@@ -122,8 +122,8 @@ struct error *option_bytes_with_unit(const struct option_use *option, uint64_t m
     struct quantity size;
     if (quantity_parse(option->value, QUANTITY_SIZE, &size) && !size.has_unit && size.value &&
         size.value < MIN_CLEAR_SIZE)
-        return refuse_ambiguous(option, (struct reading){"bytes", "B"},
-                                (struct reading){"megabytes", "M"});
+        return refuse_ambiguous(option, (struct interpretation){"bytes", "B"},
+                                (struct interpretation){"megabytes", "M"});
     return option_bytes(option, min, max, bytes);
 }
 

@@ -12,7 +12,7 @@
 #define DAY (24 * HOUR)
 
 struct unit {
-    const char *names; /* parted by spaces; NULL ends a list */
+    const char *names; /* separated by spaces; NULL ends a list */
     uint64_t size;
 };
 

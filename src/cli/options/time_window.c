@@ -110,8 +110,8 @@ static bool parse_clock_time(const char *text, uint64_t now, uint64_t near, stru
     return take_zone(&text, time) && !*text;
 }
 
-/* The C library of Windows has no timegm. Years begin with March here, and so end with a leap day.
- */
+/* The C library of Windows has no timegm. Years begin with March here, and so end with a leap day,
+ * as in Howard Hinnant's days_from_civil. */
 static int64_t utc_seconds(struct tm parts)
 {
     int64_t year = parts.tm_year + 1900 - (parts.tm_mon < 2);
@@ -120,7 +120,7 @@ static int64_t utc_seconds(struct tm parts)
     return ((days * 24 + parts.tm_hour) * 60 + parts.tm_min) * 60 + parts.tm_sec;
 }
 
-static uint64_t moment_of(struct clock_time time, int days_later)
+static uint64_t instant_of(struct clock_time time, int days_later)
 {
     time.parts.tm_mday += days_later;
     time.parts.tm_isdst = -1;
@@ -129,8 +129,8 @@ static uint64_t moment_of(struct clock_time time, int days_later)
 }
 
 /* A time of day alone is its first occurrence after `after`, or with 0 there, its last so far. */
-static struct error *read_moment(const struct option_use *option, uint64_t now, uint64_t after,
-                                 uint64_t *moment, bool *is_clock_time)
+static struct error *read_instant(const struct option_use *option, uint64_t now, uint64_t after,
+                                  uint64_t *instant, bool *is_clock_time)
 {
     AUTO_FREE char *text = heap_string(option->value + strspn(option->value, " "));
     for (size_t size = strlen(text); size && isspace((unsigned char)text[size - 1]);)
@@ -140,9 +140,9 @@ static struct error *read_moment(const struct option_use *option, uint64_t now, 
     if (*is_clock_time) {
         int days = time.has_day ? 0 : after ? -1 : 1;
         while (!time.has_day &&
-               (after ? moment_of(time, days) <= after : moment_of(time, days) > now))
+               (after ? instant_of(time, days) <= after : instant_of(time, days) > now))
             days += after ? 1 : -1;
-        *moment = moment_of(time, days);
+        *instant = instant_of(time, days);
         return NULL;
     }
     size_t size = strlen(text);
@@ -162,7 +162,7 @@ static struct error *read_moment(const struct option_use *option, uint64_t now, 
         return error_usage("%s takes a time such as \"2 hours ago\", 03:15, \"yesterday 22:00\" or "
                            "2026-03-01T03:15Z, not '%s'",
                            option->flag, option->value);
-    *moment = is_unix_time ? length.value : now - MIN(length.value, now - 1);
+    *instant = is_unix_time ? length.value : now - MIN(length.value, now - 1);
     return NULL;
 }
 
@@ -173,9 +173,9 @@ struct error *time_window_read(const struct option_use *since_option,
     *since = *until = 0;
     bool is_clock_time = false;
     if (since_option->value)
-        TRY(read_moment(since_option, now, 0, since, &is_clock_time));
+        TRY(read_instant(since_option, now, 0, since, &is_clock_time));
     if (until_option->value)
-        TRY(read_moment(until_option, now, is_clock_time ? *since : 0, until, &is_clock_time));
+        TRY(read_instant(until_option, now, is_clock_time ? *since : 0, until, &is_clock_time));
     if (*until && *until <= *since)
         return error_usage("%s is %s, which is not before %s, %s", since_option->flag,
                            timestamp_local(*since).text, until_option->flag,

@@ -1,3 +1,5 @@
+/* Event ids, payloads and flags are those of src/coreclr/vm/ClrEtwAll.man in dotnet/runtime: the
+ * templates MethodLoadUnloadVerbose and ModuleLoadUnload, and MethodFlagsMap. */
 #include "format/clr/clr_event.h"
 
 #include "base/utf16.h"

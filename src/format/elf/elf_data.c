@@ -9,7 +9,7 @@
 enum {
     MAX_SECTION_MEGABYTES = 512,
     CRC_STEP_BYTES = 4 << 20,
-    COMPRESSION_ZSTD = 2,
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD of the System V gABI, which an older elf.h lacks */
     MAX_PROGRAM_HEADERS = 256,
 };
 
@@ -70,7 +70,7 @@ static struct error *decompress(Elf_Scn *section, const char *name)
     return error_new("decompressing %s failed: %s", name, elf_errmsg(-1));
 }
 
-/* The older kind, whose name starts with ".zdebug", begins with its size. 0 for any other. */
+/* GNU's older .zdebug sections begin with "ZLIB" and their size, big-endian. 0 for any other. */
 static uint64_t gnu_inflated_size(struct cursor bytes)
 {
     const uint8_t *magic = cursor_bytes(&bytes, 4);

@@ -22,7 +22,7 @@ uint64_t elf_data_inflated_size(const struct elf_file *file);
 
 bool elf_data_has_dwarf(const struct elf_file *file);
 
-/* The checksum by which a debug link knows the file. */
+/* The file's CRC-32, as .gnu_debuglink stores it. */
 uint32_t elf_data_crc(const struct elf_file *file);
 
 /* Stops the pages read so far from counting as our memory. Pointers into them stay good. */

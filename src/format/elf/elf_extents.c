@@ -1,3 +1,5 @@
+/* The layouts of .eh_frame and .eh_frame_hdr are in the Linux Standard Base Core Specification,
+ * "Exception Frames". */
 #include "format/elf/elf_extents.h"
 
 #include <dwarf.h>
@@ -9,7 +11,7 @@ enum {
     MAX_SECTION_BYTES = 256 << 20,
 };
 
-/* The number alone, without whatever the encoding says that it counts from. */
+/* Reads a DW_EH_PE value, without adding the base that its encoding names. */
 static uint64_t read_encoded(struct cursor *bytes, uint8_t encoding, uint8_t word_size)
 {
     switch (encoding & 0x0f) {

@@ -6,7 +6,7 @@
 #include "os/memory.h"
 
 enum {
-    VERSION_HIDDEN = 0x8000,
+    VERSION_HIDDEN = 0x8000, /* VERSYM_HIDDEN in binutils' include/elf/common.h */
     MAX_EMBEDDED_MEGABYTES = 64,
     BYTES_PER_PACKED_BYTE = 16,   /* for xz's dictionary, its output, and the copy of that */
     MAX_DECODER_BYTES = 80 << 20, /* enough for xz -9 */
@@ -51,7 +51,8 @@ static struct cursor dynamic_data(const struct elf_file *file, uint64_t wanted)
     return (struct cursor){.failed = true};
 }
 
-/* The table ends with the chain of the last bucket. */
+/* DT_GNU_HASH has no count of symbols, but they end with the last bucket's chain. The layout is the
+ * one that _dl_setup_hash reads in glibc. */
 static size_t count_by_gnu_hash(struct cursor hash, uint8_t word_size)
 {
     uint32_t bucket_count = cursor_u32(&hash);

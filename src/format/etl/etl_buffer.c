@@ -1,3 +1,7 @@
+/* A buffer starts with WMI_BUFFER_HEADER, and its flags are ETW_BUFFER_FLAG_*. A record starts with
+ * SYSTEM_TRACE_HEADER, PERFINFO_TRACE_HEADER or MESSAGE_TRACE_HEADER. All those are in phnt's
+ * ntwmi.h. The other records start with EVENT_TRACE_HEADER (evntrace.h) or EVENT_HEADER
+ * (evntcons.h). */
 #include "format/etl/etl_buffer.h"
 
 #include "format/etl/etw_provider.h"
@@ -11,7 +15,7 @@ enum {
     MAX_FIXED_HEADER = 128,
 };
 
-/* The third byte of a record. */
+/* The third byte of a record: TRACE_HEADER_TYPE_* in ntwmi.h. */
 enum header_type {
     SYSTEM_32 = 1,
     SYSTEM_64 = 2,
@@ -53,12 +57,12 @@ bool etl_buffer_parse_header(struct cursor bytes, struct etl_buffer_header *head
 
 /* The first `wanted` bytes of the records, or fewer. */
 static struct cursor unpack(const struct etl_buffer_header *header, struct cursor bytes,
-                            enum etl_compression compression, uint8_t *room, size_t wanted)
+                            enum etl_compression compression, uint8_t *output, size_t wanted)
 {
     bytes.left = MIN(bytes.left, header->stored_size);
     cursor_bytes(&bytes, ETL_BUFFER_HEADER_SIZE);
     if (header->is_compressed)
-        return cursor_over(room, etl_decompress(compression, bytes, room, wanted));
+        return cursor_over(output, etl_decompress(compression, bytes, output, wanted));
     return cursor_over(bytes.next, MIN(bytes.left, wanted));
 }
 
@@ -71,8 +75,8 @@ void etl_buffer_open(struct etl_buffer *buffer, struct cursor bytes,
         return;
     size_t size = header.used_size - ETL_BUFFER_HEADER_SIZE;
     scratch->size = 0;
-    uint8_t *room = header.is_compressed ? buffer_extend(scratch, size) : NULL;
-    buffer->records = unpack(&header, bytes, compression, room, size);
+    uint8_t *output = header.is_compressed ? buffer_extend(scratch, size) : NULL;
+    buffer->records = unpack(&header, bytes, compression, output, size);
     buffer->is_damaged = buffer->records.left < size;
     buffer->cpu = header.cpu;
 }
@@ -95,6 +99,7 @@ static void read_guid(struct cursor *bytes, struct etw_record *record)
 static size_t read_kernel_header(struct cursor *bytes, enum header_type type, uint16_t version,
                                  struct etw_record *record)
 {
+    /* By the high byte of EVENT_TRACE_GROUP_*. */
     static const uint8_t classes[UINT8_MAX + 1] = {
         [0x00] = ETW_EVENT_TRACE,   [0x03] = ETW_PROCESS,   [0x05] = ETW_THREAD,
         [0x0b] = ETW_SYSTEM_CONFIG, [0x0f] = ETW_PERF_INFO, [0x14] = ETW_IMAGE,
@@ -104,7 +109,7 @@ static size_t read_kernel_header(struct cursor *bytes, enum header_type type, ui
     record->version = (uint8_t)version;
     record->opcode = cursor_u8(bytes);
     enum etw_provider provider = classes[cursor_u8(bytes)];
-    /* The load of an image is filed with the processes. */
+    /* The load of an image is logged in the group of processes. */
     bool is_load = provider == ETW_PROCESS && record->opcode == 10;
     record->provider = etw_provider_guid(is_load ? ETW_IMAGE : provider);
     if (type <= COMPACT_64)
@@ -146,7 +151,7 @@ static void read_event_header(struct cursor *bytes, struct etw_record *record)
     }
 }
 
-/* A message of WPP has only the fields that its flags name. */
+/* A message of WPP has only the fields that its flags name: TRACE_MESSAGE_* in evntrace.h. */
 static void read_message_header(struct cursor *bytes, struct etw_record *record)
 {
     enum {
@@ -234,9 +239,9 @@ bool etl_buffer_first_time(struct cursor bytes, enum etl_compression compression
     struct etl_buffer_header header;
     if (!etl_buffer_parse_header(bytes, &header))
         return false;
-    uint8_t room[MAX_FIXED_HEADER];
-    size_t size = MIN(sizeof(room), header.used_size - ETL_BUFFER_HEADER_SIZE);
-    struct cursor first = unpack(&header, bytes, compression, room, size);
+    uint8_t output[MAX_FIXED_HEADER];
+    size_t size = MIN(sizeof(output), header.used_size - ETL_BUFFER_HEADER_SIZE);
+    struct cursor first = unpack(&header, bytes, compression, output, size);
     struct etw_record record = {0};
     bool is_record = read_header(&first, &record);
     *time = record.timestamp;

@@ -1,3 +1,5 @@
+/* In [MS-XCA], LZ77+Huffman is section 2.2, plain LZ77 (XPRESS) section 2.4, and LZNT1 section
+ * 2.5. */
 #include "format/etl/etl_compression.h"
 
 #include "base/compiler.h"
@@ -18,7 +20,7 @@ struct output {
     size_t size;
 };
 
-static inline bool repeat(struct output *output, size_t distance, uint64_t length)
+static inline bool copy_match(struct output *output, size_t distance, uint64_t length)
 {
     if (distance > output->used)
         return false;
@@ -67,7 +69,7 @@ static size_t expand_xpress(struct cursor input, struct output output)
 {
     uint32_t flags = 0;
     unsigned flag_count = 0;
-    int spare_nibble = -1;
+    int saved_nibble = -1;
     while (output.used < output.size) {
         if (!flag_count) {
             flags = cursor_u32(&input);
@@ -85,17 +87,17 @@ static size_t expand_xpress(struct cursor input, struct output output)
         flag_count--;
         unsigned match = cursor_u16(&input);
         uint64_t length = match & 7;
-        if (length == 7 && spare_nibble >= 0) {
-            length += (unsigned)spare_nibble;
-            spare_nibble = -1;
+        if (length == 7 && saved_nibble >= 0) {
+            length += (unsigned)saved_nibble;
+            saved_nibble = -1;
         } else if (length == 7) {
             uint8_t nibbles = cursor_u8(&input);
             length += nibbles & 15;
-            spare_nibble = nibbles >> 4;
+            saved_nibble = nibbles >> 4;
         }
         if (length == 7 + 15)
             length = read_long_length(&input, length);
-        if (input.failed || !repeat(&output, (match >> 3) + 1, length + MIN_MATCH))
+        if (input.failed || !copy_match(&output, (match >> 3) + 1, length + MIN_MATCH))
             break;
     }
     return output.used;
@@ -120,7 +122,7 @@ static void expand_lznt1_chunk(struct cursor input, struct output *output)
             length_bits--;
         unsigned match = cursor_u16(&input);
         unsigned length = (match & ((1U << length_bits) - 1)) + MIN_MATCH;
-        if (input.failed || !repeat(output, (match >> length_bits) + 1, length))
+        if (input.failed || !copy_match(output, (match >> length_bits) + 1, length))
             return;
     }
 }
@@ -165,17 +167,17 @@ static bool read_huffman_table(struct cursor *input, uint16_t *table)
 
 struct bits {
     uint32_t next;
-    int spare; /* how many of them are valid beyond the first 16 */
+    int extra; /* how many of them are valid beyond the first 16 */
 };
 
 static uint32_t take_bits(struct bits *bits, struct cursor *input, unsigned count)
 {
     uint32_t value = count ? bits->next >> (32 - count) : 0;
     bits->next <<= count;
-    bits->spare -= (int)count;
-    if (bits->spare < 0) {
-        bits->next |= (uint32_t)cursor_u16(input) << -bits->spare;
-        bits->spare += 16;
+    bits->extra -= (int)count;
+    if (bits->extra < 0) {
+        bits->next |= (uint32_t)cursor_u16(input) << -bits->extra;
+        bits->extra += 16;
     }
     return value;
 }
@@ -200,7 +202,7 @@ static size_t expand_huffman(struct cursor input, struct output output)
                 break;
             unsigned distance_bits = symbol >> 4 & 15;
             size_t distance = (1U << distance_bits) + take_bits(&bits, &input, distance_bits);
-            if (!repeat(&output, distance, length + MIN_MATCH))
+            if (!copy_match(&output, distance, length + MIN_MATCH))
                 cursor_fail(&input);
         }
     }

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 
-/* The numbers are those of Windows. */
+/* COMPRESSION_FORMAT_* in winnt.h. */
 enum etl_compression {
     ETL_LZNT1 = 2,
     ETL_XPRESS = 3,

@@ -1,20 +1,21 @@
 /* Each CPU fills buffers of its own, which reach the file in any order. A buffer is loaded when the
- * time of its first record has come, and the loaded ones are merged through a heap, together with
- * a lane for each CPU's compact switches. */
+ * time of its first record has come, and the loaded ones are merged through a heap, together with a
+ * source for each CPU's compact switches. */
 #include "format/etl/etl_file.h"
 
 #include "format/etl/etl_switches.h"
 #include "format/seekable_input.h"
 
 enum {
-    /* Far more than one buffer for each CPU of each merged session. Past it, order gives way. */
+    /* Far more than one buffer for each CPU of each merged session. Past it, records may come out
+     * of order. */
     MAX_LOADED_BYTES = 512 << 20,
 };
 
-struct lane {
+struct source {
     struct etw_record record; /* its next */
     struct etl_buffer buffer;
-    const struct etl_place *place; /* of the buffer; with `switches`, of the CPU's first */
+    const struct etl_index_entry *entry; /* of the buffer; with `switches`, of the CPU's first */
     struct etl_switches *switches; /* NULL unless it gives those in place of a buffer's records */
     size_t footprint;
     struct buffer stored;
@@ -23,8 +24,8 @@ struct lane {
 
 struct etl_file {
     struct etl_index index;
-    size_t next_place;
-    ARRAY(struct lane *) lanes; /* a heap of `loaded` lanes, and then spare ones */
+    size_t next_entry;
+    ARRAY(struct source *) sources; /* a heap of `loaded` sources, and then unused ones */
     size_t loaded;
     size_t loaded_bytes;
     size_t max_loaded_bytes;
@@ -47,13 +48,13 @@ void etl_file_close(struct etl_file *file)
 {
     if (!file)
         return;
-    array_each (lane, &file->lanes) {
-        etl_switches_destroy((*lane)->switches);
-        buffer_deinit(&(*lane)->stored);
-        buffer_deinit(&(*lane)->expanded);
-        free(*lane);
+    array_each (source, &file->sources) {
+        etl_switches_destroy((*source)->switches);
+        buffer_deinit(&(*source)->stored);
+        buffer_deinit(&(*source)->expanded);
+        free(*source);
     }
-    array_deinit(&file->lanes);
+    array_deinit(&file->sources);
     etl_index_deinit(&file->index);
     free(file);
 }
@@ -68,109 +69,110 @@ struct etl_damage etl_file_damage(const struct etl_file *file)
     return file->index.damage;
 }
 
-static bool is_before(const struct lane *lane, const struct lane *other)
+static bool is_before(const struct source *source, const struct source *other)
 {
-    if (lane->record.timestamp != other->record.timestamp)
-        return lane->record.timestamp < other->record.timestamp;
+    if (source->record.timestamp != other->record.timestamp)
+        return source->record.timestamp < other->record.timestamp;
     /* A switch precedes its stack. */
-    return !lane->switches != !other->switches ? lane->switches != NULL
-                                               : lane->place < other->place;
+    return !source->switches != !other->switches ? source->switches != NULL
+                                                 : source->entry < other->entry;
 }
 
-/* Swaps two lanes if the first of them is due before the other, and says whether it did. */
-static bool promote(struct lane **lanes, size_t child, size_t parent)
+/* Swaps two sources if the first of them is due before the other, and says whether it did. */
+static bool promote(struct source **sources, size_t child, size_t parent)
 {
-    struct lane *lane = lanes[child];
-    struct lane *other = lanes[parent];
-    if (!is_before(lane, other))
+    struct source *source = sources[child];
+    struct source *other = sources[parent];
+    if (!is_before(source, other))
         return false;
-    lanes[child] = other;
-    lanes[parent] = lane;
+    sources[child] = other;
+    sources[parent] = source;
     return true;
 }
 
-static size_t footprint(const struct etl_place *place)
+static size_t footprint(const struct etl_index_entry *entry)
 {
-    return sizeof(struct lane) + place->stored_size + place->used_size;
+    return sizeof(struct source) + entry->stored_size + entry->used_size;
 }
 
-static bool step(struct etl_file *self, struct lane *lane)
+static bool step(struct etl_file *self, struct source *source)
 {
-    if (lane->switches ? etl_switches_next(lane->switches, &lane->record)
-                       : etl_buffer_next(&lane->buffer, &lane->record))
+    if (source->switches ? etl_switches_next(source->switches, &source->record)
+                         : etl_buffer_next(&source->buffer, &source->record))
         return true;
-    self->damaged_buffers += !lane->switches && lane->buffer.is_damaged;
-    self->loaded_bytes -= lane->footprint;
-    etl_switches_destroy(lane->switches);
-    lane->switches = NULL;
+    self->damaged_buffers += !source->switches && source->buffer.is_damaged;
+    self->loaded_bytes -= source->footprint;
+    etl_switches_destroy(source->switches);
+    source->switches = NULL;
     return false;
 }
 
-static struct lane *take_spare(struct etl_file *self, const struct etl_place *place, size_t bytes)
+static struct source *take_unused(struct etl_file *self, const struct etl_index_entry *entry,
+                                  size_t bytes)
 {
-    if (self->loaded == self->lanes.count)
-        array_push(&self->lanes, heap_allocate(1, sizeof(struct lane)));
-    struct lane *lane = self->lanes.items[self->loaded];
-    etl_switches_destroy(lane->switches);
-    lane->switches = NULL;
-    lane->place = place;
-    lane->footprint = bytes;
+    if (self->loaded == self->sources.count)
+        array_push(&self->sources, heap_allocate(1, sizeof(struct source)));
+    struct source *source = self->sources.items[self->loaded];
+    etl_switches_destroy(source->switches);
+    source->switches = NULL;
+    source->entry = entry;
+    source->footprint = bytes;
     self->loaded_bytes += bytes;
-    return lane;
+    return source;
 }
 
-static void add_to_heap(struct etl_file *self, struct lane *spare)
+static void add_to_heap(struct etl_file *self, struct source *unused)
 {
-    if (!step(self, spare))
+    if (!step(self, unused))
         return;
     size_t at = self->loaded++;
-    while (at && promote(self->lanes.items, at, (at - 1) / 2))
+    while (at && promote(self->sources.items, at, (at - 1) / 2))
         at = (at - 1) / 2;
 }
 
-static void load(struct etl_file *self, const struct etl_place *place)
+static void load(struct etl_file *self, const struct etl_index_entry *entry)
 {
-    struct lane *lane = take_spare(self, place, footprint(place));
+    struct source *source = take_unused(self, entry, footprint(entry));
     struct cursor bytes =
-        seekable_input_read(self->index.stream, place->offset, place->stored_size, &lane->stored);
-    etl_buffer_open(&lane->buffer, bytes, self->index.compression, &lane->expanded);
-    add_to_heap(self, lane);
+        seekable_input_read(self->index.stream, entry->offset, entry->stored_size, &source->stored);
+    etl_buffer_open(&source->buffer, bytes, self->index.compression, &source->expanded);
+    add_to_heap(self, source);
 }
 
-static void load_switches(struct etl_file *self, const struct etl_place *first)
+static void load_switches(struct etl_file *self, const struct etl_index_entry *first)
 {
     size_t bytes = 0;
-    for (const struct etl_place *place = first; place; place = place->next_of_cpu)
-        bytes = MAX(bytes, footprint(place));
+    for (const struct etl_index_entry *entry = first; entry; entry = entry->next_of_cpu)
+        bytes = MAX(bytes, footprint(entry));
     if (self->loaded_bytes + bytes > self->max_loaded_bytes / 2) {
         self->damaged_buffers++;
         return;
     }
-    struct lane *lane = take_spare(self, first, bytes);
-    lane->switches = etl_switches_create(&self->index, first);
-    add_to_heap(self, lane);
+    struct source *source = take_unused(self, first, bytes);
+    source->switches = etl_switches_create(&self->index, first);
+    add_to_heap(self, source);
 }
 
 static void advance_first(struct etl_file *self)
 {
-    struct lane **lanes = self->lanes.items;
-    struct lane *first = lanes[0];
+    struct source **sources = self->sources.items;
+    struct source *first = sources[0];
     if (!step(self, first)) {
-        lanes[0] = lanes[--self->loaded];
-        lanes[self->loaded] = first;
+        sources[0] = sources[--self->loaded];
+        sources[self->loaded] = first;
     }
     for (size_t at = 0, child; (child = 2 * at + 1) < self->loaded; at = child) {
-        child += child + 1 < self->loaded && is_before(lanes[child + 1], lanes[child]);
-        if (!promote(lanes, child, at))
+        child += child + 1 < self->loaded && is_before(sources[child + 1], sources[child]);
+        if (!promote(sources, child, at))
             break;
     }
 }
 
 static void start_switches(struct etl_file *self)
 {
-    array_each (place, &self->index.places) {
-        if (place->is_first_of_cpu)
-            load_switches(self, place);
+    array_each (entry, &self->index.entries) {
+        if (entry->is_first_of_cpu)
+            load_switches(self, entry);
     }
 }
 
@@ -180,15 +182,15 @@ const struct etw_record *etl_file_next(struct etl_file *file)
         advance_first(file);
     else if (file->expands_switches)
         start_switches(file);
-    for (; file->next_place < file->index.places.count; file->next_place++) {
-        const struct etl_place *place = &file->index.places.items[file->next_place];
-        if (file->loaded && (place->first_time >= file->lanes.items[0]->record.timestamp ||
+    for (; file->next_entry < file->index.entries.count; file->next_entry++) {
+        const struct etl_index_entry *entry = &file->index.entries.items[file->next_entry];
+        if (file->loaded && (entry->first_time >= file->sources.items[0]->record.timestamp ||
                              file->loaded_bytes > file->max_loaded_bytes))
             break;
-        load(file, place);
+        load(file, entry);
     }
     if (file->loaded)
-        return &file->lanes.items[0]->record;
+        return &file->sources.items[0]->record;
     file->index.damage.damaged_buffers = file->damaged_buffers;
     etl_file_rewind(file);
     return NULL;
@@ -196,7 +198,7 @@ const struct etw_record *etl_file_next(struct etl_file *file)
 
 void etl_file_rewind(struct etl_file *file)
 {
-    file->next_place = file->loaded = file->loaded_bytes = 0;
+    file->next_entry = file->loaded = file->loaded_bytes = 0;
     file->damaged_buffers = 0;
 }
 

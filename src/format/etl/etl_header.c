@@ -1,3 +1,5 @@
+/* The payload is TRACE_LOGFILE_HEADER, and its modes are EVENT_TRACE_*_MODE, in evntrace.h. Its
+ * ReservedFlags gives the clock. */
 #include "format/etl/etl_header.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* The first record of a trace, which tells of its machine and its clock. */
+/* The first record of a trace, which describes its machine and its clock. */
 #pragma once
 
 #include "base/error.h"

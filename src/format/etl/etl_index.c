@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/map.h"
 #include "format/seekable_input.h"
 
 enum {
@@ -33,7 +34,8 @@ static struct error *read_header(struct etl_index *index, struct buffer *scratch
     return NULL;
 }
 
-/* A stricter test than a buffer needs to pass where one is due. */
+/* For resynchronising after damage: a stricter test than a buffer must pass at an expected
+ * offset. */
 static bool is_surely_buffer(const struct etl_index *index, struct cursor bytes)
 {
     struct etl_buffer_header header;
@@ -46,11 +48,11 @@ static bool is_surely_buffer(const struct etl_index *index, struct cursor bytes)
 }
 
 /* Returns where the next buffer is, or the end of the file. */
-static uint64_t search(struct etl_index *index, uint64_t from, struct buffer *scratch)
+static uint64_t resynchronise(struct etl_index *index, uint64_t from, struct buffer *scratch)
 {
     uint64_t offset = from;
     uint8_t any_bits = 0;
-    for (bool goes_on = true; goes_on;) {
+    for (bool has_more = true; has_more;) {
         struct cursor bytes =
             seekable_input_read(index->stream, offset, SEARCH_STEP + PEEK_SIZE, scratch);
         size_t step = 0;
@@ -60,30 +62,30 @@ static uint64_t search(struct etl_index *index, uint64_t from, struct buffer *sc
             step++;
         }
         offset += step;
-        goes_on = step == SEARCH_STEP;
+        has_more = step == SEARCH_STEP;
     }
-    /* Zeros are room that was set aside and never used. */
+    /* Zeros are preallocated space, not damage. */
     if (any_bits)
         index->damage.skipped_bytes += offset - from;
     return offset;
 }
 
-static int compare_places(const void *first, const void *second)
+static int compare_entries(const void *first, const void *second)
 {
-    const struct etl_place *a = first;
-    const struct etl_place *b = second;
+    const struct etl_index_entry *a = first;
+    const struct etl_index_entry *b = second;
     return COMPARE(a->first_time, b->first_time) ?: COMPARE(a->offset, b->offset);
 }
 
 static void link_cpus(struct etl_index *index)
 {
     CLEANUP(map_deinit) struct map latest = {0};
-    array_each (place, &index->places) {
-        struct etl_place *before = map_get_pointer(&latest, place->cpu, 0);
+    array_each (entry, &index->entries) {
+        struct etl_index_entry *before = map_get_pointer(&latest, entry->cpu, 0);
         if (before)
-            before->next_of_cpu = place;
-        place->is_first_of_cpu = !before;
-        map_put_pointer(&latest, place->cpu, 0, place);
+            before->next_of_cpu = entry;
+        entry->is_first_of_cpu = !before;
+        map_put_pointer(&latest, entry->cpu, 0, entry);
     }
 }
 
@@ -101,25 +103,25 @@ struct error *etl_index_init(struct etl_index *index, FILE *stream)
             return error_system(ferror(stream) ? errno : EIO, "reading it");
         struct etl_buffer_header header;
         if (!etl_buffer_parse_header(bytes, &header)) {
-            offset = search(index, offset, &scratch);
+            offset = resynchronise(index, offset, &scratch);
             continue;
         }
-        struct etl_place place = {0, offset, header.stored_size, header.used_size,
-                                  .cpu = header.cpu};
-        etl_buffer_first_time(bytes, index->compression, &place.first_time);
-        array_push(&index->places, place);
+        struct etl_index_entry entry = {0, offset, header.stored_size, header.used_size,
+                                        .cpu = header.cpu};
+        etl_buffer_first_time(bytes, index->compression, &entry.first_time);
+        array_push(&index->entries, entry);
         index->damage.has_loss_marks |= header.follows_loss;
         offset += header.stored_size;
         index->damage.is_cut = offset > size;
     }
-    if (!index->damage.skipped_bytes && index->places.count < index->header.buffer_count)
+    if (!index->damage.skipped_bytes && index->entries.count < index->header.buffer_count)
         index->damage.is_cut = true;
-    array_sort(&index->places, compare_places);
+    array_sort(&index->entries, compare_entries);
     link_cpus(index);
     return NULL;
 }
 
 void etl_index_deinit(struct etl_index *index)
 {
-    array_deinit(&index->places);
+    array_deinit(&index->entries);
 }

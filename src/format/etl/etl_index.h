@@ -4,21 +4,21 @@
 #include "format/etl/etl_buffer.h"
 #include "format/etl/etl_file.h"
 
-struct etl_place {
+struct etl_index_entry {
     uint64_t first_time;
     uint64_t offset;
     uint32_t stored_size;
     uint32_t used_size;
     uint16_t cpu;
     bool is_first_of_cpu;
-    const struct etl_place *next_of_cpu;
+    const struct etl_index_entry *next_of_cpu;
 };
 
 struct etl_index {
     FILE *stream; /* borrowed */
     struct etl_header header;
     enum etl_compression compression;
-    ARRAY(struct etl_place) places; /* by the time of their first records */
+    ARRAY(struct etl_index_entry) entries; /* by the time of their first records */
     struct etl_damage damage;
 };
 

@@ -67,7 +67,7 @@ void etl_merge_init(struct etl_merge *merge, struct etl_file *const *files, size
     }
 }
 
-static void forget_shared(struct etl_merge *self)
+static void clear_shared(struct etl_merge *self)
 {
     intern_deinit(&self->shared);
     map_deinit(&self->owners);
@@ -77,7 +77,7 @@ static void forget_shared(struct etl_merge *self)
 void etl_merge_deinit(struct etl_merge *merge)
 {
     array_deinit(&merge->parts);
-    forget_shared(merge);
+    clear_shared(merge);
     buffer_deinit(&merge->identity);
 }
 
@@ -115,12 +115,12 @@ static bool take_earliest(struct etl_merge *self)
     return is_tied;
 }
 
-static bool is_repeat(struct etl_merge *self, bool is_tied)
+static bool is_duplicate(struct etl_merge *self, bool is_tied)
 {
     const struct etw_record *record = &self->taken->next;
     if (self->owners.count &&
         (record->timestamp != self->shared_ticks || self->owners.count > MAX_SHARED_RECORDS))
-        forget_shared(self);
+        clear_shared(self);
     if (!is_tied && !self->owners.count)
         return false;
     self->shared_ticks = record->timestamp;
@@ -141,10 +141,10 @@ const struct etw_record *etl_merge_next(struct etl_merge *merge)
     if (merge->parts.count == 1)
         return etl_file_next(merge->parts.items[0].file);
     for (bool is_tied = take_earliest(merge); merge->taken; is_tied = take_earliest(merge)) {
-        if (!is_repeat(merge, is_tied))
+        if (!is_duplicate(merge, is_tied))
             return &merge->taken->next;
     }
-    forget_shared(merge);
+    clear_shared(merge);
     return NULL;
 }
 
@@ -166,5 +166,5 @@ void etl_merge_expand_switches(struct etl_merge *merge)
     array_each (part, &merge->parts)
         etl_file_expand_switches(part->file);
     merge->taken = NULL;
-    forget_shared(merge);
+    clear_shared(merge);
 }

@@ -10,7 +10,7 @@ enum {
     STATE_WAITING = 5,
 };
 
-/* The class CSwitch. */
+/* The class CSwitch, which is WMI_CONTEXTSWAP in phnt's ntwmi.h. The states are KTHREAD_STATE. */
 struct switch_payload {
     uint32_t next;
     uint32_t previous;
@@ -23,7 +23,7 @@ struct switch_payload {
 
 struct etl_switches {
     const struct etl_index *index;
-    const struct etl_place *next_place;
+    const struct etl_index_entry *next_entry;
     struct etl_buffer buffer;
     struct buffer stored;
     struct buffer expanded;
@@ -38,12 +38,12 @@ struct etl_switches {
 static bool next_record(struct etl_switches *self, struct etw_record *record)
 {
     while (!etl_buffer_next(&self->buffer, record)) {
-        const struct etl_place *place = self->next_place;
-        if (!place)
+        const struct etl_index_entry *entry = self->next_entry;
+        if (!entry)
             return false;
-        self->next_place = place->next_of_cpu;
+        self->next_entry = entry->next_of_cpu;
         etl_buffer_open(&self->buffer,
-                        seekable_input_read(self->index->stream, place->offset, place->stored_size,
+                        seekable_input_read(self->index->stream, entry->offset, entry->stored_size,
                                             &self->stored),
                         self->index->compression, &self->expanded);
     }
@@ -80,10 +80,10 @@ static bool read_ahead(struct etl_switches *self)
 }
 
 struct etl_switches *etl_switches_create(const struct etl_index *index,
-                                         const struct etl_place *first)
+                                         const struct etl_index_entry *first)
 {
     struct etl_switches *self = heap_allocate(1, sizeof(*self));
-    *self = (struct etl_switches){index, .next_place = first};
+    *self = (struct etl_switches){index, .next_entry = first};
     self->has_ahead = read_ahead(self);
     return self;
 }

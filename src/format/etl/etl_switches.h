@@ -12,7 +12,7 @@ struct etl_switches;
 
 /* `first` is the CPU's first buffer. It borrows both. */
 struct etl_switches *etl_switches_create(const struct etl_index *index,
-                                         const struct etl_place *first);
+                                         const struct etl_index_entry *first);
 
 /* Accepts NULL. */
 void etl_switches_destroy(struct etl_switches *switches);

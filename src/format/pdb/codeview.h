@@ -1,4 +1,5 @@
-/* The framing that a PDB's symbol and type records share. */
+/* The framing that a PDB's CodeView symbol and type records share. This folder cites the sources
+ * that Microsoft publishes as microsoft-pdb; the records are in its include/cvinfo.h. */
 #pragma once
 
 #include "format/pdb/pdb_file.h"
@@ -29,14 +30,15 @@ static inline struct codeview_record codeview_read(const struct pdb_file *file, 
     return codeview_next(&whole);
 }
 
-/* Records give a place as a section and an offset. As one number, places sort and subtract. */
-static inline uint64_t codeview_place(uint16_t section, uint32_t offset)
+/* A CodeView address is a section's number and an offset in it. Packed into one number, called
+ * `cv_address`, addresses sort and subtract. */
+static inline uint64_t codeview_address(uint16_t section, uint32_t offset)
 {
     return (uint64_t)section << 32 | offset;
 }
 
-static inline uint64_t codeview_read_place(struct cursor *cursor)
+static inline uint64_t codeview_read_address(struct cursor *cursor)
 {
     uint32_t offset = cursor_u32(cursor);
-    return codeview_place(cursor_u16(cursor), offset);
+    return codeview_address(cursor_u16(cursor), offset);
 }

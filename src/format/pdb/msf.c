@@ -1,3 +1,5 @@
+/* The superblock is BIGMSF_HDR, in microsoft-pdb's PDB/msf/msf.cpp. LLVM's "The MSF File Format"
+ * describes the stream directory. */
 #include "format/pdb/msf.h"
 
 #include <errno.h>

@@ -17,17 +17,17 @@ void pdb_extents_sort(struct pdb_extents *extents)
     extents->runs.count = kept;
 }
 
-static int compare_place(const void *key, const void *item)
+static int compare_address(const void *key, const void *item)
 {
-    uint64_t place = *(const uint64_t *)key;
+    uint64_t cv_address = *(const uint64_t *)key;
     const struct pdb_extent *run = item;
-    return place < run->start ? -1 : place - run->start >= run->size;
+    return cv_address < run->start ? -1 : cv_address - run->start >= run->size;
 }
 
-const struct pdb_extent *pdb_extents_find(const struct pdb_extents *extents, uint64_t place)
+const struct pdb_extent *pdb_extents_find(const struct pdb_extents *extents, uint64_t cv_address)
 {
     if (!extents->runs.count)
         return NULL;
-    return bsearch(&place, extents->runs.items, extents->runs.count, sizeof(struct pdb_extent),
-                   compare_place);
+    return bsearch(&cv_address, extents->runs.items, extents->runs.count, sizeof(struct pdb_extent),
+                   compare_address);
 }

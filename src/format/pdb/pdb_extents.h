@@ -1,4 +1,4 @@
-/* Runs of code at a PDB's places, each with a number. A zeroed list is empty. Push the runs, sort
+/* Ranges of CodeView addresses, each with a number. A zeroed list is empty. Push the ranges, sort
  * the list once, and then search it. */
 #pragma once
 
@@ -19,5 +19,5 @@ struct pdb_extents {
 /* Of the runs that start together, as folded functions do, only that of the least value stays. */
 void pdb_extents_sort(struct pdb_extents *extents);
 
-/* NULL if no run holds the place. */
-const struct pdb_extent *pdb_extents_find(const struct pdb_extents *extents, uint64_t place);
+/* NULL if no run holds the address. */
+const struct pdb_extent *pdb_extents_find(const struct pdb_extents *extents, uint64_t cv_address);

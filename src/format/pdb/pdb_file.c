@@ -1,3 +1,6 @@
+/* In microsoft-pdb, the info stream starts with PDBStream70 (PDB/dbi/pdb1.h) and the DBI stream
+ * with NewDBIHdr (PDB/dbi/dbi.h). The optional debug streams are numbered by DBGTYPE
+ * (langapi/include/pdb.h). */
 #include "format/pdb/pdb_file.h"
 
 #include "base/map.h"
@@ -10,8 +13,8 @@ enum {
     FEATURE_MINIMAL = 0x494e494d, /* featMinimalDbgInfo in Microsoft's pdb.cpp */
 };
 
-/* Bytes of a stream that stay at hand once they were read. */
-struct piece {
+/* Bytes of a stream, kept once they have been read. */
+struct cached {
     bool is_read;
     struct cursor bytes;
     struct buffer storage;
@@ -24,7 +27,7 @@ struct pdb_file {
     uint32_t names_stream;
     bool is_partial;
     uint64_t part_offsets[PDB_DBI_PART_COUNT + 1];
-    struct piece parts[PDB_DBI_PART_COUNT];
+    struct cached parts[PDB_DBI_PART_COUNT];
     struct map streams; /* number to struct piece */
 };
 
@@ -36,30 +39,30 @@ struct cursor pdb_file_read(const struct pdb_file *file, uint32_t stream, uint64
     return msf_read(&file->msf, stream, offset, size, scratch);
 }
 
-static struct cursor read_piece(const struct pdb_file *file, struct piece *piece, uint32_t stream,
-                                uint64_t offset, uint64_t size)
+static struct cursor read_cached(const struct pdb_file *file, struct cached *cached,
+                                 uint32_t stream, uint64_t offset, uint64_t size)
 {
-    if (!piece->is_read)
-        piece->bytes = pdb_file_read(file, stream, offset, size, &piece->storage);
-    piece->is_read = true;
-    return cursor_over(piece->bytes.next, piece->bytes.left);
+    if (!cached->is_read)
+        cached->bytes = pdb_file_read(file, stream, offset, size, &cached->storage);
+    cached->is_read = true;
+    return cursor_over(cached->bytes.next, cached->bytes.left);
 }
 
 struct cursor pdb_file_stream(struct pdb_file *file, uint32_t stream)
 {
-    struct piece *piece = map_get_pointer(&file->streams, stream, 0);
-    if (!piece) {
-        piece = heap_allocate(1, sizeof(*piece));
-        map_put_pointer(&file->streams, stream, 0, piece);
+    struct cached *cached = map_get_pointer(&file->streams, stream, 0);
+    if (!cached) {
+        cached = heap_allocate(1, sizeof(*cached));
+        map_put_pointer(&file->streams, stream, 0, cached);
     }
-    return read_piece(file, piece, stream, 0, msf_stream_size(&file->msf, stream));
+    return read_cached(file, cached, stream, 0, msf_stream_size(&file->msf, stream));
 }
 
 struct cursor pdb_file_dbi_part(struct pdb_file *file, enum pdb_dbi_part part)
 {
     const uint64_t *offsets = &file->part_offsets[part];
-    return read_piece(file, &file->parts[part], PDB_STREAM_DBI, offsets[0],
-                      offsets[1] - offsets[0]);
+    return read_cached(file, &file->parts[part], PDB_STREAM_DBI, offsets[0],
+                       offsets[1] - offsets[0]);
 }
 
 /* Steps over the info stream's hash table from names to streams. */
@@ -153,9 +156,9 @@ void pdb_file_close(struct pdb_file *file)
     if (!file)
         return;
     map_each (entry, &file->streams) {
-        struct piece *piece = entry->pointer;
-        buffer_deinit(&piece->storage);
-        free(piece);
+        struct cached *cached = entry->pointer;
+        buffer_deinit(&cached->storage);
+        free(cached);
     }
     map_deinit(&file->streams);
     for (size_t part = 0; part < PDB_DBI_PART_COUNT; part++)

@@ -1,3 +1,4 @@
+/* The records are FRAMEDATA, in microsoft-pdb's include/cvinfo.h, and FPO_DATA, in winnt.h. */
 #include "format/pdb/pdb_frames.h"
 
 enum {

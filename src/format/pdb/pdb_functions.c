@@ -1,3 +1,4 @@
+/* The records are PROCSYM32, THUNKSYM32 and SEPCODESYM, in microsoft-pdb's include/cvinfo.h. */
 #include "format/pdb/pdb_functions.h"
 
 #include "format/pdb/codeview.h"
@@ -34,19 +35,19 @@ static bool read_code(struct cursor *records, struct code *code)
         cursor_u32(body); /* the next record */
         code->size = cursor_u32(body);
         cursor_bytes(body, 12); /* the prologue's end, the epilogue's start, and the type */
-        code->start = codeview_read_place(body);
+        code->start = codeview_read_address(body);
         break;
     case S_THUNK32:
         cursor_u32(body);
-        code->start = codeview_read_place(body);
+        code->start = codeview_read_address(body);
         code->size = cursor_u16(body);
         break;
     case S_SEPCODE: {
         code->size = cursor_u32(body);
         cursor_u32(body); /* flags */
         uint32_t offset = cursor_u32(body), parent_offset = cursor_u32(body);
-        code->start = codeview_place(cursor_u16(body), offset);
-        code->parent = codeview_place(cursor_u16(body), parent_offset);
+        code->start = codeview_address(cursor_u16(body), offset);
+        code->parent = codeview_address(cursor_u16(body), parent_offset);
         return !body->failed;
     }
     default:
@@ -77,10 +78,10 @@ void pdb_functions_deinit(struct pdb_functions *functions)
     array_deinit(&functions->extents.runs);
 }
 
-static bool find_code(const struct pdb_functions *functions, uint64_t place, struct code *code,
+static bool find_code(const struct pdb_functions *functions, uint64_t cv_address, struct code *code,
                       struct cursor *body)
 {
-    const struct pdb_extent *run = pdb_extents_find(&functions->extents, place);
+    const struct pdb_extent *run = pdb_extents_find(&functions->extents, cv_address);
     struct cursor records = functions->symbols;
     if (!run || !cursor_bytes(&records, run->value) || !read_code(&records, code))
         return false;
@@ -88,12 +89,12 @@ static bool find_code(const struct pdb_functions *functions, uint64_t place, str
     return true;
 }
 
-bool pdb_functions_find(const struct pdb_functions *functions, uint64_t place,
+bool pdb_functions_find(const struct pdb_functions *functions, uint64_t cv_address,
                         struct pdb_function *function)
 {
     struct code code;
     struct cursor parent_body;
-    if (!find_code(functions, place, &code, &function->body))
+    if (!find_code(functions, cv_address, &code, &function->body))
         return false;
     function->part = code.start;
     if (!code.name && !find_code(functions, code.parent, &code, &parent_body))

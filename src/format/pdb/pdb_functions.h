@@ -11,7 +11,7 @@ struct pdb_functions {
 
 struct pdb_function {
     const char *name;
-    uint64_t start;     /* the place of its entry */
+    uint64_t start;     /* the address of its entry */
     uint64_t part;      /* and of the part that was found, if that was split off */
     struct cursor body; /* the records inside that part */
 };
@@ -20,5 +20,5 @@ void pdb_functions_init(struct pdb_functions *functions, struct cursor symbols);
 void pdb_functions_deinit(struct pdb_functions *functions);
 
 /* Of functions that the linker folded into one, it gives the module's first. */
-bool pdb_functions_find(const struct pdb_functions *functions, uint64_t place,
+bool pdb_functions_find(const struct pdb_functions *functions, uint64_t cv_address,
                         struct pdb_function *function);

@@ -1,3 +1,5 @@
+/* The records are INLINESITESYM and INLINESITESYM2, and the operations BinaryAnnotationOpcode, in
+ * microsoft-pdb's include/cvinfo.h. */
 #include "format/pdb/pdb_inlines.h"
 
 #include "format/pdb/codeview.h"
@@ -90,10 +92,10 @@ static bool site_covers(struct cursor program, uint32_t target, struct pdb_line 
     return false;
 }
 
-bool pdb_inlines_next(struct pdb_function *function, const struct pdb_lines *lines, uint64_t place,
-                      struct pdb_inline *call)
+bool pdb_inlines_next(struct pdb_function *function, const struct pdb_lines *lines,
+                      uint64_t cv_address, struct pdb_inline *call)
 {
-    /* The depth is that within a site that does not cover the place. */
+    /* The depth is that within a site that does not cover the address. */
     for (size_t depth = 0; function->body.left;) {
         struct codeview_record record = codeview_next(&function->body);
         if (record.kind == S_INLINESITE_END && !depth--)
@@ -106,7 +108,7 @@ bool pdb_inlines_next(struct pdb_function *function, const struct pdb_lines *lin
             cursor_u32(&record.body); /* how often it ran in training */
         call->line = pdb_lines_inlinee(lines, call->id);
         bool has_line = call->line.number;
-        if (site_covers(record.body, (uint32_t)(place - function->part), &call->line)) {
+        if (site_covers(record.body, (uint32_t)(cv_address - function->part), &call->line)) {
             call->line.number = has_line ? call->line.number : 0;
             return true;
         }

@@ -1,4 +1,4 @@
-/* Finds the calls that were inlined at one place in a function. */
+/* Finds the calls that were inlined at one address in a function. */
 #pragma once
 
 #include "format/pdb/pdb_functions.h"
@@ -10,5 +10,5 @@ struct pdb_inline {
 };
 
 /* Each call gives the next one inward, and uses up some of the function's body. */
-bool pdb_inlines_next(struct pdb_function *function, const struct pdb_lines *lines, uint64_t place,
-                      struct pdb_inline *call);
+bool pdb_inlines_next(struct pdb_function *function, const struct pdb_lines *lines,
+                      uint64_t cv_address, struct pdb_inline *call);

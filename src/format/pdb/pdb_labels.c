@@ -18,9 +18,9 @@ struct trampoline {
 
 static struct pdb_label read_label(struct cursor body)
 {
-    uint64_t place = codeview_read_place(&body);
+    uint64_t cv_address = codeview_read_address(&body);
     cursor_u8(&body); /* flags */
-    return (struct pdb_label){place, cursor_string(&body)};
+    return (struct pdb_label){cv_address, cursor_string(&body)};
 }
 
 static struct trampoline read_trampoline(struct cursor body)
@@ -28,8 +28,8 @@ static struct trampoline read_trampoline(struct cursor body)
     cursor_u16(&body); /* an incremental thunk, or a branch island */
     struct trampoline trampoline = {.size = cursor_u16(&body)};
     uint32_t start = cursor_u32(&body), target = cursor_u32(&body);
-    trampoline.start = codeview_place(cursor_u16(&body), start);
-    trampoline.target = codeview_place(cursor_u16(&body), target);
+    trampoline.start = codeview_address(cursor_u16(&body), start);
+    trampoline.target = codeview_address(cursor_u16(&body), target);
     return body.failed ? (struct trampoline){0} : trampoline;
 }
 
@@ -65,8 +65,9 @@ void pdb_labels_init(struct pdb_labels *labels, struct cursor symbols)
         } else if (record.kind == S_LABEL32) {
             struct pdb_label label = read_label(record.body);
             if (*label.name && (*label.name == '?' || !strpbrk(label.name, "$.")))
-                array_push(&labels->labels.runs,
-                           (struct pdb_extent){label.place, ~(uint32_t)label.place, offset});
+                array_push(
+                    &labels->labels.runs,
+                    (struct pdb_extent){label.cv_address, ~(uint32_t)label.cv_address, offset});
         }
     }
     pdb_extents_sort(&labels->trampolines);
@@ -86,16 +87,16 @@ static struct cursor body_of(const struct pdb_labels *labels, const struct pdb_e
     return codeview_next(&records).body;
 }
 
-struct pdb_label pdb_labels_find(const struct pdb_labels *labels, uint64_t place)
+struct pdb_label pdb_labels_find(const struct pdb_labels *labels, uint64_t cv_address)
 {
-    const struct pdb_extent *run = pdb_extents_find(&labels->labels, place);
+    const struct pdb_extent *run = pdb_extents_find(&labels->labels, cv_address);
     return run ? read_label(body_of(labels, run)) : (struct pdb_label){0};
 }
 
-bool pdb_labels_find_trampoline(const struct pdb_labels *labels, uint64_t place, uint64_t *start,
-                                uint64_t *target)
+bool pdb_labels_find_trampoline(const struct pdb_labels *labels, uint64_t cv_address,
+                                uint64_t *start, uint64_t *target)
 {
-    const struct pdb_extent *run = pdb_extents_find(&labels->trampolines, place);
+    const struct pdb_extent *run = pdb_extents_find(&labels->trampolines, cv_address);
     if (!run)
         return false;
     *start = run->start;

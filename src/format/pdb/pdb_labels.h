@@ -6,7 +6,7 @@
 #include "format/pdb/pdb_extents.h"
 
 struct pdb_label {
-    uint64_t place;
+    uint64_t cv_address;
     const char *name;
 };
 
@@ -20,8 +20,8 @@ struct pdb_labels {
 void pdb_labels_init(struct pdb_labels *labels, struct cursor symbols);
 void pdb_labels_deinit(struct pdb_labels *labels);
 
-/* The nearest at or before the place, in its section. Its own place is 0 if there is none. */
-struct pdb_label pdb_labels_find(const struct pdb_labels *labels, uint64_t place);
+/* The nearest at or before the address, in its section. Its own address is 0 if there is none. */
+struct pdb_label pdb_labels_find(const struct pdb_labels *labels, uint64_t cv_address);
 
-bool pdb_labels_find_trampoline(const struct pdb_labels *labels, uint64_t place, uint64_t *start,
-                                uint64_t *target);
+bool pdb_labels_find_trampoline(const struct pdb_labels *labels, uint64_t cv_address,
+                                uint64_t *start, uint64_t *target);

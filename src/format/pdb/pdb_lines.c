@@ -1,3 +1,5 @@
+/* The subsections are DEBUG_S_SUBSECTION_TYPE, and their records CV_DebugSLinesHeader_t, CV_Line_t
+ * and InlineeSourceLine, in microsoft-pdb's include/cvinfo.h. */
 #include "format/pdb/pdb_lines.h"
 
 #include "format/pdb/codeview.h"
@@ -24,7 +26,7 @@ static struct cursor next_subsection(struct cursor *subsections, uint32_t *kind)
 
 static struct pdb_extent read_table_header(struct cursor *table)
 {
-    struct pdb_extent run = {.start = codeview_read_place(table)};
+    struct pdb_extent run = {.start = codeview_read_address(table)};
     cursor_u16(table); /* flags */
     run.size = cursor_u32(table);
     return run;
@@ -67,10 +69,10 @@ void pdb_lines_deinit(struct pdb_lines *lines)
     map_deinit(&lines->inlinees);
 }
 
-struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t place)
+struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t cv_address)
 {
     struct pdb_line line = {0};
-    const struct pdb_extent *run = pdb_extents_find(&lines->tables, place);
+    const struct pdb_extent *run = pdb_extents_find(&lines->tables, cv_address);
     if (!run)
         return line;
     struct cursor subsections = lines->subsections;
@@ -85,7 +87,7 @@ struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t place)
         struct cursor rows = cursor_slice(&table, (uint64_t)cursor_u32(&table) - BLOCK_HEADER_SIZE);
         for (; count && rows.left; count--) {
             uint32_t offset = cursor_u32(&rows), number = cursor_u32(&rows) & LINE_MASK;
-            if (offset < nearest || offset > place - run->start)
+            if (offset < nearest || offset > cv_address - run->start)
                 continue;
             nearest = offset;
             bool is_real = number != LINE_HIDDEN && number != LINE_STEP_INTO;

@@ -21,7 +21,7 @@ void pdb_lines_init(struct pdb_lines *lines, struct cursor subsections);
 void pdb_lines_deinit(struct pdb_lines *lines);
 
 /* The line in the function that holds the code. For inlined code, that is the line of the call. */
-struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t place);
+struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t cv_address);
 
 /* Where an inlined function begins in its source. */
 struct pdb_line pdb_lines_inlinee(const struct pdb_lines *lines, uint32_t id);

@@ -1,3 +1,5 @@
+/* In microsoft-pdb, a module is MODI_60_Persist (PDB/dbi/dbi.h), and a section contribution SC or
+ * SC2 (PDB/include/dbicommon.h). Its flags are winnt.h's IMAGE_SCN_*. */
 #include "format/pdb/pdb_modules.h"
 
 #include "base/map.h"
@@ -43,7 +45,7 @@ static void read_contributions(struct pdb_modules *modules)
     while (list.left >= entry_size) {
         struct cursor entry = cursor_slice(&list, entry_size);
         uint16_t section = (uint16_t)cursor_u32(&entry);
-        struct pdb_extent run = {.start = codeview_place(section, cursor_u32(&entry))};
+        struct pdb_extent run = {.start = codeview_address(section, cursor_u32(&entry))};
         run.size = cursor_u32(&entry);
         uint32_t flags = cursor_u32(&entry);
         run.value = cursor_u16(&entry);

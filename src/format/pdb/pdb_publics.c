@@ -1,3 +1,5 @@
+/* In microsoft-pdb, the stream starts with PSGSIHDR (PDB/dbi/gsi.h), and a symbol is PUBSYM32
+ * (include/cvinfo.h). */
 #include "format/pdb/pdb_publics.h"
 
 #include "format/pdb/codeview.h"
@@ -31,20 +33,20 @@ struct pdb_public pdb_publics_get(struct pdb_publics *publics, uint32_t index)
     struct codeview_record record =
         codeview_read(publics->file, dbi->symbols_stream, cursor_u32(&entry), &publics->scratch);
     struct pdb_public symbol = {.is_function = cursor_u32(&record.body) & FLAG_FUNCTION};
-    symbol.place = codeview_read_place(&record.body);
+    symbol.cv_address = codeview_read_address(&record.body);
     symbol.name = cursor_string(&record.body);
     publics->is_damaged |= entry.failed || record.kind != S_PUB32;
     if (entry.failed || record.kind != S_PUB32 || !*symbol.name)
-        symbol.place = 0;
+        symbol.cv_address = 0;
     return symbol;
 }
 
-uint32_t pdb_publics_count_up_to(struct pdb_publics *publics, uint64_t place)
+uint32_t pdb_publics_count_up_to(struct pdb_publics *publics, uint64_t cv_address)
 {
     uint32_t low = 0;
     for (uint32_t high = publics->count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (pdb_publics_get(publics, middle).place <= place)
+        if (pdb_publics_get(publics, middle).cv_address <= cv_address)
             low = middle + 1;
         else
             high = middle;

@@ -12,7 +12,7 @@ struct pdb_publics {
 };
 
 struct pdb_public {
-    uint64_t place;
+    uint64_t cv_address;
     const char *name; /* lasts until the next call */
     bool is_function;
 };
@@ -20,8 +20,8 @@ struct pdb_public {
 void pdb_publics_init(struct pdb_publics *publics, const struct pdb_file *file);
 void pdb_publics_deinit(struct pdb_publics *publics);
 
-/* They are numbered in the order of their places. A damaged one has the place 0. */
+/* They are numbered in the order of their addresses. A damaged one has the address 0. */
 struct pdb_public pdb_publics_get(struct pdb_publics *publics, uint32_t index);
 
-/* How many lie at or before the place. */
-uint32_t pdb_publics_count_up_to(struct pdb_publics *publics, uint64_t place);
+/* How many lie at or before the address. */
+uint32_t pdb_publics_count_up_to(struct pdb_publics *publics, uint64_t cv_address);

@@ -1,3 +1,5 @@
+/* A header is winnt.h's IMAGE_SECTION_HEADER. The section map is in LLVM's "The PDB DBI (Debug
+ * Info) Stream". */
 #include "format/pdb/pdb_sections.h"
 
 #include "format/pdb/codeview.h"
@@ -64,32 +66,32 @@ void pdb_sections_copy(struct pdb_sections *sections, const struct pe_file *imag
     sections->count = image->section_count;
 }
 
-static uint64_t find_place(const struct pdb_sections *sections, uint32_t address, bool is_code)
+static uint64_t find_address(const struct pdb_sections *sections, uint32_t address, bool is_code)
 {
     address = pdb_file_original_address(sections->file, address);
     for (size_t index = 0; address && index < sections->count; index++) {
         struct pe_range range = sections->items[index].range;
         if (sections->items[index].is_code == is_code && address - range.address < range.size)
-            return codeview_place((uint16_t)(index + 1), address - range.address);
+            return codeview_address((uint16_t)(index + 1), address - range.address);
     }
     return 0;
 }
 
-uint64_t pdb_sections_place(const struct pdb_sections *sections, uint32_t address)
+uint64_t pdb_sections_code_address(const struct pdb_sections *sections, uint32_t address)
 {
-    return find_place(sections, address, true);
+    return find_address(sections, address, true);
 }
 
-uint64_t pdb_sections_data_place(const struct pdb_sections *sections, uint32_t address)
+uint64_t pdb_sections_data_address(const struct pdb_sections *sections, uint32_t address)
 {
-    return find_place(sections, address, false);
+    return find_address(sections, address, false);
 }
 
-uint32_t pdb_sections_address(const struct pdb_sections *sections, uint64_t place)
+uint32_t pdb_sections_rva(const struct pdb_sections *sections, uint64_t cv_address)
 {
-    uint64_t index = (place >> 32) - 1;
+    uint64_t index = (cv_address >> 32) - 1;
     if (index >= sections->count || !sections->items[index].is_code)
         return 0;
     return pdb_file_image_address(sections->file,
-                                  sections->items[index].range.address + (uint32_t)place);
+                                  sections->items[index].range.address + (uint32_t)cv_address);
 }

@@ -1,4 +1,4 @@
-/* Converts between an image's addresses and the places in its PDB's records (see codeview.h). */
+/* Converts between an image's RVAs and the CodeView addresses in its PDB's records. */
 #pragma once
 
 #include "format/pdb/pdb_file.h"
@@ -17,8 +17,8 @@ bool pdb_sections_init(struct pdb_sections *sections, struct pdb_file *file, uin
 void pdb_sections_copy(struct pdb_sections *sections, const struct pe_file *image);
 
 /* Each gives 0 if there is no counterpart in a section of code. */
-uint64_t pdb_sections_place(const struct pdb_sections *sections, uint32_t address);
-uint32_t pdb_sections_address(const struct pdb_sections *sections, uint64_t place);
+uint64_t pdb_sections_code_address(const struct pdb_sections *sections, uint32_t address);
+uint32_t pdb_sections_rva(const struct pdb_sections *sections, uint64_t cv_address);
 
 /* The same as the first, for the other sections. */
-uint64_t pdb_sections_data_place(const struct pdb_sections *sections, uint32_t address);
+uint64_t pdb_sections_data_address(const struct pdb_sections *sections, uint32_t address);

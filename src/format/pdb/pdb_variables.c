@@ -1,3 +1,4 @@
+/* The records are DATASYM32 and PUBSYM32, in microsoft-pdb's include/cvinfo.h. */
 #include "format/pdb/pdb_variables.h"
 
 #include "format/pdb/codeview.h"
@@ -9,7 +10,7 @@ enum {
     PUBLIC_IS_CODE = 3,
 };
 
-/* Of those at one place, the one with its name from the source comes last. */
+/* Of those at one address, the one with its name from the source comes last. */
 static int compare_variables(const void *left, const void *right)
 {
     const struct pdb_variable *a = left, *b = right;
@@ -25,22 +26,23 @@ static void read_all(struct pdb_variables *self, struct cursor records, pdb_vari
         bool is_public = record.kind == S_PUB32 && !(type_or_flags & PUBLIC_IS_CODE);
         if (!is_public && record.kind != S_LDATA32 && record.kind != S_GDATA32)
             continue;
-        uint64_t place = codeview_read_place(&record.body);
+        uint64_t cv_address = codeview_read_address(&record.body);
         const char *name = cursor_string(&record.body);
         if (*name)
-            array_push(list, (struct pdb_variable){
-                                 place, arena_copy(&self->names, name, strlen(name)), is_public});
+            array_push(list, (struct pdb_variable){cv_address,
+                                                   arena_copy(&self->names, name, strlen(name)),
+                                                   is_public});
     }
     array_sort(list, compare_variables);
 }
 
 static const struct pdb_variable *find_nearest(const pdb_variable_list *list, uint64_t start,
-                                               uint64_t place)
+                                               uint64_t cv_address)
 {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (list->items[middle].address <= place)
+        if (list->items[middle].address <= cv_address)
             low = middle + 1;
         else
             high = middle;
@@ -48,9 +50,9 @@ static const struct pdb_variable *find_nearest(const pdb_variable_list *list, ui
     return low && list->items[low - 1].address >= start ? &list->items[low - 1] : NULL;
 }
 
-/* `run` is the contribution that holds the place, or NULL. */
+/* `run` is the contribution that holds the address, or NULL. */
 static const struct pdb_variable *find_in(struct pdb_variables *variables,
-                                          const struct pdb_extent *run, uint64_t place)
+                                          const struct pdb_extent *run, uint64_t cv_address)
 {
     struct pdb_modules *modules = variables->modules;
     struct pdb_file *file = modules->file;
@@ -60,7 +62,7 @@ static const struct pdb_variable *find_in(struct pdb_variables *variables,
                  &variables->global);
     }
     if (!run)
-        return find_nearest(&variables->global, place, place);
+        return find_nearest(&variables->global, cv_address, cv_address);
     pdb_variable_list *own = &variables->by_module[run->value];
     if (!own->items) {
         const struct pdb_module *module = &modules->list.items[run->value];
@@ -69,21 +71,21 @@ static const struct pdb_variable *find_in(struct pdb_variables *variables,
         cursor_u32(&records); /* the signature */
         read_all(variables, records, own);
     }
-    const struct pdb_variable *global = find_nearest(&variables->global, run->start, place);
-    return find_nearest(own, global ? global->address : run->start, place) ?: global;
+    const struct pdb_variable *global = find_nearest(&variables->global, run->start, cv_address);
+    return find_nearest(own, global ? global->address : run->start, cv_address) ?: global;
 }
 
-const struct pdb_variable *pdb_variables_find(struct pdb_variables *variables, uint64_t place)
+const struct pdb_variable *pdb_variables_find(struct pdb_variables *variables, uint64_t cv_address)
 {
-    return find_in(variables, pdb_extents_find(&variables->modules->data_contributions, place),
-                   place);
+    return find_in(variables, pdb_extents_find(&variables->modules->data_contributions, cv_address),
+                   cv_address);
 }
 
-bool pdb_variables_is_declared_at(struct pdb_variables *variables, uint64_t place)
+bool pdb_variables_is_declared_at(struct pdb_variables *variables, uint64_t cv_address)
 {
-    const struct pdb_variable *variable =
-        find_in(variables, pdb_extents_find(&variables->modules->contributions, place), place);
-    return variable && variable->address == place && !variable->is_decorated;
+    const struct pdb_variable *variable = find_in(
+        variables, pdb_extents_find(&variables->modules->contributions, cv_address), cv_address);
+    return variable && variable->address == cv_address && !variable->is_decorated;
 }
 
 void pdb_variables_deinit(struct pdb_variables *variables)

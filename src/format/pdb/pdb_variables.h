@@ -6,7 +6,7 @@
 #include "format/pdb/pdb_modules.h"
 
 struct pdb_variable {
-    uint64_t address; /* a place, as codeview.h has them */
+    uint64_t address; /* a CodeView address */
     const char *name;
     bool is_decorated;
 };
@@ -20,11 +20,12 @@ struct pdb_variables {
     struct arena names;
 };
 
-/* The nearest at or before the place, among what one object file put there. NULL if there is none.
+/* The nearest at or before the address, among what one object file put there. NULL if there is
+ * none.
  */
-const struct pdb_variable *pdb_variables_find(struct pdb_variables *variables, uint64_t place);
+const struct pdb_variable *pdb_variables_find(struct pdb_variables *variables, uint64_t cv_address);
 
-/* Whether a variable's own record, and not only a public symbol, gives this place in the code. */
-bool pdb_variables_is_declared_at(struct pdb_variables *variables, uint64_t place);
+/* Whether a variable's own record, and not only a public symbol, gives this address in the code. */
+bool pdb_variables_is_declared_at(struct pdb_variables *variables, uint64_t cv_address);
 
 void pdb_variables_deinit(struct pdb_variables *variables);

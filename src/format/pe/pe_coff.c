@@ -1,3 +1,4 @@
+/* A record is winnt.h's IMAGE_SYMBOL; see "COFF Symbol Table" in Microsoft's "PE Format". */
 #include "format/pe/pe_coff.h"
 
 enum {

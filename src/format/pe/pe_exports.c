@@ -1,3 +1,5 @@
+/* The directory is winnt.h's IMAGE_EXPORT_DIRECTORY; see "The .edata Section" in Microsoft's "PE
+ * Format". */
 #include "format/pe/pe_exports.h"
 
 enum {
@@ -47,8 +49,8 @@ static struct tables read_tables(const struct pe_file *file)
     tables.addresses = cursor_slice(&addresses, tables.count * 4ULL);
     tables.names = pe_file_at(file, cursor_u32(&header));
     tables.indexes = pe_file_at(file, cursor_u32(&header));
-    bool is_sound = !header.failed && MAX(tables.count, tables.name_count) <= MAX_EXPORTS;
-    return is_sound ? tables : (struct tables){0};
+    bool is_valid = !header.failed && MAX(tables.count, tables.name_count) <= MAX_EXPORTS;
+    return is_valid ? tables : (struct tables){0};
 }
 
 void pe_exports_read(const struct pe_file *file, struct pe_symbol_list *list)

@@ -1,3 +1,5 @@
+/* The layouts are winnt.h's IMAGE_NT_HEADERS, IMAGE_SECTION_HEADER and IMAGE_DEBUG_DIRECTORY; see
+ * Microsoft's "PE Format". The RSDS record is in dotnet/runtime's docs/design/specs/PE-COFF.md. */
 #include "format/pe/pe_file.h"
 
 enum {
@@ -106,10 +108,10 @@ struct error *pe_file_parse(const void *bytes, size_t size, enum pe_layout layou
     cursor_u16(&header);
     if (section_count > PE_MAX_SECTIONS)
         return error_new("it has more than %d sections", PE_MAX_SECTIONS);
-    bool is_sound = read_optional_header(cursor_slice(&header, optional_size), file);
+    bool is_valid = read_optional_header(cursor_slice(&header, optional_size), file);
     while (file->section_count < section_count)
         file->sections[file->section_count++] = read_section(&header);
-    if (!is_sound || (header.failed && layout == PE_LAYOUT_FILE))
+    if (!is_valid || (header.failed && layout == PE_LAYOUT_FILE))
         return error_new("its PE headers are damaged");
     read_pdb_reference(file);
     return NULL;

@@ -24,7 +24,7 @@ enum {
     PE_MAX_SECTIONS = 96, /* the loader's own limit */
 };
 
-/* Every address in this folder counts from the image's base. */
+/* Every address in this folder is an RVA: it counts from the image's base. */
 struct pe_range {
     uint32_t address;
     uint32_t size;

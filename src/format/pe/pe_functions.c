@@ -1,3 +1,4 @@
+/* RUNTIME_FUNCTION and UNWIND_INFO are in Microsoft's "x64 exception handling". */
 #include "format/pe/pe_functions.h"
 
 enum {

@@ -1,4 +1,5 @@
-/* The layout is that of PKWARE's APPNOTE, with its 64-bit sizes. */
+/* The layout is that of PKWARE's APPNOTE.TXT: the records in section 4.3, and the Zip64 extra field
+ * in 4.5.3. */
 #include "format/zip/zip_file.h"
 
 #include <errno.h>
@@ -11,22 +12,22 @@ enum {
     ENTRY_SIGNATURE = 0x02014b50,
     END_SIGNATURE = 0x06054b50,
     LOCATOR_SIGNATURE = 0x07064b50,
-    WIDE_END_SIGNATURE = 0x06064b50,
+    ZIP64_END_SIGNATURE = 0x06064b50,
     LOCAL_SIZE = 30,
     END_SIZE = 22,
     LOCATOR_SIZE = 20,
-    WIDE_END_SIZE = 56,
-    WIDE_SIZES_FIELD = 1,
+    ZIP64_END_SIZE = 56,
+    ZIP64_EXTRA_FIELD = 1,
     FLAG_ENCRYPTED = 1,
     METHOD_STORED = 0,
     METHOD_DEFLATE = 8,
     MAX_DIRECTORY_MEGABYTES = 64,
     MAX_EXPANSION = 200,
-    HARMLESS_SIZE = 64 << 20, /* however much it expands */
+    MIN_CHECKED_SIZE = 64 << 20, /* smaller files may expand by any ratio */
     PIECE_SIZE = 256 << 10,
 };
 
-bool zip_file_is_one(FILE *stream)
+bool zip_file_has_magic(FILE *stream)
 {
     CLEANUP(buffer_deinit) struct buffer scratch = {0};
     struct cursor start = seekable_input_read(stream, 0, sizeof(uint32_t), &scratch);
@@ -39,7 +40,7 @@ struct directory {
     uint64_t offset;
 };
 
-static void widen_directory(FILE *stream, uint64_t end_offset, struct directory *directory)
+static void read_zip64_end(FILE *stream, uint64_t end_offset, struct directory *directory)
 {
     CLEANUP(buffer_deinit) struct buffer scratch = {0};
     struct cursor locator =
@@ -47,15 +48,15 @@ static void widen_directory(FILE *stream, uint64_t end_offset, struct directory 
     if (cursor_u32(&locator) != LOCATOR_SIGNATURE)
         return;
     cursor_u32(&locator);
-    struct cursor end = seekable_input_read(stream, cursor_u64(&locator), WIDE_END_SIZE, &scratch);
-    if (cursor_u32(&end) != WIDE_END_SIGNATURE)
+    struct cursor end = seekable_input_read(stream, cursor_u64(&locator), ZIP64_END_SIZE, &scratch);
+    if (cursor_u32(&end) != ZIP64_END_SIGNATURE)
         return;
     cursor_bytes(&end, 36);
     directory->size = cursor_u64(&end);
     directory->offset = cursor_u64(&end);
 }
 
-/* Only a comment follows the record that tells where the directory is. */
+/* The end of central directory record is last, but for a comment of up to 64 KB. */
 static struct error *find_directory(FILE *stream, struct directory *directory)
 {
     if (fseeko64(stream, 0, SEEK_END) != 0)
@@ -74,17 +75,17 @@ static struct error *find_directory(FILE *stream, struct directory *directory)
         cursor_bytes(&end, 6);
         directory->size = cursor_u32(&end);
         directory->offset = cursor_u32(&end);
-        widen_directory(stream, from + tail.left - left, directory);
+        read_zip64_end(stream, from + tail.left - left, directory);
         return NULL;
     }
     return error_add(error_new("it is a zip archive whose end is missing"), "copy it again");
 }
 
-static void widen_entry(struct cursor fields, struct zip_entry *entry)
+static void read_zip64_extra(struct cursor fields, struct zip_entry *entry)
 {
     uint64_t *const numbers[] = {&entry->size, &entry->packed_size, &entry->offset};
     while (fields.left) {
-        bool has_sizes = cursor_u16(&fields) == WIDE_SIZES_FIELD;
+        bool has_sizes = cursor_u16(&fields) == ZIP64_EXTRA_FIELD;
         struct cursor field = cursor_slice(&fields, cursor_u16(&fields));
         for (size_t index = 0; has_sizes && index < COUNT_OF(numbers); index++) {
             if (*numbers[index] == UINT32_MAX)
@@ -110,10 +111,10 @@ static bool read_entry(struct zip_file *zip, struct cursor *bytes)
     cursor_u64(bytes);
     entry.offset = cursor_u32(bytes);
     const uint8_t *path = cursor_bytes(bytes, path_size);
-    widen_entry(cursor_slice(bytes, fields_size), &entry);
+    read_zip64_extra(cursor_slice(bytes, fields_size), &entry);
     if (signature != ENTRY_SIGNATURE || !path || !cursor_bytes(bytes, comment_size))
         return false;
-    /* .NET's writer parts folders with backslashes. */
+    /* .NET's writer separates folders with backslashes. */
     size_t start = path_size;
     while (start && path[start - 1] != '/' && path[start - 1] != '\\')
         start--;
@@ -132,10 +133,10 @@ struct error *zip_file_init(struct zip_file *zip, FILE *stream)
         return error_new("its list of files is larger than %d MB", MAX_DIRECTORY_MEGABYTES);
     CLEANUP(buffer_deinit) struct buffer scratch = {0};
     struct cursor bytes = seekable_input_read(stream, directory.offset, directory.size, &scratch);
-    bool is_sound = bytes.left == directory.size;
-    while (is_sound && bytes.left)
-        is_sound = read_entry(zip, &bytes);
-    return is_sound ? NULL : error_add(error_new("its list of files is damaged"), "copy it again");
+    bool is_valid = bytes.left == directory.size;
+    while (is_valid && bytes.left)
+        is_valid = read_entry(zip, &bytes);
+    return is_valid ? NULL : error_add(error_new("its list of files is damaged"), "copy it again");
 }
 
 void zip_file_deinit(struct zip_file *zip)
@@ -166,7 +167,7 @@ static struct error *damaged(const struct zip_entry *entry)
     return error_add(error_new("%s in it is damaged", entry->name), "copy the archive again");
 }
 
-static struct error *pass_on(struct unpacking *self, const uint8_t *bytes, size_t size)
+static struct error *write_output(struct unpacking *self, const uint8_t *bytes, size_t size)
 {
     self->size += size;
     if (self->size > self->entry->size)
@@ -187,14 +188,14 @@ static struct error *inflate_piece(struct unpacking *self, struct cursor piece)
         int status = inflate(inflater, Z_NO_FLUSH);
         if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
             return damaged(self->entry);
-        TRY(pass_on(self, self->expanded.bytes, PIECE_SIZE - inflater->avail_out));
+        TRY(write_output(self, self->expanded.bytes, PIECE_SIZE - inflater->avail_out));
     } while (!inflater->avail_out);
     return NULL;
 }
 
 static struct error *check_expansion(const char *what, uint64_t size, uint64_t packed_size)
 {
-    if (size <= HARMLESS_SIZE || size / MAX_EXPANSION <= packed_size)
+    if (size <= MIN_CHECKED_SIZE || size / MAX_EXPANSION <= packed_size)
         return NULL;
     return error_add(error_new("%s in it would expand more than %d times", what, MAX_EXPANSION),
                      "if you trust it, unpack it first");
@@ -236,7 +237,7 @@ struct error *zip_file_unpack(const struct zip_file *zip, const struct zip_entry
         if (!piece.left)
             return damaged(entry);
         done += piece.left;
-        TRY(entry->method == METHOD_STORED ? pass_on(&self, piece.next, piece.left)
+        TRY(entry->method == METHOD_STORED ? write_output(&self, piece.next, piece.left)
                                            : inflate_piece(&self, piece));
     }
     return self.size == entry->size && self.crc == entry->crc ? NULL : damaged(entry);

@@ -28,7 +28,7 @@ struct zip_sink {
 };
 
 /* Whether the stream starts as an archive does. */
-bool zip_file_is_one(FILE *stream);
+bool zip_file_has_magic(FILE *stream);
 
 /* The stream must be able to seek. Call deinit after a failure too. */
 MUST_CHECK struct error *zip_file_init(struct zip_file *zip, FILE *stream);

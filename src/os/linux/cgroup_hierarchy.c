@@ -26,7 +26,7 @@ bool cgroup_find_value(const char *text, const char *key, uint64_t *value)
     return false;
 }
 
-static bool lists(char *list, const char *controller)
+static bool has_controller(char *list, const char *controller)
 {
     for (const char *item; (item = strsep(&list, ","));) {
         if (strcmp(item, controller) == 0)
@@ -41,7 +41,8 @@ static bool parse_mount(char *line, const char *controller, struct cgroup_hierar
     if (!mountinfo_parse(line, &entry))
         return false;
     bool is_unified = strcmp(entry.type, "cgroup2") == 0;
-    if (!is_unified && (strcmp(entry.type, "cgroup") != 0 || !lists(entry.options, controller)))
+    if (!is_unified &&
+        (strcmp(entry.type, "cgroup") != 0 || !has_controller(entry.options, controller)))
         return false;
     *mount = (struct cgroup_hierarchy){
         controller, mountinfo_unescape(entry.mount_point),
@@ -49,8 +50,8 @@ static bool parse_mount(char *line, const char *controller, struct cgroup_hierar
     return true;
 }
 
-/* A controller that is mounted the old way is missing from the unified hierarchy. Of two mounts
- * of one hierarchy, the higher shows more. */
+/* A controller that is mounted in cgroup v1 is missing from v2. Of two mounts of one hierarchy, the
+ * one nearer its root shows more. */
 static bool is_better(const struct cgroup_hierarchy *one, const struct cgroup_hierarchy *other)
 {
     if (!other->folder)
@@ -85,7 +86,8 @@ void cgroup_hierarchy_deinit(struct cgroup_hierarchy *hierarchy)
     *hierarchy = (struct cgroup_hierarchy){0};
 }
 
-/* The path that a process's cgroup file gives for the controller, or NULL. */
+/* The path that a process's cgroup file gives for the controller, or NULL. Lines read
+ * ID:CONTROLLERS:PATH; see cgroups(7). */
 static const char *find_path(char *text, const char *controller, bool *is_unified)
 {
     const char *unified = NULL;
@@ -94,7 +96,7 @@ static const char *find_path(char *text, const char *controller, bool *is_unifie
         char *controllers = strsep(&line, ":");
         if (line && !*controllers) {
             unified = line;
-        } else if (line && lists(controllers, controller)) {
+        } else if (line && has_controller(controllers, controller)) {
             *is_unified = false;
             return line;
         }

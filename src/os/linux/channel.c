@@ -13,7 +13,7 @@
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 
-#define MAX_SILENCE (5 * SECOND) /* of a caller, who keeps the others waiting */
+#define REQUEST_TIMEOUT (5 * SECOND) /* a silent caller blocks the others */
 
 enum {
     BACKLOG = 64,
@@ -27,7 +27,7 @@ struct channel {
     uint64_t called_at;
 };
 
-/* An address holds 107 bytes, so it reaches the folder through a descriptor. */
+/* sun_path holds only 107 bytes, so the address names the folder through a descriptor. */
 static struct error *locate(const char *path, int *folder, struct sockaddr_un *address)
 {
     const char *slash = strrchr(path, '/');
@@ -72,7 +72,7 @@ struct error *channel_open(const char *path, struct channel **channel)
     return error;
 }
 
-static void hang_up(struct channel *self)
+static void disconnect(struct channel *self)
 {
     descriptor_close_pointer(&self->caller);
     self->caller = -1;
@@ -86,7 +86,7 @@ void channel_close(struct channel *channel)
         unlinkat(channel->folder, channel->name, 0);
     descriptor_close_pointer(&channel->listener);
     descriptor_close_pointer(&channel->folder);
-    hang_up(channel);
+    disconnect(channel);
     free(channel->name);
     free(channel);
 }
@@ -111,10 +111,11 @@ bool channel_take(struct channel *channel, uint8_t *request)
         ssize_t size = recv(channel->caller, request, 1, 0);
         if (size == 1)
             return true;
-        if (size < 0 && errno == EAGAIN && os_monotonic_time() - channel->called_at < MAX_SILENCE)
+        if (size < 0 && errno == EAGAIN &&
+            os_monotonic_time() - channel->called_at < REQUEST_TIMEOUT)
             return false;
     }
-    hang_up(channel);
+    disconnect(channel);
     return false;
 }
 
@@ -122,7 +123,7 @@ void channel_answer(struct channel *channel, const char *answer, bool keeps_open
 {
     send(channel->caller, answer, strlen(answer), MSG_NOSIGNAL);
     if (!keeps_open)
-        hang_up(channel);
+        disconnect(channel);
 }
 
 static struct error *call_failed(int code)
@@ -143,17 +144,18 @@ struct error *channel_call(const char *path, uint8_t request, uint64_t timeout,
     struct stat status;
     if (lstat(address.sun_path, &status) == 0 && S_ISLNK(status.st_mode))
         return error_new("%s is a link", path);
-    AUTO_CLOSE int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     struct timeval limit = {(time_t)(timeout / SECOND), (long)(timeout % SECOND / MICROSECOND)};
-    if (line < 0 || setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) != 0 ||
-        setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) != 0 ||
-        connect(line, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        send(line, &request, 1, MSG_NOSIGNAL) != 1)
+    if (connection < 0 ||
+        setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) != 0 ||
+        setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) != 0 ||
+        connect(connection, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        send(connection, &request, 1, MSG_NOSIGNAL) != 1)
         return call_failed(errno);
-    ssize_t size = recv(line, answer, CHANNEL_ANSWER_SIZE - 1, 0);
+    ssize_t size = recv(connection, answer, CHANNEL_ANSWER_SIZE - 1, 0);
     if (size <= 0)
         return call_failed(size ? errno : ECONNRESET);
     answer[size] = 0;
-    poll(&(struct pollfd){line, POLLRDHUP, 0}, 1, -1);
+    poll(&(struct pollfd){connection, POLLRDHUP, 0}, 1, -1);
     return NULL;
 }

@@ -5,16 +5,16 @@
 #include <unistd.h>
 
 enum {
-    SPARE_DESCRIPTORS = 8, /* more than all our threads hold for a moment at once */
+    MIN_FREE_DESCRIPTORS = 8, /* more than all our threads hold for a moment at once */
 };
 
 struct error *file_limit_check(void)
 {
-    int fds[SPARE_DESCRIPTORS];
+    int fds[MIN_FREE_DESCRIPTORS];
     size_t count = 0;
-    while (count < SPARE_DESCRIPTORS && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+    while (count < MIN_FREE_DESCRIPTORS && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
         count++;
-    int code = count < SPARE_DESCRIPTORS ? errno : 0;
+    int code = count < MIN_FREE_DESCRIPTORS ? errno : 0;
     while (count)
         close(fds[--count]);
     if (code != EMFILE && code != ENFILE)

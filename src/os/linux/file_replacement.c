@@ -12,7 +12,7 @@
 #include "os/os.h"
 
 #define ACCESS_LIST "system.posix_acl_access"
-#define QUIET_TIME \
+#define RECENT_CHANGE \
     (30 * SECOND) /* a recording grows each second, but a server's clock may differ */
 
 char *file_replacement_resolve(const char *path)
@@ -22,10 +22,10 @@ char *file_replacement_resolve(const char *path)
 
 static bool has_just_changed(const char *path)
 {
-    struct file_status facts;
+    struct file_status status;
     uint64_t now = os_wall_time();
-    return os_file_status(path, &facts) &&
-           MAX(now, facts.changed) - MIN(now, facts.changed) < QUIET_TIME;
+    return os_file_status(path, &status) &&
+           MAX(now, status.changed) - MIN(now, status.changed) < RECENT_CHANGE;
 }
 
 /* The kernel refuses a read lease on a file that is open for writing. NFS 3 has no leases, and one
@@ -42,7 +42,7 @@ bool file_replacement_has_writer(const char *path)
     return has_writer;
 }
 
-/* Of the others, some are the system's own to set, so only the access list must succeed. */
+/* Only the access list must be copied: the system refuses us some other attributes. */
 static struct error *copy_extended_attributes(int fd, const char *path)
 {
     AUTO_FREE char *names = heap_allocate(1, XATTR_LIST_MAX + 1);

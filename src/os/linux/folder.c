@@ -38,7 +38,7 @@ struct error *folder_check_trust(const char *path)
     struct stat link;
     struct stat folder;
     if (lstat(path, &link) != 0 || stat(path, &folder) != 0)
-        return error_system(errno, "looking at it");
+        return error_system(errno, "reading its attributes");
     return account_is_trusted(link.st_uid) && account_is_trusted(folder.st_uid)
                ? NULL
                : error_new("it belongs to another account");

@@ -45,7 +45,7 @@ struct curl {
     void *(*init)(void);
     int (*set)(void *handle, int option, ...);
     int (*perform)(void *handle);
-    int (*get)(void *handle, int fact, ...);
+    int (*get)(void *handle, int info, ...);
     const char *(*describe)(int code);
     void (*cleanup)(void *handle);
     void *(*append)(void *list, const char *text);

@@ -6,9 +6,10 @@
 #include "os/linux/descriptor.h"
 #include "os/memory.h"
 
+/* See proc(5). */
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define MAX_OOM_SCORE "1000"
-#define UNLIMITED (1ULL << 62) /* version 1 spells it as a number above this */
+#define UNLIMITED (1ULL << 62) /* cgroup v1 gives no limit as a number above this */
 #define KERNEL_USAGE "memory.kmem.usage_in_bytes"
 #define PINNED_KERNEL_MEMORY (8 * MEGABYTE)
 #define KILOBYTE 1024
@@ -85,18 +86,19 @@ static uint64_t read_number(const char *folder, const char *name, uint64_t other
     return end == text ? otherwise : number;
 }
 
-static uint64_t minus(uint64_t one, uint64_t other)
+static uint64_t saturating_sub(uint64_t one, uint64_t other)
 {
     return one - MIN(one, other);
 }
 
-/* Cache that is both mapped and active is what others are running on. */
+/* Page cache that is both mapped and active is code that others run, and does not count. */
 static uint64_t read_reclaimable(const char *folder, const struct memory_names *names)
 {
     AUTO_FREE char *text = cgroup_read_text(folder, "memory.stat");
-    uint64_t mapped = minus(find_number(text, names->mapped), find_number(text, names->shared));
+    uint64_t mapped =
+        saturating_sub(find_number(text, names->mapped), find_number(text, names->shared));
     return find_number(text, names->inactive_cache) +
-           minus(find_number(text, names->active_cache), mapped) +
+           saturating_sub(find_number(text, names->active_cache), mapped) +
            find_number(text, "slab_reclaimable");
 }
 
@@ -108,11 +110,12 @@ static uint64_t read_machine(void)
     return (find_number(text, "MemAvailable:") + find_number(text, "SwapFree:")) * KILOBYTE;
 }
 
-/* Version 1 does not say how much of the kernel's memory is cache, such as dentries. This takes
- * half of the share that the machine has. It is read once, so that our own buffers never count. */
+/* cgroup v1 does not say how much kernel memory is reclaimable, such as dentries. This assumes half
+ * of the reclaimable fraction in /proc/meminfo. It is read once, so that our own buffers never
+ * count. */
 static uint64_t estimate_kernel_cache(const char *folder)
 {
-    uint64_t kernel = minus(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY);
+    uint64_t kernel = saturating_sub(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY);
     AUTO_FREE char *text = kernel ? cgroup_read_text("/proc", "meminfo") : heap_string("");
     uint64_t all = find_number(text, "Slab:") + find_number(text, "KernelStack:") +
                    find_number(text, "PageTables:");
@@ -156,13 +159,14 @@ struct memory_reading memory_gauge_read(const struct memory_gauge *gauge)
             continue;
         reading.has_limit = true;
         uint64_t usage = read_number(folder, names->usage, 0);
-        if (minus(limit, usage) >= reading.headroom)
+        if (saturating_sub(limit, usage) >= reading.headroom)
             continue;
         uint64_t cache = read_reclaimable(folder, names);
         if (cgroup->kernel_cache)
-            cache += MIN(cgroup->kernel_cache,
-                         minus(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY) / 2);
-        uint64_t headroom = minus(limit, minus(usage, cache));
+            cache +=
+                MIN(cgroup->kernel_cache,
+                    saturating_sub(read_number(folder, KERNEL_USAGE, 0), PINNED_KERNEL_MEMORY) / 2);
+        uint64_t headroom = saturating_sub(limit, saturating_sub(usage, cache));
         if (headroom < reading.headroom)
             reading = (struct memory_reading){headroom, limit, true};
     }

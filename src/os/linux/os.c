@@ -148,12 +148,12 @@ struct error *os_file_lock(const char *path, FILE **file)
     return error;
 }
 
-bool os_file_status(const char *path, struct file_status *facts)
+bool os_file_status(const char *path, struct file_status *result)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    *facts =
+    *result =
         (struct file_status){(uint64_t)status.st_size, (uint64_t)status.st_mtim.tv_sec * SECOND +
                                                            (uint64_t)status.st_mtim.tv_nsec};
     return true;

@@ -138,7 +138,8 @@ uint64_t api_time_of_ticks(uint64_t ticks)
     return (uint64_t)((__uint128_t)ticks * SECOND / (uint64_t)frequency.QuadPart);
 }
 
-/* As the C library parses it: backslashes count double only before a quote. */
+/* Quotes by the rules of Microsoft's "Parsing C command-line arguments": backslashes are doubled
+ * only before a quote. */
 static void append_argument(struct buffer *line, const char *argument)
 {
     if (*argument && !strpbrk(argument, " \t\n\v\"")) {

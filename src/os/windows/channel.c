@@ -1,5 +1,6 @@
-/* The path is a private file that holds the random part of a private pipe's name. So nobody can
- * take the name first, and since the file goes when we do, nobody is called in our place later. */
+/* The channel is a named pipe with a random name, so nobody can create it first. The path is a
+ * private file that holds the name. It is deleted when we exit, so a later pipe of that name gets
+ * no calls. */
 #include "os/channel.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 
 #include <wincrypt.h>
 
-#define MAX_SILENCE (5 * SECOND) /* of a caller, who keeps the others waiting */
+#define REQUEST_TIMEOUT (5 * SECOND) /* a silent caller blocks the others */
 
 struct pipe_key {
     uint64_t halves[2];
@@ -33,14 +34,14 @@ static wchar_t *pipe_name(const struct pipe_key *key)
     return api_widen(name);
 }
 
-static struct error *draw_key(struct pipe_key *key)
+static struct error *generate_key(struct pipe_key *key)
 {
     HCRYPTPROV provider;
     if (!CryptAcquireContextA(&provider, NULL, NULL, PROV_RSA_FULL, CRYPT_VERIFYCONTEXT))
-        return api_error(GetLastError(), "drawing a name");
+        return api_error(GetLastError(), "generating a random name");
     struct error *error = CryptGenRandom(provider, sizeof(*key), (BYTE *)key)
                               ? NULL
-                              : api_error(GetLastError(), "drawing a name");
+                              : api_error(GetLastError(), "generating a random name");
     CryptReleaseContext(provider, 0);
     return error;
 }
@@ -68,7 +69,7 @@ static struct error *start_listening(struct channel *self, const char *path)
 {
     struct pipe_key key = {0};
     TRY(security_attributes_init_private(&self->security));
-    TRY(draw_key(&key));
+    TRY(generate_key(&key));
     self->name = pipe_name(&key);
     TRY(await_caller(self));
     AUTO_FREE wchar_t *wide = api_path(path);
@@ -129,7 +130,7 @@ bool channel_take(struct channel *channel, uint8_t *request)
     bool is_there = PeekNamedPipe(channel->pipe, NULL, 0, NULL, &waiting, NULL);
     if (waiting && transfer(channel->pipe, false, request, 1, 0))
         return true;
-    if (!is_there || os_monotonic_time() - channel->called_at >= MAX_SILENCE)
+    if (!is_there || os_monotonic_time() - channel->called_at >= REQUEST_TIMEOUT)
         error_free(await_caller(channel)); /* the next call tries again */
     return false;
 }

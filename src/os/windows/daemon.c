@@ -3,9 +3,9 @@
 #include "os/os.h"
 #include "os/windows/api.h"
 
-#define MAX_STOP (60 * SECOND)
-#define SETTLING_TIME (2 * SECOND)
-#define LOOK_INTERVAL (100 * MILLISECOND)
+#define STOP_TIMEOUT (60 * SECOND)
+#define STARTUP_CHECK_TIME (2 * SECOND)
+#define POLL_INTERVAL (100 * MILLISECOND)
 
 enum {
     RESTART_MILLISECONDS = 10000,
@@ -30,7 +30,7 @@ static bool stops_within(SC_HANDLE service, uint64_t time)
 {
     SERVICE_STATUS status;
     for (uint64_t end = os_monotonic_time() + time; os_monotonic_time() < end;
-         os_sleep(LOOK_INTERVAL)) {
+         os_sleep(POLL_INTERVAL)) {
         if (!QueryServiceStatus(service, &status) || status.dwCurrentState == SERVICE_STOPPED)
             return true;
     }
@@ -66,7 +66,7 @@ struct error *daemon_install(const char *name, char *const *arguments)
     struct error *error = NULL;
     if (!StartServiceW(service, 0, NULL))
         error = explain(GetLastError(), "start", name);
-    else if (stops_within(service, SETTLING_TIME))
+    else if (stops_within(service, STARTUP_CHECK_TIME))
         error = error_new("the service %s stopped at once, and so is not installed", name);
     if (error)
         DeleteService(service);
@@ -96,7 +96,7 @@ struct error *daemon_remove(const char *name)
         return error_add(error_new("cannot remove the service %s: it is not stackout's", name),
                          "--service-name is the agent's own name, not its target's");
     ControlService(service, SERVICE_CONTROL_STOP, &(SERVICE_STATUS){0});
-    bool has_stopped = stops_within(service, MAX_STOP);
+    bool has_stopped = stops_within(service, STOP_TIMEOUT);
     if (!DeleteService(service))
         return explain(GetLastError(), "remove", name);
     return has_stopped ? NULL : error_new("the service %s will go once it has stopped", name);
@@ -124,7 +124,7 @@ static void report(DWORD state, bool has_failed)
             state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN : 0,
         .dwWin32ExitCode = has_failed ? ERROR_SERVICE_SPECIFIC_ERROR : NO_ERROR,
         .dwServiceSpecificExitCode = has_failed,
-        .dwWaitHint = state == SERVICE_STOP_PENDING ? api_milliseconds(MAX_STOP) : 0,
+        .dwWaitHint = state == SERVICE_STOP_PENDING ? api_milliseconds(STOP_TIMEOUT) : 0,
     };
     SetServiceStatus(the_daemon()->handle, &status);
 }

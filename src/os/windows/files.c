@@ -93,15 +93,15 @@ struct error *os_file_lock(const char *path, FILE **file)
     return error_system(EBUSY, "locking %s", path);
 }
 
-bool os_file_status(const char *path, struct file_status *facts)
+bool os_file_status(const char *path, struct file_status *status)
 {
     AUTO_FREE wchar_t *wide = api_path(path);
     WIN32_FILE_ATTRIBUTE_DATA data;
     if (!GetFileAttributesExW(wide, GetFileExInfoStandard, &data) ||
         (data.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY))
         return false;
-    *facts = (struct file_status){(uint64_t)data.nFileSizeHigh << 32 | data.nFileSizeLow,
-                                  api_wall_time_of(data.ftLastWriteTime)};
+    *status = (struct file_status){(uint64_t)data.nFileSizeHigh << 32 | data.nFileSizeLow,
+                                   api_wall_time_of(data.ftLastWriteTime)};
     return true;
 }
 

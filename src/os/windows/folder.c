@@ -34,7 +34,7 @@ struct error *folder_check_trust(const char *path)
     AUTO_FREE wchar_t *wide = api_path(path);
     DWORD attributes = GetFileAttributesW(wide);
     if (attributes == INVALID_FILE_ATTRIBUTES)
-        return api_error(GetLastError(), "looking at it");
+        return api_error(GetLastError(), "reading its attributes");
     return attributes & FILE_ATTRIBUTE_REPARSE_POINT ? error_new("it is a link") : NULL;
 }
 

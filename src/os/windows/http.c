@@ -85,9 +85,8 @@ static bool open_session(struct client *client, const struct http_exchange *exch
     if (!set(client->session, WINHTTP_OPTION_SECURE_PROTOCOLS,
              tls | WINHTTP_FLAG_SECURE_PROTOCOL_TLS1_3))
         set(client->session, WINHTTP_OPTION_SECURE_PROTOCOLS, tls);
-    int connecting = HTTP_CONNECT_SECONDS * 1000,
-        silence = (int)http_silence_seconds(exchange) * 1000;
-    return WINHTTP(SetTimeouts)(client->session, connecting, connecting, silence, silence);
+    int connecting = HTTP_CONNECT_SECONDS * 1000, idle = (int)http_silence_seconds(exchange) * 1000;
+    return WINHTTP(SetTimeouts)(client->session, connecting, connecting, idle, idle);
 }
 
 static void unescape(wchar_t *text)
@@ -285,7 +284,7 @@ static struct error *explain_route(struct error *error, const struct client *cli
 }
 
 /* Sets `location`, which the caller frees, if the answer is a redirect. */
-static struct error *ask(const char *url, struct http_exchange *exchange, char **location)
+static struct error *request_once(const char *url, struct http_exchange *exchange, char **location)
 {
     TRY(load());
     AUTO_FREE wchar_t *wide = api_widen(url);
@@ -343,7 +342,7 @@ struct error *http_perform(struct http_exchange *exchange)
     AUTO_FREE char *current = heap_string(url);
     for (int redirects = 0; redirects <= HTTP_MAX_REDIRECTS; redirects++) {
         AUTO_FREE char *location = NULL;
-        TRY(ask(current, exchange, &location));
+        TRY(request_once(current, exchange, &location));
         if (!location)
             return NULL;
         AUTO_FREE char *previous = current;

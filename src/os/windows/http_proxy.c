@@ -51,9 +51,10 @@ static bool is_bypassed(const struct http_destination *destination, const char *
     }
 }
 
-/* An entry is "HOST:PORT", or for one protocol alone "https=HOST:PORT". */
-static void take_list(const struct http_destination *destination, const wchar_t *wide_list,
-                      const wchar_t *wide_bypass, struct http_proxies *proxies)
+/* The list is WINHTTP_PROXY_INFO's. An entry is "HOST:PORT", or for one protocol
+ * "https=HOST:PORT". */
+static void add_from_list(const struct http_destination *destination, const wchar_t *wide_list,
+                          const wchar_t *wide_bypass, struct http_proxies *proxies)
 {
     AUTO_FREE char *text = api_narrow(wide_list ?: L"", -1);
     AUTO_FREE char *bypass = api_narrow(wide_bypass ?: L"", -1);
@@ -71,11 +72,11 @@ static void take_list(const struct http_destination *destination, const wchar_t 
     }
 }
 
-static void take_info(const struct http_destination *destination, const WINHTTP_PROXY_INFO *info,
-                      struct http_proxies *proxies)
+static void add_from_info(const struct http_destination *destination,
+                          const WINHTTP_PROXY_INFO *info, struct http_proxies *proxies)
 {
     if (info->dwAccessType == WINHTTP_ACCESS_TYPE_NAMED_PROXY)
-        take_list(destination, info->lpszProxy, info->lpszProxyBypass, proxies);
+        add_from_list(destination, info->lpszProxy, info->lpszProxyBypass, proxies);
     GlobalFree(info->lpszProxy);
     GlobalFree(info->lpszProxyBypass);
 }
@@ -92,8 +93,8 @@ static bool run_script(const struct http_destination *destination, const wchar_t
     HINTERNET session = WINHTTP(Open)(NULL, WINHTTP_ACCESS_TYPE_NO_PROXY, NULL, NULL, 0);
     if (!session)
         return false;
-    int patience = HTTP_CONNECT_SECONDS * 1000;
-    WINHTTP(SetTimeouts)(session, patience, patience, patience, patience);
+    int timeout = HTTP_CONNECT_SECONDS * 1000;
+    WINHTTP(SetTimeouts)(session, timeout, timeout, timeout, timeout);
     AUTO_FREE wchar_t *url = api_widen(destination->url);
     WINHTTP_PROXY_INFO info = {0};
     bool is_done = WINHTTP(GetProxyForUrl)(session, url, &options, &info);
@@ -103,7 +104,7 @@ static bool run_script(const struct http_destination *destination, const wchar_t
     if (!is_done && script && GetLastError() == ERROR_WINHTTP_LOGIN_FAILURE)
         is_done = WINHTTP(GetProxyForUrl)(session, url, &options, &info);
     if (is_done)
-        take_info(destination, &info, proxies);
+        add_from_info(destination, &info, proxies);
     WINHTTP(CloseHandle)(session);
     return is_done;
 }
@@ -115,23 +116,23 @@ static bool ask_user_settings(const struct http_destination *destination,
     WINHTTP_CURRENT_USER_IE_PROXY_CONFIG user = {0};
     if (!WINHTTP(GetIEProxyConfigForCurrentUser)(&user))
         return false;
-    bool is_settled = false;
+    bool is_decided = false;
     if (user.fAutoDetect && !exchange->lacks_wpad) {
-        is_settled = run_script(destination, NULL, proxies);
-        exchange->lacks_wpad = !is_settled;
+        is_decided = run_script(destination, NULL, proxies);
+        exchange->lacks_wpad = !is_decided;
     }
-    if (!is_settled && user.lpszAutoConfigUrl) {
-        is_settled = run_script(destination, user.lpszAutoConfigUrl, proxies);
-        exchange->has_script_failed = !is_settled;
+    if (!is_decided && user.lpszAutoConfigUrl) {
+        is_decided = run_script(destination, user.lpszAutoConfigUrl, proxies);
+        exchange->has_script_failed = !is_decided;
     }
-    if (!is_settled && user.lpszProxy) {
-        take_list(destination, user.lpszProxy, user.lpszProxyBypass, proxies);
-        is_settled = true;
+    if (!is_decided && user.lpszProxy) {
+        add_from_list(destination, user.lpszProxy, user.lpszProxyBypass, proxies);
+        is_decided = true;
     }
     GlobalFree(user.lpszAutoConfigUrl);
     GlobalFree(user.lpszProxy);
     GlobalFree(user.lpszProxyBypass);
-    return is_settled;
+    return is_decided;
 }
 
 struct http_proxies http_proxies_find(const struct http_destination *destination,
@@ -144,7 +145,7 @@ struct http_proxies http_proxies_find(const struct http_destination *destination
         return proxies;
     WINHTTP_PROXY_INFO machine = {0};
     if (WINHTTP(GetDefaultProxyConfiguration)(&machine))
-        take_info(destination, &machine, &proxies);
+        add_from_info(destination, &machine, &proxies);
     return proxies;
 }
 

@@ -49,6 +49,7 @@ struct error *security_attributes_init_private(SECURITY_ATTRIBUTES *attributes)
     char *id;
     if (!user || !ConvertSidToStringSidA(user->User.Sid, &id))
         return api_error(GetLastError(), "finding our own account");
+    /* SDDL: full access for us, the administrators and the system, with nothing inherited. */
     AUTO_FREE char *rules = heap_format("D:P(A;;GA;;;%s)(A;;GA;;;BA)(A;;GA;;;SY)", id);
     LocalFree(id);
     return ConvertStringSecurityDescriptorToSecurityDescriptorA(

@@ -6,9 +6,9 @@
 #include "os/windows/api.h"
 
 enum {
-    /* Windows ends us five seconds after the window closes. */
-    CLOSING_MILLISECONDS = 3500,
-    LAST_MILLISECONDS = 1000,
+    /* Windows ends us five seconds after the window closes; see HandlerRoutine's timeouts. */
+    GRACE_MILLISECONDS = 3500,
+    HANDLER_MILLISECONDS = 1000,
 };
 
 /* Windows calls the handler on a thread of its own, with no argument of ours. */
@@ -25,26 +25,26 @@ void api_request_stop(void)
 
 typedef void (*callback)(void);
 
-static _Atomic(callback) *last_resort_slot(void)
+static _Atomic(callback) *termination_handler(void)
 {
     static _Atomic(callback) slot;
     return &slot;
 }
 
-void api_set_last_resort(callback last_resort)
+void api_set_last_resort(callback handler)
 {
-    *last_resort_slot() = last_resort;
+    *termination_handler() = handler;
 }
 
 /* The main thread ends the process once it has finished the recording. */
 static void stop_before_closing(void)
 {
     api_request_stop();
-    Sleep(CLOSING_MILLISECONDS);
-    callback last_resort = *last_resort_slot();
-    if (last_resort)
-        last_resort();
-    Sleep(LAST_MILLISECONDS);
+    Sleep(GRACE_MILLISECONDS);
+    callback handler = *termination_handler();
+    if (handler)
+        handler();
+    Sleep(HANDLER_MILLISECONDS);
 }
 
 /* Importing user32.dll would make every run, a service's too, need a desktop. */
@@ -80,7 +80,7 @@ static void *serve_window(void *unused)
     return NULL;
 }
 
-static BOOL CALLBACK begin(INIT_ONCE *once, void *unused, void **result)
+static BOOL CALLBACK create_window_thread(INIT_ONCE *once, void *unused, void **result)
 {
     (void)unused;
     (void)once;
@@ -94,7 +94,7 @@ static BOOL CALLBACK begin(INIT_ONCE *once, void *unused, void **result)
 void api_watch_sign_out(void)
 {
     static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
-    InitOnceExecuteOnce(&once, begin, NULL, NULL);
+    InitOnceExecuteOnce(&once, create_window_thread, NULL, NULL);
 }
 
 static BOOL WINAPI on_control(DWORD event)

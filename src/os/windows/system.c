@@ -2,10 +2,11 @@
 #include "os/os.h"
 #include "os/windows/api.h"
 
+/* A FILETIME counts units of 100 ns from 1601. */
 #define TICKS_BEFORE_1970 116444736000000000ULL
 
 enum {
-    EVERY_GROUP = 0xffff, /* of processors */
+    EVERY_GROUP = 0xffff, /* ALL_PROCESSOR_GROUPS in winnt.h */
 };
 
 uint64_t os_monotonic_time(void)
@@ -93,7 +94,7 @@ char *os_environment(const char *name)
 
 void os_raise_limits(void)
 {
-    /* Windows limits neither handles nor locked memory in a way that we would meet. */
+    /* Windows limits neither handles nor locked memory tightly enough to matter. */
 }
 
 void os_trim_memory(void)

@@ -1,4 +1,4 @@
-/* All that we ask of Windows' tracing. The tests link another etw_calls in place of this. */
+/* The ETW functions that we call, as a table. The tests link a mock etw_calls in place of this. */
 #pragma once
 
 #include "os/windows/api.h"

@@ -15,6 +15,7 @@ static const wchar_t *const names[] = {
     L"stackout-clr-4",   L"stackout-clr-5", L"stackout-clr-6",
 };
 
+/* SystemTraceControlGuid in evntrace.h. */
 static const GUID kernel_logger_guid = {
     0x9e814aad, 0x3204, 0x11d2, {0x9a, 0x82, 0x00, 0x60, 0x08, 0xa8, 0x69, 0x39}};
 
@@ -78,19 +79,19 @@ static bool stop_orphan(const struct etw_calls *calls, const struct etw_claim *c
 
 /* NULL if it exists. Then `status` is ERROR_ALREADY_EXISTS, or says that it is another account's.
  */
-static HANDLE create_token(unsigned slot, SECURITY_ATTRIBUTES *attributes, DWORD *status)
+static HANDLE create_lock(unsigned slot, SECURITY_ATTRIBUTES *attributes, DWORD *status)
 {
     AUTO_FREE char *name = heap_format("Global\\stackout-etw-%u", slot);
     SetLastError(ERROR_SUCCESS);
-    HANDLE token = CreateEventA(attributes, TRUE, FALSE, name);
+    HANDLE lock = CreateEventA(attributes, TRUE, FALSE, name);
     *status = GetLastError();
-    if (!token || *status != ERROR_ALREADY_EXISTS)
-        return token;
-    CloseHandle(token);
+    if (!lock || *status != ERROR_ALREADY_EXISTS)
+        return lock;
+    CloseHandle(lock);
     return NULL;
 }
 
-static char *name_mark(unsigned slot)
+static char *owner_event_name(unsigned slot)
 {
     return heap_format("Local\\stackout-etw-%u-%lu", slot, GetCurrentProcessId());
 }
@@ -113,10 +114,10 @@ struct error *etw_claim_take(const struct etw_calls *calls, struct log *log,
         if ((slot >= FIRST_CLR_SLOT) != (kind == ETW_SESSION_CLR))
             continue;
         struct etw_claim next = etw_claim_of_slot(slot);
-        next.token = create_token(slot, &attributes, &status);
+        next.lock = create_lock(slot, &attributes, &status);
         /* Where there is one name, the attempt to start tells why it is not free. */
-        if (next.token && (stop_orphan(calls, &next, log) || !slot)) {
-            AUTO_FREE char *mark = name_mark(slot);
+        if (next.lock && (stop_orphan(calls, &next, log) || !slot)) {
+            AUTO_FREE char *mark = owner_event_name(slot);
             next.mark = CreateEventA(&attributes, TRUE, FALSE, mark);
             *claim = next;
             return NULL;
@@ -142,8 +143,8 @@ void etw_claim_stop_orphans(const struct etw_calls *calls, struct log *log)
     for (unsigned slot = etw_calls_are_modern(calls); !error && slot < COUNT_OF(names);
          slot = next_slot(slot)) {
         struct etw_claim claim = etw_claim_of_slot(slot);
-        claim.token = create_token(slot, &attributes, &(DWORD){0});
-        if (claim.token)
+        claim.lock = create_lock(slot, &attributes, &(DWORD){0});
+        if (claim.lock)
             stop_orphan(calls, &claim, log);
         etw_claim_release(&claim);
     }
@@ -153,7 +154,7 @@ void etw_claim_stop_orphans(const struct etw_calls *calls, struct log *log)
 void etw_claim_stop_own(const struct etw_calls *calls)
 {
     for (unsigned slot = 0; slot < COUNT_OF(names); slot++) {
-        AUTO_FREE char *name = name_mark(slot);
+        AUTO_FREE char *name = owner_event_name(slot);
         AUTO_HANDLE HANDLE mark = OpenEventA(SYNCHRONIZE, FALSE, name);
         struct etw_claim claim = etw_claim_of_slot(slot);
         if (mark)
@@ -169,6 +170,6 @@ struct etw_claim etw_claim_of_slot(unsigned slot)
 void etw_claim_release(struct etw_claim *claim)
 {
     api_close_pointer(&claim->mark);
-    api_close_pointer(&claim->token);
-    claim->mark = claim->token = NULL;
+    api_close_pointer(&claim->lock);
+    claim->mark = claim->lock = NULL;
 }

@@ -1,8 +1,8 @@
 /* Which trace session is ours, and which were left by a stackout that died.
  *
- * Sessions have a few fixed names. A living stackout holds a named object for the one that it uses,
- * so whoever can create that object may stop the session. The session's GUID carries the change to
- * the interval, so nothing is kept on disk. */
+ * Sessions have a few fixed names. A living stackout holds a named event as a lock on the one that
+ * it uses, so whoever can create that event may stop the session. The session's GUID carries the
+ * change to the profile interval, so nothing is kept on disk. */
 #pragma once
 
 #include "base/log.h"
@@ -19,8 +19,8 @@ enum etw_session_kind {
 };
 
 struct etw_claim {
-    HANDLE token;
-    HANDLE mark; /* named after our pid too */
+    HANDLE lock;
+    HANDLE mark; /* an event whose name has our pid, which shows that this process holds the lock */
     unsigned slot;
     const wchar_t *name;
 };

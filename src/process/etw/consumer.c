@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 enum {
-    WAKING_SIZE = 1 << 20,
-    QUEUE_LIMIT = 32 << 20,
+    WAKEUP_BYTES = 1 << 20,
+    MAX_QUEUE_BYTES = 32 << 20,
 };
 
 struct etw_consumer {
@@ -38,11 +38,11 @@ static void WINAPI on_record(EVENT_RECORD *event)
     memcpy(&record.provider, &header->ProviderId, sizeof(record.provider));
 
     AcquireSRWLockExclusive(&self->lock);
-    while (self->queue.size >= QUEUE_LIMIT && !self->is_unlimited)
+    while (self->queue.size >= MAX_QUEUE_BYTES && !self->is_unlimited)
         SleepConditionVariableSRW(&self->changed, &self->lock, INFINITE, 0);
     buffer_append(&self->queue, &record, sizeof(record));
     buffer_append(&self->queue, event->UserData, record.size);
-    if (self->queue.size >= WAKING_SIZE)
+    if (self->queue.size >= WAKEUP_BYTES)
         WakeAllConditionVariable(&self->changed);
     ReleaseSRWLockExclusive(&self->lock);
 }
@@ -105,15 +105,15 @@ bool etw_consumer_take(struct etw_consumer *self, uint64_t timeout, struct buffe
                        ULONG *status)
 {
     AcquireSRWLockExclusive(&self->lock);
-    if (self->queue.size < WAKING_SIZE && !self->has_ended)
+    if (self->queue.size < WAKEUP_BYTES && !self->has_ended)
         SleepConditionVariableSRW(&self->changed, &self->lock, api_milliseconds(timeout), 0);
     buffer_append(batch, self->queue.bytes, self->queue.size);
     self->queue.size = 0;
     *status = self->status;
-    bool goes_on = !self->has_ended;
+    bool is_running = !self->has_ended;
     WakeAllConditionVariable(&self->changed);
     ReleaseSRWLockExclusive(&self->lock);
-    return goes_on;
+    return is_running;
 }
 
 void etw_consumer_prepare_stop(struct etw_consumer *self)

@@ -1,6 +1,7 @@
 #include "process/etw/interval.h"
 
 enum {
+    /* The range that xperf's -SetProfInt accepts: 0.1221 ms to 1 s. */
     MIN_INTERVAL = 1221,
     MAX_INTERVAL = 10000000,
     NEAR_PERCENT = 2,

@@ -46,7 +46,7 @@ static void sort(entry_list *entries)
     }
 }
 
-/* Whether later records depend on it, so that it is better late than missing. */
+/* Whether later records depend on it. Such a record is kept even when it is late. */
 static bool describes_state(const struct etw_record *record)
 {
     switch (etw_provider_of(record)) {
@@ -104,8 +104,8 @@ static void hold(struct etw_reorder *self, struct buffer batch, uint64_t now)
     self->arrival_ticks = now;
 }
 
-/* The session's own time counts, since we may be reading a backlog. While nothing arrives, it goes
- * on with the clock. */
+/* Records up to this time may be released. It follows the records' own timestamps, since we may be
+ * reading a backlog, and advances with the clock while none arrive. */
 static uint64_t find_horizon(const struct etw_reorder *self, uint64_t now)
 {
     uint64_t window = etw_live_clock().ticks_per_second * (ETW_REORDER_WINDOW / MILLISECOND) / 1000;

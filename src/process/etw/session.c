@@ -1,8 +1,8 @@
 #include "process/etw/session.h"
 
 enum {
-    CLOCK_PERFORMANCE_COUNTER = 1,
-    USUAL_MAX_SESSIONS = 64, /* before Windows 10, asking for more is an error */
+    CLOCK_PERFORMANCE_COUNTER = 1, /* WNODE_HEADER's ClientContext */
+    USUAL_MAX_SESSIONS = 64,       /* before Windows 10, asking for more is an error */
 };
 
 static void properties_init(struct etw_properties *properties)

@@ -44,7 +44,7 @@ static void append_unit_mounts(struct mounts *mounts)
     append_mounts(mounts, "cgroup", "name=systemd");
 }
 
-static bool take_folder(const char *folder, struct cgroup *cgroup)
+static bool open_folder(const char *folder, struct cgroup *cgroup)
 {
     struct statfs system;
     AUTO_FREE char *inside = heap_format("%s/.", folder);
@@ -57,7 +57,7 @@ static bool take_folder(const char *folder, struct cgroup *cgroup)
 
 struct error *cgroup_open(const char *path, struct cgroup *cgroup)
 {
-    if (take_folder(path, cgroup))
+    if (open_folder(path, cgroup))
         return NULL;
     CLEANUP(mounts_deinit) struct mounts mounts = {0};
     append_unit_mounts(&mounts);
@@ -65,7 +65,7 @@ struct error *cgroup_open(const char *path, struct cgroup *cgroup)
     const char *inner = strncmp(path, "0::", 3) == 0 ? path + 3 : path;
     array_each (mount, &mounts.folders) {
         AUTO_FREE char *folder = heap_format("%s/%s", *mount, inner + strspn(inner, "/"));
-        if (take_folder(folder, cgroup))
+        if (open_folder(folder, cgroup))
             return NULL;
     }
     struct error *error = error_new("cannot attach to cgroup %s: there is no such cgroup", path);
@@ -116,7 +116,7 @@ struct error *cgroup_open_service(const char *name, struct cgroup *cgroup)
     append_unit_mounts(&mounts);
     array_each (mount, &mounts.folders) {
         AUTO_FREE char *folder = find_unit(*mount, unit);
-        if (folder && take_folder(folder, cgroup))
+        if (folder && open_folder(folder, cgroup))
             return NULL;
     }
     struct error *error = error_new("cannot attach to %s: no such service is running", unit);
@@ -153,6 +153,7 @@ void cgroup_list(const struct cgroup *cgroup, id_list *pids)
     fts_close(tree);
 }
 
+/* The files are in Documentation/admin-guide/cgroup-v2.rst and cgroup-v1/cpuacct.rst. */
 bool cgroup_read_cpu_time(const struct cgroup *cgroup, uint64_t *time)
 {
     AUTO_FREE char *text =

@@ -26,7 +26,7 @@ struct runtime_search {
     const char *runtime;
 };
 
-static void look_for_runtime(struct mapping_visitor *visitor, const struct mapping_event *mapping)
+static void detect_runtime(struct mapping_visitor *visitor, const struct mapping_event *mapping)
 {
     struct runtime_search *search = CONTAINER_OF(visitor, struct runtime_search, visitor);
     AUTO_FREE char *name = heap_string(basename(mapping->path));
@@ -37,13 +37,13 @@ static void look_for_runtime(struct mapping_visitor *visitor, const struct mappi
     }
 }
 
-/* Returns whether we may look into the process. */
+/* Returns whether we may read the process's maps. */
 static bool describe_program(uint32_t tid, struct inventory_entry *entry)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (descriptor_read_file(proc_path(tid, "maps").text, &maps))
         return false;
-    struct runtime_search search = {{look_for_runtime}, NULL};
+    struct runtime_search search = {{detect_runtime}, NULL};
     proc_parse_maps(buffer_string(&maps), &search.visitor);
     entry->runtime = search.runtime ? search.runtime : "native";
 

@@ -15,7 +15,7 @@ enum {
     EXIT_NOT_RUN = 127,
 };
 
-static void run_when_told(int channel, char *const *command)
+static void exec_when_released(int channel, char *const *command)
 {
     char go;
     if (read(channel, &go, 1) != 1)
@@ -75,7 +75,7 @@ struct error *launch_prepare(char *const *command, struct launch *launch)
         memory_restore_oom_score();
         /* Yama lets only ancestors trace, and the ptrace engine's helper is a sibling. */
         prctl(PR_SET_PTRACER, getppid());
-        run_when_told(ends[1], command);
+        exec_when_released(ends[1], command);
         _exit(EXIT_NOT_RUN);
     }
     int code = errno;

@@ -11,10 +11,11 @@
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU
+/* PROC_PID_INIT_INO in the kernel's include/linux/proc_ns.h. */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 enum {
-    KERNEL_THREAD_FLAG = 0x200000,
+    KERNEL_THREAD_FLAG = 0x200000, /* PF_KTHREAD in include/linux/sched.h */
 };
 
 /* The fields of the stat file, as proc(5) numbers them. */
@@ -43,7 +44,7 @@ uint32_t proc_pid_namespace(void)
 {
     struct stat status;
     bool is_nested =
-        stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE;
+        stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != INITIAL_PID_NAMESPACE;
     return is_nested ? (uint32_t)status.st_ino : 0;
 }
 
@@ -200,6 +201,7 @@ void proc_parse_maps(char *text, struct mapping_visitor *visitor)
     }
 }
 
+/* See time_namespaces(7). */
 uint64_t proc_clock_offset(void)
 {
     static const char clock[] = "monotonic";

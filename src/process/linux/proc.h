@@ -7,7 +7,7 @@
 #include "process/ids.h"
 
 enum {
-    PROC_NAME_LENGTH = 15, /* the kernel cuts the names of processes and threads to this */
+    PROC_NAME_LENGTH = 15, /* TASK_COMM_LEN less its NUL; the kernel cuts names to this */
 };
 
 struct proc_path {

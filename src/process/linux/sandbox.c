@@ -14,7 +14,8 @@
 
 #include "os/linux/descriptor.h"
 
-#define FIRST_USER_NAMESPACE 0xeffffffdU
+/* PROC_USER_INIT_INO in the kernel's include/linux/proc_ns.h. */
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
 
 static const struct {
     long number;
@@ -45,7 +46,7 @@ struct sandbox sandbox_read(void)
     sandbox.has_seccomp_filter = strstr(buffer_string(&text), "\nSeccomp:\t2");
     struct stat users;
     sandbox.is_in_user_namespace =
-        stat("/proc/self/ns/user", &users) == 0 && users.st_ino != FIRST_USER_NAMESPACE;
+        stat("/proc/self/ns/user", &users) == 0 && users.st_ino != INITIAL_USER_NAMESPACE;
     uint64_t global = sandbox.is_in_user_namespace ? 0 : sandbox.capabilities;
     sandbox.may_trace = sandbox.capabilities >> CAP_SYS_PTRACE & 1;
     sandbox.is_administrator = global >> CAP_SYS_ADMIN & 1;
@@ -78,7 +79,8 @@ bool sandbox_filters(enum sandbox_call call)
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0);
-        /* The kernel itself finds fault with such arguments before it looks at privileges. */
+        /* The kernel rejects these arguments before it checks privileges, so only a filter gives
+         * EPERM. */
         bool is_refused = syscall(calls[call].number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 &&
                           (errno == EPERM || errno == EACCES || errno == ENOSYS);
         _exit(is_refused || write(ends[1], "", 1) != 1);

@@ -1,4 +1,4 @@
-/* What the kernel allows this process, as far as it tells. */
+/* What the kernel allows this process, as far as /proc and /sys show. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,6 +13,7 @@ enum {
     SANDBOX_ABSENT = -100, /* for a setting that this kernel lacks */
 };
 
+/* The values of ptrace_scope, in the kernel's Documentation/admin-guide/LSM/Yama.rst. */
 enum yama_scope {
     YAMA_ANYONE,
     YAMA_ANCESTORS,

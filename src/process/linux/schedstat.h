@@ -1,4 +1,5 @@
-/* What the scheduler has counted for a thread, from /proc/TID/schedstat. */
+/* What the scheduler has counted for a thread, from /proc/TID/schedstat. See the kernel's
+ * Documentation/scheduler/sched-stats.rst. */
 #pragma once
 
 #include <stdbool.h>

@@ -11,7 +11,7 @@ enum {
 
 struct cpu_clocks {
     struct process_snapshot snapshot;
-    struct map processes; /* by pid: its SYSTEM_PROCESS_INFORMATION in the census */
+    struct map processes; /* by pid: its SYSTEM_PROCESS_INFORMATION in the snapshot */
 };
 
 struct cpu_clocks *cpu_clocks_create(void)

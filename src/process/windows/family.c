@@ -11,13 +11,14 @@ void family_update(struct family *family, const struct process_snapshot *snapsho
                    struct family_rule *rule, id_list *pids)
 {
     struct family next = {0};
-    CLEANUP(map_deinit) struct map elders = {0}; /* like `members`, of all that were passed */
+    CLEANUP(map_deinit)
+    struct map older = {0}; /* like `members`, of every process before this one */
     array_each (process, &snapshot->entries) {
-        /* A parent that has exited since the last census still passes its membership on. */
-        uint64_t living_parent = map_get(&elders, process->parent, 0);
+        /* A parent that has exited since the last snapshot still passes its membership on. */
+        uint64_t living_parent = map_get(&older, process->parent, 0);
         uint64_t parent =
             map_get(living_parent ? &next.members : &family->members, process->parent, 0);
-        map_put(&elders, process->pid, 0, process->created + 1);
+        map_put(&older, process->pid, 0, process->created + 1);
         if (process->pid == rule->our_pid || (living_parent && process->parent == rule->our_pid &&
                                               process->pid != rule->command_pid))
             continue;

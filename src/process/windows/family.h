@@ -1,6 +1,6 @@
-/* Follows chosen processes and their descendants from one census to the next. Windows keeps no
- * tree: it notes a parent's id, and may give that id to another process once the parent has gone.
- */
+/* Follows chosen processes and their descendants from one process snapshot to the next. Windows
+ * keeps no tree: it notes a parent's id, and may give that id to another process once the parent
+ * has gone. */
 #pragma once
 
 #include "base/map.h"
@@ -9,7 +9,7 @@
 
 /* A zeroed one is empty. */
 struct family {
-    struct map members;     /* as of the last census: by pid, the creation time plus one */
+    struct map members;     /* as of the last snapshot: by pid, the creation time plus one */
     struct map descendants; /* by pid and creation time. They stay when their parents exit. */
 };
 
@@ -20,7 +20,7 @@ struct family_rule {
     uint32_t command_pid; /* ...but for this one */
 };
 
-/* Appends the members in this census. It asks Windows nothing. */
+/* Appends the members in this snapshot. It asks Windows nothing. */
 void family_update(struct family *family, const struct process_snapshot *snapshot,
                    struct family_rule *rule, id_list *pids);
 void family_deinit(struct family *family);

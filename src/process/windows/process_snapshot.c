@@ -2,6 +2,7 @@
 
 #include <winternl.h>
 
+/* STATUS_INFO_LENGTH_MISMATCH in ntstatus.h. The reply's layout is in MinGW's winternl.h. */
 #define LENGTH_MISMATCH ((LONG)0xc0000004)
 
 enum {

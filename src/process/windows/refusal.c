@@ -13,43 +13,43 @@ static const char *const barriers[] = {
     [REMOTE_KERNEL_ONLY] = "it runs only in the kernel, which no program may read",
 };
 
-static struct error *refuse(struct error *step, const struct refusal_facts *facts,
+static struct error *refuse(struct error *step, const struct refusal_context *context,
                             const char *cause, const char *remedy)
 {
-    error_wrap(step, "cannot attach to %s (pid %u): %s", facts->name, facts->pid, cause);
+    error_wrap(step, "cannot attach to %s (pid %u): %s", context->name, context->pid, cause);
     return error_add(step, "%s", remedy);
 }
 
-struct error *refusal_explain(struct error *step, const struct refusal_facts *facts)
+struct error *refusal_explain(struct error *step, const struct refusal_context *context)
 {
-    if (!facts->name || (step->code == ESRCH && facts->pid != IDLE_PID)) {
+    if (!context->name || (step->code == ESRCH && context->pid != IDLE_PID)) {
         step->code = ESRCH;
-        error_wrap(step, "cannot attach to pid %u: there is no such process", facts->pid);
+        error_wrap(step, "cannot attach to pid %u: there is no such process", context->pid);
         return error_add(step, REFUSAL_SEE_PS);
     }
-    if (facts->pid == IDLE_PID)
-        return refuse(step, facts, "it only stands for the time in which nothing runs",
+    if (context->pid == IDLE_PID)
+        return refuse(step, context, "it only stands for the time in which nothing runs",
                       REFUSAL_SEE_PS);
-    if (facts->barrier)
-        return refuse(step, facts, barriers[facts->barrier],
-                      facts->we_are_elevated ? "record it with --engine etw, which does not read it"
-                                             : REFUSAL_ELEVATE
-                          ", for the etw engine, which does not read it");
+    if (context->barrier)
+        return refuse(step, context, barriers[context->barrier],
+                      context->we_are_elevated
+                          ? "record it with --engine etw, which does not read it"
+                          : REFUSAL_ELEVATE ", for the etw engine, which does not read it");
     if (step->code != EACCES)
-        return refuse(step, facts, "Windows would not open it", REFUSAL_SEE_PS);
-    if (!facts->we_are_elevated) {
-        bool differ = facts->their_account && facts->our_account &&
-                      strcmp(facts->their_account, facts->our_account) != 0;
+        return refuse(step, context, "Windows would not open it", REFUSAL_SEE_PS);
+    if (!context->we_are_elevated) {
+        bool differ = context->their_account && context->our_account &&
+                      strcmp(context->their_account, context->our_account) != 0;
         AUTO_FREE char *cause = differ ? heap_format("it runs as %s and you are %s, not elevated",
-                                                     facts->their_account, facts->our_account)
+                                                     context->their_account, context->our_account)
                                        : heap_string("stackout is not elevated");
-        return refuse(step, facts, cause, REFUSAL_ELEVATE);
+        return refuse(step, context, cause, REFUSAL_ELEVATE);
     }
-    if (!facts->we_may_debug)
-        return refuse(step, facts, "your account lacks the right to debug programs",
+    if (!context->we_may_debug)
+        return refuse(step, context, "your account lacks the right to debug programs",
                       "grant it \"Debug programs\" (SeDebugPrivilege) under User Rights Assignment "
                       "in secpol.msc or the domain's policy, and sign in again");
-    return refuse(step, facts, "even an administrator is refused",
+    return refuse(step, context, "even an administrator is refused",
                   "its access list or a security product shields it: allow stackout.exe there, or "
                   "record with --system");
 }
@@ -75,7 +75,7 @@ struct error *refusal_check(uint32_t pid, bool reads_memory)
     AUTO_HANDLE HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, pid);
     AUTO_FREE char *theirs = account_of(process);
     AUTO_FREE char *ours = account_of(GetCurrentProcess());
-    struct refusal_facts facts = {
+    struct refusal_context context = {
         .pid = pid,
         .name = name,
         .their_account = theirs,
@@ -84,5 +84,5 @@ struct error *refusal_check(uint32_t pid, bool reads_memory)
         .we_are_elevated = security_is_elevated(),
         .we_may_debug = security_enable_privilege(SE_DEBUG_NAME),
     };
-    return refusal_explain(step, &facts);
+    return refusal_explain(step, &context);
 }

@@ -8,9 +8,9 @@
 #include <errno.h>
 
 enum {
-    MAX_NAME = 256,
-    MAX_CONFIGURATION = 8 << 10, /* these are the manager's own limits */
-    MAX_SERVICE_LIST_SIZE = 256 << 10,
+    MAX_NAME_LENGTH = 256,
+    MAX_CONFIGURATION_BYTES = 8 << 10, /* as documented for QueryServiceConfig */
+    MAX_SERVICE_LIST_SIZE = 256 << 10, /* and for EnumServicesStatusEx */
 };
 
 /* Returns an error code. An open handle would keep an installer from deleting the service. */
@@ -29,7 +29,7 @@ static bool is_disabled(const struct service *service)
 {
     AUTO_FREE wchar_t *wide = api_widen(service->name);
     AUTO_SERVICE SC_HANDLE handle = OpenServiceW(service->manager, wide, SERVICE_QUERY_CONFIG);
-    DWORD size = MAX_CONFIGURATION;
+    DWORD size = MAX_CONFIGURATION_BYTES;
     AUTO_FREE QUERY_SERVICE_CONFIGW *configuration = heap_allocate(1, size);
     return handle && QueryServiceConfigW(handle, configuration, size, &size) &&
            configuration->dwStartType == SERVICE_DISABLED;
@@ -39,8 +39,8 @@ static bool is_disabled(const struct service *service)
 static char *key_of(SC_HANDLE manager, const char *name)
 {
     AUTO_FREE wchar_t *given = api_widen(name);
-    wchar_t display[MAX_NAME + 1];
-    wchar_t key[MAX_NAME + 1];
+    wchar_t display[MAX_NAME_LENGTH + 1];
+    wchar_t key[MAX_NAME_LENGTH + 1];
     DWORD display_length = COUNT_OF(display);
     DWORD key_length = COUNT_OF(key);
     bool is_key = GetServiceDisplayNameW(manager, given, display, &display_length);
@@ -123,7 +123,7 @@ uint64_t service_restart_delay(const struct service *service)
 {
     AUTO_FREE wchar_t *wide = api_widen(service->name);
     AUTO_SERVICE SC_HANDLE handle = OpenServiceW(service->manager, wide, SERVICE_QUERY_CONFIG);
-    DWORD size = MAX_CONFIGURATION;
+    DWORD size = MAX_CONFIGURATION_BYTES;
     AUTO_FREE SERVICE_FAILURE_ACTIONSW *recovery = heap_allocate(1, size);
     if (!handle || !QueryServiceConfig2W(handle, SERVICE_CONFIG_FAILURE_ACTIONS, (BYTE *)recovery,
                                          size, &size))

@@ -12,12 +12,13 @@
 #include "process/windows/service.h"
 #include "process/windows/traits.h"
 
+/* An NTSTATUS from here up has the severity of an error; see ntstatus.h. */
 #define FIRST_EXCEPTION_STATUS 0xc0000000
 
-enum verdict {
-    VERDICT_OPEN, /* it could not be read, so ask again */
-    VERDICT_CHOSEN,
-    VERDICT_OTHER,
+enum match {
+    MATCH_UNKNOWN, /* it could not be read, so ask again */
+    MATCH_YES,
+    MATCH_NO,
 };
 
 struct windows_target {
@@ -25,8 +26,8 @@ struct windows_target {
     struct family_rule rule;
     struct family family;
     struct process_snapshot snapshot;
-    struct map verdicts; /* by pid and creation time, of the last census and of this one */
-    struct map new_verdicts;
+    struct map matches; /* by pid and creation time, of the last snapshot and of this one */
+    struct map new_matches;
     char *program; /* a full path, if the name was given as one */
     struct service service;
     uint32_t service_pid;
@@ -39,23 +40,24 @@ static struct windows_target *self_of(const struct target *target)
     return CONTAINER_OF(target, struct windows_target, target);
 }
 
-static bool goes_by(const char *program, const char *wanted)
+static bool is_named(const char *program, const char *wanted)
 {
     AUTO_FREE char *extended = heap_format("%s.exe", wanted);
     return api_same_name(program, wanted) || api_same_name(program, extended);
 }
 
-static enum verdict judge(struct windows_target *self, const struct process_snapshot_entry *process)
+static enum match match_process(struct windows_target *self,
+                                const struct process_snapshot_entry *process)
 {
     const struct target_request *request = self->target.request;
     bool is_pool = request->kind == TARGET_APP_POOL;
     if (!is_pool && request->kind != TARGET_NAME)
-        return VERDICT_OTHER;
+        return MATCH_NO;
     AUTO_FREE char *name = process_snapshot_name(process);
-    if (!goes_by(name, is_pool ? APP_POOL_WORKER : api_file_name(request->name)))
-        return VERDICT_OTHER;
+    if (!is_named(name, is_pool ? APP_POOL_WORKER : api_file_name(request->name)))
+        return MATCH_NO;
     if (!is_pool && !self->program)
-        return VERDICT_CHOSEN;
+        return MATCH_YES;
     CLEANUP(remote_close) struct remote remote;
     error_free(remote_open_any(process->pid, &remote));
     AUTO_FREE char *text = !remote.handle ? NULL
@@ -63,13 +65,13 @@ static enum verdict judge(struct windows_target *self, const struct process_snap
                                           : remote_program(&remote);
     if (!text) {
         self->unread_pid = process->pid;
-        return VERDICT_OPEN;
+        return MATCH_UNKNOWN;
     }
     if (!is_pool)
-        return goes_by(text, self->program) || os_file_is_same(text, self->program) ? VERDICT_CHOSEN
-                                                                                    : VERDICT_OTHER;
+        return is_named(text, self->program) || os_file_is_same(text, self->program) ? MATCH_YES
+                                                                                     : MATCH_NO;
     AUTO_FREE char *pool = app_pool_of(text);
-    return pool && api_same_name(pool, request->name) ? VERDICT_CHOSEN : VERDICT_OTHER;
+    return pool && api_same_name(pool, request->name) ? MATCH_YES : MATCH_NO;
 }
 
 static bool is_chosen(struct family_rule *rule, const struct process_snapshot_entry *process)
@@ -81,10 +83,10 @@ static bool is_chosen(struct family_rule *rule, const struct process_snapshot_en
         return process->pid && process->pid == self->service_pid;
     if (self->target.request->kind == TARGET_COMMAND)
         return process->pid && process->pid == self->launch.pid;
-    uint64_t verdict = map_get(&self->verdicts, process->pid, process->created);
-    if (verdict || (verdict = judge(self, process)))
-        map_put(&self->new_verdicts, process->pid, process->created, verdict);
-    return verdict == VERDICT_CHOSEN;
+    uint64_t match = map_get(&self->matches, process->pid, process->created);
+    if (match || (match = match_process(self, process)))
+        map_put(&self->new_matches, process->pid, process->created, match);
+    return match == MATCH_YES;
 }
 
 void target_list(const struct target *target, id_list *pids)
@@ -100,16 +102,16 @@ void target_list(const struct target *target, id_list *pids)
         return;
     }
     family_update(&self->family, &self->snapshot, &self->rule, pids);
-    map_deinit(&self->verdicts);
-    self->verdicts = self->new_verdicts;
-    self->new_verdicts = (struct map){0};
+    map_deinit(&self->matches);
+    self->matches = self->new_matches;
+    self->new_matches = (struct map){0};
 }
 
 bool target_matches_name(const struct target *target, uint32_t pid, const char *name)
 {
     /* A name alone cannot show that a process has the path that was asked for. */
     return target->request->kind == TARGET_NAME && !self_of(target)->program &&
-           pid != GetCurrentProcessId() && goes_by(name, target->request->name);
+           pid != GetCurrentProcessId() && is_named(name, target->request->name);
 }
 
 /* Finds the members, and fails if we may open none of the chosen ones. */
@@ -154,10 +156,10 @@ static struct error *open_pids(struct windows_target *self)
         const struct process_snapshot_entry *process = process_snapshot_find(&self->snapshot, *pid);
         if (!process || *pid == self->rule.our_pid)
             return refusal_explain(error_new("no other process has that id"),
-                                   &(struct refusal_facts){.pid = *pid});
-        if (map_get(&self->verdicts, *pid, process->created))
+                                   &(struct refusal_context){.pid = *pid});
+        if (map_get(&self->matches, *pid, process->created))
             continue;
-        map_put(&self->verdicts, *pid, process->created, VERDICT_CHOSEN);
+        map_put(&self->matches, *pid, process->created, MATCH_YES);
         /* The self-test attaches to a workload of its own. */
         if (process->parent == self->rule.our_pid)
             self->rule.command_pid = *pid;
@@ -277,7 +279,7 @@ void target_close(struct target *target)
     service_deinit(&self->service);
     family_deinit(&self->family);
     process_snapshot_deinit(&self->snapshot);
-    map_deinit(&self->verdicts);
+    map_deinit(&self->matches);
     free(self->program);
     free(target->description);
     free(target->short_name);

@@ -31,7 +31,8 @@ static const struct {
     {"beam.smp.dll", "erlang", NULL},
 };
 
-/* A 32-bit process has the 64-bit form of these structures as well. */
+/* A 32-bit process has the 64-bit form of these structures as well. Their layouts are in
+ * winternl.h. */
 char *traits_command_line(const struct remote *remote)
 {
     uint64_t peb = remote_peb(remote);

@@ -1,4 +1,4 @@
-/* What can be told of another process from outside. The caller frees what is not constant. */
+/* Another process's command line, runtime and account. The caller frees what is not constant. */
 #pragma once
 
 #include "process/windows/remote.h"

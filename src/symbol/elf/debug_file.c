@@ -1,3 +1,5 @@
+/* The debug link's layout and the usual folders are in GDB's manual, "Debugging Information in
+ * Separate Files". dwz(1) describes .gnu_debugaltlink. */
 #include "symbol/elf/debug_file.h"
 
 #include <limits.h>

@@ -132,10 +132,10 @@ static bool has_room_for(struct debug_info *info, Dwarf_Die *unit)
 static struct debug_unit *find_unit(struct debug_info *info, const struct unit_index *index,
                                     uint64_t address)
 {
-    uint32_t place;
-    if (!range_index_find(&index->ranges, address, &place))
+    uint32_t position;
+    if (!range_index_find(&index->ranges, address, &position))
         return NULL;
-    Dwarf_Off offset = index->offsets.items[place];
+    Dwarf_Off offset = index->offsets.items[position];
     struct debug_unit *unit = map_get_pointer(&info->units, offset, 0);
     Dwarf_Die die;
     if (unit || !dwarf_offdie(info->view.dwarf, offset, &die) || !has_room_for(info, &die))
@@ -148,7 +148,7 @@ static struct debug_unit *find_unit(struct debug_info *info, const struct unit_i
     return unit;
 }
 
-static bool is_lost(const struct elf_file *file)
+static bool is_overwritten(const struct elf_file *file)
 {
     return file && !elf_file_is_intact(file);
 }
@@ -157,7 +157,7 @@ uint32_t debug_info_find(struct debug_info *info, uint64_t address, struct arena
                          struct location *locations, uint64_t *start)
 {
     locations[0] = (struct location){.file = ""};
-    if (is_lost(info->shared.file) || is_lost(info->split.package))
+    if (is_overwritten(info->shared.file) || is_overwritten(info->split.package))
         return 1;
     const struct debug_unit *unit = find_unit(info, &info->listed, address);
     if (!unit && !info->has_read_unlisted && !info->lacks_memory)

@@ -54,9 +54,9 @@ static void consider(struct debug_lookup *lookup, int opened, const char *path)
         log_warning(lookup->log, "%s: ignoring the debug file %s: %s", lookup->origin->path, path,
                     reason);
     }
-    lookup->is_over = !error && (lookup->accepts || elf_data_has_dwarf(file) ||
+    lookup->is_done = !error && (lookup->accepts || elf_data_has_dwarf(file) ||
                                  elf_file_section(file, ".debug_str", NULL));
-    if (lookup->is_over || (!error && !lookup->found && elf_file_section(file, ".symtab", NULL))) {
+    if (lookup->is_done || (!error && !lookup->found && elf_file_section(file, ".symtab", NULL))) {
         elf_file_close(lookup->found);
         free(lookup->found_path);
         lookup->found = file;
@@ -69,7 +69,7 @@ static void consider(struct debug_lookup *lookup, int opened, const char *path)
 
 void debug_lookup_in_target(struct debug_lookup *lookup, const char *format, ...)
 {
-    if (lookup->is_over || lookup->origin->root < 0)
+    if (lookup->is_done || lookup->origin->root < 0)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -80,7 +80,7 @@ void debug_lookup_in_target(struct debug_lookup *lookup, const char *format, ...
 
 void debug_lookup_below(struct debug_lookup *lookup, const char *folder, const char *path)
 {
-    if (lookup->is_over)
+    if (lookup->is_done)
         return;
     AUTO_CLOSE int root = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *whole =
@@ -103,7 +103,7 @@ void debug_lookup_in_folders(struct debug_lookup *lookup, const char *name)
 /* Only for paths in which all that comes from the target is hexadecimal digits. */
 PRINTF_LIKE(2, 3) static void try_own_path(struct debug_lookup *lookup, const char *format, ...)
 {
-    if (lookup->is_over || !lookup->build_id.size)
+    if (lookup->is_done || !lookup->build_id.size)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -145,7 +145,7 @@ void debug_lookup_id_on_host(struct debug_lookup *lookup)
 
 void debug_lookup_id_on_servers(struct debug_lookup *lookup)
 {
-    if (lookup->is_over || !lookup->search->use_network || !lookup->build_id.size)
+    if (lookup->is_done || !lookup->search->use_network || !lookup->build_id.size)
         return;
     int fd;
     AUTO_FREE char *path = NULL;

@@ -10,7 +10,7 @@
 struct debug_lookup {
     const struct elf_origin *origin;
     const struct symbol_search *search;
-    struct log *log; /* hears of files that do not match; may be NULL */
+    struct log *log; /* gets the files that do not match; may be NULL */
 
     /* A file must have this build id, or failing that this CRC, unless `accepts` is set. */
     struct build_id build_id;
@@ -20,19 +20,19 @@ struct debug_lookup {
 
     struct elf_file *found; /* the caller closes it */
     char *found_path;       /* the caller frees it */
-    bool is_over;
+    bool is_done;
 };
 
 /* A path inside the target's root. */
 PRINTF_LIKE(2, 3) void debug_lookup_in_target(struct debug_lookup *lookup, const char *format, ...);
 
-/* A path that the target had a say in, below a folder of ours that it cannot lead out of. */
+/* A path that the target chose in part, below a folder of ours that it cannot lead out of. */
 void debug_lookup_below(struct debug_lookup *lookup, const char *folder, const char *path);
 
 /* A file's name, without a slash, in each of the user's folders. */
 void debug_lookup_in_folders(struct debug_lookup *lookup, const char *name);
 
-/* A path that the target had no say in. The hunt must have a build id. */
+/* A path of which the target chose no part. The lookup must have a build id. */
 void debug_lookup_own_file(struct debug_lookup *lookup, const char *path);
 
 /* By build id: in the user's folders, in the target's root, on this machine, and from servers. */

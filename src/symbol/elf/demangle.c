@@ -29,7 +29,7 @@ struct attempt {
     char text[SPELLING_MAX_LENGTH + sizeof("...")];
 };
 
-static void give_up(struct attempt *attempt, enum outcome outcome)
+static void abort_attempt(struct attempt *attempt, enum outcome outcome)
 {
     attempt->outcome = outcome;
     siglongjmp(attempt->exit, 1);
@@ -41,7 +41,7 @@ static void on_time_limit(int number, siginfo_t *info, void *context)
     (void)context;
     struct attempt *attempt = info->si_value.sival_ptr;
     if (info->si_code == SI_TIMER && attempt->outcome == OUTCOME_RUNNING)
-        give_up(attempt, OUTCOME_FAILED);
+        abort_attempt(attempt, OUTCOME_FAILED);
 }
 
 static void install_handler(void)
@@ -57,7 +57,7 @@ static void append(const char *text, size_t length, void *context)
     memcpy(attempt->text + attempt->length, text, taken);
     attempt->length += taken;
     if (taken < length)
-        give_up(attempt, OUTCOME_TOO_LONG);
+        abort_attempt(attempt, OUTCOME_TOO_LONG);
 }
 
 static void run_demanglers(struct attempt *attempt, const char *symbol, timer_t timer)
@@ -69,7 +69,8 @@ static void run_demanglers(struct attempt *attempt, const char *symbol, timer_t 
     bool is_done = rust_demangle_callback(symbol, DMGL_NO_OPTS, append, attempt);
     if (!is_done) {
         attempt->length = 0;
-        /* The limit refuses any symbol over 1,024 bytes. Ours bounds the stack well enough. */
+        /* libiberty's recursion limit refuses any symbol over 1,024 bytes. SPELLING_MAX_LENGTH
+         * bounds the stack instead. */
         is_done = cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, attempt);
     }
     attempt->outcome = is_done ? OUTCOME_DONE : OUTCOME_FAILED;

@@ -89,7 +89,7 @@ static const char *move_to_declaration(Dwarf_Die *die, bool *is_mangled)
     return name;
 }
 
-static const char *stand_in_name(Dwarf_Die *die, const char *member)
+static const char *placeholder_name(Dwarf_Die *die, const char *member)
 {
     if (dwarf_tag(die) == DW_TAG_namespace)
         return "(anonymous namespace)";
@@ -107,7 +107,7 @@ const char *die_names_get(struct die_names *names, Dwarf_Die *function, struct a
         if (!name && !count)
             return NULL;
         if (!name)
-            name = stand_in_name(&die, parts[count - 1]);
+            name = placeholder_name(&die, parts[count - 1]);
         parts[count++] = is_mangled ? demangle(arena, name) : name;
     } while (!is_mangled && count < MAX_QUALIFIERS && move_to_parent(names, &die));
 

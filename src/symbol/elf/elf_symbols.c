@@ -14,7 +14,7 @@
 /* Lookups touch pages all over the files, and the kernel maps their neighbours too. */
 enum {
     LOOKUPS_BETWEEN_RELEASES = 64,
-    MAX_LOCK = 56, /* a pthread_rwlock_t */
+    MAX_LOCK_BYTES = 56, /* a pthread_rwlock_t */
 };
 
 /* All that was read from the files. It is dropped whole when one of them is overwritten. */
@@ -40,7 +40,7 @@ struct elf_symbols {
     bool has_searched;
     struct tables tables;
     unsigned lookup_count;
-    struct arena answer;
+    struct arena result;
 };
 
 static void log_unreadable(const struct elf_symbols *self, const char *what, struct error *error)
@@ -171,8 +171,8 @@ static const char *name_of(struct elf_symbols *self, const char *symbol)
 {
     /* In Go, "main.init.0" and "main.cold" are whole names. */
     if (self->tables.is_go && !demangle_is_mangled(symbol))
-        return arena_copy(&self->answer, symbol, strnlen(symbol, SPELLING_MAX_LENGTH));
-    return demangle(&self->answer, symbol);
+        return arena_copy(&self->result, symbol, strnlen(symbol, SPELLING_MAX_LENGTH));
+    return demangle(&self->result, symbol);
 }
 
 static bool find_extent(struct tables *tables, uint64_t offset, uint64_t *start)
@@ -193,7 +193,7 @@ static const char *find_plt_entry(struct elf_symbols *self, uint64_t offset, uin
         symbol = resolver->name;
     }
     AUTO_FREE char *name = heap_format("%s@plt", name_of(self, symbol));
-    return arena_copy(&self->answer, name, strlen(name));
+    return arena_copy(&self->result, name, strlen(name));
 }
 
 /* A symbol without a size may be followed by functions whose own symbols were stripped. */
@@ -216,7 +216,7 @@ static uint32_t find_locations(struct elf_symbols *self, uint64_t offset,
         return 1;
     uint32_t count = 1;
     if (tables->dwarf)
-        count = debug_info_find(tables->dwarf, offset, &self->answer, locations, start);
+        count = debug_info_find(tables->dwarf, offset, &self->result, locations, start);
     /* The symbol goes before DWARF's name, so that a debug file does not rename a function. */
     struct location *outermost = &locations[count - 1];
     const struct symbol *symbol = symbol_table_find(&tables->symbols, offset);
@@ -250,25 +250,25 @@ static uint32_t find_variable(struct elf_symbols *self, uint64_t offset, struct 
     if (!symbol)
         return 0;
     *location = (struct location){.function = name_of(self, symbol->name), .file = ""};
-    if (symbol->size > MAX_LOCK && offset > symbol->start) {
+    if (symbol->size > MAX_LOCK_BYTES && offset > symbol->start) {
         AUTO_FREE char *name =
             heap_format("%s+0x%" PRIx64, location->function, offset - symbol->start);
-        location->function = arena_copy(&self->answer, name, strlen(name));
+        location->function = arena_copy(&self->result, name, strlen(name));
     }
     return 1;
 }
 
-static void answer(struct elf_symbols *self, uint64_t offset, struct frame_name *name)
+static void resolve(struct elf_symbols *self, uint64_t offset, struct frame_name *name)
 {
     if (!self->tables.is_loaded)
         load(self);
-    arena_deinit(&self->answer);
+    arena_deinit(&self->result);
     struct location locations[FRAME_MAX_LOCATIONS];
     *name = (struct frame_name){.start = offset};
     name->count = is_in_data(self, offset) ? find_variable(self, offset, locations)
                                            : find_locations(self, offset, locations, &name->start);
     if (name->count) {
-        name->locations = arena_copy(&self->answer, locations, name->count * sizeof(*locations));
+        name->locations = arena_copy(&self->result, locations, name->count * sizeof(*locations));
         return;
     }
     name->cause = self->is_binary_lost ? UNNAMED_NO_FILE : UNNAMED_NO_SYMBOL;
@@ -282,7 +282,7 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
     struct elf_symbols *self = CONTAINER_OF(provider, struct elf_symbols, provider);
     drop_overwritten(self);
     do
-        answer(self, offset, name);
+        resolve(self, offset, name);
     while (drop_overwritten(self));
     if (self->lookup_count++ % LOOKUPS_BETWEEN_RELEASES == 0) {
         if (self->binary)
@@ -298,7 +298,7 @@ static void destroy(struct symbol_provider *provider)
     unload(&self->tables);
     debug_file_deinit(&self->debug);
     elf_file_close(self->binary);
-    arena_deinit(&self->answer);
+    arena_deinit(&self->result);
     free(self);
 }
 

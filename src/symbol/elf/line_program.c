@@ -1,3 +1,4 @@
+/* The state machine and its opcodes are in DWARF 5, sections 6.2.2 to 6.2.5. */
 #include "symbol/elf/line_program.h"
 
 #include <dwarf.h>

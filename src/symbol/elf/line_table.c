@@ -1,3 +1,4 @@
+/* The header's layout is in section 6.2.4 of DWARF 4 and of DWARF 5. */
 #include "symbol/elf/line_table.h"
 
 #include <limits.h>

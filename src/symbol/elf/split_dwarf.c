@@ -1,3 +1,4 @@
+/* A package's index is in DWARF 5, section 7.3.5, and the header of its range lists in 7.28. */
 #include "symbol/elf/split_dwarf.h"
 
 #include <limits.h>

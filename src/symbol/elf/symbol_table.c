@@ -10,10 +10,10 @@ enum {
     MAX_SYMBOLS = 8 << 20,
 };
 
-enum reach {
-    REACH_INTERNAL,
-    REACH_OLD_EXPORT,
-    REACH_EXPORT,
+enum visibility {
+    VISIBILITY_INTERNAL,
+    VISIBILITY_OLD_EXPORT,
+    VISIBILITY_EXPORT,
 };
 
 /* How far a label could reach: to the end of its section, if that holds code. */
@@ -32,7 +32,7 @@ static uint64_t room_after(const struct elf_file *file, const struct elf_symbol 
                                                                : 0;
 }
 
-static uint8_t strength_of(const struct elf_symbol *symbol)
+static uint8_t rank_of(const struct elf_symbol *symbol)
 {
     /* An indirect function shares its address with its resolver, and its name is the known one. */
     return (symbol->type == STT_GNU_IFUNC) * 8 + (symbol->type != STT_NOTYPE) * 4 +
@@ -67,14 +67,14 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
             size = MIN(size, found.size);
         if (!size)
             continue;
-        enum reach export = found.is_old_version ? REACH_OLD_EXPORT : REACH_EXPORT;
+        enum visibility export = found.is_old_version ? VISIBILITY_OLD_EXPORT : VISIBILITY_EXPORT;
         array_push(&table->symbols, (struct symbol){
                                         .start = found.address,
                                         .name = (const char *)found.name.next,
                                         .size = (uint32_t)MIN(size, UINT32_MAX),
                                         .has_size = found.size,
-                                        .reach = is_dynamic ? export : REACH_INTERNAL,
-                                        .strength = strength_of(&found),
+                                        .visibility = is_dynamic ? export : VISIBILITY_INTERNAL,
+                                        .rank = rank_of(&found),
                                     });
     }
     return table->symbols.count > count_before;
@@ -109,10 +109,9 @@ static bool is_better_alias(const struct symbol *symbol, const struct symbol *ot
 {
     if (!is_usable(symbol->name) || !is_usable(other->name))
         return is_usable(symbol->name);
-    if (symbol->reach != other->reach)
-        return symbol->reach > other->reach;
-    return spelling_compare_aliases(symbol->name, other->name, other->strength - symbol->strength) <
-           0;
+    if (symbol->visibility != other->visibility)
+        return symbol->visibility > other->visibility;
+    return spelling_compare_aliases(symbol->name, other->name, other->rank - symbol->rank) < 0;
 }
 
 void symbol_table_finish(struct symbol_table *table)

@@ -7,9 +7,9 @@ struct symbol {
     uint64_t start;   /* first, for range_count_up_to */
     const char *name; /* as in the file */
     uint32_t size;
-    bool has_size; /* if not, `size` is only the most that it could be */
-    uint8_t reach; /* how widely the name is known, higher for wider */
-    uint8_t strength;
+    bool has_size;      /* if not, `size` is only the most that it could be */
+    uint8_t visibility; /* how widely the name is known, higher for wider */
+    uint8_t rank;
 };
 
 /* A zeroed table is empty. Add to it, finish it once, and then search it. It borrows the names. */

@@ -1,3 +1,5 @@
+/* A line reads "ADDRESS TYPE NAME [MODULE]", as s_show writes it in the kernel's
+ * kernel/kallsyms.c. */
 #include "symbol/linux/kallsyms.h"
 
 #include <errno.h>

@@ -10,20 +10,21 @@
 #include "symbol/linux/kernel_layout.h"
 #include "symbol/linux/kernel_programs.h"
 
-/* Modules and BPF programs lie above one of these, whether or not addresses are randomised. */
+/* MODULES_VADDR with KASLR; see the kernel's Documentation/arch/x86/x86_64/mm.rst. Without KASLR,
+ * modules and BPF programs start over MAX_IMAGE_BYTES above the image. */
 #define MODULE_AREA 0xffffffffc0000000ULL
-#define MAX_IMAGE (256ULL << 20)
+#define MAX_IMAGE_BYTES (256ULL << 20)
 
-/* The main image, or one stay of a loadable module. */
+/* The main image, or a module from one load to its unload. */
 struct part {
     struct kernel_module module;
     struct symbol_provider provider;
     struct kernel *kernel;
     const struct kernel_span *span; /* NULL for the image */
     struct location location;
-    /* Under the kernel's lock until it is filled, and constant after that: */
+    /* Under the kernel's lock until it is loaded, and constant after that: */
     struct kallsyms symbols;
-    bool is_filled;
+    bool is_loaded;
 };
 
 struct kernel {
@@ -41,7 +42,7 @@ struct kernel {
     struct error *error;
 };
 
-struct filling {
+struct load_state {
     struct kallsyms_sorter sorter;
     struct kernel *kernel;
     struct part *last; /* a module's symbols come together */
@@ -51,19 +52,19 @@ struct filling {
 static struct kallsyms *table_for(struct kallsyms_sorter *sorter, const char *owner,
                                   uint64_t address)
 {
-    struct filling *filling = CONTAINER_OF(sorter, struct filling, sorter);
-    struct kernel *kernel = filling->kernel;
+    struct load_state *load_state = CONTAINER_OF(sorter, struct load_state, sorter);
+    struct kernel *kernel = load_state->kernel;
     if (!*owner)
-        return kernel->image.is_filled ? NULL : &kernel->image.symbols;
-    if (strcmp(owner, filling->owner) != 0) {
-        snprintf(filling->owner, sizeof(filling->owner), "%s", owner);
-        filling->last = NULL;
+        return kernel->image.is_loaded ? NULL : &kernel->image.symbols;
+    if (strcmp(owner, load_state->owner) != 0) {
+        snprintf(load_state->owner, sizeof(load_state->owner), "%s", owner);
+        load_state->last = NULL;
         array_each (part, &kernel->modules) {
-            if (!(*part)->is_filled && strcmp((*part)->span->name, owner) == 0)
-                filling->last = *part;
+            if (!(*part)->is_loaded && strcmp((*part)->span->name, owner) == 0)
+                load_state->last = *part;
         }
     }
-    struct part *part = filling->last;
+    struct part *part = load_state->last;
     return part && address - part->span->base < part->span->size ? &part->symbols : NULL;
 }
 
@@ -74,13 +75,13 @@ static void finish_module(struct kernel *kernel, struct part *part)
     if (present.size && memcmp(&present, &part->span->build_id, sizeof(present)) != 0)
         kallsyms_deinit(&part->symbols);
     kallsyms_finish(&part->symbols);
-    part->is_filled = true;
+    part->is_loaded = true;
 }
 
 static void finish_image(struct kernel *kernel)
 {
     kallsyms_finish(&kernel->image.symbols);
-    kernel->image.is_filled = true;
+    kernel->image.is_loaded = true;
     if (kernel->error) {
         AUTO_FREE char *reason = error_flatten(kernel->error);
         log_warning(kernel->log, "kernel frames have no names: %s", reason);
@@ -91,18 +92,18 @@ static void finish_image(struct kernel *kernel)
 
 /* The list can only be read whole, so each reading serves all the parts that lack symbols. Returns
  * whether the kernel shows them. */
-static bool fill(struct part *wanted)
+static bool load_symbols(struct part *wanted)
 {
     struct kernel *kernel = wanted->kernel;
     pthread_mutex_lock(&kernel->lock);
-    if (!wanted->is_filled) {
-        struct filling filling = {{table_for}, .kernel = kernel};
+    if (!wanted->is_loaded) {
+        struct load_state load_state = {{table_for}, .kernel = kernel};
         if (!kernel->error)
-            kernel->error = kallsyms_read(kernel->kallsyms_path, &filling.sorter);
-        if (!kernel->image.is_filled)
+            kernel->error = kallsyms_read(kernel->kallsyms_path, &load_state.sorter);
+        if (!kernel->image.is_loaded)
             finish_image(kernel);
         array_each (part, &kernel->modules) {
-            if (!(*part)->is_filled)
+            if (!(*part)->is_loaded)
                 finish_module(kernel, *part);
         }
     }
@@ -114,8 +115,8 @@ static bool fill(struct part *wanted)
 static void lookup(struct symbol_provider *provider, uint64_t offset, struct frame_name *name)
 {
     struct part *part = CONTAINER_OF(provider, struct part, provider);
-    *name = (struct frame_name){.cause = fill(part) ? UNNAMED_NO_SYMBOL : UNNAMED_KERNEL_HIDDEN,
-                                .start = offset};
+    *name = (struct frame_name){
+        .cause = load_symbols(part) ? UNNAMED_NO_SYMBOL : UNNAMED_KERNEL_HIDDEN, .start = offset};
     uint64_t start;
     const char *function = kallsyms_find(&part->symbols, part->symbols.base + offset, &start);
     if (!function)
@@ -126,7 +127,7 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
 }
 
 /* The kernel owns its providers. */
-static void keep(struct symbol_provider *provider)
+static void destroy_nothing(struct symbol_provider *provider)
 {
     (void)provider;
 }
@@ -139,7 +140,7 @@ static void init_part(struct kernel *kernel, struct part *part, const struct ker
         .module.module.build_id =
             span ? span->build_id : kernel_layout_build_id(&kernel->layout, NULL),
         .module.symbols = &part->provider,
-        .provider = {.lookup = lookup, .destroy = keep},
+        .provider = {.lookup = lookup, .destroy = destroy_nothing},
         .kernel = kernel,
         .span = span,
         .symbols.base = span ? span->base : kernel->base,
@@ -187,7 +188,7 @@ const struct kernel_module *kernel_find(struct kernel *kernel, uint64_t address,
 {
     /* The recording must not give away what the kernel hides. */
     *offset = kernel_is_hidden(kernel) ? 0 : address - kernel->base;
-    if (kernel_is_hidden(kernel) || (*offset < MAX_IMAGE && address < MODULE_AREA))
+    if (kernel_is_hidden(kernel) || (*offset < MAX_IMAGE_BYTES && address < MODULE_AREA))
         return &kernel->image.module;
     if (kernel_programs_find(&kernel->programs, address, offset))
         return &kernel->programs_module;
@@ -197,9 +198,9 @@ const struct kernel_module *kernel_find(struct kernel *kernel, uint64_t address,
     if (!span)
         return &kernel->image.module;
     struct part *part = kernel->modules.items[span->number];
-    /* What has just come may soon go, while the naming thread is busy elsewhere. */
+    /* A module that was just loaded may be unloaded before the symbolizer's thread gets to it. */
     if (span->number >= kernel->first_late) {
-        fill(part);
+        load_symbols(part);
         kernel->first_late = kernel->modules.count;
     }
     *offset = address - span->base;
@@ -208,7 +209,7 @@ const struct kernel_module *kernel_find(struct kernel *kernel, uint64_t address,
 
 void kernel_load_symbols(struct kernel *kernel)
 {
-    fill(&kernel->image);
+    load_symbols(&kernel->image);
 }
 
 void kernel_list_programs(struct kernel *kernel)
@@ -222,6 +223,7 @@ void kernel_apply(struct kernel *kernel, const struct code_event *code)
     kernel_programs_apply(&kernel->programs, code);
 }
 
+/* The names are those of arch/x86/entry and kernel/softirq.c, in old kernels and new. */
 static bool starts_interrupt(const char *function)
 {
     static const char *const patterns[] = {"asm_sysvec_*", "*common_interrupt", "ret_from_intr",

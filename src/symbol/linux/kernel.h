@@ -27,7 +27,8 @@ bool kernel_is_hidden(const struct kernel *kernel);
 const struct kernel_module *kernel_find(struct kernel *kernel, uint64_t address, uint64_t time,
                                         uint64_t *offset);
 
-/* Looks for modules that have come or gone. The more often, the fewer frames are left in doubt. */
+/* Polls for modules that were loaded or unloaded. Polling more often leaves fewer frames without a
+ * module. */
 void kernel_refresh(struct kernel *kernel);
 
 /* Reads the symbols now, so that kernel_is_in_interrupt will not have to wait for them. */

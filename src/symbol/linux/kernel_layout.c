@@ -67,7 +67,8 @@ static size_t count_up_to(const kernel_spans *spans, uint64_t address)
     return low;
 }
 
-/* A line reads "NAME SIZE USES USERS STATE ADDRESS". The span borrows its name from the line. */
+/* A line reads "NAME SIZE USES USERS STATE ADDRESS" (m_show in kernel/module/procfs.c). The span
+ * borrows its name from the line. */
 static bool parse_span(const struct kernel_layout *layout, char *line, struct kernel_span *span)
 {
     char *fields[6], *rest;
@@ -171,8 +172,8 @@ void kernel_layout_refresh(struct kernel_layout *layout)
 const struct kernel_span *kernel_layout_find(const struct kernel_layout *layout, uint64_t address,
                                              uint64_t time)
 {
-    /* A nearer one that was there at another time shows that the code of an older one ends sooner.
-     */
+    /* A module that starts nearer to the address, at another time, bounds the code of one that was
+     * loaded alongside it. */
     const struct kernel_span *nearer = NULL;
     for (size_t index = count_up_to(&layout->recent, address); index--;) {
         const struct kernel_span *span = layout->recent.items[index];

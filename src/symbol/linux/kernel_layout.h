@@ -1,14 +1,14 @@
 /* Which loadable module held which addresses, and when.
  *
- * No event tells of a load in step with the samples, so the list is read again whenever the
- * kernel's count of device events has moved. Between two readings a module is believed only if
- * nothing else can have been in its place. */
+ * Module loads do not arrive as events among the samples, so /proc/modules is read again whenever
+ * /sys/kernel/uevent_seqnum changes. A sample between two readings is attributed to a module only
+ * if no other can have had its addresses. */
 #pragma once
 
 #include "base/array.h"
 #include "model/frame.h"
 
-/* One stay of one module. It lasts as long as the layout. */
+/* One module, from its load to its unload. It lasts as long as the layout. */
 struct kernel_span {
     uint64_t base;
     uint64_t size;

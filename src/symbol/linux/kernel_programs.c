@@ -7,7 +7,7 @@
 #include "os/linux/descriptor.h"
 
 enum {
-    MAX_FUNCTIONS = 256, /* of one program, as the verifier allows */
+    MAX_FUNCTIONS = 256, /* BPF_MAX_SUBPROGS in include/linux/bpf_verifier.h */
 };
 
 struct listing {
@@ -40,7 +40,7 @@ void kernel_programs_apply(struct kernel_programs *programs, const struct code_e
     address_space_add(&programs->space, mapping);
 }
 
-/* It is spelled as the kernel spells it in its events and in kallsyms. */
+/* The name is built as bpf_prog_ksym_set_name builds it, in kernel/bpf/core.c. */
 static void add_function(struct kernel_programs *programs, const struct listing *listing,
                          uint32_t index, const char *name)
 {

@@ -11,7 +11,7 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-const char *decoration_tidy(struct arena *arena, const char *name)
+const char *decoration_demangle(struct arena *arena, const char *name)
 {
     const char *readable = NULL;
     if (name[0] == '?')
@@ -39,7 +39,8 @@ static const char *read_managed(struct arena *arena, const char *symbol)
     return arena_copy(arena, symbol, MIN(length, SPELLING_MAX_LENGTH));
 }
 
-/* Some conventions add the size of the arguments: "_f@8", "@f@8" and "f@@8". */
+/* Some conventions add the size of the arguments: "_f@8", "@f@8" and "f@@8". See Microsoft's
+ * "Decorated names". */
 static size_t without_size(const char *symbol, size_t length)
 {
     size_t at = length;
@@ -53,7 +54,7 @@ static size_t without_size(const char *symbol, size_t length)
 const char *decoration_remove(struct arena *arena, const char *symbol, bool has_underscore)
 {
     if (symbol[0] == '?')
-        return decoration_tidy(arena, symbol);
+        return decoration_demangle(arena, symbol);
     if (decoration_is_managed(symbol))
         return read_managed(arena, symbol);
     /* GCC puts a clone's suffix before the size, and a cold part's after it. */
@@ -66,5 +67,5 @@ const char *decoration_remove(struct arena *arena, const char *symbol, bool has_
                                              (has_underscore || (is_sized && symbol[1] != 'Z'));
     size_t skipped = has_prefix && length > 1;
     length = spelling_without_clone_suffix(symbol + skipped, length - skipped);
-    return decoration_tidy(arena, arena_copy(arena, symbol + skipped, length));
+    return decoration_demangle(arena, arena_copy(arena, symbol + skipped, length));
 }

@@ -11,7 +11,7 @@ NEVER_NULL const char *decoration_remove(struct arena *arena, const char *symbol
                                          bool has_underscore);
 
 /* For the name in a PDB's record of a function, which is seldom decorated. */
-NEVER_NULL const char *decoration_tidy(struct arena *arena, const char *name);
+NEVER_NULL const char *decoration_demangle(struct arena *arena, const char *name);
 
 /* Whether NGen wrote the symbol, for a .NET method. */
 bool decoration_is_managed(const char *symbol);

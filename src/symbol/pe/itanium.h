@@ -1,4 +1,5 @@
-/* Reads the C++ symbols of MinGW's compilers, with the demangler that our own system has. */
+/* Demangles the Itanium C++ ABI's symbols, which MinGW's compilers write, with the demangler that
+ * our own system has. */
 #pragma once
 
 #include "base/arena.h"

@@ -11,7 +11,8 @@ enum {
     MAX_REFERENCES_WITH_PACK = 24,
 };
 
-/* libiberty's demangler, as libsupc++ has it. It gives 0 for success, and allocates nothing. */
+/* libiberty's demangler, as libsupc++ has it (cp-demangle.c). It gives 0 for success, and allocates
+ * nothing. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 int __gcclibcxx_demangle_callback(const char *symbol, void (*write)(const char *, size_t, void *),
                                   void *context);

@@ -127,7 +127,7 @@ static const char *format_type(struct parser *parser, struct type type)
                 type.convention ? type.convention : "", type.right);
 }
 
-static const char *read_type(struct parser *parser)
+static const char *read_type_text(struct parser *parser)
 {
     return format_type(parser, read_type(parser));
 }
@@ -163,7 +163,7 @@ static const char *read_parameter(struct parser *parser)
     int index = consume_any(parser, "0123456789");
     if (index >= 0)
         return (size_t)index < references->type_count ? references->types[index] : fail(parser);
-    const char *source = parser->next, *type = read_type(parser);
+    const char *source = parser->next, *type = read_type_text(parser);
     if (!parser->failed && parser->next - source > 1 &&
         references->type_count < MAX_BACK_REFERENCES)
         references->types[references->type_count++] = type;
@@ -406,11 +406,11 @@ static const char *read_argument(struct parser *parser)
     if (consume(parser, "$$Y"))
         return read_class(parser);
     if (consume(parser, "$M")) /* the type that `auto` stands for, and then the value */
-        read_type(parser);
+        read_type_text(parser);
     else if (parser->next[0] == '$' && parser->next[1] != '$')
         parser->next++;
     else
-        return read_type(parser);
+        return read_type_text(parser);
 
     if (consume(parser, "0"))
         return read_number_text(parser);

@@ -34,7 +34,7 @@ bool pdb_names_find_thunk(struct pdb_names *names, uint32_t address, uint32_t *s
                           uint32_t *target);
 
 /* Whether any part that has been read so far is damaged. */
-static inline bool pdb_names_met_damage(const struct pdb_names *names)
+static inline bool pdb_names_is_damaged(const struct pdb_names *names)
 {
     return names->modules.is_damaged || names->publics.is_damaged;
 }

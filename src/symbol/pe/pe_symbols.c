@@ -11,7 +11,7 @@ struct pe_symbols {
     const struct module *module;
     const struct symbol_search *search;
     const struct pe_file *image; /* through find_image */
-    bool has_sought_image;
+    bool has_searched_image;
     bool is_loaded;
     bool is_pdb_damaged;
     struct stored_file image_file;
@@ -20,7 +20,7 @@ struct pe_symbols {
     struct image_names image_names; /* only without a sound PDB */
     struct function_starts starts;
     struct pe_range thunks; /* set by find_image */
-    struct arena answer;
+    struct arena result;
 };
 
 /* The loader does not map COFF symbols, and a copy from memory may be of the headers alone. */
@@ -33,9 +33,9 @@ static bool is_complete(const struct pe_file *image)
 /* It may take a download, so it waits until a PDB's functions are not enough. */
 static const struct pe_file *find_image(struct pe_symbols *self)
 {
-    if (self->has_sought_image)
+    if (self->has_searched_image)
         return self->image;
-    self->has_sought_image = true;
+    self->has_searched_image = true;
     if (!is_complete(self->image) &&
         store_find_image(self->module, self->search, &self->image_file))
         self->image = self->image_file.image;
@@ -107,7 +107,7 @@ static void load(struct pe_symbols *self)
 /* A PDB's streams are read as they are needed, so damage in them shows only then. */
 static void check_for_damage(struct pe_symbols *self)
 {
-    if (self->is_pdb_damaged || !pdb_names_met_damage(&self->pdb_names))
+    if (self->is_pdb_damaged || !pdb_names_is_damaged(&self->pdb_names))
         return;
     self->is_pdb_damaged = true;
     log_warning(self->search->log,
@@ -120,9 +120,9 @@ static void check_for_damage(struct pe_symbols *self)
 static void set_name(struct pe_symbols *self, const char *function, uint32_t start,
                      struct frame_name *name)
 {
-    struct location location = {arena_copy(&self->answer, function, strlen(function)), "", 0, NULL};
+    struct location location = {arena_copy(&self->result, function, strlen(function)), "", 0, NULL};
     *name = (struct frame_name){
-        .locations = arena_copy(&self->answer, &location, sizeof(location)),
+        .locations = arena_copy(&self->result, &location, sizeof(location)),
         .count = 1,
         .start = start,
     };
@@ -130,7 +130,7 @@ static void set_name(struct pe_symbols *self, const char *function, uint32_t sta
 
 static bool find_name(struct pe_symbols *self, uint32_t address, struct frame_name *name)
 {
-    struct arena *arena = &self->answer;
+    struct arena *arena = &self->result;
     if (self->pdb_file.pdb) {
         bool is_found =
             pdb_names_find_function(&self->pdb_names, address, arena, name) ||
@@ -179,7 +179,7 @@ static void describe_unnamed(struct pe_symbols *self, uint32_t address, struct f
 /* A lock inside a larger variable goes by its offset there. */
 static bool find_variable(struct pe_symbols *self, uint32_t address, struct frame_name *name)
 {
-    struct arena *arena = &self->answer;
+    struct arena *arena = &self->result;
     uint32_t offset = 0;
     const char *variable =
         self->pdb_file.pdb ? pdb_names_find_variable(&self->pdb_names, address, arena, &offset)
@@ -199,7 +199,7 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
     struct pe_symbols *self = CONTAINER_OF(provider, struct pe_symbols, provider);
     if (!self->is_loaded)
         load(self);
-    arena_deinit(&self->answer);
+    arena_deinit(&self->result);
     *name = (struct frame_name){.start = offset};
     uint32_t address = (uint32_t)MIN(offset, UINT32_MAX);
     if (!find_variable(self, address, name) && !find_name(self, address, name) &&
@@ -215,7 +215,7 @@ static void destroy(struct symbol_provider *provider)
     function_starts_deinit(&self->starts);
     stored_file_deinit(&self->pdb_file);
     stored_file_deinit(&self->image_file);
-    arena_deinit(&self->answer);
+    arena_deinit(&self->result);
     free(self);
 }
 

@@ -7,7 +7,7 @@
 
 int main(int argc, char **argv)
 {
-    struct refusal_facts facts = {.pid = 812, .name = "orders.exe", .our_account = "SHOP\\alice"};
+    struct refusal_context facts = {.pid = 812, .name = "orders.exe", .our_account = "SHOP\\alice"};
     for (int index = 1; index < argc; index++) {
         if (strcmp(argv[index], "protected") == 0)
             facts.barrier = REMOTE_PROTECTED;

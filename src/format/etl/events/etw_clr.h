@@ -1,7 +1,7 @@
 /* Reads the .NET runtime's records of methods and of the modules that they belong to. */
 #pragma once
 
-#include "format/etl/events/etw_facts.h"
+#include "format/etl/events/etw_metadata.h"
 
 /* False means a malformed record. A method's module may get its name only from a later record. */
-bool etw_clr_read(struct etw_facts *facts, bool is_rundown, const struct etw_record *record);
+bool etw_clr_read(struct etw_metadata *metadata, bool is_rundown, const struct etw_record *record);

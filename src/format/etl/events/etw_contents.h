@@ -1,5 +1,5 @@
-/* Counts a trace's events by their subject, to tell a person what it holds. A zeroed count is
- * empty. */
+/* Counts a trace's events by their subject, for the error that says what a trace without samples
+ * holds. A zeroed count is empty. */
 #pragma once
 
 #include "base/error.h"

@@ -1,9 +1,11 @@
+/* The opcodes and payloads are those of the class PerfInfo: SampledProfile and its interval. See
+ * PERFINFO_LOG_TYPE_SAMPLED_PROFILE* in phnt's ntwmi.h. */
 #include "format/etl/events/etw_decoder.h"
 
 #include "format/etl/events/etw_emitter.h"
 #include "format/etl/events/etw_history.h"
 #include "format/etl/events/etw_io.h"
-#include "format/etl/events/etw_kernel.h"
+#include "format/etl/events/etw_metadata_reader.h"
 #include "format/etl/events/etw_processes.h"
 #include "os/os.h"
 
@@ -22,10 +24,10 @@ enum {
 struct etw_decoder {
     struct etw_clock clock;
     struct event_sink *sink;
-    struct etw_facts facts;
-    size_t facts_delivered;
+    struct etw_metadata metadata;
+    size_t entries_delivered;
     struct etw_samples samples;
-    struct etw_notes notes;
+    struct etw_deferred_queue deferred_queue;
     struct etw_files files;
     struct etw_schedule schedule;
     struct etw_io io;
@@ -53,12 +55,12 @@ struct etw_decoder *etw_decoder_create(struct etw_clock clock, struct event_sink
     struct etw_decoder *self = heap_allocate(1, sizeof(*self));
     self->clock = clock;
     self->sink = sink;
-    etw_samples_init(&self->samples, &self->facts);
-    etw_notes_init(&self->notes, &self->samples);
-    etw_schedule_init(&self->schedule, &self->notes, &self->files, clock.ticks_per_second);
+    etw_samples_init(&self->samples, &self->metadata);
+    etw_deferred_init(&self->deferred_queue, &self->samples);
+    etw_schedule_init(&self->schedule, &self->deferred_queue, &self->files, clock.ticks_per_second);
     self->io.schedule = &self->schedule;
     self->emitter = (struct etw_emitter){&self->clock,         sink,
-                                         &self->facts,         &self->files,
+                                         &self->metadata,      &self->files,
                                          &self->schedule.gaps, .processes = &self->processes};
     set_period(self, 0);
     return self;
@@ -71,9 +73,9 @@ void etw_decoder_follow(struct etw_decoder *decoder, const struct map *pids)
 
 void etw_decoder_add_volume(struct etw_decoder *decoder, const char *device, const char *drive)
 {
-    struct etw_facts *facts = &decoder->facts;
-    array_push(&facts->volumes,
-               (struct etw_volume){etw_facts_keep(facts, device), etw_facts_keep(facts, drive)});
+    struct etw_metadata *metadata = &decoder->metadata;
+    array_push(&metadata->volumes, (struct etw_volume){etw_metadata_intern(metadata, device),
+                                                       etw_metadata_intern(metadata, drive)});
 }
 
 void etw_decoder_set_observer(struct etw_decoder *decoder, uint32_t pid)
@@ -83,7 +85,7 @@ void etw_decoder_set_observer(struct etw_decoder *decoder, uint32_t pid)
 
 void etw_decoder_add_loss(struct etw_decoder *decoder, uint64_t earliest, uint64_t latest)
 {
-    etw_gaps_add_loss(&decoder->schedule.gaps, (struct etw_interval){earliest, latest});
+    etw_gaps_add_loss(&decoder->schedule.gaps, (struct etw_time_range){earliest, latest});
 }
 
 void etw_decoder_destroy(struct etw_decoder *decoder)
@@ -94,84 +96,90 @@ void etw_decoder_destroy(struct etw_decoder *decoder)
     etw_io_deinit(&decoder->io);
     etw_schedule_deinit(&decoder->schedule);
     etw_files_deinit(&decoder->files);
-    etw_notes_deinit(&decoder->notes);
+    etw_deferred_deinit(&decoder->deferred_queue);
     etw_samples_deinit(&decoder->samples);
-    etw_facts_deinit(&decoder->facts);
+    etw_metadata_deinit(&decoder->metadata);
     map_deinit(&decoder->processes);
     map_deinit(&decoder->threads);
     map_deinit(&decoder->previewed);
     free(decoder);
 }
 
-static void send_process(struct etw_decoder *self, const struct etw_fact *fact, struct event *event)
+static void send_process(struct etw_decoder *self, const struct etw_metadata_entry *entry,
+                         struct event *event)
 {
-    if (fact->phase == ETW_FOUND && map_get_pointer(&self->processes, fact->pid, 0) == fact->name)
+    if (entry->phase == ETW_FOUND &&
+        map_get_pointer(&self->processes, entry->pid, 0) == entry->name)
         return;
-    if (fact->phase == ETW_ENDED) {
-        map_remove(&self->processes, fact->pid, 0);
+    if (entry->phase == ETW_ENDED) {
+        map_remove(&self->processes, entry->pid, 0);
         event->kind = EVENT_PROCESS_EXIT;
     } else {
-        map_put_pointer(&self->processes, fact->pid, 0, (void *)fact->name);
+        map_put_pointer(&self->processes, entry->pid, 0, (void *)entry->name);
         event->kind = EVENT_PROCESS;
-        event->process = (struct process_event){fact->parent_pid, fact->name, fact->word_size};
+        event->process = (struct process_event){entry->parent_pid, entry->name, entry->word_size};
     }
     self->sink->on_event(self->sink, event);
 }
 
-static void send_thread(struct etw_decoder *self, const struct etw_fact *fact, struct event *event)
+static void send_thread(struct etw_decoder *self, const struct etw_metadata_entry *entry,
+                        struct event *event)
 {
-    uint64_t owner = fact->pid + 1ULL;
-    if (fact->phase == ETW_ENDED) {
-        map_remove(&self->threads, fact->tid, 0);
+    uint64_t owner = entry->pid + 1ULL;
+    if (entry->phase == ETW_ENDED) {
+        map_remove(&self->threads, entry->tid, 0);
         event->kind = EVENT_EXIT;
         self->sink->on_event(self->sink, event);
         return;
     }
-    if (fact->phase == ETW_BEGUN || map_get(&self->threads, fact->tid, 0) != owner) {
-        map_put(&self->threads, fact->tid, 0, owner);
+    if (entry->phase == ETW_BEGUN || map_get(&self->threads, entry->tid, 0) != owner) {
+        map_put(&self->threads, entry->tid, 0, owner);
         event->kind = EVENT_START;
-        event->start = (struct start_event){.parent_pid = fact->pid};
+        event->start = (struct start_event){.parent_pid = entry->pid};
         self->sink->on_event(self->sink, event);
     }
-    if (*fact->name) {
+    if (*entry->name) {
         event->kind = EVENT_RENAME;
-        event->name = fact->name;
+        event->name = entry->name;
         self->sink->on_event(self->sink, event);
     }
 }
 
-static void send_code(struct etw_decoder *self, const struct etw_fact *fact, struct event *event)
+static void send_code(struct etw_decoder *self, const struct etw_metadata_entry *entry,
+                      struct event *event)
 {
-    struct module module = *fact->module;
-    event->code = (struct code_event){fact->start, fact->end, &module, NULL};
-    if (fact->phase == ETW_ENDED) {
+    struct module module = *entry->module;
+    event->code = (struct code_event){entry->start, entry->end, &module, NULL};
+    if (entry->phase == ETW_ENDED) {
         event->kind = EVENT_UNLOAD;
         event->code.module = NULL;
-    } else if (fact->subject == ETW_FACT_METHOD) {
+    } else if (entry->subject == ETW_SUBJECT_METHOD) {
         event->kind = EVENT_METHOD;
-        event->code.method = fact->name;
+        event->code.method = entry->name;
     } else {
         event->kind = EVENT_IMAGE;
-        module.path = etw_facts_drive_path(&self->facts, module.path);
+        module.path = etw_metadata_drive_path(&self->metadata, module.path);
     }
     self->sink->on_event(self->sink, event);
 }
 
-static void send_facts(struct etw_decoder *self, uint64_t ticks)
+static void send_metadata(struct etw_decoder *self, uint64_t ticks)
 {
-    for (; self->facts_delivered < self->facts.list.count; self->facts_delivered++) {
-        const struct etw_fact *fact = &self->facts.list.items[self->facts_delivered];
-        if (fact->ticks > ticks)
+    for (; self->entries_delivered < self->metadata.list.count; self->entries_delivered++) {
+        const struct etw_metadata_entry *entry =
+            &self->metadata.list.items[self->entries_delivered];
+        if (entry->ticks > ticks)
             return;
-        etw_emitter_release(&self->emitter, fact);
-        struct event event = {
-            .time = etw_clock_time(self->clock, fact->ticks), .pid = fact->pid, .tid = fact->tid};
-        if (fact->subject == ETW_FACT_PROCESS)
-            send_process(self, fact, &event);
-        else if (fact->module)
-            send_code(self, fact, &event);
+        etw_emitter_release(&self->emitter, entry);
+        struct event event = {.time = etw_clock_time(self->clock, entry->ticks),
+                              .pid = entry->pid,
+                              .tid = entry->tid};
+        if (entry->subject == ETW_SUBJECT_PROCESS)
+            send_process(self, entry, &event);
+        else if (entry->module)
+            send_code(self, entry, &event);
         else
-            send_thread(self, fact, &event);
+            send_thread(self, entry, &event);
     }
 }
 
@@ -195,15 +203,15 @@ static void send_oldest_sample(struct etw_decoder *self)
     self->sink->on_event(self->sink, &event);
 }
 
-static void send_oldest_note(struct etw_decoder *self)
+static void send_oldest_deferred(struct etw_decoder *self)
 {
     struct etw_queue *queue = &self->samples.others;
     struct etw_origin origin = origin_of(self, etw_queue_oldest(queue));
-    struct etw_note note = *etw_notes_find(&self->notes, queue->oldest);
+    struct etw_deferred deferred = *etw_deferred_find(&self->deferred_queue, queue->oldest);
     struct etw_stack stack = etw_samples_take(&self->samples, queue);
-    self->totals.walked_waits += stack.is_walked && note.kind == EVENT_WAIT;
+    self->totals.walked_waits += stack.is_walked && deferred.kind == EVENT_WAIT;
     self->totals.lost_stacks += stack.has_lost_half;
-    etw_emitter_send(&self->emitter, origin, &note, stack);
+    etw_emitter_send(&self->emitter, origin, &deferred, stack);
 }
 
 /* The queue whose turn it is, or NULL if both are empty. */
@@ -218,13 +226,13 @@ static struct etw_queue *first_queue(struct etw_decoder *self)
 
 static void send_first(struct etw_decoder *self, const struct etw_queue *queue)
 {
-    send_facts(self, etw_queue_oldest(queue)->ticks);
-    (queue == &self->samples.timed ? send_oldest_sample : send_oldest_note)(self);
+    send_metadata(self, etw_queue_oldest(queue)->ticks);
+    (queue == &self->samples.timed ? send_oldest_sample : send_oldest_deferred)(self);
 }
 
-static bool is_crowded(const struct etw_decoder *self)
+static bool is_nearly_full(const struct etw_decoder *self)
 {
-    return etw_queue_room(&self->samples.others) < ETW_SCHEDULE_MAX_NOTES;
+    return etw_queue_room(&self->samples.others) < ETW_SCHEDULE_MAX_EVENTS;
 }
 
 static bool is_due(const struct etw_decoder *self, const struct etw_queue *queue, uint64_t now)
@@ -236,10 +244,10 @@ static bool is_due(const struct etw_decoder *self, const struct etw_queue *queue
     bool is_complete = etw_samples_is_complete(&self->samples, sample);
     if (queue == &self->samples.timed)
         return is_complete;
-    const struct etw_note *note = etw_notes_find(&self->notes, queue->oldest);
+    const struct etw_deferred *deferred = etw_deferred_find(&self->deferred_queue, queue->oldest);
     bool awaits_gaps =
-        (note->kind == EVENT_WAIT || note->kind == EVENT_WAKEUP) && !self->has_previewed;
-    return is_crowded(self) || (is_complete && !note->is_pending && !awaits_gaps);
+        (deferred->kind == EVENT_WAIT || deferred->kind == EVENT_WAKEUP) && !self->has_previewed;
+    return is_nearly_full(self) || (is_complete && !deferred->is_pending && !awaits_gaps);
 }
 
 static void send_ready(struct etw_decoder *self, uint64_t now)
@@ -248,20 +256,20 @@ static void send_ready(struct etw_decoder *self, uint64_t now)
     while ((queue = first_queue(self))) {
         if (is_due(self, queue, now))
             send_first(self, queue);
-        else if (is_crowded(self))
-            send_oldest_note(self);
+        else if (is_nearly_full(self))
+            send_oldest_deferred(self);
         else
             break;
     }
     if (self->has_previewed)
         return;
-    send_facts(self, queue ? etw_queue_oldest(queue)->ticks : UINT64_MAX);
-    size_t left = self->facts.list.count - self->facts_delivered;
-    if (self->facts_delivered > left) {
-        memcpy(self->facts.list.items, self->facts.list.items + self->facts_delivered,
-               left * sizeof(struct etw_fact));
-        self->facts.list.count = left;
-        self->facts_delivered = 0;
+    send_metadata(self, queue ? etw_queue_oldest(queue)->ticks : UINT64_MAX);
+    size_t left = self->metadata.list.count - self->entries_delivered;
+    if (self->entries_delivered > left) {
+        memcpy(self->metadata.list.items, self->metadata.list.items + self->entries_delivered,
+               left * sizeof(struct etw_metadata_entry));
+        self->metadata.list.count = left;
+        self->entries_delivered = 0;
     }
 }
 
@@ -275,14 +283,14 @@ static uint64_t read_period(const struct etw_record *record)
                                                 : 0;
 }
 
-enum reading {
-    READ_MALFORMED,
-    READ_IDLE,
-    READ_BUSY,
+enum parsed {
+    PARSED_MALFORMED,
+    PARSED_IDLE,
+    PARSED_BUSY,
 };
 
-static enum reading read_sample(const struct etw_decoder *self, const struct etw_record *record,
-                                struct etw_sample *sample)
+static enum parsed read_sample(const struct etw_decoder *self, const struct etw_record *record,
+                               struct etw_sample *sample)
 {
     struct cursor payload = etw_payload(record);
     *sample = (struct etw_sample){.ticks = record->timestamp,
@@ -290,15 +298,16 @@ static enum reading read_sample(const struct etw_decoder *self, const struct etw
                                   .pid = UINT32_MAX,
                                   .cpu = record->cpu,
                                   .pointer_size = record->pointer_size};
-    sample->is_in_kernel = etw_facts_is_kernel(&self->facts, sample->address, record->pointer_size);
+    sample->is_in_kernel =
+        etw_metadata_is_kernel(&self->metadata, sample->address, record->pointer_size);
     sample->tid = cursor_u32(&payload);
     uint64_t count = cursor_u16(&payload);
     uint8_t flags = cursor_u8(&payload);
     uint64_t period = self->totals.period;
     sample->weight = count > 1 ? count * (period ? period : DEFAULT_PERIOD) : period;
     if (payload.failed)
-        return READ_MALFORMED;
-    return sample->tid || flags & SAMPLE_IN_DPC_OR_ISR ? READ_BUSY : READ_IDLE;
+        return PARSED_MALFORMED;
+    return sample->tid || flags & SAMPLE_IN_DPC_OR_ISR ? PARSED_BUSY : PARSED_IDLE;
 }
 
 static bool feed_perf_info(struct etw_decoder *self, const struct etw_record *record)
@@ -308,35 +317,35 @@ static bool feed_perf_info(struct etw_decoder *self, const struct etw_record *re
         return true;
     }
     struct etw_sample sample;
-    enum reading reading = read_sample(self, record, &sample);
-    self->totals.idle_samples += reading == READ_IDLE;
-    self->totals.samples += reading == READ_BUSY;
-    if (reading != READ_MALFORMED)
+    enum parsed parsed = read_sample(self, record, &sample);
+    self->totals.idle_samples += parsed == PARSED_IDLE;
+    self->totals.samples += parsed == PARSED_BUSY;
+    if (parsed != PARSED_MALFORMED)
         etw_gaps_add_sample(&self->schedule.gaps, sample.cpu, sample.tid, sample.ticks);
-    if (reading == READ_BUSY) {
+    if (parsed == PARSED_BUSY) {
         etw_queue_add(&self->samples.timed, sample);
         etw_schedule_see_running(&self->schedule, sample.tid, sample.cpu);
     }
-    return reading != READ_MALFORMED;
+    return parsed != PARSED_MALFORMED;
 }
 
 void etw_decoder_feed(struct etw_decoder *decoder, const struct etw_record *record)
 {
     enum etw_provider provider = etw_provider_of(record);
-    bool is_sound = true;
+    bool is_valid = true;
     if (provider == ETW_PERF_INFO)
-        is_sound = feed_perf_info(decoder, record);
+        is_valid = feed_perf_info(decoder, record);
     else if (provider == ETW_STACK_WALK)
-        is_sound = etw_samples_read_stack(&decoder->samples, record);
+        is_valid = etw_samples_read_stack(&decoder->samples, record);
     else if (provider == ETW_DISK_IO)
-        is_sound = etw_io_read_disk(&decoder->io, record);
+        is_valid = etw_io_read_disk(&decoder->io, record);
     else if (provider == ETW_FILE_IO)
-        is_sound = etw_io_read_file(&decoder->io, record);
+        is_valid = etw_io_read_file(&decoder->io, record);
     else if (!decoder->has_previewed)
-        is_sound = etw_facts_read(&decoder->facts, provider, record);
+        is_valid = etw_metadata_read(&decoder->metadata, provider, record);
     if (provider == ETW_THREAD)
-        is_sound &= etw_schedule_read(&decoder->schedule, record);
-    decoder->totals.malformed_records += !is_sound;
+        is_valid &= etw_schedule_read(&decoder->schedule, record);
+    decoder->totals.malformed_records += !is_valid;
     send_ready(decoder, record->timestamp);
 }
 
@@ -349,7 +358,7 @@ void etw_decoder_finish(struct etw_decoder *decoder)
             send_first(decoder, first_queue(decoder));
     } while (etw_schedule_close_next(&decoder->schedule));
     etw_emitter_release(&decoder->emitter, NULL);
-    send_facts(decoder, UINT64_MAX);
+    send_metadata(decoder, UINT64_MAX);
 }
 
 struct etw_totals etw_decoder_totals(const struct etw_decoder *decoder)
@@ -370,11 +379,11 @@ static void widen(uint64_t *first, uint64_t *last, uint64_t ticks)
 static void preview_sample(struct etw_decoder *self, const struct etw_record *record)
 {
     struct etw_sample sample;
-    enum reading reading = read_sample(self, record, &sample);
+    enum parsed parsed = read_sample(self, record, &sample);
     widen(&self->outline.first_ticks, &self->outline.last_ticks, record->timestamp);
-    if (reading == READ_MALFORMED)
+    if (parsed == PARSED_MALFORMED)
         return;
-    if (reading == READ_BUSY) {
+    if (parsed == PARSED_BUSY) {
         self->outline.samples++;
         map_put(&self->previewed, sample.tid, 0, map_get(&self->previewed, sample.tid, 0) + 1);
     }
@@ -397,7 +406,8 @@ void etw_decoder_preview(struct etw_decoder *decoder, const struct etw_record *r
     } else if (provider == ETW_FILE_IO) {
         etw_io_preview_file(&decoder->io, record);
     } else if (provider != ETW_PERF_INFO) {
-        decoder->totals.malformed_records += !etw_facts_read(&decoder->facts, provider, record);
+        decoder->totals.malformed_records +=
+            !etw_metadata_read(&decoder->metadata, provider, record);
     } else if (record->opcode != OPCODE_SAMPLE) {
         if (!outline->period || !outline->samples)
             outline->period = read_period(record) ?: outline->period;
@@ -413,14 +423,14 @@ struct etw_outline etw_decoder_outline(const struct etw_decoder *decoder)
     outline.period = outline.period ?: DEFAULT_PERIOD;
     outline.first_ticks = outline.first_ticks ?: decoder->first_request;
     outline.last_ticks = outline.last_ticks ?: decoder->last_request;
-    outline.host = decoder->facts.host;
-    outline.product = decoder->facts.product;
+    outline.host = decoder->metadata.host;
+    outline.product = decoder->metadata.product;
     return outline;
 }
 
 etw_processes etw_decoder_processes(const struct etw_decoder *decoder)
 {
-    return etw_processes_list(&decoder->facts, &decoder->previewed);
+    return etw_processes_list(&decoder->metadata, &decoder->previewed);
 }
 
 void etw_decoder_set_clock(struct etw_decoder *decoder, struct etw_clock clock)
@@ -439,5 +449,5 @@ void etw_decoder_rewind(struct etw_decoder *decoder, bool has_losses)
     set_period(decoder, decoder->outline.period);
     etw_samples_rewind(&decoder->samples, gaps->has_losses);
     etw_files_rewind(&decoder->files);
-    etw_history_rewrite(&decoder->facts);
+    etw_history_rewrite(&decoder->metadata);
 }

@@ -35,7 +35,8 @@ void etw_decoder_follow(struct etw_decoder *decoder, const struct map *pids);
 /* Paths that start with `device` are to start with `drive`. It copies both. */
 void etw_decoder_add_volume(struct etw_decoder *decoder, const char *device, const char *drive);
 
-/* That process wakes others only so that their stacks are walked, and their waits go on. */
+/* The observer is the process that wakes blocked threads only to have ETW walk their stacks. Such a
+ * wakeup does not end a wait. */
 void etw_decoder_set_observer(struct etw_decoder *decoder, uint32_t pid);
 
 /* For a live session: records of some time between these ticks were lost. Call it before feeding
@@ -53,8 +54,8 @@ void etw_decoder_finish(struct etw_decoder *decoder);
 
 struct etw_totals etw_decoder_totals(const struct etw_decoder *decoder);
 
-/* A file can be read twice. Then what its rundowns and the definitions of its stack keys tell also
- * serves the samples before them: preview every record, rewind, and feed the same records. */
+/* A file is read in two passes, so that its rundowns and the definitions of its stack keys also
+ * apply to earlier samples: preview every record, rewind, and feed the same records. */
 void etw_decoder_preview(struct etw_decoder *decoder, const struct etw_record *record);
 
 /* What the preview found. The strings are the decoder's, and NULL if the trace does not tell. */

@@ -5,12 +5,12 @@
 #include "base/glob.h"
 
 enum {
-    MAX_HELD = 1 << 17,
+    MAX_HELD_EVENTS = 1 << 17,
 };
 
 struct etw_held {
     struct etw_origin origin;
-    struct etw_note note;
+    struct etw_deferred deferred;
     struct etw_stack stack;
 };
 
@@ -75,9 +75,10 @@ static void send_wait(struct etw_emitter *self, struct event event, struct etw_s
     if (!span.weight)
         return;
     uint64_t end = span.since + span.length;
-    if (etw_gaps_within(self->gaps, (struct etw_interval){end, walked}).start < walked)
+    if (etw_gaps_within(self->gaps, (struct etw_time_range){end, walked}).start < walked)
         event.stack = (struct event_stack){.cut = event.stack.cut ?: STACK_CUT_NO_STACK};
-    struct etw_interval gap = etw_gaps_within(self->gaps, (struct etw_interval){span.since, end});
+    struct etw_time_range gap =
+        etw_gaps_within(self->gaps, (struct etw_time_range){span.since, end});
     if (gap.start == gap.end) {
         send_span(self, &event, span);
         return;
@@ -93,11 +94,11 @@ static void send_wait(struct etw_emitter *self, struct event event, struct etw_s
 }
 
 static void send_waker(const struct etw_emitter *self, struct event *event,
-                       const struct etw_note *note)
+                       const struct etw_deferred *deferred)
 {
-    if (!is_followed(self, note->woken_pid))
+    if (!is_followed(self, deferred->woken_pid))
         return;
-    event->wakeup = (struct wakeup_event){note->wakeup, !is_followed(self, event->pid)};
+    event->wakeup = (struct wakeup_event){deferred->wakeup, !is_followed(self, event->pid)};
     if (event->wakeup.is_outside_target)
         event->thread_name = map_get_pointer(self->processes, event->pid, 0);
     self->sink->on_event(self->sink, event);
@@ -112,47 +113,47 @@ static void send_running(const struct etw_emitter *self, struct event event, str
         self->sink->on_event(self->sink, &event);
 }
 
-static void send(struct etw_emitter *self, struct etw_origin origin, const struct etw_note *note,
-                 struct etw_stack stack)
+static void send(struct etw_emitter *self, struct etw_origin origin,
+                 const struct etw_deferred *deferred, struct etw_stack stack)
 {
     struct event event = etw_emitter_event(*self->clock, origin, stack);
-    event.kind = note->kind;
-    if (note->is_unknown) {
-        count_unknown(self, origin.pid, note->span);
+    event.kind = deferred->kind;
+    if (deferred->is_unknown) {
+        count_unknown(self, origin.pid, deferred->span);
         return;
     }
-    if (note->kind == EVENT_WAKEUP) {
-        send_waker(self, &event, note);
+    if (deferred->kind == EVENT_WAKEUP) {
+        send_waker(self, &event, deferred);
         return;
     }
-    if (note->kind == EVENT_RUNNING) {
-        send_running(self, event, note->span);
+    if (deferred->kind == EVENT_RUNNING) {
+        send_running(self, event, deferred->span);
         return;
     }
-    /* A trace's disks may be heard of a little before its CPUs. */
-    if (note->kind == EVENT_DISK_REQUEST)
+    /* A trace's first disk requests may precede its first sample. */
+    if (deferred->kind == EVENT_DISK_REQUEST)
         event.time = MAX(event.time, self->clock->origin_time);
     char device[sizeof("disk 4294967295")];
-    if (note->disk)
-        snprintf(device, sizeof(device), "disk %u", (unsigned)(note->disk - 1));
-    const char *path = etw_files_path(self->files, note->file);
+    if (deferred->disk)
+        snprintf(device, sizeof(device), "disk %u", (unsigned)(deferred->disk - 1));
+    const char *path = etw_files_path(self->files, deferred->file);
     bool is_pipe = path && glob_matches("\\Device\\NamedPipe*", path, true);
-    event.wait.wakeup = note->wakeup;
+    event.wait.wakeup = deferred->wakeup;
     event.wait.details = (struct wait){
-        .kind = is_pipe ? WAIT_PIPE : note->wait_kind,
-        .flags = note->flags,
-        .bytes = note->bytes,
-        .object = path ? etw_facts_drive_path(self->facts, path) : NULL,
-        .device = note->disk ? device : NULL,
+        .kind = is_pipe ? WAIT_PIPE : deferred->wait_kind,
+        .flags = deferred->flags,
+        .bytes = deferred->bytes,
+        .object = path ? etw_metadata_drive_path(self->metadata, path) : NULL,
+        .device = deferred->disk ? device : NULL,
     };
-    if (note->kind != EVENT_WAIT) {
-        send_span(self, &event, note->span);
+    if (deferred->kind != EVENT_WAIT) {
+        send_span(self, &event, deferred->span);
         return;
     }
-    send_wait(self, event, note->span, origin.ticks);
+    send_wait(self, event, deferred->span, origin.ticks);
     event.wait.wakeup = 0;
     event.wait.details = (struct wait){.kind = WAIT_RUN_QUEUE};
-    send_wait(self, event, note->queued, origin.ticks);
+    send_wait(self, event, deferred->queued, origin.ticks);
 }
 
 static struct etw_frames keep(struct etw_emitter *self, struct etw_frames frames)
@@ -171,68 +172,73 @@ static struct etw_stack keep_stack(struct etw_emitter *self, struct etw_stack st
     return stack;
 }
 
-static void keep_answer(struct etw_emitter *self, struct etw_origin origin, struct etw_stack stack)
+static void keep_forced_walk(struct etw_emitter *self, struct etw_origin origin,
+                             struct etw_stack stack)
 {
-    struct etw_held *answer = map_get_pointer(&self->answers, origin.tid, 0);
-    /* A thread that is preempted as it answers is walked again, maybe without its user half. */
-    if (answer && !stack.user.count)
+    struct etw_held *walk = map_get_pointer(&self->forced_walks, origin.tid, 0);
+    /* A thread that is preempted during a forced walk is walked again, maybe without its user
+     * half. */
+    if (walk && !stack.user.count)
         return;
-    answer = answer ?: heap_allocate(1, sizeof(*answer));
-    *answer = (struct etw_held){origin, .stack = keep_stack(self, stack)};
-    map_put_pointer(&self->answers, origin.tid, 0, answer);
+    walk = walk ?: heap_allocate(1, sizeof(*walk));
+    *walk = (struct etw_held){origin, .stack = keep_stack(self, stack)};
+    map_put_pointer(&self->forced_walks, origin.tid, 0, walk);
 }
 
-/* In a gap since its answer, the thread may have gone on to another wait. */
-static const struct etw_held *find_answer(const struct etw_emitter *self, struct etw_origin origin)
+/* In a gap since its forced walk, the thread may have gone on to another wait. */
+static const struct etw_held *find_forced_walk(const struct etw_emitter *self,
+                                               struct etw_origin origin)
 {
-    const struct etw_held *answer = map_get_pointer(&self->answers, origin.tid, 0);
-    if (!answer)
+    const struct etw_held *walk = map_get_pointer(&self->forced_walks, origin.tid, 0);
+    if (!walk)
         return NULL;
-    struct etw_interval gap =
-        etw_gaps_within(self->gaps, (struct etw_interval){answer->origin.ticks, origin.ticks});
-    return gap.start == gap.end ? answer : NULL;
+    struct etw_time_range gap =
+        etw_gaps_within(self->gaps, (struct etw_time_range){walk->origin.ticks, origin.ticks});
+    return gap.start == gap.end ? walk : NULL;
 }
 
 void etw_emitter_send(struct etw_emitter *emitter, struct etw_origin origin,
-                      const struct etw_note *note, struct etw_stack stack)
+                      const struct etw_deferred *deferred, struct etw_stack stack)
 {
-    if (note->is_answer) {
-        keep_answer(emitter, origin, stack);
+    if (deferred->is_forced_walk) {
+        keep_forced_walk(emitter, origin, stack);
         return;
     }
-    const struct etw_held *answer = note->has_answered ? find_answer(emitter, origin) : NULL;
-    if (answer && !stack.user.count)
-        stack = answer->stack;
-    if (emitter->followed && !emitter->knows_files && note->file.slot &&
-        !etw_files_path(emitter->files, note->file) && is_followed(emitter, origin.pid) &&
-        emitter->held.count < MAX_HELD) {
-        array_push(&emitter->held, (struct etw_held){origin, *note, keep_stack(emitter, stack)});
+    const struct etw_held *walk =
+        deferred->had_forced_walk ? find_forced_walk(emitter, origin) : NULL;
+    if (walk && !stack.user.count)
+        stack = walk->stack;
+    if (emitter->followed && !emitter->knows_files && deferred->file.slot &&
+        !etw_files_path(emitter->files, deferred->file) && is_followed(emitter, origin.pid) &&
+        emitter->held.count < MAX_HELD_EVENTS) {
+        array_push(&emitter->held,
+                   (struct etw_held){origin, *deferred, keep_stack(emitter, stack)});
     } else {
-        send(emitter, origin, note, stack);
+        send(emitter, origin, deferred, stack);
     }
 }
 
-static bool depends_on(const struct etw_held *held, const struct etw_fact *fact)
+static bool depends_on(const struct etw_held *held, const struct etw_metadata_entry *entry)
 {
-    if (held->origin.pid != fact->pid || fact->subject == ETW_FACT_PROCESS)
-        return held->origin.pid == fact->pid;
-    if (fact->subject == ETW_FACT_THREAD)
-        return held->origin.tid == fact->tid;
+    if (held->origin.pid != entry->pid || entry->subject == ETW_SUBJECT_PROCESS)
+        return held->origin.pid == entry->pid;
+    if (entry->subject == ETW_SUBJECT_THREAD)
+        return held->origin.tid == entry->tid;
     for (size_t index = 0; index < held->stack.user.count; index++) {
-        if (held->stack.user.addresses[index] - fact->start < fact->end - fact->start)
+        if (held->stack.user.addresses[index] - entry->start < entry->end - entry->start)
             return true;
     }
     return false;
 }
 
-void etw_emitter_release(struct etw_emitter *emitter, const struct etw_fact *fact)
+void etw_emitter_release(struct etw_emitter *emitter, const struct etw_metadata_entry *entry)
 {
-    if (fact && (fact->phase != ETW_ENDED || !is_followed(emitter, fact->pid)))
+    if (entry && (entry->phase != ETW_ENDED || !is_followed(emitter, entry->pid)))
         return;
     size_t kept = 0;
     array_each (held, &emitter->held) {
-        if (!fact || depends_on(held, fact))
-            send(emitter, held->origin, &held->note, held->stack);
+        if (!entry || depends_on(held, entry))
+            send(emitter, held->origin, &held->deferred, held->stack);
         else
             emitter->held.items[kept++] = *held;
     }
@@ -242,8 +248,8 @@ void etw_emitter_release(struct etw_emitter *emitter, const struct etw_fact *fac
 void etw_emitter_deinit(struct etw_emitter *emitter)
 {
     array_deinit(&emitter->held);
-    map_each (entry, &emitter->answers)
+    map_each (entry, &emitter->forced_walks)
         free(entry->pointer);
-    map_deinit(&emitter->answers);
+    map_deinit(&emitter->forced_walks);
     intern_deinit(&emitter->stacks);
 }

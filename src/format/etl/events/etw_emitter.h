@@ -1,34 +1,34 @@
-/* Turns notes and their stacks into events, and cuts the gaps of the trace out of waits.
+/* Emits deferred events with their stacks, and cuts the trace's gaps out of waits.
  *
- * A live session names a file that was open before it only as it ends. So the notes of such files
- * are held back until then, or until their thread or their code is about to go. */
+ * A live session names a file that was already open only in its closing rundown. Events on such
+ * files are held back until then, or until their thread ends or their code is unloaded. */
 #pragma once
 
 #include "format/etl/etw_clock.h"
+#include "format/etl/events/etw_deferred.h"
 #include "format/etl/events/etw_gaps.h"
-#include "format/etl/events/etw_notes.h"
 
-/* Start from the first six. It borrows them. */
+/* Set the first six members, which it borrows, and zero the rest. */
 struct etw_emitter {
     const struct etw_clock *clock;
     struct event_sink *sink;
-    struct etw_facts *facts;
+    struct etw_metadata *metadata;
     const struct etw_files *files;
     const struct etw_gaps *gaps;
     const struct map *processes; /* pid -> its name */
     const struct map *followed;  /* NULL to follow all */
     bool knows_files;            /* no further name of a file can come */
     ARRAY(struct etw_held) held;
-    struct map answers; /* tid -> the etw_held of its last answer to the observer */
+    struct map forced_walks; /* tid -> the etw_held of its last forced walk */
     struct intern_table stacks;
     uint64_t unknown_time; /* nanoseconds of the followed threads that gaps hide */
 };
 
 void etw_emitter_send(struct etw_emitter *emitter, struct etw_origin origin,
-                      const struct etw_note *note, struct etw_stack stack);
+                      const struct etw_deferred *deferred, struct etw_stack stack);
 
-/* Sends what is held back and could not be understood after the fact, or for NULL all of it. */
-void etw_emitter_release(struct etw_emitter *emitter, const struct etw_fact *fact);
+/* Sends the held events that depend on what `entry` ends, or all of them for NULL. */
+void etw_emitter_release(struct etw_emitter *emitter, const struct etw_metadata_entry *entry);
 
 void etw_emitter_deinit(struct etw_emitter *emitter);
 

@@ -1,11 +1,13 @@
+/* The opcodes and payloads are those of the MOF class FileIo: FileIo_Name, FileIo_Create,
+ * FileIo_ReadWrite, FileIo_Info, FileIo_SimpleOp and FileIo_OpEnd. */
 #include "format/etl/events/etw_files.h"
 
 #include "format/etl/etw_payload.h"
 
 enum {
     OPCODE_NAME = 0,
-    OPCODE_KEY_MADE = 32,
-    OPCODE_KEY_DROPPED = 35,
+    OPCODE_KEY_CREATE = 32,
+    OPCODE_KEY_DELETE = 35,
     OPCODE_KEY_RUNDOWN = 36,
     OPCODE_OPEN = 64,
     OPCODE_CLOSE = 66,
@@ -16,31 +18,31 @@ enum {
     OPCODE_QUERY_INFORMATION = 74,
     OPCODE_CONTROL = 75,
     OPCODE_CALL_END = 76,
-    MAX_OPEN = 1 << 20, /* an opening that fails is never closed */
+    MAX_OPEN_FILES = 1 << 20, /* an opening that fails is never closed */
 };
 
-struct known {
+struct entry {
     uint32_t slot;
     char path[]; /* empty if it has a slot */
 };
 
-static void forget(struct etw_files *files, uint64_t id, bool is_object)
+static void remove_entry(struct etw_files *files, uint64_t id, bool is_object)
 {
     free(map_get_pointer(&files->open, id, is_object));
     map_remove(&files->open, id, is_object);
 }
 
-static struct known *remember(struct etw_files *files, uint64_t id, bool is_object,
-                              const char *path)
+static struct entry *add_entry(struct etw_files *files, uint64_t id, bool is_object,
+                               const char *path)
 {
-    forget(files, id, is_object);
-    if (files->open.count >= MAX_OPEN)
+    remove_entry(files, id, is_object);
+    if (files->open.count >= MAX_OPEN_FILES)
         return NULL;
     size_t size = strlen(path) + 1;
-    struct known *known = heap_allocate(1, sizeof(*known) + size);
-    memcpy(known->path, path, size);
-    map_put_pointer(&files->open, id, is_object, known);
-    return known;
+    struct entry *entry = heap_allocate(1, sizeof(*entry) + size);
+    memcpy(entry->path, path, size);
+    map_put_pointer(&files->open, id, is_object, entry);
+    return entry;
 }
 
 static const char *read_path(struct etw_files *files, struct cursor *payload)
@@ -56,14 +58,14 @@ static bool read_name(struct etw_files *files, const struct etw_record *record)
     uint64_t key = etw_payload_pointer(&payload, record);
     if (payload.failed)
         return false;
-    const struct known *known = map_get_pointer(&files->open, key, false);
-    if (known && known->slot && record->opcode != OPCODE_KEY_MADE)
-        files->slots.items[known->slot - 1] =
+    const struct entry *entry = map_get_pointer(&files->open, key, false);
+    if (entry && entry->slot && record->opcode != OPCODE_KEY_CREATE)
+        files->slots.items[entry->slot - 1] =
             intern_string(&files->names, read_path(files, &payload));
-    else if (record->opcode <= OPCODE_KEY_MADE)
-        remember(files, key, false, read_path(files, &payload));
-    if (record->opcode == OPCODE_KEY_DROPPED)
-        forget(files, key, false);
+    else if (record->opcode <= OPCODE_KEY_CREATE)
+        add_entry(files, key, false, read_path(files, &payload));
+    if (record->opcode == OPCODE_KEY_DELETE)
+        remove_entry(files, key, false);
     return true;
 }
 
@@ -87,11 +89,11 @@ static bool read_start(struct etw_files *files, const struct etw_record *record,
     if (record->version >= 3)
         read.tid = cursor_u32(&payload);
     if (opcode == OPCODE_OPEN && cursor_bytes(&payload, 3 * sizeof(uint32_t)))
-        remember(files, read.object, true, read_path(files, &payload));
+        add_entry(files, read.object, true, read_path(files, &payload));
     else if (payload.failed)
         return false;
     if (opcode == OPCODE_CLOSE)
-        forget(files, read.object, true);
+        remove_entry(files, read.object, true);
     else
         etw_files_use(files, read.key);
     *call = read;
@@ -105,8 +107,8 @@ bool etw_files_read(struct etw_files *files, const struct etw_record *record,
     *call = (struct etw_file_call){0};
     switch (record->opcode) {
     case OPCODE_NAME:
-    case OPCODE_KEY_MADE:
-    case OPCODE_KEY_DROPPED:
+    case OPCODE_KEY_CREATE:
+    case OPCODE_KEY_DELETE:
     case OPCODE_KEY_RUNDOWN:
         return read_name(files, record);
     case OPCODE_OPEN ... OPCODE_CONTROL:
@@ -124,18 +126,18 @@ void etw_files_use(struct etw_files *files, uint64_t key)
 {
     if (!key || map_get(&files->open, key, false) || files->slots_given == UINT32_MAX)
         return;
-    struct known *known = remember(files, key, false, "");
-    if (!known)
+    struct entry *entry = add_entry(files, key, false, "");
+    if (!entry)
         return;
-    known->slot = ++files->slots_given;
-    if (known->slot > files->slots.count)
+    entry->slot = ++files->slots_given;
+    if (entry->slot > files->slots.count)
         array_push(&files->slots, 0);
 }
 
 struct etw_file etw_files_find(struct etw_files *files, uint64_t key, uint64_t object)
 {
-    const struct known *by_key = map_get_pointer(&files->open, key, false);
-    const struct known *by_object = map_get_pointer(&files->open, object, true);
+    const struct entry *by_key = map_get_pointer(&files->open, key, false);
+    const struct entry *by_object = map_get_pointer(&files->open, object, true);
     if (by_key && !by_key->slot)
         return (struct etw_file){.name = intern_string(&files->names, by_key->path)};
     struct etw_file file = {.slot = by_key ? by_key->slot : 0};

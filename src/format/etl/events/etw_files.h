@@ -1,5 +1,5 @@
-/* The names of files, by the key that the kernel has for each file and by the object that it has
- * for each opening. A zeroed table is empty.
+/* The names of files, by FileKey, which identifies a file, and by FileObject, which identifies one
+ * opening of it. A zeroed table is empty.
  *
  * A file that was open before the trace is named only when it is closed or the trace ends. Until
  * then it has a slot, in the order of first use. So after one pass over a trace and a rewind, the

@@ -29,20 +29,20 @@ void etw_gaps_deinit(struct etw_gaps *gaps)
 }
 
 /* Intervals come in the order of their ends. One that does not is stretched to keep that order. */
-static void add_interval(etw_intervals *list, struct etw_interval added)
+static void add_interval(etw_time_ranges *list, struct etw_time_range added)
 {
     if (added.start >= added.end)
         return;
     while (list->count &&
            (list->items[list->count - 1].end >= added.start || list->count == MAX_INTERVALS)) {
-        struct etw_interval last = list->items[--list->count];
-        added = (struct etw_interval){MIN(added.start, last.start), MAX(added.end, last.end)};
+        struct etw_time_range last = list->items[--list->count];
+        added = (struct etw_time_range){MIN(added.start, last.start), MAX(added.end, last.end)};
     }
     array_push(list, added);
 }
 
 /* How many of the intervals have that edge at or before `ticks`. */
-static size_t count_until(const etw_intervals *list, uint64_t ticks, bool by_end)
+static size_t count_until(const etw_time_ranges *list, uint64_t ticks, bool by_end)
 {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {
@@ -55,33 +55,34 @@ static size_t count_until(const etw_intervals *list, uint64_t ticks, bool by_end
     return low;
 }
 
-static void widen(struct etw_interval *hull, struct etw_interval part, struct etw_interval time)
+static void widen(struct etw_time_range *hull, struct etw_time_range part,
+                  struct etw_time_range time)
 {
-    part = (struct etw_interval){MAX(part.start, time.start), MIN(part.end, time.end)};
+    part = (struct etw_time_range){MAX(part.start, time.start), MIN(part.end, time.end)};
     if (part.start >= part.end)
         return;
     hull->end = hull->start < hull->end ? MAX(hull->end, part.end) : part.end;
     hull->start = MIN(hull->start, part.start);
 }
 
-static void widen_by_list(struct etw_interval *hull, const etw_intervals *list,
-                          struct etw_interval time)
+static void widen_by_list(struct etw_time_range *hull, const etw_time_ranges *list,
+                          struct etw_time_range time)
 {
     size_t first = count_until(list, time.start, true);
     size_t end = time.end ? count_until(list, time.end - 1, false) : 0;
     if (first < end)
-        widen(hull, (struct etw_interval){list->items[first].start, list->items[end - 1].end},
+        widen(hull, (struct etw_time_range){list->items[first].start, list->items[end - 1].end},
               time);
 }
 
-static bool overlaps_loss(const struct etw_gaps *self, struct etw_interval time)
+static bool overlaps_loss(const struct etw_gaps *self, struct etw_time_range time)
 {
-    struct etw_interval hull = {time.end, time.end};
+    struct etw_time_range hull = {time.end, time.end};
     widen_by_list(&hull, &self->losses, time);
     return hull.start < hull.end;
 }
 
-void etw_gaps_add_loss(struct etw_gaps *gaps, struct etw_interval time)
+void etw_gaps_add_loss(struct etw_gaps *gaps, struct etw_time_range time)
 {
     gaps->has_losses = true;
     add_interval(&gaps->losses, time);
@@ -97,7 +98,7 @@ static struct etw_cpu advance(const struct etw_gaps *self, size_t number, uint32
     if (ticks > cpu.last_record && ticks - cpu.last_record > self->longest_silence) {
         cpu.was_silent |= cpu.tid != 0;
         cpu.was_silent_in_loss |=
-            overlaps_loss(self, (struct etw_interval){cpu.last_record, ticks});
+            overlaps_loss(self, (struct etw_time_range){cpu.last_record, ticks});
     }
     cpu.last_record = MAX(cpu.last_record, ticks);
     return cpu;
@@ -123,7 +124,7 @@ void etw_gaps_add_sample(struct etw_gaps *gaps, uint16_t cpu, uint32_t tid, uint
     store(gaps, cpu, now);
 }
 
-static bool doubts_silences(const struct etw_gaps *self)
+static bool silences_are_gaps(const struct etw_gaps *self)
 {
     return self->has_losses && self->has_samples;
 }
@@ -138,7 +139,7 @@ struct etw_slice etw_gaps_slice(const struct etw_gaps *gaps, uint16_t cpu, uint3
                                 uint64_t ticks)
 {
     struct etw_cpu now = advance(gaps, cpu, tid, ticks);
-    bool has_gap = lacks_switches(&now, tid) || (now.was_silent && doubts_silences(gaps));
+    bool has_gap = lacks_switches(&now, tid) || (now.was_silent && silences_are_gaps(gaps));
     return (struct etw_slice){now.tid, now.confirmed, has_gap};
 }
 
@@ -147,7 +148,7 @@ static void end_slice(struct etw_gaps *self, size_t number, uint32_t tid, uint64
     if (self->is_complete)
         return;
     struct etw_cpu cpu = advance(self, number, tid, ticks);
-    struct etw_interval unconfirmed = {cpu.confirmed, ticks};
+    struct etw_time_range unconfirmed = {cpu.confirmed, ticks};
     if (lacks_switches(&cpu, tid)) {
         /* Compact switches end before the trace does, though nothing was dropped. */
         self->has_losses |= tid != ETW_UNKNOWN_THREAD;
@@ -195,24 +196,24 @@ void etw_gaps_rewind(struct etw_gaps *gaps)
 
 /* A gap is listed only when its slice ends, which may be after the waits that it overlaps are due.
  */
-static void widen_by_open_slices(struct etw_interval *hull, const struct etw_gaps *self,
-                                 struct etw_interval time)
+static void widen_by_open_slices(struct etw_time_range *hull, const struct etw_gaps *self,
+                                 struct etw_time_range time)
 {
     for (size_t number = 0; number < self->cpus.count; number++) {
         const struct etw_cpu *cpu = &self->cpus.items[number];
         if (cpu->is_seen && cpu->confirmed < time.end &&
             etw_gaps_slice(self, (uint16_t)number, cpu->tid, self->last_ticks).has_gap)
-            widen(hull, (struct etw_interval){cpu->confirmed, UINT64_MAX}, time);
+            widen(hull, (struct etw_time_range){cpu->confirmed, UINT64_MAX}, time);
     }
 }
 
-struct etw_interval etw_gaps_within(const struct etw_gaps *gaps, struct etw_interval time)
+struct etw_time_range etw_gaps_within(const struct etw_gaps *gaps, struct etw_time_range time)
 {
-    struct etw_interval hull = {time.end, time.end};
+    struct etw_time_range hull = {time.end, time.end};
     if (!gaps->has_losses && !gaps->count)
         return hull;
     widen_by_list(&hull, &gaps->gaps, time);
-    if (doubts_silences(gaps))
+    if (silences_are_gaps(gaps))
         widen_by_list(&hull, &gaps->silences, time);
     if (!gaps->is_complete)
         widen_by_open_slices(&hull, gaps, time);
@@ -221,5 +222,5 @@ struct etw_interval etw_gaps_within(const struct etw_gaps *gaps, struct etw_inte
 
 uint64_t etw_gaps_count(const struct etw_gaps *gaps)
 {
-    return gaps->count + (doubts_silences(gaps) ? gaps->silence_count : 0);
+    return gaps->count + (silences_are_gaps(gaps) ? gaps->silence_count : 0);
 }

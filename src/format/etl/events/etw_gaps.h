@@ -1,5 +1,6 @@
-/* Finds the stretches of a trace in which context switches are missing. Any thread that was off the
- * CPUs may have run in one. Times are ticks. Start from a zeroed table and set `longest_silence`.
+/* Finds the time ranges of a trace in which context switches are missing. Any thread that was off
+ * the CPUs may have run in one. Times are ticks. Start from a zeroed table and set
+ * `longest_silence`.
  *
  * A CPU has a gap if its outgoing thread is not its last incoming one, if that is unknown, or if
  * the timer keeps finding another thread on it. A gap can also begin and end with the same thread.
@@ -13,12 +14,12 @@
 
 #include "base/array.h"
 
-struct etw_interval {
+struct etw_time_range {
     uint64_t start;
     uint64_t end;
 };
 
-typedef ARRAY(struct etw_interval) etw_intervals; /* in order, and apart */
+typedef ARRAY(struct etw_time_range) etw_time_ranges; /* in order, and apart */
 
 struct etw_gaps {
     uint64_t longest_silence;
@@ -30,16 +31,16 @@ struct etw_gaps {
     uint64_t last_ticks;
     uint64_t count;
     uint64_t silence_count;
-    etw_intervals gaps;
-    etw_intervals silences; /* of busy CPUs; gaps, in a trace with losses and samples */
-    etw_intervals losses;
+    etw_time_ranges gaps;
+    etw_time_ranges silences; /* of busy CPUs; gaps, in a trace with losses and samples */
+    etw_time_ranges losses;
     ARRAY(struct etw_cpu) cpus;
 };
 
 void etw_gaps_deinit(struct etw_gaps *gaps);
 
 /* Records of that time were lost, on any CPU. Call it before the records after that time. */
-void etw_gaps_add_loss(struct etw_gaps *gaps, struct etw_interval time);
+void etw_gaps_add_loss(struct etw_gaps *gaps, struct etw_time_range time);
 
 /* Thread 0 is the idle one. */
 void etw_gaps_add_sample(struct etw_gaps *gaps, uint16_t cpu, uint32_t tid, uint64_t ticks);
@@ -69,6 +70,6 @@ void etw_gaps_finish(struct etw_gaps *gaps, uint64_t ticks);
 void etw_gaps_rewind(struct etw_gaps *gaps);
 
 /* The part of `time` from its first gap to its last. It is empty, at the end, if there is none. */
-struct etw_interval etw_gaps_within(const struct etw_gaps *gaps, struct etw_interval time);
+struct etw_time_range etw_gaps_within(const struct etw_gaps *gaps, struct etw_time_range time);
 
 uint64_t etw_gaps_count(const struct etw_gaps *gaps);

@@ -1,10 +1,10 @@
-/* Rewrites the facts of a whole trace with hindsight. */
+/* Reorders a whole trace's metadata, so that each thing starts before the samples that need it. */
 #pragma once
 
-#include "format/etl/events/etw_facts.h"
+#include "format/etl/events/etw_metadata.h"
 
-/* What a rundown or an ending is the first to mention is moved back to when it can have begun: the
- * start of its process, or the end of whatever had its id or its addresses before. Where that end
- * is missing, neither of the two is assumed in between. Repeats are dropped. So are the ends of
- * processes and threads, which run on in the kernel for a while. */
-void etw_history_rewrite(struct etw_facts *facts);
+/* A thing that first appears in a rundown or at its end is backdated to its earliest possible
+ * start: the start of its process, or the end of whatever had its id or its addresses before. If
+ * that end was lost, the time between the two belongs to neither. Repeats are dropped. So are the
+ * ends of processes and threads, which run on in the kernel for a while. */
+void etw_history_rewrite(struct etw_metadata *metadata);

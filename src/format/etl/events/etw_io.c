@@ -1,3 +1,5 @@
+/* The opcodes and payloads are those of the MOF class DiskIo: DiskIo_TypeGroup1 (completions),
+ * DiskIo_TypeGroup2 (issues) and DiskIo_TypeGroup3 (flushes). */
 #include "format/etl/events/etw_io.h"
 
 #include "format/etl/etw_payload.h"
@@ -58,9 +60,10 @@ static bool read_issue(struct etw_io *io, const struct etw_record *record)
     put_in_flight(&io->issuers, request, tid + 1ULL);
     if (record->opcode == OPCODE_FLUSH_ISSUED || !tid)
         return true;
-    struct etw_note note = {.kind = EVENT_DISK_REQUEST, .is_pending = true};
-    put_in_flight(&io->pending, request,
-                  etw_notes_add(io->schedule->notes, origin_of(io, tid, record, true), note));
+    struct etw_deferred deferred = {.kind = EVENT_DISK_REQUEST, .is_pending = true};
+    put_in_flight(
+        &io->pending, request,
+        etw_deferred_add(io->schedule->deferred_queue, origin_of(io, tid, record, true), deferred));
     return true;
 }
 
@@ -94,7 +97,7 @@ static bool read_completion(struct etw_io *io, const struct etw_record *record)
         return false;
     uint64_t issuer = take(&io->issuers, done.request);
     uint32_t tid = issuer ? (uint32_t)(issuer - 1) : done.tid;
-    struct etw_note note = {
+    struct etw_deferred deferred = {
         .span = {record->timestamp - done.ticks_taken, done.ticks_taken, done.ticks_taken ?: 1},
         .file = etw_files_find(io->schedule->files, done.key, 0),
         .disk = done.disk + 1,
@@ -105,17 +108,18 @@ static bool read_completion(struct etw_io *io, const struct etw_record *record)
     };
     struct etw_thread *thread = etw_schedule_find(io->schedule, tid);
     if (thread && thread->state == ETW_BLOCKED && thread->may_await_io) {
-        thread->served_at = record->timestamp;
-        thread->served_file = note.file;
-        thread->served_disk = note.disk;
+        thread->completed_at = record->timestamp;
+        thread->completed_file = deferred.file;
+        thread->completed_disk = deferred.disk;
     }
-    struct etw_note *issued = etw_notes_find(io->schedule->notes, take(&io->pending, done.request));
+    struct etw_deferred *issued =
+        etw_deferred_find(io->schedule->deferred_queue, take(&io->pending, done.request));
     if (record->opcode == OPCODE_FLUSH)
         return true;
     if (issued)
-        *issued = note;
+        *issued = deferred;
     else
-        etw_notes_add(io->schedule->notes, origin_of(io, tid, record, false), note);
+        etw_deferred_add(io->schedule->deferred_queue, origin_of(io, tid, record, false), deferred);
     return true;
 }
 

@@ -1,17 +1,18 @@
-/* Reads the records of disks and of calls to file systems. It notes each read and write of a disk,
- * and tells the schedule which file a thread is busy with. Start from the first member. */
+/* Parses the records of the classes DiskIo and FileIo. It queues an event for each read and write
+ * of a disk, and tells the scheduler model which file a thread is using. Set `schedule` and zero
+ * the rest. */
 #pragma once
 
 #include "format/etl/events/etw_schedule.h"
 
 struct etw_io {
-    struct etw_schedule *schedule; /* borrowed, with its notes and its files */
+    struct etw_schedule *schedule; /* borrowed, with its queue and its files */
     struct map issuers;            /* a disk's IRP -> its thread's id plus one */
-    struct map pending;            /* the same -> the number of its note */
+    struct map pending;            /* the same -> the number of its deferred event */
     struct map callers;            /* a file system's IRP -> its thread's id */
 };
 
-/* False means a malformed record. Each adds one note at most. */
+/* False means a malformed record. Each adds one deferred event at most. */
 bool etw_io_read_disk(struct etw_io *io, const struct etw_record *record);
 bool etw_io_read_file(struct etw_io *io, const struct etw_record *record);
 

@@ -1,4 +1,4 @@
-/* Counts what Windows dropped for want of buffers.
+/* Counts what Windows dropped when its buffers were full.
  *
  * Its counts are of the whole machine's events, of every kind. So the target's lost samples are an
  * estimate: they are taken to be as frequent among the lost events as among those that arrived. */

@@ -1,24 +1,25 @@
 #include "format/etl/events/etw_processes.h"
 
-etw_processes etw_processes_list(const struct etw_facts *facts, const struct map *samples)
+etw_processes etw_processes_list(const struct etw_metadata *metadata, const struct map *samples)
 {
     etw_processes list = {0};
-    CLEANUP(map_deinit) struct map numbers = {0}; /* (pid, name) -> its place in the list, from 1 */
-    CLEANUP(map_deinit) struct map current = {0}; /* pid -> the same, for the fact at hand */
-    CLEANUP(map_deinit) struct map counted = {0}; /* (tid, such a place) */
-    array_each (fact, &facts->list) {
-        if (fact->subject == ETW_FACT_PROCESS) {
-            if (!map_get(&numbers, fact->pid, (uintptr_t)fact->name)) {
-                array_push(&list, (struct etw_process){fact->name, .pid = fact->pid});
-                map_put(&numbers, fact->pid, (uintptr_t)fact->name, list.count);
+    CLEANUP(map_deinit)
+    struct map numbers = {0}; /* (pid, name) -> its position in the list, from 1 */
+    CLEANUP(map_deinit) struct map current = {0}; /* pid -> the same, for the entry at hand */
+    CLEANUP(map_deinit) struct map counted = {0}; /* (tid, such a position) */
+    array_each (entry, &metadata->list) {
+        if (entry->subject == ETW_SUBJECT_PROCESS) {
+            if (!map_get(&numbers, entry->pid, (uintptr_t)entry->name)) {
+                array_push(&list, (struct etw_process){entry->name, .pid = entry->pid});
+                map_put(&numbers, entry->pid, (uintptr_t)entry->name, list.count);
             }
-            map_put(&current, fact->pid, 0, map_get(&numbers, fact->pid, (uintptr_t)fact->name));
+            map_put(&current, entry->pid, 0, map_get(&numbers, entry->pid, (uintptr_t)entry->name));
         }
-        uint64_t number = map_get(&current, fact->pid, 0);
-        if (fact->subject == ETW_FACT_THREAD && number && list.items &&
-            !map_get(&counted, fact->tid, number)) {
-            map_put(&counted, fact->tid, number, true);
-            list.items[number - 1].samples += map_get(samples, fact->tid, 0);
+        uint64_t number = map_get(&current, entry->pid, 0);
+        if (entry->subject == ETW_SUBJECT_THREAD && number && list.items &&
+            !map_get(&counted, entry->tid, number)) {
+            map_put(&counted, entry->tid, number, true);
+            list.items[number - 1].samples += map_get(samples, entry->tid, 0);
         }
     }
     return list;

@@ -1,16 +1,18 @@
+/* The opcodes and payloads are those of the class StackWalk: StackWalk_Event, and the keys of the
+ * stack cache. See KernelTraceEventParser.cs, in microsoft/perfview. */
 #include "format/etl/events/etw_samples.h"
 
 enum {
     OPCODE_STACK = 32,
-    OPCODE_KEY_DROPPED = 35,
+    OPCODE_KEY_EVICTED = 35,
     OPCODE_KEY_RUNDOWN = 36,
     OPCODE_KERNEL_KEY = 37,
     OPCODE_USER_KEY = 38,
-    MAX_TIMED = 1 << 15,
-    MAX_OTHERS = 1 << 16,
+    MAX_QUEUED_SAMPLES = 1 << 15,
+    MAX_QUEUED_EVENTS = 1 << 16,
 };
 
-enum previewed_fact {
+enum previewed_field {
     PREVIEWED_TICKS,
     PREVIEWED_USER_ADDRESS,
     PREVIEWED_KERNEL_ADDRESS,
@@ -22,17 +24,18 @@ static struct etw_queue make_queue(size_t capacity)
                               .oldest = 1, .next = 1};
 }
 
-void etw_samples_init(struct etw_samples *samples, const struct etw_facts *facts)
+void etw_samples_init(struct etw_samples *samples, const struct etw_metadata *metadata)
 {
-    *samples = (struct etw_samples){
-        .facts = facts, .timed = make_queue(MAX_TIMED), .others = make_queue(MAX_OTHERS)};
+    *samples = (struct etw_samples){.metadata = metadata,
+                                    .timed = make_queue(MAX_QUEUED_SAMPLES),
+                                    .others = make_queue(MAX_QUEUED_EVENTS)};
 }
 
 static void free_queue(struct etw_samples *samples, struct etw_queue *queue)
 {
     while (etw_queue_oldest(queue))
         etw_samples_take(samples, queue);
-    map_deinit(&queue->unsettled);
+    map_deinit(&queue->incomplete);
     free(queue->ring);
 }
 
@@ -60,9 +63,9 @@ static uint64_t thread_key(uint32_t tid, uint16_t cpu)
 void etw_queue_add(struct etw_queue *queue, struct etw_sample sample)
 {
     uint64_t thread = thread_key(sample.tid, sample.cpu);
-    if (!sample.is_settled) {
-        sample.earlier = map_get(&queue->unsettled, thread, 0);
-        map_put(&queue->unsettled, thread, 0, queue->next);
+    if (!sample.is_final) {
+        sample.earlier = map_get(&queue->incomplete, thread, 0);
+        map_put(&queue->incomplete, thread, 0, queue->next);
     }
     queue->ring[queue->next++ & (queue->capacity - 1)] = sample;
 }
@@ -70,10 +73,10 @@ void etw_queue_add(struct etw_queue *queue, struct etw_sample sample)
 void etw_samples_preview(struct etw_samples *samples, const struct etw_sample *sample)
 {
     uint64_t thread = thread_key(sample->tid, sample->cpu);
-    struct map *facts = &samples->previewed;
-    map_put(facts, thread, PREVIEWED_TICKS, sample->ticks);
-    map_remove(facts, thread, PREVIEWED_KERNEL_ADDRESS - sample->is_in_kernel);
-    map_put(facts, thread, PREVIEWED_USER_ADDRESS + sample->is_in_kernel, sample->address);
+    struct map *fields = &samples->previewed;
+    map_put(fields, thread, PREVIEWED_TICKS, sample->ticks);
+    map_remove(fields, thread, PREVIEWED_KERNEL_ADDRESS - sample->is_in_kernel);
+    map_put(fields, thread, PREVIEWED_USER_ADDRESS + sample->is_in_kernel, sample->address);
 }
 
 void etw_samples_rewind(struct etw_samples *samples, bool has_losses)
@@ -107,40 +110,40 @@ struct walk {
 
 static void join_kernel_half(struct etw_queue *queue, const struct walk *walk)
 {
-    struct etw_sample *sample = find(queue, map_get(&queue->unsettled, walk->thread, 0));
+    struct etw_sample *sample = find(queue, map_get(&queue->incomplete, walk->thread, 0));
     if (!sample || sample->ticks != walk->ticks || !sample->is_in_kernel ||
         is_present(&sample->kernel))
         return;
     sample->kernel = copy_half(walk->half);
     sample->pid = walk->pid;
-    sample->is_settled = walk->is_last;
+    sample->is_final = walk->is_last;
 }
 
 static void join_user_half(struct etw_queue *queue, const struct walk *walk)
 {
-    struct etw_sample *sample = find(queue, map_get(&queue->unsettled, walk->thread, 0));
+    struct etw_sample *sample = find(queue, map_get(&queue->incomplete, walk->thread, 0));
     for (bool has_owner = false; sample; sample = find(queue, sample->earlier)) {
         /* Under a coarse clock, samples of user code may share a time, but not a stack. */
         bool is_own = !has_owner && sample->ticks == walk->ticks;
         bool is_shared = sample->ticks >= walk->ticks && is_present(&sample->kernel);
-        if (!sample->is_settled && (is_own || is_shared)) {
+        if (!sample->is_final && (is_own || is_shared)) {
             sample->user = copy_half(walk->half);
             sample->pid = walk->pid;
         }
-        sample->is_settled = true;
+        sample->is_final = true;
         has_owner |= is_own;
     }
-    map_remove(&queue->unsettled, walk->thread, 0);
+    map_remove(&queue->incomplete, walk->thread, 0);
 }
 
 static void check_key(struct etw_samples *samples, const struct walk *walk, bool is_kernel_half)
 {
-    struct map *facts = &samples->previewed;
-    uint64_t address = map_get(facts, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
-    if (!address || map_get(facts, walk->thread, PREVIEWED_TICKS) != walk->ticks)
+    struct map *fields = &samples->previewed;
+    uint64_t address = map_get(fields, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
+    if (!address || map_get(fields, walk->thread, PREVIEWED_TICKS) != walk->ticks)
         return;
     etw_keys_add_leaf(&samples->keys, walk->half.slot, address, walk->ticks);
-    map_remove(facts, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
+    map_remove(fields, walk->thread, PREVIEWED_USER_ADDRESS + is_kernel_half);
 }
 
 static struct etw_frames read_frames(struct etw_samples *samples, struct cursor payload,
@@ -154,19 +157,19 @@ static struct etw_frames read_frames(struct etw_samples *samples, struct cursor 
 
 static bool is_kernel(const struct etw_samples *samples, uint64_t address, unsigned pointer_size)
 {
-    return etw_facts_is_kernel(samples->facts, address, pointer_size);
+    return etw_metadata_is_kernel(samples->metadata, address, pointer_size);
 }
 
 bool etw_samples_read_stack(struct etw_samples *samples, const struct etw_record *record)
 {
     struct cursor payload = etw_payload(record);
     unsigned size = record->pointer_size;
-    if (record->opcode == OPCODE_KEY_DROPPED || record->opcode == OPCODE_KEY_RUNDOWN) {
+    if (record->opcode == OPCODE_KEY_EVICTED || record->opcode == OPCODE_KEY_RUNDOWN) {
         uint64_t key = etw_payload_pointer(&payload, record);
         struct etw_frames frames = read_frames(samples, payload, record);
         if (frames.count)
             etw_keys_define(&samples->keys, key, is_kernel(samples, frames.addresses[0], size),
-                            frames, record->opcode == OPCODE_KEY_DROPPED);
+                            frames, record->opcode == OPCODE_KEY_EVICTED);
         return !payload.failed;
     }
     struct walk walk = {.ticks = cursor_u64(&payload)};
@@ -182,15 +185,16 @@ bool etw_samples_read_stack(struct etw_samples *samples, const struct etw_record
         check_key(samples, &walk, is_kernel_half);
     } else if (record->opcode != OPCODE_STACK) {
         return true;
-    } else if (payload.left < size || (!map_get(&samples->timed.unsettled, walk.thread, 0) &&
-                                       !map_get(&samples->others.unsettled, walk.thread, 0))) {
+    } else if (payload.left < size || (!map_get(&samples->timed.incomplete, walk.thread, 0) &&
+                                       !map_get(&samples->others.incomplete, walk.thread, 0))) {
         return !payload.failed;
     } else {
         struct etw_frames frames = walk.half.frames = read_frames(samples, payload, record);
         is_kernel_half = is_kernel(samples, frames.addresses[0], size);
         walk.is_last = !is_kernel(samples, frames.addresses[frames.count - 1], size);
     }
-    walk.is_last |= is_kernel_half && etw_facts_is_kernel_thread(samples->facts, walk.pid, tid);
+    walk.is_last |=
+        is_kernel_half && etw_metadata_is_kernel_thread(samples->metadata, walk.pid, tid);
     (is_kernel_half ? join_kernel_half : join_user_half)(&samples->timed, &walk);
     (is_kernel_half ? join_kernel_half : join_user_half)(&samples->others, &walk);
     return true;
@@ -213,7 +217,7 @@ static bool is_undefined(const struct etw_samples *samples, const struct etw_hal
 
 bool etw_samples_is_complete(const struct etw_samples *samples, const struct etw_sample *sample)
 {
-    return sample->is_settled && !is_undefined(samples, &sample->kernel) &&
+    return sample->is_final && !is_undefined(samples, &sample->kernel) &&
            !is_undefined(samples, &sample->user);
 }
 
@@ -253,14 +257,15 @@ struct etw_stack etw_samples_take(struct etw_samples *samples, struct etw_queue 
         split++;
 
     uint64_t thread = thread_key(sample->tid, sample->cpu);
-    if (map_get(&queue->unsettled, thread, 0) == queue->oldest)
-        map_remove(&queue->unsettled, thread, 0);
+    if (map_get(&queue->incomplete, thread, 0) == queue->oldest)
+        map_remove(&queue->incomplete, thread, 0);
     free((void *)sample->kernel.frames.addresses);
     free((void *)sample->user.frames.addresses);
     queue->oldest++;
-    return (struct etw_stack){{samples->scratch, split},
-                              {samples->scratch + split, count - split},
-                              kernel.count || user.count,
-                              !etw_facts_is_kernel_thread(samples->facts, sample->pid, sample->tid),
-                              lacks_user};
+    return (struct etw_stack){
+        {samples->scratch, split},
+        {samples->scratch + split, count - split},
+        kernel.count || user.count,
+        !etw_metadata_is_kernel_thread(samples->metadata, sample->pid, sample->tid),
+        lacks_user};
 }

@@ -1,12 +1,12 @@
-/* Queues in which samples wait for the halves of their stacks.
+/* Queues in which samples wait for their stacks. ETW logs a stack in two halves.
  *
  * The kernel half follows its sample at once. The user half is walked when the thread is about to
- * leave the kernel, and bears the time of the first event that asked for it. So it serves the
- * thread's samples from that time on, and none before. */
+ * return to user mode, and has the timestamp of the first event that asked for it. It belongs to
+ * the thread's samples from that time on, and to none before. */
 #pragma once
 
-#include "format/etl/events/etw_facts.h"
-#include "format/etl/events/etw_keys.h"
+#include "format/etl/events/etw_metadata.h"
+#include "format/etl/events/etw_stack_keys.h"
 
 enum {
     ETW_MAX_HALF_FRAMES = 512, /* Windows stops at 256 or before */
@@ -29,7 +29,7 @@ struct etw_sample {
     uint16_t cpu;
     uint8_t pointer_size;
     bool is_in_kernel;
-    bool is_settled; /* no further half can come */
+    bool is_final; /* no further half can come */
 };
 
 struct etw_queue {
@@ -37,20 +37,20 @@ struct etw_queue {
     uint64_t capacity;
     uint64_t oldest; /* samples are numbered from 1 */
     uint64_t next;
-    struct map unsettled; /* thread -> the number of its newest sample */
+    struct map incomplete; /* thread -> the number of its newest sample */
 };
 
 struct etw_samples {
-    const struct etw_facts *facts; /* borrowed */
+    const struct etw_metadata *metadata; /* borrowed */
     struct etw_keys keys;
-    /* They are apart so that a flood of waits cannot hurry the timer's samples. */
+    /* Timer samples have their own queue, so that a flood of waits cannot evict them early. */
     struct etw_queue timed;
     struct etw_queue others;
-    struct map previewed; /* (thread, what of it) -> a fact of its last sample */
+    struct map previewed; /* (thread, field) -> that field of its last sample */
     uint64_t scratch[2 * ETW_MAX_HALF_FRAMES + 1];
 };
 
-void etw_samples_init(struct etw_samples *samples, const struct etw_facts *facts);
+void etw_samples_init(struct etw_samples *samples, const struct etw_metadata *metadata);
 void etw_samples_deinit(struct etw_samples *samples);
 
 static inline uint64_t etw_queue_room(const struct etw_queue *queue)

@@ -1,3 +1,5 @@
+/* The opcodes and payloads are those of the MOF classes CSwitch and ReadyThread. The states are
+ * KTHREAD_STATE, as CSwitch's OldThreadState gives them. */
 #include "format/etl/events/etw_schedule.h"
 
 #include "format/etl/etw_payload.h"
@@ -14,14 +16,14 @@ enum {
     STATE_GATE_WAIT = 8,
     READIED_BY_DPC = 1,
     SHORT_WAITS_PER_SECOND = 1000,
-    RUN_STRETCH = 10, /* runs within so many short waits of each other are noted as one */
+    RUN_MERGE_FACTOR = 10, /* runs within this many short waits are merged into one event */
 };
 
-void etw_schedule_init(struct etw_schedule *schedule, struct etw_notes *notes,
+void etw_schedule_init(struct etw_schedule *schedule, struct etw_deferred_queue *deferred_queue,
                        struct etw_files *files, uint64_t ticks_per_second)
 {
     *schedule = (struct etw_schedule){
-        notes, files, .short_wait = MAX(ticks_per_second / SHORT_WAITS_PER_SECOND, 1)};
+        deferred_queue, files, .short_wait = MAX(ticks_per_second / SHORT_WAITS_PER_SECOND, 1)};
 }
 
 void etw_schedule_deinit(struct etw_schedule *schedule)
@@ -58,21 +60,21 @@ static void enter(struct etw_thread *thread, enum etw_state state, uint64_t tick
 {
     thread->state = state;
     thread->since = ticks;
-    thread->is_called = false;
-    thread->answering_since = 0;
+    thread->awaits_forced_walk = false;
+    thread->forced_walk_since = 0;
 }
 
 static void begin_wait(struct etw_thread *thread, enum wait_kind kind, uint64_t ticks)
 {
     enter(thread, ETW_BLOCKED, ticks);
-    thread->wait = (struct etw_note){.kind = EVENT_WAIT, .wait_kind = kind};
+    thread->wait = (struct etw_deferred){.kind = EVENT_WAIT, .wait_kind = kind};
     thread->may_await_io = false;
-    thread->served_at = 0;
+    thread->completed_at = 0;
 }
 
-/* What a thread does first tells what it has been doing. */
-static void presume(const struct etw_schedule *self, struct etw_thread *thread,
-                    enum etw_state state, uint16_t cpu)
+/* A thread's first event shows the state that it has been in since the trace began. */
+static void infer_initial_state(const struct etw_schedule *self, struct etw_thread *thread,
+                                enum etw_state state, uint16_t cpu)
 {
     if (thread->state != ETW_UNSEEN)
         return;
@@ -112,11 +114,11 @@ static struct etw_origin origin_of(const struct etw_thread *thread, uint64_t tic
     return (struct etw_origin){ticks, thread->pid, thread->tid, pointer_size};
 }
 
-static void note_run(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
+static void queue_run(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
-    struct etw_note note = {{thread->ran_since, 0, thread->ran}, .kind = EVENT_RUNNING};
+    struct etw_deferred deferred = {{thread->ran_since, 0, thread->ran}, .kind = EVENT_RUNNING};
     if (thread->ran)
-        etw_notes_add(self->notes, origin_of(thread, ticks, 0), note);
+        etw_deferred_add(self->deferred_queue, origin_of(thread, ticks, 0), deferred);
     thread->ran = 0;
 }
 
@@ -127,13 +129,14 @@ static void end_run(struct etw_thread *thread, uint64_t ticks)
     thread->ran += elapsed(thread->since, ticks);
 }
 
-/* Gives up on what the thread did since its last known state began. */
-static void note_unknown(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
+/* Counts the time since the thread's last known state began as unknown. */
+static void queue_unknown(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
     uint64_t length = elapsed(thread->since, ticks);
     if (length)
-        etw_notes_add(self->notes, origin_of(thread, ticks, 0),
-                      (struct etw_note){{thread->since, length, length}, .is_unknown = true});
+        etw_deferred_add(
+            self->deferred_queue, origin_of(thread, ticks, 0),
+            (struct etw_deferred){{thread->since, length, length}, .is_unknown = true});
     thread->since = ticks;
 }
 
@@ -146,24 +149,24 @@ static void cut_run(struct etw_thread *thread, struct etw_slice slice)
     thread->since = slice.confirmed;
 }
 
-/* The thread turns up on a CPU without having left its last. */
+/* The thread appears on a CPU with no record of leaving its last one. */
 static void abandon_run(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
     cut_run(thread, etw_gaps_slice(&self->gaps, thread->cpu, thread->tid, ticks));
-    note_run(self, thread, ticks);
-    note_unknown(self, thread, ticks);
+    queue_run(self, thread, ticks);
+    queue_unknown(self, thread, ticks);
 }
 
 static void end_blocking(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
-    struct etw_note *wait = &thread->wait;
+    struct etw_deferred *wait = &thread->wait;
     if (thread->was_readied_early)
-        *wait = (struct etw_note){.kind = EVENT_WAIT, .wait_kind = WAIT_RUN_QUEUE};
+        *wait = (struct etw_deferred){.kind = EVENT_WAIT, .wait_kind = WAIT_RUN_QUEUE};
     /* A request that completed long before the wakeup is not what the thread waited for. */
-    if (thread->served_at && elapsed(thread->served_at, ticks) <= self->short_wait) {
-        wait->disk = thread->served_disk;
+    if (thread->completed_at && elapsed(thread->completed_at, ticks) <= self->short_wait) {
+        wait->disk = thread->completed_disk;
         if (!wait->file.name && !wait->file.slot)
-            wait->file = thread->served_file;
+            wait->file = thread->completed_file;
         if (wait->wait_kind == WAIT_OTHER)
             wait->wait_kind = WAIT_DISK;
     }
@@ -178,7 +181,8 @@ static void end_wait(struct etw_schedule *self, struct etw_thread *thread, uint6
         end_blocking(self, thread, ticks);
     thread->wait.queued = weigh(self, thread, WAIT_RUN_QUEUE, ticks);
     if (thread->wait.span.weight || thread->wait.queued.weight)
-        etw_notes_add(self->notes, origin_of(thread, ticks, pointer_size), thread->wait);
+        etw_deferred_add(self->deferred_queue, origin_of(thread, ticks, pointer_size),
+                         thread->wait);
 }
 
 static bool is_off_cpu(const struct etw_thread *thread)
@@ -186,13 +190,13 @@ static bool is_off_cpu(const struct etw_thread *thread)
     return thread->state == ETW_BLOCKED || thread->state == ETW_READY;
 }
 
-/* What began as an answer to the observer has turned out to be the end of the wait. */
-static void stop_answering(struct etw_schedule *self, struct etw_thread *thread)
+/* The thread ran on after the observer woke it, so that wakeup did end its wait. */
+static void end_forced_walk(struct etw_schedule *self, struct etw_thread *thread)
 {
-    uint64_t ticks = thread->answering_since;
+    uint64_t ticks = thread->forced_walk_since;
     if (!ticks)
         return;
-    note_run(self, thread, ticks);
+    queue_run(self, thread, ticks);
     thread->wait.flags &= ~WAIT_UNFINISHED;
     end_wait(self, thread, ticks, 0);
     enter(thread, ETW_RUNNING, ticks);
@@ -200,16 +204,16 @@ static void stop_answering(struct etw_schedule *self, struct etw_thread *thread)
 
 static void close_thread(struct etw_schedule *self, struct etw_thread *thread, uint64_t ticks)
 {
-    stop_answering(self, thread);
+    end_forced_walk(self, thread);
     if (thread->state == ETW_RUNNING) {
         if (etw_gaps_slice(&self->gaps, thread->cpu, thread->tid, ticks).has_gap)
             abandon_run(self, thread, ticks);
         end_run(thread, ticks);
     }
-    note_run(self, thread, ticks);
+    queue_run(self, thread, ticks);
     if (is_off_cpu(thread))
         end_wait(self, thread, ticks, 0);
-    thread->state = ETW_GONE;
+    thread->state = ETW_EXITED;
 }
 
 static void block(struct etw_schedule *self, struct etw_thread *thread, unsigned reason,
@@ -227,17 +231,18 @@ static void block(struct etw_schedule *self, struct etw_thread *thread, unsigned
         thread->wait.wait_kind = WAIT_DISK;
 }
 
-/* The incoming thread of a slice with a gap. The gap is cut out of the wait that this begins. */
+/* Handles the incoming thread of a slice that has a gap: it starts a wait, from which the emitter
+ * cuts the gap. */
 static void leave_in_gap(struct etw_schedule *self, struct etw_slice slice, uint16_t cpu,
                          uint64_t ticks)
 {
     struct etw_thread *thread = etw_schedule_find(self, slice.tid);
     if (thread && thread->cpu == cpu)
-        stop_answering(self, thread);
+        end_forced_walk(self, thread);
     if (!thread || thread->state != ETW_RUNNING || thread->cpu != cpu)
         return;
     cut_run(thread, slice);
-    note_run(self, thread, ticks);
+    queue_run(self, thread, ticks);
     begin_wait(thread, WAIT_OTHER, thread->since);
     thread->was_readied_early = false;
 }
@@ -254,20 +259,21 @@ static void switch_out(struct etw_schedule *self, struct context_switch change, 
 {
     struct etw_thread *thread = thread_of(self, change.previous);
     uint64_t ticks = record->timestamp;
-    presume(self, thread, follows_gap ? ETW_BLOCKED : ETW_RUNNING, record->cpu);
-    if (thread->answering_since && elapsed(thread->answering_since, ticks) < self->short_wait &&
+    infer_initial_state(self, thread, follows_gap ? ETW_BLOCKED : ETW_RUNNING, record->cpu);
+    if (thread->forced_walk_since && elapsed(thread->forced_walk_since, ticks) < self->short_wait &&
         change.state != STATE_TERMINATED) {
-        /* The caller that it has answered may preempt it before it is back in its wait. */
-        thread->is_called = change.state != STATE_WAITING && change.state != STATE_GATE_WAIT;
-        thread->answering_since = 0;
+        /* The observer may preempt the thread before it is back in its wait. */
+        thread->awaits_forced_walk =
+            change.state != STATE_WAITING && change.state != STATE_GATE_WAIT;
+        thread->forced_walk_since = 0;
         return;
     }
-    stop_answering(self, thread);
+    end_forced_walk(self, thread);
     if (is_off_cpu(thread)) {
         if (follows_gap)
             end_wait(self, thread, ticks, 0);
         else
-            note_unknown(self, thread, ticks);
+            queue_unknown(self, thread, ticks);
         enter(thread, ETW_RUNNING, ticks);
     } else if (thread->state == ETW_RUNNING && (follows_gap || thread->cpu != record->cpu)) {
         abandon_run(self, thread, ticks);
@@ -275,8 +281,8 @@ static void switch_out(struct etw_schedule *self, struct context_switch change, 
     if (thread->state == ETW_RUNNING)
         end_run(thread, ticks);
     if (change.state == STATE_TERMINATED) {
-        note_run(self, thread, ticks);
-        thread->state = ETW_GONE;
+        queue_run(self, thread, ticks);
+        thread->state = ETW_EXITED;
     }
     if (thread->state != ETW_RUNNING)
         return;
@@ -291,14 +297,15 @@ static void switch_out(struct etw_schedule *self, struct context_switch change, 
     }
 }
 
-static void begin_answer(struct etw_schedule *self, struct etw_thread *thread,
-                         const struct etw_record *record)
+static void begin_forced_walk(struct etw_schedule *self, struct etw_thread *thread,
+                              const struct etw_record *record)
 {
-    etw_notes_add(self->notes, origin_of(thread, record->timestamp, record->pointer_size),
-                  (struct etw_note){.is_answer = true});
-    thread->wait.has_answered = true;
-    thread->is_called = false;
-    thread->answering_since = record->timestamp;
+    etw_deferred_add(self->deferred_queue,
+                     origin_of(thread, record->timestamp, record->pointer_size),
+                     (struct etw_deferred){.is_forced_walk = true});
+    thread->wait.had_forced_walk = true;
+    thread->awaits_forced_walk = false;
+    thread->forced_walk_since = record->timestamp;
     thread->cpu = record->cpu;
 }
 
@@ -306,18 +313,18 @@ static void switch_in(struct etw_schedule *self, struct etw_thread *thread,
                       const struct etw_record *record)
 {
     uint64_t ticks = record->timestamp;
-    presume(self, thread, ETW_BLOCKED, record->cpu);
-    if (thread->state == ETW_LEAVING)
+    infer_initial_state(self, thread, ETW_BLOCKED, record->cpu);
+    if (thread->state == ETW_EXITING)
         return;
-    if (thread->is_called) {
-        begin_answer(self, thread, record);
+    if (thread->awaits_forced_walk) {
+        begin_forced_walk(self, thread, record);
         return;
     }
-    stop_answering(self, thread);
+    end_forced_walk(self, thread);
     if (thread->state == ETW_RUNNING)
         abandon_run(self, thread, ticks);
-    if (elapsed(thread->ran_since, ticks) >= RUN_STRETCH * self->short_wait)
-        note_run(self, thread, ticks);
+    if (elapsed(thread->ran_since, ticks) >= RUN_MERGE_FACTOR * self->short_wait)
+        queue_run(self, thread, ticks);
     if (is_off_cpu(thread))
         end_wait(self, thread, ticks, record->pointer_size);
     enter(thread, ETW_RUNNING, ticks);
@@ -354,7 +361,7 @@ static bool read_switch(struct etw_schedule *self, const struct etw_record *reco
 }
 
 /* 0 for the idle thread, and if it is not known. */
-static uint32_t author_of(const struct etw_schedule *self, const struct etw_record *record)
+static uint32_t logging_thread(const struct etw_schedule *self, const struct etw_record *record)
 {
     if (record->tid != UINT32_MAX)
         return record->tid;
@@ -368,33 +375,35 @@ static bool read_ready(struct etw_schedule *self, const struct etw_record *recor
     uint32_t tid = cursor_u32(&payload);
     cursor_u16(&payload); /* the boost */
     /* A DPC runs on top of whichever thread had the CPU. */
-    uint32_t waker = cursor_u8(&payload) & READIED_BY_DPC ? 0 : author_of(self, record);
+    uint32_t waker = cursor_u8(&payload) & READIED_BY_DPC ? 0 : logging_thread(self, record);
     if (payload.failed || !tid || !self->gaps.has_switches)
         return !payload.failed;
     struct etw_thread *thread = thread_of(self, tid);
-    presume(self, thread, ETW_BLOCKED, record->cpu);
-    stop_answering(self, thread);
+    infer_initial_state(self, thread, ETW_BLOCKED, record->cpu);
+    end_forced_walk(self, thread);
     thread->was_readied_early = thread->state == ETW_RUNNING;
     /* A thread whose stack was paged out is readied a second time. */
     if (thread->state != ETW_BLOCKED || thread->wait.wait_kind == WAIT_PREEMPTED ||
-        thread->is_called)
+        thread->awaits_forced_walk)
         return true;
-    thread->is_called = waker && self->observer && thread_of(self, waker)->pid == self->observer;
-    if (thread->is_called)
+    thread->awaits_forced_walk =
+        waker && self->observer && thread_of(self, waker)->pid == self->observer;
+    if (thread->awaits_forced_walk)
         return true;
     end_blocking(self, thread, record->timestamp);
     if (waker && waker != tid && thread->wait.span.weight) {
         thread->wait.wakeup = ++self->wakeups;
-        etw_notes_add(self->notes,
-                      origin_of(thread_of(self, waker), record->timestamp, record->pointer_size),
-                      (struct etw_note){
-                          .wakeup = self->wakeups, .woken_pid = thread->pid, .kind = EVENT_WAKEUP});
+        etw_deferred_add(self->deferred_queue,
+                         origin_of(thread_of(self, waker), record->timestamp, record->pointer_size),
+                         (struct etw_deferred){.wakeup = self->wakeups,
+                                               .woken_pid = thread->pid,
+                                               .kind = EVENT_WAKEUP});
     }
     return true;
 }
 
-/* The reader of facts counts these records if they are malformed. */
-static void read_life(struct etw_schedule *self, const struct etw_record *record)
+/* etw_metadata_read counts these records if they are malformed. */
+static void read_thread_lifetime(struct etw_schedule *self, const struct etw_record *record)
 {
     struct cursor payload = etw_payload(record);
     uint32_t pid = cursor_u32(&payload);
@@ -413,9 +422,9 @@ static void read_life(struct etw_schedule *self, const struct etw_record *record
     thread->pid = pid;
     if (record->opcode == OPCODE_END) {
         if (self->gaps.has_switches)
-            presume(self, thread, ETW_RUNNING, record->cpu);
+            infer_initial_state(self, thread, ETW_RUNNING, record->cpu);
         close_thread(self, thread, before);
-        thread->state = ETW_LEAVING;
+        thread->state = ETW_EXITING;
     }
 }
 
@@ -436,14 +445,14 @@ bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *r
     if (record->opcode == OPCODE_READY)
         return read_ready(schedule, record);
     if (record->opcode >= OPCODE_START && record->opcode <= OPCODE_CLOSING_RUNDOWN)
-        read_life(schedule, record);
+        read_thread_lifetime(schedule, record);
     return true;
 }
 
 void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid, uint16_t cpu)
 {
     if (schedule->gaps.has_switches && tid)
-        presume(schedule, thread_of(schedule, tid), ETW_RUNNING, cpu);
+        infer_initial_state(schedule, thread_of(schedule, tid), ETW_RUNNING, cpu);
 }
 
 bool etw_schedule_close_next(struct etw_schedule *schedule)
@@ -451,7 +460,7 @@ bool etw_schedule_close_next(struct etw_schedule *schedule)
     if (!schedule->gaps.has_switches || schedule->closed_count == schedule->threads.count)
         return false;
     struct etw_thread *thread = schedule->threads.items[schedule->closed_count++];
-    presume(schedule, thread, ETW_BLOCKED, 0);
+    infer_initial_state(schedule, thread, ETW_BLOCKED, 0);
     if (thread->state == ETW_BLOCKED)
         thread->wait.flags |= WAIT_UNFINISHED;
     close_thread(schedule, thread, schedule->gaps.last_ticks);

@@ -1,25 +1,26 @@
-/* Follows each thread through context switches and wakeups, and notes its runs and its waits.
+/* A model of the scheduler: follows each thread through context switches and wakeups, and queues an
+ * event for each run and each wait.
  *
- * Windows walks the stack of the thread that gets the CPU, so a wait has its stack once it is over.
- * No call adds more than ETW_SCHEDULE_MAX_NOTES notes. */
+ * Windows walks the stack of the incoming thread, so a wait gets its stack when it ends. No call
+ * queues more than ETW_SCHEDULE_MAX_EVENTS events. */
 #pragma once
 
 #include "base/time_sampling.h"
+#include "format/etl/events/etw_deferred.h"
 #include "format/etl/events/etw_gaps.h"
-#include "format/etl/events/etw_notes.h"
 
 enum {
-    ETW_SCHEDULE_MAX_NOTES = 12,
+    ETW_SCHEDULE_MAX_EVENTS = 12,
     ETW_MAX_FILE_CALLS = 3, /* one inside another */
 };
 
 enum etw_state {
-    ETW_UNSEEN, /* it has done the same since the first switch, and we do not know what */
+    ETW_UNSEEN, /* in one unknown state since the first switch */
     ETW_RUNNING,
     ETW_BLOCKED,
     ETW_READY,
-    ETW_LEAVING, /* it has ended, and may run on in the kernel */
-    ETW_GONE,
+    ETW_EXITING, /* it has ended, and may run on in the kernel */
+    ETW_EXITED,
 };
 
 struct etw_short_waits {
@@ -28,29 +29,30 @@ struct etw_short_waits {
 };
 
 struct etw_thread {
-    uint32_t pid; /* UINT32_MAX if no record has told */
+    uint32_t pid; /* UINT32_MAX if no record has given it */
     uint32_t tid;
     enum etw_state state;
     uint16_t cpu; /* while it runs */
     uint64_t since;
-    uint64_t ran; /* and has yet to be noted */
+    uint64_t ran; /* CPU time that is not yet in an event */
     uint64_t ran_since;
-    struct etw_note wait;                  /* while it is off the CPU */
+    struct etw_deferred wait;              /* while it is off the CPU */
     struct etw_short_waits short_waits[2]; /* for a CPU, and others */
     bool was_readied_early;                /* on another CPU, while it was still leaving its own */
-    /* It still counts as blocked while it answers the observer: */
-    bool is_called;           /* it needs a CPU for that */
-    uint64_t answering_since; /* it has one; otherwise 0 */
+    /* In a forced walk, the observer wakes a blocked thread only to get its stack. The thread still
+     * counts as blocked meanwhile: */
+    bool awaits_forced_walk;    /* it has been woken, and waits for a CPU */
+    uint64_t forced_walk_since; /* when it got the CPU; otherwise 0 */
     bool may_await_io;
     struct etw_file_call calls[ETW_MAX_FILE_CALLS]; /* that have not ended, the newest first */
     /* Its last disk request to complete during this wait: */
-    uint64_t served_at;
-    struct etw_file served_file;
-    uint32_t served_disk;
+    uint64_t completed_at;
+    struct etw_file completed_file;
+    uint32_t completed_disk;
 };
 
 struct etw_schedule {
-    struct etw_notes *notes; /* these two are borrowed */
+    struct etw_deferred_queue *deferred_queue; /* these two are borrowed */
     struct etw_files *files;
     uint64_t short_wait; /* ticks */
     uint32_t observer;   /* a process that wakes others only to have their stacks walked, or 0 */
@@ -62,7 +64,7 @@ struct etw_schedule {
     struct arena storage;
 };
 
-void etw_schedule_init(struct etw_schedule *schedule, struct etw_notes *notes,
+void etw_schedule_init(struct etw_schedule *schedule, struct etw_deferred_queue *deferred_queue,
                        struct etw_files *files, uint64_t ticks_per_second);
 void etw_schedule_deinit(struct etw_schedule *schedule);
 
@@ -71,12 +73,12 @@ void etw_schedule_deinit(struct etw_schedule *schedule);
 bool etw_schedule_preview(struct etw_schedule *schedule, const struct etw_record *record);
 bool etw_schedule_read(struct etw_schedule *schedule, const struct etw_record *record);
 
-/* Notes that the timer found the thread on a CPU. */
+/* Records that a timer sample found the thread on a CPU. */
 void etw_schedule_see_running(struct etw_schedule *schedule, uint32_t tid, uint16_t cpu);
 
-/* NULL if no record has told of it. */
+/* NULL if no record has mentioned it. */
 struct etw_thread *etw_schedule_find(const struct etw_schedule *schedule, uint32_t tid);
 
-/* Notes what one more thread was doing when the trace ended. False if none is left. It follows
+/* Queues what one more thread was doing when the trace ended. False if none is left. It follows
  * etw_gaps_finish. */
 bool etw_schedule_close_next(struct etw_schedule *schedule);

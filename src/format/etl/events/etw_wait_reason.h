@@ -1,4 +1,4 @@
-/* What the reason that the Windows kernel gives for a wait, its KWAIT_REASON, tells. */
+/* Classifies waits by the kernel's KWAIT_REASON, which is in wdm.h. */
 #pragma once
 
 #include "model/wait.h"

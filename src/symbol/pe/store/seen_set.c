@@ -7,7 +7,7 @@
 struct seen_set {
     pthread_mutex_t lock;
     struct intern_table keys;
-    struct map added; /* by a fact's number */
+    struct map added; /* by a key's number */
 };
 
 struct seen_set *seen_set_create(void)

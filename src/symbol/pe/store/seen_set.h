@@ -1,5 +1,6 @@
-/* What the searches of one run have said or given up on, so that none does it twice. Any thread may
- * call it. Each function accepts NULL, which remembers nothing. */
+/* A set of strings that the searches of one run share: the messages logged, the URLs fetched and
+ * the servers that failed, so that none is repeated. Any thread may call it. Each function accepts
+ * NULL, which remembers nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,5 +12,5 @@ void seen_set_destroy(struct seen_set *seen);
 
 bool seen_set_has(struct seen_set *seen, const char *key);
 
-/* Returns whether the fact is new. */
+/* Returns whether the key is new. */
 bool seen_set_add(struct seen_set *seen, const char *key);

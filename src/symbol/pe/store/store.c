@@ -9,7 +9,7 @@
 static void search_bundle(struct store_lookup *lookup)
 {
     struct file_bundle *bundle = lookup->search->bundle;
-    for (size_t index = 0; bundle && !store_lookup_is_over(lookup); index++) {
+    for (size_t index = 0; bundle && !store_lookup_is_done(lookup); index++) {
         struct stored_file file = {0};
         if (!bundle->read(bundle, lookup->name, index, &file.bytes)) {
             stored_file_deinit(&file);
@@ -26,8 +26,8 @@ static void try_given_path(struct store_lookup *lookup, const char *path)
 {
     if (store_path_is_local(path))
         store_lookup_try(lookup, path);
-    else if (!store_lookup_is_over(lookup))
-        store_lookup_say(lookup, LOG_LEVEL_INFO,
+    else if (!store_lookup_is_done(lookup))
+        store_lookup_log(lookup, LOG_LEVEL_INFO,
                          "%s: not opening %s, which may be on another machine",
                          lookup->module->path, path);
 }
@@ -97,7 +97,7 @@ static bool find(const struct module *module, const struct symbol_search *search
         else
             store_folder_search(&lookup, search->servers[index]);
     }
-    return store_lookup_is_over(&lookup);
+    return store_lookup_is_done(&lookup);
 }
 
 bool store_find_pdb(const struct module *module, const struct symbol_search *search,

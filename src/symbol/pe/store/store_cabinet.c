@@ -1,4 +1,5 @@
-/* The layout is that of Microsoft's [MS-CAB], and the compression that of [MS-MCI]. */
+/* The layout is that of Microsoft's [MS-CAB] (CFHEADER, CFFOLDER, CFFILE and CFDATA), and the
+ * compression that of [MS-MCI]. */
 #include "symbol/pe/store/store_cabinet.h"
 
 #include <zlib.h>
@@ -8,7 +9,7 @@
 #define UNPACK_IT "unpack it with expand or cabextract"
 
 enum {
-    HAS_NEIGHBOURS = 3,
+    HAS_PREVIOUS_OR_NEXT = 3,
     HAS_RESERVED_AREAS = 4,
     METHOD_MASK = 15,
     METHOD_NONE = 0,
@@ -25,7 +26,7 @@ struct contents {
     struct cursor blocks;
 };
 
-bool store_cabinet_is_one(struct cursor bytes)
+bool store_cabinet_has_magic(struct cursor bytes)
 {
     return bytes.left >= 4 && memcmp(bytes.next, "MSCF", 4) == 0;
 }
@@ -51,7 +52,7 @@ static struct error *read_contents(struct cursor cabinet, struct contents *conte
     contents->size = cursor_u32(&entry);
     if (header.failed || entry.failed)
         return msf_damage("it is a cabinet that is cut short");
-    if (file_count != 1 || (flags & HAS_NEIGHBOURS))
+    if (file_count != 1 || (flags & HAS_PREVIOUS_OR_NEXT))
         return error_new("it is a cabinet with several files or parts: " UNPACK_IT);
     if (contents->method > METHOD_MSZIP)
         return error_new("it is compressed with LZX or Quantum, not MSZIP: " UNPACK_IT);

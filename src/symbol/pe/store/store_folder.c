@@ -1,3 +1,4 @@
+/* The layouts are in Microsoft's "Using SymStore" and "Symbol path for Windows debuggers". */
 #include "symbol/pe/store/store_folder.h"
 
 #include <strings.h>
@@ -40,7 +41,7 @@ static void try_file(struct store_lookup *lookup, const char *path, const char *
     }
     struct error *error = os_file_exists(path) ? follow_pointer(lookup, path) : NULL;
     if (error)
-        store_lookup_refuse(lookup, path, error);
+        store_lookup_reject(lookup, path, error);
 }
 
 /* Empty where the file system itself ignores letter case. */
@@ -60,7 +61,7 @@ static void descend(struct store_lookup *lookup, const char *folder, const folde
         if (strcasecmp(*name, *parts) == 0 && strcmp(*name, *parts) != 0)
             array_push(&matches, *name);
     }
-    for (size_t index = 0; index < matches.count && !store_lookup_is_over(lookup); index++) {
+    for (size_t index = 0; index < matches.count && !store_lookup_is_done(lookup); index++) {
         AUTO_FREE char *path = store_path_join(folder, matches.items[index]);
         if (!parts[1]) {
             try_file(lookup, path, *parts);
@@ -86,7 +87,7 @@ static const char *extension_of(const struct module *module)
 
 void store_folder_search(struct store_lookup *lookup, const char *folder)
 {
-    if (store_lookup_is_over(lookup))
+    if (store_lookup_is_done(lookup))
         return;
     const char *name = lookup->name, *key = lookup->key.text, *tier = tier_of(lookup);
     const char *extension = extension_of(lookup->module);

@@ -3,5 +3,5 @@
 
 #include "symbol/pe/store/store_lookup.h"
 
-/* Does nothing once the hunt is over. */
+/* Does nothing once the lookup is done. */
 void store_folder_search(struct store_lookup *lookup, const char *folder);

@@ -12,6 +12,7 @@ enum {
     PDB_ID_SIZE = 20,
 };
 
+/* See dotnet/symstore's SSQP_Key_Conventions.md, "PE-timestamp-filesize". */
 static struct build_id_text image_key(struct image_stamp stamp)
 {
     struct build_id_text key;
@@ -38,7 +39,7 @@ bool store_lookup_init(struct store_lookup *lookup, bool is_pdb)
     lookup->name = is_pdb ? name_of_pdb(lookup) : store_path_name(module->path);
     lookup->key = is_pdb ? build_id_store_key(&module->build_id) : image_key(module->stamp);
     if (!store_path_is_plain_name(lookup->name)) {
-        store_lookup_say(lookup, LOG_LEVEL_WARNING,
+        store_lookup_log(lookup, LOG_LEVEL_WARNING,
                          "%s: not looking for '%s', which is no file's name", module->path,
                          lookup->name);
         return false;
@@ -85,7 +86,7 @@ struct error *store_lookup_check(const struct store_lookup *lookup, struct store
         TRY(file_view_open(file->path, &file->view));
         bytes = cursor_over(file->view.bytes, file->view.size);
     }
-    if (file->view.size && store_cabinet_is_one(bytes)) {
+    if (file->view.size && store_cabinet_has_magic(bytes)) {
         TRY(store_cabinet_expand(bytes, &file->bytes));
         bytes = cursor_over(file->bytes.bytes, file->bytes.size);
     }
@@ -110,25 +111,25 @@ void store_lookup_consider(struct store_lookup *lookup, struct stored_file file)
         lookup->found->was_damaged = true;
         error = error_add(error, STORE_REPLACE_DAMAGED);
     }
-    store_lookup_refuse(lookup, file.path, error);
+    store_lookup_reject(lookup, file.path, error);
     stored_file_deinit(&file);
 }
 
 void store_lookup_try(struct store_lookup *lookup, const char *path)
 {
-    if (!store_lookup_is_over(lookup) && os_file_exists(path) && !os_is_folder(path))
+    if (!store_lookup_is_done(lookup) && os_file_exists(path) && !os_is_folder(path))
         store_lookup_consider(lookup, (struct stored_file){.path = heap_string(path)});
 }
 
-void store_lookup_refuse(const struct store_lookup *lookup, const char *place, struct error *error)
+void store_lookup_reject(const struct store_lookup *lookup, const char *place, struct error *error)
 {
     AUTO_FREE char *reason = error_flatten(error);
-    store_lookup_say(lookup, LOG_LEVEL_WARNING, "%s: ignoring %s: %s", lookup->module->path, place,
+    store_lookup_log(lookup, LOG_LEVEL_WARNING, "%s: ignoring %s: %s", lookup->module->path, place,
                      reason);
     error_free(error);
 }
 
-void store_lookup_say(const struct store_lookup *lookup, enum log_level level, const char *format,
+void store_lookup_log(const struct store_lookup *lookup, enum log_level level, const char *format,
                       ...)
 {
     va_list arguments;

@@ -19,11 +19,11 @@ struct store_lookup {
     struct arena storage;
 };
 
-/* False if the module does not say what to look for. The hunt needs deinit either way. */
+/* False if the module does not say what to look for. The lookup needs deinit either way. */
 bool store_lookup_init(struct store_lookup *lookup, bool is_pdb);
 void store_lookup_deinit(struct store_lookup *lookup);
 
-static inline bool store_lookup_is_over(const struct store_lookup *lookup)
+static inline bool store_lookup_is_done(const struct store_lookup *lookup)
 {
     return lookup->found->path;
 }
@@ -35,17 +35,17 @@ MUST_CHECK struct error *store_lookup_check(const struct store_lookup *lookup,
 /* Takes over `file`, and keeps it if it matches. */
 void store_lookup_consider(struct store_lookup *lookup, struct stored_file file);
 
-/* The same for a path, unless the hunt is over or there is no such file. */
+/* The same for a path, unless the lookup is done or there is no such file. */
 void store_lookup_try(struct store_lookup *lookup, const char *path);
 
 /* Warns that `place` cannot be used, and takes over the error. */
-void store_lookup_refuse(const struct store_lookup *lookup, const char *place, struct error *error);
+void store_lookup_reject(const struct store_lookup *lookup, const char *place, struct error *error);
 
 /* Logs a message unless this run already has. */
 PRINTF_LIKE(3, 4)
-void store_lookup_say(const struct store_lookup *lookup, enum log_level level, const char *format,
+void store_lookup_log(const struct store_lookup *lookup, enum log_level level, const char *format,
                       ...);
 
-/* Text that lasts as long as the hunt. */
+/* Text that lasts as long as the lookup. */
 PRINTF_LIKE(2, 3)
 const char *store_lookup_format(struct store_lookup *lookup, const char *format, ...);

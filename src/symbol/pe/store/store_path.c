@@ -75,7 +75,8 @@ bool store_path_is_local(const char *path)
 
 bool store_path_is_plain_name(const char *name)
 {
-    /* Windows takes these for devices in every folder, and whatever their extension. */
+    /* Windows takes these for devices in every folder, and whatever their extension; see "Naming
+     * Files, Paths, and Namespaces". */
     static const char *const devices[] = {"con", "conin$", "conout$", "prn",
                                           "aux", "nul",    "com?",    "lpt?"};
     size_t length = strlen(name), stem_length = strcspn(name, ". ");

@@ -13,10 +13,10 @@ bool store_path_is_url(const char *place);
 /* A URL, or a path that Windows would ask another machine for. */
 bool store_path_is_remote(const char *place);
 
-/* Whether a path that a stranger chose is safe to open: it leads to no share and no device. */
+/* Whether a path that a target chose is safe to open: it leads to no share and no device. */
 bool store_path_is_local(const char *path);
 
-/* Whether a name that a stranger chose is that of an ordinary file, on either system. */
+/* Whether a name that a target chose is that of an ordinary file, on either system. */
 bool store_path_is_plain_name(const char *name);
 
 /* What follows the last slash of either kind. */

@@ -25,7 +25,7 @@ struct transfer {
     int write_error; /* an errno */
 };
 
-/* Its strings last as long as the hunt. */
+/* Its strings last as long as the lookup. */
 struct request {
     const char *url;
     const char *shown; /* the URL without a user and password */
@@ -106,7 +106,7 @@ static struct error *download(struct seen_set *seen, const struct request *reque
 }
 
 /* Windows cannot rename a file that is mapped, so it is opened once to check it and once to use. */
-static struct error *keep(struct store_lookup *lookup, const struct request *request)
+static struct error *move_to_cache(struct store_lookup *lookup, const struct request *request)
 {
     struct stored_file file = {.path = heap_string(request->partial)};
     struct error *error = store_lookup_check(lookup, &file);
@@ -117,30 +117,30 @@ static struct error *keep(struct store_lookup *lookup, const struct request *req
     error = os_file_rename(request->partial, path);
     /* The rename also fails where another run was first, and has the file open. */
     store_lookup_try(lookup, path);
-    if (!store_lookup_is_over(lookup))
+    if (!store_lookup_is_done(lookup))
         return error;
     error_free(error);
-    store_lookup_say(lookup, LOG_LEVEL_INFO, "%s: fetched %s", lookup->module->path,
+    store_lookup_log(lookup, LOG_LEVEL_INFO, "%s: fetched %s", lookup->module->path,
                      request->shown);
     return NULL;
 }
 
-/* An error is a reason to give the server up. */
+/* An error is a reason to stop using the server. */
 static struct error *fetch(struct store_lookup *lookup, const struct request *request)
 {
-    if (store_lookup_is_over(lookup) || seen_set_has(lookup->search->seen, request->url))
+    if (store_lookup_is_done(lookup) || seen_set_has(lookup->search->seen, request->url))
         return NULL;
     struct transfer transfer = {0};
-    struct error *error = download(lookup->search->seen, request, &transfer), *refusal = NULL;
+    struct error *error = download(lookup->search->seen, request, &transfer), *rejection = NULL;
     if (transfer.exchange.is_too_large)
-        refusal = error_new("it is over the limit of 4 GB");
+        rejection = error_new("it is over the limit of 4 GB");
     else if (!error && transfer.exchange.status == HTTP_OK)
-        refusal = keep(lookup, request);
+        rejection = move_to_cache(lookup, request);
     else if (!error)
-        store_lookup_say(lookup, LOG_LEVEL_INFO, "%s: the status of %s is %u", lookup->module->path,
+        store_lookup_log(lookup, LOG_LEVEL_INFO, "%s: the status of %s is %u", lookup->module->path,
                          request->shown, transfer.exchange.status);
-    if (refusal)
-        store_lookup_refuse(lookup, request->shown, refusal);
+    if (rejection)
+        store_lookup_reject(lookup, request->shown, rejection);
     os_file_remove(request->partial);
     seen_set_add(lookup->search->seen, request->url);
     return error;
@@ -168,12 +168,12 @@ static struct error *ask(struct store_lookup *lookup, const char *server)
 
 void store_server_search(struct store_lookup *lookup, const char *server)
 {
-    if (store_lookup_is_over(lookup) || seen_set_has(lookup->search->seen, server))
+    if (store_lookup_is_done(lookup) || seen_set_has(lookup->search->seen, server))
         return;
     struct error *error = ask(lookup, server);
     if (error && seen_set_add(lookup->search->seen, server)) {
         AUTO_FREE char *reason = error_flatten(error);
-        store_lookup_say(lookup, LOG_LEVEL_WARNING, "giving up on the symbol server %s: %s",
+        store_lookup_log(lookup, LOG_LEVEL_WARNING, "giving up on the symbol server %s: %s",
                          without_password(lookup, server), reason);
     }
     error_free(error);

@@ -3,5 +3,5 @@
 
 #include "symbol/pe/store/store_lookup.h"
 
-/* Does nothing once the hunt is over, or if the server has failed before. */
+/* Does nothing once the lookup is done, or if the server has failed before. */
 void store_server_search(struct store_lookup *lookup, const char *server);

@@ -1,12 +1,11 @@
-/* Stacks that records name by a key. The kernel tells a key's frames only when it drops them from
- * its cache or the trace ends, and then gives the key to another stack. A zeroed table is empty.
+/* ETW's stack cache. With it, a record names its stack by a key. The kernel logs a key's frames
+ * only when it evicts them or the trace ends, and then reuses the key. A zeroed table is empty.
  *
- * Each turn of a key gets a slot, in the order of first use. So after one pass over a trace and a
- * rewind, the same calls get the same slots, with their frames known at once.
+ * Each generation of a key gets a slot, in the order of first use. After one pass over a trace and
+ * a rewind, the same calls get the same slots, whose frames are then known in advance.
  *
- * If the record of a drop is missing, two turns share a slot, and the earlier uses lead to the
- * later stack. The timer's samples reveal that, since they carry the address of their first frame.
- */
+ * If an eviction's record is lost, two generations share a slot, and the earlier uses get the later
+ * stack. Timer samples reveal that, since they carry the address of their leaf frame. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,13 +29,13 @@ struct etw_keys {
     ARRAY(struct etw_key_slot) slots;
     size_t slots_given;
     struct intern_table stacks;
-    bool lacks_drops;
+    bool lacks_evictions;
 };
 
 /* Slots count from 1. */
 size_t etw_keys_use(struct etw_keys *keys, uint64_t key, bool is_kernel);
 void etw_keys_define(struct etw_keys *keys, uint64_t key, bool is_kernel, struct etw_frames frames,
-                     bool is_dropped);
+                     bool is_evicted);
 
 /* None if the key has not been defined. The table owns them. */
 struct etw_frames etw_keys_frames(const struct etw_keys *keys, size_t slot);

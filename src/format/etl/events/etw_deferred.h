@@ -1,4 +1,5 @@
-/* What is known of a wait, a wakeup, a run or a disk request while it waits for its stack. */
+/* Deferred events: waits, wakeups, runs and disk requests that are queued until their stacks
+ * arrive. */
 #pragma once
 
 #include "format/etl/events/etw_files.h"
@@ -12,7 +13,7 @@ struct etw_span {
     uint64_t weight; /* 0 if it is left out */
 };
 
-struct etw_note {
+struct etw_deferred {
     struct etw_span span;
     struct etw_span queued; /* the wait for a CPU that followed a wakeup */
     uint64_t wakeup;
@@ -25,15 +26,15 @@ struct etw_note {
     uint8_t flags;
     bool is_unknown; /* switches are missing, and the span is only counted */
     bool is_pending; /* a disk request that has not completed */
-    /* It only brings the stack of a wait that goes on, which the observer has had walked. */
-    bool is_answer;
-    bool has_answered; /* such a note has come during this wait */
+    /* It only carries the stack from a forced walk (see etw_schedule.h); the wait goes on. */
+    bool is_forced_walk;
+    bool had_forced_walk; /* there was a forced walk during this wait */
 };
 
 /* Each has the number of its entry in the queue `others` of the samples. */
-struct etw_notes {
+struct etw_deferred_queue {
     struct etw_samples *samples; /* borrowed */
-    struct etw_note *ring;
+    struct etw_deferred *ring;
 };
 
 /* When the stack was walked, and whose it is. */
@@ -44,11 +45,13 @@ struct etw_origin {
     uint8_t pointer_size; /* 0 if no stack will come */
 };
 
-void etw_notes_init(struct etw_notes *notes, struct etw_samples *samples);
-void etw_notes_deinit(struct etw_notes *notes);
+void etw_deferred_init(struct etw_deferred_queue *deferred_queue, struct etw_samples *samples);
+void etw_deferred_deinit(struct etw_deferred_queue *deferred_queue);
 
-/* The queue must have room. Returns the note's number. */
-uint64_t etw_notes_add(struct etw_notes *notes, struct etw_origin origin, struct etw_note note);
+/* The queue must have room. Returns the event's number. */
+uint64_t etw_deferred_add(struct etw_deferred_queue *deferred_queue, struct etw_origin origin,
+                          struct etw_deferred deferred);
 
 /* NULL once it has left the queue. */
-struct etw_note *etw_notes_find(const struct etw_notes *notes, uint64_t number);
+struct etw_deferred *etw_deferred_find(const struct etw_deferred_queue *deferred_queue,
+                                       uint64_t number);

@@ -1,4 +1,4 @@
-#include "format/etl/events/etw_keys.h"
+#include "format/etl/events/etw_stack_keys.h"
 
 enum {
     /* In intact traces too, a few stacks do not start at their sample's address. */
@@ -18,13 +18,13 @@ size_t etw_keys_use(struct etw_keys *keys, uint64_t key, bool is_kernel)
 }
 
 void etw_keys_define(struct etw_keys *keys, uint64_t key, bool is_kernel, struct etw_frames frames,
-                     bool is_dropped)
+                     bool is_evicted)
 {
     size_t slot = map_get(&keys->open, key, is_kernel);
     if (slot && !keys->slots.items[slot - 1].stack)
         keys->slots.items[slot - 1].stack =
             intern_bytes(&keys->stacks, frames.addresses, frames.count * sizeof(uint64_t));
-    if (is_dropped)
+    if (is_evicted)
         map_remove(&keys->open, key, is_kernel);
 }
 
@@ -58,7 +58,8 @@ bool etw_keys_is_current(const struct etw_keys *keys, size_t slot, uint64_t tick
 {
     const struct etw_key_slot *entry = &keys->slots.items[slot - 1];
     bool is_confirmed = entry->leaf && ticks >= entry->leaf_since;
-    return fits_leaf(keys, slot) && (is_confirmed || !(keys->lacks_drops || entry->had_other_leaf));
+    return fits_leaf(keys, slot) &&
+           (is_confirmed || !(keys->lacks_evictions || entry->had_other_leaf));
 }
 
 void etw_keys_rewind(struct etw_keys *keys, bool has_losses)
@@ -70,7 +71,7 @@ void etw_keys_rewind(struct etw_keys *keys, bool has_losses)
         checked += entry->leaf || !entry->stack;
         faulty += entry->had_other_leaf || !fits_leaf(keys, slot);
     }
-    keys->lacks_drops = has_losses || faulty > checked / SLOTS_PER_TOLERATED_FAULT;
+    keys->lacks_evictions = has_losses || faulty > checked / SLOTS_PER_TOLERATED_FAULT;
     map_deinit(&keys->open);
     keys->slots_given = 0;
 }

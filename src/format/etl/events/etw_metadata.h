@@ -1,5 +1,5 @@
-/* What a trace says of its machine, processes, threads and code, apart from the samples. A zeroed
- * collection is empty. It owns all that its facts point to, until deinit. */
+/* A trace's metadata: its machine, and the starts and ends of its processes, threads and code. A
+ * zeroed one is empty. It owns all that its entries point to. */
 #pragma once
 
 #include "base/intern.h"
@@ -8,11 +8,11 @@
 #include "model/frame.h"
 
 enum etw_subject {
-    ETW_FACT_PROCESS,
-    ETW_FACT_THREAD,
-    ETW_FACT_THREAD_NAME,
-    ETW_FACT_IMAGE,
-    ETW_FACT_METHOD,
+    ETW_SUBJECT_PROCESS,
+    ETW_SUBJECT_THREAD,
+    ETW_SUBJECT_THREAD_NAME,
+    ETW_SUBJECT_IMAGE,
+    ETW_SUBJECT_METHOD,
 };
 
 enum etw_phase {
@@ -21,7 +21,7 @@ enum etw_phase {
     ETW_ENDED,
 };
 
-struct etw_fact {
+struct etw_metadata_entry {
     uint64_t ticks;
     uint64_t start; /* of code */
     uint64_t end;
@@ -40,33 +40,35 @@ struct etw_volume {
     const char *drive;
 };
 
-struct etw_facts {
-    ARRAY(struct etw_fact) list; /* in the order of the records; the owner may change it */
-    const char *host;            /* these three are NULL until the trace tells */
+struct etw_metadata {
+    ARRAY(struct etw_metadata_entry)
+    list;             /* in the order of the records; the owner may change it */
+    const char *host; /* these three are NULL until the trace tells */
     const char *product;
     const char *windows_folder;
     ARRAY(struct etw_volume) volumes;
     uint64_t lowest_driver; /* 0 if there is none yet */
     struct map identities;  /* (pid, base) -> what is known of the image whose event comes next */
-    struct map assemblies;  /* (pid and its turn, the CLR's module id) -> module */
-    struct map pid_turns;   /* how many processes have had the pid before */
-    struct map kernel_threads; /* (pid, tid) of each, also after its end */
+    struct map assemblies;  /* (pid and its generation, the CLR's module id) -> module */
+    struct map pid_generations; /* how many processes have had the pid before */
+    struct map kernel_threads;  /* (pid, tid) of each, also after its end */
     struct intern_table interned;
     struct arena storage;
     struct buffer text;
 };
 
-void etw_facts_deinit(struct etw_facts *facts);
+void etw_metadata_deinit(struct etw_metadata *metadata);
 
-bool etw_facts_is_kernel(const struct etw_facts *facts, uint64_t address, unsigned pointer_size);
+bool etw_metadata_is_kernel(const struct etw_metadata *metadata, uint64_t address,
+                            unsigned pointer_size);
 
 /* Whether the thread never runs user code, as in System, Registry and MemCompression. */
-bool etw_facts_is_kernel_thread(const struct etw_facts *facts, uint32_t pid, uint32_t tid);
+bool etw_metadata_is_kernel_thread(const struct etw_metadata *metadata, uint32_t pid, uint32_t tid);
 
 /* The path with a drive's letter in place of its device, if the trace tells which that is. It
  * lasts until the next call. */
-const char *etw_facts_drive_path(struct etw_facts *facts, const char *path);
+const char *etw_metadata_drive_path(struct etw_metadata *metadata, const char *path);
 
 /* For the readers of records: a lasting copy, and a lasting copy of a payload's next text. */
-const char *etw_facts_keep(struct etw_facts *facts, const char *text);
-const char *etw_facts_keep_text(struct etw_facts *facts, struct cursor *payload);
+const char *etw_metadata_intern(struct etw_metadata *metadata, const char *text);
+const char *etw_metadata_read_text(struct etw_metadata *metadata, struct cursor *payload);
