@@ -1,5 +1,5 @@
 /* Undoes what a killed stackout leaves on the machine: on Windows, its trace sessions, their
- * sampling rate and a thread that it held. Linux releases all that we use by itself. */
+ * sampling rate and a suspended thread. Linux releases all that we use by itself. */
 #pragma once
 
 #include "capture/source.h"

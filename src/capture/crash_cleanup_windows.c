@@ -29,7 +29,7 @@ static void clean_up(struct log *log)
     etw_claim_stop_orphans(&calls, log);
 }
 
-/* Signing out ends the cleaner too. */
+/* Signing out ends the cleanup process too. */
 static void stop_own_sessions(void)
 {
     struct etw_calls calls = etw_calls();

@@ -1,4 +1,4 @@
-/* Starts the second run of this program that helper_dispatch then recognises. */
+/* Starts this program again as a helper process; see helper_dispatch.h. */
 #pragma once
 
 #include <spawn.h>

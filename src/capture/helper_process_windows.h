@@ -1,4 +1,4 @@
-/* Starts a process that is to outlive this one. */
+/* Starts a helper process that can outlive this one. */
 #pragma once
 
 #include "os/windows/api.h"

@@ -1,4 +1,4 @@
-/* The interface of an engine: something that samples processes and reports what they do. It knows
+/* The interface of an engine, which samples processes and reports what they do as events. It knows
  * nothing of symbols or unwinding. One thread uses it. */
 #pragma once
 
@@ -42,17 +42,18 @@ struct event_source {
     void (*stop)(struct event_source *source);
     void (*destroy)(struct event_source *source);
 
-    /* Told just before a pause and just after it. It saves what work it can meanwhile, and reports
-     * what it has held back, so that no sample mixes the two sides. Its other events must go on,
-     * and samples that still come are dropped. It may be NULL. */
+    /* Called just before a pause and just after it. The engine may stop sampling meanwhile. It
+     * flushes pending time, so that no sample spans the pause. Its other events must go on, and
+     * samples that still come are dropped. It may be NULL. */
     void (*pause)(struct event_source *source, bool is_paused, struct event_sink *sink);
 
     /* For --max-overhead. Both are NULL if the period is fixed. After a change, each sample has a
-     * weight of its own. The second gives the nanoseconds taken from the target's threads so far.
-     */
+     * weight of its own. The second gives the nanoseconds that sampling has cost the target's
+     * threads so far. */
     void (*set_period)(struct event_source *source, uint64_t period);
     uint64_t (*target_overhead)(struct event_source *source);
-    /* Whether the new period still waits for calls of `adapt`. NULL if it always holds at once. */
+    /* Whether the new period takes effect only after more calls of `adapt`. NULL if it always does
+     * at once. */
     bool (*is_changing_period)(struct event_source *source);
 
     /* Called about once a second while it samples, with what each thread has used. It may be NULL.
@@ -67,8 +68,7 @@ struct event_source {
     uint64_t period;        /* if it could not take the one that was asked for; otherwise 0 */
     uint64_t slowed_period; /* the present one, if the engine lowers the rate by itself; or 0 */
     uint64_t lost_samples;  /* so far */
-    uint64_t
-        lost_history; /* other events, if they have their own buffer; the collection takes it */
+    uint64_t lost_history;  /* lost events other than samples; the collection resets it */
     struct switch_gaps gaps;
     struct event_order order; /* if events can arrive out of order */
     /* Why it has stopped by itself, and the remedy; otherwise NULL. The collection takes it.
@@ -78,10 +78,9 @@ struct event_source {
     bool sees_all_history;
     bool system_walks_stacks; /* user stacks come as addresses, and not as bytes */
     bool sees_kernel_code;    /* whether every EVENT_KERNEL_CODE comes */
-    /* How many periods of a thread's CPU time it may hold back for samples that are still to come.
-     */
+    /* How many periods of a thread's CPU time may be pending, to be attributed to later samples. */
     uint32_t max_pending_periods;
-    uint64_t delivery_delay; /* how much older than a poll a sample that it leaves out can be */
+    uint64_t delivery_delay; /* how long after its time a sample may be delivered */
 };
 
 /* A second run of this program, which an engine starts with a flag of its own. */
@@ -98,7 +97,7 @@ struct engine {
     /* The error is the cause and the remedy, without a headline. */
     struct error *(*open)(const struct source_options *options, struct event_source **source);
     unsigned default_rate; /* in Hz */
-    /* Why it would serve the target worse than the next engine, or NULL. It may be NULL itself. */
+    /* Why the next engine would suit the target better, or NULL. The pointer may be NULL too. */
     const char *(*declines)(const struct target *target);
     /* How it can harm a service, or NULL. An engine that can is used only if the user names it. */
     const char *risk;

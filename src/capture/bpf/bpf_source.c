@@ -16,7 +16,8 @@
 #include "process/linux/proc.h"
 #include "process/linux/target.h"
 
-/* A target that runs for less between two switches, and switches more often, would feel them. */
+/* A target whose timeslices are shorter than the first, and more frequent than the second, would be
+ * slowed by thread timers and by the timing of switches. */
 #define MIN_TIMESLICE (10 * MICROSECOND)
 #define MIN_TIME_BETWEEN_SWITCHES (50 * MICROSECOND)
 
@@ -38,7 +39,7 @@ struct bpf_source {
     struct thread_timers thread_timers;
     bool has_stopped;
     bool switches_fast;
-    bool is_over_budget; /* of --max-overhead, at some time; threads' own timers cost too much */
+    bool is_over_budget; /* --max-overhead was exceeded once, so thread timers stay off */
     uint64_t tick_cost;  /* 0 until it is needed */
     /* During a poll: */
     struct event_sink *sink;
@@ -102,7 +103,7 @@ static void time_switches(struct bpf_source *self, bool on)
     }
 }
 
-/* The timers come first, since the kernel can take long over a tracepoint. */
+/* The timers come first, since attaching or detaching a tracepoint can take long. */
 static struct error *switch_sampling(struct bpf_source *self, bool on)
 {
     struct error *error = cpu_timers_switch(&self->cpu_timers, on);
@@ -153,7 +154,7 @@ static void adapt_to_usage(struct event_source *source, const struct cpu_usage *
         cpu_time += thread->cpu_time;
         timeslices += thread->timeslices;
     }
-    /* The margin keeps a target on the border from turning them on and off each time. */
+    /* Hysteresis, so that a target near the limit does not turn them on and off each time. */
     uint64_t margin = self->switches_fast ? MIN_TIMESLICE / 4 : 0;
     self->switches_fast = timeslices > usage->elapsed / MIN_TIME_BETWEEN_SWITCHES &&
                           cpu_time < timeslices * (MIN_TIMESLICE + margin);

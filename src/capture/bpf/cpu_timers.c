@@ -22,7 +22,7 @@ static struct error *open_timer(struct cpu_timers *self, struct cpu_timer *timer
     return NULL;
 }
 
-/* A CPU's events end for good when it goes offline. Returns how many CPUs lack a timer. */
+/* A CPU's events stop permanently when it goes offline. Returns how many CPUs lack a timer. */
 static size_t follow_cpus(struct cpu_timers *self)
 {
     size_t missing = 0;

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Describes the file behind a descriptor, which may be closed before user space could look. */
+/* Describes the file behind a descriptor, which may be closed before user space could read
+ * /proc. */
 #pragma once
 
 #include "capture/bpf/members.bpf.h"
 
 enum {
     MAX_PATH_STEPS = 24,
+    /* From include/uapi/linux/stat.h and include/linux/socket.h. */
     FILE_TYPE = 0170000,
     TYPE_SOCKET = 0140000,
     TYPE_BLOCK = 0060000,
@@ -13,13 +15,14 @@ enum {
     FAMILY_IPV6 = 10,
 };
 
-/* The verifier does not follow values through a record, and so meets few states in the loop. */
+/* The state is kept in memory, which the verifier does not track, so the loop has few states to
+ * verify. */
 struct path_walk {
     __u64 dentry;
     __u64 mount;
 };
 
-/* Returns whether there is more. */
+/* Appends one component of the path. Returns whether there is another. */
 __noinline int step_towards_root(struct record_file *into, struct path_walk *walk)
 {
     if (!into || !walk)

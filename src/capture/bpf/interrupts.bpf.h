@@ -72,7 +72,7 @@ static __always_inline __u64 handler_of_tick(struct bpf_perf_event_data *context
     return due >= run->entered && due < run->left ? run->address : 0;
 }
 
-/* The work that handlers put off runs on the CPU's stack for interrupts, not on the task's. */
+/* Softirqs run on the CPU's interrupt stack, not on the task's. */
 static __always_inline bool is_in_soft_interrupt(struct bpf_perf_event_data *context,
                                                  struct task_struct *task)
 {

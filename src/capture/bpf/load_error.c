@@ -18,18 +18,18 @@ static bool has_memory_for_types(void)
     struct btf *types = btf__parse_raw(KERNEL_TYPES);
     int code = types ? 0 : errno;
     btf__free(types);
-    /* Types that can be read now were missed only because the program then took memory too. */
+    /* If the BTF can be read now, the earlier failure was for lack of memory. */
     return code && code != ENOMEM;
 }
 
 struct error *load_error_explain(int code)
 {
-    /* libbpf takes types that it had no memory to read for types that the kernel lacks. */
+    /* libbpf reports BTF that it had no memory to read as missing. */
     if (code == ENOMEM || (code == ESRCH && !has_memory_for_types()))
         return error_add(error_system(ENOMEM, "loading the BPF program"), "%s",
                          wording_more_memory);
     struct error *error = error_system(code, "loading the BPF program");
-    /* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
+    /* libbpf reports a feature as missing if its probe ran out of descriptors. */
     if (code == EMFILE || sysconf(_SC_OPEN_MAX) < MIN_OPEN_FILES)
         return error_add(error, "raise the limit on open files: ulimit -n");
     struct sandbox sandbox = sandbox_read();

@@ -31,7 +31,7 @@ static uint32_t ring_size(const struct source_options *options)
 {
     size_t wanted = MAX((size_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_PER_CPU,
                         options->max_stack * STACKS_PER_RING);
-    /* At an agent's rate, memory counts for more than seconds of slack do. */
+    /* At the agent's low rate a smaller ring still holds seconds of samples. */
     bool is_slow = options->analysis == ANALYSIS_HOTSPOTS && options->period >= SLOW_PERIOD;
     wanted /= is_slow ? SLOW_RING_PARTS : 1;
     uint32_t size = MIN_RING_SIZE / (is_slow ? SLOW_RING_PARTS : 1);
@@ -42,7 +42,7 @@ static uint32_t ring_size(const struct source_options *options)
     return size;
 }
 
-/* The variable lets tests run what older kernels get. */
+/* The variable lets tests choose the code for older kernels. */
 static bool has_resume_hook(void)
 {
     struct btf *types = getenv("STACKOUT_BPF_OLD_KERNEL") ? NULL : btf__load_vmlinux_btf();
@@ -66,7 +66,7 @@ static void configure_waits(const struct source_options *options, struct sampler
     bpf_program__set_autoload(sampler->progs.on_call_end, is_wanted && !resumes);
     bpf_map__set_autocreate(sampler->maps.traced_threads, is_wanted);
     sampler->rodata->has_resume_hook = resumes;
-    /* Likewise what a kernel gets that skips the programs now and then. */
+    /* This one lets tests imitate a kernel that skips the programs now and then. */
     sampler->rodata->drops_one_in = (uint32_t)strtoul(getenv("STACKOUT_BPF_DROP") ?: "", NULL, 10);
     sampler->bss->wait_threshold = options->period;
 }
@@ -94,7 +94,7 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     else if (ring_bytes < MIN_RING_SIZE / SLOW_RING_PARTS)
         bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
 
-    /* The kernel's own, shortened name cannot tell longer ones apart. */
+    /* The kernel truncates names, so it cannot match a longer one. */
     bool by_name = request->kind == TARGET_NAME && strlen(request->name) <= PROC_NAME_LENGTH;
     if (by_name)
         memcpy((void *)sampler->rodata->wanted_name, request->name, strlen(request->name));
@@ -118,7 +118,7 @@ struct error *loader_load(const struct source_options *options, struct sampler_b
         return error_add(
             error_add(shortage, "%s", wording_leave_memory),
             "--engine perf takes half as much, but slows a service that switches often");
-    /* libbpf's own account, with the verifier's log, is for those who work on the program. */
+    /* libbpf's messages and the verifier's log are only for developers. */
     if (!getenv("STACKOUT_BPF_LOG"))
         libbpf_set_print(NULL);
 #ifndef __clang_analyzer__ /* it takes the skeleton's error path for a leak */

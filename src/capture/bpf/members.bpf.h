@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Which processes are the target's. */
+/* Decides which processes belong to the target. */
 #pragma once
 
 #include <linux/bpf.h>

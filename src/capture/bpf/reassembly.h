@@ -1,4 +1,4 @@
-/* Puts the records of the BPF program back together into samples. A zeroed assembly is empty. */
+/* Reassembles the records of the BPF program into samples. A zeroed one is empty. */
 #pragma once
 
 #include "arch/registers.h"

@@ -18,7 +18,8 @@ enum {
     MAX_THREAD_TIMERS = 1024,
 };
 
-/* One program may interrupt another, so each has a lane, which is the remainder of its times. */
+/* One program may interrupt another on the same CPU, so each sends in a lane of its own. A record's
+ * lane is its time modulo RECORD_LANES. */
 enum record_lane {
     LANE_TICK,
     LANE_SCHEDULER,
@@ -37,10 +38,10 @@ enum record_kind {
 enum record_purpose {
     PURPOSE_TICK,
     PURPOSE_SWITCH_TIME,
-    PURPOSE_RESUMED, /* the stack of the waits that the thread has just sent */
-    PURPOSE_AHEAD,   /* the stack of a wait that it may send next */
+    PURPOSE_RESUMED, /* the stack for the waits that the thread has just sent */
+    PURPOSE_AHEAD,   /* the stack for a wait that it may send next */
     PURPOSE_WAKER,
-    PURPOSE_RATE_LIMITED_WAKER, /* it wakes so many that we leave its stack alone */
+    PURPOSE_RATE_LIMITED_WAKER, /* it is over its rate limit, so it has no stack */
     PURPOSE_OUTSIDE_WAKER,
     PURPOSE_INTERRUPT, /* a tick that is no thread's */
 };
@@ -52,14 +53,14 @@ enum record_source {
     SOURCE_AHEAD,
     SOURCE_BLOCKED, /* the thread is still off the CPU, and its stack is to be read from outside */
     SOURCE_EXITED,
-    SOURCE_KERNEL_THREAD, /* there is none to miss */
+    SOURCE_KERNEL_THREAD, /* it has no user stack */
 };
 
 /* Of a thread that has a timer of its own. */
 struct thread_timer_state {
     __u64 period; /* between the ticks that are kept */
     __u64 unsent; /* the time since the last of those */
-    __u64 tail;   /* half a tick, which on average is cut off at the end; the first tick takes it */
+    __u64 tail;   /* half a tick, lost on average when the timer closes; added to the first tick */
 };
 
 struct record_prefix {
@@ -91,7 +92,7 @@ struct record_sample {
     __u64 word_size; /* 0 if the thread has no user code */
     __u64 purpose;
     __u64 weight; /* nanoseconds of CPU time */
-    __u64 wakeup; /* of a waker: as in the record of the wait that it ended */
+    __u64 wakeup; /* of a waker: the id of the wakeup, as in record_times */
     char name[RECORD_NAME_SIZE];
 };
 
@@ -113,7 +114,7 @@ struct record_times {
     __u64 ready;
     __u64 blocked_weight;
     __u64 ready_weight;
-    __u64 wakeup; /* names the wakeup, if we saw it; otherwise 0 */
+    __u64 wakeup; /* the id of the wakeup, if we saw it; otherwise 0 */
     __u8 was_woken;
     __u8 is_reconstructed; /* from the scheduler's totals, since events were missed */
     __u8 is_merged;        /* and it may stand for several waits, in unknown places */

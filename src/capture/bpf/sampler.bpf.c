@@ -23,7 +23,7 @@ struct {
     __type(value, struct thread_timer_state);
 } thread_timers SEC(".maps");
 
-/* A device's handler, unless it is 0, is the only frame: what it interrupted did not call it. */
+/* If `handler` is not 0 it is the only frame, since the interrupted code did not call it. */
 static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *context, __u64 time,
                                                __u64 handler)
 {
@@ -40,9 +40,9 @@ static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *conte
     return true;
 }
 
-/* A change of period restarts the timer, and on average cuts off half of the old one. A timer also
- * skips the ticks that fall due while it is being served, and the next stands for those, as far as
- * our last sample explains them. Any others fell in stolen time. */
+/* A change of period restarts the timer, which on average loses half of the old period. A timer
+ * also skips the ticks that fall due while its interrupt runs. The next tick gets their weight, as
+ * far as the time of our last sample explains them. Any others fell in steal time. */
 static __always_inline __u64 weigh_cpu_tick(struct cpu_state *cpu, __u64 period, __u64 due)
 {
     __u64 skipped = due > cpu->due + period ? due - cpu->due - period : 0;
@@ -64,7 +64,8 @@ static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state,
     return unsent - state->unsent;
 }
 
-/* Its fast ticks would slow a long run. Only user space can stop them, so that is woken. */
+/* A thread timer's fast ticks would slow a thread that keeps running. Only user space can close the
+ * timer, so this wakes it. */
 static __always_inline void drop_own_timer(__u32 tid)
 {
     struct record_long_run *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);

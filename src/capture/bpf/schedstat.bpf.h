@@ -20,8 +20,7 @@ static __always_inline __u64 switches_of(struct task_struct *task)
     return task->nvcsw + task->nivcsw;
 }
 
-/* At the sched_switch tracepoint, the kernel has already counted the switch of one that is leaving.
- */
+/* At sched_switch, the kernel has already counted the switch of the task that is leaving. */
 static __always_inline struct schedstat schedstat_of(struct task_struct *task, bool is_leaving)
 {
     struct schedstat totals = {switches_of(task) - is_leaving, task->se.sum_exec_runtime, 0, 0};

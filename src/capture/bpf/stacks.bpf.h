@@ -135,7 +135,7 @@ static __always_inline __u64 wakeup_flag(void)
     return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-/* For the last three purposes, it sends only the ids and the name. */
+/* From PURPOSE_RATE_LIMITED_WAKER on, it sends only the ids and the name. */
 __noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup)
 {
     struct task_struct *task = bpf_get_current_task_btf();

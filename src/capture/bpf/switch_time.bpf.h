@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Finds the CPU time around a thread's switches, in which no tick can find it.
+/* Samples the CPU time around a thread's context switches, which no tick can hit.
  *
  * The scheduler charges a thread from its wakeup on, while the CPU has yet to finish the interrupt,
  * leave idle and switch; see RQCF_REQ_SKIP in kernel/sched/sched.h. And a thread that goes to sleep
  * programs the CPU's timer only if no tick is about to come. In a VM the two can be half of a short
- * burst. So each CPU keeps the balance of what the target was charged and what its ticks stood for,
- * and sends that as a sample where a thread blocks. */
+ * burst. So each CPU keeps a balance: the target's run time, less the weight of its ticks. A
+ * positive balance is sent as a sample where a thread blocks. */
 #pragma once
 
 #include "capture/bpf/stacks.bpf.h"
@@ -14,7 +14,7 @@ enum {
     /* These two allow a switch 40 microseconds. A greater shortfall has some other cause. */
     TIME_PER_SWITCH = 20000,
     MAX_PERIODS_PER_SAMPLE = 2,
-    /* Chance moves the balance both ways, and only what it gains is sent. */
+    /* Sampling noise moves the balance both ways, and only a positive balance is sent. */
     MAX_BALANCE_PERIODS = 8,
     MAX_DEFICIT_PERIODS = 128,
 };
@@ -28,7 +28,7 @@ struct cpu_state {
     __s64 balance;
     /* Of the task that is on it: */
     __u64 task;
-    __u64 runtime; /* when it came */
+    __u64 runtime; /* when it switched in */
     __u64 ticked;  /* since then */
 };
 

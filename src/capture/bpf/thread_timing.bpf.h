@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Divides a thread's life into running, ready and blocked time, and picks the waits to keep.
  *
- * The tracepoints' times cut the life into stays on a CPU and waits, so the states add up. The
+ * The tracepoints' times cut the life into timeslices and waits, so the states add up. The
  * scheduler's totals say how much of it the thread ran. They also reveal the events for which the
  * kernel did not run our programs, and give the times of the waits that those began or ended. */
 #pragma once
@@ -31,11 +31,11 @@ struct thread_timing {
     struct wait_sampler blocked;
     struct wait_sampler ready;
     __u8 phase;
-    bool began_earlier;   /* it has been in this state since before we met it */
-    bool was_woken_early; /* on its CPU, where a wakeup can overtake the switch that it ends */
+    bool began_earlier;   /* it entered this state before we began to trace it */
+    bool was_woken_early; /* while still on its CPU: a wakeup can precede the switch */
 };
 
-__u64 wait_threshold; /* user space raises it if waits come too fast */
+__u64 wait_threshold; /* shorter waits are sampled; user space raises it to limit their rate */
 
 static __always_inline __u64 excess(__u64 value, __u64 base)
 {
@@ -70,13 +70,13 @@ static __always_inline void begin_phase(struct thread_timing *timing,
     timing->phase = phase;
 }
 
-/* Whether we saw the thread take the CPU that it is on. */
+/* Whether we saw the switch that began the thread's present timeslice. */
 static __always_inline bool timing_saw_switch_in(const struct thread_timing *timing, __u64 switches)
 {
     return timing->phase == PHASE_RUNNING && timing->totals.switches == switches;
 }
 
-/* Ends a stay on a CPU. Only between two switches is the scheduler's run time exact. */
+/* Ends a timeslice. The scheduler's run time is exact only at a switch. */
 static __always_inline void timing_end_timeslice(struct thread_timing *timing,
                                                  const struct schedstat *totals, __u64 now,
                                                  bool is_at_switch)
@@ -119,7 +119,7 @@ static __always_inline void end_block(struct thread_timing *timing, __u64 woken)
     wait->woken = woken;
     wait->was_woken = true;
     wait->blocked = woken - wait->since;
-    /* What the waits for a CPU have been too short to absorb. */
+    /* Skew that the waits for a CPU were too short to absorb comes out of the blocked time. */
     if (timing->runtime_skew > MAX_RUNTIME_SKEW)
         wait->blocked = absorb_skew(timing, wait->blocked, timing->runtime_skew);
     wait->blocked_weight = weigh(&timing->blocked, wait->blocked);
@@ -142,8 +142,8 @@ static __always_inline bool timing_wake(struct thread_timing *timing,
     return true;
 }
 
-/* Ends the time off the CPU, which `wait` then describes. With `is_late`, the thread has been back
- * for a while. Returns the time that it ran unseen. */
+/* Ends the time off the CPU, which `wait` then describes. `is_late` means that we missed the switch
+ * in. Returns how long the thread ran without our seeing it. */
 static __always_inline __u64 timing_end_wait(struct thread_timing *timing,
                                              const struct schedstat *totals, __u64 now,
                                              bool is_late)
@@ -186,7 +186,7 @@ static __always_inline void timing_switch_in(struct thread_timing *timing,
     begin_phase(timing, totals, now, PHASE_RUNNING);
 }
 
-/* Ends whatever the thread is doing, for good. */
+/* Ends the present state, at the thread's exit or the end of the recording. */
 static __always_inline void timing_close(struct thread_timing *timing,
                                          const struct schedstat *totals, __u64 now, bool is_on_cpu)
 {

@@ -68,7 +68,7 @@ static struct wait classify(struct wait_join *join, const struct record_wait *wa
     return wait_call_classify(&call, &file);
 }
 
-/* It waits for its first turn, and has no user frames to lose. */
+/* It has never run, so it has no user frames to lose. */
 static bool is_new_thread(const struct record_wait *wait)
 {
     return !wait->switches && !wait->began_earlier && !wait->times.is_merged;

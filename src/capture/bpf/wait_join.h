@@ -17,11 +17,11 @@ struct wait_join {
     uint64_t negligible; /* a last wait that is shorter, and has no stack, is left out */
 };
 
-/* `is_last` marks what the thread was doing when the recording ended. */
+/* `is_last` marks the state that the thread was in when the recording ended. */
 void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, bool is_last,
                         struct event_sink *sink);
 
-/* Takes a sample for PURPOSE_RESUMED or PURPOSE_AHEAD, as the assembly made it. */
+/* Takes a sample for PURPOSE_RESUMED or PURPOSE_AHEAD, from reassembly_add. */
 void wait_join_add_stack(struct wait_join *join, const struct event *sample,
                          enum record_purpose purpose, struct event_sink *sink);
 

@@ -11,7 +11,7 @@
 #define MAX_THRESHOLD SECOND
 
 enum {
-    MAX_WAITS_PER_SECOND = 4000, /* that we are willing to unwind */
+    MAX_WAITS_PER_SECOND = 4000, /* that are unwound */
     NEGLIGIBLE_PART = 100,
     READ_SIZE = 64 << 10,
 };
@@ -48,7 +48,7 @@ static struct error *register_threads(const struct wait_tracing *tracing)
 struct error *wait_tracing_start(struct wait_tracing *tracing)
 {
     tracing->started_at = tracing->adjusted_at = os_monotonic_time();
-    /* A thread that we have not met yet may start another behind us. */
+    /* An unregistered thread may start another during the first pass. */
     TRY(register_threads(tracing));
     return register_threads(tracing);
 }
@@ -71,7 +71,8 @@ void wait_tracing_adapt(struct wait_tracing *tracing, const id_list *pids)
         warn_if_failed(tracing, register_threads(tracing));
 }
 
-/* Weights keep the totals true whatever the threshold is. */
+/* Adapts the length below which waits are sampled. Their weights keep the totals unbiased at any
+ * threshold. */
 static void adjust_threshold(struct wait_tracing *tracing)
 {
     uint64_t now = os_monotonic_time();

@@ -13,6 +13,7 @@
 #include "capture/bpf/thread_timing.bpf.h"
 
 enum {
+    /* TASK_UNINTERRUPTIBLE, PF_EXITING and PF_KTHREAD in include/linux/sched.h. */
     STATE_UNINTERRUPTIBLE = 2,
     FLAG_EXITING = 4,
     FLAG_KERNEL_THREAD = 0x200000,
@@ -22,7 +23,7 @@ enum {
     PID_BITS = 22, /* PID_MAX_LIMIT in include/linux/threads.h */
 };
 
-/* Where we find that a thread has got a CPU. */
+/* Where we detect that a thread has switched in. */
 enum detection {
     SEEN_AT_SWITCH,
     SEEN_IN_PLACE, /* later, but with the user stack and the call with which it waited */
@@ -39,7 +40,8 @@ struct traced_thread {
     __u64 queue; /* the cgroup's run queue that it left, and how long that had been throttled */
     __u64 queue_throttled;
     __u64 ahead_at;
-    __u64 waker_limit_time; /* the time up to which its stacks as a waker have used its allowance */
+    __u64 waker_limit_time; /* a token bucket for its stacks as a waker: when that will be full
+                               again */
     __u32 polled;           /* from descriptor_in_memory */
     bool was_throttled;
     bool is_uninterruptible;
@@ -183,8 +185,8 @@ static __always_inline void switch_in(struct task_struct *task, struct traced_th
     timing_switch_in(timing, totals, now, ran);
 }
 
-/* Of a thread that is on a CPU, though we did not see it come. On older kernels a wait's stack is
- * that of its whole call, or has been sent ahead. */
+/* For a thread whose switch in we missed. On older kernels a wait's stack is that of its whole
+ * system call, or has been sent ahead. */
 static __always_inline enum detection detection_in_call(struct task_struct *task,
                                                         const struct traced_thread *traced)
 {
@@ -244,7 +246,7 @@ static __always_inline void switch_out(struct task_struct *task, struct traced_t
     }
 }
 
-/* The task's watch, unless it has none or the recording is over. */
+/* The task's state, or NULL if it is not traced or the recording is over. */
 static __always_inline struct traced_thread *active_traced_of(struct task_struct *task,
                                                               bool is_leaving)
 {
@@ -281,7 +283,8 @@ int on_switch(__u64 *arguments)
     return 0;
 }
 
-/* An interrupt has a stack of its own, unless it came from user code, which is in no call. */
+/* False in an interrupt. That runs on a stack of its own, unless it interrupted user code, which is
+ * in no system call. */
 static __always_inline bool is_in_task_context(struct task_struct *task, __u64 *arguments)
 {
     __u64 here = 0;

@@ -1,4 +1,5 @@
-/* ETW gives addresses and no stack bytes, so our own walkers cannot make up for what it misses. */
+/* Decides when the suspend engine suits a target better. ETW gives addresses and no stack bytes, so
+ * our own unwinders cannot recover the frames that Windows misses. */
 #include "capture/etw/etw_source.h"
 #include "process/etw/calls.h"
 #include "runtime/runtime_type.h"

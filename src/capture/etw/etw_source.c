@@ -146,7 +146,7 @@ static bool deliver(struct etw_source *self, uint64_t timeout, ULONG *status)
 
 static void begin_stack_rundown(struct etw_source *self)
 {
-    /* It wakes every thread, which is too much to ask of a whole machine. */
+    /* It wakes every thread, which costs too much on a whole machine. */
     if (!self->sees_waits || !self->decoder || self->follows_all)
         return;
     etw_stack_rundown_begin(&self->stack_rundown, &self->followed, self->source.deadline,

@@ -11,6 +11,8 @@ enum {
     RUNDOWN_BYTES = 8 << 20, /* every process, thread and image, all at once */
 };
 
+/* The SampledProfile event of the PerfInfo class, in Microsoft's reference of the NT Kernel
+ * Logger. */
 static const CLASSIC_EVENT_ID sampled_profile = {
     .EventGuid = {0xce1dbfb4, 0x137e, 0x4da6, {0x87, 0xb0, 0x3f, 0x59, 0xaa, 0x10, 0x2c, 0xbc}},
     .Type = 46,

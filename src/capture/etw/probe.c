@@ -49,7 +49,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
     self->saw_stack |= event->stack.user_frame_count > 1;
 }
 
-/* A decoder gives up what it holds back only at its end, so each look takes a new one. */
+/* A decoder flushes its pending samples only when it finishes, so each pass takes a new one. */
 static uint64_t decode_backlog(struct probe *self, const struct buffer *backlog)
 {
     struct etw_decoder *decoder = etw_decoder_create(etw_live_clock(), &self->sink);

@@ -12,7 +12,7 @@
 #include "process/windows/remote.h"
 
 #define POLL_INTERVAL MILLISECOND
-#define REPLY_TIMEOUT SECOND /* for the last answers */
+#define REPLY_TIMEOUT SECOND /* for the last calls */
 #define MAX_RUNDOWN_TIME \
     (5 * SECOND) /* with the start of the process, which an antivirus may scan */
 /* These count back from the deadline. A thread may have to wait out another's time slice. */
@@ -80,7 +80,7 @@ static void add_workers(struct rundown *rundown, size_t count)
 int etw_stack_rundown_main(char **arguments)
 {
     security_enable_privilege(SE_DEBUG_NAME);
-    /* The callers use it until the process has ended. */
+    /* The workers use it until the process has ended. */
     struct rundown *rundown = heap_allocate(1, sizeof(*rundown));
     uint64_t deadline = strtoull(*arguments++, NULL, 10);
     rundown->deadline = deadline ?: UINT64_MAX;
@@ -97,7 +97,8 @@ int etw_stack_rundown_main(char **arguments)
          os_sleep(POLL_INTERVAL)) {
         if (!time_left(rundown, LAST_REQUEST_LEAD))
             return EXIT_FAILURE; /* NOLINT(clang-analyzer-unix.Malloc) */
-        /* A sleep may last 16 ms, so their number doubles while few of them get on. */
+        /* A sleep may last 16 ms, so the number of workers doubles while they make little
+         * progress. */
         size_t more = requested - before <= workers ? MIN(workers + 1, MAX_WORKERS - workers) : 0;
         add_workers(rundown, more);
         workers += more;
@@ -109,7 +110,7 @@ int etw_stack_rundown_main(char **arguments)
     return EXIT_SUCCESS; /* NOLINT(clang-analyzer-unix.Malloc) */
 }
 
-/* It has one even while a caller keeps it from ending. */
+/* The exit code is set even while a blocked worker keeps the process from ending. */
 static DWORD exit_code_of(HANDLE process)
 {
     DWORD code;

@@ -1,11 +1,11 @@
 /* Gets the stacks of threads that are still blocked as a session ends.
  *
- * Windows walks a stack only when its thread gets a CPU. To ask for a thread's registers gives it
- * one for a moment, inside the kernel, after which it goes on waiting. Nothing is suspended.
+ * Windows walks a stack only when its thread gets a CPU. GetThreadContext makes the thread run an
+ * APC inside the kernel, after which it goes on waiting. Nothing is suspended.
  *
- * The call returns only once that thread has run, and a process cannot exit while it is in one. So
- * a second process of this program asks, on one more thread whenever the others are kept waiting.
- */
+ * The call returns only once that thread has run, and a process cannot exit while it is in the
+ * call. So a helper process makes the calls, and adds worker threads while the others are
+ * blocked. */
 #pragma once
 
 #include "base/log.h"
@@ -32,10 +32,10 @@ bool etw_stack_rundown_is_due(uint64_t deadline);
 void etw_stack_rundown_begin(struct etw_stack_rundown *rundown, const struct map *pids,
                              uint64_t deadline, struct log *log);
 
-/* Has it ask at once, if it has yet to, and waits for the answers. */
+/* Has the helper start at once, if it has yet to, and waits until it is done. */
 void etw_stack_rundown_finish(struct etw_stack_rundown *rundown, uint64_t deadline,
                               struct log *log);
 
-/* That process's own side. The arguments are the deadline and the pids, and end in NULL. Its input
- * is the event that hurries it. */
+/* The helper's entry point. The arguments are the deadline and the pids, and end in NULL. Its
+ * standard input is the event that makes it start at once. */
 int etw_stack_rundown_main(char **arguments);

@@ -11,6 +11,8 @@
 #define DISK_CLASS KERNEL_CLASS(0x3d6fa8d4)
 
 enum {
+    /* CSwitch, ReadyThread and DiskIo_TypeGroup2, in Microsoft's reference of the NT Kernel
+     * Logger. */
     OPCODE_SWITCH = 36,
     OPCODE_READY = 50,
     OPCODE_READ_ISSUED = 12,

@@ -7,5 +7,5 @@
 /* Asks for switches, wakeups, and the events of disks and files. */
 void etw_wait_events_request(struct etw_kernel_request *request);
 
-/* Tells the decoder which device has which letter, as merging tells a trace. */
+/* Gives the decoder each device's drive letter, which a merged trace file would hold. */
 void etw_wait_events_name_drives(struct etw_decoder *decoder);

@@ -7,10 +7,11 @@
 #include <sys/un.h>
 
 enum {
+    /* The start of the default net.ipv4.ip_local_port_range. */
     FIRST_CLIENT_PORT = 32768,
 };
 
-/* A file system without a device goes by its type. */
+/* A file system without a device is named by its type. */
 static const char *device_name(struct file_names *names, const struct record_file *file)
 {
     char *name = map_get_pointer(&names->devices, file->device, 0);
@@ -78,7 +79,7 @@ struct wait_file file_names_format(struct file_names *names, const struct record
     names->name.size = 0;
     if (S_ISSOCK(file->mode)) {
         format_socket(&names->name, file);
-        /* A datagram socket without a peer serves whoever comes, unless its port is a client's. */
+        /* A datagram socket without a peer counts as listening, unless its port is ephemeral. */
         formatted.is_listening =
             file->socket_state == TCP_LISTEN ||
             (buffer_string(&names->name)[0] == '*' && file->own_port < FIRST_CLIENT_PORT);

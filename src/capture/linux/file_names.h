@@ -1,4 +1,4 @@
-/* Spells the files that the BPF program describes. A zeroed one is ready. */
+/* Gives a file or socket the name that reports show. A zeroed one is ready. */
 #pragma once
 
 #include "base/buffer.h"

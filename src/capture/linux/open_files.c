@@ -14,7 +14,7 @@ bool open_files_describe(struct open_files *files, uint32_t tid, int fd, struct 
     char name[32];
     snprintf(name, sizeof(name), "fd/%d", fd);
     struct proc_path path = proc_path(tid, name);
-    /* The thread may be waiting for this very file system, so we ask nothing of it. */
+    /* The thread may be blocked on this file system, so only cached attributes are read. */
     struct statx status;
     ssize_t length = readlink(path.text, files->link, sizeof(files->link) - 1);
     if (length < 0 ||

@@ -11,10 +11,12 @@
 enum {
     COST_RATIO = 20,
     MAX_SOCKETS = 1 << 18, /* closed ones pile up, so past this we start again */
+    /* __SO_ACCEPTCON in include/uapi/linux/net.h. */
     ACCEPTS_CONNECTIONS = 1 << 16,
 };
 
-/* The columns of the lists. */
+/* The columns, as tcp4_seq_show in net/ipv4/tcp_ipv4.c and unix_seq_show in net/unix/af_unix.c
+ * print them. */
 enum {
     INET_OWN = 1,
     INET_PEER = 2,
@@ -124,7 +126,7 @@ static void reread_lists(struct socket_table *table, uint32_t tid, uint64_t inod
     for (size_t index = 0; index < COUNT_OF(lists) && !map_get_pointer(&table->sockets, inode, 0);
          index++)
         read_list(table, tid, lists[index].name, lists[index].family);
-    /* One of another family is in none of them, and must not have them read again. */
+    /* A socket of another family is in no list. An empty entry keeps it from causing more reads. */
     keep(table, inode, (struct known_socket){0});
     table->next_reading = began + (os_monotonic_time() - began) * COST_RATIO;
 }

@@ -19,7 +19,8 @@ void thread_poller_deinit(struct thread_poller *poller)
     blocked_stack_deinit(&poller->stack);
 }
 
-/* False if the thread is gone. A runnable one has no registers to show. */
+/* False if the thread is gone. For a runnable one it gives no registers. The format is that of
+ * proc_pid_syscall in fs/proc/base.c. */
 static bool read_call(uint32_t tid, struct wait_call *call, struct registers *registers)
 {
     char text[256];

@@ -1,5 +1,6 @@
-/* Looks from outside at a thread that is off the CPU: at its call, its file and its stack. It never
- * stops the thread, so the caller must find out whether that ran meanwhile. */
+/* Reads the state of a thread that is off the CPU, through /proc: its system call, the file that it
+ * waits on, and its stack. It never stops the thread, so the caller must check whether the thread
+ * ran meanwhile. */
 #pragma once
 
 #include "arch/registers.h"
@@ -11,15 +12,15 @@ enum {
     SWITCH_OUT_MAX_FRAMES = 32,
 };
 
-/* How a thread left its CPU, where the kernel tells us. */
+/* A thread's state as it left its CPU, from a perf sample of that switch. */
 struct switch_out {
-    struct registers registers; /* none is known if it does not */
+    struct registers registers; /* none is known without such a sample */
     uint64_t kernel_frames[SWITCH_OUT_MAX_FRAMES];
     size_t kernel_frame_count;
 };
 
 struct thread_observation {
-    uint64_t time;     /* when it was over */
+    uint64_t time;     /* when the poll ended */
     bool was_runnable; /* and so nothing else was seen */
     struct wait wait;
     struct switch_out switch_out;
@@ -28,7 +29,7 @@ struct thread_observation {
     char storage[];
 };
 
-/* What looks share. A zeroed one is ready, once it has a size. */
+/* Buffers and caches that polls reuse. Set `stack_size`, and zero the rest. */
 struct thread_poller {
     size_t stack_size; /* the most bytes to copy */
     struct open_files files;
@@ -43,5 +44,5 @@ struct thread_observation *thread_poll_blocked(struct thread_poller *poller, uin
 struct thread_observation *thread_poll_preempted(struct thread_poller *poller, uint32_t tid,
                                                  const struct switch_out *switch_out);
 
-/* The result borrows from the look. */
+/* The result borrows from the observation. */
 struct event_stack thread_observation_stack(struct thread_observation *observation);

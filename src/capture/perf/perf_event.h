@@ -1,4 +1,5 @@
-/* Opening the kernel's perf events, and reading the records that both Linux engines ask for. */
+/* Opens the kernel's perf events, and decodes the records that the bpf and perf engines both use.
+ * The layouts are in include/uapi/linux/perf_event.h. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -27,7 +28,7 @@ int perf_event_open_in_group(struct perf_event_attr *attributes, int tid, int cp
 struct error *perf_event_explain(int code);
 
 enum {
-    /* Our own: records may be missing from here up to the time in its body. */
+    /* Not the kernel's: records may be missing from here up to the time in its body. */
     PERF_RECORD_GAP = 0x10000,
 };
 

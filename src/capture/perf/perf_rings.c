@@ -118,7 +118,7 @@ static int open_into(const struct perf_ring *ring, struct perf_event_attr attrib
     return -1;
 }
 
-/* A thread's events outlast the CPU's absence, and the CPU's own do not. */
+/* A thread's events survive a CPU going offline, and the CPU's own must be opened again. */
 static bool follow_cpu(struct perf_rings *rings, struct perf_ring *ring)
 {
     uint64_t instance = instance_of(ring->cpu);
@@ -272,7 +272,8 @@ void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_re
     }
 }
 
-/* Makes a record that no reader wants, which only a thread on the ring's CPU can do. */
+/* Causes a dummy record, before which the kernel writes its count of lost ones. Only a thread on
+ * the ring's CPU can do that. */
 static void force_lost_record(struct perf_ring *ring)
 {
     struct perf_event_attr attributes = perf_event_blank();

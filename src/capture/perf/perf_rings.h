@@ -16,8 +16,8 @@ struct perf_ring {
     uint64_t cpu_instance; /* new each time that the CPU comes online, and 0 while it is offline */
     int successor;         /* writes to the ring once `fd` has ended with its CPU; otherwise -1 */
     uint64_t gap_position; /* past which it was too full for some records of history, or 0 */
-    bool may_have_unreported_loss; /* of lost records, which the kernel writes only before another
-                                      record */
+    bool may_have_unreported_loss; /* the kernel writes PERF_RECORD_LOST only before another record
+                                    */
 };
 
 struct perf_rings {
@@ -58,7 +58,7 @@ void perf_rings_wait(struct perf_rings *rings, uint64_t timeout);
 
 /* Delivers the records up to a time that has passed. It costs nothing if there are none.
  *
- * The kernel tells of a loss only after it, so a PERF_RECORD_GAP comes where one may begin. */
+ * The kernel reports a loss only afterwards, so a PERF_RECORD_GAP comes where one may begin. */
 void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_record_sink *sink);
 
 /* For when the events have stopped. Delivers all that is left, and the counts of the last losses.

@@ -1,4 +1,4 @@
-/* What the perf engine asks of each sample, and how it reads the answer. */
+/* Requests and decodes the contents of a perf sample. */
 #pragma once
 
 #include "arch/registers.h"

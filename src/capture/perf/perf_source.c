@@ -16,7 +16,7 @@
 #include "process/linux/proc.h"
 #include "process/linux/sandbox.h"
 
-/* A hundred times what it takes to open one. */
+/* A hundred times what it takes to open a timer. */
 #define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
 
 enum {
@@ -294,8 +294,8 @@ static void reopen_timers(struct perf_source *self, const id_list *pids)
     self->is_resizing = true;
 }
 
-/* A busy thread must not stay with one period. Each new set loses what its threads have run since
- * their last ticks, so a target that keeps starting threads gets one ever more rarely. */
+/* Inherited timers cannot change their period, so they are replaced to keep it varying. Each
+ * replacement loses the time since the threads' last ticks, so the interval between them grows. */
 static bool must_replace_copies(const struct perf_source *self)
 {
     uint64_t age = os_monotonic_time() - self->reopened_at;
@@ -376,8 +376,8 @@ static void destroy(struct event_source *source)
     free(self);
 }
 
-/* The rings belong to idle events, and so outlive every timer. Only those of a whole CPU hear of
- * others' BPF programs. */
+/* The rings belong to dummy events, and so outlive every timer. Only CPU-wide events report other
+ * processes' BPF programs. */
 static struct error *open_rings(struct perf_source *self, size_t size)
 {
     bool is_system = target_is_system(self->options->target);

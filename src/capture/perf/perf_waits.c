@@ -6,8 +6,8 @@
 #include "process/linux/schedstat.h"
 
 #define MIN_POLL_GAP MILLISECOND
-#define POLL_JITTER (2 * MILLISECOND) /* so that we keep step with no loop of the target's */
-#define MAX_POLL_TIME MILLISECOND     /* after it, what the records said is stale */
+#define POLL_JITTER (2 * MILLISECOND) /* so that polls do not align with a loop of the target's */
+#define MAX_POLL_TIME MILLISECOND     /* after that, the threads' known states are stale */
 #define SWITCH_WINDOW (250 * MILLISECOND)
 #define MAX_SWITCH_TIME (20 * MICROSECOND)
 #define RUNTIME_INTERVAL (20 * MILLISECOND)
@@ -15,9 +15,9 @@
 #define OWN_PREEMPTION (200 * MICROSECOND)
 
 enum {
-    POLL_GAP_RATIO = 9, /* looks take at most a tenth of one CPU */
+    POLL_GAP_RATIO = 9, /* polls take at most a tenth of one CPU */
     RUNTIMES_PER_POLL = 128,
-    /* A departure costs about 3 us, so this many in a window are 3% of a CPU. */
+    /* Sampling a switch costs about 3 us, so this many in a window are 3% of a CPU. */
     MAX_SWITCHES = 2500,
 };
 
@@ -39,7 +39,7 @@ struct perf_waits {
     const struct source_options *options;
     struct map threads;
     struct map processes;                     /* that were added */
-    ARRAY(struct followed_thread *) unpolled; /* off the CPU, and not yet looked at */
+    ARRAY(struct followed_thread *) unpolled; /* off the CPU, and not yet polled */
     size_t unknown_count;                     /* of those, how many have never switched */
     ARRAY(struct followed_cpu) cpus;
     bool switches_often;
@@ -214,15 +214,15 @@ void perf_waits_on_switch(struct perf_waits *waits, const struct perf_record *re
         enter(waits, thread, state, record->time, sink);
         return;
     }
-    /* The switch itself lies between the two records. The kernel charges it to the thread that
-     * comes, and it would otherwise lengthen each of the shortest waits by a good part. */
+    /* The switch itself lies between the two records. The kernel charges it to the incoming thread,
+     * and it would otherwise lengthen the shortest waits considerably. */
     bool is_direct_switch = record->time - cpu->last_switch_out < MAX_SWITCH_TIME &&
                             cpu->last_switch_out > thread->times.since;
     enter(waits, thread, THREAD_RUNNING, is_direct_switch ? cpu->last_switch_out : record->time,
           sink);
 }
 
-/* A thread that does something is on a CPU, even if it has not switched since we met it. */
+/* A thread that does something is on a CPU, even if it has not switched since we attached. */
 static void note_running(struct perf_waits *waits, struct followed_thread *thread, uint64_t time,
                          struct event_sink *sink)
 {
@@ -255,7 +255,8 @@ void perf_waits_on_sample(struct perf_waits *waits, const struct perf_sample *sa
                switch_out->kernel_frame_count * sizeof(uint64_t));
 }
 
-/* No record ends the entry of a thread that we met as it exited, or whose exec changed its id. */
+/* No exit record comes for a thread that was exiting when we listed it, or whose exec changed its
+ * id. */
 static bool is_gone(uint32_t tid)
 {
     struct proc_status status;
@@ -269,7 +270,8 @@ static void close_thread(struct followed_thread *thread, uint64_t time, struct e
     thread_times_close(&thread->times, time, sink);
 }
 
-/* Any thread may have switched unseen, so nothing is counted for the gap, and all begin anew. */
+/* Records were lost, so no time is counted for the gap, and every thread's state is unknown
+ * again. */
 static void on_loss(struct perf_waits *waits, uint64_t from, uint64_t to, struct event_sink *sink)
 {
     map_each (entry, &waits->threads) {
@@ -319,7 +321,8 @@ static void poll_thread(struct perf_waits *waits, struct followed_thread *thread
             : thread_poll_blocked(&waits->poller, times->tid, &thread->switch_out);
 }
 
-/* A thread keeps its reading until its next switch, so one that waits on is read only once. */
+/* A reading lasts until the thread's next switch, so a thread that stays blocked is read only
+ * once. */
 static void list_unread(struct perf_waits *waits, uint64_t now)
 {
     waits->unread.count = 0;
@@ -357,7 +360,7 @@ uint64_t perf_waits_poll(struct perf_waits *waits, size_t stack_size)
     AUTO_ARRAY ARRAY(struct followed_thread *) later = {0};
     while (waits->unpolled.count && now - began < MAX_POLL_TIME) {
         struct followed_thread *thread = waits->unpolled.items[draw(waits, waits->unpolled.count)];
-        /* To look at the thread whose CPU we have just taken would only keep it waiting. */
+        /* Polling the thread that we have just preempted would only prolong its wait. */
         if (thread->times.state == THREAD_PREEMPTED &&
             thread->times.since + OWN_PREEMPTION > began) {
             remove_unpolled(waits, thread);
@@ -372,7 +375,7 @@ uint64_t perf_waits_poll(struct perf_waits *waits, size_t stack_size)
     if (now >= waits->next_runtimes && !waits->unread.count)
         list_unread(waits, now);
     read_runtimes(waits, RUNTIMES_PER_POLL);
-    /* Those that were waiting before we came get one look each, and soon. */
+    /* Threads that were blocked before the attach are polled once each, without a pause. */
     uint64_t gap = waits->unknown_count ? 0 : (now - began) * POLL_GAP_RATIO;
     waits->next_poll = now + MAX(gap, MIN_POLL_GAP) + draw(waits, POLL_JITTER);
     return waits->next_poll;
@@ -391,7 +394,7 @@ void perf_waits_stop(struct perf_waits *waits)
         poll_thread(waits, waits->unpolled.items[0]);
     list_unread(waits, os_monotonic_time());
     read_runtimes(waits, SIZE_MAX);
-    /* One that has only just gone is closed by the record of its exit, which is still to come. */
+    /* A thread that has only just exited is closed by its exit record, which is still to come. */
     map_each (entry, &waits->threads)
         ((struct followed_thread *)entry->pointer)->is_gone = is_gone((uint32_t)entry->first);
     waits->end = os_monotonic_time();

@@ -1,5 +1,5 @@
-/* The waits analysis of the perf engine. The kernel's switch records time each thread's states, and
- * every few milliseconds we look at the threads that have begun to wait since. */
+/* The waits analysis of the perf engine. The kernel's switch records time each thread's states.
+ * Every few milliseconds we poll the threads that have begun to wait since, for their stacks. */
 #pragma once
 
 #include "capture/perf/perf_sample.h"
@@ -7,7 +7,7 @@
 
 struct perf_waits;
 
-/* It borrows the options. `sees_kernel` says that departures will come. */
+/* It borrows the options. `sees_kernel` says that switches will be sampled. */
 struct perf_waits *perf_waits_create(const struct source_options *options, bool sees_kernel);
 
 /* Accepts NULL. */
@@ -17,10 +17,10 @@ void perf_waits_destroy(struct perf_waits *waits);
  * of the stack. It needs the right to see the kernel. */
 void perf_waits_request_switch_samples(struct perf_event_attr *attributes);
 
-/* Whether some CPU has switched so often that departures cost the target more than they give. */
+/* Whether some CPU switches so often that sampling each switch costs too much. */
 bool perf_waits_switches_often(const struct perf_waits *waits);
 
-/* Takes in the process's threads, whose switches have been reported since that time. */
+/* Adds the process's threads, whose switches have been recorded since that time. */
 void perf_waits_add_process(struct perf_waits *waits, uint32_t pid, uint64_t since);
 
 /* Each record goes to one of these first, and only then on to the sink. */
@@ -31,13 +31,14 @@ void perf_waits_on_sample(struct perf_waits *waits, const struct perf_sample *sa
 void perf_waits_on_history(struct perf_waits *waits, const struct event *event, int cpu,
                            struct event_sink *sink);
 
-/* Looks at some threads if that is due, and returns when it next is. Deliver all records first. */
+/* Polls some threads if that is due, and returns when it next is. Deliver all records first. */
 uint64_t perf_waits_poll(struct perf_waits *waits, size_t stack_size);
 
-/* Reports the time that was being kept for waits still to be seen. */
+/* Reports the time of unobserved waits that is still pending. */
 void perf_waits_flush(struct perf_waits *waits, struct event_sink *sink);
 
-/* Looks at all that are left, and ends the accounts. Call it while switches are still reported. */
+/* Polls all remaining threads, and fixes the end time. Call it while switches are still
+ * recorded. */
 void perf_waits_stop(struct perf_waits *waits);
 
 /* Reports what is still open, once the last records are delivered. */

@@ -87,7 +87,7 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     struct wait_event sample = {.since = thread->since, .weight = length};
     struct event_stack stack = EVENT_STACK_MISSING;
     struct pending_waits *pending = class_of(thread, length, flags);
-    /* If the thread was back before the look was over, what we saw may be of a later moment. */
+    /* If the thread ran again before the poll ended, the observation may be of a later wait. */
     struct thread_observation *observation = thread->observation;
     if (observation && !observation->was_runnable && observation->time <= emitter.time) {
         stack = thread_observation_stack(observation);
@@ -108,7 +108,7 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     report_wait(thread, sample, stack, emitter);
 }
 
-/* The count that was read holds every stay on a CPU that had ended, and nothing that came after the
+/* The run time that was read includes every timeslice that had ended, and nothing after the
  * reading. The offset moves only as far as those two bounds demand. */
 static void apply_reading(struct thread_times *thread, bool was_running, uint64_t time)
 {
@@ -153,7 +153,7 @@ static void end_state(struct thread_times *thread, bool was_running, unsigned fl
     if (thread->state == THREAD_UNKNOWN)
         flags |= WAIT_BEGAN_EARLIER;
     thread->on_cpu += was_running ? length : 0;
-    /* The lead comes from many waits, so it takes no more than a part of one. */
+    /* The skew adds up over many waits, so it takes at most half of one. */
     uint64_t ran = was_running ? length : MIN((uint64_t)MAX(thread->skew, 0), length / 2);
     time_span_add(&thread->running, emitter.time - ran, ran);
     if (length && !was_running) {
@@ -203,7 +203,8 @@ void thread_times_enter(struct thread_times *thread, enum thread_state state, ui
     if (state != THREAD_RUNNING)
         thread->at_switch_out = thread->on_cpu;
     begin_state(thread, state, time);
-    /* What has been reported can no longer be corrected, so the latest part waits for a reading. */
+    /* Reported time cannot be corrected, so the latest part is kept until a reading has checked
+     * it. */
     uint64_t unchecked = thread->has_offset ? thread->on_cpu - thread->checked : 0;
     if (time >= thread->next_running)
         flush_running(thread, MIN(unchecked, MAX_UNCHECKED_TIME), emitter);

@@ -1,20 +1,20 @@
 /* Turns one thread's context switches into samples of its time: running, preempted and blocked.
  *
- * Every wait is timed, but only some are looked at. One that was is reported with its stack, and
- * also weighs for the thread's earlier waits of about its length that were not. So the totals are
- * exact, and no stack stands for waits of a length at which it was never seen. What nothing comes
- * to stand for is reported without a stack.
+ * Every wait is timed, but polling misses some. Their time is added to the thread's next observed
+ * wait of a similar length. So the totals are exact, and a stack only stands for waits of the
+ * lengths at which it was seen. Time that no observed wait takes within a few seconds is reported
+ * without a stack.
  *
- * The time between two switches is not quite the scheduler's run time, which starts at the wakeup
- * on an idle CPU and leaves out stolen time. Readings of that move the difference to or from waits.
- */
+ * The time between two switches differs from the scheduler's run time, which starts at the wakeup
+ * on an idle CPU and leaves out steal time. Readings of the run time move the difference to or from
+ * the waits. */
 #pragma once
 
 #include "base/time_sampling.h"
 #include "capture/linux/thread_poll.h"
 
 enum thread_state {
-    THREAD_UNKNOWN, /* it has not switched since we met it */
+    THREAD_UNKNOWN, /* it has not switched since we attached */
     THREAD_NEW,     /* it has yet to run */
     THREAD_RUNNING,
     THREAD_PREEMPTED,
@@ -28,7 +28,7 @@ enum {
     THREAD_LENGTH_CLASSES = 19 * THREAD_CLASSES_PER_OCTAVE,
 };
 
-/* Time that is measured and not yet reported. */
+/* The unobserved waits of one class of length. */
 struct pending_waits {
     struct time_span span;
     uint64_t count;
@@ -46,7 +46,7 @@ struct thread_times {
     uint32_t tid;
     enum thread_state state;
     uint64_t since;
-    struct thread_observation *observation; /* at the present wait, or NULL; it owns it */
+    struct thread_observation *observation; /* of the present wait, or NULL; owned */
     struct time_span running;
     struct pending_waits blocked[THREAD_LENGTH_CLASSES];
     struct pending_waits preempted[THREAD_LENGTH_CLASSES];
@@ -58,21 +58,20 @@ struct thread_times {
     struct runtime_reading reading;
     bool has_offset;
     int64_t offset; /* of the scheduler's count from `on_cpu` */
-    int64_t skew;   /* the part of the offset's growth that is yet to be moved */
+    int64_t skew;   /* the offset's growth that is yet to be moved into running time */
 };
 
 void thread_times_deinit(struct thread_times *thread);
 
-/* Takes the scheduler's count of its run time, read after the last switch that it was told of and
- * before `time`. */
+/* Takes the scheduler's run time, read after the last switch that was entered and before `time`. */
 void thread_times_add_runtime(struct thread_times *thread, uint64_t runtime, uint64_t time);
 
 /* The thread is in that state from this time on. */
 void thread_times_enter(struct thread_times *thread, enum thread_state state, uint64_t time,
                         struct event_sink *sink);
 
-/* Reports all that is owed, the present state up to this time included, and makes it unknown. */
+/* Reports all pending time, with the present state up to `time`, and makes the state unknown. */
 void thread_times_close(struct thread_times *thread, uint64_t time, struct event_sink *sink);
 
-/* Reports all that is owed from before the present state. */
+/* Reports all pending time from before the present state. */
 void thread_times_flush(struct thread_times *thread, uint64_t time, struct event_sink *sink);

@@ -32,7 +32,7 @@ uint64_t tick_cost_measure(void)
         last += gap;
         spun += MIN(gap, PERIOD);
     }
-    /* The longest gaps are the ticks, but for a few that are other interruptions. */
+    /* The longest gaps are the ticks. Their median ignores a few other interruptions. */
     array_sort(&gaps, compare_gaps);
     return gaps.count > TICKS / 2 ? gaps.items[TICKS / 2] : MIN_GAP;
 }

@@ -1,8 +1,8 @@
 /* Varies the period of a timer, so that periodic work cannot stay in step with it.
  *
- * The periods cover a range of three to one, in which work of any period meets the ticks at all of
- * its phases. They follow the golden-ratio sequence, which fills that range more evenly than
- * chance would. */
+ * The periods cover a range of three to one, in which work of any period is sampled at all of its
+ * phases. They follow the golden-ratio sequence, which fills that range more evenly than chance
+ * would. */
 #pragma once
 
 #include <math.h>

@@ -59,7 +59,7 @@ uint64_t timer_set_weigh(struct timer_set *set, const struct perf_sample *tick)
     struct timer *timer = map_get_pointer(&set->timers, tick->timer, 0);
     if (!timer)
         return 0;
-    /* The kernel reports the period that an event was born with. */
+    /* The kernel reports the period with which an event was created. */
     bool is_inherited = tick->stream != tick->timer;
     set->inherited_ticks += is_inherited;
     if (tick->event.time < timer->changed_at)

@@ -11,7 +11,7 @@ struct timer_set {
     struct map timers; /* by id */
     uint64_t period;   /* the nominal one */
     struct timer_periods first_periods;
-    /* A copy keeps the period that it was born with, and only a new set can replace it. */
+    /* An inherited copy keeps its first period, and only a new set can replace it. */
     uint64_t inherited_ticks;
 };
 

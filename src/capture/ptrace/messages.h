@@ -43,7 +43,7 @@ struct report {
     uint64_t time;
     uint64_t weight;       /* the CPU time that a sample stands for */
     uint64_t queued;       /* and the time in wait for a CPU */
-    uint64_t stopped_time; /* how long the thread stood still for it */
+    uint64_t stopped_time; /* how long the thread was stopped for it */
     uint64_t lost;         /* samples so far */
     uint64_t period;       /* the present one */
     uint64_t stack_base;

@@ -6,7 +6,7 @@
 #include "capture/ptrace/messages.h"
 #include "process/linux/sandbox.h"
 
-/* Another stackout holds a thread only for moments. */
+/* Another stackout traces a thread only for moments. */
 static struct error *check_tracer(uint32_t pid)
 {
     uint32_t tracer = 0;

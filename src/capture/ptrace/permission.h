@@ -1,4 +1,4 @@
-/* Says why the kernel will not let us trace. */
+/* Checks whether we may trace a process, and explains why not. */
 #pragma once
 
 #include <stdint.h>

@@ -72,7 +72,7 @@ static void receive(struct ptrace_source *self, uint64_t deadline)
     self->has_closed = size <= 0;
 }
 
-/* Waits until it has carried out all orders. It must not be sampling. */
+/* Waits until the tracer has executed all commands. It must not be sampling. */
 static struct error *await_tracer(struct ptrace_source *self)
 {
     send_command(self, COMMAND_PING, 0);
@@ -117,7 +117,7 @@ static void set_running(struct ptrace_source *self, bool is_running)
 static struct error *start(struct event_source *source)
 {
     struct ptrace_source *self = self_of(source);
-    /* It must have met a command before that runs, to notice its exec. */
+    /* The tracer must know a launched process before that runs, to notice its exec. */
     TRY(await_tracer(self));
     log_warning(self->options->log,
                 "the ptrace engine stops a running thread for each sample, and counts the kernel's "

@@ -10,7 +10,7 @@
 #include "arch/linux/thread_regs.h"
 
 enum {
-    KERNEL_ERESTARTNOHAND = 514, /* the kernel's ERESTARTNOHAND */
+    KERNEL_ERESTARTNOHAND = 514, /* include/linux/errno.h */
 };
 
 int thread_stop_request(uint32_t tid)
@@ -24,7 +24,7 @@ int thread_stop_request(uint32_t tid)
 
 /* The stop may have raced with a call such as epoll_wait, which gives EINTR where others restart.
  * With this code the kernel runs the call again, unless a handler runs, which would have given
- * EINTR without us too. A close has let go of its descriptor even so. */
+ * EINTR without us too. close is not restarted, since it has released its descriptor already. */
 static void undo_interruption(uint32_t tid, const struct stopped_regs *state)
 {
     if (state->syscall >= 0 && state->syscall_result == -EINTR &&

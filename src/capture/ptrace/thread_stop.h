@@ -1,4 +1,4 @@
-/* Stops one thread for a moment, and lets it go as if nothing had happened. It is traced only
+/* Stops one thread for a moment, and resumes it with no visible effect. It is traced only
  * meanwhile, so its signals, its children and any debugger do not depend on us. */
 #pragma once
 

@@ -16,7 +16,7 @@ enum {
     MAPS_COST_RATIO = 20,
     MAX_UNCHECKED_BYTES = 4 << 20,
     CORRECTION_SAMPLES = 16, /* over which an error of the weights is spread */
-    MAX_ERROR_PERIODS = 64,  /* more is a stall, of which nothing is known */
+    MAX_ERROR_PERIODS = 64,  /* a greater error is a stall, which no sample stands for */
 };
 
 struct tracee *tracee_create(uint32_t pid, bool with_children)
@@ -76,7 +76,7 @@ static bool is_other_program(const struct tracee *process, const struct proc_sta
             strcmp(now->name, process->status.name) != 0);
 }
 
-/* Then each sample lies between two readings of the maps of its own. */
+/* If so, the maps are read before and after each sample. */
 static bool is_changing_code(const struct tracee *process, uint64_t time)
 {
     return time < MAX(process->loads_until, process->unloads_until);
@@ -160,8 +160,8 @@ bool tracee_refresh(struct tracee *process, bool may_have_grown, struct buffer *
     return true;
 }
 
-/* Takes in the scheduler's totals. Returns the part that the thread ran of the time for which it
- * has lately been runnable. */
+/* Updates the scheduler's totals. Returns the share of its recent runnable time in which the thread
+ * ran. */
 static double update_running_share(struct tracee_thread *thread, const struct schedstat *totals)
 {
     double ran = (double)(totals->runtime - MIN(totals->runtime, thread->totals.runtime));
@@ -178,8 +178,8 @@ static double update_running_share(struct tracee_thread *thread, const struct sc
 }
 
 /* Polls miss CPU time: the tracer tends to get a CPU just as a thread gives one up, and another
- * tracer may hold the thread. To give all of that to the next sample would favour the code that
- * starts a burst, so it is spread over several. */
+ * tracer may have the thread stopped. To give all of that to the next sample would favour the code
+ * that starts a burst, so it is spread over several. */
 static double correct(struct tracee_thread *thread, double estimate, uint64_t period)
 {
     double error = thread->is_continuous ? thread->unattributed - estimate : 0;

@@ -1,4 +1,4 @@
-/* What the tracer knows of one process. No event tells of its threads, its mappings or an exec, so
+/* What the tracer knows of one process. No event reports its threads, its mappings or an exec, so
  * it reads them from /proc, and reports what has changed. */
 #pragma once
 
@@ -13,7 +13,7 @@ struct tracee_thread {
     double recently_queued;
     double unattributed; /* the run time that the weights of its samples lack so far; may be
                             negative */
-    bool is_continuous;  /* it has been open to sampling ever since `totals` */
+    bool is_continuous;  /* sampling has not paused since `totals` */
 };
 
 struct tracee {
@@ -23,10 +23,9 @@ struct tracee {
     ARRAY(struct tracee_thread) threads; /* by id */
     struct intern_table code;            /* the executable lines of its maps file */
     uint64_t next_maps;
-    uint64_t loads_until;   /* it is new, or has just loaded a library */
-    uint64_t unloads_until; /* it has just unloaded one */
-    uint64_t
-        off_cpu_time; /* all the time that the tracer had spent off the CPU, at the last reading */
+    uint64_t loads_until;    /* it is new, or has just loaded a library */
+    uint64_t unloads_until;  /* it has just unloaded one */
+    uint64_t off_cpu_time;   /* the tracer's total, at the last reading */
     struct buffer unchecked; /* the reports of its samples since the maps were last read */
     unsigned refusals;       /* in a row */
 };
@@ -38,13 +37,14 @@ void tracee_destroy(struct tracee *process);
 /* Notices an exec, and with `may_have_grown` new threads. False if the process has gone. */
 bool tracee_refresh(struct tracee *process, bool may_have_grown, struct buffer *outbox);
 
-/* Reads the maps, and reports new code and then the unchecked samples. It drops those if the code
- * has changed under them. While reading has had its share of the time, only urgent ones go on. */
+/* Reads the maps, and reports new code and then the unchecked samples. It drops those if their code
+ * may have been unmapped. Unless `is_urgent`, it does nothing while reading is over its time
+ * budget. */
 void tracee_check_samples(struct tracee *process, bool is_urgent, struct buffer *outbox);
 
 /* Divides the weight of a thread's sample, which is time for which it was runnable, into CPU time
  * and time in the queue. The weights follow the scheduler's count of the thread's run time. */
 void tracee_weigh(struct tracee *process, struct report *sample);
 
-/* No sample is to stand for the time that its threads have run since their last ones. */
+/* Discards the time that its threads have run since their last samples. */
 void tracee_skip_time(struct tracee *process);

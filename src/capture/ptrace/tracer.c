@@ -303,7 +303,8 @@ static void wait_for_input(struct tracer *self)
     ppoll(polled, COUNT_OF(polled), &(struct timespec){0, (long)remaining}, NULL);
 }
 
-/* A first thread that has exited is not reported while others live, and needs nothing of us. */
+/* waitpid does not report a first thread that has exited while others live, so it is not waited
+ * for. */
 static bool has_work_left(const struct tracer *self)
 {
     map_each (entry, &self->pending) {
@@ -337,11 +338,11 @@ int tracer_main(char **arguments)
             report_samples(&self);
             tick(&self, now);
         }
-        /* A stop that is on its way comes before the bookkeeping. */
+        /* A pending stop is served first, to keep it short. */
         if (!self.pending.count || self.deadline)
             report_samples(&self);
         send_reports(&self);
     }
-    /* A search for leaks would trace us, and nothing outlives this process. */
+    /* LeakSanitizer's check at exit would trace us, and nothing outlives this process. */
     _exit(0);
 }

@@ -1,6 +1,6 @@
-/* The ptrace engine's helper. It has a session of its own, so that neither Ctrl-Z nor the death of
- * stackout's process group can catch it with a thread in its hands. */
+/* The ptrace engine's helper process. It has a session of its own, so that neither Ctrl-Z nor a
+ * signal to stackout's process group can hit it while a thread is stopped. */
 #pragma once
 
-/* Samples as it is ordered to until the socket closes, and then ends the process. */
+/* Follows the commands on its standard input until that socket closes, and then exits. */
 _Noreturn int tracer_main(char **arguments);

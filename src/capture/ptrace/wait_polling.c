@@ -70,14 +70,15 @@ static struct open_wait *poll_thread(struct wait_polling *polling, uint32_t pid,
         return wait;
     close_wait(polling, tid, sink);
     uint32_t tracer = 0;
-    /* One that the tracer holds is not waiting of its own accord. */
+    /* A thread that the tracer has stopped is not in a wait of its own. */
     if (!switches || (proc_read_status_number(tid, "TracerPid", &tracer) && tracer))
         return NULL;
     struct thread_observation *observation =
         thread_poll_blocked(&polling->poller, tid, &(struct switch_out){0});
     if (!observation)
         return NULL;
-    /* It was blocked when we came, so the time counts, but the copy may be of other calls. */
+    /* It was blocked when the poll began, so the time counts. But it has run since, so the stack
+     * may be another wait's. */
     if (blocked_stack_switches(tid) != switches)
         observation->segment.size = 0;
     wait = heap_allocate(1, sizeof(*wait));

@@ -1,5 +1,5 @@
-/* The waits analysis of the ptrace engine. It looks at the blocked threads once in each period,
- * without stopping them. Start from the first two fields. */
+/* The waits analysis of the ptrace engine. It polls the blocked threads once in each period,
+ * without stopping them. Set the first two fields, and zero the rest. */
 #pragma once
 
 #include "capture/linux/thread_poll.h"
@@ -15,7 +15,7 @@ struct wait_polling {
 
 void wait_polling_deinit(struct wait_polling *polling);
 
-/* Looks if that is due, reports the waits that have ended, and returns when it next is. */
+/* Polls if that is due, reports the waits that have ended, and returns when it next is. */
 uint64_t wait_polling_run(struct wait_polling *polling, struct event_sink *sink);
 
 /* Reports the present waits of one process, or with 0 of all, as far as they have gone. */

@@ -10,7 +10,7 @@ enum {
     WINE_SLIM_OWNERS = 2,
 };
 
-/* The start of RTL_CRITICAL_SECTION. */
+/* The start of RTL_CRITICAL_SECTION, from winnt.h. */
 struct section {
     uint64_t debug_record;
     uint32_t recursion;
@@ -61,9 +61,9 @@ uint32_t awaited_lock_owner(const struct remote *remote, uint64_t section)
     return read_section(remote, section, &read) ? (uint32_t)read.owner : 0;
 }
 
-/* A waiter has an entry on its stack: two links, the address and its own id. Only a live one is
- * linked to from the next in the list. The wait may be over before we can check that, so the place
- * of one that passed is trusted from then on. */
+/* A waiter has an entry on its stack: two links, the address and its own id (struct futex_entry in
+ * Wine's dlls/ntdll/sync.c). Only a live one is linked to from the next in the list. The wait may
+ * be over before we can check that, so the offset of one that passed is trusted from then on. */
 uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote *remote,
                              uint32_t tid, const struct snapshot *snapshot, const uint8_t *stack)
 {

@@ -10,13 +10,13 @@ struct awaited_lock {
     bool is_critical_section;
 };
 
-/* Where Wine's waiters keep the address, as one process has shown. A zeroed one knows nothing. */
+/* Where Wine's waiters keep the address, as learnt from one process. A zeroed one knows nothing. */
 struct awaited_layout {
     uint64_t syscall_site;
     size_t offset; /* from the stack pointer */
 };
 
-/* Wine passes its kernel no address, so this looks in `stack`, which is the snapshot's copy. 0 if
+/* Wine passes its kernel no address, so this searches `stack`, which is the snapshot's copy. 0 if
  * the thread waits on none. */
 uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote *remote,
                              uint32_t tid, const struct snapshot *snapshot, const uint8_t *stack);

@@ -47,7 +47,7 @@ static bool add_reader(struct reader_table *table)
         free(reader);
         return false;
     }
-    /* A thread that is held waits for as long as its reader does. */
+    /* A suspended thread waits for as long as its reader does. */
     SetThreadPriority(slot->reader, THREAD_PRIORITY_TIME_CRITICAL);
     table->count++;
     return true;

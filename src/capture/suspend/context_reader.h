@@ -21,7 +21,7 @@ struct reader_slot {
     HANDLE reader;
     HANDLE requested;
     HANDLE thread;
-    struct registers registers; /* the word size is asked for, and the rest is the answer */
+    struct registers registers; /* the request sets the word size, and the reply the rest */
 };
 
 /* It lies in memory that both processes share. */
@@ -47,7 +47,7 @@ struct context_reader {
 struct context_readers {
     HANDLE process; /* borrowed, as the table is */
     struct reader_table *table;
-    HANDLE replied; /* is set after each answer */
+    HANDLE replied; /* is set after each reply */
     HANDLE needs_more;
     ARRAY(struct context_reader) readers;
     size_t outstanding;
@@ -73,7 +73,7 @@ void context_readers_disconnect(struct context_readers *readers);
 
 bool context_readers_are_reading(const struct context_readers *readers);
 
-/* Does all that can be done before the thread is held. The reader will run on the CPUs in
+/* Does all that can be done before the thread is suspended. The reader will run on the CPUs in
  * `affinity`, or with 0 on any. False if none is free. */
 MUST_CHECK bool context_request_open(struct context_readers *readers,
                                      struct context_request *request, HANDLE thread,
@@ -86,7 +86,7 @@ enum context_reply context_request_poll(const struct context_readers *readers,
                                         struct registers *registers);
 
 /* Lets the reader of a request that stays pending run on any CPU. True if Windows has queued the
- * request, so that the thread will answer before it runs any more of its own code. */
+ * request, so that the thread will run its APC before it runs any more of its own code. */
 bool context_request_leave_pending(struct context_readers *readers, const struct native *native,
                                    struct context_request request);
 

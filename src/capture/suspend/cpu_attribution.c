@@ -7,16 +7,16 @@
 #define COARSE_STEP (16 * MILLISECOND)
 /* A coarse clock stands still for long while a thread works in short bursts. */
 #define COARSE_ACTIVE_TIME (250 * MILLISECOND)
-/* A suspension wakes a waiting thread inside the kernel, which must not earn it the next one. */
+/* Suspending a waiting thread runs it inside the kernel, which must not trigger another poll. */
 #define POLL_CPU_COST (50 * MICROSECOND)
-/* Most short-lived threads are never seen, so one that is seen stands for a whole tick even if it
- * has used less. If it lives on, it repays that. */
+/* Most short-lived threads are never sampled, so a young thread's sample weighs a whole tick even
+ * if it has used less. If it lives on, its later samples weigh less. */
 #define YOUNG_THREAD_TIME (30 * MILLISECOND)
 
 enum {
     CALIBRATIONS = 5,
     SPREAD_SAMPLES = 4,
-    MAX_VOTE_LEAD = 2 * SPREAD_SAMPLES, /* what was used before so many samples has been paid */
+    MAX_VOTE_LEAD = 2 * SPREAD_SAMPLES, /* time from before so many samples has been attributed */
 };
 
 /* Cycles pass at the fixed rate of the time-stamp counter. A preemption only makes them seem
@@ -155,7 +155,7 @@ uint64_t cpu_attribution_take_pending(struct cpu_attribution *self, HANDLE threa
 {
     read_times(self, thread);
     uint64_t weight = self->kernel_used - self->kernel_at_request;
-    /* One step of the clock may have come after the answer. */
+    /* One step of the clock may have come after the reply. */
     if (weight <= COARSE_STEP)
         return 0;
     self->attributed += weight;

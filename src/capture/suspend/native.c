@@ -1,6 +1,7 @@
 #include "capture/suspend/native.h"
 
 enum {
+    /* Values of THREADINFOCLASS in phnt's ntpsapi.h, and of KTHREAD_STATE in its ntkeapi.h. */
     QUERY_BASICS = 0,
     QUERY_GROUP = 30,
     QUERY_LAST_CALL = 21,

@@ -7,7 +7,8 @@
 
 enum {
     SLOTS_PER_AGE = 16,
-    /* A clock that shows every run needs only a few checks, for a run that hid behind our look. */
+    /* A clock that shows every run needs only a few checks, for a run that our own poll's cost
+     * hid. */
     EXACT_AGES_PER_SLOT = 8,
     NOISE_DEVIATIONS = 2,
 };
@@ -18,7 +19,8 @@ void off_cpu_attribution_init(struct off_cpu_attribution *self, uint64_t now)
         (struct off_cpu_attribution){.opened_at = now, .attributed_until = now, .changed_at = now};
 }
 
-/* An exact clock vouches for the last look until now, and a coarse one until it moved. */
+/* The last poll is valid until now if an exact clock has not moved, and otherwise until the last
+ * visit before the clock moved. */
 void off_cpu_attribution_visit(struct off_cpu_attribution *self, uint64_t now, bool has_run,
                                bool is_exact)
 {
@@ -31,7 +33,8 @@ void off_cpu_attribution_visit(struct off_cpu_attribution *self, uint64_t now, b
     self->visited_at = now;
 }
 
-/* Settles the time up to `until`, and pays no more than the thread's clock leaves room for. */
+/* Attributes the time up to `until`. The weight is at most the elapsed time that is neither CPU
+ * time nor attributed already. */
 static struct time_span attribute_until(struct off_cpu_attribution *self, uint64_t until,
                                         uint64_t used, uint64_t wanted)
 {
@@ -51,8 +54,7 @@ struct time_span off_cpu_attribution_extend(struct off_cpu_attribution *self, ui
     return attribute_until(self, until, used, until - self->attributed_until);
 }
 
-/* The time for which it seemed runnable and did not run, beyond what the luck of the looks gives.
- */
+/* The time for which it seemed runnable and did not run, beyond sampling noise. */
 static uint64_t starved_time(const struct off_cpu_attribution *self,
                              const struct off_cpu_poll *poll)
 {
@@ -70,7 +72,7 @@ static void schedule_poll(struct off_cpu_attribution *self, const struct off_cpu
         self->changed_at = poll->time;
         self->has_changed = off_cpu_attribution_poll_count(self) > 1;
     }
-    /* A look that was due stands for the rest of its stretch, and one out of turn ends that. */
+    /* A poll that was due stands for the rest of its slot. An early one ends the slot. */
     bool was_due = poll->time >= self->slot.due && poll->is_blocked && !poll->is_exact;
     uint64_t start = was_due ? MAX(self->slot.end, poll->time) : poll->time;
     uint64_t age = poll->time - self->changed_at;
@@ -80,14 +82,14 @@ static void schedule_poll(struct off_cpu_attribution *self, const struct off_cpu
     self->slot = time_slot_draw(start, length, poll->time);
 }
 
-/* When the thread is taken to have left what the last look found. Some looks take longer than
- * others, so the time by which this one is late goes to both sides alike. */
+/* Estimates when the thread left the state that the last poll found. Polls vary in duration, so
+ * this one's lateness is split evenly between the two states. */
 static uint64_t time_of_change(const struct off_cpu_attribution *self,
                                const struct off_cpu_poll *poll)
 {
     uint64_t late = time_excess(poll->time, MAX(self->slot.due, self->valid_until));
     uint64_t time = self->valid_until + late / 2;
-    /* A thread that has just woken was not kept from the CPU since the last look. */
+    /* A thread that has just woken was not kept from the CPU since the last poll. */
     if (self->is_blocked && !poll->is_blocked)
         time = MAX(time, time_excess(poll->time,
                                      time_excess(poll->used, self->used) + 2 * poll->interval));

@@ -19,7 +19,7 @@ static bool read_cycles(struct candidate *candidate)
     return candidate->cycles != before;
 }
 
-/* Where Windows tells no state, its count of cycles moves between two readings. */
+/* Where Windows gives no state, a running thread's cycle count moves between two readings. */
 static bool is_on_cpu(const struct suspend_sampler *sampler, struct candidate *candidate)
 {
     struct sampled_thread *thread = candidate->thread;
@@ -55,7 +55,8 @@ static bool find_running(struct suspend_sampler *sampler)
     return is_any;
 }
 
-/* First one where a running thread was found before, and then the one where the round began. */
+/* Prefers a CPU where a running thread was found before, and then the one where the sampler
+ * began. */
 static DWORD_PTR choose_cpu(const struct suspend_sampler *sampler, DWORD_PTR choices,
                             DWORD_PTR first)
 {
@@ -100,10 +101,10 @@ static void visit_cpus(struct suspend_sampler *sampler, DWORD_PTR left)
     pinning_release(pinning);
 }
 
-/* These are on CPUs that we cannot use, or have moved to an idle one, or have a priority that won
- * them another. That may be a boost, which each plain suspension would renew. So one that keeps
- * escaping without a wait is left alone for as long as a boost lasts, and at once if it did not
- * escape before. */
+/* These threads could not be preempted: they are on CPUs that we cannot use, or have moved to an
+ * idle one, or their priority won them another. That may be a boost, which each plain suspension
+ * would renew. So a thread that keeps escaping without a wait is skipped for as long as a boost
+ * lasts, and at once if it did not escape before. */
 static void poll_escaped(struct suspend_sampler *sampler)
 {
     array_each (candidate, &sampler->candidates) {
@@ -143,7 +144,8 @@ static void poll_hidden(struct suspend_sampler *sampler, uint64_t min_run)
     pinning_release(&sampler->pinning);
 }
 
-/* Only a moment's absence can show which of several threads is at the front of the queue. */
+/* Only by yielding for a moment can we see which of several threads is at the front of the
+ * queue. */
 static void visit_single_cpu(struct suspend_sampler *sampler)
 {
     bool is_obvious = false;

@@ -9,6 +9,7 @@
 #define AVOID_TIME (5 * SECOND)
 
 enum {
+    /* SystemProcessorPerformanceInformation, in winternl.h. */
     QUERY_PROCESSOR_TIMES = 8,
 };
 
@@ -58,7 +59,7 @@ void pinning_init(struct pinning *pinning)
         .read_at = os_monotonic_time(),
     };
     pinning->idle = read_idle_times(pinning);
-    /* Until the first reading it takes the care that a busy machine needs. */
+    /* Until the first reading, the CPUs count as saturated. */
     if (pinning->sampler && pinning->stop_event &&
         pthread_create(&pinning->watchdog, NULL, run_watchdog, pinning) == 0)
         pinning->span = READING_INTERVAL;

@@ -18,7 +18,7 @@ struct pinning {
     LONG(WINAPI *query)(int kind, void *into, ULONG size, ULONG *written);
     HANDLE sampler;
     HANDLE stop_event;
-    pthread_t watchdog; /* frees a sampler that its CPU does not run */
+    pthread_t watchdog; /* unpins the sampler if its CPU does not run it */
     DWORD_PTR allowed;
     DWORD_PTR affinity; /* of the sampler, or 0 while it may run anywhere */
     DWORD_PTR avoided;  /* the CPUs that a thread of a higher priority has lately kept from it */

@@ -31,7 +31,7 @@ struct queued_event {
     uint64_t wakeup;
 };
 
-/* One that is held back, to be queued later or more than once. */
+/* A sample that is kept, to be queued later or more than once. */
 struct kept_sample {
     struct queued_event event;
     struct buffer stack;

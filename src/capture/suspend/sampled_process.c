@@ -12,8 +12,7 @@
 enum {
     SNAPSHOT_COST_RATIO = 200,
     STABLE_COST_RATIO = 3,
-    MIN_POLLS_TO_CLASSIFY =
-        3, /* until then, a thread that works in short bursts may pass for calm */
+    MIN_POLLS_TO_CLASSIFY = 3, /* before that, a thread that runs in short bursts may seem stable */
 };
 
 static LONG open_next(const struct sampled_process *process, const struct native *native,
@@ -23,7 +22,7 @@ static LONG open_next(const struct sampled_process *process, const struct native
                                next);
 }
 
-/* Windows passes over the threads that it will not open, so having none means a denial. */
+/* Windows skips the threads that it will not open, so finding none means that access is denied. */
 static struct error *check_access(const struct sampled_process *process,
                                   const struct native *native)
 {
@@ -52,7 +51,7 @@ struct error *sampled_process_create(const struct native *native, uint32_t pid,
     return error;
 }
 
-/* A state-change object takes one more right, and a hold can do without one. */
+/* A state-change object takes one more right, and a suspension can do without one. */
 static bool duplicate(const struct native *native, HANDLE thread, HANDLE *copy)
 {
     HANDLE self = GetCurrentProcess();

@@ -26,17 +26,17 @@ void sampled_process_find_threads(struct sampled_process *process,
 void sampled_process_visit(struct sampled_process *process, struct suspend_sampler *sampler,
                            uint64_t budget);
 
-/* Looks at the waits that are due: for `budget` nanoseconds at those of threads that have lately
- * changed theirs, and for a part of that at the others, once those are known to rest. */
+/* Polls the waits that are due. It spends `budget` nanoseconds on threads whose wait has lately
+ * changed, and a part of that on the others, once those are known to be stable. */
 void sampled_process_poll_waits(struct sampled_process *process, struct suspend_sampler *sampler,
                                 uint64_t budget);
 
-/* Of the threads whose wait has had no look yet. The second looks at them up to that time. */
+/* For the threads whose wait has never been polled. The second polls them, up to that time. */
 size_t sampled_process_count_unseen(const struct sampled_process *process);
 void sampled_process_poll_unseen(struct sampled_process *process, struct suspend_sampler *sampler,
                                  uint64_t until);
 
-/* Settles each thread's accounts. They begin anew at the next search for threads. */
+/* Reports each thread's remaining time, and drops the threads. The next search adds them again. */
 void sampled_process_finish_threads(struct sampled_process *process,
                                     struct suspend_sampler *sampler);
 

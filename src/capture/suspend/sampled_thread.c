@@ -36,7 +36,7 @@ void sampled_thread_update_name(struct sampled_thread *thread,
 void sampled_thread_set_pending(struct sampled_thread *thread, struct observation observation)
 {
     thread->pending = observation;
-    /* By the time of the answer, only its place can tell whether it has blocked. */
+    /* By the time of the reply, only its address can tell whether it has blocked. */
     thread->pending.state = observation.state == NATIVE_WAITING ? NATIVE_WAITING : NATIVE_UNSURE;
     cpu_attribution_note_pending(&thread->cpu_time, thread->handle);
 }

@@ -1,4 +1,5 @@
-/* One thread of the target: when to look at it, and what a look yields. */
+/* The state of one sampled thread, and the state that all threads share. stack_capture,
+ * wait_sampling and thread_sampling work on it, each built on the one before. */
 #pragma once
 
 #include "base/map.h"
@@ -24,9 +25,9 @@ struct candidate {
     bool is_done;
 };
 
-/* What one look found. The stack is in the watch. */
+/* What one poll found. The stack is in the sampler. */
 struct observation {
-    struct snapshot snapshot; /* zero if the thread could not be held */
+    struct snapshot snapshot; /* zero if the thread could not be suspended */
     uint64_t time;
     uint64_t argument; /* of NtWaitForAlertByThreadId, if it is in that and Windows tells */
     enum native_state state;
@@ -34,7 +35,7 @@ struct observation {
     bool is_blocked;
 };
 
-/* What all looks share. */
+/* What all polls share. The source's lock guards it. */
 struct suspend_sampler {
     struct native native;
     struct watchdog watchdog;
@@ -50,11 +51,10 @@ struct suspend_sampler {
     uint64_t interval; /* between ticks */
     uint64_t suspensions;
     uint64_t late_replies;
-    uint64_t
-        suspended_time; /* the nanoseconds of the others, which stopped a thread that could run */
-    uint64_t poll_time; /* the recent mean of a look at a wait */
+    uint64_t suspended_time; /* in nanoseconds, without the late replies */
+    uint64_t poll_time;      /* the recent mean of a poll of a wait */
     bool sees_waits;
-    bool may_suspend; /* a thread as it is given up: the watchdog is watching */
+    bool may_suspend; /* for a last poll at the end: the watchdog is alive */
     uint64_t tick_began;
     uint64_t tick_gap; /* since the one before */
     uint64_t wakeups;
@@ -80,8 +80,8 @@ struct sampled_thread {
     struct cpu_attribution cpu_time;
     struct snapshot_bounds bounds;
     struct queued_event latest; /* sample */
-    struct kept_sample usual;   /* takes what is owed at the end */
-    /* Of a look that it has yet to answer: */
+    struct kept_sample usual;   /* gets the time that is unattributed at the end */
+    /* Of a poll whose reply is pending: */
     struct context_request request;
     struct observation pending;
     struct early_copy early;

@@ -1,4 +1,4 @@
-/* Reads the registers and the live stack of a thread that is held. Nothing here allocates. */
+/* Copies the live stack of a suspended thread. Nothing here allocates. */
 #pragma once
 
 #include "arch/registers.h"

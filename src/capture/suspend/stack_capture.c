@@ -5,13 +5,13 @@
 #include "arch/registers.h"
 #include "os/os.h"
 
-/* A thread that has a CPU answers within microseconds. Wine takes a signal and several messages
- * for it, and cannot vouch for a late answer. */
+/* A thread that has a CPU replies within microseconds. Wine takes a signal and several messages for
+ * it, and does not guarantee that late registers match the stack. */
 #define REPLY_TIMEOUT (500 * MICROSECOND)
 #define WINE_REPLY_TIMEOUT (100 * MILLISECOND)
 #define DEADLINE_MARGIN (2 * MILLISECOND)
 
-/* All that need not lengthen the hold. */
+/* Does all that can be done before the suspension. */
 static bool prepare_request(struct sampled_thread *thread, struct suspend_sampler *sampler)
 {
     uint64_t now = os_monotonic_time();
@@ -51,7 +51,7 @@ static enum stack_outcome request_registers(struct sampled_thread *thread,
     }
 }
 
-/* Gives the size of the copy in the watch, or 0 if the answer will be of no use. */
+/* Gives the size of the copy in the sampler, or 0 if the reply will be of no use. */
 static size_t copy_ahead(struct sampled_thread *thread, struct suspend_sampler *sampler)
 {
     if (!context_request_leave_pending(&sampler->watchdog.readers, &sampler->native,
@@ -123,8 +123,7 @@ static enum stack_outcome request_if_suspended(struct sampled_thread *thread,
         size_t size = copy_ahead(thread, sampler);
         bool is_still_pending = context_request_poll(&sampler->watchdog.readers, thread->request,
                                                      &snapshot->registers) == CONTEXT_PENDING;
-        /* Once it has been resumed, it may have answered and run on before its reader could tell.
-         */
+        /* Once it has been resumed, it may have replied and run on before its reader could tell. */
         bool is_in_place =
             is_still_pending && native_suspend_count(&sampler->native, thread->handle) > 0;
         keep_copy(thread, sampler, is_in_place ? size : 0);
@@ -132,7 +131,8 @@ static enum stack_outcome request_if_suspended(struct sampled_thread *thread,
     return outcome;
 }
 
-/* They may resume it at any time, so the copy counts only if it is in the same place afterwards. */
+/* Whoever suspended it may resume it at any time, so the copy counts only if its registers are the
+ * same afterwards. */
 enum stack_outcome stack_capture_take_suspended(struct sampled_thread *thread,
                                                 struct suspend_sampler *sampler,
                                                 struct snapshot *snapshot)
@@ -148,7 +148,7 @@ enum stack_outcome stack_capture_take_suspended(struct sampled_thread *thread,
     return has_moved ? STACK_FAILED : outcome;
 }
 
-/* Those of 32-bit code in a system call come from memory that its next call overwrites. */
+/* The registers of 32-bit code in a system call come from memory that its next call overwrites. */
 static bool can_be_stale(struct sampled_thread *thread, const struct suspend_sampler *sampler,
                          const struct registers *registers)
 {

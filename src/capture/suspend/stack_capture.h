@@ -1,8 +1,8 @@
-/* Takes a thread's registers and a copy of its stack, and never holds it for long.
+/* Captures a thread's registers and a copy of its stack, and never suspends it for long.
  *
- * A thread that does not answer in time is not running its own code: it is ready to, or inside a
- * driver. It is resumed, and its request is left pending. It will answer before it runs that code
- * again, so the late answer belongs to the stack as it is now, which is copied ahead. */
+ * A thread that does not reply in time is not running its own code: it is ready to, or inside a
+ * driver. It is resumed, and its request is left pending. It will run the request's APC before that
+ * code, so the late registers belong to the stack as it is now, which is copied ahead. */
 #pragma once
 
 #include "capture/suspend/sampled_thread.h"
@@ -12,7 +12,7 @@ enum stack_outcome {
     STACK_NOT_TRIED, /* the time is up, or a request of the thread's is pending, or too many are */
     STACK_PENDING,
     STACK_FAILED,
-    STACK_TAKEN, /* its copy is in the watch */
+    STACK_TAKEN, /* its copy is in the sampler */
 };
 
 /* Unless `wants_stack`, that of a thread that is known to wait is not worth copying. It fails if

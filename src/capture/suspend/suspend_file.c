@@ -18,7 +18,7 @@ enum {
     WATCHDOG_MILLISECONDS = 1000,
 };
 
-/* That of an elevated run is one for the machine, since the next may have another account. */
+/* Elevated runs share one folder for the machine, since the next may have another account. */
 static char *folder_of_records(bool is_elevated)
 {
     if (!is_elevated)
@@ -124,7 +124,8 @@ static bool is_trusted(HANDLE file)
     return is_private;
 }
 
-/* One that has outlived its sampler is about to resume the thread, unless it is killed first. */
+/* A watchdog that has outlived its sampler is about to resume the thread, unless it is killed
+ * first. */
 static bool has_watchdog(const struct suspend_file_content *record)
 {
     AUTO_HANDLE HANDLE thread =
@@ -144,7 +145,7 @@ static bool read_record(HANDLE file, struct suspend_file_content *record)
 static bool recover_from(const char *path, struct log *log)
 {
     AUTO_FREE wchar_t *wide = api_path(path);
-    /* To open a stranger's file for its content could wait on that stranger's oplock. */
+    /* Opening another account's file for its content could block on that account's oplock. */
     AUTO_HANDLE HANDLE found = CreateFileW(wide, READ_CONTROL | FILE_READ_ATTRIBUTES, ALL_SHARING,
                                            NULL, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, NULL);
     if (found == INVALID_HANDLE_VALUE || !is_trusted(found))

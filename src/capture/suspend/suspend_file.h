@@ -1,5 +1,5 @@
-/* Keeps the ledger of holds in a file, which outlasts both the sampler and its watchdog. If they
- * are killed together, the next run resumes the thread from it. */
+/* Keeps the suspend record in a mapped file, which outlasts both the sampler and its watchdog. If
+ * they are killed together, the next run resumes the thread from it. */
 #pragma once
 
 #include "base/log.h"

@@ -10,11 +10,11 @@
 #define MAX_PERIOD (50 * MILLISECOND)
 
 enum {
-    IDLE_COST_RATIO = 25, /* the search for threads that have woken takes this part of the time */
-    SUSPENSION_COST_RATIO = 67, /* and the holds of a busy thread this, at the default rate */
-    MIN_SUSPENSIONS = 3,        /* too few to judge by */
-    WAIT_COST_RATIO = 4,        /* the looks at waits that keep changing take at most this */
-    CATCH_UP_RATIO = 3,         /* to what the first looks at waits are expected to take */
+    IDLE_COST_RATIO = 25,       /* checking idle threads takes one part in this many of the time */
+    SUSPENSION_COST_RATIO = 67, /* and suspending a busy thread one in this many, by default */
+    MIN_SUSPENSIONS = 3,        /* before their mean length is trusted */
+    WAIT_COST_RATIO = 4, /* polling waits that keep changing takes at most one in this many */
+    CATCH_UP_RATIO = 3,  /* a margin on the time that the first polls of waits should take */
     MAX_WATCHDOGS = 4,
 };
 
@@ -74,7 +74,7 @@ static bool is_sampled(const struct suspend_source *self, const struct sampled_p
     return !self->is_paused && process->process.remote.pid != self->sampler.watchdog.pid;
 }
 
-/* As the deadline nears, the threads that have had no look get theirs, whatever it costs. */
+/* As the deadline nears, the threads that were never polled are polled, whatever it costs. */
 static void catch_up(struct suspend_source *self)
 {
     struct suspend_sampler *sampler = &self->sampler;
@@ -148,7 +148,7 @@ static bool replace_watchdog(struct suspend_source *self)
     return false;
 }
 
-/* What threads use from now on is not ours to count, however late the collection stops us. */
+/* CPU time after the deadline is not counted, however late the collection stops us. */
 static void finish_at_deadline(struct suspend_source *self)
 {
     pthread_mutex_lock(&self->lock);
@@ -178,7 +178,7 @@ static void tick_until_stopped(struct suspend_source *self)
 static void *sample(void *argument)
 {
     struct suspend_source *self = argument;
-    /* A thread that is held waits for as long as this one does. */
+    /* A suspended thread waits for as long as this one does. */
     SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL);
     /* Only a clock that counts cycles can show which threads are on a CPU. */
     if (self->sampler.clock.cycle)
@@ -214,7 +214,7 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
     (void)stack_size;
 }
 
-/* No thread is touched during a pause, and none is owed anything for it afterwards. */
+/* No thread is touched during a pause, and its time is not attributed afterwards. */
 static void pause_visits(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
     (void)sink;

@@ -39,7 +39,7 @@ static HANDLE create_state_change(const struct native *native, HANDLE thread)
                : NULL;
 }
 
-/* False if the watchdog has taken the hold, and with it the handle of its state change. */
+/* False if the watchdog has taken the suspension, and with it the handle of its state change. */
 static bool leave_taken(struct suspend_record *record, unsigned stage)
 {
     uint64_t state = at_stage(record->state, STAGE_TAKEN);
@@ -86,8 +86,8 @@ uint64_t suspension_current(const struct suspend_record *record)
     return (state & STAGE_MASK) == STAGE_FREE ? 0 : state;
 }
 
-/* Wine's calls are messages to its server, and a process can die without the answer. The thread
- * was free just before, so a suspension that does not go away is taken to be ours. */
+/* Wine's calls are messages to its server, and a process can die before the reply. The thread was
+ * free just before, so a suspension that does not go away is taken to be ours. */
 static bool stays_suspended(const struct native *native, HANDLE thread)
 {
     for (int waited = 0; waited < OBSERVE_MILLISECONDS; waited++) {
@@ -98,7 +98,7 @@ static bool stays_suspended(const struct native *native, HANDLE thread)
     return true;
 }
 
-/* The thread that bears our suspension, or NULL. */
+/* The thread that we have suspended, or NULL. */
 static HANDLE open_suspended(const struct suspend_record *record, const struct native *native,
                              uint64_t suspension)
 {

@@ -18,7 +18,7 @@ struct syscall_site_waits {
     int alert; /* the number of NtWaitForAlertByThreadId, or -1 */
 };
 
-/* One process's latest answers. A zeroed one is empty. */
+/* One process's latest results. A zeroed one is empty. */
 struct syscall_site_cache {
     struct {
         uint64_t address;
@@ -28,7 +28,7 @@ struct syscall_site_cache {
 
 struct syscall_site_waits syscall_site_find_waits(void);
 
-/* Makes no call, so it may be used while a thread is held. */
+/* Makes no call, so it may be used while a thread is suspended. */
 enum syscall_site syscall_site_find_cached(const struct syscall_site_cache *cache,
                                            uint64_t address);
 

@@ -8,7 +8,7 @@
 #include "format/etl/events/etw_wait_reason.h"
 #include "os/os.h"
 
-/* A thread that ran so recently may begin another burst during a round of the CPUs. */
+/* A thread that ran so recently may begin another burst while the sampler visits the CPUs. */
 #define RECENT (30 * MILLISECOND)
 #define LIFE_CHECK_INTERVAL SECOND
 #define MAX_SHORT_PENDING_TIME (250 * MILLISECOND)
@@ -39,7 +39,7 @@ static void push_cpu(struct sampled_thread *thread, struct suspend_sampler *samp
     sample_queue_push(&sampler->queue, &thread->latest, sampler->stack);
 }
 
-/* False if the look yields no CPU sample. */
+/* False if the poll yields no CPU sample. */
 static bool attribute_cpu(struct sampled_thread *thread, struct suspend_sampler *sampler,
                           enum syscall_site site, const struct snapshot *snapshot, uint64_t now)
 {
@@ -49,7 +49,7 @@ static bool attribute_cpu(struct sampled_thread *thread, struct suspend_sampler 
         cpu_attribution_note_wait(cpu_time);
         discard_read_cost(thread, sampler);
     }
-    /* A thread that has only stood in line for a CPU is where the last sample left it. */
+    /* A thread that has only been in the ready queue is where the last sample found it. */
     bool has_moved =
         cpu_time->moved_at == now || !snapshot_is_same_place(&thread->latest.snapshot, snapshot);
     if (site == SYSCALL_SITE_OTHER)
@@ -74,7 +74,7 @@ static void add_wait(struct sampled_thread *thread, struct suspend_sampler *samp
     wait_sampling_add(thread, sampler, observation);
 }
 
-/* For a finding with a snapshot. True if it shows that the thread lives. */
+/* For an observation with a snapshot. True if it shows that the thread lives. */
 static bool classify_and_attribute(struct sampled_thread *thread, struct suspend_sampler *sampler,
                                    struct observation *observation)
 {
@@ -129,11 +129,11 @@ static void attribute_pending_cpu(struct sampled_thread *thread, struct suspend_
         push_cpu(thread, sampler, weight, snapshot, now);
 }
 
-/* The thread has been in one place from the look until now. */
+/* The thread has been in one place from the poll until now. */
 static void add_pending_wait(struct sampled_thread *thread, struct suspend_sampler *sampler,
                              struct observation observation, uint64_t now)
 {
-    /* The look at a lock's owner takes the place of the stack in the watch. */
+    /* Polling a lock's owner overwrites the sampler's copy of the stack. */
     CLEANUP(buffer_deinit) struct buffer stack = {0};
     buffer_append(&stack, sampler->stack, observation.snapshot.size);
     add_wait(thread, sampler, &observation);
@@ -144,7 +144,7 @@ static void add_pending_wait(struct sampled_thread *thread, struct suspend_sampl
     add_wait(thread, sampler, &observation);
 }
 
-/* A thread that has long been silent is not where an earlier look found it. */
+/* A thread whose request has long been pending is not where an earlier poll found it. */
 static void attribute_without_stack(struct sampled_thread *thread, struct suspend_sampler *sampler,
                                     uint64_t now)
 {
@@ -158,7 +158,7 @@ static void attribute_without_stack(struct sampled_thread *thread, struct suspen
         add_pending_wait(thread, sampler, observation, now);
 }
 
-/* False while the thread has not answered. */
+/* False while the reply is pending. */
 static bool collect_reply(struct sampled_thread *thread, struct suspend_sampler *sampler,
                           uint64_t now)
 {

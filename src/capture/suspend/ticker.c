@@ -6,6 +6,7 @@
 #define MIN_SLEEP (100 * MICROSECOND)
 
 enum {
+    /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, a flag of CreateWaitableTimerExW. */
     TIMER_HIGH_RESOLUTION = 2, /* from Server 2019 on */
     SMOOTHING = 32,
     MAX_COUNTED_GAP = 4, /* in intervals; a longer one is a stall, and says nothing of the rate */
@@ -54,8 +55,8 @@ bool ticker_wait(struct ticker *ticker, uint64_t deadline, HANDLE stop, HANDLE a
 {
     uint64_t now = os_monotonic_time();
     ticker->due += ticker->period / 2 + time_random_offset(now, ticker->period);
-    /* Ticks that were missed are not made up for, and however long a round takes, a rest follows.
-     */
+    /* Ticks that were missed are not made up for, and however long a tick takes, a sleep
+     * follows. */
     uint64_t round = ticker->last ? MIN(now - ticker->last, ticker->interval) : 0;
     ticker->due = MAX(ticker->due, now + MAX(round / 2, MIN_SLEEP));
     ticker_set_timer(ticker, MIN(ticker->due, MAX(deadline, now)) - now);

@@ -1,10 +1,10 @@
-/* Wakes the sampler at a mean rate, at moments that no periodic work can fall in step with. */
+/* Wakes the sampler at a mean rate, with jitter, so that it does not align with periodic work. */
 #pragma once
 
 #include "os/windows/api.h"
 
 struct ticker {
-    uint64_t interval; /* the recent mean, which a coarse timer or a long round stretches */
+    uint64_t interval; /* the recent mean, which a coarse timer or a long tick lengthens */
     uint64_t period;
     uint64_t due;
     uint64_t last;

@@ -26,7 +26,7 @@ static void push(const struct sampled_thread *thread, struct suspend_sampler *sa
     sample_queue_push(&sampler->queue, &event, sample->stack.bytes);
 }
 
-/* Pays the wait that the thread was last found in. */
+/* Queues a sample of the wait that the thread was last found in. */
 static void report_wait(struct sampled_thread *thread, struct suspend_sampler *sampler,
                         struct time_span span)
 {
@@ -70,8 +70,8 @@ static bool capture_owner(struct sampled_thread *thread, struct suspend_sampler 
     return outcome == STACK_TAKEN;
 }
 
-/* The owner is taken to be the holder only if it is still that while we hold it. All the waiters
- * for a lock in one tick share that look. */
+/* The owner counts as the holder only if it still owns the lock while it is suspended. All waiters
+ * for a lock in one tick share that poll. */
 static void find_holder(struct sampled_thread *thread, struct suspend_sampler *sampler)
 {
     struct kept_sample *seen = &sampler->holder;

@@ -12,7 +12,8 @@ enum {
     CHECK_MILLISECONDS = 100,
     MAX_PATH_LENGTH = 1024,
     LAST_TO_SHUT_DOWN = 0x100,
-    /* Stalls are counted in looks, so that a pause of the whole machine is none. */
+    /* Stalls are counted in checks, not in time, so that a pause of the whole machine is not
+     * one. */
     CHECKS_BEFORE_RESCUE = 2,
     CHECKS_BEFORE_KILLING = 10,
 };

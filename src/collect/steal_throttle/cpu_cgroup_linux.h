@@ -1,4 +1,6 @@
-/* What the files of the CPU controller say, in either version of cgroups. */
+/* Reads the quota and the throttling of a cgroup's CPU controller, in either version. The files are
+ * described in Documentation/admin-guide/cgroup-v2.rst and
+ * Documentation/scheduler/sched-bwc.rst. */
 #pragma once
 
 #include "os/linux/cgroup_hierarchy.h"

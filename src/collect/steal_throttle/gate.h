@@ -1,5 +1,5 @@
-/* Leaves what was taken during pauses out of a meter's totals. A zeroed gate has left out nothing.
- */
+/* Leaves the steal and throttle time during pauses out of a meter's totals. A zeroed gate has left
+ * out nothing. */
 #pragma once
 
 #include "model/run.h"

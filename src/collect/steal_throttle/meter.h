@@ -1,4 +1,4 @@
-/* Measures what the hypervisor and CPU quotas take from a target. Each system implements it. */
+/* Measures a target's steal time and its throttling by CPU quotas. Each system implements it. */
 #pragma once
 
 #include "model/run.h"

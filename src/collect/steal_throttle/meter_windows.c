@@ -3,7 +3,8 @@
 #include "collect/steal_throttle/steal_note.h"
 #include "collect/steal_throttle/steal_windows.h"
 
-/* Windows 8 brought these, so the headers for Server 2008 lack some. */
+/* JobObjectCpuRateControlInformation and its JOB_OBJECT_CPU_RATE_CONTROL_* flags, from winnt.h.
+ * Windows 8 added them, so the headers lack some for Server 2008. */
 enum {
     JOB_RATE_CONTROL_CLASS = 15,
     RATE_IS_ENABLED = 0x1,

@@ -5,12 +5,13 @@
 #include "base/buffer.h"
 
 enum {
-    MAX_RECHECKS = 32, /* in a round, at processes whose group is known already */
+    MAX_RECHECKS = 32, /* in each reading, of processes whose group is known already */
 };
 
 void quotas_init(struct quotas *quotas, const char *proc)
 {
-    /* Rounds count from 2, so that 0 is never the one before. */
+    /* A round is one call of quotas_read. They count from 2, so that 0 is never the previous
+     * one. */
     *quotas =
         (struct quotas){.proc = proc, .hierarchy = cgroup_hierarchy_find(proc, "cpu"), .round = 1};
     array_push(&quotas->groups, (struct quota_group){0});

@@ -6,7 +6,8 @@
 #include "os/linux/descriptor.h"
 #include "os/os.h"
 
-/* A guest's time, which follows these, is part of the first two. */
+/* The columns of the "cpu" line; see show_stat in fs/proc/stat.c. Guest time, which follows these,
+ * is part of the first two. */
 enum column {
     USER,
     NICE,

@@ -81,6 +81,6 @@ void steal_read(struct steal *steal, struct steal_throttle *totals)
         steal->first_busy = busy;
     totals->knows_stolen = steal->is_counted;
     totals->stolen = steal->stolen;
-    /* Windows does not know of the theft, and charges it to whichever thread was running. */
+    /* Windows charges steal time to whichever thread was running. */
     totals->wanted = MAX(busy - MIN(busy, steal->first_busy), steal->stolen);
 }

@@ -129,18 +129,18 @@ def test_the_deadline_holds_while_the_main_thread_is_busy(simulate, waits):
     assert sum(run.cpu.values()) == pytest.approx(run.used, rel=0.03)
 
 
-def test_each_wait_has_had_a_look_by_the_deadline(simulate):
+def test_each_wait_is_polled_by_the_deadline(simulate):
     """At its usual budget, the engine would not come to all of them."""
     run = simulate(idle=15_000, waits=1, seconds=1)
     assert run.waits["no_stack"] == 0 and run.waits["sleep"] == pytest.approx(15_000, rel=0.1)
 
 
 @pytest.mark.parametrize("year, left", [(2019, 1), (2022, 0)])
-def test_a_state_change_object_ends_a_hold_when_both_processes_die(simulate, year, left):
+def test_a_state_change_object_ends_a_suspension_when_both_processes_die(simulate, year, left):
     assert simulate(busy=2, seconds=1, kill=1, year=year).left_suspended == left
 
 
 @pytest.mark.parametrize("year", [2019, 2022])
-def test_the_watchdog_takes_a_hold_from_a_frozen_sampler(simulate, year):
+def test_the_watchdog_resumes_the_thread_of_a_frozen_sampler(simulate, year):
     run = simulate(busy=2, seconds=2, freeze=1, year=year)
     assert 0.1 < run.longest_hold < 0.4 and run.last_sample > -0.02

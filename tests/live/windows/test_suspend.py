@@ -14,7 +14,7 @@ from support.stacks import Stacks
 from .chains import ORDERS, PACES, STEP
 
 CLOCK_STEP = 0.02  # Wine rounds both user and kernel time down to a hundredth of a second
-BIRTH_OFFSET = 40  # of the held thread's time of birth, in a struct hold_record
+BIRTH_OFFSET = 40  # of the suspended thread's time of birth, in a struct suspend_file_content
 RESUMED = "watchdog exited with 3"
 
 
@@ -55,7 +55,7 @@ def thread_seconds(recording):
 
 
 def about(used):
-    """A thread goes on after it has read its clock, and Wine charges it for our last looks."""
+    """A thread goes on after it has read its clock, and Wine charges it for our last polls."""
     return pytest.approx(used + CLOCK_STEP, abs=CLOCK_STEP * 2.5)
 
 
@@ -71,7 +71,7 @@ def test_each_thread_gets_the_time_that_it_used(play, bits):
 
 
 @pytest.mark.full
-def test_what_a_thread_is_owed_at_its_end_does_not_go_to_its_last_steps(play):
+def test_time_that_is_unattributed_at_the_end_does_not_go_to_its_last_steps(play):
     runs = [play("brief").stacks for _ in range(4)]
     draws = sum(run.samples for run in runs) / sum(run.total for run in runs)
     stacks = Stacks((stack for run in runs for stack in run), lambda: draws)
@@ -83,7 +83,7 @@ def test_work_between_waits_is_not_blamed_on_the_waits(play, mode, bits):
     recording = play(mode, bits=bits)
     assert thread_seconds(recording)["bursts"] == about(recording.used["bursts"])
     stacks = recording.folded("--thread", "bursts")
-    # The rest is what Wine's calls and our looks cost the thread.
+    # The rest is what Wine's calls and our polls cost the thread.
     stacks.expect_share(stacks.through(STEP), 0.8)
 
 
@@ -155,7 +155,7 @@ def test_killing_stackout_never_leaves_a_thread_suspended(mishap, analysis, coun
     print(f"the watchdog had to act {rounds.count(RESUMED)} times")
     assert len(rounds) == count and set(rounds) <= {"watchdog exited with 0", RESUMED}
     if count == 100:
-        assert RESUMED in rounds, "no kill came while a thread was held"
+        assert RESUMED in rounds, "no kill came while a thread was suspended"
 
 
 def hold_records(wine):
@@ -169,7 +169,7 @@ def test_killing_the_watchdog_too_leaves_no_thread_suspended(mishap, wine):
 
 @pytest.fixture
 def stranded(build, launch, wine, stackout_exe, tmp_path):
-    """A workload whose thread was held as every process of stackout was killed."""
+    """A workload whose thread was suspended as every process of stackout was killed."""
     arguments = ["strand", 1, 1, stackout_exe, tmp_path / "x.stackout", "hotspots"]
     workload = launch(build("mishaps.c"), *arguments)
     asked = itertools.count(1)

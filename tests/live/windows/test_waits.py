@@ -57,28 +57,28 @@ def test_a_service_shows_its_lock_waits_and_sleeps(
         return report.returncode == 0 and json.loads(report.stdout)["samples"] >= 600
 
     with wine.urgent(recorder):
-        wait_until(has_enough, "looks at the reader", pause=0.25)
+        wait_until(has_enough, "polls of the reader", pause=0.25)
         recording = recorder.stop()
     duration = recording.summary["duration_seconds"]
 
     rows = {(row["function"], row["kind"]): row["seconds"] for row in rows_of(recording, "waits")}
     threads = recording.report("--view", "threads", "--metric", "wait")["rows"]
-    looks = {row["thread"]: row["samples"] for row in threads}
+    polls = {row["thread"]: row["samples"] for row in threads}
     for thread, place, activity in [
         ("reader", ("look_up", "lock"), WAITS_FOR_CACHE),
         ("refresher", ("refresh_cache", "sleep"), HOLDS_CACHE),
         ("reader", ("nap", "sleep"), NAPS),
     ]:
         expected = booked(book, activity, start, start + duration)
-        print(place, looks[thread], "looks give", rows[place] / duration, "of", expected)
-        assert rows[place] / duration == approx_share(expected, looks[thread])
+        print(place, polls[thread], "polls give", rows[place] / duration, "of", expected)
+        assert rows[place] / duration == approx_share(expected, polls[thread])
 
     locks = {row["lock"]: row for row in rows_of(recording, "locks")}
     cache = locks["cache_lock"]
     assert (cache["waiter"], cache["holder"]) == ("look_up", "refresh_cache")
     assert {holder["thread"] for holder in cache["holders"]} == {"refresher"}
-    # The holder is unknown when it lets go between the look at the waiter and the one at itself.
-    found = round(looks["reader"] * rows["look_up", "lock"] / duration)
+    # The holder is unknown when it lets go between the poll of the waiter and its own.
+    found = round(polls["reader"] * rows["look_up", "lock"] / duration)
     share = cache["holders"][0]["seconds"] / rows["look_up", "lock"]
     print("the holder is known for", share)
     assert share >= least(0.9, found) / found > 0
@@ -131,7 +131,7 @@ def test_a_thousand_idle_threads_cost_a_bounded_time(build, launch, attach, tmp_
     stacks = recording.folded("--metric", "wait", "--thread", "idle")
     assert stacks.through("WaitForSingleObject").total == stacks.total > 0
     assert "table+0x40" in {row["lock"] for row in rows_of(recording, "locks")}
-    # To look at each in every tick would take 300,000.
+    # To poll each in every tick would take 300,000.
     assert int(re.search(r"suspended (\d+) times", recording.log())[1]) < 15_000
 
 
@@ -139,8 +139,8 @@ def test_a_thousand_idle_threads_cost_a_bounded_time(build, launch, attach, tmp_
 def simulate(wine, windows_tool):
     def simulate(clock, seconds, *steps):
         words = (f"{state}:{length}" for state, length in steps)
-        looks, *paid = wine(windows_tool("simulate_waits"), clock, seconds, *words).stdout.split()
-        return int(looks), [float(time) / seconds for time in paid]
+        polls, *times = wine(windows_tool("simulate_waits"), clock, seconds, *words).stdout.split()
+        return int(polls), [float(time) / seconds for time in times]
 
     return simulate
 
@@ -158,7 +158,7 @@ def simulate(wine, windows_tool):
     ],
     ids=["mixed", "busy", "starved", "never blocked", "rare and short", "slow"],
 )
-def test_each_state_is_paid_its_share(simulate, clock, steps):
+def test_each_state_gets_its_share(simulate, clock, steps):
     _, shares = simulate(clock, 100_000, *steps)
     cycle = sum(length for _, length in steps)
     expected = [sum(n for s, n in steps if s == state) / cycle for state in range(len(shares))]
@@ -166,7 +166,7 @@ def test_each_state_is_paid_its_share(simulate, clock, steps):
     assert sum(shares) == pytest.approx(1, abs=1e-5)
 
 
-def test_an_exact_clock_spares_a_thread_that_has_not_run(simulate):
+def test_an_exact_clock_avoids_polling_a_thread_that_has_not_run(simulate):
     assert simulate("exact", 600, (2, 10**9))[0] < 15
     assert simulate("coarse", 600, (2, 10**9))[0] < 500
 
@@ -253,7 +253,7 @@ def test_the_stack_rundown_gets_past_threads_that_never_answer(build, launch, wi
     assert all_have_woken(idle, before)
 
 
-def test_the_stack_rundown_asks_nobody_after_the_deadline(build, launch, wine, stackout_exe):
+def test_the_stack_rundown_wakes_no_thread_after_the_deadline(build, launch, wine, stackout_exe):
     idle = launch(build("paces.c"), "idle")
     before = switches_of(idle)
     assert wine(stackout_exe, "--wake-threads-of", 1, idle.windows_pid, check=False).returncode == 1
@@ -282,7 +282,7 @@ def test_the_stack_rundown_keeps_its_time_while_stackout_is_busy(build, launch, 
     assert switches_of(idle) == at_deadline
 
 
-def test_a_stack_rundown_that_comes_too_late_is_told_of(etw, start_etw):
+def test_a_stack_rundown_that_comes_too_late_gives_a_warning(etw, start_etw):
     etw.set(holds_stack_rundown=1)
     recorder = start_etw[1](*WAITS, "-d", "0.3")
     recorder.finish(check=False)

@@ -1,4 +1,4 @@
-/* Cuts a hold short at each step, as a death would on Windows, where a system call is all or
+/* Cuts a suspension short at each step, as a death would on Windows, where a system call is all or
  * nothing. Prints the step, how often others suspended the thread, whether the watchdog acted, and
  * how many suspensions it left. */
 #include <stdio.h>
@@ -21,7 +21,8 @@ struct trial {
     HANDLE thread;
 };
 
-/* The calls that we stand in for are given a field of the ledger, which leads to the trial. */
+/* The calls that we stand in for are given a field of the suspend record, which leads to the
+ * trial. */
 static LONG call(struct trial *trial, enum step step, volatile ULONG *count)
 {
     for (int other = 0; step == BEFORE_SUSPENDING && other < trial->other_suspensions; other++)

@@ -1,8 +1,9 @@
-/* Runs the wall account of a made-up thread, whose clock may be exact, as none is under Wine.
+/* Runs the off-CPU attribution of a made-up thread, whose clock may be exact, as none is under
+ * Wine.
  *
  * Usage: simulate_waits exact|coarse SECONDS STATE:MICROSECONDS...
  * The thread goes through the states again and again. State 0 runs, 1 is ready to, and the others
- * are waits. It prints the number of looks, and then the seconds that each state was paid. */
+ * are waits. It prints the number of polls, and then the seconds attributed to each state. */
 #include <stdio.h>
 #include <string.h>
 

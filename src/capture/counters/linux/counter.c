@@ -8,7 +8,7 @@
 #include "model/counter.h"
 #include "os/os.h"
 
-/* Less than this is noise in the kernel's accounts. */
+/* A smaller scale is noise in the kernel's times of multiplexing. */
 #define MIN_SCALE 1.01
 
 enum {
@@ -145,7 +145,7 @@ size_t counter_inherited_count(const struct counter *counter)
     return counter->is_available ? counter->context->rings.rings.count + has_total(counter) : 0;
 }
 
-/* It comes after the thread's watch, so that it counts nothing from before that. */
+/* It comes after the thread's instance, so that it counts nothing from before that. */
 static void open_total(struct counter *counter, uint32_t tid)
 {
     struct counter_context *context = counter->context;
@@ -224,7 +224,7 @@ static struct reading read_instance(const struct counter_instance *instance)
     return sum;
 }
 
-/* The total is read first, so what happens meanwhile can only put some off until the next time. */
+/* The total is read first, so events during the reading are only deferred to the next one. */
 static void measure_missed(struct counter *counter)
 {
     if (!counter->total.fds.count)
@@ -238,8 +238,9 @@ static void measure_missed(struct counter *counter)
     counter->missed += missed;
 }
 
-/* The first `old_count` watches give way to the rest, thread by thread, so that none goes uncounted
- * for long. A thread that had inherited its watch comes last, or it would be counted twice. */
+/* The first `old_count` instances give way to the rest, thread by thread, so that none goes
+ * uncounted for long. A thread that had inherited its instance comes last, or it would be counted
+ * twice. */
 static void swap_instances(struct counter *counter, size_t old_count, const struct map *old)
 {
     struct counter_instance **instances = counter->instances.items;
@@ -302,7 +303,7 @@ void counter_on_start(struct counter *counter, const struct event *start)
         open_total(counter, start->tid);
 }
 
-/* Its watch stays open for those that have inherited it. */
+/* Its instance stays open for those that have inherited it. */
 void counter_on_exit(struct counter *counter, uint32_t tid)
 {
     map_remove(&counter->covered, tid, 0);
@@ -386,7 +387,7 @@ static void flush_instance(struct counter_instance *instance, uint64_t time,
     counter->has_run |= reading.running || (!is_hardware && instance->event_count);
     if (!counter->has_run)
         rest.flags |= instance->event_count ? COUNTER_NEVER_SCHEDULED : COUNTER_UNAVAILABLE;
-    /* Nothing else would tell a reader of an event that never happened. */
+    /* The main thread reports even a count of 0, so that the recording lists the event. */
     if (rest.count || instance->thread.tid == instance->thread.pid)
         report_stackless(instance->thread, rest, time, sink);
 }

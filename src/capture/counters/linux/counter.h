@@ -1,11 +1,11 @@
 /* One event, counted and sampled on the target's threads.
  *
- * A watch is the event on one thread, on each CPU, and new threads and children inherit it while
- * that is affordable. The
- * period of an inherited event cannot be changed, so we open new watches and retire the old. Each
- * watch is read at its end, and what its samples fell short of is reported without a stack. So is
- * what a software event's total counted between two watches. A hardware event has no such total,
- * which would take a second of the processor's few counters. */
+ * An instance is the event opened for one thread, on each CPU. New threads and children inherit it
+ * while that is affordable. The period of an inherited event cannot be changed, so we open new
+ * instances and retire the old. Each instance is read at its end, and the count that its samples do
+ * not cover is reported without a stack. So is what a software event's total counted between two
+ * instances. A hardware event has no such total, which would take another of the processor's few
+ * counters. */
 #pragma once
 
 #include "base/map.h"
@@ -57,11 +57,11 @@ struct counter {
     bool has_run;
     struct period_control control;
     ARRAY(struct counter_instance *) instances;
-    struct map own;     /* by tid: its watch that counts */
-    struct map covered; /* by tid: since when it has had a watch, its own or inherited */
+    struct map own;     /* by tid: its instance that counts */
+    struct map covered; /* by tid: since when it has had an instance, its own or inherited */
     double scale;       /* the time that it was enabled over the time that it ran */
     struct counter_total total;
-    uint64_t missed; /* between watches, and yet to be reported */
+    uint64_t missed; /* between instances, and yet to be reported */
     uint64_t opened_at;
     uint64_t next_scaling;
 };
@@ -72,10 +72,10 @@ int counter_init(struct counter *counter, struct counter_context *context,
                  const struct counter_code *code);
 void counter_deinit(struct counter *counter);
 
-/* Watches those of the threads that it does not cover. */
+/* Opens instances for those of the threads that it does not cover. */
 void counter_cover(struct counter *counter, const counter_threads *threads);
 
-/* Retires every watch, and watches these threads at that period. */
+/* Retires every instance, and opens new ones for these threads at that period. */
 void counter_reopen(struct counter *counter, const counter_threads *threads, uint64_t period);
 
 /* How many events a thread that starts inherits. */
@@ -84,16 +84,17 @@ size_t counter_inherited_count(const struct counter *counter);
 void counter_on_start(struct counter *counter, const struct event *start);
 void counter_on_exit(struct counter *counter, uint32_t tid);
 
-/* What a sample that the watch took at that time stands for. */
+/* What a sample that the instance took at that time stands for. */
 struct counter_event counter_weigh(struct counter_instance *instance, uint64_t time);
 
-/* Reports what the samples of a process's watches have fallen short of. */
+/* Reports the counts of a process's instances that their samples do not cover. */
 void counter_flush_process(struct counter *counter, uint32_t pid, uint64_t time,
                            struct event_sink *sink);
 
-/* Reports, as that thread's, what no watch has counted. It reads every watch. */
+/* Reports, as that thread's, what no instance has counted. It reads every instance. */
 void counter_flush_missed(struct counter *counter, struct counter_thread thread, uint64_t time,
                           struct event_sink *sink);
 
-/* Settles and closes the watches that retired before `delivered`, up to which samples have come. */
+/* Flushes and closes the instances that retired before `delivered`, up to which samples have
+ * come. */
 void counter_close_retired(struct counter *counter, uint64_t delivered, struct event_sink *sink);

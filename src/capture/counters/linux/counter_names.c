@@ -7,7 +7,7 @@
 #include "capture/counters/counters.h"
 #include "model/counter.h"
 
-/* Primes, so that no loop keeps step with them. */
+/* Primes, so that no loop aligns with them. */
 enum {
     PERIOD_OF_CYCLES = 8000009,
     PERIOD_OF_COMMON = 1000003,

@@ -108,7 +108,7 @@ static void reopen(struct counter_source *self, struct counter *counter, uint64_
                  counter->code.name);
 }
 
-/* Ends every watch, and starts new ones on these threads at the same periods. */
+/* Ends every instance, and starts new ones on these threads at the same periods. */
 static void reopen_all(struct counter_source *self, const counter_threads *threads)
 {
     array_each (counter, &self->counters)
@@ -220,7 +220,7 @@ static void on_record(struct perf_record_sink *sink, const struct perf_record *r
     }
 }
 
-/* Closing the old watches takes their copies away too. The first review then opens new ones. */
+/* Closing the old instances takes their copies away too. The next rescan then opens new ones. */
 static void end_inheritance(struct counter_source *self, size_t event_count)
 {
     self->context.inheritance.has_ended = true;
@@ -289,7 +289,8 @@ static void on_thread_exit(struct counter_source *self, const struct event *even
     }
 }
 
-/* A watch outlives its process in that one's children. The pid may by now be a stranger's. */
+/* An instance outlives its process in that one's children. Its pid may have been reused, so the
+ * count goes to another member. */
 static void on_flushed(struct event_sink *sink, const struct event *event)
 {
     struct counter_source *self = CONTAINER_OF(sink, struct counter_source, flush_sink);
@@ -352,7 +353,8 @@ static void update_periods(struct counter_source *self, size_t stack_size)
     uint64_t began = os_monotonic_time();
     if (self->is_paused || began < self->next_rescan)
         return;
-    /* A smaller copy is not worth new counters. They take it up with their next period. */
+    /* A smaller stack copy is not worth reopening the events. It applies from their next change of
+     * period. */
     bool must_grow = stack_size > self->context.stack_size;
     self->context.stack_size = stack_size;
     array_each (counter, &self->counters) {
@@ -394,7 +396,8 @@ static void stop(struct event_source *source)
     self->engine->stop(self->engine);
 }
 
-/* Counts without a sample have no time, so only a watch that ends at the pause can leave it out. */
+/* Counts without a sample have no time, so only an instance that ends at the pause can leave it
+ * out. */
 static void set_paused(struct event_source *source, bool is_paused, struct event_sink *sink)
 {
     struct counter_source *self = self_of(source);

@@ -1,5 +1,6 @@
-/* An event that is only counted, beside the watches that sample it. Its period never has to change,
- * so it also counts what happens while those are reopened. A zeroed total counts no thread. */
+/* An event that is only counted, beside the instances that sample it. Its period never has to
+ * change, so it also counts what happens while those are reopened. A zeroed total counts no
+ * thread. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -7,7 +7,7 @@
 #define MAX_BURST_COST (80 * MILLISECOND)
 
 enum {
-    BUDGET_PARTS = 20, /* the starts may take one of these of a CPU */
+    BUDGET_PARTS = 20, /* the starts may take one part in this many of a CPU */
     EVENT_BYTES = 1536,
     MAX_EVENTS = 256 << 10,
 };

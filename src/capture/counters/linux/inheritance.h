@@ -1,6 +1,6 @@
-/* Bounds what the target pays for inheriting counters. The kernel copies every event of a thread,
- * for every CPU, into each thread or process that it starts, and frees the copies at their exit.
- * A zeroed one inherits. */
+/* Bounds what inheriting counters costs the target. The kernel copies every event of a thread, for
+ * every CPU, into each thread or process that it starts, and frees the copies at their exit. A
+ * zeroed one inherits. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 
 struct inheritance {
     bool has_ended;
-    uint64_t spent_until; /* each start moves this on, by the time in which the budget covers it */
+    uint64_t spent_until; /* a token bucket: when it will be full again */
     struct map listed;    /* once it has ended: the threads of the last listing, by tid */
     uint64_t next_listing;
 };

@@ -13,14 +13,15 @@ enum {
     MAX_BURST_SAMPLES = 256,
     MAX_STEP_FACTOR = 8,
     MIN_SPARSITY = 8,
-    /* An idle target must not lower a hardware event's period until its first work is a storm. */
+    /* Limits how far an idle target lowers a hardware event's period, or its next work would flood
+     * the rings. */
     MAX_PERIOD_DECREASE = 64,
 };
 
 struct cpu_budget {
-    uint64_t spent_until; /* when the budget will have caught up with the samples */
-    uint64_t samples;     /* since the pace's `since` */
-    uint64_t run_start;   /* when the budget last had */
+    uint64_t spent_until; /* when the bucket will be full again */
+    uint64_t samples;     /* since `since` */
+    uint64_t run_start;   /* when the bucket was last full */
     uint64_t run_samples;
 };
 
@@ -39,7 +40,7 @@ void period_control_deinit(struct period_control *control)
     free(control->cpus);
 }
 
-/* A loop whose events repeat would be seen at the same few points at any other period. */
+/* A prime period cannot align with a loop whose events repeat. */
 static uint64_t next_prime(uint64_t number)
 {
     for (;; number++) {
@@ -73,7 +74,7 @@ uint64_t period_control_add_samples(struct period_control *control, size_t cpu, 
 uint64_t period_control_add_lost(struct period_control *control, size_t cpu, uint64_t time,
                                  uint64_t lost)
 {
-    /* It is blamed only as far as it is ahead of its budget. */
+    /* Lost samples count against this event only as far as it is over its budget. */
     uint64_t spent_until = control->cpus[cpu].spent_until;
     uint64_t ahead = (spent_until - MIN(spent_until, time)) / control->interval;
     return period_control_add_samples(control, cpu, time, MIN(lost, ahead));

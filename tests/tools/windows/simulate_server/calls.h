@@ -7,7 +7,7 @@
 struct calls {
     unsigned group; /* of the target, whose mask then says nothing of the CPUs in group 0 */
     unsigned year;  /* of the version of Windows Server */
-    /* What the target has suffered: */
+    /* The effects on the target: */
     uint64_t suspensions;
     uint64_t longest_hold;
     uint64_t last_touch;

@@ -2,17 +2,19 @@
  * found and what they did to it. The same arguments always give the same result.
  *
  * Usage: simulate_server NAME=NUMBER...
- *   cpus, seed, seconds   the machine and the length of the recording
- *   year                  of Windows Server
- *   boosts                1 if threads that wake get a higher priority
- *   busy, bursts, stuck, idle
- *                         how many threads of the target have each habit
- *   confined              to how many of the CPUs the affinity of the target's threads restricts
- * them group                 the processor group that those threads are said to be in others the
- * busy threads of other programs realtime              1 if one of those has CPU 0 to itself rate
- * in Hz; with 0 the engine takes no sample waits                 1 for the analysis of waits lag
- * the seconds for which the main thread is busy past the deadline kill, freeze          1 to do
- * that while a thread is held: to both processes, or the sampler */
+ *
+ * - cpus, seed, seconds: the machine and the length of the recording
+ * - year: of Windows Server
+ * - boosts: 1 if threads that wake get a higher priority
+ * - busy, bursts, stuck, idle: how many threads of the target have each behaviour
+ * - confined: to how many of the CPUs the affinity of the target's threads restricts them
+ * - group: the processor group that those threads are said to be in
+ * - others: the busy threads of other programs
+ * - realtime: 1 if one of those has CPU 0 to itself
+ * - rate: in Hz; with 0 the engine takes no sample
+ * - waits: 1 for the analysis of waits
+ * - lag: the seconds for which the main thread is busy past the deadline
+ * - kill, freeze: 1 to do that while a thread is suspended: to both processes, or the sampler */
 #include <stdio.h>
 #include <string.h>
 
