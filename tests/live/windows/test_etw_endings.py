@@ -47,20 +47,20 @@ def test_killing_every_process_of_that_name(wine, children, etw, start, version)
 
 def test_signing_out(wine, windows_tool, children, etw, start):
     recorder, pid = start("-F", 4000)
-    [cleaner] = children(pid, "cmd.exe")
-    kill(wine, cleaner)
+    [cleanup] = children(pid, "cmd.exe")
+    kill(wine, cleanup)
     wine(windows_tool("end_session"), pid)
     assert "it was idle" in recorder.finish(check=False).result.stderr and is_clean(etw)
 
 
 @pytest.mark.parametrize("version, name", [(10, "stackout-1"), full(7, KERNEL_LOGGER)])
-def test_the_next_run_cleans_up_if_the_cleaner_died_too(
+def test_the_next_run_cleans_up_if_the_cleanup_process_died_too(
     wine, children, etw, start, version, name
 ):
     etw.set(version=version, DisablePagingExecutive=1)
     recorder, pid = start("-F", 4000)
-    [cleaner] = children(pid, "cmd.exe")
-    kill(wine, cleaner)
+    [cleanup] = children(pid, "cmd.exe")
+    kill(wine, cleanup)
     recorder.kill()
     assert etw.sessions() == [name]
     result = start()[0].stop(check=False).result
@@ -68,7 +68,7 @@ def test_the_next_run_cleans_up_if_the_cleaner_died_too(
     assert "with the etw engine" in result.stderr and is_clean(etw)
 
 
-def test_the_cleaner_ends_with_a_recording(children, start):
+def test_the_cleanup_process_ends_with_a_recording(children, start):
     recorder, pid = start()
     assert children(pid, "cmd.exe")
     recorder.stop(check=False)

@@ -163,7 +163,7 @@ def hold_records(wine):
 
 
 def test_killing_the_watchdog_too_leaves_no_thread_suspended(mishap, wine):
-    assert "the cleaner has run" in mishap("taskkill", 1).stdout
+    assert "the cleanup has run" in mishap("taskkill", 1).stdout
     assert hold_records(wine) == []
 
 

@@ -3,7 +3,7 @@
  *   kill      ends stackout at a random moment
  *   freeze    suspends stackout while it holds a thread
  *   taskkill  ends stackout and its watchdog while it holds a thread, as "taskkill /im" does
- *   strand    ends its cleaner too, and then obeys its input: see tend()
+ *   strand    ends its cleanup process too, and then obeys its input: see tend()
  *   orphan    ends each watchdog in turn
  * It prints a line for each round, and fails if a thread is not as we left it. */
 #include <stdlib.h>
@@ -186,10 +186,10 @@ static void kill_both(void)
 
 static void taskkill(void)
 {
-    HANDLE cleaner = open_child("cmd.exe");
+    HANDLE cleanup = open_child("cmd.exe");
     kill_both();
-    wait_for_exit(cleaner);
-    puts("the cleaner has run");
+    wait_for_exit(cleanup);
+    puts("the cleanup has run");
 }
 
 /* For each line of input it prints the spinner's count of suspensions. Before that, at "swap", it
