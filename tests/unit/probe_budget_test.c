@@ -40,10 +40,10 @@ static uint64_t step(struct simulation *self, bool is_hot_called)
     reading->worst_cpu_cost += loss;
     if (reading->now < self->next_check)
         return loss;
-    struct budget_verdict verdict = budget_check(&self->budget, reading);
-    self->next_check = reading->now + verdict.sleep;
+    struct budget_decision decision = budget_check(&self->budget, reading);
+    self->next_check = reading->now + decision.sleep;
     reading->costs[HOT] = reading->costs[COLD] = reading->worst_cpu_cost = 0;
-    if (verdict.has_evicted || verdict.ends_window)
+    if (decision.has_evicted || decision.ends_window)
         self->hot_until = reading->now + REMOVAL_TIME;
     else if (self->budget.is_evicted[HOT] &&
              budget_begin_window(&self->budget, 20 * MILLISECOND, reading->now)) {
@@ -75,7 +75,7 @@ UNIT_TEST(a_hot_function_costs_the_allowance_and_then_less_than_the_budget)
     check_hot_service(1);
 }
 
-UNIT_TEST(other_busy_cpus_do_not_pay_for_a_thread_that_is_stuck_in_traps)
+UNIT_TEST(other_busy_cpus_do_not_hide_a_thread_that_is_stuck_in_traps)
 {
     check_hot_service(64);
 }
@@ -89,7 +89,7 @@ UNIT_TEST(bursts_within_the_allowance_stay_exact)
     assert_false(simulation.budget.is_evicted[HOT]);
 }
 
-UNIT_TEST(a_slow_removal_is_paid_from_the_allowance)
+UNIT_TEST(a_slow_removal_counts_against_the_allowance)
 {
     struct simulation simulation;
     simulation_init(&simulation);
@@ -112,9 +112,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hot_function_costs_the_allowance_and_then_less_than_the_budget),
-        cmocka_unit_test(other_busy_cpus_do_not_pay_for_a_thread_that_is_stuck_in_traps),
+        cmocka_unit_test(other_busy_cpus_do_not_hide_a_thread_that_is_stuck_in_traps),
         cmocka_unit_test(bursts_within_the_allowance_stay_exact),
-        cmocka_unit_test(a_slow_removal_is_paid_from_the_allowance),
+        cmocka_unit_test(a_slow_removal_counts_against_the_allowance),
         cmocka_unit_test(without_a_limit_nothing_is_evicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #include "os/os.h"
 
 /* The longest burst of traps, with what the bucket gains meanwhile. */
-#define ALLOWANCE (80 * MILLISECOND)
+#define MAX_BURST_COST (80 * MILLISECOND)
 /* A perf event's breakpoint stays for about this long after its eviction. */
 #define SLOW_REMOVAL_TIME (40 * MILLISECOND)
 /* After an eviction, and whatever windows have cost, the other functions have this much. */
@@ -21,21 +21,21 @@ enum {
 
 void budget_init(struct budget *budget, unsigned percent, bool is_removal_slow, uint64_t now)
 {
-    uint64_t allowance = ALLOWANCE - (is_removal_slow ? SLOW_REMOVAL_TIME : 0);
+    uint64_t allowance = MAX_BURST_COST - (is_removal_slow ? SLOW_REMOVAL_TIME : 0);
     /* It must also hold a window's cost, however high the budget. */
     int64_t capacity = (int64_t)(allowance * (100 - MIN(percent, 50)) / 100);
     *budget = (struct budget){percent, capacity, capacity, .checked = now};
 }
 
-static void age_costs(struct budget *budget, bool forgets)
+static void decay_costs(struct budget *budget, bool resets)
 {
     for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
-        budget->costs[function] = forgets ? 0 : budget->costs[function] / 2;
-    budget->cpu_time = forgets ? 0 : budget->cpu_time / 2;
-    budget->stretch = forgets ? 0 : budget->stretch / 2;
+        budget->costs[function] = resets ? 0 : budget->costs[function] / 2;
+    budget->cpu_time = resets ? 0 : budget->cpu_time / 2;
+    budget->elapsed = resets ? 0 : budget->elapsed / 2;
 }
 
-/* Evicts at least one. Those that stay take half of the budget at most, once the target runs at
+/* Evicts at least one function. The rest take at most half of the budget, once the target runs at
  * full speed. */
 static void evict_costliest(struct budget *budget)
 {
@@ -81,7 +81,7 @@ static bool check_window(struct budget *budget, const struct budget_reading *rea
     if (!budget->has_window || (budget->window_credit > 0 && now < budget->window_end))
         return false;
     budget->has_window = false;
-    /* The jitter keeps windows out of step with periodic work. */
+    /* The jitter keeps windows from aligning with periodic work. */
     budget->next_window =
         MAX(budget->next_window, now + MAX_WINDOW / 2) + map_mix(now) % MAX_WINDOW;
     return true;
@@ -99,17 +99,17 @@ static bool check_exact(struct budget *budget, const struct budget_reading *read
         evict_costliest(budget);
         budget->credit = MIN_CREDIT;
     }
-    if (has_evicted || budget->credit == budget->capacity || budget->stretch > SECOND)
-        age_costs(budget, has_evicted || budget->credit == budget->capacity);
+    if (has_evicted || budget->credit == budget->capacity || budget->elapsed > SECOND)
+        decay_costs(budget, has_evicted || budget->credit == budget->capacity);
     return has_evicted;
 }
 
-struct budget_verdict budget_check(struct budget *budget, const struct budget_reading *reading)
+struct budget_decision budget_check(struct budget *budget, const struct budget_reading *reading)
 {
     uint64_t elapsed = reading->now - budget->checked;
     double cpus = MAX(reading->busy_cpus, 1.0);
     budget->checked = reading->now;
-    budget->stretch += elapsed;
+    budget->elapsed += elapsed;
     budget->cpu_time += (uint64_t)((double)elapsed * cpus);
     budget->credit += (int64_t)(elapsed * budget->percent / 100);
 
@@ -123,11 +123,11 @@ struct budget_verdict budget_check(struct budget *budget, const struct budget_re
     int64_t window_loss = total ? (int64_t)(loss * (double)windowed / (double)total) : 0;
     int64_t exact_loss = (int64_t)loss - window_loss;
     budget->credit = MIN(budget->credit, budget->capacity + exact_loss);
-    struct budget_verdict verdict = {.ends_window = check_window(budget, reading, window_loss)};
-    verdict.has_evicted = check_exact(budget, reading, exact_loss);
+    struct budget_decision decision = {.ends_window = check_window(budget, reading, window_loss)};
+    decision.has_evicted = check_exact(budget, reading, exact_loss);
     budget->credit = MIN(budget->credit, budget->capacity);
     /* No CPU loses time faster than it passes. */
     int64_t left = budget->has_window ? MIN(budget->window_credit, budget->credit) : budget->credit;
-    verdict.sleep = MIN(MAX((uint64_t)left, MIN_SLEEP), MAX_SLEEP);
-    return verdict;
+    decision.sleep = MIN(MAX((uint64_t)left, MIN_SLEEP), MAX_SLEEP);
+    return decision;
 }

@@ -20,10 +20,10 @@ struct budget {
     int64_t credit;
     uint64_t checked;
     bool is_evicted[COUNTER_MAX_FUNCTIONS];
-    /* Lately, which is since the bucket was full or a function was evicted: */
+    /* Since the bucket was last full, or a function was evicted: */
     uint64_t costs[COUNTER_MAX_FUNCTIONS];
     uint64_t cpu_time; /* that the target had */
-    uint64_t stretch;
+    uint64_t elapsed;
     /* Of windows: */
     bool has_window;
     int64_t window_credit;
@@ -39,17 +39,17 @@ struct budget_reading {
     double busy_cpus;
 };
 
-struct budget_verdict {
+struct budget_decision {
     bool has_evicted;
     bool ends_window;
     uint64_t sleep; /* until the next check is needed */
 };
 
 void budget_init(struct budget *budget, unsigned percent, bool is_removal_slow, uint64_t now);
-struct budget_verdict budget_check(struct budget *budget, const struct budget_reading *reading);
+struct budget_decision budget_check(struct budget *budget, const struct budget_reading *reading);
 
 /* Grants a window that may cost that much, or refuses it for now. */
 bool budget_begin_window(struct budget *budget, uint64_t cost, uint64_t now);
 
-/* Puts off the next window for a cost of windows that is no trap. */
+/* Delays the next window, to make up for that much cost. */
 void budget_charge_windows(struct budget *budget, uint64_t cost, uint64_t now);

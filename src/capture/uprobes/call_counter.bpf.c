@@ -14,13 +14,13 @@ struct task_struct___counted {
     __u64 self_exec_id;
 } __attribute__((preserve_access_index));
 
-struct counter_state state;
+struct call_counter_state state;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, COUNTER_MAX_KEYS);
-    __type(key, struct counter_key);
-    __type(value, struct counter_value);
+    __uint(max_entries, CALL_COUNTER_MAX_KEYS);
+    __type(key, struct call_counter_key);
+    __type(value, struct call_counter_value);
 } counts SEC(".maps");
 
 /* The stack pointer with which a thread has just jumped back to a function's start. */
@@ -31,7 +31,7 @@ struct {
     __type(value, __u64);
 } loops SEC(".maps");
 
-static __always_inline bool is_call(const saved_regs *registers, union counter_cookie cookie,
+static __always_inline bool is_call(const saved_regs *registers, union call_counter_cookie cookie,
                                     __u64 slot, __u32 tid)
 {
     if (cookie.role == COUNTER_ENTRY)
@@ -52,7 +52,7 @@ static __always_inline bool is_call(const saved_regs *registers, union counter_c
 /* When hits follow each other closely, the time between them is what a trap really costs. */
 static __always_inline void charge(__u32 function, __u64 cost)
 {
-    __auto_type cpu = &state.cpus[bpf_get_smp_processor_id() % COUNTER_CPU_SLOTS];
+    __auto_type cpu = &state.cpus[bpf_get_smp_processor_id() % CALL_COUNTER_CPU_SLOTS];
     __u64 now = bpf_ktime_get_ns();
     __u64 excess = now - cpu->last_time - cpu->last_cost;
     __u64 charged = cost + (excess < cpu->last_cost ? excess : 0);
@@ -64,7 +64,7 @@ static __always_inline void charge(__u32 function, __u64 cost)
 
 static __always_inline int count(saved_regs *registers)
 {
-    union counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
+    union call_counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 function = cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
     __u64 cost = cookie.is_stepped ? state.hit_costs[1] : state.hit_costs[0];
@@ -72,7 +72,7 @@ static __always_inline int count(saved_regs *registers)
     /* After vfork, two processes hit each other's probes. */
     if (!state.is_counted[function] || process_id(task) != cookie.pid)
         return 0;
-    struct counter_key key = {
+    struct call_counter_key key = {
         .pid = cookie.pid,
         .tid = thread_id(task),
         .function = function,
@@ -84,9 +84,9 @@ static __always_inline int count(saved_regs *registers)
     else
         bpf_probe_read_user(&key.return_address, 8, (void *)slot);
 
-    struct counter_value *value = bpf_map_lookup_elem(&counts, &key);
+    struct call_counter_value *value = bpf_map_lookup_elem(&counts, &key);
     if (!value) {
-        struct counter_value first = {.first_time = bpf_ktime_get_ns()};
+        struct call_counter_value first = {.first_time = bpf_ktime_get_ns()};
         bpf_map_update_elem(&counts, &key, &first, BPF_NOEXIST);
         value = bpf_map_lookup_elem(&counts, &key);
     }

@@ -19,26 +19,26 @@
 #include "process/linux/proc.h"
 
 #define UPROBE_TYPE_FILE "/sys/bus/event_source/devices/uprobe/type"
-#define LOADING_MEMORY (20 * MEGABYTE) /* its tables, the kernel's types, and the guard */
+#define LOADING_MEMORY (20 * MEGABYTE) /* its tables, the kernel's types, and the supervisor */
 
 enum {
     BATCH_SIZE = 1024,
 };
 
-struct counter {
+struct call_counter {
     struct call_counter_bpf *program;
-    struct counter_state *state;
+    struct call_counter_state *state;
     struct uprobe_support support;
-    pid_t guard;
+    pid_t supervisor;
     int socket;
     uint64_t clock_offset;
-    counter_rows rows;
-    struct counter_key keys[BATCH_SIZE];
-    struct counter_value values[BATCH_SIZE];
+    call_counter_rows rows;
+    struct call_counter_key keys[BATCH_SIZE];
+    struct call_counter_value values[BATCH_SIZE];
 };
 
 /* Returns 0 or an errno. */
-static int ask_guard(const struct counter *counter, struct guard_request request)
+static int call_supervisor(const struct call_counter *counter, struct supervisor_request request)
 {
     int code;
     counter->state->heartbeat = os_monotonic_time();
@@ -49,7 +49,7 @@ static int ask_guard(const struct counter *counter, struct guard_request request
 }
 
 /* Returns 0 or an errno. */
-static int spawn_guard(struct counter *counter, int socket)
+static int spawn_supervisor(struct call_counter *counter, int socket)
 {
     const int given[SUPERVISOR_DESCRIPTORS_END] = {
         [SUPERVISOR_SOCKET] = socket,
@@ -69,29 +69,31 @@ static int spawn_guard(struct counter *counter, int socket)
         else if (given[fd])
             posix_spawn_file_actions_adddup2(&files, copies[fd], fd);
     }
-    code = code ?: helper_process_spawn(SUPERVISOR_NAME, SUPERVISOR_FLAG, &files, &counter->guard);
+    code =
+        code
+            ?: helper_process_spawn(SUPERVISOR_NAME, SUPERVISOR_FLAG, &files, &counter->supervisor);
     posix_spawn_file_actions_destroy(&files);
     for (int fd = 0; fd < SUPERVISOR_DESCRIPTORS_END; fd++)
         descriptor_close_pointer(&copies[fd]);
     return code;
 }
 
-static struct error *start_guard(struct counter *counter, unsigned percent)
+static struct error *start_supervisor(struct call_counter *counter, unsigned percent)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_system(errno, "making a socket");
     counter->socket = ends[0];
-    int code = spawn_guard(counter, ends[1]);
+    int code = spawn_supervisor(counter, ends[1]);
     close(ends[1]);
-    code =
-        code
-            ?: ask_guard(counter, (struct guard_request){SUPERVISOR_CONFIGURE, .percent = percent,
-                                                         .support = counter->support});
+    code = code
+               ?: call_supervisor(
+                      counter, (struct supervisor_request){SUPERVISOR_CONFIGURE, .percent = percent,
+                                                           .support = counter->support});
     return code ? error_system(code, "starting the process that holds the probes") : NULL;
 }
 
-static struct error *load(struct counter *counter)
+static struct error *load(struct call_counter *counter)
 {
     CLEANUP(buffer_deinit) struct buffer type = {0};
     if (descriptor_read_file(UPROBE_TYPE_FILE, &type))
@@ -123,9 +125,10 @@ static struct error *load(struct counter *counter)
     return NULL;
 }
 
-struct error *counter_open(bool follows_children, unsigned percent, struct counter **counter)
+struct error *call_counter_open(bool follows_children, unsigned percent,
+                                struct call_counter **counter)
 {
-    struct counter *opened = heap_allocate(1, sizeof(*opened));
+    struct call_counter *opened = heap_allocate(1, sizeof(*opened));
     opened->socket = -1;
     struct error *error = load(opened);
     if (!error) {
@@ -134,114 +137,116 @@ struct error *counter_open(bool follows_children, unsigned percent, struct count
         opened->support.has_links =
             follows_children &&
             uprobe_links_work(bpf_program__fd(opened->program->progs.on_link_probe));
-        error = start_guard(opened, percent);
+        error = start_supervisor(opened, percent);
     }
     if (error)
-        counter_close(opened);
+        call_counter_close(opened);
     else
         *counter = opened;
     return error;
 }
 
-void counter_close(struct counter *counter)
+void call_counter_close(struct call_counter *counter)
 {
     if (!counter)
         return;
     descriptor_close_pointer(&counter->socket);
-    if (counter->guard)
-        waitpid(counter->guard, NULL, 0);
+    if (counter->supervisor)
+        waitpid(counter->supervisor, NULL, 0);
     call_counter_bpf__destroy(counter->program);
     array_deinit(&counter->rows);
     free(counter);
 }
 
-int counter_attach(struct counter *counter, const struct uprobe *probe)
+int counter_attach(struct call_counter *counter, const struct uprobe *probe)
 {
-    return ask_guard(counter, (struct guard_request){SUPERVISOR_ATTACH, .probe = *probe});
+    return call_supervisor(counter,
+                           (struct supervisor_request){SUPERVISOR_ATTACH, .probe = *probe});
 }
 
-void counter_release(struct counter *counter, uint32_t pid)
+void counter_release(struct call_counter *counter, uint32_t pid)
 {
-    ask_guard(counter, (struct guard_request){SUPERVISOR_RELEASE, .pid = pid});
+    call_supervisor(counter, (struct supervisor_request){SUPERVISOR_RELEASE, .pid = pid});
 }
 
-bool counter_has_links(const struct counter *counter)
+bool call_counter_has_links(const struct call_counter *counter)
 {
     return counter->support.has_links;
 }
 
-bool counter_outlives_thread(const struct counter *counter, uint32_t pid, uint32_t tid)
+bool counter_outlives_thread(const struct call_counter *counter, uint32_t pid, uint32_t tid)
 {
     return uprobe_outlives_thread(counter->support, pid, tid);
 }
 
-void counter_switch(struct counter *counter, uint32_t function, bool on)
+void call_counter_switch(struct call_counter *counter, uint32_t function, bool on)
 {
     counter->state->is_counted[function] = on;
 }
 
-void counter_set_hit_costs(struct counter *counter, uint64_t emulated, uint64_t stepped)
+void call_counter_set_hit_costs(struct call_counter *counter, uint64_t emulated, uint64_t stepped)
 {
     counter->state->hit_costs[0] = emulated;
     counter->state->hit_costs[1] = stepped;
 }
 
-uint64_t counter_cost(const struct counter *counter, uint32_t function)
+uint64_t counter_cost(const struct call_counter *counter, uint32_t function)
 {
     return __atomic_load_n(&counter->state->costs[function], __ATOMIC_RELAXED);
 }
 
-void counter_add_cost(struct counter *counter, uint32_t function, uint64_t cost)
+void counter_add_cost(struct call_counter *counter, uint32_t function, uint64_t cost)
 {
     if (cost)
         __atomic_fetch_add(&counter->state->costs[function], cost, __ATOMIC_RELAXED);
 }
 
-void counter_beat(struct counter *counter, double busy_cpus)
+void call_counter_heartbeat(struct call_counter *counter, double busy_cpus)
 {
     counter->state->busy_cpu_percent = (uint32_t)(100 * busy_cpus);
     __atomic_store_n(&counter->state->heartbeat, os_monotonic_time(), __ATOMIC_RELAXED);
 }
 
-bool counter_has_guard(const struct counter *counter)
+bool call_counter_has_supervisor(const struct call_counter *counter)
 {
     return poll(&(struct pollfd){counter->socket, .events = POLLRDHUP}, 1, 0) <= 0;
 }
 
-uint64_t counter_evicted_at(const struct counter *counter, uint32_t function)
+uint64_t call_counter_evicted_at(const struct call_counter *counter, uint32_t function)
 {
     return __atomic_load_n(&counter->state->evicted_at[function], __ATOMIC_RELAXED);
 }
 
-bool counter_take_was_stopped(struct counter *counter)
+bool call_counter_take_was_stopped(struct call_counter *counter)
 {
     return __atomic_exchange_n(&counter->state->was_collector_stopped, 0, __ATOMIC_RELAXED);
 }
 
-bool counter_begin_window(struct counter *counter, uint64_t cost)
+bool call_counter_begin_window(struct call_counter *counter, uint64_t cost)
 {
-    return !ask_guard(counter,
-                      (struct guard_request){SUPERVISOR_BEGIN_WINDOW, .window_cost = cost});
+    return !call_supervisor(
+        counter, (struct supervisor_request){SUPERVISOR_BEGIN_WINDOW, .window_cost = cost});
 }
 
-bool counter_open_window(struct counter *counter)
+bool call_counter_open_window(struct call_counter *counter)
 {
-    return !ask_guard(counter, (struct guard_request){.order = SUPERVISOR_OPEN_WINDOW});
+    return !call_supervisor(counter,
+                            (struct supervisor_request){.command = SUPERVISOR_OPEN_WINDOW});
 }
 
-struct counter_window counter_window(const struct counter *counter)
+struct call_counter_window call_counter_window(const struct call_counter *counter)
 {
-    return (struct counter_window){
+    return (struct call_counter_window){
         counter->state->window_opened_at,
         __atomic_load_n(&counter->state->window_closed_at, __ATOMIC_SEQ_CST)};
 }
 
-uint64_t counter_take_lost_hits(struct counter *counter, uint32_t function)
+uint64_t call_counter_take_lost_hits(struct call_counter *counter, uint32_t function)
 {
     return __atomic_exchange_n(&counter->state->lost_hits[function], 0, __ATOMIC_RELAXED);
 }
 
-const counter_rows *counter_read(struct counter *counter)
+const call_counter_rows *call_counter_read(struct call_counter *counter)
 {
     counter->rows.count = 0;
     uint32_t position = 0;
@@ -252,13 +257,13 @@ const counter_rows *counter_read(struct counter *counter)
         for (uint32_t index = 0; (result == 0 || result == -ENOENT) && index < count; index++) {
             counter->values[index].first_time += counter->clock_offset;
             array_push(&counter->rows,
-                       (struct counter_row){counter->keys[index], counter->values[index]});
+                       (struct call_counter_row){counter->keys[index], counter->values[index]});
         }
     }
     return &counter->rows;
 }
 
-void counter_forget(struct counter *counter, const struct counter_key *key)
+void call_counter_forget(struct call_counter *counter, const struct call_counter_key *key)
 {
     bpf_map_delete_elem(bpf_map__fd(counter->program->maps.counts), key);
 }

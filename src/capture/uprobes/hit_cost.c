@@ -11,7 +11,7 @@
 enum {
     ROUNDS = 9,
     CALLS_IN_A_ROUND = 32,
-    SPARE_FUNCTION = COUNTER_MAX_FUNCTIONS - 1,
+    CALIBRATION_FUNCTION = COUNTER_MAX_FUNCTIONS - 1,
 };
 
 struct own_code {
@@ -32,7 +32,7 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static struct error *measure(struct counter *counter, void (*function)(void), uint64_t *cost)
+static struct error *measure(struct call_counter *counter, void (*function)(void), uint64_t *cost)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     struct own_code code = {{on_mapping}, .address = (uintptr_t)function};
@@ -42,7 +42,8 @@ static struct error *measure(struct counter *counter, void (*function)(void), ui
     if (file < 0 || !code.offset)
         return error_system(file < 0 ? errno : ENOENT, "finding stackout's own code");
     uint32_t pid = (uint32_t)getpid();
-    union counter_cookie cookie = {{.pid = pid, .function = SPARE_FUNCTION, .role = COUNTER_ENTRY}};
+    union call_counter_cookie cookie = {
+        {.pid = pid, .function = CALIBRATION_FUNCTION, .role = COUNTER_ENTRY}};
     int refusal = counter_attach(counter, &(struct uprobe){file, code.offset, cookie, pid});
     if (refusal)
         return error_add(error_system(refusal, "trying a probe"),
@@ -60,19 +61,19 @@ static struct error *measure(struct counter *counter, void (*function)(void), ui
     return NULL;
 }
 
-struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost)
+struct error *hit_cost_measure(struct call_counter *counter, struct hit_cost *cost)
 {
-    counter_switch(counter, SPARE_FUNCTION, true);
+    call_counter_switch(counter, CALIBRATION_FUNCTION, true);
     TRY(measure(counter, breakpoint_emulated_function, &cost->emulated));
     TRY(measure(counter, breakpoint_stepped_function, &cost->stepped));
-    counter_switch(counter, SPARE_FUNCTION, false);
+    call_counter_switch(counter, CALIBRATION_FUNCTION, false);
     counter_release(counter, 0);
-    counter_set_hit_costs(counter, cost->emulated, cost->stepped);
-    const counter_rows *rows = counter_read(counter);
+    call_counter_set_hit_costs(counter, cost->emulated, cost->stepped);
+    const call_counter_rows *rows = call_counter_read(counter);
     uint64_t calls = 0;
     array_each (row, rows) {
         calls += row->value.calls;
-        counter_forget(counter, &row->key);
+        call_counter_forget(counter, &row->key);
     }
     if (calls != 2ULL * ROUNDS * CALLS_IN_A_ROUND)
         return error_new("a trial of this kernel's probes gave a wrong count");

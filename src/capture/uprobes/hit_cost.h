@@ -1,4 +1,4 @@
-/* Measures what the hit of a probe costs on this machine, by probing ourselves. */
+/* Measures what a probe's hit costs on this machine, by probing our own code. */
 #pragma once
 
 #include "capture/uprobes/call_counter.h"
@@ -10,4 +10,4 @@ struct hit_cost {
 };
 
 /* Call it before any function is counted. */
-MUST_CHECK struct error *hit_cost_measure(struct counter *counter, struct hit_cost *cost);
+MUST_CHECK struct error *hit_cost_measure(struct call_counter *counter, struct hit_cost *cost);

@@ -6,16 +6,16 @@
 
 enum {
     COUNTER_MAX_FUNCTIONS = 512,
-    COUNTER_MAX_KEYS = 65536,
-    COUNTER_CPU_SLOTS = 256, /* CPUs beyond these share one */
-    /* The sixteen conditions are numbered as instructions encode them. */
+    CALL_COUNTER_MAX_KEYS = 65536,
+    CALL_COUNTER_CPU_SLOTS = 256, /* CPUs beyond these share one */
+    /* Lower roles are the conditions of jumps, as regs_take_jump takes them. */
     COUNTER_ALWAYS = 16,
     COUNTER_ENTRY = 17,
     COUNTER_ENTRY_WITH_LOOPS = 18,
 };
 
 /* Tells the program which probe was hit. */
-union counter_cookie {
+union call_counter_cookie {
     struct {
         __u64 pid : 24;
         __u64 function : 16;
@@ -27,7 +27,7 @@ union counter_cookie {
     __u64 bits;
 };
 
-struct counter_key {
+struct call_counter_key {
     __u64 return_address;
     __u32 pid;
     __u32 tid;
@@ -36,7 +36,7 @@ struct counter_key {
 };
 
 /* The counts only grow, so reading them loses nothing. */
-struct counter_value {
+struct call_counter_value {
     __u64 calls;
     __u64 window_calls; /* those that fell in windows */
     __u64 window_cost;  /* nanoseconds, as calibrated, of all hits there */
@@ -45,19 +45,19 @@ struct counter_value {
     char thread_name[16];
 };
 
-/* The program's variables, which stackout and the guard both map. Times are nanoseconds, and those
- * of a clock are on os_monotonic_time's. */
-struct counter_state {
+/* The program's variables, which stackout and the supervisor both map. Times are nanoseconds, and
+ * those of a clock are on os_monotonic_time's. */
+struct call_counter_state {
     /* Written by the program: */
     struct {
         __u64 cost;
         __u64 last_time; /* of its last hit, and what that was charged */
         __u64 last_cost;
         __u64 padding[5]; /* to a cache line */
-    } cpus[COUNTER_CPU_SLOTS];
+    } cpus[CALL_COUNTER_CPU_SLOTS];
     __u64 costs[COUNTER_MAX_FUNCTIONS];     /* stackout adds what samples show beyond them */
     __u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
-    /* By the guard. An evicted function is counted only while a window is open. */
+    /* By the supervisor. An evicted function is counted only while a window is open. */
     __u64 evicted_at[COUNTER_MAX_FUNCTIONS];
     __u64 window_opened_at;
     __u64 window_closed_at;

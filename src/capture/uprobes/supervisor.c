@@ -9,59 +9,59 @@
 #include <unistd.h>
 
 #include "capture/uprobes/budget.h"
-#include "capture/uprobes/closer.h"
+#include "capture/uprobes/close_queue.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
 
-/* Without a heartbeat for the first, we ask whether stackout is stopped. After the second we assume
- * it, since a frozen cgroup does not show. */
-#define SUSPICIOUS_SILENCE (20 * MILLISECOND)
-#define MAX_SILENCE (10 * SECOND)
+/* After the first of these times without a heartbeat, we check whether stackout is stopped. After
+ * the second we assume it, since /proc does not show a frozen cgroup. */
+#define STOP_CHECK_AFTER (20 * MILLISECOND)
+#define HEARTBEAT_TIMEOUT (10 * SECOND)
 /* If we ourselves do not run for these times, the kernel continues us, and then kills us. */
 #define CONTINUE_AFTER (30 * MILLISECOND)
 #define KILL_AFTER (2 * SECOND)
-#define PROBATION_TIME (2 * MILLISECOND)
+#define TRIAL_TIME (2 * MILLISECOND)
 #define PLACEMENT_COST (50 * MICROSECOND) /* to the target: its mmap lock, and a page fault */
 
 enum {
     MAX_PROBES = 16384,
-    PROBATION_PARTS = 4, /* a function fails it by taking one of these */
+    TRIAL_COST_RATIO = 4, /* a function fails its trial if traps take one part in this many */
 };
 
-struct held_probe {
+struct attached_probe {
     int fd;
     uint32_t pid;
     uint32_t function;
-    uint64_t rank; /* the highest is closed first */
+    uint64_t cost; /* the costliest is closed first */
 };
 
-struct guard {
-    struct counter_state *state;
+struct supervisor {
+    struct call_counter_state *state;
     struct uprobe_support support;
     uint32_t collector;
-    struct closer closer;
-    struct closer urgent_closer; /* for evicted functions */
-    bool is_vetted[COUNTER_MAX_FUNCTIONS];
-    uint64_t next_probation;
+    struct close_queue close_queue;
+    struct close_queue eviction_queue; /* for evicted functions */
+    bool has_passed_trial[COUNTER_MAX_FUNCTIONS];
+    uint64_t next_trial;
 
     pthread_mutex_t lock; /* for what follows */
-    ARRAY(struct held_probe) probes;
+    ARRAY(struct attached_probe) probes;
     struct budget budget;
     uint64_t costs[COUNTER_MAX_FUNCTIONS]; /* as last read */
-    uint64_t cpu_costs[COUNTER_CPU_SLOTS];
+    uint64_t cpu_costs[CALL_COUNTER_CPU_SLOTS];
 };
 
-static int compare_ranks(const void *left, const void *right)
+static int compare_costs(const void *left, const void *right)
 {
-    return COMPARE(((const struct held_probe *)right)->rank,
-                   ((const struct held_probe *)left)->rank);
+    return COMPARE(((const struct attached_probe *)right)->cost,
+                   ((const struct attached_probe *)left)->cost);
 }
 
 /* Publishes the evictions, and removes the probes of evicted functions, the costliest first. That
  * ends any window. */
-static void remove_evicted(struct guard *self)
+static void remove_evicted(struct supervisor *self)
 {
-    struct counter_state *state = self->state;
+    struct call_counter_state *state = self->state;
     uint64_t now = os_monotonic_time();
     if (state->is_window_open) {
         __atomic_store_n(&state->is_window_open, false, __ATOMIC_SEQ_CST);
@@ -73,12 +73,12 @@ static void remove_evicted(struct guard *self)
             state->evicted_at[function] = now;
     }
     array_each (probe, &self->probes)
-        probe->rank = self->costs[probe->function];
-    array_sort(&self->probes, compare_ranks);
+        probe->cost = self->costs[probe->function];
+    array_sort(&self->probes, compare_costs);
     size_t kept = 0;
     array_each (probe, &self->probes) {
         if (self->budget.is_evicted[probe->function])
-            closer_add(&self->urgent_closer, probe->fd);
+            close_queue_add(&self->eviction_queue, probe->fd);
         else
             self->probes.items[kept++] = *probe;
     }
@@ -93,10 +93,11 @@ static bool is_stopped(uint32_t pid)
 
 /* A stopped stackout neither reads counts nor sees the traps of forked children. Probes then stay
  * only in processes that are stopped as well, as a command is after Ctrl-Z. */
-static bool runs_unattended(const struct guard *self, uint64_t now)
+static bool is_collector_stopped(const struct supervisor *self, uint64_t now)
 {
-    uint64_t silence = now - MIN(now, __atomic_load_n(&self->state->heartbeat, __ATOMIC_RELAXED));
-    if (silence < SUSPICIOUS_SILENCE)
+    uint64_t heartbeat_age =
+        now - MIN(now, __atomic_load_n(&self->state->heartbeat, __ATOMIC_RELAXED));
+    if (heartbeat_age < STOP_CHECK_AFTER)
         return false;
     uint32_t checked = 0;
     array_each (probe, &self->probes) {
@@ -105,7 +106,7 @@ static bool runs_unattended(const struct guard *self, uint64_t now)
         checked = probe->pid;
         /* In this order, since one signal continues both. */
         if (!is_stopped(probe->pid))
-            return silence > MAX_SILENCE || is_stopped(self->collector);
+            return heartbeat_age > HEARTBEAT_TIMEOUT || is_stopped(self->collector);
     }
     return false;
 }
@@ -118,31 +119,31 @@ static uint64_t take_growth(const __u64 *total, uint64_t *last)
 }
 
 /* Returns how long it may sleep. */
-static uint64_t enforce(struct guard *self)
+static uint64_t enforce(struct supervisor *self)
 {
-    struct counter_state *state = self->state;
+    struct call_counter_state *state = self->state;
     pthread_mutex_lock(&self->lock);
     struct budget_reading reading = {.now = os_monotonic_time(),
                                      .busy_cpus = state->busy_cpu_percent / 100.0};
     for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
         reading.costs[function] = take_growth(&state->costs[function], &self->costs[function]);
-    for (size_t slot = 0; slot < COUNTER_CPU_SLOTS; slot++) {
+    for (size_t slot = 0; slot < CALL_COUNTER_CPU_SLOTS; slot++) {
         uint64_t cost = take_growth(&state->cpus[slot].cost, &self->cpu_costs[slot]);
         reading.worst_cpu_cost = MAX(reading.worst_cpu_cost, cost);
     }
-    struct budget_verdict verdict = budget_check(&self->budget, &reading);
-    if (runs_unattended(self, reading.now)) {
-        state->was_collector_stopped = verdict.has_evicted = true;
+    struct budget_decision decision = budget_check(&self->budget, &reading);
+    if (is_collector_stopped(self, reading.now)) {
+        state->was_collector_stopped = decision.has_evicted = true;
         array_each (probe, &self->probes)
             self->budget.is_evicted[probe->function] = true;
     }
-    if (verdict.has_evicted || verdict.ends_window)
+    if (decision.has_evicted || decision.ends_window)
         remove_evicted(self);
     pthread_mutex_unlock(&self->lock);
-    return verdict.sleep;
+    return decision.sleep;
 }
 
-static void *watch(void *argument)
+static void *run_enforcer(void *argument)
 {
     static const struct {
         int signal;
@@ -167,7 +168,7 @@ static void *watch(void *argument)
     return NULL;
 }
 
-static void evict(struct guard *self, uint32_t function)
+static void evict(struct supervisor *self, uint32_t function)
 {
     pthread_mutex_lock(&self->lock);
     self->budget.is_evicted[function] = true;
@@ -176,41 +177,42 @@ static void evict(struct guard *self, uint32_t function)
 }
 
 /* The kernel removes perf events one at a time, each after a grace period, so many hot ones at once
- * would slow the target for seconds. Each is therefore watched alone for a moment, twice.
+ * would slow the target for seconds. So each function first has two short trials by itself.
  *
- * Without its program it sees only one thread, but its breakpoint then goes at once. */
-static bool is_hot_on_own_thread(const struct guard *self, int event, const struct uprobe *probe)
+ * The first has no BPF program. It sees only one thread, but its breakpoint can be removed at
+ * once. */
+static bool is_hot_on_own_thread(const struct supervisor *self, int event,
+                                 const struct uprobe *probe)
 {
     uint64_t began = os_monotonic_time();
-    os_sleep(PROBATION_TIME);
+    os_sleep(TRIAL_TIME);
     uint64_t hits = 0;
     return read(event, &hits, sizeof(hits)) == sizeof(hits) &&
            hits * self->state->hit_costs[probe->cookie.is_stepped] >=
-               (os_monotonic_time() - began) / PROBATION_PARTS;
+               (os_monotonic_time() - began) / TRIAL_COST_RATIO;
 }
 
-static uint64_t cost_so_far(const struct guard *self, uint32_t function)
+static uint64_t cost_so_far(const struct supervisor *self, uint32_t function)
 {
     return __atomic_load_n(&self->state->costs[function], __ATOMIC_RELAXED);
 }
 
-/* With its program, removing it stalls the target, and so the next function waits for the budget.
- */
-static void watch_on_all_threads(struct guard *self, uint32_t function)
+/* The second trial. Removing a probe that has a program stalls the target, so after a failure the
+ * next trial waits for the budget. */
+static void try_on_all_threads(struct supervisor *self, uint32_t function)
 {
     uint64_t began = os_monotonic_time();
     uint64_t before = cost_so_far(self, function);
-    os_sleep(PROBATION_TIME);
-    if (cost_so_far(self, function) - before < (os_monotonic_time() - began) / PROBATION_PARTS)
+    os_sleep(TRIAL_TIME);
+    if (cost_so_far(self, function) - before < (os_monotonic_time() - began) / TRIAL_COST_RATIO)
         return;
     evict(self, function);
-    closer_wait(&self->urgent_closer);
-    self->next_probation =
-        began + (cost_so_far(self, function) - before) * 100 / self->budget.percent;
+    close_queue_wait(&self->eviction_queue);
+    self->next_trial = began + (cost_so_far(self, function) - before) * 100 / self->budget.percent;
 }
 
 /* Returns a descriptor or a negative errno. */
-static int open_probe(struct guard *self, const struct uprobe *probe, bool is_on_probation)
+static int open_probe(struct supervisor *self, const struct uprobe *probe, bool needs_trial)
 {
     AUTO_FREE char *path = heap_format("/proc/%u/fd/%d", self->collector, probe->file);
     if (uprobe_outlives_thread(self->support, probe->cookie.pid, probe->tid))
@@ -218,60 +220,60 @@ static int open_probe(struct guard *self, const struct uprobe *probe, bool is_on
     int event = uprobe_open_event(self->support, path, probe);
     if (event < 0)
         return event;
-    if (!is_on_probation || !is_hot_on_own_thread(self, event, probe))
+    if (!needs_trial || !is_hot_on_own_thread(self, event, probe))
         return uprobe_give_program(event, SUPERVISOR_EVENT_PROGRAM, probe);
     close(event);
     evict(self, probe->cookie.function);
     return -EAGAIN;
 }
 
-static bool may_hold(const struct guard *self, uint32_t function)
+static bool may_keep(const struct supervisor *self, uint32_t function)
 {
     return !self->budget.is_evicted[function] || self->budget.has_window;
 }
 
-static void hold(struct guard *self, struct held_probe probe)
+static void keep_probe(struct supervisor *self, struct attached_probe probe)
 {
     pthread_mutex_lock(&self->lock);
     array_push(&self->probes, probe);
     if (self->budget.is_evicted[probe.function])
         budget_charge_windows(&self->budget, PLACEMENT_COST, os_monotonic_time());
-    if (!may_hold(self, probe.function))
+    if (!may_keep(self, probe.function))
         remove_evicted(self);
     pthread_mutex_unlock(&self->lock);
 }
 
-static int attach(struct guard *self, const struct uprobe *probe)
+static int attach(struct supervisor *self, const struct uprobe *probe)
 {
     uint32_t function = probe->cookie.function;
     if (function >= COUNTER_MAX_FUNCTIONS)
         return EINVAL;
     pthread_mutex_lock(&self->lock);
-    int code = self->probes.count >= MAX_PROBES ? EMFILE : may_hold(self, function) ? 0 : EAGAIN;
-    bool is_on_probation = !self->support.has_links && self->budget.percent < BUDGET_UNLIMITED &&
-                           !self->is_vetted[function] && !self->budget.is_evicted[function];
+    int code = self->probes.count >= MAX_PROBES ? EMFILE : may_keep(self, function) ? 0 : EAGAIN;
+    bool needs_trial = !self->support.has_links && self->budget.percent < BUDGET_UNLIMITED &&
+                       !self->has_passed_trial[function] && !self->budget.is_evicted[function];
     pthread_mutex_unlock(&self->lock);
-    if (!code && is_on_probation && os_monotonic_time() < self->next_probation)
+    if (!code && needs_trial && os_monotonic_time() < self->next_trial)
         code = EBUSY;
-    int fd = code ? -code : open_probe(self, probe, is_on_probation);
+    int fd = code ? -code : open_probe(self, probe, needs_trial);
     if (fd < 0)
         return -fd;
-    hold(self, (struct held_probe){fd, probe->cookie.pid, .function = function});
-    if (is_on_probation)
-        watch_on_all_threads(self, function);
+    keep_probe(self, (struct attached_probe){fd, probe->cookie.pid, .function = function});
+    if (needs_trial)
+        try_on_all_threads(self, function);
     /* The entry is a function's last probe. */
-    self->is_vetted[function] |= probe->cookie.role >= COUNTER_ENTRY;
+    self->has_passed_trial[function] |= probe->cookie.role >= COUNTER_ENTRY;
     return 0;
 }
 
-static void release(struct guard *self, uint32_t pid)
+static void release(struct supervisor *self, uint32_t pid)
 {
     if (!pid)
         remove_evicted(self);
     size_t kept = 0;
     array_each (probe, &self->probes) {
         if (!pid || probe->pid == pid)
-            closer_add(&self->closer, probe->fd);
+            close_queue_add(&self->close_queue, probe->fd);
         else
             self->probes.items[kept++] = *probe;
     }
@@ -279,13 +281,13 @@ static void release(struct guard *self, uint32_t pid)
 }
 
 /* A probe that is still being closed would count each call a second time. */
-static bool begin_window(struct guard *self, uint64_t cost)
+static bool begin_window(struct supervisor *self, uint64_t cost)
 {
-    return closer_is_idle(&self->urgent_closer) &&
+    return close_queue_is_idle(&self->eviction_queue) &&
            budget_begin_window(&self->budget, cost, os_monotonic_time());
 }
 
-static bool open_window(struct guard *self)
+static bool open_window(struct supervisor *self)
 {
     if (!self->budget.has_window)
         return false;
@@ -295,23 +297,23 @@ static bool open_window(struct guard *self)
     return true;
 }
 
-static int obey(struct guard *self, const struct guard_request *request)
+static int execute(struct supervisor *self, const struct supervisor_request *request)
 {
-    if (request->order == SUPERVISOR_ATTACH)
+    if (request->command == SUPERVISOR_ATTACH)
         return attach(self, &request->probe);
     bool is_done = true;
     pthread_mutex_lock(&self->lock);
-    if (request->order == SUPERVISOR_RELEASE)
+    if (request->command == SUPERVISOR_RELEASE)
         release(self, request->pid);
-    else if (request->order == SUPERVISOR_BEGIN_WINDOW)
+    else if (request->command == SUPERVISOR_BEGIN_WINDOW)
         is_done = begin_window(self, request->window_cost);
-    else if (request->order == SUPERVISOR_OPEN_WINDOW)
+    else if (request->command == SUPERVISOR_OPEN_WINDOW)
         is_done = open_window(self);
     pthread_mutex_unlock(&self->lock);
     return is_done ? 0 : EAGAIN;
 }
 
-static int configure(struct guard *self, const struct guard_request *request)
+static int configure(struct supervisor *self, const struct supervisor_request *request)
 {
     self->support = request->support;
     self->state =
@@ -320,10 +322,10 @@ static int configure(struct guard *self, const struct guard_request *request)
         return errno;
     budget_init(&self->budget, request->percent, !self->support.has_links, os_monotonic_time());
     pthread_t thread;
-    return pthread_create(&thread, NULL, watch, self);
+    return pthread_create(&thread, NULL, run_enforcer, self);
 }
 
-static bool receive(struct guard_request *request)
+static bool receive(struct supervisor_request *request)
 {
     return TEMP_FAILURE_RETRY(recv(SUPERVISOR_SOCKET, request, sizeof(*request), 0)) ==
            sizeof(*request);
@@ -336,22 +338,22 @@ int supervisor_main(char **arguments)
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    struct guard self = {.collector = (uint32_t)getppid(),
-                         .closer = CLOSER_EMPTY,
-                         .urgent_closer = CLOSER_EMPTY,
-                         .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct guard_request request;
+    struct supervisor self = {.collector = (uint32_t)getppid(),
+                              .close_queue = CLOSE_QUEUE_EMPTY,
+                              .eviction_queue = CLOSE_QUEUE_EMPTY,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct supervisor_request request;
     int code = receive(&request) ? configure(&self, &request) : EPIPE;
     send(SUPERVISOR_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
     if (code)
         _exit(EXIT_FAILURE);
     while (receive(&request)) {
-        code = obey(&self, &request);
+        code = execute(&self, &request);
         send(SUPERVISOR_SOCKET, &code, sizeof(code), MSG_NOSIGNAL);
     }
     /* An exit would close them one after another. */
-    obey(&self, &(struct guard_request){.order = SUPERVISOR_RELEASE});
-    closer_wait(&self.urgent_closer);
-    closer_wait(&self.closer);
+    execute(&self, &(struct supervisor_request){.command = SUPERVISOR_RELEASE});
+    close_queue_wait(&self.eviction_queue);
+    close_queue_wait(&self.close_queue);
     _exit(0);
 }

@@ -1,5 +1,5 @@
-/* The process that holds the probes and enforces their budget, whatever stackout is doing. It is
- * stackout itself, in a session of its own, and it leaves when its socket closes. */
+/* The helper process that owns the probes and enforces their budget, whatever stackout is doing. It
+ * runs in a session of its own, and exits when its socket closes. */
 #pragma once
 
 #include <stdint.h>
@@ -10,27 +10,27 @@
 #define SUPERVISOR_FLAG "--hold-probes"
 
 /* The descriptors that it is started with. */
-enum guard_descriptor {
+enum supervisor_descriptor {
     SUPERVISOR_SOCKET = 3,
-    SUPERVISOR_STATE, /* the map that holds a struct counter_state */
+    SUPERVISOR_STATE, /* the map that holds a struct call_counter_state */
     SUPERVISOR_LINK_PROGRAM,
     SUPERVISOR_EVENT_PROGRAM,
     SUPERVISOR_DESCRIPTORS_END,
 };
 
-enum guard_order {
+enum supervisor_command {
     SUPERVISOR_CONFIGURE, /* comes first */
-    /* Fails with EBUSY while a function must wait its turn, and with EAGAIN for an evicted one,
-     * except for a window. */
+    /* Fails with EBUSY until the next trial is allowed, and with EAGAIN for an evicted function
+     * outside a window. */
     SUPERVISOR_ATTACH,
     SUPERVISOR_RELEASE,      /* the probes of a process, or with pid 0 all */
     SUPERVISOR_BEGIN_WINDOW, /* fails with EAGAIN while the budget allows none */
     SUPERVISOR_OPEN_WINDOW,  /* once its probes are in; fails with EAGAIN if it has ended already */
 };
 
-/* The answer to each is an int: 0 or an errno. */
-struct guard_request {
-    enum guard_order order;
+/* The reply to each is an int: 0 or an errno. */
+struct supervisor_request {
+    enum supervisor_command command;
     struct uprobe probe; /* its file is a descriptor of stackout's */
     uint32_t pid;
     uint64_t window_cost;

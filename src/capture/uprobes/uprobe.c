@@ -7,7 +7,8 @@
 
 #include "capture/perf/perf_event.h"
 
-/* The part of union bpf_attr for that kind of link, which headers before Linux 6.6 lack. */
+/* link_create.uprobe_multi of union bpf_attr in include/uapi/linux/bpf.h, which headers before
+ * Linux 6.6 lack. */
 struct link_request {
     uint32_t program;
     uint32_t target;

@@ -13,13 +13,13 @@ enum {
 struct uprobe {
     int file; /* borrowed */
     uint64_t offset;
-    union counter_cookie cookie;
+    union call_counter_cookie cookie;
     uint32_t tid; /* a living thread of the cookie's process */
 };
 
 struct uprobe_support {
     uint32_t event_type;
-    /* Links close side by side, where perf events queue up for a tenth of a second each. */
+    /* Links close in parallel, where perf events close one by one, in a tenth of a second each. */
     bool has_links;
 };
 

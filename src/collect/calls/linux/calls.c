@@ -16,20 +16,21 @@
 
 #define POLL_INTERVAL (5 * MILLISECOND) /* a new process runs uncounted until the next poll */
 #define DRAIN_INTERVAL (100 * MILLISECOND)
-#define SURVEY_TIME SECOND
-/* For reading what was inlined, before the start and while samples pile up. */
-#define EARLY_PATIENCE (2 * SECOND)
-#define LATE_PATIENCE (200 * MILLISECOND)
+#define WARM_UP_TIME SECOND
+/* Limits on reading which functions were inlined: before the start, and while samples are
+ * arriving. */
+#define EARLY_INLINING_TIMEOUT (2 * SECOND)
+#define LATE_INLINING_TIMEOUT (200 * MILLISECOND)
 
 enum {
-    MIN_SURVEYED = 10,
+    MIN_WARM_UP_SAMPLES = 10,
     MAX_MAPPINGS = 1 << 17,
 };
 
 struct calls {
     struct stage stage;
     struct stage_setup setup;
-    struct counter *counter;
+    struct call_counter *counter;
     struct call_images images;
     struct probe_set probe_set;
     struct matching matching;
@@ -40,8 +41,8 @@ struct calls {
     uint64_t drained_at;
     uint64_t cpu_time; /* of the target, since then */
     double busy_cpus;
-    uint64_t survey_end; /* while the hottest functions are still to be chosen; otherwise 0 */
-    uint64_t latest;     /* the time of the last event that was no sample */
+    uint64_t warm_up_end; /* while the hottest functions are still to be chosen; otherwise 0 */
+    uint64_t latest;      /* the time of the last event that was no sample */
     bool is_stopped;
     bool must_drain;
     bool has_explained;
@@ -80,7 +81,7 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
     uint64_t weight = event->cpu.weight ?: sampler->period;
     self->cpu_time += weight;
     duty_cycle_add_sample(&self->duty_cycle, process, event, weight);
-    if (self->survey_end)
+    if (self->warm_up_end)
         hottest_add(&self->hottest, sampler->modules, sampler->frames, sampler->frame_count);
 }
 
@@ -157,7 +158,7 @@ static void switch_on(struct calls *self)
             continue;
         function->since = now;
         function->flags |= function->plan.count ? CALL_BEGINS : 0;
-        counter_switch(self->counter, number, true);
+        call_counter_switch(self->counter, number, true);
     }
 }
 
@@ -179,7 +180,7 @@ static struct error *check_matches(struct calls *self)
     struct error *all = NULL;
     for (size_t position = 0; position < patterns->count; position++) {
         struct error *error = matching_explain(&self->matching, position);
-        if (error && !all && !self->matching.fruitful.count) {
+        if (error && !all && !self->matching.matched_patterns.count) {
             all = error;
         } else if (error) {
             AUTO_FREE char *line = error_flatten(error);
@@ -231,12 +232,12 @@ static struct error *place_first_probes(struct calls *self, const id_list *membe
                                    self->probe_set.functions.count + self->probe_set.excess,
                                    PROBE_SET_LIMIT),
                          "give --functions a narrower pattern, or leave it out for the hottest");
-    matching_note_inlining(&self->matching, EARLY_PATIENCE);
+    matching_note_inlining(&self->matching, EARLY_INLINING_TIMEOUT);
     /* A command or an empty group may yet start the program that has the functions. */
     if (!command && members->count)
         TRY(check_matches(self));
-    TRY(counter_open(target->request->with_children, self->setup.options->calls.budget,
-                     &self->counter));
+    TRY(call_counter_open(target->request->with_children, self->setup.options->calls.budget,
+                          &self->counter));
     self->placement.counter = self->counter;
     struct hit_cost cost;
     TRY(hit_cost_measure(self->counter, &cost));
@@ -255,19 +256,19 @@ static void start(struct stage *stage)
     struct calls *calls = self_of(stage);
     calls->drained_at = os_monotonic_time();
     uint64_t third =
-        calls->setup.options->duration ? calls->setup.options->duration / 3 : SURVEY_TIME;
+        calls->setup.options->duration ? calls->setup.options->duration / 3 : WARM_UP_TIME;
     if (!calls->setup.options->calls.patterns.count)
-        calls->survey_end = calls->drained_at + MIN(third, SURVEY_TIME);
+        calls->warm_up_end = calls->drained_at + MIN(third, WARM_UP_TIME);
     switch_on(calls);
 }
 
-static void end_survey(struct calls *self)
+static void end_warm_up(struct calls *self)
 {
-    self->survey_end = 0;
-    bool is_few =
-        !counter_has_links(self->counter) && self->setup.options->calls.budget < BUDGET_UNLIMITED;
+    self->warm_up_end = 0;
+    bool is_few = !call_counter_has_links(self->counter) &&
+                  self->setup.options->calls.budget < BUDGET_UNLIMITED;
     hottest_choose(&self->hottest, self->setup.sampler->modules, is_few, &self->probe_set);
-    uint64_t deadline = os_monotonic_time() + LATE_PATIENCE;
+    uint64_t deadline = os_monotonic_time() + LATE_INLINING_TIMEOUT;
     array_each (slot, &self->images.all)
         probe_set_note_inlining(&self->probe_set, *slot, deadline);
     log_info(self->probe_set.log, "counting %zu functions: the hottest so far, and their callers",
@@ -283,7 +284,7 @@ static void end_survey(struct calls *self)
 }
 
 /* A function whose traps fill its windows can only be estimated against a colder one. */
-static void add_pacer(struct calls *self)
+static void add_reference(struct calls *self)
 {
     uint32_t *number = &self->drain.extrapolation.needs_caller;
     struct call_image *image;
@@ -311,13 +312,13 @@ static void follow_changes(struct calls *self)
     if (self->probe_set.excess && !self->has_warned_of_limit)
         log_warning(self->probe_set.log, CALL_LOG_PREFIX "more than %d functions", PROBE_SET_LIMIT);
     self->has_warned_of_limit = self->probe_set.excess;
-    if (self->survey_end && os_monotonic_time() >= self->survey_end &&
-        self->hottest.stacks.count >= MIN_SURVEYED)
-        end_survey(self);
-    add_pacer(self);
+    if (self->warm_up_end && os_monotonic_time() >= self->warm_up_end &&
+        self->hottest.stacks.count >= MIN_WARM_UP_SAMPLES)
+        end_warm_up(self);
+    add_reference(self);
     cover(self, false);
     switch_on(self);
-    matching_note_inlining(&self->matching, LATE_PATIENCE);
+    matching_note_inlining(&self->matching, LATE_INLINING_TIMEOUT);
 }
 
 static void poll_stage(struct stage *stage, uint64_t began)
@@ -333,7 +334,7 @@ static void poll_stage(struct stage *stage, uint64_t began)
         calls->cpu_time = 0;
         calls->drained_at = began;
     }
-    counter_beat(calls->counter, calls->busy_cpus);
+    call_counter_heartbeat(calls->counter, calls->busy_cpus);
     calls->drain.is_last = calls->is_stopped;
     if (is_due || calls->must_drain || calls->is_stopped)
         counter_drain_run(&calls->drain, delivered, 0);
@@ -346,19 +347,19 @@ static void stop(struct stage *stage)
     calls->is_stopped = true;
     counter_release(calls->counter, 0);
     for (uint32_t number = 0; number < calls->probe_set.functions.count; number++)
-        counter_switch(calls->counter, number, false);
+        call_counter_switch(calls->counter, number, false);
 }
 
 static struct error *finish(struct stage *stage)
 {
     struct calls *calls = self_of(stage);
-    if (calls->survey_end)
+    if (calls->warm_up_end)
         log_warning(calls->probe_set.log,
                     CALL_LOG_PREFIX "calls: the recording ended before the hottest functions were "
                                     "known; name some with --functions");
-    /* A program that came and went between two polls has not been looked at. */
+    /* A program that came and went between two polls has not been matched yet. */
     matching_update(&calls->matching);
-    if (!calls->survey_end && calls->matching.fruitful.count &&
+    if (!calls->warm_up_end && calls->matching.matched_patterns.count &&
         !calls->probe_set.functions.items[0].since)
         log_warning(calls->probe_set.log,
                     CALL_LOG_PREFIX "calls: their program ended before probes were in place; start "
@@ -371,7 +372,7 @@ static void destroy(struct stage *stage)
     struct calls *calls = self_of(stage);
     placement_deinit(&calls->placement);
     duty_cycle_deinit(&calls->duty_cycle);
-    counter_close(calls->counter);
+    call_counter_close(calls->counter);
     counter_drain_deinit(&calls->drain);
     hottest_deinit(&calls->hottest);
     matching_deinit(&calls->matching);

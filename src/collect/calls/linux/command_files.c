@@ -55,7 +55,7 @@ static struct call_image *open_file(const char *name, struct call_images *images
 }
 
 /* The loaders of glibc and musl print the libraries, and run none of their code. */
-static void ask_loader(const char *loader, const char *program, struct buffer *listing)
+static void run_loader(const char *loader, const char *program, struct buffer *listing)
 {
     AUTO_CLOSE int output = memfd_create("libraries", MFD_CLOEXEC);
     if (output < 0 || strncmp(basename(loader), "ld-", 3) != 0)
@@ -91,7 +91,7 @@ void command_files_open(const char *command, struct call_images *images)
     const char *loader = cursor_string(&name);
     CLEANUP(buffer_deinit) struct buffer listing = {0};
     if (!name.failed)
-        ask_loader(loader, program, &listing);
+        run_loader(loader, program, &listing);
     /* A line reads "libc.so.6 => /lib/libc.so.6 (0x...)", or starts with the path. */
     for (char *rest = buffer_string(&listing), *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => ");

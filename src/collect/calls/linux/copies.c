@@ -53,7 +53,7 @@ static bool is_first_again(const struct copies *copies, int fd)
            first.st_dev == added.st_dev && has_same_ctime(&first, &added);
 }
 
-void copies_add(struct copies *copies, int fd, uint32_t tid)
+void inode_set_add(struct copies *copies, int fd, uint32_t tid)
 {
     if (copies->count >= MAX_COPIES || is_first_again(copies, fd)) {
         close(fd);
@@ -65,13 +65,13 @@ void copies_add(struct copies *copies, int fd, uint32_t tid)
 }
 
 /* It is kept even while it is the same, since the file may be copied up at any time. */
-static void seek_lower(struct copies *copies, const char *path, uint32_t tid)
+static void find_lower(struct copies *copies, const char *path, uint32_t tid)
 {
-    for (size_t index = 0; index < copies->count && !copies->has_sought_lower; index++) {
+    for (size_t index = 0; index < copies->count && !copies->has_searched_lower; index++) {
         const struct overlay_mount *mount = &copies->items[index].mount;
         if (mount->may_share_data || !mount->is_overlay)
             continue;
-        copies->has_sought_lower = true;
+        copies->has_searched_lower = true;
         int lower = overlay_open_lower(mount, copies->items[index].fd, path, tid);
         if (lower >= 0)
             push(copies, lower, tid);
@@ -80,7 +80,7 @@ static void seek_lower(struct copies *copies, const char *path, uint32_t tid)
 
 size_t copies_list(struct copies *copies, const char *path, uint32_t tid, int *fds)
 {
-    seek_lower(copies, path, tid);
+    find_lower(copies, path, tid);
     size_t count = 0;
     for (size_t index = 0; index < copies->count; index++) {
         if (!repeats_earlier(copies, index))
@@ -89,7 +89,7 @@ size_t copies_list(struct copies *copies, const char *path, uint32_t tid, int *f
     return count;
 }
 
-void copies_deinit(struct copies *copies)
+void inode_set_deinit(struct copies *copies)
 {
     while (copies->count)
         pop(copies);

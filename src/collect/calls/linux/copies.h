@@ -17,14 +17,15 @@ struct copies {
         struct overlay_mount mount;
     } items[MAX_COPIES + 1]; /* the lower file always has room */
     size_t count;
-    bool has_sought_lower;
+    bool has_searched_lower;
 };
 
-/* Takes over a descriptor of the binary, which the thread has led to. The first stays open. */
-void copies_add(struct copies *copies, int fd, uint32_t tid);
+/* Takes over a descriptor of the binary, which was opened through that thread. The first stays
+ * open. */
+void inode_set_add(struct copies *copies, int fd, uint32_t tid);
 
 /* Fills `fds`, which has room for MAX_COPIES + 1, with the inodes that are distinct now, and
  * returns how many. The thread has the binary under that path. */
 size_t copies_list(struct copies *copies, const char *path, uint32_t tid, int *fds);
 
-void copies_deinit(struct copies *copies);
+void inode_set_deinit(struct copies *copies);

@@ -17,7 +17,7 @@ static uint64_t address_in(const struct probed_process *process,
 }
 
 static void deliver_calls(struct counter_drain *drain, const struct probed_process *process,
-                          const struct counter_row *row, uint64_t entry, uint64_t count,
+                          const struct call_counter_row *row, uint64_t entry, uint64_t count,
                           unsigned flags)
 {
     const struct probe_set *probe_set = drain->placement->probe_set;
@@ -42,8 +42,8 @@ static void deliver_calls(struct counter_drain *drain, const struct probed_proce
     drain->sink->on_event(drain->sink, &event);
 }
 
-static void deliver_row(struct counter_drain *drain, const struct counter_row *row, uint64_t count,
-                        unsigned flags)
+static void deliver_row(struct counter_drain *drain, const struct call_counter_row *row,
+                        uint64_t count, unsigned flags)
 {
     if (!count)
         return;
@@ -57,21 +57,21 @@ static void deliver_row(struct counter_drain *drain, const struct counter_row *r
         function->flags |= CALL_LATE;
 }
 
-static uint64_t identity_of(const struct counter_key *key)
+static uint64_t identity_of(const struct call_counter_key *key)
 {
     return (uint64_t)key->program << 40 | (uint64_t)key->function << 24 | key->tid;
 }
 
-static void take_row(struct counter_drain *drain, const struct counter_row *row)
+static void take_row(struct counter_drain *drain, const struct call_counter_row *row)
 {
-    const struct counter_key *key = &row->key;
-    struct counter_value *seen =
+    const struct call_counter_key *key = &row->key;
+    struct call_counter_value *seen =
         map_get_pointer(&drain->seen, key->return_address, identity_of(key));
     if (!seen) {
         seen = heap_allocate(1, sizeof(*seen));
         map_put_pointer(&drain->seen, key->return_address, identity_of(key), seen);
     }
-    const struct counter_value *now = &row->value;
+    const struct call_counter_value *now = &row->value;
     struct call_growth growth = {now->calls - seen->calls, now->window_calls - seen->window_calls,
                                  now->window_cost - seen->window_cost};
     *seen = *now;
@@ -79,9 +79,9 @@ static void take_row(struct counter_drain *drain, const struct counter_row *row)
     deliver_row(drain, row, growth.calls, 0);
 }
 
-static void forget_row(struct counter_drain *drain, const struct counter_key *key)
+static void forget_row(struct counter_drain *drain, const struct call_counter_key *key)
 {
-    counter_forget(drain->placement->counter, key);
+    call_counter_forget(drain->placement->counter, key);
     free(map_get_pointer(&drain->seen, key->return_address, identity_of(key)));
     map_remove(&drain->seen, key->return_address, identity_of(key));
 }
@@ -100,27 +100,28 @@ static void deliver_mark(struct counter_drain *drain, const struct probed_proces
     drain->sink->on_event(drain->sink, &event);
 }
 
-/* A mark needs a process that has the function, so it may have to wait for one. */
+/* A mark is a sample that carries only flags. It needs a process that has mapped the function, so
+ * it may be deferred. */
 static void deliver_marks(struct counter_drain *drain, struct counted_function *function)
 {
-    unsigned news = function->flags & ~function->recorded_flags;
-    if (!news || !function->since)
+    unsigned new_flags = function->flags & ~function->recorded_flags;
+    if (!new_flags || !function->since)
         return;
     map_each (slot, &drain->placement->processes) {
         uint64_t entry = address_in(slot->pointer, function);
         if (!entry)
             continue;
-        if (news & ~(unsigned)CALL_DROPPED)
+        if (new_flags & ~(unsigned)CALL_DROPPED)
             deliver_mark(drain, slot->pointer, entry,
-                         news & CALL_BEGINS ? function->since : os_monotonic_time(),
-                         news & ~(unsigned)CALL_DROPPED);
+                         new_flags & CALL_BEGINS ? function->since : os_monotonic_time(),
+                         new_flags & ~(unsigned)CALL_DROPPED);
         for (size_t index = 0; index < COUNT_OF(function->plan.resumes); index++) {
             uint64_t resume = function->plan.resumes[index];
-            if (resume && (news & CALL_BEGINS))
+            if (resume && (new_flags & CALL_BEGINS))
                 deliver_mark(drain, slot->pointer, entry + resume - function->address,
                              function->since, CALL_RESUMES);
         }
-        if (news & CALL_DROPPED)
+        if (new_flags & CALL_DROPPED)
             deliver_mark(drain, slot->pointer, entry, function->until, CALL_DROPPED);
         function->recorded_flags = function->flags;
         return;
@@ -132,8 +133,8 @@ void counter_drain_run(struct counter_drain *drain, uint64_t limit, uint32_t rep
     struct placement *placement = drain->placement;
     struct probe_set *probe_set = placement->probe_set;
     struct extrapolation *extrapolation = &drain->extrapolation;
-    const counter_rows *rows = counter_read(placement->counter);
-    AUTO_ARRAY ARRAY(const struct counter_row *) taken = {0};
+    const call_counter_rows *rows = call_counter_read(placement->counter);
+    AUTO_ARRAY ARRAY(const struct call_counter_row *) taken = {0};
     array_each (row, rows) {
         if (row->value.first_time >= limit || row->key.function >= probe_set->functions.count)
             continue;
@@ -148,7 +149,7 @@ void counter_drain_run(struct counter_drain *drain, uint64_t limit, uint32_t rep
         extrapolation_end_process(extrapolation, replaced_pid);
     extrapolation_run_round(extrapolation, drain->is_last);
     array_each (slot, &taken) {
-        const struct counter_key *key = &(*slot)->key;
+        const struct call_counter_key *key = &(*slot)->key;
         deliver_row(drain, *slot,
                     extrapolation_share(extrapolation, key->pid, key->tid, key->function,
                                         (*slot)->value.window_calls),
@@ -160,7 +161,8 @@ void counter_drain_run(struct counter_drain *drain, uint64_t limit, uint32_t rep
     map_deinit(&drain->ended);
     for (uint32_t number = 0; number < probe_set->functions.count; number++) {
         struct counted_function *function = &probe_set->functions.items[number];
-        function->flags |= counter_take_lost_hits(placement->counter, number) ? CALL_OVERFLOWED : 0;
+        function->flags |=
+            call_counter_take_lost_hits(placement->counter, number) ? CALL_OVERFLOWED : 0;
         deliver_marks(drain, function);
     }
 }
@@ -168,8 +170,8 @@ void counter_drain_run(struct counter_drain *drain, uint64_t limit, uint32_t rep
 bool counter_drain_find_caller(struct counter_drain *drain, uint32_t function,
                                struct call_image **image, uint64_t *address)
 {
-    const struct counter_row *best = NULL;
-    const counter_rows *rows = counter_read(drain->placement->counter);
+    const struct call_counter_row *best = NULL;
+    const call_counter_rows *rows = call_counter_read(drain->placement->counter);
     array_each (row, rows) {
         if (row->key.function == function && (!best || row->value.calls > best->value.calls))
             best = row;

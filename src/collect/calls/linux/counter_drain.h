@@ -1,4 +1,4 @@
-/* Turns the kernel's counts, and what has become of each function, into samples. */
+/* Turns the kernel's counts, and the changes of each function's flags, into samples. */
 #pragma once
 
 #include "collect/calls/linux/extrapolation.h"

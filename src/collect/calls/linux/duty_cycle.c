@@ -2,9 +2,10 @@
 
 #include "os/os.h"
 
-/* What a window's traps may cost. The longer one must span several calls of the pacer. */
+/* What a window's traps may cost. The longer one must span several calls of the reference
+ * function. */
 #define FULL_WINDOW_COST (20 * MILLISECOND)
-#define PACER_WINDOW_COST (15 * MILLISECOND)
+#define REFERENCE_WINDOW_COST (15 * MILLISECOND)
 #define TRY_INTERVAL (20 * MILLISECOND)
 
 enum {
@@ -18,7 +19,7 @@ void duty_cycle_add_sample(struct duty_cycle *self, struct probed_process *proce
     if (!process)
         return;
     process->unprobed_time += weight;
-    struct counter_window times = counter_window(self->drain->placement->counter);
+    struct call_counter_window times = call_counter_window(self->drain->placement->counter);
     bool is_in_window = self->has_window && event->time >= times.opened_at &&
                         (!times.closed_at || event->time < times.closed_at);
     bool is_trapped = trap_samples_add(&self->traps, self->drain->placement->probe_set, process,
@@ -28,7 +29,7 @@ void duty_cycle_add_sample(struct duty_cycle *self, struct probed_process *proce
 }
 
 static void warn_of_eviction(const struct placement *placement, const id_list *numbers,
-                             bool has_guard)
+                             bool has_supervisor)
 {
     CLEANUP(buffer_deinit) struct buffer names = {0};
     for (size_t index = 0; index < MIN(numbers->count, MAX_NAMES_SHOWN); index++)
@@ -36,25 +37,25 @@ static void warn_of_eviction(const struct placement *placement, const id_list *n
                       placement->probe_set->functions.items[numbers->items[index]].name);
     if (numbers->count > MAX_NAMES_SHOWN)
         buffer_format(&names, " and %zu more", numbers->count - MAX_NAMES_SHOWN);
-    const char *cause = !has_guard ? "the process that holds the probes was killed"
-                        : counter_take_was_stopped(placement->counter)
+    const char *cause = !has_supervisor ? "the process that holds the probes was killed"
+                        : call_counter_take_was_stopped(placement->counter)
                             ? "stackout was stopped"
                             : "that cost more than --call-budget";
     log_warning(placement->probe_set->log, "stopped counting every call of %s: %s%s",
                 buffer_string(&names), cause,
-                has_guard ? "; the rest are estimated from short windows" : "");
+                has_supervisor ? "; the rest are estimated from short windows" : "");
 }
 
 static void follow_evictions(struct duty_cycle *self, uint64_t delivered)
 {
     struct placement *placement = self->drain->placement;
     struct probe_set *probe_set = placement->probe_set;
-    bool has_guard = counter_has_guard(placement->counter);
+    bool has_supervisor = call_counter_has_supervisor(placement->counter);
     AUTO_ARRAY id_list evicted = {0};
     for (uint32_t number = 0; number < probe_set->functions.count; number++) {
         const struct counted_function *function = &probe_set->functions.items[number];
         if (!function->until && function->since && function->plan.count &&
-            (!has_guard || counter_evicted_at(placement->counter, number)))
+            (!has_supervisor || call_counter_evicted_at(placement->counter, number)))
             array_push(&evicted, number);
     }
     if (!evicted.count)
@@ -62,27 +63,28 @@ static void follow_evictions(struct duty_cycle *self, uint64_t delivered)
     counter_drain_run(self->drain, delivered, 0);
     array_each (number, &evicted) {
         struct counted_function *function = &probe_set->functions.items[*number];
-        uint64_t time = counter_evicted_at(placement->counter, *number) ?: os_monotonic_time();
+        uint64_t time = call_counter_evicted_at(placement->counter, *number) ?: os_monotonic_time();
         function->until = MAX(time, function->since);
         function->flags |= CALL_DROPPED;
         extrapolation_begin(&self->drain->extrapolation, *number);
     }
-    warn_of_eviction(placement, &evicted, has_guard);
+    warn_of_eviction(placement, &evicted, has_supervisor);
 }
 
-/* Perf events take so long to remove that a window has room for one function beside the pacer. */
-static void choose_functions(struct duty_cycle *self, size_t room, bool has_pacer)
+/* Perf events take so long to remove that a window has room for one function beside the reference
+ * function. */
+static void choose_functions(struct duty_cycle *self, size_t room, bool has_reference)
 {
     const struct probe_set *probe_set = self->drain->placement->probe_set;
-    uint32_t pacer = self->drain->extrapolation.pacer;
+    uint32_t reference = self->drain->extrapolation.reference;
     for (size_t step = 0; step < probe_set->functions.count && self->window.functions.count < room;
          step++) {
         uint32_t number = self->next_function++ % (uint32_t)probe_set->functions.count;
-        if (probe_set->functions.items[number].until && number != pacer)
+        if (probe_set->functions.items[number].until && number != reference)
             array_push(&self->window.functions, number);
     }
-    if (has_pacer)
-        array_push(&self->window.functions, pacer);
+    if (has_reference)
+        array_push(&self->window.functions, reference);
 }
 
 static int compare_unprobed_times(const void *left, const void *right)
@@ -120,26 +122,27 @@ static bool has_evicted(const struct probe_set *probe_set)
 static void try_window(struct duty_cycle *self)
 {
     struct placement *placement = self->drain->placement;
-    uint32_t pacer = self->drain->extrapolation.pacer;
-    bool has_pacer =
-        pacer != EXTRAPOLATION_NONE && placement->probe_set->functions.items[pacer].until;
-    bool is_alone = has_pacer && self->is_pacers_turn;
+    uint32_t reference = self->drain->extrapolation.reference;
+    bool has_reference =
+        reference != EXTRAPOLATION_NONE && placement->probe_set->functions.items[reference].until;
+    bool is_alone = has_reference && self->is_reference_next;
     if (!has_evicted(placement->probe_set) ||
-        !counter_begin_window(placement->counter, is_alone ? PACER_WINDOW_COST : FULL_WINDOW_COST))
+        !call_counter_begin_window(placement->counter,
+                                   is_alone ? REFERENCE_WINDOW_COST : FULL_WINDOW_COST))
         return;
-    self->is_pacers_turn = !is_alone;
-    size_t room = counter_has_links(placement->counter) ? MAX_WINDOW_PROBES : 1;
+    self->is_reference_next = !is_alone;
+    size_t room = call_counter_has_links(placement->counter) ? MAX_WINDOW_PROBES : 1;
     self->window.functions.count = self->window.pids.count = 0;
-    choose_functions(self, is_alone ? 0 : room, has_pacer);
+    choose_functions(self, is_alone ? 0 : room, has_reference);
     place_probes(self, room);
-    self->has_window = counter_open_window(placement->counter);
+    self->has_window = call_counter_open_window(placement->counter);
 }
 
 void duty_cycle_poll(struct duty_cycle *self, uint64_t delivered, bool may_open)
 {
     trap_samples_charge(&self->traps, self->drain->placement, self->drain->extrapolation.period);
     follow_evictions(self, delivered);
-    uint64_t closed_at = counter_window(self->drain->placement->counter).closed_at;
+    uint64_t closed_at = call_counter_window(self->drain->placement->counter).closed_at;
     if (self->has_window && closed_at && closed_at < delivered) {
         self->has_window = false;
         counter_drain_run(self->drain, delivered, 0);

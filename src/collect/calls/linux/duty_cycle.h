@@ -1,4 +1,5 @@
-/* Counts the functions that the budget has evicted, in short windows. */
+/* Counts the calls of evicted functions in short windows, which is a duty cycle for their
+ * probes. */
 #pragma once
 
 #include "collect/calls/linux/counter_drain.h"
@@ -10,7 +11,7 @@ struct duty_cycle {
     struct trap_samples traps;
     bool has_window; /* it is open, or its samples are still coming */
     struct call_window window;
-    bool is_pacers_turn;
+    bool is_reference_next;
     uint32_t next_function;
     uint64_t next_try;
 };

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-/* Shares of own time in a window's CPU time. Under the first a pacer is the better clock, and under
- * the second the only one: a trap can cost nearly twice what was calibrated, and the excess looks
- * like own time. */
+/* Shares of own time in a window's CPU time. Under the first a reference function is the better
+ * clock, and under the second the only one: a trap can cost nearly twice what was calibrated, and
+ * the excess looks like own time. */
 #define AMPLE_OWN_SHARE 0.7
 #define MIN_OWN_SHARE 0.5
 #define NOTABLE_SHARE 0.1
@@ -12,16 +12,16 @@
 enum {
     MIN_OWN_SAMPLES = 12,
     MIN_SATURATED_SAMPLES = 18,
-    PATIENCE_SAMPLES = 100, /* after as many in windows, a bound is better than no rate */
-    MIN_PACER_CALLS = 6,
+    MAX_WINDOW_SAMPLES = 100, /* after as many in windows, a bound is better than no rate */
+    MIN_REFERENCE_CALLS = 6,
     MIN_EXACT_SAMPLES = 50, /* over which an exact function's rate is taken */
 };
 
-/* What windows have seen since a rate was last taken. */
-struct evidence {
+/* The sums over the windows since the rate was last updated. */
+struct window_sums {
     struct sampled_time time;
     uint64_t calls;
-    uint64_t pacer_calls;
+    uint64_t reference_calls;
     bool is_closed; /* it is saturated, and later windows are not */
 };
 
@@ -31,7 +31,7 @@ struct call_stream {
     uint64_t window_calls;     /* in the present window */
     uint64_t all_window_calls; /* in every window */
     int64_t covered;           /* the thread's own time up to which its calls are accounted for */
-    struct evidence evidence;
+    struct window_sums window_sums;
     bool has_rate;
     bool is_bound; /* the rate is a lower bound */
     double rate;
@@ -143,15 +143,16 @@ static bool count_slowed(const struct extrapolation *self, const struct call_win
 }
 
 /* The coldest function that is called often enough to be a clock, or else the hottest. */
-static bool is_better_pacer(uint64_t count, uint64_t best)
+static bool is_better_reference(uint64_t count, uint64_t best)
 {
-    return best >= MIN_PACER_CALLS ? count >= MIN_PACER_CALLS && count < best : count > best;
+    return best >= MIN_REFERENCE_CALLS ? count >= MIN_REFERENCE_CALLS && count < best
+                                       : count > best;
 }
 
-static void choose_pacer(struct extrapolation *self, const struct call_window *window)
+static void choose_reference(struct extrapolation *self, const struct call_window *window)
 {
     uint64_t counts[PROBE_SET_LIMIT + 1] = {0};
-    if (!count_slowed(self, window, counts) || counts[self->pacer])
+    if (!count_slowed(self, window, counts) || counts[self->reference])
         return;
     uint32_t coldest_saturating = EXTRAPOLATION_NONE;
     uint64_t ceiling = UINT64_MAX;
@@ -164,40 +165,40 @@ static void choose_pacer(struct extrapolation *self, const struct call_window *w
     }
     uint32_t best = EXTRAPOLATION_NONE;
     for (uint32_t number = 0; number < self->probe_set->functions.count; number++) {
-        if (counts[number] < ceiling && is_better_pacer(counts[number], counts[best]))
+        if (counts[number] < ceiling && is_better_reference(counts[number], counts[best]))
             best = number;
     }
     if (best == EXTRAPOLATION_NONE) {
         self->needs_caller = coldest_saturating;
         return;
     }
-    self->pacer = best;
+    self->reference = best;
     map_each (entry, &self->threads) {
         map_each (slot, &((struct call_thread *)entry->pointer)->streams)
-            ((struct call_stream *)slot->pointer)->evidence = (struct evidence){0};
+            ((struct call_stream *)slot->pointer)->window_sums = (struct window_sums){0};
     }
 }
 
-static void add_evidence(struct extrapolation *self, struct call_thread *thread,
-                         const struct call_window *window)
+static void add_window(struct extrapolation *self, struct call_thread *thread,
+                       const struct call_window *window)
 {
-    const struct call_stream *pacer = map_get_pointer(&thread->streams, self->pacer, 0);
+    const struct call_stream *reference = map_get_pointer(&thread->streams, self->reference, 0);
     array_each (number, &window->functions) {
         struct call_stream *stream = stream_of(self, thread, *number);
         /* Its calls in the window were counted. */
         stream->covered += (int64_t)thread->window.own;
-        if (*number == self->pacer && window->functions.count > 1)
+        if (*number == self->reference && window->functions.count > 1)
             continue;
         /* The own time of a quiet window would hide that of a hot stretch before it. */
-        struct sampled_time earlier = stream->evidence.time;
-        stream->evidence.is_closed = earlier.cpu >= MIN_OWN_SAMPLES * self->period &&
-                                     has_less_own(earlier, MIN_OWN_SHARE) && thread->window.cpu &&
-                                     !has_less_own(thread->window, AMPLE_OWN_SHARE);
-        if (stream->evidence.is_closed)
+        struct sampled_time earlier = stream->window_sums.time;
+        stream->window_sums.is_closed =
+            earlier.cpu >= MIN_OWN_SAMPLES * self->period && has_less_own(earlier, MIN_OWN_SHARE) &&
+            thread->window.cpu && !has_less_own(thread->window, AMPLE_OWN_SHARE);
+        if (stream->window_sums.is_closed)
             continue;
-        add_time(&stream->evidence.time, thread->window);
-        stream->evidence.calls += stream->window_calls;
-        stream->evidence.pacer_calls += pacer ? pacer->window_calls : 0;
+        add_time(&stream->window_sums.time, thread->window);
+        stream->window_sums.calls += stream->window_calls;
+        stream->window_sums.reference_calls += reference ? reference->window_calls : 0;
     }
 }
 
@@ -213,51 +214,51 @@ static void renew_exact_rate(const struct extrapolation *self, const struct call
     stream->covered += time;
 }
 
-/* The own time that the evidence stands for, or 0 if it does not tell yet. */
+/* The own time that the windows stand for, or 0 if they are too few to tell. */
 static double measure(const struct extrapolation *self, const struct call_thread *thread,
-                      uint32_t number, struct evidence seen, bool is_last_chance)
+                      uint32_t number, struct window_sums seen, bool is_final)
 {
-    const struct call_stream *pacer =
-        number == self->pacer ? NULL : map_get_pointer(&thread->streams, self->pacer, 0);
+    const struct call_stream *reference =
+        number == self->reference ? NULL : map_get_pointer(&thread->streams, self->reference, 0);
     bool is_slowed = has_less_own(seen.time, AMPLE_OWN_SHARE);
-    if (is_slowed && pacer && pacer->has_rate && !pacer->is_bound && pacer->rate > 0 &&
-        seen.pacer_calls >= MIN_PACER_CALLS)
-        return fmin((double)seen.time.cpu, (double)seen.pacer_calls / pacer->rate);
-    bool has_enough = is_last_chance || seen.time.own >= MIN_OWN_SAMPLES * self->period;
+    if (is_slowed && reference && reference->has_rate && !reference->is_bound &&
+        reference->rate > 0 && seen.reference_calls >= MIN_REFERENCE_CALLS)
+        return fmin((double)seen.time.cpu, (double)seen.reference_calls / reference->rate);
+    bool has_enough = is_final || seen.time.own >= MIN_OWN_SAMPLES * self->period;
     return has_enough && !has_less_own(seen.time, MIN_OWN_SHARE) ? (double)seen.time.own : 0;
 }
 
 static void renew_rate(struct extrapolation *self, const struct call_thread *thread,
                        uint32_t number, struct call_stream *stream)
 {
-    struct evidence seen = stream->evidence;
-    bool is_last_chance = thread->is_ending && !stream->has_rate;
-    double time = measure(self, thread, number, seen, is_last_chance);
+    struct window_sums seen = stream->window_sums;
+    bool is_final = thread->is_ending && !stream->has_rate;
+    double time = measure(self, thread, number, seen, is_final);
     bool is_bound = time <= 0;
     if (is_bound && !has_less_own(seen.time, MIN_OWN_SHARE))
         return;
-    if (is_bound && number == self->pacer &&
+    if (is_bound && number == self->reference &&
         seen.time.cpu >= MIN_SATURATED_SAMPLES * self->period) {
         function_at(self, number)->windows.saturates = true;
         self->needs_caller = number;
-        self->pacer = EXTRAPOLATION_NONE;
+        self->reference = EXTRAPOLATION_NONE;
     }
-    if (is_bound && !is_last_chance && !seen.is_closed &&
-        seen.time.cpu < PATIENCE_SAMPLES * self->period)
+    if (is_bound && !is_final && !seen.is_closed &&
+        seen.time.cpu < MAX_WINDOW_SAMPLES * self->period)
         return;
     stream->has_rate = true;
     stream->is_bound = is_bound;
     stream->rate = (double)seen.calls / (is_bound ? MIN_OWN_SHARE * (double)seen.time.cpu : time);
-    stream->evidence = (struct evidence){0};
+    stream->window_sums = (struct window_sums){0};
 }
 
-/* The pacer's comes first, since the others rest on it. */
+/* The reference function's comes first, since the others depend on it. */
 static void renew_rates(struct extrapolation *self, struct call_thread *thread)
 {
-    uint32_t pacer = self->pacer;
+    uint32_t reference = self->reference;
     for (int pass = 0; pass < 2; pass++) {
         map_each (slot, &thread->streams) {
-            if ((slot->first == pacer) != (pass == 0))
+            if ((slot->first == reference) != (pass == 0))
                 continue;
             if (function_at(self, slot->first)->until)
                 renew_rate(self, thread, (uint32_t)slot->first, slot->pointer);
@@ -281,13 +282,13 @@ void extrapolation_end_window(struct extrapolation *self, const struct call_wind
 {
     map_each (entry, &self->threads)
         discount_unrecognised_traps(entry->pointer);
-    choose_pacer(self, window);
+    choose_reference(self, window);
     bool was_called[PROBE_SET_LIMIT] = {0};
     uint64_t cpu_time = 0;
     map_each (entry, &self->threads) {
         struct call_thread *thread = entry->pointer;
         if (contains(&window->pids, entry->first)) {
-            add_evidence(self, thread, window);
+            add_window(self, thread, window);
             cpu_time += thread->window.cpu;
         }
         map_each (slot, &thread->streams) {
@@ -338,7 +339,7 @@ static void estimate(struct extrapolation *self, struct call_thread *thread, uin
     totals->bound_calls += stream->is_bound ? stream->estimate : 0;
 }
 
-static void judge(struct counted_function *function, bool is_last)
+static void set_flags(struct counted_function *function, bool is_last)
 {
     const struct window_totals *totals = &function->windows;
     if (totals->calls < 1)
@@ -386,7 +387,7 @@ void extrapolation_run_round(struct extrapolation *self, bool is_last)
             continue;
         map_each (entry, &self->threads)
             estimate(self, entry->pointer, number);
-        judge(function_at(self, number), is_last);
+        set_flags(function_at(self, number), is_last);
     }
 }
 

@@ -2,10 +2,9 @@
  *
  * A thread's own time is that of its samples outside of traps. A window gives calls per own time,
  * and that rate is applied to the own time that follows. Where traps take much of a window, they
- * slow the own code too, and leave little of it to measure. The calls of a pacer then serve as the
- * clock: a colder function, whose own rate is known from exact counts or from windows in which it
- * is probed alone.
- */
+ * slow the own code too, and leave little of it to measure. The calls of a reference function then
+ * serve as the clock. That is a colder function, whose own rate is known from exact counts or from
+ * windows in which it is probed alone. */
 #pragma once
 
 #include "collect/calls/linux/probe_set.h"
@@ -25,12 +24,13 @@ struct extrapolation {
     struct probe_set *probe_set; /* borrowed */
     uint64_t period;
     struct map threads; /* by pid and tid */
-    uint32_t pacer;
-    uint32_t needs_caller; /* a function for which no pacer is probed; the caller resets it */
+    uint32_t reference;
+    uint32_t needs_caller; /* a function for which no reference function is probed; the caller
+                              resets it */
 };
 
 #define EXTRAPOLATION_START(probe_set_, period_) \
-    ((struct extrapolation){probe_set_, period_, .pacer = EXTRAPOLATION_NONE, \
+    ((struct extrapolation){probe_set_, period_, .reference = EXTRAPOLATION_NONE, \
                             .needs_caller = EXTRAPOLATION_NONE})
 
 struct sampled_time {

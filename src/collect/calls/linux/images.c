@@ -16,7 +16,7 @@ struct call_image *call_images_open(struct call_images *images, int fd, const ch
         (uint64_t)status.st_size;
     struct call_image *image = map_get_pointer(&images->by_file, status.st_ino, stamp);
     if (image) {
-        copies_add(&image->copies, fd, tid);
+        inode_set_add(&image->copies, fd, tid);
         return image;
     }
     struct elf_file *file = NULL;
@@ -27,7 +27,7 @@ struct call_image *call_images_open(struct call_images *images, int fd, const ch
     }
     image = heap_allocate(1, sizeof(*image));
     *image = (struct call_image){.path = heap_string(path), .file = file};
-    copies_add(&image->copies, fd, tid);
+    inode_set_add(&image->copies, fd, tid);
     proc_trim_path(image->path);
     image->origin = (struct elf_origin){root, image->path};
     elf_plt_init(&image->plt, file);
@@ -58,7 +58,7 @@ const struct function_list *call_image_functions(struct call_image *image,
                                                  const struct call_images *images)
 {
     struct symbol_search search = *images->search;
-    /* The namer looks for the same files, and says what is wrong with them. */
+    /* The symbolizer searches for the same files, and reports their problems. */
     search.log = &(struct log){log_ignore};
     if (!image->list.binary)
         function_list_init(&image->list, image->file, &image->origin, &search);
@@ -69,7 +69,7 @@ const struct intern_table *call_image_inlined(struct call_image *image,
                                               const struct call_images *images, uint64_t deadline)
 {
     struct symbol_search search = *images->search;
-    /* The namer looks for the same files, and says what is wrong with them. */
+    /* The symbolizer searches for the same files, and reports their problems. */
     search.log = &(struct log){log_ignore};
     if (!image->has_read_inlined && os_monotonic_time() < deadline) {
         image->has_read_inlined = true;
@@ -102,7 +102,7 @@ void call_images_deinit(struct call_images *images)
         map_deinit(&image->ways);
         elf_plt_deinit(&image->plt);
         elf_file_close(image->file);
-        copies_deinit(&image->copies);
+        inode_set_deinit(&image->copies);
         free(image->path);
         free(image);
     }

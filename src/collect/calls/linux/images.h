@@ -22,7 +22,7 @@ struct call_image {
     id_list chosen;            /* the numbers of its counted functions */
     struct map sites;          /* the addresses of its probes */
     struct map trap_addresses; /* where a sample in a trap stands: its function's number, from 1 */
-    struct map ways;           /* what tail_calls_find has worked out */
+    struct map ways;           /* the cached results of tail_calls_find */
 };
 
 /* Start from `{.search = ...}`, which it borrows. */
@@ -33,7 +33,7 @@ struct call_images {
     struct root_table roots;
 };
 
-/* Takes over `fd`. NULL if it is no ELF file. The thread has led to it. */
+/* Takes over `fd`. NULL if it is no ELF file. It was opened through that thread. */
 struct call_image *call_images_open(struct call_images *images, int fd, const char *path, int root,
                                     uint32_t tid);
 

@@ -8,11 +8,11 @@
 #include "os/os.h"
 #include "runtime/runtime_type.h"
 
-#define EXPLANATION_PATIENCE (3 * SECOND)
+#define EXPLANATION_TIMEOUT (3 * SECOND)
 
 enum {
     MAX_NAMES_SHOWN = 5,
-    MAX_SLIPS = 2, /* in the names that are offered first */
+    MAX_EDIT_DISTANCE = 2, /* in the names that are offered first */
 };
 
 /* Some names for a message, each once. */
@@ -43,7 +43,7 @@ static bool is_wanted(struct matching *matching, const char *name, bool is_count
             continue;
         wanted = true;
         if (is_countable)
-            map_put(&matching->fruitful, position, 0, true);
+            map_put(&matching->matched_patterns, position, 0, true);
     }
     return wanted;
 }
@@ -64,8 +64,8 @@ static void note_resolvers(struct matching *matching, struct call_image *image)
 }
 
 /* The C library keeps an old memcpy under that name, and the loader has a copy for itself. */
-static const struct intern_table *namesakes_in(const struct matching *matching,
-                                               const struct call_image *image)
+static const struct intern_table *ifunc_names_in(const struct matching *matching,
+                                                 const struct call_image *image)
 {
     bool is_loader = glob_matches("ld-*.so*", basename(image->path), false);
     return is_loader ? &matching->resolved : &image->resolved;
@@ -78,7 +78,7 @@ static void add_nameless(struct matching *matching, struct call_image *image)
         if (!nameless_find(image, matching->patterns->items[position], &address) ||
             address == image->file->entry)
             continue;
-        map_put(&matching->fruitful, position, 0, true);
+        map_put(&matching->matched_patterns, position, 0, true);
         nameless_enrol(matching->probe_set, image, address);
     }
 }
@@ -90,14 +90,14 @@ static void add_matches(struct matching *matching, struct call_image *image,
     struct intern_table *found = &image->matched;
     struct probe_set *probe_set = matching->probe_set;
     const struct function_list *list = call_image_functions(image, probe_set->images);
-    const struct intern_table *namesakes = namesakes_in(matching, image);
+    const struct intern_table *ifunc_names = ifunc_names_in(matching, image);
     size_t whole_count = found->entries.count;
     array_each (function, &list->functions) {
         if (function->role != role)
             continue;
         CLEANUP(arena_deinit) struct arena arena = {0};
         const char *name = function_list_name(list, function, &arena);
-        if (!intern_find(namesakes, name) &&
+        if (!intern_find(ifunc_names, name) &&
             is_wanted(matching, name, function->address != image->file->entry) &&
             intern_string(found, name) > whole_count)
             probe_set_add(probe_set, image, function->address, function->size, name,
@@ -134,9 +134,9 @@ static void note_inlining(struct matching *matching, struct call_image *image, u
                  buffer_string(&only_inlined.text));
 }
 
-void matching_note_inlining(struct matching *matching, uint64_t patience)
+void matching_note_inlining(struct matching *matching, uint64_t timeout)
 {
-    uint64_t deadline = os_monotonic_time() + patience;
+    uint64_t deadline = os_monotonic_time() + timeout;
     while (matching->noted_count < matching->matched_count)
         note_inlining(matching, matching->probe_set->images->all.items[matching->noted_count++],
                       deadline);
@@ -168,7 +168,7 @@ static void misses_deinit(struct misses *misses)
 
 static void find_misses(struct call_images *images, const char *pattern, struct misses *misses)
 {
-    uint64_t deadline = os_monotonic_time() + EXPLANATION_PATIENCE;
+    uint64_t deadline = os_monotonic_time() + EXPLANATION_TIMEOUT;
     AUTO_FREE char *wider = heap_format("*%s*", pattern);
     AUTO_FREE char *stem = heap_string(pattern + strspn(pattern, "*"));
     stem[strcspn(stem, "*(")] = '\0';
@@ -181,7 +181,7 @@ static void find_misses(struct call_images *images, const char *pattern, struct 
             suggestion_offer(&suggestion, name);
             if (function->role != FUNCTION_ENTRY)
                 continue;
-            if ((suggestion.best && suggestion.distance <= MAX_SLIPS) ||
+            if ((suggestion.best && suggestion.distance <= MAX_EDIT_DISTANCE) ||
                 strcmp(function->symbol, pattern) == 0)
                 name_list_add(&misses->similar, name);
             else if (suggestion.best || glob_matches(wider, name, true))
@@ -209,7 +209,7 @@ struct error *matching_explain(struct matching *matching, size_t position)
         return error_add(error_new(CALL_LOG_PREFIX "%s: the loader picks one of several versions",
                                    buffer_string(&resolved.text)),
                          "name the version that a recording's --view bottom-up shows");
-    if (map_get(&matching->fruitful, position, 0))
+    if (map_get(&matching->matched_patterns, position, 0))
         return NULL;
     CLEANUP(misses_deinit) struct misses misses = {0};
     find_misses(matching->probe_set->images, pattern, &misses);
@@ -235,6 +235,6 @@ struct error *matching_explain(struct matching *matching, size_t position)
 
 void matching_deinit(struct matching *matching)
 {
-    map_deinit(&matching->fruitful);
+    map_deinit(&matching->matched_patterns);
     intern_deinit(&matching->resolved);
 }

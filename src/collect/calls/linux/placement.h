@@ -1,4 +1,4 @@
-/* Keeps the roster's probes in each of the target's processes. */
+/* Keeps the probes of the probe set in each of the target's processes. */
 #pragma once
 
 #include "capture/uprobes/call_counter.h"
@@ -14,15 +14,15 @@ struct probed_process {
     bool is_placed[PROBE_SET_LIMIT];
     bool has_exited;
     bool is_due;    /* it may lack some probes */
-    bool is_listed; /* by the last review */
+    bool is_listed; /* by the last rescan */
 };
 
 /* Set the first two, which it borrows, and zero the rest. */
 struct placement {
     struct probe_set *probe_set;
-    struct counter *counter;
+    struct call_counter *counter;
     struct map processes;
-    uint64_t paid_until; /* each probe that comes after the start moves this on */
+    uint64_t paid_until; /* a token bucket for late probes: when it will be full again */
 };
 
 static inline struct probed_process *placement_find(const struct placement *placement, uint32_t pid)
@@ -38,7 +38,8 @@ void placement_remove(struct placement *placement, struct probed_process *proces
 void placement_scan(struct placement *placement, struct probed_process *process);
 
 /* Attaches what the process lacks in this image, mapped or not, or in all that it has mapped.
- * Probes slow forks down, so amid a stream of new processes the latter waits to see which stay. */
+ * Probes slow forks down, so amid a stream of new processes the latter skips those that are
+ * young. */
 void placement_cover_image(struct placement *placement, struct probed_process *process,
                            const struct call_image *image);
 void placement_cover(struct placement *placement, struct probed_process *process);

@@ -15,7 +15,7 @@ struct trap_samples {
     uint64_t charged[PROBE_SET_LIMIT];
 };
 
-/* Until the kernel has dealt with a breakpoint, the instruction pointer is one byte into the
+/* Until the kernel has handled a breakpoint, the instruction pointer lies just past it, inside the
  * instruction that it replaced. Returns whether that is so here. */
 bool trap_samples_is_past_probe(const struct probed_process *process,
                                 const struct event_stack *stack);
