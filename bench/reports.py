@@ -60,7 +60,7 @@ def add_stacks(made_up: Any, recording: Any, chance: random.Random) -> list[int]
 
 def make_up(path: Path, samples: int) -> None:
     """64 busy threads at 1,000 Hz. Any of them is equally likely to be in any stack, which is the
-    worst case for the tally: ten million samples have three million pairs of the two."""
+    worst case for the table: ten million samples have three million pairs of the two."""
     sys.path.insert(0, str(ROOT / "tests"))
     made_up = importlib.import_module("support.synthetic.made_up")
     chance = random.Random(1)

@@ -21,7 +21,7 @@ static int compare_paths(const void *left, const void *right)
 }
 
 /* For a call, the nearest ones above it that are of some kind, or 0. */
-struct landmarks {
+struct ancestors {
     uint32_t caller; /* of another function */
     uint32_t chosen; /* in a module that the filter names */
     uint32_t user;
@@ -33,26 +33,26 @@ static bool is_system(const struct profile *profile, uint32_t call)
 }
 
 /* The caller frees them. */
-static struct landmarks *find_landmarks(const struct profile *profile)
+static struct ancestors *find_ancestors(const struct profile *profile)
 {
     const struct call *calls = profile->tree.calls.items;
     const bool *modules = profile->selection.modules;
-    struct landmarks *marks = heap_allocate(profile->tree.calls.count, sizeof(*marks));
+    struct ancestors *nearest = heap_allocate(profile->tree.calls.count, sizeof(*nearest));
     for (uint32_t call = 1; call < profile->tree.calls.count; call++) {
         uint32_t parent = calls[call].parent;
         uint32_t function = calls[parent].function;
-        marks[call] = marks[parent];
+        nearest[call] = nearest[parent];
         if (function == calls[call].function)
             continue;
-        marks[call].caller = parent;
+        nearest[call].caller = parent;
         if (function < FUNCTION_LABEL_COUNT)
             continue;
         if (modules && modules[catalog_module_of(&profile->catalog, function)])
-            marks[call].chosen = parent;
+            nearest[call].chosen = parent;
         if (!is_system(profile, parent))
-            marks[call].user = parent;
+            nearest[call].user = parent;
     }
-    return marks;
+    return nearest;
 }
 
 call_paths call_graph_neighbours(const struct profile *profile, enum call_direction direction)
@@ -60,12 +60,12 @@ call_paths call_graph_neighbours(const struct profile *profile, enum call_direct
     const struct call_tree *tree = &profile->tree;
     CLEANUP(map_deinit) struct map pairs = {0};
     AUTO_FREE uint32_t *keys = heap_allocate(tree->calls.count, sizeof(*keys));
-    AUTO_FREE struct landmarks *marks =
-        direction == CALL_TO_ORIGINS ? find_landmarks(profile) : NULL;
+    AUTO_FREE struct ancestors *nearest =
+        direction == CALL_TO_ORIGINS ? find_ancestors(profile) : NULL;
     call_paths paths = {0};
     for (uint32_t call = 1; call < tree->calls.count; call++) {
-        uint32_t above = marks ? marks[call].user : tree->calls.items[call].parent;
-        if (marks ? !is_system(profile, call) : !above)
+        uint32_t above = nearest ? nearest[call].user : tree->calls.items[call].parent;
+        if (nearest ? !is_system(profile, call) : !above)
             continue;
         uint32_t near = tree->calls.items[direction == CALL_TO_CALLEES ? above : call].function;
         const struct function *far =
@@ -95,7 +95,7 @@ struct route {
     uint32_t count;
 };
 
-static void add_stop(struct route *route, uint32_t call)
+static void add_step(struct route *route, uint32_t call)
 {
     /* A caller has a lower number than its callees. */
     if (call && route->count < CALL_CHAIN_LENGTH &&
@@ -103,17 +103,17 @@ static void add_stop(struct route *route, uint32_t call)
         route->calls[route->count++] = call;
 }
 
-static struct route plan_route(const struct landmarks *marks, uint32_t call, bool skips)
+static struct route plan_route(const struct ancestors *nearest, uint32_t call, bool skips)
 {
     struct route route = {0};
-    add_stop(&route, marks[call].caller);
+    add_step(&route, nearest[call].caller);
     if (skips) {
-        add_stop(&route, marks[call].chosen > marks[call].user ? marks[call].chosen : 0);
-        add_stop(&route, marks[call].user);
-        add_stop(&route, marks[marks[call].user].caller);
+        add_step(&route, nearest[call].chosen > nearest[call].user ? nearest[call].chosen : 0);
+        add_step(&route, nearest[call].user);
+        add_step(&route, nearest[nearest[call].user].caller);
     }
     for (uint32_t step = 1; !skips && route.count == step && step < CALL_CHAIN_LENGTH; step++)
-        add_stop(&route, marks[route.calls[step - 1]].caller);
+        add_step(&route, nearest[route.calls[step - 1]].caller);
     return route;
 }
 
@@ -121,23 +121,23 @@ call_paths call_graph_chains(const struct profile *profile)
 {
     CLEANUP(intern_deinit) struct intern_table identities = {0};
     CLEANUP(intern_deinit) struct intern_table processes = {0};
-    AUTO_FREE struct landmarks *marks = find_landmarks(profile);
+    AUTO_FREE struct ancestors *nearest = find_ancestors(profile);
     call_paths paths = {0};
     array_each (leaf, &profile->tree.leaves) {
         bool skips = profile->selection.modules && is_system(profile, leaf->call);
-        struct route route = plan_route(marks, leaf->call, skips);
+        struct route route = plan_route(nearest, leaf->call, skips);
         struct call_path path = {.function = profile->tree.calls.items[leaf->call].function};
         uint32_t identity[CALL_CHAIN_LENGTH + 3] = {path.function};
         uint32_t below = leaf->call;
         for (; path.count < route.count; below = route.calls[path.count++]) {
             uint32_t call = route.calls[path.count];
             path.steps[path.count] = profile_function(profile, call);
-            path.gaps |= (call != marks[below].caller) << path.count;
+            path.gaps |= (call != nearest[below].caller) << path.count;
             identity[path.count + 1] = profile->tree.calls.items[call].function;
         }
-        path.continues = marks[below].caller != 0;
+        path.continues = nearest[below].caller != 0;
         identity[CALL_CHAIN_LENGTH + 1] = (uint32_t)path.gaps << 1 | path.continues;
-        if (skips && !marks[leaf->call].user) {
+        if (skips && !nearest[leaf->call].user) {
             path.process = profile->recording->threads.items[leaf->thread].process_name;
             identity[CALL_CHAIN_LENGTH + 2] = intern_string(&processes, path.process);
         }

@@ -107,8 +107,8 @@ static int compare_offers(const void *left, const void *right)
 }
 
 /* Names that hold the pattern come first, and then the busiest. */
-static struct error *offer_names(struct error *error, const struct candidates *candidates,
-                                 enum filter_subject subject, const char *pattern)
+static struct error *suggest_names(struct error *error, const struct candidates *candidates,
+                                   enum filter_subject subject, const char *pattern)
 {
     AUTO_FREE char *loose = heap_format("*%s*", pattern);
     AUTO_ARRAY ARRAY(struct candidate) offers = {0};
@@ -154,8 +154,8 @@ struct error *candidates_choose(struct candidates *candidates, const struct filt
         heap_format("no %s matches %s%s", nouns[subject].one, buffer_string(&missing),
                     filter->times.count ? " in that time range" : "");
     if (missing_count == pattern_count)
-        return offer_names(error_new("%s", message), candidates, subject,
-                           filter->patterns[subject].items[0]);
+        return suggest_names(error_new("%s", message), candidates, subject,
+                             filter->patterns[subject].items[0]);
     log_warning(log, "%s", message);
     return NULL;
 }

@@ -13,7 +13,7 @@ struct builder {
     struct map modules;    /* (kind, string) -> module */
     struct map parts;      /* (kind, the path's address) -> module */
     struct map by_name;    /* (module, string) -> function */
-    struct map by_address; /* (module, the name's address) -> function; spares hashing it again */
+    struct map by_address; /* (module, the name's address) -> function; avoids hashing it again */
     struct map by_start;   /* (module, offset) -> function without a name */
 };
 

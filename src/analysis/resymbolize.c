@@ -116,21 +116,21 @@ static struct frame_name copy_name(struct copier *copier, struct frame_name name
     return name;
 }
 
-static void rename_build(struct build *build, struct symbol_provider *symbols,
-                         struct recording *recording, frame_numbers *changed)
+static void resymbolize_build(struct build *build, struct symbol_provider *symbols,
+                              struct recording *recording, frame_numbers *changed)
 {
     struct copier copier = {.storage = &recording->storage};
     array_each (entry, &build->frames) {
         struct recorded_frame *frame = *entry;
         struct frame_name name;
         symbols->lookup(symbols, frame->frame.offset, &name);
-        bool is_renamed = is_better(&name, &frame->name);
-        if (is_renamed) {
+        bool is_improved = is_better(&name, &frame->name);
+        if (is_improved) {
             name.kind = frame->name.kind;
             frame->name = copy_name(&copier, name);
             build->improved++;
         }
-        if ((is_renamed || refine_unnamed(frame, &name)) && changed)
+        if ((is_improved || refine_unnamed(frame, &name)) && changed)
             array_push(changed, (uint32_t)(frame - recording->frames.items));
     }
     intern_deinit(&copier.texts);
@@ -206,7 +206,7 @@ void resymbolize_apply(struct recording *recording, const struct symbol_search *
     array_each (build, &builds) {
         struct symbol_provider *symbols = open_symbols(build->module, elf, search);
         if (symbols) {
-            rename_build(build, symbols, recording, changed);
+            resymbolize_build(build, symbols, recording, changed);
             symbols->destroy(symbols);
         }
         if (build->improved)

@@ -14,7 +14,7 @@ enum name_kind {
 };
 
 /* Where a function is said to lie: at its first line that has a file. */
-struct home {
+struct position {
     uint32_t file;
     uint32_t line;
 };
@@ -24,7 +24,7 @@ struct writer {
     const struct line_costs *costs;
     struct buffer *text;
     struct map named; /* (name_kind, number) of the names that have been spelled out */
-    struct home *homes;
+    struct position *positions;
 };
 
 /* Every name goes behind a number, so that none which itself begins like "(1)" is taken for one. */
@@ -56,7 +56,7 @@ static void write_function(struct writer *writer, uint32_t number, bool is_calle
     const struct function *function = &catalog->functions.items[number];
     write_name(writer, is_callee ? "cob" : "ob", NAME_OBJECT, catalog_module_of(catalog, number),
                function->module->path);
-    write_file(writer, is_callee ? "cfi" : "fl", writer->homes[number].file);
+    write_file(writer, is_callee ? "cfi" : "fl", writer->positions[number].file);
     write_name(writer, is_callee ? "cfn" : "fn", NAME_FUNCTION, number, function->name);
 }
 
@@ -77,7 +77,7 @@ static void write_line(struct writer *writer, const struct line_cost *line)
         write_function(writer, line->key.callee, true);
         /* With a count of 0, callgrind_annotate would take the cost for the caller's own. */
         buffer_format(writer->text, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(line->calls, 1),
-                      writer->homes[line->key.callee].line);
+                      writer->positions[line->key.callee].line);
     }
     buffer_append_decimal(writer->text, line->key.line, 0);
     write_cost(writer, line->cost);
@@ -88,17 +88,17 @@ static void write_lines(struct writer *writer, struct export_stream *stream)
     const struct line_cost *lines = writer->costs->lines.items;
     for (size_t index = writer->costs->lines.count; index-- > 0;) {
         if (lines[index].key.file)
-            writer->homes[lines[index].key.function] =
-                (struct home){lines[index].key.file, lines[index].key.line};
+            writer->positions[lines[index].key.function] =
+                (struct position){lines[index].key.file, lines[index].key.line};
     }
     uint32_t file = 0;
-    for (size_t index = 0; index < writer->costs->lines.count && export_stream_pause(stream);
+    for (size_t index = 0; index < writer->costs->lines.count && export_stream_checkpoint(stream);
          index++) {
         struct line_key key = lines[index].key;
         if (!index || key.function != lines[index - 1].key.function) {
             buffer_append_byte(writer->text, '\n');
             write_function(writer, key.function, false);
-            file = writer->homes[key.function].file;
+            file = writer->positions[key.function].file;
         }
         if (key.file && key.file != file) {
             file = key.file;
@@ -161,9 +161,9 @@ static struct error *write_profile(const struct export_source *source, struct ex
     TRY(export_stacks_init(&stacks, source, EXPORT_FRAMES));
     CLEANUP(line_costs_deinit) struct line_costs costs;
     line_costs_init(&costs, &stacks);
-    AUTO_FREE struct home *homes =
-        heap_allocate(source->profile->catalog.functions.count, sizeof(*homes));
-    struct writer writer = {source->profile, &costs, &stream->bytes, .homes = homes};
+    AUTO_FREE struct position *positions =
+        heap_allocate(source->profile->catalog.functions.count, sizeof(*positions));
+    struct writer writer = {source->profile, &costs, &stream->bytes, .positions = positions};
     write_header(&writer, source);
     write_lines(&writer, stream);
     buffer_append_text(writer.text, "\ntotals:");

@@ -47,7 +47,7 @@ static void open_event(struct writer *writer, const char *phase, const char *nam
 static void close_event(struct writer *writer)
 {
     json_close(&writer->json, '}');
-    export_stream_pause(writer->stream);
+    export_stream_checkpoint(writer->stream);
 }
 
 static void write_name(struct writer *writer, const char *subject, const char *name)

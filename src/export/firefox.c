@@ -229,7 +229,7 @@ static void write_markers(struct writer *writer, const struct track *track)
     FIREFOX_COLUMN(json, stream, "startTime", count, write_time(json, NULL, rows[row].time));
     FIREFOX_COLUMN(json, stream, "endTime", count,
                    write_time(json, NULL, track_time_after(rows[row].time, rows[row].length)));
-    firefox_tables_fill(json, stream, "phase", count, "1"); /* an interval */
+    firefox_tables_fill(json, stream, "phase", count, "1"); /* the marker phase INTERVAL */
     FIREFOX_COLUMN(json, stream, "data", count, write_marker_data(writer, track, &rows[row]));
     json_integer(json, "length", count);
     json_close(json, '}');

@@ -304,7 +304,7 @@ static void write_origins(struct tables *tables)
     COLUMN("lib", libraries, json_integer(json, NULL, row));
     COLUMN("name", libraries, firefox_tables_index(json, tables->libraries.items[row].name));
     FILL("host", libraries, "null");
-    FILL("type", libraries, "1"); /* a library */
+    FILL("type", libraries, "1"); /* resourceTypes.library */
     close_table(json, tables->libraries.count);
 
     json_open(json, "nativeSymbols", '{');

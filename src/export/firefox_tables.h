@@ -31,7 +31,7 @@ void firefox_tables_write(const struct export_stacks *stacks, struct json *json,
 #define FIREFOX_COLUMN(json, stream, key, count, ...) \
     do { \
         json_open(json, key, '['); \
-        for (size_t row = 0; row < (count) && export_stream_pause(stream); row++) \
+        for (size_t row = 0; row < (count) && export_stream_checkpoint(stream); row++) \
             __VA_ARGS__; \
         json_close(json, ']'); \
     } while (0)

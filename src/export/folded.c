@@ -20,22 +20,22 @@ struct line {
     uint64_t weight;
 };
 
-struct folder {
+struct writer {
     struct intern_table labels;
     struct buffer scratch;
     ARRAY(struct path) paths;
     ARRAY(struct line) lines;
 };
 
-static uint32_t add_label(struct folder *folder, const char *name, const char *mark)
+static uint32_t add_label(struct writer *writer, const char *name, const char *mark)
 {
-    folder->scratch.size = 0;
-    text_append_visible(&folder->scratch, *name ? name : "[unnamed]");
-    buffer_append_text(&folder->scratch, mark);
+    writer->scratch.size = 0;
+    text_append_visible(&writer->scratch, *name ? name : "[unnamed]");
+    buffer_append_text(&writer->scratch, mark);
     /* The format has no way to escape its separator. */
-    for (char *at = buffer_string(&folder->scratch); (at = strchr(at, ';'));)
+    for (char *at = buffer_string(&writer->scratch); (at = strchr(at, ';'));)
         *at = ':';
-    return intern_bytes(&folder->labels, folder->scratch.bytes, folder->scratch.size);
+    return intern_bytes(&writer->labels, writer->scratch.bytes, writer->scratch.size);
 }
 
 enum mark {
@@ -57,30 +57,30 @@ static enum mark mark_of(const struct function *function, const struct call *cal
 }
 
 /* Returns the path of each call. The caller frees it. */
-static uint32_t *add_paths(struct folder *folder, const struct profile *profile)
+static uint32_t *add_paths(struct writer *writer, const struct profile *profile)
 {
     static const char *const marks[MARK_COUNT] = {"", "_[k]", "_[i]", "_[j]"};
     CLEANUP(map_deinit) struct map known = {0};
     AUTO_FREE uint32_t *labels =
         heap_allocate(profile->catalog.functions.count, MARK_COUNT * sizeof(*labels));
     uint32_t *paths = heap_allocate(profile->tree.calls.count, sizeof(*paths));
-    array_push(&folder->paths, (struct path){0});
+    array_push(&writer->paths, (struct path){0});
     for (uint32_t number = 1; number < profile->tree.calls.count; number++) {
         const struct call *call = &profile->tree.calls.items[number];
         const struct function *function = profile_function(profile, number);
         enum mark mark = mark_of(function, call);
         uint32_t *label = &labels[MARK_COUNT * (size_t)call->function + mark];
         if (!*label)
-            *label = add_label(folder, function->name, marks[mark]);
+            *label = add_label(writer, function->name, marks[mark]);
         uint32_t parent = paths[call->parent];
         paths[number] = (uint32_t)map_get(&known, parent, *label);
         if (paths[number])
             continue;
-        paths[number] = (uint32_t)folder->paths.count;
+        paths[number] = (uint32_t)writer->paths.count;
         map_put(&known, parent, *label, paths[number]);
-        size_t size = 1 + strlen(intern_get(&folder->labels, *label));
-        array_push(&folder->paths,
-                   (struct path){parent, *label, folder->paths.items[parent].size + size});
+        size_t size = 1 + strlen(intern_get(&writer->labels, *label));
+        array_push(&writer->paths,
+                   (struct path){parent, *label, writer->paths.items[parent].size + size});
     }
     return paths;
 }
@@ -93,31 +93,31 @@ static int compare_lines(const void *left, const void *right)
                                         : COMPARE(one->path, other->path);
 }
 
-static void add_lines(struct folder *folder, const struct profile *profile)
+static void add_lines(struct writer *writer, const struct profile *profile)
 {
     const struct recording *recording = profile->recording;
-    AUTO_FREE uint32_t *paths = add_paths(folder, profile);
+    AUTO_FREE uint32_t *paths = add_paths(writer, profile);
     AUTO_FREE uint32_t *labels = heap_allocate(recording->threads.count, sizeof(*labels));
     array_each (leaf, &profile->tree.leaves) {
         uint32_t *label = &labels[leaf->thread];
         if (!*label)
-            *label = add_label(folder, recording->threads.items[leaf->thread].name, "");
-        array_push(&folder->lines, (struct line){intern_get(&folder->labels, *label),
+            *label = add_label(writer, recording->threads.items[leaf->thread].name, "");
+        array_push(&writer->lines, (struct line){intern_get(&writer->labels, *label),
                                                  paths[leaf->call], leaf->cost.weight});
     }
-    array_sort(&folder->lines, compare_lines);
+    array_sort(&writer->lines, compare_lines);
 }
 
-static void write_line(const struct folder *folder, const struct line *line, uint64_t weight,
+static void write_line(const struct writer *writer, const struct line *line, uint64_t weight,
                        struct buffer *text)
 {
-    const struct path *paths = folder->paths.items;
+    const struct path *paths = writer->paths.items;
     buffer_append_text(text, line->thread);
     uint8_t *frames = buffer_extend(text, paths[line->path].size);
     for (const struct path *path = &paths[line->path]; path != paths; path = &paths[path->parent]) {
         size_t start = paths[path->parent].size;
         frames[start] = ';';
-        memcpy(frames + start + 1, intern_get(&folder->labels, path->label),
+        memcpy(frames + start + 1, intern_get(&writer->labels, path->label),
                path->size - start - 1);
     }
     buffer_append_byte(text, ' ');
@@ -128,8 +128,8 @@ static void write_line(const struct folder *folder, const struct line *line, uin
 static struct error *write_profile(const struct export_source *source, struct export_stream *stream)
 {
     const struct profile *profile = source->profile;
-    struct folder folder = {0};
-    add_lines(&folder, profile);
+    struct writer writer = {0};
+    add_lines(&writer, profile);
     /* Rounding the running sum, not each line, keeps the total right when samples weigh a fraction
      * of the period. */
     uint64_t period = metric_has(profile->metric, METRIC_IS_PERIODIC)
@@ -138,20 +138,21 @@ static struct error *write_profile(const struct export_source *source, struct ex
                                                         : 1;
     uint64_t sum = 0;
     uint64_t written = 0;
-    for (size_t index = 0; index < folder.lines.count && export_stream_pause(stream); index++) {
-        const struct line *line = &folder.lines.items[index];
+    for (size_t index = 0; index < writer.lines.count && export_stream_checkpoint(stream);
+         index++) {
+        const struct line *line = &writer.lines.items[index];
         sum += line->weight;
-        if (index + 1 < folder.lines.count && compare_lines(line, line + 1) == 0)
+        if (index + 1 < writer.lines.count && compare_lines(line, line + 1) == 0)
             continue;
         uint64_t periods = sum / period + (sum % period >= period - period / 2);
         if (periods > written)
-            write_line(&folder, line, periods - written, &stream->bytes);
+            write_line(&writer, line, periods - written, &stream->bytes);
         written = periods;
     }
-    intern_deinit(&folder.labels);
-    buffer_deinit(&folder.scratch);
-    array_deinit(&folder.paths);
-    array_deinit(&folder.lines);
+    intern_deinit(&writer.labels);
+    buffer_deinit(&writer.scratch);
+    array_deinit(&writer.paths);
+    array_deinit(&writer.lines);
     return NULL;
 }
 

@@ -23,7 +23,7 @@ static bool drain(struct export_stream *plain)
 {
     struct gzip_stream *gzip = CONTAINER_OF(plain, struct gzip_stream, plain);
     pack(gzip, Z_NO_FLUSH);
-    return export_stream_pause(gzip->packed);
+    return export_stream_checkpoint(gzip->packed);
 }
 
 struct error *gzip_stream_init(struct gzip_stream *gzip, struct export_stream *packed)

@@ -162,7 +162,7 @@ static void write_sample(struct writer *writer, const struct entry *entry)
 static void write_samples(struct writer *writer, struct export_stream *stream)
 {
     AUTO_ARRAY entries list = list_entries(writer->stacks);
-    for (size_t index = 0; index < list.count && export_stream_pause(stream); index++) {
+    for (size_t index = 0; index < list.count && export_stream_checkpoint(stream); index++) {
         struct entry *entry = &list.items[index];
         if (index + 1 < list.count && compare_entries(entry, entry + 1) == 0)
             cost_add(&entry[1].cost, entry->cost);
@@ -298,7 +298,7 @@ static void write_excerpt_samples(struct writer *writer, const excerpt_stacks *s
         begin_sample(writer, (struct cost){stack->samples, stack->weight}, true,
                      &tables->recording->threads.items[stack->thread]);
         end_sample(writer);
-        export_stream_pause(&writer->gzip.plain);
+        export_stream_checkpoint(&writer->gzip.plain);
     }
 }
 

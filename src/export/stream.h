@@ -22,8 +22,9 @@ static inline void export_stream_flush(struct export_stream *stream)
     stream->bytes.size = 0;
 }
 
-/* A writer calls this between records. False if there is no point in going on. */
-static inline bool export_stream_pause(struct export_stream *stream)
+/* A writer calls this between records, and it flushes a full buffer. False once a flush has failed.
+ */
+static inline bool export_stream_checkpoint(struct export_stream *stream)
 {
     if (stream->bytes.size >= 64 * 1024)
         export_stream_flush(stream);

@@ -1,4 +1,4 @@
-/* -collect: records into a result folder, taking orders meanwhile, and prints the summary. */
+/* -collect: records into a result folder, accepting commands meanwhile, and prints the summary. */
 #include <errno.h>
 #include <string.h>
 
@@ -51,7 +51,7 @@ static struct error *open_target(struct session *self)
     return target_open(&self->plan.target, &self->target) ?: folder_enter(here);
 }
 
-/* Some file systems hold no sockets, which matters only if orders are sure to be needed. */
+/* Some file systems hold no sockets, which matters only if commands are sure to be needed. */
 static struct error *open_channel(struct session *self)
 {
     AUTO_FREE char *path = result_folder_channel(self->folder);
@@ -59,7 +59,7 @@ static struct error *open_channel(struct session *self)
     if (!error)
         return NULL;
     if (error->code == EEXIST || (self->plan.collect.starts_paused && !self->plan.resume_after))
-        return error_add(error_wrap(error, "cannot take orders in %s", self->folder),
+        return error_add(error_wrap(error, "cannot listen for commands in %s", self->folder),
                          "give -result-dir a new folder on a local disk");
     AUTO_FREE char *cause = error_flatten(error);
     console_warning("-command cannot reach this collection: %s", cause);

@@ -1,4 +1,4 @@
-/* -command: sends an order to a running collection. */
+/* -command: sends a command to a running collection. */
 #include <errno.h>
 #include <strings.h>
 
@@ -35,7 +35,7 @@ static struct error *explain(struct error *error, const char *folder)
     if (error->code == EACCES)
         return error_add(error, "only the account that started it, or an administrator, may");
     if (error->code == ETIMEDOUT)
-        return error_add(error, "its collector is stopped or stuck, and may still obey later");
+        return error_add(error, "its collector is stopped or stuck, and may still act on it later");
     return error;
 }
 

@@ -75,7 +75,8 @@ enum collect_order vtune_control_next_order(struct collect_control *control,
     struct vtune_control *self = CONTAINER_OF(control, struct vtune_control, control);
     if (!self->has_begun)
         begin(self, status);
-    /* A caller hears back only once its order holds, and the engine is polled between two. */
+    /* The reply goes out only once the command has taken effect, and the engine is polled between
+     * two commands. */
     if (self->has_pending_reply) {
         self->has_pending_reply = false;
         answer(self, status, false);

@@ -1,4 +1,4 @@
-/* Controls a running collection: by the orders of -command, by -resume-after, and by the end of a
+/* Controls a running collection: by -command, by -resume-after, and by the end of a
  * target beside which the whole system is sampled. */
 #pragma once
 

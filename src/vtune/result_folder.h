@@ -12,5 +12,5 @@ MUST_CHECK struct error *result_folder_create(const struct vtune_line *line, con
 /* The one with the highest number, where the name has one. */
 MUST_CHECK struct error *result_folder_find(const struct vtune_line *line, char **folder);
 
-/* Where the folder's running collection takes orders. */
+/* Where the folder's running collection listens for commands. */
 NEVER_NULL char *result_folder_channel(const char *folder);

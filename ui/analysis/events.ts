@@ -33,6 +33,8 @@ export function eventsOf(selection: Selection, { fn, leaf }: CallTree): Events {
   const unsampled = judgements.events.map(() => 0);
   eachSample(selection, counts, (row) => {
     const event = counts.event[row];
+    // The rows of other metrics are numbered after the events.
+    if (event >= unsampled.length) return;
     if (event >= judgements.events.length) return;
     if (counts.unsampled[row]) {
       unsampled[event] += counts.weight[row];

@@ -32,8 +32,8 @@ const char *diff_verdict_key(enum diff_verdict verdict)
 
 static struct diff_row row_of(const struct diff *diff, struct diff_subject subject, int direction)
 {
-    const struct diff_series *series = diff_totals_series(&diff->judge.passing, subject);
-    bool is_shared = diff_totals_is_shared(&diff->judge.recorded, subject.function);
+    const struct diff_series *series = diff_totals_series(&diff->test.passing, subject);
+    bool is_shared = diff_totals_is_shared(&diff->test.recorded, subject.function);
     enum diff_verdict growth = is_shared ? DIFF_GREW : DIFF_NEW;
     enum diff_verdict saving = is_shared ? DIFF_SHRANK : DIFF_GONE;
     return (struct diff_row){
@@ -42,7 +42,7 @@ static struct diff_row row_of(const struct diff *diff, struct diff_subject subje
         .verdict = direction > 0   ? growth
                    : direction < 0 ? saving
                                    : DIFF_SAME,
-        .measure = diff_judge_measure(&diff->judge, &diff->judge.passing, subject),
+        .measure = diff_significance_measure(&diff->test, &diff->test.passing, subject),
         .cost = {series->cost[DIFF_BEFORE], series->cost[DIFF_AFTER]},
     };
 }
@@ -59,7 +59,7 @@ static const struct diff_function *main_caller(const struct diff *diff, const st
             continue;
         callers[number] = calls[call->parent] ? callers[call->parent]
                                               : diff->tree.calls.items[call->parent].function;
-        changes[callers[number]] += (double)call->self[DIFF_AFTER] / diff->judge.yardstick.scale -
+        changes[callers[number]] += (double)call->self[DIFF_AFTER] / diff->test.reference.scale -
                                     (double)call->self[DIFF_BEFORE];
     }
     size_t best = FUNCTION_ROOT;
@@ -98,37 +98,37 @@ static uint32_t *measure_depths(const struct diff *diff)
  * a function's callers are not listed for its change, but one that calls many others more is. */
 static void find_changes(struct diff *diff)
 {
-    const struct diff_judge *judge = &diff->judge;
+    const struct diff_significance *test = &diff->test;
     AUTO_FREE uint32_t *depths = measure_depths(diff);
     AUTO_ARRAY ARRAY(struct candidate) candidates = {0};
     for (uint32_t function = 1; function < diff->match.functions.count; function++) {
-        for (enum diff_scope scope = 0; scope <= (judge->trusts_totals ? DIFF_TOTAL : DIFF_SELF);
+        for (enum diff_scope scope = 0; scope <= (test->trusts_totals ? DIFF_TOTAL : DIFF_SELF);
              scope++) {
             struct diff_subject subject = {function, scope};
-            const struct diff_series *series = diff_totals_series(&judge->passing, subject);
-            if (!diff_judge_direction(judge, &judge->passing, subject))
+            const struct diff_series *series = diff_totals_series(&test->passing, subject);
+            if (!diff_significance_direction(test, &test->passing, subject))
                 continue;
             bool is_plain = scope == DIFF_SELF && !series->steady[0] && !series->steady[1];
-            double share = diff_noise_share(series, diff_totals_whole(&judge->passing));
+            double share = diff_noise_share(series, diff_totals_whole(&test->passing));
             array_push(&candidates,
                        (struct candidate){subject, share - is_plain - depths[function] * 1e-12});
         }
     }
     array_sort(&candidates, compare_candidates);
-    AUTO_FREE uint32_t *hosts = diff_moves_hosts(judge);
+    AUTO_FREE uint32_t *callers = diff_moves_shared_callers(test);
     CLEANUP(diff_totals_deinit) struct diff_totals open;
     diff_totals_init(&open, &diff->tree, diff->match.functions.count, DIFF_PASSING);
     array_each (candidate, &candidates) {
         struct diff_subject subject = candidate->subject;
-        int direction = diff_judge_direction(judge, &judge->passing, subject);
-        if (diff_judge_direction(judge, &open, subject) != direction)
+        int direction = diff_significance_direction(test, &test->passing, subject);
+        if (diff_significance_direction(test, &open, subject) != direction)
             continue;
         /* A new function between two old ones adds nothing, and then its caller has not grown. */
-        struct diff_subject host = {hosts[subject.function], DIFF_TOTAL};
+        struct diff_subject caller = {callers[subject.function], DIFF_TOTAL};
         if (subject.scope == DIFF_TOTAL &&
-            !diff_totals_is_shared(&judge->recorded, subject.function) &&
-            diff_judge_measure(judge, &open, host).change /
-                    diff_judge_measure(judge, &open, subject).change <
+            !diff_totals_is_shared(&test->recorded, subject.function) &&
+            diff_significance_measure(test, &open, caller).change /
+                    diff_significance_measure(test, &open, subject).change <
                 0.5)
             continue;
         struct diff_row row = row_of(diff, subject, direction);
@@ -152,21 +152,21 @@ static void list_others(struct diff *diff)
         is_listed[row->subject.function] |= row->subject.scope == DIFF_SELF;
     for (uint32_t function = 1; function < diff->match.functions.count; function++) {
         struct diff_subject subject = {function, DIFF_SELF};
-        const struct diff_series *series = diff_totals_series(&diff->judge.passing, subject);
+        const struct diff_series *series = diff_totals_series(&diff->test.passing, subject);
         if (!is_listed[function] && (series->cost[0].weight || series->cost[1].weight))
             array_push(&diff->rows, row_of(diff, subject, 0));
     }
 }
 
-/* The noise of what the machine governs is as large as its time, so there only a difference that
+/* The noise of what the machine dominates is as large as its time, so there only a difference that
  * was seen counts. */
 static bool is_unclear(const struct diff *diff, const struct diff_row *row)
 {
-    const struct diff_judge *judge = &diff->judge;
+    const struct diff_significance *test = &diff->test;
     double change = fabs(row->measure.change);
-    double noise = diff_judge_noise_of_program(judge, row->subject);
+    double noise = diff_significance_noise_of_program(test, row->subject);
     return diff_percent(diff, change + fmax(noise, change)) > EQUIVALENCE_MARGIN &&
-           !diff_judge_direction(judge, &judge->passing, row->subject);
+           !diff_significance_direction(test, &test->passing, row->subject);
 }
 
 static void mark_if_unclear(struct diff *diff, struct diff_row *row)
@@ -186,7 +186,7 @@ static void find_unclear(struct diff *diff)
     array_each (row, &diff->rows)
         mark_if_unclear(diff, row);
     /* Beside a change, its callers' totals are noisy for no reason of their own. */
-    bool tries_totals = diff->judge.trusts_totals && !diff->change_count &&
+    bool tries_totals = diff->test.trusts_totals && !diff->change_count &&
                         diff->most_unclear.verdict != DIFF_UNCLEAR;
     for (uint32_t function = 1; tries_totals && function < diff->match.functions.count;
          function++) {
@@ -207,13 +207,14 @@ static void find_hottest(struct diff *diff)
     uint64_t largest = 0;
     array_each (row, &diff->rows) {
         if (!diff_is_change(row->verdict) && row->cost[DIFF_BEFORE].weight > largest &&
-            !diff_totals_series(&diff->judge.passing, row->subject)->fickle[DIFF_BEFORE]) {
+            !diff_totals_series(&diff->test.passing, row->subject)->machine_noise[DIFF_BEFORE]) {
             largest = row->cost[DIFF_BEFORE].weight;
             diff->hottest = row;
         }
     }
     if (diff->hottest)
-        diff->sensitivity = diff_judge_sensitivity(&diff->judge, diff->hottest->subject.function);
+        diff->sensitivity =
+            diff_significance_sensitivity(&diff->test, diff->hottest->subject.function);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -264,15 +265,15 @@ static struct error *check_common_code(const struct diff_totals *totals)
                      "--compare rate");
 }
 
-static struct error *judge_tree(struct diff *diff, const struct diff_source sources[DIFF_SIDES],
-                                enum diff_basis basis)
+static struct error *build_and_test(struct diff *diff, const struct diff_source sources[DIFF_SIDES],
+                                    enum diff_basis basis)
 {
-    diff_judge_deinit(&diff->judge);
+    diff_significance_deinit(&diff->test);
     diff_tree_deinit(&diff->tree);
     TRY(diff_tree_init(&diff->tree, sources, &diff->match, diff->new_numbers));
-    diff_judge_init(&diff->judge, &diff->tree, diff->match.functions.count, sources, basis,
-                    fabs(diff->cut_shares[0] - diff->cut_shares[1]) <= MAX_CUT_DIFFERENCE);
-    return basis == DIFF_BY_REST ? check_common_code(&diff->judge.recorded) : NULL;
+    diff_significance_init(&diff->test, &diff->tree, diff->match.functions.count, sources, basis,
+                           fabs(diff->cut_shares[0] - diff->cut_shares[1]) <= MAX_CUT_DIFFERENCE);
+    return basis == DIFF_BY_REST ? check_common_code(&diff->test.recorded) : NULL;
 }
 
 struct error *diff_init(struct diff *diff, const struct diff_source sources[DIFF_SIDES],
@@ -285,12 +286,12 @@ struct error *diff_init(struct diff *diff, const struct diff_source sources[DIFF
     diff->new_numbers = heap_allocate(diff->match.functions.count, sizeof(*diff->new_numbers));
     for (uint32_t function = 0; function < diff->match.functions.count; function++)
         diff->new_numbers[function] = function;
-    TRY(judge_tree(diff, sources, basis));
-    if (diff_moves_find(&diff->judge, diff->new_numbers))
-        TRY(judge_tree(diff, sources, basis));
+    TRY(build_and_test(diff, sources, basis));
+    if (diff_moves_find(&diff->test, diff->new_numbers))
+        TRY(build_and_test(diff, sources, basis));
     struct diff_subject whole = {FUNCTION_ROOT, DIFF_TOTAL};
     diff->whole =
-        row_of(diff, whole, diff_judge_direction(&diff->judge, &diff->judge.passing, whole));
+        row_of(diff, whole, diff_significance_direction(&diff->test, &diff->test.passing, whole));
     find_changes(diff);
     list_others(diff);
     array_sort(&diff->rows, compare_rows);
@@ -302,13 +303,13 @@ struct error *diff_init(struct diff *diff, const struct diff_source sources[DIFF
 void diff_deinit(struct diff *diff)
 {
     array_deinit(&diff->rows);
-    diff_judge_deinit(&diff->judge);
+    diff_significance_deinit(&diff->test);
     diff_tree_deinit(&diff->tree);
     free(diff->new_numbers);
     diff_match_deinit(&diff->match);
 }
 
-bool diff_lacks_yardstick(const struct diff *diff)
+bool diff_lacks_reference(const struct diff *diff)
 {
     return diff->hottest && !isfinite(diff->sensitivity);
 }
@@ -318,7 +319,7 @@ double diff_percent(const struct diff *diff, double weight)
     const struct cost *whole = diff->whole.cost;
     double all = whole[DIFF_BEFORE].weight
                      ? (double)whole[DIFF_BEFORE].weight
-                     : (double)whole[DIFF_AFTER].weight / diff->judge.yardstick.scale;
+                     : (double)whole[DIFF_AFTER].weight / diff->test.reference.scale;
     return all > 0 ? 100 * weight / all : 0;
 }
 

@@ -1,7 +1,7 @@
 /* What changed between two recordings. It borrows from its sources. */
 #pragma once
 
-#include "analysis/diff/judge.h"
+#include "analysis/diff/significance.h"
 
 enum diff_verdict {
     DIFF_SAME,
@@ -33,7 +33,7 @@ struct diff {
     struct diff_match match;
     uint32_t *new_numbers; /* as for diff_tree_init: they differ where time only changed its name */
     struct diff_tree tree;
-    struct diff_judge judge;
+    struct diff_significance test;
     struct diff_row whole; /* all that passes the filter */
     /* The changes, the greatest growth first and then the greatest saving. After those come the
      * other functions with time of their own, by the size of their difference. */
@@ -44,7 +44,7 @@ struct diff {
     struct diff_row most_unclear;
     double cut_shares[DIFF_SIDES];  /* of the weight, in stacks that are not whole */
     const struct diff_row *hottest; /* in BEFORE, of the rows that are no change; or NULL */
-    double sensitivity;             /* of that function: see diff_judge_sensitivity */
+    double sensitivity;             /* of that function: see diff_significance_sensitivity */
 };
 
 /* Initialises `diff`, which needs diff_deinit even after an error. */
@@ -53,7 +53,7 @@ MUST_CHECK struct error *diff_init(struct diff *diff, const struct diff_source s
 void diff_deinit(struct diff *diff);
 
 /* Whether the hottest function is so much of the time that no change in it could show. */
-bool diff_lacks_yardstick(const struct diff *diff);
+bool diff_lacks_reference(const struct diff *diff);
 
 /* A change or its noise as a percentage of all that passes the filter in BEFORE, or of AFTER's if
  * BEFORE has none. */

@@ -7,6 +7,6 @@
 
 #include "analysis/diff/noise.h"
 
-/* The yardstick's `drift`, which is not read. */
-double diff_drift_estimate(const struct diff_yardstick *yardstick,
+/* The reference's `drift`, which is not read. */
+double diff_drift_estimate(const struct diff_reference *reference,
                            const struct diff_totals *totals);

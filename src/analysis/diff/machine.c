@@ -2,6 +2,7 @@
 
 #include "base/glob.h"
 
+/* Functions of the Linux and Windows kernels. */
 static const char *const patterns[] = {
     /* A wakeup is cheap on the same CPU, and on another costs an interrupt, or in a VM an exit. The
      * timer sees that time only when interrupts are let in again. */
@@ -30,7 +31,7 @@ static const char *const patterns[] = {
     "KxWaitForSpinLockAndAcquire",
 };
 
-bool diff_machine_governs(const struct diff_function *function)
+bool diff_machine_dominates(const struct diff_function *function)
 {
     for (size_t index = 0; function->module->kind == MODULE_KERNEL && index < COUNT_OF(patterns);
          index++) {

@@ -4,4 +4,4 @@
 #include "analysis/diff/match.h"
 
 /* Whether two runs of one program can differ severalfold in the function's own time. */
-bool diff_machine_governs(const struct diff_function *function);
+bool diff_machine_dominates(const struct diff_function *function);

@@ -68,7 +68,7 @@ static uint32_t join_family(struct builder *builder, enum diff_side side,
     return (uint32_t)number;
 }
 
-static void survey(struct builder *builder, enum diff_side side)
+static void scan_frames(struct builder *builder, enum diff_side side)
 {
     const struct recording *recording = builder->profiles[side]->recording;
     const struct catalog *catalog = &builder->profiles[side]->catalog;
@@ -144,7 +144,7 @@ static uint32_t number_function(struct builder *builder, const struct function *
 
 /* A program under another file name, or code that has moved to a library, has only its functions'
  * names to go by. */
-static void pair_leftovers(struct builder *builder)
+static void pair_unmatched(struct builder *builder)
 {
     struct diff_match *match = builder->match;
     AUTO_FREE uint8_t *sides = heap_allocate(match->functions.count, 1);
@@ -152,19 +152,18 @@ static void pair_leftovers(struct builder *builder)
         for (size_t own = 0; own < builder->profiles[side]->catalog.functions.count; own++)
             sides[match->numbers[side][own]] |= 1U << side;
     }
-    CLEANUP(map_deinit) struct map newcomers = {0};
+    CLEANUP(map_deinit) struct map added = {0};
     for (size_t number = FUNCTION_LABEL_COUNT; number < match->functions.count; number++) {
         const struct diff_function *function = &match->functions.items[number];
         if (sides[number] == 1U << DIFF_AFTER)
-            map_put(&newcomers, (uintptr_t)function->name, function->module->kind, number);
+            map_put(&added, (uintptr_t)function->name, function->module->kind, number);
     }
     for (size_t own = 0; own < builder->profiles[DIFF_BEFORE]->catalog.functions.count; own++) {
         uint32_t *number = &match->numbers[DIFF_BEFORE][own];
         const struct diff_function *function = &match->functions.items[*number];
         if (sides[*number] == 1U << DIFF_BEFORE)
-            *number =
-                (uint32_t)map_get(&newcomers, (uintptr_t)function->name, function->module->kind)
-                    ?: *number;
+            *number = (uint32_t)map_get(&added, (uintptr_t)function->name, function->module->kind)
+                          ?: *number;
     }
 }
 
@@ -174,7 +173,7 @@ void diff_match_init(struct diff_match *match, const struct profile *const profi
     struct builder builder = {.match = match, .profiles = profiles};
     array_push(&builder.families, (struct family){0});
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-        survey(&builder, side);
+        scan_frames(&builder, side);
     for (size_t label = 0; label < FUNCTION_LABEL_COUNT; label++) {
         const struct function *function = &profiles[DIFF_AFTER]->catalog.functions.items[label];
         array_push(&match->functions,
@@ -191,7 +190,7 @@ void diff_match_init(struct diff_match *match, const struct profile *const profi
                                       &builder.origins[side][own]);
         free(builder.origins[side]);
     }
-    pair_leftovers(&builder);
+    pair_unmatched(&builder);
     array_each (family, &builder.families) {
         if (is_half_named(family))
             array_push(&match->half_named, family->module->name);

@@ -8,13 +8,14 @@
 struct diff_function {
     const char *name;
     const struct catalog_module *module; /* AFTER's, if it has the function */
-    bool is_lump;                        /* all of a module's code that cannot be matched */
+    bool is_whole_module;                /* all of a module's code that cannot be matched */
 };
 
 struct diff_match {
     ARRAY(struct diff_function) functions;
     uint32_t *numbers[DIFF_SIDES]; /* by the catalog's */
-    /* Modules that one recording has names for and the other lacks them. Each is one lump. */
+    /* Modules that one recording has names for and the other lacks them. Each counts as one
+     * function. */
     ARRAY(const char *) half_named;
     struct intern_table strings;
 };

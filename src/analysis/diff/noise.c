@@ -18,9 +18,9 @@ enum {
 #define PHASE_CORRELATION 0.5
 #define MIN_THRESHOLD 2.5
 
-/* From run to run, the standard deviation of the time that the machine governs. That time alone is
- * thus never a change. */
-#define FICKLE_DRIFT (1 / MIN_THRESHOLD)
+/* From run to run, the standard deviation of the time that the machine dominates. That time alone
+ * is thus never a change. */
+#define MACHINE_NOISE_DRIFT (1 / MIN_THRESHOLD)
 
 /* One side's batches that have any samples or work, each less what its work accounts for. */
 struct residuals {
@@ -29,11 +29,11 @@ struct residuals {
     size_t count;
 };
 
-/* A series' weight on one side, by whether the yardstick is made of it. */
+/* A series' weight on one side, by whether the reference is made of it. */
 struct parts {
     double inside;
     double outside;
-    double ratio; /* of their sum to the yardstick, if that is made of samples */
+    double ratio; /* of their sum to the reference, if that is made of samples */
 };
 
 static double square(double value)
@@ -59,26 +59,26 @@ double diff_noise_threshold(double risk, double degrees_of_freedom)
         if (erfc((normal + ldexp(1, bit)) / M_SQRT2) > risk)
             normal += ldexp(1, bit);
     }
-    /* Wallace's approximation of Student's distribution. */
+    /* Wallace's approximation of Student's t (Annals of Mathematical Statistics 30, 1959). */
     double stretched = normal * (8 * degrees_of_freedom + 3) / (8 * degrees_of_freedom + 1);
     return sqrt(degrees_of_freedom * expm1(square(stretched) / degrees_of_freedom));
 }
 
 /* 0 for a batch that tells nothing. */
-static double size_of(const struct diff_yardstick *yardstick, enum diff_side side, size_t batch)
+static double size_of(const struct diff_reference *reference, enum diff_side side, size_t batch)
 {
-    return yardstick->basis == DIFF_BY_RATE ? yardstick->work[side][batch]
-                                            : (double)yardstick->recorded->batches[side][batch];
+    return reference->basis == DIFF_BY_RATE ? reference->work[side][batch]
+                                            : (double)reference->recorded->batches[side][batch];
 }
 
-static struct residuals residuals_of(const struct diff_yardstick *yardstick,
+static struct residuals residuals_of(const struct diff_reference *reference,
                                      const struct diff_series *series, enum diff_side side)
 {
     struct residuals residuals = {0};
-    double ratio = (double)series->cost[side].weight / yardstick->all_work[side];
+    double ratio = (double)series->cost[side].weight / reference->all_work[side];
     for (size_t batch = 0; batch < DIFF_MAX_BATCHES; batch++) {
-        double work = yardstick->work[side][batch];
-        double size = size_of(yardstick, side, batch);
+        double work = reference->work[side][batch];
+        double size = size_of(reference, side, batch);
         if (size <= 0)
             continue;
         residuals.values[residuals.count] = (double)series->batches[side][batch] - ratio * work;
@@ -104,7 +104,7 @@ static struct residuals without_phases(const struct residuals *residuals)
     return rest;
 }
 
-/* Of the residuals' sum. Noise that comes in spells cancels out less. */
+/* Of the residuals' sum. Autocorrelated noise cancels out less. */
 static double batch_variance(const struct residuals *residuals)
 {
     double squares = 0, products = 0;
@@ -119,21 +119,22 @@ static double batch_variance(const struct residuals *residuals)
            (1 - correlation);
 }
 
-/* A side that saw less than the two together would have it see is as unsure as if it had. */
-static struct parts parts_of(const struct diff_yardstick *yardstick,
+/* Each part is at least its pooled estimate from both sides, so a side with few samples does not
+ * get a small variance. */
+static struct parts parts_of(const struct diff_reference *reference,
                              const struct diff_series *series, enum diff_side side)
 {
-    bool is_sampled = yardstick->basis == DIFF_BY_REST;
+    bool is_sampled = reference->basis == DIFF_BY_REST;
     double inside[DIFF_SIDES], outside[DIFF_SIDES];
     for (enum diff_side each = 0; each < DIFF_SIDES; each++) {
         inside[each] = is_sampled ? (double)series->steady[each] : 0;
         outside[each] = (double)series->cost[each].weight - inside[each];
     }
-    double portion = (side == DIFF_AFTER ? yardstick->scale : 1) / (1 + yardstick->scale);
+    double portion = (side == DIFF_AFTER ? reference->scale : 1) / (1 + reference->scale);
     struct parts parts = {fmax(inside[side], portion * (inside[0] + inside[1])),
                           fmax(outside[side], portion * (outside[0] + outside[1])), 0};
     if (is_sampled)
-        parts.ratio = (parts.inside + parts.outside) / yardstick->all_work[side];
+        parts.ratio = (parts.inside + parts.outside) / reference->all_work[side];
     return parts;
 }
 
@@ -150,80 +151,83 @@ static double counting_variance(double weight, double each, bool trusts_batches)
 }
 
 /* The least that sampling leaves, whatever the batches say. */
-static double min_variance(const struct diff_yardstick *yardstick, const struct diff_series *series,
+static double min_variance(const struct diff_reference *reference, const struct diff_series *series,
                            enum diff_side side, bool trusts_batches)
 {
-    struct parts parts = parts_of(yardstick, series, side);
-    struct cost recorded = yardstick->recorded->cost[side];
+    struct parts parts = parts_of(reference, series, side);
+    struct cost recorded = reference->recorded->cost[side];
     double each = sample_weight(series->cost[side], recorded);
     return counting_variance(parts.outside, each, trusts_batches) +
            square(1 - parts.ratio) * counting_variance(parts.inside, each, trusts_batches) +
-           square(parts.ratio) * counting_variance(yardstick->all_work[side] - parts.inside,
+           square(parts.ratio) * counting_variance(reference->all_work[side] - parts.inside,
                                                    sample_weight(recorded, recorded),
                                                    trusts_batches);
 }
 
-double diff_noise_sampling(const struct diff_yardstick *yardstick, const struct diff_series *series,
+double diff_noise_sampling(const struct diff_reference *reference, const struct diff_series *series,
                            enum diff_side side)
 {
-    struct residuals residuals = residuals_of(yardstick, series, side);
-    if (yardstick->has_phases)
+    struct residuals residuals = residuals_of(reference, series, side);
+    if (reference->has_phases)
         residuals = without_phases(&residuals);
     return fmax(batch_variance(&residuals),
-                min_variance(yardstick, series, side, residuals.count >= FEW_BATCHES));
+                min_variance(reference, series, side, residuals.count >= FEW_BATCHES));
 }
 
-static double change_of(const struct diff_yardstick *yardstick, const struct diff_series *series)
+static double change_of(const struct diff_reference *reference, const struct diff_series *series)
 {
-    return (double)series->cost[DIFF_AFTER].weight / yardstick->scale -
+    return (double)series->cost[DIFF_AFTER].weight / reference->scale -
            (double)series->cost[DIFF_BEFORE].weight;
 }
 
-bool diff_noise_is_faint(const struct diff_yardstick *yardstick, const struct diff_series *series)
+bool diff_noise_is_undersampled(const struct diff_reference *reference,
+                                const struct diff_series *series)
 {
-    double variance = min_variance(yardstick, series, DIFF_BEFORE, true) +
-                      min_variance(yardstick, series, DIFF_AFTER, true) / square(yardstick->scale);
-    return square(change_of(yardstick, series)) <= square(MIN_THRESHOLD) * variance;
+    double variance = min_variance(reference, series, DIFF_BEFORE, true) +
+                      min_variance(reference, series, DIFF_AFTER, true) / square(reference->scale);
+    return square(change_of(reference, series)) <= square(MIN_THRESHOLD) * variance;
 }
 
 /* What differs from run to run, and so shows in no recording's batches. */
-static double drift_variance(const struct diff_yardstick *yardstick,
+static double drift_variance(const struct diff_reference *reference,
                              const struct diff_series *series)
 {
-    double own = 0, fickle = 0;
+    double own = 0, machine_noise = 0;
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        double scale = side == DIFF_AFTER ? yardstick->scale : 1;
-        struct parts parts = parts_of(yardstick, series, side);
-        double small = DIFF_NOISE_SMALL_SHARE * (double)yardstick->recorded->cost[side].weight;
+        double scale = side == DIFF_AFTER ? reference->scale : 1;
+        struct parts parts = parts_of(reference, series, side);
+        double small = DIFF_NOISE_SMALL_SHARE * (double)reference->recorded->cost[side].weight;
         double spread =
             parts.outside * (parts.outside + small) +
             square(1 - parts.ratio) * parts.inside * (parts.inside + small) +
-            square(parts.ratio) * fmax(yardstick->all_work[side] - parts.inside, 0) * small;
+            square(parts.ratio) * fmax(reference->all_work[side] - parts.inside, 0) * small;
         own += spread / square(scale) / DIFF_SIDES;
-        fickle = fmax(fickle, (double)series->fickle[side] / scale);
+        machine_noise = fmax(machine_noise, (double)series->machine_noise[side] / scale);
     }
-    return square(yardstick->drift) * own + square(FICKLE_DRIFT * fickle);
+    return square(reference->drift) * own + square(MACHINE_NOISE_DRIFT * machine_noise);
 }
 
-struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
+struct diff_measure diff_noise_measure(const struct diff_reference *reference,
                                        const struct diff_series *series, double risk)
 {
-    double variance = 0, doubt = 0, bias = 0;
+    double variance = 0, welch_denominator = 0, bias = 0;
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-        double own = diff_noise_sampling(yardstick, series, side) /
-                     square(side == DIFF_AFTER ? yardstick->scale : 1);
+        double own = diff_noise_sampling(reference, series, side) /
+                     square(side == DIFF_AFTER ? reference->scale : 1);
         size_t batches = 0;
         for (size_t batch = 0; batch < DIFF_MAX_BATCHES; batch++)
-            batches += size_of(yardstick, side, batch) > 0;
+            batches += size_of(reference, side, batch) > 0;
         variance += own;
-        bias = fmax(bias, yardstick->max_bias[side] * (double)series->cost[side].weight /
-                              (side == DIFF_AFTER ? yardstick->scale : 1));
-        doubt += square(own) / (double)(MAX(batches, FEW_BATCHES) - 1);
+        bias = fmax(bias, reference->max_bias[side] * (double)series->cost[side].weight /
+                              (side == DIFF_AFTER ? reference->scale : 1));
+        welch_denominator += square(own) / (double)(MAX(batches, FEW_BATCHES) - 1);
     }
-    variance += drift_variance(yardstick, series);
+    variance += drift_variance(reference, series);
     /* The degrees of freedom are Welch's. A nanosecond of noise keeps rounding from counting. */
-    double threshold = doubt > 0 ? diff_noise_threshold(risk, square(variance) / doubt) : 0;
-    return (struct diff_measure){change_of(yardstick, series),
+    double threshold = welch_denominator > 0
+                           ? diff_noise_threshold(risk, square(variance) / welch_denominator)
+                           : 0;
+    return (struct diff_measure){change_of(reference, series),
                                  fmax(threshold, MIN_THRESHOLD) * sqrt(variance) + bias + 1};
 }
 

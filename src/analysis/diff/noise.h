@@ -14,7 +14,7 @@ enum diff_basis {
 };
 
 /* What a series is measured against. */
-struct diff_yardstick {
+struct diff_reference {
     enum diff_basis basis;
     double work[DIFF_SIDES][DIFF_MAX_BATCHES]; /* in each batch, in any unit */
     double all_work[DIFF_SIDES];
@@ -22,7 +22,7 @@ struct diff_yardstick {
     const struct diff_series *recorded; /* all the samples */
     bool has_phases;                    /* both recordings go through the same ones */
     double drift; /* a large function's standard deviation from run to run, over its time */
-    /* The part by which a side's weights may all be off, where the yardstick is not off with them.
+    /* The part by which a side's weights may all be off, where the reference is not off with them.
      */
     double max_bias[DIFF_SIDES];
 };
@@ -37,15 +37,16 @@ struct diff_measure {
 double diff_noise_share(const struct diff_series *series, const struct diff_series *whole);
 
 /* The variance that sampling gives to one side's weight. */
-double diff_noise_sampling(const struct diff_yardstick *yardstick, const struct diff_series *series,
+double diff_noise_sampling(const struct diff_reference *reference, const struct diff_series *series,
                            enum diff_side side);
 
 /* Noise alone exceeds the result's `noise` with the probability `risk`. */
-struct diff_measure diff_noise_measure(const struct diff_yardstick *yardstick,
+struct diff_measure diff_noise_measure(const struct diff_reference *reference,
                                        const struct diff_series *series, double risk);
 
 /* A quick test: if true, the series has too few samples for its change to count at any risk. */
-bool diff_noise_is_faint(const struct diff_yardstick *yardstick, const struct diff_series *series);
+bool diff_noise_is_undersampled(const struct diff_reference *reference,
+                                const struct diff_series *series);
 
 /* Whether the functions' shares rise and fall at the same points of both recordings. */
 bool diff_noise_has_phases(const struct diff_totals *totals);

@@ -1,8 +1,8 @@
 #include "analysis/diff/totals.h"
 
 /* `sign` is 1, or UINT64_MAX to subtract. */
-static void book(struct diff_totals *totals, struct diff_subject subject,
-                 const struct diff_series *amount, uint64_t sign)
+static void add_series(struct diff_totals *totals, struct diff_subject subject,
+                       const struct diff_series *amount, uint64_t sign)
 {
     struct diff_series **place = &totals->series[subject.function * DIFF_SCOPES + subject.scope];
     if (!*place)
@@ -12,33 +12,33 @@ static void book(struct diff_totals *totals, struct diff_subject subject,
         series->cost[side].samples += sign * amount->cost[side].samples;
         series->cost[side].weight += sign * amount->cost[side].weight;
         series->steady[side] += sign * amount->steady[side];
-        series->fickle[side] += sign * amount->fickle[side];
+        series->machine_noise[side] += sign * amount->machine_noise[side];
         for (size_t batch = 0; amount->cost[side].weight && batch < DIFF_MAX_BATCHES; batch++)
             series->batches[side][batch] += sign * amount->batches[side][batch];
     }
 }
 
-static void book_leaf(struct diff_totals *totals, const struct diff_leaf *leaf, uint64_t sign)
+static void add_leaf(struct diff_totals *totals, const struct diff_leaf *leaf, uint64_t sign)
 {
     const struct diff_tree *tree = totals->tree;
     struct diff_series amount = {0};
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         amount.cost[side] = leaf->cost[side];
         amount.steady[side] = leaf->is_steady ? leaf->cost[side].weight : 0;
-        amount.fickle[side] = leaf->is_fickle ? leaf->cost[side].weight : 0;
+        amount.machine_noise[side] = leaf->is_machine_noise ? leaf->cost[side].weight : 0;
     }
     for (uint32_t number = leaf->first_piece; number; number = tree->pieces.items[number].next) {
         const struct diff_piece *piece = &tree->pieces.items[number];
         amount.batches[piece->side][piece->batch] += piece->cost.weight;
     }
-    book(totals, (struct diff_subject){tree->calls.items[leaf->call].function, DIFF_SELF}, &amount,
-         sign);
-    book(totals, (struct diff_subject){FUNCTION_ROOT, DIFF_TOTAL}, &amount, sign);
+    add_series(totals, (struct diff_subject){tree->calls.items[leaf->call].function, DIFF_SELF},
+               &amount, sign);
+    add_series(totals, (struct diff_subject){FUNCTION_ROOT, DIFF_TOTAL}, &amount, sign);
     totals->visit++;
     for (uint32_t call = leaf->call; call; call = tree->calls.items[call].parent) {
         uint32_t function = tree->calls.items[call].function;
         if (totals->last_visit[function] != totals->visit)
-            book(totals, (struct diff_subject){function, DIFF_TOTAL}, &amount, sign);
+            add_series(totals, (struct diff_subject){function, DIFF_TOTAL}, &amount, sign);
         totals->last_visit[function] = totals->visit;
     }
 }
@@ -54,7 +54,7 @@ void diff_totals_init(struct diff_totals *totals, struct diff_tree *tree, size_t
     };
     array_each (leaf, &tree->leaves) {
         if (leaves == DIFF_RECORDED || (leaves == DIFF_PASSING ? leaf->passes : leaf->is_steady))
-            book_leaf(totals, leaf, 1);
+            add_leaf(totals, leaf, 1);
     }
 }
 
@@ -68,7 +68,7 @@ void diff_totals_deinit(struct diff_totals *totals)
 
 void diff_totals_remove(struct diff_totals *totals, const struct diff_leaf *leaf)
 {
-    book_leaf(totals, leaf, UINT64_MAX);
+    add_leaf(totals, leaf, UINT64_MAX);
 }
 
 bool *diff_totals_calls_of(const struct diff_totals *totals, struct diff_subject subject)

@@ -19,7 +19,7 @@ struct diff_series {
     struct cost cost[DIFF_SIDES];
     /* The parts of the weight in leaves that are so marked: */
     uint64_t steady[DIFF_SIDES];
-    uint64_t fickle[DIFF_SIDES];
+    uint64_t machine_noise[DIFF_SIDES];
     uint64_t batches[DIFF_SIDES][DIFF_MAX_BATCHES];
 };
 
@@ -32,7 +32,7 @@ struct diff_totals {
     struct arena storage;
 };
 
-/* The leaves that a ledger starts with. */
+/* The leaves that the totals start with. */
 enum diff_leaves {
     DIFF_RECORDED, /* all */
     DIFF_PASSING,
@@ -44,14 +44,14 @@ void diff_totals_init(struct diff_totals *totals, struct diff_tree *tree, size_t
                       enum diff_leaves leaves);
 void diff_totals_deinit(struct diff_totals *totals);
 
-/* The leaf must be in the ledger, and as steady as it was at the start. */
+/* The leaf must be in the totals, and as steady as it was at the start. */
 void diff_totals_remove(struct diff_totals *totals, const struct diff_leaf *leaf);
 
 /* For each call, whether the samples that end there are the subject's. The caller frees it. */
 NEVER_NULL bool *diff_totals_calls_of(const struct diff_totals *totals,
                                       struct diff_subject subject);
 
-/* Never NULL. It changes with the ledger. */
+/* Never NULL. It changes with the totals. */
 const struct diff_series *diff_totals_series(const struct diff_totals *totals,
                                              struct diff_subject subject);
 

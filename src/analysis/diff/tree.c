@@ -17,8 +17,8 @@ static uint32_t callee_of(struct builder *builder, uint32_t parent, uint32_t mat
     if (function == DIFF_IN_CALLER && parent)
         return parent;
     function = function == DIFF_IN_CALLER ? matched : function;
-    /* How deep the calls within a lump go may differ between builds. */
-    if (builder->match->functions.items[function].is_lump &&
+    /* How deep the calls within an unmatched module go may differ between builds. */
+    if (builder->match->functions.items[function].is_whole_module &&
         tree->calls.items[parent].function == function)
         return parent;
     uint64_t call = map_get(&builder->callees, parent, function);
@@ -37,9 +37,10 @@ static struct diff_leaf *leaf_of(struct builder *builder, uint32_t call, bool pa
     if (!place) {
         const struct diff_function *function =
             &builder->match->functions.items[tree->calls.items[call].function];
-        array_push(&tree->leaves, (struct diff_leaf){.call = call,
-                                                     .passes = passes,
-                                                     .is_fickle = diff_machine_governs(function)});
+        array_push(&tree->leaves,
+                   (struct diff_leaf){.call = call,
+                                      .passes = passes,
+                                      .is_machine_noise = diff_machine_dominates(function)});
         place = tree->leaves.count;
         map_put(&builder->leaves, call, passes, place);
     }

@@ -28,9 +28,9 @@ struct diff_leaf {
     uint32_t call;
     uint32_t first_piece;
     bool passes;
-    bool is_fickle;    /* see machine.h */
-    bool is_steady;    /* it is among the code that the rest is measured against */
-    bool is_explained; /* a change that has been found covers it */
+    bool is_machine_noise; /* see machine.h */
+    bool is_steady;        /* it is among the code that the rest is measured against */
+    bool is_explained;     /* a change that has been found covers it */
 };
 
 struct diff_tree {

@@ -107,7 +107,7 @@ static void warn_of_matching(struct comparison *comparison)
                         "only one recording has names for %s, so it counts as one "
                         "function; --symbols may add them",
                         *name);
-    if (!diff->judge.trusts_totals)
+    if (!diff->test.trusts_totals)
         comparison_warn(comparison,
                         "%.0f%% of the stacks are cut before and %.0f%% after, so only "
                         "self times are compared",
@@ -119,7 +119,7 @@ static void warn_of_understatement(struct comparison *comparison)
     const struct diff *diff = &comparison->diff;
     for (size_t index = 0; index < diff->change_count; index++) {
         const struct diff_row *row = &diff->rows.items[index];
-        if (diff_judge_is_own_yardstick(&diff->judge, row->subject))
+        if (diff_significance_dominates_reference(&diff->test, row->subject))
             comparison_warn(comparison,
                             "%s is nearly all of the time, so it changed by more than is shown; "
                             "add --compare total or rate",
@@ -153,15 +153,15 @@ struct error *comparison_run(struct comparison *comparison, enum diff_basis basi
 
 char *comparison_scale_advice(const struct comparison *comparison)
 {
-    const struct diff_yardstick *yardstick = &comparison->diff.judge.yardstick;
+    const struct diff_reference *reference = &comparison->diff.test.reference;
     double lengths = (double)comparison->queries[DIFF_AFTER]->bins.length /
                      (double)comparison->queries[DIFF_BEFORE]->bins.length;
     bool is_longer = fabs(log(lengths)) > log(NOTABLE_SCALE) / 2;
-    if (yardstick->basis != DIFF_BY_REST || fabs(log(yardstick->scale)) < log(NOTABLE_SCALE))
+    if (reference->basis != DIFF_BY_REST || fabs(log(reference->scale)) < log(NOTABLE_SCALE))
         return NULL;
     return heap_format("allows for %.2f times as much work after. If the %s was the same, "
                        "add --compare %s",
-                       yardstick->scale, is_longer ? "work" : "load", is_longer ? "total" : "rate");
+                       reference->scale, is_longer ? "work" : "load", is_longer ? "total" : "rate");
 }
 
 void comparison_warn_if_gate_is_blind(struct comparison *comparison, double gate)
@@ -170,7 +170,7 @@ void comparison_warn_if_gate_is_blind(struct comparison *comparison, double gate
     if (diff_excess(diff, gate))
         return;
     AUTO_FREE char *advice = comparison_scale_advice(comparison);
-    if (advice && diff->judge.yardstick.scale > 1)
+    if (advice && diff->test.reference.scale > 1)
         comparison_warn(comparison, "--fail-above %s", advice);
     if (!diff->hottest)
         return;

@@ -187,7 +187,7 @@ static const char *outcome_of(const struct diff *diff)
 {
     if (diff->change_count || diff_is_change(diff->whole.verdict))
         return "changed";
-    return diff->most_unclear.verdict == DIFF_UNCLEAR || diff_lacks_yardstick(diff) ? "unclear"
+    return diff->most_unclear.verdict == DIFF_UNCLEAR || diff_lacks_reference(diff) ? "unclear"
                                                                                     : "same";
 }
 
@@ -197,11 +197,11 @@ void diff_report_append_json(const struct diff_report *report, struct json *json
 
     json_string(json, "kind", "diff");
     json_string(json, "metric", metric_of(report)->name);
-    json_string(json, "compare", diff_report_bases[diff->judge.yardstick.basis]);
+    json_string(json, "compare", diff_report_bases[diff->test.reference.basis]);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         append_side(report->comparison, side, json);
-    append_number(json, "scale", diff->judge.yardstick.scale);
-    append_number(json, "drift_percent", 100 * diff->judge.yardstick.drift);
+    append_number(json, "scale", diff->test.reference.scale);
+    append_number(json, "drift_percent", 100 * diff->test.reference.drift);
     json_string(json, "outcome", outcome_of(diff));
     append_whole(diff, json);
     append_unclear(diff, json);

@@ -42,7 +42,7 @@ static void append_outcome(const struct diff *diff, struct buffer *text)
         [DIFF_BY_TOTAL] = "taking both to have done the same work",
     };
     const struct diff_row *whole = &diff->whole;
-    const char *term = terms[diff->judge.yardstick.basis];
+    const char *term = terms[diff->test.reference.basis];
     if (diff_is_change(whole->verdict))
         buffer_format(text, "In all: %+.1f%% (noise %.1f%%), %s.\n",
                       diff_percent(diff, whole->measure.change),
@@ -51,7 +51,7 @@ static void append_outcome(const struct diff *diff, struct buffer *text)
         buffer_format(text, "In all: within the noise of %.1f%%, %s.\n",
                       diff_percent(diff, whole->measure.noise), term);
     else if (diff->most_unclear.verdict != DIFF_UNCLEAR)
-        buffer_append_text(text, diff_lacks_yardstick(diff)
+        buffer_append_text(text, diff_lacks_reference(diff)
                                      ? "The functions kept their proportions.\n"
                                      : "No change beyond the noise.\n");
 }

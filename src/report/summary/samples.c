@@ -3,7 +3,7 @@
 #include "report/summary/parts.h"
 #include "report/summary/phrases.h"
 
-/* What ends the line on the samples that were collected. The caller frees it. */
+/* The end of the line "Collected", which says how many samples were lost. The caller frees it. */
 static char *describe_loss(const struct sample_table *table)
 {
     const struct run_progress *progress = &table->recording.progress;

@@ -60,7 +60,7 @@ def test_a_gate_says_when_it_took_more_time_for_more_work(diff, sampled):
     assert diff(after, before, "--fail-above", 15)["warnings"] == []
 
 
-def test_a_function_that_is_its_own_yardstick_is_said_to_be_understated(diff, sampled):
+def test_a_function_that_dominates_the_reference_is_said_to_be_understated(diff, sampled):
     rest = {(f"start_{number}",): 0.1 for number in range(40)}
     pair = (sampled(rest | {("loop",): 96}),
             sampled(rest | {("loop",): 384}, samples=155_200, seconds=155))
