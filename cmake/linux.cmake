@@ -22,7 +22,8 @@ foreach(program bpf/sampler uprobes/call_counter)
   add_custom_command(
     OUTPUT ${generated}/${name}.skel.h
     COMMAND ${CLANG_PROGRAM} -target bpf -O2 -g -Wall -Wextra $<$<BOOL:${STACKOUT_WERROR}>:-Werror>
-            -D__x86_64__ -I${PROJECT_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -D__${CMAKE_SYSTEM_PROCESSOR}__
+            -I${PROJECT_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -MD -MF ${generated}/${name}.d
             -MT ${generated}/${name}.skel.h -c ${bpf_source} -o ${generated}/${name}.full.o
     # Linking drops the DWARF and keeps the BTF.
