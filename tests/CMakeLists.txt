@@ -17,3 +17,5 @@ foreach(source ${tools})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE stackout_core)
 endforeach()
+
+add_subdirectory(tools/replay)

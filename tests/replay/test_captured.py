@@ -1,0 +1,91 @@
+"""A replay gives the samples of the live recording, after the process has gone."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import full, require, run
+from support.fixtures import attach, launch, root  # noqa: F401
+from support.runtimes import DOTNET_SETTINGS, WORKLOADS
+from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
+
+from .samples import read_samples
+
+
+def without_weights(samples):
+    """The check of CPU time may lower weights, and is no part of a replay."""
+    return [sample._replace(weight=0) for sample in samples]
+
+
+@pytest.fixture
+def capture(attach, tool, scratch):  # noqa: F811
+    """Records a process and then ends it. Gives the capture's path and the recording's samples."""
+
+    def capture(process, *arguments, seconds=0.2):
+        path = scratch / "live.capture"
+        options = {"program": tool("stackout_capture"), "env": {"STACKOUT_CAPTURE": str(path)}}
+        recorder = attach("-p", process.pid, "-F", 999, "--quiet", *arguments, **options)
+        process.work(seconds)
+        recording = recorder.stop()
+        process.close()
+        return path, without_weights(read_samples(tool("list_samples"), recording.path))
+
+    return capture
+
+
+@pytest.fixture
+def expect_same(capture, replay):
+    def expect_same(process, function, *arguments):
+        path, live = capture(process, *arguments)
+        assert any(function in location for s in live for f in s.frames for location in f.locations)
+        assert without_weights(replay(path, strict=True)) == live
+
+    return expect_same
+
+
+@pytest.mark.parametrize("engine", ["bpf", full("perf"), full("ptrace")])
+def test_native_code_replays_alike_each_time_and_without_root(
+    build, launch, capture, replay, tool, scratch, bits, engine  # noqa: F811
+):
+    program = shutil.copy(build("chain.c", bits=bits), scratch)
+    process = launch(program)
+    # The capture must then hold the binary.
+    Path(program).unlink()
+    path, live = capture(process, "--engine", engine)
+    assert any("spin" in sample.functions for sample in live)
+    assert path.stat().st_mode & 0o077 == 0
+    first = replay(path, strict=True)
+    assert without_weights(first) == live
+    path.chmod(0o644)
+    copy = shutil.copy(tool("replay_capture"), scratch)
+    assert replay(path, strict=True, program=copy, user="nobody") == first
+
+
+def test_waits_and_kernel_frames(build, launch, capture, replay):  # noqa: F811
+    path, live = capture(launch(build("chain.c")), "--analysis", "waits")
+    assert without_weights(replay(path, strict=True)) == live != []
+
+
+def test_java(launch, expect_same, scratch):  # noqa: F811
+    classes = build_java(scratch, *(path.name for path in WORKLOADS.glob("*.java")))
+    command = [jdk(None) / "bin/java", "-cp", classes, "shop.Server", build_codec(classes)]
+    expect_same(launch(*command), "shop.Server.handle")
+
+
+def test_dotnet(launch, expect_same, scratch):  # noqa: F811
+    program = build_csharp(scratch, "Shop.cs")
+    expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")
+
+
+@pytest.mark.parametrize("form", ["map", full("dump")])
+def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scratch, form):  # noqa
+    program = scratch / "jit"
+    run(require("gcc"), "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", program)
+    process = launch(program, form, cwd=scratch)
+    names = Path(f"/tmp/perf-{process.pid}.map")
+    cleanup.callback(names.unlink, missing_ok=True)
+    path, live = capture(process, seconds=0.4)
+    names.unlink(missing_ok=True)
+    assert {"even job", "odd job"} & {name for sample in live for name in sample.functions}
+    assert without_weights(replay(path, strict=True)) == live
