@@ -105,11 +105,11 @@ class Stackout(Profiler):
 
 
 class Perf(Profiler):
-    """Where an option is not perf's default, it spares perf work."""
+    """Where an option is not perf's default, it saves perf work."""
 
     def options(self) -> list[str]:
-        spare = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-        return ["-e", "cpu-clock", "--call-graph", "dwarf", "--control", "fd:0,1", *spare]
+        faster = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
+        return ["-e", "cpu-clock", "--call-graph", "dwarf", "--control", "fd:0,1", *faster]
 
     def wait_options(self) -> list[str]:
         return ["-e", "context-switches/period=1/"]

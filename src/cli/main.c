@@ -78,7 +78,7 @@ static bool asks_for(const char *argument, const char *word, const char *short_f
 
 static bool asks_for_help(const char *argument)
 {
-    return asks_for(argument, "help", "-h") || options_is_question(argument);
+    return asks_for(argument, "help", "-h") || options_is_windows_help(argument);
 }
 
 static struct error *dispatch(int argc, char **argv)

@@ -97,39 +97,38 @@ static uint64_t stolen_time(const struct grading *self)
     return share->knows_stolen ? share->stolen : 0;
 }
 
-static void grade_stacks(const struct grading *self, struct findings *findings)
+static void grade_stacks(const struct grading *self, struct checks *checks)
 {
     double stolen = trial_percent(stolen_time(self), self->work_time);
-    findings_add(findings,
-                 finding_good_if(is_within(trial_percent(self->weight, self->work_time),
-                                           100 + stolen / 2, TIME_TOLERANCE + stolen / 2)),
-                 "time", "%.2f s of CPU time in %zu samples; expected %.2f s, within %d%%",
-                 (double)self->weight / SECOND, self->count, (double)self->work_time / SECOND,
-                 TIME_TOLERANCE);
+    checks_add(checks,
+               check_passes_if(is_within(trial_percent(self->weight, self->work_time),
+                                         100 + stolen / 2, TIME_TOLERANCE + stolen / 2)),
+               "time", "%.2f s of CPU time in %zu samples; expected %.2f s, within %d%%",
+               (double)self->weight / SECOND, self->count, (double)self->work_time / SECOND,
+               TIME_TOLERANCE);
     if (stolen >= SHARE_TOLERANCE)
-        findings_add(findings, FINDING_NOTE, "time",
-                     "the hypervisor stole %.2f s, which the time and the shares may be off by too",
-                     (double)stolen_time(self) / SECOND);
+        checks_add(checks, CHECK_NOTE, "time",
+                   "the hypervisor stole %.2f s, which the time and the shares may be off by too",
+                   (double)stolen_time(self) / SECOND);
     double on_chain = trial_percent(self->on_chain, self->count);
-    findings_add(findings, finding_good_if(on_chain >= MIN_ON_CHAIN), "calls",
-                 "%.1f%% of the stacks have the known chain; expected %d%% or more", on_chain,
-                 MIN_ON_CHAIN);
+    checks_add(checks, check_passes_if(on_chain >= MIN_ON_CHAIN), "calls",
+               "%.1f%% of the stacks have the known chain; expected %d%% or more", on_chain,
+               MIN_ON_CHAIN);
     double whole = trial_percent(self->whole, self->count);
-    findings_add(findings, finding_good_if(whole >= MIN_WHOLE), "stacks",
-                 "%.1f%% are whole; expected %d%% or more", whole, MIN_WHOLE);
+    checks_add(checks, check_passes_if(whole >= MIN_WHOLE), "stacks",
+               "%.1f%% are whole; expected %d%% or more", whole, MIN_WHOLE);
     if (whole < MIN_WHOLE && self->cut)
-        findings_add(findings, FINDING_NOTE, "stacks", "cut: %s", stack_end_text(self->cut));
+        checks_add(checks, CHECK_NOTE, "stacks", "cut: %s", stack_end_text(self->cut));
 }
 
-static void grade_rate(const struct grading *self, struct findings *findings)
+static void grade_rate(const struct grading *self, struct checks *checks)
 {
     double rate = trial_percent(self->count * self->trial.recording.header.period, self->work_time);
-    findings_add(findings, finding_good_if(rate >= MIN_RATE), "rate",
-                 "%.0f%% of the samples that were asked for; expected %d%% or more", rate,
-                 MIN_RATE);
+    checks_add(checks, check_passes_if(rate >= MIN_RATE), "rate",
+               "%.0f%% of the samples that were asked for; expected %d%% or more", rate, MIN_RATE);
 }
 
-static void grade_shares(const struct grading *self, struct findings *findings)
+static void grade_shares(const struct grading *self, struct checks *checks)
 {
     uint64_t total = self->weights[0] + self->weights[1] + self->weights[2];
     double shares[KNOWN_BRANCHES];
@@ -140,13 +139,13 @@ static void grade_shares(const struct grading *self, struct findings *findings)
         shares[index] = trial_percent(self->weights[index], total);
         are_right &= is_within(shares[index], self->branches[index].percent, tolerance);
     }
-    findings_add(findings, finding_good_if(are_right), "shares",
-                 "%.0f/%.0f/%.0f; expected %u/%u/%u, within %d points", shares[0], shares[1],
-                 shares[2], self->branches[0].percent, self->branches[1].percent,
-                 self->branches[2].percent, SHARE_TOLERANCE);
+    checks_add(checks, check_passes_if(are_right), "shares",
+               "%.0f/%.0f/%.0f; expected %u/%u/%u, within %d points", shares[0], shares[1],
+               shares[2], self->branches[0].percent, self->branches[1].percent,
+               self->branches[2].percent, SHARE_TOLERANCE);
 }
 
-static void grade_names(const struct grading *self, struct findings *findings)
+static void grade_names(const struct grading *self, struct checks *checks)
 {
     for (size_t index = 0; index < KNOWN_BRANCHES; index++) {
         const struct frame_name *name = self->names[index];
@@ -154,32 +153,32 @@ static void grade_names(const struct grading *self, struct findings *findings)
             return;
         /* This program may have been stripped. */
         if (!name->count) {
-            findings_add(findings, FINDING_NOTE, "names", "not checked: %s",
-                         unnamed_cause_text(name->cause));
+            checks_add(checks, CHECK_NOTE, "names", "not checked: %s",
+                       unnamed_cause_text(name->cause));
             return;
         }
         const char *given = name->locations[name->count - 1].function;
         if (strcmp(given, self->branches[index].function) != 0) {
-            findings_add(findings, FINDING_BAD, "names", "%s was taken for %s",
-                         self->branches[index].function, given);
+            checks_add(checks, CHECK_FAILED, "names", "%s was taken for %s",
+                       self->branches[index].function, given);
             return;
         }
     }
-    findings_add(findings, FINDING_GOOD, "names", "each branch has its function's name");
+    checks_add(checks, CHECK_PASSED, "names", "each branch has its function's name");
 }
 
-struct error *grading_run(const char *path, struct grading_plan plan, struct findings *findings)
+struct error *grading_run(const char *path, struct grading_plan plan, struct checks *checks)
 {
     struct grading self = {.work_time = plan.threads * KNOWN_WORK_TIME};
     struct error *error = trial_samples_read(path, &self.trial);
     if (!error) {
         known_work_run(0, self.branches);
         count_samples(&self);
-        grade_stacks(&self, findings);
+        grade_stacks(&self, checks);
         if (plan.checks_rate)
-            grade_rate(&self, findings);
-        grade_shares(&self, findings);
-        grade_names(&self, findings);
+            grade_rate(&self, checks);
+        grade_shares(&self, checks);
+        grade_names(&self, checks);
     }
     trial_samples_deinit(&self.trial);
     return error;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "doctor/findings.h"
+#include "doctor/checks.h"
 
 struct grading_plan {
     unsigned threads; /* each ran the work once */
@@ -11,4 +11,4 @@ struct grading_plan {
 
 /* The recording must be of this very program. An error means that it could not be read. */
 MUST_CHECK struct error *grading_run(const char *path, struct grading_plan plan,
-                                     struct findings *findings);
+                                     struct checks *checks);

@@ -5,7 +5,8 @@
 #define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
 
 enum {
-    MIN_TURNS = 1 << 21, /* between looks at the clock, which must be a small part of the work */
+    MIN_ITERATIONS =
+        1 << 21, /* between reads of the clock, which must be a small part of the work */
 };
 
 /* Going by the CPU's clock keeps the shares true on a busy or throttled machine. */
@@ -14,11 +15,11 @@ static FRAME void known_spin(uint64_t cpu_time, struct known_branch *branch)
     uint64_t start = os_thread_cpu_time();
     uint64_t goal = cpu_time * branch->percent / 100;
     for (uint64_t used = 0, done = 0; used < goal; used = os_thread_cpu_time() - start) {
-        /* Each stretch is at most as long as all before it, and half of what seems to be left. */
-        uint64_t turns = MIN_TURNS + MIN(done, done * (goal - used) / (used + 1) / 2);
-        for (volatile uint64_t turn = 0; turn < turns; turn++)
+        /* Each batch is at most as long as all before it, and half of what seems to be left. */
+        uint64_t iterations = MIN_ITERATIONS + MIN(done, done * (goal - used) / (used + 1) / 2);
+        for (volatile uint64_t iteration = 0; iteration < iterations; iteration++)
             continue;
-        done += turns;
+        done += iterations;
     }
     branch->returns[0] = RETURN_ADDRESS;
 }

@@ -1,6 +1,13 @@
-/* Checks what the system allows us, apart from the engines. Each OS implements it. */
+/* Checks whether this machine can be profiled. */
 #pragma once
 
-#include "doctor/findings.h"
+#include "capture/source.h"
+#include "doctor/checks.h"
 
-void machine_check(struct findings *findings);
+/* Checks the system's settings, the hypervisor, and this engine or all. `best` becomes the first
+ * that passes, or NULL. An error means that a check could not be made. */
+MUST_CHECK struct error *doctor_check_machine(const struct engine *only, struct checks *checks,
+                                              const struct engine **best);
+
+/* The first part of that: privileges and settings. Each OS implements it. */
+void machine_check_settings(struct checks *checks);

@@ -8,7 +8,7 @@
 #include "process/linux/sandbox.h"
 #include "symbol/linux/kallsyms.h"
 
-static void check_privileges(struct findings *findings, const struct sandbox *sandbox)
+static void check_privileges(struct checks *checks, const struct sandbox *sandbox)
 {
     const struct {
         bool is_held;
@@ -31,58 +31,59 @@ static void check_privileges(struct findings *findings, const struct sandbox *sa
                           needs[index].use);
     }
     if (!lacks.size) {
-        findings_add(findings, FINDING_GOOD, "privileges", "%s has the capabilities that it takes",
-                     account);
+        checks_add(checks, CHECK_PASSED, "privileges", "%s has the capabilities that it takes",
+                   account);
         return;
     }
-    findings_add(findings, FINDING_BAD, "privileges", "%s lacks %s", account,
-                 buffer_string(&lacks));
-    findings_advise(findings, sandbox->is_in_user_namespace ? "run stackout on the host"
+    checks_add(checks, CHECK_FAILED, "privileges", "%s lacks %s", account, buffer_string(&lacks));
+    checks_add_remedy(checks, sandbox->is_in_user_namespace ? "run stackout on the host"
                               : geteuid() ? "use sudo, or give it the capabilities that you need"
                                           : "start the container with --cap-add for each of them");
 }
 
-static void check_paranoia(struct findings *findings, const struct sandbox *sandbox)
+/* The levels are in the kernel's Documentation/admin-guide/sysctl/kernel.rst. Those above 2 come
+ * from the distributions' patches. */
+static void check_paranoia(struct checks *checks, const struct sandbox *sandbox)
 {
     const char *subject = "perf_event_paranoid";
     long level = sandbox->paranoia;
     if (level == SANDBOX_ABSENT) {
-        findings_add(findings, FINDING_BAD, subject, "absent: this kernel has no perf events");
-        findings_advise(findings, "use a kernel with CONFIG_PERF_EVENTS");
+        checks_add(checks, CHECK_FAILED, subject, "absent: this kernel has no perf events");
+        checks_add_remedy(checks, "use a kernel with CONFIG_PERF_EVENTS");
     } else if (level > 2 && !sandbox->is_administrator) {
-        findings_add(findings, FINDING_BAD, subject,
-                     "%ld, at which Debian's and Ubuntu's kernels forbid perf events", level);
-        findings_advise(
-            findings,
+        checks_add(checks, CHECK_FAILED, subject,
+                   "%ld, at which Debian's and Ubuntu's kernels forbid perf events", level);
+        checks_add_remedy(
+            checks,
             "use sudo or the SYS_ADMIN capability, or: sysctl kernel.perf_event_paranoid=2");
     } else if (level == 2 && !sandbox->may_monitor) {
-        findings_add(findings, FINDING_BAD, subject, "2, which hides the time in the kernel");
-        findings_advise(findings, "use sudo or the PERFMON capability");
+        checks_add(checks, CHECK_FAILED, subject, "2, which hides the time in the kernel");
+        checks_add_remedy(checks, "use sudo or the PERFMON capability");
     } else {
-        findings_add(findings, FINDING_GOOD, subject, "%ld, which is not in the way", level);
+        checks_add(checks, CHECK_PASSED, subject, "%ld, which is not in the way", level);
     }
 }
 
-static void check_yama(struct findings *findings, const struct sandbox *sandbox)
+static void check_yama(struct checks *checks, const struct sandbox *sandbox)
 {
     long scope = sandbox->yama_scope;
     if (scope == SANDBOX_ABSENT) {
-        findings_add(findings, FINDING_GOOD, "yama", "not in this kernel");
+        checks_add(checks, CHECK_PASSED, "yama", "not in this kernel");
     } else if (scope == YAMA_ANYONE || (sandbox->may_trace && scope < YAMA_NOBODY)) {
-        findings_add(findings, FINDING_GOOD, "yama", "ptrace_scope is %ld, which is not in the way",
-                     scope);
+        checks_add(checks, CHECK_PASSED, "yama", "ptrace_scope is %ld, which is not in the way",
+                   scope);
     } else {
-        findings_add(findings, FINDING_BAD, "yama",
-                     "ptrace_scope is %ld, so the ptrace engine and the names of Java and .NET "
-                     "code %s",
-                     scope, scope == YAMA_ANCESTORS ? "need -- COMMAND" : "are out of reach");
-        findings_advise(findings, scope >= YAMA_NOBODY
+        checks_add(checks, CHECK_FAILED, "yama",
+                   "ptrace_scope is %ld, so the ptrace engine and the names of Java and .NET "
+                   "code %s",
+                   scope, scope == YAMA_ANCESTORS ? "need -- COMMAND" : "are out of reach");
+        checks_add_remedy(checks, scope >= YAMA_NOBODY
                                       ? "lower kernel.yama.ptrace_scope, which takes a reboot"
                                       : "use sudo or the SYS_PTRACE capability");
     }
 }
 
-static void check_seccomp(struct findings *findings, const struct sandbox *sandbox)
+static void check_seccomp(struct checks *checks, const struct sandbox *sandbox)
 {
     CLEANUP(buffer_deinit) struct buffer calls = {0};
     for (enum sandbox_call call = 0; call < SANDBOX_CALL_COUNT; call++) {
@@ -90,51 +91,48 @@ static void check_seccomp(struct findings *findings, const struct sandbox *sandb
             buffer_format(&calls, "%s%s", calls.size ? ", " : "", sandbox_call_name(call));
     }
     if (!calls.size) {
-        findings_add(findings, FINDING_GOOD, "seccomp", "%s",
-                     sandbox->has_seccomp_filter ? "a filter allows all that we call"
-                                                 : "no filter");
+        checks_add(checks, CHECK_PASSED, "seccomp", "%s",
+                   sandbox->has_seccomp_filter ? "a filter allows all that we call" : "no filter");
         return;
     }
-    findings_add(findings, FINDING_BAD, "seccomp", "a filter forbids %s", buffer_string(&calls));
-    findings_advise(findings, SANDBOX_SECCOMP_REMEDY);
+    checks_add(checks, CHECK_FAILED, "seccomp", "a filter forbids %s", buffer_string(&calls));
+    checks_add_remedy(checks, SANDBOX_SECCOMP_REMEDY);
 }
 
-static void check_lockdown(struct findings *findings, const struct sandbox *sandbox)
+static void check_lockdown(struct checks *checks, const struct sandbox *sandbox)
 {
     if (!*sandbox->lockdown) {
-        findings_add(findings, FINDING_NOTE, "lockdown",
-                     "not known: there is no /sys/kernel/security/lockdown");
+        checks_add(checks, CHECK_NOTE, "lockdown",
+                   "not known: there is no /sys/kernel/security/lockdown");
     } else if (sandbox_is_locked_down(sandbox)) {
-        findings_add(findings, FINDING_BAD, "lockdown",
-                     "confidentiality, which forbids the bpf engine");
-        findings_advise(findings, "use the perf engine, or boot with lockdown=integrity");
+        checks_add(checks, CHECK_FAILED, "lockdown",
+                   "confidentiality, which forbids the bpf engine");
+        checks_add_remedy(checks, "use the perf engine, or boot with lockdown=integrity");
     } else {
-        findings_add(findings, FINDING_GOOD, "lockdown", "%s, which is not in the way",
-                     sandbox->lockdown);
+        checks_add(checks, CHECK_PASSED, "lockdown", "%s, which is not in the way",
+                   sandbox->lockdown);
     }
 }
 
-static void check_namespaces(struct findings *findings, const struct sandbox *sandbox)
+static void check_namespaces(struct checks *checks, const struct sandbox *sandbox)
 {
     struct error *error = proc_check_mount();
     if (error) {
-        findings_add_error(findings, "namespaces", error, 0);
+        checks_add_error(checks, "namespaces", error, 0);
         error_free(error);
     } else if (sandbox->is_in_user_namespace) {
-        findings_add(
-            findings, FINDING_BAD, "namespaces",
-            "in a user namespace, whose root has no right to BPF or to the kernel's frames");
-        findings_advise(findings, "run stackout on the host, which sees into containers");
+        checks_add(checks, CHECK_FAILED, "namespaces",
+                   "in a user namespace, whose root has no right to BPF or to the kernel's frames");
+        checks_add_remedy(checks, "run stackout on the host, which sees into containers");
     } else if (proc_pid_namespace()) {
-        findings_add(
-            findings, FINDING_NOTE, "namespaces",
-            "in a PID namespace, so only its processes can be profiled, by their ids in it");
+        checks_add(checks, CHECK_NOTE, "namespaces",
+                   "in a PID namespace, so only its processes can be profiled, by their ids in it");
     } else {
-        findings_add(findings, FINDING_GOOD, "namespaces", "the host's own");
+        checks_add(checks, CHECK_PASSED, "namespaces", "the host's own");
     }
 }
 
-static void check_counters(struct findings *findings)
+static void check_counters(struct checks *checks)
 {
     struct perf_event_attr attributes = perf_event_blank();
     attributes.type = PERF_TYPE_HARDWARE;
@@ -144,42 +142,41 @@ static void check_counters(struct findings *findings)
         sandbox_filters(SANDBOX_PERF) ? -EPERM : perf_event_open(&attributes, 0, -1);
     uint64_t cycles = 0;
     if (fd >= 0 && read(fd, &cycles, sizeof(cycles)) == sizeof(cycles) && cycles) {
-        findings_add(findings, FINDING_GOOD, "counters", "the processor counts cycles for us");
+        checks_add(checks, CHECK_PASSED, "counters", "the processor counts cycles for us");
     } else if (fd == -EPERM || fd == -EACCES || fd == -ENOSYS) {
-        findings_add(findings, FINDING_NOTE, "counters",
-                     "not known, since perf events are refused");
+        checks_add(checks, CHECK_NOTE, "counters", "not known, since perf events are refused");
     } else {
-        findings_add(findings, FINDING_NOTE, "counters",
-                     "none, which only --analysis hardware would use");
-        findings_advise(findings, "in a virtual machine, turn on its virtual performance counters");
+        checks_add(checks, CHECK_NOTE, "counters",
+                   "none, which only --analysis hardware would use");
+        checks_add_remedy(checks, "in a virtual machine, turn on its virtual performance counters");
     }
 }
 
-static void check_kernel_symbols(struct findings *findings)
+static void check_kernel_symbols(struct checks *checks)
 {
     struct error *error = kallsyms_read_base("/proc/kallsyms", &(uint64_t){0});
     if (!error) {
-        findings_add(findings, FINDING_GOOD, "symbols", "the kernel's functions have names");
+        checks_add(checks, CHECK_PASSED, "symbols", "the kernel's functions have names");
         return;
     }
     long restriction = sandbox_setting("kptr_restrict");
-    findings_add(findings, FINDING_BAD, "symbols",
-                 "/proc/kallsyms gives us no addresses, so kernel frames have no names");
-    findings_advise(findings, restriction >= 2 ? "sysctl kernel.kptr_restrict=1"
+    checks_add(checks, CHECK_FAILED, "symbols",
+               "/proc/kallsyms gives us no addresses, so kernel frames have no names");
+    checks_add_remedy(checks, restriction >= 2 ? "sysctl kernel.kptr_restrict=1"
                               : error->code    ? "run stackout where /proc/kallsyms can be read"
                                                : "use sudo or the SYSLOG capability");
     error_free(error);
 }
 
-void machine_check(struct findings *findings)
+void machine_check_settings(struct checks *checks)
 {
     struct sandbox sandbox = sandbox_read();
-    check_privileges(findings, &sandbox);
-    check_paranoia(findings, &sandbox);
-    check_yama(findings, &sandbox);
-    check_seccomp(findings, &sandbox);
-    check_lockdown(findings, &sandbox);
-    check_namespaces(findings, &sandbox);
-    check_counters(findings);
-    check_kernel_symbols(findings);
+    check_privileges(checks, &sandbox);
+    check_paranoia(checks, &sandbox);
+    check_yama(checks, &sandbox);
+    check_seccomp(checks, &sandbox);
+    check_lockdown(checks, &sandbox);
+    check_namespaces(checks, &sandbox);
+    check_counters(checks);
+    check_kernel_symbols(checks);
 }

@@ -17,7 +17,7 @@ enum self_test_outcome {
 
 struct self_test {
     enum self_test_outcome outcome;
-    struct findings findings;
+    struct checks checks;
     struct error *error; /* why there was nothing to grade, or NULL */
 };
 
@@ -34,5 +34,5 @@ MUST_CHECK struct error *self_test_record(const struct target_request *request,
                                           struct collect_options options, struct trial *trial,
                                           struct self_test *test);
 
-/* Sets the outcome from the error and the findings. */
+/* Sets the outcome from the error and the checks. */
 void self_test_conclude(struct self_test *test);

@@ -5,7 +5,7 @@
 
 #include "os/os.h"
 
-struct witness {
+struct trial_observer {
     struct collect_observer observer;
     pthread_mutex_t lock;
     struct trial *trial;
@@ -13,32 +13,33 @@ struct witness {
 
 static void on_message(struct log *log, enum log_level level, const char *message)
 {
-    struct witness *self = CONTAINER_OF(log, struct witness, observer.console);
+    struct trial_observer *self = CONTAINER_OF(log, struct trial_observer, observer.console);
     if (level == LOG_LEVEL_INFO)
         return;
     pthread_mutex_lock(&self->lock);
-    findings_add(&self->trial->warnings, FINDING_NOTE, "warning", "%s", message);
+    checks_add(&self->trial->warnings, CHECK_NOTE, "warning", "%s", message);
     pthread_mutex_unlock(&self->lock);
 }
 
 static void on_status(struct collect_observer *observer, const struct collect_status *status)
 {
     (void)status;
-    CONTAINER_OF(observer, struct witness, observer)->trial->has_started = true;
+    CONTAINER_OF(observer, struct trial_observer, observer)->trial->has_started = true;
 }
 
 static struct error *record(const struct target_request *request,
                             const struct collect_options *options, struct trial *trial)
 {
-    struct witness witness = {{{on_message}, on_status, on_status, .was_interrupted = false},
-                              PTHREAD_MUTEX_INITIALIZER,
-                              trial};
+    struct trial_observer trial_observer = {
+        {{on_message}, on_status, on_status, .was_interrupted = false},
+        PTHREAD_MUTEX_INITIALIZER,
+        trial};
     struct target *target;
     TRY(target_open(request, &target));
     trial->description = heap_string(target->description);
-    struct error *error = collect_run(target, options, &witness.observer);
-    trial->was_interrupted = witness.observer.was_interrupted;
-    trial->order = witness.observer.order;
+    struct error *error = collect_run(target, options, &trial_observer.observer);
+    trial->was_interrupted = trial_observer.observer.was_interrupted;
+    trial->order = trial_observer.observer.order;
     target_end_command(target);
     target_close(target);
     /* The next trial's workload would inherit the priority. */
@@ -71,6 +72,6 @@ void trial_deinit(struct trial *trial)
         os_file_remove(trial->path);
     free(trial->path);
     free(trial->description);
-    findings_deinit(&trial->warnings);
+    checks_deinit(&trial->warnings);
     error_free(trial->error);
 }

@@ -1,14 +1,14 @@
-/* A recording that is made only to be looked at, in a temporary file. */
+/* A temporary recording, made to be checked and then removed. */
 #pragma once
 
 #include "collect/collect.h"
-#include "doctor/findings.h"
+#include "doctor/checks.h"
 
 struct trial {
     char *path;
-    char *description;        /* of the target, or NULL if it was not found */
-    struct findings warnings; /* as notes */
-    struct error *error;      /* the collection's, or NULL */
+    char *description;      /* of the target, or NULL if it was not found */
+    struct checks warnings; /* as notes */
+    struct error *error;    /* the collection's, or NULL */
     struct event_order order;
     bool has_started;
     bool was_interrupted;

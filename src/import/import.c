@@ -51,7 +51,7 @@ static bool preview_records(struct import *self, bool stops_at_batch)
     self->decoder = etw_decoder_create(self->records->header.wall_clock, &self->filter.sink);
     self->losses = (struct etw_losses){0};
     for (const struct etw_record *record; (record = etl_merge_next(self->records));) {
-        if (stops_at_batch && etw_switch_batch_is_one(record))
+        if (stops_at_batch && etw_is_switch_batch(record))
             return false;
         etw_decoder_preview(self->decoder, record);
         self->losses.records++;

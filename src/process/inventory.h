@@ -19,7 +19,7 @@ struct inventory_entry {
 };
 
 /* Whether processes here have sessions and pools. */
-extern const bool inventory_has_windows_facts;
+extern const bool inventory_has_sessions;
 
 struct inventory {
     ARRAY(struct inventory_entry) entries;

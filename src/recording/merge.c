@@ -257,8 +257,8 @@ static void describe_damage(struct merge *self)
     self->merged->damage = merged_tables_text(&self->tables, text ?: first);
 }
 
-struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
-                          struct recording *recording)
+static struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
+                                 struct recording *recording)
 {
     recording_init(recording);
     CLEANUP(merge_deinit)
@@ -276,4 +276,17 @@ struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
     }
     describe_damage(&self);
     return NULL;
+}
+
+struct error *recording_set_read(struct recording_set *set, struct sample_sink *sink,
+                                 struct recording *recording)
+{
+    AUTO_FREE char *located = recording_locate(set->paths.items[0]);
+    if (set->paths.count == 1 && !set->hosts.count && !set->since && !set->until &&
+        !os_is_folder(located))
+        return recording_read(set->paths.items[0], sink, recording);
+    *recording = (struct recording){0};
+    if (!set->parts.count)
+        TRY(recording_set_find_parts(set));
+    return merge_parts(set, sink, recording);
 }

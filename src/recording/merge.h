@@ -3,6 +3,6 @@
 
 #include "recording/set.h"
 
-/* As recording_read. */
-MUST_CHECK struct error *merge_parts(struct recording_set *set, struct sample_sink *sink,
-                                     struct recording *recording);
+/* As recording_read. Several parts share one clock, on which the gaps between them are pauses. */
+MUST_CHECK struct error *recording_set_read(struct recording_set *set, struct sample_sink *sink,
+                                            struct recording *recording);

@@ -162,9 +162,9 @@ char *recording_locate(const char *path)
 
 bool recording_is_at(const char *path)
 {
-    struct file_status facts;
+    struct file_status file_status;
     AUTO_FCLOSE FILE *file = NULL;
-    if (os_file_status(path, &facts))
+    if (os_file_status(path, &file_status))
         error_free(os_file_open(path, &file));
     uint8_t bytes[RECORDING_MAGIC_SIZE];
     return file && fread(bytes, sizeof(bytes), 1, file) == 1 &&

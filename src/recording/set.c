@@ -9,7 +9,6 @@
 #include "base/wording.h"
 #include "os/folder.h"
 #include "os/os.h"
-#include "recording/merge.h"
 
 enum {
     MAX_FOLDER_DEPTH = 4,
@@ -187,7 +186,7 @@ static int compare_parts(const void *left, const void *right)
     return compare_runs(&one->header, &other->header) ?: COMPARE(size_of(other), size_of(one));
 }
 
-static struct error *find_parts(struct recording_set *set)
+struct error *recording_set_find_parts(struct recording_set *set)
 {
     CLEANUP(scan_deinit) struct scan scan = {set, .first_start = UINT64_MAX};
     array_each (path, &set->paths) {
@@ -212,19 +211,6 @@ static struct error *find_parts(struct recording_set *set)
     }
     set->parts.count = (size_t)(last - set->parts.items) + 1;
     return NULL;
-}
-
-struct error *recording_set_read(struct recording_set *set, struct sample_sink *sink,
-                                 struct recording *recording)
-{
-    AUTO_FREE char *located = recording_locate(set->paths.items[0]);
-    if (set->paths.count == 1 && !set->hosts.count && !set->since && !set->until &&
-        !os_is_folder(located))
-        return recording_read(set->paths.items[0], sink, recording);
-    *recording = (struct recording){0};
-    if (!set->parts.count)
-        TRY(find_parts(set));
-    return merge_parts(set, sink, recording);
 }
 
 void recording_set_deinit(struct recording_set *set)

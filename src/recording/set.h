@@ -30,9 +30,8 @@ struct recording_set {
     struct intern_table texts;
 };
 
-/* As recording_read. Several parts share one clock, on which the gaps between them are pauses. */
-MUST_CHECK struct error *recording_set_read(struct recording_set *set, struct sample_sink *sink,
-                                            struct recording *recording);
+/* Fills in `parts`, from the headers of the files. It fails if none is chosen. */
+MUST_CHECK struct error *recording_set_find_parts(struct recording_set *set);
 
 /* Takes over an error in reading a part that is then left out. */
 void recording_set_note_fault(struct recording_set *set, struct error *error);

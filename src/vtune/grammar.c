@@ -115,7 +115,7 @@ static struct error *read_flag(const char *name, char ***next, flag_uses *uses)
     /* Left empty, a script's variable would otherwise make the next flag this one's value. */
     bool is_value =
         following && (following[0] != '-' || !following[1] || flag->id == VTUNE_IGNORED);
-    if (flag->placeholder && !equals && following && options_is_question(following)) {
+    if (flag->placeholder && !equals && following && options_is_windows_help(following)) {
         array_push(uses, (struct flag_use){flag, option});
         return NULL;
     }
@@ -131,7 +131,7 @@ static struct error *read_flag(const char *name, char ***next, flag_uses *uses)
 /* Intel's guide asks for the values of a flag without a dash, as in `column=?`. */
 static const char *name_in(const char *word)
 {
-    if (options_is_question(word))
+    if (options_is_windows_help(word))
         return "help";
     const char *equals = strchr(word, '=');
     return vtune_flag_name(word) ?: equals && strcmp(equals, "=?") == 0 ? word : NULL;

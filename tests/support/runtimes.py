@@ -57,9 +57,9 @@ class ManagedStack(Stack):
 
     chain = property(chain_of)
 
-    def is_besides(self, chain):
+    def is_housekeeping(self, chain):
         # What the C workloads do besides their work would cover any stack of a runtime's thread.
-        return self.is_cut and super().is_besides(chain)
+        return self.is_cut and super().is_housekeeping(chain)
 
 
 def expect_chain(stacks, chain, samples=100, cut=RARE):

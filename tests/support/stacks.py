@@ -30,7 +30,7 @@ CUT = r"\[truncated\]"
 LIBRARY = rf"(?:;(?!(?:{'|'.join(sorted(FUNCTIONS))})(?:;|$))[^;]+)*"
 # What a workload does besides its work: it is loaded, starts and ends its threads and itself, and
 # talks to its test. In the last moments of an exit it has only kernel frames.
-BESIDES = (
+HOUSEKEEPING = (
     rf"{MAIN}(?:;workload_\w+{LIBRARY})?|(?:_start|_dl_start_user|ld-linux[^;]*|{CLONE}){LIBRARY}|"
 )
 SYSTEM = re.compile(r"libc\.so|libgcc_s\.so|ld-|\[vdso\]")
@@ -74,11 +74,11 @@ class Stack(NamedTuple):
             for end in (rest, re.sub(r";[^;]*0x[0-9a-f]+$", "", rest))
         )
 
-    def is_besides(self, chain):
-        """Whether it is one of BESIDES, or was cut before any frame that could be judged."""
+    def is_housekeeping(self, chain):
+        """Whether it is one of HOUSEKEEPING, or was cut before any frame that could be checked."""
         if not self.is_cut:
             unnamed = (frame for frame in self.chain.split(";") if "0x" in frame)
-            return re.fullmatch(BESIDES, self.chain) and all(map(SYSTEM.match, unnamed))
+            return re.fullmatch(HOUSEKEEPING, self.chain) and all(map(SYSTEM.match, unnamed))
         named = chain.replace("\\", "")
         return not any(
             frame in FUNCTIONS or re.search(rf"(?<![\w.:]){re.escape(frame)}(?![\w.:])", named)
@@ -144,7 +144,8 @@ class Stacks:
         that may be marked as cut short, and what is left of those must be right too."""
         __tracebackhide__ = True
         others = self.where(lambda stack: not re.fullmatch(chain, stack.chain))
-        wrong = others.where(lambda stack: not (stack.is_end_of(chain) or stack.is_besides(chain)))
+        wrong = others.where(
+            lambda stack: not (stack.is_end_of(chain) or stack.is_housekeeping(chain)))
         shown = chain.replace(LIBRARY, ";...").replace(MAIN, "MAIN").replace(THREAD, "THREAD")
         if wrong.total:
             pytest.fail(f"{wrong.total} of {self.total} samples are not {shown}:{wrong}")

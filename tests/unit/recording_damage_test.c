@@ -39,7 +39,7 @@ static void assert_damage(const struct reading *reading, const char *words)
         fail_msg("expected damage with \"%s\", got: %s", words, damage);
 }
 
-/* The first `size` bytes are spoilt from `fault` on: every chunk before that must be read. */
+/* The first `size` bytes are damaged from `fault` on: every chunk before that must be read. */
 static void assert_reads_up_to(const struct flushed *flushed, size_t size, size_t fault,
                                const struct reading *whole)
 {

@@ -193,7 +193,7 @@ UNIT_TEST(stacks_that_share_frames_return_and_each_frame_is_told_once)
 
 UNIT_TEST(stacks_and_names_survive_the_forgetting_of_tables)
 {
-    /* More numbers than there are distinct frames show that some were forgotten. */
+    /* More numbers than there are distinct frames show that some were evicted. */
     assert_true(round_trip_random_stacks(100000, 120000) > 2 * 100000);
 }
 

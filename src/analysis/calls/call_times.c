@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/glob.h"
+#include "recording/merge.h"
 #include "symbol/range_index.h"
 
 static bool is_trap(const struct function *function)

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "model/counter.h"
+#include "recording/merge.h"
 
 enum {
     BATCH_SIZE = 64,

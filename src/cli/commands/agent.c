@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/agent_service.h"
+#include "agent/service.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/record.h"
 #include "cli/console.h"
@@ -288,6 +288,22 @@ static struct error *read_standard_input(struct request *request)
     return error ? error_wrap(error, "cannot read standard input") : NULL;
 }
 
+static struct error *install(const struct request *request)
+{
+    const char *name = request->service_name;
+    AUTO_FREE char *log = heap_format("%s\\" AGENT_SERVICE_LOG, request->agent.spool.folder);
+    TRY(agent_service_install(name, request->flags.items, request->flags.count, log));
+    console_note("the service %s is installed and running; its log is %s", name, log);
+    return NULL;
+}
+
+static struct error *uninstall(const char *name)
+{
+    TRY(daemon_remove(name));
+    console_note("the service %s is removed; its recordings stay", name);
+    return NULL;
+}
+
 struct error *command_agent(int argc, char **argv)
 {
     CLEANUP(command_line_deinit) struct command_line line;
@@ -305,7 +321,7 @@ struct error *command_agent(int argc, char **argv)
     array_each (option, &line.options)
         TRY(read_option(option, &request));
     if (request.action == OPTION_UNINSTALL)
-        return agent_service_remove(request.service_name);
+        return uninstall(request.service_name);
     TRY(complete(&line, &request));
     if (request.action == OPTION_AS_SERVICE)
         return agent_service_run(&request.agent);
@@ -314,7 +330,6 @@ struct error *command_agent(int argc, char **argv)
     if (request.agent.server.url)
         TRY(pyroscope_check(&request.agent.server, &log));
     if (request.action == OPTION_INSTALL)
-        return agent_service_install(request.service_name, request.flags.items, request.flags.count,
-                                     request.agent.spool.folder);
+        return install(&request);
     return agent_run(&request.agent, &log);
 }

@@ -1,17 +1,19 @@
-/* stackout doctor: tries what profiling takes, and says how to mend what fails. */
+/* stackout doctor: tries what profiling takes, and says how to fix what fails. */
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/doctor_checks.h"
-#include "cli/doctor_self_test.h"
+#include "cli/commands/record.h"
 #include "cli/options/engine_option.h"
 #include "cli/options/symbol_options.h"
 #include "cli/options/target_options.h"
 #include "cli/output.h"
 #include "cli/table_output.h"
 #include "doctor/known_work.h"
+#include "doctor/machine.h"
 #include "doctor/scenarios.h"
+#include "doctor/self_test_suite.h"
+#include "doctor/target.h"
 
 enum {
     OPTION_SELF_TEST,
@@ -33,10 +35,9 @@ static const struct option_definition definitions[] = {
 };
 
 static const struct command_syntax syntax = {
-    .introduction =
-        "Usage: stackout doctor [TARGET] [OPTIONS]\n\n"
-        "Tries all that profiling takes, and says how to mend what fails. It samples a\n"
-        "running target for a second, and changes nothing.\n",
+    .introduction = "Usage: stackout doctor [TARGET] [OPTIONS]\n\n"
+                    "Tries all that profiling takes, and says how to fix what fails. It samples a\n"
+                    "running target for a second, and changes nothing.\n",
     .options = definitions,
     .option_count = COUNT_OF(definitions),
     .examples = "The exit code is 0 if a safe engine works, and the target can be recorded.\n",
@@ -84,55 +85,63 @@ static struct error *read_request(const struct command_line *line, struct reques
     return request->has_target ? target_options_read(line, &request->target) : NULL;
 }
 
-static struct error *print_text(const struct findings *findings)
+static struct error *print_text(const struct checks *checks)
 {
-    static const char *const verdicts[] = {
-        [FINDING_GOOD] = "ok", [FINDING_BAD] = "NO", [FINDING_NOTE] = ""};
+    static const char *const labels[] = {
+        [CHECK_PASSED] = "ok", [CHECK_FAILED] = "NO", [CHECK_NOTE] = ""};
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    array_each (finding, &findings->list) {
-        buffer_format(&text, "%-2s  %-19s  ", verdicts[finding->verdict], finding->subject);
-        text_append_visible(&text, finding->text);
-        if (finding->remedy) {
+    array_each (check, &checks->list) {
+        buffer_format(&text, "%-2s  %-19s  ", labels[check->status], check->subject);
+        text_append_visible(&text, check->text);
+        if (check->remedy) {
             buffer_format(&text, "\n%25s-> ", "");
-            text_append_visible(&text, finding->remedy);
+            text_append_visible(&text, check->remedy);
         }
         buffer_append_byte(&text, '\n');
     }
     return output_write(NULL, &text);
 }
 
-static struct error *print(const struct findings *findings, enum table_format format)
+static struct error *print(const struct checks *checks, enum table_format format)
 {
-    static const char *const verdicts[] = {
-        [FINDING_GOOD] = "ok", [FINDING_BAD] = "problem", [FINDING_NOTE] = "note"};
+    static const char *const labels[] = {
+        [CHECK_PASSED] = "ok", [CHECK_FAILED] = "problem", [CHECK_NOTE] = "note"};
     static const struct table_column columns[] = {
         {.key = "subject"}, {.key = "verdict"}, {.key = "finding"}, {.key = "remedy"}};
     if (format == TABLE_TEXT)
-        return print_text(findings);
+        return print_text(checks);
     CLEANUP(table_deinit)
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
-    array_each (finding, &findings->list) {
-        table_add_text(&table, finding->subject);
-        table_add_text(&table, verdicts[finding->verdict]);
-        table_add_text(&table, finding->text);
-        table_add_text(&table, finding->remedy);
+    array_each (check, &checks->list) {
+        table_add_text(&table, check->subject);
+        table_add_text(&table, labels[check->status]);
+        table_add_text(&table, check->text);
+        table_add_text(&table, check->remedy);
     }
     return table_print(&table, format, "checks");
 }
 
 static struct error *examine(struct request *request)
 {
-    CLEANUP(findings_deinit) struct findings findings = {0};
+    CLEANUP(checks_deinit) struct checks checks = {0};
     const struct engine *best;
-    TRY(doctor_check_machine(request->engine, &findings, &best));
+    TRY(doctor_check_machine(request->engine, &checks, &best));
+    struct collect_options options = record_defaults();
+    options.engine = request->engine;
+    options.search = symbol_options_search(&request->symbols);
     bool is_recorded = true;
     if (request->has_target)
-        TRY(doctor_check_target(&request->target, request->engine,
-                                symbol_options_search(&request->symbols), &findings, &is_recorded));
-    TRY(print(&findings, request->format));
+        TRY(doctor_check_target(&request->target, options, &checks, &is_recorded));
+    TRY(print(&checks, request->format));
     if (!best)
         return doctor_no_engine(request->engine);
     return is_recorded ? NULL : error_new("the target cannot be recorded");
+}
+
+static void print_at_once(const char *text)
+{
+    os_write_text(stdout, text, strlen(text));
+    fflush(stdout);
 }
 
 struct error *command_doctor(int argc, char **argv)
@@ -148,6 +157,6 @@ struct error *command_doctor(int argc, char **argv)
     CLEANUP(request_deinit) struct request request = {0};
     TRY(options_parse(&syntax, argc, argv, &line));
     TRY(read_request(&line, &request));
-    return request.wants_self_test ? doctor_self_test(request.engine, request.part)
+    return request.wants_self_test ? doctor_self_test(request.engine, request.part, print_at_once)
                                    : examine(&request);
 }

@@ -33,7 +33,7 @@ static void add_row(struct table *table, const struct inventory_entry *entry)
     table_add_integer(table, entry->pid);
     table_add_text(table, entry->name);
     table_add_text(table, entry->account);
-    if (inventory_has_windows_facts)
+    if (inventory_has_sessions)
         table_add_integer(table, entry->session);
     if (entry->bits)
         table_add_integer(table, entry->bits);
@@ -41,7 +41,7 @@ static void add_row(struct table *table, const struct inventory_entry *entry)
         table_add_text(table, NULL);
     table_add_text(table, entry->runtime);
     table_add_text(table, entry->service);
-    if (inventory_has_windows_facts)
+    if (inventory_has_sessions)
         table_add_text(table, entry->pool);
     table_add_text(table, entry->command);
 }
@@ -61,7 +61,7 @@ struct error *command_ps(int argc, char **argv)
     CLEANUP(table_deinit)
     struct table table = {
         .columns = columns, .column_count = COUNT_OF(columns), .width = os_terminal_width(stdout)};
-    if (inventory_has_windows_facts) {
+    if (inventory_has_sessions) {
         table.columns = windows_columns;
         table.column_count = COUNT_OF(windows_columns);
     }

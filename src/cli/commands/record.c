@@ -225,7 +225,7 @@ struct error *command_record(int argc, char **argv)
     struct target *target;
     TRY(target_open(&request.target, &target));
     AUTO_FREE char *path = request.collect.path ? heap_string(request.collect.path)
-                                                : recording_path_invent(target->short_name);
+                                                : recording_path_generate(target->short_name);
     request.collect.path = path;
 
     struct progress progress;

@@ -40,7 +40,7 @@ static const struct command_syntax syntax = {
 struct job {
     const struct symbolize_request *request;
     char *source;
-    struct file_status facts; /* of the source, before it was read */
+    struct file_status status; /* of the source, before it was read */
     bool is_in_place;
     struct recording recording;
     struct amendment amendment;
@@ -89,9 +89,9 @@ static struct error *check_output(const struct symbolize_request *request)
 /* Checked just before the source is replaced, since downloads may have taken minutes. */
 static struct error *check_unchanged(const struct job *job)
 {
-    struct file_status facts;
-    if (os_file_status(job->source, &facts) && facts.size == job->facts.size &&
-        facts.changed == job->facts.changed)
+    struct file_status status;
+    if (os_file_status(job->source, &status) && status.size == job->status.size &&
+        status.changed == job->status.changed)
         return NULL;
     return error_add(error_new("it has changed since it was read"), "run this command again");
 }
@@ -138,7 +138,7 @@ static struct error *save_in_place(const struct job *job)
 
 static struct error *read_source(struct job *job)
 {
-    bool is_file = os_file_status(job->source, &job->facts);
+    bool is_file = os_file_status(job->source, &job->status);
     if (standard_input_is_named(job->source) || (!is_file && os_file_exists(job->source)))
         return error_add(error_usage("%s is not a recording's file", job->source),
                          "name each file, as in: stackout symbolize FOLDER/*.stackout");

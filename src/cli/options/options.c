@@ -131,7 +131,7 @@ static struct error *take_flag(const struct command_syntax *syntax, const char *
     return NULL;
 }
 
-bool options_is_question(const char *argument)
+bool options_is_windows_help(const char *argument)
 {
     return strcmp(argument, "/?") == 0 || strcmp(argument, "-?") == 0;
 }
@@ -164,7 +164,7 @@ struct error *options_parse(const struct command_syntax *syntax, int argc, char 
             line->after_dashes = argv + optind + 1;
             break;
         }
-        if (options_is_question(argument))
+        if (options_is_windows_help(argument))
             exit_with_help(syntax);
         int code = getopt_long(argc, argv, buffer_string(&letters), table, NULL);
         if (code == CODE_OPERAND)

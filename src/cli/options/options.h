@@ -49,7 +49,7 @@ MUST_CHECK struct error *options_parse(const struct command_syntax *syntax, int 
 void command_line_deinit(struct command_line *line);
 
 /* Whether it is /? or -?, as Windows' own commands take. */
-bool options_is_question(const char *argument);
+bool options_is_windows_help(const char *argument);
 
 /* A decimal whole number. The bounds of each parser are inclusive. */
 MUST_CHECK struct error *option_integer(const struct option_use *option, uint64_t min, uint64_t max,

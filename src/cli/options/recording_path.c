@@ -19,7 +19,7 @@ struct error *recording_path_read(const struct option_use *option, const char **
 }
 
 /* The target chose its name, so only harmless characters of it go into ours. */
-char *recording_path_invent(const char *name)
+char *recording_path_generate(const char *name)
 {
     struct buffer path = {0};
     for (; *name && path.size < 64; name++) {

@@ -1,12 +1,12 @@
 /* Each compares the recording of a scenario's workload with what that is known to do. */
 #pragma once
 
-#include "doctor/findings.h"
+#include "doctor/checks.h"
 #include "doctor/trial_samples.h"
 #include "doctor/windows/workload.h"
 
 typedef void grader(const struct trial_samples *trial, const struct workload *workload,
-                    struct findings *findings);
+                    struct checks *checks);
 
 /* The 32-bit cmd.exe, in a loop. */
 grader grade_x86;

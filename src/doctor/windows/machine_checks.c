@@ -1,8 +1,8 @@
 #include "doctor/windows/machine_checks.h"
 
 #include "capture/suspend/suspend_file.h"
+#include "doctor/windows/builtin_workloads.h"
 #include "doctor/windows/workload.h"
-#include "doctor/windows/works.h"
 #include "os/windows/security.h"
 #include "process/etw/claim.h"
 #include "process/windows/process_snapshot.h"
@@ -13,7 +13,7 @@
 #define POLL_INTERVAL (20 * MILLISECOND)
 
 /* A cleaner that has run this program before the kill would die with it, by that name. */
-static struct error *check_waiting(uint32_t workload, struct findings *findings)
+static struct error *check_waiting(uint32_t workload, struct checks *checks)
 {
     os_sleep(START_TIME);
     CLEANUP(process_snapshot_deinit) struct process_snapshot snapshot = {0};
@@ -29,8 +29,8 @@ static struct error *check_waiting(uint32_t workload, struct findings *findings)
             cleaner && process->parent == cleaner && api_same_name(name, api_file_name(program));
     }
     bool waits = cleaner && !has_run;
-    findings_add(findings, finding_good_if(waits), "cleaner", "cmd.exe %s for the kill",
-                 waits ? "waits" : "does not wait");
+    checks_add(checks, check_passes_if(waits), "cleaner", "cmd.exe %s for the kill",
+               waits ? "waits" : "does not wait");
     return NULL;
 }
 
@@ -47,12 +47,12 @@ struct error *check_cleaner(const struct scenario *scenario, const struct engine
     if (test->error)
         return NULL;
     struct etw_calls calls = etw_calls();
-    struct etw_claim claim = etw_claim_of_slot((unsigned)workload.facts[0]);
+    struct etw_claim claim = etw_claim_of_slot((unsigned)workload.values[0]);
     struct etw_properties properties;
     bool was_running = !etw_claim_query(&calls, &claim, &properties);
-    findings_add(&test->findings, finding_good_if(was_running), "session",
-                 "another stackout's session is %s", was_running ? "recognised" : "not recognised");
-    TRY(check_waiting(workload.pid, &test->findings));
+    checks_add(&test->checks, check_passes_if(was_running), "session",
+               "another stackout's session is %s", was_running ? "recognised" : "not recognised");
+    TRY(check_waiting(workload.pid, &test->checks));
     uint64_t began = os_monotonic_time();
     TerminateProcess(workload.job.process, 1);
     bool is_running = was_running;
@@ -60,9 +60,9 @@ struct error *check_cleaner(const struct scenario *scenario, const struct engine
         os_sleep(POLL_INTERVAL);
         is_running = !etw_claim_query(&calls, &claim, &properties);
     }
-    findings_add(&test->findings, finding_good_if(!is_running), "cleaner",
-                 "%.1f s after it, the session %s", (double)(os_monotonic_time() - began) / SECOND,
-                 is_running ? "still runs" : "has stopped");
+    checks_add(&test->checks, check_passes_if(!is_running), "cleaner",
+               "%.1f s after it, the session %s", (double)(os_monotonic_time() - began) / SECOND,
+               is_running ? "still runs" : "has stopped");
     etw_claim_stop_orphans(&calls, &(struct log){log_ignore});
     self_test_conclude(test);
     return NULL;
@@ -89,21 +89,21 @@ static struct error *kill_holder(HANDLE thread, HANDLE event, struct self_test *
     if (test->error)
         return NULL;
     SetEvent(event);
-    TRY(check_waiting(workload.pid, &test->findings));
+    TRY(check_waiting(workload.pid, &test->checks));
     bool is_held = !ends_within(thread, 0);
-    findings_add(&test->findings, finding_good_if(is_held), "hold", "a thread is %sheld, %s",
-                 is_held ? "" : "not ",
-                 workload.facts[0] ? "through a state-change object" : "by a plain suspension");
+    checks_add(&test->checks, check_passes_if(is_held), "hold", "a thread is %sheld, %s",
+               is_held ? "" : "not ",
+               workload.values[0] ? "through a state-change object" : "by a plain suspension");
     /* Windows is to undo such a hold without the cleaner, which is in the job. */
     uint64_t began = os_monotonic_time();
-    if (workload.facts[0])
+    if (workload.values[0])
         TerminateJobObject(workload.job.job, 1);
     else
         TerminateProcess(workload.job.process, 1);
     bool has_run = ends_within(thread, CLEANING_TIME);
-    findings_add(&test->findings, finding_good_if(has_run), "hold", "%.1f s after the kill, it %s",
-                 (double)(os_monotonic_time() - began) / SECOND,
-                 has_run ? "runs again" : "is still suspended");
+    checks_add(&test->checks, check_passes_if(has_run), "hold", "%.1f s after the kill, it %s",
+               (double)(os_monotonic_time() - began) / SECOND,
+               has_run ? "runs again" : "is still suspended");
     self_test_conclude(test);
     return NULL;
 }
@@ -127,15 +127,15 @@ struct error *check_resumption(const struct scenario *scenario, const struct eng
 }
 
 static void check_barrier(uint32_t pid, const char *name, enum remote_barrier expected,
-                          const char *what, struct findings *findings)
+                          const char *what, struct checks *checks)
 {
     CLEANUP(remote_close) struct remote remote;
     struct error *error = remote_open_any(pid, &remote);
     if (error)
-        findings_add(findings, FINDING_BAD, "process", "%s: %s", name, error->lines.items[0]);
+        checks_add(checks, CHECK_FAILED, "process", "%s: %s", name, error->lines.items[0]);
     else
-        findings_add(findings, finding_good_if(remote.barrier == expected), "process",
-                     "%s is %s %s", name, remote.barrier == expected ? "known" : "not known", what);
+        checks_add(checks, check_passes_if(remote.barrier == expected), "process", "%s is %s %s",
+                   name, remote.barrier == expected ? "known" : "not known", what);
     error_free(error);
 }
 
@@ -152,12 +152,12 @@ struct error *check_barriers(const struct scenario *scenario, const struct engin
         AUTO_FREE char *name = process_snapshot_name(process);
         if (api_same_name(name, "lsass.exe"))
             check_barrier(process->pid, name, REMOTE_CREDENTIALS, "to hold credentials",
-                          &test->findings);
+                          &test->checks);
         else if (process->pid == SYSTEM_PID || api_same_name(name, "Registry"))
             check_barrier(process->pid, name, REMOTE_KERNEL_ONLY, "to run only in the kernel",
-                          &test->findings);
+                          &test->checks);
     }
-    if (test->findings.list.count)
+    if (test->checks.list.count)
         self_test_conclude(test);
     else
         test->error = error_new("there is neither lsass.exe nor a System process");

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "doctor/grading.h"
+#include "doctor/windows/builtin_workloads.h"
 #include "doctor/windows/graders.h"
 #include "doctor/windows/idle_load.h"
 #include "doctor/windows/machine_checks.h"
-#include "doctor/windows/works.h"
 
 #define RECORDING_TIME (1500 * MILLISECOND)
 #define NAMING_MARGIN SECOND
@@ -35,7 +35,7 @@ static void conclude(const char *path, struct self_test *test)
     error_free(recording_read(path, NULL, &recording));
     array_each (entry, &recording.log) {
         if (entry->level == LOG_LEVEL_INFO)
-            findings_add(&test->findings, FINDING_NOTE, "log", "%s", entry->message);
+            checks_add(&test->checks, CHECK_NOTE, "log", "%s", entry->message);
     }
 }
 
@@ -62,7 +62,7 @@ static struct error *attach(const struct scenario *scenario, const struct engine
     CLEANUP(trial_samples_deinit) struct trial_samples samples;
     test->error = trial_samples_read(trial.path, &samples);
     if (!test->error)
-        attachment.grade(&samples, &workload, &test->findings);
+        attachment.grade(&samples, &workload, &test->checks);
     conclude(trial.path, test);
     return NULL;
 }
@@ -123,12 +123,12 @@ static struct error *run_lock(const struct scenario *scenario, const struct engi
     return run_own(scenario, engine, WORK_WAITS, ANALYSIS_WAITS, grade_lock, test);
 }
 
-static void grade_order(const struct event_order *order, struct findings *findings)
+static void grade_order(const struct event_order *order, struct checks *checks)
 {
-    findings_add(findings, finding_good_if(!order->late), "order",
-                 "of %" PRIu64 " events, %" PRIu64 " came out of order, by up to %.3f s, and "
-                 "%" PRIu64 " too late",
-                 order->events, order->unordered, (double)order->max_lag / SECOND, order->late);
+    checks_add(checks, check_passes_if(!order->late), "order",
+               "of %" PRIu64 " events, %" PRIu64 " came out of order, by up to %.3f s, and "
+               "%" PRIu64 " too late",
+               order->events, order->unordered, (double)order->max_lag / SECOND, order->late);
 }
 
 static struct error *run_crowd(const struct scenario *scenario, const struct engine *engine,
@@ -144,10 +144,10 @@ static struct error *run_crowd(const struct scenario *scenario, const struct eng
                          &trial, test));
     if (test->error)
         return NULL;
-    struct grading_plan plan = {works_crowd_size(), .checks_rate = true};
-    test->error = grading_run(trial.path, plan, &test->findings);
+    struct grading_plan plan = {builtin_crowd_size(), .checks_rate = true};
+    test->error = grading_run(trial.path, plan, &test->checks);
     if (trial.order.events)
-        grade_order(&trial.order, &test->findings);
+        grade_order(&trial.order, &test->checks);
     conclude(trial.path, test);
     return NULL;
 }

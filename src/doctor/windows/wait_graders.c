@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "doctor/windows/builtin_workloads.h"
 #include "doctor/windows/graders.h"
-#include "doctor/windows/works.h"
 #include "os/os.h"
 
 /* In percent of the recording. The lock is held for 80% of it or more. */
@@ -27,8 +27,8 @@ static bool is_thread(const struct trial_samples *trial, uint32_t number, uint64
 
 static struct wait_totals add_up(const struct trial_samples *trial, const struct workload *workload)
 {
-    const uint64_t *facts = workload->facts;
-    AUTO_FREE char *file = works_file_name(workload->pid);
+    const uint64_t *values = workload->values;
+    AUTO_FREE char *file = builtin_file_name(workload->pid);
     struct wait_totals totals = {0};
     array_each (sample, &trial->samples) {
         const struct wait *wait = &sample->wait;
@@ -37,15 +37,15 @@ static struct wait_totals add_up(const struct trial_samples *trial, const struct
         if (sample->kind != SAMPLE_WAIT)
             continue;
         totals.disk_waits += wait->kind == WAIT_DISK && names_file &&
-                             is_thread(trial, sample->thread, facts[FACT_WRITER]);
-        if (is_thread(trial, sample->thread, facts[FACT_HOLDER]))
+                             is_thread(trial, sample->thread, values[VALUE_WRITER]);
+        if (is_thread(trial, sample->thread, values[VALUE_HOLDER]))
             totals.of_holder += sample->weight;
-        if (!is_thread(trial, sample->thread, facts[FACT_WAITER]))
+        if (!is_thread(trial, sample->thread, values[VALUE_WAITER]))
             continue;
-        if (is_thread(trial, sample->waker.thread, facts[FACT_HOLDER]) && sample->waker.stack &&
+        if (is_thread(trial, sample->waker.thread, values[VALUE_HOLDER]) && sample->waker.stack &&
             sample->stack)
             totals.for_holder += sample->weight;
-        if (wait->address == facts[FACT_LOCK])
+        if (wait->address == values[VALUE_LOCK])
             totals.on_lock += sample->weight;
     }
     return totals;
@@ -56,44 +56,43 @@ static double share_of(const struct trial_samples *trial, uint64_t time)
     return trial_percent(time, trial->recording.progress.duration);
 }
 
-static void grade_sleeper(double share, struct findings *findings)
+static void grade_sleeper(double share, struct checks *checks)
 {
-    findings_add(findings, finding_good_if(share >= MIN_HOLDER_WAIT && share <= MAX_HOLDER_WAIT),
-                 "waits", "a thread that only sleeps waited for %.1f%% of the time", share);
+    checks_add(checks, check_passes_if(share >= MIN_HOLDER_WAIT && share <= MAX_HOLDER_WAIT),
+               "waits", "a thread that only sleeps waited for %.1f%% of the time", share);
 }
 
-static void grade_waiter(double share, const char *subject, const char *what,
-                         struct findings *findings)
+static void grade_waiter(double share, const char *subject, const char *what, struct checks *checks)
 {
-    findings_add(findings, finding_good_if(share >= MIN_LOCK_WAIT), subject,
-                 "a thread waited %s for %.1f%% of the time; expected %d%% or more", what, share,
-                 MIN_LOCK_WAIT);
+    checks_add(checks, check_passes_if(share >= MIN_LOCK_WAIT), subject,
+               "a thread waited %s for %.1f%% of the time; expected %d%% or more", what, share,
+               MIN_LOCK_WAIT);
 }
 
 void grade_switches(const struct trial_samples *trial, const struct workload *workload,
-                    struct findings *findings)
+                    struct checks *checks)
 {
     struct wait_totals totals = add_up(trial, workload);
     uint64_t gaps = trial->recording.progress.gaps.count;
-    findings_add(findings, finding_good_if(!gaps), "gaps",
-                 "context switches are missing in %" PRIu64 " places", gaps);
-    grade_sleeper(share_of(trial, totals.of_holder), findings);
+    checks_add(checks, check_passes_if(!gaps), "gaps",
+               "context switches are missing in %" PRIu64 " places", gaps);
+    grade_sleeper(share_of(trial, totals.of_holder), checks);
     grade_waiter(share_of(trial, totals.for_holder), "wakers", "to be woken by the lock's holder",
-                 findings);
-    findings_add(findings, finding_good_if(totals.disk_waits && totals.disk_requests), "disk",
-                 "%" PRIu64 " waits and %" PRIu64 " requests name the file that was written",
-                 totals.disk_waits, totals.disk_requests);
+                 checks);
+    checks_add(checks, check_passes_if(totals.disk_waits && totals.disk_requests), "disk",
+               "%" PRIu64 " waits and %" PRIu64 " requests name the file that was written",
+               totals.disk_waits, totals.disk_requests);
 }
 
 void grade_lock(const struct trial_samples *trial, const struct workload *workload,
-                struct findings *findings)
+                struct checks *checks)
 {
     struct wait_totals totals = add_up(trial, workload);
-    grade_sleeper(share_of(trial, totals.of_holder), findings);
+    grade_sleeper(share_of(trial, totals.of_holder), checks);
     if (!totals.on_lock && api_version().dwMajorVersion < FIRST_VERSION_WITH_LOCK_ADDRESSES) {
-        findings_add(findings, FINDING_NOTE, "lock", "not checked: it needs Server 2016 or later");
+        checks_add(checks, CHECK_NOTE, "lock", "not checked: it needs Server 2016 or later");
         return;
     }
-    grade_waiter(share_of(trial, totals.on_lock), "lock", "at the lock's address", findings);
-    grade_waiter(share_of(trial, totals.for_holder), "holder", "for the lock's holder", findings);
+    grade_waiter(share_of(trial, totals.on_lock), "lock", "at the lock's address", checks);
+    grade_waiter(share_of(trial, totals.for_holder), "holder", "for the lock's holder", checks);
 }

@@ -51,8 +51,8 @@ static struct error *start(const char *program, char *const *arguments, struct w
     char line[LINE_BYTES] = "";
     TRY(read_line(workload, pipe, line));
     char *rest = line + strlen(READY);
-    for (size_t index = 0; index < WORKLOAD_FACTS; index++)
-        workload->facts[index] = strtoull(rest, &rest, 10);
+    for (size_t index = 0; index < WORKLOAD_VALUES; index++)
+        workload->values[index] = strtoull(rest, &rest, 10);
     return NULL;
 }
 
@@ -72,12 +72,12 @@ void workload_deinit(struct workload *workload)
     background_job_deinit(&workload->job);
 }
 
-void workload_announce(const uint64_t facts[WORKLOAD_FACTS])
+void workload_announce(const uint64_t values[WORKLOAD_VALUES])
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_append_text(&line, READY);
-    for (size_t index = 0; facts && index < WORKLOAD_FACTS; index++)
-        buffer_format(&line, " %" PRIu64, facts[index]);
+    for (size_t index = 0; values && index < WORKLOAD_VALUES; index++)
+        buffer_format(&line, " %" PRIu64, values[index]);
     buffer_append_byte(&line, '\n');
     WriteFile(GetStdHandle(STD_OUTPUT_HANDLE), line.bytes, (DWORD)line.size, &(DWORD){0}, NULL);
 }

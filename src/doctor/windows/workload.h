@@ -4,13 +4,13 @@
 #include "os/windows/background_job.h"
 
 enum {
-    WORKLOAD_FACTS = 4,
+    WORKLOAD_VALUES = 4,
 };
 
 struct workload {
     struct background_job job;
     uint32_t pid;
-    uint64_t facts[WORKLOAD_FACTS]; /* the numbers that it printed after "ready" */
+    uint64_t values[WORKLOAD_VALUES]; /* the numbers that it printed after "ready" */
 };
 
 /* Returns once the program has printed its first line. It needs workload_deinit either way. */
@@ -19,4 +19,4 @@ MUST_CHECK struct error *workload_start(const char *program, char *const *argume
 void workload_deinit(struct workload *workload);
 
 /* The workload's own side of that. */
-void workload_announce(const uint64_t facts[WORKLOAD_FACTS]);
+void workload_announce(const uint64_t values[WORKLOAD_VALUES]);

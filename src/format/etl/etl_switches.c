@@ -55,7 +55,7 @@ static bool next_batch(struct etl_switches *self)
     const struct etl_header *header = &self->index->header;
     struct etw_record record;
     while (next_record(self, &record)) {
-        if (!etw_switch_batch_is_one(&record))
+        if (!etw_is_switch_batch(&record))
             continue;
         struct etw_switch_batch batch = etw_switch_batch_open(&record, header->build);
         /* The batch that an earlier session left unfinished is logged in this one. */

@@ -16,7 +16,7 @@ enum packet_type {
     FULL,       /* time 30, thread 4, reason 6, priority 5, the incoming thread's wait 17 */
 };
 
-bool etw_switch_batch_is_one(const struct etw_record *record)
+bool etw_is_switch_batch(const struct etw_record *record)
 {
     return record->opcode == OPCODE_SWITCH_BATCH && etw_provider_of(record) == ETW_THREAD;
 }

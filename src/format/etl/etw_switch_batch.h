@@ -25,7 +25,7 @@ struct etw_compact_switch {
     uint8_t reason;    /* for the wait */
 };
 
-bool etw_switch_batch_is_one(const struct etw_record *record);
+bool etw_is_switch_batch(const struct etw_record *record);
 
 /* `build` is that of the Windows which wrote it. */
 struct etw_switch_batch etw_switch_batch_open(const struct etw_record *record, uint32_t build);

@@ -7,7 +7,7 @@
 #include "process/linux/cgroup.h"
 #include "process/linux/proc.h"
 
-const bool inventory_has_windows_facts = false;
+const bool inventory_has_sessions = false;
 
 /* By the name of a mapped file. */
 static const struct {

@@ -13,7 +13,7 @@ struct account {
 
 typedef ARRAY(struct account) account_list;
 
-const bool inventory_has_windows_facts = true;
+const bool inventory_has_sessions = true;
 
 /* Each is looked up once, since a domain controller may be slow or out of reach. */
 static char *account_of(uint32_t pid, account_list *known)

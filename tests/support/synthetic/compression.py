@@ -22,9 +22,9 @@ def tokens(data, limits):
         position += length if length >= 3 else 1
 
 
-def long_length(length, least):
-    """The bytes for what a match's length, less three, has over `least`."""
-    return bytes([length - least]) if length - least < 255 else struct.pack("<BH", 255, length)
+def long_length(length, minimum):
+    """The bytes for what a match's length, less three, has over `minimum`."""
+    return bytes([length - minimum]) if length - minimum < 255 else struct.pack("<BH", 255, length)
 
 
 def xpress(data):

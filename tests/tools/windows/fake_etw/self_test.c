@@ -21,9 +21,9 @@ struct error *__wrap_workload_start(const char *program, char *const *arguments,
                               stand_in ? (char *[]){argument, NULL} : arguments, workload));
     if (!fake_get("stages_workload"))
         return NULL;
-    for (unsigned index = 0; index < WORKLOAD_FACTS; index++) {
+    for (unsigned index = 0; index < WORKLOAD_VALUES; index++) {
         AUTO_FREE char *setting = heap_format("fact_%u", index);
-        fake_set(setting, (ULONG)workload->facts[index]);
+        fake_set(setting, (ULONG)workload->values[index]);
     }
     fake_set("workload_pid", workload->pid);
     while (fake_get("staged") != workload->pid)

@@ -1,15 +1,12 @@
-#include "cli/agent_service.h"
+#include "agent/service.h"
 
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "cli/console.h"
 #include "os/daemon.h"
 #include "os/os.h"
 
-#define LOG_NAME "stackout-agent.log"
-
 enum {
-    MAX_LOG = 256 << 10,
+    MAX_LOG_BYTES = 256 << 10,
 };
 
 struct file_log {
@@ -25,7 +22,7 @@ static void begin_log(struct file_log *self)
     os_file_close_pointer(&self->file);
     self->file = NULL;
     self->size = 0;
-    AUTO_FREE char *path = heap_format("%s/" LOG_NAME, self->options->spool.folder);
+    AUTO_FREE char *path = heap_format("%s/" AGENT_SERVICE_LOG, self->options->spool.folder);
     AUTO_FREE char *older = heap_format("%s.old", path);
     error_free(spool_make_folder(self->options->spool.folder));
     error_free(os_file_rename(path, older));
@@ -37,7 +34,7 @@ static void write_log(struct log *log, enum log_level level, const char *message
     static const char *const labels[] = {
         [LOG_LEVEL_INFO] = "", [LOG_LEVEL_WARNING] = "warning: ", [LOG_LEVEL_ERROR] = "error: "};
     struct file_log *self = CONTAINER_OF(log, struct file_log, log);
-    if (!self->file || self->size > MAX_LOG)
+    if (!self->file || self->size > MAX_LOG_BYTES)
         begin_log(self);
     CLEANUP(buffer_deinit) struct buffer line = {0};
     buffer_format(&line, "%s %s", timestamp_local(os_wall_time()).text, labels[level]);
@@ -66,7 +63,7 @@ struct error *agent_service_run(const struct agent_options *options)
 }
 
 struct error *agent_service_install(const char *name, const char *const *flags, size_t count,
-                                    const char *folder)
+                                    const char *log_path)
 {
     AUTO_ARRAY ARRAY(const char *) words = {0};
     array_push(&words, "agent");
@@ -75,16 +72,6 @@ struct error *agent_service_install(const char *name, const char *const *flags, 
         array_push(&words, flags[index]);
     array_push(&words, NULL);
     struct error *error = daemon_install(name, (char *const *)words.items);
-    AUTO_FREE char *log = heap_format("%s\\" LOG_NAME, folder);
-    if (error)
-        return os_file_exists(log) ? error_add(error, "see its log: %s", log) : error;
-    console_note("the service %s is installed and running; its log is %s", name, log);
-    return NULL;
-}
-
-struct error *agent_service_remove(const char *name)
-{
-    TRY(daemon_remove(name));
-    console_note("the service %s is removed; its recordings stay", name);
-    return NULL;
+    return error && os_file_exists(log_path) ? error_add(error, "see its log: %s", log_path)
+                                             : error;
 }

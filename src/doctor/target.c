@@ -1,6 +1,6 @@
+#include "doctor/target.h"
+
 #include "analysis/quality.h"
-#include "cli/commands/record.h"
-#include "cli/doctor_checks.h"
 #include "doctor/trial.h"
 #include "os/os.h"
 #include "report/number.h"
@@ -20,39 +20,38 @@ static size_t heaviest(const struct cost *costs, size_t first, size_t end)
     return best;
 }
 
-static void judge_stacks(struct findings *findings, const struct quality *quality)
+static void check_stacks(struct checks *checks, const struct quality *quality)
 {
     uint64_t all = quality->stacks.weight;
     uint64_t whole = quality->stacks_by_end[STACK_WHOLE].weight;
     if (whole * 100 >= all * MIN_WHOLE_PERCENT) {
-        findings_add(findings, FINDING_GOOD, "stacks", "%s are whole",
-                     number_share(whole, all).text);
+        checks_add(checks, CHECK_PASSED, "stacks", "%s are whole", number_share(whole, all).text);
         return;
     }
     size_t cause = heaviest(quality->stacks_by_end, STACK_WHOLE + 1, STACK_END_COUNT);
-    findings_add(findings, FINDING_BAD, "stacks", "only %s are whole; of the others, most: %s",
-                 number_share(whole, all).text, stack_end_text((enum stack_end)cause));
+    checks_add(checks, CHECK_FAILED, "stacks", "only %s are whole; of the others, most: %s",
+               number_share(whole, all).text, stack_end_text((enum stack_end)cause));
 }
 
-static void judge_names(struct findings *findings, const struct quality *quality)
+static void check_names(struct checks *checks, const struct quality *quality)
 {
     struct number named = number_share(quality->named_frames.weight, quality->frames.weight);
     if (quality->named_frames.weight * 100 >= quality->frames.weight * MIN_NAMED_PERCENT) {
-        findings_add(findings, FINDING_GOOD, "symbols", "%s of the frames have names", named.text);
+        checks_add(checks, CHECK_PASSED, "symbols", "%s of the frames have names", named.text);
         return;
     }
-    findings_add(findings, FINDING_BAD, "symbols",
-                 "only %s of the frames have names; most of the others are in %s", named.text,
-                 quality->unnamed_modules.count ? quality->unnamed_modules.items->module->name
-                                                : "no known code");
+    checks_add(checks, CHECK_FAILED, "symbols",
+               "only %s of the frames have names; most of the others are in %s", named.text,
+               quality->unnamed_modules.count ? quality->unnamed_modules.items->module->name
+                                              : "no known code");
     size_t cause = heaviest(quality->unnamed_by_cause, 0, UNNAMED_CAUSE_COUNT);
     enum symbol_advice advice =
         quality->unnamed_modules.count ? quality->unnamed_modules.items->module->advice : 0;
-    findings_advise(findings, advice ? symbol_advice_text(advice)
+    checks_add_remedy(checks, advice ? symbol_advice_text(advice)
                                      : unnamed_cause_text((enum unnamed_cause)cause));
 }
 
-static void judge_runtime(struct findings *findings, const struct recording *recording)
+static void check_runtime(struct checks *checks, const struct recording *recording)
 {
     static const char *const texts[RUNTIME_KIND_COUNT] = {
         [RUNTIME_NONE] = "no frames of Java or .NET were seen",
@@ -62,11 +61,11 @@ static void judge_runtime(struct findings *findings, const struct recording *rec
     enum runtime_kind runtime = RUNTIME_NONE;
     array_each (module, &recording->modules)
         runtime = runtime ?: module->runtime;
-    findings_add(findings, runtime ? FINDING_GOOD : FINDING_NOTE, "runtime", "%s", texts[runtime]);
+    checks_add(checks, runtime ? CHECK_PASSED : CHECK_NOTE, "runtime", "%s", texts[runtime]);
 }
 
-static struct error *judge(const struct trial *trial, enum analysis analysis,
-                           struct findings *findings)
+static struct error *check_recording(const struct trial *trial, enum analysis analysis,
+                                     struct checks *checks)
 {
     bool is_idle = analysis == ANALYSIS_WAITS;
     CLEANUP(query_deinit)
@@ -74,26 +73,23 @@ static struct error *judge(const struct trial *trial, enum analysis analysis,
                           .log = &(struct log){log_ignore}};
     TRY(query_run(&query));
     const struct recording *recording = &query.table.recording;
-    findings_add(findings, FINDING_GOOD, "target", "the %s engine took %s samples of %s%s",
-                 recording->header.engine, number_count(query.profile.total.samples).text,
-                 trial->description, is_idle ? ", which is idle, in its waits" : "");
+    checks_add(checks, CHECK_PASSED, "target", "the %s engine took %s samples of %s%s",
+               recording->header.engine, number_count(query.profile.total.samples).text,
+               trial->description, is_idle ? ", which is idle, in its waits" : "");
     CLEANUP(quality_deinit) struct quality quality;
     quality_init(&quality, &query.profile, &query.profile.selection.groups);
-    judge_stacks(findings, &quality);
-    judge_names(findings, &quality);
-    judge_runtime(findings, recording);
+    check_stacks(checks, &quality);
+    check_names(checks, &quality);
+    check_runtime(checks, recording);
     if (recording->progress.share.has_quota)
-        findings_add(findings, FINDING_NOTE, "quota", "%s", recording->progress.share.quota_note);
+        checks_add(checks, CHECK_NOTE, "quota", "%s", recording->progress.share.quota_note);
     return NULL;
 }
 
-struct error *doctor_check_target(const struct target_request *request, const struct engine *engine,
-                                  struct symbol_search search, struct findings *findings,
+struct error *doctor_check_target(const struct target_request *request,
+                                  struct collect_options options, struct checks *checks,
                                   bool *is_recorded)
 {
-    struct collect_options options = record_defaults();
-    options.engine = engine;
-    options.search = search;
     options.duration = SECOND;
     CLEANUP(trial_deinit) struct trial busy;
     CLEANUP(trial_deinit) struct trial idle = {0};
@@ -108,10 +104,10 @@ struct error *doctor_check_target(const struct target_request *request, const st
     const struct trial *trial = idle.path && !idle.error ? &idle : &busy;
     *is_recorded = !trial->error;
     if (trial->error)
-        findings_add_error(findings, "target", trial->error, 0);
+        checks_add_error(checks, "target", trial->error, 0);
     else
-        TRY(judge(trial, options.analysis, findings));
+        TRY(check_recording(trial, options.analysis, checks));
     array_each (warning, &trial->warnings.list)
-        findings_add(findings, FINDING_NOTE, warning->subject, "%s", warning->text);
+        checks_add(checks, CHECK_NOTE, warning->subject, "%s", warning->text);
     return NULL;
 }

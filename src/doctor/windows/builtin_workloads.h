@@ -15,18 +15,18 @@
 /* It holds the thread whose id is its argument, without a guardian, and waits to be killed. */
 #define WORK_HOLD "hold"
 
-/* The facts of WORK_WAITS. That of WORK_SESSION is its claim's slot, and that of WORK_HOLD whether
- * it has a state-change object. */
+/* The values that WORK_WAITS announces. WORK_SESSION announces its claim's slot, and WORK_HOLD
+ * whether it has a state-change object. */
 enum {
-    FACT_WAITER,
-    FACT_HOLDER,
-    FACT_WRITER,
-    FACT_LOCK,
+    VALUE_WAITER,
+    VALUE_HOLDER,
+    VALUE_WRITER,
+    VALUE_LOCK,
 };
 
 #define MAX_CROWDED_CPUS 4U /* the rest of a larger machine is left to its services */
 
-unsigned works_crowd_size(void);
+unsigned builtin_crowd_size(void);
 
 /* The name of the temporary file of WORK_WAITS. The caller frees it. */
-char *works_file_name(uint32_t pid);
+char *builtin_file_name(uint32_t pid);

@@ -1,4 +1,4 @@
-#include "cli/doctor_self_test.h"
+#include "doctor/self_test_suite.h"
 
 #include <string.h>
 
@@ -17,6 +17,7 @@ struct plan {
     size_t scenario_count;
     const char *part; /* or NULL for all */
     uint64_t start;
+    self_test_output *output;
     /* Of the basic trials: */
     const char *first[SELF_TEST_OUTCOME_COUNT]; /* the best engine with each outcome */
     unsigned unavailable;                       /* a bit for each engine */
@@ -24,20 +25,20 @@ struct plan {
     unsigned outcomes[SELF_TEST_OUTCOME_COUNT];
 };
 
-static void print_test(const char *title, const struct self_test *test)
+static void write_test(const struct plan *plan, const char *title, const struct self_test *test)
 {
     static const char *const outcomes[SELF_TEST_OUTCOME_COUNT] = {
         [SELF_TEST_PASSED] = "passed",
         [SELF_TEST_FAILED] = "FAILED",
         [SELF_TEST_UNAVAILABLE] = "unavailable",
     };
-    static const char *const verdicts[] = {
-        [FINDING_GOOD] = "ok", [FINDING_BAD] = "wrong", [FINDING_NOTE] = ""};
+    static const char *const labels[] = {
+        [CHECK_PASSED] = "ok", [CHECK_FAILED] = "wrong", [CHECK_NOTE] = ""};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     buffer_format(&text, "%s: %s\n", title, outcomes[test->outcome]);
-    array_each (finding, &test->findings.list) {
-        buffer_format(&text, "  %-5s  %-7s  ", verdicts[finding->verdict], finding->subject);
-        text_append_visible(&text, finding->text);
+    array_each (check, &test->checks.list) {
+        buffer_format(&text, "  %-5s  %-7s  ", labels[check->status], check->subject);
+        text_append_visible(&text, check->text);
         buffer_append_byte(&text, '\n');
     }
     /* Where the engine did not start, the headline says no more than that. */
@@ -47,14 +48,12 @@ static void print_test(const char *title, const struct self_test *test)
         text_append_visible(&text, test->error->lines.items[index]);
         buffer_append_byte(&text, '\n');
     }
-    os_write_text(stdout, (const char *)text.bytes, text.size);
-    fflush(stdout);
+    plan->output(buffer_string(&text));
 }
 
-static void print_line(char *line)
+static void write_line(const struct plan *plan, char *line)
 {
-    os_write_text(stdout, line, strlen(line));
-    fflush(stdout);
+    plan->output(line);
     free(line);
 }
 
@@ -85,7 +84,7 @@ static struct error *run_basics(struct plan *plan)
          engine++) {
         CLEANUP(self_test_deinit) struct self_test test;
         TRY(self_test_run(engine, &test));
-        print_test(engine->name, &test);
+        write_test(plan, engine->name, &test);
         if (test.outcome != SELF_TEST_PASSED || plan->engine_count == 1 || !engine->risk)
             plan->first[test.outcome] = plan->first[test.outcome] ?: engine->name;
         if (test.outcome == SELF_TEST_UNAVAILABLE)
@@ -116,18 +115,18 @@ static struct error *run_scenario(struct plan *plan, const struct scenario *scen
             "no time is left; run it with: stackout doctor --self-test --only %s", scenario->name);
     else
         TRY(scenario->run(scenario, engine, &test));
-    print_test(title, &test);
+    write_test(plan, title, &test);
     plan->outcomes[test.outcome]++;
     return NULL;
 }
 
 /* A report that is pasted elsewhere must say where it ran. It names neither host nor account. */
-static void print_machine(void)
+static void write_machine(const struct plan *plan)
 {
     AUTO_FREE char *system = os_description();
     struct hypervisor hypervisor = hypervisor_identify();
-    print_line(heap_format("stackout " STACKOUT_VERSION " on %s; hypervisor: %s\n", system,
-                           *hypervisor.name ? hypervisor.name : "none"));
+    write_line(plan, heap_format("stackout " STACKOUT_VERSION " on %s; hypervisor: %s\n", system,
+                                 *hypervisor.name ? hypervisor.name : "none"));
 }
 
 static struct error *conclude(const struct plan *plan, const struct engine *only)
@@ -148,21 +147,23 @@ static struct error *conclude(const struct plan *plan, const struct engine *only
                                    : error_new("that part of the self-test cannot run here");
 }
 
-struct error *doctor_self_test(const struct engine *only, const char *part)
+struct error *doctor_self_test(const struct engine *only, const char *part,
+                               self_test_output *output)
 {
-    struct plan plan = {.engine_count = 1, .part = part, .start = os_monotonic_time()};
+    struct plan plan = {
+        .output = output, .engine_count = 1, .part = part, .start = os_monotonic_time()};
     plan.engines = only ? only : source_engines(&plan.engine_count);
     plan.scenarios = scenarios_list(&plan.scenario_count);
     TRY(check_part(&plan));
     if (plan.scenario_count)
-        print_machine();
+        write_machine(&plan);
     if (wants(&plan, BASIC_PART))
         TRY(run_basics(&plan));
     for (size_t index = 0; index < plan.scenario_count; index++)
         TRY(run_scenario(&plan, &plan.scenarios[index]));
     if (plan.scenario_count)
-        print_line(
-            heap_format("It took %.0f s.\n", (double)(os_monotonic_time() - plan.start) / SECOND));
+        write_line(&plan, heap_format("It took %.0f s.\n",
+                                      (double)(os_monotonic_time() - plan.start) / SECOND));
     return conclude(&plan, only);
 }
 

@@ -1,4 +1,4 @@
-#include "doctor/windows/works.h"
+#include "doctor/windows/builtin_workloads.h"
 
 #include <string.h>
 
@@ -57,14 +57,14 @@ static uint32_t start_thread(LPTHREAD_START_ROUTINE run, void *argument)
     return thread ? tid : 0;
 }
 
-char *works_file_name(uint32_t pid)
+char *builtin_file_name(uint32_t pid)
 {
     return heap_format("stackout-trial-%u.tmp", pid);
 }
 
 static struct error *wait_in_turns(void)
 {
-    AUTO_FREE char *name = works_file_name(GetCurrentProcessId());
+    AUTO_FREE char *name = builtin_file_name(GetCurrentProcessId());
     AUTO_FREE char *path = os_temporary_path(name);
     AUTO_FREE wchar_t *wide = api_path(path);
     AUTO_HANDLE HANDLE file = CreateFileW(
@@ -77,10 +77,10 @@ static struct error *wait_in_turns(void)
     CRITICAL_SECTION *lock = heap_allocate(1, sizeof(*lock));
     InitializeCriticalSection(lock);
     workload_announce((uint64_t[]){
-        [FACT_WAITER] = start_thread(await_lock, lock),
-        [FACT_HOLDER] = start_thread(hold_lock, lock),
-        [FACT_WRITER] = GetCurrentThreadId(),
-        [FACT_LOCK] = (uintptr_t)lock,
+        [VALUE_WAITER] = start_thread(await_lock, lock),
+        [VALUE_HOLDER] = start_thread(hold_lock, lock),
+        [VALUE_WRITER] = GetCurrentThreadId(),
+        [VALUE_LOCK] = (uintptr_t)lock,
     });
     while (WriteFile(file, block, WRITE_BYTES, &(DWORD){0}, &(OVERLAPPED){0}))
         Sleep(WRITE_PAUSE_MILLISECONDS);
@@ -95,7 +95,7 @@ static DWORD_PTR crowded_cpus(void)
     return cpus;
 }
 
-unsigned works_crowd_size(void)
+unsigned builtin_crowd_size(void)
 {
     return THREADS_PER_CPU * (unsigned)MAX(__builtin_popcountll(crowded_cpus()), 1);
 }
@@ -111,7 +111,7 @@ static DWORD WINAPI run_known_work(void *unused)
 static struct error *crowd(void)
 {
     HANDLE threads[THREADS_PER_CPU * MAX_CROWDED_CPUS];
-    unsigned count = works_crowd_size();
+    unsigned count = builtin_crowd_size();
     SetProcessAffinityMask(GetCurrentProcess(), crowded_cpus());
     for (unsigned index = 0; index < count; index++)
         threads[index] = CreateThread(NULL, 0, run_known_work, NULL, 0, NULL);
@@ -129,7 +129,7 @@ static struct error *hold_session(void)
     struct error *error = etw_kernel_session_start(
         &session, &calls, &(struct etw_kernel_request){.period = MILLISECOND}, &log);
     if (!error) {
-        workload_announce((uint64_t[WORKLOAD_FACTS]){session.claim.slot});
+        workload_announce((uint64_t[WORKLOAD_VALUES]){session.claim.slot});
         Sleep(INFINITE);
     }
     error_free(etw_kernel_session_stop(&session, &(struct etw_properties){0}));
@@ -147,7 +147,7 @@ static struct error *hold_thread(uint32_t tid)
     AUTO_HANDLE HANDLE thread = OpenThread(
         THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION | THREAD_SET_INFORMATION, FALSE, tid);
     if (thread && suspension_begin(&file.record->suspend, &native, thread, tid)) {
-        workload_announce((uint64_t[WORKLOAD_FACTS]){file.record->suspend.state_change != NULL});
+        workload_announce((uint64_t[WORKLOAD_VALUES]){file.record->suspend.state_change != NULL});
         Sleep(INFINITE);
     }
     crash_cleanup_stop(cleanup);
@@ -161,15 +161,15 @@ struct error *scenarios_run_work(const char *name, const char *argument)
     static const struct {
         const char *name;
         struct error *(*run)(void);
-    } works[] = {
+    } workloads[] = {
         {WORK_DRIVER, query_file},
         {WORK_WAITS, wait_in_turns},
         {WORK_CROWD, crowd},
         {WORK_SESSION, hold_session},
     };
-    for (size_t index = 0; index < COUNT_OF(works); index++) {
-        if (strcmp(name, works[index].name) == 0)
-            return works[index].run();
+    for (size_t index = 0; index < COUNT_OF(workloads); index++) {
+        if (strcmp(name, workloads[index].name) == 0)
+            return workloads[index].run();
     }
     return error_usage("unexpected argument '%s'", name);
 }
