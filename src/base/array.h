@@ -3,6 +3,8 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
+#include <string.h>
 
 #include "base/heap.h"
 
@@ -45,6 +47,27 @@ static inline void *array_grow(void *items, size_t *capacity, size_t wanted, siz
         if ((array)->count > 1) \
             qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare); \
     } while (0)
+
+/* For a sorted array of structs that each begin with a uint64_t address: how many of them are at
+ * or below `address`. */
+static inline size_t array_items_up_to(const void *items, size_t count, size_t item_size,
+                                       uint64_t address)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        uint64_t start;
+        memcpy(&start, (const char *)items + middle * item_size, sizeof(start));
+        if (start <= address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+#define array_count_up_to(array, address) \
+    array_items_up_to((array)->items, (array)->count, sizeof(*(array)->items), address)
 
 #define array_deinit(array) \
     (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)

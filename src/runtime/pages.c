@@ -67,23 +67,15 @@ void pages_deinit(struct pages *pages)
     map_deinit(&pages->blocks);
 }
 
-static struct cursor code_at(struct pe_code *code, uint32_t address)
+static struct cursor code_at(struct code *code, uint64_t address)
 {
     struct remote_code *self = CONTAINER_OF(code, struct remote_code, code);
     return pages_at(&self->pages, self->base + address);
 }
 
-static enum pe_place place_unlisted(struct pe_code *code, uint32_t address)
-{
-    (void)code;
-    (void)address;
-    return PE_PLACE_UNLISTED;
-}
-
 struct remote_code remote_code_at(struct live_process *process, uint64_t base)
 {
-    return (struct remote_code){
-        {process->word_size, code_at, place_unlisted}, {.process = process}, base};
+    return (struct remote_code){{process->word_size, .at = code_at}, {.process = process}, base};
 }
 
 void remote_code_deinit(struct remote_code *code)

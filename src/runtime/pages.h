@@ -2,11 +2,11 @@
  * for memory that never changes. Start from the first field, which it borrows. */
 #pragma once
 
+#include "arch/code.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "process/live.h"
-#include "unwind/pe/pe_code.h"
 
 enum {
     PAGES_REACH = 1024,
@@ -34,7 +34,7 @@ void pages_deinit(struct pages *pages);
 
 /* Code in a process, as the decoder of instructions wants it. No table lists its functions. */
 struct remote_code {
-    struct pe_code code;
+    struct code code;
     struct pages pages;
     uint64_t base;
 };

@@ -81,18 +81,3 @@ void range_index_deinit(struct range_index *index)
 {
     array_deinit(&index->ranges);
 }
-
-size_t range_count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        uint64_t start;
-        memcpy(&start, (const char *)items + middle * item_size, sizeof(start));
-        if (start <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}

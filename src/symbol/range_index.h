@@ -8,7 +8,7 @@
 #include "base/array.h"
 
 struct range {
-    uint64_t start; /* first, for range_count_up_to */
+    uint64_t start; /* first, for array_count_up_to */
     uint64_t end;
     uint32_t value;
 };
@@ -22,10 +22,3 @@ bool range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 void range_index_finish(struct range_index *index);
 bool range_index_find(const struct range_index *index, uint64_t address, uint32_t *value);
 void range_index_deinit(struct range_index *index);
-
-/* For a sorted array of structs that each begin with a uint64_t address: how many of them are at
- * or below `address`. */
-size_t range_count_up_to(const void *items, size_t count, size_t item_size, uint64_t address);
-
-#define array_count_up_to(array, address) \
-    range_count_up_to((array)->items, (array)->count, sizeof(*(array)->items), address)

@@ -1,7 +1,8 @@
 #include "unwind/tableless.h"
 
+#include "arch/frame_rules.h"
 #include "base/heap.h"
-#include "unwind/rule.h"
+#include "unwind/rule_apply.h"
 
 struct frame_pointer_walker {
     struct frame_walker walker;
@@ -30,7 +31,7 @@ struct frame_walker *tableless_frame_pointer_walker(void)
     return &self->walker;
 }
 
-static enum step step_nowhere(struct frame_walker *walker, struct frame *frame, struct walk *walk)
+static enum step end_walk(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     (void)walker;
     (void)frame;
@@ -41,6 +42,6 @@ static enum step step_nowhere(struct frame_walker *walker, struct frame *frame, 
 struct frame_walker *tableless_missing_file_walker(void)
 {
     struct frame_walker *walker = heap_allocate(1, sizeof(*walker));
-    *walker = (struct frame_walker){step_nowhere, destroy};
+    *walker = (struct frame_walker){end_walk, destroy};
     return walker;
 }

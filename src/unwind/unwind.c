@@ -17,7 +17,7 @@ bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *value)
 }
 
 /* Why the walk stands at an address that cannot be a frame. */
-static enum stack_end dead_end(const struct walk *walk, size_t count)
+static enum stack_end cause_of_rejection(const struct walk *walk, size_t count)
 {
     if (walk->guessed)
         return STACK_CUT_NO_UNWIND_INFO;
@@ -37,7 +37,7 @@ static enum step step_once(struct code_map *code, struct frame *frame, struct wa
     struct frame_walker *walker = code->find(code, address, frame);
     frame->guessed = walk->guessed;
     enum step step = walker ? walker->step(walker, frame, walk) : STEP_REJECTED;
-    walk->doubts_table = false;
+    walk->ignores_table = false;
     return step;
 }
 
@@ -59,8 +59,9 @@ static bool continues_without_table(struct code_map *code, struct walk walk)
     return step_once(code, &frame, &walk) == STEP_TO_CALLER && walk.guessed;
 }
 
-/* Code that keeps no frame pointer leaves an ancestor's in BP, and following that would skip the
- * frames between. One of those gives itself away by its return address. */
+/* Code that keeps no frame pointer leaves an ancestor's in that register, and following that would
+ * skip the frames between. This searches the skipped words for the return address of such a frame.
+ */
 static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const struct walk *caller)
 {
     uint64_t word_size = caller->registers.word_size;
@@ -71,8 +72,8 @@ static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const str
     /* Any function that keeps a frame pointer fits this one. Between two frames of a JIT, its
      * address is nearly always left over from a call into the runtime, and so proves nothing. */
     if (!continues_without_table(code, *caller))
-        trial.registers.known |= REGISTER_BIT(REGISTER_BP);
-    trial.registers.values[REGISTER_BP] = frame_pointer;
+        trial.registers.known |= REGISTER_BIT(REGISTER_FP);
+    trial.registers.values[REGISTER_FP] = frame_pointer;
     uint64_t end = MIN(frame_pointer, bottom + MAX_WORDS_SEARCHED * word_size);
     for (uint64_t slot = bottom; slot < end; slot += word_size) {
         trial.registers.values[REGISTER_SP] = slot + word_size;
@@ -88,7 +89,7 @@ struct unwound unwind_stack(struct code_map *code, const struct registers *regis
 {
     struct walk walk = {
         .registers = *registers, .memory = memory, .code = code, .interrupted = true};
-    struct walk interrupted = walk; /* at the last frame that was */
+    struct walk interrupted = walk; /* as it stood at the last interrupted frame */
     size_t interrupted_index = 0;
     struct unwound result = {.end = STACK_CUT_FRAME_LIMIT};
     while (result.count < capacity) {
@@ -106,15 +107,15 @@ struct unwound unwind_stack(struct code_map *code, const struct registers *regis
             result.depth = MAX(result.depth, climbed);
             result.count++;
         } else if (result.count == interrupted_index + 1 && !walk.guessed &&
-                   !interrupted.doubts_table) {
+                   !interrupted.ignores_table) {
             /* Tables for assembly code are written by hand, and some are wrong between calls. */
             walk = interrupted;
-            walk.doubts_table = true;
+            walk.ignores_table = true;
             result.count--;
             continue;
         }
         if (step != STEP_TO_CALLER) {
-            result.end = step == STEP_LAST ? walk.end : dead_end(&walk, result.count);
+            result.end = step == STEP_LAST ? walk.end : cause_of_rejection(&walk, result.count);
             break;
         }
     }

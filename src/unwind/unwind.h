@@ -12,11 +12,11 @@ struct code_map;
 struct walk {
     struct registers registers;
     struct target_memory *memory;
-    struct code_map *code; /* NULL in a trial, whose frames are not kept */
+    struct code_map *code; /* NULL in a trial walk, whose frames are not kept */
     bool interrupted;      /* the instruction pointer is exact, not a return address */
     bool guessed;          /* no unwind table led to this frame */
-    bool by_frame_pointer; /* the frame pointer did */
-    bool doubts_table;     /* the unwind table has led nowhere from this frame: try without it */
+    bool by_frame_pointer; /* the frame pointer led to it */
+    bool ignores_table;    /* a retry: by its table, this frame had no valid caller */
     enum stack_end end;    /* set by the step that ends the walk */
 };
 

@@ -3,10 +3,11 @@
 
 #include <dwarf.h>
 
-#include "arch/registers.h"
+#include "arch/frame_rules.h"
+#include "arch/pe_rules.h"
+#include "arch/sysv_rules.h"
 #include "model/stack_copy.h"
 #include "unwind/elf/expression.h"
-#include "unwind/elf/inference.h"
 
 enum {
     STACK = 0x7000,
@@ -32,8 +33,8 @@ struct fake_code {
 static enum step fake_step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct fake_code *code = CONTAINER_OF(walker, struct fake_code, walker);
-    return rule_apply(walk->doubts_table ? &code->without_table
-                                         : &code->rules[frame->offset / 0x100],
+    return rule_apply(walk->ignores_table ? &code->without_table
+                                          : &code->rules[frame->offset / 0x100],
                       frame, walk);
 }
 
@@ -239,14 +240,9 @@ UNIT_TEST(random_expressions_end_within_the_limits)
     intern_deinit(&programs);
 }
 
-static struct code code_of(const void *bytes, size_t size)
+static struct code_span code_of(const void *bytes, size_t size)
 {
-    struct elf_file file = {.word_size = 8, .image = bytes};
-    array_push(&file.code_segments, (GElf_Phdr){.p_vaddr = 0x1000, .p_filesz = size});
-    struct code code;
-    assert_true(code_around(&file, 0x1000, &code));
-    array_deinit(&file.code_segments);
-    return code;
+    return code_span_over(bytes, size, 0x1000, 8);
 }
 
 UNIT_TEST(inference_does_not_stray_past_a_call_that_never_returns)
@@ -255,13 +251,13 @@ UNIT_TEST(inference_does_not_stray_past_a_call_that_never_returns)
                                 "\xff\xd0"             /* call *%rax */
                                 "\xff\xd3"             /* call *%rbx, which never returns */
                                 "\x55\x5d\xc3";        /* another function: push, pop, ret */
-    struct code code = code_of(bytes, sizeof(bytes) - 1);
+    struct code_span code = code_of(bytes, sizeof(bytes) - 1);
     struct rule rule;
-    assert_true(inference_find_rule(&code, 0x1007, false, &rule));
+    assert_true(sysv_infer_rule(&code, 0x1007, false, &rule));
     assert_int_equal(rule.flags, RULE_GUESSED);
     assert_int_equal(rule.cfa.base, REGISTER_SP);
     assert_int_equal(rule.cfa.offset, 48);
-    assert_true(inference_find_rule(&code, 0x100a, true, &rule));
+    assert_true(sysv_infer_rule(&code, 0x100a, true, &rule));
     assert_int_equal(rule.cfa.offset, 16);
 }
 
@@ -270,9 +266,9 @@ UNIT_TEST(inference_finds_a_return_address_that_is_moved_before_the_return)
     static const char bytes[] = "\xff\xd3\xc9\x59" /* call *%rbx; leave; pop %rcx */
                                 "\x49\x8d\x67\x08" /* lea 8(%r15), %rsp */
                                 "\x51\xc3";        /* push %rcx; ret */
-    struct code code = code_of(bytes, sizeof(bytes) - 1);
+    struct code_span code = code_of(bytes, sizeof(bytes) - 1);
     struct rule rule;
-    assert_true(inference_find_rule(&code, 0x1002, false, &rule));
+    assert_true(sysv_infer_rule(&code, 0x1002, false, &rule));
     assert_int_equal(rule.cfa.base, REGISTER_BP);
     assert_int_equal(rule.cfa.offset, 16);
 }
@@ -282,10 +278,34 @@ UNIT_TEST(inference_starts_afresh_after_a_call_that_traps)
     static const char bytes[] = "\x53\xe8\x03\0\0\0" /* push %rbx; call the hlt */
                                 "\x90\xff\xe2"       /* padding; another function: jmp *%rdx */
                                 "\xf4";              /* hlt */
-    struct code code = code_of(bytes, sizeof(bytes) - 1);
+    struct code_span code = code_of(bytes, sizeof(bytes) - 1);
     struct rule rule;
-    assert_true(inference_find_rule(&code, 0x1007, true, &rule));
+    assert_true(sysv_infer_rule(&code, 0x1007, true, &rule));
     assert_int_equal(rule.cfa.offset, 8);
+}
+
+UNIT_TEST(a_call_of_the_next_instruction_may_end_a_function)
+{
+    static const char bytes[] = "\x83\xec\x0c" /* sub $12, %esp */
+                                "\xe8\0\0\0\0" /* call the next function, which never returns */
+                                "\xeb\xfe";    /* jmp to itself */
+    struct code_span code = code_span_over(bytes, sizeof(bytes) - 1, 0x1000, 4);
+    uint64_t callee;
+    assert_true(code_follows_call(&code.code, 0x1008, &callee));
+    assert_int_equal(callee, 0x1008);
+}
+
+UNIT_TEST(arguments_that_a_callee_may_have_dropped_are_not_popped)
+{
+    static const char bytes[] = "\x55\xff\x75\x08" /* push ebp; push [ebp+8] */
+                                "\xff\xd0"         /* call eax, which drops its argument */
+                                "\x5d\x8b\xe5"     /* pop ebp; mov esp, ebp */
+                                "\x5d\xc3";        /* pop ebp; ret */
+    struct code_span code = code_span_over(bytes, sizeof(bytes) - 1, 0x1000, 4);
+    CLEANUP(pe_rules_deinit) struct pe_rules rules = {.code = &code.code};
+    struct pe_plan plan = pe_rules_plan_32(&rules, 0x1000, true, true);
+    assert_true(rule_value_is_sum(plan.rule.cfa, REGISTER_FP));
+    assert_int_equal(plan.rule.cfa.offset, 8);
 }
 
 UNIT_TEST(whatever_is_inferred_from_random_bytes_is_marked)
@@ -296,9 +316,9 @@ UNIT_TEST(whatever_is_inferred_from_random_bytes_is_marked)
         uint8_t bytes[256];
         for (size_t index = 0; index < sizeof(bytes); index++)
             bytes[index] = (uint8_t)unit_random(&seed);
-        struct code code = code_of(bytes, sizeof(bytes));
+        struct code_span code = code_of(bytes, sizeof(bytes));
         struct rule rule;
-        if (inference_find_rule(&code, 0x1000 + unit_random(&seed) % 257, round % 2, &rule)) {
+        if (sysv_infer_rule(&code, 0x1000 + unit_random(&seed) % 257, round % 2, &rule)) {
             assert_true(rule.flags & (RULE_GUESSED | RULE_ENDS));
             found++;
         }
@@ -323,6 +343,8 @@ int main(void)
         cmocka_unit_test(inference_does_not_stray_past_a_call_that_never_returns),
         cmocka_unit_test(inference_finds_a_return_address_that_is_moved_before_the_return),
         cmocka_unit_test(inference_starts_afresh_after_a_call_that_traps),
+        cmocka_unit_test(a_call_of_the_next_instruction_may_end_a_function),
+        cmocka_unit_test(arguments_that_a_callee_may_have_dropped_are_not_popped),
         cmocka_unit_test(whatever_is_inferred_from_random_bytes_is_marked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

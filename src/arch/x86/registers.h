@@ -42,3 +42,20 @@ static inline uint64_t registers_wrap(const struct registers *registers, uint64_
 {
     return registers->word_size == 4 ? (uint32_t)value : value;
 }
+
+/* The callee-saved registers of the System V ABI, as REGISTER_BITs, without the stack pointer.
+ * Windows preserves these too. */
+static inline uint32_t registers_preserved(uint8_t word_size)
+{
+    uint32_t both = REGISTER_BIT(REGISTER_BX) | REGISTER_BIT(REGISTER_BP);
+    if (word_size == 4)
+        return both | REGISTER_BIT(REGISTER_SI) | REGISTER_BIT(REGISTER_DI);
+    return both | REGISTER_BIT(REGISTER_R12) | REGISTER_BIT(REGISTER_R13) |
+           REGISTER_BIT(REGISTER_R14) | REGISTER_BIT(REGISTER_R15);
+}
+
+/* What a function or a system call that has just returned gave back. */
+static inline uint64_t registers_return_value(const struct registers *registers)
+{
+    return registers->values[REGISTER_AX];
+}

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "arch/elf/machine.h"
 #include "os/linux/descriptor.h"
 #include "os/linux/file_view.h"
 
@@ -54,12 +55,13 @@ static struct error *read_headers(struct elf_file *file, int fd)
         return error_new("reading it as ELF failed: %s", elf_errmsg(-1));
     if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header))
         return error_new("it is not an ELF file");
-    if (header.e_machine != EM_X86_64 && header.e_machine != EM_386)
-        return error_new("it is not for x86 (its ELF machine is %u)", header.e_machine);
+    file->word_size = machine_word_size(header.e_machine);
+    if (!file->word_size)
+        return error_new("it is not for %s (its ELF machine is %u)", machine_name(),
+                         header.e_machine);
     file->image = (const uint8_t *)elf_rawfile(file->elf, &file->size);
     if (!file->image || elf_cntl(file->elf, ELF_C_FDDONE) != 0)
         return error_new("mapping it failed: %s", elf_errmsg(-1));
-    file->word_size = header.e_machine == EM_386 ? 4 : 8;
     file->entry = header.e_entry;
     file->fingerprint = fingerprint_of(file);
     read_segments(file);

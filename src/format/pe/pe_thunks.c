@@ -1,25 +1,15 @@
 #include "format/pe/pe_thunks.h"
 
-enum {
-    JUMP = 0xe9,
-};
+#include "arch/linker_stubs.h"
 
 struct pe_range pe_thunks_find_table(const struct pe_file *file)
 {
     for (size_t index = 0; index < file->section_count; index++) {
         const struct pe_section *section = &file->sections[index];
-        struct cursor code = pe_file_at(file, section->range.address);
-        /* The first entry is left empty. */
-        const uint8_t *entry = cursor_bytes(&code, PE_THUNK_SIZE);
-        if (!section->is_code || !entry ||
-            memcmp(entry, "\xcc\xcc\xcc\xcc\xcc", PE_THUNK_SIZE) != 0)
-            continue;
-        struct pe_range table = {section->range.address + PE_THUNK_SIZE, 0};
-        while ((entry = cursor_bytes(&code, PE_THUNK_SIZE)) && *entry == JUMP)
-            table.size += PE_THUNK_SIZE;
-        /* A single jump may be a function with room for a hot patch before it. */
-        if (table.size > PE_THUNK_SIZE)
-            return table;
+        uint32_t address = section->range.address;
+        uint32_t count = section->is_code ? thunk_table_count(pe_file_at(file, address)) : 0;
+        if (count)
+            return (struct pe_range){address + thunk_size(), count * thunk_size()};
     }
     return (struct pe_range){0};
 }
@@ -29,8 +19,7 @@ bool pe_thunks_find(const struct pe_file *file, struct pe_range table, uint32_t 
 {
     if (address - table.address >= table.size)
         return false;
-    *start = address - (address - table.address) % PE_THUNK_SIZE;
-    struct cursor distance = pe_file_at(file, *start + 1);
-    *target = *start + PE_THUNK_SIZE + cursor_u32(&distance);
+    *start = address - (address - table.address) % thunk_size();
+    *target = thunk_target(pe_file_at(file, *start), *start);
     return true;
 }

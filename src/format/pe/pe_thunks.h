@@ -4,10 +4,6 @@
 
 #include "format/pe/pe_file.h"
 
-enum {
-    PE_THUNK_SIZE = 5,
-};
-
 /* Empty if the image has none. */
 struct pe_range pe_thunks_find_table(const struct pe_file *file);
 

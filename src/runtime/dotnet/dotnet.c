@@ -1,6 +1,6 @@
 #include "runtime/dotnet/dotnet.h"
 
-#include "arch/registers.h"
+#include "arch/frame_rules.h"
 #include "os/os.h"
 #include "process/sparse_space.h"
 #include "runtime/dotnet/clr_session.h"
@@ -10,7 +10,7 @@
 #include "runtime/dotnet/precompiled.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/sweep.h"
-#include "unwind/pe/frame_state.h"
+#include "unwind/rule_apply.h"
 
 #define CHECK_INTERVAL (500 * MILLISECOND)
 #define STUB_CACHE_TIME (5 * SECOND)
@@ -133,24 +133,14 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return true;
 }
 
-/* A stub only passes a call on, and at most keeps a register on the stack meanwhile. */
-static struct rule rule_for_stub(const struct walk *walk)
-{
-    if (!walk->interrupted || walk->registers.word_size == 4)
-        return rule_for_frame_pointer(walk->registers.word_size);
-    struct frame_state state = frame_state_now(walk->registers.word_size);
-    if (walk->doubts_table)
-        frame_state_pop(&state, REGISTER_AX);
-    return frame_state_return(state, walk->doubts_table ? RULE_GUESSED : 0);
-}
-
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
     if (self->claimed && self->process->word_size == 8)
         return rule_apply(managed_code_rule(self->claimed, self->process, &self->rules, walk),
                           frame, walk);
-    struct rule rule = rule_for_stub(walk);
+    struct rule rule =
+        rule_for_clr_stub(walk->registers.word_size, walk->interrupted, walk->ignores_table);
     return rule_apply(&rule, frame, walk);
 }
 

@@ -1,34 +1,33 @@
 #include "runtime/dotnet/managed_code.h"
 
-#include "arch/registers.h"
-#include "unwind/pe/opcode.h"
-#include "unwind/pe/unwind_codes.h"
+#include "arch/pe_rules.h"
 
 struct reading {
     struct remote_code remote;
     const struct managed_code *code;
 };
 
-static enum pe_place place(struct pe_code *bytes, uint32_t offset)
+static enum code_place place(struct code *bytes, uint64_t offset)
 {
     const struct managed_code *code = CONTAINER_OF(bytes, struct reading, remote.code)->code;
     uint64_t address = code->base + offset;
-    return address > code->start && address < code->end ? PE_PLACE_INSIDE : PE_PLACE_ENTRY;
+    return address > code->start && address < code->end ? CODE_PLACE_INSIDE : CODE_PLACE_ENTRY;
 }
 
 static struct rule find_rule(const struct managed_code *code, struct live_process *process,
                              uint32_t offset, bool interrupted)
 {
     struct reading reading = {remote_code_at(process, code->base), code};
-    struct pe_code *bytes = &reading.remote.code;
+    struct code *bytes = &reading.remote.code;
     bytes->place = place;
     struct rule rule = rule_ending(STACK_CUT_NO_UNWIND_INFO);
     array_each (part, &code->parts) {
         if (offset - !interrupted >= part->start && offset - !interrupted < part->end)
-            rule = unwind_codes_rule(bytes, *part, offset, interrupted);
+            rule = pe_rules_from_unwind_info(bytes, part->start, part->unwind_info, offset,
+                                             interrupted);
     }
     if (!interrupted && !bytes->at(bytes, offset).failed &&
-        !opcode_follows_call(bytes, offset, &(uint32_t){0}))
+        !code_follows_call(bytes, offset, &(uint64_t){0}))
         rule = (struct rule){.flags = RULE_NO_CALL};
     remote_code_deinit(&reading.remote);
     return rule;

@@ -2,10 +2,12 @@
  */
 #pragma once
 
+#include "arch/rule.h"
 #include "base/intern.h"
+#include "format/pe/pe_functions.h"
 #include "runtime/dotnet/method_desc.h"
 #include "runtime/pages.h"
-#include "unwind/rule.h"
+#include "unwind/unwind.h"
 
 /* Its name, and the evidence for the rules in core_names.h. It stays zeroed in the Framework. */
 struct code_identity {

@@ -6,26 +6,16 @@
 
 enum {
     MAX_CODELETS = 2048,
-    /* Words below the frame pointer, which no table gives. JDK 9 added one after the method. */
-    SLOT_METHOD = 3,
-    SLOT_POOL_CACHE = 5,
-    SLOT_POSITION = 7,
-    SLOT_COUNT = 8,
 };
 
-/* The frame begins with: push rax; push rbp; mov rbp, rsp. */
-static uint64_t find_push(const struct vm *vm, uint64_t start, uint64_t size)
+static struct method_entry read_entry(const struct vm *vm, uint64_t start, uint64_t size)
 {
     CLEANUP(buffer_deinit) struct buffer copy = {0};
-    for (struct cursor code = vm_copy(vm, start, size, &copy); code.left; cursor_u8(&code)) {
-        struct cursor rest = code;
-        if (cursor_u16(&rest) != 0x5550 || (vm->word_size == 8 && cursor_u8(&rest) != 0x48))
-            continue;
-        uint16_t move = cursor_u16(&rest);
-        if (move == 0xec8b || move == 0xe589)
-            return start + (size - code.left) + 1;
-    }
-    return start + size;
+    struct cursor code = vm_copy(vm, start, size, &copy);
+    struct frame_push none = {start + size, start + size};
+    return (struct method_entry){
+        start, code.left ? hotspot_find_frame_push(code, start, vm->word_size) : none,
+        start + size};
 }
 
 bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
@@ -46,8 +36,7 @@ bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
         if (!size)
             break;
         if (strncmp(description, ENTRY_DESCRIPTION, strlen(ENTRY_DESCRIPTION)) == 0)
-            array_push(&interpreter->entries,
-                       (struct method_entry){start, find_push(vm, start, size), start + size});
+            array_push(&interpreter->entries, read_entry(vm, start, size));
         start += size;
         /* The bytecodes come after all the entries. */
         if (strcmp(description, "nop") == 0)
@@ -59,7 +48,7 @@ bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
 void interpreter_deinit(struct interpreter *interpreter)
 {
     array_deinit(&interpreter->entries);
-    map_deinit(&interpreter->exits);
+    map_deinit(&interpreter->rules);
 }
 
 const struct method_entry *interpreter_entry_at(const struct interpreter *interpreter,
@@ -72,17 +61,18 @@ const struct method_entry *interpreter_entry_at(const struct interpreter *interp
     return NULL;
 }
 
-static uint64_t depth_of(const struct vm *vm, unsigned slot)
+static uint64_t depth_of(const struct vm *vm, enum interpreter_slot slot)
 {
-    return (uint64_t)(slot + (slot > SLOT_METHOD && vm->version > 8)) * vm->word_size;
+    return (uint64_t)hotspot_slot_depth(slot, vm->version) * vm->word_size;
 }
 
 uint64_t interpreter_frame_size(const struct vm *vm)
 {
-    return depth_of(vm, SLOT_COUNT);
+    return depth_of(vm, INTERPRETER_SLOT_LAST);
 }
 
-static uint64_t read_slot(const struct vm *vm, struct walk *walk, uint64_t frame, unsigned slot)
+static uint64_t read_slot(const struct vm *vm, struct walk *walk, uint64_t frame,
+                          enum interpreter_slot slot)
 {
     uint64_t value;
     walk_read_word(walk, frame - depth_of(vm, slot), &value);
@@ -91,8 +81,8 @@ static uint64_t read_slot(const struct vm *vm, struct walk *walk, uint64_t frame
 
 struct method *interpreter_method(struct methods *methods, struct walk *walk, uint64_t frame)
 {
-    uint64_t pool_cache = read_slot(methods->vm, walk, frame, SLOT_POOL_CACHE);
-    uint64_t address = read_slot(methods->vm, walk, frame, SLOT_METHOD);
+    uint64_t pool_cache = read_slot(methods->vm, walk, frame, INTERPRETER_SLOT_POOL_CACHE);
+    uint64_t address = read_slot(methods->vm, walk, frame, INTERPRETER_SLOT_METHOD);
     return pool_cache ? methods_find(methods, address, pool_cache) : NULL;
 }
 
@@ -112,8 +102,8 @@ uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t 
 uint64_t interpreter_position(const struct vm *vm, struct walk *walk, const struct method *method)
 {
     /* The frame has it only as of the last call. */
-    uint64_t live = walk->registers.values[interpreter_register(vm)];
+    uint64_t live = walk->registers.values[hotspot_conventions(vm->word_size)->bytecode];
     if (walk->interrupted && live - method->bytecodes < method->bytecode_size)
         return live;
-    return read_slot(vm, walk, walk->registers.values[REGISTER_BP], SLOT_POSITION);
+    return read_slot(vm, walk, walk->registers.values[REGISTER_FP], INTERPRETER_SLOT_BYTECODE);
 }

@@ -1,11 +1,6 @@
 #include "runtime/hotspot/pc_info.h"
 
 #include "runtime/pages.h"
-#include "unwind/pe/opcode.h"
-
-enum {
-    MAX_CALL = 16,
-};
 
 uint64_t pc_info_stub_token(const struct vm *vm, const char *label)
 {
@@ -110,10 +105,9 @@ bool pc_info_ends_call(const struct vm *vm, struct blob *blob, uint64_t address)
 {
     uint64_t known = map_get(&blob->pc_infos, address, PC_INFO_CALL);
     if (!known) {
-        uint64_t base = blob->code - MAX_CALL;
-        CLEANUP(remote_code_deinit) struct remote_code code = remote_code_at(vm->process, base);
-        uint32_t callee;
-        known = 1 + opcode_follows_call(&code.code, (uint32_t)(address + 1 - base), &callee);
+        CLEANUP(remote_code_deinit) struct remote_code code = remote_code_at(vm->process, 0);
+        uint64_t callee;
+        known = 1 + code_follows_call(&code.code, address + 1, &callee);
         map_put(&blob->pc_infos, address, PC_INFO_CALL, known);
     }
     return known - 1;

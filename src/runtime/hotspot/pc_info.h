@@ -23,6 +23,6 @@ uint64_t pc_info_nameless_token(const struct vm *vm);
 enum pc_info_kind {
     PC_INFO_NAME,
     PC_INFO_CALL,
-    PC_INFO_EXIT_IF_CALLING,
-    PC_INFO_EXIT_IF_INTERRUPTED,
+    PC_INFO_RULE_IF_CALLING,
+    PC_INFO_RULE_IF_INTERRUPTED,
 };

@@ -1,17 +1,16 @@
-/* A frame that has made a call is whole, and is left as the JVM would leave it. One that was
- * interrupted, or is a stub's, may be in any state. There each possible exit is tried, the
- * likeliest first, and one is taken only if it leads to a credible frame. */
+/* A frame that has made a call is complete, and is unwound as the JVM would. One that was
+ * interrupted, or is a stub's, may be in any state. There each possible rule is tried, the
+ * likeliest first, and one is taken only if it leads to a plausible caller. */
 #include "runtime/hotspot/walker.h"
 
-#include "arch/registers.h"
 #include "base/glob.h"
 #include "runtime/hotspot/pc_info.h"
 #include "runtime/hotspot/unwind_rules.h"
 
 enum {
     MAX_PUSHED_WORDS = 8,
-    MAX_STUB_FRAME = 4096,
-    FIRST_WITH_VIRTUAL_THREADS = 19,
+    MAX_STUB_FRAME_BYTES = 4096,
+    FIRST_JDK_WITH_VIRTUAL_THREADS = 19,
 };
 
 struct caller {
@@ -23,6 +22,7 @@ struct caller {
 struct stepping {
     const struct java_walker *walker;
     const struct vm *vm;
+    const struct hotspot_conventions *conventions;
     struct walk *walk;
     bool is_java; /* only a safepoint can have called the frame */
 };
@@ -32,20 +32,20 @@ static uint64_t value_of(const struct walk *walk, enum register_id id)
     return walk->registers.known & REGISTER_BIT(id) ? walk->registers.values[id] : 0;
 }
 
-static bool follow(struct walk *walk, struct exit exit, struct caller *caller)
+static bool find_caller(struct walk *walk, struct java_rule rule, struct caller *caller)
 {
     walk->end = STACK_CUT_NO_UNWIND_INFO;
-    if (exit.stack_base >= REGISTER_IP)
+    if (!java_rule_is_known(rule))
         return false;
     uint64_t word = walk->registers.word_size;
     uint64_t top = value_of(walk, REGISTER_SP);
-    caller->sp = value_of(walk, exit.stack_base) + (uint64_t)(int64_t)exit.height;
-    caller->fp = value_of(walk, REGISTER_BP);
-    caller->ip = value_of(walk, exit.ip_register);
-    uint64_t slot = exit.is_ip_on_top ? top : caller->sp - word;
+    caller->sp = value_of(walk, rule.stack_base) + (uint64_t)(int64_t)rule.height;
+    caller->fp = value_of(walk, REGISTER_FP);
+    caller->ip = value_of(walk, rule.ip_register);
+    uint64_t slot = rule.is_ip_on_top ? top : caller->sp - word;
     return caller->sp + walk->interrupted > top && caller->sp % word == 0 &&
-           (exit.ip_register != REGISTER_IP || walk_read_word(walk, slot, &caller->ip)) &&
-           (!exit.has_saved_frame || walk_read_word(walk, slot - word, &caller->fp));
+           (rule.ip_register != REGISTER_IP || walk_read_word(walk, slot, &caller->ip)) &&
+           (!rule.fp_depth || walk_read_word(walk, slot - rule.fp_depth * word, &caller->fp));
 }
 
 /* Java code preserves no register but the frame pointer. */
@@ -54,9 +54,9 @@ static enum step move_to(struct walk *walk, struct caller caller, bool is_guess)
     struct registers *registers = &walk->registers;
     registers->values[REGISTER_IP] = caller.ip;
     registers->values[REGISTER_SP] = caller.sp;
-    registers->values[REGISTER_BP] = caller.fp;
+    registers->values[REGISTER_FP] = caller.fp;
     registers->known =
-        REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_BP);
+        REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
     walk->interrupted = walk->by_frame_pointer = false;
     walk->guessed = is_guess;
     return STEP_TO_CALLER;
@@ -77,7 +77,7 @@ static uint64_t true_return_address(const struct stepping *self, const struct bl
 /* The frames of a virtual thread that lie beyond it are in the heap. */
 static bool is_return_barrier(const struct stepping *self, const struct blob *blob)
 {
-    return self->vm->version >= FIRST_WITH_VIRTUAL_THREADS && blob->kind == BLOB_STUB &&
+    return self->vm->version >= FIRST_JDK_WITH_VIRTUAL_THREADS && blob->kind == BLOB_STUB &&
            glob_matches("*continuation*", blob->name, true);
 }
 
@@ -107,7 +107,7 @@ static bool can_return_to(const struct stepping *self, struct caller caller, boo
            is_return_barrier(self, *blob);
 }
 
-static bool is_credible(const struct stepping *self, struct caller caller)
+static bool is_plausible(const struct stepping *self, struct caller caller)
 {
     const struct java_walker *walker = self->walker;
     struct blob *blob;
@@ -124,7 +124,7 @@ static bool is_credible(const struct stepping *self, struct caller caller)
         struct caller next;
         struct blob *unused;
         int64_t height = blob->frame_size + pushed * self->vm->word_size;
-        if (follow(&trial, exit_at_height(REGISTER_SP, height, true), &next)
+        if (find_caller(&trial, java_rule_for_frame(height), &next)
                 ? can_return_to(self, next, true, &unused)
                 : trial.end == STACK_CUT_COPY_LIMIT)
             return true;
@@ -132,90 +132,79 @@ static bool is_credible(const struct stepping *self, struct caller caller)
     return false;
 }
 
-static bool try_exit(const struct stepping *self, struct exit exit, bool is_guess)
+static bool try_rule(const struct stepping *self, struct java_rule rule, bool is_guess)
 {
     struct caller caller;
-    if (!follow(self->walk, exit, &caller) || !is_credible(self, caller))
+    if (!find_caller(self->walk, rule, &caller) || !is_plausible(self, caller))
         return false;
     move_to(self->walk, caller, is_guess);
     return true;
 }
 
-/* Adapters and the interpreter's entries move the return address, to make room for arguments. */
 static bool try_moved_return_address(const struct stepping *self, bool is_guess)
 {
-    struct exit on_top = {0, interpreter_register(self->vm), REGISTER_IP, true, false};
-    struct exit in_register = {0, interpreter_register(self->vm), REGISTER_AX, false, false};
-    return try_exit(self, on_top, is_guess) || try_exit(self, in_register, is_guess);
+    return try_rule(self, self->conventions->return_moved, is_guess) ||
+           try_rule(self, self->conventions->return_moving, is_guess);
 }
 
 /* A stub without a frame of its own leaves an ancestor's pointer in the register. */
 static bool try_frame_pointer(const struct stepping *self)
 {
     struct walk *walk = self->walk;
-    uint64_t frame = value_of(walk, REGISTER_BP);
-    if (frame - value_of(walk, REGISTER_SP) >= MAX_STUB_FRAME ||
+    uint64_t frame = value_of(walk, REGISTER_FP);
+    if (frame - value_of(walk, REGISTER_SP) >= MAX_STUB_FRAME_BYTES ||
         interpreter_method(self->walker->methods, walk, frame))
         return false;
-    uint64_t word = self->vm->word_size;
-    if (try_exit(self, exit_at_height(REGISTER_BP, 2 * (int64_t)word, true), true))
-        return true;
-    /* The stub of a method's entry barrier pushes a word before it makes its frame. */
-    struct caller caller = {.sp = frame + 3 * word};
-    return walk_read_word(walk, frame + 2 * word, &caller.ip) &&
-           walk_read_word(walk, frame, &caller.fp) && is_credible(self, caller) &&
-           move_to(walk, caller, true) == STEP_TO_CALLER;
+    return try_rule(self, self->conventions->by_frame_pointer, true) ||
+           try_rule(self, self->conventions->in_entry_barrier, true);
 }
 
-static bool try_other_exits(const struct stepping *self, const struct blob *blob)
+static bool try_other_rules(const struct stepping *self, const struct blob *blob)
 {
-    int64_t word = self->vm->word_size;
+    uint8_t word = self->vm->word_size;
     if (self->walk->interrupted &&
-        (try_exit(self, exit_at_height(REGISTER_SP, word, false), blob->frame_size) ||
-         (!self->is_java &&
-          (try_moved_return_address(self, true) ||
-           try_exit(self, (struct exit){0, REGISTER_SP, REGISTER_AX, false, false}, true)))))
+        (try_rule(self, java_rule_without_frame(word, 0), blob->frame_size) ||
+         (!self->is_java && (try_moved_return_address(self, true) ||
+                             try_rule(self, self->conventions->return_popped, true)))))
         return true;
     for (int64_t pushed = 0; blob->frame_size && pushed <= MAX_PUSHED_WORDS; pushed++) {
-        if (try_exit(self, exit_at_height(REGISTER_SP, blob->frame_size + pushed * word, true),
-                     true))
+        if (try_rule(self, java_rule_for_frame(blob->frame_size + pushed * word), true))
             return true;
     }
     if (blob->kind != BLOB_METHOD && try_frame_pointer(self))
         return true;
     for (int64_t pushed = 1; self->walk->interrupted && pushed <= MAX_PUSHED_WORDS; pushed++) {
-        if (try_exit(self, exit_at_height(REGISTER_SP, (pushed + 1) * word, false), true))
+        if (try_rule(self, java_rule_without_frame(word, pushed), true))
             return true;
     }
     return false;
 }
 
-static enum step take_exit(struct walk *walk, struct exit exit, bool is_guess)
+static enum step apply_rule(struct walk *walk, struct java_rule rule, bool is_guess)
 {
     struct caller caller;
-    return follow(walk, exit, &caller) ? move_to(walk, caller, is_guess) : STEP_LAST;
+    return find_caller(walk, rule, &caller) ? move_to(walk, caller, is_guess) : STEP_LAST;
 }
 
-static enum step leave_unsure_frame(const struct stepping *self, struct blob *blob)
+static enum step leave_incomplete_frame(const struct stepping *self, struct blob *blob)
 {
     struct walk *walk = self->walk;
-    struct exit exit =
-        exit_of_blob(self->vm, blob, walk->registers.values[REGISTER_IP], walk->interrupted);
-    if (try_exit(self, exit, false))
+    struct java_rule rule = unwind_rules_for_blob(
+        self->vm, blob, walk->registers.values[REGISTER_IP], walk->interrupted);
+    if (try_rule(self, rule, false))
         return STEP_TO_CALLER;
     struct caller caller;
-    bool is_followed = follow(walk, exit, &caller);
+    bool is_followed = find_caller(walk, rule, &caller);
     enum stack_end end = walk->end == STACK_CUT_COPY_LIMIT ? walk->end : STACK_CUT_NO_UNWIND_INFO;
-    /* Native code calls some stubs, and its own walker judges the return address. */
+    /* Native code calls some stubs, and its own walker checks the return address. */
     if (is_followed && blob->kind == BLOB_STUB &&
-        !code_cache_holds(self->walker->cache, caller.ip) && !walk->doubts_table &&
+        !code_cache_holds(self->walker->cache, caller.ip) && !walk->ignores_table &&
         walk->interrupted)
         return move_to(walk, caller, false);
-    if (try_other_exits(self, blob))
+    if (try_other_rules(self, blob))
         return STEP_TO_CALLER;
     if (is_upcall_stub(blob))
-        return take_exit(walk, exit_at_height(REGISTER_BP, 2LL * self->vm->word_size, true),
-                         walk->interrupted);
+        return apply_rule(walk, self->conventions->by_frame_pointer, walk->interrupted);
     return walk_end(walk, end);
 }
 
@@ -234,47 +223,50 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
     frame->offset = pc_info.token;
     self->is_java = blob->kind != BLOB_STUB;
     if (walk->interrupted)
-        return leave_unsure_frame(self, blob);
+        return leave_incomplete_frame(self, blob);
     if (pc_info.ends_at_safepoint)
-        return take_exit(walk, exit_at_height(REGISTER_SP, blob->frame_size, true), false);
+        return apply_rule(walk, java_rule_for_frame(blob->frame_size), false);
     if (pc_info_ends_call(self->vm, blob, address))
-        return leave_unsure_frame(self, blob);
+        return leave_incomplete_frame(self, blob);
     return is_return_barrier(self, blob) ? walk_end(walk, STACK_CUT_SWITCHED) : STEP_REJECTED;
 }
 
 /* The caller's stack pointer is in the frame, since the callee's locals have moved it. */
-static enum step leave_interpreted_frame(struct walk *walk, uint64_t sender)
+static enum step leave_interpreted_frame(const struct stepping *self, uint64_t sender)
 {
-    uint64_t word = walk->registers.word_size;
-    uint64_t frame = value_of(walk, REGISTER_BP);
+    struct walk *walk = self->walk;
+    uint64_t depth = (uint64_t)hotspot_slot_depth(INTERPRETER_SLOT_SENDER_SP, self->vm->version) *
+                     self->vm->word_size;
+    uint64_t frame = value_of(walk, REGISTER_FP);
     struct caller caller;
-    if (!follow(walk, exit_at_height(REGISTER_BP, 2 * (int64_t)word, true), &caller) ||
-        (!sender && !walk_read_word(walk, frame - word, &sender)))
+    if (!find_caller(walk, self->conventions->by_frame_pointer, &caller) ||
+        (!sender && !walk_read_word(walk, frame - depth, &sender)))
         return STEP_LAST;
     caller.sp = sender;
     return sender > frame ? move_to(walk, caller, false)
                           : walk_end(walk, STACK_CUT_BAD_UNWIND_INFO);
 }
 
-/* The frame is not whole yet, and a register holds the method. */
+/* The frame is not complete yet, and a register holds the method. */
 static enum step leave_entry(const struct stepping *self, struct frame *frame,
                              const struct method_entry *entry)
 {
     struct walk *walk = self->walk;
     uint64_t address = walk->registers.values[REGISTER_IP];
-    uint64_t sender = value_of(walk, interpreter_register(self->vm));
-    struct method *method = methods_find(self->walker->methods, value_of(walk, REGISTER_BX), 0);
+    uint64_t sender = value_of(walk, self->conventions->sender_sp);
+    struct method *method =
+        methods_find(self->walker->methods, value_of(walk, self->conventions->method), 0);
     if (method)
         frame->offset = interpreter_token(self->vm, method, method->bytecodes);
-    if (address <= entry->push)
+    if (address <= entry->push.address)
         return try_moved_return_address(self, false) ? STEP_TO_CALLER
                                                      : walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
-    if (address == entry->push + 1) {
-        walk->registers.values[REGISTER_BP] = value_of(walk, REGISTER_SP);
-        return leave_interpreted_frame(walk, sender);
+    if (address == entry->push.next) {
+        walk->registers.values[REGISTER_FP] = value_of(walk, REGISTER_SP);
+        return leave_interpreted_frame(self, sender);
     }
-    bool has_pushed_sender = value_of(walk, REGISTER_SP) < value_of(walk, REGISTER_BP);
-    return leave_interpreted_frame(walk, has_pushed_sender ? 0 : sender);
+    bool has_pushed_sender = value_of(walk, REGISTER_SP) < value_of(walk, REGISTER_FP);
+    return leave_interpreted_frame(self, has_pushed_sender ? 0 : sender);
 }
 
 static enum step leave_interpreter(struct stepping *self, struct frame *frame)
@@ -282,15 +274,16 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
     struct walk *walk = self->walk;
     struct interpreter *interpreter = self->walker->interpreter;
     uint64_t address = walk->registers.values[REGISTER_IP];
-    uint64_t pointer = value_of(walk, REGISTER_BP);
+    uint64_t pointer = value_of(walk, REGISTER_FP);
     uint64_t depth = pointer - value_of(walk, REGISTER_SP);
     self->is_java = true;
     if (walk->interrupted) {
-        struct exit exit = exit_of_interpreter(self->vm, &interpreter->exits, address);
-        if (exit.stack_base != REGISTER_IP && try_exit(self, exit, false))
+        struct java_rule rule =
+            unwind_rules_for_interpreter(self->vm, &interpreter->rules, address);
+        if (java_rule_is_known(rule) && try_rule(self, rule, false))
             return STEP_TO_CALLER;
         const struct method_entry *entry = interpreter_entry_at(interpreter, address);
-        if (entry && (address <= entry->push + 1 || depth < interpreter_frame_size(self->vm)))
+        if (entry && (address <= entry->push.next || depth < interpreter_frame_size(self->vm)))
             return leave_entry(self, frame, entry);
     }
     if (pointer < value_of(walk, REGISTER_SP))
@@ -301,19 +294,19 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
     frame->offset =
         method ? interpreter_token(self->vm, method, interpreter_position(self->vm, walk, method))
                : pc_info_nameless_token(self->vm);
-    return leave_interpreted_frame(walk, 0);
+    return leave_interpreted_frame(self, 0);
 }
 
 enum step java_walker_step(const struct java_walker *walker, struct frame *frame, struct walk *walk)
 {
-    struct stepping self = {walker, walker->vm, walk, false};
+    struct stepping self = {walker, walker->vm, hotspot_conventions(walker->vm->word_size), walk,
+                            false};
     uint64_t address = walk->registers.values[REGISTER_IP];
     if (walk->registers.word_size != walker->vm->word_size)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
     if (address == walker->call_stub_return) {
         frame->offset = pc_info_stub_token(walker->vm, "call_stub");
-        return take_exit(walk, exit_at_height(REGISTER_BP, 2LL * walker->vm->word_size, true),
-                         false);
+        return apply_rule(walk, self.conventions->by_frame_pointer, false);
     }
     if (interpreter_holds(walker->interpreter, address))
         return leave_interpreter(&self, frame);

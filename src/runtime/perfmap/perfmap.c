@@ -1,12 +1,11 @@
 #include "runtime/perfmap/perfmap.h"
 
-#include "arch/registers.h"
+#include "arch/frame_rules.h"
 #include "os/os.h"
 #include "runtime/pages.h"
 #include "runtime/perfmap/files.h"
-#include "runtime/perfmap/frame_stage.h"
 #include "runtime/perfmap/listing.h"
-#include "unwind/pe/frame_state.h"
+#include "unwind/rule_apply.h"
 
 /* For so long after the attach, samples have yet to show where code runs. */
 #define WARM_UP_TIME (2 * SECOND)
@@ -138,25 +137,13 @@ static enum frame_stage stage_at(struct perfmap *self, uint64_t address)
     return stage;
 }
 
-static struct rule rule_for(enum frame_stage stage, uint8_t word_size)
-{
-    if (stage == FRAME_STAGE_FRAMED)
-        return rule_for_frame_pointer(word_size);
-    if (stage == FRAME_STAGE_LOST)
-        return rule_ending(STACK_CUT_NO_UNWIND_INFO);
-    struct frame_state state = frame_state_now(word_size);
-    if (stage == FRAME_STAGE_PUSHED)
-        frame_state_pop(&state, REGISTER_BP);
-    return frame_state_return(state, RULE_GUESSED);
-}
-
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct perfmap *self = CONTAINER_OF(walker, struct perfmap, runtime.walker);
-    enum frame_stage stage = walk->interrupted && !walk->doubts_table
+    enum frame_stage stage = walk->interrupted && !walk->ignores_table
                                  ? stage_at(self, walk->registers.values[REGISTER_IP])
-                                 : FRAME_STAGE_FRAMED;
-    struct rule rule = rule_for(stage, walk->registers.word_size);
+                                 : FRAME_STAGE_COMPLETE;
+    struct rule rule = rule_for_frame_stage(stage, walk->registers.word_size);
     return rule_apply(&rule, frame, walk);
 }
 

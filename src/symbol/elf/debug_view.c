@@ -1,5 +1,6 @@
 #include "symbol/elf/debug_view.h"
 
+#include "arch/elf/machine.h"
 #include "format/elf/elf_data.h"
 
 enum {
@@ -45,7 +46,7 @@ static struct headers *make_headers(void)
     headers->file = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
-        .e_machine = EM_X86_64,
+        .e_machine = machine_number(),
         .e_version = EV_CURRENT,
         .e_shoff = offsetof(struct headers, sections),
         .e_ehsize = sizeof(Elf64_Ehdr),

@@ -14,7 +14,7 @@ enum {
 };
 
 struct member {
-    uint64_t position; /* first, for range_count_up_to */
+    uint64_t position; /* first, for array_count_up_to */
     void *parent;      /* the position of the namespace, type or function around it */
 };
 

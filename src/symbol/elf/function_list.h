@@ -12,7 +12,7 @@ enum function_role {
 };
 
 struct listed_function {
-    uint64_t address; /* first, for range_count_up_to */
+    uint64_t address; /* first, for array_count_up_to */
     uint64_t size;
     const char *symbol; /* as in the file */
     enum function_role role;

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 
 struct line_row {
-    uint64_t address; /* first, for range_count_up_to */
+    uint64_t address; /* first, for array_count_up_to */
     uint32_t file;
     uint32_t line;
 };

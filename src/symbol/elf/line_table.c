@@ -148,7 +148,7 @@ void line_table_find(const struct line_table *table, uint64_t address, struct ar
         return;
     size_t first = sequence ? table->sequence_ends.items[sequence - 1] : 0;
     const struct line_row *rows = table->rows.items + first;
-    size_t count = range_count_up_to(rows, table->sequence_ends.items[sequence] - first,
+    size_t count = array_items_up_to(rows, table->sequence_ends.items[sequence] - first,
                                      sizeof(*rows), address);
     if (count) {
         location->file = line_table_path(table, rows[count - 1].file, arena);

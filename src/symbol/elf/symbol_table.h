@@ -4,7 +4,7 @@
 #include "format/elf/elf_symtab.h"
 
 struct symbol {
-    uint64_t start;   /* first, for range_count_up_to */
+    uint64_t start;   /* first, for array_count_up_to */
     const char *name; /* as in the file */
     uint32_t size;
     bool has_size;      /* if not, `size` is only the most that it could be */

@@ -1,19 +1,14 @@
-/* Finds where functions start in code that no table describes: all x86 code, and the leaf functions
- * of x64. It decodes that code twice, from start to end, when it is first asked. */
+/* Finds where functions start in code that no table describes: all 32-bit code, and 64-bit leaf
+ * functions. It decodes that code twice, from start to end, when it is first asked. */
 #pragma once
 
+#include "arch/function_bounds.h"
 #include "format/pe/pe_file.h"
-
-struct inferred_function {
-    uint64_t address;
-    /* From here on, the code may be that of another function, which nothing calls directly. */
-    uint32_t certain_end;
-};
 
 /* A zeroed one is ready. */
 struct function_starts {
     bool is_read;
-    ARRAY(struct inferred_function) functions; /* sorted */
+    inferred_function_list functions; /* sorted */
 };
 
 /* NULL outside the image's code. The image must be the same in each call. */

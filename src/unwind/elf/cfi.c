@@ -16,7 +16,8 @@ static bool add_register(const struct row *row, int column, enum register_id tar
     Dwarf_Op storage[3];
     Dwarf_Op *operations;
     size_t count;
-    /* "Undefined" is taken as "unchanged", since libdw's default for RBX is wrongly undefined. */
+    /* "Undefined" is taken as "unchanged", since libdw's defaults wrongly make a callee-saved
+     * register undefined. */
     if (dwarf_frame_register(row->frame, column, storage, &operations, &count) != 0 || !count)
         return false;
     struct rule_value value =
@@ -42,8 +43,8 @@ static struct rule rule_from_row(const struct row *row)
     };
     if (!add_register(row, return_column, REGISTER_IP, &rule))
         return rule_ending(STACK_WHOLE);
-    for (int column = 0; expression_register(row->word_size, column) < REGISTER_IP; column++)
-        add_register(row, column, expression_register(row->word_size, column), &rule);
+    for (int column = 0; registers_from_dwarf(row->word_size, column) < REGISTER_IP; column++)
+        add_register(row, column, registers_from_dwarf(row->word_size, column), &rule);
     return rule;
 }
 

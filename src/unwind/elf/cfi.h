@@ -3,8 +3,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "arch/rule.h"
 #include "base/intern.h"
-#include "unwind/rule.h"
 
 /* False if the table, which may be NULL, does not cover the address. The rule may point into
  * `programs`. */

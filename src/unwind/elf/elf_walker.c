@@ -2,19 +2,20 @@
 
 #include <string.h>
 
-#include "arch/registers.h"
+#include "arch/frame_rules.h"
+#include "arch/sysv_rules.h"
+#include "format/elf/elf_code.h"
 #include "unwind/elf/cfi.h"
 #include "unwind/elf/go_runtime.h"
-#include "unwind/elf/inference.h"
-#include "unwind/elf/landmark.h"
+#include "unwind/rule_apply.h"
 
 enum {
     VARIANT_WITHOUT_FRAME_POINTER = 4,
-    PROLOGUE_REACH = 16 * 1024,
 };
 
 struct elf_walker {
     struct frame_walker walker;
+    struct rule_table table;
     const struct elf_file *file;
     struct debug_frame_source *debug_frame;
     bool awaits_debug_frame; /* the rule that is being worked out needs it */
@@ -41,30 +42,31 @@ static bool find_in_tables(struct elf_walker *self, uint64_t offset, struct rule
            cfi_find_rule(debug_frame_of(self), offset, word_size, &self->storage, rule);
 }
 
-static struct rule rule_without_tables(const struct elf_walker *self, const struct code *code,
+static struct rule rule_without_tables(const struct elf_walker *self, struct code_span *span,
                                        uint64_t address, bool interrupted)
 {
-    if (landmark_is_entry(code, self->file->entry, address))
+    struct code *code = &span->code;
+    if (sysv_is_entry_code(code, self->file->entry, address))
         return rule_ending(STACK_WHOLE);
-    /* On x86-64, every Go function that calls another keeps a frame pointer. */
+    /* In 64-bit code, every Go function that calls another keeps a frame pointer. */
     bool has_frame_pointer = self->go.present && code->word_size == 8;
     struct rule rule;
-    if ((has_frame_pointer && !interrupted) ||
-        !inference_find_rule(code, address, interrupted, &rule))
+    if ((has_frame_pointer && !interrupted) || !sysv_infer_rule(span, address, interrupted, &rule))
         rule = rule_for_frame_pointer(code->word_size);
-    if (interrupted && landmark_follows_clone(code, address))
-        rule.flags |= RULE_THREAD_FORK;
+    if (interrupted && sysv_follows_clone(code, address))
+        rule.flags |= RULE_AFTER_CLONE;
     return rule;
 }
 
-static struct rule rule_for_planted_address(struct elf_walker *self, uint64_t address)
+/* For a return address at which no call instruction ends. */
+static struct rule rule_without_call(struct elf_walker *self, uint64_t address)
 {
-    /* A table may vouch for a trampoline, and Go preempts by faking a call from anywhere. */
+    /* A table may mark it as a trampoline, and Go preempts by faking a call from anywhere. */
     struct rule rule;
     if (find_in_tables(self, address, &rule) &&
         (self->go.present || (rule.flags & RULE_SIGNAL) ||
          ((rule.flags & RULE_ENDS) && rule.end == STACK_WHOLE))) {
-        rule.flags |= RULE_PLANTED;
+        rule.flags |= RULE_TRAMPOLINE;
         return rule;
     }
     return (struct rule){.flags = RULE_NO_CALL};
@@ -78,58 +80,33 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
         self->eh_frame = dwarf_getcfi_elf(self->file->elf);
         go_runtime_init(&self->go, self->file);
     }
-    struct code code;
-    if (!code_around(self->file, offset, &code))
+    struct code_span span;
+    if (!elf_code_around(self->file, offset, &span))
         return interrupted ? rule_ending(STACK_CUT_NO_UNWIND_INFO)
                            : (struct rule){.flags = RULE_NO_CALL};
     uint64_t address = offset + !interrupted;
     struct rule rule;
-    if (landmark_find_trampoline(&code, address, &rule)) {
-        rule.flags |= interrupted ? 0 : RULE_PLANTED;
+    if (sysv_find_trampoline(&span.code, address, &rule)) {
+        rule.flags |= interrupted ? 0 : RULE_TRAMPOLINE;
         return rule;
     }
-    if (go_runtime_find_rule(&self->go, &code, offset, &rule))
+    if (go_runtime_find_rule(&self->go, &span.code, offset, &rule))
         return rule;
     uint64_t callee;
-    if (!interrupted && !code_follows_call(&code, address, &callee))
-        return rule_for_planted_address(self, address);
-    if (!walk->doubts_table && find_in_tables(self, offset, &rule))
+    if (!interrupted && !code_follows_call(&span.code, address, &callee))
+        return rule_without_call(self, address);
+    if (!walk->ignores_table && find_in_tables(self, offset, &rule))
         return rule;
-    return rule_without_tables(self, &code, address, interrupted);
+    return rule_without_tables(self, &span, address, interrupted);
 }
 
-static bool has_pushed(struct elf_walker *self, uint64_t offset, int words)
+static bool find_for_measuring(struct rule_table *table, uint64_t address, struct rule *rule)
 {
-    struct rule rule;
-    return find_in_tables(self, offset, &rule) && rule.cfa.kind == RULE_VALUE_SUM &&
-           rule.cfa.base == REGISTER_SP && rule.cfa.offset == words * self->file->word_size;
+    return find_in_tables(CONTAINER_OF(table, struct elf_walker, table), address, rule);
 }
 
-/* /proc does not show a blocked thread's frame pointer. A frame of a fixed size can do without: the
- * table shows where the function saved it, and the code from there on how far the stack grew. */
-static struct rule rule_without_frame_pointer(struct elf_walker *self, struct rule rule,
-                                              uint64_t offset, bool interrupted)
-{
-    struct code code;
-    struct rule measured;
-    if (!code_around(self->file, offset, &code))
-        return rule;
-    uint64_t lowest = offset - MIN(offset - code.start, PROLOGUE_REACH);
-    for (uint64_t start = offset; start-- > lowest;) {
-        if (!code_matches(&code, start, "\x55", 1) || !has_pushed(self, start, 1) ||
-            !has_pushed(self, start + 1, 2))
-            continue;
-        if (inference_follow_from(&code, start, offset + !interrupted, &measured)) {
-            rule.cfa = measured.cfa;
-            rule.flags |= RULE_GUESSED;
-        }
-        break;
-    }
-    return rule;
-}
-
-static const struct rule *keep_rule(struct elf_walker *self, uint64_t offset, uint64_t variant,
-                                    struct rule found)
+static const struct rule *cache_rule(struct elf_walker *self, uint64_t offset, uint64_t variant,
+                                     struct rule found)
 {
     static const struct rule unfinished = {.flags = RULE_ENDS, .end = STACK_CUT_NO_UNWIND_INFO};
     if (self->awaits_debug_frame) {
@@ -142,17 +119,22 @@ static const struct rule *keep_rule(struct elf_walker *self, uint64_t offset, ui
     return rule;
 }
 
-static const struct rule *do_without_frame_pointer(struct elf_walker *self, const struct rule *rule,
-                                                   uint64_t offset, bool interrupted)
+/* /proc does not show a blocked thread's frame pointer. A frame of a fixed size can do without. */
+static const struct rule *rule_without_frame_pointer(struct elf_walker *self,
+                                                     const struct rule *rule, uint64_t offset,
+                                                     bool interrupted)
 {
     uint64_t variant = VARIANT_WITHOUT_FRAME_POINTER + interrupted;
     const struct rule *known = map_get_pointer(&self->rules, offset, variant);
     if (known || !elf_file_is_intact(self->file))
         return known ?: rule;
-    struct rule copy = {0};
-    memcpy(&copy, rule, rule_size(rule));
-    return keep_rule(self, offset, variant,
-                     rule_without_frame_pointer(self, copy, offset, interrupted));
+    struct rule measured = {0};
+    memcpy(&measured, rule, rule_size(rule));
+    struct code_span span;
+    if (elf_code_around(self->file, offset, &span) &&
+        sysv_measure_frame(&span, &self->table, offset + !interrupted, interrupted, &measured.cfa))
+        measured.flags |= RULE_GUESSED;
+    return cache_rule(self, offset, variant, measured);
 }
 
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
@@ -160,16 +142,16 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     if (walk->registers.word_size != self->file->word_size)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
-    uint64_t variant = (uint64_t)walk->interrupted + walk->doubts_table;
+    uint64_t variant = (uint64_t)walk->interrupted + walk->ignores_table;
     const struct rule *rule = map_get_pointer(&self->rules, frame->offset, variant);
     if (!rule) {
         if (!elf_file_is_intact(self->file))
             return walk_end(walk, STACK_CUT_NO_FILE);
-        rule = keep_rule(self, frame->offset, variant, find_rule(self, frame->offset, walk));
+        rule = cache_rule(self, frame->offset, variant, find_rule(self, frame->offset, walk));
     }
-    if (!(walk->registers.known & REGISTER_BIT(REGISTER_BP)) && !rule->flags &&
-        rule->cfa.kind == RULE_VALUE_SUM && rule->cfa.base == REGISTER_BP)
-        rule = do_without_frame_pointer(self, rule, frame->offset, walk->interrupted);
+    if (!(walk->registers.known & REGISTER_BIT(REGISTER_FP)) && !rule->flags &&
+        rule_value_is_sum(rule->cfa, REGISTER_FP))
+        rule = rule_without_frame_pointer(self, rule, frame->offset, walk->interrupted);
     return rule_apply(rule, frame, walk);
 }
 
@@ -188,6 +170,7 @@ struct frame_walker *elf_walker_create(const struct elf_file *file,
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
     self->walker = (struct frame_walker){step, destroy};
+    self->table = (struct rule_table){find_for_measuring};
     self->file = file;
     self->debug_frame = debug_frame;
     return &self->walker;

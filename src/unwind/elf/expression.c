@@ -19,17 +19,6 @@ struct program {
     struct operation operations[MAX_OPERATIONS + 1];
 };
 
-enum register_id expression_register(uint8_t word_size, uint64_t dwarf_number)
-{
-    static const uint8_t low_registers[] = {REGISTER_AX, REGISTER_DX, REGISTER_CX, REGISTER_BX,
-                                            REGISTER_SI, REGISTER_DI, REGISTER_BP, REGISTER_SP};
-    if (word_size == 4 && dwarf_number >= 8)
-        return dwarf_number == 8 ? REGISTER_IP : REGISTER_COUNT;
-    if (word_size == 8 && dwarf_number < 8)
-        return low_registers[dwarf_number];
-    return (enum register_id)MIN(dwarf_number, REGISTER_COUNT);
-}
-
 static bool combine(uint32_t code, uint64_t left, uint64_t right, uint64_t *result)
 {
     switch (code) {
@@ -113,7 +102,7 @@ static bool run(const struct rule_program *base, struct walk *walk, uint64_t cfa
 
 static struct operation push_register(uint8_t word_size, uint64_t number, uint64_t offset)
 {
-    enum register_id id = expression_register(word_size, number);
+    enum register_id id = registers_from_dwarf(word_size, number);
     /* No operation has the code 0, so a program that reaches it fails. */
     return (struct operation){id == REGISTER_COUNT ? 0 : DW_OP_bregx, id, offset};
 }

@@ -1,9 +1,12 @@
 #include "unwind/elf/go_runtime.h"
 
+#include "arch/sysv_rules.h"
+
 enum {
     MAX_FUNCTIONS = 64,
 };
 
+/* The functions of Go's assembly code, in src/runtime, above which a stack does not go on. */
 static const struct {
     const char *name;
     enum stack_end end;
@@ -22,7 +25,7 @@ static const struct {
     {"gogo", STACK_CUT_SWITCHED},
 };
 
-static void consider(struct go_runtime *go, const char *name, const GElf_Sym *symbol)
+static void add_if_last_frame(struct go_runtime *go, const char *name, const GElf_Sym *symbol)
 {
     for (size_t index = 0; index < COUNT_OF(last_frames); index++) {
         size_t length = strlen(last_frames[index].name);
@@ -45,7 +48,7 @@ void go_runtime_init(struct go_runtime *go, const struct elf_file *file)
          index++) {
         const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
         if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            consider(go, name, &symbol);
+            add_if_last_frame(go, name, &symbol);
     }
 }
 
@@ -54,14 +57,12 @@ void go_runtime_deinit(struct go_runtime *go)
     array_deinit(&go->functions);
 }
 
-bool go_runtime_find_rule(const struct go_runtime *go, const struct code *code, uint64_t offset,
+bool go_runtime_find_rule(const struct go_runtime *go, struct code *code, uint64_t offset,
                           struct rule *rule)
 {
     if (!go->present)
         return false;
-    /* Each goroutine returns into runtime.goexit: padding, a nop, a call and a nop. */
-    if (code_matches(code, offset - 1, "\xcc\x90\xe8", 3) &&
-        code_matches(code, offset + 6, "\x90", 1)) {
+    if (sysv_is_go_exit(code, offset)) {
         *rule = rule_ending(STACK_WHOLE);
         return true;
     }

@@ -2,8 +2,9 @@
  * from one stack to another. */
 #pragma once
 
-#include "unwind/elf/instruction.h"
-#include "unwind/rule.h"
+#include "arch/code.h"
+#include "arch/rule.h"
+#include "format/elf/elf_file.h"
 
 struct go_function {
     uint64_t start;
@@ -20,5 +21,5 @@ void go_runtime_init(struct go_runtime *go, const struct elf_file *file);
 void go_runtime_deinit(struct go_runtime *go);
 
 /* Whether a walk must end at this instruction, and how. */
-bool go_runtime_find_rule(const struct go_runtime *go, const struct code *code, uint64_t offset,
+bool go_runtime_find_rule(const struct go_runtime *go, struct code *code, uint64_t offset,
                           struct rule *rule);

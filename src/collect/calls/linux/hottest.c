@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collect/calls/linux/nameless.h"
+#include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
 
 enum {
@@ -60,13 +61,13 @@ static bool find_nameless(struct ballot *ballot, const struct frame *frame, uint
 {
     const struct frame *caller = frame + 1;
     struct call_image *image = ballot->images[frame->module];
-    struct code code;
+    struct code_span code;
     uint64_t target, entry;
     return caller->module == frame->module &&
            elf_extents_find(&ballot->extents[frame->module], frame->offset, start) &&
            !elf_plt_find(&image->plt, frame->offset, &entry) &&
-           code_around(image->file, caller->offset, &code) &&
-           code_follows_call(&code, caller->offset + 1, &target) && target == *start;
+           elf_code_around(image->file, caller->offset, &code) &&
+           code_follows_call(&code.code, caller->offset + 1, &target) && target == *start;
 }
 
 /* The place of the frame's function among the candidates, from 1, or 0. Its caller follows it. */

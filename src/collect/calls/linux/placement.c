@@ -16,7 +16,7 @@ enum {
 };
 
 _Static_assert((int)PROBE_SET_LIMIT < (int)COUNTER_MAX_FUNCTIONS, "each function needs a switch");
-_Static_assert((int)ENTRY_ALWAYS == (int)COUNTER_ALWAYS, "conditions pass unchanged");
+_Static_assert((int)PROBE_PLAN_ALWAYS == (int)COUNTER_ALWAYS, "conditions pass unchanged");
 
 struct probed_process *placement_add(struct placement *placement, uint32_t pid)
 {
@@ -77,9 +77,9 @@ static int attach_to_file(struct placement *placement, struct probed_process *pr
                           uint32_t number, int file)
 {
     const struct counted_function *function = &placement->probe_set->functions.items[number];
-    const struct entry_plan *plan = &function->plan;
+    const struct probe_plan *plan = &function->plan;
     for (size_t index = plan->count; index-- > 0;) {
-        const struct entry_site *site = &plan->sites[index];
+        const struct planned_probe *site = &plan->sites[index];
         unsigned entry_role = plan->count > 1 ? COUNTER_ENTRY_WITH_LOOPS : COUNTER_ENTRY;
         struct uprobe probe = {
             .file = file,

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "arch/linux/breakpoint.h"
-#include "unwind/elf/jump_cycle.h"
+#include "collect/calls/linux/jump_cycle.h"
+#include "format/elf/elf_code.h"
 
-static void note_addresses(struct call_image *image, const struct entry_plan *plan, size_t number)
+static void note_addresses(struct call_image *image, const struct probe_plan *plan, size_t number)
 {
     for (size_t index = 0; index < plan->count; index++) {
         uint64_t site = plan->sites[index].address;
@@ -34,7 +35,10 @@ void probe_set_add(struct probe_set *probe_set, struct call_image *image, uint64
                                         .address = address,
                                         .name = arena_copy(&probe_set->names, name, strlen(name)),
                                         .flags = flags};
-    const char *refusal = entry_plan_make(image->file, address, size, &function.plan);
+    struct code_span span;
+    const char *refusal = elf_code_around(image->file, address, &span)
+                              ? probe_plan_make(&span.code, address, size, &function.plan)
+                              : "its symbol points to no code";
     if (refusal) {
         log_warning(probe_set->log, CALL_LOG_PREFIX "%s: %s", name, refusal);
         function.plan.count = 0;

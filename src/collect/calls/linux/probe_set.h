@@ -1,9 +1,9 @@
 /* The functions whose calls are counted. A function's number is its place here. */
 #pragma once
 
+#include "arch/probe_plan.h"
 #include "collect/calls/linux/images.h"
 #include "model/call.h"
-#include "unwind/elf/entry_plan.h"
 
 enum {
     PROBE_SET_LIMIT = 500,
@@ -24,7 +24,7 @@ struct counted_function {
     struct call_image *image;
     uint64_t address;
     const char *name;
-    struct entry_plan plan; /* it has no sites if the function cannot be probed */
+    struct probe_plan plan; /* it has no sites if the function cannot be probed */
     unsigned flags;         /* of enum call_flag: all that has been true of it */
     unsigned recorded_flags;
     uint64_t since; /* when it was switched on, or 0 */

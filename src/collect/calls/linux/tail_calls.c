@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "format/elf/elf_code.h"
+
 /* The low bits of an answer, whose others hold an address. */
 enum way {
     WAY_DIRECT = 1,
@@ -30,12 +32,12 @@ static uint64_t follow_import(const struct counted_function *callee, const char 
 static uint64_t work_out(const struct counted_function *callee, struct call_image *image,
                          uint64_t return_offset, const struct call_images *images)
 {
-    struct code code;
+    struct code_span code;
     uint64_t target, stub;
-    if (!code_around(image->file, return_offset - 1, &code) ||
-        !code_follows_call(&code, return_offset, &target) || !target ||
+    if (!elf_code_around(image->file, return_offset - 1, &code) ||
+        !code_follows_call(&code.code, return_offset, &target) || !target ||
         (image == callee->image && target == callee->address) ||
-        !code_around(image->file, target, &code))
+        !elf_code_around(image->file, target, &code))
         return WAY_DIRECT;
     const struct elf_plt_target *import = elf_plt_find(&image->plt, target, &stub);
     if (import)

@@ -1,6 +1,7 @@
 #include "collect/calls/linux/trap_samples.h"
 
 #include "arch/linux/breakpoint.h"
+#include "format/elf/elf_code.h"
 
 enum {
     /* In samples: the excess that is taken for noise, and how much a surplus charge may offset. */
@@ -17,9 +18,9 @@ bool trap_samples_is_past_probe(const struct probed_process *process,
     uint64_t address = registers->values[REGISTER_IP] - breakpoint_trap_offset();
     const struct mapping *mapping = address_space_find(&process->code, address);
     const struct call_image *image = mapping ? mapping->owner : NULL;
-    struct code code;
+    struct code_span code;
     if (!image || !map_get(&image->sites, address + mapping->bias, 0) ||
-        !code_around(image->file, address + mapping->bias, &code))
+        !elf_code_around(image->file, address + mapping->bias, &code))
         return false;
     return !breakpoint_has_completed(&code.bytes[address + mapping->bias - code.start], registers,
                                      stack->copy ? &stack->copy->memory : NULL);

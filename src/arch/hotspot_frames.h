@@ -1,0 +1,78 @@
+/* HotSpot's conventions for frames on this processor, and rules for frames that are half built or
+ * half removed. `address` is that of the next instruction to run. */
+#pragma once
+
+#include "arch/code.h"
+#include "arch/registers.h"
+
+/* An unwind rule for Java code, which preserves no register but the frame pointer. It fits in 64
+ * bits, and they are never all zero. */
+struct java_rule {
+    int32_t height;      /* the caller's SP = stack_base + height */
+    uint8_t stack_base;  /* a register, or REGISTER_IP if the rule is unknown */
+    uint8_t ip_register; /* REGISTER_IP if the return address is on the stack, and then: */
+    bool is_ip_on_top;   /* it is at our stack pointer, and not just below the caller's */
+    uint8_t fp_depth;    /* the caller's frame pointer is saved so many words below it, unless 0 */
+};
+
+static inline bool java_rule_is_known(struct java_rule rule)
+{
+    return rule.stack_base < REGISTER_IP;
+}
+
+/* For a frame of that size, which ends with the caller's frame pointer and the return address. */
+static inline struct java_rule java_rule_for_frame(int64_t size)
+{
+    return (struct java_rule){(int32_t)size, REGISTER_SP, REGISTER_IP, false, 1};
+}
+
+/* For code without a frame, which has pushed so many words since it was called. */
+struct java_rule java_rule_without_frame(uint8_t word_size, int64_t pushed_words);
+
+/* For a compiled method, whose code begins at `start`. */
+struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64_t address);
+
+/* Known only between the freeing of a compiled method's frame and its return. */
+struct java_rule java_rule_in_epilogue(struct code *code, uint64_t address);
+
+struct java_rule java_rule_in_stub(struct code *code, uint64_t address, bool interrupted);
+
+/* Known only between the removal of an interpreted frame and the jump to its caller. */
+struct java_rule java_rule_after_leave(struct code *code, uint64_t address);
+
+struct hotspot_conventions {
+    enum register_id method;    /* on entry to an interpreted method, its Method */
+    enum register_id sender_sp; /* there, its caller's stack pointer */
+    enum register_id bytecode;  /* in the interpreter, the address of the current bytecode */
+    struct java_rule by_frame_pointer;
+    struct java_rule in_entry_barrier; /* likewise, in the stub of a method's entry barrier */
+    /* Adapters and the interpreter's entries move the return address, to make room for arguments.
+     * It is in a register meanwhile. The first two count from `sender_sp`. */
+    struct java_rule return_moved;
+    struct java_rule return_moving;
+    struct java_rule return_popped;
+};
+
+const struct hotspot_conventions *hotspot_conventions(uint8_t word_size);
+
+/* The words of an interpreted frame that the walker reads. The JVM's tables do not locate them. */
+enum interpreter_slot {
+    INTERPRETER_SLOT_SENDER_SP,
+    INTERPRETER_SLOT_METHOD,
+    INTERPRETER_SLOT_POOL_CACHE,
+    INTERPRETER_SLOT_BYTECODE,
+    INTERPRETER_SLOT_LAST, /* of the frame's fixed part */
+};
+
+/* How many words below the frame pointer the slot lies. */
+unsigned hotspot_slot_depth(enum interpreter_slot slot, unsigned java_version);
+
+/* The instruction that saves the frame pointer. */
+struct frame_push {
+    uint64_t address;
+    uint64_t next;
+};
+
+/* Searches the code of one of the interpreter's method entries, which begins at `start`. If that
+ * builds no frame, both addresses are its end. */
+struct frame_push hotspot_find_frame_push(struct cursor code, uint64_t start, uint8_t word_size);
