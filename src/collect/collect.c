@@ -13,7 +13,7 @@
 #define AGENT_POLL_INTERVAL (250 * MILLISECOND)
 #define AGENT_FLUSH_INTERVAL (750 * MILLISECOND)
 #define FLUSH_INTERVAL (500 * MILLISECOND)
-#define NAMING_WAIT (5 * MILLISECOND)
+#define SYMBOLIZER_WAIT (5 * MILLISECOND)
 #define MIN_RESCAN_INTERVAL (100 * MILLISECOND)
 #define MAX_RESCAN_INTERVAL SECOND
 /* What the leanest engine takes with its smallest buffers, and the kernel's symbols. */
@@ -121,7 +121,7 @@ static void govern(struct collection *self)
         self->next_rescan = 0;
         return;
     }
-    uint64_t period = governor_judge(&self->governor, now);
+    uint64_t period = governor_update(&self->governor, now);
     if (!period)
         return;
     self->source->set_period(self->source, period);
@@ -311,7 +311,7 @@ static struct error *sample_until_ending(struct collection *self)
             next_flush = self->status.elapsed +
                          (self->options->rotation ? AGENT_FLUSH_INTERVAL : FLUSH_INTERVAL);
             symbolizer_retry_pending(self->symbolizer);
-            symbolizer_wait(self->symbolizer, NAMING_WAIT);
+            symbolizer_wait(self->symbolizer, SYMBOLIZER_WAIT);
             collection_measure_steal_throttle(self);
             TRY(flush(self, false));
             self->observer->on_progress(self->observer, &self->status);

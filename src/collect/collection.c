@@ -24,7 +24,7 @@ struct run_header collection_header(const struct collection *self, uint64_t time
 void collection_measure_steal_throttle(struct collection *self)
 {
     struct steal_throttle now = steal_throttle_meter_read(self->meter, &self->member_pids);
-    self->share = steal_throttle_gate_pass(&self->gate, now, self->status.is_paused);
+    self->steal_throttle = steal_throttle_gate_pass(&self->gate, now, self->status.is_paused);
 }
 
 uint64_t collection_period(const struct collection *self)
@@ -53,7 +53,7 @@ struct run_progress collection_progress(const struct collection *self, uint64_t 
     struct engine_losses losses = losses_of_file(self);
     return (struct run_progress){recording_output_time(&self->output, time),
                                  losses.samples + self->rotation.lost_samples,
-                                 self->share,
+                                 self->steal_throttle,
                                  self->rotation.lost_time,
                                  rate_meter_read(&self->rate_meter, self->status.period),
                                  losses.gaps,

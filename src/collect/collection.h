@@ -51,7 +51,7 @@ struct collection {
     struct event_sink *sink;
     struct steal_throttle_meter *meter;
     struct steal_throttle_gate gate;
-    struct steal_throttle share;
+    struct steal_throttle steal_throttle; /* of the present file */
     struct cpu_usage_meter cpu_meter;
     struct cpu_check cpu_check;
     uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */

@@ -2,8 +2,8 @@
 
 #include "model/cpu_time.h"
 
-#define MAX_UNMATCHED SECOND
-#define FADING 0.9 /* of the recent sums, at each report */
+#define MAX_UNMATCHED_TIME SECOND
+#define DECAY 0.9 /* of the recent sums, at each report */
 
 enum {
     /* Unsampled time is spread over its stretch, in pieces of so many periods. */
@@ -11,7 +11,8 @@ enum {
     MAX_PIECES = 256,
 };
 
-struct account {
+/* One thread's CPU time, by the system's count and by the samples. */
+struct checked_thread {
     uint32_t pid;
     uint32_t tid;
     bool is_listed; /* by the last reading */
@@ -32,15 +33,15 @@ struct report {
     double stolen_share;
 };
 
-static struct account *account_of(struct cpu_check *check, uint32_t pid, uint32_t tid)
+static struct checked_thread *thread_of(struct cpu_check *check, uint32_t pid, uint32_t tid)
 {
-    struct account *account = map_get_pointer(&check->accounts, pid, tid);
-    if (!account) {
-        account = heap_allocate(1, sizeof(*account));
-        *account = (struct account){pid, tid, .earlier_since = check->reported_until};
-        map_put_pointer(&check->accounts, pid, tid, account);
+    struct checked_thread *times = map_get_pointer(&check->threads, pid, tid);
+    if (!times) {
+        times = heap_allocate(1, sizeof(*times));
+        *times = (struct checked_thread){pid, tid, .earlier_since = check->reported_until};
+        map_put_pointer(&check->threads, pid, tid, times);
     }
-    return account;
+    return times;
 }
 
 uint64_t cpu_check_add_sample(struct cpu_check *check, const struct event *sample, uint64_t weight)
@@ -48,8 +49,8 @@ uint64_t cpu_check_add_sample(struct cpu_check *check, const struct event *sampl
     weight -= (uint64_t)((double)weight * check->discount);
     if (!sample->pid || sample->time < check->first_reading_time)
         return weight;
-    struct account *account = account_of(check, sample->pid, sample->tid);
-    *(sample->time <= check->reading_time ? &account->sampled : &account->sampled_later) += weight;
+    struct checked_thread *times = thread_of(check, sample->pid, sample->tid);
+    *(sample->time <= check->reading_time ? &times->sampled : &times->sampled_later) += weight;
     return weight;
 }
 
@@ -64,30 +65,30 @@ void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usag
     if (!is_wanted && !check->has_reading)
         check->reported_until = usage->time;
     check->has_reading |= is_wanted;
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
-        account->is_listed = false;
-        account->sampled += is_wanted ? account->sampled_later : 0;
-        account->sampled_later = 0;
-        account->earlier_since = is_wanted ? account->earlier_since : usage->time;
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
+        times->is_listed = false;
+        times->sampled += is_wanted ? times->sampled_later : 0;
+        times->sampled_later = 0;
+        times->earlier_since = is_wanted ? times->earlier_since : usage->time;
     }
     array_each (thread, &usage->threads) {
-        struct account *account = account_of(check, thread->pid, thread->tid);
-        account->is_listed = true;
-        account->counted += is_wanted ? thread->cpu_time : 0;
+        struct checked_thread *times = thread_of(check, thread->pid, thread->tid);
+        times->is_listed = true;
+        times->counted += is_wanted ? thread->cpu_time : 0;
         if (thread->is_baseline) {
-            check->unmatched += account->sampled;
-            account->sampled = 0;
+            check->unmatched += times->sampled;
+            times->sampled = 0;
         }
     }
 }
 
 void cpu_check_list_sampled(const struct cpu_check *check, id_list *pids)
 {
-    map_each (entry, &check->accounts) {
-        const struct account *account = entry->pointer;
-        if (account->sampled_later)
-            array_push(pids, account->pid);
+    map_each (entry, &check->threads) {
+        const struct checked_thread *times = entry->pointer;
+        if (times->sampled_later)
+            array_push(pids, times->pid);
     }
 }
 
@@ -97,37 +98,38 @@ static void balance_add(struct cpu_balance *sum, struct cpu_balance balance)
     sum->shortfall += balance.shortfall;
 }
 
-/* A thread that is gone is in its process's total. Whether a process that is gone is in any is not
- * known, so its samples wait for reaped time to match, and can never exceed that. */
-static void bequeath(struct cpu_check *check, const struct account *account)
+/* The system adds an exited thread's time to its process's total, so its sums move there too. An
+ * exited process may be in no total. Its samples are kept as unmatched, and explain only the time
+ * that a parent is later seen to reap. */
+static void move_to_process(struct cpu_check *check, const struct checked_thread *times)
 {
-    struct account *heir = map_get_pointer(&check->accounts, account->pid, CPU_USAGE_EXITED);
-    if (heir && heir->is_listed) {
-        heir->counted += account->counted;
-        heir->sampled += account->sampled;
-        balance_add(&heir->earlier, account->earlier);
+    struct checked_thread *exited = map_get_pointer(&check->threads, times->pid, CPU_USAGE_EXITED);
+    if (exited && exited->is_listed) {
+        exited->counted += times->counted;
+        exited->sampled += times->sampled;
+        balance_add(&exited->earlier, times->earlier);
     } else {
-        check->unmatched += account->sampled;
+        check->unmatched += times->sampled;
     }
 }
 
-static void close_unlisted(struct cpu_check *check)
+static void remove_unlisted(struct cpu_check *check)
 {
-    AUTO_ARRAY ARRAY(struct account *) closed = {0};
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
-        if (account->is_listed)
+    AUTO_ARRAY ARRAY(struct checked_thread *) removed = {0};
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
+        if (times->is_listed)
             continue;
-        bequeath(check, account);
-        *account =
-            (struct account){account->pid, account->tid, .sampled_later = account->sampled_later,
-                             .earlier_since = check->reading_time};
-        if (!account->sampled_later)
-            array_push(&closed, account);
+        move_to_process(check, times);
+        *times =
+            (struct checked_thread){times->pid, times->tid, .sampled_later = times->sampled_later,
+                                    .earlier_since = check->reading_time};
+        if (!times->sampled_later)
+            array_push(&removed, times);
     }
-    array_each (account, &closed) {
-        map_remove(&check->accounts, (*account)->pid, (*account)->tid);
-        free(*account);
+    array_each (times, &removed) {
+        map_remove(&check->threads, (*times)->pid, (*times)->tid);
+        free(*times);
     }
 }
 
@@ -135,30 +137,31 @@ static void match_reaped(struct cpu_check *check)
 {
     uint64_t matched = MIN(check->unmatched, check->reaped);
     if (matched)
-        account_of(check, check->reaper, CPU_USAGE_EXITED)->sampled += matched;
-    check->unmatched = MIN(check->unmatched - matched, MAX_UNMATCHED);
+        thread_of(check, check->reaper, CPU_USAGE_EXITED)->sampled += matched;
+    check->unmatched = MIN(check->unmatched - matched, MAX_UNMATCHED_TIME);
     check->reaped = 0;
 }
 
-static void emit(const struct report *report, const struct account *account, struct event event)
+static void emit(const struct report *report, const struct checked_thread *times,
+                 struct event event)
 {
     event.time = report->check->reading_time;
-    event.pid = account->pid;
-    event.tid = account->tid;
-    event.thread_name = account->tid == CPU_USAGE_EXITED ? "[exited]" : NULL;
+    event.pid = times->pid;
+    event.tid = times->tid;
+    event.thread_name = times->tid == CPU_USAGE_EXITED ? "[exited]" : NULL;
     report->sink->on_event(report->sink, &event);
 }
 
 /* When within the stretch the time went unsampled is not known. */
-static void emit_unsampled(const struct report *report, const struct account *account,
+static void emit_unsampled(const struct report *report, const struct checked_thread *times,
                            uint64_t amount, uint64_t since)
 {
     uint64_t pieces = MIN(amount / (PERIODS_PER_PIECE * report->terms->period) + 1, MAX_PIECES);
     uint64_t step = (report->check->reading_time - since) / pieces;
-    uint64_t time = since + map_mix(since + account->tid) % (step + 1);
+    uint64_t time = since + map_mix(since + times->tid) % (step + 1);
     for (; pieces && amount; pieces--, time += step) {
         uint64_t weight = amount / pieces;
-        emit(report, account,
+        emit(report, times,
              (struct event){EVENT_UNSAMPLED, .unsampled = {.since = time, .weight = weight}});
         amount -= weight;
     }
@@ -172,28 +175,28 @@ static bool exceeds_chance(const struct report *report, struct cpu_balance balan
            cpu_time_max_error(balance.counted, report->terms->period) + stolen;
 }
 
-static struct cpu_balance *balance_of(struct account *account, bool is_latest)
+static struct cpu_balance *balance_of(struct checked_thread *times, bool is_latest)
 {
-    return is_latest ? &account->latest : &account->earlier;
+    return is_latest ? &times->latest : &times->earlier;
 }
 
-/* Without what the engine may still make up. */
-static struct cpu_balance sure_part(const struct report *report, const struct cpu_balance *balance)
+/* Without the samples that the engine may still be holding back. */
+static struct cpu_balance final_part(const struct report *report, const struct cpu_balance *balance)
 {
-    uint64_t owed = MIN((uint64_t)MAX(balance->shortfall, 0), report->terms->max_owed);
-    return (struct cpu_balance){balance->counted, balance->shortfall - (int64_t)owed};
+    uint64_t pending = MIN((uint64_t)MAX(balance->shortfall, 0), report->terms->max_pending);
+    return (struct cpu_balance){balance->counted, balance->shortfall - (int64_t)pending};
 }
 
-static void report_shortfall(const struct report *report, struct account *account, bool is_latest,
-                             double part)
+static void report_shortfall(const struct report *report, struct checked_thread *times,
+                             bool is_latest, double part)
 {
-    struct cpu_balance *balance = balance_of(account, is_latest);
-    int64_t amount = (int64_t)((double)MAX(sure_part(report, balance).shortfall, 0) * part);
-    emit_unsampled(report, account, (uint64_t)amount,
-                   is_latest ? report->check->reported_until : account->earlier_since);
+    struct cpu_balance *balance = balance_of(times, is_latest);
+    int64_t amount = (int64_t)((double)MAX(final_part(report, balance).shortfall, 0) * part);
+    emit_unsampled(report, times, (uint64_t)amount,
+                   is_latest ? report->check->reported_until : times->earlier_since);
     *balance = (struct cpu_balance){0, balance->shortfall - amount};
     if (!is_latest)
-        account->earlier_since = report->check->reading_time;
+        times->earlier_since = report->check->reading_time;
 }
 
 /* Each thread's shortfall may be within chance when their sum is not. The sum is then shared among
@@ -202,17 +205,17 @@ static void report_shortfalls(const struct report *report, bool is_latest, bool 
 {
     struct cpu_balance sum = {0};
     double positive = 0;
-    map_each (entry, &report->check->accounts) {
+    map_each (entry, &report->check->threads) {
         struct cpu_balance *balance = balance_of(entry->pointer, is_latest);
-        if (exceeds_chance(report, sure_part(report, balance)))
+        if (exceeds_chance(report, final_part(report, balance)))
             report_shortfall(report, entry->pointer, is_latest, 1);
-        struct cpu_balance rest = sure_part(report, balance);
+        struct cpu_balance rest = final_part(report, balance);
         balance_add(&sum, rest);
         positive += (double)MAX(rest.shortfall, 0);
     }
     if (is_proven ? sum.shortfall <= 0 : !exceeds_chance(report, sum))
         return;
-    map_each (entry, &report->check->accounts)
+    map_each (entry, &report->check->threads)
         report_shortfall(report, entry->pointer, is_latest, (double)sum.shortfall / positive);
 }
 
@@ -221,16 +224,16 @@ static void report_shortfalls(const struct report *report, bool is_latest, bool 
 static double update_discount(struct cpu_check *check, const struct cpu_check_terms *terms,
                               struct cpu_balance latest)
 {
-    const struct steal_throttle *share = terms->share;
+    const struct steal_throttle *steal = terms->steal;
     double sampled = ((double)latest.counted - (double)latest.shortfall) / (1 - check->discount);
-    check->recently_counted = check->recently_counted * FADING + (double)latest.counted;
-    check->recently_sampled = check->recently_sampled * FADING + sampled;
-    check->recently_stolen = check->recently_stolen * FADING +
-                             (double)(share->stolen - MIN(share->stolen, check->stolen));
-    check->recently_wanted = check->recently_wanted * FADING +
-                             (double)(share->wanted - MIN(share->wanted, check->wanted));
-    check->stolen = share->stolen;
-    check->wanted = share->wanted;
+    check->recently_counted = check->recently_counted * DECAY + (double)latest.counted;
+    check->recently_sampled = check->recently_sampled * DECAY + sampled;
+    check->recently_stolen = check->recently_stolen * DECAY +
+                             (double)(steal->stolen - MIN(steal->stolen, check->stolen));
+    check->recently_wanted = check->recently_wanted * DECAY +
+                             (double)(steal->wanted - MIN(steal->wanted, check->wanted));
+    check->stolen = steal->stolen;
+    check->wanted = steal->wanted;
     double stolen_share =
         check->recently_stolen / MAX(check->recently_wanted + 1, check->recently_stolen + 1);
     double excess = check->recently_sampled - check->recently_counted;
@@ -239,14 +242,14 @@ static double update_discount(struct cpu_check *check, const struct cpu_check_te
     return stolen_share;
 }
 
-/* What one file lacks must not turn up in the next. */
+/* One file's shortfall must not be reported in the next. */
 static void start_over(struct cpu_check *check)
 {
     check->total = (struct cpu_balance){0};
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
-        account->earlier = (struct cpu_balance){0};
-        account->earlier_since = check->reading_time;
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
+        times->earlier = (struct cpu_balance){0};
+        times->earlier_since = check->reading_time;
     }
 }
 
@@ -254,25 +257,25 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
                       struct event_sink *sink)
 {
     struct report report = {check, terms, sink, 0};
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
         /* An engine may hand over what it has held back only when it stops. */
-        account->sampled += terms->has_stopped ? account->sampled_later : 0;
+        times->sampled += terms->has_stopped ? times->sampled_later : 0;
     }
-    close_unlisted(check);
+    remove_unlisted(check);
     match_reaped(check);
     struct cpu_balance latest = {0};
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
-        if (account->counted || account->sampled)
-            emit(&report, account,
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
+        if (times->counted || times->sampled)
+            emit(&report, times,
                  (struct event){EVENT_CPU_CLOCK, .cpu_clock = {.since = check->reported_until,
-                                                               .counted = account->counted,
-                                                               .explained = account->sampled}});
-        account->latest =
-            (struct cpu_balance){account->counted, (int64_t)(account->counted - account->sampled)};
-        account->counted = account->sampled = 0;
-        balance_add(&latest, account->latest);
+                                                               .counted = times->counted,
+                                                               .explained = times->sampled}});
+        times->latest =
+            (struct cpu_balance){times->counted, (int64_t)(times->counted - times->sampled)};
+        times->counted = times->sampled = 0;
+        balance_add(&latest, times->latest);
     }
     balance_add(&check->total, latest);
     check->counted += latest.counted;
@@ -280,11 +283,11 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
 
     /* The stretch is first tested alone, so that a sudden loss keeps its place in time. */
     report_shortfalls(&report, true, false);
-    map_each (entry, &check->accounts) {
-        struct account *account = entry->pointer;
-        balance_add(&account->earlier, account->latest);
+    map_each (entry, &check->threads) {
+        struct checked_thread *times = entry->pointer;
+        balance_add(&times->earlier, times->latest);
     }
-    report.stolen_share = (double)terms->share->stolen / ((double)terms->share->wanted + 1);
+    report.stolen_share = (double)terms->steal->stolen / ((double)terms->steal->wanted + 1);
     report_shortfalls(&report, false, terms->ends_file && exceeds_chance(&report, check->total));
     check->reported_until = check->reading_time;
     check->has_reading = false;
@@ -294,7 +297,7 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
 
 void cpu_check_deinit(struct cpu_check *check)
 {
-    map_each (entry, &check->accounts)
+    map_each (entry, &check->threads)
         free(entry->pointer);
-    map_deinit(&check->accounts);
+    map_deinit(&check->threads);
 }

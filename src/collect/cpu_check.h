@@ -18,7 +18,7 @@ struct cpu_balance {
 
 /* A zeroed one is ready. */
 struct cpu_check {
-    struct map accounts; /* by pid and tid */
+    struct map threads; /* by pid and tid */
     uint64_t first_reading_time;
     uint64_t reading_time;
     uint64_t counted; /* by the system, in all reports */
@@ -28,7 +28,7 @@ struct cpu_check {
     bool has_reading;         /* one that has not been reported yet */
     uint64_t reported_until;  /* or the end of the last pause, if that is later */
     struct cpu_balance total; /* of the file, with the unsampled time that was reported */
-    /* Sums in which older stretches fade: */
+    /* Sums that decay exponentially: */
     double recently_counted;
     double recently_sampled;
     double recently_stolen;
@@ -40,8 +40,8 @@ struct cpu_check {
 
 struct cpu_check_terms {
     uint64_t period; /* the step of the samples or of the system's clocks, whichever is longer */
-    const struct steal_throttle *share; /* since the collection began */
-    uint64_t max_owed;     /* what later samples may still make up of a thread's shortfall */
+    const struct steal_throttle *steal; /* since the collection began */
+    uint64_t max_pending;  /* what later samples may still make up of a thread's shortfall */
     bool may_count_stolen; /* the system's count may hold stolen time, which no tick sees */
     bool ends_file;
     bool has_stopped; /* the engine, just after the reading */

@@ -37,12 +37,12 @@ void cpu_reading_take(struct collection *self)
 static void report(struct collection *self, bool ends_file, bool has_stopped)
 {
     uint64_t period = MAX(collection_period(self), cpu_clocks_resolution());
-    const struct steal_throttle *share = &self->gate.last;
+    const struct steal_throttle *steal = &self->gate.last;
     struct cpu_check_terms terms = {
         period,
-        share,
+        steal,
         has_stopped ? 0 : self->source->max_pending_periods * period,
-        share->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks),
+        steal->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks),
         ends_file,
         has_stopped,
     };

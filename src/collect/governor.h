@@ -16,9 +16,9 @@ struct governor {
     double limit; /* a fraction */
     uint64_t shortest_period;
     uint64_t period;
-    double overhead; /* when it was last judged */
+    double overhead; /* at the last update */
     struct governor_reading last;
 };
 
 /* Returns a new period, or 0 to keep it. */
-uint64_t governor_judge(struct governor *governor, struct governor_reading now);
+uint64_t governor_update(struct governor *governor, struct governor_reading now);

@@ -6,7 +6,7 @@
 #include "collect/cpu_reading.h"
 #include "os/os.h"
 
-#define NAMING_TIME (5 * SECOND)
+#define MAX_PENDING_TIME (5 * SECOND)
 #define SWEEP_INTERVAL (30 * SECOND)
 #define MIN_DELIVERY_DELAY (2 * SECOND) /* how long a file waits for its last samples */
 
@@ -83,7 +83,7 @@ static void reset_for_next_file(struct collection *self)
     module_table_start_over(&self->modules);
     tracker_begin_file(self->tracker);
     steal_throttle_gate_start_over(&self->gate);
-    self->share = steal_throttle_gate_pass(&self->gate, self->gate.last, false);
+    self->steal_throttle = steal_throttle_gate_pass(&self->gate, self->gate.last, false);
     self->earlier_losses = self->losses;
     self->rate_meter = (struct rate_meter){0};
     self->rotation.lost_time = self->rotation.lost_samples = 0;
@@ -108,7 +108,7 @@ static void rotate(struct collection *self, uint64_t time)
     sampler_flush(&self->sampler);
     struct ended_file ended = {.progress = collection_progress(self, time),
                                .stated_samples = self->rotation.lost_samples,
-                               .deadline = os_monotonic_time() + NAMING_TIME};
+                               .deadline = os_monotonic_time() + MAX_PENDING_TIME};
     collection_warn_of_losses(self);
     ended.file = recording_output_rotate(output, time, max_warnings);
     array_push(&self->rotation.ended, ended);
@@ -162,8 +162,8 @@ static void close_ended(struct collection *self, uint64_t now)
                                      now >= oldest->deadline))
             return;
         /* The meter's notes last only until its next reading. */
-        oldest->progress.share.stolen_note = self->share.stolen_note;
-        oldest->progress.share.quota_note = self->share.quota_note;
+        oldest->progress.share.stolen_note = self->steal_throttle.stolen_note;
+        oldest->progress.share.quota_note = self->steal_throttle.quota_note;
         queue_close(self, oldest->file,
                     recording_output_flush(&self->output, &oldest->file, &oldest->progress, true),
                     oldest->stated_samples);

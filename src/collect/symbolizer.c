@@ -25,7 +25,7 @@ struct symbolizer {
     request_list postponed; /* their providers do not know yet */
     size_t unnamed;         /* waiting, or being named */
     bool is_closing;
-    bool is_rate_limited;
+    bool is_urgent;
     uint32_t thread_id; /* 0 until it runs */
 };
 
@@ -50,9 +50,9 @@ static void *run(void *argument)
     struct symbolizer *symbolizer = argument;
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->thread_id = os_thread_id();
-    bool is_rate_limited = symbolizer->is_rate_limited;
+    bool is_urgent = symbolizer->is_urgent;
     pthread_mutex_unlock(&symbolizer->lock);
-    os_thread_set_urgent(os_thread_id(), is_rate_limited);
+    os_thread_set_urgent(os_thread_id(), is_urgent);
     pthread_mutex_lock(&symbolizer->lock);
     while (symbolizer->waiting.count || !symbolizer->is_closing) {
         if (!symbolizer->waiting.count) {
@@ -166,7 +166,7 @@ void symbolizer_wake(struct symbolizer *symbolizer)
 void symbolizer_raise_priority(struct symbolizer *symbolizer)
 {
     pthread_mutex_lock(&symbolizer->lock);
-    symbolizer->is_rate_limited = true;
+    symbolizer->is_urgent = true;
     if (symbolizer->thread_id)
         os_thread_set_urgent(symbolizer->thread_id, true);
     pthread_mutex_unlock(&symbolizer->lock);

@@ -7,15 +7,15 @@
 
 struct symbolizer;
 
-/* It borrows the journal, and writes the names to it. */
+/* It borrows the output, and writes the names to it. */
 MUST_CHECK struct error *symbolizer_create(struct recording_output *output,
                                            struct symbolizer **symbolizer);
 
 /* Names all that is waiting first. Accepts NULL. */
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* From here on, only the namer's thread may use the provider. It must last until the namer has let
- * go of the journal's present file. */
+/* From here on, only the symbolizer's thread may use the provider. It must last until the
+ * symbolizer is done with the output's present file. */
 void symbolizer_submit(struct symbolizer *symbolizer, uint32_t frame, uint64_t offset,
                        struct symbol_provider *symbols);
 

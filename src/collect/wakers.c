@@ -1,14 +1,15 @@
 #include "collect/wakers.h"
 
-/* The wait of some never comes, and outsiders may be without number. */
+/* Some wakeups are never followed by their wait, and any number of threads may lie outside the
+ * target, so both tables are bounded. */
 enum {
-    MAX_KEPT = 48 << 10,
+    MAX_WAKERS = 48 << 10,
     END_BITS = 6,
 };
 
 void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
 {
-    if (wakers->recent.count >= MAX_KEPT) {
+    if (wakers->recent.count >= MAX_WAKERS) {
         map_deinit(&wakers->older);
         wakers->older = wakers->recent;
         wakers->recent = (struct map){0};
@@ -24,7 +25,7 @@ void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
     const char *name = event->thread_name;
     if (!name)
         return;
-    if (wakers->outsiders.count >= MAX_KEPT)
+    if (wakers->outsiders.count >= MAX_WAKERS)
         map_deinit(&wakers->outsiders);
     /* Threads outside our PID namespace differ only by name. */
     uint64_t ids = (uint64_t)event->pid << 32 | event->tid;

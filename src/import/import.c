@@ -199,7 +199,7 @@ static void report_faults(struct import *self)
         log_warning(log, "the trace does not say which images were loaded; " HOW_TO_SAMPLE);
     else if (has_images && !knows_pdbs)
         log_warning(log, "the trace does not say which PDBs match, so names need the images too; "
-                         "to mend that, run \"xperf -merge\" on the machine that was traced");
+                         "to fix that, run \"xperf -merge\" on the machine that was traced");
 }
 
 static struct error *convert(struct import *self)

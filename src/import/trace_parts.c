@@ -82,17 +82,17 @@ static struct error *check_time(const struct trace_part *part, const struct trac
 }
 
 /* Removes an optional part that does not belong, and steps over one that does. */
-static struct error *settle(trace_parts *parts, size_t *index, struct error *misfit,
-                            struct log *log)
+static struct error *keep_or_drop(trace_parts *parts, size_t *index, struct error *mismatch,
+                                  struct log *log)
 {
     struct trace_part *part = &parts->items[*index];
-    *index += !misfit;
-    if (!misfit)
+    *index += !mismatch;
+    if (!mismatch)
         return NULL;
     if (!part->is_optional)
-        return error_add(misfit, "import each trace by itself");
-    log_warning(log, "%s, so it is left out", misfit->lines.items[0]);
-    error_free(misfit);
+        return error_add(mismatch, "import each trace by itself");
+    log_warning(log, "%s, so it is left out", mismatch->lines.items[0]);
+    error_free(mismatch);
     trace_part_deinit(part);
     memmove(part, part + 1, (--parts->count - *index) * sizeof(*part));
     return NULL;
@@ -102,11 +102,11 @@ struct error *trace_parts_check(trace_parts *parts, struct log *log)
 {
     const struct trace_part first = parts->items[0];
     for (size_t index = 0; index < parts->count;)
-        TRY(settle(parts, &index, check_boot(&parts->items[index], &first), log));
+        TRY(keep_or_drop(parts, &index, check_boot(&parts->items[index], &first), log));
     array_sort(parts, compare_starts);
     struct etw_time_range starts = find_chain(parts, &first);
     for (size_t index = 0; index < parts->count;)
-        TRY(settle(parts, &index, check_time(&parts->items[index], &first, starts), log));
+        TRY(keep_or_drop(parts, &index, check_time(&parts->items[index], &first, starts), log));
     return NULL;
 }
 

@@ -29,7 +29,7 @@ static const char *const analysis_names[ANALYSIS_COUNT] = {"hotspots", "waits", 
                                                            "hardware"};
 
 /* What the hypervisor and CPU quotas took. Times are nanoseconds, summed over the CPUs. Unlike the
- * others here, its strings may be NULL, and are when nothing was looked at. */
+ * others here, its strings may be NULL, and are when nothing was measured. */
 struct steal_throttle {
     const char *hypervisor; /* such as "KVM", or "" for none */
     bool knows_stolen;

@@ -47,7 +47,7 @@ struct wait {
     enum wait_kind kind;
     unsigned flags;
     /* Nanoseconds. Of short waits only some are kept, and each weighs for weight / length of them.
-     * It is 0 if the engine only looked now and then, and so knows no count. */
+     * It is 0 if the engine only polled the thread, and so knows no count. */
     uint64_t length;
     uint64_t address;   /* of the lock or the condition, or 0 */
     uint64_t bytes;     /* of a disk request */

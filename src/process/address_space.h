@@ -1,5 +1,5 @@
-/* The code that one process has mapped. Events are applied in the order in which they happened, so
- * it is always the address space of the sample at hand. A zeroed one is empty. */
+/* Ranges of addresses that do not overlap, in a sorted array. A zeroed one is empty. For one that
+ * is copied often, see track/mapping_tree.h. */
 #pragma once
 
 #include <stdint.h>

@@ -15,10 +15,21 @@ static struct error *open_process(struct host *host, uint32_t pid, struct live_p
     return NULL;
 }
 
+/* Samples wait for this thread, so it must keep up on a machine that the target saturates. */
+static void raise_priority(struct work *work)
+{
+    (void)work;
+    os_thread_set_urgent(os_thread_id(), true);
+}
+
 /* Many collections never need the thread. If none can be started, the work runs at once. */
 static void start_work(struct host *host, struct work *work)
 {
-    host->queue = host->queue ?: work_queue_create();
+    if (!host->queue && (host->queue = work_queue_create())) {
+        struct work *first = heap_allocate(1, sizeof(*first));
+        *first = (struct work){.run = raise_priority, .size = sizeof(*first)};
+        work_queue_add(host->queue, first);
+    }
     work_queue_add(host->queue, work);
 }
 

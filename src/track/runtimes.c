@@ -11,8 +11,8 @@
 #define MAX_RETRY (2 * SECOND)
 
 enum {
-    RETRY_COST_RATIO =
-        50, /* the failed searches for one runtime take at most this part of the time */
+    /* The failed searches for one runtime take at most this part of the time. */
+    RETRY_COST_RATIO = 50,
     HINTS_KNOWN = 1 << MAX_RUNTIME_TYPES,
 };
 

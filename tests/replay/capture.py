@@ -17,7 +17,8 @@ ORIGIN = 1000 * MILLISECOND
 
 def enumerators(header, prefix):
     """Numbers the members of an enum whose values count up from 0."""
-    names = re.findall(rf"^    {prefix}(\w+)(?: = \d+)?,", (ROOT / "src" / header).read_text(), re.M)
+    text = (ROOT / "src" / header).read_text()
+    names = re.findall(rf"^    {prefix}(\w+)(?: = \d+)?,", text, re.M)
     return {name.lower(): number for number, name in enumerate(names)}
 
 

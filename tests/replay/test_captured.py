@@ -22,11 +22,11 @@ def without_weights(samples):
 def capture(attach, tool, scratch):  # noqa: F811
     """Records a process and then ends it. Gives the capture's path and the recording's samples."""
 
-    def capture(process, *arguments, seconds=0.2):
+    def capture(process, *arguments, seconds=0.2, work=None):
         path = scratch / "live.capture"
         options = {"program": tool("stackout_capture"), "env": {"STACKOUT_CAPTURE": str(path)}}
         recorder = attach("-p", process.pid, "-F", 999, "--quiet", *arguments, **options)
-        process.work(seconds)
+        (work or (lambda: process.work(seconds)))()
         recording = recorder.stop()
         process.close()
         return path, without_weights(read_samples(tool("list_samples"), recording.path))
@@ -62,9 +62,17 @@ def test_native_code_replays_alike_each_time_and_without_root(
     assert replay(path, strict=True, program=copy, user="nobody") == first
 
 
-def test_waits_and_kernel_frames(build, launch, capture, replay):  # noqa: F811
-    path, live = capture(launch(build("chain.c")), "--analysis", "waits")
-    assert without_weights(replay(path, strict=True)) == live != []
+def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, replay):  # noqa: F811
+    process = launch(build("waits.c"), "lock")
+
+    def work():
+        process.go()
+        process.expect("done")
+
+    path, live = capture(process, "--analysis", "waits", work=work)
+    assert any(sample.waker_frames for sample in live)
+    assert any(frame.module == "[kernel]" and frame.function for s in live for frame in s.frames)
+    assert without_weights(replay(path, strict=True)) == live
 
 
 def test_java(launch, expect_same, scratch):  # noqa: F811

@@ -205,6 +205,23 @@ def test_a_perf_map_names_code_by_the_time_of_the_sample(running, replay):
     assert [sample.functions for sample in replay(running)][1:] == [["first"], ["second"]]
 
 
+def test_a_deferred_sample_gets_no_name_that_came_after_it(running, programs, replay):
+    path, first = f"/tmp/perf-{PID}.map", f"{JIT:x} 10 first\n"
+    running.readable(PID, "service")
+    running.mapping(PID, JIT, JIT + 0x1000)
+    running.file(PID, path, first)
+    running.sample(PID, stack(walked=[JIT + 4]))
+    running.poll()
+    running.loader_is_idle(False)
+    registers = {"ip": programs[0].symbols["inside"], "sp": STACK}
+    running.sample(PID, stack(registers, [(STACK, words(0, JIT + 4))]))
+    running.poll()
+    running.file(PID, path, first + f"{JIT:x} 10 second\n")
+    running.sample(PID, stack(walked=[JIT + 4]))
+    running.poll()
+    assert replay(running)[-1].functions == ["old", "first"]
+
+
 @pytest.mark.parametrize("size", [4, 60, -8])
 def test_a_capture_that_is_cut_short_is_refused(running, tool, scratch, size):
     (scratch / "cut").write_bytes(bytes(running)[:size])

@@ -11,9 +11,9 @@ enum {
 struct fixture {
     struct event_sink sink;
     struct cpu_check check;
-    struct steal_throttle share;
+    struct steal_throttle steal;
     uint64_t time;
-    uint64_t max_owed;
+    uint64_t max_pending;
     bool may_count_stolen;
     uint32_t living;
     uint64_t used[THREADS + 1]; /* since the last reading */
@@ -69,7 +69,7 @@ static void run(struct fixture *self, uint32_t tid, uint64_t milliseconds, uint6
 static void report(struct fixture *self, bool is_last)
 {
     struct cpu_check_terms terms = {
-        MILLISECOND, &self->share, self->max_owed, self->may_count_stolen, is_last, is_last};
+        MILLISECOND, &self->steal, self->max_pending, self->may_count_stolen, is_last, is_last};
     cpu_check_report(&self->check, &terms, &self->sink);
 }
 
@@ -128,7 +128,7 @@ UNIT_TEST(small_losses_add_up_over_threads_and_time)
 UNIT_TEST(what_the_engine_makes_up_later_is_not_counted_twice)
 {
     struct fixture self = fixture_start();
-    self.max_owed = 2 * MILLISECOND;
+    self.max_pending = 2 * MILLISECOND;
     for (uint64_t second = 0; second < 2; second++) {
         for (uint32_t tid = 1; tid <= THREADS; tid++)
             run(&self, tid, 1, 2 * second);
@@ -180,8 +180,8 @@ static uint64_t last_second_with(uint64_t stolen, uint64_t counted, uint64_t sam
     self.may_count_stolen = stolen + counted > 1000;
     for (uint64_t second = 1; second <= 10; second++) {
         self.recorded = 0;
-        self.share.stolen += stolen * MILLISECOND;
-        self.share.wanted += SECOND;
+        self.steal.stolen += stolen * MILLISECOND;
+        self.steal.wanted += SECOND;
         run(&self, 1, counted, samples);
         end_second(&self, second == 10);
     }

@@ -48,7 +48,7 @@ struct loaded_module *images_add(struct images *images, const struct module *mod
 void images_open(struct images *images, struct loaded_module *entry, struct image_site site,
                  bool is_unwound);
 
-/* The holder of an assembly's generated methods. Its symbols are a JIT symbol table. */
+/* The module of an assembly's generated methods. Its symbols are a JIT symbol table. */
 struct loaded_module *images_assembly(struct images *images, const struct module *module);
 
 /* For code that no image holds, under a label such as "[jit]". */

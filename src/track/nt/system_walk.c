@@ -3,7 +3,8 @@
 #include "base/glob.h"
 
 enum {
-    MAX_WALK_FRAMES = 192, /* the most frames that ETW gives */
+    MAX_WALK_FRAMES =
+        192, /* the most frames that ETW gives: see "StackWalk_Event class" in its manual */
 };
 
 enum role {

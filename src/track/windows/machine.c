@@ -75,7 +75,7 @@ static enum region_kind query_region(struct windows_machine *self, const struct 
                : REGION_NOTHING;
 }
 
-/* A query finds images after the sample, and vouches for those that held at the sample's time. */
+/* A query finds images after the sample, and has checked that they held at the sample's time. */
 static struct snapshot with_present_images(struct machine *machine, struct snapshot snapshot)
 {
     const struct tracked_process *process =
