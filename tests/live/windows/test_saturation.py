@@ -29,7 +29,7 @@ def simulate(wine, windows_tool):
         assert (run.torn, run.excess_resumptions, run.has_exited) == (0, 0, 1)
         assert run.last_touch < 0 and run.last_sample <= 0
         assert run.left_suspended == 0 or "kill" in settings
-        assert run.longest_hold < LONGEST_HOLD or "freeze" in settings
+        assert run.longest_suspension < LONGEST_HOLD or "freeze" in settings
         return run
 
     return simulate
@@ -143,4 +143,4 @@ def test_a_state_change_object_ends_a_suspension_when_both_processes_die(simulat
 @pytest.mark.parametrize("year", [2019, 2022])
 def test_the_watchdog_resumes_the_thread_of_a_frozen_sampler(simulate, year):
     run = simulate(busy=2, seconds=2, freeze=1, year=year)
-    assert 0.1 < run.longest_hold < 0.4 and run.last_sample > -0.02
+    assert 0.1 < run.longest_suspension < 0.4 and run.last_sample > -0.02

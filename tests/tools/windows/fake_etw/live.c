@@ -18,7 +18,7 @@ enum {
     PAGE_BYTES = 4096,
 };
 
-struct watched {
+struct live_thread {
     uint32_t pid; /* these two are the payload of a thread's event */
     uint32_t tid;
     HANDLE process;
@@ -85,35 +85,35 @@ static void find_threads(struct fake_live *live)
         if ((pid != GetCurrentProcessId() && !map_get(&live->children, pid, 0)) ||
             tid == GetCurrentThreadId() || map_get(&live->threads, tid, 0))
             continue;
-        struct watched *watched = heap_allocate(1, sizeof(*watched));
-        *watched = (struct watched){pid, tid, OpenProcess(PROCESS_VM_READ, FALSE, pid),
-                                    .thread = OpenThread(THREAD_ALL_ACCESS, FALSE, tid)};
-        watched->sampled_time = used_time(watched->thread);
-        map_put_pointer(&live->threads, tid, 0, watched);
+        struct live_thread *sampled = heap_allocate(1, sizeof(*sampled));
+        *sampled = (struct live_thread){pid, tid, OpenProcess(PROCESS_VM_READ, FALSE, pid),
+                                        .thread = OpenThread(THREAD_ALL_ACCESS, FALSE, tid)};
+        sampled->sampled_time = used_time(sampled->thread);
+        map_put_pointer(&live->threads, tid, 0, sampled);
     }
 }
 
-static size_t copy_stack(const struct watched *watched, CONTEXT *context, uint8_t *copy)
+static size_t copy_stack(const struct live_thread *sampled, CONTEXT *context, uint8_t *copy)
 {
     size_t size = 0;
-    if (SuspendThread(watched->thread) == (DWORD)-1)
+    if (SuspendThread(sampled->thread) == (DWORD)-1)
         return 0;
-    for (BOOL is_read = GetThreadContext(watched->thread, context); is_read;) {
+    for (BOOL is_read = GetThreadContext(sampled->thread, context); is_read;) {
         size_t step = PAGE_BYTES - (context->Rsp + size) % PAGE_BYTES;
         is_read = size + step <= STACK_BYTES &&
-                  ReadProcessMemory(watched->process, (void *)(context->Rsp + size), copy + size,
+                  ReadProcessMemory(sampled->process, (void *)(context->Rsp + size), copy + size,
                                     step, NULL);
         size += is_read ? step : 0;
     }
-    ResumeThread(watched->thread);
+    ResumeThread(sampled->thread);
     return size;
 }
 
-static size_t walk(const struct watched *watched, uint64_t *frames)
+static size_t walk(const struct live_thread *sampled, uint64_t *frames)
 {
     AUTO_FREE uint8_t *copy = heap_allocate(2, STACK_BYTES);
     CONTEXT context = {.ContextFlags = CONTEXT_FULL};
-    size_t size = copy_stack(watched, &context, copy);
+    size_t size = copy_stack(sampled, &context, copy);
     uint64_t original = context.Rsp;
     context.Rsp = (uint64_t)copy;
     size_t count = 0;
@@ -137,14 +137,14 @@ static size_t walk(const struct watched *watched, uint64_t *frames)
     return count;
 }
 
-static void sample(const struct fake_live *live, struct watched *watched, uint64_t interval)
+static void sample(const struct fake_live *live, struct live_thread *sampled, uint64_t interval)
 {
-    uint64_t due = (used_time(watched->thread) - watched->sampled_time) / interval;
-    struct stack_payload stack = {.pid = watched->pid, .tid = watched->tid};
-    size_t count = due ? walk(watched, stack.frames) : 0;
+    uint64_t due = (used_time(sampled->thread) - sampled->sampled_time) / interval;
+    struct stack_payload stack = {.pid = sampled->pid, .tid = sampled->tid};
+    size_t count = due ? walk(sampled, stack.frames) : 0;
     if (!count)
         return;
-    watched->sampled_time += due * interval;
+    sampled->sampled_time += due * interval;
     /* The setting stands for a walk that skips a caller. */
     if (count > 2 && fake_get("skips_frame"))
         memmove(stack.frames + 2, stack.frames + 3, (--count - 2) * sizeof(uint64_t));
@@ -152,7 +152,7 @@ static void sample(const struct fake_live *live, struct watched *watched, uint64
         uint64_t address;
         uint32_t tid;
         uint32_t count;
-    } tick = {stack.frames[0], watched->tid, 1};
+    } tick = {stack.frames[0], sampled->tid, 1};
     for (; due; due--) {
         stack.ticks = etw_live_ticks();
         fake_emit(live->listener, ETW_PERF_INFO, FAKE_OPCODE_SAMPLE, stack.ticks, &tick,
@@ -173,27 +173,27 @@ void fake_live_sample(struct fake_live *live)
     /* The setting stands for a timer that does not keep the rate that it announces. */
     uint64_t interval = fake_get("true_interval") ?: fake_get("interval");
     map_each (entry, &live->threads) {
-        struct watched *watched = entry->pointer;
-        if (!watched->thread || !interval)
+        struct live_thread *sampled = entry->pointer;
+        if (!sampled->thread || !interval)
             continue;
-        if (WaitForSingleObject(watched->thread, 0) == WAIT_TIMEOUT) {
-            sample(live, watched, interval);
+        if (WaitForSingleObject(sampled->thread, 0) == WAIT_TIMEOUT) {
+            sample(live, sampled, interval);
             continue;
         }
-        fake_emit(live->listener, ETW_THREAD, OPCODE_END, etw_live_ticks(), watched,
-                  offsetof(struct watched, process));
-        CloseHandle(watched->thread);
-        watched->thread = NULL;
+        fake_emit(live->listener, ETW_THREAD, OPCODE_END, etw_live_ticks(), sampled,
+                  offsetof(struct live_thread, process));
+        CloseHandle(sampled->thread);
+        sampled->thread = NULL;
     }
 }
 
 void fake_live_deinit(struct fake_live *live)
 {
     map_each (entry, &live->threads) {
-        struct watched *watched = entry->pointer;
-        api_close_pointer(&watched->thread);
-        api_close_pointer(&watched->process);
-        free(watched);
+        struct live_thread *sampled = entry->pointer;
+        api_close_pointer(&sampled->thread);
+        api_close_pointer(&sampled->process);
+        free(sampled);
     }
     map_deinit(&live->threads);
     map_deinit(&live->children);

@@ -127,7 +127,8 @@ static int suspend(struct sim_thread *thread)
 static int resume(struct sim_thread *thread)
 {
     if (thread->suspensions)
-        calls.longest_hold = MAX(calls.longest_hold, scheduler.now - thread->suspended_at);
+        calls.longest_suspension =
+            MAX(calls.longest_suspension, scheduler.now - thread->suspended_at);
     else
         calls.excess_resumptions++;
     return scheduler_resume(thread);
@@ -347,7 +348,7 @@ struct sim_thread *calls_start_thread(enum owner owner, unsigned(WINAPI *run)(vo
 void calls_end_process(enum owner owner)
 {
     array_each (thread, &scheduler.threads) {
-        (*thread)->is_doomed |= (*thread)->owner == owner;
+        (*thread)->is_terminating |= (*thread)->owner == owner;
         if ((*thread)->owner == owner && !(*thread)->requested)
             scheduler_stop(*thread, STATE_ENDED);
     }
@@ -488,7 +489,7 @@ static BOOL WINAPI fake_GetThreadContext(HANDLE handle, CONTEXT *context)
     scheduler.current->requested = handle;
     scheduler_request(thread, context);
     scheduler.current->requested = NULL;
-    if (scheduler.current->is_doomed) {
+    if (scheduler.current->is_terminating) {
         calls_end_process(scheduler.current->owner);
         scheduler_spend(0);
     }
@@ -527,10 +528,10 @@ static BOOL WINAPI fake_ReadProcessMemory(HANDLE process, uint64_t address, char
     return TRUE;
 }
 
-static BOOL WINAPI fake_IsWow64Process(HANDLE process, BOOL *is_narrow)
+static BOOL WINAPI fake_IsWow64Process(HANDLE process, BOOL *is_wow64)
 {
     (void)process;
-    *is_narrow = FALSE;
+    *is_wow64 = FALSE;
     return TRUE;
 }
 

@@ -9,7 +9,7 @@ struct calls {
     unsigned year;  /* of the version of Windows Server */
     /* The effects on the target: */
     uint64_t suspensions;
-    uint64_t longest_hold;
+    uint64_t longest_suspension;
     uint64_t last_touch;
     uint64_t excess_resumptions;
 };

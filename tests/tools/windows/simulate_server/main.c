@@ -23,7 +23,7 @@
 #include "capture/suspend/suspend_source.h"
 
 #define START SECOND
-#define MISHAP_AT (START + SECOND / 2)
+#define FAULT_AT (START + SECOND / 2)
 #define FREEZE (600 * MILLISECOND)
 #define MAX_EXIT (20 * SECOND)
 
@@ -136,21 +136,21 @@ static int count_suspensions(void)
     return count;
 }
 
-static void cause_mishap(bool kills)
+static void inject_fault(bool kills)
 {
-    run_until(MISHAP_AT);
+    run_until(FAULT_AT);
     while (!count_suspensions())
         scheduler_step();
-    struct sim_thread *holder = scheduler.current;
+    struct sim_thread *sampler = scheduler.current;
     if (kills) {
         calls_end_process(OWNER_WATCHDOG);
         calls_end_process(OWNER_SAMPLER);
         return;
     }
-    scheduler_stop(holder, STATE_ENDED);
+    scheduler_stop(sampler, STATE_ENDED);
     run_until(scheduler.now + FREEZE);
-    holder->state = STATE_WAITING;
-    scheduler_wake(holder, 0);
+    sampler->state = STATE_WAITING;
+    scheduler_wake(sampler, 0);
 }
 
 static void print_times(const char *name, const uint64_t *times, size_t count)
@@ -177,9 +177,9 @@ static void print_result(const struct run *run)
            (unsigned)run->samples, (unsigned)run->torn, (unsigned)calls.suspensions,
            (unsigned)calls.excess_resumptions, count_suspensions(), calls_has_ended(OWNER_SAMPLER));
     double deadline = (double)run->deadline;
-    printf("\"longest_hold\": %f, \"longest_gap\": %f, \"longest_ready\": %f, "
+    printf("\"longest_suspension\": %f, \"longest_gap\": %f, \"longest_ready\": %f, "
            "\"last_touch\": %f, \"last_sample\": %f, \"exit\": %f}\n",
-           (double)calls.longest_hold / SECOND, (double)run->longest_gap / SECOND,
+           (double)calls.longest_suspension / SECOND, (double)run->longest_gap / SECOND,
            (double)scheduler.longest_ready / SECOND, ((double)calls.last_touch - deadline) / SECOND,
            ((double)run->last_sample - deadline) / SECOND,
            ((double)scheduler.now - deadline) / SECOND);
@@ -214,7 +214,7 @@ int main(int count, char **arguments)
     run_until(START);
     scheduler.counts_until = run.deadline;
     if (setting(&run, "kill", 0) || setting(&run, "freeze", 0))
-        cause_mishap(setting(&run, "kill", 0));
+        inject_fault(setting(&run, "kill", 0));
     run_until(run.deadline);
     while (scheduler.now < run.deadline + MAX_EXIT && !calls_has_ended(OWNER_SAMPLER))
         run_until(scheduler.now + MILLISECOND);

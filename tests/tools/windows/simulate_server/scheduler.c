@@ -65,9 +65,9 @@ static int find_cpu(const struct sim_thread *thread)
     for (int preempts = 0; preempts < 2; preempts++) {
         for (unsigned step = 0; step < scheduler.cpu_count; step++) {
             unsigned cpu = (thread->cpu + step) % scheduler.cpu_count;
-            const struct sim_thread *rival = scheduler.running[cpu];
+            const struct sim_thread *running_now = scheduler.running[cpu];
             if (thread->affinity >> cpu & 1 &&
-                (!rival || (preempts && rival->priority < thread->priority)))
+                (!running_now || (preempts && running_now->priority < thread->priority)))
                 return (int)cpu;
         }
     }
@@ -77,9 +77,9 @@ static int find_cpu(const struct sim_thread *thread)
 static void make_ready(struct sim_thread *thread, bool was_preempted)
 {
     for (int cpu; thread && (cpu = find_cpu(thread)) >= 0; was_preempted = true) {
-        struct sim_thread *rival = scheduler.running[cpu];
+        struct sim_thread *running_now = scheduler.running[cpu];
         run_on(thread, cpu);
-        thread = rival;
+        thread = running_now;
     }
     if (!thread)
         return;
@@ -194,12 +194,12 @@ int scheduler_resume(struct sim_thread *thread)
     return thread->suspensions + 1;
 }
 
-void scheduler_request(struct sim_thread *thread, CONTEXT *answer)
+void scheduler_request(struct sim_thread *thread, CONTEXT *context)
 {
     while (thread->requester)
         scheduler_block(scheduler.now + MILLISECOND);
     thread->requester = scheduler.current;
-    thread->answer = answer;
+    thread->context = context;
     if (has_apc(thread))
         scheduler_wake(thread, BOOST_OF_A_REQUEST);
     scheduler_block(NEVER);
@@ -215,9 +215,9 @@ static void run_apc(struct sim_thread *thread)
         thread->is_parked = thread->suspensions;
         return;
     }
-    thread->answer->Rip = address_of(thread->place);
-    thread->answer->Rsp = stack_base_of(thread) - FRAME_BYTES * (thread->place + 1ULL);
-    thread->answer->Rax = thread->progress;
+    thread->context->Rip = address_of(thread->place);
+    thread->context->Rsp = stack_base_of(thread) - FRAME_BYTES * (thread->place + 1ULL);
+    thread->context->Rax = thread->progress;
     scheduler_wake(requester, 0);
 }
 
@@ -227,7 +227,7 @@ static void enter(struct sim_thread *thread, enum place place, uint64_t min, uin
     thread->work_left = min + scheduler_draw(max - min + 1);
 }
 
-static void go_on(struct sim_thread *thread)
+static void next_activity(struct sim_thread *thread)
 {
     if (thread->place == PLACE_DRIVER) {
         thread->is_asleep = true;
@@ -279,12 +279,12 @@ static bool act(struct sim_thread *thread)
         scheduler.current = thread;
         SwitchToFiber(thread->fiber);
     } else {
-        go_on(thread);
+        next_activity(thread);
     }
     return true;
 }
 
-static void ring_alarms(void)
+static void wake_due_threads(void)
 {
     scheduler.next_wake = NEVER;
     array_each (each, &scheduler.threads) {
@@ -331,5 +331,5 @@ void scheduler_step(void)
     }
     scheduler.now += time;
     if (scheduler.now >= scheduler.next_wake)
-        ring_alarms();
+        wake_due_threads();
 }

@@ -71,8 +71,8 @@ struct sim_thread {
 
     /* One of ours: */
     void *fiber;
-    HANDLE requested; /* it is inside GetThreadContext with this handle */
-    bool is_doomed;   /* its process was ended meanwhile */
+    HANDLE requested;    /* it is inside GetThreadContext with this handle */
+    bool is_terminating; /* its process was ended meanwhile */
 
     /* One of a workload: */
     enum behaviour behaviour;
@@ -85,7 +85,7 @@ struct sim_thread {
     bool is_parked; /* inside that APC */
     uint64_t apc_left;
     struct sim_thread *requester;
-    CONTEXT *answer;
+    CONTEXT *context;
 };
 
 struct scheduler {
@@ -129,7 +129,7 @@ int scheduler_suspend(struct sim_thread *thread);
 int scheduler_resume(struct sim_thread *thread);
 
 /* Blocks the current fiber until the thread has answered. */
-void scheduler_request(struct sim_thread *thread, CONTEXT *answer);
+void scheduler_request(struct sim_thread *thread, CONTEXT *context);
 
 /* Goes on to the next event. */
 void scheduler_step(void);
