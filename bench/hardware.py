@@ -8,6 +8,8 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from results import cell
@@ -19,44 +21,43 @@ WORKLOADS = [
 ]
 
 
-def run_once(workload: list[str], recorder: list[str]) -> float:
-    """The seconds that the work takes, from a start after the attach."""
+@contextmanager
+def attached(workload: list[str], recorder: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """The workload, waiting for a line of input, with the recorder attached if there is one."""
     pipe = subprocess.PIPE
     with subprocess.Popen([*workload, "wait"], stdin=pipe, stdout=pipe) as work:
-        assert work.stdin and work.stdout
+        assert work.stdout
         work.stdout.readline()
         command = [*recorder, "-p", str(work.pid)] if recorder else ["true"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=pipe) as profiler:
             assert profiler.stderr
-            if recorder and not any(b"stackout: recording" in line for line in profiler.stderr):
+            try:
+                if recorder and not any(b"stackout: recording" in line for line in profiler.stderr):
+                    raise SystemExit("stackout did not start: run this as root")
+                yield work
+            finally:
                 work.kill()
-                raise SystemExit("stackout did not start: run this as root")
-            began = time.monotonic()
-            work.communicate(b"\n")
-            seconds = time.monotonic() - began
-            profiler.communicate()
-    return seconds
+                profiler.communicate()
+
+
+def run_once(workload: list[str], recorder: list[str]) -> float:
+    """The seconds that the work takes, from a start after the attach."""
+    with attached(workload, recorder) as work:
+        began = time.monotonic()
+        work.communicate(b"\n")
+        return time.monotonic() - began
 
 
 def starting_time(program: str, count: int, recorder: list[str]) -> float:
     """The microseconds that starting and ending a thread takes, over that many."""
-    pipe = subprocess.PIPE
     # The events of the fake CPUs are really on the first, where each switch would schedule them.
     workload = ["taskset", "-c", str(max(os.sched_getaffinity(0))), program, "starts", str(count)]
-    with subprocess.Popen([*workload, "wait"], stdin=pipe, stdout=pipe) as work:
+    with attached(workload, recorder) as work:
         assert work.stdin and work.stdout
+        began = time.monotonic()
+        os.write(work.stdin.fileno(), b"\n")
         work.stdout.readline()
-        command = [*recorder, "-p", str(work.pid)] if recorder else ["true"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=pipe) as profiler:
-            assert profiler.stderr
-            any(b"stackout: recording" in line for line in profiler.stderr)
-            began = time.monotonic()
-            os.write(work.stdin.fileno(), b"\n")
-            work.stdout.readline()
-            seconds = time.monotonic() - began
-            work.kill()
-            profiler.communicate()
-    return seconds / count * 1e6
+        return (time.monotonic() - began) / count * 1e6
 
 
 def measure_starts(program: str, record: list[str], rounds: int) -> None:
