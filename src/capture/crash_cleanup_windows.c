@@ -64,7 +64,7 @@ static struct error *spawn(struct crash_cleanup *cleanup, struct log *log)
 struct crash_cleanup *crash_cleanup_start(struct log *log)
 {
     clean_up(log);
-    api_set_last_resort(stop_own_sessions);
+    api_set_termination_handler(stop_own_sessions);
     /* Wine would start a desktop for the window, which keeps our pipes open after we have gone. */
     if (!etw_calls().is_wine)
         api_watch_sign_out();

@@ -105,7 +105,7 @@ int main(int argc, char **argv)
     int exit_code;
     if (helper_dispatch(argc, argv, &exit_code))
         return exit_code;
-    memory_prefer_as_victim();
+    memory_raise_oom_score();
     memory_watchdog_start();
     if (argc < 2) {
         print_help(stderr);

@@ -25,7 +25,7 @@ void memory_gauge_close(struct memory_gauge *gauge);
 
 /* Makes this process the one that the kernel kills first when memory runs out. A child that runs
  * another program undoes that, which it may do between fork and exec. */
-void memory_prefer_as_victim(void);
+void memory_raise_oom_score(void);
 void memory_restore_oom_score(void);
 
 /* The least time, in nanoseconds, in which allocations could bring the headroom down to `floor`. At

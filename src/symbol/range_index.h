@@ -17,7 +17,7 @@ struct range_index {
     ARRAY(struct range) ranges;
 };
 
-/* False if the index is full, which only a made-up input brings about. */
+/* False if the index is full, which only a crafted input causes. */
 bool range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t value);
 void range_index_finish(struct range_index *index);
 bool range_index_find(const struct range_index *index, uint64_t address, uint32_t *value);

@@ -13,7 +13,7 @@ FALSE_ALARM = 1e-6
 DEVIATIONS = NormalDist().inv_cdf(1 - FALSE_ALARM / 2)
 
 
-def most(share, samples):
+def max_count(share, samples):
     """The most of so many samples that chance puts into something with that true share."""
     if share in (0, 1):
         return samples * share
@@ -26,8 +26,8 @@ def most(share, samples):
     return 0
 
 
-def least(share, samples):
-    return samples - most(1 - share, samples)
+def min_count(share, samples):
+    return samples - max_count(1 - share, samples)
 
 
 def approx_share(share, samples):

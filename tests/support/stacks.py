@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 import regex
 
-from .bounds import least, most
+from .bounds import max_count, min_count
 from .workloads import FUNCTIONS
 
 UNNAMED_LIBC = r"(?:libc\.so(?:\.6)?|ld-musl-x86_64\.so\.1)\+0x[0-9a-f]+"
@@ -164,13 +164,13 @@ class Stacks:
 
     def limit_cut(self, found, share):
         __tracebackhide__ = True
-        if found.total and found.samples > (limit := most(share, self.samples)):
+        if found.total and found.samples > (limit := max_count(share, self.samples)):
             pytest.fail(f"{found.samples} of {self.samples} stacks are cut; {limit} may be:{found}")
 
     def expect_share(self, part, share):
         """Fails unless `part` of these stacks has that share or more, up to sampling error."""
         __tracebackhide__ = True
-        needed = least(share, self.samples)
+        needed = min_count(share, self.samples)
         assert needed > 0, f"{self.samples} samples are too few to show a share of {share}"
         if part.samples < needed:
             pytest.fail(f"{part.samples} of {self.samples} samples, but {needed} are due:{self}")

@@ -145,11 +145,11 @@ void quotas_read(struct quotas *quotas, const id_list *members, struct steal_thr
             continue;
         }
         AUTO_FREE char *path = NULL;
-        enum cgroup_placement placement =
-            cgroup_hierarchy_place(&quotas->hierarchy, quotas->proc, *pid, &path);
-        quotas->has_unmounted |= placement == CGROUP_OUT_OF_SIGHT;
-        quotas->has_placed |= placement == CGROUP_PLACED;
-        if (placement == CGROUP_PLACED)
+        enum cgroup_lookup placement =
+            cgroup_hierarchy_lookup(&quotas->hierarchy, quotas->proc, *pid, &path);
+        quotas->has_unmounted |= placement == CGROUP_OUTSIDE_MOUNT;
+        quotas->has_placed |= placement == CGROUP_FOUND;
+        if (placement == CGROUP_FOUND)
             map_put(&quotas->places, *pid, 0, occupy(quotas, path) + 1ULL);
     }
     read_active(quotas);

@@ -105,8 +105,8 @@ static const char *find_path(char *text, const char *controller, bool *is_unifie
     return unified;
 }
 
-enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hierarchy,
-                                             const char *proc, uint32_t pid, char **path)
+enum cgroup_lookup cgroup_hierarchy_lookup(const struct cgroup_hierarchy *hierarchy,
+                                           const char *proc, uint32_t pid, char **path)
 {
     AUTO_FREE char *name = heap_format("%u/cgroup", pid);
     AUTO_FREE char *text = cgroup_read_text(proc, name);
@@ -116,11 +116,11 @@ enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hier
     const char *whole = find_path(text, hierarchy->controller, &is_unified);
     if (!whole || !hierarchy->folder || is_unified != hierarchy->is_unified ||
         strncmp(whole, hierarchy->top, strlen(hierarchy->top)) != 0)
-        return CGROUP_OUT_OF_SIGHT;
+        return CGROUP_OUTSIDE_MOUNT;
     const char *below = whole + strlen(hierarchy->top);
     /* A cgroup outside our own cgroup namespace starts with "/..". */
     if ((*below && *below != '/') || strcmp(below, "/..") == 0 || strncmp(below, "/../", 4) == 0)
-        return CGROUP_OUT_OF_SIGHT;
+        return CGROUP_OUTSIDE_MOUNT;
     *path = heap_string(strcmp(below, "/") == 0 ? "" : below);
-    return CGROUP_PLACED;
+    return CGROUP_FOUND;
 }

@@ -16,15 +16,15 @@ struct cgroup_hierarchy {
 struct cgroup_hierarchy cgroup_hierarchy_find(const char *proc, const char *controller);
 void cgroup_hierarchy_deinit(struct cgroup_hierarchy *hierarchy);
 
-enum cgroup_placement {
-    CGROUP_PLACED,
+enum cgroup_lookup {
+    CGROUP_FOUND,
     CGROUP_PROCESS_GONE,
-    CGROUP_OUT_OF_SIGHT,
+    CGROUP_OUTSIDE_MOUNT,
 };
 
-/* With CGROUP_PLACED, the caller frees `*path`: its cgroup below the mount, as "/a/b" or "". */
-enum cgroup_placement cgroup_hierarchy_place(const struct cgroup_hierarchy *hierarchy,
-                                             const char *proc, uint32_t pid, char **path);
+/* With CGROUP_FOUND, the caller frees `*path`: its cgroup below the mount, as "/a/b" or "". */
+enum cgroup_lookup cgroup_hierarchy_lookup(const struct cgroup_hierarchy *hierarchy,
+                                           const char *proc, uint32_t pid, char **path);
 
 /* A file's text, which the caller frees. It is empty if the file cannot be read. */
 char *cgroup_read_text(const char *folder, const char *name);

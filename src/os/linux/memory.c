@@ -58,7 +58,7 @@ static void write_oom_score(const char *score)
         return;
 }
 
-void memory_prefer_as_victim(void)
+void memory_raise_oom_score(void)
 {
     AUTO_CLOSE int fd = open(OOM_SCORE_FILE, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && read(fd, original_oom_score, sizeof(original_oom_score) - 1) > 0)
@@ -129,7 +129,7 @@ struct memory_gauge *memory_gauge_open(void)
     struct cgroup_hierarchy hierarchy = cgroup_hierarchy_find("/proc", "memory");
     gauge->is_unified = hierarchy.is_unified;
     AUTO_FREE char *path = NULL;
-    if (cgroup_hierarchy_place(&hierarchy, "/proc", (uint32_t)getpid(), &path) != CGROUP_PLACED)
+    if (cgroup_hierarchy_lookup(&hierarchy, "/proc", (uint32_t)getpid(), &path) != CGROUP_FOUND)
         return gauge;
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = 0;

@@ -66,7 +66,7 @@ void api_watch_sign_out(void);
 
 /* When the console closes or the user signs out, Windows ends us in five seconds. If we are still
  * running shortly before that, the handler is called on another thread. */
-void api_set_last_resort(void (*handler)(void));
+void api_set_termination_handler(void (*handler)(void));
 
 static inline void api_close_pointer(const HANDLE *handle)
 {

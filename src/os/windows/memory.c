@@ -22,7 +22,7 @@ void memory_gauge_close(struct memory_gauge *gauge)
     (void)gauge;
 }
 
-void memory_prefer_as_victim(void)
+void memory_raise_oom_score(void)
 {
 }
 

@@ -31,7 +31,7 @@ static _Atomic(callback) *termination_handler(void)
     return &slot;
 }
 
-void api_set_last_resort(callback handler)
+void api_set_termination_handler(callback handler)
 {
     *termination_handler() = handler;
 }

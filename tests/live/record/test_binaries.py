@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import full, require, run
-from support.bounds import most
+from support.bounds import max_count
 from support.chains import CHAIN, using_plugin
 from support.fixtures import both_widths
 from support.stacks import CUT, MAIN, RARE, THREAD, down, libc
@@ -26,7 +26,7 @@ def expect_chain(recording):
 
 def expect_no_guessing(recording):
     expect_chain(recording)
-    assert recording.summary["guessed_stacks"] <= most(RARE, recording.summary["samples"])
+    assert recording.summary["guessed_stacks"] <= max_count(RARE, recording.summary["samples"])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import full
-from support.bounds import least
+from support.bounds import min_count
 from support.processes import wait_until
 from support.stacks import THREAD, call
 
@@ -55,7 +55,7 @@ def expect_waits(recording, kind, action, *functions):
     stacks.expect(chain_of(action), cut=1)
     times = kinds(recording, worker.tid)
     assert {name for name in times if times[name]} <= {kind, "preempted", "run_queue", "other"}
-    needed = least(SEEN, worker.blocks) / worker.blocks * states(recording, worker.tid)[2]
+    needed = min_count(SEEN, worker.blocks) / worker.blocks * states(recording, worker.tid)[2]
     whole = stacks.matching(f"{THREAD};work;measured;{action};{call(*functions)}")
     assert min(times[kind], whole.total / 1e6) >= needed > 0, stacks
 

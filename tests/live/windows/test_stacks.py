@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support import full, run
-from support.bounds import least
+from support.bounds import min_count
 from support.conda import WINDOWS_PYTHON, conda_prefix
 from support.fixtures import both_widths
 from support.processes import wait_until
@@ -110,7 +110,7 @@ def test_python_from_msvc(launch, attach, tmp_path):
     summary = recording.summary
     print(recording.result.stdout)
     count = summary["samples"]
-    assert summary["named_frames_percent"] >= 100 * least(0.99, count) / count
+    assert summary["named_frames_percent"] >= 100 * min_count(0.99, count) / count
     start = "__scrt_common_main_seh;Py_RunMain;pymain_run_python;PyRun_SimpleStringFlags"
     script = "PyRun_StringFlags;run_mod;run_eval_code_obj;PyEval_EvalCode;_PyEval_EvalFrameDefault"
     recording.stacks.expect(f"{THREAD};{start};{script}(?:;[^;]+)*")

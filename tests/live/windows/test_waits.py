@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
-from support.bounds import approx_share, least
+from support.bounds import approx_share, min_count
 from support.processes import status, wait_until
 from support.stacks import Stacks
 from support.synthetic import etl
@@ -81,7 +81,7 @@ def test_a_service_shows_its_lock_waits_and_sleeps(
     found = round(polls["reader"] * rows["look_up", "lock"] / duration)
     share = cache["holders"][0]["seconds"] / rows["look_up", "lock"]
     print("the holder is known for", share)
-    assert share >= least(0.9, found) / found > 0
+    assert share >= min_count(0.9, found) / found > 0
     # These two were blocked before the attach, and still are.
     for lock in ("table+0x40", "stuck_on_local::local_lock"):
         assert locks[lock]["seconds"] == pytest.approx(duration, rel=0.02)

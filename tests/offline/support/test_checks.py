@@ -65,6 +65,6 @@ def test_the_bounds_are_the_binomial_tails(share, samples):
     def chance(counts):
         return sum(math.comb(samples, n) * share**n * (1 - share) ** (samples - n) for n in counts)
 
-    low, high = bounds.least(share, samples), bounds.most(share, samples)
+    low, high = bounds.min_count(share, samples), bounds.max_count(share, samples)
     assert chance(range(high + 1, samples + 1)) <= 1e-6 < chance(range(high, samples + 1))
     assert chance(range(low)) <= 1e-6 < chance(range(low + 1))
