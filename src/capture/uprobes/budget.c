@@ -29,7 +29,7 @@ void budget_init(struct budget *budget, unsigned percent, bool is_removal_slow, 
 
 static void decay_costs(struct budget *budget, bool resets)
 {
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++)
         budget->costs[function] = resets ? 0 : budget->costs[function] / 2;
     budget->cpu_time = resets ? 0 : budget->cpu_time / 2;
     budget->elapsed = resets ? 0 : budget->elapsed / 2;
@@ -40,14 +40,14 @@ static void decay_costs(struct budget *budget, bool resets)
 static void evict_costliest(struct budget *budget)
 {
     uint64_t total = 0;
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++)
         total += budget->costs[function];
     uint64_t own_time = MAX(budget->cpu_time - MIN(budget->cpu_time, total),
                             budget->cpu_time / MAX_ASSUMED_SLOWDOWN);
     uint64_t affordable = own_time / 100 * budget->percent / 2;
     do {
         size_t worst = 0;
-        for (size_t function = 1; function < COUNTER_MAX_FUNCTIONS; function++)
+        for (size_t function = 1; function < CALL_COUNTER_MAX_FUNCTIONS; function++)
             worst = budget->costs[function] > budget->costs[worst] ? function : worst;
         budget->is_evicted[worst] |= budget->costs[worst] > 0;
         total -= budget->costs[worst];
@@ -90,7 +90,7 @@ static bool check_window(struct budget *budget, const struct budget_reading *rea
 static bool check_exact(struct budget *budget, const struct budget_reading *reading, int64_t loss)
 {
     budget->credit -= budget->percent < BUDGET_UNLIMITED ? loss : 0;
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++) {
         budget->costs[function] =
             budget->is_evicted[function] ? 0 : budget->costs[function] + reading->costs[function];
     }
@@ -115,7 +115,7 @@ struct budget_decision budget_check(struct budget *budget, const struct budget_r
 
     uint64_t total = 0;
     uint64_t windowed = 0;
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++) {
         total += reading->costs[function];
         windowed += budget->is_evicted[function] ? reading->costs[function] : 0;
     }

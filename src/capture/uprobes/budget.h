@@ -19,9 +19,9 @@ struct budget {
     int64_t capacity;
     int64_t credit;
     uint64_t checked;
-    bool is_evicted[COUNTER_MAX_FUNCTIONS];
+    bool is_evicted[CALL_COUNTER_MAX_FUNCTIONS];
     /* Since the bucket was last full, or a function was evicted: */
-    uint64_t costs[COUNTER_MAX_FUNCTIONS];
+    uint64_t costs[CALL_COUNTER_MAX_FUNCTIONS];
     uint64_t cpu_time; /* that the target had */
     uint64_t elapsed;
     /* Of windows: */
@@ -34,7 +34,7 @@ struct budget {
 /* What happened since the last check. Costs are nanoseconds. */
 struct budget_reading {
     uint64_t now;
-    uint64_t costs[COUNTER_MAX_FUNCTIONS];
+    uint64_t costs[CALL_COUNTER_MAX_FUNCTIONS];
     uint64_t worst_cpu_cost;
     double busy_cpus;
 };

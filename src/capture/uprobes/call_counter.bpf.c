@@ -34,11 +34,11 @@ struct {
 static __always_inline bool is_call(const saved_regs *registers, union call_counter_cookie cookie,
                                     __u64 slot, __u32 tid)
 {
-    if (cookie.role == COUNTER_ENTRY)
+    if (cookie.role == CALL_COUNTER_ENTRY)
         return true;
     __u64 key = (__u64)cookie.function << 32 | tid;
-    if (cookie.role != COUNTER_ENTRY_WITH_LOOPS) {
-        if (cookie.role == COUNTER_ALWAYS || regs_take_jump(registers, cookie.role))
+    if (cookie.role != CALL_COUNTER_ENTRY_WITH_LOOPS) {
+        if (cookie.role == CALL_COUNTER_ALWAYS || regs_take_jump(registers, cookie.role))
             bpf_map_update_elem(&loops, &key, &slot, BPF_ANY);
         return false;
     }
@@ -66,7 +66,7 @@ static __always_inline int count(saved_regs *registers)
 {
     union call_counter_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
     struct task_struct *task = bpf_get_current_task_btf();
-    __u32 function = cookie.function & (COUNTER_MAX_FUNCTIONS - 1);
+    __u32 function = cookie.function & (CALL_COUNTER_MAX_FUNCTIONS - 1);
     __u64 cost = cookie.is_stepped ? state.hit_costs[1] : state.hit_costs[0];
     charge(function, cost);
     /* After vfork, two processes hit each other's probes. */
@@ -79,7 +79,7 @@ static __always_inline int count(saved_regs *registers)
         .program = ((struct task_struct___counted *)task)->self_exec_id,
     };
     __u64 slot = SAVED_SP(registers) + cookie.depth;
-    if (cookie.is_narrow)
+    if (cookie.is_32_bit)
         bpf_probe_read_user(&key.return_address, 4, (void *)(__u64)(__u32)slot);
     else
         bpf_probe_read_user(&key.return_address, 8, (void *)slot);

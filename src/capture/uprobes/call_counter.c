@@ -60,21 +60,21 @@ static int spawn_supervisor(struct call_counter *counter, int socket)
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     /* Copies at higher numbers, so that none is overwritten before its turn. */
-    int copies[SUPERVISOR_DESCRIPTORS_END];
+    int inodes[SUPERVISOR_DESCRIPTORS_END];
     int code = 0;
     for (int fd = 0; fd < SUPERVISOR_DESCRIPTORS_END; fd++) {
-        copies[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, SUPERVISOR_DESCRIPTORS_END) : -1;
-        if (given[fd] && copies[fd] < 0)
+        inodes[fd] = given[fd] ? fcntl(given[fd], F_DUPFD_CLOEXEC, SUPERVISOR_DESCRIPTORS_END) : -1;
+        if (given[fd] && inodes[fd] < 0)
             code = errno;
         else if (given[fd])
-            posix_spawn_file_actions_adddup2(&files, copies[fd], fd);
+            posix_spawn_file_actions_adddup2(&files, inodes[fd], fd);
     }
     code =
         code
             ?: helper_process_spawn(SUPERVISOR_NAME, SUPERVISOR_FLAG, &files, &counter->supervisor);
     posix_spawn_file_actions_destroy(&files);
     for (int fd = 0; fd < SUPERVISOR_DESCRIPTORS_END; fd++)
-        descriptor_close_pointer(&copies[fd]);
+        descriptor_close_pointer(&inodes[fd]);
     return code;
 }
 
@@ -158,13 +158,13 @@ void call_counter_close(struct call_counter *counter)
     free(counter);
 }
 
-int counter_attach(struct call_counter *counter, const struct uprobe *probe)
+int call_counter_attach(struct call_counter *counter, const struct uprobe *probe)
 {
     return call_supervisor(counter,
                            (struct supervisor_request){SUPERVISOR_ATTACH, .probe = *probe});
 }
 
-void counter_release(struct call_counter *counter, uint32_t pid)
+void call_counter_release(struct call_counter *counter, uint32_t pid)
 {
     call_supervisor(counter, (struct supervisor_request){SUPERVISOR_RELEASE, .pid = pid});
 }
@@ -174,7 +174,7 @@ bool call_counter_has_links(const struct call_counter *counter)
     return counter->support.has_links;
 }
 
-bool counter_outlives_thread(const struct call_counter *counter, uint32_t pid, uint32_t tid)
+bool call_counter_outlives_thread(const struct call_counter *counter, uint32_t pid, uint32_t tid)
 {
     return uprobe_outlives_thread(counter->support, pid, tid);
 }
@@ -190,12 +190,12 @@ void call_counter_set_hit_costs(struct call_counter *counter, uint64_t emulated,
     counter->state->hit_costs[1] = stepped;
 }
 
-uint64_t counter_cost(const struct call_counter *counter, uint32_t function)
+uint64_t call_counter_cost(const struct call_counter *counter, uint32_t function)
 {
     return __atomic_load_n(&counter->state->costs[function], __ATOMIC_RELAXED);
 }
 
-void counter_add_cost(struct call_counter *counter, uint32_t function, uint64_t cost)
+void call_counter_add_cost(struct call_counter *counter, uint32_t function, uint64_t cost)
 {
     if (cost)
         __atomic_fetch_add(&counter->state->costs[function], cost, __ATOMIC_RELAXED);

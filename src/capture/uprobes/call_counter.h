@@ -27,16 +27,16 @@ void call_counter_close(struct call_counter *counter);
 
 /* Returns 0 or an errno, which is EAGAIN if the function is evicted and no window has begun, and
  * EBUSY if it must be tried again later. */
-int counter_attach(struct call_counter *counter, const struct uprobe *probe);
+int call_counter_attach(struct call_counter *counter, const struct uprobe *probe);
 
 /* Removes the probes of a process, or with 0 all. */
-void counter_release(struct call_counter *counter, uint32_t pid);
+void call_counter_release(struct call_counter *counter, uint32_t pid);
 
 /* Without links, probes are slow to remove. */
 bool call_counter_has_links(const struct call_counter *counter);
 
 /* Whether a probe that was attached through that thread goes on counting after its exit. */
-bool counter_outlives_thread(const struct call_counter *counter, uint32_t pid, uint32_t tid);
+bool call_counter_outlives_thread(const struct call_counter *counter, uint32_t pid, uint32_t tid);
 
 /* A function's probes count nothing until it is switched on. */
 void call_counter_switch(struct call_counter *counter, uint32_t function, bool on);
@@ -45,8 +45,8 @@ void call_counter_switch(struct call_counter *counter, uint32_t function, bool o
 void call_counter_set_hit_costs(struct call_counter *counter, uint64_t emulated, uint64_t stepped);
 
 /* What it has been charged for a function so far, to which the second adds. */
-uint64_t counter_cost(const struct call_counter *counter, uint32_t function);
-void counter_add_cost(struct call_counter *counter, uint32_t function, uint64_t cost);
+uint64_t call_counter_cost(const struct call_counter *counter, uint32_t function);
+void call_counter_add_cost(struct call_counter *counter, uint32_t function, uint64_t cost);
 
 /* Tells the supervisor that we are running, and how many CPUs the target keeps busy. */
 void call_counter_heartbeat(struct call_counter *counter, double busy_cpus);

@@ -11,7 +11,7 @@
 enum {
     ROUNDS = 9,
     CALLS_IN_A_ROUND = 32,
-    CALIBRATION_FUNCTION = COUNTER_MAX_FUNCTIONS - 1,
+    CALIBRATION_FUNCTION = CALL_COUNTER_MAX_FUNCTIONS - 1,
 };
 
 struct own_code {
@@ -43,8 +43,8 @@ static struct error *measure(struct call_counter *counter, void (*function)(void
         return error_system(file < 0 ? errno : ENOENT, "finding stackout's own code");
     uint32_t pid = (uint32_t)getpid();
     union call_counter_cookie cookie = {
-        {.pid = pid, .function = CALIBRATION_FUNCTION, .role = COUNTER_ENTRY}};
-    int refusal = counter_attach(counter, &(struct uprobe){file, code.offset, cookie, pid});
+        {.pid = pid, .function = CALIBRATION_FUNCTION, .role = CALL_COUNTER_ENTRY}};
+    int refusal = call_counter_attach(counter, &(struct uprobe){file, code.offset, cookie, pid});
     if (refusal)
         return error_add(error_system(refusal, "trying a probe"),
                          "in a container, add the SYS_ADMIN capability");
@@ -67,7 +67,7 @@ struct error *hit_cost_measure(struct call_counter *counter, struct hit_cost *co
     TRY(measure(counter, breakpoint_emulated_function, &cost->emulated));
     TRY(measure(counter, breakpoint_stepped_function, &cost->stepped));
     call_counter_switch(counter, CALIBRATION_FUNCTION, false);
-    counter_release(counter, 0);
+    call_counter_release(counter, 0);
     call_counter_set_hit_costs(counter, cost->emulated, cost->stepped);
     const call_counter_rows *rows = call_counter_read(counter);
     uint64_t calls = 0;

@@ -5,13 +5,13 @@
 #include <linux/types.h>
 
 enum {
-    COUNTER_MAX_FUNCTIONS = 512,
+    CALL_COUNTER_MAX_FUNCTIONS = 512,
     CALL_COUNTER_MAX_KEYS = 65536,
     CALL_COUNTER_CPU_SLOTS = 256, /* CPUs beyond these share one */
     /* Lower roles are the conditions of jumps, as regs_take_jump takes them. */
-    COUNTER_ALWAYS = 16,
-    COUNTER_ENTRY = 17,
-    COUNTER_ENTRY_WITH_LOOPS = 18,
+    CALL_COUNTER_ALWAYS = 16,
+    CALL_COUNTER_ENTRY = 17,
+    CALL_COUNTER_ENTRY_WITH_LOOPS = 18,
 };
 
 /* Tells the program which probe was hit. */
@@ -22,7 +22,7 @@ union call_counter_cookie {
         __u64 depth : 16; /* the bytes between the stack pointer and the return address */
         __u64 role : 6;   /* an entry, or else the condition of a jump back to it */
         __u64 is_stepped : 1;
-        __u64 is_narrow : 1;
+        __u64 is_32_bit : 1;
     };
     __u64 bits;
 };
@@ -55,16 +55,16 @@ struct call_counter_state {
         __u64 last_cost;
         __u64 padding[5]; /* to a cache line */
     } cpus[CALL_COUNTER_CPU_SLOTS];
-    __u64 costs[COUNTER_MAX_FUNCTIONS];     /* stackout adds what samples show beyond them */
-    __u64 lost_hits[COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
+    __u64 costs[CALL_COUNTER_MAX_FUNCTIONS];     /* stackout adds what samples show beyond them */
+    __u64 lost_hits[CALL_COUNTER_MAX_FUNCTIONS]; /* those that found the table full */
     /* By the supervisor. An evicted function is counted only while a window is open. */
-    __u64 evicted_at[COUNTER_MAX_FUNCTIONS];
+    __u64 evicted_at[CALL_COUNTER_MAX_FUNCTIONS];
     __u64 window_opened_at;
     __u64 window_closed_at;
     __u8 is_window_open;
     __u8 was_collector_stopped;
     /* By stackout: */
-    __u8 is_counted[COUNTER_MAX_FUNCTIONS];
+    __u8 is_counted[CALL_COUNTER_MAX_FUNCTIONS];
     __u64 hit_costs[2]; /* emulated, and single-stepped */
     __u32 busy_cpu_percent;
     __u64 heartbeat;

@@ -41,13 +41,13 @@ struct supervisor {
     uint32_t collector;
     struct close_queue close_queue;
     struct close_queue eviction_queue; /* for evicted functions */
-    bool has_passed_trial[COUNTER_MAX_FUNCTIONS];
+    bool has_passed_trial[CALL_COUNTER_MAX_FUNCTIONS];
     uint64_t next_trial;
 
     pthread_mutex_t lock; /* for what follows */
     ARRAY(struct attached_probe) probes;
     struct budget budget;
-    uint64_t costs[COUNTER_MAX_FUNCTIONS]; /* as last read */
+    uint64_t costs[CALL_COUNTER_MAX_FUNCTIONS]; /* as last read */
     uint64_t cpu_costs[CALL_COUNTER_CPU_SLOTS];
 };
 
@@ -68,7 +68,7 @@ static void remove_evicted(struct supervisor *self)
         __atomic_store_n(&state->window_closed_at, now, __ATOMIC_SEQ_CST);
     }
     self->budget.has_window = false;
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++) {
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++) {
         if (self->budget.is_evicted[function] && !state->evicted_at[function])
             state->evicted_at[function] = now;
     }
@@ -125,7 +125,7 @@ static uint64_t enforce(struct supervisor *self)
     pthread_mutex_lock(&self->lock);
     struct budget_reading reading = {.now = os_monotonic_time(),
                                      .busy_cpus = state->busy_cpu_percent / 100.0};
-    for (size_t function = 0; function < COUNTER_MAX_FUNCTIONS; function++)
+    for (size_t function = 0; function < CALL_COUNTER_MAX_FUNCTIONS; function++)
         reading.costs[function] = take_growth(&state->costs[function], &self->costs[function]);
     for (size_t slot = 0; slot < CALL_COUNTER_CPU_SLOTS; slot++) {
         uint64_t cost = take_growth(&state->cpus[slot].cost, &self->cpu_costs[slot]);
@@ -246,7 +246,7 @@ static void keep_probe(struct supervisor *self, struct attached_probe probe)
 static int attach(struct supervisor *self, const struct uprobe *probe)
 {
     uint32_t function = probe->cookie.function;
-    if (function >= COUNTER_MAX_FUNCTIONS)
+    if (function >= CALL_COUNTER_MAX_FUNCTIONS)
         return EINVAL;
     pthread_mutex_lock(&self->lock);
     int code = self->probes.count >= MAX_PROBES ? EMFILE : may_keep(self, function) ? 0 : EAGAIN;
@@ -262,7 +262,7 @@ static int attach(struct supervisor *self, const struct uprobe *probe)
     if (needs_trial)
         try_on_all_threads(self, function);
     /* The entry is a function's last probe. */
-    self->has_passed_trial[function] |= probe->cookie.role >= COUNTER_ENTRY;
+    self->has_passed_trial[function] |= probe->cookie.role >= CALL_COUNTER_ENTRY;
     return 0;
 }
 

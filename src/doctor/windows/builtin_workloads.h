@@ -12,7 +12,7 @@
 #define WORK_CROWD "crowd"
 /* It starts a kernel trace session as a recording does, and waits to be killed. */
 #define WORK_SESSION "session"
-/* It holds the thread whose id is its argument, without a guardian, and waits to be killed. */
+/* It suspends the thread whose id is its argument, without a watchdog, and waits to be killed. */
 #define WORK_HOLD "hold"
 
 /* The values that WORK_WAITS announces. WORK_SESSION announces its claim's slot, and WORK_HOLD

@@ -12,29 +12,29 @@
 #define START_TIME (500 * MILLISECOND)
 #define POLL_INTERVAL (20 * MILLISECOND)
 
-/* A cleaner that has run this program before the kill would die with it, by that name. */
+/* A cleanup process that has run this program before the kill would die with it, by that name. */
 static struct error *check_waiting(uint32_t workload, struct checks *checks)
 {
     os_sleep(START_TIME);
     CLEANUP(process_snapshot_deinit) struct process_snapshot snapshot = {0};
     TRY(process_snapshot_take(&snapshot));
     AUTO_FREE char *program = os_program_path();
-    uint32_t cleaner = 0;
+    uint32_t cleanup = 0;
     bool has_run = false;
     array_each (process, &snapshot.entries) {
         AUTO_FREE char *name = process_snapshot_name(process);
         if (process->parent == workload && api_same_name(name, "cmd.exe"))
-            cleaner = process->pid;
+            cleanup = process->pid;
         has_run |=
-            cleaner && process->parent == cleaner && api_same_name(name, api_file_name(program));
+            cleanup && process->parent == cleanup && api_same_name(name, api_file_name(program));
     }
-    bool waits = cleaner && !has_run;
+    bool waits = cleanup && !has_run;
     checks_add(checks, check_passes_if(waits), "cleaner", "cmd.exe %s for the kill",
                waits ? "waits" : "does not wait");
     return NULL;
 }
 
-struct error *check_cleaner(const struct scenario *scenario, const struct engine *engine,
+struct error *check_cleanup(const struct scenario *scenario, const struct engine *engine,
                             struct self_test *test)
 {
     (void)scenario;
@@ -94,7 +94,7 @@ static struct error *kill_holder(HANDLE thread, HANDLE event, struct self_test *
     checks_add(&test->checks, check_passes_if(is_held), "hold", "a thread is %sheld, %s",
                is_held ? "" : "not ",
                workload.values[0] ? "through a state-change object" : "by a plain suspension");
-    /* Windows is to undo such a hold without the cleaner, which is in the job. */
+    /* Windows is to undo such a suspension without the cleanup process, which is in the job. */
     uint64_t began = os_monotonic_time();
     if (workload.values[0])
         TerminateJobObject(workload.job.job, 1);

@@ -3,8 +3,8 @@
 
 #include "doctor/scenarios.h"
 
-/* Kills a process that has a trace session, and waits for its cleaner to stop that. */
-struct error *check_cleaner(const struct scenario *scenario, const struct engine *engine,
+/* Kills a process that has a trace session, and waits for its cleanup process to stop that. */
+struct error *check_cleanup(const struct scenario *scenario, const struct engine *engine,
                             struct self_test *test);
 
 /* Likewise for a process that holds a thread of ours, which must then run again. */

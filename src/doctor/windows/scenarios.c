@@ -180,7 +180,7 @@ const struct scenario *scenarios_list(size_t *count)
         {"waits", "suspend", "locks", 3 * SECOND, run_lock},
         {"saturated", "suspend", "more busy threads than CPUs", 10 * SECOND, run_saturated},
         {"order", "etw", "the order of events on busy CPUs", 10 * SECOND, run_order},
-        {"kill", "etw", "a killed stackout", 6 * SECOND, check_cleaner},
+        {"kill", "etw", "a killed stackout", 6 * SECOND, check_cleanup},
         {"kill", "suspend", "a killed stackout", 6 * SECOND, check_resumption},
         {"framework", "etw", "64-bit .NET Framework", 10 * SECOND, run_framework},
         {"framework", "etw", "32-bit .NET Framework", 10 * SECOND, run_x86_framework},

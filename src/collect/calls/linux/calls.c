@@ -345,7 +345,7 @@ static void stop(struct stage *stage)
 {
     struct calls *calls = self_of(stage);
     calls->is_stopped = true;
-    counter_release(calls->counter, 0);
+    call_counter_release(calls->counter, 0);
     for (uint32_t number = 0; number < calls->probe_set.functions.count; number++)
         call_counter_switch(calls->counter, number, false);
 }

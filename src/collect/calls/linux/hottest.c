@@ -22,7 +22,7 @@ struct candidate {
     bool is_chosen;
 };
 
-struct ballot {
+struct selection {
     struct probe_set *probe_set;
     struct call_image **images; /* by the number of a module */
     struct elf_extents *extents;
@@ -57,40 +57,41 @@ static struct call_image *image_of(const struct call_images *images, const struc
 }
 
 /* Without a symbol, only a call shows that some code is a function and not a part of one. */
-static bool find_nameless(struct ballot *ballot, const struct frame *frame, uint64_t *start)
+static bool find_nameless(struct selection *selection, const struct frame *frame, uint64_t *start)
 {
     const struct frame *caller = frame + 1;
-    struct call_image *image = ballot->images[frame->module];
+    struct call_image *image = selection->images[frame->module];
     struct code_span code;
     uint64_t target, entry;
     return caller->module == frame->module &&
-           elf_extents_find(&ballot->extents[frame->module], frame->offset, start) &&
+           elf_extents_find(&selection->extents[frame->module], frame->offset, start) &&
            !elf_plt_find(&image->plt, frame->offset, &entry) &&
            elf_code_around(image->file, caller->offset, &code) &&
            code_follows_call(&code.code, caller->offset + 1, &target) && target == *start;
 }
 
 /* The place of the frame's function among the candidates, from 1, or 0. Its caller follows it. */
-static size_t candidate_of(struct ballot *ballot, const struct frame *frame)
+static size_t candidate_of(struct selection *selection, const struct frame *frame)
 {
-    struct candidate found = {.image = ballot->images[frame->module]};
+    struct candidate found = {.image = selection->images[frame->module]};
     if (!found.image)
         return 0;
-    found.listed = function_list_find(call_image_functions(found.image, ballot->probe_set->images),
-                                      frame->offset);
+    found.listed = function_list_find(
+        call_image_functions(found.image, selection->probe_set->images), frame->offset);
     if (found.listed ? found.listed->role != FUNCTION_ENTRY
-                     : !find_nameless(ballot, frame, &found.address))
+                     : !find_nameless(selection, frame, &found.address))
         return 0;
     if (found.listed)
         found.address = found.listed->address;
-    if (!map_get(&ballot->places, (uintptr_t)found.image, found.address)) {
-        array_push(&ballot->candidates, found);
-        map_put(&ballot->places, (uintptr_t)found.image, found.address, ballot->candidates.count);
+    if (!map_get(&selection->places, (uintptr_t)found.image, found.address)) {
+        array_push(&selection->candidates, found);
+        map_put(&selection->places, (uintptr_t)found.image, found.address,
+                selection->candidates.count);
     }
-    return map_get(&ballot->places, (uintptr_t)found.image, found.address);
+    return map_get(&selection->places, (uintptr_t)found.image, found.address);
 }
 
-static void enrol(struct probe_set *probe_set, const struct candidate *candidate)
+static void add_candidate(struct probe_set *probe_set, const struct candidate *candidate)
 {
     struct call_image *image = candidate->image;
     CLEANUP(arena_deinit) struct arena arena = {0};
@@ -98,37 +99,38 @@ static void enrol(struct probe_set *probe_set, const struct candidate *candidate
         probe_set_add(probe_set, image, candidate->address, candidate->listed->size,
                       function_list_name(&image->list, candidate->listed, &arena), 0);
     else
-        nameless_enrol(probe_set, image, candidate->address);
+        nameless_add(probe_set, image, candidate->address);
 }
 
-static void elect(struct ballot *ballot, const struct hottest *hottest, bool is_few)
+static void select_functions(struct selection *selection, const struct hottest *hottest,
+                             bool is_few)
 {
     array_each (stack, &hottest->stacks) {
-        size_t place = candidate_of(ballot, &stack->frames[0]);
+        size_t place = candidate_of(selection, &stack->frames[0]);
         if (place)
-            ballot->candidates.items[place - 1].samples++;
+            selection->candidates.items[place - 1].samples++;
     }
     for (int round = 0; round < (is_few ? FEW_HOT_FUNCTIONS : HOT_FUNCTIONS); round++) {
         struct candidate *best = NULL;
-        array_each (candidate, &ballot->candidates) {
+        array_each (candidate, &selection->candidates) {
             if (!candidate->is_chosen && (!best || candidate->samples > best->samples))
                 best = candidate;
         }
         if (!best)
             break;
         best->is_chosen = true;
-        enrol(ballot->probe_set, best);
+        add_candidate(selection->probe_set, best);
     }
-    CLEANUP(map_deinit) struct map enrolled = {0};
+    CLEANUP(map_deinit) struct map added = {0};
     array_each (stack, &hottest->stacks) {
-        if (is_few && ballot->probe_set->functions.count >= FEW_FUNCTIONS)
+        if (is_few && selection->probe_set->functions.count >= FEW_FUNCTIONS)
             break;
-        size_t place = candidate_of(ballot, &stack->frames[0]);
-        if (!place || !ballot->candidates.items[place - 1].is_chosen ||
-            !(place = candidate_of(ballot, &stack->frames[1])) || map_get(&enrolled, place, 0))
+        size_t place = candidate_of(selection, &stack->frames[0]);
+        if (!place || !selection->candidates.items[place - 1].is_chosen ||
+            !(place = candidate_of(selection, &stack->frames[1])) || map_get(&added, place, 0))
             continue;
-        map_put(&enrolled, place, 0, true);
-        enrol(ballot->probe_set, &ballot->candidates.items[place - 1]);
+        map_put(&added, place, 0, true);
+        add_candidate(selection->probe_set, &selection->candidates.items[place - 1]);
     }
 }
 
@@ -142,13 +144,13 @@ void hottest_choose(const struct hottest *hottest, const struct module_table *mo
         images[number] = image_of(probe_set->images, &modules->numbered.items[number - 1]->module);
         extents[number].file = images[number] ? images[number]->file : NULL;
     }
-    struct ballot ballot = {.probe_set = probe_set, .images = images, .extents = extents};
-    array_reserve(&ballot.candidates, HOT_FUNCTIONS);
-    elect(&ballot, hottest, is_few);
+    struct selection selection = {.probe_set = probe_set, .images = images, .extents = extents};
+    array_reserve(&selection.candidates, HOT_FUNCTIONS);
+    select_functions(&selection, hottest, is_few);
     for (size_t number = 1; number < count; number++)
         elf_extents_deinit(&extents[number]);
-    array_deinit(&ballot.candidates);
-    map_deinit(&ballot.places);
+    array_deinit(&selection.candidates);
+    map_deinit(&selection.places);
 }
 
 void hottest_deinit(struct hottest *hottest)

@@ -16,7 +16,7 @@ struct call_image *call_images_open(struct call_images *images, int fd, const ch
         (uint64_t)status.st_size;
     struct call_image *image = map_get_pointer(&images->by_file, status.st_ino, stamp);
     if (image) {
-        inode_set_add(&image->copies, fd, tid);
+        inode_set_add(&image->inodes, fd, tid);
         return image;
     }
     struct elf_file *file = NULL;
@@ -27,7 +27,7 @@ struct call_image *call_images_open(struct call_images *images, int fd, const ch
     }
     image = heap_allocate(1, sizeof(*image));
     *image = (struct call_image){.path = heap_string(path), .file = file};
-    inode_set_add(&image->copies, fd, tid);
+    inode_set_add(&image->inodes, fd, tid);
     proc_trim_path(image->path);
     image->origin = (struct elf_origin){root, image->path};
     elf_plt_init(&image->plt, file);
@@ -99,10 +99,10 @@ void call_images_deinit(struct call_images *images)
         array_deinit(&image->chosen);
         map_deinit(&image->sites);
         map_deinit(&image->trap_addresses);
-        map_deinit(&image->ways);
+        map_deinit(&image->call_paths);
         elf_plt_deinit(&image->plt);
         elf_file_close(image->file);
-        inode_set_deinit(&image->copies);
+        inode_set_deinit(&image->inodes);
         free(image->path);
         free(image);
     }

@@ -1,7 +1,7 @@
 /* The binaries in which calls may be counted. Each stays open, since probes attach to the file. */
 #pragma once
 
-#include "collect/calls/linux/copies.h"
+#include "collect/calls/linux/inode_set.h"
 #include "format/elf/elf_plt.h"
 #include "process/address_space.h"
 #include "process/ids.h"
@@ -9,7 +9,7 @@
 #include "symbol/elf/function_list.h"
 
 struct call_image {
-    struct copies copies;
+    struct inode_set inodes;
     char *path;
     struct elf_origin origin;
     struct elf_file *file;
@@ -22,7 +22,7 @@ struct call_image {
     id_list chosen;            /* the numbers of its counted functions */
     struct map sites;          /* the addresses of its probes */
     struct map trap_addresses; /* where a sample in a trap stands: its function's number, from 1 */
-    struct map ways;           /* the cached results of tail_calls_find */
+    struct map call_paths;     /* the cached results of tail_calls_find */
 };
 
 /* Start from `{.search = ...}`, which it borrows. */

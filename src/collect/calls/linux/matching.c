@@ -79,7 +79,7 @@ static void add_nameless(struct matching *matching, struct call_image *image)
             address == image->file->entry)
             continue;
         map_put(&matching->matched_patterns, position, 0, true);
-        nameless_enrol(matching->probe_set, image, address);
+        nameless_add(matching->probe_set, image, address);
     }
 }
 

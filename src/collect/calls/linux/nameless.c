@@ -25,7 +25,7 @@ static uint64_t size_of(const struct call_image *image, uint64_t address)
     return inside + 1;
 }
 
-void nameless_enrol(struct probe_set *probe_set, struct call_image *image, uint64_t address)
+void nameless_add(struct probe_set *probe_set, struct call_image *image, uint64_t address)
 {
     AUTO_FREE char *name = name_of(image, address);
     probe_set_add(probe_set, image, address, size_of(image, address), name, 0);

@@ -7,16 +7,18 @@
 #include "os/os.h"
 #include "process/linux/proc.h"
 
-#define YOUTH (500 * MILLISECOND)
-#define PROBE_PRICE (10 * MILLISECOND)
-#define MAX_CREDIT (1000 * PROBE_PRICE)
+#define YOUNG_PROCESS_TIME (500 * MILLISECOND)
+#define PROBE_CHARGE (10 * MILLISECOND)
+#define MAX_CREDIT (1000 * PROBE_CHARGE)
 
 enum {
-    KERNEL_NOT_SUPPORTED = 524,
+    /* From include/linux/errno.h. */
+    KERNEL_ENOTSUPP = 524,
 };
 
-_Static_assert((int)PROBE_SET_LIMIT < (int)COUNTER_MAX_FUNCTIONS, "each function needs a switch");
-_Static_assert((int)PROBE_PLAN_ALWAYS == (int)COUNTER_ALWAYS, "conditions pass unchanged");
+_Static_assert((int)PROBE_SET_LIMIT < (int)CALL_COUNTER_MAX_FUNCTIONS,
+               "each function needs a switch");
+_Static_assert((int)PROBE_PLAN_ALWAYS == (int)CALL_COUNTER_ALWAYS, "conditions pass unchanged");
 
 struct probed_process *placement_add(struct placement *placement, uint32_t pid)
 {
@@ -29,16 +31,16 @@ struct probed_process *placement_add(struct placement *placement, uint32_t pid)
     return process;
 }
 
-static void withdraw(struct placement *placement, struct probed_process *process)
+static void release_probes(struct placement *placement, struct probed_process *process)
 {
     if (process->has_probes)
-        counter_release(placement->counter, process->pid);
+        call_counter_release(placement->counter, process->pid);
     process->has_probes = false;
 }
 
 static void destroy(struct placement *placement, struct probed_process *process)
 {
-    withdraw(placement, process);
+    release_probes(placement, process);
     address_space_deinit(&process->code);
     free(process);
 }
@@ -80,7 +82,7 @@ static int attach_to_file(struct placement *placement, struct probed_process *pr
     const struct probe_plan *plan = &function->plan;
     for (size_t index = plan->count; index-- > 0;) {
         const struct planned_probe *site = &plan->sites[index];
-        unsigned entry_role = plan->count > 1 ? COUNTER_ENTRY_WITH_LOOPS : COUNTER_ENTRY;
+        unsigned entry_role = plan->count > 1 ? CALL_COUNTER_ENTRY_WITH_LOOPS : CALL_COUNTER_ENTRY;
         struct uprobe probe = {
             .file = file,
             .offset = call_image_file_offset(function->image, site->address),
@@ -89,10 +91,10 @@ static int attach_to_file(struct placement *placement, struct probed_process *pr
                         .depth = site->depth,
                         .role = index ? site->condition : entry_role,
                         .is_stepped = !index && plan->is_stepped,
-                        .is_narrow = function->image->file->word_size == 4}},
+                        .is_32_bit = function->image->file->word_size == 4}},
             .tid = process->anchor,
         };
-        int code = counter_attach(placement->counter, &probe);
+        int code = call_counter_attach(placement->counter, &probe);
         if (code)
             return code;
         process->has_probes = true;
@@ -105,9 +107,9 @@ static int attach(struct placement *placement, struct probed_process *process, u
 {
     struct call_image *image = placement->probe_set->functions.items[number].image;
     int code = elf_file_is_intact(image->file) ? 0 : ESTALE;
-    int files[MAX_COPIES + 1];
-    size_t count = copies_list(&image->copies, image->path, process->anchor, files);
-    /* A lower file comes last, and is the likeliest to run. The guard vets only the first probe. */
+    int files[MAX_INODES + 1];
+    size_t count = inode_set_list(&image->inodes, image->path, process->anchor, files);
+    /* A lower file comes last, and is the likeliest to run. Only the first probe has a trial. */
     while (count && !code)
         code = attach_to_file(placement, process, number, files[--count]);
     return code;
@@ -115,7 +117,7 @@ static int attach(struct placement *placement, struct probed_process *process, u
 
 static const char *explain(int code)
 {
-    if (code == KERNEL_NOT_SUPPORTED || code == ENOEXEC)
+    if (code == KERNEL_ENOTSUPP || code == ENOEXEC)
         return "the kernel refuses to probe its instructions";
     if (code == EMFILE)
         return "there are too many probes; choose fewer functions or processes";
@@ -133,7 +135,7 @@ void placement_cover_image(struct placement *placement, struct probed_process *p
         int code = attach(placement, process, *number);
         process->is_placed[*number] = code != EBUSY;
         process->is_due |= code == EBUSY;
-        placement->paid_until += function->since && code != EBUSY ? PROBE_PRICE : 0;
+        placement->spent_until += function->since && code != EBUSY ? PROBE_CHARGE : 0;
         if (!code || code == ESRCH || code == EAGAIN || code == EBUSY || code == EPIPE ||
             (function->flags & CALL_REFUSED))
             continue;
@@ -143,7 +145,7 @@ void placement_cover_image(struct placement *placement, struct probed_process *p
     }
 }
 
-static void pass_over(struct placement *placement, const struct probed_process *process,
+static void mark_late(struct placement *placement, const struct probed_process *process,
                       const struct call_image *image)
 {
     array_each (number, &image->chosen) {
@@ -156,12 +158,12 @@ static void pass_over(struct placement *placement, const struct probed_process *
 void placement_cover(struct placement *placement, struct probed_process *process)
 {
     uint64_t now = os_monotonic_time();
-    placement->paid_until = MAX(placement->paid_until, now);
-    bool must_wait = process->is_due =
-        now - process->known_since < YOUTH && placement->paid_until - now > MAX_CREDIT;
+    placement->spent_until = MAX(placement->spent_until, now);
+    bool must_wait = process->is_due = now - process->known_since < YOUNG_PROCESS_TIME &&
+                                       placement->spent_until - now > MAX_CREDIT;
     array_each (mapping, &process->code.mappings) {
         if (mapping->owner && (must_wait || process->has_exited))
-            pass_over(placement, process, mapping->owner);
+            mark_late(placement, process, mapping->owner);
         else if (mapping->owner)
             placement_cover_image(placement, process, mapping->owner);
     }
@@ -177,10 +179,10 @@ void placement_move_anchor(struct placement *placement, struct probed_process *p
     process->anchor = proc_live_thread(process->pid);
     struct proc_status anchor;
     bool is_alive = process->anchor != old && proc_read_status(process->anchor, &anchor);
-    if (!is_alive || counter_outlives_thread(placement->counter, process->pid, old))
+    if (!is_alive || call_counter_outlives_thread(placement->counter, process->pid, old))
         return;
     /* The old probes do nothing any more, so no call is counted twice. */
-    withdraw(placement, process);
+    release_probes(placement, process);
     memset(process->is_placed, 0, sizeof(process->is_placed));
     process->is_due = true;
 }

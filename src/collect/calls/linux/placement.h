@@ -22,7 +22,7 @@ struct placement {
     struct probe_set *probe_set;
     struct call_counter *counter;
     struct map processes;
-    uint64_t paid_until; /* a token bucket for late probes: when it will be full again */
+    uint64_t spent_until; /* a token bucket for late probes: when it will be full again */
 };
 
 static inline struct probed_process *placement_find(const struct placement *placement, uint32_t pid)

@@ -53,10 +53,10 @@ void trap_samples_charge(struct trap_samples *self, const struct placement *plac
                          uint64_t period)
 {
     for (uint32_t number = 0; number < placement->probe_set->functions.count; number++) {
-        uint64_t charged = counter_cost(placement->counter, number);
+        uint64_t charged = call_counter_cost(placement->counter, number);
         int64_t excess = self->excess[number] - (int64_t)(charged - self->charged[number]);
         int64_t extra = MAX(excess - (int64_t)(NOISE_SAMPLES * period), 0);
-        counter_add_cost(placement->counter, number, (uint64_t)extra);
+        call_counter_add_cost(placement->counter, number, (uint64_t)extra);
         self->charged[number] = charged + (uint64_t)extra;
         self->excess[number] = MAX(excess - extra, -(int64_t)(MAX_SURPLUS_SAMPLES * period));
     }

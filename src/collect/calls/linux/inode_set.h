@@ -8,24 +8,24 @@
 #include "process/linux/overlay.h"
 
 enum {
-    MAX_COPIES = 8,
+    MAX_INODES = 8,
 };
 
-struct copies {
+struct inode_set {
     struct {
         int fd;
         struct overlay_mount mount;
-    } items[MAX_COPIES + 1]; /* the lower file always has room */
+    } items[MAX_INODES + 1]; /* the lower file always has room */
     size_t count;
     bool has_searched_lower;
 };
 
 /* Takes over a descriptor of the binary, which was opened through that thread. The first stays
  * open. */
-void inode_set_add(struct copies *copies, int fd, uint32_t tid);
+void inode_set_add(struct inode_set *inodes, int fd, uint32_t tid);
 
-/* Fills `fds`, which has room for MAX_COPIES + 1, with the inodes that are distinct now, and
+/* Fills `fds`, which has room for MAX_INODES + 1, with the inodes that are distinct now, and
  * returns how many. The thread has the binary under that path. */
-size_t copies_list(struct copies *copies, const char *path, uint32_t tid, int *fds);
+size_t inode_set_list(struct inode_set *inodes, const char *path, uint32_t tid, int *fds);
 
-void inode_set_deinit(struct copies *copies);
+void inode_set_deinit(struct inode_set *inodes);
