@@ -88,7 +88,7 @@ static void walk(int8_t shift, struct jit_symbols *names)
         struct registers registers = {.known = REGISTERS_ALL, .word_size = 8};
         registers.values[REGISTER_IP] = stack[index] + (uint64_t)shift;
         registers.values[REGISTER_SP] = jvm.registers.rsp + 8 * (index + 1);
-        registers.values[REGISTER_BP] = stack[index - 1];
+        registers.values[REGISTER_FP] = stack[index - 1];
         size_t count =
             unwind_stack(&jvm.map, &registers, &jvm.process->memory, frames, MAX_FRAMES).count;
         for (size_t number = 0; number < count; number++) {

@@ -62,7 +62,7 @@ static inline void fuzz_walk(struct fuzzed_code code, struct cursor script)
         struct frame frames[MAX_FRAMES];
         registers.values[REGISTER_IP] = code.start + cursor_u16(&script) % code.bytes.left;
         registers.values[REGISTER_SP] = STACK_ADDRESS + walk * code.word_size;
-        registers.values[REGISTER_BP] = STACK_ADDRESS + 3 * walk * code.word_size;
+        registers.values[REGISTER_FP] = STACK_ADDRESS + 3 * walk * code.word_size;
         struct unwound unwound =
             unwind_stack(&code.map, &registers, &copy.memory, frames, MAX_FRAMES);
         assert(unwound.count <= MAX_FRAMES);

@@ -396,7 +396,7 @@ static uint64_t step_from(uint64_t time, const void *code, bool interrupted, enu
                         .interrupted = interrupted};
     walk.registers.values[REGISTER_IP] = address_of(code);
     walk.registers.values[REGISTER_SP] = address_of(jvm.stack);
-    walk.registers.values[REGISTER_BP] = address_of(pointer);
+    walk.registers.values[REGISTER_FP] = address_of(pointer);
     struct frame frame = {0};
     rig.runtime->enter(rig.runtime, 0, time);
     rig.runtime->walker.step(&rig.runtime->walker, &frame, &walk);

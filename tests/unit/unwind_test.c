@@ -72,7 +72,7 @@ static struct fake_code fake_code(void)
 static struct registers registers_at(uint64_t address)
 {
     return (struct registers){
-        {[REGISTER_SP] = STACK, [REGISTER_BP] = FRAME_POINTER, [REGISTER_IP] = address},
+        {[REGISTER_SP] = STACK, [REGISTER_FP] = FRAME_POINTER, [REGISTER_IP] = address},
         REGISTERS_ALL,
         8};
 }
@@ -269,7 +269,7 @@ UNIT_TEST(inference_finds_a_return_address_that_is_moved_before_the_return)
     struct code_span code = code_of(bytes, sizeof(bytes) - 1);
     struct rule rule;
     assert_true(sysv_infer_rule(&code, 0x1002, false, &rule));
-    assert_int_equal(rule.cfa.base, REGISTER_BP);
+    assert_int_equal(rule.cfa.base, REGISTER_FP);
     assert_int_equal(rule.cfa.offset, 16);
 }
 

@@ -161,9 +161,11 @@ struct x86_instruction x86_decode(struct code *code, uint64_t address)
     struct x86_instruction at = {X86_TRAP,        X86_NO_REGISTER, X86_NO_REGISTER,
                                  X86_NO_REGISTER, X86_INVALID,     .next = address + 1};
     struct x86_encoding encoding;
-    if (!x86_encoding_read(&bytes, code->word_size, &encoding))
+    bool is_valid = x86_encoding_read(&bytes, code->word_size, &encoding);
+    if (!bytes.failed)
+        at.next = address + (available - bytes.left);
+    if (!is_valid)
         return at;
-    at.next = address + (available - bytes.left);
     at.traits = encoding.scale >= 4 ? X86_READS_TABLE : 0;
     at.prefixes = encoding.prefixes;
     at.opcode = encoding.opcode;

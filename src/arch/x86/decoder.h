@@ -26,7 +26,7 @@ enum x86_kind {
 };
 
 enum x86_trait {
-    X86_INVALID = 1 << 0,     /* the bytes are missing or undefined: a trap, of one byte */
+    X86_INVALID = 1 << 0,     /* the bytes are missing or undefined, which counts as a trap */
     X86_READS_TABLE = 1 << 1, /* it has a memory operand with an index of 4 or 8 bytes a step */
     X86_THROUGH_GOT = 1 << 2, /* a tail jump through a slot of ELF's global offset table */
     /* A push that is a call of the next instruction, by which i386 code learns its own address. It

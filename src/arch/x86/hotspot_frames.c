@@ -29,7 +29,8 @@ static struct java_rule compact(const struct rule *rule, uint8_t word_size)
     return (struct java_rule){rule->cfa.offset, rule->cfa.base, REGISTER_IP, false, has_saved_fp};
 }
 
-/* The checks before the frame only branch away from it, so the code is taken in order. */
+/* The checks before the frame only branch away from it, so the code is taken in order. That also
+ * skips the jump, and the remains of an instruction, with which the JVM retires a method. */
 struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64_t address)
 {
     struct emulator emulator;
@@ -75,7 +76,7 @@ struct java_rule java_rule_in_stub(struct code *code, uint64_t address, bool int
                : compact(&rule, code->word_size);
 }
 
-/* pop RETURN; mov rsp, SENDER; jmp RETURN */
+/* pop RETURN; mov rsp, SENDER; jmp RETURN. With an exception, the jump is to its handler. */
 struct java_rule java_rule_after_leave(struct code *code, uint64_t address)
 {
     struct emulator emulator;
@@ -91,11 +92,10 @@ struct java_rule java_rule_after_leave(struct code *code, uint64_t address)
         at = x86_decode(code, at.next);
     }
     struct rule_value pointer = emulator.registers[REGISTER_SP];
-    struct rule_value target = emulator_value(&emulator, at.source);
-    if (at.kind != X86_INDIRECT_JUMP || pointer.kind != RULE_VALUE_SUM ||
-        target.kind != (is_on_top ? RULE_VALUE_LOAD : RULE_VALUE_SUM))
+    if (at.kind != X86_INDIRECT_JUMP || at.source == X86_NO_REGISTER ||
+        pointer.kind != RULE_VALUE_SUM)
         return unknown;
-    return (struct java_rule){pointer.offset, pointer.base, is_on_top ? REGISTER_IP : target.base,
+    return (struct java_rule){pointer.offset, pointer.base, is_on_top ? REGISTER_IP : at.source,
                               is_on_top, 0};
 }
 
@@ -118,8 +118,7 @@ const struct hotspot_conventions *hotspot_conventions(uint8_t word_size)
     return word_size == 4 ? &narrow : &wide;
 }
 
-/* The interpreter_frame_*_offset constants of frame_x86.hpp. JDK 9 put the mirror after the method.
- */
+/* The interpreter_frame_*_offset constants of frame_x86.hpp. JDK 9 added one after the method. */
 unsigned hotspot_slot_depth(enum interpreter_slot slot, unsigned java_version)
 {
     static const uint8_t depths[] = {

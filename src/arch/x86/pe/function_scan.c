@@ -79,8 +79,7 @@ static void find_known_starts(struct sweep *sweep)
     }
 }
 
-/* For `jmp [table + 4 * register]`: FF 24, a SIB byte with that scale and no base, and the table.
- */
+/* For `jmp [table + 4 * register]`: FF 24, a SIB byte without a base, and the table. */
 static void follow_switch(struct sweep *sweep, uint32_t at, uint32_t start, uint32_t end,
                           struct function_state *state)
 {
