@@ -4,9 +4,8 @@ find_package(Threads REQUIRED)
 pkg_check_modules(system REQUIRED IMPORTED_TARGET libbpf>=1.0 libdw libelf liblzma zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(PFM_LIBRARY pfm REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 target_link_libraries(stackout_core PUBLIC PkgConfig::system Threads::Threads ${IBERTY_LIBRARY}
-                                           ${PFM_LIBRARY} ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS} m)
+                                           ${PFM_LIBRARY} ${CMAKE_DL_LIBS} m)
 target_link_options(stackout_core PUBLIC -Wl,-z,relro,-z,now)
 
 # The BPF programs, compiled by clang and embedded through skeleton headers.

@@ -17,5 +17,7 @@ foreach(source ${tools})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE stackout_core)
 endforeach()
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+target_link_libraries(compare_decoder PRIVATE ${ZYDIS_LIBRARY})
 
 add_subdirectory(tools/replay)

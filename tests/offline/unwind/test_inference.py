@@ -1,4 +1,4 @@
-"""Rules that are inferred from machine code, judged by the unwind tables of real programs."""
+"""Rules that are inferred from machine code, checked against the unwind tables of real programs."""
 
 import collections
 
@@ -10,10 +10,10 @@ from support import require, run
 @pytest.mark.parametrize("program", ["nginx", "redis-server"])
 def test_inferred_frame_sizes_match_the_compilers_table(tool, program):
     lines = run(tool("compare_inference"), require(program), 97).stdout.splitlines()
-    verdicts = collections.Counter((line.split()[0], line.split()[2]) for line in lines)
+    results = collections.Counter((line.split()[0], line.split()[2]) for line in lines)
     for kind, least in (("leaf", 1000), ("return", 80)):
-        total = sum(verdicts[kind, verdict] for verdict in ("right", "wrong", "none"))
+        total = sum(results[kind, result] for result in ("right", "wrong", "none"))
         assert total >= least
-        assert verdicts[kind, "right"] >= 0.97 * total, verdicts
+        assert results[kind, "right"] >= 0.97 * total, results
         # A wrong rule is caught later, when the word that it finds follows no call.
-        assert verdicts[kind, "wrong"] <= 0.02 * total, verdicts
+        assert results[kind, "wrong"] <= 0.02 * total, results

@@ -57,7 +57,7 @@ def test_the_deb(package, usr, expect_profile):
     field = [require("dpkg-deb"), "--field", package(".deb")]
     assert run(usr / "bin" / "stackout", "--version").stdout == (
         f"stackout {run(*field, 'Version').stdout}")
-    assert re.search("libbpf.*libdw.*libzydis", run(*field, "Depends").stdout)
+    assert re.search("libbpf.*libdw.*libpfm", run(*field, "Depends").stdout)
     assert "MIT License" in (usr / "share" / "doc" / "stackout" / "copyright").read_text()
 
 
