@@ -3,6 +3,7 @@
 - A folder includes only itself and the folders before it in LAYERS.
 - Only the front ends print to the standard streams or exit.
 - A portable file includes only portable headers, and a file for one system none of the other's.
+- Only src/arch includes x86's headers, and only src/arch/x86 names its registers and ELF numbers.
 """
 
 import re
@@ -39,6 +40,17 @@ PRINT_OR_EXIT = re.compile(
     r"|(?:v?printf|puts|putchar|perror|v?errx?|v?warnx?|exit|_Exit|quick_exit|abort)(?=\s*\())"
 )
 
+X86_HEADER = re.compile(r"arch/x86/.*|cpuid\.h|\w*intrin\.h|Zydis/.*")
+X86_NAME = re.compile(
+    r"""\bREGISTER_(?:[ABCD]X|[SD]I|BP|R\d+)\b
+    # The members of pt_regs, user_regs_struct and CONTEXT. `sp` and `ip` are neutral.
+    |(?:\.|->)(?:(?:orig_)?[reRE]?(?:[abcd]x|[sd]i|bp)|[reRE][si]p|[rR](?:[89]|1[0-5]))\b
+    |\bREG_[RE](?:[ABCD]X|[SD]I|[BSI]P|[89]|1[0-5])\b
+    |\b(?:pt_regs|user_regs_struct|WOW64_CONTEXT|EM_X86_64|EM_386)\b
+    |\b(?:PERF_REG_X86_|R_X86_64_|R_386_|ZYDIS_|Zydis)\w+""",
+    re.VERBOSE,
+)
+
 
 def system_of(path: PurePosixPath) -> str | None:
     """The one system that the file is for, or None if it is portable."""
@@ -56,6 +68,8 @@ def include_fault(path: PurePosixPath, bracket: str, header: str) -> str | None:
         return f"includes {header}; name a header by its path from src/"
     if ours and path != ENTRY_POINT and LAYERS.index(layer) > LAYERS.index(path.parts[0]):
         return f"includes {header}, but {layer} is built on {path.parts[0]}"
+    if path.parts[0] != "arch" and X86_HEADER.fullmatch(header):
+        return f"includes {header}, which is for x86 alone; use a header of src/arch"
     if system_of(path) and system_of(included) in (system_of(path), None):
         return None
     if system_of(included) or (bracket == "<" and header not in PORTABLE_HEADERS):
@@ -71,9 +85,12 @@ def faults(path: PurePosixPath, text: str) -> Iterator[tuple[int, str]]:
     for match in INCLUDE.finditer(text):
         if fault := include_fault(path, match[1], match[2]):
             yield match.start(), fault
+    code = COMMENT_OR_LITERAL.sub(lambda match: " " * len(match[0]), text)
+    if path.parts[:2] != ("arch", "x86"):
+        for match in X86_NAME.finditer(code):
+            yield match.start(), f"names {match[0]}, but only src/arch/x86 knows the processor"
     if path.parts[0] not in FRONT_ENDS and str(path) not in MAY_PRINT:
         # _exit is allowed: it is how a forked child ends when its exec has failed.
-        code = COMMENT_OR_LITERAL.sub(lambda match: " " * len(match[0]), text)
         for match in PRINT_OR_EXIT.finditer(code):
             yield match.start(), f"uses {match[0]}, but only src/cli and src/vtune print or exit"
 

@@ -28,6 +28,16 @@ def check_layers(folder, name, text):
         ("export/a.c", 'printf("%d", 1);', "a.c:3: uses printf"),
         ("export/a.c", "putc('\"', stderr); putc('\"', file);", "uses stderr"),
         ("os/a_linux.c", "exit (1);", "uses exit"),
+        ("unwind/a.c", "values[REGISTER_BP] = 0;", "a.c:3: names REGISTER_BP"),
+        ("arch/a.h", "id = REGISTER_R13;", "names REGISTER_R13"),
+        ("capture/ptrace/a.c", "top = saved->rsp;", "names ->rsp"),
+        ("capture/bpf/a.bpf.h", "call = saved->orig_ax;", "names ->orig_ax"),
+        ("capture/suspend/a.c", "address = context.Rip;", "names .Rip"),
+        ("capture/perf/a.c", "mask = 1 << PERF_REG_X86_IP;", "names PERF_REG_X86_IP"),
+        ("format/elf/a.c", "is_known = machine == EM_386;", "names EM_386"),
+        ("unwind/elf/a.c", "kind = ZYDIS_MNEMONIC_RET;", "names ZYDIS_MNEMONIC_RET"),
+        ("runtime/a.c", '#include "arch/x86/decoder.h"', "for x86 alone"),
+        ("capture/a_linux.c", "#include <cpuid.h>", "for x86 alone"),
     ],
 )
 def test_the_layer_check_finds(tmp_path, name, text, finding):
@@ -44,6 +54,9 @@ def test_the_layer_check_finds(tmp_path, name, text, finding):
         ("symbol/elf/a.c", '#include <elf.h>\n#include "os/linux/descriptor.h"'),
         ("cli/a.c", 'puts("done"); exit(0);'),
         ("export/a.c", 'fprintf(file, "exit(1)"); /* puts() */ sink->exit(1); on_exit(1);'),
+        ("unwind/a.c", "caller.sp = values[REGISTER_FP]; /* REGISTER_BP */ caller.ip = at->dirty;"),
+        ("arch/a.h", '#include "arch/x86/registers.h"'),
+        ("arch/x86/linux/a.c", "values[REGISTER_AX] = saved->rax;"),
     ],
 )
 def test_the_layer_check_allows(tmp_path, name, text):
