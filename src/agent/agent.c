@@ -96,7 +96,7 @@ static void poll_trigger(struct work *work)
 static void on_progress(struct collect_observer *observer, const struct collect_status *status)
 {
     struct agent *self = CONTAINER_OF(observer, struct agent, observer);
-    if (status->is_naming || work_queue_backlog(self->trigger_queue))
+    if (status->is_symbolizing || work_queue_backlog(self->trigger_queue))
         return;
     struct trigger_work *work = heap_allocate(1, sizeof(*work));
     *work = (struct trigger_work){{poll_trigger, .size = sizeof(*work)}, &self->trigger, *status};

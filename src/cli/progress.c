@@ -58,9 +58,9 @@ static void on_progress(struct collect_observer *observer, const struct collect_
                   status->sample_count);
     if (status->lost_samples)
         buffer_format(&line, ", %" PRIu64 " lost", status->lost_samples);
-    if (status->is_paused && !status->is_naming)
+    if (status->is_paused && !status->is_symbolizing)
         buffer_append_text(&line, "; paused");
-    if (status->is_naming)
+    if (status->is_symbolizing)
         buffer_append_text(&line, "; looking up names");
     log_queue_write_if_idle(&progress->queue, &progress->line, buffer_string(&line));
 }

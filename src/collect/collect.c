@@ -323,7 +323,7 @@ static struct error *sample_until_ending(struct collection *self)
 /* Sampling has stopped. The samples go out first, so that an impatient Ctrl-C costs only names. */
 static struct error *finish_file(struct collection *self)
 {
-    self->status.is_naming = true;
+    self->status.is_symbolizing = true;
     symbolizer_raise_priority(self->symbolizer);
     tracker_finish(self->tracker);
     symbolizer_retry_pending(self->symbolizer);

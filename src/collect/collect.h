@@ -57,7 +57,7 @@ struct collect_status {
     uint64_t sample_count;
     uint64_t cpu_time; /* that they stand for */
     uint64_t lost_samples;
-    bool is_naming; /* sampling is over, and names are still being looked up */
+    bool is_symbolizing; /* sampling is over, and names are still being looked up */
 };
 
 enum collect_order {

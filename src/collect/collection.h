@@ -4,7 +4,7 @@
 
 #include "collect/collect.h"
 #include "collect/governor.h"
-#include "collect/members.h"
+#include "collect/members/members.h"
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
 #include "collect/stage.h"

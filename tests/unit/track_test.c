@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "allocated.h"
-#include "collect/member_table.h"
+#include "collect/members/member_table.h"
 #include "track/process_table.h"
 #include "track/tracker.h"
 #include "unit.h"

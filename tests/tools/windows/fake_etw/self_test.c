@@ -4,7 +4,7 @@
  * With "stages_workload", the ids appear in the settings "fact_N" and then "workload_pid", and the
  * self-test waits for "staged". script.etl is replayed once the sampling has started. The variables
  * STAND_IN and STAND_IN_ARGUMENT replace the workload's command. */
-#include "collect/members.h"
+#include "collect/members/members.h"
 #include "doctor/windows/workload.h"
 #include "machine.h"
 

@@ -1,4 +1,4 @@
-#include "collect/member_table.h"
+#include "collect/members/member_table.h"
 
 #include <errno.h>
 

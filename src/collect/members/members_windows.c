@@ -1,4 +1,4 @@
-#include "collect/members.h"
+#include "collect/members/members.h"
 
 #include <errno.h>
 

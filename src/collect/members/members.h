@@ -5,7 +5,7 @@
  * as events, so that all that follows it can be replayed. */
 #pragma once
 
-#include "collect/member_table.h"
+#include "collect/members/member_table.h"
 
 struct members;
 
