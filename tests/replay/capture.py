@@ -23,6 +23,7 @@ def enumerators(header, prefix):
 
 
 EVENTS = enumerators("model/event.h", "EVENT_")
+CODE_KINDS = enumerators("model/frame.h", "CODE_")
 WAITS = enumerators("model/wait.h", "WAIT_")
 # As enum register_id.
 REGISTERS = "ax cx dx bx sp bp si di r8 r9 r10 r11 r12 r13 r14 r15 ip".split()
@@ -158,5 +159,5 @@ class Capture:
         """While it is not, debug files stay unloaded, and the samples that need them deferred."""
         self.answer("idle", is_idle)
 
-    def kernel_function(self, address, name):
-        self.add("kernel_name", "[kernel]", address, name, address, 0)
+    def kernel_function(self, address, name, kind="plain"):
+        self.add("kernel_name", "[kernel]", address, name, address, 0, CODE_KINDS[kind])

@@ -13,9 +13,11 @@ from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
 from .samples import read_samples
 
 
-def without_weights(samples):
-    """The check of CPU time may lower weights, and is no part of a replay."""
-    return [sample._replace(weight=0) for sample in samples]
+def expect_equal(replayed, live):
+    """But for weights: the check of CPU time may lower those, and is no part of a replay."""
+    for one, other in zip(replayed, live):
+        assert one._replace(weight=0) == other._replace(weight=0)
+    assert len(replayed) == len(live)
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def capture(attach, tool, scratch):  # noqa: F811
         (work or (lambda: process.work(seconds)))()
         recording = recorder.stop()
         process.close()
-        return path, without_weights(read_samples(tool("list_samples"), recording.path))
+        return path, read_samples(tool("list_samples"), recording.path)
 
     return capture
 
@@ -39,7 +41,7 @@ def expect_same(capture, replay):
     def expect_same(process, function, *arguments):
         path, live = capture(process, *arguments)
         assert any(function in location for s in live for f in s.frames for location in f.locations)
-        assert without_weights(replay(path, strict=True)) == live
+        expect_equal(replay(path, strict=True), live)
 
     return expect_same
 
@@ -56,7 +58,7 @@ def test_native_code_replays_alike_each_time_and_without_root(
     assert any("spin" in sample.functions for sample in live)
     assert path.stat().st_mode & 0o077 == 0
     first = replay(path, strict=True)
-    assert without_weights(first) == live
+    expect_equal(first, live)
     path.chmod(0o644)
     copy = shutil.copy(tool("replay_capture"), scratch)
     assert replay(path, strict=True, program=copy, user="nobody") == first
@@ -72,7 +74,7 @@ def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, repla
     path, live = capture(process, "--analysis", "waits", work=work)
     assert any(sample.waker_frames for sample in live)
     assert any(frame.module == "[kernel]" and frame.function for s in live for frame in s.frames)
-    assert without_weights(replay(path, strict=True)) == live
+    expect_equal(replay(path, strict=True), live)
 
 
 def test_java(launch, expect_same, scratch):  # noqa: F811
@@ -96,4 +98,4 @@ def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scra
     path, live = capture(process, seconds=0.4)
     names.unlink(missing_ok=True)
     assert {"even job", "odd job"} & {name for sample in live for name in sample.functions}
-    assert without_weights(replay(path, strict=True)) == live
+    expect_equal(replay(path, strict=True), live)

@@ -136,6 +136,13 @@ def test_a_wait_keeps_a_waker_that_was_deferred(running, programs, replay):
     assert [frame.function for frame in wait.waker_frames] == old.functions
 
 
+def test_a_frame_of_a_bpf_program_keeps_its_kind(running, replay):
+    running.sample(PID, stack(kernel=[0xFFFF0010]))
+    running.kernel_function(0xFFFF0010, "bpf_prog_filter", "compiled")
+    [frame] = replay(running)[0].frames
+    assert (frame.function, frame.kind) == ("bpf_prog_filter", "compiled")
+
+
 def test_a_debug_file_is_found_in_a_folder_of_symbols(programs, replay, scratch):
     old = programs[0]
     capture = Capture()

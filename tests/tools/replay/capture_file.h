@@ -25,7 +25,7 @@
  *   file      pid, path, bytes: the whole of a file that the process writes, likewise
  *
  * Anywhere in the file:
- *   kernel_name   module, offset, function, start, cause */
+ *   kernel_name   module, offset, function, start, cause, kind */
 #pragma once
 
 #include <inttypes.h>

@@ -329,6 +329,7 @@ static void look_up_in_kernel(struct symbol_provider *symbols, uint64_t offset,
     codec_text(&codec, name->count ? name->locations[0].function : NULL);
     codec_number(&codec, name->start);
     codec_number(&codec, name->cause);
+    codec_number(&codec, name->kind);
     capture_end(self->capture, &record);
 }
 

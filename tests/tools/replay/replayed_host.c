@@ -327,6 +327,7 @@ void replayed_host_read_kernel_name(struct replayed_host *host, struct codec *co
     known->name = (struct frame_name){&known->location, .count = known->location.function != NULL};
     known->name.start = codec_number(codec, 0);
     known->name.cause = (enum unnamed_cause)codec_number(codec, 0);
+    known->name.kind = (enum code_kind)codec_number(codec, 0);
     map_put_pointer(&host->kernel_names, number, offset, known);
 }
 
