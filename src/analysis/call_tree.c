@@ -181,19 +181,25 @@ static uint32_t *plan_order(const struct call_tree *tree, const struct catalog *
     return places;
 }
 
+/* In place, since a copy of the calls would be the peak of a report's memory. */
 static void put_in_order(struct call_tree *tree, const struct catalog *catalog)
 {
     AUTO_FREE uint32_t *places = plan_order(tree, catalog);
-    struct call *ordered = heap_allocate(tree->calls.count, sizeof(*ordered));
-    for (size_t number = 0; number < tree->calls.count; number++) {
-        ordered[places[number]] = tree->calls.items[number];
-        ordered[places[number]].parent = places[tree->calls.items[number].parent];
-    }
-    free(tree->calls.items);
-    tree->calls.items = ordered;
-    tree->calls.capacity = tree->calls.count;
     array_each (leaf, &tree->leaves)
         leaf->call = places[leaf->call];
+    array_each (call, &tree->calls)
+        call->parent = places[call->parent];
+    struct call *calls = tree->calls.items;
+    for (uint32_t number = 0; number < tree->calls.count; number++) {
+        while (places[number] != number) {
+            uint32_t place = places[number];
+            struct call displaced = calls[place];
+            calls[place] = calls[number];
+            calls[number] = displaced;
+            places[number] = places[place];
+            places[place] = place;
+        }
+    }
 }
 
 struct error *call_tree_init(struct call_tree *tree, const struct recording *recording,

@@ -293,7 +293,9 @@ static void read_wait_attribute(const struct decoder *decoder, struct input *inp
 static void read_sample(struct decoder *decoder, struct input *input)
 {
     const struct recording *recording = decoder->recording;
-    struct sample sample = {.weight = recording->header.period, .wait.length = UINT64_MAX};
+    struct sample sample = decoder->blank_sample;
+    sample.weight = recording->header.period;
+    sample.wait.length = UINT64_MAX;
     sample.time = check_range(input, read_delta(input), 0, UINT64_MAX / MICROSECOND) * MICROSECOND;
     sample.thread =
         (uint32_t)check_range(input, read_number(input), 1, recording->threads.count - 1);

@@ -18,6 +18,9 @@ struct decoder {
     /* For a reader that keeps the stack nodes of one chunk at a time: */
     size_t dropped_nodes;           /* those before the table's first; 0 for any other reader */
     enum section_kind only_section; /* 0 for all */
+    /* Stays zeroed. Each sample starts as a copy, since GCC zeroes a struct this large with the
+     * slower `rep stos`. */
+    struct sample blank_sample;
 };
 
 /* `recording` must be initialised, and hold no more than a header. */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/map.h"
-
 enum {
     FIRST_BITS = 4,
     KEY_OFFSET = offsetof(struct sample_group, thread),
@@ -16,15 +14,6 @@ _Static_assert(KEY_SIZE == 2 * sizeof(uint64_t),
 static const uint8_t *key_of(const struct sample_group *group)
 {
     return (const uint8_t *)group + KEY_OFFSET;
-}
-
-uint32_t group_by_hash(const struct sample_group *key)
-{
-    uint64_t place = (uint64_t)key->thread << 32 | key->stack;
-    uint64_t rest =
-        (uint64_t)key->attributes << 32 | (uint32_t)key->flags << 16 | key->end << 8 | key->bin;
-    /* The seed is an address that the loader randomises, so that no file can be made to collide. */
-    return (uint32_t)(map_mix(map_mix(place ^ (uintptr_t)group_by_hash) ^ rest) >> 32);
 }
 
 static size_t next_slot(const struct group_by *index, size_t at)

@@ -3,6 +3,7 @@
 
 #include "analysis/cost.h"
 #include "base/array.h"
+#include "base/map.h"
 
 /* The samples of one metric that share a key, which is every member after the cost. */
 struct sample_group {
@@ -24,36 +25,53 @@ struct group_by {
     unsigned bits;   /* the logarithm of their number */
 };
 
-uint32_t group_by_hash(const struct sample_group *key);
-
-/* Adds the cost to the group with the same key, which is appended if it is new. Returns its
- * position. */
+/* Adds the cost to the group with the same key, which is appended if it is new. `hash` is from
+ * group_by_hash. Returns the group's position. */
 uint32_t group_by_add(struct group_by *index, sample_groups *groups,
                       const struct sample_group *sample, uint32_t hash);
 
 void group_by_deinit(struct group_by *index);
+
+static inline uint32_t group_by_hash(const struct sample_group *key)
+{
+    uint64_t place = (uint64_t)key->thread << 32 | key->stack;
+    uint64_t rest =
+        (uint64_t)key->attributes << 32 | (uint32_t)key->flags << 16 | key->end << 8 | key->bin;
+    /* The seed is an address that the loader randomises, so that no file can be made to collide. */
+    return (uint32_t)(map_mix(map_mix(place ^ (uintptr_t)group_by_add) ^ rest) >> 32);
+}
+
+enum {
+    GROUP_BY_CACHED_BITS =
+        10, /* up to this size, the slots and the groups fit in the first cache */
+};
 
 static inline size_t group_by_first_slot(const struct group_by *index, uint32_t hash)
 {
     return hash >> (32 - index->bits);
 }
 
-/* Millions of groups outgrow the processor's caches. Calling the first of these for a batch of
- * samples, then the second, and then group_by_add lets the cache misses of the batch overlap. */
-static inline void group_by_prefetch_slot(const struct group_by *index, uint32_t hash)
+/* Many groups outgrow the processor's caches. Call the first of these for a sample, a little later
+ * the second, and later again group_by_add. GCC drops the call of a function that only prefetches,
+ * unless it is inlined. */
+__attribute__((always_inline)) static inline void
+group_by_prefetch_slot(const struct group_by *index, uint32_t hash)
 {
-    if (index->slots)
+    if (index->bits > GROUP_BY_CACHED_BITS)
         __builtin_prefetch(&index->slots[group_by_first_slot(index, hash)]);
 }
 
-static inline void group_by_prefetch_group(const struct group_by *index,
-                                           const sample_groups *groups, uint32_t hash)
+__attribute__((always_inline)) static inline void
+group_by_prefetch_group(const struct group_by *index, const sample_groups *groups, uint32_t hash)
 {
-    if (!index->slots)
+    if (index->bits <= GROUP_BY_CACHED_BITS)
         return;
     /* The load factor is at most a half, so the slot is nearly always one of the first two. */
     size_t at = group_by_first_slot(index, hash);
     uint64_t slot = index->slots[at + (index->slots[at] >> 32 != hash)];
-    if (slot)
-        __builtin_prefetch(&groups->items[(uint32_t)slot - 1]);
+    if (!slot)
+        return;
+    /* A group may straddle two cache lines. */
+    __builtin_prefetch(&groups->items[(uint32_t)slot - 1].cost);
+    __builtin_prefetch(&groups->items[(uint32_t)slot - 1].thread);
 }

@@ -27,7 +27,8 @@ const char *metric_unit_key(enum metric_unit unit)
 
 READER(read_cpu)
 {
-    group->cost.samples = !sample_is_unsampled(sample);
+    if (sample_is_unsampled(sample))
+        group->cost.samples = 0;
     return true;
 }
 
@@ -54,7 +55,8 @@ READER(read_call_mark)
 READER(read_event)
 {
     group->flags = sample->flags & COUNTER_UNSAMPLED;
-    group->cost.samples = sample->weight != 0;
+    if (!sample->weight)
+        group->cost.samples = 0;
     return !(sample->flags & (COUNTER_NEVER_SCHEDULED | COUNTER_UNAVAILABLE));
 }
 

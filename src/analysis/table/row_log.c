@@ -10,8 +10,9 @@ enum {
     PACKED_METRIC_SHIFT = 3,
 };
 
-static bool is_chosen(const struct row_log *log, const struct metric *metric)
+static bool is_chosen(const struct row_sink *sink, const struct metric *metric)
 {
+    const struct row_log *log = CONTAINER_OF(sink, struct row_log, sink);
     if (log->choice == ROWS_WEIGHED)
         return metric->is_weighed && metric->number != METRIC_WAIT;
     return metric->declared->help || metric->number == METRIC_DISK_REQUESTS;
@@ -29,8 +30,7 @@ static bool may_pass(struct row_log *log, uint32_t thread)
 static void append(struct row_sink *sink, const struct metric *metric, const struct sample_row *row)
 {
     struct row_log *log = CONTAINER_OF(sink, struct row_log, sink);
-    if (!is_chosen(log, metric) || log->count == log->max_count ||
-        !may_pass(log, metric->groups.items[row->group].thread))
+    if (log->count == log->max_count || !may_pass(log, metric->groups.items[row->group].thread))
         return;
     log->count++;
     buffer_append_uleb128(&log->bytes, (uint64_t)row->metric << PACKED_METRIC_SHIFT |
@@ -50,7 +50,7 @@ static void append(struct row_sink *sink, const struct metric *metric, const str
 void row_log_init(struct row_log *log, enum row_choice choice, const struct recording *recording,
                   const struct filter *filter, uint64_t max_count)
 {
-    *log = (struct row_log){{append}, choice, recording, filter, .max_count = max_count};
+    *log = (struct row_log){{is_chosen, append}, choice, recording, filter, .max_count = max_count};
 }
 
 void row_log_deinit(struct row_log *log)

@@ -7,14 +7,15 @@
 #include "recording/merge.h"
 
 enum {
-    BATCH_SIZE = 64,
+    /* A row waits in a queue: its slot is prefetched when it enters, its group halfway, and it is
+     * added when it leaves. So the cache misses overlap with the decoding of later samples. */
+    QUEUE_SIZE = 16,
     MAX_EVENTS = 256, /* each is a column of a view, and costs a pass over the stacks */
 };
 
 _Static_assert(sizeof(struct sample_attributes) == sizeof(uint64_t) + 8 * sizeof(uint32_t),
                "padded");
 
-/* A row that waits in a batch while its group is prefetched. */
 struct pending_row {
     struct sample_group group; /* with the cost that lies in the time ranges */
     struct sample_row row;
@@ -28,9 +29,11 @@ struct reader {
     const struct table_request *request;
     struct sample_table *table;
     ARRAY(struct metric *) by_kind[SAMPLE_KIND_COUNT];
+    row_sinks *sinks; /* by a metric's number: those that want its rows */
     struct aggregation_key key;
-    struct pending_row batch[BATCH_SIZE];
-    size_t pending;
+    struct pending_row queue[QUEUE_SIZE]; /* a ring */
+    size_t entered;
+    size_t left;
     uint64_t time_sum; /* of all metrics of time, so that no sum across them overflows unseen */
     const struct metric_declaration *overflowed;
 };
@@ -53,22 +56,34 @@ static void add_stats(const struct pending_row *pending)
     stats->bytes += row->bytes;
 }
 
+static inline void dequeue(struct reader *reader)
+{
+    struct pending_row *oldest = &reader->queue[reader->left++ % QUEUE_SIZE];
+    struct metric *metric = oldest->metric;
+    oldest->row.group = group_by_add(&metric->index, &metric->groups, &oldest->group, oldest->hash);
+    if (metric_has(metric, METRIC_HAS_STATS))
+        add_stats(oldest);
+    const row_sinks *sinks = &reader->sinks[metric->number];
+    for (size_t index = 0; index < sinks->count && oldest->overlap; index++)
+        sinks->items[index]->on_row(sinks->items[index], metric, &oldest->row);
+}
+
+/* `row` is the ring's next place, which has been filled in. */
+static void enqueue(struct reader *reader, struct pending_row *row)
+{
+    row->hash = group_by_hash(&row->group);
+    group_by_prefetch_slot(&row->metric->index, row->hash);
+    if (++reader->entered - reader->left < QUEUE_SIZE)
+        return;
+    const struct pending_row *half = &reader->queue[(reader->left + QUEUE_SIZE / 2) % QUEUE_SIZE];
+    group_by_prefetch_group(&half->metric->index, &half->metric->groups, half->hash);
+    dequeue(reader);
+}
+
 static void flush(struct reader *reader)
 {
-    struct pending_row *end = reader->batch + reader->pending;
-    for (struct pending_row *next = reader->batch; next < end; next++)
-        group_by_prefetch_group(&next->metric->index, &next->metric->groups, next->hash);
-    for (struct pending_row *next = reader->batch; next < end; next++) {
-        struct metric *metric = next->metric;
-        next->row.group = group_by_add(&metric->index, &metric->groups, &next->group, next->hash);
-        if (metric_has(metric, METRIC_HAS_STATS))
-            add_stats(next);
-        for (size_t index = 0; next->overlap && index < reader->request->sinks.count; index++) {
-            struct row_sink *sink = reader->request->sinks.items[index];
-            sink->on_row(sink, metric, &next->row);
-        }
-    }
-    reader->pending = 0;
+    while (reader->left < reader->entered)
+        dequeue(reader);
 }
 
 static uint32_t intern_wait(struct sample_table *table, const struct sample *sample)
@@ -87,13 +102,18 @@ static uint32_t intern_wait(struct sample_table *table, const struct sample *sam
 static void note_first_sample(struct reader *reader, struct metric *metric)
 {
     struct sample_table *table = reader->table;
-    /* Sinks must see `keeps_threads` as it was when their row was read. */
-    if (!table->keeps_threads)
-        flush(reader);
+    flush(reader);
     metric->is_present = true;
     table->keeps_threads =
         sample_table_has_waits(table) ||
         strcmp(table->recording.header.analysis, analysis_names[ANALYSIS_HOTSPOTS]) != 0;
+    for (size_t number = 0; number < table->metric_count; number++) {
+        reader->sinks[number].count = 0;
+        array_each (sink, &reader->request->sinks) {
+            if ((*sink)->wants(*sink, &table->metrics[number]))
+                array_push(&reader->sinks[number], *sink);
+        }
+    }
 }
 
 static void add_to_total(struct reader *reader, struct metric *metric, struct cost cost)
@@ -135,19 +155,15 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
         table->first_time = MIN(table->first_time, sample->time);
         table->last_time = MAX(table->last_time, sample->time);
     }
-    struct pending_row *next = &reader->batch[reader->pending];
+    struct pending_row *next = &reader->queue[reader->entered % QUEUE_SIZE];
     next->group = (struct sample_group){{metric_has(metric, METRIC_IS_SAMPLED), sample->weight},
                                         sample->thread,
                                         sample->stack,
                                         .end = (uint8_t)sample->end};
     if (declared->read && !declared->read(&table->recording, sample, &next->group))
         return;
-    if (!metric->is_present) {
-        struct sample_group group = next->group;
+    if (!metric->is_present)
         note_first_sample(reader, metric);
-        next = &reader->batch[reader->pending];
-        next->group = group;
-    }
     struct cost cost = next->group.cost;
     if (cost_is_zero(cost))
         return;
@@ -164,10 +180,8 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
         next->group.attributes = intern_wait(table, sample);
     if (metric->number == METRIC_CPU && !table->keeps_threads)
         aggregation_key_coarsen(&reader->key, &table->recording, &next->group);
-    next->hash = group_by_hash(&next->group);
-    group_by_prefetch_slot(&metric->index, next->hash);
-    if (++reader->pending == BATCH_SIZE)
-        flush(reader);
+
+    enqueue(reader, next);
 }
 
 static struct metric *add_metric(struct reader *reader, const struct metric_declaration *declared,
@@ -234,10 +248,12 @@ static void finish(struct reader *reader)
     for (size_t position = 0; position < table->metric_count; position++) {
         struct metric *metric = &table->metrics[position];
         group_by_deinit(&metric->index);
+        array_deinit(&reader->sinks[position]);
         table->positions[metric->number] = (uint16_t)position;
         if (metric->is_weighed)
             table->weighed = metric;
     }
+    free(reader->sinks);
     aggregation_key_deinit(&reader->key);
     for (size_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++)
         array_deinit(&reader->by_kind[kind]);
@@ -257,6 +273,7 @@ struct error *sample_table_read(struct sample_table *table, const struct table_r
         {add_sample},
         request,
         table,
+        .sinks = heap_allocate(declared_count + MAX_EVENTS, sizeof(row_sinks)),
         .key = {.aggregation = request->aggregation, .filter = request->filter}};
     array_each (declared, &request->declarations)
         array_push(&reader.by_kind[declared->kind],

@@ -35,10 +35,14 @@ struct sample_row {
 };
 
 struct row_sink {
+    /* Asked again for every metric whenever one has its first sample. */
+    bool (*wants)(const struct row_sink *sink, const struct metric *metric);
     /* Called in the order of the recording, whose names are not final yet. */
     void (*on_row)(struct row_sink *sink, const struct metric *metric,
                    const struct sample_row *row);
 };
+
+typedef ARRAY(struct row_sink *) row_sinks;
 
 /* It borrows all that it points to, except for the array of sinks. */
 struct table_request {
@@ -47,7 +51,7 @@ struct table_request {
     struct metric_declarations declarations; /* the first ones are those of enum metric_id */
     const char *weighed;                     /* a metric's name, in any letter case */
     enum aggregation aggregation;
-    ARRAY(struct row_sink *) sinks;
+    row_sinks sinks;
 };
 
 struct sample_table {

@@ -28,12 +28,18 @@ static void extend_to(struct time_bins *bins, uint64_t last_time)
     }
 }
 
+static bool is_weighed(const struct row_sink *sink, const struct metric *metric)
+{
+    (void)sink;
+    return metric->is_weighed;
+}
+
 /* A row with a duration is spread over its bins, and counts as a sample in the first. */
 static void add_row(struct row_sink *sink, const struct metric *metric,
                     const struct sample_row *row)
 {
     struct time_bins *bins = CONTAINER_OF(sink, struct time_bins, sink);
-    if (!metric->is_weighed || !row->value)
+    if (!row->value)
         return;
     uint64_t extent = MAX(row->duration, 1);
     uint64_t from = filter_overlap(bins->filter, 0, row->time);
@@ -63,7 +69,7 @@ static void add_row(struct row_sink *sink, const struct metric *metric,
 void time_bins_init(struct time_bins *bins, const struct sample_table *table,
                     const struct filter *filter)
 {
-    *bins = (struct time_bins){{add_row}, table, filter, .width = MICROSECOND};
+    *bins = (struct time_bins){{is_weighed, add_row}, table, filter, .width = MICROSECOND};
 }
 
 void time_bins_finish(struct time_bins *bins)

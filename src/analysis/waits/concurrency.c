@@ -44,12 +44,17 @@ static void drop_bins(struct tick_sampler *sampler)
     }
 }
 
+static bool has_ticks(const struct row_sink *sink, const struct metric *metric)
+{
+    return metric->number == METRIC_CPU &&
+           CONTAINER_OF(sink, struct tick_sampler, sink)->table->keeps_threads;
+}
+
 static void add_tick(struct row_sink *sink, const struct metric *metric,
                      const struct sample_row *row)
 {
     struct tick_sampler *sampler = CONTAINER_OF(sink, struct tick_sampler, sink);
-    if (metric->number != METRIC_CPU || !sampler->table->keeps_threads)
-        return;
+
     if (sampler->ticks.count == MAX_TICKS)
         drop_bins(sampler);
     const struct sample_group *group = &metric->groups.items[row->group];
@@ -61,7 +66,7 @@ static void add_tick(struct row_sink *sink, const struct metric *metric,
 
 void tick_sampler_init(struct tick_sampler *sampler, const struct sample_table *table)
 {
-    *sampler = (struct tick_sampler){{add_tick}, .table = table};
+    *sampler = (struct tick_sampler){{has_ticks, add_tick}, .table = table};
 }
 
 void tick_sampler_deinit(struct tick_sampler *sampler)

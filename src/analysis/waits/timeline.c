@@ -18,12 +18,17 @@ static void drop_light_spans(struct wait_spans *spans)
     }
 }
 
+static bool is_wait(const struct row_sink *sink, const struct metric *metric)
+{
+    (void)sink;
+    return metric->number == METRIC_WAIT;
+}
+
 static void add_span(struct row_sink *sink, const struct metric *metric,
                      const struct sample_row *row)
 {
     struct wait_spans *spans = CONTAINER_OF(sink, struct wait_spans, sink);
-    if (metric->number != METRIC_WAIT)
-        return;
+    (void)metric;
     struct time_range kept = filter_trim(spans->filter, row->time, row->duration);
     if (kept.from >= kept.to)
         return;
@@ -40,7 +45,7 @@ static void add_span(struct row_sink *sink, const struct metric *metric,
 
 void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all)
 {
-    *spans = (struct wait_spans){{add_span}, filter, .keeps_all = keeps_all};
+    *spans = (struct wait_spans){{is_wait, add_span}, filter, .keeps_all = keeps_all};
 }
 
 void wait_spans_deinit(struct wait_spans *spans)
