@@ -1,6 +1,7 @@
 /* Walks the code of .NET's JIT, in a process whose memory follows the script. */
 #include "heap.h"
 #include "runtime/dotnet/jit_header.h"
+#include "unwind/rule_apply.h"
 #include "walking.h"
 
 struct heap {
