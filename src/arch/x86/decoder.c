@@ -1,10 +1,8 @@
 #include "arch/x86/decoder.h"
 
 #include "arch/x86/written_registers.h"
-#include "base/compiler.h"
 
 enum {
-    MAX_INSTRUCTION_BYTES = 15,
     MAX_CALL_BYTES = 7, /* without its prefixes */
     DIRECT_CALL_BYTES = 5,
 };
@@ -154,16 +152,15 @@ static enum x86_kind classify(struct x86_instruction *at, const struct x86_encod
     /* clang-format on */
 }
 
-struct x86_instruction x86_decode(struct code *code, uint64_t address)
+/* Flattened, so that the fields stay in registers and are stored once. */
+__attribute__((flatten)) struct x86_instruction x86_decode(struct code *code, uint64_t address)
 {
     struct cursor bytes = code->at(code, address);
-    size_t available = bytes.left = MIN(bytes.left, (size_t)MAX_INSTRUCTION_BYTES);
-    struct x86_instruction at = {X86_TRAP,        X86_NO_REGISTER, X86_NO_REGISTER,
-                                 X86_NO_REGISTER, X86_INVALID,     .next = address + 1};
     struct x86_encoding encoding;
-    bool is_valid = x86_encoding_read(&bytes, code->word_size, &encoding);
-    if (!bytes.failed)
-        at.next = address + (available - bytes.left);
+    bool is_valid = x86_encoding_read(bytes.next, bytes.left, code->word_size, &encoding);
+    struct x86_instruction at = {X86_TRAP,        X86_NO_REGISTER,
+                                 X86_NO_REGISTER, X86_NO_REGISTER,
+                                 X86_INVALID,     .next = address + encoding.length};
     if (!is_valid)
         return at;
     at.traits = encoding.scale >= 4 ? X86_READS_TABLE : 0;

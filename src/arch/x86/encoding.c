@@ -1,5 +1,11 @@
 #include "arch/x86/encoding.h"
 
+#include "base/compiler.h"
+
+enum {
+    MAX_INSTRUCTION_BYTES = 15,
+};
+
 /* What follows each opcode. m: a ModRM byte. b, w: an immediate of one or two bytes. z: one of the
  * operand's size. B, Z: ModRM and then b or z. v: z, or eight bytes. a: an address. f: a far
  * pointer. e: three bytes. t: ModRM, and an immediate for TEST only. p marks a prefix, and x an
@@ -217,12 +223,17 @@ static bool is_undefined(const struct x86_encoding *encoding)
     }
 }
 
-bool x86_encoding_read(struct cursor *bytes, uint8_t word_size, struct x86_encoding *encoding)
+/* Flattened, so that the cursor stays in registers. */
+__attribute__((flatten)) bool x86_encoding_read(const uint8_t *start, size_t size,
+                                                uint8_t word_size, struct x86_encoding *encoding)
 {
+    size_t available = MIN(size, (size_t)MAX_INSTRUCTION_BYTES);
+    struct cursor bytes = cursor_over(start, available);
     *encoding = (struct x86_encoding){word_size, .rm = X86_NO_REGISTER, .base = X86_NO_REGISTER};
-    char form = read_opcode(bytes, encoding);
+    char form = read_opcode(&bytes, encoding);
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't')
-        read_operands(bytes, encoding);
-    encoding->immediate = read_signed(bytes, immediate_size(form, encoding));
-    return !bytes->failed && form != 'x' && !is_undefined(encoding);
+        read_operands(&bytes, encoding);
+    encoding->immediate = read_signed(&bytes, immediate_size(form, encoding));
+    encoding->length = bytes.failed ? 1 : (uint8_t)(available - bytes.left);
+    return !bytes.failed && form != 'x' && !is_undefined(encoding);
 }

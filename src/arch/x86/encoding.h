@@ -35,6 +35,7 @@ enum x86_rex {
 
 struct x86_encoding {
     uint8_t word_size;
+    uint8_t length; /* 1 if the bytes end too soon */
     uint8_t prefixes;
     uint8_t rex; /* or the same bits of a vector prefix */
     uint16_t opcode;
@@ -47,8 +48,9 @@ struct x86_encoding {
     int32_t immediate; /* its low 32 bits */
 };
 
-/* Steps over the instruction. False if the bytes end first, or the opcode is undefined. */
-bool x86_encoding_read(struct cursor *bytes, uint8_t word_size, struct x86_encoding *encoding);
+/* False if the bytes end too soon, or the opcode is undefined. */
+bool x86_encoding_read(const uint8_t *start, size_t size, uint8_t word_size,
+                       struct x86_encoding *encoding);
 
 /* The register in the low bits of the opcode, as in PUSH. */
 static inline unsigned x86_embedded_register(const struct x86_encoding *encoding)

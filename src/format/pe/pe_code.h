@@ -7,6 +7,9 @@
 struct pe_code {
     struct code code; /* without `place` */
     const struct pe_file *file;
+    /* The result of the last search of the sections, which serves for the addresses after it. */
+    uint64_t recent_address;
+    struct cursor recent;
 };
 
 struct pe_code pe_code_of(const struct pe_file *file);
