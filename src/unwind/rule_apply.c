@@ -8,6 +8,16 @@ static bool evaluate_aligned(const struct rule_value *value, struct walk *walk, 
     return value->kind == RULE_VALUE_ALIGNED_SUM || walk_read_word(walk, *result, result);
 }
 
+/* In a realigned frame, GCC locates saved registers from the frame pointer, and its table goes on
+ * doing so after the epilogue has restored that. It then points into a caller's frame. */
+static bool is_restored(const struct rule_value *value, const struct walk *walk, uint64_t cfa)
+{
+    const uint64_t *values = walk->registers.values;
+    return walk->interrupted && value->base == REGISTER_FP && values[REGISTER_SP] < cfa &&
+           cfa <= values[REGISTER_FP] && value->target != REGISTER_IP &&
+           value->target != REGISTER_SP && (walk->registers.known & REGISTER_BIT(value->target));
+}
+
 /* On failure it sets `walk->end`. */
 static bool evaluate(const struct rule_value *value, struct walk *walk, uint64_t cfa,
                      uint64_t *result)
@@ -28,6 +38,10 @@ static bool evaluate(const struct rule_value *value, struct walk *walk, uint64_t
     }
     if (value->kind != RULE_VALUE_LOAD)
         return evaluate_aligned(value, walk, sum, result);
+    if (is_restored(value, walk, cfa)) {
+        *result = registers->values[value->target];
+        return true;
+    }
     if (walk_read_word(walk, sum, result)) {
         *result = registers_wrap(registers, *result + (uint64_t)value->addend);
         return true;

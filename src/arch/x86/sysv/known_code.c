@@ -14,24 +14,31 @@ enum {
 
 #define BYTES(text) text, sizeof(text) - 1
 
-/* The signal frames are those of Linux's arch/x86/include/asm/sigframe.h. */
+/* The signal frames are those of Linux's arch/x86/include/asm/sigframe.h. A sample can
+ * fall on any instruction of a signal's trampoline, so each has a row. */
 static const struct trampoline {
     const char *bytes;
     size_t size;
     uint8_t word_size;
-    int context; /* how far above the stack pointer the kernel's sigcontext lies */
+    int context;   /* how far above the stack pointer the kernel's sigcontext lies */
+    size_t offset; /* of the instruction within the bytes */
 } trampolines[] = {
     /* rt_sigreturn: mov $15, %rax or %eax; syscall */
-    {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 8, 40},
-    {BYTES("\xb8\x0f\0\0\0\x0f\x05"), 8, 40},
+    {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 8, 40, 0},
+    {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 8, 40, 7},
+    {BYTES("\xb8\x0f\0\0\0\x0f\x05"), 8, 40, 0},
+    {BYTES("\xb8\x0f\0\0\0\x0f\x05"), 8, 40, 5},
     /* sigreturn: pop %eax; mov $119, %eax; int $0x80 */
-    {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 4},
+    {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 4, 0},
+    {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 0, 1},
+    {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 0, 6},
     /* rt_sigreturn: mov $173, %eax; int $0x80 */
-    {BYTES("\xb8\xad\0\0\0\xcd\x80"), 4, 160},
+    {BYTES("\xb8\xad\0\0\0\xcd\x80"), 4, 160, 0},
+    {BYTES("\xb8\xad\0\0\0\xcd\x80"), 4, 160, 5},
     /* glibc's x86_64/__start_context.S: mov %rbx, %rsp; mov (%rsp), %rdi */
-    {BYTES("\x48\x89\xdc\x48\x8b\x3c\x24"), 8, ENDS_STACK},
+    {BYTES("\x48\x89\xdc\x48\x8b\x3c\x24"), 8, ENDS_STACK, 0},
     /* glibc's i386/makecontext.S: lea (%esp,%ebx,4), %esp */
-    {BYTES("\x8d\x24\x9c"), 4, ENDS_STACK},
+    {BYTES("\x8d\x24\x9c"), 4, ENDS_STACK, 0},
 };
 
 static struct rule signal_rule(const struct trampoline *trampoline)
@@ -55,7 +62,7 @@ bool sysv_find_trampoline(struct code *code, uint64_t address, struct rule *rule
     for (size_t index = 0; index < COUNT_OF(trampolines); index++) {
         const struct trampoline *trampoline = &trampolines[index];
         if (trampoline->word_size == code->word_size &&
-            x86_matches(code, address, trampoline->bytes, trampoline->size)) {
+            x86_matches(code, address - trampoline->offset, trampoline->bytes, trampoline->size)) {
             *rule = trampoline->context == ENDS_STACK ? rule_ending(STACK_WHOLE)
                                                       : signal_rule(trampoline);
             return true;
