@@ -1,31 +1,24 @@
-"""These tests replay captures, and compare exact frames."""
-
-import itertools
+"""These tests replay captures, and compare exact frames. They need no root and no timing."""
 
 import pytest
 
-from support import run
+from support.replay.capture import Capture
+from support.replay.fixtures import replay  # noqa: F401
 
-from .capture import Capture
-from .samples import read_samples
+from .staging import PID, Program
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    """Two for one address. The names and the unwind rules of each are wrong for the other."""
+    folder = tmp_path_factory.mktemp("staged")
+    return Program(folder, "old", 8), Program(folder, "new", 24)
 
 
 @pytest.fixture
-def replay(tool, scratch):
-    """Replays a Capture or a capture's file, and gives its samples. `symbols` are folders of debug
-    files. `replay.recording` is then the recording's path, and `replay.warnings` what it warned of.
-    """
-    numbers = itertools.count()
-
-    def replay(capture, strict=False, symbols=(), program=None, **options):
-        replay.recording = scratch / f"replay-{next(numbers)}.stackout"
-        path = capture
-        if isinstance(capture, Capture):
-            path = replay.recording.with_suffix(".capture")
-            path.write_bytes(bytes(capture))
-        command = [program or tool("replay_capture"), *["--strict"] * strict]
-        result = run(*command, path, replay.recording, *symbols, **options)
-        replay.warnings = result.stderr.splitlines()
-        return read_samples(tool("list_samples"), replay.recording)
-
-    return replay
+def running(programs):
+    """A capture in which PID has started the first program."""
+    capture = Capture()
+    capture.exec(PID, "service")
+    programs[0].map(capture)
+    return capture

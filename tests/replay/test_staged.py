@@ -1,86 +1,15 @@
-"""Orders of events that are built by hand, and the exact frames that they must give."""
+"""Captures that are built by hand: deferred samples, scans, and the replay tool's own checks."""
 
 import errno
 import shutil
 
 import pytest
 
-from support import require, run
+from support import run
+from support.replay.capture import MILLISECOND, Capture, stack
+from support.replay.samples import WAIT
 
-from .capture import MILLISECOND, Capture, stack, words
-from .samples import WAIT
-
-PID, CHILD = 100, 200
-CODE, STACK, JIT = 0x10000000, 0x7000000, 0x20000000
-# `leaf` hides its return from the unwinder, and `start` is a root by its table alone. So only the
-# table, which is in .debug_frame, gives a whole stack.
-PROGRAM = """
-    .cfi_sections .debug_frame
-    .globl entry
-entry: ud2
-    .type start, @function
-start: .cfi_startproc
-    .cfi_undefined rip
-    call LEAF
-back: ud2
-    .cfi_endproc
-    .size start, . - start
-    .type LEAF, @function
-LEAF: .cfi_startproc
-    sub $8, %rsp
-    .cfi_adjust_cfa_offset 8
-inside: jmp *%rax
-    .cfi_endproc
-    .size LEAF, . - LEAF
-"""
-
-
-class Program:
-    """Its code starts at CODE. Its symbols and its table are in a debug file beside it."""
-
-    def __init__(self, folder, leaf):
-        self.path, source = folder / leaf, folder / f"{leaf}.s"
-        source.write_text(PROGRAM.replace("LEAF", leaf))
-        link = f"-Wl,-e,entry,-Ttext={CODE:#x},--build-id=none"
-        run(require("gcc"), "-nostdlib", "-static", link, source, "-o", self.path)
-        rows = map(str.split, run(require("nm"), self.path).stdout.splitlines())
-        self.symbols = {name: int(address, 16) for address, _, name in rows}
-        debug = f"{self.path}.debug"
-        run(require("objcopy"), "--only-keep-debug", self.path, debug)
-        run(require("objcopy"), "--strip-all", f"--add-gnu-debuglink={debug}", self.path)
-        self.offset = self.path.read_bytes().index(b"\x0f\x0b\xe8")
-        self.functions = [leaf, "start"]
-
-    def map(self, capture, pid=PID, **options):
-        capture.mapping(pid, CODE, CODE + 0x1000, self.path, self.offset, **options)
-
-    def listing(self):
-        return f"{CODE:x}-{CODE + 0x1000:x} r-xp {self.offset:08x} 00:01 1 {self.path}\n"
-
-    def stack(self, padding=0, **options):
-        memory = [(STACK, words(0, self.symbols["back"]) + bytes(padding))]
-        return stack({"ip": self.symbols["inside"], "sp": STACK}, memory, **options)
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("staged")
-    return Program(folder, "old"), Program(folder, "new")
-
-
-@pytest.fixture
-def running(programs):
-    """A capture in which PID has started the first program."""
-    capture = Capture()
-    capture.exec(PID, "service")
-    programs[0].map(capture)
-    return capture
-
-
-def whole(samples):
-    assert {sample.end for sample in samples} == {"whole"}
-    assert not any(frame.guessed for sample in samples for frame in sample.frames)
-    return [sample.functions for sample in samples]
+from .staging import CHILD, CODE, PID, whole
 
 
 @pytest.mark.parametrize("change", ["mapping", "exec", "detach"])
@@ -197,36 +126,6 @@ def test_a_binary_that_cannot_be_opened_is_warned_of(programs, replay):
     capture.sample(PID, old.stack())
     assert [sample.end for sample in replay(capture)] == ["no_file"]
     assert "Permission denied" in replay.warnings[0]
-
-
-def test_a_perf_map_names_code_by_the_time_of_the_sample(running, replay):
-    path, first = f"/tmp/perf-{PID}.map", f"{JIT:x} 10 first\n"
-    running.readable(PID, "service")
-    running.mapping(PID, JIT, JIT + 0x1000)
-    running.file(PID, path, first)
-    for names in (first, first, first + f"{JIT:x} 10 second\n"):
-        running.file(PID, path, names)
-        running.poll()
-        running.sample(PID, stack(walked=[JIT + 4]))
-        running.poll()
-    assert [sample.functions for sample in replay(running)][1:] == [["first"], ["second"]]
-
-
-def test_a_deferred_sample_gets_no_name_that_came_after_it(running, programs, replay):
-    path, first = f"/tmp/perf-{PID}.map", f"{JIT:x} 10 first\n"
-    running.readable(PID, "service")
-    running.mapping(PID, JIT, JIT + 0x1000)
-    running.file(PID, path, first)
-    running.sample(PID, stack(walked=[JIT + 4]))
-    running.poll()
-    running.loader_is_idle(False)
-    registers = {"ip": programs[0].symbols["inside"], "sp": STACK}
-    running.sample(PID, stack(registers, [(STACK, words(0, JIT + 4))]))
-    running.poll()
-    running.file(PID, path, first + f"{JIT:x} 10 second\n")
-    running.sample(PID, stack(walked=[JIT + 4]))
-    running.poll()
-    assert replay(running)[-1].functions == ["old", "first"]
 
 
 @pytest.mark.parametrize("size", [4, 60, -8])

@@ -1,6 +1,8 @@
 """Builds Windows programs, and runs them under Wine in a prefix of the tests' own."""
 
 import contextlib
+import functools
+import inspect
 import os
 import shutil
 import signal
@@ -146,3 +148,22 @@ def build_windows(output, *sources, bits=64, flags=(), pdb=True):
     paths = [WORKLOADS / source for source in sources]
     run(require("clang"), f"--target={target}", *options, *names, *paths, *flags, "-o", output)
     return Path(output)
+
+
+@functools.cache
+def common_inputs():
+    compilers = ("clang", "x86_64-w64-mingw32-gcc-win32")
+    inputs = [run(require(compiler), "--version").stdout for compiler in compilers]
+    inputs += [inspect.getsource(build_windows)]
+    return inputs + [path.read_bytes() for path in sorted(WORKLOADS.glob("*.h"))]
+
+
+def cached_workload(source, name=None, **options):
+    """Builds NAME.exe from a workload, once for each set of options, in a folder of its own that
+    no test may change."""
+    name = name or f"{Path(source).stem}.exe"
+    own = [name, (WORKLOADS / source).read_bytes(), sorted(options.items())]
+    folder = cached_folder(
+        "windows", common_inputs() + own, lambda into: build_windows(into / name, source, **options)
+    )
+    return folder / name

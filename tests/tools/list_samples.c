@@ -1,7 +1,7 @@
 /* Usage: list_samples RECORDING
  *
  * Prints all that a recording says of each frame and each sample, in the file's order, as JSON.
- * tests/replay/samples.py reads it. */
+ * tests/support/replay/samples.py reads it. */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>

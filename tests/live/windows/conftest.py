@@ -1,43 +1,24 @@
 """Fixtures that start Windows workloads and record them."""
 
 import contextlib
-import inspect
 import itertools
 import json
 import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-from support import require, run
-from support.cache import cached_folder
 from support.processes import Process, unique_name, wait_until
 from support.recorder import STARTED, Recorder, Recording
-from support.wine import WORKLOADS, build_windows, windows_path
+from support.wine import cached_workload, windows_path
 
 from .fake_etw import FakeEtw
 
 
 @pytest.fixture(scope="session")
 def build():
-    """Builds NAME.exe from a workload, once for each set of options, in a folder of its own that
-    no test may change."""
-    compilers = ("clang", "x86_64-w64-mingw32-gcc-win32")
-    inputs = [run(require(compiler), "--version").stdout for compiler in compilers]
-    inputs += [inspect.getsource(build_windows)]
-    inputs += [path.read_bytes() for path in sorted(WORKLOADS.glob("*.h"))]
-
-    def build(source, name=None, **options):
-        name = name or f"{Path(source).stem}.exe"
-        own = [name, (WORKLOADS / source).read_bytes(), sorted(options.items())]
-        folder = cached_folder(
-            "windows", inputs + own, lambda into: build_windows(into / name, source, **options)
-        )
-        return folder / name
-
-    return build
+    return cached_workload
 
 
 @pytest.fixture

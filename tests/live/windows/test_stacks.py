@@ -1,21 +1,18 @@
-"""Unwinding of x64 and x86 code: at every instruction against the true callers, and live."""
+"""Unwinding of live x64 and x86 code. tests/replay/test_stepped_pe.py checks each instruction."""
 
 import shutil
 import subprocess
-from collections import Counter
 
 import pytest
 
-from support import full, run
+from support import full
 from support.bounds import min_count
 from support.conda import WINDOWS_PYTHON, conda_prefix
-from support.fixtures import both_widths
 from support.processes import wait_until
 
 from .chains import CALLED_BACK, EVERY_SHAPE, MAIN, SHAPES, THREAD
 
 FRAMELESS = ("-fomit-frame-pointer",)
-FRAMED = ("-fno-omit-frame-pointer",)
 
 PYTHON_WORK = """
 import decimal, json, re, sys
@@ -26,45 +23,6 @@ while True:
     sum(map(decimal.Decimal, re.findall(r'[a-z]+ (\\d+)', text)))
     compile('def f(x): return [y * 2 for y in x if y]\\n' * 30, 'made', 'exec')
 """
-
-
-@pytest.fixture
-def verdicts(wine, tool, tmp_path):
-    """Steps through a program, and counts how the walks from its instructions went."""
-
-    def verdicts(program, *arguments, pdbs=()):
-        wine(program, tmp_path / "steps", *arguments)
-        lines = run(tool("replay_steps"), tmp_path / "steps", *pdbs).stdout.splitlines()
-        print(*(line for line in lines if not line.startswith("whole")), sep="\n")
-        return Counter(tuple(line.split()[:2]) for line in lines)
-
-    return verdicts
-
-
-@both_widths
-@pytest.mark.parametrize("flags", [FRAMELESS, full(FRAMED)], ids=["frameless", "framed"])
-def test_every_instruction_has_its_true_callers(build, verdicts, bits, flags):
-    program = build("stepper.c", bits=bits, flags=flags)
-    counts = verdicts(program, pdbs=[program.with_suffix(".pdb")])
-    assert counts.total() > 300
-    assert {verdict for verdict, _ in counts} <= {"whole", "cut"}
-    # On x86, three instructions in the C runtime have no frame data and cannot be inferred.
-    assert counts["cut", "sure"] + counts["cut", "guessed"] <= (3 if bits == 32 else 0)
-
-
-def test_without_frame_data_a_wrong_walk_is_always_marked(build, verdicts):
-    counts = verdicts(build("stepper.c", bits=32, flags=FRAMELESS))
-    assert counts["whole", "guessed"] > 100
-    assert counts["skips", "sure"] == counts["invents", "sure"] == counts["invents", "guessed"] == 0
-
-
-@pytest.mark.full
-def test_every_instruction_of_code_from_msvc(build, verdicts):
-    library = conda_prefix(WINDOWS_PYTHON) / "python312.dll"
-    counts = verdicts(build("stepper.c"), library, "sorted(repr({n: n / 3 for n in range(9)}))")
-    assert counts.total() > 10000
-    assert {verdict for verdict, _ in counts} <= {"whole", "cut"}
-    assert counts["whole", "sure"] >= 0.99 * counts.total()
 
 
 @pytest.mark.parametrize("bits", [full(64, id="64-bit"), pytest.param(32, id="32-bit")])

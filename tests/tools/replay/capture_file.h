@@ -1,6 +1,6 @@
 /* The file of a capture: all that a collection gave its sampler and tracker, and all that the host
  * answered. It holds stack bytes and a target's memory, so only the tests' tools write one.
- * tests/replay/capture.py writes the same format.
+ * tests/support/replay/capture.py writes the same format.
  *
  * A capture is a run of records. A record is its size in bytes, and then its fields, of which the
  * first is a text, its tag. A number has eight bytes, little-endian. Bytes and texts are a number,

@@ -133,6 +133,14 @@ class Capture:
     def sweep(self):
         self.add("sweep")
 
+    def pause(self):
+        self.time += MILLISECOND
+        self.add("pause", self.time)
+
+    def resume(self):
+        self.time += MILLISECOND
+        self.add("resume", self.time)
+
     # What the host knows.
 
     def answer(self, question, value=0, extra=0, data=None, status=0):

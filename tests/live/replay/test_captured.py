@@ -6,11 +6,9 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
-from support.fixtures import attach, launch, root  # noqa: F401
+from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
 from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
-
-from .samples import read_samples
 
 
 def expect_equal(replayed, live):
@@ -21,7 +19,7 @@ def expect_equal(replayed, live):
 
 
 @pytest.fixture
-def capture(attach, tool, scratch):  # noqa: F811
+def capture(attach, tool, scratch):
     """Records a process and then ends it. Gives the capture's path and the recording's samples."""
 
     def capture(process, *arguments, seconds=0.2, work=None):
@@ -48,7 +46,7 @@ def expect_same(capture, replay):
 
 @pytest.mark.parametrize("engine", ["bpf", full("perf"), full("ptrace")])
 def test_native_code_replays_alike_each_time_and_without_root(
-    build, launch, capture, replay, tool, scratch, bits, engine  # noqa: F811
+    build, launch, capture, replay, tool, scratch, bits, engine
 ):
     program = shutil.copy(build("chain.c", bits=bits), scratch)
     process = launch(program)
@@ -64,7 +62,7 @@ def test_native_code_replays_alike_each_time_and_without_root(
     assert replay(path, strict=True, program=copy, user="nobody") == first
 
 
-def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, replay):  # noqa: F811
+def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, replay):
     process = launch(build("waits.c"), "lock")
 
     def work():
@@ -77,19 +75,19 @@ def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, repla
     expect_equal(replay(path, strict=True), live)
 
 
-def test_java(launch, expect_same, scratch):  # noqa: F811
+def test_java(launch, expect_same, scratch):
     classes = build_java(scratch, *(path.name for path in WORKLOADS.glob("*.java")))
     command = [jdk(None) / "bin/java", "-cp", classes, "shop.Server", build_codec(classes)]
     expect_same(launch(*command), "shop.Server.handle")
 
 
-def test_dotnet(launch, expect_same, scratch):  # noqa: F811
+def test_dotnet(launch, expect_same, scratch):
     program = build_csharp(scratch, "Shop.cs")
     expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")
 
 
 @pytest.mark.parametrize("form", ["map", full("dump")])
-def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scratch, form):  # noqa
+def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scratch, form):
     program = scratch / "jit"
     run(require("gcc"), "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", program)
     process = launch(program, form, cwd=scratch)

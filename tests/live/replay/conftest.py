@@ -1,0 +1,3 @@
+"""These tests capture a live collection, and then replay it."""
+
+from support.replay.fixtures import replay  # noqa: F401

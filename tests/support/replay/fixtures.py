@@ -1,0 +1,31 @@
+"""The fixture that replays a capture."""
+
+import itertools
+
+import pytest
+
+from support import run
+
+from .capture import Capture
+from .samples import read_samples
+
+
+@pytest.fixture
+def replay(tool, scratch):
+    """Replays a Capture or a capture's file, and gives its samples. `symbols` are folders of debug
+    files. `replay.recording` is then the recording's path, and `replay.warnings` what it warned of.
+    """
+    numbers = itertools.count()
+
+    def replay(capture, strict=False, symbols=(), program=None, **options):
+        replay.recording = scratch / f"replay-{next(numbers)}.stackout"
+        path = capture
+        if isinstance(capture, Capture):
+            path = replay.recording.with_suffix(".capture")
+            path.write_bytes(bytes(capture))
+        command = [program or tool("replay_capture"), *["--strict"] * strict]
+        result = run(*command, path, replay.recording, *symbols, **options)
+        replay.warnings = result.stderr.splitlines()
+        return read_samples(tool("list_samples"), replay.recording)
+
+    return replay
