@@ -1,4 +1,4 @@
-/* Walks the stacks that tests/workloads/windows/stepper.c wrote, and judges each by its true
+/* Walks the stacks that tests/workloads/windows/stepper.c wrote, and compares each with its true
  * callers.
  *
  * Usage: replay_steps STEPS [PDB...]
@@ -126,7 +126,7 @@ static size_t place_among_calls(const struct snapshot *snapshot, size_t count, u
     return count;
 }
 
-static void judge(struct replay *replay, const struct snapshot *snapshot)
+static void check_step(struct replay *replay, const struct snapshot *snapshot)
 {
     struct registers registers = {.known = REGISTERS_ALL,
                                   .word_size = replay->images.items[0]->file.word_size};
@@ -177,7 +177,7 @@ int main(int argc, char **argv)
     for (size_t index = 1; index < files.count; index++)
         add_pdb(&replay, &files.items[index]);
     for (struct snapshot snapshot; replay.images.count && next_snapshot(&steps, &snapshot);)
-        judge(&replay, &snapshot);
+        check_step(&replay, &snapshot);
     array_each (image, &replay.images) {
         (*image)->walker->destroy((*image)->walker);
         pdb_file_close((*image)->pdb);

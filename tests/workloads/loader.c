@@ -1,6 +1,6 @@
-/* Waits for its test, then loads builds of plugin.c. Usage: loader FIRST [SECOND [crowded]].
+/* Waits for its test, then loads builds of plugin.c. Usage: loader FIRST [SECOND [many-mappings]].
  * One library stays loaded. Two take turns, and it says "same address" once they have shared one.
- * In a crowd of mappings, which are slow to list, the turns are long. */
+ * With many mappings, which are slow to list, the turns are long. */
 #include <dlfcn.h>
 #include <sys/mman.h>
 
@@ -30,9 +30,9 @@ static FRAME void *use_second(const char *path, unsigned long rounds)
 int main(int count, char **arguments)
 {
     CHECK(count > 1);
-    bool is_crowded = count > 3;
-    unsigned long turn = (is_crowded ? 200UL : 4UL) * MILLISECOND;
-    for (int index = 0; is_crowded && index < 3000; index++)
+    bool has_many = count > 3;
+    unsigned long turn = (has_many ? 200UL : 4UL) * MILLISECOND;
+    for (int index = 0; has_many && index < 3000; index++)
         CHECK(mmap(NULL, 1, index % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
                    0) != MAP_FAILED);
     workload_ready();

@@ -8,7 +8,6 @@
 #endif
 
 void plugin_run(unsigned long rounds);
-void plugin_nothing(void);
 
 static FRAME void WORK(unsigned long rounds)
 {
@@ -20,8 +19,4 @@ static FRAME void WORK(unsigned long rounds)
 void plugin_run(unsigned long rounds)
 {
     WORK(rounds);
-}
-
-void plugin_nothing(void)
-{
 }

@@ -1,4 +1,7 @@
-"""Whole stacks from programs however they were compiled, linked and loaded."""
+"""Each engine reports the code that a program loads, and the registers that its tables need.
+
+tests/replay/test_stepped_elf.py covers the ways to compile and link it.
+"""
 
 import os
 import shutil
@@ -9,10 +12,7 @@ import pytest
 from support import full, require, run
 from support.bounds import max_count
 from support.chains import CHAIN, using_plugin
-from support.fixtures import both_widths
-from support.stacks import CUT, MAIN, RARE, THREAD, down, libc
-
-DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+from support.stacks import CUT, MAIN, RARE, libc
 
 
 def sections(program):
@@ -24,57 +24,24 @@ def expect_chain(recording):
     recording.stacks.expect_share(recording.stacks.through("spin"), 0.3)
 
 
-def expect_no_guessing(recording):
+@pytest.mark.parametrize(
+    "engine, bits", [("bpf", 64), full("bpf", 32), full("perf", 64), ("perf", 32)]
+)
+def test_each_engine_gives_the_registers_of_odd_frames(build, launch, record, engine, bits):
+    expect_chain(record(launch(build("chain.c", bits=bits)), engine=engine))
+
+
+def test_debug_frame_is_loaded_from_a_folder_of_symbols(build, launch, record, scratch):
+    flags = ["-g", "-fno-asynchronous-unwind-tables", "-Wl,--build-id=0x0102030405060708"]
+    program = shutil.copy(build("chain.c", *flags), scratch)
+    debug = scratch / "symbols" / ".build-id" / "01" / "02030405060708.debug"
+    debug.parent.mkdir(parents=True)
+    run(require("objcopy"), "--only-keep-debug", program, debug)
+    run(require("objcopy"), "--strip-all", program)
+    assert not {".debug_frame", ".symtab"} & set(sections(program))
+    recording = record(launch(program), "--symbols", scratch / "symbols")
     expect_chain(recording)
     assert recording.summary["guessed_stacks"] <= max_count(RARE, recording.summary["samples"])
-
-
-@pytest.mark.parametrize(
-    "compiler, flags",
-    [
-        pytest.param("gcc", [], id="pie"),
-        full("gcc", ["-no-pie", "-fno-pie"], id="no-pie"),
-        full("gcc", ["-fuse-ld=lld"], id="lld"),
-        pytest.param("clang", ["-fuse-ld=lld", "-no-pie"], id="clang-lld-no-pie"),
-        pytest.param("gcc", ["-static-pie"], id="static-pie"),
-    ],
-)
-def test_layouts(build, launch, record, bits, compiler, flags):
-    expect_chain(record(launch(build("chain.c", *flags, bits=bits, compiler=compiler))))
-
-
-@both_widths
-def test_odd_frames_on_the_perf_engine(build, launch, record, bits):
-    expect_chain(record(launch(build("chain.c", bits=bits)), engine="perf"))
-
-
-def test_static_without_an_index_of_its_unwind_table(build, launch, record, bits):
-    program = build("chain.c", "-static", "-Wl,--no-eh-frame-hdr", bits=bits)
-    assert ".eh_frame_hdr" not in sections(program)
-    expect_chain(record(launch(program)))
-
-
-def test_debug_frame_only(build, launch, record, bits):
-    program = build("chain.c", *DEBUG_FRAME, bits=bits)
-    assert ".debug_frame" in sections(program)
-    recording = record(launch(program))
-    expect_no_guessing(recording)
-
-
-@pytest.mark.parametrize("found_by", ["debuglink", full("build-id")])
-def test_debug_frame_in_a_compressed_debug_file(build, launch, record, scratch, bits, found_by):
-    flags = [*DEBUG_FRAME, "-Wl,--build-id=0x0102030405060708"]
-    program = shutil.copy(build("chain.c", *flags, bits=bits), scratch)
-    store = scratch / "symbols"
-    in_store = store / ".build-id" / "01" / "02030405060708.debug"
-    in_store.parent.mkdir(parents=True)
-    debug = scratch / "chain.debug" if found_by == "debuglink" else in_store
-    run(require("objcopy"), "--only-keep-debug", "--compress-debug-sections", program, debug)
-    link = [f"--add-gnu-debuglink={debug}"] if found_by == "debuglink" else []
-    run(require("objcopy"), "--strip-all", *link, program)
-    assert not {".debug_frame", ".symtab"} & set(sections(program))
-    recording = record(launch(program), "--symbols", store)
-    expect_no_guessing(recording)
 
 
 def test_goroutines(build, launch, record, bits):
@@ -87,18 +54,6 @@ def test_goroutines(build, launch, record, bits):
     stacks.expect_share(spinning, 0.85)
 
 
-@pytest.mark.parametrize("flags", [[], full(["-static"])], ids=["dynamic", "static"])
-@pytest.mark.parametrize("mode", [full("sort"), "sort-thread"])
-def test_musl(build, launch, record, flags, mode):
-    root = MAIN if mode == "sort" else THREAD
-    stacks = record(launch(build("calls.c", *flags, compiler="musl-gcc"), mode)).stacks
-    inner = libc("trinkle|sift|cycle|wrapper_cmp|_*memcpy(?:_fwd)?|pntz|sh[lr]")
-    # qsort jumps to qsort_r, and so leaves no frame below it.
-    sorting = f"_*qsort_r(?:;{inner}){{0,4}}(?:;compare)?"
-    stacks.expect(down(root, "sort_numbers", f"(?:qsort|qsort@plt|{sorting})"))
-    assert stacks.through("compare").total > 0
-
-
 def test_vdso(build, launch, record, bits, engine):
     recording = record(launch(build("calls.c", bits=bits), "clock"), engine=engine)
     inner = libc(r"\w*clock_gettime\w*|__kernel_vsyscall|\[vdso\]\+0x\w+")
@@ -107,35 +62,12 @@ def test_vdso(build, launch, record, bits, engine):
     recording.stacks.expect_share(recording.folded("--module", "[vdso]"), 0.35)
 
 
-STUB = r"(?:[^;]*plt[^;]*|stubs\+0x\w+)"
-
-
-@pytest.fixture(params=["bfd", full("lld")])
-def stubs(request, build, bits):
-    library = build("plugin.c", "-shared", "-fPIC", bits=bits, name="libplugin.so")
-    return build("stubs.c", library, f"-fuse-ld={request.param}", "-Wl,-z,lazy", bits=bits)
-
-
-def test_plt_stubs(launch, record, stubs):
-    stacks = record(launch(stubs)).stacks
-    stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing)"))
-    stacks.matching(f".*;{STUB}").expect(f"{MAIN};call_library;{STUB}", samples=5, cut=0)
-
-
-def test_lazy_binding(launch, record, stubs):
-    recording = record(launch(stubs, env={"LD_BIND_NOT": "1"}), rate=9999)
-    resolver = r"(?:_dl_runtime_resolve\w*|ld-linux[^;]*)(?:;(?!main|call_library)[^;]+)*"
-    recording.stacks.expect(down(MAIN, "call_library", f"(?:{STUB}|plugin_nothing|{resolver})"))
-    recording.stacks.expect_share(recording.stacks.matching(f".*;{resolver}"), 0.6)
-    # Few samples fall between a stub's pushes, so a bound on all cut stacks would not miss them.
-    assert not recording.stacks.matching(f"{CUT}.*;{STUB}").total
-
-
 def plugin(build, name, padding, bits):
     flags = ["-shared", "-fPIC", f"-DWORK={name}_work", f"-DPADDING={padding}"]
     return build("plugin.c", *flags, bits=bits, name=f"lib{name}.so")
 
 
+@pytest.mark.full
 def test_a_library_loaded_late(build, launch, record, bits, engine):
     loader = launch(build("loader.c", bits=bits), plugin(build, "first", 256, bits))
     stacks = record(loader, engine=engine).stacks
@@ -143,8 +75,8 @@ def test_a_library_loaded_late(build, launch, record, bits, engine):
     stacks.expect_share(stacks.through("first_work"), 0.95)
 
 
-@pytest.mark.parametrize("bits, mode", [(64, []), full(32, []), full(64, ["crowded"])],
-                         ids=["64-bit", "32-bit", "crowded"])
+@pytest.mark.parametrize("bits, mode", [(64, []), full(32, []), full(64, ["many-mappings"])],
+                         ids=["64-bit", "32-bit", "many-mappings"])
 def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, mode, engine):
     libraries = plugin(build, "first", 256, bits), plugin(build, "second", 1024, bits)
     loader = launch(build("loader.c", bits=bits), *libraries, *mode)

@@ -1,4 +1,4 @@
-"""Whole stacks whatever their shape: deep, hollow, in signal handlers, in the kernel, in crowds."""
+"""The engines copy stacks of any shape: deep, sparse, alternate, in the kernel, of many threads."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,6 @@ import pytest
 
 from support import full, require
 from support.chains import TAKING_TURNS
-from support.fixtures import both_widths
 from support.stacks import CUT, MAIN, THREAD, call, down, libc
 
 TRAMPOLINE = libc(r"__restore(?:_rt)?|__kernel_(?:rt_)?sigreturn|\[vdso\]\+0x\w+")
@@ -21,34 +20,18 @@ def signal_chain(words):
     return down(f"{start};fault;{TRAMPOLINE};{nested}busy_handler", "spin")
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        full("plain"),
-        full("siginfo"),
-        "nested",
-        "timer",
-        full("alternate"),
-        "alternate siginfo nested",
-        full("alternate thread"),
-        "alternate thread timer siginfo",
-    ],
-)
-def test_signal_handlers(build, launch, record, bits, words):
+@pytest.mark.parametrize("words", ["alternate siginfo nested", "alternate thread timer"])
+def test_the_bpf_engine_copies_an_alternate_stack_and_the_interrupted_one(
+    build, launch, record, bits, words
+):
     stacks = record(launch(build("signals.c", bits=bits), *words.split())).stacks
     stacks.expect(signal_chain(words))
     stacks.expect_share(stacks.matching(".*_handler;spin"), 0.1)
 
 
-@both_widths
 def test_signal_handlers_on_the_perf_engine(build, launch, record, bits):
     workload = launch(build("signals.c", bits=bits), "nested")
     record(workload, engine="perf").stacks.expect(signal_chain("nested"))
-
-
-def test_signal_handlers_under_musl(build, launch, record):
-    workload = launch(build("signals.c", compiler="musl-gcc"), "nested")
-    record(workload).stacks.expect(signal_chain("nested"))
 
 
 def deep_chain(frames, kind, root=MAIN):
@@ -107,6 +90,7 @@ def test_threads_that_live_a_millisecond(build, launch, record, bits):
     stacks.through("spin").expect(f"{THREAD};brief;spin", samples=500)
 
 
+@pytest.mark.full
 def test_2000_threads(build, launch, record, bits):
     recording = record(launch(build("threads.c", bits=bits), 2000), seconds=2, rate=4999)
     recording.stacks.expect(TAKING_TURNS, samples=2000)

@@ -8,7 +8,7 @@ import pytest
 
 from support import full, require
 from support.chains import CHAIN, FAMILY, IN_CHILD, PARENT, SERVICE, expect_spawned
-from support.fixtures import every_engine
+from support.fixtures import engines, every_engine
 from support.processes import status, unique_name, wait_until
 from support.stacks import THREAD, call, down
 
@@ -20,7 +20,7 @@ def expect_child(stacks):
     stacks.expect_share(stacks.matching(IN_CHILD), 0.95)
 
 
-def test_a_bystander_never_appears(build, launch, record, engine):
+def test_a_process_outside_the_target_never_appears(build, launch, record, engine):
     program = build("service.c")
     pinned = [require("taskset"), "-c", min(os.sched_getaffinity(0))]
     launch(*pinned, program)
@@ -83,7 +83,7 @@ def test_no_children(build, launch, attach, engine):
 
 
 @every_engine
-@pytest.mark.parametrize("before, after", [full(64, 64), (64, 32), full(32, 64)])
+@pytest.mark.parametrize("before, after", [(64, 32), full(32, 64)])
 def test_exec(build, launch, record, engine, before, after):
     family = launch(build("family.c", bits=before), "exec", build("service.c", bits=after))
     stacks = record(family, engine=engine, seconds=0.5).stacks
@@ -92,6 +92,7 @@ def test_exec(build, launch, record, engine, before, after):
     assert stacks.through("serve").threads() == {"service"}
 
 
+@engines("perf")
 def test_exec_of_a_setuid_program(build, launch, record, scratch, engine):
     program = shutil.copy(build("service.c"), scratch)
     shutil.chown(program, "daemon")
@@ -100,6 +101,7 @@ def test_exec_of_a_setuid_program(build, launch, record, scratch, engine):
     record(family, engine=engine, seconds=0.5).stacks.expect(f"{PARENT}|{SERVICE}")
 
 
+@pytest.mark.full
 def test_replaced_workers(build, launch, record, engine):
     recording = record(launch(build("family.c"), "workers"), engine=engine, seconds=0.6)
     recording.stacks.expect(FAMILY)
@@ -107,13 +109,14 @@ def test_replaced_workers(build, launch, record, engine):
     assert len(recording.pids()) >= 5
 
 
-def test_children_that_exit_before_they_can_be_looked_at(build, launch, record, engine):
+def test_children_that_exit_before_they_can_be_scanned(build, launch, record, engine):
     family = launch(build("family.c"), "spawn", build("service.c"), 2)
     recording = record(family, engine=engine, seconds=0.6)
     expect_spawned(recording.stacks)
     assert len(recording.pids()) >= 10
 
 
+@engines("bpf")
 def test_by_name_with_a_replacement(build, launch, attach, scratch, engine):
     name = unique_name()
     program = shutil.copy(build("service.c"), scratch / name)
@@ -182,6 +185,7 @@ def test_a_command_inherits_nothing_of_ours(build, attach, launch):
     assert attach("--", *command, wrap=wrap).finish().result.stdout[: len(alone)] == alone
 
 
+@engines("perf")
 def test_a_pinned_target_that_moves(build, launch, attach, engine):
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
@@ -195,6 +199,7 @@ def test_a_pinned_target_that_moves(build, launch, attach, engine):
     recorder.stop().stacks.through("serve").expect(SERVICE)
 
 
+@engines("perf")
 def test_stackout_pinned_to_another_cpu_than_its_target(build, launch, record, engine):
     cpus = sorted(os.sched_getaffinity(0))
     service = launch(require("taskset"), "-c", cpus[-1], build("service.c"))

@@ -111,7 +111,7 @@ def test_a_handler_in_precompiled_code_has_its_method_s_name(shop, profile, vers
 
 @pytest.mark.parametrize(
     "version, mode",
-    [(8, "churn"), (8, "plugins"), full(8, "twins")]
+    [(8, "churn"), full(8, "plugins"), full(8, "twins")]
     + [full(version, mode) for version in (6, 7, 9, 10) for mode in ("churn", "plugins")],
 )
 def test_code_that_is_freed_and_reused_gets_no_wrong_name(shop, attach, version, mode):
@@ -196,10 +196,10 @@ def test_a_later_version_has_whole_stacks_and_one_line_says_why_no_names(
     assert "it runs .NET 99" in warning and ".NET 6 to 10" in warning
 
 
-@pytest.mark.parametrize("moments", [(0.06, 0.15), full((0.06, 0.1, 0.15, 0.4))], ids=str)
-def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, moments):
+@pytest.mark.parametrize("delays", [(0.06, 0.15), full((0.06, 0.1, 0.15, 0.4))], ids=str)
+def test_the_service_outlives_a_stackout_that_is_killed(shop, attach, delays):
     process = shop(8, "churn")
-    for seconds in moments:
+    for seconds in delays:
         recorder = attach("-p", process.pid)
         process.work(seconds)
         recorder.kill()

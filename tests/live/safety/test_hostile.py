@@ -72,7 +72,7 @@ def expect_resisted(recording, secret):
     assert secret.read_bytes() == SECRET
 
 
-def test_an_honest_map_is_read(impostor, record):
+def test_a_valid_map_is_read(impostor, record):
     process, path = impostor()
     path.write_bytes(SECRET)
     own(path)

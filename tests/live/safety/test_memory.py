@@ -16,11 +16,11 @@ HELD = 40
 
 
 @pytest.fixture
-def crowded(build, launch, cleanup, attach, optimised):
+def near_limit(build, launch, cleanup, attach, optimised):
     """Starts a service that leaves that many megabytes of its cgroup free. Gives it, the cgroup,
     and a function that starts stackout in there."""
 
-    def crowded(free, more=0):
+    def near_limit(free, more=0):
         cgroup = cleanup.enter_context(MemoryCgroup())
         service = launch(*cgroup.wrap(), build("hoard.c"), HELD, more)
         cgroup.limit(cgroup.usage() + free * MEGABYTE)
@@ -31,7 +31,7 @@ def crowded(build, launch, cleanup, attach, optimised):
 
         return service, cgroup, record
 
-    return crowded
+    return near_limit
 
 
 def expect_alive(service):
@@ -50,8 +50,8 @@ def test_stackout_is_the_first_victim_and_its_command_is_not(attach):
     (24, []), full(60, []), full(24, ["--engine", "perf"]), full(30, ["-a", "waits"]),
     full(24, ["-a", "hardware"]),
 ], ids=str)
-def test_a_recording_fits_into_24_megabytes(crowded, free, flags):
-    service, cgroup, record = crowded(free)
+def test_a_recording_fits_into_24_megabytes(near_limit, free, flags):
+    service, cgroup, record = near_limit(free)
     before = cgroup.usage()
     recorder = record(*flags)
     service.work(0.5)
@@ -63,8 +63,8 @@ def test_a_recording_fits_into_24_megabytes(crowded, free, flags):
 
 
 @pytest.mark.parametrize("free", [full(1), full(5), 12, full(16)])
-def test_too_little_headroom_is_refused_with_the_cause(crowded, free):
-    service, _, record = crowded(free + 1)
+def test_too_little_headroom_is_refused_with_the_cause(near_limit, free):
+    service, _, record = near_limit(free + 1)
     recording = record(wait=False).finish(check=False)
     assert recording.result.returncode == 1 and not recording.path.exists()
     assert re.search(r"(?s)MB are free of the \d+ MB .*outside the service's cgroup",
@@ -72,8 +72,8 @@ def test_too_little_headroom_is_refused_with_the_cause(crowded, free):
     expect_alive(service)
 
 
-def test_the_recording_ends_before_a_growing_service_needs_its_memory(crowded):
-    service, cgroup, record = crowded(21, more=17)
+def test_the_recording_ends_before_a_growing_service_needs_its_memory(near_limit):
+    service, cgroup, record = near_limit(21, more=17)
     recorder = record()
     service.go()
     recording = recorder.finish(check=False)

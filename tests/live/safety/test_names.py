@@ -11,7 +11,7 @@ from support import full, require, run
 
 @pytest.mark.parametrize("form", ["text", full("csv"), full("json")])
 def test_a_living_process(stackout, build, launch, record, scratch, form):
-    """It has a PID namespace of its own, so that `ps` lists no stranger."""
+    """It has a PID namespace of its own, so that `ps` lists no other process."""
     name = os.fsdecode(b'=";\nlines\x1b[2J\xff')
     program = shutil.copy(build("service.c", "-s"), scratch / name)
     service = launch(require("unshare"), "--pid", "--fork", "--mount-proc", program)

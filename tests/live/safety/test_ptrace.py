@@ -46,7 +46,7 @@ def test_blocked_threads_are_read_where_they_wait(steady, attach, bits):
     recording = recorder.finish()
     waits = Stacks(recording.folded("--metric", "wait"))
     waits.expect(STEADY, cut=1)
-    resting = waits.matching(f"{MAIN};workload_wait;{call('read')}")
-    assert resting.total / 1e6 == approx_total(recording.summary["duration_seconds"], 999)
+    blocked = waits.matching(f"{MAIN};workload_wait;{call('read')}")
+    assert blocked.total / 1e6 == approx_total(recording.summary["duration_seconds"], 999)
     assert waits.through("serve").through(".*epoll_wait").total > 0
     service.expect_unharmed()

@@ -104,11 +104,11 @@ def disk():
 
 
 @pytest.fixture
-def watch(build, launch, attach):
+def record_waits(build, launch, attach):
     """Records the waits of one run of workloads/waits.c. The recording gets its `workers`, its
     `workload`, and the most that may have been `stolen` meanwhile."""
 
-    def watch(*mode, bits=64, engine="bpf", wrap=(), rate=999, **options):
+    def record_waits(*mode, bits=64, engine="bpf", wrap=(), rate=999, **options):
         workload = launch(*wrap, build("waits.c", bits=bits), *mode)
         flags = ["-a", "waits", "--engine", engine, "-F", rate]
         recorder = attach("-p", workload.pid, *flags, **options)
@@ -121,7 +121,7 @@ def watch(build, launch, attach):
         recording.stolen = stolen
         return recording
 
-    return watch
+    return record_waits
 
 
 @pytest.fixture

@@ -56,22 +56,22 @@ def expect_waits(recording, kind, action, *functions):
 
 
 @pytest.mark.parametrize("hooks", [NEW, OLD], indirect=True)
-def test_a_sleep(watch, bits):
-    expect_waits(watch("sleep", bits=bits), "sleep", "nap", "usleep")
+def test_a_sleep(record_waits, bits):
+    expect_waits(record_waits("sleep", bits=bits), "sleep", "nap", "usleep")
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("mode", ["sleep", "fsync", "crowd"])
-def test_every_switch_is_seen(watch, disk, mode):
-    recording = watch(mode, disk / "journal")
+def test_every_switch_is_seen(record_waits, disk, mode):
+    recording = record_waits(mode, disk / "journal")
     expect_lifetimes(recording)
     for worker in recording.workers:
         expect_times(recording, worker)
 
 
-def test_missed_events_leave_no_wrong_time_stack_or_holder(watch, monkeypatch):
+def test_missed_events_leave_no_wrong_time_stack_or_holder(record_waits, monkeypatch):
     monkeypatch.setenv("STACKOUT_BPF_DROP", "4")
-    recording = watch("lock")
+    recording = record_waits("lock")
     expect_lifetimes(recording)
     for worker, action in zip(recording.workers, ("read_cache", "refill_cache")):
         ready, blocked = expect_times(recording, worker)
@@ -93,8 +93,8 @@ def test_missed_events_leave_no_wrong_time_stack_or_holder(watch, monkeypatch):
         full("rwlock", "index_lock", "search_index", "rebuild_index"),
     ],
 )
-def test_a_lock_and_its_holder(watch, bits, mode, name, waiter, holder):
-    recording = watch(mode, bits=bits)
+def test_a_lock_and_its_holder(record_waits, bits, mode, name, waiter, holder):
+    recording = record_waits(mode, bits=bits)
     expect_waits(recording, "lock", waiter, "lock")
     worker = recording.workers[0]
     [lock] = recording.report("--view", "locks", "--thread", worker.tid)["rows"]
@@ -108,9 +108,9 @@ def test_a_lock_and_its_holder(watch, bits, mode, name, waiter, holder):
         lock["seconds"], abs=THINNING)
 
 
-def test_those_who_queue_are_not_blamed(watch):
+def test_those_who_queue_are_not_blamed(record_waits):
     """A reader is in the others' way only from its wakeup until it gets a CPU."""
-    recording = watch("convoy")
+    recording = record_waits("convoy")
     readers = recording.workers[:3]
     delay = sum(kinds(recording, worker.tid).get("run_queue", 0) + THINNING for worker in readers)
     others = (len(readers) - 1) * delay
@@ -120,17 +120,17 @@ def test_those_who_queue_are_not_blamed(watch):
         assert 0 < hog and lock["seconds"] - hog <= others, lock["holders"]
 
 
-def test_fsync_names_its_file(watch, bits, disk):
+def test_fsync_names_its_file(record_waits, bits, disk):
     path = disk / "a journal, with ; in its name"
-    recording = watch("fsync", path, bits=bits)
+    recording = record_waits("fsync", path, bits=bits)
     expect_waits(recording, "disk", "flush_journal", "fsync", "pwrite")
     [row] = recording.report("--view", "io", "--function", "flush_journal")["rows"]
     assert (row["kind"], row["object"]) == ("disk", str(path))
     assert row["device"]
 
 
-def test_page_faults(watch, disk):
-    recording = watch("faults", disk / "pages")
+def test_page_faults(record_waits, disk):
+    recording = record_waits("faults", disk / "pages")
     tid = recording.workers[0].tid
     times = kinds(recording, tid)
     assert max(set(times) - set(FOR_A_CPU), key=times.get) == "page_fault"
@@ -140,8 +140,8 @@ def test_page_faults(watch, disk):
 
 
 @pytest.mark.parametrize("mode, function", [("socket", "ask_peer"), full("poll", "poll_peer")])
-def test_a_slow_peer(watch, bits, mode, function):
-    recording = watch(mode, bits=bits)
+def test_a_slow_peer(record_waits, bits, mode, function):
+    recording = record_waits(mode, bits=bits)
     expect_waits(recording, "network", function, "read", "write", "poll")
     port = re.search(r"port (\d+)", recording.workload.outputs()[0])[1]
     [row] = recording.report("--view", "io", "--function", function)["rows"]
@@ -149,8 +149,8 @@ def test_a_slow_peer(watch, bits, mode, function):
 
 
 @pytest.mark.full
-def test_a_select_on_one_peer(watch):
-    expect_waits(watch("select"), "network", "select_peer", "read", "write", "select")
+def test_a_select_on_one_peer(record_waits):
+    expect_waits(record_waits("select"), "network", "select_peer", "read", "write", "select")
 
 
 def test_a_poll_that_began_before_the_attach(launch, attach):
@@ -168,14 +168,14 @@ def test_a_poll_that_began_before_the_attach(launch, attach):
 
 
 @pytest.mark.full
-def test_states_are_exact_when_waits_are_thinned_out(watch):
-    recording = watch("sleep", rate=2)
+def test_states_are_exact_when_waits_are_thinned_out(record_waits):
+    recording = record_waits("sleep", rate=2)
     expect_lifetimes(recording)
     expect_times(recording, *recording.workers)
 
 
-def test_too_many_threads_for_a_cpu(watch):
-    recording = watch("crowd")
+def test_too_many_threads_for_a_cpu(record_waits):
+    recording = record_waits("crowd")
     expect_lifetimes(recording)
     for worker in recording.workers:
         ready, blocked = expect_times(recording, worker)
@@ -190,9 +190,9 @@ def test_too_many_threads_for_a_cpu(watch):
     assert stacks.cut().total / 1e6 <= edges + stolen, stacks
 
 
-def test_a_cpu_quota(watch, cleanup):
+def test_a_cpu_quota(record_waits, cleanup):
     cgroup = cleanup.enter_context(QuotaCgroup(0.05))
-    recording = watch("compute", wrap=cgroup.wrap())
+    recording = record_waits("compute", wrap=cgroup.wrap())
     [worker] = recording.workers
     ready, blocked = expect_times(recording, worker)
     times = kinds(recording, worker.tid)
@@ -200,8 +200,8 @@ def test_a_cpu_quota(watch, cleanup):
     assert max(times, key=times.get) == "throttled"
 
 
-def test_waits_of_microseconds_add_up(watch):
-    recording = watch("pingpong")
+def test_waits_of_microseconds_add_up(record_waits):
+    recording = record_waits("pingpong")
     expect_lifetimes(recording)
     for worker, action in zip(recording.workers, ("ping", "pong")):
         expect_times(recording, worker)

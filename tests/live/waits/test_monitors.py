@@ -48,10 +48,10 @@ def expect_findings(recording, waiter, sleeper):
     steps = [[(step["kind"], step["function"]) for step in chain["steps"]]
              for chain in waits["chains"]]
     assert [("lock", waiter), ("sleep", sleeper)] in steps
-    resting = [row for row in waits["rows"] if row["kind"] in ("condition", "sleep")]
-    noise = [row for row in resting if not row["idle"] and "Monitors" not in row["function"]]
+    sleeping = [row for row in waits["rows"] if row["kind"] in ("condition", "sleep")]
+    noise = [row for row in sleeping if not row["idle"] and "Monitors" not in row["function"]]
     assert sum(row["seconds"] for row in noise) < 0.1, noise
-    assert {"pool", "runtime"} <= {row["idle_cause"] for row in resting}
+    assert {"pool", "runtime"} <= {row["idle_cause"] for row in sleeping}
 
 
 @pytest.mark.parametrize("version", [full(8), pytest.param(None, id="own"), full(25)])

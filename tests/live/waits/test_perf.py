@@ -35,8 +35,8 @@ def wrap(account):
 
 
 @pytest.fixture
-def observe(watch, options, wrap):
-    return lambda *mode, **more: watch(*mode, engine="perf", wrap=wrap, **options, **more)
+def record_on_perf(record_waits, options, wrap):
+    return lambda *mode, **more: record_waits(*mode, engine="perf", wrap=wrap, **options, **more)
 
 
 def expect_exact_times(recording):
@@ -61,16 +61,16 @@ def expect_waits(recording, kind, action, *functions):
 
 
 @both_accounts
-def test_a_sleep(observe, bits, account):
-    recording = observe("sleep", bits=bits)
+def test_a_sleep(record_on_perf, bits, account):
+    recording = record_on_perf("sleep", bits=bits)
     expect_waits(recording, "sleep", "nap", "usleep")
     warnings = [line for line in recording.result.stderr.splitlines() if "who held" in line]
     assert len(warnings) == 1 and "bpf engine" in warnings[0]
     assert any(stack.kernel for stack in wait_stacks(recording)) == (account == "root")
 
 
-def test_a_lock_has_its_name_and_no_holder(observe):
-    recording = observe("lock")
+def test_a_lock_has_its_name_and_no_holder(record_on_perf):
+    recording = record_on_perf("lock")
     expect_waits(recording, "lock", "read_cache", "lock")
     worker = recording.workers[0]
     [lock] = recording.report("--view", "locks", "--thread", worker.tid)["rows"]
@@ -81,15 +81,15 @@ def test_a_lock_has_its_name_and_no_holder(observe):
 
 
 @pytest.mark.full
-def test_fsync_names_its_file(observe, disk):
-    recording = observe("checkpoint", disk / "journal")
+def test_fsync_names_its_file(record_on_perf, disk):
+    recording = record_on_perf("checkpoint", disk / "journal")
     [row] = recording.report("--view", "io", "--function", "checkpoint")["rows"]
     assert (row["kind"], row["object"]) == ("disk", str(disk / "journal"))
 
 
 @pytest.mark.parametrize("mode, function", [full("socket", "ask_peer"), ("poll", "poll_peer")])
-def test_a_slow_peer(observe, mode, function):
-    recording = observe(mode)
+def test_a_slow_peer(record_on_perf, mode, function):
+    recording = record_on_perf(mode)
     expect_waits(recording, "network", function, "read", "write", "poll")
     port = re.search(r"port (\d+)", recording.workload.outputs()[0])[1]
     row = recording.report("--view", "io", "--function", function)["rows"][0]
@@ -97,8 +97,8 @@ def test_a_slow_peer(observe, mode, function):
 
 
 @pytest.mark.full
-def test_too_many_threads_for_a_cpu(observe, account):
-    recording = observe("crowd")
+def test_too_many_threads_for_a_cpu(record_on_perf, account):
+    recording = record_on_perf("crowd")
     expect_exact_times(recording)
     worker = recording.workers[0]
     _, ready, blocked = states(recording, worker.tid)
@@ -113,8 +113,8 @@ def test_too_many_threads_for_a_cpu(observe, account):
 
 
 @both_accounts
-def test_waits_of_microseconds_add_up(observe, account):
-    recording = observe("pingpong")
+def test_waits_of_microseconds_add_up(record_on_perf, account):
+    recording = record_on_perf("pingpong")
     expect_exact_times(recording)
     rows = recording.report("--view", "waits", "--limit", 0)["rows"]
     counted = sum(row["count"] for row in rows if row["kind"] in ("pipe", "other"))
@@ -128,8 +128,8 @@ def test_waits_of_microseconds_add_up(observe, account):
 
 
 @pytest.mark.full
-def test_no_time_is_lost_when_root_gives_up_its_kernel_frames(watch):
-    expect_exact_times(watch("pingpong", engine="perf"))
+def test_no_time_is_lost_when_root_gives_up_its_kernel_frames(record_waits):
+    expect_exact_times(record_waits("pingpong", engine="perf"))
 
 
 @both_accounts

@@ -36,7 +36,7 @@ def record_pool(build, launch, attach, disk):
         pool.go()
         pool.expect("done")
         after = run_times(pool.pid)
-        watched = time.monotonic() - began
+        elapsed = time.monotonic() - began
         recording = recorder.stop()
         assert recording.summary["lost_samples"] == 0
         rows = recording.report("--view", "threads", "--limit", 0)["rows"]
@@ -46,12 +46,12 @@ def record_pool(build, launch, attach, disk):
         lives = {row["tid"]: row["running_seconds"] + row["ready_seconds"] + row["blocked_seconds"]
                  for row in rows}
         for tid in before:
-            assert lives[tid] == between(watched, recording.summary["duration_seconds"])
+            assert lives[tid] == between(elapsed, recording.summary["duration_seconds"])
         # The states of the others, counted from their births, all end at one instant.
         births = re.findall(r"^thread (\d+) (\d+) (\d+)", pool.outputs()[0], re.M)
         earliest, latest = zip(*([int(born) / 1e9 + lives[int(tid)] for born in bounds]
                                  for tid, *bounds in births))
-        assert began + watched <= min(latest)
+        assert began + elapsed <= min(latest)
         assert max(earliest) <= min(latest) + 3 * MICROSECOND
         return recording
 

@@ -1,6 +1,6 @@
-/* Preloaded into stackout, it spoils some of what is read from other processes.
+/* Preloaded into stackout, it corrupts some of what is read from other processes.
  * $GARBLE holds a seed, and the number of reads to leave alone at first.
- * At the exit it prints how many it has spoilt. */
+ * At the exit it prints how many it has corrupted. */
 #define _GNU_SOURCE 1
 #include <stdint.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 
 static uint64_t state;
 static long intact;
-static long spoilt;
+static long corrupted;
 
 static uint64_t chance(void)
 {
@@ -31,7 +31,7 @@ __attribute__((constructor)) static void begin(void)
 
 __attribute__((destructor)) static void end(void)
 {
-    fprintf(stderr, "garbled %ld reads\n", spoilt);
+    fprintf(stderr, "garbled %ld reads\n", corrupted);
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -43,7 +43,7 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
         syscall(SYS_process_vm_readv, pid, local, local_count, remote, remote_count, flags);
     if (size <= 0 || intact-- > 0 || chance() % 8)
         return size;
-    spoilt++;
+    corrupted++;
     uint8_t *bytes = local->iov_base;
     uint64_t kind = chance() % 8;
     if (kind < 2)

@@ -42,7 +42,7 @@ def test_a_lower_rate_keeps_the_time_and_its_shares(build, launch, attach, engin
 
 
 @pytest.mark.full
-def test_a_rate_is_not_judged_before_it_holds(build, launch, attach):
+def test_a_rate_is_not_evaluated_before_it_takes_effect(build, launch, attach):
     """With many processes, the perf engine is seldom asked to open its timers again."""
     script = 'for i in $(seq 200); do sleep 600 & done; exec "$0"'
     service = launch("sh", "-c", script, build("service.c"))

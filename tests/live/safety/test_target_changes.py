@@ -71,8 +71,8 @@ def test_a_storm(build, launch, record, engine, kind):
 
 
 @pytest.mark.full
-def test_a_stranger_takes_over_its_pid(build, launch, attach, stackout, scratch, engine):
-    """In a PID namespace of our own, where the next id can be chosen, behind stackout's back.
+def test_another_process_reuses_its_pid(build, launch, attach, stackout, scratch, engine):
+    """In a PID namespace of our own, where the next id can be chosen, while stackout is stopped.
     The change of rate that follows makes the perf engine open its timers again, and a child keeps
     the recording going."""
     script = """
@@ -97,7 +97,7 @@ def test_a_stranger_takes_over_its_pid(build, launch, attach, stackout, scratch,
     assert "exited, so the recording ends" in path.with_suffix(".stackout.log").read_text()
 
 
-@engines("bpf")
+@pytest.mark.full
 def test_it_runs_one_exec_after_another(build, launch, record, scratch, engine):
     script = scratch / "again"
     script.write_text(f'#!{shutil.which("sh")}\ni=0; while [ $i -lt 2000 ]; do i=$((i+1)); done\n'
