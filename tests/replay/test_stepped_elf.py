@@ -72,14 +72,18 @@ EXPLAINED = (
 )
 
 
+def functions_of(program):
+    rows = map(str.split, run(require("nm"), "--numeric-sort", program).stdout.splitlines())
+    return [(int(row[0], 16), row[2]) for row in rows if row[1] in ("t", "T")]
+
+
 class Trace:
     """Each step of a program, with the sample that its replay gave."""
 
     def __init__(self, stepper, samples, program, unstripped):
         self.pid, self.bits, self.program = stepper.pid, stepper.bits, str(program)
         self.pairs = list(zip(stepper.steps, sorted(samples, key=lambda s: s.time), strict=True))
-        rows = map(str.split, run(require("nm"), "--numeric-sort", unstripped).stdout.splitlines())
-        self.symbols = [(int(row[0], 16), row[2]) for row in rows if row[1] in "tT"]
+        self.symbols = functions_of(unstripped)
 
     @functools.cache
     def symbol_at(self, place):
@@ -289,6 +293,15 @@ def test_the_dynamic_linker_from_its_first_instruction(build, trace):
     traced = trace(build("steps.c"), from_loader=True)
     traced.expect_exact()
     assert os.path.basename(traced.pairs[0][0].places[0].module).startswith("ld-linux")
+
+
+@pytest.mark.full
+def test_the_truth_holds_across_a_function_that_is_not_stepped(build, trace):
+    program = build("steps.c")
+    skip = {(str(program), start) for start, name in functions_of(program) if name == "large_frame"}
+    traced = trace(program, "shapes", skip=skip)
+    traced.expect_exact()
+    assert "dynamic_frame" not in traced.leaves() and "recursive_frame" in traced.leaves()
 
 
 @pytest.mark.full

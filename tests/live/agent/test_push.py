@@ -201,12 +201,12 @@ def test_a_slow_answer_is_waited_for(push, server, folder):
 
 @pytest.mark.full
 def test_a_large_one_goes_in_pieces_that_are_not_repeated(agent, build, launch, server, folder):
-    maze = launch(build("maze.c"))
-    flags = ["-p", maze.pid, "--push", server.url, "--backfill"]
-    running = agent("-p", maze.pid, "-F", 9999, interval=60)
-    maze.work(4)
+    workload = launch(build("unique_stacks.c"))
+    flags = ["-p", workload.pid, "--push", server.url, "--backfill"]
+    running = agent("-p", workload.pid, "-F", 9999, interval=60)
+    workload.work(4)
     running.stop()
-    maze.suspend()
+    workload.suspend()
     server.start().answer = lambda _: server.profiles and (503, {}, "")
     running = agent(*flags)
     running.expect("503").kill()

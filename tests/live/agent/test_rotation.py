@@ -175,7 +175,8 @@ def test_a_step_of_the_clock_deletes_nothing(agent, service, folder, preloading,
 
 @pytest.mark.full
 def test_the_folder_never_outgrows_its_size(agent, build, launch, folder):
-    running = agent("-p", launch(build("maze.c")).pid, "--max-size", "64K", "-F", 499, interval=60)
+    workload = launch(build("unique_stacks.c"))
+    running = agent("-p", workload.pid, "--max-size", "64K", "-F", 499, interval=60)
     seen, sizes = set(), []
 
     def has_turned_over():

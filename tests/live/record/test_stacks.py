@@ -83,6 +83,12 @@ def test_coroutines(build, launch, record, bits):
         stacks.expect_share(stacks.matching(f".*{body};spin"), 0.45)
 
 
+def test_the_bpf_engine_finds_the_end_of_a_thread_stack_of_musl(build, launch, record):
+    stacks = record(launch(build("calls.c", compiler="musl-gcc"), "sort-thread")).stacks
+    stacks.expect(down(THREAD, "sort_numbers", f"{call('qsort')}(?:;compare)?"))
+    assert stacks.through("compare").total > 0
+
+
 def test_threads_that_live_a_millisecond(build, launch, record, bits):
     stacks = record(launch(build("threads.c", bits=bits), "brief"), seconds=0.6).stacks
     starter = f"{MAIN};{call('pthread_create', 'join')}"

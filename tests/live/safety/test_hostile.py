@@ -23,17 +23,17 @@ def secret(scratch):
 
 
 @pytest.fixture
-def impostor(build, launch, cleanup):
+def fake_jit(build, launch, cleanup):
     """Gives the process, and the path of its perf map."""
 
-    def impostor(*arguments):
-        process = launch(build("impostor.c"), *arguments, user="daemon")
+    def fake_jit(*arguments):
+        process = launch(build("fake_jit.c"), *arguments, user="daemon")
         path = Path(f"/tmp/perf-{process.pid}.map")
         path.unlink(missing_ok=True)
         cleanup.callback(path.unlink, missing_ok=True)
         return process, path
 
-    return impostor
+    return fake_jit
 
 
 def own(path):
@@ -72,16 +72,16 @@ def expect_resisted(recording, secret):
     assert secret.read_bytes() == SECRET
 
 
-def test_a_valid_map_is_read(impostor, record):
-    process, path = impostor()
+def test_a_valid_map_is_read(fake_jit, record):
+    process, path = fake_jit()
     path.write_bytes(SECRET)
     own(path)
     assert record(process).stacks.through("the_secret.*").total
 
 
 @traps("link", "fifo")
-def test_in_place_of_a_perf_map(impostor, record, secret, trap):
-    process, path = impostor()
+def test_in_place_of_a_perf_map(fake_jit, record, secret, trap):
+    process, path = fake_jit()
     TRAPS[trap](path, secret)
     own(path)
     expect_resisted(record(process), secret)
@@ -89,9 +89,9 @@ def test_in_place_of_a_perf_map(impostor, record, secret, trap):
 
 @traps("magic link")
 @pytest.mark.parametrize("name", ["jit-1.dump", full("libjvm.so"), full("libcoreclr.so")])
-def test_in_place_of_a_mapped_file(impostor, record, scratch, secret, name, trap):
+def test_in_place_of_a_mapped_file(fake_jit, record, scratch, secret, name, trap):
     (path := scratch / name).write_bytes(bytes(4096))
-    process, _ = impostor(path)
+    process, _ = fake_jit(path)
     path.unlink()
     TRAPS[trap](path, secret)
     own(path)
@@ -125,8 +125,8 @@ def test_a_program_whose_tables_are_huge(build, launch, record, scratch):
     assert record(launch(program, user="daemon")).stacks.total
 
 
-def test_a_jitdump_whose_records_never_end(impostor, record, scratch):
+def test_a_jitdump_whose_records_never_end(fake_jit, record, scratch):
     path = scratch / "jit-1.dump"
     path.write_bytes(struct.pack("<III28xIIQ", 0x4A695444, 1, 40, 0, 0, 0).ljust(4096, b"\0"))
     own(path)
-    assert "is damaged" in record(impostor(path)[0]).log()
+    assert "is damaged" in record(fake_jit(path)[0]).log()

@@ -22,7 +22,7 @@ def near_limit(build, launch, cleanup, attach, optimised):
 
     def near_limit(free, more=0):
         cgroup = cleanup.enter_context(MemoryCgroup())
-        service = launch(*cgroup.wrap(), build("hoard.c"), HELD, more)
+        service = launch(*cgroup.wrap(), build("memory_hog.c"), HELD, more)
         cgroup.limit(cgroup.usage() + free * MEGABYTE)
 
         def record(*flags, **options):

@@ -60,8 +60,8 @@ def test_a_rate_within_the_limit_stays(build, launch, record):
 
 @pytest.mark.parametrize("rate", [full(999), 20000])
 def test_the_size_ends_a_whole_recording(build, launch, attach, rate):
-    maze = launch(build("maze.c"))
-    recording = attach("-p", maze.pid, "-F", rate, "--max-size", "100K").finish()
+    workload = launch(build("unique_stacks.c"))
+    recording = attach("-p", workload.pid, "-F", rate, "--max-size", "100K").finish()
     assert 80 << 10 < recording.path.stat().st_size <= 100 << 10
     assert "to stay within --max-size" in recording.result.stderr
     assert not recording.summary["damage"] and recording.stacks.through("left").total
@@ -69,12 +69,12 @@ def test_the_size_ends_a_whole_recording(build, launch, attach, rate):
 
 @pytest.mark.full
 def test_a_backlog_that_does_not_fit_leaves_a_whole_recording(build, launch, attach):
-    maze = launch(build("maze.c"))
-    maze.suspend()
-    recorder = attach("-p", maze.pid, "-F", 20000, "--max-size", "64K")
+    workload = launch(build("unique_stacks.c"))
+    workload.suspend()
+    recorder = attach("-p", workload.pid, "-F", 20000, "--max-size", "64K")
     recorder.suspend()
-    maze.resume()
-    maze.work(0.5)
+    workload.resume()
+    workload.work(0.5)
     recorder.resume()
     recording = recorder.finish()
     assert 56 << 10 < recording.path.stat().st_size <= 64 << 10

@@ -108,8 +108,8 @@ def children(wine, windows_tool):
 
 
 @pytest.fixture
-def errands(build):
-    return build("errands.c", flags=("-municode",))
+def actions(build):
+    return build("actions.c", flags=("-municode",))
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def test_a_service_that_cannot_run_is_not_left_installed(wine, stackout_exe, tmp
 
 @pytest.mark.full
 def test_etw_across_intervals(build, launch, etw, stackout, tmp_path):
-    target = launch(build("paces.c"), "idle").windows_pid
+    target = launch(build("rates.c"), "idle").windows_pid
     shop = Shop(target)
     shop.write(etw.folder / "opening.etl")
     folder = Recording(stackout, tmp_path / "profiles")

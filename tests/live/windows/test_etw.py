@@ -21,7 +21,7 @@ HEADER_FIELDS = ("ImageBase", "SizeOfImage")
 @pytest.fixture
 def target(build, launch):
     """It is idle, so its samples are those that a test replays."""
-    return launch(build("paces.c"), "idle").windows_pid
+    return launch(build("rates.c"), "idle").windows_pid
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_samples_of_the_target_with_their_drivers(etw, target, start):
 def test_a_program_that_was_updated_keeps_its_own_names(build, launch, attach, etw, tmp_path):
     """The rundown gives no time stamp, and the two builds have the same size."""
     old, new = (
-        build("paces.c", flags=(f"-Wl,-Xlink=-timestamp:{time}", f"-Dlarge={name}"))
+        build("rates.c", flags=(f"-Wl,-Xlink=-timestamp:{time}", f"-Dlarge={name}"))
         for time, name in ((1, "old_name"), (2, "new_name"))
     )
     program = Path(shutil.copy(old, tmp_path))

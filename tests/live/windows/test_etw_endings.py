@@ -15,7 +15,7 @@ from .fake_etw import KERNEL_LOGGER, USUAL_INTERVAL
 def start(build, launch, attach, etw, tmp_path):
     """Gives the recorder and its pid. Its program has a path that cmd.exe
     could misread."""
-    target = launch(build("paces.c"), "idle").windows_pid
+    target = launch(build("rates.c"), "idle").windows_pid
     folder = tmp_path / "R&D 100% (x86) ^!"
     folder.mkdir()
     etw.program = Path(shutil.copy(etw.program, folder / "stackout.exe"))

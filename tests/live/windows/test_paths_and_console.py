@@ -31,8 +31,8 @@ def test_paths_that_are_long_and_in_any_script(build, launch, wine, stackout_exe
 
 
 @pytest.mark.parametrize("command", [["report"], ["export", "--format", "folded"]], ids=" ".join)
-def test_a_reader_that_leaves_is_no_error(wine, errands, stackout_exe, command):
-    assert wine(errands, "unread", stackout_exe, *command, RECORDING).stderr == ""
+def test_a_reader_that_leaves_is_no_error(wine, actions, stackout_exe, command):
+    assert wine(actions, "unread", stackout_exe, *command, RECORDING).stderr == ""
 
 
 def test_a_console_shows_any_script(launch, stackout_exe, cleanup):

@@ -21,23 +21,23 @@ def refuse(wine, stackout_exe, tmp_path):
     return refuse
 
 
-def test_a_process_that_denies_access(errands, launch, refuse):
-    pid = launch(errands, "shield").windows_pid
-    for target in (["-p", pid], ["--process", "errands"]):
+def test_a_process_that_denies_access(actions, launch, refuse):
+    pid = launch(actions, "shield").windows_pid
+    for target in (["-p", pid], ["--process", "actions"]):
         cause, step, remedy = refuse(*target)
-        assert f"errands.exe (pid {pid}): even an administrator is refused" in cause
+        assert f"actions.exe (pid {pid}): even an administrator is refused" in cause
         assert DENIED in step and "access list" in remedy
 
 
-def test_without_elevation(errands, launch, refuse):
-    pid = launch(errands, "shield").windows_pid
-    cause, step, remedy = refuse("-p", pid, wrap=[errands, "limited"])
+def test_without_elevation(actions, launch, refuse):
+    pid = launch(actions, "shield").windows_pid
+    cause, step, remedy = refuse("-p", pid, wrap=[actions, "limited"])
     assert "not elevated" in cause and DENIED in step and "Run as administrator" in remedy
 
 
 def test_a_worker_that_cannot_be_read_is_not_taken_for_an_idle_pool(build, launch, refuse, iis):
     iis('<add name="Shop" />')
-    launch(build("errands.c", name="w3wp.exe", flags=("-municode",)), "shield", "-ap", "Shop")
+    launch(build("actions.c", name="w3wp.exe", flags=("-municode",)), "shield", "-ap", "Shop")
     cause, step, _ = refuse("--app-pool", "Shop")
     assert "cannot attach to w3wp.exe" in cause and DENIED in step
 
@@ -114,8 +114,8 @@ def test_a_cgroup(refuse):
     assert "--app-pool" in refuse("--cgroup", "a", code=2)[1]
 
 
-def test_the_doctor(wine, stackout_exe, errands, launch):
-    pid = launch(errands, "shield").windows_pid
+def test_the_doctor(wine, stackout_exe, actions, launch):
+    pid = launch(actions, "shield").windows_pid
     result = wine(stackout_exe, "doctor", "-p", pid, "--format", "json", check=False)
     checks = {row["subject"]: row for row in json.loads(result.stdout)["checks"]}
     assert result.returncode == 1 and {"privileges", "hypervisor", "suspend"} <= checks.keys()

@@ -181,7 +181,7 @@ def test_a_session_that_outlives_a_kill(wine, etw):
 @pytest.mark.full
 @pytest.mark.parametrize("is_known, found", [(True, set()), (False, {"process"})])
 def test_processes_that_are_never_read(build, launch, etw, self_test, is_known, found):
-    pid = launch(build("paces.c", name="lsass.exe"), "idle").windows_pid
+    pid = launch(build("rates.c", name="lsass.exe"), "idle").windows_pid
     etw.set(kernel_only_pid=0 if is_known else pid)
     printed = self_test("processes")
     assert wrong(printed) == found and "known to hold credentials" in printed

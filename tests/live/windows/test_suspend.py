@@ -24,7 +24,7 @@ def play(build, launch, attach, wine):
     thread's clock said."""
 
     def play(mode, *arguments, bits=64, samples=50, cut=0.01):
-        workload = launch(build("paces.c", bits=bits), mode)
+        workload = launch(build("rates.c", bits=bits), mode)
         recorder = attach("-p", workload.windows_pid, "--engine", "suspend", "-F", 499, *arguments)
         with wine.urgent(recorder):
             workload.go()
@@ -38,16 +38,16 @@ def play(build, launch, attach, wine):
 
 
 @pytest.fixture
-def mishap(build, wine, stackout_exe, tmp_path):
+def disruption(build, wine, stackout_exe, tmp_path):
     """The workload itself fails if one of its threads is not as it left it."""
 
-    def mishap(name, rounds, analysis="hotspots"):
-        program = build("mishaps.c")
+    def disruption(name, rounds, analysis="hotspots"):
+        program = build("disruptions.c")
         seed = 1
         path = tmp_path / "x.stackout"
         return wine(program, name, rounds, seed, stackout_exe, path, analysis, timeout=600)
 
-    return mishap
+    return disruption
 
 
 def thread_seconds(recording):
@@ -101,7 +101,7 @@ def test_work_between_waits_has_its_true_shares(play, bits):
 
 
 def test_an_idle_process_is_never_suspended(build, launch, attach):
-    workload = launch(build("paces.c"), "idle")
+    workload = launch(build("rates.c"), "idle")
     recording = attach("-p", workload.windows_pid, "--engine", "suspend", "-d", 0.5).finish(False)
     assert "it was idle" in recording.result.stderr
     assert suspensions(recording) == 0
@@ -150,8 +150,8 @@ def test_the_recording_ends_with_a_target_that_exits_while_busy(build, launch, a
 @pytest.mark.parametrize(
     "analysis, count", [("hotspots", 4), ("waits", 2), full("hotspots", 100), full("waits", 20)]
 )
-def test_killing_stackout_never_leaves_a_thread_suspended(mishap, analysis, count):
-    rounds = mishap("kill", count, analysis).stdout.splitlines()
+def test_killing_stackout_never_leaves_a_thread_suspended(disruption, analysis, count):
+    rounds = disruption("kill", count, analysis).stdout.splitlines()
     print(f"the watchdog had to act {rounds.count(RESUMED)} times")
     assert len(rounds) == count and set(rounds) <= {"watchdog exited with 0", RESUMED}
     if count == 100:
@@ -162,8 +162,8 @@ def hold_records(wine):
     return list(wine.prefix.glob("drive_c/**/stackout-holds-*"))
 
 
-def test_killing_the_watchdog_too_leaves_no_thread_suspended(mishap, wine):
-    assert "the cleanup has run" in mishap("taskkill", 1).stdout
+def test_killing_the_watchdog_too_leaves_no_thread_suspended(disruption, wine):
+    assert "the cleanup has run" in disruption("taskkill", 1).stdout
     assert hold_records(wine) == []
 
 
@@ -171,7 +171,7 @@ def test_killing_the_watchdog_too_leaves_no_thread_suspended(mishap, wine):
 def stranded(build, launch, wine, stackout_exe, tmp_path):
     """A workload whose thread was suspended as every process of stackout was killed."""
     arguments = ["strand", 1, 1, stackout_exe, tmp_path / "x.stackout", "hotspots"]
-    workload = launch(build("mishaps.c"), *arguments)
+    workload = launch(build("disruptions.c"), *arguments)
     asked = itertools.count(1)
 
     def suspensions(order=""):
@@ -233,7 +233,7 @@ def test_a_live_run_keeps_its_record(build, launch, attach, record, wine):
 
 @pytest.mark.full
 def test_a_thread_that_never_answers_stops_neither_sampling_nor_the_end(build, launch, attach):
-    stuck, busy = launch(build("paces.c"), "idle"), launch(build("orders.c"))
+    stuck, busy = launch(build("rates.c"), "idle"), launch(build("orders.c"))
     pids = f"{stuck.windows_pid},{busy.windows_pid}"
     recorder = attach("-p", pids, "--engine", "suspend", "-a", "waits")
     # Wine needs the process to run while its images are found.
@@ -263,12 +263,12 @@ def test_the_watchdog_undoes_only_our_own_suspension(wine, windows_tool):
     assert [tuple(map(int, line.split())) for line in lines] == expected
 
 
-def test_a_frozen_stackout_does_not_freeze_its_target(mishap):
-    assert "stackout lives" in mishap("freeze", 5).stdout
+def test_a_frozen_stackout_does_not_freeze_its_target(disruption):
+    assert "stackout lives" in disruption("freeze", 5).stdout
 
 
-def test_a_lost_watchdog_is_replaced_and_in_the_end_sampling_stops(mishap):
-    result = mishap("orphan", 1)
+def test_a_lost_watchdog_is_replaced_and_in_the_end_sampling_stops(disruption):
+    result = disruption("orphan", 1)
     assert "sampling stopped" in result.stdout
     assert "not safe without the watchdog" in result.stderr
 

@@ -8,7 +8,7 @@ BRIEF, PROTECTED, COMPRESSION = 70000, 70004, 70012
 
 
 def test_every_process_kernel_thread_and_interrupt(etw, attach, build, launch):
-    running = launch(build("paces.c"), "idle").windows_pid
+    running = launch(build("rates.c"), "idle").windows_pid
     shop = Shop(running)
     shop.process(4, "System")
     shop.thread(4, 8)

@@ -56,14 +56,14 @@ def test_a_name_covers_later_processes_and_a_path_only_its_own(build, launch, at
     assert by_path.stop().pids() == {first.windows_pid}
 
 
-def test_a_pid_covers_its_children_unless_told_not_to(build, errands, launch, attach, ps):
-    child = launch(errands, "parent", build("orders.c")).windows_pid
-    [parent] = ps(name="errands.exe")
+def test_a_pid_covers_its_children_unless_told_not_to(build, actions, launch, attach, ps):
+    child = launch(actions, "parent", build("orders.c")).windows_pid
+    [parent] = ps(name="actions.exe")
     alone = attach("-p", parent["pid"], "--no-children")
     family = attach("-p", parent["pid"])
     family.wait_for(20)
     assert family.stop().pids() == {child}
-    assert "no samples from errands.exe" in alone.stop(check=False).result.stderr
+    assert "no samples from actions.exe" in alone.stop(check=False).result.stderr
 
 
 def test_a_recording_ends_with_its_process(build, launch, attach):
@@ -74,27 +74,27 @@ def test_a_recording_ends_with_its_process(build, launch, attach):
     assert "exited, so the recording ends" in recorder.finish().result.stderr
 
 
-def test_a_command_gets_its_arguments_unchanged(errands, attach):
+def test_a_command_gets_its_arguments_unchanged(actions, attach):
     words = ["", "a b", 'say "x"', "C:\\a b\\", '\\"', "*", "%PATH%", "Köln 東京 🙂"]
-    found_by = {"WINEPATH": windows_path(errands.parent)}
-    recording = attach("--", "errands", "echo", *words, env=found_by).finish()
+    found_by = {"WINEPATH": windows_path(actions.parent)}
+    recording = attach("--", "actions", "echo", *words, env=found_by).finish()
     assert re.findall(r"^\[(.*)\]\r$", recording.result.stdout, re.M)[: len(words)] == words
-    assert "errands exited with status 3" in recording.result.stderr
-    assert recording.folded("--module", "errands.exe").total > 0
+    assert "actions exited with status 3" in recording.result.stderr
+    assert recording.folded("--module", "actions.exe").total > 0
 
 
 @pytest.mark.full
-def test_a_script_is_followed_into_its_programs(errands, attach, tmp_path):
+def test_a_script_is_followed_into_its_programs(actions, attach, tmp_path):
     script = tmp_path / "night job.cmd"
-    script.write_text(f"@{windows_path(errands)} echo %1\r\n")
+    script.write_text(f"@{windows_path(actions)} echo %1\r\n")
     recording = attach("--", script, "a&b").finish()
     assert "[a&b]" in recording.result.stdout
-    assert recording.folded("--module", "errands.exe").total > 0
+    assert recording.folded("--module", "actions.exe").total > 0
 
 
-def test_ps_knows_a_runtime_by_its_library(build, errands, launch, ps):
+def test_ps_knows_a_runtime_by_its_library(build, actions, launch, ps):
     library = build("orders.c", name="coreclr.dll", flags=("-shared",))
-    process = launch(errands, "load", library)
+    process = launch(actions, "load", library)
     [row] = ps(pid=process.windows_pid)
     assert row["runtime"] == "dotnet"
     assert row["command"].endswith(f"load {windows_path(library)}")

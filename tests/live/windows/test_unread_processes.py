@@ -43,7 +43,7 @@ def test_lsass_is_recorded_and_never_read(build, install, run, etw, attach, tmp_
 
 @pytest.mark.parametrize("name", ["winlogon.exe", full("lsass.exe"), full("csrss.exe")])
 def test_nor_is_its_kin(build, launch, run, etw, name):
-    pid = launch(build("paces.c", name=name), "idle").windows_pid
+    pid = launch(build("rates.c", name=name), "idle").windows_pid
     etw.set(watched_pid=pid)
     assert listed(run, pid=pid)["runtime"] is None
     assert "it holds credentials" in run("doctor", "--engine", "suspend", "-p", pid).stdout
@@ -51,7 +51,7 @@ def test_nor_is_its_kin(build, launch, run, etw, name):
 
 
 def test_a_kernel_only_process(build, launch, run, etw, attach, tmp_path):
-    pid = launch(build("paces.c"), "idle").windows_pid
+    pid = launch(build("rates.c"), "idle").windows_pid
     etw.set(kernel_only_pid=pid)
     assert listed(run, pid=pid)["runtime"] == "kernel"
     refusal = run("record", "-p", pid, "--engine", "suspend", "-o", tmp_path / "refused").stderr

@@ -173,7 +173,7 @@ def test_an_exact_clock_avoids_polling_a_thread_that_has_not_run(simulate):
 
 @pytest.fixture
 def start_etw(build, launch, attach, etw):
-    pid = launch(build("paces.c"), "idle").windows_pid
+    pid = launch(build("rates.c"), "idle").windows_pid
     return pid, lambda *words: attach("-p", pid, *words, program=etw.program, env=etw.env)
 
 
@@ -232,7 +232,7 @@ def test_a_live_session_gives_waits_wakers_and_files(etw, start_etw):
 
 def switches_of(workload):
     """How often each of its threads has left a CPU, once all have come to rest."""
-    [pid] = (pid for pid in workload.living() if "paces" in Path(f"/proc/{pid}/comm").read_text())
+    [pid] = (pid for pid in workload.living() if "rates" in Path(f"/proc/{pid}/comm").read_text())
     threads = list(Path(f"/proc/{pid}/task").iterdir())
     wait_until(lambda: all(status(path.name)[0] == "S" for path in threads), "idle threads")
     texts = {path: (path / "status").read_text() for path in threads}
@@ -245,7 +245,7 @@ def all_have_woken(workload, before):
 
 
 def test_the_stack_rundown_gets_past_threads_that_never_answer(build, launch, wine, stackout_exe):
-    stuck, idle = (launch(build("paces.c"), "idle") for _ in range(2))
+    stuck, idle = (launch(build("rates.c"), "idle") for _ in range(2))
     for pid in stuck.living():
         os.kill(pid, signal.SIGSTOP)
     before = switches_of(idle)
@@ -254,7 +254,7 @@ def test_the_stack_rundown_gets_past_threads_that_never_answer(build, launch, wi
 
 
 def test_the_stack_rundown_wakes_no_thread_after_the_deadline(build, launch, wine, stackout_exe):
-    idle = launch(build("paces.c"), "idle")
+    idle = launch(build("rates.c"), "idle")
     before = switches_of(idle)
     assert wine(stackout_exe, "--wake-threads-of", 1, idle.windows_pid, check=False).returncode == 1
     assert switches_of(idle) == before
@@ -267,7 +267,7 @@ def await_stack_rundown(etw):
 
 
 def test_the_stack_rundown_keeps_its_time_while_stackout_is_busy(build, launch, attach, etw):
-    idle = launch(build("paces.c"), "idle")
+    idle = launch(build("rates.c"), "idle")
     etw.set(holds_stack_rundown=1)
     recorder = attach("-p", idle.windows_pid, *WAITS, "-d", 2, program=etw.program, env=etw.env)
     await_stack_rundown(etw)

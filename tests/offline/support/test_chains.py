@@ -26,7 +26,7 @@ SHAPE = f"{THREAD};shapes.exe+0x10;main;call_shapes;shape_switch;choose;drops_ar
         (Stacks.expect, EVERY_SHAPE, SHAPE),
         (Stacks.expect, PACES, f"{THREAD};play;brief;wind_down;rare_step"),
     ],
-    ids=["Java", ".NET", "shapes", "paces"],
+    ids=["Java", ".NET", "shapes", "rates"],
 )
 def test_one_stack_with_a_caller_dropped_or_invented_fails(check, chain, stack):
     check(Stacks.parse(f"thread;{stack} 1000"), chain)

@@ -62,7 +62,7 @@ def test_an_archive_with_64_bit_sizes(imported, trace, tmp_path):
 
 def test_the_pdb_that_matches_is_taken_from_the_archive(imported, tmp_path):
     program = build_windows(tmp_path / "orders.exe", "orders.c")
-    other = build_windows(tmp_path / "other.exe", "paces.c")
+    other = build_windows(tmp_path / "other.exe", "rates.c")
     pdb = program.with_suffix(".pdb")
     listing = run(require("llvm-pdbutil"), "dump", "--symbols", pdb).stdout
     offset = int(listing.split("`compute`")[1].split("addr = 0001:")[1].split(",")[0])

@@ -76,12 +76,13 @@ class Stepper:
     It starts at the program's entry point, or with `from_loader` at the dynamic linker's. A sample
     has the stack from `red_zone` bytes below its pointer. Before the first run of each instruction
     outside a handler, the thread gets the signal `interrupt`, if it would handle that at once.
+    The functions that start at the places in `skip`, such as a long setup, run without steps.
     """
 
-    def __init__(self, *command, env=None, from_loader=False, red_zone=0, interrupt=0):
+    def __init__(self, *command, env=None, from_loader=False, red_zone=0, interrupt=0, skip=()):
         self.capture, self.steps, self.threads = Capture(), [], {}
         self.red_zone, self.interrupt, self.interrupted = red_zone, interrupt, set()
-        self.code = set()
+        self.skip, self.code = skip, set()
         self.bits = 32 * Path(command[0]).read_bytes()[4]  # EI_CLASS
         child = subprocess.Popen(
             list(map(str, command)), env=env or {}, start_new_session=True,
@@ -119,12 +120,16 @@ class Stepper:
     def run_to_entry(self):
         vector = Path(f"/proc/{self.pid}/auxv").read_bytes()
         entry = dict(struct.iter_unpack("<QQ" if self.bits == 64 else "<II", vector))[AT_ENTRY]
-        original = self.read(entry, 1)
-        os.pwrite(self.memory.fileno(), b"\xcc", entry)  # int3
+        self.run_to(entry)
+
+    def run_to(self, address):
+        """At full speed, while there is only one thread."""
+        original = self.read(address, 1)
+        os.pwrite(self.memory.fileno(), b"\xcc", address)  # int3
         ptrace(CONT, self.pid)
         assert os.WSTOPSIG(os.waitpid(self.pid, 0)[1]) == signal.SIGTRAP
-        os.pwrite(self.memory.fileno(), original, entry)
-        ptrace(POKEUSER, self.pid, 8 * USER_REGS.index("ip"), entry)
+        os.pwrite(self.memory.fileno(), original, address)
+        ptrace(POKEUSER, self.pid, 8 * USER_REGS.index("ip"), address)
 
     def read_mappings(self):
         """Only a system call changes the mappings, but for the growth of the main stack."""
@@ -216,6 +221,10 @@ class Stepper:
         thread = self.threads[tid]
         if is_new or number == signal.SIGTRAP:
             self.sample(tid, thread)
+            if self.place(thread.ip) in self.skip:
+                self.run_to(thread.callers[-1].address)
+                self.read_mappings()
+                self.sample(tid, thread)
             number = self.next_interrupt(tid, thread)
         # With a signal, the step ends at the first instruction of its handler.
         thread.takes_signal = bool(number)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# build: hoard.c
+# build: memory_hog.c
 # A container as Kubernetes makes it: if the kernel kills anything in there, it kills all.
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 container=/sys/fs/cgroup/container
@@ -14,7 +14,7 @@ inside() {
 
 # beside NAME MEGABYTES MORE: records a service that holds the first, and then takes the second.
 beside() {
-    coproc inside hoard "$2" "$3"
+    coproc inside memory_hog "$2" "$3"
     local service=$COPROC_PID line=
     read -r _ <&"${COPROC[0]}"
     mkfifo /run/errors
@@ -36,7 +36,7 @@ beside() {
 }
 
 # Files that the guest reads for the first time are charged to whoever reads them.
-stackout record -d 0.5 -o /run/warm.stackout -- hoard 1 </dev/null >/dev/null 2>&1 || true
+stackout record -d 0.5 -o /run/warm.stackout -- memory_hog 1 </dev/null >/dev/null 2>&1 || true
 beside fits 228 0
 beside full 243 0
 beside grows 230 22

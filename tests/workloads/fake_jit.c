@@ -1,5 +1,5 @@
 /* Runs generated code for ever, so that stackout looks for its perf map.
- * Usage: impostor [FILE], where FILE is mapped as code first, like a jitdump file or a runtime. */
+ * Usage: fake_jit [FILE], where FILE is mapped as code first, like a jitdump file or a runtime. */
 #include <fcntl.h>
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 /* Has stackout record this process, makes something happen to it, and checks our threads.
- * Usage: mishaps MISHAP ROUNDS SEED STACKOUT RECORDING ANALYSIS, where MISHAP is one of:
+ * Usage: disruptions KIND ROUNDS SEED STACKOUT RECORDING ANALYSIS, where KIND is one of:
  *   kill      ends stackout at a random moment
  *   freeze    suspends stackout while it holds a thread
  *   taskkill  ends stackout and its watchdog while it holds a thread, as "taskkill /im" does
@@ -245,13 +245,13 @@ int main(int count, char **arguments)
         /* They rest between the rounds, so that stackout starts sooner. */
         ResumeThread(spinner);
         ResumeThread(toggled);
-        char mishap = arguments[1][0];
-        void (*const mishaps[])(void) = {['k'] = kill_at_random,
-                                         ['f'] = freeze,
-                                         ['t'] = taskkill,
-                                         ['s'] = strand,
-                                         ['o'] = orphan};
-        mishaps[(int)mishap]();
+        char disruption = arguments[1][0];
+        void (*const disruptions[])(void) = {['k'] = kill_at_random,
+                                             ['f'] = freeze,
+                                             ['t'] = taskkill,
+                                             ['s'] = strand,
+                                             ['o'] = orphan};
+        disruptions[(int)disruption]();
         wait_for_exit(stackout.hProcess);
         EnterCriticalSection(&toggling);
         CHECK(SuspendThread(spinner) == 0);

@@ -1,4 +1,4 @@
-/* A busy service that holds memory. Usage: hoard MEGABYTES [MORE].
+/* A busy service that holds memory. Usage: memory_hog MEGABYTES [MORE].
  * For each line that it is sent, it takes MORE megabytes, one at a time, and says "grown". */
 #include <poll.h>
 #include <sys/mman.h>

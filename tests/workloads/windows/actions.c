@@ -53,10 +53,10 @@ static HANDLE unread_pipe(void)
     return ends[1];
 }
 
-static int run(const wchar_t *errand, HANDLE token, HANDLE output)
+static int run(const wchar_t *action, HANDLE token, HANDLE output)
 {
     wchar_t word[32];
-    swprintf(word, ARRAYSIZE(word), L" %ls ", errand);
+    swprintf(word, ARRAYSIZE(word), L" %ls ", action);
     wchar_t *line = wcsstr(GetCommandLineW(), word) + wcslen(word);
     STARTUPINFOW startup = {.cb = sizeof(startup),
                             .dwFlags = STARTF_USESTDHANDLES,
@@ -74,17 +74,17 @@ static int run(const wchar_t *errand, HANDLE token, HANDLE output)
 
 int wmain(int argc, wchar_t **argv)
 {
-    const wchar_t *errand = argc > 1 ? argv[1] : L"";
+    const wchar_t *action = argc > 1 ? argv[1] : L"";
     HANDLE output = GetStdHandle(STD_OUTPUT_HANDLE);
-    if (wcscmp(errand, L"echo") == 0)
+    if (wcscmp(action, L"echo") == 0)
         return echo(argv + 2);
-    if (wcscmp(errand, L"parent") == 0)
-        return run(errand, NULL, output);
-    if (wcscmp(errand, L"limited") == 0)
-        return run(errand, limited_token(), output);
-    if (wcscmp(errand, L"unread") == 0)
-        return run(errand, NULL, unread_pipe());
-    if (wcscmp(errand, L"shield") == 0 ? !shield() : argc != 3 || !LoadLibraryW(argv[2]))
+    if (wcscmp(action, L"parent") == 0)
+        return run(action, NULL, output);
+    if (wcscmp(action, L"limited") == 0)
+        return run(action, limited_token(), output);
+    if (wcscmp(action, L"unread") == 0)
+        return run(action, NULL, unread_pipe());
+    if (wcscmp(action, L"shield") == 0 ? !shield() : argc != 3 || !LoadLibraryW(argv[2]))
         return 1;
     workload_ready();
     Sleep(INFINITE);

@@ -1,4 +1,4 @@
-/* Threads that work at different paces. Usage: paces MODE
+/* Threads that work at different rates. Usage: rates MODE
  * After a line of input it does a fixed amount of work, prints "cpu NAME MILLISECONDS" for each
  * thread and then "done", and ends at the next line. */
 #include <stdlib.h>
