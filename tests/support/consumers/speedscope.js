@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { chromium } from "playwright-core";
 
 const application = new URL(
-  "../../node_modules/speedscope/dist/release/index.html",
+  "../../../node_modules/speedscope/dist/release/index.html",
   import.meta.url,
 );
 const [executablePath, ...files] = process.argv.slice(2);
