@@ -27,8 +27,9 @@ static void add_samples(struct builder *builder)
 {
     const struct profile *profile = builder->source->profile;
     struct row_reader rows = row_log_read(builder->source->rows);
-    for (const struct sample_row *row; (row = row_reader_next(&rows));) {
-        const struct sample_group *group = &profile->metric->groups.items[row->group];
+    for (const struct logged_row *next; (next = row_reader_next(&rows));) {
+        const struct sample_row *row = &next->row;
+        const struct sample_group *group = &next->key;
         if (!row->value || !selection_keeps(&profile->selection, group->thread, group->stack))
             continue;
         uint32_t call = export_stacks_call(&builder->tracks->stacks, group->stack, group->end);

@@ -8,6 +8,7 @@ enum {
     PACKED_IS_POLLED = 2,
     PACKED_HAS_DURATION = 4,
     PACKED_METRIC_SHIFT = 3,
+    MAX_PACKED_SIZE = 9 * 10, /* nine numbers of up to ten bytes */
 };
 
 static bool is_chosen(const struct row_sink *sink, const struct metric *metric)
@@ -27,23 +28,38 @@ static bool may_pass(struct row_log *log, uint32_t thread)
     return log->may_pass.items[thread];
 }
 
+static uint8_t *pack(uint8_t *next, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *next++ = (uint8_t)(value | 0x80);
+    *next++ = (uint8_t)value;
+    return next;
+}
+
 static void append(struct row_sink *sink, const struct metric *metric, const struct sample_row *row)
 {
     struct row_log *log = CONTAINER_OF(sink, struct row_log, sink);
-    if (log->count == log->max_count || !may_pass(log, metric->groups.items[row->group].thread))
+    const struct sample_group *key = &metric->groups.items[row->group];
+    if (log->count == log->max_count || !may_pass(log, key->thread))
         return;
     log->count++;
-    buffer_append_uleb128(&log->bytes, (uint64_t)row->metric << PACKED_METRIC_SHIFT |
-                                           (row->is_sample ? PACKED_IS_SAMPLE : 0) |
-                                           (row->is_polled ? PACKED_IS_POLLED : 0) |
-                                           (row->duration ? PACKED_HAS_DURATION : 0));
-    buffer_append_sleb128(&log->bytes, (int64_t)(row->time - log->last_time));
-    buffer_append_uleb128(&log->bytes, row->group);
-    buffer_append_uleb128(&log->bytes, row->value);
+    uint8_t *next = buffer_extend(&log->bytes, MAX_PACKED_SIZE);
+    next = pack(next, (uint64_t)row->metric << PACKED_METRIC_SHIFT |
+                          (row->is_sample ? PACKED_IS_SAMPLE : 0) |
+                          (row->is_polled ? PACKED_IS_POLLED : 0) |
+                          (row->duration ? PACKED_HAS_DURATION : 0));
+    /* Times are nearly in order, so they differ from the last one only in their low bits. */
+    next = pack(next, row->time ^ log->last_time);
+    next = pack(next, row->value);
+    next = pack(next, key->thread);
+    next = pack(next, key->stack);
+    next = pack(next, (uint64_t)key->flags << 8 | key->end);
     if (row->duration) {
-        buffer_append_uleb128(&log->bytes, row->duration);
-        buffer_append_uleb128(&log->bytes, row->bytes);
+        next = pack(next, row->duration);
+        next = pack(next, row->bytes);
+        next = pack(next, row->group);
     }
+    log->bytes.size = (size_t)(next - log->bytes.bytes);
     log->last_time = row->time;
 }
 
@@ -64,20 +80,30 @@ struct row_reader row_log_read(const struct row_log *log)
     return (struct row_reader){.bytes = cursor_over(log->bytes.bytes, log->bytes.size)};
 }
 
-const struct sample_row *row_reader_next(struct row_reader *reader)
+static void unpack(struct row_reader *reader, struct logged_row *logged)
 {
     struct cursor *bytes = &reader->bytes;
-    struct sample_row *row = &reader->row;
-    if (!bytes->left)
-        return NULL;
+    struct sample_row *row = &logged->row;
     uint64_t head = cursor_uleb128(bytes);
     row->metric = (uint16_t)(head >> PACKED_METRIC_SHIFT);
     row->is_sample = head & PACKED_IS_SAMPLE;
     row->is_polled = head & PACKED_IS_POLLED;
-    row->time += (uint64_t)cursor_sleb128(bytes);
-    row->group = (uint32_t)cursor_uleb128(bytes);
+    row->time = reader->last_time ^= cursor_uleb128(bytes);
     row->value = cursor_uleb128(bytes);
-    row->duration = head & PACKED_HAS_DURATION ? cursor_uleb128(bytes) : 0;
-    row->bytes = head & PACKED_HAS_DURATION ? cursor_uleb128(bytes) : 0;
-    return row;
+    logged->key.thread = (uint32_t)cursor_uleb128(bytes);
+    logged->key.stack = (uint32_t)cursor_uleb128(bytes);
+    uint64_t flags_and_end = cursor_uleb128(bytes);
+    logged->key.flags = (uint16_t)(flags_and_end >> 8);
+    logged->key.end = (uint8_t)flags_and_end;
+    bool has_duration = head & PACKED_HAS_DURATION;
+    row->duration = has_duration ? cursor_uleb128(bytes) : 0;
+    row->bytes = has_duration ? cursor_uleb128(bytes) : 0;
+    row->group = has_duration ? (uint32_t)cursor_uleb128(bytes) : 0;
+}
+
+void row_reader_unpack(struct row_reader *reader)
+{
+    reader->next = reader->count = 0;
+    while (reader->bytes.left && reader->count < COUNT_OF(reader->rows))
+        unpack(reader, &reader->rows[reader->count++]);
 }

@@ -7,9 +7,11 @@
 #include "recording/merge.h"
 
 enum {
-    /* A row waits in a queue: its slot is prefetched when it enters, its group halfway, and it is
-     * added when it leaves. So the cache misses overlap with the decoding of later samples. */
-    QUEUE_SIZE = 16,
+    /* Rows wait in a queue, and move through it in bursts: their slots are prefetched, then their
+     * groups, and then they are added. So the cache and TLB misses of a burst overlap with each
+     * other, and with the decoding of the next. */
+    BURST_SIZE = 32,
+    QUEUE_SIZE = 4 * BURST_SIZE,
     MAX_EVENTS = 256, /* each is a column of a view, and costs a pass over the stacks */
 };
 
@@ -68,16 +70,25 @@ static inline void dequeue(struct reader *reader)
         sinks->items[index]->on_row(sinks->items[index], metric, &oldest->row);
 }
 
-/* `row` is the ring's next place, which has been filled in. */
-static void enqueue(struct reader *reader, struct pending_row *row)
+/* The burst that entered last has the age 0. */
+static struct pending_row *burst_at(struct reader *reader, size_t age)
 {
-    row->hash = group_by_hash(&row->group);
-    group_by_prefetch_slot(&row->metric->index, row->hash);
-    if (++reader->entered - reader->left < QUEUE_SIZE)
+    return &reader->queue[(reader->entered - (age + 1) * BURST_SIZE) % QUEUE_SIZE];
+}
+
+static void advance(struct reader *reader)
+{
+    const struct pending_row *rows = burst_at(reader, 0);
+    for (size_t index = 0; index < BURST_SIZE; index++)
+        group_by_prefetch_slot(&rows[index].metric->index, rows[index].hash);
+    if (reader->entered - reader->left < (size_t)2 * BURST_SIZE)
         return;
-    const struct pending_row *half = &reader->queue[(reader->left + QUEUE_SIZE / 2) % QUEUE_SIZE];
-    group_by_prefetch_group(&half->metric->index, &half->metric->groups, half->hash);
-    dequeue(reader);
+    rows = burst_at(reader, 1);
+    for (size_t index = 0; index < BURST_SIZE; index++)
+        group_by_prefetch_group(&rows[index].metric->index, &rows[index].metric->groups,
+                                rows[index].hash);
+    while (reader->entered - reader->left > (size_t)2 * BURST_SIZE)
+        dequeue(reader);
 }
 
 static void flush(struct reader *reader)
@@ -181,7 +192,9 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
     if (metric->number == METRIC_CPU && !table->keeps_threads)
         aggregation_key_coarsen(&reader->key, &table->recording, &next->group);
 
-    enqueue(reader, next);
+    next->hash = group_by_hash(&next->group);
+    if (++reader->entered % BURST_SIZE == 0)
+        advance(reader);
 }
 
 static struct metric *add_metric(struct reader *reader, const struct metric_declaration *declared,

@@ -120,7 +120,8 @@ size_t page_samples_series(const struct sample_table *table, const struct metric
                                    : table->events.count + metric->number;
 }
 
-static void add_row(struct writer *writer, const struct sample_row *row)
+static void add_row(struct writer *writer, const struct sample_row *row,
+                    const struct sample_group *group)
 {
     if (row->metric == METRIC_WAIT || row->metric == METRIC_DISK_REQUESTS) {
         add_wait(writer, row);
@@ -129,7 +130,7 @@ static void add_row(struct writer *writer, const struct sample_row *row)
     struct page_names *names = writer->names;
     const struct sample_table *table = writer->profile->table;
     const struct metric *metric = sample_table_metric_of(table, row);
-    const struct sample_group *group = &metric->groups.items[row->group];
+
     if (!selection_keeps(&writer->profile->selection, group->thread, group->stack))
         return;
     if (row->metric == METRIC_CALLS) {
@@ -219,9 +220,9 @@ static struct error *add_rows(struct writer *writer, const struct row_log *log)
 {
     struct row_reader rows = row_log_read(log);
     bool is_cut = log->count == log->max_count;
-    for (const struct sample_row *row;
-         !is_cut && !is_full(writer) && (row = row_reader_next(&rows));)
-        add_row(writer, row);
+    for (const struct logged_row *next;
+         !is_cut && !is_full(writer) && (next = row_reader_next(&rows));)
+        add_row(writer, &next->row, &next->key);
     if (!is_cut && !is_full(writer))
         return NULL;
     return error_add(error_new("a page holds at most %d million samples", PAGE_MAX_MILLIONS),

@@ -128,3 +128,9 @@ def test_the_windows_build_has_the_viewer_too(wine, stackout_exe, browser, recor
     browser.open(page, view="source")
     assert browser("rows", "Source")[6]["self_percent"] == "45"
     assert browser("rows", "Source")[6]["text"] == "first"
+
+
+def test_a_page_needs_only_one_read_of_a_pipe(stackout, tmp_path):
+    recording = made_up.shop().save(tmp_path / "shop.stackout")
+    piped = stackout("view", "/dev/stdin", "-o", "-", input=recording.read_bytes(), text=False)
+    assert piped.stdout == stackout("view", recording, "-o", "-", text=False).stdout
