@@ -10,7 +10,7 @@ struct catalog_module {
     const char *name; /* NULL for number 0, as is the path */
     const char *path;
     enum module_kind kind;
-    enum runtime_kind runtime;
+    uint32_t runtime;
     bool system;
     enum symbol_advice advice; /* for its unnamed frames */
 };

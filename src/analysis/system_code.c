@@ -83,7 +83,7 @@ static bool is_part_of_windows(const struct module *module)
     return IS_ONE_OF(framework_patterns, module_name(module), true);
 }
 
-bool system_code_is_runtime(const char *name)
+bool system_code_has_monitors(const char *name)
 {
     const struct runtime_type *type = runtime_type_by_library(name);
     return type && type->has_monitors;

@@ -14,4 +14,4 @@ const struct runtime_type *system_code_runtime_of(const struct module *module);
 bool system_code_is_microsofts(const struct module *module);
 
 /* Whether the module of this name is the core library of a runtime that has monitors. */
-bool system_code_is_runtime(const char *name);
+bool system_code_has_monitors(const char *name);

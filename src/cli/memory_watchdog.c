@@ -41,7 +41,7 @@ static void exit_for_memory(struct memory_reading reading)
 
 static void *poll_memory(void *gauge)
 {
-    os_thread_set_urgent(os_thread_id(), true);
+    os_thread_set_high_priority(os_thread_id(), true);
     for (;;) {
         struct memory_reading reading = memory_gauge_read(gauge);
         if (reading.limit && reading.headroom < MIN_HEADROOM)

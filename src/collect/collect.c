@@ -407,7 +407,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
                                                   .event_count = options->event_count,
                                                   .analysis = options->analysis};
     os_raise_limits();
-    os_thread_set_urgent(os_thread_id(), true);
+    os_thread_set_high_priority(os_thread_id(), true);
     os_stop_requests_catch();
     struct crash_cleanup *cleanup = crash_cleanup_start(&self.output.log);
 

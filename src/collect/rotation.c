@@ -162,8 +162,8 @@ static void close_ended(struct collection *self, uint64_t now)
                                      now >= oldest->deadline))
             return;
         /* The meter's notes last only until its next reading. */
-        oldest->progress.share.stolen_note = self->steal_throttle.stolen_note;
-        oldest->progress.share.quota_note = self->steal_throttle.quota_note;
+        oldest->progress.steal_throttle.stolen_note = self->steal_throttle.stolen_note;
+        oldest->progress.steal_throttle.quota_note = self->steal_throttle.quota_note;
         queue_close(self, oldest->file,
                     recording_output_flush(&self->output, &oldest->file, &oldest->progress, true),
                     oldest->stated_samples);

@@ -52,7 +52,7 @@ static void *run(void *argument)
     symbolizer->thread_id = os_thread_id();
     bool is_urgent = symbolizer->is_urgent;
     pthread_mutex_unlock(&symbolizer->lock);
-    os_thread_set_urgent(os_thread_id(), is_urgent);
+    os_thread_set_high_priority(os_thread_id(), is_urgent);
     pthread_mutex_lock(&symbolizer->lock);
     while (symbolizer->waiting.count || !symbolizer->is_closing) {
         if (!symbolizer->waiting.count) {
@@ -168,7 +168,7 @@ void symbolizer_raise_priority(struct symbolizer *symbolizer)
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->is_urgent = true;
     if (symbolizer->thread_id)
-        os_thread_set_urgent(symbolizer->thread_id, true);
+        os_thread_set_high_priority(symbolizer->thread_id, true);
     pthread_mutex_unlock(&symbolizer->lock);
 }
 

@@ -93,8 +93,8 @@ static bool is_within(double value, double expected, double tolerance)
  * does not, and gives that time to whichever branch was running. */
 static uint64_t stolen_time(const struct grading *self)
 {
-    const struct steal_throttle *share = &self->trial.recording.progress.share;
-    return share->knows_stolen ? share->stolen : 0;
+    const struct steal_throttle *taken = &self->trial.recording.progress.steal_throttle;
+    return taken->knows_stolen ? taken->stolen : 0;
 }
 
 static void grade_stacks(const struct grading *self, struct checks *checks)

@@ -20,7 +20,7 @@ static void add_engine(struct checks *checks, const struct engine *engine,
         checks_add_remedy(checks, "choose another with --engine; doctor --self-test has details");
         return;
     }
-    checks_add(checks, CHECK_PASSED, name, "the engine records a known workload rightly%s%s",
+    checks_add(checks, CHECK_PASSED, name, "the engine records a known workload correctly%s%s",
                engine->risk ? ", but is used only with --engine: " : "", engine->risk ?: "");
 }
 

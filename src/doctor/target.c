@@ -5,6 +5,7 @@
 #include "os/os.h"
 #include "report/number.h"
 #include "report/query.h"
+#include "runtime/runtime_type.h"
 
 enum {
     MIN_WHOLE_PERCENT = 95,
@@ -53,15 +54,20 @@ static void check_names(struct checks *checks, const struct quality *quality)
 
 static void check_runtime(struct checks *checks, const struct recording *recording)
 {
-    static const char *const texts[RUNTIME_KIND_COUNT] = {
-        [RUNTIME_NONE] = "no frames of Java or .NET were seen",
-        [RUNTIME_JAVA] = "Java's frames are walked",
-        [RUNTIME_DOTNET] = ".NET's frames are walked",
-    };
-    enum runtime_kind runtime = RUNTIME_NONE;
-    array_each (module, &recording->modules)
-        runtime = runtime ?: module->runtime;
-    checks_add(checks, runtime ? CHECK_PASSED : CHECK_NOTE, "runtime", "%s", texts[runtime]);
+    array_each (module, &recording->modules) {
+        const struct runtime_type *type = runtime_type_by_number(module->runtime);
+        if (type) {
+            checks_add(checks, CHECK_PASSED, "runtime", "%s's frames are walked", type->title);
+            return;
+        }
+    }
+    CLEANUP(buffer_deinit) struct buffer titles = {0};
+    for (uint32_t number = 1, last = runtime_last_number(); number <= last; number++) {
+        if (number > 1)
+            buffer_append_text(&titles, number == last ? " or " : ", ");
+        buffer_append_text(&titles, runtime_type_by_number(number)->title);
+    }
+    checks_add(checks, CHECK_NOTE, "runtime", "no frames of %s were seen", buffer_string(&titles));
 }
 
 static struct error *check_recording(const struct trial *trial, enum analysis analysis,
@@ -81,8 +87,9 @@ static struct error *check_recording(const struct trial *trial, enum analysis an
     check_stacks(checks, &quality);
     check_names(checks, &quality);
     check_runtime(checks, recording);
-    if (recording->progress.share.has_quota)
-        checks_add(checks, CHECK_NOTE, "quota", "%s", recording->progress.share.quota_note);
+    if (recording->progress.steal_throttle.has_quota)
+        checks_add(checks, CHECK_NOTE, "quota", "%s",
+                   recording->progress.steal_throttle.quota_note);
     return NULL;
 }
 

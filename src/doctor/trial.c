@@ -43,7 +43,7 @@ static struct error *record(const struct target_request *request,
     target_end_command(target);
     target_close(target);
     /* The next trial's workload would inherit the priority. */
-    os_thread_set_urgent(os_thread_id(), false);
+    os_thread_set_high_priority(os_thread_id(), false);
     return error;
 }
 

@@ -14,14 +14,6 @@ enum module_kind {
     MODULE_KIND_COUNT,
 };
 
-/* Whose generated code a module stands for. */
-enum runtime_kind {
-    RUNTIME_NONE = 0,
-    RUNTIME_JAVA = 1,
-    RUNTIME_DOTNET = 2,
-    RUNTIME_KIND_COUNT,
-};
-
 /* How a runtime ran the code of a frame. */
 enum code_kind {
     CODE_PLAIN = 0, /* nothing more is known than its module says */
@@ -76,7 +68,7 @@ struct module {
     struct image_stamp stamp;
     const char *debug_path; /* the PDB's path or the debug link, as the binary gives it, or NULL */
     uint32_t debug_crc;     /* the CRC in the debug link */
-    enum runtime_kind runtime;
+    uint32_t runtime;       /* the number of the runtime whose generated code it stands for, or 0 */
 };
 
 static inline bool module_is_pe(const struct module *module)

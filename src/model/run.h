@@ -67,7 +67,7 @@ struct switch_gaps {
 struct run_progress {
     uint64_t duration; /* nanoseconds */
     uint64_t lost_samples;
-    struct steal_throttle share;
+    struct steal_throttle steal_throttle;
     uint64_t lost_time; /* of an agent's earlier intervals, that could not be written */
     struct lowered_rate rate;
     struct switch_gaps gaps;

@@ -71,7 +71,7 @@ bool os_file_is_same(const char *path, const char *other_path);
 unsigned os_terminal_width(FILE *stream);
 bool os_terminal_has_colour(FILE *stream);
 
-/* As fwrite, but a terminal shows the text rightly whatever its code page. */
+/* As fwrite, but a terminal shows the text correctly whatever its code page. */
 void os_write_text(FILE *stream, const char *text, size_t size);
 
 /* Whether a write that failed with this errno did so because nothing reads the pipe any more. */
@@ -90,7 +90,7 @@ uint64_t os_thread_cpu_time(void);
 
 /* If we may, gives one of our threads the priority to keep up on a machine that the target
  * saturates, or takes it away. A priority that the user chose is left alone. */
-void os_thread_set_urgent(uint32_t thread, bool is_high);
+void os_thread_set_high_priority(uint32_t thread, bool is_high);
 
 /* Between these two calls Ctrl-C and other requests to stop do not end the program:
  * os_stop_requested reports them. Make the first call before starting any thread. */

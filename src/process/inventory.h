@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "process/signature.h"
 
 /* It owns its strings. One that we may not know, or that does not apply, is NULL. */
 struct inventory_entry {
@@ -19,7 +20,7 @@ struct inventory_entry {
 };
 
 /* Whether processes here have sessions and pools. */
-extern const bool inventory_has_sessions;
+extern const bool inventory_has_windows_facts;
 
 struct inventory {
     ARRAY(struct inventory_entry) entries;
@@ -27,5 +28,6 @@ struct inventory {
 };
 
 /* Initialises the inventory, which needs inventory_deinit even after an error. */
-MUST_CHECK struct error *inventory_take(struct inventory *inventory);
+MUST_CHECK struct error *inventory_take(struct inventory *inventory,
+                                        const signature_list *signatures);
 void inventory_deinit(struct inventory *inventory);

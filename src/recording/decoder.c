@@ -388,7 +388,7 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.gaps.count = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_GAP_TIME)
             progress.gaps.thread_time = attribute.number;
-        read_steal_throttle_attribute(decoder, input, attribute, &progress.share);
+        read_steal_throttle_attribute(decoder, input, attribute, &progress.steal_throttle);
     }
     if (!input->bytes.failed)
         decoder->recording->progress = progress;

@@ -92,18 +92,18 @@ static void add_to_log(struct merge *self, struct log_entry entry)
 static void add_steal_throttle(struct merge *self, const struct steal_throttle *own,
                                double wanted_part)
 {
-    struct steal_throttle *share = &self->merged->progress.share;
+    struct steal_throttle *taken = &self->merged->progress.steal_throttle;
     struct merged_tables *tables = &self->tables;
-    share->knows_stolen = own->knows_stolen && (share->knows_stolen || !self->taken_count);
-    share->hypervisor = share->hypervisor ?: merged_tables_text(tables, own->hypervisor);
-    share->stolen_note = share->stolen_note ?: merged_tables_text(tables, own->stolen_note);
-    if (!share->quota_note || (own->has_quota && !share->has_quota))
-        share->quota_note = merged_tables_text(tables, own->quota_note);
-    share->has_quota |= own->has_quota;
+    taken->knows_stolen = own->knows_stolen && (taken->knows_stolen || !self->taken_count);
+    taken->hypervisor = taken->hypervisor ?: merged_tables_text(tables, own->hypervisor);
+    taken->stolen_note = taken->stolen_note ?: merged_tables_text(tables, own->stolen_note);
+    if (!taken->quota_note || (own->has_quota && !taken->has_quota))
+        taken->quota_note = merged_tables_text(tables, own->quota_note);
+    taken->has_quota |= own->has_quota;
     const uint64_t amounts[] = {own->stolen, own->wanted, own->throttled, own->periods,
                                 own->throttled_periods};
-    uint64_t *totals[] = {&share->stolen, &share->wanted, &share->throttled, &share->periods,
-                          &share->throttled_periods};
+    uint64_t *totals[] = {&taken->stolen, &taken->wanted, &taken->throttled, &taken->periods,
+                          &taken->throttled_periods};
     for (size_t index = 0; index < COUNT_OF(totals); index++)
         *totals[index] = saturating_add(
             *totals[index], (uint64_t)((double)MIN(amounts[index], INT64_MAX) * wanted_part));
@@ -177,7 +177,7 @@ static void add_totals(struct merge *self, const struct recording *own, const ch
     gaps->count = saturating_add(gaps->count, own->progress.gaps.count);
     gaps->thread_time = saturating_add(gaps->thread_time, own->progress.gaps.thread_time);
     if (wanted_time)
-        add_steal_throttle(self, &own->progress.share,
+        add_steal_throttle(self, &own->progress.steal_throttle,
                            (double)wanted_time / (double)MAX(own->progress.duration, wanted_time));
     if (wanted_time)
         add_rate(self, own, wanted_time);

@@ -71,7 +71,7 @@ uint32_t recording_writer_add_module(struct recording_writer *writer, const stru
     section_put_attribute(section, ATTRIBUTE_MODULE_TIME, module->stamp.time, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_SIZE, module->stamp.size, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_DEBUG_CRC, module->debug_crc, 0);
-    section_put_attribute(section, ATTRIBUTE_MODULE_RUNTIME, module->runtime, RUNTIME_NONE);
+    section_put_attribute(section, ATTRIBUTE_MODULE_RUNTIME, module->runtime, 0);
     size_t length =
         section_put_text_attribute(section, ATTRIBUTE_MODULE_DEBUG_PATH, module->debug_path);
     end_record(writer, section, COST_MODULE + length);
@@ -383,18 +383,18 @@ struct error *recording_writer_drain(struct recording_writer *writer, struct buf
 
 /* A time that was measured is written even if it is 0. */
 static void put_steal_throttle(struct encoder *encoder, struct section *section,
-                               const struct steal_throttle *share)
+                               const struct steal_throttle *taken)
 {
-    put_string_attribute(encoder, section, ATTRIBUTE_HYPERVISOR, share->hypervisor);
-    if (share->knows_stolen)
-        section_put_attribute(section, ATTRIBUTE_STOLEN, share->stolen, UINT64_MAX);
-    section_put_attribute(section, ATTRIBUTE_STEAL_WANTED, share->wanted, 0);
-    put_string_attribute(encoder, section, ATTRIBUTE_STOLEN_NOTE, share->stolen_note);
-    if (share->has_quota)
-        section_put_attribute(section, ATTRIBUTE_THROTTLED, share->throttled, UINT64_MAX);
-    section_put_attribute(section, ATTRIBUTE_QUOTA_PERIODS, share->periods, 0);
-    section_put_attribute(section, ATTRIBUTE_THROTTLED_PERIODS, share->throttled_periods, 0);
-    put_string_attribute(encoder, section, ATTRIBUTE_QUOTA_NOTE, share->quota_note);
+    put_string_attribute(encoder, section, ATTRIBUTE_HYPERVISOR, taken->hypervisor);
+    if (taken->knows_stolen)
+        section_put_attribute(section, ATTRIBUTE_STOLEN, taken->stolen, UINT64_MAX);
+    section_put_attribute(section, ATTRIBUTE_STEAL_WANTED, taken->wanted, 0);
+    put_string_attribute(encoder, section, ATTRIBUTE_STOLEN_NOTE, taken->stolen_note);
+    if (taken->has_quota)
+        section_put_attribute(section, ATTRIBUTE_THROTTLED, taken->throttled, UINT64_MAX);
+    section_put_attribute(section, ATTRIBUTE_QUOTA_PERIODS, taken->periods, 0);
+    section_put_attribute(section, ATTRIBUTE_THROTTLED_PERIODS, taken->throttled_periods, 0);
+    put_string_attribute(encoder, section, ATTRIBUTE_QUOTA_NOTE, taken->quota_note);
 }
 
 struct error *recording_writer_flush(struct recording_writer *writer,
@@ -410,7 +410,7 @@ struct error *recording_writer_flush(struct recording_writer *writer,
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_PERIOD, progress->rate.max_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAPS, progress->gaps.count, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAP_TIME, progress->gaps.thread_time, 0);
-    put_steal_throttle(&writer->encoder, section, &progress->share);
+    put_steal_throttle(&writer->encoder, section, &progress->steal_throttle);
     section_put(section, ATTRIBUTES_END);
     if (last)
         section_put(&writer->encoder.sections[SECTION_END], ATTRIBUTES_END);

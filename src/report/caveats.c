@@ -40,24 +40,24 @@ PRINTF_LIKE(2, 3) static void add(struct check *check, const char *format, ...)
 
 static void check_stolen(struct check *check)
 {
-    const struct steal_throttle *share = &check->recording->progress.share;
-    if (share->knows_stolen && share->stolen >= MIN_STOLEN &&
-        share->stolen > share->wanted / DISTORTING_FRACTION)
+    const struct steal_throttle *taken = &check->recording->progress.steal_throttle;
+    if (taken->knows_stolen && taken->stolen >= MIN_STOLEN &&
+        taken->stolen > taken->wanted / DISTORTING_FRACTION)
         add(check,
             "%s of the CPU time was stolen by the hypervisor, which distorts this profile: the "
             "host is overloaded, or limits this machine",
-            number_share(share->stolen, share->wanted).text);
+            number_share(taken->stolen, taken->wanted).text);
 }
 
 static void check_throttled(struct check *check)
 {
     const struct run_progress *progress = &check->recording->progress;
-    if (progress->share.has_quota &&
-        progress->share.throttled > progress->duration / DISTORTING_FRACTION)
+    if (progress->steal_throttle.has_quota &&
+        progress->steal_throttle.throttled > progress->duration / DISTORTING_FRACTION)
         add(check,
             "a CPU quota throttled the target for %s, which distorts this profile: its threads "
             "stood still wherever the quota ran out",
-            number_seconds(progress->share.throttled).text);
+            number_seconds(progress->steal_throttle.throttled).text);
 }
 
 static const char *cause_of_unsampled(const struct recording *recording)

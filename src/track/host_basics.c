@@ -19,7 +19,7 @@ static struct error *open_process(struct host *host, uint32_t pid, struct live_p
 static void raise_priority(struct work *work)
 {
     (void)work;
-    os_thread_set_urgent(os_thread_id(), true);
+    os_thread_set_high_priority(os_thread_id(), true);
 }
 
 /* Many collections never need the thread. If none can be started, the work runs at once. */

@@ -11,11 +11,11 @@
 
 enum {
     MAX_FRAMES = 128,
-    MAX_SPOILS = 8,
+    MAX_CORRUPTIONS = 8,
     SEARCHED_WORDS = 512,
 };
 
-struct spoil {
+struct corruption {
     uint16_t read;
     uint16_t offset;
     uint8_t value;
@@ -28,7 +28,7 @@ static struct {
     struct runtime *runtime;
     uint32_t tid;
     struct user_regs_struct registers;
-    struct spoil spoils[MAX_SPOILS];
+    struct corruption corruptions[MAX_CORRUPTIONS];
     unsigned read_count;
 } jvm;
 
@@ -37,9 +37,10 @@ static enum memory_status read_spoiled(struct target_memory *memory, uint64_t ad
 {
     enum memory_status status = jvm.original.read(memory, address, into, size);
     jvm.read_count++;
-    for (struct spoil *spoil = jvm.spoils; size && spoil < jvm.spoils + MAX_SPOILS; spoil++) {
-        if (status == MEMORY_OK && spoil->read == jvm.read_count)
-            ((uint8_t *)into)[spoil->offset % size] = spoil->value;
+    for (struct corruption *corruption = jvm.corruptions;
+         size && corruption < jvm.corruptions + MAX_CORRUPTIONS; corruption++) {
+        if (status == MEMORY_OK && corruption->read == jvm.read_count)
+            ((uint8_t *)into)[corruption->offset % size] = corruption->value;
     }
     return status;
 }
@@ -103,10 +104,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     int8_t shift = (int8_t)cursor_u8(&input);
-    for (struct spoil *spoil = jvm.spoils; spoil < jvm.spoils + MAX_SPOILS; spoil++) {
-        spoil->read = cursor_u16(&input) % 2048;
-        spoil->offset = cursor_u16(&input);
-        spoil->value = cursor_u8(&input);
+    for (struct corruption *corruption = jvm.corruptions;
+         corruption < jvm.corruptions + MAX_CORRUPTIONS; corruption++) {
+        corruption->read = cursor_u16(&input) % 2048;
+        corruption->offset = cursor_u16(&input);
+        corruption->value = cursor_u8(&input);
     }
     jvm.read_count = 0;
     jvm.runtime = NULL;

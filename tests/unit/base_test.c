@@ -11,7 +11,7 @@ static uint64_t read_clock(uint64_t *clock)
     return *clock += 2;
 }
 
-UNIT_TEST(the_lesser_and_the_greater_read_a_clock_once)
+UNIT_TEST(min_and_max_read_a_clock_once)
 {
     uint64_t clock = 0;
     assert_int_equal(MIN(3, read_clock(&clock)), 2);
@@ -182,7 +182,7 @@ UNIT_TEST(an_error_keeps_its_lines_in_order_and_its_code)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_lesser_and_the_greater_read_a_clock_once),
+        cmocka_unit_test(min_and_max_read_a_clock_once),
         cmocka_unit_test(a_map_agrees_with_a_plain_table),
         cmocka_unit_test(a_cursor_reads_little_endian_and_stays_failed_past_its_end),
         cmocka_unit_test(slices_and_strings_stay_inside_their_bytes),

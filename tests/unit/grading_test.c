@@ -7,7 +7,7 @@ static enum check_status verdict_on_time(uint64_t weight, uint64_t stolen)
     draft_begin_with_process(&draft);
     recording_writer_add_sample(draft.writer, &(struct sample){.thread = 1, .weight = weight});
     struct run_progress progress = {
-        2 * SECOND, .share = {"KVM", .knows_stolen = true, stolen, .wanted = 2 * SECOND}};
+        2 * SECOND, .steal_throttle = {"KVM", .knows_stolen = true, stolen, .wanted = 2 * SECOND}};
     draft_write_progress(&draft, progress, true);
     AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
     assert_int_equal(write(fd, draft.bytes, draft.size), draft.size);

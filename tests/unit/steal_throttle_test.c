@@ -101,23 +101,23 @@ static struct steal_throttle read_steal(struct machine *machine, const char *lin
 {
     put(machine, "stat", "%s\ncpu0 1 2 3 4 5 6 7 8 9 10\n", line);
     AUTO_FREE char *path = heap_format("%s/stat", machine->folder);
-    struct steal_throttle share = {0};
-    steal_read(&machine->steal, path, &share);
-    return share;
+    struct steal_throttle taken = {0};
+    steal_read(&machine->steal, path, &taken);
+    return taken;
 }
 
 static void stolen_time_is_what_the_run_added(void **state)
 {
-    struct steal_throttle share = read_steal(*state, "cpu  100 10 50 9000 70 1 2 400 30 0");
-    assert_true(share.knows_stolen);
-    assert_int_equal(share.stolen, 0);
-    share = read_steal(*state, "cpu  200 20 80 9900 99 4 9 450 90 0");
-    assert_int_equal(share.stolen, 500 * MILLISECOND);
-    assert_int_equal(share.wanted, 2 * SECOND);
+    struct steal_throttle taken = read_steal(*state, "cpu  100 10 50 9000 70 1 2 400 30 0");
+    assert_true(taken.knows_stolen);
+    assert_int_equal(taken.stolen, 0);
+    taken = read_steal(*state, "cpu  200 20 80 9900 99 4 9 450 90 0");
+    assert_int_equal(taken.stolen, 500 * MILLISECOND);
+    assert_int_equal(taken.wanted, 2 * SECOND);
     read_steal(*state, "cpu  200 20 80 9900 99 4 9 7 90 0");
     read_steal(*state, "cpu  200 20 80 9900 99 4 9 1844674407370 90 0");
-    share = read_steal(*state, "cpu  200 20 80 9900 99 4 9 1844674407380 90 0");
-    assert_int_equal(share.stolen, 600 * MILLISECOND);
+    taken = read_steal(*state, "cpu  200 20 80 9900 99 4 9 1844674407380 90 0");
+    assert_int_equal(taken.stolen, 600 * MILLISECOND);
 }
 
 static void a_column_that_never_counted_is_unknown(void **state)
@@ -155,9 +155,9 @@ static void put_group(const struct machine *machine, const char *path, const cha
 static struct steal_throttle read_quotas(struct machine *machine, size_t count)
 {
     uint32_t pids[] = {1, 2, 3};
-    struct steal_throttle share = {0};
-    quotas_read(&machine->quotas, &(id_list){.items = pids, .count = count}, &share);
-    return share;
+    struct steal_throttle taken = {0};
+    quotas_read(&machine->quotas, &(id_list){.items = pids, .count = count}, &taken);
+    return taken;
 }
 
 static void a_quota_above_the_members_counts_once(void **state)
@@ -168,16 +168,16 @@ static void a_quota_above_the_members_counts_once(void **state)
     put_group(*state, "/a/b", "max", 0);
     put_group(*state, "/a", "50000", 7000);
     put_group(*state, "/other", "1000", 0);
-    struct steal_throttle share = read_quotas(*state, 3);
-    assert_true(share.has_quota);
-    assert_int_equal(share.throttled, 0);
+    struct steal_throttle taken = read_quotas(*state, 3);
+    assert_true(taken.has_quota);
+    assert_int_equal(taken.throttled, 0);
     put_group(*state, "/a", "50000", 7300);
     put_group(*state, "/other", "1000", 900);
-    share = read_quotas(*state, 3);
-    assert_int_equal(share.throttled, 300 * MILLISECOND);
-    assert_int_equal(share.periods, 60);
-    assert_int_equal(share.throttled_periods, 30);
-    assert_string_equal(share.quota_note, "0.5 CPUs for cgroup /a");
+    taken = read_quotas(*state, 3);
+    assert_int_equal(taken.throttled, 300 * MILLISECOND);
+    assert_int_equal(taken.periods, 60);
+    assert_int_equal(taken.throttled_periods, 30);
+    assert_string_equal(taken.quota_note, "0.5 CPUs for cgroup /a");
 }
 
 static void nested_quotas_overlap_and_neighbours_add_up(void **state)
@@ -186,15 +186,15 @@ static void nested_quotas_overlap_and_neighbours_add_up(void **state)
     put(*state, "1/cgroup", "0::/a/b\n");
     put(*state, "2/cgroup", "0::/a/c\n");
     const unsigned rounds[][4] = {{0, 0, 0, 0}, {250, 100, 200, 300}, {750, 200, 300, 800}};
-    struct steal_throttle share;
+    struct steal_throttle taken;
     for (size_t round = 0; round < COUNT_OF(rounds); round++) {
         put_group(*state, "/a", "100000", rounds[round][0]);
         put_group(*state, "/a/b", "60000", rounds[round][1]);
         put_group(*state, "/a/c", "70000", rounds[round][2]);
-        share = read_quotas(*state, 2);
-        assert_int_equal(share.throttled, rounds[round][3] * MILLISECOND);
+        taken = read_quotas(*state, 2);
+        assert_int_equal(taken.throttled, rounds[round][3] * MILLISECOND);
     }
-    assert_string_equal(share.quota_note, "1 CPU for cgroup /a, and 2 more");
+    assert_string_equal(taken.quota_note, "1 CPU for cgroup /a, and 2 more");
 }
 
 static void a_restart_makes_the_group_anew(void **state)
@@ -245,9 +245,9 @@ static void version_1_is_read_through_a_containers_mount(void **state)
     put(machine, "v1/cpu.cfs_quota_us", "125000\n");
     read_quotas(machine, 1);
     put(machine, "v1/cpu.stat", "nr_periods 9\nnr_throttled 4\nthrottled_time 123456\n");
-    struct steal_throttle share = read_quotas(machine, 1);
-    assert_int_equal(share.throttled, 123456);
-    assert_string_equal(share.quota_note, "2.5 CPUs for cgroup /docker/x");
+    struct steal_throttle taken = read_quotas(machine, 1);
+    assert_int_equal(taken.throttled, 123456);
+    assert_string_equal(taken.quota_note, "2.5 CPUs for cgroup /docker/x");
 }
 
 static void a_cgroup_out_of_sight_is_unknown(void **state)
@@ -259,9 +259,9 @@ static void a_cgroup_out_of_sight_is_unknown(void **state)
         mount_unified(machine);
         put_group(machine, "/a", "50000", 0);
         put(machine, "1/cgroup", "%s", files[index]);
-        struct steal_throttle share = read_quotas(machine, 1);
-        assert_false(share.has_quota);
-        assert_non_null(strstr(share.quota_note, "not mounted here"));
+        struct steal_throttle taken = read_quotas(machine, 1);
+        assert_false(taken.has_quota);
+        assert_non_null(strstr(taken.quota_note, "not mounted here"));
     }
 }
 

@@ -21,7 +21,7 @@
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
 enum {
-    MOST_DESCRIPTORS = 1 << 16,
+    MAX_DESCRIPTORS = 1 << 16,
 };
 
 static const struct fake {
@@ -40,7 +40,7 @@ static const struct fake {
     {PERF_TYPE_RAW, 0x10ad, 0.12}, /* dropped */
 };
 
-static const struct fake *opened[MOST_DESCRIPTORS];
+static const struct fake *opened[MAX_DESCRIPTORS];
 
 static double share_of(const struct fake *fake)
 {
@@ -74,7 +74,7 @@ static long open_event(struct perf_event_attr attributes, const long *rest)
         attributes.comm_exec = attributes.ksymbol = 0;
     }
     long fd = NEXT(syscall)(SYS_perf_event_open, &attributes, rest[0], cpu, rest[2], rest[3]);
-    if (fd >= 0 && fd < MOST_DESCRIPTORS)
+    if (fd >= 0 && fd < MAX_DESCRIPTORS)
         opened[fd] = fake;
     return fd;
 }
@@ -111,7 +111,7 @@ int stat(const char *path, struct stat *status)
 ssize_t read(int fd, void *bytes, size_t size)
 {
     ssize_t result = NEXT(read)(fd, bytes, size);
-    const struct fake *fake = result == 24 && fd < MOST_DESCRIPTORS ? opened[fd] : NULL;
+    const struct fake *fake = result == 24 && fd < MAX_DESCRIPTORS ? opened[fd] : NULL;
     if (fake) {
         uint64_t *words = bytes; /* the count, the time enabled and the time running */
         words[0] = (uint64_t)((double)words[0] * fake->rate * share_of(fake));
@@ -133,7 +133,7 @@ int ioctl(int fd, unsigned long request, ...)
 
 int close(int fd)
 {
-    if (fd >= 0 && fd < MOST_DESCRIPTORS)
+    if (fd >= 0 && fd < MAX_DESCRIPTORS)
         opened[fd] = NULL;
     return NEXT(close)(fd);
 }

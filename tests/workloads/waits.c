@@ -22,7 +22,7 @@
 #include "workload.h"
 
 enum {
-    MOST_THREADS = 4,
+    MAX_THREADS = 4,
     FILE_SIZE = 4 << 20,
 };
 
@@ -249,7 +249,7 @@ static void keep_to_one_cpu(void)
 
 static const struct mode {
     const char *name;
-    action *actions[MOST_THREADS];
+    action *actions[MAX_THREADS];
     bool shares_a_cpu;
 } modes[] = {
     {"sleep", {nap}, false},
@@ -280,13 +280,13 @@ int main(int count, char **arguments)
     if (mode->shares_a_cpu)
         keep_to_one_cpu();
     pthread_t idler;
-    struct worker workers[MOST_THREADS];
+    struct worker workers[MAX_THREADS];
     CHECK(pthread_create(&idler, NULL, await_work, NULL) == 0);
     workload_ready();
     workload_wait();
     end_time = now(CLOCK_MONOTONIC) + 1000000000;
     size_t started = 0;
-    for (; started < MOST_THREADS && mode->actions[started]; started++) {
+    for (; started < MAX_THREADS && mode->actions[started]; started++) {
         struct worker *worker = &workers[started];
         *worker = (struct worker){.act = mode->actions[started], .born = now(CLOCK_MONOTONIC)};
         CHECK(pthread_create(&worker->thread, NULL, work, worker) == 0);

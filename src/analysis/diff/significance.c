@@ -184,11 +184,11 @@ static double max_bias_of(const struct diff_source *source)
 {
     const struct sample_table *table = source->profile->table;
     const struct run_progress *progress = &table->recording.progress;
-    const struct steal_throttle *share = &progress->share;
+    const struct steal_throttle *taken = &progress->steal_throttle;
     double kept = (double)sample_table_kept_samples(table);
     double bias = (double)progress->lost_samples / fmax(kept, 1);
-    if (share->knows_stolen && share->wanted && metric_is_time(source->profile->metric))
-        bias += (double)share->stolen / (double)share->wanted;
+    if (taken->knows_stolen && taken->wanted && metric_is_time(source->profile->metric))
+        bias += (double)taken->stolen / (double)taken->wanted;
     return bias;
 }
 

@@ -6,16 +6,16 @@ enum {
     /* A worker's loop lies no deeper than this in the user's code. */
     MAX_LOOP_DEPTH = 4,
     /* A dormant thread spends at most this part of its time in any other way. */
-    STIRRING_FRACTION = 100,
+    DORMANT_BUSY_DIVISOR = 100,
 };
 
 /* A thread that wakes more often than this does something, if only to poll. */
-#define DORMANT_WAIT (500 * MILLISECOND)
+#define MIN_DORMANT_WAIT (500 * MILLISECOND)
 
-struct life {
-    struct wait_sum resting;
-    uint64_t stirring; /* nanoseconds in other waits */
-    uint64_t sampled;  /* on a CPU, by the samples and then exactly */
+struct thread_totals {
+    struct wait_sum maybe_idle;
+    uint64_t other_waits; /* nanoseconds in other waits */
+    uint64_t sampled;     /* on a CPU, by the samples and then exactly */
     uint64_t running;
 };
 
@@ -28,44 +28,45 @@ const char *idle_cause_key(enum idle_cause cause)
     return keys[cause];
 }
 
-/* The rest are never idle, however long they last: a lock, a disk, a peer, a CPU. */
-static bool may_be_rest(enum wait_kind kind)
+/* A wait for a lock, a disk, the network or a CPU is never idle, however long it lasts. */
+static bool may_be_idle(enum wait_kind kind)
 {
     return kind == WAIT_CONDITION || kind == WAIT_SLEEP || kind == WAIT_PIPE || kind == WAIT_OTHER;
 }
 
-static struct life *sum_lives(const struct waits *waits)
+static struct thread_totals *sum_threads(const struct waits *waits)
 {
     const struct metric *metrics = waits->profile->table->metrics;
-    struct life *lives = heap_allocate(waits->profile->recording->threads.count, sizeof(*lives));
+    struct thread_totals *all_totals =
+        heap_allocate(waits->profile->recording->threads.count, sizeof(*all_totals));
     for (size_t index = 0; index < metrics[METRIC_WAIT].groups.count; index++) {
         const struct wait_item *item = &waits->items[index];
         const struct group_stats *stats = &metrics[METRIC_WAIT].stats.items[index];
-        struct life *life = &lives[waits->tasks[item->key->thread]];
-        if (may_be_rest(item->kind))
-            wait_sum_add(&life->resting, &(struct wait_sum){stats->recorded_weight,
-                                                            .count = stats->recorded_count});
+        struct thread_totals *totals = &all_totals[waits->tasks[item->key->thread]];
+        if (may_be_idle(item->kind))
+            wait_sum_add(&totals->maybe_idle, &(struct wait_sum){stats->recorded_weight,
+                                                                 .count = stats->recorded_count});
         else if (!wait_is_for_cpu(item->kind))
-            life->stirring += stats->recorded_weight;
+            totals->other_waits += stats->recorded_weight;
     }
     array_each (group, &metrics[METRIC_CPU].groups)
-        lives[waits->tasks[group->thread]].sampled += group->cost.weight;
+        all_totals[waits->tasks[group->thread]].sampled += group->cost.weight;
     array_each (group, &metrics[METRIC_RUNNING].groups)
-        lives[waits->tasks[group->thread]].running += group->cost.weight;
-    return lives;
+        all_totals[waits->tasks[group->thread]].running += group->cost.weight;
+    return all_totals;
 }
 
-static bool is_dormant(const struct life *life, uint64_t duration)
+static bool is_dormant(const struct thread_totals *totals, uint64_t duration)
 {
-    uint64_t busy = life->stirring + MAX(life->sampled, life->running);
-    if (life->resting.weight < duration - duration / 10 ||
-        busy > life->resting.weight / STIRRING_FRACTION)
+    uint64_t busy = totals->other_waits + MAX(totals->sampled, totals->running);
+    if (totals->maybe_idle.weight < duration - duration / 10 ||
+        busy > totals->maybe_idle.weight / DORMANT_BUSY_DIVISOR)
         return false;
-    /* An engine that polls has no count, and so only a thread that never ran is sure. */
-    if (life->resting.count == 0)
+    /* An engine that polls does not count waits, so the thread must never have run. */
+    if (totals->maybe_idle.count == 0)
         return !busy;
-    return life->resting.count < 2 ||
-           (double)life->resting.weight / life->resting.count >= (double)DORMANT_WAIT;
+    return totals->maybe_idle.count < 2 ||
+           (double)totals->maybe_idle.weight / totals->maybe_idle.count >= (double)MIN_DORMANT_WAIT;
 }
 
 /* The thread's own first function waits, or one near it that is named for getting work. */
@@ -81,8 +82,8 @@ static bool waits_for_work(const struct waits *waits, const struct wait_item *it
            wait_rule_takes_work(waits_function(waits, stack->called));
 }
 
-static enum idle_cause judge_stack(const struct waits *waits, const struct wait_item *item,
-                                   const struct wait_stack *stack)
+static enum idle_cause classify_stack(const struct waits *waits, const struct wait_item *item,
+                                      const struct wait_stack *stack)
 {
     unsigned flags = stack->rule ? stack->rule->flags : 0;
     if (item->key->flags & WAIT_LISTENS ||
@@ -92,11 +93,11 @@ static enum idle_cause judge_stack(const struct waits *waits, const struct wait_
         return IDLE_POLL;
     if (item->kind == WAIT_CHILD || (flags & RULE_JOINS && item->kind == WAIT_CONDITION))
         return IDLE_CHILD;
-    if (!may_be_rest(item->kind))
+    if (!may_be_idle(item->kind))
         return IDLE_NOT;
     if (stack->in_pool)
         return IDLE_POOL;
-    if (wait_rule_is_housekeeper(waits_thread(waits, item->key->thread)->name))
+    if (wait_rule_is_internal_thread(waits_thread(waits, item->key->thread)->name))
         return IDLE_RUNTIME;
     /* What is missing from a cut stack may be a request. */
     if (item->key->end != STACK_WHOLE || !item->key->stack)
@@ -108,15 +109,15 @@ static enum idle_cause judge_stack(const struct waits *waits, const struct wait_
 
 void wait_idle_mark(struct waits *waits, struct wait_stacks *stacks)
 {
-    AUTO_FREE struct life *lives = sum_lives(waits);
+    AUTO_FREE struct thread_totals *all_totals = sum_threads(waits);
     uint64_t duration = waits->profile->recording->progress.duration;
     for (size_t index = 0; index < waits->item_count; index++) {
         struct wait_item *item = &waits->items[index];
         if (item->is_request)
             continue;
-        item->idle = judge_stack(waits, item, wait_stacks_read(stacks, item->key->stack));
-        if (!item->idle && may_be_rest(item->kind) &&
-            is_dormant(&lives[waits->tasks[item->key->thread]], duration))
+        item->idle = classify_stack(waits, item, wait_stacks_read(stacks, item->key->stack));
+        if (!item->idle && may_be_idle(item->kind) &&
+            is_dormant(&all_totals[waits->tasks[item->key->thread]], duration))
             item->idle = IDLE_DORMANT;
     }
 }

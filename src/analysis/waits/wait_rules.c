@@ -107,7 +107,7 @@ const struct wait_rule *wait_rule_for(const struct function *function)
     return rule ?: find_rule(windows_rules, function);
 }
 
-bool wait_rule_is_plumbing(const struct function *function)
+bool wait_rule_is_library_code(const struct function *function)
 {
     if (glob_matches_any("libjemalloc.so* libtcmalloc*.so* libmimalloc.so*", function->module->name,
                          false))
@@ -131,7 +131,7 @@ bool wait_rule_is_wrapper(const struct function *function)
                             function->name, false);
 }
 
-bool wait_rule_is_housekeeper(const char *thread_name)
+bool wait_rule_is_internal_thread(const char *thread_name)
 {
     runtime_each (type) {
         if (glob_matches_any(type->internal_threads, thread_name, false))

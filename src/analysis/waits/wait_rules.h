@@ -13,13 +13,13 @@ extern const struct wait_rule wait_rule_of_monitors;
 const struct wait_rule *wait_rule_for(const struct function *function);
 
 /* An allocator, or a language's own library that is compiled into the user's module. */
-bool wait_rule_is_plumbing(const struct function *function);
+bool wait_rule_is_library_code(const struct function *function);
 
 /* A lambda, which is no more than the way into a thread or a task. */
 bool wait_rule_is_wrapper(const struct function *function);
 
 /* Whether a runtime gives this name to a thread that serves only the runtime. */
-bool wait_rule_is_housekeeper(const char *thread_name);
+bool wait_rule_is_internal_thread(const char *thread_name);
 
 /* Whether the name reads like that of a function that gets a worker its next job. */
 bool wait_rule_takes_work(const struct function *function);

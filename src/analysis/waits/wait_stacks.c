@@ -36,7 +36,7 @@ static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_
         const struct function *function = &stacks->profile->catalog.functions.items[number];
         facts->rule = wait_rule_for(function);
         facts->is_users =
-            !facts->rule && !function->module->system && !wait_rule_is_plumbing(function);
+            !facts->rule && !function->module->system && !wait_rule_is_library_code(function);
         facts->is_wrapper = facts->is_users && wait_rule_is_wrapper(function);
         facts->is_known = true;
     }
@@ -99,7 +99,7 @@ static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, ui
         stack->enters_stripped_runtime = false;
     } else if (!module->runtime && stack->below_method) {
         /* Only the first native frame counts: it is what the method called. */
-        stack->enters_stripped_runtime = !name->count && system_code_is_runtime(module->name);
+        stack->enters_stripped_runtime = !name->count && system_code_has_monitors(module->name);
         stack->below_method = false;
     }
 }

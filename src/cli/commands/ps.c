@@ -4,6 +4,7 @@
 #include "cli/table_output.h"
 #include "os/os.h"
 #include "process/inventory.h"
+#include "runtime/runtime_type.h"
 
 static const struct option_definition definitions[] = {
     {0, 0, "format", "FORMAT", "text (the default), csv or json", false},
@@ -33,7 +34,7 @@ static void add_row(struct table *table, const struct inventory_entry *entry)
     table_add_integer(table, entry->pid);
     table_add_text(table, entry->name);
     table_add_text(table, entry->account);
-    if (inventory_has_sessions)
+    if (inventory_has_windows_facts)
         table_add_integer(table, entry->session);
     if (entry->bits)
         table_add_integer(table, entry->bits);
@@ -41,7 +42,7 @@ static void add_row(struct table *table, const struct inventory_entry *entry)
         table_add_text(table, NULL);
     table_add_text(table, entry->runtime);
     table_add_text(table, entry->service);
-    if (inventory_has_sessions)
+    if (inventory_has_windows_facts)
         table_add_text(table, entry->pool);
     table_add_text(table, entry->command);
 }
@@ -56,12 +57,14 @@ struct error *command_ps(int argc, char **argv)
     array_each (option, &line.options)
         TRY(table_parse_format(option, &format));
 
+    AUTO_ARRAY signature_list signatures = {0};
+    runtime_list_signatures(inventory_has_windows_facts, &signatures);
     CLEANUP(inventory_deinit) struct inventory inventory;
-    TRY(inventory_take(&inventory));
+    TRY(inventory_take(&inventory, &signatures));
     CLEANUP(table_deinit)
     struct table table = {
         .columns = columns, .column_count = COUNT_OF(columns), .width = os_terminal_width(stdout)};
-    if (inventory_has_sessions) {
+    if (inventory_has_windows_facts) {
         table.columns = windows_columns;
         table.column_count = COUNT_OF(windows_columns);
     }

@@ -243,7 +243,7 @@ uint64_t os_thread_cpu_time(void)
     return clock_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void os_thread_set_urgent(uint32_t thread, bool is_high)
+void os_thread_set_high_priority(uint32_t thread, bool is_high)
 {
     if (getpriority(PRIO_PROCESS, thread) == (is_high ? 0 : PRIO_MIN))
         setpriority(PRIO_PROCESS, thread, is_high ? PRIO_MIN : 0);

@@ -114,7 +114,7 @@ uint64_t os_thread_cpu_time(void)
     return (ticks_of(times[2]) + ticks_of(times[3])) * 100;
 }
 
-void os_thread_set_urgent(uint32_t thread, bool is_high)
+void os_thread_set_high_priority(uint32_t thread, bool is_high)
 {
     AUTO_HANDLE HANDLE handle = OpenThread(THREAD_SET_INFORMATION, FALSE, thread);
     if (handle)

@@ -7,22 +7,11 @@
 #include "process/linux/cgroup.h"
 #include "process/linux/proc.h"
 
-const bool inventory_has_sessions = false;
-
-/* By the name of a mapped file. */
-static const struct {
-    const char *pattern;
-    const char *runtime;
-} runtimes[] = {
-    {"libjvm.so*", "java"},           {"libj9vm*.so*", "java"},   {"libcoreclr.so*", "dotnet"},
-    {"memfd:doublemapper", "dotnet"}, /* all that a single-file program shows of it */
-    {"libnode.so*", "node"},          {"node", "node"},           {"nodejs", "node"},
-    {"libpython[23]*.so*", "python"}, {"python[23].*", "python"}, {"libruby*.so*", "ruby"},
-    {"libperl.so*", "perl"},          {"perl", "perl"},           {"beam.smp", "erlang"},
-};
+const bool inventory_has_windows_facts = false;
 
 struct runtime_search {
     struct mapping_visitor visitor;
+    const signature_list *signatures;
     const char *runtime;
 };
 
@@ -31,19 +20,20 @@ static void detect_runtime(struct mapping_visitor *visitor, const struct mapping
     struct runtime_search *search = CONTAINER_OF(visitor, struct runtime_search, visitor);
     AUTO_FREE char *name = heap_string(basename(mapping->path));
     proc_trim_path(name);
-    for (size_t index = 0; !search->runtime && index < COUNT_OF(runtimes); index++) {
-        if (fnmatch(runtimes[index].pattern, name, 0) == 0)
-            search->runtime = runtimes[index].runtime;
+    array_each (signature, search->signatures) {
+        if (!search->runtime && fnmatch(signature->pattern, name, 0) == 0)
+            search->runtime = signature->key;
     }
 }
 
 /* Returns whether we may read the process's maps. */
-static bool describe_program(uint32_t tid, struct inventory_entry *entry)
+static bool describe_program(uint32_t tid, const signature_list *signatures,
+                             struct inventory_entry *entry)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     if (descriptor_read_file(proc_path(tid, "maps").text, &maps))
         return false;
-    struct runtime_search search = {{detect_runtime}, NULL};
+    struct runtime_search search = {{detect_runtime}, signatures, NULL};
     proc_parse_maps(buffer_string(&maps), &search.visitor);
     entry->runtime = search.runtime ? search.runtime : "native";
 
@@ -73,7 +63,7 @@ static char *command_of(uint32_t tid)
     return buffer_string(&arguments);
 }
 
-struct error *inventory_take(struct inventory *inventory)
+struct error *inventory_take(struct inventory *inventory, const signature_list *signatures)
 {
     *inventory = (struct inventory){0};
     TRY(proc_check_mount());
@@ -94,7 +84,7 @@ struct error *inventory_take(struct inventory *inventory)
             .service = cgroup_service_of(*pid),
             .command = command_of(tid),
         };
-        inventory->refused += !describe_program(tid, &entry);
+        inventory->refused += !describe_program(tid, signatures, &entry);
         array_push(&inventory->entries, entry);
     }
     return NULL;

@@ -13,7 +13,7 @@ struct account {
 
 typedef ARRAY(struct account) account_list;
 
-const bool inventory_has_sessions = true;
+const bool inventory_has_windows_facts = true;
 
 /* Each is looked up once, since a domain controller may be slow or out of reach. */
 static char *account_of(uint32_t pid, account_list *known)
@@ -34,7 +34,7 @@ static char *account_of(uint32_t pid, account_list *known)
 }
 
 /* False if more rights would tell more. */
-static bool describe_program(struct inventory_entry *entry)
+static bool describe_program(const signature_list *signatures, struct inventory_entry *entry)
 {
     CLEANUP(remote_close) struct remote remote;
     error_free(remote_open_any(entry->pid, &remote));
@@ -45,14 +45,14 @@ static bool describe_program(struct inventory_entry *entry)
         entry->runtime = remote.barrier == REMOTE_KERNEL_ONLY ? "kernel" : NULL;
         return true;
     }
-    entry->runtime = traits_runtime(&remote);
+    entry->runtime = traits_runtime(&remote, signatures);
     entry->command = traits_command_line(&remote);
     if (entry->command && api_same_name(entry->name, APP_POOL_WORKER))
         entry->pool = app_pool_of(entry->command);
     return true;
 }
 
-struct error *inventory_take(struct inventory *inventory)
+struct error *inventory_take(struct inventory *inventory, const signature_list *signatures)
 {
     *inventory = (struct inventory){0};
     security_enable_privilege(SE_DEBUG_NAME);
@@ -71,7 +71,7 @@ struct error *inventory_take(struct inventory *inventory)
             .session = process->session,
             .service = service_list_names(&services, process->pid, NULL),
         };
-        inventory->refused += !describe_program(&entry);
+        inventory->refused += !describe_program(signatures, &entry);
         array_push(&inventory->entries, entry);
     }
     array_each (account, &accounts)

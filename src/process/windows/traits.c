@@ -10,27 +10,6 @@ enum {
     MAX_NAME = 1024,
 };
 
-/* By the name of a loaded module. */
-static const struct {
-    const char *pattern;
-    const char *runtime;
-    const char *symbol; /* that it must export, or NULL */
-} runtimes[] = {
-    {"jvm.dll", "java", NULL},
-    {"j9vm*.dll", "java", NULL},
-    {"coreclr.dll", "dotnet", NULL},
-    {"*.exe", "dotnet", "DotNetRuntimeInfo"}, /* published as a single file */
-    {"clr.dll", "dotnet-framework", NULL},
-    {"mscorwks.dll", "dotnet-framework", NULL},
-    {"node.exe", "node", NULL},
-    {"libnode.dll", "node", NULL},
-    {"python2*.dll", "python", NULL},
-    {"python3*.dll", "python", NULL},
-    {"*-ruby*.dll", "ruby", NULL},
-    {"perl5*.dll", "perl", NULL},
-    {"beam.smp.dll", "erlang", NULL},
-};
-
 /* A 32-bit process has the 64-bit form of these structures as well. Their layouts are in
  * winternl.h. */
 char *traits_command_line(const struct remote *remote)
@@ -56,18 +35,19 @@ static bool has_export(const struct remote *remote, uint64_t base, const char *s
     return remote_find_exports(remote, base, &symbol, 1, &address) && address;
 }
 
-const char *traits_runtime(const struct remote *remote)
+const char *traits_runtime(const struct remote *remote, const signature_list *signatures)
 {
-    size_t best = COUNT_OF(runtimes);
+    size_t best = signatures->count;
     uint64_t base = 0;
     for (char *path; (path = remote_next_image(remote, &base)); free(path)) {
         for (size_t index = 0; index < best; index++) {
-            if (glob_matches(runtimes[index].pattern, api_file_name(path), true) &&
-                (!runtimes[index].symbol || has_export(remote, base, runtimes[index].symbol)))
+            const struct runtime_signature *signature = &signatures->items[index];
+            if (glob_matches(signature->pattern, api_file_name(path), true) &&
+                (!signature->symbol || has_export(remote, base, signature->symbol)))
                 best = index;
         }
     }
-    return best < COUNT_OF(runtimes) ? runtimes[best].runtime : "native";
+    return best < signatures->count ? signatures->items[best].key : "native";
 }
 
 char *traits_account_name(PSID account)

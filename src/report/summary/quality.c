@@ -135,7 +135,7 @@ static const char *advice_on_guesses(const struct recording *recording)
             ". ETW follows frame pointers in 32-bit code; --engine suspend uses its PDBs";
     if (has_guesses_in_32_bit_images(recording))
         return APPROXIMATE
-            ". For 32-bit code, PDBs mend that, but only if they are there while recording";
+            ". For 32-bit code, PDBs fix that, but only if they are there while recording";
     return APPROXIMATE;
 }
 

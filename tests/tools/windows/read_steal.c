@@ -52,10 +52,10 @@ int main(int count, char **arguments)
                count > 1 && strcmp(arguments[1], "real") == 0 ? steal_find_calls() : made_up);
     for (int index = 1; index < count; index++) {
         value = arguments[index];
-        struct steal_throttle share = {0};
-        steal_read(&steal, &share);
-        if (share.knows_stolen)
-            printf("%lu\n", (unsigned long)(share.stolen / MILLISECOND));
+        struct steal_throttle taken = {0};
+        steal_read(&steal, &taken);
+        if (taken.knows_stolen)
+            printf("%lu\n", (unsigned long)(taken.stolen / MILLISECOND));
         else
             puts("unknown");
     }

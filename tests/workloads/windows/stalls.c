@@ -9,7 +9,7 @@
 #include "workload.h"
 
 enum {
-    MOST_ENTRIES = 1 << 16,
+    MAX_ENTRIES = 1 << 16,
     /* Long beside the time that a thread waits for a CPU on a busy machine. */
     HOLD_MILLISECONDS = 120,
     NAP_MILLISECONDS = 60,
@@ -31,7 +31,7 @@ struct entry {
 
 static struct book {
     volatile LONG count;
-    struct entry entries[MOST_ENTRIES];
+    struct entry entries[MAX_ENTRIES];
 } * book;
 
 CRITICAL_SECTION cache_lock;
@@ -52,7 +52,7 @@ static ULONGLONG now(void)
 static void note(enum activity activity, ULONGLONG start)
 {
     LONG index = InterlockedIncrement(&book->count) - 1;
-    if (index < MOST_ENTRIES)
+    if (index < MAX_ENTRIES)
         book->entries[index] = (struct entry){activity, start, now()};
 }
 
