@@ -5,8 +5,9 @@
 #include "os/os.h"
 
 enum {
-    /* The defaults of max_profile_stacktrace_samples and ingestion_burst_size_mb, in Pyroscope's
-     * pkg/validation/limits.go. Its rate limit never lets more bytes through at once. */
+    /* Within the defaults of max_profile_stacktrace_samples and ingestion_burst_size_mb, in
+     * Pyroscope's pkg/validation/limits.go. Its rate limit never lets more bytes through at
+     * once. */
     MAX_STACKS = 16000,
     MAX_BYTES = 2000 * 1000,
     /* This bounds our memory. Each takes one to three bytes of the profile. */

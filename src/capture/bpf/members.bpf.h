@@ -12,7 +12,7 @@
 #include "capture/bpf/records.h"
 
 enum {
-    MAX_NAMESPACE_DEPTH = 32,
+    MAX_NAMESPACE_DEPTH = 32, /* MAX_PID_NS_LEVEL in include/linux/pid_namespace.h */
 };
 
 /* Set before loading. */

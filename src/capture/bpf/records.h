@@ -12,7 +12,7 @@
 
 enum {
     RECORD_PAGE_SIZE = 4096,
-    RECORD_MAX_KERNEL_FRAMES = 127,
+    RECORD_MAX_KERNEL_FRAMES = 127, /* PERF_MAX_STACK_DEPTH in include/uapi/linux/perf_event.h */
     RECORD_WAIT_FRAMES = 48,
     RECORD_LANES = 4,
     MAX_THREAD_TIMERS = 1024,

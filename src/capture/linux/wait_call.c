@@ -7,6 +7,7 @@
 #include "arch/linux/syscalls.h"
 
 enum {
+    /* See __lll_cond_lock in glibc's sysdeps/nptl/lowlevellock.h. */
     MUTEX_CONTENDED = 2, /* what glibc and Rust keep in a mutex that has waiters */
 };
 

@@ -1,3 +1,4 @@
+/* The layouts of a ring and its records are in include/uapi/linux/perf_event.h. */
 #include "capture/perf/perf_rings.h"
 
 #include <errno.h>

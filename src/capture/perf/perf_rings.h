@@ -4,7 +4,7 @@
 #include "capture/perf/perf_event.h"
 
 enum {
-    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS that a kernel can be built with */
+    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS: NR_CPUS_RANGE_END in arch/x86/Kconfig */
 };
 
 struct perf_ring {

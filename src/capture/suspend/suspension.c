@@ -6,7 +6,8 @@
 /* What a thread may have run between our reading of its times and its suspension. */
 #define MAX_LAST_RUN (200 * MILLISECOND)
 
-/* From phnt's ntpsapi.h. */
+/* The access right STATECHANGE_SET_ATTRIBUTES, and THREAD_STATE_CHANGE_TYPE, in phnt's
+ * ntpsapi.h. */
 enum {
     THREAD_STATE_CHANGE_STATE = 1,
     CHANGE_SUSPEND = 0,

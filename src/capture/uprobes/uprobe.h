@@ -7,7 +7,8 @@
 #include "capture/uprobes/records.h"
 
 enum {
-    UPROBE_MULTI_ATTACH_TYPE = 48, /* BPF_TRACE_UPROBE_MULTI, which headers before Linux 6.6 lack */
+    /* BPF_TRACE_UPROBE_MULTI in include/uapi/linux/bpf.h, from Linux 6.6 on. */
+    UPROBE_MULTI_ATTACH_TYPE = 48,
 };
 
 struct uprobe {

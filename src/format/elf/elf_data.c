@@ -9,7 +9,7 @@
 enum {
     MAX_SECTION_MEGABYTES = 512,
     CRC_STEP_BYTES = 4 << 20,
-    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD of the System V gABI, which an older elf.h lacks */
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD in binutils' include/elf/common.h */
     MAX_PROGRAM_HEADERS = 256,
 };
 

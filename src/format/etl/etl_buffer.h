@@ -6,8 +6,8 @@
 #include "format/etl/etw_record.h"
 
 enum {
-    ETL_BUFFER_HEADER_SIZE = 72,
-    ETL_MAX_BUFFER = 16 << 20, /* the most that Windows allows a session */
+    ETL_BUFFER_HEADER_SIZE = 72, /* WMI_BUFFER_HEADER in phnt's ntwmi.h */
+    ETL_MAX_BUFFER = 16 << 20,   /* the documented limit of EVENT_TRACE_PROPERTIES.BufferSize */
 };
 
 struct etl_buffer_header {

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-/* The kernel's GUIDs are in Microsoft's "NT Kernel Logger Constants", the two that merging adds in
- * microsoft/perfview's SymbolTraceEventParser.cs and KernelTraceEventParser.cs, and .NET's in
- * ClrEtwAll.man. */
+/* The kernel's GUIDs are in phnt's ntwmi.h, the two that merging adds in microsoft/perfview's
+ * SymbolTraceEventParser.cs and KernelTraceEventParser.cs, and .NET's in ClrEtwAll.man. */
 static const struct {
     uint32_t first;
     uint16_t second;

@@ -4,8 +4,8 @@
 #include "format/etl/etw_provider.h"
 
 enum {
-    OPCODE_SWITCH_BATCH = 37,
-    TYPE_BITS = 2,
+    OPCODE_SWITCH_BATCH = 37, /* PERFINFO_LOG_TYPE_CONTEXTSWAP_BATCH in phnt's ntwmi.h */
+    TYPE_BITS = 2,            /* PERFINFO_CCSWAP_BIT_TYPE */
 };
 
 /* The low bits of a packet. The fields that follow are given from the low bits up. */

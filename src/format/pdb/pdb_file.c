@@ -10,7 +10,7 @@ enum {
     GUID_SIZE = 16,
     DBI_HEADER_SIZE = 64,
     NO_STREAM = 0xffff,
-    FEATURE_MINIMAL = 0x494e494d, /* featMinimalDbgInfo in Microsoft's pdb.cpp */
+    FEATURE_MINIMAL = 0x494e494d, /* featMinimalDbgInfo in PDB/include/pdbcommon.h */
 };
 
 /* Bytes of a stream, kept once they have been read. */

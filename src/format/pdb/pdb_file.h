@@ -8,7 +8,8 @@
 
 struct pdb_file;
 
-/* The streams that the DBI stream's optional header lists, by their places there. */
+/* The streams that the DBI stream's optional header lists, by their places there: DBGTYPE in
+ * microsoft-pdb's langapi/include/pdb.h. */
 enum pdb_debug_stream {
     PDB_DEBUG_FPO = 0,
     PDB_DEBUG_OMAP_TO_SOURCE = 3,
@@ -43,7 +44,8 @@ uint32_t pdb_file_original_address(struct pdb_file *file, uint32_t address);
 /* The reverse: where an address of the PDB's records lies in the image, or 0. */
 uint32_t pdb_file_image_address(struct pdb_file *file, uint32_t address);
 
-/* Streams with fixed numbers. */
+/* Streams with fixed numbers: snPDB, snTpi, snDbi and snIpi in microsoft-pdb's
+ * PDB/dbi/dbiimpl.h. */
 enum {
     PDB_STREAM_INFO = 1,
     PDB_STREAM_TYPES = 2,

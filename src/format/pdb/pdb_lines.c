@@ -11,7 +11,7 @@ enum {
     INLINEES_WITH_MORE_FILES = 1,
     BLOCK_HEADER_SIZE = 12,
     LINE_MASK = 0xffffff,
-    /* These two tell a debugger how to step through code that has no line. */
+    /* These two tell a debugger how to step through code that has no line; see PDB/dbi/mod.cpp. */
     LINE_HIDDEN = 0xfeefee,
     LINE_STEP_INTO = 0xf00f00,
 };

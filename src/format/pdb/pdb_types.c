@@ -1,6 +1,6 @@
 /* In microsoft-pdb, a stream starts with HDR (PDB/dbi/tpi.h), and the records are lfFuncId,
  * lfMFuncId, lfStringId, lfClass and lfUnion (include/cvinfo.h). That release predates LF_CLASS2
- * and the three kinds after it. */
+ * and the three kinds after it, which are in microsoft/pdb-rs, codeview/src/types/kind.rs. */
 #include "format/pdb/pdb_types.h"
 
 #include "format/pdb/codeview.h"

@@ -11,6 +11,7 @@ enum pe_layout {
     PE_LAYOUT_MEMORY, /* as the loader maps it, with each section at its address */
 };
 
+/* IMAGE_DIRECTORY_ENTRY_* in winnt.h. */
 enum pe_directory {
     PE_DIRECTORY_EXPORT = 0,
     PE_DIRECTORY_IMPORT = 1,
@@ -21,7 +22,7 @@ enum pe_directory {
 };
 
 enum {
-    PE_MAX_SECTIONS = 96, /* the loader's own limit */
+    PE_MAX_SECTIONS = 96, /* the loader's limit: "COFF File Header" in Microsoft's "PE Format" */
 };
 
 /* Every address in this folder is an RVA: it counts from the image's base. */

@@ -4,7 +4,7 @@
 #include "os/windows/api.h"
 
 enum {
-    LAST_SHELL_ERROR = 32,
+    LAST_SHELL_ERROR = 32, /* see ShellExecuteW's documented return value */
 };
 
 typedef HINSTANCE WINAPI shell_execute(HWND, LPCWSTR, LPCWSTR, LPCWSTR, LPCWSTR, INT);

@@ -5,7 +5,8 @@
 
 enum {
     MAX_HELD_BYTES = 64 << 20, /* past that, the window shrinks */
-    /* Thread_V2 and FileIo in Microsoft's "NT Kernel Logger Constants": */
+    /* Event types of the MOF classes Thread_V2 and FileIo. A thread's name is SetName, in
+     * microsoft/perfview's KernelTraceEventParser.cs. */
     LAST_THREAD_LIFE_OPCODE = 4,
     THREAD_NAME_OPCODE = 72,
     LAST_FILE_NAME_OPCODE = 36,

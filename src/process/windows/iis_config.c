@@ -80,7 +80,7 @@ static bool attribute_is(IXmlReader *reader, const wchar_t *name, const char *ex
     return api_same_name(value, expected);
 }
 
-/* The names are those of IIS_schema.xml, in inetsrv\config\schema. */
+/* The names are those of the elements and attributes of IIS's applicationHost.config. */
 static HRESULT read_elements(struct iis_config *config, IXmlReader *reader)
 {
     UINT pool_depth = 0; /* of the children of <applicationPools>; 0 outside it */

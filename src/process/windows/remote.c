@@ -7,6 +7,7 @@
 enum {
     MAX_PATH_LENGTH = 32768,
     MAX_IMAGE_PATH = 1024,
+    /* IsProtectedProcess of PROCESS_EXTENDED_BASIC_INFORMATION, in phnt's ntpsapi.h. */
     FLAG_PROTECTED = 1,
 };
 

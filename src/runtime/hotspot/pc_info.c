@@ -35,7 +35,8 @@ static struct cursor find_pc(const struct vm *vm, const struct blob *blob, int64
     return low < count ? pc_at(vm, blob, low) : (struct cursor){0};
 }
 
-/* Each scope leads to that of its caller. Returns 0 if any of their methods cannot be told. */
+/* Each scope leads to that of its caller; see ScopeDesc::decode_body in OpenJDK's
+ * src/hotspot/share/code/scopeDesc.cpp. Returns 0 if any of their methods cannot be told. */
 static uint32_t read_scopes(struct methods *methods, const struct blob *blob, uint64_t scope,
                             struct location *locations)
 {

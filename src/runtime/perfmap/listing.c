@@ -6,7 +6,7 @@
 
 enum {
     MAX_NAME_BYTES = 4096,
-    /* The specification's "File header" and "Record header": */
+    /* The specification's "Jitdump file header format" and "Record header": */
     DUMP_MAGIC = 0x4a695444, /* "JiTD" */
     DUMP_HEADER_SIZE = 40,
     DUMP_FLAG_ARCH_TIMESTAMP = 1, /* its times are not CLOCK_MONOTONIC's */

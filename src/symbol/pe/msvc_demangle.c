@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    MAX_BACK_REFERENCES = 10,
+    MAX_BACK_REFERENCES = 10, /* BackrefContext::Max in LLVM's demangler */
     MAX_DEPTH = 96,
     MAX_TEXT_BYTES = 1 << 20,
 };

@@ -40,6 +40,7 @@ enum {
     PERIOD_OF_CLEARS = 50021,
 };
 
+/* Models of family 6, from mapfile.csv in intel/perfmon. */
 static const struct {
     enum generation generation;
     uint8_t models[16];

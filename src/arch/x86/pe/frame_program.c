@@ -1,3 +1,4 @@
+/* The language is described in Breakpad's src/processor/postfix_evaluator.h. */
 #include "arch/x86/pe/frame_program.h"
 
 #include <stdlib.h>

@@ -12,7 +12,8 @@ enum {
     MACHINE_FRAME_STACK_POINTER = 24, /* after RIP, CS and EFLAGS */
 };
 
-/* The UWOP_ codes. */
+/* The UWOP_ codes. Microsoft's documentation omits 6, 7 and 11, which are in dotnet/runtime's
+ * src/coreclr/inc/win64unwind.h. */
 enum operation {
     PUSH_REGISTER = 0,
     ALLOCATE_LARGE = 1,

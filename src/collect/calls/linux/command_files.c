@@ -10,6 +10,7 @@
 #include "os/linux/descriptor.h"
 
 enum {
+    /* The kernel's two limits on interpreter scripts; see execve(2). */
     MAX_FIRST_LINE = 255,
     MAX_INTERPRETERS = 4,
     OUTPUT = 1, /* the descriptors of the child */

@@ -1,5 +1,6 @@
 #include "format/etl/events/etw_wait_reason.h"
 
+/* Values of KWAIT_REASON, in wdm.h and in phnt's ntkeapi.h. */
 enum reason {
     EXECUTIVE = 0,
     FREE_PAGE = 1,

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 
-/* From evntprov.h and evntrace.h. */
+/* EVENT_FILTER_TYPE_* in the Windows SDK's evntprov.h, and values from its evntrace.h. */
 #define FILTER_TYPE_PID 0x80000004
 #define FILTER_TYPE_EXECUTABLE_NAME 0x80000008
 
