@@ -4,6 +4,7 @@
 
 enum {
     PAGE = 4096,
+    /* Wine has it as teb_offset, in dlls/ntdll/unix/unix_private.h. */
     WOW64_TEB_OFFSET = 2 * PAGE, /* from a WoW64 thread's 64-bit block to its 32-bit one */
     UNKNOWN_STACK_LIMIT = 16 * PAGE,
     /* Runtimes commit whole stacks, and to read a page that was never used would allocate it. */
