@@ -284,6 +284,40 @@ UNIT_TEST(inference_starts_afresh_after_a_call_that_traps)
     assert_int_equal(rule.cfa.offset, 8);
 }
 
+UNIT_TEST(inference_gives_up_at_an_instruction_that_it_does_not_know)
+{
+    static const char bytes[] = "\x62\xf4\x64\x18\xff\xf5" /* APX's push2 %rbp, %rbx */
+                                "\xd5\x58\x89\xc3"         /* mov %r16, %r19, which ends as a ret */
+                                "\x90"                     /* nop */
+                                "\x62\xf4\x54\x18\x8f\xc3" /* pop2 %rbx, %rbp */
+                                "\xc3";
+    struct code_span code = code_of(bytes, sizeof(bytes) - 1);
+    struct rule rule;
+    assert_false(sysv_infer_rule(&code, 0x1006, true, &rule));
+    assert_false(sysv_infer_rule(&code, 0x100a, true, &rule));
+    /* The same push, and then a jump to itself. */
+    code = code_of("\x62\xf4\x64\x18\xff\xf5\xeb\xfe", 8);
+    assert_false(sysv_infer_rule(&code, 0x1006, true, &rule));
+}
+
+UNIT_TEST(inference_takes_only_whole_words_of_the_stack)
+{
+    static const char *const functions[] = {
+        "\x90\x90\x66\x58\xc3",     /* pop %ax; ret */
+        "\x64\x48\x8b\x20\xc3",     /* mov %fs:(%rax), %rsp; ret */
+        "\x67\x48\x8d\x60\x08\xc3", /* lea 8(%eax), %rsp; ret */
+    };
+    for (size_t index = 0; index < COUNT_OF(functions); index++) {
+        size_t size = strlen(functions[index]);
+        struct code_span code = code_of(functions[index], size);
+        struct rule rule;
+        /* What is left is the rule of a function's first instruction. */
+        assert_true(sysv_infer_rule(&code, 0x1000, true, &rule));
+        assert_true(rule_value_is_sum(rule.cfa, REGISTER_SP));
+        assert_int_equal(rule.cfa.offset, 8);
+    }
+}
+
 UNIT_TEST(a_call_of_the_next_instruction_may_end_a_function)
 {
     static const char bytes[] = "\x83\xec\x0c" /* sub $12, %esp */
@@ -343,6 +377,8 @@ int main(void)
         cmocka_unit_test(inference_does_not_stray_past_a_call_that_never_returns),
         cmocka_unit_test(inference_finds_a_return_address_that_is_moved_before_the_return),
         cmocka_unit_test(inference_starts_afresh_after_a_call_that_traps),
+        cmocka_unit_test(inference_gives_up_at_an_instruction_that_it_does_not_know),
+        cmocka_unit_test(inference_takes_only_whole_words_of_the_stack),
         cmocka_unit_test(a_call_of_the_next_instruction_may_end_a_function),
         cmocka_unit_test(arguments_that_a_callee_may_have_dropped_are_not_popped),
         cmocka_unit_test(whatever_is_inferred_from_random_bytes_is_marked),

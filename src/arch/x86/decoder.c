@@ -18,10 +18,18 @@ static enum x86_kind sum(struct x86_instruction *at, unsigned destination, unsig
     return X86_SUM;
 }
 
+/* The register that gives the operand's address when the displacement is added, if one does. */
+static uint8_t plain_base(const struct x86_encoding *encoding)
+{
+    bool is_plain =
+        !encoding->is_thread_relative && !(encoding->prefixes & X86_PREFIX_ADDRESS_SIZE);
+    return is_plain ? encoding->base : X86_NO_REGISTER;
+}
+
 static enum x86_kind with_memory(struct x86_instruction *at, const struct x86_encoding *encoding,
                                  enum x86_kind kind)
 {
-    at->base = encoding->base;
+    at->base = plain_base(encoding);
     at->amount = encoding->displacement;
     return kind;
 }
@@ -57,9 +65,9 @@ static enum x86_kind classify_data(struct x86_instruction *at, const struct x86_
         at->destination = encoding->reg;
         return with_memory(at, encoding, X86_LOAD);
     case 0x8d: /* LEA, with which i386 assemblers also pad */
-        if (encoding->reg == encoding->base && !encoding->displacement)
+        if (encoding->reg == plain_base(encoding) && !encoding->displacement)
             return X86_NOP;
-        return sum(at, encoding->reg, encoding->base, encoding->displacement);
+        return sum(at, encoding->reg, plain_base(encoding), encoding->displacement);
     default:
         return X86_OTHER;
     }
@@ -89,7 +97,8 @@ static enum x86_kind classify_group_5(struct x86_instruction *at,
         return X86_CALL;
     case 4:
         return classify_indirect_jump(at, encoding);
-    case 5: /* a far jump */
+    case 3:
+    case 5: /* a far call or jump */
         return X86_TRAP;
     case 6:
         at->source = encoding->rm;
@@ -133,8 +142,8 @@ static enum x86_kind classify(struct x86_instruction *at, const struct x86_encod
         return X86_LEAVE;
     case 0xcd: /* INT 29h is Windows' __fastfail */
         return encoding->immediate == 0x29 ? X86_TRAP : X86_OTHER;
-    /* Far returns and jumps, INT3, HLT, UD2, UD1 and UD0. */
-    case 0xca ... 0xcc: case 0xcf: case 0xea: case 0xf4:
+    /* Far calls, returns and jumps, INT3, HLT, UD2, UD1 and UD0. */
+    case 0x9a: case 0xca ... 0xcc: case 0xcf: case 0xea: case 0xf4:
     case X86_MAP_0F + 0x0b: case X86_MAP_0F + 0xb9: case X86_MAP_0F + 0xff:
         return X86_TRAP;
     case 0xe8:
@@ -171,6 +180,10 @@ __attribute__((flatten)) struct x86_instruction x86_decode(struct code *code, ui
         at.written = (uint16_t)x86_written_registers(&encoding);
     if (at.kind == X86_PUSH || at.kind == X86_POP)
         at.written |= REGISTER_BIT(REGISTER_SP);
+    /* With a 16-bit operand, these move no whole word. */
+    if ((at.kind == X86_PUSH || at.kind == X86_POP || at.kind == X86_LEAVE) &&
+        x86_has_short_operand(&encoding))
+        at.kind = X86_OTHER;
     return at;
 }
 

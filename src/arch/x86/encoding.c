@@ -57,9 +57,6 @@ static int32_t read_signed(struct cursor *bytes, size_t size)
 static uint8_t prefix_of(uint8_t byte)
 {
     switch (byte) {
-    case 0x64: /* FS */
-    case 0x65: /* GS */
-        return 0;
     case 0x66:
         return X86_PREFIX_OPERAND_SIZE;
     case 0x67:
@@ -82,6 +79,9 @@ static uint8_t read_prefixes(struct cursor *bytes, struct x86_encoding *encoding
         uint8_t byte = cursor_u8(bytes);
         if (encoding->word_size == 8 && byte >> 4 == 4) {
             encoding->rex = byte;
+        } else if (byte == 0x64 || byte == 0x65) {
+            encoding->is_thread_relative = true;
+            encoding->rex = 0;
         } else if (one_byte_forms[byte] == 'p') {
             encoding->prefixes |= prefix_of(byte);
             encoding->rex = 0;
@@ -122,7 +122,11 @@ static char read_vector_opcode(struct cursor *bytes, uint8_t prefix, struct x86_
     encoding->vvvv = ~second >> 3 & (encoding->word_size == 8 ? 15 : 7);
     if (encoding->word_size == 8)
         encoding->rex = ~first >> 5 & (is_short ? X86_REX_R : X86_REX_R | X86_REX_X | X86_REX_B);
-    return read_escaped_opcode(bytes, is_short ? 1 : first & (prefix == 0x62 ? 7 : 31), encoding);
+    unsigned map = is_short ? 1 : first & (prefix == 0x62 ? 7 : 31);
+    char form = read_escaped_opcode(bytes, map, encoding);
+    /* A later extension may give the maps of one prefix to another, with other forms. */
+    bool is_known_map = prefix == 0x8f || map <= (prefix == 0x62 ? 6 : 3);
+    return (char)(is_known_map ? form : 'x');
 }
 
 /* Reads the prefixes and the opcode, and returns the form of the rest. */
@@ -169,8 +173,7 @@ static void read_operands(struct cursor *bytes, struct x86_encoding *encoding)
 
 static size_t immediate_size(char form, const struct x86_encoding *encoding)
 {
-    bool is_wide = encoding->rex & X86_REX_W;
-    size_t operand = (encoding->prefixes & X86_PREFIX_OPERAND_SIZE) && !is_wide ? 2 : 4;
+    size_t operand = x86_has_short_operand(encoding) ? 2 : 4;
     switch (form) {
     case 'b':
     case 'B':
@@ -179,11 +182,17 @@ static size_t immediate_size(char form, const struct x86_encoding *encoding)
         return 2;
     case 'e':
         return 3;
+    case 'm': /* AMD's EXTRQ and INSERTQ have two bytes */
+        return encoding->opcode == X86_MAP_0F + 0x78 &&
+                       (encoding->prefixes & (X86_PREFIX_OPERAND_SIZE | X86_PREFIX_F2)) &&
+                       !(encoding->prefixes & X86_PREFIX_VECTOR)
+                   ? 2
+                   : 0;
     case 'z':
     case 'Z':
         return operand;
     case 'v':
-        return is_wide ? 8 : operand;
+        return encoding->rex & X86_REX_W ? 8 : operand;
     case 'a':
         return encoding->word_size / (encoding->prefixes & X86_PREFIX_ADDRESS_SIZE ? 2U : 1U);
     case 'f':
@@ -211,6 +220,10 @@ static bool is_undefined(const struct x86_encoding *encoding)
         return !in_memory;
     case 0x8f:
         return selector != 0;
+    case 0xe8:
+    case 0xe9:
+    case X86_MAP_0F + 0x80 ... X86_MAP_0F + 0x8f: /* Intel and AMD differ on the length of these */
+        return x86_has_short_operand(encoding);
     case 0xc6:
     case 0xc7:
         return selector != 0 && (selector != 7 || encoding->rm != 0); /* XABORT and XBEGIN */

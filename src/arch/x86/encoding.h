@@ -14,6 +14,9 @@ enum x86_map {
     X86_MAP_0F = 0x100,
     X86_MAP_0F38 = 0x200,
     X86_MAP_0F3A = 0x300,
+    X86_MAP_EVEX_5 = 0x500,
+    X86_MAP_XOP_9 = 0x900,
+    X86_MAP_XOP_10 = 0xa00,
 };
 
 enum x86_prefix {
@@ -44,6 +47,7 @@ struct x86_encoding {
     uint8_t base;  /* of a memory operand that has no index, or X86_NO_REGISTER */
     uint8_t scale; /* of its index, or 0 */
     uint8_t vvvv;  /* the register that a vector prefix names */
+    bool is_thread_relative; /* FS or GS adds its base to the memory operand's address */
     int32_t displacement;
     int32_t immediate; /* its low 32 bits */
 };
@@ -51,6 +55,12 @@ struct x86_encoding {
 /* False if the bytes end too soon, or the opcode is undefined. */
 bool x86_encoding_read(const uint8_t *start, size_t size, uint8_t word_size,
                        struct x86_encoding *encoding);
+
+/* Whether its operands have 16 bits. */
+static inline bool x86_has_short_operand(const struct x86_encoding *encoding)
+{
+    return (encoding->prefixes & X86_PREFIX_OPERAND_SIZE) && !(encoding->rex & X86_REX_W);
+}
 
 /* The register in the low bits of the opcode, as in PUSH. */
 static inline unsigned x86_embedded_register(const struct x86_encoding *encoding)

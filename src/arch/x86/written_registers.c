@@ -14,7 +14,7 @@ static const char one_byte_writes[] =
     "MmRraa.a.......a"  /* 30 */
     "oooooooooooooooo"  /* 40 */
     "........oooooooo"  /* 50 */
-    "?*.r.....r.rDDSS"  /* 60 */
+    "?*.?.....r.rDDSS"  /* 60 */
     "................"  /* 70 */
     "????..XxMmRrmr.m"  /* 80 */
     "eeeeeeeead.....a"  /* 90 */
@@ -28,14 +28,14 @@ static const char two_byte_writes[] =
     "??rr.?.........."  /* 00 */
     "..............?."  /* 10 */
     "mm..........??.."  /* 20 */
-    ".AAAa..........."  /* 30 */
+    ".AAAa..?........"  /* 30 */
     "rrrrrrrrrrrrrrrr"  /* 40 */
     "r..............."  /* 50 */
     "................"  /* 60 */
     "..............?."  /* 70 */
     "................"  /* 80 */
     "MMMMMMMMMMMMMMMM"  /* 90 */
-    "..?.mm.....mmm?r"  /* A0 */
+    "..?.mm??...mmm?r"  /* A0 */
     "??rmrrrrr.?mrrrr"  /* B0 */
     "Xx...r.?oooooooo"  /* C0 */
     ".......r........"  /* D0 */
@@ -62,6 +62,8 @@ static uint32_t by_one_byte_group(const struct x86_encoding *encoding)
     switch (encoding->opcode) {
     case 0x60: /* PUSHA */
         return BIT(SP);
+    case 0x63: /* MOVSXD, or in 32-bit code ARPL */
+        return whole(encoding->word_size == 8 ? encoding->reg : encoding->rm);
     case 0x80 ... 0x83: /* arithmetic, of which CMP writes nothing */
         return selector == 7 ? 0 : operand;
     case 0xc8: /* ENTER */
@@ -85,8 +87,12 @@ static uint32_t by_two_byte_group(const struct x86_encoding *encoding)
     switch (encoding->opcode - X86_MAP_0F) {
     case 0x00: /* SLDT, STR */
         return selector < 2 ? operand : 0;
-    case 0x01: /* XGETBV, RDTSCP and RDPKRU, among others */
-        return BIT(AX) | BIT(CX) | BIT(DX);
+    case 0x01: /* SMSW; or XGETBV, RDTSCP and RDPKRU, among others. ENCLV and ENCLU write BX too. */
+        if (selector == 4)
+            return operand;
+        bool is_enclave = (selector == 0 && (encoding->rm & 7) == 0) ||
+                          (selector == 2 && (encoding->rm & 7) == 7);
+        return BIT(AX) | BIT(CX) | BIT(DX) | (is_enclave ? BIT(BX) : 0);
     case 0x05: /* SYSCALL */
         return BIT(AX) | BIT(CX) | BIT(R11);
     case 0x1e: /* RDSSP */
@@ -96,8 +102,12 @@ static uint32_t by_two_byte_group(const struct x86_encoding *encoding)
         return encoding->prefixes & (X86_PREFIX_F2 | X86_PREFIX_F3) ? whole(encoding->reg) : 0;
     case 0x7e: /* MOVD */
         return has_f3 ? 0 : operand;
+    case 0x37: /* GETSEC */
     case 0xa2: /* CPUID */
         return BIT(AX) | BIT(BX) | BIT(CX) | BIT(DX);
+    case 0xa6:
+    case 0xa7: /* VIA's PadLock */
+        return BIT(AX) | BIT(CX) | BIT(DX) | BIT(SI) | BIT(DI);
     case 0xae: /* RDFSBASE, RDGSBASE */
         return has_f3 && selector < 2 ? operand : 0;
     case 0xb0: /* CMPXCHG */
@@ -119,33 +129,50 @@ static uint32_t by_extension(const struct x86_encoding *encoding)
     case X86_MAP_0F + 0x2c:
     case X86_MAP_0F + 0x2d:
     case X86_MAP_0F + 0x78:
-    case X86_MAP_0F + 0x79: /* VCVTSS2SI and its kin */
+    case X86_MAP_0F + 0x79:
+    case X86_MAP_EVEX_5 + 0x2c:
+    case X86_MAP_EVEX_5 + 0x2d:
+    case X86_MAP_EVEX_5 + 0x6c:
+    case X86_MAP_EVEX_5 + 0x6d:
+    case X86_MAP_EVEX_5 + 0x78:
+    case X86_MAP_EVEX_5 + 0x79: /* VCVTSS2SI and its kin */
         return encoding->prefixes & (X86_PREFIX_F2 | X86_PREFIX_F3) ? whole(encoding->reg) : 0;
-    case X86_MAP_0F + 0x7e: /* VMOVD */
+    case X86_MAP_0F + 0x7e:     /* VMOVD */
+    case X86_MAP_EVEX_5 + 0x7e: /* VMOVW */
         return encoding->prefixes & X86_PREFIX_F3 ? 0 : whole(encoding->rm);
-    case X86_MAP_0F + 0x50:   /* VMOVMSKPS */
-    case X86_MAP_0F + 0x93:   /* KMOV */
-    case X86_MAP_0F + 0xc5:   /* VPEXTRW */
-    case X86_MAP_0F + 0xd7:   /* VPMOVMSKB */
-    case X86_MAP_0F38 + 0xf0: /* MOVBE, CRC32 */
-    case X86_MAP_0F38 + 0xf2: /* ANDN */
-    case X86_MAP_0F38 + 0xf5: /* BZHI, PDEP, PEXT */
-    case X86_MAP_0F38 + 0xf7: /* BEXTR, SHLX and its kin */
-    case X86_MAP_0F3A + 0xf0: /* RORX */
+    case X86_MAP_0F + 0x50:     /* VMOVMSKPS */
+    case X86_MAP_0F + 0x93:     /* KMOV */
+    case X86_MAP_0F + 0xc5:     /* VPEXTRW */
+    case X86_MAP_0F + 0xd7:     /* VPMOVMSKB */
+    case X86_MAP_0F38 + 0xf0:   /* MOVBE, CRC32 */
+    case X86_MAP_0F38 + 0xf2:   /* ANDN */
+    case X86_MAP_0F38 + 0xf5:   /* BZHI, PDEP, PEXT */
+    case X86_MAP_0F38 + 0xf7:   /* BEXTR, SHLX and its kin */
+    case X86_MAP_0F3A + 0xf0:   /* RORX */
+    case X86_MAP_XOP_10 + 0x10: /* BEXTR */
         return whole(encoding->reg);
     case X86_MAP_0F38 + 0xf1: /* CRC32 */
         return encoding->prefixes & X86_PREFIX_F2 ? whole(encoding->reg) : 0;
     case X86_MAP_0F38 + 0xf3: /* BLSR and its kin */
+    case X86_MAP_XOP_9 + 0x01:
+    case X86_MAP_XOP_9 + 0x02:  /* BLCFILL and its kin */
+    case X86_MAP_XOP_10 + 0x12: /* LWPINS */
         return whole(encoding->vvvv);
     case X86_MAP_0F38 + 0xf6: /* ADCX, ADOX, MULX */
         return whole(encoding->reg) | (is_vector ? whole(encoding->vvvv) : 0);
+    case X86_MAP_XOP_9 + 0x12:                        /* SLWPCB */
     case X86_MAP_0F3A + 0x14 ... X86_MAP_0F3A + 0x17: /* PEXTRB and its kin */
         return whole(encoding->rm);
     case X86_MAP_0F3A + 0x61:
     case X86_MAP_0F3A + 0x63: /* PCMPESTRI, PCMPISTRI */
         return BIT(CX);
     default:
-        return 0;
+        /* New instructions on general registers, such as CMPccXADD, go to the last two rows of
+         * these maps. So an unknown one there may write any register that it names. */
+        if ((encoding->opcode & 0xff) < 0xe0 || encoding->opcode < X86_MAP_0F38 ||
+            encoding->opcode > X86_MAP_0F3A + 0xff)
+            return 0;
+        return whole(encoding->reg) | whole(encoding->rm) | (is_vector ? whole(encoding->vvvv) : 0);
     }
 }
 

@@ -15,3 +15,9 @@ def test_lengths_flow_and_written_registers_match_zydis(tool, width, library):
     *differences, compared = run(tool("compare_decoder"), path).stdout.splitlines()
     assert differences == []
     assert int(compared) > 50000
+
+
+def test_no_opcode_has_a_wrong_length_or_writes_a_register_unnoticed(tool):
+    *differences, compared = run(tool("compare_decoder"), "--opcodes").stdout.splitlines()
+    assert differences == []
+    assert int(compared) > 50000

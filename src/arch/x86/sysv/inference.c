@@ -25,6 +25,7 @@ struct search {
     uint64_t goal; /* the address to reach from the function's start, or 0 to reach a return */
     unsigned budget;
     bool has_seen_switch;
+    bool has_seen_undefined; /* an instruction that the decoder does not know, before any call */
     struct path_queue queue;
     struct map visited;
 };
@@ -225,6 +226,8 @@ static bool follow(struct search *search, struct path *path, struct rule *rule)
         case X86_RETURN:
             return !search->goal && rule_at_return(search, path, rule);
         case X86_TRAP:
+            search->has_seen_undefined |= (at.traits & X86_INVALID) && !path->call_count &&
+                                          code_is_executable(search->code, path->address);
             return false;
         default:
             break;
@@ -267,7 +270,7 @@ static bool search_from_starts(struct search *search, uint64_t code_start, bool 
             return true;
         at = x86_decode(search->code, address);
         bool is_straight = x86_is_straight(&at) && !(at.traits & X86_CALLS_NEXT);
-        may_start = !is_straight && at.kind != X86_BRANCH;
+        may_start = !is_straight && at.kind != X86_BRANCH && !(at.traits & X86_INVALID);
         /* The ABI has the first code of a thread clear the frame pointer before it calls. */
         is_outermost = clears_frame_pointer(search->code, address, &at) ||
                        (is_outermost && (is_straight || at.next == search->goal));
@@ -292,6 +295,9 @@ bool sysv_infer_rule(struct code_span *span, uint64_t address, bool interrupted,
     if (search_from(&onward, path, rule))
         return true;
 
+    /* Its prologue may have such instructions too, whose bytes could pass for another's end. */
+    if (onward.has_seen_undefined)
+        return false;
     CLEANUP(search_deinit) struct search back = search_for(code, address);
     if (!search_from_starts(&back, span->start, interrupted, rule))
         return false;
