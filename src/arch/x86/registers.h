@@ -28,6 +28,10 @@ enum register_id {
     REGISTER_FP = REGISTER_BP, /* the frame pointer */
 };
 
+/* The lower half of what four-level paging maps. Even with five levels, Linux maps nothing higher
+ * unless it is asked to. */
+#define USER_ADDRESS_END (1ULL << 47)
+
 #define REGISTER_BIT(id) (1U << (id))
 #define REGISTERS_ALL (REGISTER_BIT(REGISTER_COUNT) - 1)
 

@@ -60,7 +60,7 @@ static struct managed_code *read_code(struct live_process *process, uint64_t sta
 
 static bool is_pointer(uint64_t word)
 {
-    return word >= MIN_POINTER && !(word >> 47) && word % sizeof(word) == 0;
+    return word >= MIN_POINTER && word < USER_ADDRESS_END && word % sizeof(word) == 0;
 }
 
 /* The size of the code, or 0 if that is no header. A dynamic method's header follows its code. Any

@@ -4,16 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/glob.h"
+#include "arch/linux/kernel_code.h"
 #include "process/linux/sandbox.h"
 #include "symbol/linux/kallsyms.h"
 #include "symbol/linux/kernel_layout.h"
 #include "symbol/linux/kernel_programs.h"
-
-/* MODULES_VADDR with KASLR; see the kernel's Documentation/arch/x86/x86_64/mm.rst. Without KASLR,
- * modules and BPF programs start over MAX_IMAGE_BYTES above the image. */
-#define MODULE_AREA 0xffffffffc0000000ULL
-#define MAX_IMAGE_BYTES (256ULL << 20)
 
 /* The main image, or a module from one load to its unload. */
 struct part {
@@ -188,7 +183,7 @@ const struct kernel_module *kernel_find(struct kernel *kernel, uint64_t address,
 {
     /* The recording must not give away what the kernel hides. */
     *offset = kernel_is_hidden(kernel) ? 0 : address - kernel->base;
-    if (kernel_is_hidden(kernel) || (*offset < MAX_IMAGE_BYTES && address < MODULE_AREA))
+    if (kernel_is_hidden(kernel) || kernel_code_is_in_image(kernel->base, address))
         return &kernel->image.module;
     if (kernel_programs_find(&kernel->programs, address, offset))
         return &kernel->programs_module;
@@ -223,25 +218,14 @@ void kernel_apply(struct kernel *kernel, const struct code_event *code)
     kernel_programs_apply(&kernel->programs, code);
 }
 
-/* The names are those of arch/x86/entry and kernel/softirq.c, in old kernels and new. */
-static bool starts_interrupt(const char *function)
-{
-    static const char *const patterns[] = {"asm_sysvec_*", "*common_interrupt", "ret_from_intr",
-                                           "__do_softirq", "handle_softirqs"};
-    for (size_t index = 0; function && index < COUNT_OF(patterns); index++) {
-        if (glob_matches(patterns[index], function, false))
-            return true;
-    }
-    return false;
-}
-
 bool kernel_is_in_interrupt(struct kernel *kernel, const uint64_t *frames, size_t count)
 {
     kernel_load_symbols(kernel);
     for (size_t index = 0; index < count; index++) {
         uint64_t start;
-        if (starts_interrupt(
-                kallsyms_find(&kernel->image.symbols, frames[index] - (index > 0), &start)))
+        const char *function =
+            kallsyms_find(&kernel->image.symbols, frames[index] - (index > 0), &start);
+        if (function && kernel_code_starts_interrupt(function))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "arch/registers.h"
 #include "base/glob.h"
 #include "os/windows/api.h"
 
@@ -19,12 +20,8 @@ struct known_image {
 /* These are never unloaded, and so need not be checked again. */
 static bool is_permanent(const char *path)
 {
-    static const char *const patterns[] = {"*.exe", "ntdll.dll", "kernel32.dll", "kernelbase.dll"};
-    for (size_t index = 0; index < COUNT_OF(patterns); index++) {
-        if (glob_matches(patterns[index], api_file_name(path), true))
-            return true;
-    }
-    return false;
+    return glob_matches_any("*.exe ntdll.dll kernel32.dll kernelbase.dll", api_file_name(path),
+                            true);
 }
 
 static uint32_t fingerprint_of(const uint8_t header[REGION_HEADER_BYTES])
@@ -80,9 +77,9 @@ static bool add_image(struct region_query *query, uint64_t base, uint64_t code_e
 
 static enum region_kind ask(struct region_query *query, uint64_t address, uint64_t since)
 {
-    /* User addresses have 47 bits, and the lowest 64 KB are never mapped. */
+    /* The lowest 64 KB are never mapped. */
     struct memory_region region;
-    if (address >> 47 || address < 0x10000 ||
+    if (address >= USER_ADDRESS_END || address < 0x10000 ||
         !query->host->query_region(query->host, query->pid, address, &region))
         return REGION_NOTHING;
     if (region.is_code && region.image_base &&
