@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "format/etl/events/etw_decoder.h"
+#include "import/process_filter.h"
 #include "symbol/search.h"
-
-struct process_chooser {
-    const char *description; /* of those that it chooses, such as "w3wp.exe" */
-    /* Removes the processes that are not wanted. It fails if none would be left. With
-     * `needs_samples`, a process without CPU samples counts as absent. */
-    struct error *(*choose)(struct process_chooser *chooser, etw_processes *processes,
-                            bool needs_samples);
-};
 
 struct import_options {
     const char *const *traces; /* the files of one trace; at least one */

@@ -2,7 +2,16 @@
  * asked for. Those that wake a chosen one keep their names, and lose their stacks. */
 #pragma once
 
-#include "import/import.h"
+#include "base/error.h"
+#include "format/etl/events/etw_decoder.h"
+
+struct process_chooser {
+    const char *description; /* of those that it chooses, such as "w3wp.exe" */
+    /* Removes the processes that are not wanted. It fails if none would be left. With
+     * `needs_samples`, a process without CPU samples counts as absent. */
+    struct error *(*choose)(struct process_chooser *chooser, etw_processes *processes,
+                            bool needs_samples);
+};
 
 /* A zeroed one may be given to deinit. */
 struct process_filter {

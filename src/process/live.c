@@ -55,3 +55,13 @@ uint64_t live_thread_activity(struct live_process *process, int thread)
 {
     return process->operations->thread_activity(process, thread);
 }
+
+const char *live_find_first_library(struct live_process *process, const char *const *patterns)
+{
+    for (const char *const *pattern = patterns; pattern && *pattern; pattern++) {
+        AUTO_FREE char *path = live_find_library(process, *pattern);
+        if (path)
+            return *pattern;
+    }
+    return NULL;
+}

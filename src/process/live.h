@@ -48,6 +48,10 @@ void live_close(struct live_process *process);
  * caller frees, or NULL. */
 char *live_find_library(struct live_process *process, const char *pattern);
 
+/* The first of the patterns, which end with NULL, that matches a library. NULL if none does, or if
+ * `patterns` is NULL. */
+const char *live_find_first_library(struct live_process *process, const char *const *patterns);
+
 /* Gives the address of each symbol that this binary exports, and 0 for the others. */
 MUST_CHECK struct error *live_find_exports(struct live_process *process, const char *pattern,
                                            const char *const *names, size_t count,

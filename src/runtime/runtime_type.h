@@ -98,21 +98,9 @@ uint32_t runtime_last_number(void);
 /* The type whose core library has this file name, or NULL. */
 const struct runtime_type *runtime_type_by_library(const char *name);
 
-/* The first of the type's `libraries` that the process has loaded, or NULL. */
-static inline const char *runtime_find_library(const struct runtime_type *type,
-                                               struct live_process *process)
-{
-    for (const char *const *pattern = type->libraries; pattern && *pattern; pattern++) {
-        AUTO_FREE char *path = live_find_library(process, *pattern);
-        if (path)
-            return *pattern;
-    }
-    return NULL;
-}
-
 static inline bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
 {
-    return runtime_find_library(type, process) ||
+    return live_find_first_library(process, type->libraries) ||
            (type->is_linked_in && type->is_linked_in(process));
 }
 

@@ -1,6 +1,7 @@
 /* What the rest of the program knows about .NET and the .NET Framework. */
 #include "format/clr/clr_event.h"
 #include "runtime/dotnet/clr_session.h"
+#include "runtime/dotnet/detection.h"
 #include "runtime/dotnet/dotnet.h"
 
 #define THREADING "System.Threading."
@@ -60,22 +61,12 @@ static const struct runtime_signature framework_signatures[] = {
     {0},
 };
 
-/* The debugger finds the runtime by this symbol: see src/coreclr/debug/runtimeinfo. */
-static bool is_single_file(struct live_process *process)
-{
-    uint64_t address = 0;
-    error_free(
-        live_find_exports(process, "*.exe", &(const char *){"DotNetRuntimeInfo"}, 1, &address));
-    return address;
-}
-
 const struct runtime_type dotnet_type = {
     .title = ".NET",
     .module = CLR_MODULE_INITIALIZER,
 
-    /* On Linux, a program that is published as a single file has only the last. */
-    .libraries = (const char *const[]){"libcoreclr.so", "coreclr.dll", "memfd:doublemapper", NULL},
-    .is_linked_in = is_single_file,
+    .libraries = dotnet_libraries,
+    .is_linked_in = dotnet_is_single_file,
     .linux_signatures = linux_signatures,
     .windows_signatures = windows_signatures,
 
@@ -105,7 +96,7 @@ const struct runtime_type dotnet_framework_type = {
     .title = ".NET Framework",
     .module = CLR_MODULE_INITIALIZER,
 
-    .libraries = (const char *const[]){"clr.dll", "mscorwks.dll", NULL},
+    .libraries = dotnet_framework_libraries,
     .windows_signatures = framework_signatures,
 
     .attach = dotnet_framework_attach,

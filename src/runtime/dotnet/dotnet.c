@@ -5,6 +5,7 @@
 #include "process/sparse_space.h"
 #include "runtime/dotnet/clr_session.h"
 #include "runtime/dotnet/core_names.h"
+#include "runtime/dotnet/detection.h"
 #include "runtime/dotnet/framework_names.h"
 #include "runtime/dotnet/jit_header.h"
 #include "runtime/dotnet/precompiled.h"
@@ -123,10 +124,10 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     struct managed_code *code = self->claimed = find_method(self, site);
     if (code)
         code->found_at = self->time;
+    static const struct module generated = {.kind = MODULE_JIT};
     if (self->perf_map)
         return self->perf_map->claim(
-            self->perf_map, &(struct code_site){site->address, .module = &dotnet_type.module},
-            token);
+            self->perf_map, &(struct code_site){site->address, .module = &generated}, token);
     *token = self->is_framework ? jit_map_token(&self->framework.names, site->address,
                                                 code ? code->start : site->address, self->time)
                                 : core_names_token(&self->core, code, site->address);
@@ -300,7 +301,8 @@ static struct runtime *create_for_framework(const struct runtime_host *host)
 
 struct error *dotnet_attach(const struct runtime_host *host, struct runtime **runtime)
 {
-    if (!runtime_is_loaded(&dotnet_type, host->process))
+    if (!live_find_first_library(host->process, dotnet_libraries) &&
+        !dotnet_is_single_file(host->process))
         return NULL;
     *runtime = dotnet_create(host);
     self_of(*runtime)->publisher = clr_session_follow(host, false);
@@ -309,7 +311,7 @@ struct error *dotnet_attach(const struct runtime_host *host, struct runtime **ru
 
 struct error *dotnet_framework_attach(const struct runtime_host *host, struct runtime **runtime)
 {
-    if (runtime_is_loaded(&dotnet_framework_type, host->process))
+    if (live_find_first_library(host->process, dotnet_framework_libraries))
         *runtime = create_for_framework(host);
     return NULL;
 }

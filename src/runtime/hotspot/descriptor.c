@@ -73,7 +73,7 @@ const struct runtime_type hotspot_type = {
     .title = "Java",
     .module = {.kind = MODULE_JIT, .path = "[java]", .runtime = 1},
 
-    .libraries = (const char *const[]){"libjvm.so", "jvm.dll", NULL},
+    .libraries = hotspot_libraries,
     .linux_signatures = linux_signatures,
     .windows_signatures = windows_signatures,
 

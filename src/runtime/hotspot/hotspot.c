@@ -142,13 +142,15 @@ static struct error *read_layout(const struct runtime_host *host, const char *li
     return error ? error_add(error, "stackout knows JDK 8 to 25") : NULL;
 }
 
+const char *const hotspot_libraries[] = {"libjvm.so", "jvm.dll", NULL};
+
 struct error *hotspot_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     AUTO_FREE char *other = live_find_library(host->process, "*j9vm*");
     if (other)
         return error_add(error_new("it is OpenJ9, which gives only its native frames"),
                          "for the names of compiled methods, start it with -Xjit:perfTool");
-    const char *library = runtime_find_library(&hotspot_type, host->process);
+    const char *library = live_find_first_library(host->process, hotspot_libraries);
     struct layout layout = {0};
     struct error *error = library ? read_layout(host, library, &layout) : NULL;
     if (error || !layout.version.size)

@@ -6,6 +6,9 @@
 
 extern const struct runtime_type hotspot_type;
 
+/* The type's `libraries`. */
+extern const char *const hotspot_libraries[];
+
 /* The runtime of a JVM whose layout is known, or NULL while that JVM is starting. It copies the
  * layout. */
 struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout);

@@ -3,7 +3,7 @@
 #include "runtime/dotnet/etw/system_walk_limits.h"
 
 #include "runtime/dotnet/clr_session.h"
-#include "runtime/dotnet/dotnet.h"
+#include "runtime/dotnet/detection.h"
 #include "runtime/dotnet/etw/clr_provider.h"
 
 bool dotnet_runs_clr2(struct live_process *process)
@@ -17,11 +17,11 @@ const char *dotnet_system_walk_limit(const struct etw_calls *calls, struct live_
     if (process->word_size != 8)
         return NULL;
     /* ConvertedImageLayout, in vm/peimagelayout.cpp, uses the older RtlAddFunctionTable. */
-    if (dotnet_type.is_linked_in(process))
+    if (dotnet_is_single_file(process))
         return "Windows has no unwind tables for the precompiled code in a single-file .NET "
                "program";
-    if (!runtime_find_library(&dotnet_framework_type, process) &&
-        !runtime_find_library(&dotnet_type, process))
+    if (!live_find_first_library(process, dotnet_framework_libraries) &&
+        !live_find_first_library(process, dotnet_libraries))
         return NULL;
     if (!etw_calls_are_modern(calls))
         return "before Windows 8, its walks end at the first 64-bit .NET frame";

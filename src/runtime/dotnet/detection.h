@@ -1,0 +1,11 @@
+/* How .NET and the .NET Framework are recognised in a process. */
+#pragma once
+
+#include "process/live.h"
+
+/* The `libraries` of the two types. */
+extern const char *const dotnet_libraries[];
+extern const char *const dotnet_framework_libraries[];
+
+/* Whether .NET is linked into a Windows program that was published as a single file. */
+bool dotnet_is_single_file(struct live_process *process);
