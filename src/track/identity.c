@@ -29,3 +29,16 @@ void thread_identity_release(struct thread_identity *identity)
     if (identity && !--identity->references)
         free(identity);
 }
+
+void thread_identities_remove(struct map *threads, uint32_t tid)
+{
+    thread_identity_release(map_get_pointer(threads, tid, 0));
+    map_remove(threads, tid, 0);
+}
+
+void thread_identities_clear(struct map *threads)
+{
+    map_each (entry, threads)
+        thread_identity_release(entry->pointer);
+    map_deinit(threads);
+}

@@ -2,6 +2,7 @@
  * recordings: its user gives each a number in the recording when a sample first needs one. */
 #pragma once
 
+#include "base/map.h"
 #include "model/sample.h"
 #include "symbol/provider.h"
 #include "unwind/unwind.h"
@@ -29,6 +30,10 @@ struct thread_identity *thread_identity_retain(struct thread_identity *identity)
 
 /* Accepts NULL. */
 void thread_identity_release(struct thread_identity *identity);
+
+/* For a map from thread ids to identities, which holds a reference to each. */
+void thread_identities_remove(struct map *threads, uint32_t tid);
+void thread_identities_clear(struct map *threads);
 
 /* A module with its walker and its symbols. Processes that map the same file share one. It lasts
  * until the tracker is destroyed, or a sweep finds it out of use. */

@@ -8,16 +8,9 @@ enum {
     MAX_THREADS = 1 << 16,
 };
 
-static void forget_threads(struct tracked_process *process)
-{
-    map_each (entry, &process->threads)
-        thread_identity_release(entry->pointer);
-    map_deinit(&process->threads);
-}
-
 void tracked_process_clear(struct tracked_process *process)
 {
-    forget_threads(process);
+    thread_identities_clear(&process->threads);
     mapping_tree_release(&process->code);
     mapping_tree_release(&process->methods);
 }
@@ -89,14 +82,8 @@ struct thread_identity *tracked_process_name_thread(struct tracked_process *proc
     identity->has_own_name = name;
     identity->process_name_serial = process->name_serial;
     if (!known && process->threads.count >= MAX_THREADS)
-        forget_threads(process);
+        thread_identities_clear(&process->threads);
     thread_identity_release(known);
     map_put_pointer(&process->threads, tid, 0, identity);
     return identity;
-}
-
-void tracked_process_remove_thread(struct tracked_process *process, uint32_t tid)
-{
-    thread_identity_release(map_get_pointer(&process->threads, tid, 0));
-    map_remove(&process->threads, tid, 0);
 }

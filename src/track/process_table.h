@@ -45,4 +45,3 @@ const char *tracked_process_thread_name(const struct tracked_process *process, u
  * keeps its own, or goes by its process's if it never had one. */
 struct thread_identity *tracked_process_name_thread(struct tracked_process *process, uint32_t tid,
                                                     const char *name);
-void tracked_process_remove_thread(struct tracked_process *process, uint32_t tid);

@@ -86,18 +86,10 @@ static void release(struct runtimes *self, uint32_t pid)
             runtime->walker.destroy(&runtime->walker);
     }
     live_close(state->process);
-    map_each (entry, &state->threads)
-        thread_identity_release(entry->pointer);
-    map_deinit(&state->threads);
+    thread_identities_clear(&state->threads);
     free(state->description);
     free(state);
     map_remove(&self->states, pid, 0);
-}
-
-static void forget_thread(struct process_runtimes *state, uint32_t tid)
-{
-    thread_identity_release(map_get_pointer(&state->threads, tid, 0));
-    map_remove(&state->threads, tid, 0);
 }
 
 void runtimes_apply(struct runtimes *runtimes, const struct event *event)
@@ -113,7 +105,7 @@ void runtimes_apply(struct runtimes *runtimes, const struct event *event)
     if (event->kind == EVENT_EXEC || event->kind == EVENT_DETACH || is_replaced || is_fork)
         release(runtimes, event->pid);
     else if (event->kind == EVENT_EXIT)
-        forget_thread(state, event->tid);
+        thread_identities_remove(&state->threads, event->tid);
 }
 
 static void enter(struct snapshot *snapshot, struct runtime *runtime)
@@ -329,9 +321,7 @@ bool runtimes_poll(struct runtimes *runtimes)
 static void release_unlisted(struct runtimes *runtimes, const id_list *members, uint64_t delay)
 {
     uint64_t now = host_now(runtimes->host);
-    CLEANUP(map_deinit) struct map listed = {0};
-    array_each (pid, members)
-        map_put(&listed, *pid, 0, true);
+    CLEANUP(map_deinit) struct map listed = id_set_of(members);
     AUTO_ARRAY id_list gone = {0};
     map_each (entry, &runtimes->states) {
         struct process_runtimes *state = entry->pointer;
@@ -366,6 +356,10 @@ bool runtimes_are_present(const struct runtimes *runtimes)
 
 void runtimes_begin_file(struct runtimes *runtimes)
 {
+    /* Not every engine reports the exits of threads. A runtime names each anew at its next sample.
+     */
+    map_each (entry, &runtimes->states)
+        thread_identities_clear(&((struct process_runtimes *)entry->pointer)->threads);
     for (size_t type = 0; type < runtimes->type_count; type++)
         jit_symbols_begin_generation(runtimes->modules[type].jit_symbols);
 }

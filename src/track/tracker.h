@@ -1,6 +1,6 @@
 /* Keeps the state of processes: their mappings, threads and runtimes. It learns from events, and
  * asks its host for the rest, so the same calls and answers always give the same frames. It takes
- * every process that it is told of; choosing them is the job of collect/members/members.h.
+ * every process that an event names; choosing them is the job of collect/members/members.h.
  *
  * One thread uses a tracker and its snapshots. */
 #pragma once

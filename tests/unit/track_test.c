@@ -219,6 +219,18 @@ UNIT_TEST(each_refusal_is_warned_of_once_and_ends_with_its_process)
     member_table_deinit(&self.table);
 }
 
+UNIT_TEST(a_retry_asks_each_refusing_process_once_and_warns_of_none_again)
+{
+    struct refusing self = {.table.identify = identify_early};
+    assert_no_error(list(&self, 2, false));
+    self.table.retries_refused = true;
+    for (int round = 0; round < 3; round++)
+        assert_no_error(list(&self, 2, false));
+    assert_int_equal(self.attempts, 4);
+    assert_int_equal(self.warnings, 2);
+    member_table_deinit(&self.table);
+}
+
 UNIT_TEST(without_any_member_the_first_refusal_fails_the_attach)
 {
     struct refusing self = {0};
@@ -236,6 +248,7 @@ int main(void)
         cmocka_unit_test(windows_threads_whose_exits_are_not_reported_do_not_pile_up),
         cmocka_unit_test(a_thread_has_a_new_identity_only_after_a_rename),
         cmocka_unit_test(each_refusal_is_warned_of_once_and_ends_with_its_process),
+        cmocka_unit_test(a_retry_asks_each_refusing_process_once_and_warns_of_none_again),
         cmocka_unit_test(without_any_member_the_first_refusal_fails_the_attach),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

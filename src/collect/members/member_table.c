@@ -16,7 +16,8 @@ struct error *member_table_adopt_listed(struct member_table *table, const id_lis
     table->refused = (struct map){0};
     array_each (pid, listed) {
         uint64_t refused = map_get(&refused_before, *pid, 0) ?: map_get(&table->refused, *pid, 0);
-        if (refused && refused == identity_of(table, *pid)) {
+        bool has_refused = refused && refused == identity_of(table, *pid);
+        if (has_refused && !table->retries_refused) {
             map_put(&table->refused, *pid, 0, refused);
             continue;
         }
@@ -25,11 +26,12 @@ struct error *member_table_adopt_listed(struct member_table *table, const id_lis
         if (is_refusal)
             map_put(&table->refused, *pid, 0, identity_of(table, *pid));
         /* Every machine has such processes, and the engine samples them all the same. */
-        if (is_refusal && !target_is_system(table->setup.target))
+        if (is_refusal && !has_refused && !target_is_system(table->setup.target))
             array_push(&refusals, error);
         else
             error_free(error);
     }
+    table->retries_refused = false;
     bool fails = may_fail && refusals.count && !table->members.count;
     for (size_t index = fails; index < refusals.count; index++) {
         if (fails)
@@ -62,12 +64,4 @@ void member_table_deinit(struct member_table *table)
 {
     map_deinit(&table->members);
     map_deinit(&table->refused);
-}
-
-struct map id_set_of(const id_list *ids)
-{
-    struct map set = {0};
-    array_each (id, ids)
-        map_put(&set, *id, 0, true);
-    return set;
 }

@@ -25,13 +25,14 @@ struct member_table {
      * for a process that refuses us. */
     uint64_t (*identify)(uint32_t pid);
 
-    struct map members; /* by pid; each OS has its own struct, and frees it */
-    struct map refused; /* pid -> what `identify` gave, plus one */
+    struct map members;   /* by pid; each OS has its own struct, and frees it */
+    struct map refused;   /* pid -> what `identify` gave, plus one */
+    bool retries_refused; /* at the next listing, which clears this */
 };
 
 /* Takes all of the target's present processes, and adopts the new ones. One that refuses is warned
- * of once, and not tried again until its id is another process's. With `may_fail`, the first
- * refusal is returned instead if there is no member at all. */
+ * of once, and tried again only under `retries_refused` or when its id is another process's. With
+ * `may_fail`, the first refusal is returned instead if there is no member at all. */
 struct error *member_table_adopt_listed(struct member_table *table, const id_list *listed,
                                         bool may_fail);
 
@@ -43,6 +44,3 @@ void member_table_filter_sample(const struct member_table *table, const struct e
                                 bool is_member);
 
 void member_table_deinit(struct member_table *table);
-
-/* The ids, as the keys of a map that the caller frees. */
-struct map id_set_of(const id_list *ids);

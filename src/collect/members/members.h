@@ -28,7 +28,8 @@ MUST_CHECK struct error *members_start(struct members *members);
  * cannot yet be another process's. */
 void members_rescan(struct members *members, id_list *pids, id_list *living);
 
-/* Whether every member is suspended, as by SIGSTOP or a debugger. */
+/* Whether every member is suspended, as by SIGSTOP or a debugger, and whether any is alive. Neither
+ * counts a process that has left the target's cgroup. */
 bool members_are_stopped(const struct members *members);
 
 bool members_are_running(const struct members *members);

@@ -6,6 +6,9 @@
 #include "process/linux/proc.h"
 #include "process/linux/target.h"
 
+/* A refusal can end: the process becomes dumpable, or the engine has descriptors again. */
+#define REFUSAL_RETRY_INTERVAL (30 * SECOND)
+
 enum {
     ATTACH_PASSES = 2, /* a process may fork between being listed and being followed */
 };
@@ -27,6 +30,7 @@ struct members {
     struct event_source *source;
     bool has_missed_events;
     size_t unreadable_count;
+    uint64_t next_retry; /* of the processes that refused us */
 };
 
 static struct member *find(const struct members *self, uint32_t pid)
@@ -318,6 +322,10 @@ void members_rescan(struct members *members, id_list *pids, id_list *living)
     members->has_missed_events = false;
     if (target_is_group(target))
         follow_moves(members, &listed);
+    if (os_monotonic_time() >= members->next_retry) {
+        members->next_retry = os_monotonic_time() + REFUSAL_RETRY_INTERVAL;
+        members->table.retries_refused = true;
+    }
     if (must_list)
         error_free(member_table_adopt_listed(&members->table, &listed, false));
     map_each (entry, &members->table.members) {

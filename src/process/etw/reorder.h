@@ -25,7 +25,7 @@ struct etw_reorder {
 
 /* Takes over a batch of etw_consumer_take, which may be empty, and replaces it with the records
  * that are due: all of them if `is_last`. A record that is older than one released earlier is
- * counted, and dropped unless it tells of a process, a thread, an image or a file's name. */
+ * counted, and dropped unless it describes a process, a thread, an image or a file's name. */
 void etw_reorder_pass(struct etw_reorder *self, struct buffer *batch, bool is_last);
 
 void etw_reorder_deinit(struct etw_reorder *self);

@@ -163,7 +163,7 @@ void linux_process_apply(struct linux_process *process, const struct event *even
                                   host);
         break;
     case EVENT_EXIT:
-        tracked_process_remove_thread(&process->tracked, event->tid);
+        thread_identities_remove(&process->tracked.threads, event->tid);
         break;
     case EVENT_ATTACH:
         /* An older sample may have run in other code than the scan finds, and so is dropped. */

@@ -100,7 +100,7 @@ static void apply(struct machine *machine, const struct event *event)
         break;
     case EVENT_START:
     case EVENT_EXIT:
-        tracked_process_remove_thread(&process->tracked, event->tid);
+        thread_identities_remove(&process->tracked.threads, event->tid);
         break;
     default:
         break;

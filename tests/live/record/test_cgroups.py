@@ -32,6 +32,16 @@ def test_a_process_that_joins_later(build, launch, attach, unit, engine):
     recorder.stop().stacks.expect(SERVICE)
 
 
+def test_a_process_that_has_left_does_not_hide_why_there_are_no_samples(build, launch, attach,
+                                                                        unit):
+    stopped = launch(*unit.wrap(), build("service.c"))
+    stopped.suspend()
+    idle = launch(*unit.wrap(), build("family.c"), "exit")
+    recorder = attach("--cgroup", unit.path, "-d", 1.5, "-F", 1)
+    (unit.path.parent / "cgroup.procs").write_text(str(idle.pid))
+    assert "it is stopped" in recorder.finish(check=False).result.stderr
+
+
 def test_a_restart_that_recreates_the_cgroup(build, launch, attach, unit, engine):
     old = launch(*unit.wrap(), build("service.c"))
     recorder = attach("--service", unit.path.name, "--engine", engine, "-F", 999)

@@ -81,8 +81,11 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
     uint64_t weight = event->cpu.weight ?: sampler->period;
     self->cpu_time += weight;
     duty_cycle_add_sample(&self->duty_cycle, process, event, weight);
-    if (self->warm_up_end)
-        hottest_add(&self->hottest, sampler->modules, sampler->frames, sampler->frame_count);
+    if (!self->warm_up_end)
+        return;
+    /* A deferred sample has no frames yet, and the choice would miss all that lie in its module. */
+    sampler_flush(sampler);
+    hottest_add(&self->hottest, sampler->modules, sampler->frames, sampler->frame_count);
 }
 
 static void on_fork(struct calls *self, const struct event *event)
