@@ -85,9 +85,11 @@ struct runtime_type {
 /* In the order in which they are asked, then NULL. */
 extern const struct runtime_type *const runtime_types[];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define runtime_each(type) \
     for (const struct runtime_type *const *type##_slot = runtime_types, *type; \
          (type = *type##_slot); type##_slot++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The type that a module's `runtime` stands for. NULL for 0, and for a later release's number. */
 const struct runtime_type *runtime_type_by_number(uint64_t number);

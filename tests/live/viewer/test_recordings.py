@@ -13,8 +13,8 @@ from support.synthetic import made_up
 
 
 @pytest.mark.parametrize("mode", [full("lock"), "convoy", full("fsync")])
-def test_the_waits_of_a_real_process(view, watch, disk, mode):
-    page = view(watch(mode, disk / "log").path)
+def test_the_waits_of_a_real_process(view, record_waits, disk, mode):
+    page = view(record_waits(mode, disk / "log").path)
     agreement.waits(page)
     agreement.threads(page)
     if mode == "fsync":

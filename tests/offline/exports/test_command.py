@@ -63,7 +63,8 @@ def test_output_that_cannot_be_written(stackout, mixed, tmp_path, form):
 def test_without_cpu_samples_the_other_metrics_are_offered(stackout, mixed, tmp_path, form):
     result = stackout("export", mixed, "--format", form, "--thread", "listener", check=False)
     assert (result.returncode, result.stdout) == (1, "")
-    assert "no CPU sample passes the filters\n  for its wait time, add --metric wait\n" in result.stderr
+    advice = "no CPU sample passes the filters\n  for its wait time, add --metric wait\n"
+    assert advice in result.stderr
     recording = Recording()
     recordings.count_calls(recording, ["main", "parse"], 5)
     result = stackout("export", recording.save(tmp_path / "x"), "--format", form, check=False)
