@@ -79,11 +79,12 @@ call_paths call_graph_neighbours(const struct profile *profile, enum call_direct
         map_put(&pairs, near, (uintptr_t)far, paths.count);
     }
     AUTO_FREE struct cost *totals = call_tree_totals(tree, keys, paths.count + 1);
-    for (size_t index = 0; index < paths.count; index++)
+    AUTO_FREE uint64_t *own = heap_allocate(paths.count + 1, sizeof(*own));
+    for (uint32_t call = 1; call < tree->calls.count; call++)
+        own[keys[call]] += tree->calls.items[call].self.weight;
+    for (size_t index = 0; index < paths.count; index++) {
         paths.items[index].cost = totals[index + 1];
-    for (uint32_t call = 1; call < tree->calls.count; call++) {
-        if (keys[call])
-            paths.items[keys[call] - 1].self += tree->calls.items[call].self.weight;
+        paths.items[index].self = own[index + 1];
     }
     array_sort(&paths, compare_paths);
     return paths;
