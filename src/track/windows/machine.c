@@ -66,6 +66,13 @@ static void apply(struct machine *machine, const struct event *event)
     }
 }
 
+/* A deferred sample may outlast its process's query, as during the download of a PDB. The images in
+ * its snapshot then stand, as they do in the query of a process that has exited. */
+static bool is_detached(const struct windows_machine *self, const struct snapshot *snapshot)
+{
+    return !map_get_pointer(&self->queries, snapshot->thread->thread.pid, 0);
+}
+
 static enum region_kind query_region(struct windows_machine *self, const struct snapshot *snapshot,
                                      uint64_t address, bool is_code)
 {
@@ -96,6 +103,8 @@ static struct code_location find_code(struct machine *machine, const struct snap
                    ? generated
                    : found;
     }
+    if (is_detached(self, snapshot))
+        return self->base.find_code(machine, snapshot, address);
     enum region_kind kind = query_region(self, snapshot, address, address == snapshot->address);
     if (kind == REGION_NOTHING)
         return (struct code_location){0};
@@ -109,7 +118,7 @@ static struct code_location find_variable(struct machine *machine, const struct 
                                           uint64_t address)
 {
     struct windows_machine *self = self_of(machine);
-    if (!snapshot->has_user_stack)
+    if (!snapshot->has_user_stack || is_detached(self, snapshot))
         return self->base.find_variable(machine, snapshot, address);
     if (query_region(self, snapshot, address, false) != REGION_IMAGE)
         return (struct code_location){0};

@@ -307,3 +307,9 @@ def test_the_calls_analysis_samples_and_says_that_it_has_no_counts(build, launch
     assert all(row["calls"] is None for row in rows)
     text = recording.stackout("report", recording.path, "--view", "calls").stdout
     assert "with no counts: those are taken only on Linux" in text
+
+
+def test_a_deferred_sample_keeps_its_images_after_its_process_is_detached(wine, windows_tool):
+    before, after = wine(windows_tool("walk_after_detach")).stdout.splitlines()
+    assert before.startswith("walk_after_detach.exe ")
+    assert after == before
