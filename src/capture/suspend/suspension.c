@@ -146,7 +146,7 @@ bool suspension_undo(struct suspend_record *record, const struct native *native)
 uint32_t suspension_undo_later(const struct suspend_record *record, const struct native *native)
 {
     AUTO_HANDLE HANDLE thread = open_suspended(record, native, suspension_current(record));
-    /* A suspension of a thread that has run since is not ours, and nor is one that passes. */
+    /* A suspension of a thread that has run since is not ours, nor is one that soon ends. */
     if (!thread || native_thread_times(thread).user > record->times.user + MAX_LAST_RUN ||
         (native_suspend_count(native, thread) >= 0 && !stays_suspended(native, thread)))
         return 0;

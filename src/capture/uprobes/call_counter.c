@@ -110,7 +110,7 @@ static struct error *load(struct call_counter *counter)
     if (!program)
         return load_error_explain(errno);
     program->rodata->pid_namespace = proc_pid_namespace();
-    /* The others come with the header that it shares with the sampler. */
+    /* The others come from members.bpf.h, which the sampler includes too. */
     struct bpf_program *each;
     bpf_object__for_each_program(each, program->obj)
         bpf_program__set_autoload(each, bpf_program__type(each) == BPF_PROG_TYPE_KPROBE);

@@ -28,7 +28,7 @@ struct pdb_file {
     bool is_partial;
     uint64_t part_offsets[PDB_DBI_PART_COUNT + 1];
     struct cached parts[PDB_DBI_PART_COUNT];
-    struct map streams; /* number to struct piece */
+    struct map streams; /* number to struct cached */
 };
 
 struct cursor pdb_file_read(const struct pdb_file *file, uint32_t stream, uint64_t offset,

@@ -12,8 +12,8 @@ enum {
     BLOCK_HEADER_SIZE = 12,
     LINE_MASK = 0xffffff,
     /* These two tell a debugger how to step through code that has no line; see PDB/dbi/mod.cpp. */
-    LINE_HIDDEN = 0xfeefee,
-    LINE_STEP_INTO = 0xf00f00,
+    LINE_ALWAYS_STEP_INTO = 0xfeefee,
+    LINE_NEVER_STEP_INTO = 0xf00f00,
 };
 
 static struct cursor next_subsection(struct cursor *subsections, uint32_t *kind)
@@ -90,7 +90,7 @@ struct pdb_line pdb_lines_find(const struct pdb_lines *lines, uint64_t cv_addres
             if (offset < nearest || offset > cv_address - run->start)
                 continue;
             nearest = offset;
-            bool is_real = number != LINE_HIDDEN && number != LINE_STEP_INTO;
+            bool is_real = number != LINE_ALWAYS_STEP_INTO && number != LINE_NEVER_STEP_INTO;
             line = (struct pdb_line){file, is_real ? number : 0};
         }
     }

@@ -77,8 +77,7 @@ static bool stop_orphan(const struct etw_calls *calls, const struct etw_claim *c
     return true;
 }
 
-/* NULL if it exists. Then `status` is ERROR_ALREADY_EXISTS, or says that it is another account's.
- */
+/* NULL if it exists. `status` is then ERROR_ALREADY_EXISTS, or a denial for another account's. */
 static HANDLE create_lock(unsigned slot, SECURITY_ATTRIBUTES *attributes, DWORD *status)
 {
     AUTO_FREE char *name = heap_format("Global\\stackout-etw-%u", slot);

@@ -11,7 +11,7 @@ enum {
     FLAG_PROTECTED = 1,
 };
 
-/* They hold passwords, keys or the handles to those who do. */
+/* They hold passwords or keys, or handles of the processes that do. */
 static const char *const credential_holders[] = {
     "lsass.exe",   "lsaiso.exe", "ngciso.exe",  "bioiso.exe", "winlogon.exe",
     "logonui.exe", "csrss.exe",  "wininit.exe", "smss.exe",

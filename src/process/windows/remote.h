@@ -7,7 +7,7 @@
 /* Why a process is never opened for reading. The etw engine records it all the same. */
 enum remote_barrier {
     REMOTE_READABLE,
-    REMOTE_CREDENTIALS, /* security software takes a reader of it for a thief */
+    REMOTE_CREDENTIALS, /* security software treats reading it as an attack */
     REMOTE_PROTECTED,
     REMOTE_KERNEL_ONLY,
 };

@@ -8,7 +8,7 @@ uint64_t pc_info_stub_token(const struct vm *vm, const char *label)
     return jit_symbols_add(vm->names, &(struct frame_name){&location, 1, .kind = CODE_STUB});
 }
 
-uint64_t pc_info_nameless_token(const struct vm *vm)
+uint64_t pc_info_unnamed_token(const struct vm *vm)
 {
     return jit_symbols_add(vm->names, &(struct frame_name){.cause = UNNAMED_REPLACED});
 }
@@ -98,7 +98,7 @@ struct pc_info pc_info_find(struct methods *methods, struct blob *blob, uint64_t
         map_put(&blob->pc_infos, address, PC_INFO_NAME,
                 pc_info.token << 1 | pc_info.ends_at_safepoint);
     else
-        pc_info.token = pc_info_nameless_token(methods->vm);
+        pc_info.token = pc_info_unnamed_token(methods->vm);
     return pc_info;
 }
 

@@ -17,7 +17,7 @@ bool pc_info_ends_call(const struct vm *vm, struct blob *blob, uint64_t address)
 
 /* Tokens for code that has only a label, and for code whose name cannot be told. */
 uint64_t pc_info_stub_token(const struct vm *vm, const char *label);
-uint64_t pc_info_nameless_token(const struct vm *vm);
+uint64_t pc_info_unnamed_token(const struct vm *vm);
 
 /* The second keys of a blob's `pc_infos`. */
 enum pc_info_kind {

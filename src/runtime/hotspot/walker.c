@@ -117,7 +117,8 @@ static bool is_plausible(const struct stepping *self, struct caller caller)
         return interpreter_method(walker->methods, self->walk, caller.fp);
     if (!blob || blob->kind == BLOB_STUB)
         return true;
-    /* A stale return address would not lead on. The caller of a stub may have pushed arguments. */
+    /* A stale return address has no valid caller. The caller of a stub may have pushed arguments.
+     */
     struct walk trial = *self->walk;
     move_to(&trial, caller, false);
     for (int64_t pushed = 0; pushed <= (self->is_java ? 0 : MAX_PUSHED_WORDS); pushed++) {
@@ -293,7 +294,7 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
     frame->offset =
         method ? interpreter_token(self->vm, method, interpreter_position(self->vm, walk, method))
-               : pc_info_nameless_token(self->vm);
+               : pc_info_unnamed_token(self->vm);
     return leave_interpreted_frame(self, 0);
 }
 
@@ -317,5 +318,5 @@ uint64_t java_walker_token(const struct java_walker *walker, uint64_t address)
 {
     struct blob *blob = code_cache_find(walker->cache, address);
     return blob ? pc_info_find(walker->methods, blob, address).token
-                : pc_info_nameless_token(walker->vm);
+                : pc_info_unnamed_token(walker->vm);
 }

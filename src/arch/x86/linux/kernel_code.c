@@ -2,8 +2,8 @@
 
 #include "base/glob.h"
 
-/* MODULES_VADDR with KASLR; see the kernel's Documentation/arch/x86/x86_64/mm.rst. Without KASLR,
- * modules and BPF programs start over MAX_IMAGE_BYTES above the image. */
+/* MODULES_VADDR with KASLR; see pgtable_64_types.h and page_64_types.h in arch/x86/include/asm.
+ * Without KASLR, modules and BPF programs start over MAX_IMAGE_BYTES above the image. */
 #define MODULE_AREA 0xffffffffc0000000ULL
 #define MAX_IMAGE_BYTES (256ULL << 20)
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collect/calls/linux/nameless.h"
+#include "collect/calls/linux/unnamed_functions.h"
 #include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
 
@@ -57,7 +57,7 @@ static struct call_image *image_of(const struct call_images *images, const struc
 }
 
 /* Without a symbol, only a call shows that some code is a function and not a part of one. */
-static bool find_nameless(struct selection *selection, const struct frame *frame, uint64_t *start)
+static bool find_unnamed(struct selection *selection, const struct frame *frame, uint64_t *start)
 {
     const struct frame *caller = frame + 1;
     struct call_image *image = selection->images[frame->module];
@@ -79,7 +79,7 @@ static size_t candidate_of(struct selection *selection, const struct frame *fram
     found.listed = function_list_find(
         call_image_functions(found.image, selection->probe_set->images), frame->offset);
     if (found.listed ? found.listed->role != FUNCTION_ENTRY
-                     : !find_nameless(selection, frame, &found.address))
+                     : !find_unnamed(selection, frame, &found.address))
         return 0;
     if (found.listed)
         found.address = found.listed->address;
@@ -99,7 +99,7 @@ static void add_candidate(struct probe_set *probe_set, const struct candidate *c
         probe_set_add(probe_set, image, candidate->address, candidate->listed->size,
                       function_list_name(&image->list, candidate->listed, &arena), 0);
     else
-        nameless_add(probe_set, image, candidate->address);
+        unnamed_functions_add(probe_set, image, candidate->address);
 }
 
 static void select_functions(struct selection *selection, const struct hottest *hottest,

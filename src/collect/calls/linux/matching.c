@@ -4,7 +4,7 @@
 
 #include "base/glob.h"
 #include "base/suggest.h"
-#include "collect/calls/linux/nameless.h"
+#include "collect/calls/linux/unnamed_functions.h"
 #include "os/os.h"
 #include "runtime/runtime_type.h"
 
@@ -71,15 +71,15 @@ static const struct intern_table *ifunc_names_in(const struct matching *matching
     return is_loader ? &matching->resolved : &image->resolved;
 }
 
-static void add_nameless(struct matching *matching, struct call_image *image)
+static void add_unnamed(struct matching *matching, struct call_image *image)
 {
     for (size_t position = 0; position < matching->patterns->count; position++) {
         uint64_t address;
-        if (!nameless_find(image, matching->patterns->items[position], &address) ||
+        if (!unnamed_functions_find(image, matching->patterns->items[position], &address) ||
             address == image->file->entry)
             continue;
         map_put(&matching->matched_patterns, position, 0, true);
-        nameless_add(matching->probe_set, image, address);
+        unnamed_functions_add(matching->probe_set, image, address);
     }
 }
 
@@ -116,7 +116,7 @@ void matching_update(struct matching *matching)
         struct call_image *image = images->all.items[matching->matched_count++];
         add_matches(matching, image, FUNCTION_ENTRY);
         add_matches(matching, image, FUNCTION_SPLIT_PART);
-        add_nameless(matching, image);
+        add_unnamed(matching, image);
     }
 }
 

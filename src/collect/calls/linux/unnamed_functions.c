@@ -1,4 +1,4 @@
-#include "collect/calls/linux/nameless.h"
+#include "collect/calls/linux/unnamed_functions.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,13 +25,13 @@ static uint64_t size_of(const struct call_image *image, uint64_t address)
     return inside + 1;
 }
 
-void nameless_add(struct probe_set *probe_set, struct call_image *image, uint64_t address)
+void unnamed_functions_add(struct probe_set *probe_set, struct call_image *image, uint64_t address)
 {
     AUTO_FREE char *name = name_of(image, address);
     probe_set_add(probe_set, image, address, size_of(image, address), name, 0);
 }
 
-bool nameless_find(struct call_image *image, const char *name, uint64_t *address)
+bool unnamed_functions_find(struct call_image *image, const char *name, uint64_t *address)
 {
     const char *plus = strrchr(name, '+');
     if (!plus)

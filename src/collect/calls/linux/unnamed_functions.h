@@ -3,7 +3,7 @@
 
 #include "collect/calls/linux/probe_set.h"
 
-void nameless_add(struct probe_set *probe_set, struct call_image *image, uint64_t address);
+void unnamed_functions_add(struct probe_set *probe_set, struct call_image *image, uint64_t address);
 
 /* Whether that is the name of a function in the image, and if so where it starts. */
-bool nameless_find(struct call_image *image, const char *name, uint64_t *address);
+bool unnamed_functions_find(struct call_image *image, const char *name, uint64_t *address);
