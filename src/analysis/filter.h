@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "model/run.h"
 
 enum filter_subject {
     FILTER_PROCESS,
@@ -20,7 +21,12 @@ enum filter_frames {
     FILTER_FRAMES_ALL,
     FILTER_FRAMES_USER,          /* the time in system code goes to the user frame that called it */
     FILTER_FRAMES_USER_PLUS_ONE, /* it goes to the system function that user code called */
+    FILTER_FRAMES_COUNT,
 };
+
+/* As the command line spells them. */
+extern const char *const filter_subject_names[FILTER_SUBJECT_COUNT];
+extern const char *const filter_frames_names[FILTER_FRAMES_COUNT];
 
 /* Nanoseconds since the recording began. `to` lies outside the range. */
 struct time_range {
@@ -32,6 +38,7 @@ struct time_range {
 struct filter {
     ARRAY(const char *) patterns[FILTER_SUBJECT_COUNT];
     ARRAY(struct time_range) times; /* in order, and apart */
+    bool times_include_pauses; /* they are of the wall clock, and reading a table converts them */
     enum filter_frames frames;
 
     bool splits_kinds;  /* a method that ran interpreted and compiled makes two calls, not one */
@@ -39,6 +46,11 @@ struct filter {
 };
 
 void filter_add_time(struct filter *filter, struct time_range range);
+
+/* Moves the ranges to a clock that stood still during the pause. If all lay within pauses, one
+ * empty range is left. */
+void filter_remove_pause(struct filter *filter, struct run_pause pause);
+
 bool filter_keeps_time(const struct filter *filter, uint64_t time);
 
 /* How much of something that lasts lies in the time ranges. */

@@ -46,12 +46,11 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : function_compare(one->function, other->function);
 }
 
-static struct cost *self_by_key(const struct call_tree *tree, const uint32_t *keys,
-                                size_t key_count)
+struct cost *ranking_self_by_function(const struct profile *profile)
 {
-    struct cost *self = heap_allocate(key_count, sizeof(*self));
-    for (size_t call = 1; call < tree->calls.count; call++)
-        cost_add(&self[keys[call]], tree->calls.items[call].self);
+    struct cost *self = heap_allocate(profile->catalog.functions.count, sizeof(*self));
+    array_each (call, &profile->tree.calls)
+        cost_add(&self[call->function], call->self);
     return self;
 }
 
@@ -65,7 +64,7 @@ function_rows ranking_of_functions(const struct profile *profile)
         keys[call] = tree->calls.items[call].function;
         kinds[keys[call]] |= tree->calls.items[call].kinds;
     }
-    AUTO_FREE struct cost *self = self_by_key(tree, keys, count);
+    AUTO_FREE struct cost *self = ranking_self_by_function(profile);
     AUTO_FREE struct cost *total = call_tree_totals(tree, keys, count);
     function_rows rows = {0};
     for (uint32_t key = 0; key < count; key++) {
@@ -83,9 +82,11 @@ module_rows ranking_of_modules(const struct profile *profile)
     const struct catalog_module *modules = profile->catalog.modules.items;
     size_t count = profile->catalog.modules.count;
     AUTO_FREE uint32_t *keys = heap_allocate(tree->calls.count, sizeof(*keys));
-    for (uint32_t call = 1; call < tree->calls.count; call++)
+    AUTO_FREE struct cost *self = heap_allocate(count, sizeof(*self));
+    for (uint32_t call = 1; call < tree->calls.count; call++) {
         keys[call] = catalog_module_of(&profile->catalog, tree->calls.items[call].function);
-    AUTO_FREE struct cost *self = self_by_key(tree, keys, count);
+        cost_add(&self[keys[call]], tree->calls.items[call].self);
+    }
     AUTO_FREE struct cost *total = call_tree_totals(tree, keys, count);
     /* "No module" needs a row only for samples that have no frame to show. */
     total[0] = self[0];

@@ -43,5 +43,8 @@ module_rows ranking_of_modules(const struct profile *profile);
 thread_rows ranking_of_threads(const struct profile *profile);
 line_rows ranking_of_lines(const struct profile *profile);
 
+/* Indexed like the catalog's functions. */
+NEVER_NULL struct cost *ranking_self_by_function(const struct profile *profile);
+
 /* How many of the rows, which are the first ones, have samples of their own. */
 size_t ranking_count_hot(const function_rows *rows);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define RETURNS_NONNULL __attribute__((returns_nonnull))
 #define MUST_CHECK __attribute__((warn_unused_result))
@@ -32,3 +33,8 @@
 
 /* It evaluates its arguments twice. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline uint64_t saturating_add(uint64_t one, uint64_t other)
+{
+    return one + other < one ? UINT64_MAX : one + other;
+}

@@ -66,6 +66,11 @@ void json_integer(struct json *json, const char *key, uint64_t value)
     json_decimal(json, key, value, 0);
 }
 
+void json_boolean(struct json *json, const char *key, bool value)
+{
+    json_literal(json, key, value ? "true" : "false");
+}
+
 void json_decimal(struct json *json, const char *key, uint64_t value, unsigned decimals)
 {
     begin_value(json, key);

@@ -23,6 +23,7 @@ void json_open_row(struct json *json, const char *key);
 /* NULL is written as null. */
 void json_string(struct json *json, const char *key, const char *value);
 void json_integer(struct json *json, const char *key, uint64_t value);
+void json_boolean(struct json *json, const char *key, bool value);
 
 /* `value` divided by ten to the power of `decimals`. */
 void json_decimal(struct json *json, const char *key, uint64_t value, unsigned decimals);

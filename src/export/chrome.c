@@ -188,7 +188,7 @@ static void write_wait(struct writer *writer, const struct track_span *span)
     wait_fields_write(&writer->json, writer->source, span);
     json_close(&writer->json, '}');
     close_event(writer);
-    open_event(writer, "e", name, "wait", track_time_after(span->time, span->length) / MICROSECOND);
+    open_event(writer, "e", name, "wait", saturating_add(span->time, span->length) / MICROSECOND);
     json_integer(&writer->json, "id", writer->wait_count);
     close_event(writer);
 }

@@ -91,9 +91,9 @@ static struct time_range range_of(const struct writer *writer)
     uint64_t period = writer->source->profile->recording->header.period;
     array_each (track, &writer->tracks.list) {
         array_each (span, &track->samples)
-            range.to = MAX(range.to, track_time_after(span->time, period));
+            range.to = MAX(range.to, saturating_add(span->time, period));
         array_each (span, &track->waits)
-            range.to = MAX(range.to, track_time_after(span->time, span->length));
+            range.to = MAX(range.to, saturating_add(span->time, span->length));
     }
     return range;
 }
@@ -146,12 +146,12 @@ static track_spans mark_pauses(const struct writer *writer, const track_spans *s
         const struct track_span *span = &spans->items[index];
         array_push(&samples, *span);
         uint64_t length = is_counted ? period : writer->is_periodic ? span->weight : span->length;
-        uint64_t end = track_time_after(span->time, length);
+        uint64_t end = saturating_add(span->time, length);
         /* A CPU sample's weight is the time before it, which may differ from its neighbour's. */
         bool is_last = index + 1 == spans->count;
         uint64_t reach = writer->is_periodic && !is_last ? MAX(length, span[1].weight) : length;
         uint64_t slack = (writer->is_periodic ? MAX(length, period) : period) / 2;
-        if (is_last || span[1].time > track_time_after(track_time_after(span->time, reach), slack))
+        if (is_last || span[1].time > saturating_add(saturating_add(span->time, reach), slack))
             array_push(&samples, (struct track_span){.time = end});
     }
     return samples;
@@ -228,7 +228,7 @@ static void write_markers(struct writer *writer, const struct track *track)
         json_integer(json, NULL, items[rows[row].item].idle ? FIREFOX_IDLE_WAIT : FIREFOX_WAIT));
     FIREFOX_COLUMN(json, stream, "startTime", count, write_time(json, NULL, rows[row].time));
     FIREFOX_COLUMN(json, stream, "endTime", count,
-                   write_time(json, NULL, track_time_after(rows[row].time, rows[row].length)));
+                   write_time(json, NULL, saturating_add(rows[row].time, rows[row].length)));
     firefox_tables_fill(json, stream, "phase", count, "1"); /* the marker phase INTERVAL */
     FIREFOX_COLUMN(json, stream, "data", count, write_marker_data(writer, track, &rows[row]));
     json_integer(json, "length", count);
@@ -245,8 +245,8 @@ static void write_thread(struct writer *writer, const struct track *track)
     json_string(json, "processName", thread->process_name);
     json_string(json, "pid", pid);
     json_integer(json, "tid", thread->tid);
-    json_literal(json, "isMainThread", thread->pid == thread->tid ? "true" : "false");
-    json_literal(json, "showMarkersInTimeline", track->waits.count ? "true" : "false");
+    json_boolean(json, "isMainThread", thread->pid == thread->tid);
+    json_boolean(json, "showMarkersInTimeline", track->waits.count);
     json_string(json, "processType", "default");
     json_integer(json, "processStartupTime", 0);
     json_literal(json, "processShutdownTime", "null");

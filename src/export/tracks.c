@@ -42,18 +42,15 @@ static void add_samples(struct builder *builder)
 }
 
 /* Adds the part of a wait that lies in the range. */
-static void add_wait(struct builder *builder, const struct sample_row *span,
-                     struct time_range range)
+static void add_wait(struct builder *builder, struct sample_row span, struct time_range range)
 {
-    const struct sample_group *key = builder->source->waits->items[span->group].key;
-    uint64_t from = MAX(span->time, range.from);
-    uint64_t to = MIN(track_time_after(span->time, span->duration), range.to);
+    const struct sample_group *key = builder->source->waits->items[span.group].key;
     uint32_t call = export_stacks_call(&builder->tracks->stacks, key->stack, key->end);
-    if (from >= to || !call)
+    if (!call || !sample_row_clip(&span, range))
         return;
-    uint64_t weight = (uint64_t)((__uint128_t)span->value * (to - from) / span->duration);
     struct track *track = track_of(builder, key->thread);
-    array_push(&track->waits, (struct track_span){from, weight, to - from, call, span->group});
+    array_push(&track->waits,
+               (struct track_span){span.time, span.value, span.duration, call, span.group});
 }
 
 static void add_waits(struct builder *builder)
@@ -67,9 +64,9 @@ static void add_waits(struct builder *builder)
         if (!export_stacks_wait_cost(source, spans[index].group).samples)
             continue;
         array_each (range, &source->filter->times)
-            add_wait(builder, &spans[index], *range);
+            add_wait(builder, spans[index], *range);
         if (!source->filter->times.count)
-            add_wait(builder, &spans[index], (struct time_range){0, UINT64_MAX});
+            add_wait(builder, spans[index], (struct time_range){0, UINT64_MAX});
     }
 }
 

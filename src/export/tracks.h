@@ -41,9 +41,3 @@ static inline const track_spans *tracks_weighed(const struct tracks *tracks,
     return profile_weighs(tracks->stacks.source->profile, METRIC_WAIT) ? &track->waits
                                                                        : &track->samples;
 }
-
-/* Never wraps around, whatever a recording claims. */
-static inline uint64_t track_time_after(uint64_t time, uint64_t length)
-{
-    return time + MIN(length, UINT64_MAX - time);
-}

@@ -344,7 +344,7 @@ static void read_log_entry(struct decoder *decoder, struct input *input)
     array_push(&recording->log, entry);
     if (pause.length)
         array_push(&recording->pauses, pause);
-    recording->paused += MIN(pause.length, UINT64_MAX - recording->paused);
+    recording->paused = saturating_add(recording->paused, pause.length);
 }
 
 static void read_steal_throttle_attribute(const struct decoder *decoder, struct input *input,
@@ -408,16 +408,41 @@ static void (*const record_readers[SECTION_KIND_COUNT])(struct decoder *, struct
     [SECTION_PROGRESS] = read_progress, [SECTION_END] = read_end,
 };
 
+static uint64_t take_section(struct cursor *payload, struct cursor *records)
+{
+    uint64_t kind = cursor_uleb128(payload);
+    *records = cursor_slice(payload, cursor_uleb128(payload));
+    return kind;
+}
+
+static bool read_section(struct decoder *decoder, uint64_t kind, struct cursor records)
+{
+    struct input input = {.bytes = records};
+    bool is_wanted = kind < SECTION_KIND_COUNT && record_readers[kind] &&
+                     (!decoder->only_section || kind == decoder->only_section);
+    while (is_wanted && input.bytes.left)
+        record_readers[kind](decoder, &input);
+    return !input.bytes.failed;
+}
+
+/* A chunk's log is stored after its samples. It is read first, so that a sink knows of each pause
+ * before it gets the samples that follow the pause. */
+static bool read_log_early(struct decoder *decoder, struct cursor *payload)
+{
+    struct cursor rest = *payload, records;
+    if (!rest.left || take_section(&rest, &records) != SECTION_LOG)
+        return true;
+    *payload = rest;
+    return read_section(decoder, SECTION_LOG, records);
+}
+
 bool decoder_read_data(struct decoder *decoder, struct cursor payload)
 {
     while (payload.left) {
-        uint64_t kind = cursor_uleb128(&payload);
-        struct input input = {.bytes = cursor_slice(&payload, cursor_uleb128(&payload))};
-        bool is_wanted = kind < SECTION_KIND_COUNT && record_readers[kind] &&
-                         (!decoder->only_section || kind == decoder->only_section);
-        while (is_wanted && input.bytes.left)
-            record_readers[kind](decoder, &input);
-        if (input.bytes.failed)
+        struct cursor records;
+        uint64_t kind = take_section(&payload, &records);
+        bool is_log_intact = kind != SECTION_SAMPLES || read_log_early(decoder, &payload);
+        if (!read_section(decoder, kind, records) || !is_log_intact)
             return false;
     }
     return true;

@@ -48,11 +48,6 @@ static void merge_deinit(struct merge *self)
     array_deinit(&self->segments);
 }
 
-static uint64_t saturating_add(uint64_t one, uint64_t other)
-{
-    return one + MIN(other, UINT64_MAX - one);
-}
-
 static bool is_full(const struct merge *self)
 {
     return self->tables.cost >> 20 >= MAX_MEBIBYTES;
@@ -286,7 +281,6 @@ struct error *recording_set_read(struct recording_set *set, struct sample_sink *
         !os_is_folder(located))
         return recording_read(set->paths.items[0], sink, recording);
     *recording = (struct recording){0};
-    if (!set->parts.count)
-        TRY(recording_set_find_parts(set));
+    TRY(recording_set_find_parts(set));
     return merge_parts(set, sink, recording);
 }

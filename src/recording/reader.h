@@ -78,7 +78,8 @@ static inline uint64_t recording_max_period(const struct recording *recording)
 }
 
 struct sample_sink {
-    /* A later chunk may still rename the sample's frames, so look at names only after the read. */
+    /* The recording already has the pauses that precede the sample. But a later chunk may still
+     * rename its frames, so look at names only after the read. */
     void (*on_sample)(struct sample_sink *sink, const struct sample *sample);
 };
 

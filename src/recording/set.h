@@ -14,7 +14,7 @@
 struct recording_part {
     const char *path;
     struct run_header header;
-    uint64_t size; /* of what the first read took, so that a later one gives the same */
+    uint64_t size; /* that was there when its tables were read; an agent may add more */
 };
 
 /* Starts zeroed. It borrows the strings of the first two. */
@@ -23,7 +23,7 @@ struct recording_set {
     ARRAY(const char *) hosts; /* patterns; none stands for all */
     uint64_t since;            /* nanoseconds since 1970 */
     uint64_t until;            /* likewise, or 0 for no end */
-    /* After the first read, unless it is one whole file: */
+    /* After the read, unless it is one whole file: */
     ARRAY(struct recording_part) parts; /* in the order of their starts */
     size_t unreadable_count;
     const char *first_fault; /* of those */

@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "analysis/calls/call_counts.h"
 #include "analysis/resymbolize.h"
 #include "report/require.h"
 
@@ -42,6 +41,10 @@ static void attach_sinks(struct query *query, struct table_request *request)
         time_bins_init(&query->bins, &query->table, &query->filter);
         array_push(&request->sinks, &query->bins.sink);
     }
+    if (needs->call_timer) {
+        call_timer_init(&query->call_timer, &query->table, CALL_TIMER_WINDOW);
+        array_push(&request->sinks, &query->call_timer.sink);
+    }
     if (needs->rows) {
         row_log_init(&query->rows, needs->rows, &query->table.recording, &query->filter,
                      needs->max_rows ?: UINT64_MAX);
@@ -69,6 +72,13 @@ struct error *query_read(struct query *query)
     if (query->table.recording.damage)
         log_warning(query->log, "%s is incomplete, so this covers only its intact part: %s",
                     query->path, query->table.recording.damage);
+    if (query->table.has_late_pause)
+        log_warning(query->log,
+                    "%s gives a pause only after the samples that followed it, so the time "
+                    "filter chose those as if there had been no pause",
+                    query->path);
+    if (query->filter.times.count && !filter_overlap(&query->filter, 0, UINT64_MAX))
+        return error_new("the collection was paused all through that time");
     return NULL;
 }
 
@@ -115,6 +125,7 @@ struct error *query_run(struct query *query)
 void query_deinit(struct query *query)
 {
     row_log_deinit(&query->rows);
+    call_timer_deinit(&query->call_timer);
     time_bins_deinit(&query->bins);
     tick_sampler_deinit(&query->ticks);
     wait_spans_deinit(&query->spans);

@@ -2,6 +2,7 @@
  * page and diff each declare that in a struct query_needs. */
 #pragma once
 
+#include "analysis/calls/call_times.h"
 #include "analysis/table/row_log.h"
 #include "analysis/table/time_bins.h"
 #include "analysis/waits/concurrency.h"
@@ -20,6 +21,7 @@ struct query_needs {
     bool all_spans;   /* of those waits, however many there are */
     bool concurrency; /* fills in `ticks` */
     bool time_bins;
+    bool call_timer;
     enum row_choice rows;
     uint64_t max_rows; /* or 0 for no limit */
     bool skips_tree;   /* the consumer builds its own */
@@ -45,6 +47,7 @@ struct query {
     struct wait_spans spans;
     struct tick_sampler ticks;
     struct time_bins bins;
+    struct call_timer call_timer;
     struct row_log rows;
 };
 

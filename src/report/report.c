@@ -117,13 +117,19 @@ static void write_total(struct json *json, const struct profile *profile)
             .text);
 }
 
-static void finish_json(const struct report *report, const struct table *table, size_t available)
+struct json report_begin_json(const struct report *report)
 {
-    const struct profile *profile = &report->query->profile;
     struct json json = {.text = report->text};
     json_open(&json, NULL, '{');
     json_string(&json, "view", report->name);
     json_string(&json, "damage", report->query->table.recording.damage);
+    return json;
+}
+
+static void finish_json(const struct report *report, const struct table *table, size_t available)
+{
+    const struct profile *profile = &report->query->profile;
+    struct json json = report_begin_json(report);
     if (profile->metric)
         write_total(&json, profile);
     json_integer(&json, "omitted", available - MIN(available, report->limit));

@@ -47,6 +47,9 @@ const struct table_column *report_columns_for(const struct metric *metric,
 void report_note_limit(const struct report *report, size_t shown, size_t available,
                        const char *things);
 
+/* Opens a view's JSON object, and adds the keys that each has first. */
+struct json report_begin_json(const struct report *report);
+
 /* Appends the table in the view's format. There were `available` things, such as "threads", before
  * the limit. */
 void report_finish(const struct report *report, const struct table *table, size_t available,

@@ -145,16 +145,15 @@ void wait_json_stacks(struct json *json, const char *key, const struct waits *wa
     json_close(json, ']');
 }
 
-void wait_json_begin(struct json *json, const struct report *report, size_t available)
+struct json wait_json_begin(const struct report *report, size_t available)
 {
     const struct waits *waits = &report->query->waits;
-    json_open(json, NULL, '{');
-    json_string(json, "view", report->name);
-    json_string(json, "damage", report->query->table.recording.damage);
-    json_integer(json, "samples", waits->total.samples);
-    wait_json_seconds(json, "wait_seconds", waits->total.weight);
-    wait_json_seconds(json, "idle_seconds", waits->idle.weight);
-    json_integer(json, "omitted", available - MIN(available, report->limit));
+    struct json json = report_begin_json(report);
+    json_integer(&json, "samples", waits->total.samples);
+    wait_json_seconds(&json, "wait_seconds", waits->total.weight);
+    wait_json_seconds(&json, "idle_seconds", waits->idle.weight);
+    json_integer(&json, "omitted", available - MIN(available, report->limit));
+    return json;
 }
 
 char *wait_describe_kinds(const struct waits *waits)

@@ -43,7 +43,7 @@ void wait_json_stacks(struct json *json, const char *key, const struct waits *wa
                       const struct wait_group *group);
 
 /* Opens the object, and writes the keys that every view has. */
-void wait_json_begin(struct json *json, const struct report *report, size_t available);
+struct json wait_json_begin(const struct report *report, size_t available);
 
 /* The time that is not idle, by kind, such as "lock 1.200 s, disk 0.300 s". The caller frees it.
  */

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/suggest.h"
+#include "symbol/pe/store/store_path.h"
 
 #define UNKNOWN "[Unknown]"
 
@@ -84,9 +85,7 @@ static struct field_value known(const char *text)
 /* A recording may come from either system. */
 static struct field_value file_name(const char *path)
 {
-    for (const char *slash; path && (slash = strpbrk(path, "/\\"));)
-        path = slash + 1;
-    return known(path);
+    return known(path ? store_path_name(path) : NULL);
 }
 
 static struct field_value numeral(uint64_t number, bool is_address, struct buffer *scratch)

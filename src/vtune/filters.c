@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/glob.h"
+#include "cli/options/input.h"
 #include "vtune/fields.h"
 
 struct condition {
@@ -15,51 +16,12 @@ struct condition {
 
 typedef ARRAY(struct condition) conditions;
 
-static struct error *read_range(const struct option_use *option, struct time_range *range)
+struct error *vtune_filter_times(const struct vtune_line *line, struct filter *filter)
 {
-    const char *colon = strchr(option->value, ':');
-    if (!colon)
-        return error_usage("-time-filter takes FROM:TO in seconds, such as 2.3:5.4, not '%s'",
-                           option->value);
-    AUTO_FREE char *from = heap_format("%.*s", (int)(colon - option->value), option->value);
-    struct option_use bound = *option;
-    *range = (struct time_range){0, UINT64_MAX};
-    bound.value = from;
-    TRY(*bound.value ? option_seconds(&bound, &range->from) : NULL);
-    bound.value = colon + 1;
-    TRY(*bound.value ? option_seconds(&bound, &range->to) : NULL);
-    return range->from < range->to
-               ? NULL
-               : error_usage("-time-filter %s is empty: TO must be later than FROM", option->value);
-}
-
-static uint64_t without_pauses(const struct recording *recording, uint64_t time)
-{
-    array_each (pause, &recording->pauses) {
-        if (time > pause->time && time != UINT64_MAX)
-            time -= MIN(pause->length, time - pause->time);
-    }
-    return time;
-}
-
-struct error *vtune_filter_times(const struct vtune_line *line, struct query *query)
-{
-    if (!vtune_line_find(line, VTUNE_TIME_FILTER))
-        return NULL;
-    CLEANUP(recording_deinit) struct recording recording;
-    TRY(recording_read(query->path, NULL, &recording));
-    array_each (option, &line->options) {
-        if (option->id != VTUNE_TIME_FILTER)
-            continue;
-        struct time_range range = {0};
-        TRY(read_range(option, &range));
-        range.from = without_pauses(&recording, range.from);
-        range.to = without_pauses(&recording, range.to);
-        if (range.from < range.to)
-            filter_add_time(&query->filter, range);
-    }
-    return query->filter.times.count ? NULL
-                                     : error_new("the collection was paused all through that time");
+    array_each (option, &line->options)
+        TRY(option->id == VTUNE_TIME_FILTER ? input_take_time(filter, option) : NULL);
+    filter->times_include_pauses = filter->times.count;
+    return NULL;
 }
 
 static struct error *add_condition(const struct vtune_line *line, const char *text, conditions *all)

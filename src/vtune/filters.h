@@ -4,9 +4,8 @@
 #include "vtune/dataset.h"
 #include "vtune/grammar.h"
 
-/* Adds the line's ranges to the query's filter. They count the pauses, which a recording's times do
- * not, so this reads the recording. */
-MUST_CHECK struct error *vtune_filter_times(const struct vtune_line *line, struct query *query);
+/* Adds the line's ranges to the filter. They count the pauses, which a recording's times do not. */
+MUST_CHECK struct error *vtune_filter_times(const struct vtune_line *line, struct filter *filter);
 
 /* Removes the measurements that the line does not keep. Unlike our own filters, these look only at
  * the function in which a stack ends. */

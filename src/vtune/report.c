@@ -177,7 +177,7 @@ static struct error *show(const struct report_kind *kind, struct vtune_request r
     query->needs = (struct query_needs){AGGREGATE_BY_BOTH, .other_metrics = true,
                                         .require = kind->is_of_events ? require_events : NULL,
                                         .waits = true, .skips_tree = true};
-    TRY(vtune_filter_times(request.line, query));
+    TRY(vtune_filter_times(request.line, &query->filter));
     TRY(query_run(query));
     if (kind->show == vtune_report_summary && query->table.events.count &&
         vtune_line_find(request.line, VTUNE_FILTER))

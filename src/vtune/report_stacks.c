@@ -1,4 +1,5 @@
 /* The reports top-down and callstacks: stacks from their outer end, and from their inner. */
+#include "analysis/ranking.h"
 #include "vtune/reports.h"
 
 /* A call in which samples end, with what it is sorted by. */
@@ -77,9 +78,7 @@ static int compare_leaves(const void *left, const void *right)
 static leaves find_leaves(const struct profile *profile)
 {
     const struct catalog *catalog = &profile->catalog;
-    AUTO_FREE struct cost *sums = heap_allocate(catalog->functions.count, sizeof(*sums));
-    array_each (call, &profile->tree.calls)
-        cost_add(&sums[call->function], call->self);
+    AUTO_FREE struct cost *sums = ranking_self_by_function(profile);
     leaves all = {0};
     array_each (call, &profile->tree.calls) {
         if (!cost_is_zero(call->self))

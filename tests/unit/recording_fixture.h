@@ -33,7 +33,7 @@ static inline void draft_write_progress(struct draft *draft, struct run_progress
     draft_append(draft, &bytes);
 }
 
-static inline void draft_begin(struct draft *draft)
+static inline void draft_begin_as(struct draft *draft, const char *analysis)
 {
     *draft = (struct draft){.writer = recording_writer_create()};
     draft->file = open_memstream(&draft->bytes, &draft->size);
@@ -45,11 +45,16 @@ static inline void draft_begin(struct draft *draft)
         .producer = "stackout 0.1.0",
         .target = "shop (pid 812)",
         .engine = "bpf",
-        .analysis = "hotspots",
+        .analysis = analysis,
     };
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     assert_no_error(recording_writer_begin(draft->writer, &header, &bytes));
     draft_append(draft, &bytes);
+}
+
+static inline void draft_begin(struct draft *draft)
+{
+    draft_begin_as(draft, "hotspots");
 }
 
 /* Begins with module 1 and thread 1. */

@@ -36,7 +36,8 @@ struct reader {
     struct pending_row queue[QUEUE_SIZE]; /* a ring */
     size_t entered;
     size_t left;
-    uint64_t time_sum; /* of all metrics of time, so that no sum across them overflows unseen */
+    size_t pause_count; /* of those that the filter has been converted for */
+    uint64_t time_sum;  /* of all metrics of time, so that no sum across them overflows unseen */
     const struct metric_declaration *overflowed;
 };
 
@@ -224,9 +225,26 @@ static void add_event(struct reader *reader, const struct sample *sample)
     add_row(reader, &table->events.items[number - 1], sample);
 }
 
+/* A pause is read before the samples that follow it, and moves no time that precedes it. So the
+ * filter can be converted during the read. */
+static void remove_new_pauses(struct reader *reader)
+{
+    struct sample_table *table = reader->table;
+    struct filter *filter = reader->request->filter;
+    for (; reader->pause_count < table->recording.pauses.count; reader->pause_count++) {
+        struct run_pause pause = table->recording.pauses.items[reader->pause_count];
+        if (!filter->times_include_pauses)
+            continue;
+        table->has_late_pause |= table->last_time > pause.time;
+        filter_remove_pause(filter, pause);
+    }
+}
+
 static void add_sample(struct sample_sink *sink, const struct sample *sample)
 {
     struct reader *reader = CONTAINER_OF(sink, struct reader, sink);
+    if (reader->pause_count < reader->table->recording.pauses.count)
+        remove_new_pauses(reader);
     if (sample->kind == SAMPLE_EVENT)
         add_event(reader, sample);
     array_each (metric, &reader->by_kind[sample->kind])
@@ -256,6 +274,7 @@ static void finish(struct reader *reader)
 {
     struct sample_table *table = reader->table;
     flush(reader);
+    remove_new_pauses(reader);
     array_sort(&table->events, compare_events);
     table->positions = heap_allocate(table->metric_count, sizeof(*table->positions));
     for (size_t position = 0; position < table->metric_count; position++) {
@@ -276,7 +295,6 @@ struct error *sample_table_read(struct sample_table *table, const struct table_r
 {
     size_t declared_count = request->declarations.count;
     *table = (struct sample_table){
-        .set = request->set,
         .path = request->set->paths.items[0],
         .metrics = heap_allocate(declared_count + MAX_EVENTS, sizeof(*table->metrics)),
         .first_time = UINT64_MAX,

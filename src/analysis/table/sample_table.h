@@ -34,6 +34,21 @@ struct sample_row {
     bool is_retry : 1;  /* only in a timeline: see waits/wait_retries.h */
 };
 
+/* Cuts a row that has a duration to the range, and its value in proportion. Returns false if none
+ * of it lies there. */
+static inline bool sample_row_clip(struct sample_row *row, struct time_range range)
+{
+    uint64_t from = MAX(row->time, range.from);
+    uint64_t to = MIN(saturating_add(row->time, row->duration), range.to);
+    if (from >= to)
+        return false;
+    if (to - from < row->duration)
+        row->value = (uint64_t)((__uint128_t)row->value * (to - from) / row->duration);
+    row->time = from;
+    row->duration = to - from;
+    return true;
+}
+
 struct row_sink {
     /* Asked again for every metric whenever one has its first sample. */
     bool (*wants)(const struct row_sink *sink, const struct metric *metric);
@@ -47,7 +62,7 @@ typedef ARRAY(struct row_sink *) row_sinks;
 /* It borrows all that it points to, except for the array of sinks. */
 struct table_request {
     struct recording_set *set;
-    const struct filter *filter;             /* only its time ranges leave samples out */
+    struct filter *filter;                   /* only its time ranges leave samples out */
     struct metric_declarations declarations; /* the first ones are those of enum metric_id */
     const char *weighed;                     /* a metric's name, in any letter case */
     enum aggregation aggregation;
@@ -56,14 +71,16 @@ struct table_request {
 
 struct sample_table {
     struct recording recording;
-    struct recording_set *set; /* borrowed */
-    const char *path;          /* the first of the set, which messages name */
-    struct metric *metrics;    /* the declared ones, and then the events */
+    const char *path;       /* the first of the set, which messages name */
+    struct metric *metrics; /* the declared ones, and then the events */
     size_t metric_count;
     struct metric_list events;    /* in the order for showing them */
     const struct metric *weighed; /* NULL if no metric has that name */
     /* The analysis of waits needs each thread's CPU samples, whatever the aggregation. */
     bool keeps_threads;
+    /* The filter includes pauses, and the file broke its order by giving one after later samples.
+     */
+    bool has_late_pause;
     /* Of the samples that have a time of their own, whatever the filter: */
     uint64_t first_time;
     uint64_t last_time;

@@ -98,7 +98,7 @@ static edges edges_of(const ticks *sorted, uint64_t last_time)
         if (index && tick[-1].thread == tick->thread)
             from = MAX(from, all.items[all.count - 1].before_end);
         array_push(&all, (struct edge){from, 1});
-        array_push(&all, (struct edge){from + MIN(tick->weight, UINT64_MAX - from), -1});
+        array_push(&all, (struct edge){saturating_add(from, tick->weight), -1});
     }
     array_sort(&all, compare_edges);
     return all;

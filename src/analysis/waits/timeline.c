@@ -29,14 +29,9 @@ static void add_span(struct row_sink *sink, const struct metric *metric,
 {
     struct wait_spans *spans = CONTAINER_OF(sink, struct wait_spans, sink);
     (void)metric;
-    struct time_range kept = filter_trim(spans->filter, row->time, row->duration);
-    if (kept.from >= kept.to)
-        return;
     struct sample_row span = *row;
-    span.time = kept.from;
-    span.duration = kept.to - kept.from;
-    if (span.duration < row->duration)
-        span.value = (uint64_t)((__uint128_t)row->value * span.duration / row->duration);
+    if (!sample_row_clip(&span, filter_trim(spans->filter, row->time, row->duration)))
+        return;
     if (spans->rows.count == MAX_SPANS && !spans->keeps_all)
         drop_light_spans(spans);
     if (span.value > spans->max_dropped_value)
@@ -89,15 +84,10 @@ void timeline_deinit(struct timeline *timeline)
 /* The position of the task's first span that starts at this time or later. */
 static size_t first_from(const struct timeline *timeline, uint32_t task, uint64_t time)
 {
-    size_t low = timeline->firsts[task];
-    for (size_t high = timeline->firsts[task + 1]; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (timeline->spans[middle].time < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t first = timeline->firsts[task];
+    size_t count = time ? timeline->firsts[task + 1] - first : 0;
+    return first +
+           array_items_up_to(timeline->spans + first, count, sizeof(*timeline->spans), time - 1);
 }
 
 const struct sample_row *timeline_during(const struct timeline *timeline, uint32_t task,

@@ -50,27 +50,20 @@ struct destination {
     struct error *error;
 };
 
+/* Without an option, it says which formats there are. */
 static struct error *take_format(struct request *request, const struct option_use *option)
 {
     AUTO_ARRAY ARRAY(const char *) names = {0};
     for (size_t index = 0; index < export_format_count; index++)
         array_push(&names, export_formats[index]->name);
+    if (!option) {
+        AUTO_FREE char *list = option_list(names.items, names.count, " or ");
+        return error_usage("name the format to export: --format %s", list);
+    }
     size_t chosen;
     TRY(option_choice(option, names.items, names.count, &chosen));
     request->format = export_formats[chosen];
     return NULL;
-}
-
-static struct error *no_format(void)
-{
-    CLEANUP(buffer_deinit) struct buffer list = {0};
-    for (size_t index = 0; index < export_format_count; index++)
-        buffer_format(&list, "%s%s",
-                      !index                            ? ""
-                      : index + 1 < export_format_count ? ", "
-                                                        : " or ",
-                      export_formats[index]->name);
-    return error_usage("name the format to export: --format %s", buffer_string(&list));
 }
 
 static struct error *take_options(const struct command_line *line, struct input *input,
@@ -140,7 +133,7 @@ struct error *command_export(int argc, char **argv)
     TRY(parse(argc, argv, &line));
     TRY(take_options(&line, &input, &request));
     if (!request.format)
-        return no_format();
+        return take_format(&request, NULL);
     if (!request.output)
         TRY(refuse_terminal(&request, stdout));
     TRY(input_check_output(&input, request.output));

@@ -91,15 +91,9 @@ static struct error *refuse_metric(const struct view *view)
         if (views[index]->takes_metric)
             array_push(&names, views[index]->name);
     }
-    CLEANUP(buffer_deinit) struct buffer list = {0};
-    for (size_t index = 0; index < names.count; index++)
-        buffer_format(&list, "%s%s",
-                      !index                    ? ""
-                      : index + 1 < names.count ? ", "
-                                                : " and ",
-                      names.items[index]);
+    AUTO_FREE char *list = option_list(names.items, names.count, " and ");
     return error_add(error_usage("--metric does not apply to --view %s", view->name),
-                     "it is for %s", buffer_string(&list));
+                     "it is for %s", list);
 }
 
 static struct error *refuse_unused_flags(const struct request *request, const struct input *input,

@@ -15,30 +15,28 @@ static struct error *parse_bound(struct option_use option, const char *text, uin
     return *text ? option_seconds(&option, time) : NULL;
 }
 
-static struct error *take_time(struct filter *filter, const struct option_use *option)
+struct error *input_take_time(struct filter *filter, const struct option_use *option)
 {
     const char *colon = strchr(option->value, ':');
     if (!colon || strchr(colon + 1, ':'))
-        return error_usage("--time takes FROM:TO in seconds from the start, such as 2:5, 30: or "
+        return error_usage("%s takes FROM:TO in seconds from the start, such as 2:5, 30: or "
                            ":1.5, not '%s'",
-                           option->value);
+                           option->flag, option->value);
     struct time_range range = {.from = 0, .to = UINT64_MAX};
     AUTO_FREE char *from = heap_format("%.*s", (int)(colon - option->value), option->value);
     TRY(parse_bound(*option, from, &range.from));
     TRY(parse_bound(*option, colon + 1, &range.to));
     if (range.from >= range.to)
-        return error_usage("--time %s is empty: TO must be later than FROM", option->value);
+        return error_usage("%s %s is empty: TO must be later than FROM", option->flag,
+                           option->value);
     filter_add_time(filter, range);
     return NULL;
 }
 
 static struct error *take_frames(struct filter *filter, const struct option_use *option)
 {
-    static const char *const names[] = {[FILTER_FRAMES_ALL] = "all",
-                                        [FILTER_FRAMES_USER] = "user",
-                                        [FILTER_FRAMES_USER_PLUS_ONE] = "user-plus-one"};
     size_t index;
-    TRY(option_choice(option, names, COUNT_OF(names), &index));
+    TRY(option_choice(option, filter_frames_names, FILTER_FRAMES_COUNT, &index));
     filter->frames = (enum filter_frames)index;
     return NULL;
 }
@@ -48,7 +46,7 @@ struct error *input_take_option(struct input *input, const struct option_use *op
     if (option->id >= SYMBOL_OPTION_FOLDER)
         return symbol_options_take(&input->symbols, option);
     if (option->id == INPUT_OPTION_TIME)
-        return take_time(&input->query.filter, option);
+        return input_take_time(&input->query.filter, option);
     input->has_frames_option |= option->id == INPUT_OPTION_FRAMES;
     if (option->id == INPUT_OPTION_FRAMES)
         return take_frames(&input->query.filter, option);

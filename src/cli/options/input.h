@@ -59,6 +59,9 @@ NEVER_NULL char *input_metric_help(bool with_calls);
 /* Takes one of the INPUT_OPTIONS or INPUT_METRIC_OPTIONS. */
 MUST_CHECK struct error *input_take_option(struct input *input, const struct option_use *option);
 
+/* Adds the range that a flag gives as FROM:TO. */
+MUST_CHECK struct error *input_take_time(struct filter *filter, const struct option_use *option);
+
 /* Once all the flags are taken. `what` reads like "the recording to view". */
 MUST_CHECK struct error *input_take_operands(struct input *input, const struct command_line *line,
                                              const char *what);

@@ -127,22 +127,30 @@ struct error *option_bytes_with_unit(const struct option_use *option, uint64_t m
     return option_bytes(option, min, max, bytes);
 }
 
+char *option_list(const char *const *words, size_t count, const char *conjunction)
+{
+    struct buffer list = {0};
+    for (size_t at = 0; at < count; at++) {
+        if (at)
+            buffer_append_text(&list, at + 1 < count ? ", " : conjunction);
+        buffer_append_text(&list, words[at]);
+    }
+    return buffer_string(&list);
+}
+
 struct error *option_choice(const struct option_use *option, const char *const *choices,
                             size_t count, size_t *index)
 {
-    CLEANUP(buffer_deinit) struct buffer expected = {0};
     struct suggestion suggestion = {.typed = option->value};
     for (size_t at = 0; at < count; at++) {
         if (strcasecmp(choices[at], option->value) == 0) {
             *index = at;
             return NULL;
         }
-        if (at)
-            buffer_append_text(&expected, at + 1 < count ? ", " : " or ");
-        buffer_append_text(&expected, choices[at]);
         suggestion_offer(&suggestion, choices[at]);
     }
-    struct error *error = refuse(option, buffer_string(&expected));
+    AUTO_FREE char *expected = option_list(choices, count, " or ");
+    struct error *error = refuse(option, expected);
     return suggestion.best ? error_add(error, "did you mean %s?", suggestion.best) : error;
 }
 

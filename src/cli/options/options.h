@@ -83,3 +83,6 @@ MUST_CHECK struct error *option_bytes_with_unit(const struct option_use *option,
 /* The position of the value among the choices, in any letter case. */
 MUST_CHECK struct error *option_choice(const struct option_use *option, const char *const *choices,
                                        size_t count, size_t *index);
+
+/* Such as "a, b or c", where the conjunction is " or ". The caller frees it. */
+NEVER_NULL char *option_list(const char *const *words, size_t count, const char *conjunction);

@@ -210,8 +210,7 @@ void diff_report_append_json(const struct diff_report *report, struct json *json
     append_number(json, "growth_percent", diff->hottest ? 100 * diff->sensitivity : INFINITY);
     json_close(json, '}');
     append_number(json, "fail_above", report->has_gate ? report->gate : INFINITY);
-    json_literal(json, "failed",
-                 report->has_gate && diff_excess(diff, report->gate) ? "true" : "false");
+    json_boolean(json, "failed", report->has_gate && diff_excess(diff, report->gate));
     append_warnings(report->comparison, json);
     append_moves(diff, json);
     json_integer(json, "changes", diff->change_count);

@@ -2,6 +2,7 @@
  * subject. */
 #pragma once
 
+#include "analysis/quality.h"
 #include "report/summary/writer.h"
 
 /* Any member may be NULL. */
@@ -24,3 +25,6 @@ extern const struct summary_part summary_steal_throttle;
 extern const struct summary_part summary_quality;
 extern const struct summary_part summary_warnings;
 extern const struct summary_part summary_distortions;
+
+/* A group of facts: how many stacks were cut for each cause. */
+void summary_add_cut_stacks(struct facts *facts, const char *key, const struct quality *quality);

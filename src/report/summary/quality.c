@@ -202,18 +202,23 @@ static void write_page_terms(const struct query *query, struct json *json)
     json_string(json, "adviceOnGuesses", advice_on_guesses(&query->table.recording));
 }
 
+void summary_add_cut_stacks(struct facts *facts, const char *key, const struct quality *quality)
+{
+    facts_open_group(facts, key, '{');
+    for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
+        if (quality->stacks_by_end[end].samples)
+            facts_add_integer(facts, stack_end_key(end), quality->stacks_by_end[end].samples);
+    }
+    facts_close_group(facts, '}');
+}
+
 static void add_stack_facts(struct facts *facts, const struct quality *quality)
 {
     struct cost whole = quality->stacks_by_end[STACK_WHOLE];
     facts_add_integer(facts, "whole_stacks", whole.samples);
     facts_add_number(facts, "whole_stacks_percent",
                      number_percent(whole.weight, quality->stacks.weight));
-    facts_open_group(facts, "cut_stacks", '{');
-    for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-        if (quality->stacks_by_end[end].samples)
-            facts_add_integer(facts, stack_end_key(end), quality->stacks_by_end[end].samples);
-    }
-    facts_close_group(facts, '}');
+    summary_add_cut_stacks(facts, "cut_stacks", quality);
 }
 
 static void add_frame_facts(struct facts *facts, const struct quality *quality)

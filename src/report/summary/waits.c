@@ -141,12 +141,7 @@ static void add_wait_stacks(struct facts *facts, const struct waits *waits)
     facts_add_integer(facts, "whole_wait_stacks", whole.samples);
     facts_add_number(facts, "whole_wait_stacks_percent",
                      number_percent(whole.weight, waits->total.weight));
-    facts_open_group(facts, "cut_wait_stacks", '{');
-    for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-        if (quality.stacks_by_end[end].samples)
-            facts_add_integer(facts, stack_end_key(end), quality.stacks_by_end[end].samples);
-    }
-    facts_close_group(facts, '}');
+    summary_add_cut_stacks(facts, "cut_wait_stacks", &quality);
     facts_add_number(facts, "named_wait_frames_percent",
                      number_percent(quality.named_frames.weight, quality.frames.weight));
 }

@@ -114,8 +114,7 @@ static struct error *build(struct graph *graph, struct query *query)
     const struct profile *profile = &query->profile;
     const struct function *functions = profile->catalog.functions.items;
     call_counts_init(&graph->counts, profile);
-    AUTO_FREE uint64_t *times = NULL;
-    TRY(call_times_while_counted(profile, &query->filter, &graph->counts, &times));
+    AUTO_FREE uint64_t *times = call_timer_finish(&query->call_timer, profile, &graph->counts);
     graph->nodes = heap_allocate(profile->catalog.functions.count, sizeof(*graph->nodes));
     for (uint32_t number = 0; number < profile->catalog.functions.count; number++)
         graph->nodes[number] =
@@ -382,6 +381,9 @@ const struct view view_calls = {
     .name = "calls",
     .help = "the call graph, with any counts",
     .text_limit = 10,
-    .needs = {.other_metrics = true, .require = require_cpu_or_calls, .skips_tree = true},
+    .needs = {.other_metrics = true,
+              .require = require_cpu_or_calls,
+              .call_timer = true,
+              .skips_tree = true},
     .show = show,
 };

@@ -120,10 +120,7 @@ static void write_text(const struct report *report, const struct table *table, s
 
 static void write_json(const struct report *report, const struct table *table, size_t available)
 {
-    struct json json = {.text = report->text};
-    json_open(&json, NULL, '{');
-    json_string(&json, "view", report->name);
-    json_string(&json, "damage", report->query->table.recording.damage);
+    struct json json = report_begin_json(report);
     summary_events.facts(&(struct facts){.json = &json}, report);
     json_integer(&json, "omitted", available - MIN(available, report->limit));
     table_append_json(table, "rows", &json);

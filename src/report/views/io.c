@@ -207,8 +207,7 @@ static void write_count(struct json *json, const struct report *report, const ch
 static void write_json(const struct report *report, const struct traffic *traffic,
                        const struct table *table, size_t count)
 {
-    struct json json = {.text = report->text};
-    wait_json_begin(&json, report, count);
+    struct json json = wait_json_begin(report, count);
     write_count(&json, report, "disk_reads", traffic->reads.samples);
     write_count(&json, report, "disk_read_bytes", traffic->reads.bytes);
     write_count(&json, report, "disk_writes", traffic->writes.samples);

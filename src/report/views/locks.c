@@ -161,8 +161,7 @@ static void write_holders(struct json *json, const struct waits *waits,
 static void write_json(const struct report *report, const struct table *table,
                        const struct locks *locks)
 {
-    struct json json = {.text = report->text};
-    wait_json_begin(&json, report, locks->waited.rows.count);
+    struct json json = wait_json_begin(report, locks->waited.rows.count);
     json_open(&json, "rows", '[');
     for (size_t index = 0; index < MIN(locks->waited.rows.count, report->limit); index++) {
         json_open(&json, NULL, '{');

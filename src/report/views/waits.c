@@ -143,7 +143,7 @@ static void write_step(struct json *json, const struct waits *waits, const char 
     json_string(json, "function", waits_function(waits, function)->name);
     json_string(json, "lock", item ? waits->locks.items[item->lock].name : NULL);
     json_string(json, "object", item ? waits_text(waits, item->attributes->object) : NULL);
-    json_literal(json, "idle", item && item->idle ? "true" : "false");
+    json_boolean(json, "idle", item && item->idle);
     json_close(json, '}');
 }
 
@@ -172,8 +172,7 @@ static void write_json(const struct report *report, const struct breakdown *brea
                        const struct table *rows)
 {
     const struct waits *waits = &report->query->waits;
-    struct json json = {.text = report->text};
-    wait_json_begin(&json, report, breakdown->sites.rows.count);
+    struct json json = wait_json_begin(report, breakdown->sites.rows.count);
     json_open(&json, "kinds", '{');
     for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
         if (waits->by_kind[kind])

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from support.synthetic.call_recordings import missed_calls
+from support.synthetic import made_up
+from support.synthetic.call_recordings import BEGINS, FLAGS, missed_calls
 
 
 @pytest.fixture
@@ -38,3 +39,17 @@ def test_exports_name_it(stackout, path, tmp_path, name):
     for text in [result.stderr.encode()] + [content] * (name != "folded"):
         assert b"serve (lower bound)" in text and b"parse (lower bound)" in text
         assert b"exact (lower" not in text and b"idle (lower" not in text
+
+
+def test_the_time_per_call_comes_from_one_read_of_a_pipe(stackout, tmp_path):
+    made, dropped = made_up.Recording(), 4
+    for second in range(6):
+        made.add(["main", "parse"], 10, seconds=second)
+    made.add(["main", "parse"], kind=made_up.CALL, weight=4, seconds=3)
+    for second, flag in ((2, BEGINS), (4, dropped)):
+        made.add(["parse"], kind=made_up.CALL, weight=0, seconds=second, attributes=(FLAGS, flag))
+    data = made.save(tmp_path / "calls.stackout", analysis="calls").read_bytes()
+    report = stackout("report", "/dev/stdin", "--view=calls", "--format=json", input=data,
+                      text=False)
+    row = next(row for row in json.loads(report.stdout)["rows"] if row["relation"] == "function")
+    assert (row["function"], row["seconds_per_call"]) == ("parse", 0.005)

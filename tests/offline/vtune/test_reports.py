@@ -259,3 +259,23 @@ def test_both_builds_give_the_same_reports(vtune, windows):
     vtune.save(made_up.shop())
     for report in ("summary", "hotspots -format csv", "top-down", "callstacks", "gprof-cc"):
         assert windows(f"-R {report}").stdout.replace("\r", "") == vtune(f"-R {report}").stdout
+
+
+def test_a_time_filter_reads_a_pipe_once(vtune, stackout):
+    made = made_up.shop()
+    for seconds in (1.5, 2.5):
+        made.sections[made_up.LOG] += made_up.numbers(int(seconds * 1e9), 0, 0, 2, 60 * 10**9, 0)
+    ranges = ["-time-filter=:1.2", "-time-filter=5:6", "-time-filter=122.9:123.1"]
+    report = stackout("-R", "hotspots", "-r", "/dev/stdin", "-format=csv", *ranges,
+                      "-call-stack-mode=all", input=vtune.save(made).read_bytes(), text=False)
+    assert [row["Function"] for row in table(report.stdout.decode())] == ["parse", "sys_write"]
+    assert b"warning" not in report.stderr
+
+
+def test_a_pause_that_follows_later_samples_gets_a_warning(vtune):
+    path = vtune.save(made_up.shop())
+    pause = made_up.numbers(1_500_000_000, 0, 0, 2, 60 * 10**9, 0)
+    with path.open("ab") as file:
+        file.write(made_up.chunk(2, made_up.numbers(made_up.LOG, len(pause)) + pause))
+    assert "gives a pause only after" in vtune("-R hotspots -time-filter :30").stderr
+    assert "warning" not in vtune("-R hotspots").stderr
