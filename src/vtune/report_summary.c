@@ -75,17 +75,16 @@ static void add_events(const struct vtune_request *request)
     event_counts_init(&counts, &query->profile);
     for (size_t index = 0; index < events->count; index++) {
         const struct metric *event = &events->items[index];
-        counts.sampled[index].weight += counts.unsampled[index];
         const char *name = event == events_find(events, COUNTER_CYCLES) ? "Clockticks"
                            : event == events_find(events, COUNTER_INSTRUCTIONS)
                                ? "Instructions Retired"
                                : vtune_event_name(event->name);
         if (event->is_present)
-            add_number(request, 1, name, COLUMN_COUNT, (double)counts.sampled[index].weight);
+            add_number(request, 1, name, COLUMN_COUNT, (double)counts.totals[index].weight);
         else
             add_text(request, 1, name, events_why_unknown(event));
     }
-    add_ratios(request, event_ratios_of(events, counts.sampled));
+    add_ratios(request, event_ratios_of(events, counts.totals));
 }
 
 /* The groups with the most of one measure, each with its name, a detail or none, and its share. */

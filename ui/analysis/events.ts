@@ -1,6 +1,7 @@
 // The events that pass the filter, by the function in which they happened.
 import type { CallTree } from "./call-tree";
 import { byWeight } from "./collections";
+import { compile } from "./formula";
 import { costsByNode, type Cost } from "./profile";
 import { eachSample, type Selection } from "./selection";
 
@@ -34,7 +35,6 @@ export function eventsOf(selection: Selection, { fn, leaf }: CallTree): Events {
   eachSample(selection, counts, (row) => {
     const event = counts.event[row];
     // The rows of other metrics are numbered after the events.
-    if (event >= unsampled.length) return;
     if (event >= judgements.events.length) return;
     if (counts.unsampled[row]) {
       unsampled[event] += counts.weight[row];
@@ -53,8 +53,8 @@ export function eventsOf(selection: Selection, { fn, leaf }: CallTree): Events {
       sum.cpu.samples += byNode.samples[node];
     }
   }
-  const shareOf = (part: Cost, { weight, samples }: Cost): number =>
-    ((samples / (samples + judgements.rankPriorSamples)) * part.weight) / weight || 0;
+  const rankShare = compile(judgements, judgements.rankShare);
+  const shareOf = (part: Cost, whole: Cost): number => (part.weight ? rankShare([part, whole]) : 0);
   const largestShare = (row: EventRow): number =>
     Math.max(
       shareOf(row.cpu, all.cpu),

@@ -1,4 +1,4 @@
-// Evaluates the formulas of ratios, which src/analysis/counters/event_ratios.c declares.
+// Evaluates the formulas that src/analysis/counters/event_ratios.c declares.
 import type { Formula, Judgements, Operator, Ratio } from "../data/judgements";
 import type { Cost } from "./profile";
 
@@ -12,24 +12,32 @@ const OPERATORS: Record<Operator, (left: number, right: number) => number> = {
   ">=": (left, right) => Number(left >= right),
 };
 
-/** `costs` is by event. The result is null if the samples are too few. */
-export function evaluateRatio({ events }: Judgements, ratio: Ratio, costs: Cost[]): number | null {
-  const evaluate = (formula: Formula): number => {
-    if (typeof formula === "number") return formula;
-    switch (formula[0]) {
-      case "count":
-        return costs[formula[1]].weight;
-      case "samples":
-        return costs[formula[1]].samples;
-      case "period": {
+type Evaluator = (costs: Cost[]) => number;
+
+export function compile(judgements: Judgements, formula: Formula): Evaluator {
+  if (typeof formula === "number") return () => formula;
+  switch (formula[0]) {
+    case "count":
+      return (costs) => costs[formula[1]].weight;
+    case "samples":
+      return (costs) => costs[formula[1]].samples;
+    case "period":
+      return (costs) => {
         const { weight, samples } = costs[formula[1]];
-        return samples ? weight / samples : events[formula[1]].meanPeriod;
-      }
-      default: {
-        const [operator, ...operands] = formula;
-        return operands.map(evaluate).reduce(OPERATORS[operator]);
-      }
+        return samples ? weight / samples : judgements.events[formula[1]].meanPeriod;
+      };
+    default: {
+      const [operator, ...operands] = formula;
+      const apply = OPERATORS[operator];
+      return operands
+        .map((operand) => compile(judgements, operand))
+        .reduce((left, right) => (costs) => apply(left(costs), right(costs)));
     }
-  };
+  }
+}
+
+/** `costs` is by event. The result is null if the samples are too few. */
+export function evaluateRatio(judgements: Judgements, ratio: Ratio, costs: Cost[]): number | null {
+  const evaluate = (formula: Formula): number => compile(judgements, formula)(costs);
   return evaluate(ratio.hasEnoughSamples) ? evaluate(ratio.value) : null;
 }

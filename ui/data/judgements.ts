@@ -1,7 +1,7 @@
 // The rules, limits and wording that src/export/page/judgements.c puts in each page. The reports
 // use the same ones, so the page has no copy: it only applies them to the sums under its filters.
 
-/** A constant, a figure of the event with that number, or an operator and its operands. */
+/** A constant, a figure of the cost with that number, or an operator and its operands. */
 export type Formula =
   number | ["count" | "samples" | "period", number] | [Operator, Formula, ...Formula[]];
 
@@ -33,8 +33,6 @@ export interface WaitKind {
   key: string;
   title: string;
   state: "ready" | "lock" | "io" | "blocked";
-  /** Whether a chain of waits goes on through the waker of such a wait. */
-  followsWaker: boolean;
 }
 
 export interface CodeKind {
@@ -67,7 +65,8 @@ export interface Judgements {
   ratios: Ratio[];
   /** By row of the table `events`. One that is replaced is shown only through the ratios. */
   events: { meanPeriod: number; rankFactor: number; isReplaced: boolean }[];
-  rankPriorSamples: number;
+  /** Of a function's cost and that of all functions: the share by which it is ranked. */
+  rankShare: Formula;
 
   /** The formats of src/report/summary/phrases.h, by their names there. */
   phrases: Record<string, string>;

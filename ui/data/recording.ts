@@ -72,8 +72,9 @@ const columns = {
   nodes: ["back", "place", "flags"],
   /** CPU samples. `trapped` marks one in a probe's trap, and `end` says why its stack ends. */
   cpu: ["time", "thread", "node", "weight", "trapped", "end"],
-  /** Waits and disk requests. `length` is 0 for a polled wait, whose true length is unknown. */
-  spans: ["time", "cause", "length", "weight", "bytes", "retry"],
+  /** Waits and disk requests. `length` is 0 for a polled wait, whose true length is unknown.
+   * With `wakerWaited`, its chain goes on to the wait that its waker was in at its middle. */
+  spans: ["time", "cause", "length", "weight", "bytes", "retry", "wakerWaited"],
   /** What spans have in common. `request` is 1 for a disk read, 2 for a write, and 0 for a wait.
    * `site` is the function that the wait is reported under. */
   causes: ["kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",

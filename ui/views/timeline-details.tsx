@@ -41,8 +41,7 @@ function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
   );
 }
 
-/** Leads to the waker's lane, and if chains follow such a waker, to the wait that it was in for most
- * of this one. */
+/** Leads to the waker's lane, and to the next wait of the chain if there is one. */
 export function toWaker(
   { recording, lanes, selection }: ViewModel,
   span: number,
@@ -51,13 +50,11 @@ export function toWaker(
   const waker = causes.waker[spans.cause[span]];
   if (!waker) return undefined;
   const { task } = threads[waker];
-  const range = rangeOfSpan(recording, span);
-  const { followsWaker } = kindOf(recording, spans.cause[span]);
-  const during = followsWaker ? spansDuring(recording, lanes().spans[task], range) : undefined;
-  const next = during?.find((other) => {
-    const { from, to } = intersect(range, rangeOfSpan(recording, other));
-    return other !== span && 2 * (to - from) > range.to - range.from;
-  });
+  const { from, to } = intersect(rangeOfSpan(recording, span), recording.whole);
+  const middle = from + Math.floor((to - from) / 2);
+  const next = spans.wakerWaited[span]
+    ? spansDuring(recording, lanes().spans[task], { from: middle, to: middle + 1 }).at(-1)
+    : undefined;
   return {
     lane: String(task),
     wait: String(next ?? span),

@@ -45,7 +45,7 @@ export function rowsOfCallers(branches: Branch[], lead = ""): WaitRow[] {
 }
 
 /** Leads to the longest of the waits in the timeline. */
-export function toLongest({ recording }: ViewModel, { span }: WaitGroup): Change | undefined {
+function toLongest({ recording }: ViewModel, { span }: WaitGroup): Change | undefined {
   if (recording.causes.request[recording.spans.cause[span]]) return undefined;
   return { view: "timeline", wait: String(span), lane: "", sample: "" };
 }

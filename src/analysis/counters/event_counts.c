@@ -9,18 +9,18 @@
 void event_counts_init(struct event_counts *counts, const struct profile *profile)
 {
     const struct metric_list *events = &profile->table->events;
-    *counts = (struct event_counts){
-        .sampled = heap_allocate(events->count + 1, sizeof(*counts->sampled)),
-        .unsampled = heap_allocate(events->count + 1, sizeof(*counts->unsampled))};
+    *counts =
+        (struct event_counts){.sampled = heap_allocate(events->count + 1, sizeof(*counts->sampled)),
+                              .totals = heap_allocate(events->count + 1, sizeof(*counts->totals))};
     for (size_t index = 0; index < events->count; index++) {
         array_each (group, &events->items[index].groups) {
             if (!selection_keeps(&profile->selection, group->thread, group->stack))
                 continue;
-            if (group->flags & COUNTER_UNSAMPLED)
-                counts->unsampled[index] += group->cost.weight;
-            else
+            counts->totals[index].weight += group->cost.weight;
+            if (!(group->flags & COUNTER_UNSAMPLED))
                 cost_add(&counts->sampled[index], group->cost);
         }
+        counts->totals[index].samples = counts->sampled[index].samples;
     }
 }
 
@@ -58,8 +58,8 @@ static struct error *add_event(struct event_counts *counts, const struct profile
 
 static double share_of(struct cost part, struct cost whole)
 {
-    double trust = (double)whole.samples / (double)(whole.samples + EVENT_RANK_PRIOR_SAMPLES);
-    return whole.weight ? trust * (double)part.weight / (double)whole.weight : 0;
+    return part.weight ? formula_evaluate(&event_rank_share, NULL, (struct cost[]){part, whole})
+                       : 0;
 }
 
 double event_counts_rank_factor(const struct metric_list *events, const struct metric *event)
@@ -108,5 +108,5 @@ void event_counts_deinit(struct event_counts *counts)
         free(row->events);
     array_deinit(&counts->rows);
     free(counts->sampled);
-    free(counts->unsampled);
+    free(counts->totals);
 }

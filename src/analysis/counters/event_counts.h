@@ -13,14 +13,8 @@ struct event_row {
 
 struct event_counts {
     struct cost *sampled;
-    uint64_t *unsampled;          /* counted, but in no function */
-    ARRAY(struct event_row) rows; /* the weightiest first */
-};
-
-enum {
-    /* A row's share of an event with n samples counts as n / (n + this) of itself, so that one
-     * sample of a rare event does not outrank a busy function. */
-    EVENT_RANK_PRIOR_SAMPLES = 10,
+    struct cost *totals;          /* those, and the weight that was counted in no function */
+    ARRAY(struct event_row) rows; /* the heaviest first */
 };
 
 /* From 0 to 1: how much a row's share of the event counts in the order of the rows. */

@@ -120,6 +120,18 @@ const struct event_ratio event_ratio_table[] = {
 const size_t event_ratio_count = COUNT_OF(event_ratio_table);
 _Static_assert(COUNT_OF(event_ratio_table) <= MAX_RATIOS, "struct event_ratios holds them all");
 
+/* A share of an event with n samples counts as n / (n + this) of itself, so that one sample of a
+ * rare event does not outrank a busy function. */
+#define PRIOR_SAMPLES NUMBER(10)
+#define PART(op) NODE(op, .position = 0)
+#define WHOLE(op) NODE(op, .position = 1)
+
+const struct formula event_rank_share = {
+    FORMULA_DIVIDE,
+    OPERANDS(MULTIPLY(DIVIDE(WHOLE(FORMULA_SAMPLES), ADD(WHOLE(FORMULA_SAMPLES), PRIOR_SAMPLES)),
+                      PART(FORMULA_COUNT)),
+             WHOLE(FORMULA_COUNT))};
+
 struct event_ratios event_ratios_of(const struct metric_list *events, const struct cost *costs)
 {
     struct event_ratios ratios = {0};

@@ -32,6 +32,9 @@ struct event_ratio {
 extern const struct event_ratio event_ratio_table[];
 extern const size_t event_ratio_count;
 
+/* Of two costs, a function's and that of all functions: the share by which it is ranked. */
+extern const struct formula event_rank_share;
+
 /* By row of the table. */
 struct event_ratios {
     bool is_recorded[MAX_RATIOS]; /* all of its events were counted */

@@ -23,11 +23,11 @@ static const struct formula *choose_branch(const struct formula *formula,
 static double read_event(const struct formula *formula, const struct metric_list *events,
                          const struct cost *costs)
 {
-    const struct metric *event = events_find(events, formula->event);
-    if (!event || !event->is_present)
+    const struct metric *event = formula->event ? events_find(events, formula->event) : NULL;
+    if (formula->event && (!event || !event->is_present))
         return NAN;
-    struct cost cost = costs[event - events->items];
-    if (formula->op == FORMULA_PERIOD)
+    struct cost cost = costs[event ? (size_t)(event - events->items) : formula->position];
+    if (event && formula->op == FORMULA_PERIOD)
         return cost.samples ? period_of(cost) : formula_mean_period(event);
     return (double)(formula->op == FORMULA_COUNT ? cost.weight : cost.samples);
 }
@@ -59,7 +59,7 @@ double formula_evaluate(const struct formula *formula, const struct metric_list 
     formula = choose_branch(formula, events);
     if (formula->op == FORMULA_CONSTANT)
         return formula->constant;
-    if (formula->event)
+    if (!formula->operands)
         return read_event(formula, events, costs);
     double result = formula_evaluate(formula->operands[0], events, costs);
     for (size_t index = 1; formula->operands[index] && !isnan(result); index++) {
@@ -88,6 +88,8 @@ void formula_write(const struct formula *formula, const struct metric_list *even
     json_string(json, NULL, names[formula->op]);
     if (formula->event)
         json_integer(json, NULL, (uint64_t)(events_find(events, formula->event) - events->items));
+    else if (!formula->operands)
+        json_integer(json, NULL, formula->position);
     for (size_t index = 0; formula->operands && formula->operands[index]; index++)
         formula_write(formula->operands[index], events, json, NULL);
     json_close(json, ']');

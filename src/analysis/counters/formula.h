@@ -27,6 +27,7 @@ struct formula {
     enum formula_operator op;
     double constant;
     const char *event;
+    size_t position; /* of its cost, for FORMULA_COUNT or FORMULA_SAMPLES that names no event */
     const struct formula *const *operands; /* ends with NULL */
 };
 

@@ -79,7 +79,9 @@ static void finish_chain(struct tracer *tracer, struct wait_chain chain)
     }
 }
 
-bool wait_chains_follow_kind(enum wait_kind kind)
+/* Whether a wait of this kind is ended by a thread. The others may be ended by an interrupt, and
+ * then the recorded waker is only the thread that happened to be interrupted. */
+static bool is_ended_by_thread(enum wait_kind kind)
 {
     return kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_PIPE || kind == WAIT_NETWORK;
 }
@@ -87,8 +89,7 @@ bool wait_chains_follow_kind(enum wait_kind kind)
 static bool has_waker_to_follow(const struct tracer *tracer, const struct wait_item *item)
 {
     uint32_t waker = tracer->waits->tasks[item->attributes->waker.thread];
-    return wait_chains_follow_kind(item->kind) && !item->idle && waker &&
-           tracer->is_recorded[waker];
+    return is_ended_by_thread(item->kind) && !item->idle && waker && tracer->is_recorded[waker];
 }
 
 /* Extends the chain by a wait that its last waker was in during the segment. */
@@ -147,29 +148,23 @@ static bool is_root(const struct tracer *tracer, const struct wait_item *item)
 }
 
 /* Starts a chain with the part of the wait that lies in the range. */
-static void start_chain(struct tracer *tracer, const struct sample_row *span,
-                        struct time_range range)
+static void start_chain(struct tracer *tracer, struct sample_row span, struct time_range range)
 {
-    const struct wait_item *item = &tracer->waits->items[span->group];
-    range.from = MAX(range.from, span->time);
-    range.to = MIN(range.to, span->time + span->duration);
-    if (range.from >= range.to)
+    if (!sample_row_clip(&span, range))
         return;
-    struct wait_chain chain = {
-        .steps = {item},
-        .count = 1,
-        .weight = (uint64_t)((__uint128_t)span->value * (range.to - range.from) / span->duration),
-    };
-    array_push(&tracer->pending, (struct segment){chain, item, range, 0});
+    const struct wait_item *item = &tracer->waits->items[span.group];
+    struct wait_chain chain = {.steps = {item}, .count = 1, .weight = span.value};
+    array_push(&tracer->pending,
+               (struct segment){chain, item, {span.time, span.time + span.duration}, 0});
 }
 
 static void follow(struct tracer *tracer, const struct sample_row *span, size_t budget)
 {
     const struct filter *filter = tracer->waits->filter;
     if (!filter->times.count)
-        start_chain(tracer, span, (struct time_range){0, UINT64_MAX});
+        start_chain(tracer, *span, (struct time_range){0, UINT64_MAX});
     array_each (range, &filter->times)
-        start_chain(tracer, span, *range);
+        start_chain(tracer, *span, *range);
     for (tracer->budget = budget; tracer->pending.count;) {
         struct segment segment = tracer->pending.items[--tracer->pending.count];
         if (tracer->budget)
@@ -208,6 +203,21 @@ wait_chains wait_chains_of(const struct waits *waits)
     trace(&tracer);
     array_sort(&tracer.chains, compare_chains);
     return tracer.chains;
+}
+
+bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item *item,
+                              struct time_range range)
+{
+    uint32_t waker = waits->tasks[item->attributes->waker.thread];
+    if (!is_ended_by_thread(item->kind) || !waker || waker == waits->tasks[item->key->thread] ||
+        range.from >= range.to)
+        return false;
+    uint64_t half = (range.to - range.from) / 2;
+    struct time_range middle = {range.from + half, range.from + half + 1};
+    size_t count;
+    const struct sample_row *spans = timeline_during(&waits->timeline, waker, middle, &count);
+    struct sample_row part = count ? spans[count - 1] : (struct sample_row){0};
+    return sample_row_clip(&part, range) && part.duration > half;
 }
 
 void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink)

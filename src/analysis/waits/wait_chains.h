@@ -19,9 +19,10 @@ struct wait_chain {
 
 typedef ARRAY(struct wait_chain) wait_chains;
 
-/* Whether a wait of this kind is ended by a thread. The others may be ended by an interrupt, and
- * then the recorded waker is only the thread that happened to be interrupted. */
-bool wait_chains_follow_kind(enum wait_kind kind);
+/* Whether the chain of a wait during this range goes on to one wait of its waker that covers over
+ * half of the range, and so its middle. */
+bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item *item,
+                              struct time_range range);
 
 /* Of the waits that pass the filter and are not idle, the longest first. The caller frees it. */
 wait_chains wait_chains_of(const struct waits *waits);

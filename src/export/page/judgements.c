@@ -6,35 +6,12 @@
 #include "analysis/calls/call_notes.h"
 #include "analysis/counters/event_counts.h"
 #include "analysis/counters/event_ratios.h"
-#include "analysis/waits/wait_chains.h"
 #include "analysis/waits/wait_io.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "export/page/samples.h"
 #include "report/summary/phrases.h"
 #include "runtime/runtime_type.h"
-
-enum {
-    PAGE_CODE_LABEL,
-    PAGE_CODE_USER,
-    PAGE_CODE_SYSTEM,
-    PAGE_CODE_KERNEL,
-    PAGE_CODE_GENERATED, /* plus the runtime's number */
-};
-
-unsigned page_judgements_code_kind(const struct catalog_module *module)
-{
-    if (module->runtime || module->kind == MODULE_JIT)
-        return PAGE_CODE_GENERATED + module->runtime;
-    if (module->kind == MODULE_NATIVE)
-        return module->system ? PAGE_CODE_SYSTEM : PAGE_CODE_USER;
-    return module->kind == MODULE_KERNEL ? PAGE_CODE_KERNEL : PAGE_CODE_LABEL;
-}
-
-static void write_boolean(struct json *json, const char *key, bool value)
-{
-    json_literal(json, key, value ? "true" : "false");
-}
 
 static void write_code_kinds(struct json *json)
 {
@@ -63,14 +40,11 @@ static void write_code_kinds(struct json *json)
 /* What the numbers in the page's other data stand for. */
 static void write_constants(struct json *json)
 {
-    static const char *const frame_modes[] = {[FILTER_FRAMES_ALL] = "all",
-                                              [FILTER_FRAMES_USER] = "user",
-                                              [FILTER_FRAMES_USER_PLUS_ONE] = "user-plus-one"};
     static const char *const log_prefixes[] = {
         [LOG_LEVEL_INFO] = "", [LOG_LEVEL_WARNING] = "Warning: ", [LOG_LEVEL_ERROR] = "Error: "};
     json_open(json, "frameModes", '[');
-    for (size_t mode = 0; mode < COUNT_OF(frame_modes); mode++)
-        json_string(json, NULL, frame_modes[mode]);
+    for (size_t mode = 0; mode < FILTER_FRAMES_COUNT; mode++)
+        json_string(json, NULL, filter_frames_names[mode]);
     json_close(json, ']');
     json_open(json, "logPrefixes", '[');
     for (size_t level = 0; level < COUNT_OF(log_prefixes); level++)
@@ -162,7 +136,6 @@ static void write_wait_kinds(struct json *json)
         json_string(json, "key", wait_kind_key(kind));
         json_string(json, "title", title);
         json_string(json, "state", thread_state_of(kind));
-        write_boolean(json, "followsWaker", wait_chains_follow_kind(kind));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -234,11 +207,11 @@ static void write_events(struct json *json, const struct metric_list *events)
         json_open(json, NULL, '{');
         json_double(json, "meanPeriod", formula_mean_period(event));
         json_double(json, "rankFactor", event_counts_rank_factor(events, event));
-        write_boolean(json, "isReplaced", event_ratios_replace_event(&ratios, event->name));
+        json_boolean(json, "isReplaced", event_ratios_replace_event(&ratios, event->name));
         json_close(json, '}');
     }
     json_close(json, ']');
-    json_integer(json, "rankPriorSamples", EVENT_RANK_PRIOR_SAMPLES);
+    formula_write(&event_rank_share, events, json, "rankShare");
 }
 
 static void write_summary(struct json *json)

@@ -9,6 +9,3 @@
 /* Adds the member "judgements" to the open JSON object. It adds strings to `names`, so call it
  * before page_names_finish. `waits` is zeroed if there are none. */
 void page_judgements_write(struct page_names *names, const struct waits *waits, struct json *json);
-
-/* The index of a module's kind of code among the judgements' "codeKinds". */
-unsigned page_judgements_code_kind(const struct catalog_module *module);

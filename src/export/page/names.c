@@ -1,7 +1,6 @@
 #include "export/page/names.h"
 
 #include "base/text.h"
-#include "export/page/judgements.h"
 
 uint32_t page_string(struct page_names *names, const char *text)
 {
@@ -18,13 +17,22 @@ uint32_t page_thread(struct page_names *names, uint32_t thread)
     return names->thread_numbers[thread];
 }
 
+static unsigned code_kind_of(const struct catalog_module *module)
+{
+    if (module->runtime || module->kind == MODULE_JIT)
+        return PAGE_CODE_GENERATED + module->runtime;
+    if (module->kind == MODULE_NATIVE)
+        return module->system ? PAGE_CODE_SYSTEM : PAGE_CODE_USER;
+    return module->kind == MODULE_KERNEL ? PAGE_CODE_KERNEL : PAGE_CODE_LABEL;
+}
+
 static uint32_t add_module(struct page_names *names, uint32_t module)
 {
     const struct catalog_module *known = &names->profile->catalog.modules.items[module];
     if (module && !names->module_numbers[module])
-        names->module_numbers[module] = PAGE_ADD(
-            &names->modules, page_string(names, known->name), page_string(names, known->path),
-            page_judgements_code_kind(known), known->system, known->advice);
+        names->module_numbers[module] = PAGE_ADD(&names->modules, page_string(names, known->name),
+                                                 page_string(names, known->path),
+                                                 code_kind_of(known), known->system, known->advice);
     return names->module_numbers[module];
 }
 

@@ -14,6 +14,15 @@ enum {
     PAGE_NODE_CAUSE_SHIFT = 3, /* the bits from here on are the enum unnamed_cause */
 };
 
+/* A module's kind of code, which is an index into the judgements' "codeKinds". */
+enum {
+    PAGE_CODE_LABEL,
+    PAGE_CODE_USER,
+    PAGE_CODE_SYSTEM,
+    PAGE_CODE_KERNEL,
+    PAGE_CODE_GENERATED, /* plus the runtime's number */
+};
+
 /* A source file that some frame lies in, and the first function seen in it. */
 struct page_file {
     uint32_t name; /* among the strings */

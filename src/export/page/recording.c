@@ -7,15 +7,11 @@
 
 static void write_filter(struct json *json, struct page_names *names, const struct filter *filter)
 {
-    static const char *const flags[FILTER_SUBJECT_COUNT] = {[FILTER_PROCESS] = "process",
-                                                            [FILTER_THREAD] = "thread",
-                                                            [FILTER_MODULE] = "module",
-                                                            [FILTER_FUNCTION] = "function"};
     json_integer(json, "frames", filter->frames);
     json_open(json, "filters", '[');
     for (size_t subject = 0; subject < FILTER_SUBJECT_COUNT; subject++) {
         array_each (pattern, &filter->patterns[subject]) {
-            AUTO_FREE char *text = heap_format("--%s %s", flags[subject], *pattern);
+            AUTO_FREE char *text = heap_format("--%s %s", filter_subject_names[subject], *pattern);
             json_integer(json, NULL, page_string(names, text));
         }
     }

@@ -92,14 +92,16 @@ static void add_wait(struct writer *writer, const struct sample_row *row)
 {
     uint32_t position = waits_item_of(writer->waits, row);
     const struct wait_item *item = &writer->waits->items[position];
-    uint64_t last_piece = map_get(&writer->retries, item->key->thread,
-                                  filter_trim(writer->filter, row->time, row->duration).from);
+    struct time_range range = filter_trim(writer->filter, row->time, row->duration);
+    uint64_t last_piece = map_get(&writer->retries, item->key->thread, range.from);
     bool is_retry = last_piece && item->lock;
     position = is_retry ? (uint32_t)last_piece - 1 : position;
+    item = &writer->waits->items[position];
     uint64_t length = row->is_polled ? 0 : row->duration;
-    if (writer->waits->items[position].passes)
+    if (item->passes)
         PAGE_ADD(&writer->spans, row->time / MICROSECOND, add_cause(writer, position), length,
-                 row->value == length ? 0 : row->value + 1, row->bytes, is_retry);
+                 row->value == length ? 0 : row->value + 1, row->bytes, is_retry,
+                 wait_chains_waker_waited(writer->waits, item, range));
 }
 
 static void add_calls(struct writer *writer, const struct sample_row *row,
@@ -246,7 +248,8 @@ struct error *page_samples_write(struct page_names *names, const struct query *q
         .cause_numbers = heap_allocate(waits->item_count + 1, sizeof(uint32_t)),
         .lock_numbers = heap_allocate(waits->locks.count + 1, sizeof(uint32_t)),
         .cpu = {.name = "cpu", {"+time", "thread", "node", "weight", "trapped", "end"}},
-        .spans = {.name = "spans", {"+time", "cause", "length", "weight", "bytes", "retry"}},
+        .spans = {.name = "spans",
+                  {"+time", "cause", "length", "weight", "bytes", "retry", "wakerWaited"}},
         .causes = {.name = "causes",
                    {"kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
                     "waker", "wakerNode", "wakerSite", "holder", "end"}},

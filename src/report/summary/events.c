@@ -14,26 +14,15 @@ static void add_event(const struct report *report, const struct event_counts *co
         summary_add_line(report, label, "%s: %s", event->name, events_why_unknown(event));
         return;
     }
-    uint64_t total = counts->sampled[index].weight + counts->unsampled[index];
+    uint64_t total = counts->totals[index].weight;
+    uint64_t unsampled = total - counts->sampled[index].weight;
     CLEANUP(buffer_deinit) struct buffer notes = {0};
     if (event->flags & COUNTER_SCALED)
         buffer_append_text(&notes, ", scaled");
-    if (counts->unsampled[index] > total / 100)
-        buffer_format(&notes, ", %s without a stack",
-                      number_share(counts->unsampled[index], total).text);
+    if (unsampled > total / 100)
+        buffer_format(&notes, ", %s without a stack", number_share(unsampled, total).text);
     summary_add_line(report, label, "%s: %s%s", event->name, number_count(total).text,
                      buffer_string(&notes));
-}
-
-static struct event_ratios ratios_of_totals(const struct metric_list *events,
-                                            const struct event_counts *counts)
-{
-    AUTO_FREE struct cost *totals = heap_allocate(events->count + 1, sizeof(*totals));
-    for (size_t index = 0; index < events->count; index++) {
-        totals[index] = counts->sampled[index];
-        totals[index].weight += counts->unsampled[index];
-    }
-    return event_ratios_of(events, totals);
 }
 
 static void add_lines(const struct report *report)
@@ -49,7 +38,7 @@ static void add_lines(const struct report *report)
         add_event(report, &counts, index, label);
         label = "";
     }
-    struct event_ratios ratios = ratios_of_totals(events, &counts);
+    struct event_ratios ratios = event_ratios_of(events, counts.totals);
     const double *values = ratios.values;
     if (!isnan(values[RATIO_IPC]))
         summary_add_line(report, "IPC", "%.2f instructions per cycle", values[RATIO_IPC]);
@@ -71,9 +60,9 @@ static void add_counts(struct facts *facts, const struct metric_list *events,
     facts_open_group(facts, only_unsampled ? "events_without_stack" : "events", '{');
     for (size_t index = 0; index < events->count; index++) {
         const struct metric *event = &events->items[index];
-        uint64_t sampled = only_unsampled ? 0 : counts->sampled[index].weight;
+        uint64_t left_out = only_unsampled ? counts->sampled[index].weight : 0;
         if (event->is_present)
-            facts_add_integer(facts, event->name, sampled + counts->unsampled[index]);
+            facts_add_integer(facts, event->name, counts->totals[index].weight - left_out);
         else
             facts_add_text(facts, event->name, NULL);
     }
@@ -100,7 +89,7 @@ static void add_facts(struct facts *facts, const struct report *report)
     array_each (event, events)
         facts_add_text(facts, event->name, state_of(event));
     facts_close_group(facts, '}');
-    struct event_ratios ratios = ratios_of_totals(events, &counts);
+    struct event_ratios ratios = event_ratios_of(events, counts.totals);
     facts_open_group(facts, "event_ratios", '{');
     for (size_t ratio = 0; ratio < event_ratio_count; ratio++) {
         const char *key = event_ratio_table[ratio].key;

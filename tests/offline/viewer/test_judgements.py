@@ -1,6 +1,11 @@
 """Under its own filters, the page applies the rules that it is given as `report` applies them."""
 
+import base64
+import json
 import random
+import re
+import struct
+import zlib
 
 import pytest
 
@@ -50,6 +55,39 @@ def test_a_split_that_lacks_a_term_gives_way_to_its_counts(view):
     assert "UOPS_ISSUED.ANY" in row and "retiring_percent" not in row
 
 
+def rewrite_data(path, change):
+    """`change` takes the page's metadata, to edit in place, and its columns, to return."""
+    html = path.read_bytes()
+    packed = max(re.findall(rb"eJ[A-Za-z0-9+/=]+", html), key=len)
+    data = zlib.decompress(base64.b64decode(packed))
+    end = 4 + struct.unpack_from("<I", data)[0]
+    metadata = json.loads(data[4:end])
+    columns = change(metadata, data[end:])
+    text = json.dumps(metadata).encode()
+    data = struct.pack("<I", len(text)) + text + columns
+    changed = path.with_name("changed.html")
+    changed.write_bytes(html.replace(packed, base64.b64encode(zlib.compress(data))))
+    return changed
+
+
+def test_a_metric_that_is_no_event_stays_out_of_the_events_view(view):
+    def turn_the_last_row_into_bytes(metadata, columns):
+        metadata["judgements"]["metrics"].append({
+            "key": "written", "title": "Written", "noun": "bytes written", "unit": "bytes",
+            "rows": "counts", "event": 9})
+        return columns.replace(b"counts.event\0\2\0\0", b"counts.event\0\2\0\x09")
+
+    made = hardware.Events()
+    made.count(["main", "grow"], "page-faults", 7, 1)
+    made.count(["main", "save"], "page-faults", 4096, 1)
+    page = view(made, analysis="hardware")
+    page.browser.open(rewrite_data(page.path, turn_the_last_row_into_bytes), None)
+    rows = page.rows("Events", view="events")
+    assert [(row["function"], int(row["page-faults"])) for row in rows] == [("grow", 7)]
+    page.browser.go(view="bottom-up", metric="written")
+    assert "save" in page.browser("innerText", "main")
+
+
 def test_each_note_on_calls(view):
     notes = {4: "counting cost too much", 8: "before its probe was in", 16: "too many threads",
              32: "could not be probed", 64: "also inlined", 256: "cycle of tail calls",
@@ -81,6 +119,18 @@ def test_each_kind_of_wait(view):
     assert "Page fault" in next(row["shown"] for row in rows if row["kind"] == "page_fault")
     assert {row["name"] for row in page.rows("Peers", view="io", group="peers")} == {
         "[::1]", "unix:/run/db", "host:"}
+
+
+@pytest.mark.parametrize("start, length, is_next", [(1.9, 1.05, True), (1.6, 0.9, False),
+                                                    (0.1, 2, True), (0.1, 1.8, False)])
+def test_a_chains_next_wait_covers_most_of_the_first(view, start, length, is_next):
+    made = made_up.Recording()
+    made.wait(["main", "fetch"], "pipe", 1, 2, REQUEST, waker=(WRITER, ["main", "wake"]))
+    made.wait(calls("doze", into="nanosleep"), "sleep", 0, 0.05, WRITER)
+    made.wait(calls("rest", into="nanosleep"), "sleep", start, length, WRITER)
+    page = view(made, analysis="waits", view="timeline", wait="0")
+    link = page.browser("evaluate", "document.querySelector('a.waker').href")
+    assert re.search(r"wait=(\d+)", link)[1] == ("2" if is_next else "0")
 
 
 @pytest.mark.parametrize("kind, is_followed", [("pipe", True), ("disk", False)])
