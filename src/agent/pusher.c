@@ -30,7 +30,7 @@ struct pusher {
     pthread_mutex_t lock;
     pthread_cond_t woken;
     bool is_woken;
-    _Atomic uint64_t deadline; /* UINT64_MAX until it is told to end */
+    _Atomic uint64_t deadline; /* UINT64_MAX until it is asked to stop */
     /* The thread's own. The backlog's failures never delay the current recording. */
     struct retry current;
     struct retry backlog;

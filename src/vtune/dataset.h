@@ -23,7 +23,7 @@ struct measurement {
 struct function_origin {
     const char *file; /* NULL if unknown */
     uint64_t start;
-    uint64_t rank; /* of the frame that told us; the highest is nearest the function's start */
+    uint64_t rank; /* of the frame that gave these; the highest is nearest the function's start */
 };
 
 struct dataset_options {

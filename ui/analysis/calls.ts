@@ -18,7 +18,7 @@ export interface Edge extends CallCount {
 export interface Counted extends CallCount {
   fn: number;
   notes: string[];
-  /** Nanoseconds, or null if that cannot be told. */
+  /** Nanoseconds, or null if that is not known. */
   perCall: number | null;
 }
 
