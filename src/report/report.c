@@ -90,7 +90,7 @@ static void finish_text(const struct report *report, const struct table *table, 
                         const char *things)
 {
     const struct profile *profile = &report->query->profile;
-    if (!cost_is_zero(profile->total)) {
+    if (profile->metric && !cost_is_zero(profile->total)) {
         AUTO_FREE char *samples = report_describe_samples(profile);
         AUTO_FREE char *amount = report_describe_amount(profile->metric, profile->total.weight);
         buffer_format(report->text, "%s, ", samples);

@@ -89,7 +89,7 @@ static HRESULT read_elements(struct iis_config *config, IXmlReader *reader)
     while ((result = IXmlReader_Read(reader, &type)) == S_OK) {
         /* Wine's reader ignores DtdProcessing_Prohibit. */
         if (type == XmlNodeType_DocumentType)
-            return WC_E_DTDPROHIBITED;
+            return (HRESULT)WC_E_DTDPROHIBITED;
         UINT depth;
         if (type != XmlNodeType_Element || IXmlReader_GetDepth(reader, &depth) != S_OK)
             continue;
