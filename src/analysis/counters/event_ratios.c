@@ -24,6 +24,13 @@
 #define BOTH MIN_OF /* of conditions, which are 1 or 0 */
 #define EITHER MAX_OF
 
+/* Name the parts of a deep formula: clang-tidy's memory grows exponentially with the nesting. */
+#define DEFINE(name, operation, ...) \
+    static const struct formula name = {operation, OPERANDS(__VA_ARGS__)}
+#define DEFINE_IF_REQUESTED(name, requested, ...) \
+    static const struct formula name = {FORMULA_IF_REQUESTED, .event = (requested), \
+                                        OPERANDS(__VA_ARGS__)}
+
 enum {
     MIN_DIVISOR_SAMPLES = 100, /* with which a ratio errs by about a tenth */
     MIN_DIVIDEND_SAMPLES = 25,
@@ -60,42 +67,45 @@ enum {
 #define RECOVERY(OF) \
     BY_SMT(TIMES(SKYLAKE_SLOTS_PER_CYCLE / 2.0, OF(COUNTER_CORE_RECOVERY)), \
            TIMES(SKYLAKE_SLOTS_PER_CYCLE, OF(COUNTER_RECOVERY)))
-#define RETIRING(OF) BY_GENERATION(OF(COUNTER_RETIRED_SLOTS), OF(COUNTER_RETIRED))
 
 /* With SMT a thread has half of a core's slots, or all of them while its sibling is halted. */
-#define TIME_ALONE \
-    MIN_OF(NUMBER(1), DIVIDE(COUNT(COUNTER_ALONE), MAX_OF(NUMBER(1), COUNT(COUNTER_REFERENCE))))
-#define SHARE_OF_CORE BY_SMT(TIMES(0.5, ADD(NUMBER(1), TIME_ALONE)), NUMBER(1))
-#define SLOTS \
-    BY_GENERATION(COUNT(COUNTER_SLOTS), \
-                  MULTIPLY(TIMES(SKYLAKE_SLOTS_PER_CYCLE, COUNT(COUNTER_CYCLES)), SHARE_OF_CORE))
+DEFINE(time_alone, FORMULA_MIN, NUMBER(1),
+       DIVIDE(COUNT(COUNTER_ALONE), MAX_OF(NUMBER(1), COUNT(COUNTER_REFERENCE))));
+DEFINE_IF_REQUESTED(share_of_core, COUNTER_CORE_RECOVERY, TIMES(0.5, ADD(NUMBER(1), &time_alone)),
+                    NUMBER(1));
 
-#define FRONT_END \
-    BY_GENERATION(SUBTRACT(COUNT(COUNTER_UNDELIVERED), DROPPED(COUNT)), COUNT(COUNTER_UNDELIVERED))
-#define BACK_END \
-    BY_GENERATION(ADD(COUNT(COUNTER_BACK_END_SLOTS), CLEARS(COUNT)), \
-                  SUBTRACT(SLOTS, FRONT_END, COUNT(COUNTER_ISSUED), RECOVERY(COUNT)))
-#define BAD_SPECULATION SUBTRACT(SLOTS, RETIRING(COUNT), FRONT_END, BACK_END)
+/* Each of these gives the term from Ice Lake on, and then the earlier one. */
+DEFINE_IF_REQUESTED(slots, COUNTER_SLOTS, COUNT(COUNTER_SLOTS),
+                    MULTIPLY(TIMES(SKYLAKE_SLOTS_PER_CYCLE, COUNT(COUNTER_CYCLES)),
+                             &share_of_core));
+DEFINE_IF_REQUESTED(retiring, COUNTER_SLOTS, COUNT(COUNTER_RETIRED_SLOTS), COUNT(COUNTER_RETIRED));
+DEFINE_IF_REQUESTED(front_end, COUNTER_SLOTS, SUBTRACT(COUNT(COUNTER_UNDELIVERED), DROPPED(COUNT)),
+                    COUNT(COUNTER_UNDELIVERED));
+DEFINE_IF_REQUESTED(back_end, COUNTER_SLOTS, ADD(COUNT(COUNTER_BACK_END_SLOTS), CLEARS(COUNT)),
+                    SUBTRACT(&slots, &front_end, COUNT(COUNTER_ISSUED), RECOVERY(COUNT)));
+DEFINE_IF_REQUESTED(samples_of_slots, COUNTER_SLOTS, SAMPLES(COUNTER_SLOTS),
+                    BY_SMT(MIN_OF(SAMPLES(COUNTER_CYCLES),
+                                  TIMES(SKYLAKE_SLOTS_PER_CYCLE, SAMPLES(COUNTER_REFERENCE))),
+                           SAMPLES(COUNTER_CYCLES)));
+DEFINE_IF_REQUESTED(max_back_end_period, COUNTER_SLOTS,
+                    MAX_OF(PERIOD(COUNTER_BACK_END_SLOTS), DROPPED(PERIOD), CLEARS(PERIOD)),
+                    MAX_OF(PERIOD(COUNTER_ISSUED), RECOVERY(PERIOD)));
 
-#define SAMPLES_OF_SLOTS \
-    BY_GENERATION(SAMPLES(COUNTER_SLOTS), \
-                  BY_SMT(MIN_OF(SAMPLES(COUNTER_CYCLES), \
-                                TIMES(SKYLAKE_SLOTS_PER_CYCLE, SAMPLES(COUNTER_REFERENCE))), \
-                         SAMPLES(COUNTER_CYCLES)))
-#define LONGEST_PERIOD \
-    MAX_OF(RETIRING(PERIOD), PERIOD(COUNTER_UNDELIVERED), \
-           BY_GENERATION(MAX_OF(PERIOD(COUNTER_BACK_END_SLOTS), DROPPED(PERIOD), CLEARS(PERIOD)), \
-                         MAX_OF(PERIOD(COUNTER_ISSUED), RECOVERY(PERIOD))))
+DEFINE(bad_speculation, FORMULA_SUBTRACT, &slots, &retiring, &front_end, &back_end);
+DEFINE(max_period, FORMULA_MAX,
+       BY_GENERATION(PERIOD(COUNTER_RETIRED_SLOTS), PERIOD(COUNTER_RETIRED)),
+       PERIOD(COUNTER_UNDELIVERED), &max_back_end_period);
 
 /* It reads every term, so the four parts are either all shown or all left out. */
-static const struct formula split_has_enough_samples = {
-    FORMULA_MIN, OPERANDS(AT_LEAST(SAMPLES_OF_SLOTS, NUMBER(MIN_DIVISOR_SAMPLES)),
-                          AT_LEAST(TIMES(MAX_PERIOD_PER_SLOT, SLOTS), LONGEST_PERIOD))};
+DEFINE(split_has_enough_samples, FORMULA_MIN,
+       AT_LEAST(&samples_of_slots, NUMBER(MIN_DIVISOR_SAMPLES)),
+       AT_LEAST(TIMES(MAX_PERIOD_PER_SLOT, &slots), &max_period));
 
 /* The two formulas of a row that is a percentage of the slots. The terms are sampled separately, so
  * a difference of them can fall outside 0 to 100. */
 #define PART_OF_SLOTS(part) \
-    TIMES(100, MIN_OF(MAX_OF(DIVIDE(part, SLOTS), NUMBER(0)), NUMBER(1))), &split_has_enough_samples
+    TIMES(100, MIN_OF(MAX_OF(DIVIDE(&(part), &slots), NUMBER(0)), NUMBER(1))), \
+        &split_has_enough_samples
 
 /* The order is that of the columns in CSV, so add rows at the end. */
 const struct event_ratio event_ratio_table[] = {
@@ -108,13 +118,13 @@ const struct event_ratio event_ratio_table[] = {
                              "Branch misses per 1,000 instructions", 2,
                              QUOTIENT(1000, COUNTER_BRANCH_MISSES, COUNTER_INSTRUCTIONS)},
     [RATIO_RETIRING] = {"retiring_percent", "Retire%", "Retiring %", "Slots that did useful work",
-                        0, PART_OF_SLOTS(RETIRING(COUNT))},
+                        0, PART_OF_SLOTS(retiring)},
     [RATIO_BAD_SPECULATION] = {"bad_speculation_percent", "BadSpec%", "Bad spec. %",
-                               "Slots lost to wrong guesses", 0, PART_OF_SLOTS(BAD_SPECULATION)},
+                               "Slots lost to wrong guesses", 0, PART_OF_SLOTS(bad_speculation)},
     [RATIO_FRONT_END] = {"front_end_percent", "Front%", "Front end %",
-                         "Slots with no instruction to take", 0, PART_OF_SLOTS(FRONT_END)},
+                         "Slots with no instruction to take", 0, PART_OF_SLOTS(front_end)},
     [RATIO_BACK_END] = {"back_end_percent", "Back%", "Back end %",
-                        "Slots that waited for memory or a unit", 0, PART_OF_SLOTS(BACK_END)},
+                        "Slots that waited for memory or a unit", 0, PART_OF_SLOTS(back_end)},
 };
 
 const size_t event_ratio_count = COUNT_OF(event_ratio_table);
