@@ -1,9 +1,7 @@
 #include "collect/modules.h"
 
-uint32_t module_table_number(struct module_table *modules, struct loaded_module *entry)
+uint32_t module_table_add(struct module_table *modules, struct loaded_module *entry)
 {
-    if (entry->recorded.file > modules->earlier_files)
-        return entry->recorded.number;
     uint32_t number =
         recording_writer_add_module(recording_output_lock(modules->output), &entry->module);
     recording_output_unlock(modules->output);

@@ -12,7 +12,16 @@ struct module_table {
     uint64_t earlier_files;                 /* how many recordings came before this one */
 };
 
-uint32_t module_table_number(struct module_table *modules, struct loaded_module *entry);
+/* Numbers a module that this recording does not have yet. */
+uint32_t module_table_add(struct module_table *modules, struct loaded_module *entry);
+
+static inline uint32_t module_table_number(struct module_table *modules,
+                                           struct loaded_module *entry)
+{
+    return entry->recorded.file > modules->earlier_files ? entry->recorded.number
+                                                         : module_table_add(modules, entry);
+}
+
 uint32_t module_table_number_thread(struct module_table *modules, struct thread_identity *identity);
 
 /* For the next recording. */

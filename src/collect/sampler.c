@@ -28,9 +28,9 @@ static struct frame frame_at(struct module_table *modules, struct code_location 
 static struct frame_walker *find_code(struct code_map *map, uint64_t address, struct frame *frame)
 {
     struct sample_code *code = CONTAINER_OF(map, struct sample_code, map);
-    struct code_location location = snapshot_find_code(code->snapshot, address);
-    *frame = frame_at(code->modules, location);
-    return location.walker;
+    struct frame_walker *walker;
+    *frame = frame_at(code->modules, snapshot_find_code(code->snapshot, address, &walker));
+    return walker;
 }
 
 static void on_new_frame(struct frame_listener *listener, uint32_t number,
@@ -72,7 +72,8 @@ static struct unwound add_walked_frames(struct sampler *sampler, const struct ev
     for (size_t index = 0; index < count; index++) {
         size_t from = index < snapshot->skipped_from ? index : index + snapshot->skipped_count;
         uint64_t address = stack->user_frames[from] - (index > 0);
-        frames[index] = frame_at(sampler->modules, snapshot_find_code(snapshot, address));
+        struct frame_walker *unused;
+        frames[index] = frame_at(sampler->modules, snapshot_find_code(snapshot, address, &unused));
         frames[index].guessed = snapshot->is_approximate && index > 0;
         /* A walk that must be repeated goes on, to ask for all of its modules at once. */
         if (!frames[index].module && !snapshot->awaits_load)

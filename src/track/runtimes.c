@@ -214,18 +214,19 @@ static void warn_of_engine(struct runtimes *self, const struct snapshot *snapsho
     }
 }
 
-void runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot, uint64_t address,
-                    struct code_location *location)
+struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot,
+                                    uint64_t address, struct code_location mapped,
+                                    struct frame_walker **walker)
 {
-    struct loaded_module *entry = location->module;
+    struct loaded_module *entry = mapped.module;
     uint64_t hints = entry ? hints_of(runtimes, entry) & ~HINTS_KNOWN : 0;
     bool is_generated = entry && entry->module.kind == MODULE_JIT;
     if (!snapshot->runtimes && !hints && !is_generated)
-        return;
+        return mapped;
     if (!snapshot->runtimes)
         snapshot->runtimes = add_state(runtimes, snapshot->thread->thread.pid,
                                        snapshot->thread->thread.process_name);
-    struct code_site site = {address, entry ? &entry->module : NULL, location->offset};
+    struct code_site site = {address, entry ? &entry->module : NULL, mapped.offset};
     for (size_t type = 0; type < runtimes->type_count; type++) {
         struct slot *slot = &snapshot->runtimes->slots[type];
         if (!slot->runtime && (is_generated || hints >> type & 1))
@@ -233,12 +234,12 @@ void runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot, uint64
         uint64_t token = site.offset;
         if (slot->runtime && slot->runtime->claim(slot->runtime, &site, &token)) {
             warn_of_engine(runtimes, snapshot, type);
-            *location = (struct code_location){&runtimes->modules[type].entry, token,
-                                               &slot->runtime->walker};
-            return;
+            *walker = &slot->runtime->walker;
+            return (struct code_location){&runtimes->modules[type].entry, token};
         }
     }
     snapshot->runtimes->has_unclaimed_code |= is_generated;
+    return mapped;
 }
 
 struct runtimes *runtimes_create(struct host *host, const struct target *target, struct log *log,

@@ -21,9 +21,11 @@ void runtimes_apply(struct runtimes *runtimes, const struct event *event);
 /* Tells the runtimes of the snapshot's process which sample the frames that follow belong to. */
 void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot);
 
-/* Takes what is mapped at the address, and replaces it if a runtime claims the code. */
-void runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot, uint64_t address,
-                    struct code_location *location);
+/* Takes what is mapped at the address, and gives it back unless a runtime claims the code. In that
+ * case it also replaces the walker. */
+struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot,
+                                    uint64_t address, struct code_location mapped,
+                                    struct frame_walker **walker);
 
 bool runtimes_poll(struct runtimes *runtimes);
 void runtimes_rescan(struct runtimes *runtimes, const id_list *members);

@@ -32,17 +32,16 @@ struct snapshot {
     struct process_runtimes *runtimes; /* for the present walk; NULL if none was ever suspected */
 };
 
-/* What lies at an address. */
+/* What lies at an address. Every frame takes one, so it is small enough to pass in registers. */
 struct code_location {
     struct loaded_module *module; /* NULL if nothing does, or if its module is being loaded */
     uint64_t offset;              /* in the module; for a runtime's code, a token */
-    struct frame_walker *walker;  /* that leaves the frame, or NULL */
 };
 
 /* `mapping` may be NULL. */
 static inline struct code_location code_location_in(const struct mapping *mapping, uint64_t address)
 {
     struct loaded_module *module = mapping ? mapping->owner : NULL;
-    return module ? (struct code_location){module, address + mapping->bias, module->walker}
+    return module ? (struct code_location){module, address + mapping->bias}
                   : (struct code_location){0};
 }

@@ -125,18 +125,23 @@ void tracker_finish(struct tracker *tracker)
 static struct code_location unless_loading(struct snapshot *snapshot, struct code_location found)
 {
     snapshot->awaits_load |= found.module && found.module->is_loading;
-    return snapshot->awaits_load ? (struct code_location){.walker = &snapshot->tracker->barrier}
-                                 : found;
+    return snapshot->awaits_load ? (struct code_location){0} : found;
 }
 
-struct code_location snapshot_find_code(struct snapshot *snapshot, uint64_t address)
+struct code_location snapshot_find_code(struct snapshot *snapshot, uint64_t address,
+                                        struct frame_walker **walker)
 {
     struct tracker *tracker = snapshot->tracker;
     struct code_location found =
         unless_loading(snapshot, tracker->machine->find_code(tracker->machine, snapshot, address));
-    if (snapshot->may_use_runtimes && !snapshot->awaits_load)
-        runtimes_claim(tracker->runtimes, snapshot, address, &found);
-    return found;
+    if (snapshot->awaits_load) {
+        *walker = &tracker->barrier;
+        return found;
+    }
+    *walker = found.module ? found.module->walker : NULL;
+    return snapshot->may_use_runtimes
+               ? runtimes_claim(tracker->runtimes, snapshot, address, found, walker)
+               : found;
 }
 
 struct code_location snapshot_find_kernel_code(struct snapshot *snapshot, uint64_t address)

@@ -65,8 +65,10 @@ void tracker_sweep(struct tracker *tracker, uint64_t closed_files);
 /* No more samples will come. From now on no provider answers that a name is pending. */
 void tracker_finish(struct tracker *tracker);
 
-/* The code at a user address. For a caller, that is the return address less one. */
-struct code_location snapshot_find_code(struct snapshot *snapshot, uint64_t address);
+/* The code at a user address. For a caller, that is the return address less one. It also
+ * gives the walker that leaves the frame, or NULL if there is none. */
+struct code_location snapshot_find_code(struct snapshot *snapshot, uint64_t address,
+                                        struct frame_walker **walker);
 
 /* It gives a module for any address, unless that is being loaded. */
 struct code_location snapshot_find_kernel_code(struct snapshot *snapshot, uint64_t address);

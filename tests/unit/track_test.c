@@ -117,7 +117,8 @@ UNIT_TEST(a_windows_snapshot_outlasts_its_process)
         tracker_apply(tracker, &(struct event){EVENT_PROCESS_EXIT, .pid = 4});
     }
     for (size_t index = 0; index < COUNT_OF(names); index++) {
-        struct code_location found = snapshot_find_code(&snapshots[index], 0x10010);
+        struct frame_walker *walker;
+        struct code_location found = snapshot_find_code(&snapshots[index], 0x10010, &walker);
         assert_string_equal(found.module->module.path, names[index]);
         assert_int_equal(found.offset, 0x10);
         assert_string_equal(snapshots[index].thread->thread.name, names[index]);

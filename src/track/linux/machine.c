@@ -138,7 +138,7 @@ static struct code_location find_kernel_code(struct machine *machine,
         *entry = (struct loaded_module){.module = module->module, .symbols = module->symbols};
         map_put_pointer(&self->kernel_modules, (uintptr_t)module, 0, entry);
     }
-    return (struct code_location){entry, offset, NULL};
+    return (struct code_location){entry, offset};
 }
 
 static void rescan(struct machine *machine)

@@ -155,7 +155,7 @@ static struct code_location find_code(struct machine *machine, const struct snap
     /* A callback from the kernel puts its frames between two runs of user frames. */
     mapping = mapping_tree_find(snapshot->drivers, address);
     return mapping ? open_at(self, mapping, 0, address, false)
-                   : (struct code_location){self->unknown_user, address, NULL};
+                   : (struct code_location){self->unknown_user, address};
 }
 
 static struct code_location find_kernel_code(struct machine *machine,
@@ -164,7 +164,7 @@ static struct code_location find_kernel_code(struct machine *machine,
     struct nt_machine *self = self_of(machine);
     const struct mapping *mapping = mapping_tree_find(snapshot->drivers, address);
     return mapping ? open_at(self, mapping, 0, address, false)
-                   : (struct code_location){self->unknown_kernel, address, NULL};
+                   : (struct code_location){self->unknown_kernel, address};
 }
 
 static struct code_location find_variable(struct machine *machine, const struct snapshot *snapshot,

@@ -95,7 +95,7 @@ static struct code_location find_code(struct machine *machine, const struct snap
                                       uint64_t address)
 {
     struct windows_machine *self = self_of(machine);
-    struct code_location generated = {self->generated, address, self->generated->walker};
+    struct code_location generated = {self->generated, address};
     if (!snapshot->has_user_stack) {
         struct code_location found = self->base.find_code(machine, snapshot, address);
         return found.module == self->nt.unknown_user &&

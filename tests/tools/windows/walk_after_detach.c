@@ -14,7 +14,8 @@ static void print_location(struct tracker *tracker, struct snapshot *snapshot, u
     do {
         tracker_finish_loading(tracker, true);
         snapshot_restart_walk(snapshot);
-        found = snapshot_find_code(snapshot, address);
+        struct frame_walker *walker;
+        found = snapshot_find_code(snapshot, address, &walker);
     } while (!snapshot_end_walk(snapshot));
     printf("%s %" PRIx64 "\n", found.module ? module_name(&found.module->module) : "nothing",
            found.offset);
