@@ -177,6 +177,21 @@ def test_the_hottest_and_their_callers_are_the_default(counted, launch, attach):
     assert 0 < spin["seconds_per_call"] * spin["calls"] < spin["total_seconds"] - 0.02
 
 
+@pytest.mark.full
+def test_the_hottest_include_code_whose_unwind_table_is_slow_to_load(
+    counted, build, launch, attach, preloading
+):
+    """The other program's samples are enough to end the warm-up before that table has loaded."""
+    slow = launch(build("chain.c", "-g", "-fno-asynchronous-unwind-tables"))
+    quick = launch(counted(), "steady")
+    slow.go()
+    quick.go()
+    recorder = attach("-p", slow.pid, "-p", quick.pid, "-a", "calls", env=preloading("slow_dwarf.c"))
+    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
+               pause=0.2)
+    assert {"realigned", "spin"} <= set(Graph(recorder.stop()).calls)
+
+
 def read_callgrind(path):
     calls, function, callee = collections.Counter(), None, None
     for line in path.read_text().splitlines():

@@ -196,3 +196,10 @@ def test_a_kill_ends_ngen_and_the_next_run_removes_its_folder(framework, sample,
     (net.folder / "hold").unlink()
     sample(net, image).stop()
     assert net.leftovers() == []
+
+
+def test_whose_folders_are_removed(wine, windows_tool):
+    """A run as a service leaves them to SYSTEM. Wine cannot give a folder such an owner."""
+    trusted = ["S-1-5-18", "S-1-5-32-544"]  # SYSTEM, Administrators
+    others = ["S-1-1-0", "S-1-5-20", "S-1-5-32-545"]  # Everyone, NETWORK SERVICE, Users
+    assert wine(windows_tool("trust_account"), *trusted, *others).stdout.split() == trusted
