@@ -186,7 +186,8 @@ def test_the_hottest_include_code_whose_unwind_table_is_slow_to_load(
     quick = launch(counted(), "steady")
     slow.go()
     quick.go()
-    recorder = attach("-p", slow.pid, "-p", quick.pid, "-a", "calls", env=preloading("slow_dwarf.c"))
+    slowly = preloading("slow_dwarf.c")
+    recorder = attach("-p", slow.pid, "-p", quick.pid, "-a", "calls", env=slowly)
     wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
                pause=0.2)
     assert {"realigned", "spin"} <= set(Graph(recorder.stop()).calls)
