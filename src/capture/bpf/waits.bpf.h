@@ -17,9 +17,8 @@ enum {
     STATE_UNINTERRUPTIBLE = 2,
     FLAG_EXITING = 4,
     FLAG_KERNEL_THREAD = 0x200000,
-    AHEAD_INTERVAL = 200000,
-    WAKER_INTERVAL = 200000,
-    WAKER_BURST = 32,
+    STACK_INTERVAL = 200000, /* nanoseconds in which a thread's bucket gains a token */
+    STACK_BURST = 32,
     PID_BITS = 22, /* PID_MAX_LIMIT in include/linux/threads.h */
 };
 
@@ -40,9 +39,9 @@ struct traced_thread {
     __u64 queue; /* the cgroup's run queue that it left, and how long that had been throttled */
     __u64 queue_throttled;
     __u64 ahead_at;
-    __u64 waker_limit_time; /* a token bucket for its stacks as a waker: when that will be full
-                               again */
-    __u32 polled;           /* from descriptor_in_memory */
+    __u64 ahead_bucket; /* for take_token: the stacks that it sends ahead, */
+    __u64 waker_bucket; /* and those that it sends as a waker */
+    __u32 polled;       /* from descriptor_in_memory */
     bool was_throttled;
     bool is_uninterruptible;
     bool is_stack_pending;
@@ -69,6 +68,15 @@ static __always_inline struct traced_thread *traced_of(struct task_struct *task)
 static __always_inline bool is_dropped(void)
 {
     return drops_one_in && bpf_get_prandom_u32() % drops_one_in == 0;
+}
+
+/* Limits the rate of a thread's stacks. A token bucket is kept as the time when it will be full. */
+static __always_inline bool take_token(__u64 *bucket, __u64 now)
+{
+    if (*bucket > now + STACK_BURST * STACK_INTERVAL)
+        return false;
+    *bucket = (*bucket > now ? *bucket : now) + STACK_INTERVAL;
+    return true;
 }
 
 static __always_inline void begin_tracing(struct task_struct *task, bool is_new)
@@ -240,7 +248,7 @@ static __always_inline void switch_out(struct task_struct *task, struct traced_t
         read_throttling(task, &traced->queue, &traced->queue_throttled);
     timing_switch_out(&traced->timing, &totals, now, blocks ? PHASE_BLOCKED : PHASE_READY);
     if (!has_resume_hook && !(task->flags & FLAG_KERNEL_THREAD) && traced->call < 0 &&
-        now > traced->ahead_at + AHEAD_INTERVAL) {
+        take_token(&traced->ahead_bucket, now)) {
         traced->ahead_at = now;
         send_current(time_in_lane(now, LANE_SCHEDULER), PURPOSE_AHEAD, 0);
     }
@@ -299,11 +307,7 @@ static __always_inline enum record_purpose purpose_of_waker(struct task_struct *
     struct traced_thread *traced = traced_of(waker);
     if (!traced)
         return PURPOSE_OUTSIDE_WAKER;
-    if (traced->waker_limit_time > now + WAKER_BURST * WAKER_INTERVAL)
-        return PURPOSE_RATE_LIMITED_WAKER;
-    traced->waker_limit_time =
-        (traced->waker_limit_time > now ? traced->waker_limit_time : now) + WAKER_INTERVAL;
-    return PURPOSE_WAKER;
+    return take_token(&traced->waker_bucket, now) ? PURPOSE_WAKER : PURPOSE_RATE_LIMITED_WAKER;
 }
 
 SEC("tp_btf/sched_waking")

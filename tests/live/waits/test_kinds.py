@@ -1,5 +1,6 @@
 """The bpf engine's waits, against workloads that measure their own."""
 
+import os
 import re
 import sys
 
@@ -174,6 +175,14 @@ def test_states_are_exact_when_waits_are_thinned_out(record_waits):
     expect_times(recording, *recording.workers)
 
 
+def expect_preempted_stacks(recording, worker):
+    stacks = wait_stacks(recording, "--thread", worker.tid)
+    stacks.expect(chain_of("compute"), cut=1)
+    edges = worker.starting + worker.ending + THINNING
+    stolen = kinds(recording, worker.tid).get("stolen", 0)
+    assert stacks.cut().total / 1e6 <= edges + stolen, stacks
+
+
 def test_too_many_threads_for_a_cpu(record_waits):
     recording = record_waits("crowd")
     expect_lifetimes(recording)
@@ -182,12 +191,26 @@ def test_too_many_threads_for_a_cpu(record_waits):
         edges = worker.starting + worker.ending + THINNING
         times = kinds(recording, worker.tid)
         assert blocked <= edges and times["preempted"] + times.get("stolen", 0) >= ready - edges
-    worker = recording.workers[0]
-    stacks = wait_stacks(recording, "--thread", worker.tid)
-    stacks.expect(chain_of("compute"), cut=1)
-    edges = worker.starting + worker.ending + THINNING
-    stolen = kinds(recording, worker.tid).get("stolen", 0)
-    assert stacks.cut().total / 1e6 <= edges + stolen, stacks
+    expect_preempted_stacks(recording, recording.workers[0])
+
+
+def test_preemptions_in_quick_succession(record_waits, launch):
+    """A neighbour takes the CPU, gives it back for some microseconds, and takes it for long."""
+    script = """if True:
+        import time
+        print("ready", flush=True)
+        while True:
+            time.sleep(0.01)
+            time.sleep(20e-6)
+            end = time.monotonic() + 0.001
+            while time.monotonic() < end:
+                pass"""
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    launch(*pinned, "chrt", "--fifo", 1, sys.executable, "-c", script)
+    recording = record_waits("compute", wrap=pinned)
+    [worker] = recording.workers
+    assert kinds(recording, worker.tid)["preempted"] > 0.03
+    expect_preempted_stacks(recording, worker)
 
 
 def test_a_cpu_quota(record_waits, cleanup):
