@@ -79,8 +79,10 @@ def test_a_library_loaded_late(build, launch, record, bits, engine):
                          ids=["64-bit", "32-bit", "many-mappings"])
 def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, mode, engine):
     libraries = plugin(build, "first", 256, bits), plugin(build, "second", 1024, bits)
-    loader = launch(build("loader.c", bits=bits), *libraries, *mode)
-    stacks = record(loader, engine=engine, seconds=1 if mode else 0.5).stacks
+    # Here the ptrace engine drops each sample during which it lost the CPU to other work.
+    wrap = ("nice", "-n", -15) if engine == "ptrace" else ()
+    loader = launch(*wrap, build("loader.c", bits=bits), *libraries, *mode)
+    stacks = record(loader, engine=engine, seconds=1 if mode else 0.5, wrap=wrap).stacks
     loader.expect("same address")
     names = ("first", "second")
     # Cut stacks come a turn at a time, as when the ptrace engine misses the very first load.
