@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from .programs import verify
+from .programs import require, verify
 
 # Seconds. Only a test that fails waits this long.
 PATIENCE = int(os.environ.get("STACKOUT_PATIENCE", 60))
@@ -32,6 +32,11 @@ def wait_until(condition, what, pause=0.02):
             pytest.fail(f"gave up waiting for {what}")
         time.sleep(pause)
     return value
+
+
+def on_first_cpu():
+    """A command that runs the rest on one CPU."""
+    return [require("taskset"), "-c", min(os.sched_getaffinity(0))]
 
 
 def unique_name():

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import full
+from support.processes import wait_until
 
 
 class Graph:
@@ -32,6 +33,11 @@ def code_of(pid):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         memory.seek(start)
         return memory.read(end - start)
+
+
+def wait_for_calls(recorder):
+    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
+               pause=0.2)
 
 
 def counting(*patterns, budget=100):

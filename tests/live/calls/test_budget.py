@@ -12,7 +12,7 @@ from support import full, run
 from support.processes import JOB_CONTROL, children, status, wait_until
 from support.servers import busy_redis, free_port
 
-from .conftest import Graph, code_of, counting
+from .conftest import Graph, code_of, counting, wait_for_calls
 
 ALLOWANCE = 0.08
 
@@ -113,8 +113,7 @@ def test_redis_counts_about_as_many_commands(launch, attach, scratch):
 def test_few_functions_are_the_default_where_removing_them_is_slow(launch, attach, scratch, probes):
     server = busy_redis(launch, scratch, "-t", "set", port=free_port())
     recorder = attach("-p", server.pid, "-a", "calls")
-    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
-               pause=0.2)
+    wait_for_calls(recorder)
     count = recorder.stop().summary["counted_functions"]
     assert count > 6 if probes == "links" else 4 <= count <= 6
 

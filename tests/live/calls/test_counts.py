@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, full, require, run
 from support.processes import unique_name, wait_until
 
-from .conftest import Graph, both_ways, counting
+from .conftest import Graph, both_ways, counting, wait_for_calls
 
 PATTERNS = ("known::*", "looper", "jumper", "landing")
 EDGES = {
@@ -164,8 +164,7 @@ def test_the_hottest_and_their_callers_are_the_default(counted, launch, attach):
     workload = launch(counted(), "steady")
     workload.go()
     recorder = attach("-p", workload.pid, "-a", "calls")
-    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
-               pause=0.2)
+    wait_for_calls(recorder)
     workload.work(0.2)
     recording = recorder.stop()
     graph = Graph(recording)
@@ -188,8 +187,7 @@ def test_the_hottest_include_code_whose_unwind_table_is_slow_to_load(
     quick.go()
     slowly = preloading("slow_dwarf.c")
     recorder = attach("-p", slow.pid, "-p", quick.pid, "-a", "calls", env=slowly)
-    wait_until(lambda: recorder.recording.folded("--metric", "calls", check=False).total, "calls",
-               pause=0.2)
+    wait_for_calls(recorder)
     assert {"realigned", "spin"} <= set(Graph(recorder.stop()).calls)
 
 

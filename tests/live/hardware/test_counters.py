@@ -1,12 +1,10 @@
 """The whole path on hardware events: real ones where there are any, and a fake's everywhere."""
 
-import os
-
 import pytest
 from pytest import approx
 
 from support.bounds import approx_total
-from support.processes import wait_until
+from support.processes import on_first_cpu, wait_until
 
 from .conftest import FAULTS, by_function, event_stacks, has_counters, perf_stat
 
@@ -68,7 +66,7 @@ def test_a_precise_event_takes_no_callers_from_the_later_interrupt(count, preloa
 def real(events):
     if not has_counters():
         pytest.skip("this machine has no hardware counters: perf stat cannot count cycles")
-    return ["taskset", "-c", min(os.sched_getaffinity(0)), events, "cpu", 150]
+    return [*on_first_cpu(), events, "cpu", 150]
 
 
 def test_real_instructions_agree_with_perf(real, count, engine):

@@ -3,7 +3,6 @@
 tests/replay/test_stepped_elf.py covers the ways to compile and link it.
 """
 
-import os
 import shutil
 import sys
 
@@ -12,6 +11,7 @@ import pytest
 from support import full, require, run
 from support.bounds import max_count
 from support.chains import CHAIN, using_plugin
+from support.processes import on_first_cpu
 from support.stacks import CUT, MAIN, RARE, libc
 
 
@@ -94,7 +94,7 @@ def test_libraries_that_take_turns_at_one_address(build, launch, record, bits, m
 @pytest.mark.full
 @pytest.mark.parametrize("engine", ["bpf", "perf"])
 def test_libraries_that_take_turns_while_records_are_lost(build, launch, attach, engine):
-    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    pinned = on_first_cpu()
     libraries = plugin(build, "first", 256, 64), plugin(build, "second", 1024, 64)
     loader = launch(*pinned, build("loader.c"), *libraries)
     recorder = attach("-p", loader.pid, "--engine", engine, "-F", 2999, "--max-stack", "16K")

@@ -9,7 +9,7 @@ import pytest
 from support import full, require
 from support.chains import CHAIN, FAMILY, IN_CHILD, PARENT, SERVICE, expect_spawned
 from support.fixtures import engines, every_engine
-from support.processes import status, unique_name, wait_until
+from support.processes import on_first_cpu, status, unique_name, wait_until
 from support.stacks import THREAD, call, down
 
 IN_THREAD = down(f"{THREAD};in_thread", f"(?:spin|{call('pthread_setname_np')})")
@@ -22,7 +22,7 @@ def expect_child(stacks):
 
 def test_a_process_outside_the_target_never_appears(build, launch, record, engine):
     program = build("service.c")
-    pinned = [require("taskset"), "-c", min(os.sched_getaffinity(0))]
+    pinned = on_first_cpu()
     launch(*pinned, program)
     service = launch(*pinned, program)
     assert record(service, engine=engine).pids() == {service.pid}

@@ -1,6 +1,5 @@
 """The bpf engine's waits, against workloads that measure their own."""
 
-import os
 import re
 import sys
 
@@ -9,7 +8,7 @@ import pytest
 from support import full
 from support.bounds import approx_total
 from support.cgroups import QuotaCgroup
-from support.processes import wait_until
+from support.processes import on_first_cpu, wait_until
 from support.stacks import THREAD, call
 
 from .conftest import (
@@ -205,7 +204,7 @@ def test_preemptions_in_quick_succession(record_waits, launch):
             end = time.monotonic() + 0.001
             while time.monotonic() < end:
                 pass"""
-    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    pinned = on_first_cpu()
     launch(*pinned, "chrt", "--fifo", 1, sys.executable, "-c", script)
     recording = record_waits("compute", wrap=pinned)
     [worker] = recording.workers
