@@ -8,7 +8,8 @@
  *   events starts COUNT     that many threads start and end, and then one runs `fault` for ever
  *   events cpu ROUNDS       three loops: add_up, guess and chase
  *
- * With a third argument it says "ready" and waits for a line first. */
+ * With a third argument it says "ready" and waits for a line first. With WARM_UP=PAGES in its
+ * environment, warm_up takes that many page faults before the rest. */
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
@@ -47,6 +48,15 @@ static FRAME void fault(long count)
         touch_many(pages);
         touch_few(pages);
         munmap(pages, size);
+    }
+}
+
+static FRAME void warm_up(long count)
+{
+    static _Alignas(PAGE) volatile char page[PAGE];
+    for (; count > 0; count--) {
+        page[0] = 1;
+        CHECK(madvise((char *)page, PAGE, MADV_DONTNEED) == 0);
     }
 }
 
@@ -201,6 +211,9 @@ int main(int argc, char **argv)
         workload_ready();
         workload_wait();
     }
+    const char *pages = getenv("WARM_UP");
+    warm_up(pages ? strtol(pages, NULL, 10) : 0);
+    unsetenv("WARM_UP");
     if (strcmp(argv[1], "faults") == 0)
         fault(count);
     else if (strcmp(argv[1], "family") == 0)

@@ -37,7 +37,7 @@ struct perf_record {
     struct cursor body;
     uint64_t time;
     int cpu;
-    bool is_backlog; /* its ring is nearly full */
+    double fill; /* the part of its ring that is in use */
 };
 
 /* How many records a PERF_RECORD_LOST counts, or 0 for any other. */

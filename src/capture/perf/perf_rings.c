@@ -20,7 +20,7 @@ enum {
     MAX_RECORD_SIZE = 64 * 1024,
     MIN_RING_SIZE = 2 * MAX_RECORD_SIZE,
     MAX_HISTORY_RECORD_SIZE = PATH_MAX + 256, /* a mapping, after a count of lost records */
-    BACKLOG_PARTS = 16,
+    PREVIEW_WORDS = 4,
     SAMPLE_TIME_OFFSET = 16,  /* after the header and the thread's ids */
     TRAILER_TIME_OFFSET = 24, /* from the end of any other record */
 };
@@ -180,19 +180,54 @@ static const uint8_t *unread(const struct perf_ring *ring, size_t distance)
     return (const uint8_t *)ring->control + PAGE_BYTES + position;
 }
 
-static void peek(const struct perf_rings *rings, struct perf_ring *ring)
+static uint64_t time_of(const struct perf_rings *rings, const struct perf_ring *ring,
+                        size_t distance)
 {
-    ring->next_time = UINT64_MAX;
-    if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == ring->control->data_tail)
-        return;
     struct perf_event_header header;
-    memcpy(&header, unread(ring, 0), sizeof(header));
+    memcpy(&header, unread(ring, distance), sizeof(header));
     bool has_address = rings->attributes.sample_type & PERF_SAMPLE_IP;
     size_t offset = header.type == PERF_RECORD_SAMPLE
                         ? SAMPLE_TIME_OFFSET + has_address * (int)sizeof(uint64_t)
                         : header.size - TRAILER_TIME_OFFSET;
-    memcpy(&ring->next_time, unread(ring, offset), sizeof(ring->next_time));
-    ring->next_time += rings->clock_offset;
+    uint64_t time;
+    memcpy(&time, unread(ring, distance + offset), sizeof(time));
+    return time + rings->clock_offset;
+}
+
+static uint64_t head_of(const struct perf_ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+static void peek(const struct perf_rings *rings, struct perf_ring *ring)
+{
+    bool is_empty = head_of(ring) == ring->control->data_tail;
+    ring->next_time = is_empty ? UINT64_MAX : time_of(rings, ring, 0);
+}
+
+static void preview_one(const struct perf_rings *rings, struct perf_ring *ring,
+                        struct perf_record_sink *sink)
+{
+    size_t distance = ring->previewed - ring->control->data_tail;
+    struct perf_record record = {.time = time_of(rings, ring, distance), .cpu = ring->cpu};
+    memcpy(&record.header, unread(ring, distance), sizeof(record.header));
+    uint64_t words[PREVIEW_WORDS];
+    size_t count = MIN(record.header.size / sizeof(*words) - 1, COUNT_OF(words));
+    for (size_t index = 0; index < count; index++)
+        memcpy(&words[index], unread(ring, distance + (index + 1) * sizeof(*words)),
+               sizeof(*words));
+    record.body = cursor_over(words, count * sizeof(*words));
+    ring->previewed += record.header.size;
+    sink->on_record(sink, &record);
+}
+
+void perf_rings_preview(struct perf_rings *rings, struct perf_record_sink *sink)
+{
+    array_each (ring, &rings->rings) {
+        ring->previewed = MAX(ring->previewed, (uint64_t)ring->control->data_tail);
+        for (uint64_t head = head_of(ring); ring->previewed < head;)
+            preview_one(rings, ring, sink);
+    }
 }
 
 static uint64_t room_in(const struct perf_ring *ring, uint64_t tail)
@@ -241,7 +276,7 @@ static void deliver_one(struct perf_rings *rings, struct perf_ring *ring,
     }
     record.body = cursor_over(bytes, record.header.size);
     cursor_bytes(&record.body, sizeof(record.header));
-    record.is_backlog = room_in(ring, ring->control->data_tail) < ring->size / BACKLOG_PARTS;
+    record.fill = 1 - (double)room_in(ring, ring->control->data_tail) / (double)ring->size;
     sink->on_record(sink, &record);
     release(rings, ring, &record, sink);
     peek(rings, ring);

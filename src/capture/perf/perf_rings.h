@@ -13,6 +13,7 @@ struct perf_ring {
     struct perf_event_mmap_page *control;
     size_t size;
     uint64_t next_time;    /* of the first unread record, or UINT64_MAX */
+    uint64_t previewed;    /* the position up to which perf_rings_preview has come */
     uint64_t cpu_instance; /* new each time that the CPU comes online, and 0 while it is offline */
     int successor;         /* writes to the ring once `fd` has ended with its CPU; otherwise -1 */
     uint64_t gap_position; /* past which it was too full for some records of history, or 0 */
@@ -60,6 +61,11 @@ void perf_rings_wait(struct perf_rings *rings, uint64_t timeout);
  *
  * The kernel reports a loss only afterwards, so a PERF_RECORD_GAP comes where one may begin. */
 void perf_rings_deliver(struct perf_rings *rings, uint64_t until, struct perf_record_sink *sink);
+
+/* Shows the unread records that it has not shown before, ring by ring, and leaves them unread. Each
+ * body is cut to its first words, which hold a sample's ids or a count of lost records. It may be
+ * called during a delivery. */
+void perf_rings_preview(struct perf_rings *rings, struct perf_record_sink *sink);
 
 /* For when the events have stopped. Delivers all that is left, and the counts of the last losses.
  */

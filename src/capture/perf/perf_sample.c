@@ -83,6 +83,13 @@ bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sa
     return decode(record, true, sample);
 }
 
+uint64_t perf_sample_counted_id(const struct perf_record *record)
+{
+    struct cursor body = record->body;
+    cursor_bytes(&body, 3 * sizeof(uint64_t)); /* the address, the thread's ids and the time */
+    return cursor_u64(&body);
+}
+
 void perf_sample_keep_address(struct perf_sample *sample)
 {
     struct event_stack *stack = &sample->event.stack;

@@ -30,6 +30,9 @@ bool perf_sample_decode(const struct perf_record *record, struct perf_sample *sa
 void perf_sample_request_counted(struct perf_event_attr *attributes, size_t stack_size);
 bool perf_sample_decode_counted(const struct perf_record *record, struct perf_sample *sample);
 
+/* The `timer` of a counter's sample, for which a preview of the record is enough. */
+uint64_t perf_sample_counted_id(const struct perf_record *record);
+
 /* Cuts a precise event's sample to its address. The processor saves that at the event, but the
  * kernel walks its own frames and copies the user stack at a later interrupt, and takes the other
  * registers from either moment (arch/x86/events/intel/ds.c). Any caller could be another's. */

@@ -18,6 +18,7 @@
 
 /* A hundred times what it takes to open a timer. */
 #define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
+#define MAX_FILL (15.0 / 16)
 
 enum {
     MAX_RING_SIZE = 8 << 20,
@@ -195,7 +196,7 @@ static void on_sample(struct perf_source *self, const struct perf_record *record
         map_put(&self->newest_timer, owner, (uint64_t)record->cpu, sample.timer);
     self->tick_count++;
     /* If the kernel had to drop records instead, mappings would be among them. */
-    if (record->is_backlog)
+    if (record->fill > MAX_FILL)
         self->source.lost_samples++;
     else
         self->sink->on_event(self->sink, &sample.event);

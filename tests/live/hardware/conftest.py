@@ -7,10 +7,12 @@ from support import full, require, run
 from support.stacks import MAIN, THREAD, Stacks, call
 
 FAULT = f"fault(?:;touch_many|;touch_few|;{call('mmap', 'madvise', 'munmap')})?"
-STARTING = call("strtol", "strcmp", "pthread_create", "join", "fork", "wait", "execl")
+STARTING = call(
+    "strtol", "strcmp", "getenv", "unsetenv", "pthread_create", "join", "fork", "wait", "execl")
 # Every stack of events.c in its modes "faults" and "family".
 FAULTS = (
     f"{MAIN}(?:;{FAULT}|;{STARTING}|;in_child(?:;{FAULT}|;{call('_exit')})?)?"
+    f"|{MAIN};warm_up(?:;{call('madvise')})?"
     f"|{THREAD};in_thread(?:;{FAULT})?"
 )
 

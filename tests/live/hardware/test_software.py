@@ -17,6 +17,10 @@ from .conftest import (
 
 SOFTWARE = "page-faults,context-switches,cpu-migrations"
 FAST = ["-F", 9999]
+# At a period of 1 a ring holds a millisecond of page faults, so how many have a stack depends on
+# when stackout gets a CPU. Tests of stacks let these faults lengthen the period first.
+WARM_UP = 60_000
+WARM = os.environ | {"WARM_UP": str(WARM_UP)}
 
 
 def expect_exact(recording, known, *command):
@@ -55,11 +59,30 @@ def test_events_between_two_periods_are_counted(count, events, preloading):
 
 
 @both_engines
+def test_a_backlog_is_thinned_and_keeps_its_shares(attach, launch, events, engine):
+    workload = launch("taskset", "-c", min(os.sched_getaffinity(0)), events, "faults", 20_000, "go")
+    options = ["--engine", engine, "--events", "page-faults", "--max-stack", "4K"]
+    recorder = attach("-a", "hardware", *options, "-p", workload.pid)
+    recorder.suspend()
+    workload.go()
+    workload.wait()
+    recorder.resume()
+    recording = recorder.finish()
+    expect_exact(recording, 20_000, events, "faults", 20_000)
+    rows = by_function(recording)
+    many, few = rows["touch_many"], rows["touch_few"]
+    faults, samples = (many[key] + few[key] for key in ("page-faults", "page-faults_samples"))
+    # All were taken at a period of 1. A quarter of the ring is unwound in full.
+    assert samples == approx(faults * (1 / 4 + 3 / 4 / 11), rel=0.1)
+    assert many["page-faults"] / faults == approx_share(0.75, samples)
+
+
+@both_engines
 def test_page_faults(count, build, engine, bits):
     program = build("events.c", bits=bits)
-    recording = count(program, "faults", 150_000, options=["--engine", engine, *FAST])
+    recording = count(program, "faults", 150_000, options=["--engine", engine, *FAST], env=WARM)
     total = recording.summary["events"]["page-faults"]
-    assert total == approx_sampled(recording, "page-faults", 150_000)
+    assert total - WARM_UP == approx_sampled(recording, "page-faults", 150_000)
     rows = by_function(recording)
     many, few = (rows[name]["page-faults"] for name in ("touch_many", "touch_few"))
     assert many + few == approx_sampled(recording, "page-faults", 150_000)
@@ -73,7 +96,7 @@ def test_page_faults(count, build, engine, bits):
 
 
 def test_threads_forks_and_execs(count, events, engine):
-    recording = count(events, "family", 60_000, options=["--engine", engine, *FAST])
+    recording = count(events, "family", 60_000, options=["--engine", engine, *FAST], env=WARM)
     stacks = event_stacks(recording, "page-faults")
     stacks.expect(FAULTS, cut=1)
     expected = approx_sampled(recording, "page-faults", 60_000)
@@ -155,13 +178,13 @@ def test_without_counters(count, events, options):
 def test_without_privilege(count, events, unprivileged):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
-    recording = count(events, "family", 50_000, options=FAST, **unprivileged)
+    recording = count(events, "family", 50_000, options=FAST, env=WARM, **unprivileged)
     assert re.search("not counted.*context-switches, cpu-migrations.*sudo", recording.result.stderr)
     assert "context-switches: not available" in recording.result.stdout
     assert recording.summary["engine"] == "perf"
     assert recording.summary["events"]["context-switches"] is None
     total = recording.summary["events"]["page-faults"]
-    assert total == approx_sampled(recording, "page-faults", 150_000)
+    assert total - WARM_UP == approx_sampled(recording, "page-faults", 150_000)
     row = by_function(recording)["touch_many"]
     assert row["page-faults"] == approx_sampled(recording, "page-faults", 112_500)
     assert row["context-switches"] is None
@@ -182,7 +205,7 @@ def test_joining_a_cgroup_counts_once(attach, launch, cleanup, scratch, events, 
     recorder = attach("-a", "hardware", "--engine", engine, "--cgroup", unit.path, *FAST)
     # It naps until stackout has counted that, and only then does the work.
     script = 'echo ready; until [ -e "$1" ]; do sleep 0.01; done; exec "$0" family 40000'
-    newcomer = launch(*unit.wrap(), "bash", "-c", script, events, scratch / "go")
+    newcomer = launch(*unit.wrap(), "bash", "-c", script, events, scratch / "go", env=WARM)
     switches = ["--metric", "context-switches", "--process", newcomer.pid]
     wait_until(lambda: recorder.recording.folded(*switches, check=False).total, "its first switch",
                pause=0.2)

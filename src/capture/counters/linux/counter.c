@@ -334,13 +334,22 @@ static void measure_scale(struct counter *counter)
     counter->next_scaling = now + MAX(pause, (now - began) * SCALING_COST_RATIO);
 }
 
+bool counter_thin(struct counter_instance *instance)
+{
+    if (instance->skipped + instance->period >= instance->counter->control.period)
+        return false;
+    instance->skipped += instance->period;
+    return true;
+}
+
 struct counter_event counter_weigh(struct counter_instance *instance, uint64_t time)
 {
     struct counter *counter = instance->counter;
     if (counter_plan_is_hardware(&counter->code) && time >= counter->next_scaling)
         measure_scale(counter);
     counter->has_run = true;
-    uint64_t count = (uint64_t)((double)instance->period * counter->scale);
+    uint64_t count = (uint64_t)((double)(instance->skipped + instance->period) * counter->scale);
+    instance->skipped = 0;
     instance->reported += count;
     return (struct counter_event){counter->code.name, count,
                                   counter->scale > 1 ? COUNTER_SCALED : 0};

@@ -41,6 +41,7 @@ struct counter_instance {
     struct counter_thread thread;
     uint64_t period;
     uint64_t retired_at; /* 0 while it counts */
+    uint64_t skipped;    /* the periods of the samples that thinning has just left out */
     uint64_t reported;   /* the sum of the counts so far */
     size_t event_count;
     struct {
@@ -83,6 +84,10 @@ size_t counter_inherited_count(const struct counter *counter);
 
 void counter_on_start(struct counter *counter, const struct event *start);
 void counter_on_exit(struct counter *counter, uint32_t tid);
+
+/* For a sample that waits in a crowded ring. True if it can be left out, because its period is
+ * shorter than the present one. The instance's next sample then stands for it too. */
+bool counter_thin(struct counter_instance *instance);
 
 /* What a sample that the instance took at that time stands for. */
 struct counter_event counter_weigh(struct counter_instance *instance, uint64_t time);

@@ -12,6 +12,8 @@
 #include "process/linux/sandbox.h"
 
 #define MIN_THREAD_AGE (500 * MILLISECOND)
+#define PREVIEW_INTERVAL (MILLISECOND / 5)
+#define MAX_UNTHINNED_FILL 0.25
 
 enum {
     MAX_RING_SIZE = 16 << 20,
@@ -34,6 +36,7 @@ struct counter_source {
     struct event_sink engine_sink;
     struct event_sink flush_sink;
     struct perf_record_sink record_sink;
+    struct perf_record_sink preview_sink;
     struct event_source *engine;
     struct event_sink *sink; /* during a poll */
     struct counter_context context;
@@ -42,6 +45,7 @@ struct counter_source {
     /* A process that was forked by a member has its counters already, which only the next poll can
      * tell. Until then it waits here. */
     id_list added_pids;
+    uint64_t previewed_at;
     uint64_t next_rescan;
     size_t logged_periods;
     bool is_running;
@@ -172,7 +176,7 @@ static size_t ring_of(const struct counter_source *self, const struct perf_recor
 }
 
 /* Their events are still counted, and will be reported without a stack. */
-static void on_lost(struct counter_source *self, const struct perf_record *record)
+static void charge_lost(struct counter_source *self, const struct perf_record *record)
 {
     uint64_t lost = perf_event_lost_count(record);
     array_each (counter, &self->counters) {
@@ -183,6 +187,38 @@ static void on_lost(struct counter_source *self, const struct perf_record *recor
     }
 }
 
+static void charge_sample(struct counter_source *self, const struct perf_record *record)
+{
+    struct counter_instance *instance =
+        map_get_pointer(&self->context.instances, perf_sample_counted_id(record), 0);
+    if (!instance || instance->retired_at)
+        return;
+    uint64_t period = period_control_add_samples(&instance->counter->control, ring_of(self, record),
+                                                 record->time, 1);
+    if (period)
+        reopen(self, instance->counter, period);
+}
+
+static void on_preview(struct perf_record_sink *sink, const struct perf_record *record)
+{
+    struct counter_source *self = CONTAINER_OF(sink, struct counter_source, preview_sink);
+    if (record->header.type == PERF_RECORD_SAMPLE)
+        charge_sample(self, record);
+    else if (record->header.type == PERF_RECORD_LOST)
+        charge_lost(self, record);
+}
+
+/* Periods follow the newest records. A burst would overflow its ring while the older ones are
+ * unwound. */
+static void preview(struct counter_source *self, uint64_t delivered)
+{
+    uint64_t now = os_monotonic_time();
+    if (delivered < self->previewed_at && now < self->previewed_at + PREVIEW_INTERVAL)
+        return;
+    self->previewed_at = now;
+    perf_rings_preview(&self->context.rings, &self->preview_sink);
+}
+
 static void on_sample(struct counter_source *self, const struct perf_record *record)
 {
     struct perf_sample sample;
@@ -190,29 +226,21 @@ static void on_sample(struct counter_source *self, const struct perf_record *rec
         perf_sample_decode_counted(record, &sample)
             ? map_get_pointer(&self->context.instances, sample.timer, 0)
             : NULL;
-    if (!instance)
+    if (!instance || (record->fill > MAX_UNTHINNED_FILL && counter_thin(instance)))
         return;
     if (instance->counter->code.precision)
         perf_sample_keep_address(&sample);
-    struct counter_event count = counter_weigh(instance, record->time);
-    uint64_t period = instance->retired_at
-                          ? 0
-                          : period_control_add_samples(&instance->counter->control,
-                                                       ring_of(self, record), record->time, 1);
-    if (period)
-        reopen(self, instance->counter, period);
     sample.event.kind = EVENT_COUNTER;
-    sample.event.counter = count;
+    sample.event.counter = counter_weigh(instance, record->time);
     self->sink->on_event(self->sink, &sample.event);
 }
 
 static void on_record(struct perf_record_sink *sink, const struct perf_record *record)
 {
     struct counter_source *self = CONTAINER_OF(sink, struct counter_source, record_sink);
+    preview(self, record->time);
     if (record->header.type == PERF_RECORD_SAMPLE) {
         on_sample(self, record);
-    } else if (record->header.type == PERF_RECORD_LOST) {
-        on_lost(self, record);
     } else if (record->header.type == PERF_RECORD_THROTTLE && !self->was_throttled) {
         self->was_throttled = true;
         log_warning(self->context.options->log, "the kernel paused a counter because of "
@@ -476,6 +504,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
         .engine_sink = {on_engine_event},
         .flush_sink = {on_flushed},
         .record_sink = {on_record},
+        .preview_sink = {on_preview},
         .context = {options, .max_events = inheritance_max_events(),
                     .stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK)},
     };
