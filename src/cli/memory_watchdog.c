@@ -7,10 +7,10 @@
 #include "os/thread.h"
 
 #define MIN_HEADROOM (MEMORY_RESERVE / 2)
-#define PRINTING_TIME (2 * MILLISECOND)
+#define PRINTING_TIME (MILLISECOND / 20)
 
 enum {
-    MAX_PRINTING_WAITS = 10,
+    MAX_PRINTING_WAITS = 400,
 };
 
 struct exit_message {
@@ -42,6 +42,7 @@ static void exit_for_memory(struct memory_reading reading)
 static void *poll_memory(void *gauge)
 {
     os_thread_set_high_priority(os_thread_id(), true);
+    os_thread_wake_promptly();
     for (;;) {
         struct memory_reading reading = memory_gauge_read(gauge);
         if (reading.limit && reading.headroom < MIN_HEADROOM)

@@ -10,10 +10,10 @@
 #define MIN_BUFFER (2 * MEGABYTE)
 #define NEGLIGIBLE (64 * 1024ULL) /* not worth a reading */
 #define SMALL_ALLOCATION MEGABYTE
-#define MIN_SAFE_TIME MILLISECOND
+#define MIN_SAFE_TIME (MILLISECOND / 10)
 
 enum {
-    MAX_BYTES_PER_NANOSECOND = 2, /* at which a thread can fault in new pages */
+    MAX_BYTES_PER_NANOSECOND = 6, /* twice that at which a fast thread faults in new pages */
     OPTIONAL_DIVISOR = 2,         /* of what lies above AMPLE_HEADROOM */
     BUFFER_DIVISOR = 4,
 };
