@@ -7,35 +7,25 @@
 #include "os/thread.h"
 
 #define MIN_HEADROOM (MEMORY_RESERVE / 2)
-#define PRINTING_TIME (MILLISECOND / 20)
+#define MAX_PRINTING_TIME (20 * MILLISECOND)
 
-enum {
-    MAX_PRINTING_WAITS = 400,
-};
-
-struct exit_message {
-    struct error *error;
-    _Atomic bool is_printed;
-};
-
-static void *print_exit_message(void *argument)
+static void *exit_after_printing_time(void *unused)
 {
-    struct exit_message *exit_message = argument;
-    console_error(exit_message->error);
-    exit_message->is_printed = true;
-    return NULL;
+    (void)unused;
+    os_sleep(MAX_PRINTING_TIME);
+    _Exit(EXIT_FAILURE);
 }
 
-/* The message has a thread of its own, since the terminal may be blocked. */
+/* The command goes on allocating meanwhile, so this waits for no other thread. One only ends the
+ * program should the terminal be blocked. */
 static void exit_for_memory(struct memory_reading reading)
 {
-    struct exit_message exit_message = {.error = memory_describe(reading)};
-    error_wrap(exit_message.error, "cannot go on: the kernel would soon kill processes for memory");
-    error_add(exit_message.error, "%s", wording_leave_memory);
+    struct error *error = memory_describe(reading);
+    error_wrap(error, "cannot go on: the kernel would soon kill processes for memory");
+    error_add(error, "%s", wording_leave_memory);
     pthread_t thread;
-    bool has_thread = thread_create_background(&thread, print_exit_message, &exit_message) == 0;
-    for (int wait = 0; has_thread && !exit_message.is_printed && wait < MAX_PRINTING_WAITS; wait++)
-        os_sleep(PRINTING_TIME);
+    if (thread_create_background(&thread, exit_after_printing_time, NULL) == 0)
+        console_error(error);
     _Exit(EXIT_FAILURE);
 }
 
