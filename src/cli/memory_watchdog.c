@@ -32,7 +32,6 @@ static void exit_for_memory(struct memory_reading reading)
 static void *poll_memory(void *gauge)
 {
     os_thread_set_high_priority(os_thread_id(), true);
-    os_thread_wake_promptly();
     for (;;) {
         struct memory_reading reading = memory_gauge_read(gauge);
         if (reading.limit && reading.headroom < MIN_HEADROOM)

@@ -92,9 +92,6 @@ uint64_t os_thread_cpu_time(void);
  * saturates, or takes it away. A priority that the user chose is left alone. */
 void os_thread_set_high_priority(uint32_t thread, bool is_high);
 
-/* Asks that the calling thread, which runs only briefly, need not wait for a CPU when it wakes. */
-void os_thread_wake_promptly(void);
-
 /* Between these two calls Ctrl-C and other requests to stop do not end the program:
  * os_stop_requested reports them. Make the first call before starting any thread. */
 void os_stop_requests_catch(void);

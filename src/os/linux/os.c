@@ -9,14 +9,11 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "os/linux/account.h"
-
-#define SHORTEST_SLICE (MILLISECOND / 10) /* __setparam_fair in kernel/sched/fair.c */
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): Windows writes to it. */
 void os_start(int *argc, char ***argv)
@@ -250,23 +247,6 @@ void os_thread_set_high_priority(uint32_t thread, bool is_high)
 {
     if (getpriority(PRIO_PROCESS, thread) == (is_high ? 0 : PRIO_MIN))
         setpriority(PRIO_PROCESS, thread, is_high ? PRIO_MIN : 0);
-}
-
-/* From Linux 6.12, a thread that wakes preempts those with longer slices. The structure is that of
- * sched_setattr(2), whose header clashes with glibc's. */
-void os_thread_wake_promptly(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes;
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0)
-        return;
-    attributes.runtime = SHORTEST_SLICE;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static sigset_t stop_signals(void)

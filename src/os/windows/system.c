@@ -114,11 +114,6 @@ uint64_t os_thread_cpu_time(void)
     return (ticks_of(times[2]) + ticks_of(times[3])) * 100;
 }
 
-void os_thread_wake_promptly(void)
-{
-    /* A thread of higher priority preempts others at once. */
-}
-
 void os_thread_set_high_priority(uint32_t thread, bool is_high)
 {
     AUTO_HANDLE HANDLE handle = OpenThread(THREAD_SET_INFORMATION, FALSE, thread);
