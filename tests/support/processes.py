@@ -96,7 +96,11 @@ class Process:
 
     def members(self):
         """The status of the process and of each that it started, by pid."""
-        everyone = {int(pid): status(pid) for pid in os.listdir("/proc") if pid.isdigit()}
+        everyone = {}
+        # A parent may fork and exit after the first listing. The second then has its child.
+        for _ in range(2):
+            listed = {int(pid) for pid in os.listdir("/proc") if pid.isdigit()}
+            everyone |= {pid: status(pid) for pid in sorted(listed - everyone.keys())}
         return {pid: row for pid, row in everyone.items() if row and int(row[3]) == self.pid}
 
     def living(self):
