@@ -20,9 +20,9 @@ enum {
     MAX_RECORD_SIZE = 64 * 1024,
     MIN_RING_SIZE = 2 * MAX_RECORD_SIZE,
     MAX_HISTORY_RECORD_SIZE = PATH_MAX + 256, /* a mapping, after a count of lost records */
-    PREVIEW_WORDS = 4,
-    SAMPLE_TIME_OFFSET = 16,  /* after the header and the thread's ids */
-    TRAILER_TIME_OFFSET = 24, /* from the end of any other record */
+    PREVIEW_SIZE = 40,                        /* the header and four words */
+    SAMPLE_TIME_OFFSET = 16,                  /* after the header and the thread's ids */
+    TRAILER_TIME_OFFSET = 24,                 /* from the end of any other record */
 };
 
 static void close_rings(struct perf_rings *rings)
@@ -180,6 +180,18 @@ static const uint8_t *unread(const struct perf_ring *ring, size_t distance)
     return (const uint8_t *)ring->control + PAGE_BYTES + position;
 }
 
+/* That many bytes from there, in place, or joined in `scratch` if they wrap. */
+static struct cursor cursor_at(const struct perf_ring *ring, size_t distance, size_t size,
+                               uint8_t *scratch)
+{
+    size_t before_wrap = ring->size - ((ring->control->data_tail + distance) & (ring->size - 1));
+    if (size <= before_wrap)
+        return cursor_over(unread(ring, distance), size);
+    memcpy(scratch, unread(ring, distance), before_wrap);
+    memcpy(scratch + before_wrap, unread(ring, distance + before_wrap), size - before_wrap);
+    return cursor_over(scratch, size);
+}
+
 static uint64_t time_of(const struct perf_rings *rings, const struct perf_ring *ring,
                         size_t distance)
 {
@@ -211,12 +223,9 @@ static void preview_one(const struct perf_rings *rings, struct perf_ring *ring,
     size_t distance = ring->previewed - ring->control->data_tail;
     struct perf_record record = {.time = time_of(rings, ring, distance), .cpu = ring->cpu};
     memcpy(&record.header, unread(ring, distance), sizeof(record.header));
-    uint64_t words[PREVIEW_WORDS];
-    size_t count = MIN(record.header.size / sizeof(*words) - 1, COUNT_OF(words));
-    for (size_t index = 0; index < count; index++)
-        memcpy(&words[index], unread(ring, distance + (index + 1) * sizeof(*words)),
-               sizeof(*words));
-    record.body = cursor_over(words, count * sizeof(*words));
+    uint8_t scratch[PREVIEW_SIZE];
+    record.body = cursor_at(ring, distance, MIN(record.header.size, sizeof(scratch)), scratch);
+    cursor_bytes(&record.body, sizeof(record.header));
     ring->previewed += record.header.size;
     sink->on_record(sink, &record);
 }
@@ -265,16 +274,8 @@ static void deliver_one(struct perf_rings *rings, struct perf_ring *ring,
                         struct perf_record_sink *sink)
 {
     struct perf_record record = {.time = ring->next_time, .cpu = ring->cpu};
-    const uint8_t *bytes = unread(ring, 0);
-    memcpy(&record.header, bytes, sizeof(record.header));
-    size_t before_wrap = ring->size - (ring->control->data_tail & (ring->size - 1));
-    if (record.header.size > before_wrap) {
-        memcpy(rings->scratch, bytes, before_wrap);
-        memcpy(rings->scratch + before_wrap, unread(ring, before_wrap),
-               record.header.size - before_wrap);
-        bytes = rings->scratch;
-    }
-    record.body = cursor_over(bytes, record.header.size);
+    memcpy(&record.header, unread(ring, 0), sizeof(record.header));
+    record.body = cursor_at(ring, 0, record.header.size, rings->scratch);
     cursor_bytes(&record.body, sizeof(record.header));
     record.fill = 1 - (double)room_in(ring, ring->control->data_tail) / (double)ring->size;
     sink->on_record(sink, &record);
