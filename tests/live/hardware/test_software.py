@@ -10,7 +10,7 @@ from pytest import approx
 from support import full
 from support.bounds import approx_share, approx_total
 from support.cgroups import Cgroup
-from support.processes import status, wait_until
+from support.processes import on_first_cpu, status, wait_until
 
 from .conftest import (
     FAULTS, both_engines, by_function, event_stacks, has_counters, perf_stat, samples_behind)
@@ -60,7 +60,7 @@ def test_events_between_two_periods_are_counted(count, events, preloading):
 
 @both_engines
 def test_a_backlog_is_thinned_and_keeps_its_shares(attach, launch, events, engine):
-    workload = launch("taskset", "-c", min(os.sched_getaffinity(0)), events, "faults", 20_000, "go")
+    workload = launch(*on_first_cpu(), events, "faults", 20_000, "go")
     options = ["--engine", engine, "--events", "page-faults", "--max-stack", "4K"]
     recorder = attach("-a", "hardware", *options, "-p", workload.pid)
     recorder.suspend()
