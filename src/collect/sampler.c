@@ -231,15 +231,16 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     uint64_t needed = walked.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : walked.depth;
     sampler->deepest = MAX(sampler->deepest, needed);
     sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
-    sample->end = walked.end;
     sample->waker = wakers_take(&sampler->wakers, wakeup_of(event));
 
     struct recording_writer *writer = recording_output_lock(sampler->modules->output);
-    if (has_frames)
-        sample->stack =
-            recording_writer_add_stack(writer, sampler->frames, walked.count, &sampler->listener);
+    struct interned_stack stack =
+        recording_writer_add_stack(writer, sampler->frames, walked.count, &sampler->listener);
+    sample->stack = stack.node;
+    sample->end = stack.is_cut ? STACK_CUT_BUDGET : walked.end;
     if (variable.module)
-        sample->variable = recording_writer_add_stack(writer, &variable, 1, &sampler->listener);
+        sample->variable =
+            recording_writer_add_stack(writer, &variable, 1, &sampler->listener).node;
     if (event->kind == EVENT_WAKEUP)
         wakers_keep(&sampler->wakers, event->wakeup.id,
                     (struct waker){sample->thread, sample->stack, sample->end});

@@ -21,6 +21,8 @@ static const struct {
     [STACK_CUT_LOST_KEY] = {"lost_key", "the trace lacks the events that define their stack key"},
     [STACK_CUT_PRECISE] = {"precise", "a precise event has an exact address and no callers"},
     [STACK_CUT_LOST_MAPPINGS] = {"lost_mappings", "records of which code was loaded were lost"},
+    [STACK_CUT_BUDGET] = {"too_many_stacks", "too many distinct stacks for one report; take a "
+                                             "shorter time, or lower -F or --max-frames"},
 };
 
 const char *stack_end_key(enum stack_end end)

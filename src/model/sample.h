@@ -22,6 +22,7 @@ enum stack_end {
     STACK_CUT_LOST_KEY = 13,
     STACK_CUT_PRECISE = 14,
     STACK_CUT_LOST_MAPPINGS = 15,
+    STACK_CUT_BUDGET = 16,
     STACK_END_COUNT,
 };
 

@@ -16,11 +16,28 @@ struct error *amendment_check(const struct recording *recording)
     return recording->extent.ends_within_chunk ? error_new("%s", recording->damage) : NULL;
 }
 
+/* The recording already has the new names, so the frames that get one count as unnamed. */
+static struct stack_budget budget_before(const struct amendment *amendment)
+{
+    const struct recording *recording = amendment->recording;
+    struct stack_budget budget = {.table_cost = recording->extent.table_cost};
+    AUTO_FREE bool *is_renamed = heap_allocate(recording->frames.count, sizeof(*is_renamed));
+    array_each (number, &amendment->frames)
+        is_renamed[*number] = true;
+    for (uint32_t number = 1; number < recording->frames.count; number++) {
+        uint32_t locations = is_renamed[number] ? 0 : recording->frames.items[number].name.count;
+        array_push(&budget.frames, (struct frame_use){.locations = MAX(locations, 1)});
+    }
+    for (size_t node = 1; node < recording->stacks.count; node++)
+        stack_budget_add_node(&budget, recording->stacks.items[node].frame);
+    return budget;
+}
+
 static struct error *encode(const struct amendment *amendment, struct buffer *chunks)
 {
     const struct recording *recording = amendment->recording;
     struct recording_writer *writer = recording_writer_create();
-    recording_writer_resume(writer, recording->extent.string_count, recording->extent.table_cost);
+    recording_writer_resume(writer, recording->extent.string_count, budget_before(amendment));
     array_each (number, &amendment->frames)
         recording_writer_name_frame(writer, *number, &recording->frames.items[*number].name);
     array_each (message, &amendment->log)

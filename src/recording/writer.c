@@ -7,11 +7,17 @@
 #include "recording/encoder.h"
 
 /* A cache that reaches its limit is cleared, and its entries are written again under new numbers
- * when they recur. Each limit is the most that a map holds before it would double. */
+ * when they recur. Each limit is the most that a map holds before it would double. In the
+ * budget's final stages no frame or node is evicted, and the budget bounds them. */
 enum {
     MAX_CACHED_FRAMES = 96 << 10,
     MAX_CACHED_NODES = 192 << 10,
     MAX_CACHED_STACKS = 24 << 10,
+};
+
+/* Up to this many new nodes, their inlined calls are counted only once they are written. */
+enum {
+    MAX_UNWEIGHED_NODES = 256,
 };
 
 struct path_step {
@@ -21,6 +27,8 @@ struct path_step {
 
 struct recording_writer {
     struct encoder encoder;
+    struct stack_budget budget;
+    bool has_dropped_inlining;
     uint64_t size;
     uint64_t sample_count;
     uint64_t max_bytes;
@@ -34,6 +42,7 @@ struct recording_writer {
     struct map nodes;
     struct map stacks;            /* by a digest of all their frames */
     ARRAY(struct path_step) path; /* the last stack, root first */
+    ARRAY(uint32_t) inner_nodes;
 };
 
 struct recording_writer *recording_writer_create(void)
@@ -52,6 +61,8 @@ void recording_writer_destroy(struct recording_writer *writer)
     map_deinit(&writer->nodes);
     map_deinit(&writer->stacks);
     array_deinit(&writer->path);
+    array_deinit(&writer->inner_nodes);
+    stack_budget_deinit(&writer->budget);
     free(writer);
 }
 
@@ -106,38 +117,57 @@ static void put_frame(struct recording_writer *writer, const struct frame *frame
     end_record(writer, section, COST_FRAME);
 }
 
+static struct stack_budget *current_budget(struct recording_writer *writer)
+{
+    writer->budget.table_cost = writer->encoder.table_cost;
+    return &writer->budget;
+}
+
+static bool must_evict(struct recording_writer *writer, const struct map *cache, size_t limit)
+{
+    return cache->count >= limit && !stack_budget_allowance(current_budget(writer), 0).is_final;
+}
+
+static uint32_t find_frame(const struct recording_writer *writer, const struct frame *frame)
+{
+    return (uint32_t)map_get(&writer->frames, frame_key(frame), frame->offset);
+}
+
 static uint32_t intern_frame(struct recording_writer *writer, const struct frame *frame,
                              struct frame_listener *listener)
 {
-    uint32_t number = (uint32_t)map_get(&writer->frames, frame_key(frame), frame->offset);
+    uint32_t number = find_frame(writer, frame);
     if (number)
         return number;
-    if (writer->frames.count >= MAX_CACHED_FRAMES) {
+    if (must_evict(writer, &writer->frames, MAX_CACHED_FRAMES)) {
         map_deinit(&writer->frames);
         writer->offsets.count = 0;
     }
     number = ++writer->frame_count;
     map_put(&writer->frames, frame_key(frame), frame->offset, number);
     array_push(&writer->offsets, frame->offset);
+    stack_budget_add_frame(&writer->budget);
     put_frame(writer, frame);
     if (listener)
         listener->on_new_frame(listener, number, frame);
     return number;
 }
 
-static uint32_t intern_node(struct recording_writer *writer, uint32_t parent,
-                            const struct frame *frame, struct frame_listener *listener)
+/* The key holds the frame itself and not its number, so a known node takes one look-up. */
+static uint64_t node_key(uint32_t parent, const struct frame *frame)
 {
-    /* The key holds the frame itself and not its number, so a known node takes one look-up. */
-    uint64_t key = (uint64_t)parent << 32 | frame_key(frame);
-    uint32_t number = (uint32_t)map_get(&writer->nodes, key, frame->offset);
-    if (number)
-        return number;
-    if (writer->nodes.count >= MAX_CACHED_NODES)
+    return (uint64_t)parent << 32 | frame_key(frame);
+}
+
+static uint32_t add_node(struct recording_writer *writer, uint32_t parent,
+                         const struct frame *frame, struct frame_listener *listener)
+{
+    if (must_evict(writer, &writer->nodes, MAX_CACHED_NODES))
         map_deinit(&writer->nodes);
     uint32_t frame_number = intern_frame(writer, frame, listener);
-    number = ++writer->node_count;
-    map_put(&writer->nodes, key, frame->offset, number);
+    uint32_t number = ++writer->node_count;
+    map_put(&writer->nodes, node_key(parent, frame), frame->offset, number);
+    stack_budget_add_node(&writer->budget, frame_number);
 
     struct section *section = &writer->encoder.sections[SECTION_NODES];
     section_put(section, parent ? number - parent : 0);
@@ -146,14 +176,115 @@ static uint32_t intern_node(struct recording_writer *writer, uint32_t parent,
     return number;
 }
 
+/* A stack on its way into the tree: the first `left` frames still have to go below `node`. */
+struct descent {
+    uint32_t node;
+    const struct frame *frames;
+    size_t left;
+    uint32_t *nodes; /* or NULL */
+};
+
+static void step_to(struct descent *descent, uint32_t node)
+{
+    descent->node = node;
+    descent->left--;
+    if (descent->nodes)
+        descent->nodes[descent->left] = node;
+}
+
+static void follow_known_nodes(const struct recording_writer *writer, struct descent *descent)
+{
+    while (descent->left) {
+        const struct frame *frame = &descent->frames[descent->left - 1];
+        uint64_t node = map_get(&writer->nodes, node_key(descent->node, frame), frame->offset);
+        if (!node)
+            return;
+        step_to(descent, (uint32_t)node);
+    }
+}
+
+static uint32_t add_nodes(struct recording_writer *writer, struct descent *descent,
+                          struct frame_listener *listener)
+{
+    while (descent->left)
+        step_to(descent,
+                add_node(writer, descent->node, &descent->frames[descent->left - 1], listener));
+    return descent->node;
+}
+
+static uint64_t calls_to_add(const struct recording_writer *writer, const struct descent *descent)
+{
+    if (descent->left <= MAX_UNWEIGHED_NODES)
+        return descent->left;
+    uint64_t calls = 0;
+    for (size_t index = 0; index < descent->left; index++)
+        calls +=
+            stack_budget_locations(&writer->budget, find_frame(writer, &descent->frames[index]));
+    return calls;
+}
+
+static uint64_t digest_of(const struct descent *descent)
+{
+    uint64_t digest = descent->node;
+    for (const struct frame *frame = descent->frames; frame < descent->frames + descent->left;
+         frame++)
+        digest = map_mix(map_mix(digest ^ frame->offset) + frame_key(frame));
+    return digest;
+}
+
+static uint32_t add_innermost(struct recording_writer *writer, const struct frame *frames,
+                              size_t count, struct stack_allowance allowance,
+                              struct frame_listener *listener)
+{
+    struct descent descent = {.frames = frames, .left = MIN(count, allowance.kept_frames)};
+    follow_known_nodes(writer, &descent);
+    return descent.left && !allowance.adds_cut ? 0 : add_nodes(writer, &descent, listener);
+}
+
+static bool is_spent(struct recording_writer *writer)
+{
+    return !stack_budget_allowance(current_budget(writer), 0).kept_frames;
+}
+
+struct interned_stack recording_writer_extend_stack(struct recording_writer *writer,
+                                                    uint32_t parent, size_t depth,
+                                                    const struct frame *frames, size_t count,
+                                                    uint32_t *nodes,
+                                                    struct frame_listener *listener)
+{
+    if (depth + count > RECORDING_MAX_DEPTH)
+        writer->encoder.failure = "a stack is deeper than a recording can hold";
+    if (writer->encoder.failure || depth + count == 0)
+        return (struct interned_stack){0};
+    if (is_spent(writer))
+        return (struct interned_stack){.is_cut = true};
+    struct descent descent = {parent, frames, count, nodes};
+    follow_known_nodes(writer, &descent);
+    if (!descent.left)
+        return (struct interned_stack){descent.node, false};
+
+    struct stack_budget *budget = current_budget(writer);
+    uint64_t calls = calls_to_add(writer, &descent);
+    struct stack_allowance allowance = stack_budget_allowance(budget, calls);
+    if (descent.left <= allowance.new_nodes ||
+        stack_budget_admits_repeat(budget, digest_of(&descent), calls))
+        return (struct interned_stack){add_nodes(writer, &descent, listener), false};
+    uint32_t node = add_innermost(writer, frames, count, allowance, listener);
+    bool is_cut = !node || depth + count > allowance.kept_frames;
+    if (!is_cut && nodes)
+        nodes[0] = node; /* a stack of one frame */
+    return (struct interned_stack){node, is_cut};
+}
+
 static bool frames_equal(const struct frame *one, const struct frame *other)
 {
     return one->offset == other->offset && one->module == other->module &&
            one->guessed == other->guessed;
 }
 
-static uint32_t intern_path(struct recording_writer *writer, const struct frame *frames,
-                            size_t count, struct frame_listener *listener)
+static struct interned_stack intern_path(struct recording_writer *writer,
+                                         const struct frame *frames, size_t count,
+                                         struct frame_listener *listener)
 {
     array_reserve(&writer->path, count);
     struct path_step *path = writer->path.items;
@@ -161,24 +292,25 @@ static uint32_t intern_path(struct recording_writer *writer, const struct frame 
     size_t depth = 0;
     while (depth < comparable && frames_equal(&path[depth].frame, &frames[count - 1 - depth]))
         depth++;
+    array_reserve(&writer->inner_nodes, count - depth);
+    uint32_t *nodes = writer->inner_nodes.items;
+    struct interned_stack stack = recording_writer_extend_stack(
+        writer, depth ? path[depth - 1].node : 0, depth, frames, count - depth, nodes, listener);
     /* A stack that is a prefix of the last leaves its deeper steps valid, as recursion needs. */
-    if (depth < count)
-        writer->path.count = count;
-    for (; depth < count; depth++) {
-        const struct frame *frame = &frames[count - 1 - depth];
-        uint32_t parent = depth ? path[depth - 1].node : 0;
-        path[depth] = (struct path_step){*frame, intern_node(writer, parent, frame, listener)};
-    }
-    return path[count - 1].node;
+    if (stack.is_cut || !stack.node || depth == count)
+        return stack;
+    writer->path.count = count;
+    for (; depth < count; depth++)
+        path[depth] = (struct path_step){frames[count - 1 - depth], nodes[count - 1 - depth]};
+    return stack;
 }
 
-uint32_t recording_writer_add_stack(struct recording_writer *writer, const struct frame *frames,
-                                    size_t count, struct frame_listener *listener)
+struct interned_stack recording_writer_add_stack(struct recording_writer *writer,
+                                                 const struct frame *frames, size_t count,
+                                                 struct frame_listener *listener)
 {
-    if (count > RECORDING_MAX_DEPTH)
-        writer->encoder.failure = "a stack is deeper than a recording can hold";
-    if (!count || writer->encoder.failure)
-        return 0;
+    if (!count)
+        return (struct interned_stack){0};
     /* A digest of the whole stack finds it in one look-up, where walking its nodes would miss the
      * CPU's cache at each. The seeds are randomised addresses. */
     uint64_t digest[] = {(uintptr_t)writer, (uintptr_t)intern_path};
@@ -187,13 +319,15 @@ uint32_t recording_writer_add_stack(struct recording_writer *writer, const struc
         digest[1] = map_mix(map_mix(digest[1] ^ frame_key(frame)) + frame->offset);
     }
     uint32_t node = (uint32_t)map_get(&writer->stacks, digest[0], digest[1]);
-    if (node)
-        return node;
+    if (node && !is_spent(writer))
+        return (struct interned_stack){node, false};
+    struct interned_stack stack = intern_path(writer, frames, count, listener);
+    if (stack.is_cut || !stack.node)
+        return stack;
     if (writer->stacks.count >= MAX_CACHED_STACKS)
         map_deinit(&writer->stacks);
-    node = intern_path(writer, frames, count, listener);
-    map_put(&writer->stacks, digest[0], digest[1], node);
-    return node;
+    map_put(&writer->stacks, digest[0], digest[1], stack.node);
+    return stack;
 }
 
 static void put_location_modules(struct recording_writer *writer, const struct location *locations,
@@ -210,13 +344,26 @@ static void put_location_modules(struct recording_writer *writer, const struct l
     buffer_append(&section->bytes, numbers.bytes, numbers.size);
 }
 
+static uint32_t fit_locations(struct recording_writer *writer, uint32_t frame, uint32_t count)
+{
+    uint32_t fitting = stack_budget_name_frame(current_budget(writer), frame, count);
+    if (fitting < count && !writer->has_dropped_inlining) {
+        writer->has_dropped_inlining = true;
+        recording_writer_add_log(writer, 0, LOG_LEVEL_WARNING,
+                                 "the stacks are too many to show every inlined call, so some "
+                                 "count as the function that they are inlined in; record for "
+                                 "less time, or with a lower -F");
+    }
+    return MIN(count, fitting);
+}
+
 void recording_writer_name_frame(struct recording_writer *writer, uint32_t number,
                                  const struct frame_name *name)
 {
     size_t age = writer->frame_count - number;
     bool is_cached = age < writer->offsets.count;
     uint64_t offset = is_cached ? writer->offsets.items[writer->offsets.count - 1 - age] : 0;
-    uint32_t count = MIN(name->count, FRAME_MAX_LOCATIONS);
+    uint32_t count = fit_locations(writer, number, MIN(name->count, FRAME_MAX_LOCATIONS));
 
     struct section *section = &writer->encoder.sections[SECTION_NAMES];
     section_put_delta(section, number);
@@ -285,6 +432,7 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_attribute(section, ATTRIBUTE_CLOCK_EXPLAINED, sample->explained, 0);
     if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)
         put_wait(&writer->encoder, section, sample);
+    stack_budget_add_sample(&writer->budget, sample);
     writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_unsampled(sample);
     end_record(writer, section, 0);
 }
@@ -328,6 +476,11 @@ void recording_writer_limit(struct recording_writer *writer, uint64_t size)
     writer->max_bytes = size;
 }
 
+void recording_writer_set_budget(struct recording_writer *writer, uint64_t bytes)
+{
+    writer->budget.limit = bytes;
+}
+
 /* Empties `bytes` into the output. */
 static struct error *write_out(struct recording_writer *writer, struct buffer *bytes,
                                struct buffer *output)
@@ -369,10 +522,12 @@ struct error *recording_writer_begin(struct recording_writer *writer,
 }
 
 void recording_writer_resume(struct recording_writer *writer, uint32_t string_count,
-                             uint64_t table_cost)
+                             struct stack_budget budget)
 {
     writer->encoder.strings_evicted = string_count;
-    writer->encoder.table_cost = table_cost;
+    writer->encoder.table_cost = budget.table_cost;
+    stack_budget_deinit(&writer->budget);
+    writer->budget = budget;
 }
 
 struct error *recording_writer_drain(struct recording_writer *writer, struct buffer *output)

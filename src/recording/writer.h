@@ -12,6 +12,7 @@
 #include "model/frame.h"
 #include "model/run.h"
 #include "model/sample.h"
+#include "recording/stack_budget.h"
 
 struct recording_writer;
 
@@ -28,12 +29,30 @@ struct frame_listener {
                          const struct frame *frame);
 };
 
-/* Interns a stack, given leaf first, and returns its number for a sample. The listener may be NULL,
- * and may call recording_writer_name_frame. */
-uint32_t recording_writer_add_stack(struct recording_writer *writer, const struct frame *frames,
-                                    size_t count, struct frame_listener *listener);
+struct interned_stack {
+    uint32_t node; /* the leaf's, for a sample */
+    /* The budget let it keep only its innermost frames, or none. The sample must then end with
+     * STACK_CUT_BUDGET. */
+    bool is_cut;
+};
 
-/* Names or renames a frame. */
+/* Interns a stack, given leaf first. The listener may be NULL, and may call
+ * recording_writer_name_frame. */
+struct interned_stack recording_writer_add_stack(struct recording_writer *writer,
+                                                 const struct frame *frames, size_t count,
+                                                 struct frame_listener *listener);
+
+/* The same for a stack whose outer `depth` frames have the node `parent`, or 0 for none. `frames`
+ * are the rest. Unless it is NULL, `nodes` gets the node of each, for use as a later `parent` with
+ * this writer. If the stack is cut, `nodes` means nothing, but the nodes given earlier stay valid.
+ */
+struct interned_stack recording_writer_extend_stack(struct recording_writer *writer,
+                                                    uint32_t parent, size_t depth,
+                                                    const struct frame *frames, size_t count,
+                                                    uint32_t *nodes,
+                                                    struct frame_listener *listener);
+
+/* Names or renames a frame. Inlined calls that the budget has no room for are left out. */
 void recording_writer_name_frame(struct recording_writer *writer, uint32_t number,
                                  const struct frame_name *name);
 
@@ -60,14 +79,18 @@ void recording_writer_compress(struct recording_writer *writer);
 /* A flush that would make the file larger writes nothing, and fails with ERANGE. 0 is no limit. */
 void recording_writer_limit(struct recording_writer *writer, uint64_t size);
 
+/* Replaces the usual limit of recording/stack_budget.h. */
+void recording_writer_set_budget(struct recording_writer *writer, uint64_t bytes);
+
 /* Appends the start of the file to `output`. */
 MUST_CHECK struct error *recording_writer_begin(struct recording_writer *writer,
                                                 const struct run_header *header,
                                                 struct buffer *output);
 
-/* In place of that, to add names and log entries to a file whose tables are this large. */
+/* In place of that, to add names and log entries to a file that has spent this budget, which
+ * the writer takes over. */
 void recording_writer_resume(struct recording_writer *writer, uint32_t string_count,
-                             uint64_t table_cost);
+                             struct stack_budget budget);
 
 /* As a flush, but without a record of progress. */
 MUST_CHECK struct error *recording_writer_drain(struct recording_writer *writer,

@@ -15,7 +15,8 @@ static int write_recording(unsigned lag)
     recording_writer_add_module(draft.writer, &(struct module){.path = "/usr/bin/shop"});
     recording_writer_add_thread(draft.writer, &(struct thread){812, 815, "worker", "shop"});
     uint32_t stack =
-        recording_writer_add_stack(draft.writer, &(struct frame){0x1000, .module = 1}, 1, NULL);
+        recording_writer_add_stack(draft.writer, &(struct frame){0x1000, .module = 1}, 1, NULL)
+            .node;
     for (unsigned second = 0; second < SAMPLES; second++) {
         struct sample sample = {second * SECOND, MILLISECOND, 1, stack, .kind = SAMPLE_CPU};
         recording_writer_add_sample(draft.writer, &sample);

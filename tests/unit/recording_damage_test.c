@@ -23,7 +23,7 @@ static void write_flushed(struct flushed *flushed)
     for (size_t flush = 1; flush <= FLUSHES; flush++) {
         for (size_t index = 0; index < SAMPLES_PER_FLUSH; index++) {
             struct frame frames[] = {{unit_random(&seed) % 20, 1, false}, {0x1000, 1, false}};
-            uint32_t stack = recording_writer_add_stack(draft->writer, frames, 2, NULL);
+            uint32_t stack = recording_writer_add_stack(draft->writer, frames, 2, NULL).node;
             struct sample sample = {unit_random(&seed) % SECOND, PERIOD, 1, stack, 0, .end = 0};
             recording_writer_add_sample(draft->writer, &sample);
         }

@@ -17,7 +17,7 @@ static void write_known(struct draft *draft)
     recording_writer_add_module(writer,
                                 &(struct module){.kind = MODULE_KERNEL, .path = "[kernel]"});
     recording_writer_add_thread(writer, &(struct thread){812, 812, "", "shop"});
-    uint32_t stack = recording_writer_add_stack(writer, known_stack, 3, NULL);
+    uint32_t stack = recording_writer_add_stack(writer, known_stack, 3, NULL).node;
     struct location locations[] = {{"parse", "parse.h", 12, NULL}, {"serve", "shop.c", 340, NULL}};
     recording_writer_name_frame(writer, 2, &(struct frame_name){locations, 2, .start = 0x2300});
     struct frame_name hidden = {.cause = UNNAMED_KERNEL_HIDDEN, .start = KERNEL_ADDRESS};
@@ -164,7 +164,7 @@ static uint32_t round_trip_random_stacks(uint64_t offsets, size_t samples)
     for (size_t index = 0; index < samples; index++) {
         size_t count = random_stack(&seed, offsets, frames);
         uint32_t stack =
-            recording_writer_add_stack(draft.writer, frames, count, &symbolizer.listener);
+            recording_writer_add_stack(draft.writer, frames, count, &symbolizer.listener).node;
         struct sample sample = {unit_random(&seed) * MICROSECOND, index, 1, stack, 0, .end = 0};
         recording_writer_add_sample(draft.writer, &sample);
     }
@@ -202,10 +202,11 @@ UNIT_TEST(a_known_stack_keeps_its_number)
     CLEANUP(draft_deinit) struct draft draft;
     draft_begin_with_process(&draft);
     struct frame other = {9, 1, false};
-    uint32_t stack = recording_writer_add_stack(draft.writer, known_stack + 1, 2, NULL);
-    assert_int_not_equal(recording_writer_add_stack(draft.writer, &other, 1, NULL), stack);
+    uint32_t stack = recording_writer_add_stack(draft.writer, known_stack + 1, 2, NULL).node;
+    assert_int_not_equal(recording_writer_add_stack(draft.writer, &other, 1, NULL).node, stack);
     draft_flush(&draft, SECOND, false);
-    assert_int_equal(recording_writer_add_stack(draft.writer, known_stack + 1, 2, NULL), stack);
+    assert_int_equal(recording_writer_add_stack(draft.writer, known_stack + 1, 2, NULL).node,
+                     stack);
 }
 
 static struct frame *distinct_frames(size_t count)
@@ -252,7 +253,8 @@ UNIT_TEST(the_deepest_stack_returns_and_a_deeper_one_fails_the_flush)
     AUTO_FREE struct frame *frames = heap_allocate(RECORDING_MAX_DEPTH + 1, sizeof(*frames));
     for (size_t index = 0; index <= RECORDING_MAX_DEPTH; index++)
         frames[index].module = 1;
-    uint32_t stack = recording_writer_add_stack(draft.writer, frames, RECORDING_MAX_DEPTH, NULL);
+    uint32_t stack =
+        recording_writer_add_stack(draft.writer, frames, RECORDING_MAX_DEPTH, NULL).node;
     draft_flush(&draft, SECOND, true);
     CLEANUP(reading_deinit) struct reading reading;
     read_whole(draft.bytes, draft.size, &reading);

@@ -69,7 +69,8 @@ static int set_up(void **state)
     CLEANUP(draft_deinit) struct draft draft;
     draft_begin_with_process(&draft);
     uint32_t stack =
-        recording_writer_add_stack(draft.writer, &(struct frame){0x1000, .module = 1}, 1, NULL);
+        recording_writer_add_stack(draft.writer, &(struct frame){0x1000, .module = 1}, 1, NULL)
+            .node;
     struct location save = {"save", "save.c", .line = 7};
     recording_writer_name_frame(draft.writer, 1, &(struct frame_name){&save, 1, .start = 0x1000});
     for (unsigned index = 0; index < 4; index++) {

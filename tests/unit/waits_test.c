@@ -11,7 +11,8 @@ UNIT_TEST(a_wait_returns_with_all_its_fields)
 {
     struct draft draft;
     draft_begin_with_process(&draft);
-    uint32_t node = recording_writer_add_stack(draft.writer, &(struct frame){.module = 1}, 1, NULL);
+    uint32_t node =
+        recording_writer_add_stack(draft.writer, &(struct frame){.module = 1}, 1, NULL).node;
     struct sample written = {
         .weight = 1500000,
         .thread = 1,
