@@ -57,7 +57,9 @@ struct run_progress collection_progress(const struct collection *self, uint64_t 
                                  self->rotation.lost_time,
                                  rate_meter_read(&self->rate_meter, self->status.period),
                                  losses.gaps,
-                                 losses.history};
+                                 losses.history,
+                                 {self->options->limits.max_frames, self->options->limits.max_stack,
+                                  self->sampler.cut_copy}};
 }
 
 static const char *remedy_for_losses(const struct collection *self)

@@ -1,5 +1,6 @@
 #include "collect/sampler.h"
 
+#include "model/stack_limits.h"
 #include "symbol/constant_symbols.h"
 
 enum {
@@ -213,6 +214,21 @@ static uint64_t wakeup_of(const struct event *event)
     return event->kind == EVENT_WAIT || event->kind == EVENT_DISK_REQUEST ? event->wait.wakeup : 0;
 }
 
+/* Copies grow past their first size only for stacks whose top was unknown, and only as far as walks
+ * really climbed, since a stray frame pointer can also lead past the end of a copy. */
+static void note_depth(struct sampler *sampler, const struct event_stack *stack,
+                       struct unwound walked)
+{
+    uint64_t needed = walked.depth;
+    if (walked.end == STACK_CUT_COPY_LIMIT) {
+        needed = MIN(stack->copy->cut_at - stack->registers->values[REGISTER_SP],
+                     sampler->limits.max_stack);
+        sampler->cut_copy = MAX(sampler->cut_copy, needed);
+    }
+    needed = MIN(needed, stack_first_copy_size(sampler->limits.max_stack) / COPY_HEADROOM);
+    sampler->deepest = MAX(sampler->deepest, MAX(needed, stack->copy->cut_at ? walked.depth : 0));
+}
+
 /* Gives the sample its thread and stacks, and writes it. False if it has to wait for a module. */
 static bool try_to_record(struct sampler *sampler, const struct event *event,
                           struct snapshot *snapshot, struct sample *sample)
@@ -228,8 +244,8 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     if (!snapshot_end_walk(snapshot))
         return false;
     sampler->frame_count = walked.count;
-    uint64_t needed = walked.end == STACK_CUT_COPY_LIMIT ? sampler->stack_size : walked.depth;
-    sampler->deepest = MAX(sampler->deepest, needed);
+    if (has_frames && snapshot->has_user_stack)
+        note_depth(sampler, &event->stack, walked);
     sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
     sample->waker = wakers_take(&sampler->wakers, wakeup_of(event));
 
@@ -355,7 +371,7 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
         .limits = limits,
         .period = period,
         .frames = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(struct frame)),
-        .stack_size = limits.max_stack,
+        .stack_size = stack_first_copy_size(limits.max_stack),
         .labels[LABEL_UNSAMPLED] = {{MODULE_UNSAMPLED, .path = "[unsampled]"},
                                     .symbols = constant_symbols_create_named("[unsampled]")},
         .labels[LABEL_CONTEXT_SWITCH] = {{MODULE_KERNEL, .path = "[kernel]"},
@@ -377,9 +393,8 @@ void sampler_deinit(struct sampler *sampler)
 
 size_t sampler_stack_size(struct sampler *sampler)
 {
-    if (sampler->sample_count < SAMPLES_BEFORE_SIZING)
-        return sampler->stack_size;
-    size_t size = MIN_COPY_BYTES;
+    size_t size =
+        sampler->sample_count < SAMPLES_BEFORE_SIZING ? sampler->stack_size : MIN_COPY_BYTES;
     while (size / COPY_HEADROOM < sampler->deepest && size < sampler->limits.max_stack)
         size *= 2;
     sampler->stack_size = MIN(size, sampler->limits.max_stack);

@@ -37,6 +37,7 @@ struct sampler {
     uint64_t unfitting_count; /* of the samples that the file had no room for */
     uint64_t cpu_time;        /* that the samples stand for */
     uint64_t deepest;         /* the most bytes of stack that a walk has needed */
+    uint64_t cut_copy;        /* as in struct stack_limits */
     size_t stack_size;
     struct wakers wakers;
     struct deferred_queue deferred;
@@ -56,5 +57,5 @@ bool sampler_poll(struct sampler *sampler);
 void sampler_flush(struct sampler *sampler);
 
 /* How much of a stack to copy where its top is unknown, going by the stacks so far. It starts at
- * the limit, shrinks once, and after that only grows. */
+ * stack_first_copy_size, shrinks once, and after that only grows. */
 size_t sampler_stack_size(struct sampler *sampler);

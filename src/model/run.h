@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/stack_limits.h"
+
 struct run_header {
     uint64_t wall_time; /* nanoseconds since 1970 in UTC, at sample time 0 */
     uint64_t period;    /* nominal nanoseconds between two samples of a busy thread */
@@ -72,4 +74,5 @@ struct run_progress {
     struct lowered_rate rate;
     struct switch_gaps gaps;
     uint64_t lost_history; /* records of mappings, forks and the like */
+    struct stack_limits limits;
 };

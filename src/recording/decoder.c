@@ -384,6 +384,12 @@ static void read_progress(struct decoder *decoder, struct input *input)
             progress.rate.mean_period = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_PERIOD)
             progress.rate.max_period = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_FRAMES)
+            progress.limits.max_frames = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_MAX_STACK)
+            progress.limits.max_stack = attribute.number;
+        else if (attribute.key == ATTRIBUTE_PROGRESS_CUT_COPY)
+            progress.limits.cut_copy = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_GAPS)
             progress.gaps.count = attribute.number;
         else if (attribute.key == ATTRIBUTE_PROGRESS_GAP_TIME)

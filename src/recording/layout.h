@@ -83,6 +83,9 @@ enum attribute_key {
     ATTRIBUTE_PROGRESS_GAP_TIME = 36,
     ATTRIBUTE_PROGRESS_MEAN_PERIOD = 38,
     ATTRIBUTE_PROGRESS_MAX_PERIOD = 40,
+    ATTRIBUTE_PROGRESS_MAX_FRAMES = 50,
+    ATTRIBUTE_PROGRESS_MAX_STACK = 52,
+    ATTRIBUTE_PROGRESS_CUT_COPY = 54,
 };
 
 /* What a section's records are coded against. It is zero at the start of each section. */

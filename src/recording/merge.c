@@ -168,6 +168,10 @@ static void add_totals(struct merge *self, const struct recording *own, const ch
         saturating_add(merged->progress.lost_history, own->progress.lost_history);
     merged->progress.lost_time =
         saturating_add(merged->progress.lost_time, own->progress.lost_time);
+    struct stack_limits *limits = &merged->progress.limits;
+    limits->max_frames = MAX(limits->max_frames, own->progress.limits.max_frames);
+    limits->max_stack = MAX(limits->max_stack, own->progress.limits.max_stack);
+    limits->cut_copy = MAX(limits->cut_copy, own->progress.limits.cut_copy);
     struct switch_gaps *gaps = &merged->progress.gaps;
     gaps->count = saturating_add(gaps->count, own->progress.gaps.count);
     gaps->thread_time = saturating_add(gaps->thread_time, own->progress.gaps.thread_time);

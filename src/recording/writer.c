@@ -563,6 +563,9 @@ struct error *recording_writer_flush(struct recording_writer *writer,
     section_put_attribute(section, ATTRIBUTE_PROGRESS_LOST_HISTORY, progress->lost_history, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MEAN_PERIOD, progress->rate.mean_period, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_PERIOD, progress->rate.max_period, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_FRAMES, progress->limits.max_frames, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_MAX_STACK, progress->limits.max_stack, 0);
+    section_put_attribute(section, ATTRIBUTE_PROGRESS_CUT_COPY, progress->limits.cut_copy, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAPS, progress->gaps.count, 0);
     section_put_attribute(section, ATTRIBUTE_PROGRESS_GAP_TIME, progress->gaps.thread_time, 0);
     put_steal_throttle(&writer->encoder, section, &progress->steal_throttle);

@@ -42,6 +42,13 @@ struct number number_count(uint64_t value)
     return number;
 }
 
+struct number number_size(uint64_t bytes)
+{
+    if (bytes && bytes % (1 << 20) == 0)
+        return spell("%" PRIu64 "M", bytes >> 20);
+    return bytes && bytes % 1024 == 0 ? spell("%" PRIu64 "K", bytes >> 10) : number_integer(bytes);
+}
+
 struct number number_seconds(uint64_t nanoseconds)
 {
     return spell("%.3f s", (double)nanoseconds / SECOND);

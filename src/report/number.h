@@ -14,6 +14,7 @@ struct number number_count(uint64_t value);               /* 12,345 */
 struct number number_seconds(uint64_t nanoseconds);       /* 1.235 s */
 struct number number_duration(uint64_t nanoseconds);      /* 1.235 s, 12.3 ms, 45 us */
 struct number number_exact_seconds(uint64_t nanoseconds); /* 1.23456789 */
+struct number number_size(uint64_t bytes); /* 1000, 63K, 4M: exact, as flags take it */
 
 struct number number_ratio(double value, int decimals); /* 1.25 */
 

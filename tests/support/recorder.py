@@ -51,6 +51,10 @@ class Recording:
     def pids(self):
         return {thread["pid"] for thread in self.threads()}
 
+    def text(self):
+        """The summary for people, on one line."""
+        return " ".join(self.stackout("report", self.path).stdout.split())
+
     def log(self):
         return self.stackout("report", self.path, "--view", "log").stdout
 

@@ -1,5 +1,7 @@
-/* Spins at the bottom of a recursion. Usage: deep FRAMES small|filled|hollow [thread].
- * A filled frame is 1 KB. A hollow one is 40 KB, of which the kernel has mapped only the ends. */
+/* Spins at the bottom of a recursion. Usage: deep FRAMES KIND [thread].
+ * A filled frame is 1 KB. A hollow one is 40 KB, of which the kernel has mapped only the ends.
+ * A vast one is hollow and 1 MB, as at the start of each thread of Ruby 3.1. `changing` spins below
+ * one vast frame, and then below hollow ones, whose return addresses lie in what was untouched. */
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -35,6 +37,22 @@ static FRAME void hollow(unsigned long frames)
     frames > 1 ? hollow(frames - 1) : bottom();
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static FRAME void vast(unsigned long frames)
+{
+    char block[1024 * 1024];
+    ESCAPE(block);
+    frames > 1 ? vast(frames - 1) : bottom();
+}
+
+static FRAME void vast_for_a_while(void)
+{
+    char block[1024 * 1024];
+    ESCAPE(block);
+    workload_ready();
+    spin(300 * MILLISECOND);
+}
+
 static FRAME void *descend(void *argument)
 {
     char **arguments = argument;
@@ -43,6 +61,10 @@ static FRAME void *descend(void *argument)
         filled(frames);
     else if (strcmp(arguments[2], "hollow") == 0)
         hollow(frames);
+    else if (strcmp(arguments[2], "vast") == 0)
+        vast(frames);
+    else if (strcmp(arguments[2], "changing") == 0)
+        vast_for_a_while(), hollow(frames);
     else
         small(frames);
     return NULL;

@@ -32,6 +32,10 @@ struct mm_struct {
     unsigned long start_stack;
 };
 
+struct vm_area_struct {
+    unsigned long vm_end;
+};
+
 struct qstr {
     const unsigned char *name;
 };
@@ -192,6 +196,8 @@ struct task_struct {
     struct sched_info sched_info;
     unsigned long nvcsw;
     unsigned long nivcsw;
+    unsigned long min_flt;
+    unsigned long maj_flt;
     char comm[16];
     struct files_struct *files;
     int pid;

@@ -21,7 +21,7 @@ enum {
     MIN_RING_SIZE = 16 << 20,
     MAX_RING_SIZE = 128 << 20,
     RING_PER_CPU = 2 << 20,
-    STACKS_PER_RING = 16,
+    STACKS_PER_RING = 4,
     SLOW_PERIOD = 10 * 1000 * 1000,
     SLOW_RING_PARTS = 4,
     FEW_MEMBERS = 8192,
@@ -80,11 +80,12 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     sampler->rodata->pid_namespace = proc_pid_namespace();
     sampler->rodata->own_pid = (uint32_t)getpid();
     sampler->rodata->max_stack = (uint32_t)options->max_stack;
+    sampler->rodata->near_top = STACK_NEAR_TOP;
     uint32_t ring_bytes = ring_size(options);
     sampler->rodata->wake_threshold = ring_bytes / 8;
     sampler->rodata->follows_children = request->with_children;
     sampler->rodata->selects_by_cgroup = cgroup && cgroup->is_unified;
-    sampler->bss->unknown_stack_size = options->max_stack;
+    sampler->bss->unknown_stack_size = stack_first_copy_size(options->max_stack);
     sampler->bss->nominal_period = options->period;
     bpf_program__set_autoattach(sampler->progs.time_switches, false);
     bpf_map__set_max_entries(sampler->maps.ring, ring_bytes);

@@ -2,14 +2,15 @@
 /* Sends the registers and the live part of the user stack of the thread that is running. */
 #pragma once
 
-#include "capture/bpf/members.bpf.h"
+#include "capture/bpf/holes.bpf.h"
 
 enum {
     MAX_HOLES_IN_UNKNOWN_STACK = 32,
+    ANY_HOLES = 1 << 30,
 };
 
 /* Set before loading. */
-const volatile __u32 max_stack;
+const volatile __u32 near_top; /* STACK_NEAR_TOP */
 const volatile __u64 wake_threshold;
 
 __u64 unknown_stack_size;
@@ -47,12 +48,10 @@ static __always_inline enum outcome send_piece(__u64 time, __u64 address, __u64 
     return COPIED;
 }
 
-/* Functions that are not static are verified once, however many times they are called. */
 __noinline int copy_within_page(__u64 time, __u64 address, __u64 size)
 {
     /* A read that fails clears its whole destination, so try a single byte first. */
-    __u8 byte;
-    if (size > RECORD_PAGE_SIZE || bpf_probe_read_user(&byte, 1, (void *)address) != 0)
+    if (size > RECORD_PAGE_SIZE || is_hole(address))
         return HOLE;
     if (size <= RECORD_PAGE_SIZE / 4)
         return send_piece(time, address, size, RECORD_PAGE_SIZE / 4);
@@ -61,21 +60,48 @@ __noinline int copy_within_page(__u64 time, __u64 address, __u64 size)
     return send_piece(time, address, size, RECORD_PAGE_SIZE);
 }
 
+struct copy_range {
+    __u64 time;
+    __u64 start; /* of what is left */
+    __u64 end;
+    __u64 holes_allowed; /* in a row */
+};
+
+/* Copies a page, or skips a run of holes. Returns whether it fitted. */
+__noinline int copy_next(struct copy_range *range)
+{
+    if (!range)
+        return false;
+    __u64 start = range->start;
+    __u64 next = next_page(start);
+    int outcome =
+        copy_within_page(range->time, start, (next < range->end ? next : range->end) - start);
+    if (outcome == HOLE) {
+        __u64 allowed_end = next + range->holes_allowed * RECORD_PAGE_SIZE;
+        __u64 holes = (__u32)count_holes(next, allowed_end < range->end ? allowed_end : range->end);
+        next = holes < range->holes_allowed ? next + holes * RECORD_PAGE_SIZE : range->end;
+    }
+    range->start = next;
+    return outcome != RING_FULL;
+}
+
+__noinline int copy_batch(struct copy_range *range)
+{
+    for (__u32 page = 0; range && page < PAGES_PER_BATCH && range->start < range->end; page++) {
+        if (!copy_next(range))
+            return false;
+    }
+    return true;
+}
+
 /* Page by page, since a frame may hold pages that were never touched. Returns whether all fitted.
  */
 __noinline int copy_range(__u64 time, __u64 start, __u64 end, __u64 holes_allowed)
 {
-    __u64 holes = 0;
-    for (__u32 page = 0; page < max_stack / RECORD_PAGE_SIZE + 2 && start < end; page++) {
-        __u64 page_end = (start | (RECORD_PAGE_SIZE - 1)) + 1;
-        __u64 outcome = copy_within_page(time, start, (page_end < end ? page_end : end) - start);
-        if (outcome == RING_FULL)
+    struct copy_range range = {time, start, end, holes_allowed};
+    for (__u32 batch = 0; batch < max_batches() && range.start < end; batch++) {
+        if (!copy_batch(&range))
             return false;
-        /* Counts the holes in a row. A branch here would double the verifier's work. */
-        holes = (holes + 1) * outcome;
-        if (holes > holes_allowed)
-            break;
-        start = page_end;
     }
     return true;
 }
@@ -89,6 +115,24 @@ static __always_inline __u64 distance_to_top(struct task_struct *task, __u64 poi
     return to_block < to_base ? to_block : to_base;
 }
 
+static long note_mapping_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end)
+{
+    (void)task;
+    *end = mapping->vm_end;
+    return 0;
+}
+
+/* A coroutine's stack may lie a few megabytes below a thread's, and what is between is no stack.
+ * Before Linux 5.17, or while the mappings are changing, that cannot be told. */
+static __always_inline bool is_one_stack(struct task_struct *task, __u64 pointer, __u64 top)
+{
+    __u64 end = top;
+    if (top != task->mm->start_stack &&
+        bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
+        bpf_find_vma(task, pointer, note_mapping_end, &end, 0);
+    return end >= top;
+}
+
 static __always_inline bool copy_user_stack(struct task_struct *task, struct record_sample *sample,
                                             __u64 pointer)
 {
@@ -96,15 +140,15 @@ static __always_inline bool copy_user_stack(struct task_struct *task, struct rec
     __u64 below = red_zone_size(sample->word_size);
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         __u64 top = task->sas_ss_sp + task->sas_ss_size;
-        if (!copy_range(time, pointer - below, top, ~0ULL))
+        if (!copy_range(time, pointer - below, top, ANY_HOLES))
             return false;
         pointer = find_interrupted_pointer(top, sample->word_size);
         if (!pointer)
             return true;
     }
     __u64 size = distance_to_top(task, pointer, sample->word_size);
-    if (size <= max_stack)
-        return copy_range(time, pointer - below, pointer + size, ~0ULL);
+    if (size <= max_stack && (size <= near_top || is_one_stack(task, pointer, pointer + size)))
+        return copy_range(time, pointer - below, pointer + size, ANY_HOLES);
     /* A coroutine's stack, or one that is deeper than the limit. */
     sample->cut_at = pointer + unknown_stack_size;
     return copy_range(time, pointer - below, sample->cut_at, MAX_HOLES_IN_UNKNOWN_STACK);

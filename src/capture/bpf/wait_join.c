@@ -1,5 +1,6 @@
 #include "capture/bpf/wait_join.h"
 
+#include "model/stack_limits.h"
 #include <string.h>
 
 #include "arch/linux/thread_regs.h"
@@ -150,9 +151,10 @@ static void deliver_blocked(struct wait_join *join, const struct record_wait *wa
 {
     struct registers registers = thread_regs_from_saved(&wait->registers, wait->word_size);
     struct event_stack stack = EVENT_STACK_MISSING;
+    bool is_whole = wait->stack_size <= join->max_stack;
     if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, registers.values[REGISTER_SP],
-                           MIN(wait->stack_size, join->max_stack),
-                           wait->stack_size <= join->max_stack))
+                           is_whole ? wait->stack_size : stack_first_copy_size(join->max_stack),
+                           is_whole))
         stack = (struct event_stack){
             .registers = &registers, .copy = &join->blocked.copy, .base = wait->stack_base};
     deliver_waiting(join, wait->tid, stack, sink);

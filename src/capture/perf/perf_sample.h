@@ -4,10 +4,11 @@
 #include "arch/registers.h"
 #include "capture/perf/perf_event.h"
 #include "model/stack_copy.h"
+#include "model/stack_limits.h"
 
 enum {
     /* A record's size has 16 bits, and the stack shares them with the kernel's frames. */
-    PERF_SAMPLE_MAX_STACK = 63 * 1024,
+    PERF_SAMPLE_MAX_STACK = STACK_PERF_CEILING,
 };
 
 /* A decoded sample. Its event points into it and into the record. */

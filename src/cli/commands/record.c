@@ -15,12 +15,11 @@
 #include "os/os.h"
 
 enum {
-    DEFAULT_MAX_FRAMES = 16384,
+    DEFAULT_MAX_FRAMES = 65536,
     DEFAULT_CALL_BUDGET = 5,
-    MAX_FRAME_LIMIT = 1 << 20,
     MIN_STACK_LIMIT = 1 << 10,
-    DEFAULT_MAX_STACK = 1 << 20,
-    MAX_STACK_LIMIT = 8 << 20,
+    /* PostgreSQL allows itself 2 MB, and a thread of Ruby 3.1 starts with a frame of 1 MB. */
+    DEFAULT_MAX_STACK = 4 << 20,
     MIN_SIZE_LIMIT = 64 << 10,
 };
 
@@ -68,8 +67,8 @@ static const struct option_definition definitions[] = {
      "100 never does)",
      false},
     {OPTION_ENGINE, 0, "engine", "NAME", wording_engine_help, false},
-    {OPTION_MAX_FRAMES, 0, "max-frames", "N", "cut stacks after N frames (default 16384)", false},
-    {OPTION_MAX_STACK, 0, "max-stack", "SIZE", "copy at most this much of a stack (default 1M)",
+    {OPTION_MAX_FRAMES, 0, "max-frames", "N", "cut stacks after N frames (default 65536)", false},
+    {OPTION_MAX_STACK, 0, "max-stack", "SIZE", "copy at most this much of a stack (default 4M)",
      false},
     {OPTION_MAX_OVERHEAD, 0, "max-overhead", "PERCENT",
      "lower the rate while sampling costs more than this", false},
@@ -158,11 +157,11 @@ static struct error *read_option(const struct option_use *option, struct record_
     case OPTION_ENGINE:
         return engine_option_read(option, &collect->engine);
     case OPTION_MAX_FRAMES:
-        TRY(option_integer(option, 1, MAX_FRAME_LIMIT, &number));
+        TRY(option_integer(option, 1, STACK_FRAME_CEILING, &number));
         collect->limits.max_frames = number;
         return NULL;
     case OPTION_MAX_STACK:
-        TRY(option_bytes(option, MIN_STACK_LIMIT, MAX_STACK_LIMIT, &number));
+        TRY(option_bytes(option, MIN_STACK_LIMIT, STACK_COPY_CEILING, &number));
         collect->limits.max_stack = number;
         return NULL;
     case OPTION_MAX_OVERHEAD:

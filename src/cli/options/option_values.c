@@ -8,9 +8,9 @@
 #include "cli/options/options.h"
 #include "cli/options/quantity.h"
 #include "os/os.h"
+#include "report/number.h"
 
-#define KIBIBYTE 1024ULL
-#define MEBIBYTE (1024 * KIBIBYTE)
+#define MEBIBYTE (1024ULL * 1024)
 
 /* A century, so that adding a time to a clock's reading cannot overflow. */
 #define MAX_TIME (100ULL * 365 * 24 * 3600 * SECOND)
@@ -94,25 +94,15 @@ struct error *option_time_with_unit(const struct option_use *option, const char 
     return option_seconds(option, nanoseconds);
 }
 
-static char *format_bytes(uint64_t bytes)
-{
-    if (bytes && bytes % MEBIBYTE == 0)
-        return heap_format("%" PRIu64 "M", (uint64_t)(bytes / MEBIBYTE));
-    if (bytes && bytes % KIBIBYTE == 0)
-        return heap_format("%" PRIu64 "K", (uint64_t)(bytes / KIBIBYTE));
-    return heap_format("%" PRIu64, bytes);
-}
-
 struct error *option_bytes(const struct option_use *option, uint64_t min, uint64_t max,
                            uint64_t *bytes)
 {
     if (parse_within(option, QUANTITY_SIZE, min, max, bytes))
         return NULL;
-    AUTO_FREE char *from = format_bytes(min);
-    AUTO_FREE char *to = format_bytes(max);
-    AUTO_FREE char *expected = max >= INT64_MAX
-                                   ? heap_format("a size in bytes, K, M or G from %s up", from)
-                                   : heap_format("a size in bytes, K or M from %s to %s", from, to);
+    struct number from = number_size(min), to = number_size(max);
+    AUTO_FREE char *expected =
+        max >= INT64_MAX ? heap_format("a size in bytes, K, M or G from %s up", from.text)
+                         : heap_format("a size in bytes, K or M from %s to %s", from.text, to.text);
     return refuse(option, expected);
 }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/quality.h"
 #include "base/glob.h"
+#include "report/summary/cut_causes.h"
 #include "report/summary/parts.h"
 #include "report/summary/phrases.h"
 
@@ -43,7 +44,8 @@ static void add_stacks(const struct report *report, const struct qualities *both
         struct shares cut = SHARES(both, stacks_by_end[end], stacks);
         if (cut.count)
             summary_add_line(report, LABEL_CUT, PHRASE_CAUSE, cut.text,
-                             number_count(cut.count).text, stack_end_text(end));
+                             number_count(cut.count).text,
+                             cut_cause_of(&report->query->table.recording, end).text);
     }
 }
 
@@ -189,7 +191,7 @@ static void write_page_terms(const struct query *query, struct json *json)
 {
     json_open(json, "stackEnds", '[');
     for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
-        json_string(json, NULL, stack_end_text(end));
+        json_string(json, NULL, cut_cause_of(&query->table.recording, end).text);
     json_close(json, ']');
     json_open(json, "unnamedCauses", '[');
     for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++)

@@ -1,7 +1,6 @@
 """The engines copy stacks of any shape: deep, sparse, alternate, in the kernel, of many threads."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -41,12 +40,27 @@ def deep_chain(frames, kind, root=MAIN):
 @pytest.mark.parametrize(
     "frames, kind, place",
     [(8000, "small", ""), full(500, "filled", ""), (500, "filled", "thread"),
-     (12, "hollow", "")],
+     (12, "hollow", ""), (1, "vast", "thread"), full(3, "vast", ""), full(2000, "filled", "thread"),
+     full(30000, "small", "")],
 )
 def test_deep_stacks(build, launch, record, bits, frames, kind, place):
     workload = launch(build("deep.c", bits=bits), frames, kind, *place.split())
     stacks = record(workload, rate=299, seconds=0.5).stacks
     stacks.expect(deep_chain(frames, kind, THREAD if place else MAIN))
+
+
+def test_the_ptrace_engine_copies_a_stack_of_over_1_mb(build, launch, record):
+    workload = launch(build("deep.c"), 1, "vast", "thread")
+    stacks = record(workload, engine="ptrace", rate=199, seconds=0.3).stacks
+    stacks.expect(deep_chain(1, "vast", THREAD))
+
+
+@pytest.mark.full
+def test_pages_that_were_untouched_are_copied_once_they_are_used(build, launch, record):
+    """The engine may skip them for one sample in four pages of the run, so 64 samples."""
+    recording = record(launch(build("deep.c"), 40, "changing", "thread"), rate=999, seconds=1.2)
+    assert sum(recording.summary["cut_stacks"].values()) <= 64
+    recording.stacks.expect_share(recording.stacks.matching(deep_chain(40, "hollow", THREAD)), 0.5)
 
 
 def test_the_perf_engine_copies_a_stack_of_50_kb(build, launch, record):
@@ -56,15 +70,19 @@ def test_the_perf_engine_copies_a_stack_of_50_kb(build, launch, record):
 
 
 @pytest.mark.parametrize(
-    "engine, limit, kept, cause",
+    "engine, limit, kept, cause, advice",
     [
-        ("bpf", ["--max-frames", 50], "47,50", "frame_limit"),
-        ("bpf", ["--max-stack", "32K"], "26,36", "copy_limit"),
-        ("perf", [], "55,64", "copy_limit"),
+        ("bpf", ["--max-frames", 50], "47,50", "frame_limit",
+         "more than 50 frames; record with --max-frames 1048576"),
+        ("bpf", ["--max-stack", "32K"], "26,36", "copy_limit",
+         "deeper than --max-stack 32K allows; record with --max-stack 8M"),
+        ("ptrace", ["--max-stack", "32K"], "26,36", "copy_limit", "record with --max-stack 8M"),
+        ("perf", [], "55,64", "copy_limit",
+         "deeper than the 63K that the kernel copies for the perf engine"),
     ],
 )
 def test_stacks_past_a_limit_are_marked_and_counted(
-    build, launch, record, engine, limit, kept, cause
+    build, launch, record, engine, limit, kept, cause, advice
 ):
     workload = launch(build("deep.c"), 200, "filled")
     recording = record(workload, *limit, engine=engine, rate=499)
@@ -73,6 +91,17 @@ def test_stacks_past_a_limit_are_marked_and_counted(
     in_user_code = recording.stacks.where(lambda stack: not stack.kernel)
     in_user_code.expect(down(f"{CUT};(?:filled;){{{kept}}}bottom", "spin"), cut=0)
     assert recording.summary["cut_stacks"] == {cause: recording.summary["samples"]}
+    assert advice in recording.text()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_the_advised_max_stack_makes_stacks_whole(build, launch, record, engine):
+    workload = launch(build("deep.c"), 6, "vast", "thread")
+    summary = record(workload, engine=engine, rate=199, seconds=0.3).text()
+    advice = re.search(r"--max-stack 4M allows; record with (--max-stack \w+)", summary)[1]
+    stacks = record(workload, *advice.split(), engine=engine, rate=199, seconds=0.3).stacks
+    stacks.expect(deep_chain(6, "vast", THREAD))
 
 
 def test_coroutines(build, launch, record, bits):
