@@ -1,10 +1,12 @@
 """The measurements. Each runs the two profilers in turn, on the same process."""
 
+import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
+import servers
 import services
 import usage
 from profilers import Profiler, Stackout
@@ -115,18 +117,22 @@ def redis(bench: Bench) -> list[Row]:
 
 
 def quality(bench: Bench) -> list[Row]:
-    """Of stackout alone, since perf does not say whether a stack is whole."""
+    """Debian's servers under load, with the default limits and a second to warm up."""
     rows = []
-    for title, service in (("redis", services.loaded_redis), ("nginx", services.loaded_nginx)):
+    bench.folder.chmod(0o711)  # some servers run as another user
+    for title, server in {"redis": services.loaded_redis, **servers.SERVERS}.items():
         whole = Row(f"whole stacks, {title} under load for 3 s", ".2%", "99.5%")
-        named = Row("named frames in the same runs", ".2%")
-        with service(bench.folder) as pid:
+        named = Row("named frames in the same runs", ".1%")
+        folder = bench.folder / title
+        folder.mkdir()
+        with server(folder) as pid:
+            time.sleep(1)
             for name, profiler in bench.rounds(3):
-                if isinstance(profiler, Stackout):
-                    with profiler.attached(pid):
-                        time.sleep(3)
-                    for row, share in zip((whole, named), profiler.quality()):
-                        row.add(name, share)
+                with profiler.attached(pid):
+                    time.sleep(3)
+                for row, share in zip((whole, named), profiler.quality()):
+                    row.add(name, share)
+        shutil.rmtree(folder)
         rows += [whole, named]
     return rows
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Iterator
 
 Process = subprocess.Popen[bytes]
+# glibc's functions at the root of a process, a thread and a coroutine.
+ROOTS = re.compile(r"__libc_start_(call_)?main|start_thread|clone3?$|__start_context", re.M)
 
 
 def output(*command: object) -> str:
@@ -29,7 +31,7 @@ class Profiler(abc.ABC):
     def attached(self, pid: int, rate: int = 999, waits: bool = False) -> Iterator[Process]:
         """Samples from the start of the block. At its end the process has exited."""
         self.path.unlink(missing_ok=True)
-        arguments = ["record", "-p", str(pid), "-F", str(rate), "-o", str(self.path)]
+        arguments = ["record", "-p", self.target(pid), "-F", str(rate), "-o", str(self.path)]
         pipe = subprocess.PIPE
         command = [self.program, *arguments, *self.options()]
         command += self.wait_options() if waits else []
@@ -44,6 +46,10 @@ class Profiler(abc.ABC):
                 errors = process.communicate()[1]
         if process.returncode not in (0, -signal.SIGINT):
             raise RuntimeError(f"{command} failed: {errors!r}")
+
+    def target(self, pid: int) -> str:
+        """What follows -p, for the process and its children."""
+        return str(pid)
 
     @abc.abstractmethod
     def options(self) -> list[str]:
@@ -68,6 +74,10 @@ class Profiler(abc.ABC):
     @abc.abstractmethod
     def counts(self) -> tuple[int, int]:
         """The samples that were kept, and those that were lost."""
+
+    @abc.abstractmethod
+    def quality(self) -> tuple[float, float]:
+        """The share of whole stacks, and that of named frames."""
 
 
 class Stackout(Profiler):
@@ -98,7 +108,6 @@ class Stackout(Profiler):
         return summary["samples"], summary["lost_samples"]
 
     def quality(self) -> tuple[float, float]:
-        """The share of whole stacks, and that of named frames."""
         summary = self.summary()
         whole = summary["whole_stacks"] / summary["samples"]
         return whole, summary["named_frames"] / summary["frames"]
@@ -106,6 +115,11 @@ class Stackout(Profiler):
 
 class Perf(Profiler):
     """Where an option is not perf's default, it saves perf work."""
+
+    def target(self, pid: int) -> str:
+        """It follows only the children that are forked later."""
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return ",".join([str(pid), *children])
 
     def options(self) -> list[str]:
         faster = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
@@ -131,3 +145,12 @@ class Perf(Profiler):
         lines = output(self.program, "script", "-i", self.path, "-F", "tid", "--show-lost-events")
         lost = re.findall(r"PERF_RECORD_LOST lost (\d+)", lines)
         return len(re.findall(r"^ *\d+ *$", lines, re.M)), sum(map(int, lost))
+
+    def quality(self) -> tuple[float, float]:
+        """perf does not say whether a stack is whole, so one counts if it reaches a root."""
+        fields = ["-F", "tid,ip,sym", "--no-inline", "--max-stack", 1024]
+        samples = output(self.program, "script", "-i", self.path, *fields).strip().split("\n\n")
+        stacks = [sample.splitlines()[1:] for sample in samples]
+        whole = sum(bool(ROOTS.search("\n".join(stack[-3:]))) for stack in stacks)
+        frames = [frame for stack in stacks for frame in stack]
+        return whole / len(stacks), sum("[unknown]" not in frame for frame in frames) / len(frames)
