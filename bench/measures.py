@@ -120,10 +120,10 @@ def quality(bench: Bench) -> list[Row]:
     """Debian's servers under load, with the default limits and a second to warm up."""
     rows = []
     bench.folder.chmod(0o711)  # some servers run as another user
-    for title, server in {"redis": services.loaded_redis, **servers.SERVERS}.items():
+    for title, server in servers.SERVERS.items():
         whole = Row(f"whole stacks, {title} under load for 3 s", ".2%", "99.5%")
         named = Row("named frames in the same runs", ".1%")
-        folder = bench.folder / title
+        folder = bench.folder / "server"
         folder.mkdir()
         with server(folder) as pid:
             time.sleep(1)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Sequence
 
 from profilers import output
-from services import ROOT, free_port, running
+from services import ROOT, free_port, loaded_redis, running
 
 FILES = ROOT / "bench" / "workloads" / "servers"
 TOMCAT = Path("/usr/share/tomcat10")
@@ -188,8 +188,14 @@ def puma(folder: Path) -> Iterator[int]:
 
 
 SERVERS: dict[str, Callable[[Path], ContextManager[int]]] = {
-    server.__name__: server
-    for server in (nginx, haproxy, mariadb, postgresql, memcached, tomcat, puma)
+    "redis": loaded_redis,
+    "nginx with TLS": nginx,
+    "haproxy with TLS": haproxy,
+    "MariaDB": mariadb,
+    "PostgreSQL": postgresql,
+    "memcached": memcached,
+    "Tomcat": tomcat,
+    "Puma": puma,
 }
 PROGRAMS = (
     "haproxy", "mariadbd", "sysbench", "memcached", "memcaslap", "puma", "openssl",

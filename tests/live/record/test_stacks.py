@@ -1,6 +1,7 @@
 """The engines copy stacks of any shape: deep, sparse, alternate, in the kernel, of many threads."""
 
 import re
+from pathlib import Path
 
 import pytest
 
