@@ -20,11 +20,17 @@ static int compare_paths(const void *left, const void *right)
     return order ? order : COMPARE(one->gaps, other->gaps);
 }
 
-/* For a call, the nearest ones above it that are of some kind, or 0. */
+enum ancestor {
+    ANCESTOR_CALLER, /* of another function */
+    ANCESTOR_CHOSEN, /* in a module that the filter names */
+    ANCESTOR_USER,
+};
+
+/* By call. The last two are NULL unless the filter names modules. */
 struct ancestors {
-    uint32_t caller; /* of another function */
-    uint32_t chosen; /* in a module that the filter names */
-    uint32_t user;
+    uint32_t *caller;
+    uint32_t *chosen;
+    uint32_t *user;
 };
 
 static bool is_system(const struct profile *profile, uint32_t call)
@@ -32,25 +38,26 @@ static bool is_system(const struct profile *profile, uint32_t call)
     return profile_function(profile, call)->module->system;
 }
 
-/* The caller frees them. */
-static struct ancestors *find_ancestors(const struct profile *profile)
+static bool is_of_kind(const struct profile *profile, uint32_t call, enum ancestor kind)
+{
+    uint32_t function = profile->tree.calls.items[call].function;
+    if (kind == ANCESTOR_CALLER || function < FUNCTION_LABEL_COUNT)
+        return kind == ANCESTOR_CALLER;
+    return kind == ANCESTOR_USER
+               ? !is_system(profile, call)
+               : profile->selection.modules[catalog_module_of(&profile->catalog, function)];
+}
+
+/* For each call, the nearest one of that kind above it, or 0. The caller frees them. */
+static uint32_t *find_ancestors(const struct profile *profile, enum ancestor kind)
 {
     const struct call *calls = profile->tree.calls.items;
-    const bool *modules = profile->selection.modules;
-    struct ancestors *nearest = heap_allocate(profile->tree.calls.count, sizeof(*nearest));
+    uint32_t *nearest = heap_allocate(profile->tree.calls.count, sizeof(*nearest));
     for (uint32_t call = 1; call < profile->tree.calls.count; call++) {
         uint32_t parent = calls[call].parent;
-        uint32_t function = calls[parent].function;
-        nearest[call] = nearest[parent];
-        if (function == calls[call].function)
-            continue;
-        nearest[call].caller = parent;
-        if (function < FUNCTION_LABEL_COUNT)
-            continue;
-        if (modules && modules[catalog_module_of(&profile->catalog, function)])
-            nearest[call].chosen = parent;
-        if (!is_system(profile, parent))
-            nearest[call].user = parent;
+        bool counts =
+            calls[parent].function != calls[call].function && is_of_kind(profile, parent, kind);
+        nearest[call] = counts ? parent : nearest[parent];
     }
     return nearest;
 }
@@ -60,11 +67,11 @@ call_paths call_graph_neighbours(const struct profile *profile, enum call_direct
     const struct call_tree *tree = &profile->tree;
     CLEANUP(map_deinit) struct map pairs = {0};
     AUTO_FREE uint32_t *keys = heap_allocate(tree->calls.count, sizeof(*keys));
-    AUTO_FREE struct ancestors *nearest =
-        direction == CALL_TO_ORIGINS ? find_ancestors(profile) : NULL;
+    AUTO_FREE uint32_t *nearest =
+        direction == CALL_TO_ORIGINS ? find_ancestors(profile, ANCESTOR_USER) : NULL;
     call_paths paths = {0};
     for (uint32_t call = 1; call < tree->calls.count; call++) {
-        uint32_t above = nearest ? nearest[call].user : tree->calls.items[call].parent;
+        uint32_t above = nearest ? nearest[call] : tree->calls.items[call].parent;
         if (nearest ? !is_system(profile, call) : !above)
             continue;
         uint32_t near = tree->calls.items[direction == CALL_TO_CALLEES ? above : call].function;
@@ -81,7 +88,7 @@ call_paths call_graph_neighbours(const struct profile *profile, enum call_direct
     AUTO_FREE struct cost *totals = call_tree_totals(tree, keys, paths.count + 1);
     AUTO_FREE uint64_t *own = heap_allocate(paths.count + 1, sizeof(*own));
     for (uint32_t call = 1; call < tree->calls.count; call++)
-        own[keys[call]] += tree->calls.items[call].self.weight;
+        own[keys[call]] += call_tree_self(tree, &tree->calls.items[call]).weight;
     for (size_t index = 0; index < paths.count; index++) {
         paths.items[index].cost = totals[index + 1];
         paths.items[index].self = own[index + 1];
@@ -107,14 +114,14 @@ static void add_step(struct route *route, uint32_t call)
 static struct route plan_route(const struct ancestors *nearest, uint32_t call, bool skips)
 {
     struct route route = {0};
-    add_step(&route, nearest[call].caller);
+    add_step(&route, nearest->caller[call]);
     if (skips) {
-        add_step(&route, nearest[call].chosen > nearest[call].user ? nearest[call].chosen : 0);
-        add_step(&route, nearest[call].user);
-        add_step(&route, nearest[nearest[call].user].caller);
+        add_step(&route, nearest->chosen[call] > nearest->user[call] ? nearest->chosen[call] : 0);
+        add_step(&route, nearest->user[call]);
+        add_step(&route, nearest->caller[nearest->user[call]]);
     }
     for (uint32_t step = 1; !skips && route.count == step && step < CALL_CHAIN_LENGTH; step++)
-        add_step(&route, nearest[route.calls[step - 1]].caller);
+        add_step(&route, nearest->caller[route.calls[step - 1]]);
     return route;
 }
 
@@ -122,10 +129,14 @@ call_paths call_graph_chains(const struct profile *profile)
 {
     CLEANUP(intern_deinit) struct intern_table identities = {0};
     CLEANUP(intern_deinit) struct intern_table processes = {0};
-    AUTO_FREE struct ancestors *nearest = find_ancestors(profile);
+    bool has_modules = profile->selection.modules;
+    AUTO_FREE uint32_t *callers = find_ancestors(profile, ANCESTOR_CALLER);
+    AUTO_FREE uint32_t *chosen = has_modules ? find_ancestors(profile, ANCESTOR_CHOSEN) : NULL;
+    AUTO_FREE uint32_t *users = has_modules ? find_ancestors(profile, ANCESTOR_USER) : NULL;
+    const struct ancestors *nearest = &(struct ancestors){callers, chosen, users};
     call_paths paths = {0};
     array_each (leaf, &profile->tree.leaves) {
-        bool skips = profile->selection.modules && is_system(profile, leaf->call);
+        bool skips = has_modules && is_system(profile, leaf->call);
         struct route route = plan_route(nearest, leaf->call, skips);
         struct call_path path = {.function = profile->tree.calls.items[leaf->call].function};
         uint32_t identity[CALL_CHAIN_LENGTH + 3] = {path.function};
@@ -133,12 +144,12 @@ call_paths call_graph_chains(const struct profile *profile)
         for (; path.count < route.count; below = route.calls[path.count++]) {
             uint32_t call = route.calls[path.count];
             path.steps[path.count] = profile_function(profile, call);
-            path.gaps |= (call != nearest[below].caller) << path.count;
+            path.gaps |= (call != nearest->caller[below]) << path.count;
             identity[path.count + 1] = profile->tree.calls.items[call].function;
         }
-        path.continues = nearest[below].caller != 0;
+        path.continues = nearest->caller[below] != 0;
         identity[CALL_CHAIN_LENGTH + 1] = (uint32_t)path.gaps << 1 | path.continues;
-        if (skips && !nearest[leaf->call].user) {
+        if (skips && !nearest->user[leaf->call]) {
             path.process = profile->recording->threads.items[leaf->thread].process_name;
             identity[CALL_CHAIN_LENGTH + 2] = intern_string(&processes, path.process);
         }

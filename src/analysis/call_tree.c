@@ -1,25 +1,24 @@
 #include "analysis/call_tree.h"
 
-#include "base/map.h"
+#include "base/tree_index.h"
 
 enum {
     /* Inlining multiplies a recording's stack nodes, so a small file could fill any memory. */
     MAX_MILLIONS_OF_CALLS = 50,
+    MAX_NUMBERS = 1 << 24, /* of functions and of frames; a reader's tables hold fewer */
 };
 
-/* What a stack node looks like once its frames are expanded and filtered. */
-struct position {
-    const struct location *location;
-    uint32_t call;
-    bool in_user_code; /* whether its innermost function is */
-};
+_Static_assert(FRAME_MAX_LOCATIONS <= 1 << 7 && CODE_KIND_COUNT <= 8, "they must fit struct call");
 
 struct builder {
     struct call_tree *tree;
     const struct recording *recording;
     const struct catalog *catalog;
     const struct filter *filter;
-    struct map callees; /* (caller's call, function and what else tells it apart) -> call */
+    struct map branches;
+    /* By stack node, once its frames are expanded and filtered: */
+    uint32_t *calls;
+    const struct location **locations; /* of the last function shown; NULL if all are shown */
 };
 
 struct sibling {
@@ -29,49 +28,90 @@ struct sibling {
     uint32_t call;
 };
 
-static uint32_t callee_of(struct builder *builder, uint32_t parent, struct call callee,
-                          enum code_kind kind)
+/* What tells a call from the other callees of its caller. */
+static uint64_t key_of(const struct builder *builder, const struct call *call)
 {
-    uint64_t key = (uint64_t)callee.function << 16 | callee.level << 8 |
-                   (builder->filter->splits_kinds ? kind << 1 : 0) | callee.inlined;
-    uint64_t origin = (uint64_t)callee.frame << 32 | parent;
-    uint64_t call = map_get(&builder->callees, origin, key);
-    if (!call) {
-        call = builder->tree->calls.count;
-        callee.parent = parent;
-        array_push(&builder->tree->calls, callee);
-        map_put(&builder->callees, origin, key, call);
-    }
-    builder->tree->calls.items[call].kinds |= 1U << kind;
-    return (uint32_t)call;
+    return (uint64_t)call->frame << 40 | (uint64_t)call->function << 16 | call->level << 9 |
+           call->inlined << 8 | (builder->filter->splits_kinds ? call->kinds : 0);
+}
+
+static inline uint32_t callee_of(struct builder *builder, struct call callee)
+{
+    struct call_tree *tree = builder->tree;
+    const struct call *next = &tree->calls.items[callee.parent + 1];
+    uint64_t key = key_of(builder, &callee);
+    bool is_next = callee.parent + 1 < tree->calls.count && next->parent == callee.parent &&
+                   key_of(builder, next) == key;
+    uint32_t call =
+        tree_index_child(&builder->branches, tree->calls.count, callee.parent, key, is_next);
+    if (call == tree->calls.count)
+        array_push(&tree->calls, callee);
+    else
+        tree->calls.items[call].kinds |= callee.kinds;
+    return call;
 }
 
 static uint32_t label_below(struct builder *builder, uint32_t parent, uint32_t label)
 {
-    return callee_of(builder, parent, (struct call){.function = label}, CODE_PLAIN);
+    return callee_of(builder, (struct call){parent, .function = label, .kinds = 1 << CODE_PLAIN});
 }
 
-static struct position descend(struct builder *builder, struct position position, uint32_t number)
+static bool is_system(const struct builder *builder, uint32_t function)
 {
-    const struct catalog_frame *frame = &builder->catalog->frames[number];
+    return builder->catalog->functions.items[function].module->system;
+}
+
+static void descend(struct builder *builder, size_t node)
+{
+    const struct stack_node *nodes = builder->recording->stacks.items;
+    const struct catalog_frame *listed = builder->catalog->frames;
+    uint32_t number = nodes[node].frame, parent = nodes[node].parent;
+    const struct catalog_frame *frame = &listed[number];
     const struct frame_name *name = &builder->recording->frames.items[number].name;
     enum filter_frames frames = builder->filter->frames;
+    uint32_t call = builder->calls[parent];
+    const struct location *location = builder->locations ? builder->locations[parent] : NULL;
+    bool is_called_by_user = frames == FILTER_FRAMES_USER_PLUS_ONE && parent &&
+                             !is_system(builder, listed[nodes[parent].frame].functions[0]);
     for (uint32_t index = frame->count; index-- > 0;) {
         uint32_t function = frame->functions[index];
-        bool system = builder->catalog->functions.items[function].module->system;
-        if (!system || frames == FILTER_FRAMES_ALL ||
-            (frames == FILTER_FRAMES_USER_PLUS_ONE && position.in_user_code)) {
-            struct call callee = {.function = function, .inlined = index + 1 < frame->count};
+        bool is_wanted = frames == FILTER_FRAMES_ALL || !is_system(builder, function);
+        if (is_wanted || is_called_by_user) {
+            struct call callee = {call, .function = function, .kinds = 1U << name->kind,
+                                  .inlined = index + 1 < frame->count};
             if (builder->filter->splits_frames) {
                 callee.frame = number;
-                callee.level = (uint8_t)(frame->count - 1 - index);
+                callee.level = frame->count - 1 - index;
             }
-            position.call = callee_of(builder, position.call, callee, name->kind);
-            position.location = name->count ? &name->locations[index] : NULL;
+            call = callee_of(builder, callee);
+            location = name->count ? &name->locations[index] : NULL;
         }
-        position.in_user_code = !system;
+        is_called_by_user = frames == FILTER_FRAMES_USER_PLUS_ONE && is_wanted;
     }
-    return position;
+    builder->calls[node] = call;
+    if (builder->locations)
+        builder->locations[node] = location;
+}
+
+static const struct location *location_of(const struct builder *builder, uint32_t node)
+{
+    if (builder->locations)
+        return builder->locations[node];
+    const struct recording *recording = builder->recording;
+    const struct frame_name *name =
+        &recording->frames.items[recording->stacks.items[node].frame].name;
+    return node && name->count ? name->locations : NULL;
+}
+
+/* The result lasts until the next call. */
+static struct call_costs *own_costs(struct call_tree *tree, struct call *call)
+{
+    if (!call->owns_costs) {
+        array_push(&tree->costs, (struct call_costs){.total = call_tree_total(tree, call)});
+        call->costs = tree->costs.count - 1;
+        call->owns_costs = true;
+    }
+    return &tree->costs.items[call->costs];
 }
 
 static bool is_cut(const struct sample_group *group)
@@ -107,40 +147,44 @@ static struct error *add_stacks(struct builder *builder, const sample_groups *gr
                                    MAX_MILLIONS_OF_CALLS),
                          "choose fewer of them with --time, --process or --thread");
 
-    AUTO_FREE struct position *positions =
-        heap_allocate(recording->stacks.count, sizeof(*positions));
-    uint32_t base = cut ? label_below(builder, 0, FUNCTION_TRUNCATED) : 0;
-    positions[0].call = base;
+    struct call_tree *tree = builder->tree;
+    array_reserve(&tree->calls, max_calls + 2); /* with the labels */
+    uint32_t base = builder->calls[0] = cut ? label_below(builder, 0, FUNCTION_TRUNCATED) : 0;
     for (size_t node = 1; node < recording->stacks.count; node++) {
         if (is_used[node])
-            positions[node] = descend(builder, positions[nodes[node].parent], nodes[node].frame);
+            descend(builder, node);
     }
     array_each (group, groups) {
         if (is_cut(group) != cut)
             continue;
-        struct position leaf = positions[group->stack];
-        if (group->stack && leaf.call == base)
-            leaf.call = label_below(builder, base, FUNCTION_SYSTEM);
-        else if (!leaf.call)
-            leaf.call = label_below(builder, base, FUNCTION_NO_FRAMES);
-        cost_add(&builder->tree->calls.items[leaf.call].self, group->cost);
-        builder->tree->leaves.items[group - groups->items] =
-            (struct call_leaf){group->cost, leaf.location, group->thread, leaf.call};
+        uint32_t call = builder->calls[group->stack];
+        if (group->stack && call == base)
+            call = label_below(builder, base, FUNCTION_SYSTEM);
+        else if (!call)
+            call = label_below(builder, base, FUNCTION_NO_FRAMES);
+        struct call_costs *costs = own_costs(tree, &tree->calls.items[call]);
+        cost_add(&costs->self, group->cost);
+        cost_add(&costs->total, group->cost);
+        tree->leaves.items[group - groups->items] = (struct call_leaf){
+            group->cost, location_of(builder, group->stack), group->thread, call};
     }
     return NULL;
 }
 
 static void add_up(struct call_tree *tree)
 {
-    for (size_t number = tree->calls.count; number-- > 0;) {
+    for (size_t number = tree->calls.count - 1; number > 0; number--) {
         struct call *call = &tree->calls.items[number];
-        cost_add(&call->total, call->self);
-        call->size++;
-        if (number) {
-            cost_add(&tree->calls.items[call->parent].total, call->total);
-            tree->calls.items[call->parent].size += call->size;
+        struct call *caller = &tree->calls.items[call->parent];
+        caller->size += ++call->size;
+        if (caller->costs) {
+            struct cost total = call_tree_total(tree, call);
+            cost_add(&own_costs(tree, caller)->total, total);
+        } else {
+            caller->costs = call->costs;
         }
     }
+    tree->calls.items[0].size++;
 }
 
 static int compare_siblings(const void *left, const void *right)
@@ -159,25 +203,23 @@ static int compare_siblings(const void *left, const void *right)
 static uint32_t *plan_order(const struct call_tree *tree, const struct catalog *catalog)
 {
     AUTO_ARRAY ARRAY(struct sibling) siblings = {0};
-    array_reserve(&siblings, tree->calls.count);
+    const struct call *calls = tree->calls.items;
     for (uint32_t number = 1; number < tree->calls.count; number++) {
-        const struct call *call = &tree->calls.items[number];
-        array_push(&siblings,
-                   (struct sibling){call->total, &catalog->functions.items[call->function],
-                                    call->parent, number});
+        const struct call *call = &calls[number];
+        if (call->size + 1 < calls[call->parent].size)
+            array_push(&siblings, (struct sibling){call_tree_total(tree, call),
+                                                   &catalog->functions.items[call->function],
+                                                   call->parent, number});
     }
-    /* A caller has a lower number than its callees, so it gets its place before they need it. */
     array_sort(&siblings, compare_siblings);
+    /* At first, a place counts only the calls in the subtrees of earlier siblings. */
     uint32_t *places = heap_allocate(tree->calls.count, sizeof(*places));
-    uint32_t parent = 0;
-    uint32_t next = 1;
     array_each (sibling, &siblings) {
-        if (sibling->parent != parent)
-            next = places[sibling->parent] + 1;
-        parent = sibling->parent;
-        places[sibling->call] = next;
-        next += tree->calls.items[sibling->call].size;
+        if (sibling > siblings.items && sibling[-1].parent == sibling->parent)
+            places[sibling->call] = places[sibling[-1].call] + calls[sibling[-1].call].size;
     }
+    for (uint32_t number = 1; number < tree->calls.count; number++)
+        places[number] += places[calls[number].parent] + 1;
     return places;
 }
 
@@ -189,17 +231,38 @@ static void put_in_order(struct call_tree *tree, const struct catalog *catalog)
         leaf->call = places[leaf->call];
     array_each (call, &tree->calls)
         call->parent = places[call->parent];
+    /* Following each cycle of the permutation would miss the CPU's cache at every step. A sweep
+     * moves whole runs of calls, and puts at least half of those that remain in their places. */
     struct call *calls = tree->calls.items;
-    for (uint32_t number = 0; number < tree->calls.count; number++) {
-        while (places[number] != number) {
+    for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        for (uint32_t number = 0; number < tree->calls.count; number++) {
             uint32_t place = places[number];
+            if (place == number)
+                continue;
             struct call displaced = calls[place];
             calls[place] = calls[number];
             calls[number] = displaced;
             places[number] = places[place];
             places[place] = place;
+            has_moved = true;
         }
     }
+}
+
+static struct error *add_all_stacks(struct builder *builder, const sample_groups *groups)
+{
+    if (MAX(builder->catalog->functions.count, builder->recording->frames.count) > MAX_NUMBERS)
+        return error_new("the samples have over %d distinct functions or addresses", MAX_NUMBERS);
+    size_t node_count = builder->recording->stacks.count;
+    builder->calls = heap_allocate(node_count, sizeof(*builder->calls));
+    if (builder->filter->frames != FILTER_FRAMES_ALL)
+        builder->locations = heap_allocate(node_count, sizeof(const struct location *));
+    struct error *error = add_stacks(builder, groups, false) ?: add_stacks(builder, groups, true);
+    map_deinit(&builder->branches);
+    free(builder->calls);
+    free(builder->locations);
+    return error;
 }
 
 struct error *call_tree_init(struct call_tree *tree, const struct recording *recording,
@@ -210,10 +273,8 @@ struct error *call_tree_init(struct call_tree *tree, const struct recording *rec
     array_push(&tree->calls, (struct call){.function = FUNCTION_ROOT});
     array_reserve(&tree->leaves, groups->count);
     tree->leaves.count = groups->count;
-    struct builder builder = {tree, recording, catalog, filter, {0}};
-    struct error *error = add_stacks(&builder, groups, false) ?: add_stacks(&builder, groups, true);
-    map_deinit(&builder.callees);
-    TRY(error);
+    array_push(&tree->costs, (struct call_costs){0});
+    TRY(add_all_stacks(&(struct builder){tree, recording, catalog, .filter = filter}, groups));
     add_up(tree);
     put_in_order(tree, catalog);
     return NULL;
@@ -222,6 +283,7 @@ struct error *call_tree_init(struct call_tree *tree, const struct recording *rec
 void call_tree_deinit(struct call_tree *tree)
 {
     array_deinit(&tree->calls);
+    array_deinit(&tree->costs);
     array_deinit(&tree->leaves);
 }
 
@@ -232,7 +294,7 @@ struct cost *call_tree_totals(const struct call_tree *tree, const uint32_t *keys
     for (uint32_t number = 1; number < tree->calls.count; number++) {
         if (number < counted_until[keys[number]])
             continue;
-        cost_add(&totals[keys[number]], tree->calls.items[number].total);
+        cost_add(&totals[keys[number]], call_tree_total(tree, &tree->calls.items[number]));
         counted_until[keys[number]] = number + tree->calls.items[number].size;
     }
     return totals;
@@ -252,18 +314,35 @@ static int compare_rows_by_call(const void *left, const void *right)
     return COMPARE(((const struct call_row *)left)->call, ((const struct call_row *)right)->call);
 }
 
+static void keep_costliest(call_rows *rows, size_t limit)
+{
+    array_sort(rows, compare_rows_by_cost);
+    rows->count = limit;
+}
+
 call_rows call_tree_costliest(const struct call_tree *tree, size_t limit)
 {
     call_rows rows = {0};
-    array_reserve(&rows, tree->calls.count);
-    for (uint32_t number = 1; number < tree->calls.count; number++) {
+    AUTO_ARRAY ARRAY(uint32_t) callers = {0};
+    bool is_full = false; /* then no row after the one at the limit can be among the costliest */
+    for (uint32_t number = 1; limit && number < tree->calls.count; number++) {
         const struct call *call = &tree->calls.items[number];
-        uint32_t depth = call->parent ? rows.items[call->parent - 1].depth + 1 : 0;
-        array_push(&rows, (struct call_row){call->total, depth, number});
+        while (callers.count && callers.items[callers.count - 1] != call->parent)
+            callers.count--;
+        struct call_row row = {call_tree_total(tree, call), (uint32_t)callers.count, number};
+        if (is_full && compare_rows_by_cost(&row, &rows.items[limit - 1]) > 0) {
+            number += call->size - 1;
+            continue;
+        }
+        array_push(&callers, number);
+        array_push(&rows, row);
+        if (rows.count / 2 >= limit) {
+            keep_costliest(&rows, limit);
+            is_full = true;
+        }
     }
-    if (rows.count > limit) {
-        array_sort(&rows, compare_rows_by_cost);
-        rows.count = limit;
+    if (is_full || rows.count > limit) {
+        keep_costliest(&rows, limit);
         array_sort(&rows, compare_rows_by_call);
     }
     return rows;

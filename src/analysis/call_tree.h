@@ -8,17 +8,24 @@
 #include "analysis/filter.h"
 #include "analysis/table/group_by.h"
 
+/* A tree can have tens of millions of these, so each is packed into 20 bytes. */
 struct call {
-    struct cost self;
-    struct cost total;
-    uint32_t function;
     uint32_t parent;
     uint32_t size; /* of its subtree, itself included */
-    /* Under the filter's splits_frames; the frame is 0 otherwise, and for a label: */
-    uint32_t frame;
-    uint8_t level; /* of inlining: 0 for the function that holds the frame's code */
-    bool inlined;
-    uint8_t kinds; /* a bit for each code_kind that it ran as */
+    uint32_t function : 24;
+    uint32_t kinds : 8; /* a bit for each code_kind that it ran as */
+    /* These two are under the filter's splits_frames; the frame is 0 otherwise, and for a label: */
+    uint32_t frame : 24;
+    uint32_t level : 7; /* of inlining: 0 for the function that holds the frame's code */
+    uint32_t inlined : 1;
+    /* A call that only leads to one callee has that one's total, and shares its entry. */
+    uint32_t costs : 31;
+    uint32_t owns_costs : 1;
+};
+
+struct call_costs {
+    struct cost self;
+    struct cost total;
 };
 
 /* Where the stack of one group of samples ends. */
@@ -31,6 +38,7 @@ struct call_leaf {
 
 struct call_tree {
     ARRAY(struct call) calls;
+    ARRAY(struct call_costs) costs; /* entry 0 is zero */
     ARRAY(struct call_leaf) leaves; /* one for each of the groups, in their order */
 };
 
@@ -39,6 +47,16 @@ MUST_CHECK struct error *call_tree_init(struct call_tree *tree, const struct rec
                                         const struct catalog *catalog, const sample_groups *groups,
                                         const struct filter *filter);
 void call_tree_deinit(struct call_tree *tree);
+
+static inline struct cost call_tree_self(const struct call_tree *tree, const struct call *call)
+{
+    return tree->costs.items[call->owns_costs ? call->costs : 0].self;
+}
+
+static inline struct cost call_tree_total(const struct call_tree *tree, const struct call *call)
+{
+    return tree->costs.items[call->costs].total;
+}
 
 /* Given a key below `key_count` for each call, returns for each key the cost of the samples whose
  * stack holds it, however often. The caller frees the result. */

@@ -12,21 +12,40 @@ static int compare_modules(const void *left, const void *right)
     return cost_compare(one->frames, other->frames) ?: COMPARE(one->module, other->module);
 }
 
-/* For each stack node, the cost of the groups that pass through it. The caller frees it. */
-static struct cost *costs_through(const struct recording *recording, const sample_groups *groups,
-                                  uint64_t total_weight)
+/* For each frame, the cost of the groups that pass through it, as often as they do. The caller
+ * frees it. */
+static struct cost *costs_by_frame(const struct recording *recording, const sample_groups *groups,
+                                   uint64_t total_weight)
 {
-    uint64_t unit = (total_weight >> FRAME_WEIGHT_BITS) + 1;
-    struct cost *costs = heap_allocate(recording->stacks.count, sizeof(*costs));
+    struct cost *by_frame = heap_allocate(recording->frames.count, sizeof(*by_frame));
+    /* A node's sum is handed on to its caller, so there are only as many sums as leaves. */
+    AUTO_FREE uint32_t *sum_of = heap_allocate(recording->stacks.count, sizeof(*sum_of));
+    AUTO_ARRAY ARRAY(struct cost) sums = {0};
+    array_push(&sums, (struct cost){0});
     array_each (group, groups) {
-        if (group->cost.samples)
-            cost_add(&costs[group->stack], group->cost);
+        if (!group->cost.samples)
+            continue;
+        if (!sum_of[group->stack]) {
+            sum_of[group->stack] = (uint32_t)sums.count;
+            array_push(&sums, (struct cost){0});
+        }
+        cost_add(&sums.items[sum_of[group->stack]], group->cost);
     }
-    for (size_t node = recording->stacks.count - 1; node > 0; node--) {
-        cost_add(&costs[recording->stacks.items[node].parent], costs[node]);
-        costs[node].weight = costs[node].weight / unit + (costs[node].weight % unit != 0);
+    uint64_t unit = (total_weight >> FRAME_WEIGHT_BITS) + 1;
+    for (size_t number = recording->stacks.count - 1; number > 0 && sums.count > 1; number--) {
+        if (!sum_of[number])
+            continue;
+        struct stack_node node = recording->stacks.items[number];
+        struct cost through = sums.items[sum_of[number]];
+        if (sum_of[node.parent])
+            cost_add(&sums.items[sum_of[node.parent]], through);
+        else
+            sum_of[node.parent] = sum_of[number];
+        if (unit > 1)
+            through.weight = through.weight / unit + (through.weight % unit != 0);
+        cost_add(&by_frame[node.frame], through);
     }
-    return costs;
+    return by_frame;
 }
 
 static void count_frames(struct quality *quality, const struct profile *profile,
@@ -34,19 +53,18 @@ static void count_frames(struct quality *quality, const struct profile *profile,
 {
     const struct recording *recording = profile->recording;
     const struct catalog *catalog = &profile->catalog;
-    AUTO_FREE struct cost *through = costs_through(recording, groups, quality->stacks.weight);
+    AUTO_FREE struct cost *through = costs_by_frame(recording, groups, quality->stacks.weight);
     AUTO_FREE struct cost *unnamed = heap_allocate(catalog->modules.count, sizeof(*unnamed));
-    for (size_t node = 1; node < recording->stacks.count; node++) {
-        uint32_t number = recording->stacks.items[node].frame;
+    for (size_t number = 1; number < recording->frames.count; number++) {
         const struct recorded_frame *frame = &recording->frames.items[number];
-        cost_add(&quality->frames, through[node]);
+        cost_add(&quality->frames, through[number]);
         if (frame->frame.guessed)
-            cost_add(&quality->guessed_frames, through[node]);
+            cost_add(&quality->guessed_frames, through[number]);
         if (frame->name.count) {
-            cost_add(&quality->named_frames, through[node]);
+            cost_add(&quality->named_frames, through[number]);
         } else {
-            cost_add(&quality->unnamed_by_cause[frame->name.cause], through[node]);
-            cost_add(&unnamed[catalog->frames[number].module], through[node]);
+            cost_add(&quality->unnamed_by_cause[frame->name.cause], through[number]);
+            cost_add(&unnamed[catalog->frames[number].module], through[number]);
         }
     }
     for (size_t module = 1; module < catalog->modules.count; module++) {
@@ -97,6 +115,8 @@ void quality_init(struct quality *quality, const struct profile *profile,
                   const sample_groups *groups)
 {
     *quality = (struct quality){0};
+    if (!groups->count)
+        return;
     count_stacks(quality, profile, groups);
     count_frames(quality, profile, groups);
 }

@@ -50,7 +50,7 @@ struct cost *ranking_self_by_function(const struct profile *profile)
 {
     struct cost *self = heap_allocate(profile->catalog.functions.count, sizeof(*self));
     array_each (call, &profile->tree.calls)
-        cost_add(&self[call->function], call->self);
+        cost_add(&self[call->function], call_tree_self(&profile->tree, call));
     return self;
 }
 
@@ -85,7 +85,7 @@ module_rows ranking_of_modules(const struct profile *profile)
     AUTO_FREE struct cost *self = heap_allocate(count, sizeof(*self));
     for (uint32_t call = 1; call < tree->calls.count; call++) {
         keys[call] = catalog_module_of(&profile->catalog, tree->calls.items[call].function);
-        cost_add(&self[keys[call]], tree->calls.items[call].self);
+        cost_add(&self[keys[call]], call_tree_self(tree, &tree->calls.items[call]));
     }
     AUTO_FREE struct cost *total = call_tree_totals(tree, keys, count);
     /* "No module" needs a row only for samples that have no frame to show. */

@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "base/tree_index.h"
 #include "export/format.h"
 #include "os/os.h"
 
@@ -11,7 +12,6 @@
 struct path {
     uint32_t parent;
     uint32_t label;
-    size_t size; /* of its text from the root, with a separator before each label */
 };
 
 struct line {
@@ -25,6 +25,7 @@ struct writer {
     struct buffer scratch;
     ARRAY(struct path) paths;
     ARRAY(struct line) lines;
+    ARRAY(uint32_t) steps; /* the labels of one line, leaf first */
 };
 
 static uint32_t add_label(struct writer *writer, const char *name, const char *mark)
@@ -60,7 +61,7 @@ static enum mark mark_of(const struct function *function, const struct call *cal
 static uint32_t *add_paths(struct writer *writer, const struct profile *profile)
 {
     static const char *const marks[MARK_COUNT] = {"", "_[k]", "_[i]", "_[j]"};
-    CLEANUP(map_deinit) struct map known = {0};
+    CLEANUP(map_deinit) struct map branches = {0};
     AUTO_FREE uint32_t *labels =
         heap_allocate(profile->catalog.functions.count, MARK_COUNT * sizeof(*labels));
     uint32_t *paths = heap_allocate(profile->tree.calls.count, sizeof(*paths));
@@ -73,14 +74,12 @@ static uint32_t *add_paths(struct writer *writer, const struct profile *profile)
         if (!*label)
             *label = add_label(writer, function->name, marks[mark]);
         uint32_t parent = paths[call->parent];
-        paths[number] = (uint32_t)map_get(&known, parent, *label);
-        if (paths[number])
-            continue;
-        paths[number] = (uint32_t)writer->paths.count;
-        map_put(&known, parent, *label, paths[number]);
-        size_t size = 1 + strlen(intern_get(&writer->labels, *label));
-        array_push(&writer->paths,
-                   (struct path){parent, *label, writer->paths.items[parent].size + size});
+        const struct path *next = &writer->paths.items[parent + 1];
+        size_t count = writer->paths.count;
+        bool is_next = parent + 1 < count && next->parent == parent && next->label == *label;
+        paths[number] = tree_index_child(&branches, count, parent, *label, is_next);
+        if (paths[number] == count)
+            array_push(&writer->paths, (struct path){parent, *label});
     }
     return paths;
 }
@@ -108,17 +107,19 @@ static void add_lines(struct writer *writer, const struct profile *profile)
     array_sort(&writer->lines, compare_lines);
 }
 
-static void write_line(const struct writer *writer, const struct line *line, uint64_t weight,
+static void write_line(struct writer *writer, const struct line *line, uint64_t weight,
                        struct buffer *text)
 {
     const struct path *paths = writer->paths.items;
     buffer_append_text(text, line->thread);
-    uint8_t *frames = buffer_extend(text, paths[line->path].size);
-    for (const struct path *path = &paths[line->path]; path != paths; path = &paths[path->parent]) {
-        size_t start = paths[path->parent].size;
-        frames[start] = ';';
-        memcpy(frames + start + 1, intern_get(&writer->labels, path->label),
-               path->size - start - 1);
+    for (uint32_t path = line->path; path; path = paths[path].parent)
+        array_push(&writer->steps, paths[path].label);
+    while (writer->steps.count) {
+        const char *label = intern_get(&writer->labels, writer->steps.items[--writer->steps.count]);
+        size_t size = strlen(label);
+        uint8_t *frame = buffer_extend(text, 1 + size);
+        *frame = ';';
+        memcpy(frame + 1, label, size);
     }
     buffer_append_byte(text, ' ');
     buffer_append_decimal(text, weight, 0);
@@ -153,6 +154,7 @@ static struct error *write_profile(const struct export_source *source, struct ex
     buffer_deinit(&writer.scratch);
     array_deinit(&writer.paths);
     array_deinit(&writer.lines);
+    array_deinit(&writer.steps);
     return NULL;
 }
 

@@ -42,14 +42,15 @@ static void add_samples(struct builder *builder, bool has_counts)
     for (uint32_t number = 1; number < tree->calls.count; number++) {
         const struct call *call = &tree->calls.items[number];
         const struct call *caller = &tree->calls.items[call->parent];
-        if (!cost_is_zero(call->self))
-            cost_add(&line_of(builder, call, 0)->cost, call->self);
+        struct cost self = call_tree_self(tree, call);
+        if (!cost_is_zero(self))
+            cost_add(&line_of(builder, call, 0)->cost, self);
         struct line_cost *line = line_of(builder, caller, call->function);
         if (has_counts)
             map_put(&builder->sampled, caller->function, call->function, true);
         if (number < counted_until[call->function])
             continue;
-        cost_add(&line->cost, call->total);
+        cost_add(&line->cost, call_tree_total(tree, call));
         counted_until[call->function] = number + call->size;
     }
 }

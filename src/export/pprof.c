@@ -41,7 +41,7 @@ struct writer {
     /* Of a call tree: */
     const struct profile *profile;
     const struct export_stacks *stacks;
-    struct call_location *by_call;
+    uint32_t *by_frame; /* the id of its location with all its inlined calls, or 0 */
 };
 
 /* What a profile weighs, and when. */
@@ -117,24 +117,23 @@ static void end_sample(struct writer *writer)
 
 static struct call_location locate_call(struct writer *writer, uint32_t call)
 {
-    struct call_location *location = &writer->by_call[call];
     const struct call *calls = writer->stacks->tree.calls.items;
     uint32_t frame = calls[call].frame;
-    if (!location->id && !frame)
-        *location = (struct call_location){
-            pprof_tables_label(&writer->tables, calls[call].function), calls[call].parent};
-    if (location->id)
-        return *location;
+    if (!frame)
+        return (struct call_location){pprof_tables_label(&writer->tables, calls[call].function),
+                                      calls[call].parent};
     uint32_t levels[FRAME_MAX_LOCATIONS];
     size_t count = 0;
-    location->above = call;
     do {
-        levels[count++] = calls[location->above].level;
-        location->above = calls[location->above].parent;
-    } while (calls[location->above].frame == frame &&
-             calls[location->above].level < levels[count - 1]);
-    location->id = pprof_tables_location(&writer->tables, frame, levels, count);
-    return *location;
+        levels[count++] = calls[call].level;
+        call = calls[call].parent;
+    } while (calls[call].frame == frame && calls[call].level < levels[count - 1]);
+    uint32_t of_part = 0;
+    bool is_whole = count == writer->profile->catalog.frames[frame].count;
+    uint32_t *id = is_whole ? &writer->by_frame[frame] : &of_part;
+    if (!*id)
+        *id = pprof_tables_location(&writer->tables, frame, levels, count);
+    return (struct call_location){*id, call};
 }
 
 static void write_sample(struct writer *writer, const struct entry *entry)
@@ -239,14 +238,15 @@ static struct error *write_profile(const struct export_source *source, struct ex
     TRY(export_stacks_init(&stacks, source, EXPORT_FRAMES));
     AUTO_FREE uint64_t *weights = heap_allocate(profile->recording->frames.count, sizeof(*weights));
     array_each (call, &stacks.tree.calls)
-        weights[call->frame] = MAX(weights[call->frame], call->total.weight + 1);
-    AUTO_FREE struct call_location *by_call =
-        heap_allocate(stacks.tree.calls.count, sizeof(*by_call));
+        weights[call->frame] =
+            MAX(weights[call->frame], call_tree_total(&stacks.tree, call).weight + 1);
+    AUTO_FREE uint32_t *by_frame =
+        heap_allocate(profile->recording->frames.count, sizeof(*by_frame));
     struct writer writer = {
         .tables = {.recording = profile->recording, .catalog = &profile->catalog},
         .profile = profile,
         .stacks = &stacks,
-        .by_call = by_call};
+        .by_frame = by_frame};
     TRY(begin_profile(&writer, stream, weights, header_of(source)));
     write_samples(&writer, &writer.gzip.plain);
     end_profile(&writer);

@@ -14,7 +14,7 @@ struct cost export_stacks_wait_cost(const struct export_source *source, size_t p
 static void add_stack(struct export_stacks *stacks, sample_groups *distinct,
                       const struct sample_group *group, struct cost cost)
 {
-    uint32_t *place = &stacks->calls[export_stacks_slot(group->stack, group->end)];
+    uint32_t *place = &stacks->calls[group->end != STACK_WHOLE][group->stack];
     if (!*place) {
         array_push(distinct, (struct sample_group){.stack = group->stack, .end = group->end});
         *place = (uint32_t)distinct->count;
@@ -28,7 +28,8 @@ struct error *export_stacks_init(struct export_stacks *stacks, const struct expo
     const struct profile *profile = source->profile;
     *stacks = (struct export_stacks){
         .source = source,
-        .calls = heap_allocate(profile->recording->stacks.count, 2 * sizeof(*stacks->calls)),
+        .calls = {heap_allocate(profile->recording->stacks.count, sizeof(uint32_t)),
+                  heap_allocate(profile->recording->stacks.count, sizeof(uint32_t))},
     };
     AUTO_ARRAY sample_groups distinct = {0};
     array_each (group, &profile->selection.groups)
@@ -45,7 +46,7 @@ struct error *export_stacks_init(struct export_stacks *stacks, const struct expo
     };
     TRY(call_tree_init(&stacks->tree, profile->recording, &profile->catalog, &distinct, &filter));
     array_each (group, &distinct)
-        stacks->calls[export_stacks_slot(group->stack, group->end)] =
+        stacks->calls[group->end != STACK_WHOLE][group->stack] =
             stacks->tree.leaves.items[group - distinct.items].call;
     return NULL;
 }
@@ -53,7 +54,8 @@ struct error *export_stacks_init(struct export_stacks *stacks, const struct expo
 void export_stacks_deinit(struct export_stacks *stacks)
 {
     call_tree_deinit(&stacks->tree);
-    free(stacks->calls);
+    free(stacks->calls[false]);
+    free(stacks->calls[true]);
 }
 
 const struct location *export_stacks_location(const struct export_stacks *stacks,

@@ -15,7 +15,7 @@ enum export_detail {
 struct export_stacks {
     const struct export_source *source;
     struct call_tree tree;
-    uint32_t *calls; /* two for each stack: whole, and cut */
+    uint32_t *calls[2]; /* by stack: where it is whole, and where it is cut */
 };
 
 /* Initialises `stacks`, which needs export_stacks_deinit even after an error. */
@@ -23,16 +23,11 @@ MUST_CHECK struct error *export_stacks_init(struct export_stacks *stacks,
                                             const struct export_source *source, unsigned details);
 void export_stacks_deinit(struct export_stacks *stacks);
 
-static inline size_t export_stacks_slot(uint32_t stack, enum stack_end end)
-{
-    return 2 * (size_t)stack + (end != STACK_WHOLE);
-}
-
 /* Where a stack ends in the tree, or 0 if no sample that passes the filter has it. */
 static inline uint32_t export_stacks_call(const struct export_stacks *stacks, uint32_t stack,
                                           enum stack_end end)
 {
-    return stacks->calls[export_stacks_slot(stack, end)];
+    return stacks->calls[end != STACK_WHOLE][stack];
 }
 
 /* The file and line of a call under EXPORT_FRAMES. Never NULL, though they may be unknown. */

@@ -268,10 +268,11 @@ static struct error *merge_parts(struct recording_set *set, struct sample_sink *
         if (error)
             recording_set_note_fault(set, error);
         if (is_full(&self))
-            return error_add(error_new("cannot merge so many distinct stacks: they would take "
-                                       "over %d MiB",
-                                       MAX_MEBIBYTES),
-                             "choose fewer recordings with --since, --until or --host");
+            return error_add(
+                error_new("cannot merge so many distinct threads and names: they would take "
+                          "over %d MiB",
+                          MAX_MEBIBYTES),
+                "choose fewer recordings with --since, --until or --host");
     }
     describe_damage(&self);
     return NULL;

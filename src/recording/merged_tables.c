@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "base/tree_index.h"
+#include "recording/layout.h"
+
 enum {
-    NODE_COST = 64,
     ENTRY_COST = 128,
+    /* A longer path that is cut once is not walked again, which bounds the time for a sample. */
+    MAX_RETRIED_PATH = 4096,
 };
 
 static uint32_t text_number(struct merged_tables *self, const char *text)
@@ -103,29 +107,83 @@ static uint32_t merge_frame(struct merged_tables *self, uint32_t own)
         entry.name.locations =
             arena_copy(&self->merged->storage, locations, entry.name.count * sizeof(*locations));
         array_push(&self->merged->frames, entry);
+        array_push(&self->budget.frames, (struct frame_use){.locations = MAX(entry.name.count, 1)});
     }
     return *number;
 }
 
-static uint32_t merge_stack(struct merged_tables *self, uint32_t leaf)
+/* Moves `*node` down the path, as far as the merged tree has it or `adds` lets it grow. Only a path
+ * that starts at the stack's root gives the part's nodes their numbers. */
+static void descend(struct merged_tables *self, uint32_t *node, bool adds, bool is_rooted)
+{
+    for (; self->path.count; self->path.count--) {
+        uint32_t own = self->path.items[self->path.count - 1];
+        struct stack_node child = {*node, merge_frame(self, self->part->stacks.items[own].frame)};
+        const struct stack_node *next = &self->merged->stacks.items[*node + 1];
+        size_t count = self->merged->stacks.count;
+        bool is_next = *node + 1 < count && next->parent == *node && next->frame == child.frame;
+        if (!adds && !is_next && !map_get(&self->branches, *node, child.frame))
+            return;
+        *node = tree_index_child(&self->branches, count, *node, child.frame, is_next);
+        if (*node == count) {
+            array_push(&self->merged->stacks, child);
+            stack_budget_add_node(&self->budget, child.frame);
+        }
+        if (is_rooted)
+            self->node_numbers[own] = *node;
+    }
+}
+
+static struct stack_budget *current_budget(struct merged_tables *self)
+{
+    self->budget.table_cost = self->cost / 2 + self->budget.nodes * COST_NODE;
+    return &self->budget;
+}
+
+/* False if the budget has no room for it. */
+static bool merge_whole_stack(struct merged_tables *self, uint32_t leaf)
 {
     const struct stack_node *nodes = self->part->stacks.items;
-    for (uint32_t own = leaf; own && !self->node_numbers[own]; own = nodes[own].parent)
+    uint32_t own = leaf;
+    self->path.count = 0;
+    for (; own && !self->node_numbers[own] && !self->is_refused[own]; own = nodes[own].parent)
         array_push(&self->path, own);
-    while (self->path.count) {
-        uint32_t own = self->path.items[--self->path.count];
-        struct stack_node node = {self->node_numbers[nodes[own].parent],
-                                  merge_frame(self, nodes[own].frame)};
-        uint64_t number = map_get(&self->nodes, node.parent, node.frame);
-        if (!number) {
-            number = self->merged->stacks.count;
-            map_put(&self->nodes, node.parent, node.frame, number);
-            array_push(&self->merged->stacks, node);
-            self->cost += NODE_COST;
+    if (!self->is_refused[own]) {
+        uint32_t node = self->node_numbers[own];
+        descend(self, &node, false, true);
+        uint64_t calls = 0;
+        array_each (step, &self->path)
+            calls += MAX(self->part->frames.items[nodes[*step].frame].name.count, 1);
+        struct stack_budget *budget = current_budget(self);
+        if (self->path.count <= stack_budget_allowance(budget, calls).new_nodes ||
+            stack_budget_admits_repeat(budget, map_mix((uint64_t)node << 32 | leaf), calls)) {
+            descend(self, &node, true, true);
+            return true;
         }
-        self->node_numbers[own] = (uint32_t)number;
     }
-    return self->node_numbers[leaf];
+    for (size_t step = 0; self->path.count > MAX_RETRIED_PATH && step < self->path.count; step++)
+        self->is_refused[self->path.items[step]] = true;
+    return false;
+}
+
+/* Sets `*end` if the budget cuts the stack. */
+static uint32_t merge_stack(struct merged_tables *self, uint32_t leaf, enum stack_end *end)
+{
+    if (!leaf)
+        return 0;
+    if (stack_budget_allowance(current_budget(self), 0).kept_frames &&
+        (self->node_numbers[leaf] || merge_whole_stack(self, leaf)))
+        return self->node_numbers[leaf];
+    struct stack_allowance allowance = stack_budget_allowance(current_budget(self), 0);
+    uint32_t own = leaf, node = 0;
+    self->path.count = 0;
+    for (; own && self->path.count < allowance.kept_frames;
+         own = self->part->stacks.items[own].parent)
+        array_push(&self->path, own);
+    descend(self, &node, allowance.adds_cut, false);
+    if (own || self->path.count)
+        *end = STACK_CUT_BUDGET;
+    return self->path.count ? 0 : node;
 }
 
 bool merged_tables_translate(struct merged_tables *tables, struct sample *sample)
@@ -135,18 +193,20 @@ bool merged_tables_translate(struct merged_tables *tables, struct sample *sample
         MAX(highest_node, sample->waker.stack) >= tables->part->stacks.count)
         return false;
     sample->thread = merge_thread(tables, sample->thread);
-    sample->stack = merge_stack(tables, sample->stack);
+    sample->stack = merge_stack(tables, sample->stack, &sample->end);
     if (sample->kind == SAMPLE_CPU) {
         *sample = (struct sample){sample->time,  sample->weight,     sample->thread,
                                   sample->stack, .end = sample->end, .flags = sample->flags};
+        stack_budget_add_sample(&tables->budget, sample);
         return true;
     }
-    sample->variable = merge_stack(tables, sample->variable);
+    sample->variable = merge_stack(tables, sample->variable, &(enum stack_end){0});
     sample->waker.thread = merge_thread(tables, sample->waker.thread);
-    sample->waker.stack = merge_stack(tables, sample->waker.stack);
+    sample->waker.stack = merge_stack(tables, sample->waker.stack, &sample->waker.end);
     sample->wait.object = merged_tables_text(tables, sample->wait.object);
     sample->wait.device = merged_tables_text(tables, sample->wait.device);
     sample->event = merged_tables_text(tables, sample->event);
+    stack_budget_add_sample(&tables->budget, sample);
     return true;
 }
 
@@ -156,6 +216,7 @@ static void free_numbers(struct merged_tables *self)
     free(self->thread_numbers);
     free(self->frame_numbers);
     free(self->node_numbers);
+    free(self->is_refused);
 }
 
 void merged_tables_enter(struct merged_tables *tables, const struct recording *part)
@@ -166,6 +227,7 @@ void merged_tables_enter(struct merged_tables *tables, const struct recording *p
     tables->thread_numbers = heap_allocate(part->threads.count, sizeof(uint32_t));
     tables->frame_numbers = heap_allocate(part->frames.count, sizeof(uint32_t));
     tables->node_numbers = heap_allocate(part->stacks.count, sizeof(uint32_t));
+    tables->is_refused = heap_allocate(part->stacks.count, sizeof(bool));
 }
 
 void merged_tables_deinit(struct merged_tables *tables)
@@ -176,7 +238,8 @@ void merged_tables_deinit(struct merged_tables *tables)
     intern_deinit(&tables->modules);
     intern_deinit(&tables->threads);
     intern_deinit(&tables->frames);
-    map_deinit(&tables->nodes);
+    map_deinit(&tables->branches);
+    stack_budget_deinit(&tables->budget);
     buffer_deinit(&tables->key);
     array_deinit(&tables->path);
 }

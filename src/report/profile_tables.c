@@ -67,7 +67,7 @@ static char *indented(const char *name, bool inlined, uint32_t depth, uint32_t s
 static void add_cost(const struct report *report, struct table *table, const struct call_tree *tree,
                      struct cost cost)
 {
-    table_add_share(table, cost.weight, tree->calls.items[0].total.weight);
+    table_add_share(table, cost.weight, call_tree_total(tree, tree->calls.items).weight);
     report_add_amount(table, report->query->profile.metric, cost.weight);
     table_add_count(table, cost.samples);
 }
@@ -87,8 +87,8 @@ static void add_row(const struct report *report, struct table *table, const stru
     else
         table_add_text(table, NULL);
     table_add_integer(table, row->depth);
-    add_cost(report, table, tree, call->total);
-    add_cost(report, table, tree, call->self);
+    add_cost(report, table, tree, call_tree_total(tree, call));
+    add_cost(report, table, tree, call_tree_self(tree, call));
     add_kinds(table, has_kinds ? call->kinds : 0);
     table_add_text(table, function->module->name);
     table_add_text(table, label ? label : function->name);

@@ -81,8 +81,9 @@ static leaves find_leaves(const struct profile *profile)
     AUTO_FREE struct cost *sums = ranking_self_by_function(profile);
     leaves all = {0};
     array_each (call, &profile->tree.calls) {
-        if (!cost_is_zero(call->self))
-            array_push(&all, (struct leaf){sums[call->function], call->self,
+        struct cost self = call_tree_self(&profile->tree, call);
+        if (!cost_is_zero(self))
+            array_push(&all, (struct leaf){sums[call->function], self,
                                            &catalog->functions.items[call->function],
                                            (uint32_t)(call - profile->tree.calls.items)});
     }

@@ -59,8 +59,12 @@ static const struct diff_function *main_caller(const struct diff *diff, const st
             continue;
         callers[number] = calls[call->parent] ? callers[call->parent]
                                               : diff->tree.calls.items[call->parent].function;
-        changes[callers[number]] += (double)call->self[DIFF_AFTER] / diff->test.reference.scale -
-                                    (double)call->self[DIFF_BEFORE];
+    }
+    array_each (leaf, &diff->tree.leaves) {
+        if (leaf->passes && calls[leaf->call])
+            changes[callers[leaf->call]] +=
+                (double)leaf->cost[DIFF_AFTER].weight / diff->test.reference.scale -
+                (double)leaf->cost[DIFF_BEFORE].weight;
     }
     size_t best = FUNCTION_ROOT;
     for (size_t function = 0; function < diff->match.functions.count; function++) {

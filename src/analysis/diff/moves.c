@@ -24,9 +24,9 @@ static struct map weigh_edges(const struct diff_significance *test, enum diff_sc
     struct map edges = {0};
     for (size_t number = tree->calls.count - 1; number > 0; number--) {
         const struct diff_call *call = &tree->calls.items[number];
-        uint64_t weight = map_get(&edges, call->function, callers[number]) + weights[number];
-        if (weight && callers[number] != call->function)
-            map_put(&edges, call->function, callers[number], weight);
+        if (weights[number] && callers[number] != call->function)
+            map_put(&edges, call->function, callers[number],
+                    map_get(&edges, call->function, callers[number]) + weights[number]);
         if (scope == DIFF_TOTAL)
             weights[call->parent] += weights[number];
     }

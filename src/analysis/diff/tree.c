@@ -1,13 +1,14 @@
 #include "analysis/diff/tree.h"
 
 #include "analysis/diff/machine.h"
+#include "base/tree_index.h"
 
 struct builder {
     struct diff_tree *tree;
     const struct diff_match *match;
     const uint32_t *new_numbers;
-    struct map callees; /* (caller's call, function) -> call */
-    struct map leaves;  /* (call, whether it passes) -> its index plus one */
+    struct map branches;
+    struct map leaves; /* (call, whether it passes) -> its index plus one */
 };
 
 static uint32_t callee_of(struct builder *builder, uint32_t parent, uint32_t matched)
@@ -21,13 +22,14 @@ static uint32_t callee_of(struct builder *builder, uint32_t parent, uint32_t mat
     if (builder->match->functions.items[function].is_whole_module &&
         tree->calls.items[parent].function == function)
         return parent;
-    uint64_t call = map_get(&builder->callees, parent, function);
-    if (!call) {
-        call = tree->calls.count;
-        array_push(&tree->calls, (struct diff_call){.function = function, .parent = parent});
-        map_put(&builder->callees, parent, function, call);
-    }
-    return (uint32_t)call;
+    const struct diff_call *next = &tree->calls.items[parent + 1];
+    bool is_next =
+        parent + 1 < tree->calls.count && next->parent == parent && next->function == function;
+    uint32_t call =
+        tree_index_child(&builder->branches, tree->calls.count, parent, function, is_next);
+    if (call == tree->calls.count)
+        array_push(&tree->calls, (struct diff_call){function, parent});
+    return call;
 }
 
 static struct diff_leaf *leaf_of(struct builder *builder, uint32_t call, bool passes)
@@ -77,18 +79,6 @@ static struct error *add_side(struct builder *builder, const struct diff_source 
     return NULL;
 }
 
-static void add_up(struct diff_tree *tree, enum diff_side side)
-{
-    array_each (leaf, &tree->leaves)
-        tree->calls.items[leaf->call].self[side] += leaf->passes ? leaf->cost[side].weight : 0;
-    for (size_t number = tree->calls.count; number-- > 0;) {
-        struct diff_call *call = &tree->calls.items[number];
-        call->total[side] += call->self[side];
-        if (number)
-            tree->calls.items[call->parent].total[side] += call->total[side];
-    }
-}
-
 struct error *diff_tree_init(struct diff_tree *tree, const struct diff_source sources[DIFF_SIDES],
                              const struct diff_match *match, const uint32_t *new_numbers)
 {
@@ -98,9 +88,7 @@ struct error *diff_tree_init(struct diff_tree *tree, const struct diff_source so
     struct builder builder = {tree, match, new_numbers, {0}, {0}};
     struct error *error = add_side(&builder, &sources[DIFF_BEFORE], DIFF_BEFORE)
                               ?: add_side(&builder, &sources[DIFF_AFTER], DIFF_AFTER);
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-        add_up(tree, side);
-    map_deinit(&builder.callees);
+    map_deinit(&builder.branches);
     map_deinit(&builder.leaves);
     return error;
 }

@@ -10,9 +10,6 @@
 struct diff_call {
     uint32_t function;
     uint32_t parent;
-    /* Of the samples that pass the filter: */
-    uint64_t self[DIFF_SIDES];
-    uint64_t total[DIFF_SIDES];
 };
 
 struct diff_piece {

@@ -4,21 +4,33 @@
 #include "export/page/table.h"
 #include "report/diff/diff_text.h"
 
+static int compare_leaves(const void *left, const void *right)
+{
+    return COMPARE(((const struct diff_leaf *)left)->call, ((const struct diff_leaf *)right)->call);
+}
+
 /* Only a change that was found gets a colour, so that the noise does not look like one. */
 static void append_calls(const struct diff_tree *tree, struct buffer *tables)
 {
-    AUTO_FREE uint64_t(*changed)[DIFF_SIDES] = heap_allocate(tree->calls.count, sizeof(*changed));
-    array_each (leaf, &tree->leaves) {
-        for (enum diff_side side = 0; leaf->is_explained && side < DIFF_SIDES; side++)
-            changed[leaf->call][side] += leaf->cost[side].weight;
-    }
+    AUTO_ARRAY ARRAY(struct diff_leaf) leaves = {0};
+    array_each (leaf, &tree->leaves)
+        array_push(&leaves, *leaf);
+    array_sort(&leaves, compare_leaves);
     struct page_table table = {
         .name = "calls",
         .columns = {"+parent", "fn", "before", "after", "changedBefore", "changedAfter"}};
-    for (size_t number = 0; number < tree->calls.count; number++) {
+    for (size_t number = 0, next = 0; number < tree->calls.count; number++) {
+        uint64_t self[DIFF_SIDES] = {0}, changed[DIFF_SIDES] = {0};
+        for (; next < leaves.count && leaves.items[next].call == number; next++) {
+            const struct diff_leaf *leaf = &leaves.items[next];
+            for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+                self[side] += leaf->passes ? leaf->cost[side].weight : 0;
+                changed[side] += leaf->is_explained ? leaf->cost[side].weight : 0;
+            }
+        }
         const struct diff_call *call = &tree->calls.items[number];
-        PAGE_ADD(&table, call->parent, call->function, call->self[DIFF_BEFORE],
-                 call->self[DIFF_AFTER], changed[number][DIFF_BEFORE], changed[number][DIFF_AFTER]);
+        PAGE_ADD(&table, call->parent, call->function, self[DIFF_BEFORE], self[DIFF_AFTER],
+                 changed[DIFF_BEFORE], changed[DIFF_AFTER]);
     }
     page_table_finish(&table, tables);
 }

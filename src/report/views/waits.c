@@ -103,7 +103,7 @@ static void append_tree(const struct report *report, const struct call_tree *tre
 {
     size_t large = 0;
     for (size_t call = 1; call < tree->calls.count; call++)
-        large += tree->calls.items[call].total.weight >= min_weight(report);
+        large += call_tree_total(tree, &tree->calls.items[call]).weight >= min_weight(report);
     size_t limit = report->limit < large / CALLS_PER_ROW ? report->limit * CALLS_PER_ROW : large;
     /* Beside waits, a column named Kind would be taken for theirs. */
     CLEANUP(table_deinit) struct table table = report_tree_table(report, tree, limit, false);
