@@ -7,11 +7,11 @@
 #include "base/buffer.h"
 #include "base/glob.h"
 #include "base/intern.h"
+#include "model/task_name.h"
 
 enum {
     /* Linux keeps this many bytes of a task's name: TASK_COMM_LEN in include/linux/sched.h, less
      * the NUL. */
-    TASK_NAME_SIZE = 15,
     MAX_NAMES_OFFERED = 10,
 };
 
@@ -50,8 +50,9 @@ static bool is_named(const struct candidate *candidate, enum filter_subject subj
         return true;
     if (is_windows)
         return is_same_program(candidate->name, pattern);
-    return strlen(candidate->name) == TASK_NAME_SIZE &&
-           strncmp(candidate->name, pattern, TASK_NAME_SIZE) == 0;
+    /* Recordings of earlier releases have the kernel's bytes as they were. */
+    return strcmp(task_name_of(candidate->name).text, task_name_of(pattern).text) == 0 &&
+           strlen(candidate->name) <= TASK_NAME_LENGTH;
 }
 
 static bool matches(const struct candidate *candidate, enum filter_subject subject,

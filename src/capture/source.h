@@ -77,6 +77,7 @@ struct event_source {
     /* Whether events other than samples come for every process, and before the start. */
     bool sees_all_history;
     bool system_walks_stacks; /* user stacks come as addresses, and not as bytes */
+    bool lacks_thread_names;  /* its samples have none, and each EVENT_RENAME comes instead */
     bool sees_kernel_code;    /* whether every EVENT_KERNEL_CODE comes */
     /* How many periods of a thread's CPU time may be pending, to be attributed to later samples. */
     uint32_t max_pending_periods;

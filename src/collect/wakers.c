@@ -1,5 +1,7 @@
 #include "collect/wakers.h"
 
+#include "model/task_name.h"
+
 /* Some wakeups are never followed by their wait, and any number of threads may lie outside the
  * target, so both tables are bounded. */
 enum {
@@ -34,6 +36,8 @@ void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
         digest = map_mix(digest + (uint8_t)*at);
     uint32_t number = (uint32_t)map_get(&wakers->outsiders, ids, digest);
     if (!number) {
+        struct task_name task = task_name_of(name);
+        name = strlen(name) <= TASK_NAME_LENGTH ? task.text : name; /* Windows has longer ones */
         struct thread thread = {event->pid, event->tid, name, name};
         number = recording_writer_add_thread(recording_output_lock(output), &thread);
         recording_output_unlock(output);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "model/event.h"
 #include "process/live.h"
 #include "symbol/jit_symbols.h"
 #include "unwind/unwind.h"
@@ -35,9 +36,8 @@ struct runtime {
      * every frame of the process. */
     bool (*claim)(struct runtime *runtime, const struct code_site *site, uint64_t *token);
 
-    /* Comes before the frames of each sample. It returns the thread's name, which must last until
-     * its next call, or NULL to keep the system's. */
-    const char *(*enter)(struct runtime *runtime, uint32_t tid, uint64_t time);
+    /* Comes before the frames of each sample. */
+    void (*enter)(struct runtime *runtime, uint64_t time);
 
     /* Called after each batch of samples, about 20 times a second. It must not block. */
     void (*poll)(struct runtime *runtime);
@@ -46,5 +46,12 @@ struct runtime {
      * must fill every token that it has reserved. */
     void (*finish)(struct runtime *runtime);
 
-    bool is_urgent; /* it is freeing code so quickly that samples should be read sooner */
+    bool is_urgent; /* code or names change so quickly that samples should be read sooner */
+
+    /* The name that the thread had at the time of its sample, or NULL to keep the system's, which
+     * `thread` has. It must last until the next call. Samples come in the order of their times. */
+    const char *(*name_thread)(struct runtime *runtime, const struct thread *thread, uint64_t time);
+
+    /* Takes the starts and the renames of its process's threads, where the engine reports them. */
+    void (*apply)(struct runtime *runtime, const struct event *event);
 };

@@ -92,6 +92,15 @@ static void release(struct runtimes *self, uint32_t pid)
     map_remove(&self->states, pid, 0);
 }
 
+static void apply_to_runtimes(const struct runtimes *self, const struct process_runtimes *state,
+                              const struct event *event)
+{
+    for (const struct slot *slot = state->slots; slot < state->slots + self->type_count; slot++) {
+        if (slot->runtime && slot->runtime->apply)
+            slot->runtime->apply(slot->runtime, event);
+    }
+}
+
 void runtimes_apply(struct runtimes *runtimes, const struct event *event)
 {
     struct process_runtimes *state = map_get_pointer(&runtimes->states, event->pid, 0);
@@ -106,12 +115,20 @@ void runtimes_apply(struct runtimes *runtimes, const struct event *event)
         release(runtimes, event->pid);
     else if (event->kind == EVENT_EXIT)
         thread_identities_remove(&state->threads, event->tid);
+    else if ((event->kind == EVENT_START || event->kind == EVENT_RENAME) && event->time)
+        apply_to_runtimes(runtimes, state, event);
 }
 
 static void enter(struct snapshot *snapshot, struct runtime *runtime)
 {
+    if (runtime->enter)
+        runtime->enter(runtime, snapshot->time);
+    /* A walk that is repeated comes after later samples, and keeps the name from its first try. */
+    if (!runtime->name_thread || snapshot->has_asked_for_name)
+        return;
+    snapshot->has_asked_for_name = true;
     struct thread thread = snapshot->thread->thread;
-    thread.name = runtime->enter ? runtime->enter(runtime, thread.tid, snapshot->time) : NULL;
+    thread.name = runtime->name_thread(runtime, &thread, snapshot->time);
     if (!thread.name || !*thread.name)
         return;
     struct map *threads = &snapshot->runtimes->threads;

@@ -29,6 +29,7 @@ struct snapshot {
     uint64_t address;  /* at which the thread was running, or 0 if unknown */
     uint8_t word_size; /* 0 if unknown */
     bool may_use_runtimes;
+    bool has_asked_for_name;           /* of its thread, from a runtime */
     struct process_runtimes *runtimes; /* for the present walk; NULL if none was ever suspected */
 };
 

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                 .log = &(struct log){fuzz_log}};
     struct runtime *runtime = dotnet_create(&host);
     for (int batch = 0; batch < 2; batch++) {
-        runtime->enter(runtime, 1, os_monotonic_time());
+        runtime->enter(runtime, os_monotonic_time());
         for (struct cursor rest = offsets; rest.left;) {
             struct code_site site = {HEAP_ADDRESS + cursor_u16(&rest),
                                      .module = &(struct module){MODULE_JIT, .path = "[jit]"}};

@@ -115,7 +115,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct runtime_host host = {jvm.process, "java", jit_symbols_create(), &(struct log){fuzz_log},
                                 .has_run_generated_code = true};
     if (fuzz_succeeds(hotspot_type.attach(&host, &jvm.runtime)) && jvm.runtime) {
-        fuzz_touch(jvm.runtime->enter(jvm.runtime, jvm.tid, 1) ?: "");
+        jvm.runtime->enter(jvm.runtime, 1);
+        struct thread thread = {.tid = jvm.tid, .name = "java"};
+        fuzz_touch(jvm.runtime->name_thread(jvm.runtime, &thread, UINT64_MAX / 2) ?: "");
         walk(shift, host.names);
         jvm.runtime->walker.destroy(&jvm.runtime->walker);
     }

@@ -40,7 +40,7 @@ static bool run_batch(struct runtime *runtime, struct jit_symbols *symbols,
                       const sample_list *samples)
 {
     bool are_named = true;
-    runtime->enter(runtime, 0, os_monotonic_time());
+    runtime->enter(runtime, os_monotonic_time());
     array_each (sample, samples) {
         sample->site.module = &sample->module;
         runtime->claim(runtime, &sample->site, &sample->token);

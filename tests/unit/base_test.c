@@ -1,9 +1,12 @@
 /* The containers, the byte cursor and errors. */
 #include <errno.h>
 
+#include <stdio.h>
+
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/intern.h"
+#include "base/utf8.h"
 #include "unit.h"
 
 static uint64_t read_clock(uint64_t *clock)
@@ -179,6 +182,34 @@ UNIT_TEST(an_error_keeps_its_lines_in_order_and_its_code)
     assert_error(error_system(0, "reading"), "reading failed: the system gave no reason");
 }
 
+static const char *cut_to(size_t limit, const char *text)
+{
+    static char copy[32];
+    snprintf(copy, sizeof(copy), "%s", text);
+    utf8_cut(copy, limit);
+    utf8_from_modified(copy);
+    return copy;
+}
+
+#define MODIFIED_ROCKET "\xed\xa0\xbd\xed\xba\x80"
+
+UNIT_TEST(modified_utf8_becomes_utf8)
+{
+    assert_string_equal(cut_to(31, "ä東🚀" MODIFIED_ROCKET "\xc0\x80"), "ä東🚀🚀\\0");
+    assert_string_equal(cut_to(31, "\xed\xba\x80-\xed\xa0\xbd"), "\ufffd-\ufffd");
+}
+
+UNIT_TEST(a_cut_leaves_whole_characters)
+{
+    for (size_t limit = 1; limit <= 8; limit++) {
+        assert_string_equal(cut_to(limit, "a🚀"), limit < 5 ? "a" : "a🚀");
+        assert_string_equal(cut_to(limit, "a" MODIFIED_ROCKET), limit < 7 ? "a" : "a🚀");
+        assert_string_equal(cut_to(limit, "東ä"), limit < 3 ? "" : limit < 5 ? "東" : "東ä");
+    }
+    /* A text that was not cut keeps every byte. */
+    assert_string_equal(cut_to(15, "caf\xe9"), "caf\xe9");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +224,8 @@ int main(void)
         cmocka_unit_test(an_arena_gives_zeroed_aligned_room_that_never_overlaps),
         cmocka_unit_test(an_array_can_be_pushed_its_own_item),
         cmocka_unit_test(an_error_keeps_its_lines_in_order_and_its_code),
+        cmocka_unit_test(modified_utf8_becomes_utf8),
+        cmocka_unit_test(a_cut_leaves_whole_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

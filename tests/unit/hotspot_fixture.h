@@ -398,7 +398,7 @@ static uint64_t step_from(uint64_t time, const void *code, bool interrupted, enu
     walk.registers.values[REGISTER_SP] = address_of(jvm.stack);
     walk.registers.values[REGISTER_FP] = address_of(pointer);
     struct frame frame = {0};
-    rig.runtime->enter(rig.runtime, 0, time);
+    rig.runtime->enter(rig.runtime, time);
     rig.runtime->walker.step(&rig.runtime->walker, &frame, &walk);
     return frame.offset;
 }
@@ -411,7 +411,7 @@ static const char *read_interpreted(uint64_t time, enum method_id id)
 static const char *read_compiled(uint64_t time)
 {
     uint64_t token = 0;
-    rig.runtime->enter(rig.runtime, 0, time);
+    rig.runtime->enter(rig.runtime, time);
     struct code_site site = {.address = address_of(jvm.compiled.code)};
     assert_true(rig.runtime->claim(rig.runtime, &site, &token));
     return name_of(token);

@@ -19,10 +19,10 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return site->address == GENERATED_CODE;
 }
 
-static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
+static const char *name_thread(struct runtime *runtime, const struct thread *thread, uint64_t time)
 {
     (void)runtime;
-    (void)tid;
+    (void)thread;
     (void)time;
     return "interpreter";
 }
@@ -36,7 +36,8 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
 {
     (void)host;
     *runtime = heap_allocate(1, sizeof(**runtime));
-    **runtime = (struct runtime){.walker.destroy = destroy_runtime, .claim = claim, .enter = enter};
+    **runtime = (struct runtime){
+        .walker.destroy = destroy_runtime, .claim = claim, .name_thread = name_thread};
     return NULL;
 }
 

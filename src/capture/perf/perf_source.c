@@ -442,7 +442,8 @@ struct error *perf_source_open(const struct source_options *options, struct even
     *self = (struct perf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
                    flush_waits, set_period, target_overhead, is_changing_period,
-                   .sees_all_history = target_is_system(options->target)},
+                   .sees_all_history = target_is_system(options->target),
+                   .lacks_thread_names = true},
         .record_sink = {on_record},
         .options = options,
         .timers.period = options->period,

@@ -50,6 +50,7 @@ struct report {
     uint64_t cut_at;
     struct registers registers;
     char name[PROC_NAME_LENGTH + 1];
+    bool may_be_renamed; /* before its stop, so the name is read again then */
 };
 
 static inline void report_append(struct buffer *outbox, struct report report, const void *bytes)

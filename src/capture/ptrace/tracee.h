@@ -14,6 +14,9 @@ struct tracee_thread {
     double unattributed; /* the run time that the weights of its samples lack so far; may be
                             negative */
     bool is_continuous;  /* sampling has not paused since `totals` */
+    char name[PROC_NAME_LENGTH + 1]; /* as last read */
+    bool was_renamed;
+    uint64_t visit_count;
 };
 
 struct tracee {

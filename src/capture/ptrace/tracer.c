@@ -20,6 +20,8 @@
 #define EXIT_TIMEOUT (10 * SECOND)
 
 enum {
+    VISITS_TO_TRUST_NAME =
+        32, /* after that, a thread that kept its name is stopped for less time */
     MAX_BACKLOG_BYTES = 32 << 20,
     MAX_REFUSALS = 20,
 };
@@ -150,6 +152,10 @@ static void take_stops(struct tracer *self)
         bool has_sample = sample && stop.registers.known;
         if (has_sample)
             copy_stack(self, &stop, sample);
+        struct proc_status now;
+        if (has_sample && sample->may_be_renamed &&
+            proc_read_thread_status(sample->pid, sample->tid, &now))
+            memcpy(sample->name, now.name, PROC_NAME_LENGTH);
         if (status == THREAD_STOP_STOPPED)
             thread_stop_release(&stop);
         if (!has_sample)
@@ -198,6 +204,9 @@ static void visit(struct tracer *self, struct tracee *process, uint64_t weight)
         struct report sample = {REPORT_SAMPLE, .pid = process->pid, .tid = thread->tid,
                                 .weight = weight, .stack_base = process->status.stack_base};
         memcpy(sample.name, status.name, PROC_NAME_LENGTH);
+        thread->was_renamed |= thread->name[0] && strcmp(thread->name, sample.name) != 0;
+        memcpy(thread->name, sample.name, sizeof(thread->name));
+        sample.may_be_renamed = thread->was_renamed || thread->visit_count++ < VISITS_TO_TRUST_NAME;
         if (earlier)
             earlier->weight += weight;
         else if (self->outbox.size > MAX_BACKLOG_BYTES)

@@ -1,10 +1,13 @@
 #include "capture/suspend/sampled_thread.h"
 
 #include <stdio.h>
+#include <string.h>
 
+#include "base/utf8.h"
 #include "os/os.h"
 
 #define NAMING_INTERVAL (250 * MILLISECOND)
+#define RENAMING_WINDOW (60 * SECOND)
 
 struct sampled_thread *sampled_thread_create(const struct suspend_sampler *sampler, HANDLE handle,
                                              struct process_shared *process, uint32_t tid,
@@ -26,11 +29,17 @@ void sampled_thread_update_name(struct sampled_thread *thread,
 {
     if (now < thread->next_naming)
         return;
-    /* A thread tends to get its name just after its start. */
-    thread->next_naming = now < thread->cpu_time.young_until ? now : now + NAMING_INTERVAL;
     AUTO_FREE char *name = native_thread_name(&sampler->native, thread->handle);
-    if (name)
+    if (name) {
+        utf8_cut(name, sizeof(thread->latest.name) - 1);
+        if (thread->latest.name[0] && strcmp(name, thread->latest.name) != 0)
+            thread->renames_until = now + RENAMING_WINDOW;
         snprintf(thread->latest.name, sizeof(thread->latest.name), "%s", name);
+    }
+    /* A thread tends to get its name just after its start, and one that is renamed may take a new
+     * name for each job. */
+    bool may_change = now < thread->cpu_time.young_until || now < thread->renames_until;
+    thread->next_naming = may_change ? now : now + NAMING_INTERVAL;
 }
 
 void sampled_thread_set_pending(struct sampled_thread *thread, struct observation observation)

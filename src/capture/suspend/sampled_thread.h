@@ -87,6 +87,7 @@ struct sampled_thread {
     struct early_copy early;
 
     uint64_t next_naming;
+    uint64_t renames_until; /* till then, its name is read for each sample */
     uint64_t next_life_check;
     /* Wine stops the first thread of a process for each read of its memory, on that thread's time.
      */

@@ -85,11 +85,27 @@ static struct error *follow(struct members *self, uint32_t pid)
     return error ? error_wrap(error, "cannot attach to pid %u", pid) : NULL;
 }
 
+/* By its first sample, a thread may have taken another name. These events have no time. */
+static void list_thread_names(struct members *self, uint32_t pid)
+{
+    AUTO_ARRAY id_list tids = {0};
+    proc_list_threads(pid, &tids);
+    array_each (tid, &tids) {
+        struct proc_status status;
+        if (*tid != pid && proc_read_thread_status(pid, *tid, &status))
+            member_table_emit(&self->table, &(struct event){EVENT_RENAME, .pid = pid, .tid = *tid,
+                                                            .name = status.name});
+    }
+}
+
 /* Has the tracker read what the member had mapped before the engine followed it. */
 static void request_scan(struct members *self, const struct member *member)
 {
-    if (!member->is_waiting)
-        member_table_emit(&self->table, &(struct event){EVENT_ATTACH, .pid = member->pid});
+    if (member->is_waiting)
+        return;
+    if (self->source->lacks_thread_names)
+        list_thread_names(self, member->pid);
+    member_table_emit(&self->table, &(struct event){EVENT_ATTACH, .pid = member->pid});
 }
 
 /* Takes over the error, which may be NULL. */

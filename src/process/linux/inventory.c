@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "format/elf/elf_file.h"
+#include "model/task_name.h"
 #include "os/linux/descriptor.h"
 #include "process/linux/cgroup.h"
 #include "process/linux/proc.h"
@@ -79,7 +80,7 @@ struct error *inventory_take(struct inventory *inventory, const signature_list *
         uint32_t tid = proc_live_thread(*pid);
         struct inventory_entry entry = {
             .pid = *pid,
-            .name = heap_string(status.name),
+            .name = heap_string(task_name_of(status.name).text),
             .account = proc_account_name(uid),
             .service = cgroup_service_of(*pid),
             .command = command_of(tid),

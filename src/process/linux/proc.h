@@ -4,10 +4,11 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "model/event.h"
+#include "model/task_name.h"
 #include "process/ids.h"
 
 enum {
-    PROC_NAME_LENGTH = 15, /* TASK_COMM_LEN less its NUL; the kernel cuts names to this */
+    PROC_NAME_LENGTH = TASK_NAME_LENGTH,
 };
 
 struct proc_path {

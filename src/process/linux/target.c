@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "model/task_name.h"
 #include "os/file_limit.h"
 #include "os/linux/descriptor.h"
 #include "process/linux/launch.h"
@@ -83,10 +84,10 @@ static struct error *open_pids(struct linux_target *self)
         if (map_get(&self->start_times, pid, 0))
             continue;
         map_put(&self->start_times, pid, 0, status.start_time + 1);
-        buffer_format(&description, "%s%s (pid %u)", description.size ? ", " : "", status.name,
-                      pid);
+        struct task_name name = task_name_of(status.name);
+        buffer_format(&description, "%s%s (pid %u)", description.size ? ", " : "", name.text, pid);
         if (!self->target.short_name)
-            self->target.short_name = heap_string(status.name);
+            self->target.short_name = heap_string(name.text);
     }
     self->target.description = buffer_string(&description);
     return error;

@@ -194,15 +194,14 @@ static void sweep(struct dotnet *self)
     sweep_note_done(&self->sweeps, kept, now);
 }
 
-static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
+static void enter(struct runtime *runtime, uint64_t time)
 {
     struct dotnet *self = self_of(runtime);
     self->time = time;
     if (!self->is_framework)
         core_names_enter(&self->core, time);
     if (self->perf_map)
-        self->perf_map->enter(self->perf_map, tid, time);
-    return NULL;
+        self->perf_map->enter(self->perf_map, time);
 }
 
 static void fall_back_to_perf_map(struct dotnet *self)

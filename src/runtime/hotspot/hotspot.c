@@ -64,7 +64,7 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return true;
 }
 
-static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
+static void enter(struct runtime *runtime, uint64_t time)
 {
     struct hotspot *self = self_of(runtime);
     self->vm.time = time;
@@ -74,7 +74,16 @@ static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
         code_cache_clear(&self->cache);
     if (self->methods.by_address.count > MAX_METHODS)
         methods_deinit(&self->methods);
-    return java_threads_name(&self->threads, tid, time);
+}
+
+static const char *name_thread(struct runtime *runtime, const struct thread *thread, uint64_t time)
+{
+    return java_threads_name(&self_of(runtime)->threads, thread, time);
+}
+
+static void apply(struct runtime *runtime, const struct event *event)
+{
+    java_threads_apply(&self_of(runtime)->threads, event);
 }
 
 static void poll_runtime(struct runtime *runtime)
@@ -84,8 +93,9 @@ static void poll_runtime(struct runtime *runtime)
     code_cache_sweep(&self->cache);
     methods_sweep(&self->methods);
     java_threads_sweep(&self->threads);
-    runtime->is_urgent =
-        self->cache.free_delay && live_now(self->vm.process) < self->cache.churn_until;
+    uint64_t now = live_now(self->vm.process);
+    runtime->is_urgent = (self->cache.free_delay && now < self->cache.churn_until) ||
+                         now < self->threads.churn_until;
 }
 
 static void destroy(struct frame_walker *walker)
@@ -117,8 +127,8 @@ static bool prepare(struct hotspot *self)
 struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout)
 {
     struct hotspot *self = heap_allocate(1, sizeof(*self));
-    self->runtime =
-        (struct runtime){{step, destroy}, claim, enter, poll_runtime, NULL, .is_urgent = false};
+    self->runtime = (struct runtime){
+        {step, destroy}, claim, enter, poll_runtime, .name_thread = name_thread, .apply = apply};
     self->host = host;
     self->vm =
         (struct vm){host->process, host->names, *layout, .word_size = host->process->word_size};
@@ -126,6 +136,7 @@ struct runtime *hotspot_create(const struct runtime_host *host, const struct lay
         destroy(&self->runtime.walker);
         return NULL;
     }
+    java_threads_read_all(&self->threads);
     log_info(host->log, "%s is a JVM of JDK %u", host->description, self->vm.version);
     return &self->runtime;
 }

@@ -1,7 +1,7 @@
 /* Paths in comments are below OpenJDK's src/hotspot/share. */
 #include "runtime/hotspot/objects.h"
 
-#include "base/utf16.h"
+#include "base/utf8.h"
 
 enum {
     MAX_FIELDS = 256,
@@ -9,7 +9,7 @@ enum {
     /* Initialized, generic and contended: a field in a stream has a further number for each. See
      * FieldFlags in oops/fieldInfo.hpp. */
     OPTIONAL_ITEM_FLAGS = 1 << 0 | 1 << 2 | 1 << 4,
-    MAX_NAME_LENGTH = 256,
+    MAX_NAME_BYTES = 512,
     ZGC_REMAP_SHIFT = 12,              /* ZPointerRemappedShift, in gc/z/zAddress.hpp */
     FIRST_JDK_WITH_PACKED_ARRAYS = 23, /* elements need not start at a word; oops/arrayOop.hpp */
 };
@@ -78,15 +78,16 @@ static bool prepare(struct objects *objects)
         objects->thread_name = find_field(vm, thread_class, "name");
         objects->string_value = find_field(vm, objects->string_class, "value");
         objects->string_coder = find_field(vm, objects->string_class, "coder");
+        objects->reference_base = vm_get_static(vm, vm->layout.reference_base);
+        objects->reference_shift = vm_get_static(vm, vm->layout.reference_shift);
         vm_read_flags(vm, flags, OBJECTS_FLAG_COUNT, objects->flags);
     }
     return objects->thread_name && objects->string_value;
 }
 
-static uint64_t widen(const struct vm *vm, uint64_t narrow, struct vm_field base,
-                      struct vm_field shift)
+static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
 {
-    return narrow ? vm_get_static(vm, base) + (narrow << vm_get_static(vm, shift) % 64) : 0;
+    return narrow ? base + (narrow << shift % 64) : 0;
 }
 
 /* The generational ZGC keeps flags in a pointer's low bits, and the one remap bit that is set gives
@@ -106,8 +107,8 @@ static uint64_t read_reference(const struct objects *objects, uint64_t object, u
     const struct vm *vm = objects->vm;
     if (!object || !objects->flags[OBJECTS_NARROW_REFERENCES])
         return object ? read_wide_reference(objects, object + offset) : 0;
-    return widen(vm, live_peek(vm->process, object + offset, sizeof(uint32_t)),
-                 vm->layout.reference_base, vm->layout.reference_shift);
+    return widen(live_peek(vm->process, object + offset, sizeof(uint32_t)), objects->reference_base,
+                 objects->reference_shift);
 }
 
 static uint64_t class_of(const struct objects *objects, uint64_t object)
@@ -119,8 +120,22 @@ static uint64_t class_of(const struct objects *objects, uint64_t object)
             ? live_peek_word(vm->process, object) >> layout->mark_class_shift.value % 64
             : vm_get(vm, object, layout->object_class);
     return objects->flags[OBJECTS_NARROW_CLASSES]
-               ? widen(vm, (uint32_t) class, layout->class_base, layout->class_shift)
+               ? widen((uint32_t) class, vm_get_static(vm, layout->class_base),
+                       vm_get_static(vm, layout->class_shift))
                : class;
+}
+
+/* Appends the characters of a String, which are Latin-1 or UTF-16, as modified UTF-8. So a name
+ * reads the same whether it came from here or from the system. */
+static void append_characters(struct cursor items, bool is_latin, struct buffer *text)
+{
+    while (items.left && !items.failed) {
+        uint32_t unit = is_latin ? cursor_u8(&items) : cursor_u16(&items);
+        unsigned more = unit >= 0x800 ? 2 : unit >= 0x80 || !unit;
+        buffer_append_byte(text, (uint8_t)((more ? 0xff80 >> more : 0) | unit >> 6 * more));
+        while (more--)
+            buffer_append_byte(text, 0x80 | (unit >> 6 * more & 0x3f));
+    }
 }
 
 static bool read_string(const struct objects *objects, uint64_t string, struct buffer *text)
@@ -134,31 +149,47 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
     uint64_t items_at = length_at + sizeof(uint32_t);
     items_at += vm->version < FIRST_JDK_WITH_PACKED_ARRAYS ? items_at % vm->word_size : 0;
     uint64_t length = live_peek(vm->process, array + length_at, sizeof(uint32_t));
-    uint64_t size = MIN(objects->string_coder ? length : 2 * length, 2ULL * MAX_NAME_LENGTH);
+    uint64_t size = MIN(objects->string_coder ? length : 2 * length, 2ULL * (MAX_NAME_BYTES + 1));
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     struct cursor items = vm_copy(vm, array + items_at, size, &copy);
     bool is_latin =
         objects->string_coder && !live_peek(vm->process, string + objects->string_coder, 1);
     text->size = 0;
-    while (is_latin && items.left) {
-        uint16_t unit = cursor_u8(&items);
-        utf16_append(&(struct cursor){(const uint8_t *)&unit, sizeof(unit), false}, text);
-    }
-    utf16_append(&items, text);
+    append_characters(items, is_latin, text);
+    utf8_from_modified(buffer_string(text));
+    utf8_cut(buffer_string(text), MAX_NAME_BYTES);
+    text->size = strlen(buffer_string(text));
     return text->size && array == read_reference(objects, string, objects->string_value);
 }
 
-static uint64_t name_of(const struct objects *objects, uint64_t thread)
+static uint64_t handle_of(const struct vm *vm, uint64_t thread)
 {
-    const struct vm *vm = objects->vm;
     uint64_t slot = thread + vm->layout.thread_object.value;
     if (vm->layout.handle_object.size && vm->layout.threads.size && !vm->layout.first_thread.size)
-        slot = vm_get(vm, slot, vm->layout.handle_object);
-    return read_reference(objects, read_wide_reference(objects, slot), objects->thread_name);
+        return vm_get(vm, slot, vm->layout.handle_object);
+    return slot;
 }
 
-bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct buffer *name)
+static uint64_t name_at(const struct objects *objects, uint64_t handle)
 {
-    uint64_t string = prepare(objects) ? name_of(objects, thread) : 0;
-    return read_string(objects, string, name) && string == name_of(objects, thread);
+    return read_reference(objects, read_wide_reference(objects, handle), objects->thread_name);
+}
+
+bool objects_has_same_thread_name(const struct objects *objects, struct thread_name_place place)
+{
+    return place.string && place.string == name_at(objects, place.handle);
+}
+
+bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct buffer *name,
+                              struct thread_name_place *place)
+{
+    *place = (struct thread_name_place){0};
+    if (!prepare(objects))
+        return false;
+    struct thread_name_place found = {handle_of(objects->vm, thread), 0};
+    found.string = name_at(objects, found.handle);
+    if (!read_string(objects, found.string, name) || !objects_has_same_thread_name(objects, found))
+        return false;
+    *place = found;
+    return true;
 }

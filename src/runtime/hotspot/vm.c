@@ -1,5 +1,6 @@
 #include "runtime/hotspot/vm.h"
 
+#include "base/utf8.h"
 #include "runtime/pages.h"
 
 enum {
@@ -29,8 +30,11 @@ bool vm_read_symbol(const struct vm *vm, uint64_t address, struct buffer *text)
 {
     uint64_t length = vm_get(vm, address, vm->layout.symbol_length);
     uint64_t body = address + vm->layout.symbol_body.value;
-    return length && length <= MAX_SYMBOL_BYTES && !vm_copy(vm, body, length, text).failed &&
-           !memchr(text->bytes, 0, length);
+    if (!length || length > MAX_SYMBOL_BYTES || vm_copy(vm, body, length, text).failed ||
+        memchr(text->bytes, 0, length))
+        return false;
+    text->size = utf8_from_modified(buffer_string(text));
+    return true;
 }
 
 bool vm_read_pool_text(const struct vm *vm, uint64_t pool, uint64_t index, struct buffer *text)

@@ -37,7 +37,7 @@ static inline uint64_t vm_field_of(struct cursor bytes, struct vm_field field)
  */
 struct cursor vm_copy(const struct vm *vm, uint64_t address, uint64_t size, struct buffer *into);
 
-/* Replaces the buffer's text with a Symbol's. False if there is none there. */
+/* Replaces the buffer's text with a Symbol's, as UTF-8. False if there is none there. */
 bool vm_read_symbol(const struct vm *vm, uint64_t address, struct buffer *text);
 
 /* The same for an entry of a constant pool. */

@@ -101,15 +101,13 @@ static void catch_up(struct perfmap *self, unsigned max_chunks)
         self->names.known_until = now;
 }
 
-static const char *enter(struct runtime *runtime, uint32_t tid, uint64_t time)
+static void enter(struct runtime *runtime, uint64_t time)
 {
-    (void)tid;
     struct perfmap *self = self_of(runtime);
     self->time = time;
     jit_map_advance(&self->names, time);
     if (self->read_at && time > self->read_at)
         catch_up(self, 1);
-    return NULL;
 }
 
 static bool claim(struct runtime *runtime, const struct code_site *site, uint64_t *token)

@@ -1,23 +1,11 @@
 #include "track/linux/process.h"
 
-#include <string.h>
+#include "model/task_name.h"
 
 enum {
     /* No event reports munmap, so dead mappings pile up. Past this count, a scan replaces them. */
     MAX_MAPPINGS = 1 << 17,
 };
-
-struct task_name {
-    char text[PROC_NAME_LENGTH + 1];
-};
-
-/* /proc gives some of the kernel's threads longer names than events do. */
-static struct task_name cut_name(const char *name)
-{
-    struct task_name cut = {""};
-    memcpy(cut.text, name, strnlen(name, PROC_NAME_LENGTH));
-    return cut;
-}
 
 struct thread_identity *linux_process_name_thread(struct linux_process *process, uint32_t tid,
                                                   const char *name, struct linux_host *host)
@@ -29,7 +17,8 @@ struct thread_identity *linux_process_name_thread(struct linux_process *process,
     if (!name)
         name = tid != tracked->pid && host->read_status(host, tid, &status) ? status.name
                                                                             : tracked->name;
-    struct task_name cut = cut_name(name);
+    /* /proc gives some of the kernel's threads longer names than events do. */
+    struct task_name cut = task_name_of(name);
     if (tid == tracked->pid)
         tracked_process_rename(tracked, cut.text);
     return tracked_process_name_thread(tracked, tid, cut.text);
@@ -39,14 +28,14 @@ struct thread_identity *linux_process_name_thread(struct linux_process *process,
 static struct task_name inherited_name(struct linux_process *parent, const struct event *start,
                                        struct linux_host *host)
 {
-    return cut_name(
+    return task_name_of(
         linux_process_name_thread(parent, start->start.parent_tid, NULL, host)->thread.name);
 }
 
 struct linux_process *linux_process_add(struct process_table *table, uint32_t pid, const char *name)
 {
     struct linux_process *process =
-        linux_process_of(process_table_add(table, pid, cut_name(name).text));
+        linux_process_of(process_table_add(table, pid, task_name_of(name).text));
     process->root = -1;
     process->is_stale = true;
     return process;

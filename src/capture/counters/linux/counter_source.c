@@ -520,6 +520,7 @@ struct error *counters_open(const struct engine *engine, const struct source_opt
     self->source.period = self->engine->period;
     self->source.max_pending_periods = self->engine->max_pending_periods;
     self->source.sees_all_history = self->engine->sees_all_history;
+    self->source.lacks_thread_names = true;
     self->source.sees_kernel_code = self->engine->sees_kernel_code;
     counter_machine_init(&self->context.machine, "/proc", "/sys");
     counter_set_init(&self->counters, &self->context);
