@@ -115,11 +115,9 @@ static void write_line(struct writer *writer, const struct line *line, uint64_t 
     for (uint32_t path = line->path; path; path = paths[path].parent)
         array_push(&writer->steps, paths[path].label);
     while (writer->steps.count) {
-        const char *label = intern_get(&writer->labels, writer->steps.items[--writer->steps.count]);
-        size_t size = strlen(label);
-        uint8_t *frame = buffer_extend(text, 1 + size);
-        *frame = ';';
-        memcpy(frame + 1, label, size);
+        uint32_t label = writer->steps.items[--writer->steps.count];
+        buffer_append_byte(text, ';');
+        buffer_append_text(text, intern_get(&writer->labels, label));
     }
     buffer_append_byte(text, ' ');
     buffer_append_decimal(text, weight, 0);
