@@ -29,7 +29,8 @@ struct code_site {
 
 struct runtime {
     /* Unwinds the frame that was last claimed, and may give it a better token as its offset. Stacks
-     * that Windows has walked do not pass through it. Its `destroy` destroys the runtime. */
+     * that Windows has walked do not pass through it. Its `destroy` destroys the runtime. Without a
+     * `step`, the frames are unwound as any generated code is. */
     struct frame_walker walker;
 
     /* Whether the code is its own, and if so a token from the JIT symbol table. It is asked about

@@ -44,6 +44,7 @@ struct loaded_module {
     struct recording_number recorded;
     const char *warning;    /* what to log when it gets a number, or NULL */
     bool is_loading;        /* another thread is reading its files, so no walk may enter it */
+    bool is_sysv_jit;       /* generated code, which is unwound by reading it from its process */
     uint8_t role;           /* in the stacks that Windows walks; 0 until that is asked */
     uint32_t runtime_hints; /* which runtimes its name points to; 0 until that is asked */
     unsigned idle_sweeps;   /* since it was last in use */

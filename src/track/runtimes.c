@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/wording.h"
+#include "runtime/generated/walker.h"
 #include "runtime/session.h"
 
 #define MIN_RETRY (10 * MILLISECOND)
@@ -30,7 +31,8 @@ struct slot {
 struct process_runtimes {
     uint32_t pid;
     char *description;
-    struct live_process *process; /* NULL until a runtime is suspected */
+    struct live_process *process;          /* NULL until a runtime is suspected */
+    struct frame_walker *generated_walker; /* NULL until it is needed */
     struct slot slots[MAX_RUNTIME_TYPES];
     bool has_unclaimed_code;
     bool has_execed;
@@ -85,6 +87,8 @@ static void release(struct runtimes *self, uint32_t pid)
         if (runtime)
             runtime->walker.destroy(&runtime->walker);
     }
+    if (state->generated_walker)
+        state->generated_walker->destroy(state->generated_walker);
     live_close(state->process);
     thread_identities_clear(&state->threads);
     free(state->description);
@@ -231,6 +235,18 @@ static void warn_of_engine(struct runtimes *self, const struct snapshot *snapsho
     }
 }
 
+/* For code whose frames no runtime knows. The module's own walker serves if the process is closed
+ * to us. */
+static void choose_generated_walker(struct process_runtimes *state,
+                                    const struct loaded_module *entry, struct frame_walker **walker)
+{
+    if (!entry || !entry->is_sysv_jit || !state->process)
+        return;
+    if (!state->generated_walker)
+        state->generated_walker = generated_walker_create(state->process);
+    *walker = state->generated_walker;
+}
+
 struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot,
                                     uint64_t address, struct code_location mapped,
                                     struct frame_walker **walker)
@@ -251,11 +267,15 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
         uint64_t token = site.offset;
         if (slot->runtime && slot->runtime->claim(slot->runtime, &site, &token)) {
             warn_of_engine(runtimes, snapshot, type);
-            *walker = &slot->runtime->walker;
+            if (slot->runtime->walker.step)
+                *walker = &slot->runtime->walker;
+            else
+                choose_generated_walker(snapshot->runtimes, entry, walker);
             return (struct code_location){&runtimes->modules[type].entry, token};
         }
     }
     snapshot->runtimes->has_unclaimed_code |= is_generated;
+    choose_generated_walker(snapshot->runtimes, entry, walker);
     return mapped;
 }
 
@@ -326,6 +346,8 @@ bool runtimes_poll(struct runtimes *runtimes)
     runtime_sessions_poll(&runtimes->sessions);
     map_each (entry, &runtimes->states) {
         struct process_runtimes *state = entry->pointer;
+        if (state->generated_walker)
+            generated_walker_poll(state->generated_walker);
         for (size_t type = 0; type < runtimes->type_count; type++) {
             struct runtime *runtime = state->slots[type].runtime;
             if (runtime && runtime->poll)

@@ -25,7 +25,7 @@ static enum step step_by_frame_pointer(struct frame_walker *walker, struct frame
 struct frame_walker *tableless_frame_pointer_walker(void)
 {
     struct frame_pointer_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker = (struct frame_walker){step_by_frame_pointer, destroy};
+    self->walker = (struct frame_walker){step_by_frame_pointer, .destroy = destroy};
     self->narrow = rule_for_frame_pointer(4);
     self->wide = rule_for_frame_pointer(8);
     return &self->walker;
@@ -42,6 +42,6 @@ static enum step end_walk(struct frame_walker *walker, struct frame *frame, stru
 struct frame_walker *tableless_missing_file_walker(void)
 {
     struct frame_walker *walker = heap_allocate(1, sizeof(*walker));
-    *walker = (struct frame_walker){end_walk, destroy};
+    *walker = (struct frame_walker){end_walk, .destroy = destroy};
     return walker;
 }

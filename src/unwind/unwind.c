@@ -41,6 +41,11 @@ static enum step step_once(struct code_map *code, struct frame *frame, struct wa
     return step;
 }
 
+enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk)
+{
+    return step_once(code, frame, walk);
+}
+
 /* Whether unwind tables alone lead from the walk's place to the given height of the stack. */
 static bool tables_climb_to(struct code_map *code, struct walk walk, uint64_t height)
 {

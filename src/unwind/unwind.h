@@ -31,6 +31,9 @@ struct frame_walker {
     /* It may correct `frame->offset`. */
     enum step (*step)(struct frame_walker *walker, struct frame *frame, struct walk *walk);
     void (*destroy)(struct frame_walker *walker);
+    /* Whether a direct call ends at `offset`, into the function that its table lists around
+     * `inside`. It may be NULL. */
+    bool (*follows_call_into)(struct frame_walker *walker, uint64_t offset, uint64_t inside);
 };
 
 /* The code of one process at one moment. */
@@ -48,6 +51,9 @@ struct unwound {
 /* Fills `frames`, leaf first. */
 struct unwound unwind_stack(struct code_map *code, const struct registers *registers,
                             struct target_memory *memory, struct frame *frames, size_t capacity);
+
+/* One step, for a walker that tries a caller out. */
+enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk);
 
 static inline enum step walk_end(struct walk *walk, enum stack_end end)
 {

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     struct cursor script = cursor_slice(&input, SCRIPT_SIZE);
-    struct heap heap = {fuzz_heap(input, 8), .walker = {step, NULL}};
+    struct heap heap = {fuzz_heap(input, 8), .walker = {.step = step}};
     fuzz_walk(
         (struct fuzzed_code){
             .walker = &heap.walker, .start = HEAP_ADDRESS, .bytes = input, .word_size = 8},

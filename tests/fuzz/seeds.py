@@ -85,6 +85,12 @@ def elf_walker(folder):
     return (script() + library for library in elf_libraries(folder, *variants))
 
 
+def generated_walker(_):
+    """A trampoline, a function with a frame pointer, and a subroutine that moves its address."""
+    code = "4883ec08 e805000000 4883c408 c3 55 4889e5 7405 e802000000 c9 c3 8f0424 488b0424 50 c3"
+    yield script() + bytes.fromhex(code).ljust(4096, b"\xcc")
+
+
 def dotnet_walker(_):
     """One method: a pointer to its header, its code, its unwind information and the header."""
     code = bytes.fromhex("55 4883ec20 e8f6ffffff 90 4883c420 5d c3").ljust(24, b"\xcc")
@@ -161,5 +167,5 @@ def jitdump(_):
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
-                 pe_walker, dotnet_walker, dotnet_names, java_walker)
+                 pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker)
 }

@@ -27,6 +27,13 @@ static const char *name_thread(struct runtime *runtime, const struct thread *thr
     return "interpreter";
 }
 
+static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
+{
+    (void)walker;
+    (void)frame;
+    return walk_end(walk, STACK_WHOLE);
+}
+
 static void destroy_runtime(struct frame_walker *walker)
 {
     free(CONTAINER_OF(walker, struct runtime, walker));
@@ -37,7 +44,7 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     (void)host;
     *runtime = heap_allocate(1, sizeof(**runtime));
     **runtime = (struct runtime){
-        .walker.destroy = destroy_runtime, .claim = claim, .name_thread = name_thread};
+        .walker = {step, .destroy = destroy_runtime}, .claim = claim, .name_thread = name_thread};
     return NULL;
 }
 

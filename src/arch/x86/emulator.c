@@ -175,3 +175,32 @@ struct rule emulator_return(struct emulator *emulator, uint8_t flags)
     emulator->registers[REGISTER_IP] = rule_load(RULE_BASE_CFA, -emulator->word_size);
     return emulator_rule(emulator, flags);
 }
+
+bool emulator_leave(struct emulator *emulator, const struct x86_instruction *previous,
+                    uint8_t flags, struct rule *rule)
+{
+    struct rule_value *pointer = &emulator->registers[REGISTER_SP];
+    bool was_pushed = previous->kind == X86_PUSH && previous->source != X86_NO_REGISTER;
+    struct rule_value address =
+        was_pushed ? emulator_value(emulator, previous->source) : emulator_load(emulator, *pointer);
+    bool is_from_stack = address.kind == RULE_VALUE_LOAD && !address.addend &&
+                         (address.base == REGISTER_SP || address.base == REGISTER_BP);
+    /* In these two cases, the word that the call pushed is gone already. */
+    bool is_in_register = was_pushed && rule_value_is_sum(address, previous->source) &&
+                          !address.offset && !emulator_preserves(emulator, previous->source);
+    bool is_in_callers_frame = was_pushed && is_from_stack &&
+                               rule_value_is_sum(*pointer, address.base) &&
+                               pointer->offset < address.offset;
+    if (is_in_register || is_in_callers_frame) {
+        *pointer = is_in_register ? rule_sum(REGISTER_SP, 0)
+                                  : rule_value_add(*pointer, emulator->word_size);
+        emulator->registers[REGISTER_IP] = address;
+        *rule = emulator_rule(emulator, flags);
+        return true;
+    }
+    if (is_from_stack)
+        *pointer = rule_sum(address.base, address.offset);
+    bool is_below_stack = emulator_is_below_stack(*pointer);
+    *rule = emulator_return(emulator, flags);
+    return rule->cfa.kind != RULE_VALUE_UNKNOWN && !is_below_stack;
+}

@@ -70,3 +70,9 @@ struct rule emulator_rule(const struct emulator *emulator, uint8_t flags);
 
 /* Pops the return address, and then does the same. */
 struct rule emulator_return(struct emulator *emulator, uint8_t flags);
+
+/* The same at a return instruction, for code that may have moved its return address. V8's drops its
+ * caller's arguments by popping the address, and pushing it again above them just before it
+ * returns. PCRE's subroutines keep it in their caller's frame. False if the address is lost. */
+bool emulator_leave(struct emulator *emulator, const struct x86_instruction *previous,
+                    uint8_t flags, struct rule *rule);

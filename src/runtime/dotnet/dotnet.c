@@ -272,8 +272,8 @@ static void destroy(struct frame_walker *walker)
 static struct dotnet *create(const struct runtime_host *host)
 {
     struct dotnet *self = heap_allocate(1, sizeof(*self));
-    self->runtime =
-        (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
+    self->runtime = (struct runtime){{step, .destroy = destroy}, claim, enter, poll_runtime, finish,
+                                     .is_urgent = false};
     self->created_at = live_now(host->process);
     self->process = self->precompiled.pages.process = host->process;
     return self;

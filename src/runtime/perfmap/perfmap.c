@@ -1,11 +1,8 @@
 #include "runtime/perfmap/perfmap.h"
 
-#include "arch/frame_rules.h"
 #include "os/os.h"
-#include "runtime/pages.h"
 #include "runtime/perfmap/files.h"
 #include "runtime/perfmap/listing.h"
-#include "unwind/rule_apply.h"
 
 /* For so long after the attach, samples have yet to show where code runs. */
 #define WARM_UP_TIME (2 * SECOND)
@@ -28,9 +25,8 @@ struct perfmap {
     uint64_t size;
     uint64_t size_at_end; /* when the end of the file was last reached */
     uint64_t opened_at;
-    uint64_t read_at; /* when the end of the file was last reached */
-    uint64_t time;    /* of the sample at hand */
-    struct map stages;
+    uint64_t read_at;          /* when the end of the file was last reached */
+    uint64_t time;             /* of the sample at hand */
     struct address_space code; /* the mappings that have been seen executable, or sampled */
 };
 
@@ -123,28 +119,6 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return true;
 }
 
-static enum frame_stage stage_at(struct perfmap *self, uint64_t address)
-{
-    enum frame_stage stage = (enum frame_stage)map_get(&self->stages, address, 0);
-    if (stage)
-        return stage;
-    CLEANUP(remote_code_deinit)
-    struct remote_code code = remote_code_at(self->host->process, address);
-    stage = frame_stage_at(&code.code, 0);
-    map_put(&self->stages, address, 0, stage);
-    return stage;
-}
-
-static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
-{
-    struct perfmap *self = CONTAINER_OF(walker, struct perfmap, runtime.walker);
-    enum frame_stage stage = walk->interrupted && !walk->ignores_table
-                                 ? stage_at(self, walk->registers.values[REGISTER_IP])
-                                 : FRAME_STAGE_COMPLETE;
-    struct rule rule = rule_for_frame_stage(stage, walk->registers.word_size);
-    return rule_apply(&rule, frame, walk);
-}
-
 static void poll_runtime(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
@@ -152,8 +126,6 @@ static void poll_runtime(struct runtime *runtime)
     catch_up(self, CHUNKS_PER_POLL);
     if (self->read_at)
         jit_map_resolve(&self->names, false);
-    if (self->stages.count > MAX_ADDRESSES || jit_map_is_churning(&self->names, self->time))
-        map_deinit(&self->stages);
 }
 
 static void finish(struct runtime *runtime)
@@ -173,7 +145,6 @@ static void destroy(struct frame_walker *walker)
     os_file_close_pointer(&self->files.dump);
     jit_map_deinit(&self->names);
     buffer_deinit(&self->unread);
-    map_deinit(&self->stages);
     address_space_deinit(&self->code);
     free(self);
 }
@@ -185,8 +156,8 @@ struct error *perfmap_attach(const struct runtime_host *host, struct runtime **r
     if (!files.map && !files.dump)
         return NULL;
     struct perfmap *self = heap_allocate(1, sizeof(*self));
-    self->runtime =
-        (struct runtime){{step, destroy}, claim, enter, poll_runtime, finish, .is_urgent = false};
+    self->runtime = (struct runtime){{.destroy = destroy}, claim,  enter,
+                                     poll_runtime,         finish, .is_urgent = false};
     self->host = host;
     self->files = files;
     self->opened_at = live_now(self->host->process);

@@ -1,5 +1,5 @@
-/* Any runtime that lists its code in a perf map or a jitdump file. Its frames are unwound by their
- * frame pointers. */
+/* Any runtime that lists its code in a perf map or a jitdump file. That gives only names, so
+ * runtime/generated/walker.h unwinds its frames. */
 #pragma once
 
 #include "runtime/runtime_type.h"

@@ -58,6 +58,7 @@ static struct binary *generated_code(struct binaries *binaries, const char *path
     struct binary **slot = slot_for_label(binaries, "generated", path);
     if (!*slot) {
         *slot = binary_create(MODULE_JIT, path);
+        (*slot)->entry.is_sysv_jit = true;
         (*slot)->entry.walker = tableless_frame_pointer_walker();
         (*slot)->entry.symbols = constant_symbols_create_unnamed(UNNAMED_JIT);
     }

@@ -5,6 +5,7 @@
 #include "arch/frame_rules.h"
 #include "arch/sysv_rules.h"
 #include "format/elf/elf_code.h"
+#include "format/elf/elf_extents.h"
 #include "unwind/elf/cfi.h"
 #include "unwind/elf/go_runtime.h"
 #include "unwind/rule_apply.h"
@@ -23,6 +24,7 @@ struct elf_walker {
     bool has_read_binary;
     Dwarf_CFI *eh_frame;
     struct go_runtime go;
+    struct elf_extents extents;
 
     struct map rules; /* by offset, and by how the walk came there */
     struct intern_table storage;
@@ -155,11 +157,23 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     return rule_apply(rule, frame, walk);
 }
 
+static bool follows_call_into(struct frame_walker *walker, uint64_t offset, uint64_t inside)
+{
+    struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
+    struct code_span span;
+    uint64_t callee, called, wanted;
+    return elf_code_around(self->file, offset - 1, &span) &&
+           code_follows_call(&span.code, offset, &callee) && callee &&
+           elf_extents_find(&self->extents, callee, &called) &&
+           elf_extents_find(&self->extents, inside, &wanted) && called == wanted;
+}
+
 static void destroy(struct frame_walker *walker)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     dwarf_cfi_end(self->eh_frame);
     go_runtime_deinit(&self->go);
+    elf_extents_deinit(&self->extents);
     map_deinit(&self->rules);
     intern_deinit(&self->storage);
     free(self);
@@ -169,9 +183,9 @@ struct frame_walker *elf_walker_create(const struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker = (struct frame_walker){step, destroy};
+    self->walker = (struct frame_walker){step, destroy, follows_call_into};
     self->table = (struct rule_table){find_for_measuring};
-    self->file = file;
+    self->file = self->extents.file = file;
     self->debug_frame = debug_frame;
     return &self->walker;
 }

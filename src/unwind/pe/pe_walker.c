@@ -268,7 +268,7 @@ static void destroy(struct frame_walker *walker)
 struct frame_walker *pe_walker_create(const struct pe_file *file, struct frame_data_source *source)
 {
     struct pe_image *image = heap_allocate(1, sizeof(*image));
-    image->walker = (struct frame_walker){step, destroy};
+    image->walker = (struct frame_walker){step, .destroy = destroy};
     image->code = pe_code_of(file);
     image->code.code.place = place;
     image->rules = (struct pe_rules){&image->code.code, .find_frame_data = find_frame_data};

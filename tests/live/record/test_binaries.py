@@ -12,7 +12,7 @@ from support import full, require, run
 from support.bounds import max_count
 from support.chains import CHAIN, using_plugin
 from support.processes import on_first_cpu
-from support.stacks import CUT, MAIN, RARE, libc
+from support.stacks import MAIN, RARE, libc
 
 
 def sections(program):
@@ -118,10 +118,10 @@ def test_libraries_that_take_turns_while_records_are_lost(build, launch, attach,
 
 
 @pytest.mark.parametrize("caller", ["enter", "enter_framed"])
-def test_generated_code_gets_no_invented_callers(build, launch, record, bits, caller):
-    workload = launch(build("generated.c", bits=bits), caller.removeprefix("enter_"))
+def test_generated_code_gets_its_true_callers(build, launch, record, bits, caller):
+    workload = launch(build("generated/spinning.c", bits=bits), caller.removeprefix("enter_"))
     recording = record(workload)
     own = recording.stacks.matching(f"{MAIN};{caller}(?:;bait)*")
     generated = recording.stacks.where(lambda stack: stack not in own.stacks)
-    generated.expect(rf"(?:{CUT}|{MAIN};{caller});[^;]*0x[^;]*", cut=0)
+    generated.expect(rf"{MAIN};{caller};[^;]*0x[^;]*", cut=0)
     assert recording.summary["unnamed_frames"]["jit"] > 0

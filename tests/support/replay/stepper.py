@@ -34,6 +34,7 @@ PREFIXES = rb"[\x2e\x3e\x64-\x67\xf2\x40-\x4f]*"
 CALL = re.compile(PREFIXES + rb"(?:\xe8|\xff[\x10-\x17\x50-\x57\x90-\x97\xd0-\xd7])")
 MAX_INSTRUCTION_SIZE = 15
 MAX_STEPS = 1_000_000
+GENERATED = "[jit]"  # the module of anonymous code
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
@@ -144,6 +145,10 @@ class Stepper:
         for start, end, path, offset, inode in sorted(code - self.code):
             if path == "[vdso]":
                 self.capture.answer(f"vdso {start:x}", data=self.read(start, end - start))
+            elif not path:
+                self.capture.readable(self.pid, "program", self.bits)
+                self.capture.memory(self.pid, start, self.read(start, end - start))
+                self.capture.poll()
             self.capture.mapping(self.pid, start, end, path, offset, inode)
         self.code, self.places = code, {}
 
@@ -153,8 +158,8 @@ class Stepper:
     def place(self, address):
         if address not in self.places:
             _, path, base = self.region(address)
-            is_fixed = self.read(base + 16, 1)[0] == ET_EXEC  # e_type
-            self.places[address] = Place(path, address - (0 if is_fixed else base))
+            is_fixed = not path or self.read(base + 16, 1)[0] == ET_EXEC  # e_type
+            self.places[address] = Place(path or GENERATED, address - (0 if is_fixed else base))
         return self.places[address]
 
     def follow(self, thread, ip, sp):

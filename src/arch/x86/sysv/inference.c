@@ -82,24 +82,10 @@ static bool is_plausible(struct search *search, struct path_call call, struct ru
            is_self_contained(search, call.target);
 }
 
-/* Where the call put the return address. Code that drops its caller's arguments, as V8's does,
- * moves it up the stack before it returns. */
-static struct rule_value return_slot(const struct emulator *emulator)
-{
-    struct rule_value pointer = emulator->registers[REGISTER_SP];
-    struct rule_value address = emulator_load(emulator, pointer);
-    bool is_from_stack = address.kind == RULE_VALUE_LOAD && !address.addend &&
-                         (address.base == REGISTER_SP || address.base == REGISTER_BP);
-    return is_from_stack ? rule_sum(address.base, address.offset) : pointer;
-}
-
 /* The path began at the sampled instruction and stands at a return. */
 static bool rule_at_return(struct search *search, struct path *path, struct rule *rule)
 {
-    struct rule_value pointer = return_slot(&path->emulator);
-    path->emulator.registers[REGISTER_SP] = pointer;
-    *rule = emulator_return(&path->emulator, RULE_GUESSED);
-    if (rule->cfa.kind == RULE_VALUE_UNKNOWN || emulator_is_below_stack(pointer))
+    if (!emulator_leave(&path->emulator, &path->previous, RULE_GUESSED, rule))
         return false;
     for (size_t index = 0; index < path->call_count; index++) {
         if (!is_plausible(search, path->calls[index], rule->cfa))
@@ -233,6 +219,7 @@ static bool follow(struct search *search, struct path *path, struct rule *rule)
             break;
         }
         emulator_step(&path->emulator, &at);
+        path->previous = at;
         path->address = at.kind == X86_JUMP ? at.target : at.next;
     }
     return false;

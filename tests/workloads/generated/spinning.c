@@ -4,7 +4,7 @@
 #include <alloca.h>
 #include <sys/mman.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 #ifdef __x86_64__
 #define WIDE 0x48,
