@@ -1,4 +1,6 @@
-/* The rules for half-built frames, in code of the shapes that HotSpot generates. */
+/* The rules for half-built frames, and the flow of control, in code of the shapes that HotSpot
+ * generates. */
+#include "arch/hotspot_flow.h"
 #include "arch/hotspot_frames.h"
 #include "unit.h"
 
@@ -44,12 +46,58 @@ UNIT_TEST(the_return_address_is_on_top_before_the_jump_to_an_exception_handler)
     assert_true(rule.is_ip_on_top);
 }
 
+enum {
+    BODY = 0x1000,
+    ENTRY_STUB = 0x2000,
+};
+
+static bool enters_monitor(struct java_body *body, uint64_t target)
+{
+    (void)body;
+    return target == ENTRY_STUB;
+}
+
+/* Two monitors in turn use one slot. Their slow paths follow the body, in another order. */
+/* clang-format off */
+static const char two_monitors[] =
+    "\x48\x8d\x74\x24\x20\x75\x1a"                   /* 00: lea rsi, [rsp+32]; jne 21 */
+    "\x75\x1f"                                       /* 07: jne 28 */
+    "\x48\x8d\x74\x24\x20\x75\x0a"                   /* 09: lea rsi, [rsp+32]; jne 1a */
+    "\x75\x22"                                       /* 10: jne 34 */
+    "\x75\x2c\xc3"                                   /* 12: jne 40; ret */
+    "\xe8\xe6\x2f\x00\x00"                           /* 15: a call that never returns */
+    "\xe8\xe1\x0f\x00\x00\xeb\xef"                   /* 1a: the second entry; jmp 10 */
+    "\xe8\xda\x0f\x00\x00\xeb\xdf"                   /* 21: the first entry; jmp 07 */
+    "\x48\x8d\x44\x24\x20\xe8\xce\x1f\x00\x00\xeb\xd5" /* 28: the first exit; jmp 09 */
+    "\x48\x8d\x44\x24\x20\xe8\xc2\x1f\x00\x00\xeb\xd2" /* 34: the second exit; jmp 12 */
+    "\xe8\xbb\x3f\x00\x00\xeb\xcd";                  /* 40: a barrier's slow path; jmp 14 */
+/* clang-format on */
+
+UNIT_TEST(a_slow_path_leads_to_the_code_that_it_belongs_to)
+{
+    struct code_span span = code_span_over(two_monitors, sizeof(two_monitors) - 1, BODY, 8);
+    struct java_body body = {&span.code, BODY, BODY + span.size, enters_monitor};
+    AUTO_ARRAY return_address_list entries = {0};
+    assert_true(java_find_monitor_entries(&body, BODY + 0x32, &entries));
+    assert_true(java_find_monitor_entries(&body, BODY + 0x3e, &entries));
+    assert_false(java_find_monitor_entries(&body, BODY + 0x45, &entries));
+    assert_int_equal(entries.count, 2);
+    assert_memory_equal(entries.items, ((uint64_t[]){BODY + 0x26, BODY + 0x1f}), 16);
+
+    uint64_t target;
+    assert_int_equal(java_follow_flow(&body, BODY + 0x45, UINT64_MAX, &target), JAVA_FLOW_JUMPS);
+    assert_int_equal(target, BODY + 0x14);
+    assert_int_equal(java_follow_flow(&body, BODY + 0x10, BODY + 0x1a, &target), JAVA_FLOW_ENDS);
+    assert_int_equal(java_follow_flow(&body, BODY + 0x15, BODY + 0x1a, &target), JAVA_FLOW_REACHES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_prologue_is_read_even_after_the_method_is_made_not_entrant),
         cmocka_unit_test(an_epilogue_has_a_rule_once_the_frame_is_freed),
         cmocka_unit_test(the_return_address_is_on_top_before_the_jump_to_an_exception_handler),
+        cmocka_unit_test(a_slow_path_leads_to_the_code_that_it_belongs_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

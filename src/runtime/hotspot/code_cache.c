@@ -220,6 +220,18 @@ static bool read_blob(struct code_cache *cache, uint64_t address, struct blob *b
     return is_unchanged(cache, blob);
 }
 
+const char *code_cache_name_at(struct code_cache *cache, uint64_t address)
+{
+    const struct vm *vm = cache->vm;
+    const struct code_heap *heap = heap_of(cache, address);
+    uint64_t block = heap ? find_block(vm, heap, address) : 0;
+    if (!block)
+        return "";
+    struct blob blob = {0};
+    read_name(cache, vm_get(vm, block + vm->layout.block_size.value, vm->layout.blob_name), &blob);
+    return blob.name;
+}
+
 static struct blob *load(struct code_cache *cache, uint64_t address)
 {
     const struct code_heap *heap = heap_of(cache, address);

@@ -62,6 +62,9 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address);
 /* The blob that was there at the time of the sample, or NULL if that cannot be told. */
 struct blob *code_cache_find(struct code_cache *cache, uint64_t address);
 
+/* The name of the blob that is there now, or "". It suits stubs, which are not freed. */
+const char *code_cache_name_at(struct code_cache *cache, uint64_t address);
+
 /* Call it between batches. Now and then it frees the blobs that are gone or long unused. */
 void code_cache_sweep(struct code_cache *cache);
 

@@ -10,7 +10,8 @@ struct pc_info {
 };
 
 /* For a caller, the address is the return address less one. */
-struct pc_info pc_info_find(struct methods *methods, struct blob *blob, uint64_t address);
+struct pc_info pc_info_find(struct code_cache *cache, struct methods *methods, struct blob *blob,
+                            uint64_t address);
 
 /* Whether a call instruction ends just after the address. */
 bool pc_info_ends_call(const struct vm *vm, struct blob *blob, uint64_t address);

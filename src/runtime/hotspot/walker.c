@@ -100,7 +100,7 @@ static bool can_return_to(const struct stepping *self, struct caller caller, boo
         return false;
     uint64_t address = true_return_address(self, *blob, caller) - 1;
     if ((*blob)->kind == BLOB_METHOD &&
-        pc_info_find(walker->methods, *blob, address).ends_at_safepoint)
+        pc_info_find(walker->cache, walker->methods, *blob, address).ends_at_safepoint)
         return true;
     bool calls_java = (*blob)->kind == BLOB_NATIVE_METHOD || is_upcall_stub(*blob);
     return ((calls_java || !is_from_java) && pc_info_ends_call(self->vm, *blob, address)) ||
@@ -220,7 +220,8 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
     struct caller here = {address + 1, value_of(walk, REGISTER_SP), 0};
     if (!walk->interrupted)
         address = true_return_address(self, blob, here) - 1;
-    struct pc_info pc_info = pc_info_find(self->walker->methods, blob, address);
+    struct pc_info pc_info =
+        pc_info_find(self->walker->cache, self->walker->methods, blob, address);
     frame->offset = pc_info.token;
     self->is_java = blob->kind != BLOB_STUB;
     if (walk->interrupted)
@@ -317,6 +318,6 @@ enum step java_walker_step(const struct java_walker *walker, struct frame *frame
 uint64_t java_walker_token(const struct java_walker *walker, uint64_t address)
 {
     struct blob *blob = code_cache_find(walker->cache, address);
-    return blob ? pc_info_find(walker->methods, blob, address).token
+    return blob ? pc_info_find(walker->cache, walker->methods, blob, address).token
                 : pc_info_unnamed_token(walker->vm);
 }

@@ -1,14 +1,16 @@
 """Contended locks of Java and .NET, with the managed stacks of their waiters and holders."""
 
+import re
+
 import pytest
 
 from support import full
-from support.runtimes import DOTNET_SETTINGS, build_csharp, build_java, dotnet, jdk
+from support.runtimes import DOTNET_SETTINGS, build_csharp, build_java, chain_of, dotnet, jdk
 
 
 @pytest.fixture(scope="session")
 def classes(public):
-    return build_java(public / "monitors", "Monitors.java")
+    return build_java(public / "monitors", "Monitors.java", "Inlined.java")
 
 
 @pytest.fixture(scope="session")
@@ -60,6 +62,33 @@ def test_java(contend, classes, version):
     expect_lock(recording, "monitor", "Monitors.checkout", "Monitors.restock", "supplier")
     expect_lock(recording, "ReentrantLock", "Monitors.book", "Monitors.audit", "auditor")
     expect_findings(recording, "Monitors.checkout", "Monitors.pause")
+
+
+C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
+
+
+@pytest.mark.parametrize(
+    "version, compiler",
+    [(None, C1), (25, C2), full(None, C2), full(8, C1), full(8, C2), full(21, C2), full(25, C1)],
+)
+def test_a_java_monitor_is_left_by_the_inlined_method_that_held_it(
+    launch, attach, classes, version, compiler
+):
+    """The call that exits a monitor has no debug information, and lies among other slow paths."""
+    workload = launch(jdk(version) / "bin/java", compiler, "-Xbatch", "-cp", classes, "Inlined")
+    recorder = attach("-p", workload.pid, "-a", "waits", "--engine", "bpf", "-F", 4999)
+    workload.work(1)
+    recording = recorder.stop()
+    exit = r"[^;]*(?:monitorexit|complete_monitor_unlocking_C).*"
+    stacks = [*recording.stacks, *recording.folded("--metric", "wait")]
+    found = (re.search(rf"Inlined\.work;((?:Inlined\.\w+;)*){exit}", chain_of(s)) for s in stacks)
+    callers = {match[1].replace("Inlined.", "").rstrip(";") for match in found if match}
+    holders = {"step;sometimes;holdFirst", "step;holdSecond", "step;holdInner", "step;holdClass"}
+    assert holders <= callers <= holders | {"step;holdSecond;holdInner"}
+    locks = recording.report("--view", "locks")["rows"]
+    held_in = {row["function"] for lock in locks for row in lock["holders"] if row["stack"]
+               if lock["lock"] == "monitor in Inlined.holdClass"}
+    assert held_in == {"Inlined.holdClass"}
 
 
 @pytest.mark.parametrize("version", [full(6), full(8), full(10)])
