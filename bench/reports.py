@@ -1,7 +1,6 @@
 #!/usr/bin/python3
-"""Measures `stackout report` and `export` on ten million samples, and prints a Markdown table.
-
-It takes about three minutes.
+"""Measures `stackout report` and `export` on ten million samples, and those and `diff` on 45,000
+stacks that all differ. It prints a Markdown table for each, and takes about four minutes.
 """
 
 import argparse
@@ -13,7 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from profilers import output
 from results import HEADER, Row
@@ -39,6 +38,26 @@ REPORTS = [
 ]
 EXPORTS = ["folded", "pprof", "firefox", "callgrind", "chrome --time 0:1.5625"]
 
+DISTINCT_STACKS = 45_000
+DISTINCT_DEPTH = 200
+STACKS_A_CHUNK = 500
+# Each with its targets in seconds and MB. {} is a second recording.
+DISTINCT_COMMANDS = [
+    ("report", "2", "370"),
+    ("report --view top-down", "", ""),
+    ("report --view callers", "", ""),
+    ("export --format pprof", "4", "500"),
+    ("export --format folded", "", ""),
+    ("export --format firefox", "", ""),
+    ("view", "", ""),
+    ("diff {}", "9.3", "870"),
+]
+
+
+def import_made_up() -> Any:
+    sys.path.insert(0, str(ROOT / "tests"))
+    return importlib.import_module("support.synthetic.made_up")
+
 
 def add_stacks(made_up: Any, recording: Any, chance: random.Random) -> list[int]:
     """Each stack leaves an earlier one up to 12 frames above its leaf, and has 20 to 40 frames."""
@@ -61,8 +80,7 @@ def add_stacks(made_up: Any, recording: Any, chance: random.Random) -> list[int]
 def make_up(path: Path, samples: int) -> None:
     """64 busy threads at 1,000 Hz. Any of them is equally likely to be in any stack, which is the
     worst case for the table: ten million samples have three million pairs of the two."""
-    sys.path.insert(0, str(ROOT / "tests"))
-    made_up = importlib.import_module("support.synthetic.made_up")
+    made_up = import_made_up()
     chance = random.Random(1)
     recording = made_up.Recording()
     stacks = [made_up.numbers(2 * node, 0) for node in add_stacks(made_up, recording, chance)]
@@ -82,6 +100,29 @@ def make_up(path: Path, samples: int) -> None:
         file.write(made_up.chunk(2, made_up.numbers(made_up.END, 1, 0)))
 
 
+def make_up_distinct(path: Path, seed: int) -> None:
+    """Each frame of each stack is any of eight functions, so that stacks share almost nothing."""
+    made_up = import_made_up()
+    chance = random.Random(seed)
+    recording = made_up.Recording()
+    frames = [recording.node(0, f"function_{index}") for index in range(8)]
+    recording.add([], 0)
+    recording.save(path, seconds=DISTINCT_STACKS // 1000 + 1, complete=False)
+    callees = [made_up.numbers(1, 2 * frame) for frame in frames]
+    outermost = made_up.numbers(0, 2 * frames[0])
+    with path.open("ab") as file:
+        for first in range(0, DISTINCT_STACKS, STACKS_A_CHUNK):
+            nodes, samples = b"", made_up.delta(first * 1000)
+            for index in range(first, first + STACKS_A_CHUNK):
+                nodes += outermost + b"".join(chance.choices(callees, k=DISTINCT_DEPTH - 1))
+                samples += made_up.delta(1000) if index > first else b""
+                samples += made_up.numbers(1, 2 * (len(frames) + (index + 1) * DISTINCT_DEPTH), 0)
+            sections = ((made_up.NODES, nodes), (made_up.SAMPLES, samples))
+            body = b"".join(made_up.numbers(kind, len(data)) + data for kind, data in sections)
+            file.write(made_up.chunk(2, body, 1))
+        file.write(made_up.chunk(2, made_up.numbers(made_up.END, 1, 0)))
+
+
 def check(stackout: str, recording: Path, samples: int) -> None:
     """A file that the reader gave up on would be fast for the wrong reason."""
     summary = json.loads(output(stackout, "report", recording, "--format", "json"))
@@ -89,9 +130,10 @@ def check(stackout: str, recording: Path, samples: int) -> None:
         raise RuntimeError(f"only {summary['samples']} samples were read: {summary['damage']}")
 
 
-def measure(stackout: str, words: str, recording: Path, rounds: int) -> list[Row]:
-    verb, *flags = words.split()
-    seconds = Row(f"`{words}`: seconds", ".2f", "2" if verb == "report" else "")
+def measure(stackout: str, words: str, recording: Path, rounds: int, other: Path) -> list[Row]:
+    """Its seconds, its memory and the size of its output."""
+    verb, *flags = (word.format(other) for word in words.split())
+    seconds = Row(f"`{words.removesuffix(' {}')}`: seconds", ".2f")
     memory = Row("its peak memory in MB", ".0f")
     size = Row("its file in MB", ".1f")
     peak, result = recording.with_name("peak"), recording.with_name("result")
@@ -103,27 +145,51 @@ def measure(stackout: str, words: str, recording: Path, rounds: int) -> list[Row
         memory.add("stackout", int(peak.read_text()) * 1024 / MEGABYTE)
         size.add("stackout", result.stat().st_size / MEGABYTE)
         result.unlink()
-    if verb == "export":
-        return [seconds, memory, size]
-    return [seconds, memory] if flags == REPORTS[0].split() else [seconds]
+    return [seconds, memory, size]
+
+
+def measure_samples(stackout: str, folder: Path, rounds: int) -> Iterator[Row]:
+    recording = folder / "shop.stackout"
+    make_up(recording, SAMPLES)
+    check(stackout, recording, SAMPLES)
+    for flags in REPORTS:
+        seconds, memory, _ = measure(stackout, f"report {flags}", recording, rounds, recording)
+        seconds.target = "2"
+        yield from [seconds, memory] if flags == REPORTS[0] else [seconds]
+    for flags in EXPORTS:
+        words = f"export --format {flags}"
+        yield from measure(stackout, words, recording, (rounds + 2) // 3, recording)
+
+
+def measure_distinct(stackout: str, folder: Path, rounds: int) -> Iterator[Row]:
+    recordings = [folder / "before.stackout", folder / "after.stackout"]
+    for seed, recording in enumerate(recordings):
+        make_up_distinct(recording, seed)
+        check(stackout, recording, DISTINCT_STACKS)
+    for words, *targets in DISTINCT_COMMANDS:
+        seconds, memory, _ = measure(stackout, words, recordings[0], rounds, recordings[1])
+        seconds.target, memory.target = targets
+        yield from (seconds, memory)
+
+
+MEASURES = {"samples": measure_samples, "distinct": measure_distinct}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", nargs="?", choices=MEASURES, help="default: both")
     parser.add_argument("--stackout", default=str(ROOT / "build" / "linux" / "stackout"))
-    parser.add_argument("--rounds", type=int, default=9, help="of a report; an export has a third")
+    parser.add_argument("--rounds", type=int, default=9,
+                        help="an export of the ten million samples has a third")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    commands = [(f"report {flags}", arguments.rounds) for flags in REPORTS]
-    commands += [(f"export --format {flags}", (arguments.rounds + 2) // 3) for flags in EXPORTS]
-    with tempfile.TemporaryDirectory(prefix="stackout-bench-") as name:
-        recording = Path(name) / "shop.stackout"
-        make_up(recording, SAMPLES)
-        check(arguments.stackout, recording, SAMPLES)
+    for name in [arguments.measure] if arguments.measure else MEASURES:
         print(HEADER)
-        for words, rounds in commands:
-            print(*measure(arguments.stackout, words, recording, rounds), sep="\n", flush=True)
+        with tempfile.TemporaryDirectory(prefix="stackout-bench-") as folder:
+            for row in MEASURES[name](arguments.stackout, Path(folder), arguments.rounds):
+                print(row, flush=True)
+        print()
 
 
 if __name__ == "__main__":

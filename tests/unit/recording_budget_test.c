@@ -1,4 +1,6 @@
 /* The writer's budget, at a limit small enough to reach. */
+#include "recording/amendment.h"
+#include "recording/merged_tables.h"
 #include "recording_fixture.h"
 
 enum {
@@ -190,6 +192,75 @@ UNIT_TEST(a_stack_extends_the_node_of_its_outer_frames)
     assert_int_not_equal(second.node, first.node);
 }
 
+UNIT_TEST(a_merge_cuts_the_stacks_that_do_not_fit_and_keeps_every_sample)
+{
+    CLEANUP(recording_deinit) struct recording merged;
+    recording_init(&merged);
+    CLEANUP(merged_tables_deinit) struct merged_tables tables = {&merged, .budget.limit = BUDGET};
+    size_t by_depth[DEPTH + 1] = {0};
+    for (uint64_t seed = 1; seed <= 10; seed++) {
+        CLEANUP(draft_deinit) struct draft draft;
+        begin(&draft);
+        struct maker maker = {.seed = seed, .offsets = 100};
+        for (size_t index = 0; index < 400; index++)
+            assert_false(add_sample(&draft, next_stack(&maker), 1, NULL).is_cut);
+        draft_flush(&draft, SECOND, true);
+        CLEANUP(reading_deinit) struct reading part;
+        read_whole(draft.bytes, draft.size, &part);
+        merged_tables_enter(&tables, &part.recording);
+        maker.seed = seed;
+        array_each (sample, &part.samples) {
+            assert_true(merged_tables_translate(&tables, sample));
+            size_t depth = depth_of(&merged, sample->stack);
+            assert_stack(&merged, sample->stack, next_stack(&maker), depth);
+            assert_int_equal(sample->end, depth == DEPTH ? STACK_WHOLE : STACK_CUT_BUDGET);
+            by_depth[depth]++;
+        }
+    }
+    assert_true(count_calls(&merged) * BYTES_PER_CALL <= BUDGET);
+    assert_true(by_depth[DEPTH] > 500 && by_depth[32] > 300 && by_depth[8] > 500);
+    assert_int_equal(by_depth[0], 0);
+}
+
+/* At the usual limit, which the inlined calls of one deep recursion can pass. */
+UNIT_TEST(names_that_are_added_to_a_finished_file_stay_within_its_budget)
+{
+    enum {
+        RECURSION = 200000
+    };
+    CLEANUP(draft_deinit) struct draft draft;
+    draft_begin_with_process(&draft);
+    AUTO_FREE struct frame *frames = heap_allocate(RECURSION, sizeof(*frames));
+    for (size_t index = 0; index < RECURSION; index++)
+        frames[index] = (struct frame){index == 0, 1, false};
+    recording_writer_add_stack(draft.writer, frames, RECURSION, NULL);
+    draft_flush(&draft, SECOND, true);
+    AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
+    assert_int_equal(write(fd, draft.bytes, draft.size), draft.size);
+    CLEANUP(reading_deinit) struct reading before;
+    assert_no_error(read_descriptor(fd, &before));
+
+    struct location locations[FRAME_MAX_LOCATIONS];
+    for (size_t index = 0; index < COUNT_OF(locations); index++)
+        locations[index] = inlined[0];
+    AUTO_FREE char *path = heap_format("/proc/self/fd/%d", fd);
+    CLEANUP(amendment_deinit)
+    struct amendment amendment = {.path = path, .recording = &before.recording};
+    for (uint32_t number = 1; number <= 2; number++) {
+        before.recording.frames.items[number].name =
+            (struct frame_name){locations, COUNT_OF(locations), .start = 0};
+        array_push(&amendment.frames, number);
+    }
+    rewind(draft.file);
+    assert_no_error(amendment_write(&amendment, draft.file));
+    fflush(draft.file);
+    CLEANUP(reading_deinit) struct reading after;
+    read_whole(draft.bytes, draft.size, &after);
+    assert_int_equal(after.recording.frames.items[1].name.count, 1);
+    assert_int_equal(after.recording.frames.items[2].name.count, FRAME_MAX_LOCATIONS);
+    assert_int_equal(after.recording.log.count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -200,6 +271,8 @@ int main(void)
         cmocka_unit_test(inlined_calls_count_towards_the_budget),
         cmocka_unit_test(late_names_keep_the_inlined_calls_that_fit_and_warn_of_the_rest),
         cmocka_unit_test(a_stack_extends_the_node_of_its_outer_frames),
+        cmocka_unit_test(a_merge_cuts_the_stacks_that_do_not_fit_and_keeps_every_sample),
+        cmocka_unit_test(names_that_are_added_to_a_finished_file_stay_within_its_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
