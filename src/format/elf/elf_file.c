@@ -106,9 +106,31 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
+void elf_file_suspend(struct elf_file *file, const struct pinned_file *pin)
+{
+    elf_end(file->elf);
+    file->elf = NULL;
+    file->image = NULL;
+    file->pin = pin;
+}
+
+bool elf_file_resume(struct elf_file *file)
+{
+    if (file->elf)
+        return elf_file_is_intact(file);
+    AUTO_CLOSE int fd = pinned_file_open(file->pin);
+    file->elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    size_t size = 0;
+    file->image = (const uint8_t *)elf_rawfile(file->elf, &size);
+    if (size >= file->size && elf_file_is_intact(file) && elf_cntl(file->elf, ELF_C_FDDONE) == 0)
+        return true;
+    elf_file_suspend(file, file->pin);
+    return false;
+}
+
 bool elf_file_is_intact(const struct elf_file *file)
 {
-    return fingerprint_of(file) == file->fingerprint;
+    return file->image && fingerprint_of(file) == file->fingerprint;
 }
 
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
@@ -144,15 +166,28 @@ bool elf_file_code_bias(const struct elf_file *file, uint64_t offset, uint64_t s
     return best > 0;
 }
 
+static const GElf_Phdr *code_segment_at(const struct elf_file *file, uint64_t address)
+{
+    array_each (segment, &file->code_segments) {
+        if (address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
 bool elf_file_code(const struct elf_file *file, uint64_t address, struct cursor *code,
                    uint64_t *start)
 {
-    array_each (segment, &file->code_segments) {
-        if (address - segment->p_vaddr < segment->p_filesz) {
-            *code = cursor_over(file->image + segment->p_offset, segment->p_filesz);
-            *start = segment->p_vaddr;
-            return true;
-        }
-    }
-    return false;
+    const GElf_Phdr *segment = code_segment_at(file, address);
+    if (!segment || !file->image)
+        return false;
+    *code = cursor_over(file->image + segment->p_offset, segment->p_filesz);
+    *start = segment->p_vaddr;
+    return true;
+}
+
+bool elf_file_has_variable_at(const struct elf_file *file, uint64_t address)
+{
+    return address >= file->data_start && address < file->data_end &&
+           !code_segment_at(file, address);
 }

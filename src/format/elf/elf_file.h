@@ -9,9 +9,10 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "model/frame.h"
+#include "os/linux/pinned_file.h"
 
 struct elf_file {
-    Elf *elf;
+    Elf *elf;          /* NULL while it is suspended, as is the image */
     uint8_t word_size; /* 4 for i386, 8 for x86-64 */
     uint64_t entry;
     struct build_id build_id;
@@ -22,6 +23,7 @@ struct elf_file {
     const uint8_t *image; /* the whole file */
     size_t size;
     uint32_t fingerprint;
+    const struct pinned_file *pin; /* once it has been suspended */
 };
 
 /* Borrows `fd` for the call alone. */
@@ -33,6 +35,13 @@ MUST_CHECK struct error *elf_file_open_bytes(const void *bytes, size_t size,
 
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
+
+/* Unmaps the file and frees libelf's tables, which take about 10 KB. What its headers gave stays.
+ * It has no code and is not intact until it is resumed. Borrows the pin, which holds this file. */
+void elf_file_suspend(struct elf_file *file, const struct pinned_file *pin);
+
+/* Maps the file again if it is suspended. Returns whether it is intact. */
+bool elf_file_resume(struct elf_file *file);
 
 /* False once the file has been overwritten in place. Nothing read from it since can be trusted. */
 bool elf_file_is_intact(const struct elf_file *file);
@@ -49,10 +58,4 @@ bool elf_file_code_bias(const struct elf_file *file, uint64_t offset, uint64_t s
 bool elf_file_code(const struct elf_file *file, uint64_t address, struct cursor *code,
                    uint64_t *start);
 
-static inline bool elf_file_has_variable_at(const struct elf_file *file, uint64_t address)
-{
-    struct cursor code;
-    uint64_t start;
-    return address >= file->data_start && address < file->data_end &&
-           !elf_file_code(file, address, &code, &start);
-}
+bool elf_file_has_variable_at(const struct elf_file *file, uint64_t address);

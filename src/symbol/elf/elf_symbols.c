@@ -149,7 +149,7 @@ static void unload(struct tables *tables)
 /* Returns whether any file has been overwritten since the last call. */
 static bool drop_overwritten(struct elf_symbols *self)
 {
-    bool binary_changed = !self->is_binary_lost && !elf_file_is_intact(self->binary);
+    bool binary_changed = !self->is_binary_lost && !elf_file_resume(self->binary);
     bool debug_changed = self->debug.file && !elf_file_is_intact(self->debug.file);
     if (binary_changed || debug_changed)
         unload(&self->tables);

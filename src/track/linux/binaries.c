@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "format/elf/elf_data.h"
 #include "os/linux/descriptor.h"
 #include "symbol/constant_symbols.h"
 #include "symbol/elf/elf_symbols.h"
@@ -23,6 +24,8 @@ struct binary {
     const struct symbol_search *search;
     struct elf_origin origin;
     struct elf_file *file; /* the walker's; the symbols have their own, for their own thread */
+    struct pinned_file pin;
+    size_t mapping_count; /* in our own address space, before any frame lies in it */
     char *path;
     char *warning;
     char *debug_link;
@@ -101,8 +104,47 @@ static bool get_debug_frame(struct debug_frame_source *source, Dwarf_CFI **table
     return binary->has_loaded_debug_frame;
 }
 
+/* Most binaries are never sampled, so each is suspended until a frame lies in it. Half of the
+ * mappings that we may have are left for those that are resumed, and for the heap. */
+static struct error *suspend(struct binaries *binaries, struct binary *binary, int fd,
+                             struct elf_file *for_symbols)
+{
+    binaries->max_mappings = binaries->max_mappings ?: pinned_file_max_mappings() / 2;
+    bool may_map = binaries->mapping_count < binaries->max_mappings;
+    if (pinned_file_init(&binary->pin, fd, may_map)) {
+        elf_file_suspend(binary->file, &binary->pin);
+        elf_file_suspend(for_symbols, &binary->pin);
+        binary->mapping_count = binary->pin.page != NULL;
+    } else if (may_map) {
+        elf_data_release_pages(binary->file);
+        elf_data_release_pages(for_symbols);
+        binary->mapping_count = 2;
+    } else {
+        return error_add(error_new("too many other binaries are open"),
+                         "raise the hard limit of ulimit -n, or vm.max_map_count");
+    }
+    binaries->mapping_count += binary->mapping_count;
+    return NULL;
+}
+
+static void binary_destroy(struct binaries *binaries, struct binary *binary)
+{
+    if (!binary)
+        return;
+    binary->entry.walker->destroy(binary->entry.walker);
+    binary->entry.symbols->destroy(binary->entry.symbols);
+    debug_frame_deinit(&binary->debug_frame);
+    elf_file_close(binary->file);
+    free(binary->path);
+    free(binary->warning);
+    free(binary->debug_link);
+    binaries->mapping_count -= binary->mapping_count;
+    pinned_file_deinit(&binary->pin);
+    free(binary);
+}
+
 /* Borrows `fd`. */
-static struct error *open_elf(const struct binaries *binaries, int fd, const char *path, int root,
+static struct error *open_elf(struct binaries *binaries, int fd, const char *path, int root,
                               struct binary **opened)
 {
     struct elf_file *for_walker;
@@ -113,7 +155,7 @@ static struct error *open_elf(const struct binaries *binaries, int fd, const cha
         elf_file_close(for_walker);
         return error;
     }
-    struct binary *binary = *opened = binary_create(MODULE_NATIVE, path);
+    struct binary *binary = binary_create(MODULE_NATIVE, path);
     binary->debug_source.get = get_debug_frame;
     binary->debug_frame_load = (struct load){&binary->entry, read_debug_frame, install_debug_frame};
     binary->loader = binaries->loader;
@@ -125,7 +167,12 @@ static struct error *open_elf(const struct binaries *binaries, int fd, const cha
     binary->entry.module.debug_path = binary->debug_link;
     binary->entry.walker = elf_walker_create(for_walker, &binary->debug_source);
     binary->entry.symbols = elf_symbols_create(for_symbols, &binary->origin, binaries->search);
-    return NULL;
+    error = suspend(binaries, binary, fd, for_symbols);
+    if (error)
+        binary_destroy(binaries, binary);
+    else
+        *opened = binary;
+    return error;
 }
 
 /* The kernel has one for each word size. */
@@ -211,20 +258,6 @@ bool binaries_has_variable_at(const struct loaded_module *entry, uint64_t offset
     return file && elf_file_has_variable_at(file, offset);
 }
 
-static void binary_destroy(struct binary *binary)
-{
-    if (!binary)
-        return;
-    binary->entry.walker->destroy(binary->entry.walker);
-    binary->entry.symbols->destroy(binary->entry.symbols);
-    debug_frame_deinit(&binary->debug_frame);
-    elf_file_close(binary->file);
-    free(binary->path);
-    free(binary->warning);
-    free(binary->debug_link);
-    free(binary);
-}
-
 void binaries_sweep(struct binaries *binaries, uint64_t closed_files, struct map *roots)
 {
     CLEANUP(intern_deinit) struct intern_table old = binaries->identities;
@@ -233,7 +266,7 @@ void binaries_sweep(struct binaries *binaries, uint64_t closed_files, struct map
     for (size_t index = 0; index < old.entries.count; index++) {
         struct binary *binary = binaries->by_identity.items[index];
         if (!binary || loaded_module_expires(&binary->entry, MAX_IDLE_SWEEPS, closed_files)) {
-            binary_destroy(binary);
+            binary_destroy(binaries, binary);
             continue;
         }
         struct interned identity = old.entries.items[index];
@@ -245,7 +278,7 @@ void binaries_sweep(struct binaries *binaries, uint64_t closed_files, struct map
 void binaries_deinit(struct binaries *binaries)
 {
     array_each (slot, &binaries->by_identity)
-        binary_destroy(*slot);
+        binary_destroy(binaries, *slot);
     array_deinit(&binaries->by_identity);
     intern_deinit(&binaries->identities);
 }

@@ -15,6 +15,8 @@ struct binaries {
     const struct symbol_search *search;
     struct intern_table identities; /* of files, and labels for what has none */
     ARRAY(struct binary *) by_identity;
+    size_t mapping_count; /* that they take in our own address space */
+    size_t max_mappings;  /* 0 until it is first needed */
 };
 
 /* The result's owner is a loaded_module. It updates the context's root while the process lives. */

@@ -17,7 +17,7 @@ enum {
 struct elf_walker {
     struct frame_walker walker;
     struct rule_table table;
-    const struct elf_file *file;
+    struct elf_file *file;
     struct debug_frame_source *debug_frame;
     bool awaits_debug_frame; /* the rule that is being worked out needs it */
     /* Each of these is read when a frame first needs it. */
@@ -147,7 +147,7 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     uint64_t variant = (uint64_t)walk->interrupted + walk->ignores_table;
     const struct rule *rule = map_get_pointer(&self->rules, frame->offset, variant);
     if (!rule) {
-        if (!elf_file_is_intact(self->file))
+        if (!elf_file_resume(self->file))
             return walk_end(walk, STACK_CUT_NO_FILE);
         rule = cache_rule(self, frame->offset, variant, find_rule(self, frame->offset, walk));
     }
@@ -162,7 +162,8 @@ static bool follows_call_into(struct frame_walker *walker, uint64_t offset, uint
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     struct code_span span;
     uint64_t callee, called, wanted;
-    return elf_code_around(self->file, offset - 1, &span) &&
+    return (self->file->image || elf_file_resume(self->file)) &&
+           elf_code_around(self->file, offset - 1, &span) &&
            code_follows_call(&span.code, offset, &callee) && callee &&
            elf_extents_find(&self->extents, callee, &called) &&
            elf_extents_find(&self->extents, inside, &wanted) && called == wanted;
@@ -179,13 +180,13 @@ static void destroy(struct frame_walker *walker)
     free(self);
 }
 
-struct frame_walker *elf_walker_create(const struct elf_file *file,
+struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
     self->walker = (struct frame_walker){step, destroy, follows_call_into};
     self->table = (struct rule_table){find_for_measuring};
-    self->file = self->extents.file = file;
+    self->extents.file = self->file = file;
     self->debug_frame = debug_frame;
     return &self->walker;
 }

@@ -14,5 +14,5 @@ struct debug_frame_source {
 };
 
 /* Borrows both for its whole life. */
-struct frame_walker *elf_walker_create(const struct elf_file *file,
+struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame);

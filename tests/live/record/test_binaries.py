@@ -3,15 +3,18 @@
 tests/replay/test_stepped_elf.py covers the ways to compile and link it.
 """
 
+import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from support import full, require, run
 from support.bounds import max_count
 from support.chains import CHAIN, using_plugin
-from support.processes import on_first_cpu
+from support.processes import on_first_cpu, wait_until
 from support.stacks import MAIN, RARE, libc
 
 
@@ -73,6 +76,59 @@ def test_a_library_loaded_late(build, launch, record, bits, engine):
     stacks = record(loader, engine=engine).stacks
     stacks.expect(using_plugin("first", "first_work"))
     stacks.expect_share(stacks.through("first_work"), 0.95)
+
+
+@pytest.fixture
+def among_many(build, launch, attach, scratch):
+    """Attaches to a loader that has mapped 300 libraries, and will run the one that it returns."""
+
+    def among_many(descriptors, **options):
+        copies = [Path(shutil.copy(plugin(build, "first", 256, 64), scratch / f"lib{number}.so"))
+                  for number in range(300)]
+        chosen = copies[150]
+        loader = launch(build("loader.c"), chosen, env={"LD_PRELOAD": ":".join(map(str, copies))},
+                        user=options.get("user"))
+        recorder = attach("-p", loader.pid, "-F", 2999, **options,
+                          wrap=(require("prlimit"), f"--nofile={descriptors}"))
+
+        def holds_all():
+            held = run("ls", "-l", f"/proc/{recorder.pid}/fd", check=False).stdout
+            held += Path(f"/proc/{recorder.pid}/maps").read_text()
+            return all(str(copy) in held for copy in copies)
+
+        wait_until(holds_all, "the libraries to be opened")
+        return loader, recorder, chosen
+
+    return among_many
+
+
+@pytest.mark.parametrize("descriptors, is_root", [(2048, True), (256, True), full(256, False)])
+def test_a_library_is_read_only_once_sampled_even_if_deleted_by_then(
+    among_many, unprivileged, descriptors, is_root
+):
+    loader, recorder, library = among_many(descriptors, **({} if is_root else unprivileged))
+    smaps = Path(f"/proc/{recorder.pid}/smaps").read_text()
+    mapped = re.findall(rf"{library}\nSize: +(\d+)(?s:.*?)\nRss: +(\d+)", smaps)
+    assert all(resident == "0" and (size == "4" or not is_root) for size, resident in mapped)
+    library.unlink()
+    loader.go()
+    loader.work(0.2)
+    stacks = recorder.stop().stacks
+    stacks.expect(using_plugin("first", "first_work"))
+    stacks.expect_share(stacks.through("first_work"), 0.95)
+
+
+def test_a_library_that_is_overwritten_before_its_first_sample_is_not_trusted(among_many):
+    loader, recorder, library = among_many(2048)
+    with library.open("r+b") as file:
+        file.seek(-8, os.SEEK_END)  # in the section table, which the loader does not use
+        file.write(b"changed!")
+    loader.go()
+    loader.work(0.2)
+    recording = recorder.stop()
+    assert not recording.stacks.through("first_work").total
+    assert recording.summary["cut_stacks"]["no_file"] > 300
+    assert "overwritten in place" in recording.log()
 
 
 @pytest.mark.parametrize("bits, mode", [(64, []), full(32, []), full(64, ["many-mappings"])],
