@@ -51,7 +51,8 @@ struct rule {
     uint8_t flags;
     uint8_t end;
     uint8_t count;
-    uint8_t unused[5];
+    uint8_t plain_reach; /* see unwind/plain_rule.h; 0 always serves */
+    uint8_t unused[4];
     struct rule_value cfa;
     /* A register that is not listed keeps its value if calls preserve it, and is lost if not. */
     struct rule_value values[REGISTER_COUNT];

@@ -3,12 +3,6 @@
 
 #include "model/target_memory.h"
 
-struct stack_segment {
-    uint64_t address;
-    size_t size;
-    const uint8_t *bytes;
-};
-
 struct stack_copy {
     struct target_memory memory;
     /* Pages that the thread never touched leave gaps, and a signal handler may have its own stack.

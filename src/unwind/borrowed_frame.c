@@ -33,7 +33,7 @@ static struct walk walk_from(struct target_memory *memory, uint8_t word_size, ui
 static uint64_t frame_size_at(struct code_map *code, uint64_t address, uint8_t word_size,
                               bool *is_pending)
 {
-    struct target_memory zeros = {read_zeros};
+    struct target_memory zeros = {.read = read_zeros};
     struct walk trial = walk_from(&zeros, word_size, address, 0);
     struct frame frame;
     enum step step = walk_step(code, &frame, &trial);

@@ -1,6 +1,9 @@
 #include "unwind/unwind.h"
 
 #include "base/compiler.h"
+#include "unwind/last_walk.h"
+#include "unwind/plain_rule.h"
+#include "unwind/rule_apply.h"
 
 enum {
     MAX_WORDS_SEARCHED = 512,
@@ -30,30 +33,48 @@ static enum stack_end cause_of_rejection(const struct walk *walk, size_t count)
     return STACK_CUT_BAD_UNWIND_INFO;
 }
 
-static enum step step_once(struct code_map *code, struct frame *frame, struct walk *walk)
+/* A frame, and the way to leave it. */
+struct site {
+    struct frame_walker *walker; /* NULL if no code is there */
+    const struct rule *rule;     /* NULL unless the walker knows it already */
+};
+
+static inline struct site find_site(struct code_map *code, struct frame *frame,
+                                    const struct walk *walk)
 {
     /* A call can be its function's last instruction, and then returns into the next one. */
     uint64_t address = walk->registers.values[REGISTER_IP] - !walk->interrupted;
     struct frame_walker *walker = code->find(code, address, frame);
     frame->guessed = walk->guessed;
-    enum step step = walker ? walker->step(walker, frame, walk) : STEP_REJECTED;
+    bool may_know = walker && walker->known_rule;
+    return (struct site){walker, may_know ? walker->known_rule(walker, frame->offset, walk) : NULL};
+}
+
+static enum step leave_site(struct code_map *code, struct site site, struct frame *frame,
+                            struct walk *walk)
+{
+    code->needs_owner |= code->is_read_only && site.walker && !site.rule;
+    enum step step = site.rule            ? rule_apply(site.rule, frame, walk)
+                     : !site.walker       ? STEP_REJECTED
+                     : code->is_read_only ? walk_end(walk, STACK_CUT_NO_FILE)
+                                          : site.walker->step(site.walker, frame, walk);
     walk->ignores_table = false;
     return step;
 }
 
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk)
 {
-    return step_once(code, frame, walk);
+    return leave_site(code, find_site(code, frame, walk), frame, walk);
 }
 
 /* Whether unwind tables alone lead from the walk's place to the given height of the stack. */
 static bool tables_climb_to(struct code_map *code, struct walk walk, uint64_t height)
 {
     struct frame frame;
-    while (step_once(code, &frame, &walk) == STEP_TO_CALLER && !walk.guessed && !walk.interrupted) {
+    while (walk_step(code, &frame, &walk) == STEP_TO_CALLER && !walk.guessed && !walk.interrupted) {
         /* A stale address with a large frame gets that high too, but finds no caller there. */
         if (walk.registers.values[REGISTER_SP] >= height)
-            return step_once(code, &frame, &walk) != STEP_REJECTED;
+            return walk_step(code, &frame, &walk) != STEP_REJECTED;
     }
     return false;
 }
@@ -61,7 +82,7 @@ static bool tables_climb_to(struct code_map *code, struct walk walk, uint64_t he
 static bool continues_without_table(struct code_map *code, struct walk walk)
 {
     struct frame frame;
-    return step_once(code, &frame, &walk) == STEP_TO_CALLER && walk.guessed;
+    return walk_step(code, &frame, &walk) == STEP_TO_CALLER && walk.guessed;
 }
 
 /* Code that keeps no frame pointer leaves an ancestor's in that register, and following that would
@@ -89,25 +110,52 @@ static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const str
     return false;
 }
 
-struct unwound unwind_stack(struct code_map *code, const struct registers *registers,
-                            struct target_memory *memory, struct frame *frames, size_t capacity)
+/* Takes over the last walk's outer frames, if they are the same and there is room for them. */
+static bool join(struct walk_log *log, const struct walk *walk, uint64_t leaf_pointer, size_t room,
+                 struct unwound *result)
+{
+    size_t joined = walk_log_join(log, walk);
+    if (!joined || joined > room)
+        return false;
+    result->joined = joined;
+    result->end = log->last->end;
+    result->depth = MAX(result->depth, log->last->frames.items[0].pointer - leaf_pointer);
+    return true;
+}
+
+struct unwound unwind_stack_again(struct code_map *code, const struct registers *registers,
+                                  struct target_memory *memory, struct frame *frames,
+                                  size_t capacity, struct last_walk *last, struct walk_log *log)
 {
     struct walk walk = {
         .registers = *registers, .memory = memory, .code = code, .interrupted = true};
     struct walk interrupted = walk; /* as it stood at the last interrupted frame */
     size_t interrupted_index = 0;
     struct unwound result = {.end = STACK_CUT_FRAME_LIMIT};
+    enum step step = STEP_TO_CALLER;
+    struct stack_segment window = {0};
+    if (last)
+        walk_log_begin(log, last, &walk);
     while (result.count < capacity) {
+        if (last && join(log, &walk, interrupted.registers.values[REGISTER_SP],
+                         capacity - result.count, &result))
+            break;
+        if (last)
+            walk_log_before_step(log, &walk);
         if (walk.interrupted) {
             interrupted = walk;
             interrupted_index = result.count;
         }
         uint64_t bottom = walk.registers.values[REGISTER_SP];
         uint64_t climbed = bottom - interrupted.registers.values[REGISTER_SP];
-        enum step step = step_once(code, &frames[result.count], &walk);
+        struct site site = find_site(code, &frames[result.count], &walk);
+        bool is_plain = site.rule && plain_rule_apply(site.rule, &walk, memory, &window);
+        step = is_plain ? STEP_TO_CALLER : leave_site(code, site, &frames[result.count], &walk);
         if (step == STEP_TO_CALLER && walk.by_frame_pointer &&
             has_skipped_frames(code, bottom, &walk))
             step = walk_end(&walk, STACK_CUT_NO_UNWIND_INFO);
+        if (last)
+            walk_log_after_step(log, is_plain ? site.rule : NULL, site.rule || !site.walker);
         if (step != STEP_REJECTED) {
             result.depth = MAX(result.depth, climbed);
             result.count++;
@@ -124,5 +172,13 @@ struct unwound unwind_stack(struct code_map *code, const struct registers *regis
             break;
         }
     }
+    if (last && !code->needs_owner)
+        walk_log_keep(log, &walk, result, step == STEP_REJECTED);
     return result;
+}
+
+struct unwound unwind_stack(struct code_map *code, const struct registers *registers,
+                            struct target_memory *memory, struct frame *frames, size_t capacity)
+{
+    return unwind_stack_again(code, registers, memory, frames, capacity, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Walks one stack: registers and memory in, frames out. It does no I/O and allocates nothing. */
+/* Walks one stack: registers and memory in, frames out. It does no I/O. */
 #pragma once
 
 #include "arch/registers.h"
@@ -7,8 +7,11 @@
 #include "model/target_memory.h"
 
 struct code_map;
+struct last_walk;
+struct rule;
+struct walk_log;
 
-/* A walk, standing at one frame. */
+/* A walk, standing at one frame. Whatever a step depends on must be in last_walk.c's comparison. */
 struct walk {
     struct registers registers;
     struct target_memory *memory;
@@ -34,16 +37,24 @@ struct frame_walker {
     /* Whether a direct call ends at `offset`, into the function that its table lists around
      * `inside`. It may be NULL. */
     bool (*follows_call_into)(struct frame_walker *walker, uint64_t offset, uint64_t inside);
+    /* The rule that `step` would apply, if it has been worked out and `step` would do no more.
+     * Otherwise NULL. Any thread may call it, at any time. The pointer may be NULL too. */
+    const struct rule *(*known_rule)(const struct frame_walker *walker, uint64_t offset,
+                                     const struct walk *walk);
 };
 
 /* The code of one process at one moment. */
 struct code_map {
     /* Sets the frame's module and offset, and returns their walker. NULL if no code is there. */
     struct frame_walker *(*find)(struct code_map *code, uint64_t address, struct frame *frame);
+    /* For a thread that does not own the walkers. It applies only rules that they know already. */
+    bool is_read_only;
+    bool needs_owner; /* a read-only walk came to any other frame, so its result is void */
 };
 
 struct unwound {
     size_t count;
+    size_t joined; /* the outer frames that are those of the last walk, and are not counted above */
     enum stack_end end;
     uint64_t depth; /* the most bytes that the walk climbed on any one stack */
 };
@@ -51,6 +62,11 @@ struct unwound {
 /* Fills `frames`, leaf first. */
 struct unwound unwind_stack(struct code_map *code, const struct registers *registers,
                             struct target_memory *memory, struct frame *frames, size_t capacity);
+
+/* The same, but it stops where it joins `last`, which it then updates. See unwind/last_walk.h. */
+struct unwound unwind_stack_again(struct code_map *code, const struct registers *registers,
+                                  struct target_memory *memory, struct frame *frames,
+                                  size_t capacity, struct last_walk *last, struct walk_log *log);
 
 /* One step, for a walker that tries a caller out. */
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk);

@@ -392,7 +392,7 @@ static uint64_t step_from(uint64_t time, const void *code, bool interrupted, enu
     pointer[-3] = address_of(&jvm.methods[id]);
     pointer[-6] = address_of(jvm.pool.cache);
     struct walk walk = {.registers = {.known = REGISTERS_ALL, .word_size = 8},
-                        .memory = &(struct target_memory){read_copy},
+                        .memory = &(struct target_memory){.read = read_copy},
                         .interrupted = interrupted};
     walk.registers.values[REGISTER_IP] = address_of(code);
     walk.registers.values[REGISTER_SP] = address_of(jvm.stack);

@@ -106,7 +106,7 @@ struct error *live_open(uint32_t pid, struct live_process **process)
     AUTO_FREE char *program = remote_program(&remote);
     char *name = heap_string(program ? api_file_name(program) : "");
     *self = (struct windows_process){
-        {{read_memory}, pid, pid, remote.word_size, name, .operations = &operations},
+        {{.read = read_memory}, pid, pid, remote.word_size, name, .operations = &operations},
         .remote = remote};
     *process = &self->process;
     return NULL;

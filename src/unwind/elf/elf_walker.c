@@ -8,10 +8,13 @@
 #include "format/elf/elf_extents.h"
 #include "unwind/elf/cfi.h"
 #include "unwind/elf/go_runtime.h"
+#include "unwind/plain_rule.h"
 #include "unwind/rule_apply.h"
+#include "unwind/rule_cache.h"
 
 enum {
-    VARIANT_WITHOUT_FRAME_POINTER = 4,
+    VARIANT_WITHOUT_FRAME_POINTER = 3,
+    VARIANT_COUNT = 5,
 };
 
 struct elf_walker {
@@ -26,7 +29,7 @@ struct elf_walker {
     struct go_runtime go;
     struct elf_extents extents;
 
-    struct map rules; /* by offset, and by how the walk came there */
+    struct rule_cache rules[VARIANT_COUNT]; /* by how the walk came to the offset */
     struct intern_table storage;
 };
 
@@ -115,9 +118,10 @@ static const struct rule *cache_rule(struct elf_walker *self, uint64_t offset, u
         self->awaits_debug_frame = false;
         return &unfinished;
     }
+    found.plain_reach = plain_rule_reach(&found, self->file->word_size);
     uint32_t number = intern_bytes(&self->storage, &found, rule_size(&found));
     const struct rule *rule = (const void *)intern_get(&self->storage, number);
-    map_put_pointer(&self->rules, offset, variant, (void *)rule);
+    rule_cache_add(&self->rules[variant], offset, rule);
     return rule;
 }
 
@@ -127,7 +131,7 @@ static const struct rule *rule_without_frame_pointer(struct elf_walker *self,
                                                      bool interrupted)
 {
     uint64_t variant = VARIANT_WITHOUT_FRAME_POINTER + interrupted;
-    const struct rule *known = map_get_pointer(&self->rules, offset, variant);
+    const struct rule *known = rule_cache_get(&self->rules[variant], offset);
     if (known || !elf_file_is_intact(self->file))
         return known ?: rule;
     struct rule measured = {0};
@@ -139,20 +143,43 @@ static const struct rule *rule_without_frame_pointer(struct elf_walker *self,
     return cache_rule(self, offset, variant, measured);
 }
 
+static uint64_t variant_of(const struct walk *walk)
+{
+    return (uint64_t)walk->interrupted + walk->ignores_table;
+}
+
+static bool lacks_frame_pointer(const struct rule *rule, const struct walk *walk)
+{
+    return !(walk->registers.known & REGISTER_BIT(REGISTER_FP)) && !rule->flags &&
+           rule_value_is_sum(rule->cfa, REGISTER_FP);
+}
+
+static const struct rule *known_rule(const struct frame_walker *walker, uint64_t offset,
+                                     const struct walk *walk)
+{
+    const struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
+    const struct rule *rule = rule_cache_get(&self->rules[variant_of(walk)], offset);
+    if (!rule || walk->registers.word_size != self->file->word_size)
+        return NULL;
+    return lacks_frame_pointer(rule, walk)
+               ? rule_cache_get(&self->rules[VARIANT_WITHOUT_FRAME_POINTER + walk->interrupted],
+                                offset)
+               : rule;
+}
+
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     if (walk->registers.word_size != self->file->word_size)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
-    uint64_t variant = (uint64_t)walk->interrupted + walk->ignores_table;
-    const struct rule *rule = map_get_pointer(&self->rules, frame->offset, variant);
+    uint64_t variant = variant_of(walk);
+    const struct rule *rule = rule_cache_get(&self->rules[variant], frame->offset);
     if (!rule) {
         if (!elf_file_resume(self->file))
             return walk_end(walk, STACK_CUT_NO_FILE);
         rule = cache_rule(self, frame->offset, variant, find_rule(self, frame->offset, walk));
     }
-    if (!(walk->registers.known & REGISTER_BIT(REGISTER_FP)) && !rule->flags &&
-        rule_value_is_sum(rule->cfa, REGISTER_FP))
+    if (lacks_frame_pointer(rule, walk))
         rule = rule_without_frame_pointer(self, rule, frame->offset, walk->interrupted);
     return rule_apply(rule, frame, walk);
 }
@@ -175,7 +202,8 @@ static void destroy(struct frame_walker *walker)
     dwarf_cfi_end(self->eh_frame);
     go_runtime_deinit(&self->go);
     elf_extents_deinit(&self->extents);
-    map_deinit(&self->rules);
+    for (size_t variant = 0; variant < VARIANT_COUNT; variant++)
+        rule_cache_deinit(&self->rules[variant]);
     intern_deinit(&self->storage);
     free(self);
 }
@@ -184,7 +212,7 @@ struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker = (struct frame_walker){step, destroy, follows_call_into};
+    self->walker = (struct frame_walker){step, destroy, follows_call_into, known_rule};
     self->table = (struct rule_table){find_for_measuring};
     self->extents.file = self->file = file;
     self->debug_frame = debug_frame;

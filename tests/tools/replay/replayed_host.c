@@ -210,7 +210,7 @@ static struct error *open_process(struct host *host, uint32_t pid, struct live_p
     TRY(error_of(answer));
     struct replayed_process *replayed = heap_allocate(1, sizeof(*replayed));
     *replayed = (struct replayed_process){
-        {{read_memory},
+        {{.read = read_memory},
          pid,
          (uint32_t)answer.value,
          (uint8_t)answer.extra,
