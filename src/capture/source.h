@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "capture/thinning.h"
 #include "model/event.h"
 #include "model/event_order.h"
 #include "model/run.h"
@@ -69,6 +70,7 @@ struct event_source {
     uint64_t slowed_period; /* the present one, if the engine lowers the rate by itself; or 0 */
     uint64_t lost_samples;  /* so far */
     uint64_t lost_history;  /* lost events other than samples; the collection resets it */
+    struct thinning_count thinning; /* the collection resets it too */
     struct switch_gaps gaps;
     struct event_order order; /* if events can arrive out of order */
     /* Why it has stopped by itself, and the remedy; otherwise NULL. The collection takes it.

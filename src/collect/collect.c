@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "capture/crash_cleanup.h"
 #include "collect/cpu_reading.h"
 #include "collect/ending.h"
@@ -114,7 +116,8 @@ static void govern(struct collection *self)
         return;
     struct governor_reading now = {self->status.elapsed - self->status.paused,
                                    self->sampler.cpu_time,
-                                   self->source->target_overhead(self->source), self->polling_time};
+                                   self->source->target_overhead(self->source),
+                                   self->polling_time + workers_cpu_time(self->sampler.workers)};
     /* What the old timers cost says nothing of the new period. */
     if (self->source->is_changing_period && self->source->is_changing_period(self->source)) {
         self->governor.last = now;
@@ -226,6 +229,19 @@ static struct error *start(struct collection *self)
     return NULL;
 }
 
+static void note_thinning(struct collection *self)
+{
+    struct thinning_count count = self->source->thinning;
+    self->source->thinning = (struct thinning_count){0};
+    self->thinning_factor = count.samples ? (double)count.ticks / (double)count.samples : 1;
+    if (count.ticks == count.samples || self->has_thinned)
+        return;
+    self->has_thinned = true;
+    log_warning(&self->output.log,
+                "samples came faster than they could be read, so the rate is lowered while that "
+                "lasts; the shares stay true");
+}
+
 static void poll_source(struct collection *self, uint64_t timeout)
 {
     uint64_t began = os_monotonic_time();
@@ -234,11 +250,14 @@ static void poll_source(struct collection *self, uint64_t timeout)
         timeout = MIN(timeout, self->stage->max_poll_interval);
     self->source->poll(self->source, timeout,
                        self->options->rotation ? &self->rotation.sink : self->sink);
+    sampler_finish_jobs(&self->sampler);
     self->polling_time += self->governor.limit ? os_thread_cpu_time() - cpu_time : 0;
     if (self->stage)
         self->stage->poll(self->stage, began);
     self->is_urgent = sampler_poll(&self->sampler);
+    worker_demand_poll(&self->worker_demand, &self->sampler);
     symbolizer_wake(self->symbolizer);
+    note_thinning(self);
     self->status.sample_count = self->sampler.sample_count;
     rate_meter_add(&self->rate_meter, self->sampler.cpu_time - self->status.cpu_time,
                    collection_period(self));
@@ -370,6 +389,9 @@ static struct error *run(struct collection *self)
         rotation_catch_up(self);
     cpu_reading_end_file(self, UINT64_MAX);
     sampler_flush(&self->sampler);
+    if (self->sampler.worker_count)
+        log_info(&self->output.log, "%" PRIu64 " stacks were unwound with the help of %zu workers",
+                 self->sampler.worker_count, workers_count(self->sampler.workers));
     if (self->status.is_paused)
         recording_output_resume(&self->output, self->output.origin + self->status.elapsed);
     recording_output_end_limit(&self->output);

@@ -29,7 +29,9 @@ void collection_measure_steal_throttle(struct collection *self)
 
 uint64_t collection_period(const struct collection *self)
 {
-    return MAX(MAX(self->governor.period, self->status.period), self->source->slowed_period);
+    uint64_t period =
+        MAX(MAX(self->governor.period, self->status.period), self->source->slowed_period);
+    return (uint64_t)((double)period * MAX(self->thinning_factor, 1.0));
 }
 
 uint64_t collection_sampled_until(const struct collection *self, uint64_t now)

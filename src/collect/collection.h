@@ -10,6 +10,7 @@
 #include "collect/stage.h"
 #include "collect/steal_throttle/gate.h"
 #include "collect/steal_throttle/meter.h"
+#include "collect/walk/worker_demand.h"
 
 enum ending {
     ENDING_NONE,
@@ -56,6 +57,9 @@ struct collection {
     struct cpu_check cpu_check;
     uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */
     struct governor governor;
+    double thinning_factor; /* the ticks that a sample of the last poll stood for */
+    bool has_thinned;
+    struct worker_demand worker_demand;
     struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;
     struct engine_losses losses;         /* so far */

@@ -22,6 +22,7 @@ static struct event_stack copy_stack(struct deferred_queue *queue, struct event_
         copy_bytes(queue, stack.kernel_frames, stack.kernel_frame_count * sizeof(uint64_t));
     stack.user_frames =
         copy_bytes(queue, stack.user_frames, stack.user_frame_count * sizeof(uint64_t));
+    stack.loan = NULL;
     stack.registers = copy_bytes(queue, stack.registers, sizeof(*stack.registers));
     stack.copy = stack.registers ? copy_bytes(queue, stack.copy, sizeof(*stack.copy)) : NULL;
     if (!stack.copy)

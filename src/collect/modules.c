@@ -5,7 +5,7 @@ uint32_t module_table_add(struct module_table *modules, struct loaded_module *en
     uint32_t number =
         recording_writer_add_module(recording_output_lock(modules->output), &entry->module);
     recording_output_unlock(modules->output);
-    entry->recorded = (struct recording_number){number, modules->earlier_files + 1};
+    entry->recorded = (struct recording_number){number, module_table_file(modules)};
     array_push(&modules->numbered, entry);
     if (entry->warning)
         log_warning(&modules->output->log, "%s", entry->warning);
@@ -19,7 +19,7 @@ uint32_t module_table_number_thread(struct module_table *modules, struct thread_
     uint32_t number =
         recording_writer_add_thread(recording_output_lock(modules->output), &identity->thread);
     recording_output_unlock(modules->output);
-    identity->recorded = (struct recording_number){number, modules->earlier_files + 1};
+    identity->recorded = (struct recording_number){number, module_table_file(modules)};
     return number;
 }
 

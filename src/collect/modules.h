@@ -12,6 +12,12 @@ struct module_table {
     uint64_t earlier_files;                 /* how many recordings came before this one */
 };
 
+/* The number of the present recording, from 1. */
+static inline uint64_t module_table_file(const struct module_table *modules)
+{
+    return modules->earlier_files + 1;
+}
+
 /* Numbers a module that this recording does not have yet. */
 uint32_t module_table_add(struct module_table *modules, struct loaded_module *entry);
 

@@ -1,38 +1,16 @@
 #include "collect/sampler.h"
 
+#include "collect/walk/sample_code.h"
 #include "model/stack_limits.h"
 #include "symbol/constant_symbols.h"
 
 enum {
-    MAX_KERNEL_FRAMES = 256,
     SAMPLES_BEFORE_SIZING = 500,
     MIN_COPY_BYTES = 16 * 1024,
     COPY_HEADROOM = 4,
     /* Past this, the sampler waits for the loader, and the engine's buffers take up the slack. */
     MAX_DEFERRED_BYTES = 8 << 20,
 };
-
-/* The code of one sample's process, as the unwinder wants it. */
-struct sample_code {
-    struct code_map map;
-    struct module_table *modules;
-    struct snapshot *snapshot;
-};
-
-static struct frame frame_at(struct module_table *modules, struct code_location location)
-{
-    return (struct frame){.offset = location.offset,
-                          .module =
-                              location.module ? module_table_number(modules, location.module) : 0};
-}
-
-static struct frame_walker *find_code(struct code_map *map, uint64_t address, struct frame *frame)
-{
-    struct sample_code *code = CONTAINER_OF(map, struct sample_code, map);
-    struct frame_walker *walker;
-    *frame = frame_at(code->modules, snapshot_find_code(code->snapshot, address, &walker));
-    return walker;
-}
 
 static void on_new_frame(struct frame_listener *listener, uint32_t number,
                          const struct frame *frame)
@@ -50,58 +28,32 @@ static size_t add_label(struct sampler *sampler, enum sample_label label)
     return 1;
 }
 
-static size_t add_kernel_frames(struct sampler *sampler, const struct event_stack *stack,
-                                struct snapshot *snapshot)
-{
-    size_t count = 0;
-    for (size_t index = 0; index < MIN(stack->kernel_frame_count, MAX_KERNEL_FRAMES); index++) {
-        struct frame *frame = &sampler->frames[count];
-        uint64_t address = stack->kernel_frames[index] - (index > 0);
-        *frame = frame_at(sampler->modules, snapshot_find_kernel_code(snapshot, address));
-        /* Frames whose addresses are hidden all look alike, and one stands for them. */
-        if (count == 0 || frame->offset || frame[-1].offset)
-            count++;
-    }
-    return count;
-}
+/* A sample's frames, leaf first, but for those that it shares with its thread's last walk. */
+struct walked_stack {
+    const struct frame *frames;
+    struct unwound unwound; /* its count includes the kernel's frames */
+    struct thread_walk *thread;
+};
 
-static struct unwound add_walked_frames(struct sampler *sampler, const struct event_stack *stack,
-                                        struct snapshot *snapshot, struct frame *frames)
-{
-    size_t available = stack->user_frame_count - snapshot->skipped_count;
-    size_t count = MIN(available, sampler->limits.max_frames);
-    for (size_t index = 0; index < count; index++) {
-        size_t from = index < snapshot->skipped_from ? index : index + snapshot->skipped_count;
-        uint64_t address = stack->user_frames[from] - (index > 0);
-        struct frame_walker *unused;
-        frames[index] = frame_at(sampler->modules, snapshot_find_code(snapshot, address, &unused));
-        frames[index].guessed = snapshot->is_approximate && index > 0;
-        /* A walk that must be repeated goes on, to ask for all of its modules at once. */
-        if (!frames[index].module && !snapshot->awaits_load)
-            return (struct unwound){.count = index, .end = STACK_CUT_NO_MAPPING};
-    }
-    return (struct unwound){
-        .count = count, .end = count < available ? STACK_CUT_FRAME_LIMIT : snapshot->walked_end};
-}
-
-/* Fills the sampler's frames. The result counts the kernel's too. */
-static struct unwound walk_stack(struct sampler *sampler, const struct event *event,
-                                 struct snapshot *snapshot)
+static struct walked_stack walk_stack(struct sampler *sampler, const struct event *event,
+                                      struct snapshot *snapshot, struct thread_walk *thread)
 {
     const struct event_stack *stack = &event->stack;
-    size_t count = event->kind == EVENT_UNSAMPLED     ? add_label(sampler, LABEL_UNSAMPLED)
-                   : event->kind == EVENT_SWITCH_COST ? add_label(sampler, LABEL_CONTEXT_SWITCH)
-                                                      : add_kernel_frames(sampler, stack, snapshot);
-    struct sample_code code = {{find_code}, sampler->modules, snapshot};
+    struct sample_code code = sample_code_of(sampler->modules, snapshot);
+    size_t count = event->kind == EVENT_UNSAMPLED ? add_label(sampler, LABEL_UNSAMPLED)
+                   : event->kind == EVENT_SWITCH_COST
+                       ? add_label(sampler, LABEL_CONTEXT_SWITCH)
+                       : sample_code_kernel_frames(&code, stack, sampler->frames);
+    struct frame *frames = sampler->frames + count;
     struct unwound walked = {.end = STACK_WHOLE};
     if (snapshot->has_user_stack)
-        walked = unwind_stack(&code.map, stack->registers, &stack->copy->memory,
-                              sampler->frames + count, sampler->limits.max_frames);
+        walked = unwind_stack_again(&code.map, stack->registers, &stack->copy->memory, frames,
+                                    sampler->limits.max_frames, thread ? &thread->last : NULL,
+                                    &sampler->log);
     else if (event_has_stack(event))
-        walked = add_walked_frames(sampler, stack, snapshot, sampler->frames + count);
-    walked.end = stack->cut ?: walked.end;
+        walked = sample_code_walked_frames(&code, stack, frames, sampler->limits.max_frames);
     walked.count += count;
-    return walked;
+    return (struct walked_stack){sampler->frames, walked, thread};
 }
 
 /* When the time that the event stands for began. */
@@ -229,31 +181,49 @@ static void note_depth(struct sampler *sampler, const struct event_stack *stack,
     sampler->deepest = MAX(sampler->deepest, MAX(needed, stack->copy->cut_at ? walked.depth : 0));
 }
 
-/* Gives the sample its thread and stacks, and writes it. False if it has to wait for a module. */
-static bool try_to_record(struct sampler *sampler, const struct event *event,
-                          struct snapshot *snapshot, struct sample *sample)
+static struct interned_stack intern_stack(struct sampler *sampler, struct recording_writer *writer,
+                                          const struct walked_stack *walked)
 {
-    if (sampler->deferred.has_wakeups && wakeup_of(event))
-        return false;
-    bool has_frames = event_has_stack(event) || event->kind == EVENT_UNSAMPLED;
-    struct unwound walked = has_frames ? walk_stack(sampler, event, snapshot) : (struct unwound){0};
+    struct thread_walk *thread = walked->thread;
+    const struct unwound *unwound = &walked->unwound;
+    if (!thread || !thread->last.frames.count)
+        return recording_writer_add_stack(writer, walked->frames, unwound->count,
+                                          &sampler->listener);
+    struct interned_stack stack = recording_writer_extend_stack(
+        writer, unwound->joined ? thread->nodes.items[unwound->joined - 1] : 0, unwound->joined,
+        walked->frames, unwound->count, sampler->nodes, &sampler->listener);
+    if (stack.is_cut || !stack.node)
+        thread_walk_truncate(thread, unwound->joined);
+    thread_walks_update(&sampler->thread_walks, thread, unwound, sampler->nodes);
+    return stack;
+}
+
+/* Gives the sample its thread and stacks, and writes it. False if it has to wait for a module. */
+static bool try_to_write(struct sampler *sampler, const struct event *event,
+                         struct snapshot *snapshot, struct sample *sample,
+                         const struct walked_stack *walked)
+{
     struct frame variable = {0};
     if (sample->wait.address)
         variable =
             frame_at(sampler->modules, snapshot_find_variable(snapshot, sample->wait.address));
-    if (!snapshot_end_walk(snapshot))
+    if (!snapshot_end_walk(snapshot)) {
+        if (walked->thread)
+            thread_walk_truncate(walked->thread, 0);
         return false;
-    sampler->frame_count = walked.count;
-    if (has_frames && snapshot->has_user_stack)
-        note_depth(sampler, &event->stack, walked);
+    }
+    sampler->frame_count = walked->unwound.count;
+    sampler->joined_count += walked->unwound.joined > 0;
+    enum stack_end end = event->stack.cut ?: walked->unwound.end;
+    if (walked->frames && snapshot->has_user_stack)
+        note_depth(sampler, &event->stack, walked->unwound);
     sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
     sample->waker = wakers_take(&sampler->wakers, wakeup_of(event));
 
     struct recording_writer *writer = recording_output_lock(sampler->modules->output);
-    struct interned_stack stack =
-        recording_writer_add_stack(writer, sampler->frames, walked.count, &sampler->listener);
+    struct interned_stack stack = intern_stack(sampler, writer, walked);
     sample->stack = stack.node;
-    sample->end = stack.is_cut ? STACK_CUT_BUDGET : walked.end;
+    sample->end = stack.is_cut ? STACK_CUT_BUDGET : end;
     if (variable.module)
         sample->variable =
             recording_writer_add_stack(writer, &variable, 1, &sampler->listener).node;
@@ -264,6 +234,19 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
         recording_writer_add_sample(writer, sample);
     recording_output_unlock(sampler->modules->output);
     return true;
+}
+
+/* The same, with the walk before it. `thread` may be NULL. */
+static bool try_to_record(struct sampler *sampler, const struct event *event,
+                          struct snapshot *snapshot, struct sample *sample,
+                          struct thread_walk *thread)
+{
+    if (sampler->deferred.has_wakeups && wakeup_of(event))
+        return false;
+    struct walked_stack walked = {0};
+    if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
+        walked = walk_stack(sampler, event, snapshot, thread);
+    return try_to_write(sampler, event, snapshot, sample, &walked);
 }
 
 static bool has_room_for(struct sampler *sampler, const struct event *event)
@@ -282,7 +265,8 @@ static void retry_deferred(struct sampler *sampler)
     array_each (deferred, &queue->samples) {
         snapshot_restart_walk(&deferred->snapshot);
         if (!has_room_for(sampler, &deferred->event) ||
-            try_to_record(sampler, &deferred->event, &deferred->snapshot, &deferred->sample)) {
+            try_to_record(sampler, &deferred->event, &deferred->snapshot, &deferred->sample,
+                          NULL)) {
             snapshot_release(&deferred->snapshot);
             continue;
         }
@@ -294,14 +278,83 @@ static void retry_deferred(struct sampler *sampler)
         deferred_queue_deinit(queue);
 }
 
-void sampler_flush(struct sampler *sampler)
+static void flush_deferred(struct sampler *sampler)
 {
     while (sampler->deferred.samples.count && tracker_finish_loading(sampler->tracker, true))
         retry_deferred(sampler);
 }
 
+/* Takes over the snapshot of a sample that is settled, or that has to wait. */
+static void release_or_defer(struct sampler *sampler, bool is_settled, const struct event *event,
+                             struct snapshot *snapshot, const struct sample *sample)
+{
+    if (is_settled) {
+        snapshot_release(snapshot);
+        return;
+    }
+    deferred_queue_add(&sampler->deferred, event, snapshot, sample);
+    if (sampler->deferred.size > MAX_DEFERRED_BYTES)
+        flush_deferred(sampler);
+}
+
+static bool try_to_record_job(struct sampler *sampler, struct walk_job *job)
+{
+    if (!has_room_for(sampler, &job->event)) {
+        if (job->thread)
+            thread_walk_truncate(job->thread, 0);
+        return true;
+    }
+    if (job->needs_owner) {
+        snapshot_restart_walk(&job->snapshot);
+        return try_to_record(sampler, &job->event, &job->snapshot, &job->sample, job->thread);
+    }
+    struct sample_code code = sample_code_of(sampler->modules, &job->snapshot);
+    size_t count = sample_code_kernel_frames(&code, &job->event.stack, sampler->frames);
+    struct walked_stack walked = {
+        memcpy(job->frames - count, sampler->frames, count * sizeof(*job->frames)), job->walked,
+        job->thread};
+    walked.unwound.count += count;
+    sampler->worker_count++;
+    return try_to_write(sampler, &job->event, &job->snapshot, &job->sample, &walked);
+}
+
+/* False if there is none to take back. */
+static bool finish_oldest_job(struct sampler *sampler, bool wait)
+{
+    struct walk_job *job = sampler->workers ? workers_take_back(sampler->workers, wait) : NULL;
+    if (!job)
+        return false;
+    if (job->thread)
+        job->thread->is_queued = false;
+    release_or_defer(sampler, try_to_record_job(sampler, job), &job->event, &job->snapshot,
+                     &job->sample);
+    job->event.stack.loan->is_held = false;
+    return true;
+}
+
+void sampler_finish_jobs(struct sampler *sampler)
+{
+    while (finish_oldest_job(sampler, true))
+        continue;
+}
+
+void sampler_flush(struct sampler *sampler)
+{
+    sampler_finish_jobs(sampler);
+    flush_deferred(sampler);
+}
+
+void sampler_use_workers(struct sampler *sampler, size_t count)
+{
+    if (count && !sampler->workers)
+        sampler->workers = workers_create(count, sampler->limits.max_frames);
+    sampler->uses_workers = count;
+}
+
 bool sampler_poll(struct sampler *sampler)
 {
+    sampler_finish_jobs(sampler);
+    thread_walks_sweep(&sampler->thread_walks);
     if (tracker_finish_loading(sampler->tracker, false))
         retry_deferred(sampler);
     return tracker_poll(sampler->tracker) || sampler->deferred.samples.count;
@@ -326,11 +379,34 @@ static bool count_sample(struct sampler *sampler, const struct event *event, str
     return true;
 }
 
+/* The thread's last walk, once no worker has it. NULL if this one is not to join it. */
+static struct thread_walk *take_thread_walk(struct sampler *sampler, const struct event *event)
+{
+    bool is_wanted = event_has_stack(event) && event->stack.registers && !sampler->keeps_all_frames;
+    struct thread_walk *thread =
+        is_wanted ? thread_walks_find(&sampler->thread_walks, event->tid) : NULL;
+    while (
+        finish_oldest_job(sampler, (thread && thread->is_queued) ||
+                                       (sampler->workers && !workers_have_room(sampler->workers))))
+        continue;
+    return thread;
+}
+
+/* A runtime's state is the main thread's alone, and a wait must follow its wakeup. */
+static bool suits_workers(const struct sampler *sampler, const struct event *event,
+                          const struct snapshot *snapshot)
+{
+    return sampler->uses_workers && event->kind == EVENT_CPU_SAMPLE && event->stack.loan &&
+           snapshot->has_user_stack && !snapshot->runtimes && !sampler->keeps_all_frames;
+}
+
 static void on_sample(struct sampler *sampler, const struct event *event)
 {
     struct recording_output *output = sampler->modules->output;
     if (event->time < output->origin || lies_in_pause(&output->pauses, event))
         return;
+    /* First, since no other walk may come between a snapshot and its own. */
+    struct thread_walk *thread = take_thread_walk(sampler, event);
     bool is_wakeup = event->kind == EVENT_WAKEUP;
     struct snapshot snapshot;
     if ((is_wakeup && event->wakeup.is_outside_target) ||
@@ -340,14 +416,19 @@ static void on_sample(struct sampler *sampler, const struct event *event)
         return;
     }
     struct sample sample = {0};
-    if (!has_room_for(sampler, event) || !count_sample(sampler, event, &sample) ||
-        try_to_record(sampler, event, &snapshot, &sample)) {
+    if (!has_room_for(sampler, event) || !count_sample(sampler, event, &sample)) {
         snapshot_release(&snapshot);
         return;
     }
-    deferred_queue_add(&sampler->deferred, event, &snapshot, &sample);
-    if (sampler->deferred.size > MAX_DEFERRED_BYTES)
-        sampler_flush(sampler);
+    uint64_t file = module_table_file(sampler->modules);
+    thread = snapshot.has_user_stack ? thread : NULL;
+    if (thread)
+        thread_walk_prepare(thread, &snapshot, file);
+    if (suits_workers(sampler, event, &snapshot))
+        workers_add(sampler->workers, event, &snapshot, &sample, thread, file);
+    else
+        release_or_defer(sampler, try_to_record(sampler, event, &snapshot, &sample, thread), event,
+                         &snapshot, &sample);
 }
 
 static void on_event(struct event_sink *sink, const struct event *event)
@@ -371,6 +452,7 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
         .limits = limits,
         .period = period,
         .frames = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(struct frame)),
+        .nodes = heap_allocate(MAX_KERNEL_FRAMES + limits.max_frames, sizeof(uint32_t)),
         .stack_size = stack_first_copy_size(limits.max_stack),
         .labels[LABEL_UNSAMPLED] = {{MODULE_UNSAMPLED, .path = "[unsampled]"},
                                     .symbols = constant_symbols_create_named("[unsampled]")},
@@ -382,8 +464,12 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
 
 void sampler_deinit(struct sampler *sampler)
 {
+    workers_destroy(sampler->workers);
+    thread_walks_deinit(&sampler->thread_walks);
+    walk_log_deinit(&sampler->log);
     deferred_queue_deinit(&sampler->deferred);
     free(sampler->frames);
+    free(sampler->nodes);
     wakers_deinit(&sampler->wakers);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
         if (sampler->labels[label].symbols)

@@ -7,6 +7,7 @@
 #include "collect/modules.h"
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
+#include "collect/walk/workers.h"
 #include "track/tracker.h"
 
 enum sample_label {
@@ -31,8 +32,17 @@ struct sampler {
 
     struct sampler_limits limits;
     uint64_t period;
+    /* With this set, and after a flush, `frames` holds the whole of the last stack. */
+    bool keeps_all_frames;
     struct frame *frames;
-    size_t frame_count; /* of the last stack */
+    size_t frame_count;
+    uint32_t *nodes; /* of the frames */
+    struct walk_log log;
+    struct thread_walks thread_walks;
+    struct workers *workers; /* NULL until they are needed */
+    bool uses_workers;
+    uint64_t joined_count; /* of the walks that took over their outer frames */
+    uint64_t worker_count; /* of those that were done as workers' jobs */
     uint64_t sample_count;
     uint64_t unfitting_count; /* of the samples that the file had no room for */
     uint64_t cpu_time;        /* that the samples stand for */
@@ -48,11 +58,19 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
                   struct symbolizer *symbolizer, struct sampler_limits limits, uint64_t period);
 void sampler_deinit(struct sampler *sampler);
 
-/* Call it after each batch of events. It records the deferred samples whose modules have been
- * loaded, and polls the tracker. Returns whether the next batch should come soon. */
+/* From now on, has up to that many threads walk the stacks that are on loan. The first count that
+ * is not 0 holds for good, but 0 leaves the threads asleep. */
+void sampler_use_workers(struct sampler *sampler, size_t count);
+
+/* Takes back the workers' jobs, and so returns all loans. */
+void sampler_finish_jobs(struct sampler *sampler);
+
+/* Call it after each batch of events. It finishes the jobs, records the deferred samples whose
+ * modules have been loaded, and polls the tracker. Returns whether the next batch should come soon.
+ */
 bool sampler_poll(struct sampler *sampler);
 
-/* Records all deferred samples, and waits for their modules if it must. Call it before a file ends.
+/* Records all samples, and waits for their modules if it must. Call it before a file ends.
  */
 void sampler_flush(struct sampler *sampler);
 

@@ -42,6 +42,12 @@ enum event_kind {
     EVENT_UNLOAD,       /* code: the image or the method at these addresses is gone */
 };
 
+/* Lets a sink keep a stack's bytes and kernel frames after the call that delivers them. It sets
+ * `is_held` during that call, and clears it before the engine's next poll. */
+struct stack_loan {
+    bool is_held;
+};
+
 /* A thread's stack at the event's time. A zeroed one is that of a thread without frames. */
 struct event_stack {
     const uint64_t *kernel_frames; /* already walked, leaf first */
@@ -54,6 +60,7 @@ struct event_stack {
     const uint64_t *user_frames;
     size_t user_frame_count;
     enum stack_end cut; /* why the engine could not give the outer frames; otherwise STACK_WHOLE */
+    struct stack_loan *loan; /* NULL if the engine offers none */
 };
 
 #define EVENT_STACK_MISSING ((struct event_stack){.cut = STACK_CUT_NO_STACK})

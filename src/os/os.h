@@ -83,6 +83,13 @@ void os_raise_limits(void);
 /* Gives freed memory back to the system. */
 void os_trim_memory(void);
 
+enum {
+    OS_MAX_CPUS = 8192, /* Linux's greatest NR_CPUS: NR_CPUS_RANGE_END in arch/x86/Kconfig */
+};
+
+/* The CPUs that we may run on; at least 1. */
+unsigned os_usable_cpu_count(void);
+
 uint32_t os_thread_id(void);
 
 /* Nanoseconds that the calling thread has run. Windows counts them in steps of about 16 ms. */

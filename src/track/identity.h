@@ -42,6 +42,9 @@ struct loaded_module {
     struct frame_walker *walker; /* NULL for the kernel's and the runtimes' */
     struct symbol_provider *symbols;
     struct recording_number recorded;
+    /* The user's too: that file's number and then its own, in 32 bits each. It is set only if walks
+     * may find the module by its mapping alone, and any thread may read it. */
+    _Atomic uint64_t plain_number;
     const char *warning;    /* what to log when it gets a number, or NULL */
     bool is_loading;        /* another thread is reading its files, so no walk may enter it */
     bool is_sysv_jit;       /* generated code, which is unwound by reading it from its process */

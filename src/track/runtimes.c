@@ -10,6 +10,8 @@
 
 #define MIN_RETRY (10 * MILLISECOND)
 #define MAX_RETRY (2 * SECOND)
+/* A runtime may come to know better what lies at an address. */
+#define MAX_FRAME_AGE (100 * MILLISECOND)
 
 enum {
     /* The failed searches for one runtime take at most this part of the time. */
@@ -36,8 +38,9 @@ struct process_runtimes {
     struct slot slots[MAX_RUNTIME_TYPES];
     bool has_unclaimed_code;
     bool has_execed;
-    uint64_t left_at;   /* when it ceased to be a member, or 0 */
-    struct map threads; /* tid -> thread_identity, for those that a runtime names */
+    uint64_t attached_at; /* just after the sample for which the last runtime was found */
+    uint64_t left_at;     /* when it ceased to be a member, or 0 */
+    struct map threads;   /* tid -> thread_identity, for those that a runtime names */
 };
 
 /* Holds the frames of one type of runtime, in every process. */
@@ -154,6 +157,9 @@ void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot)
     /* Since an earlier walk of this sample, its process may have been released. */
     snapshot->may_use_runtimes = state || !snapshot->runtimes;
     snapshot->runtimes = state;
+    if (state)
+        snapshot->same_code_since =
+            MAX(state->attached_at, snapshot->time - MIN(snapshot->time, MAX_FRAME_AGE));
     for (size_t type = 0; state && type < runtimes->type_count; type++) {
         if (state->slots[type].runtime)
             enter(snapshot, state->slots[type].runtime);
@@ -219,8 +225,10 @@ static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size
                     snapshot->runtimes->description, cause);
     }
     error_free(error);
-    if (slot->runtime)
-        enter(snapshot, slot->runtime);
+    if (!slot->runtime)
+        return;
+    snapshot->runtimes->attached_at = snapshot->time + 1;
+    enter(snapshot, slot->runtime);
 }
 
 static void warn_of_engine(struct runtimes *self, const struct snapshot *snapshot, size_t type)

@@ -17,6 +17,9 @@ struct snapshot {
     size_t skipped_count;
     bool is_approximate; /* the system followed frame pointers */
 
+    /* No runtime has changed what an address stands for since this time. */
+    uint64_t same_code_since;
+
     /* A walk came to a module that is being loaded. See snapshot_end_walk. */
     bool awaits_load;
 

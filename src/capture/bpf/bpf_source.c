@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/wording.h"
 #include "capture/bpf/cpu_timers.h"
 #include "capture/bpf/reassembly.h"
 #include "capture/bpf/thread_timers.h"
@@ -21,16 +20,21 @@
 #define MIN_TIMESLICE (10 * MICROSECOND)
 #define MIN_TIME_BETWEEN_SWITCHES (50 * MICROSECOND)
 
+/* About as long as the kernel takes to copy a deep stack. */
+#define BUSY_RECORD_WAIT (50 * MICROSECOND)
+
 enum {
+    MAX_BUSY_RECORD_WAITS = 20,
     HISTORY_RING_SIZE = 512 * 1024,
 };
 
 struct bpf_source {
     struct event_source source;
     struct perf_record_sink history_sink;
+    struct ring_sink ring_sink;
     const struct source_options *options;
     struct sampler_bpf *sampler;
-    struct ring_buffer *ring;
+    struct bpf_rings rings;
     struct reassembly reassembly;
     struct wait_tracing waits;
     /* Mappings, forks and execs come as perf records, which no BPF hook gives on every kernel. */
@@ -39,11 +43,9 @@ struct bpf_source {
     struct thread_timers thread_timers;
     bool has_stopped;
     bool switches_fast;
-    bool is_over_budget; /* --max-overhead was exceeded once, so thread timers stay off */
-    uint64_t tick_cost;  /* 0 until it is needed */
-    /* During a poll: */
-    struct event_sink *sink;
-    uint64_t deadline;
+    bool is_over_budget;     /* --max-overhead was exceeded once, so thread timers stay off */
+    uint64_t tick_cost;      /* 0 until it is needed */
+    struct event_sink *sink; /* during a poll */
 };
 
 static struct bpf_source *self_of(struct event_source *source)
@@ -181,47 +183,60 @@ static void on_history(struct perf_record_sink *sink, const struct perf_record *
         self->sink->on_event(self->sink, &event);
 }
 
-static void on_sample(struct bpf_source *self, const struct event *sample)
+static void on_sample(struct bpf_source *self, const struct ring_delivery *delivery)
 {
-    enum record_purpose purpose = self->reassembly.purpose;
-    if (purpose == PURPOSE_RESUMED || purpose == PURPOSE_AHEAD)
-        wait_join_add_stack(&self->waits.join, sample, purpose, self->sink);
-    else
-        self->sink->on_event(self->sink, sample);
+    const struct record_sample *sample = (const void *)delivery->prefix;
+    struct event *event = reassemble(&self->reassembly, sample, delivery->rest);
+    if (sample->purpose == PURPOSE_RESUMED || sample->purpose == PURPOSE_AHEAD) {
+        wait_join_add_stack(&self->waits.join, event, sample->purpose, self->sink);
+        return;
+    }
+    if (sample->purpose == PURPOSE_TICK || sample->purpose == PURPOSE_INTERRUPT)
+        thinning_count_add(&self->source.thinning, sample->thinning);
+    event->stack.loan = delivery->loan;
+    self->sink->on_event(self->sink, event);
 }
 
-static int on_record(void *context, void *record, size_t size)
+static void on_record(struct ring_sink *sink, const struct ring_delivery *delivery)
 {
-    struct bpf_source *self = context;
-    const struct record_long_run *run = record;
-    if (size >= sizeof(*run) && run->prefix.kind == RECORD_LONG_RUN) {
+    struct bpf_source *self = CONTAINER_OF(sink, struct bpf_source, ring_sink);
+    const struct record_prefix *prefix = delivery->prefix;
+    const struct record_long_run *run = (const void *)prefix;
+    const struct record_wait *wait = (const void *)prefix;
+    if (prefix->kind == RECORD_LONG_RUN && delivery->size >= sizeof(*run)) {
         thread_timers_close_one(&self->thread_timers, run->tid);
-        return 0;
+        return;
     }
-    const struct record_wait *wait = record;
-    bool is_wait = size >= sizeof(*wait) && wait->prefix.kind == RECORD_WAIT;
-    const struct event *sample = is_wait ? NULL : reassembly_add(&self->reassembly, record, size);
-    if (!sample && !is_wait)
-        return 0;
-    uint64_t time = wait->prefix.time + self->reassembly.clock_offset;
-    perf_rings_deliver(&self->history, time, &self->history_sink);
-    if (is_wait)
+    perf_rings_deliver(&self->history, prefix->time + self->history.clock_offset,
+                       &self->history_sink);
+    if (prefix->kind == RECORD_WAIT && delivery->size >= sizeof(*wait))
         wait_join_add_wait(&self->waits.join, wait, false, self->sink);
-    else
-        on_sample(self, sample);
-    /* If samples come faster than we unwind them, the ring is never empty. */
-    return time > self->deadline ? -EAGAIN : 0;
+    else if (prefix->kind == RECORD_SAMPLE && delivery->size >= sizeof(struct record_sample))
+        on_sample(self, delivery);
+}
+
+/* The deadline ends a poll even if samples come faster than we unwind them. */
+static bool deliver_samples(struct bpf_source *self, uint64_t deadline)
+{
+    for (size_t waits = 0; waits < MAX_BUSY_RECORD_WAITS; waits++) {
+        if (bpf_rings_deliver(&self->rings, deadline - self->history.clock_offset,
+                              &self->ring_sink))
+            return true;
+        os_sleep(BUSY_RECORD_WAIT);
+    }
+    return false;
 }
 
 static void poll_events(struct event_source *source, uint64_t timeout, struct event_sink *sink)
 {
     struct bpf_source *self = self_of(source);
+    bpf_rings_release(&self->rings);
     perf_rings_wait(&self->history, timeout);
     keep_failure(self, cpu_timers_vary(&self->cpu_timers));
     self->sink = sink;
-    self->deadline = os_monotonic_time();
-    ring_buffer__consume(self->ring);
-    perf_rings_deliver(&self->history, self->deadline, &self->history_sink);
+    uint64_t deadline = os_monotonic_time();
+    if (deliver_samples(self, deadline))
+        perf_rings_deliver(&self->history, deadline, &self->history_sink);
     if (self->has_stopped)
         perf_rings_drain(&self->history, &self->history_sink);
     if (traces_waits(self))
@@ -248,8 +263,8 @@ static void destroy(struct event_source *source)
     struct bpf_source *self = self_of(source);
     thread_timers_close(&self->thread_timers);
     cpu_timers_deinit(&self->cpu_timers);
-    ring_buffer__free(self->ring);
     sampler_bpf__destroy(self->sampler);
+    bpf_rings_deinit(&self->rings);
     perf_rings_deinit(&self->history);
     reassembly_deinit(&self->reassembly);
     wait_tracing_deinit(&self->waits);
@@ -258,7 +273,7 @@ static void destroy(struct event_source *source)
 
 static struct error *prepare(struct bpf_source *self)
 {
-    TRY(loader_load(self->options, &self->sampler));
+    TRY(loader_load(self->options, &self->rings, &self->sampler));
     struct perf_event_attr attributes = perf_event_blank();
     perf_event_add_history(&attributes);
     attributes.disabled = 0;
@@ -274,12 +289,9 @@ static struct error *prepare(struct bpf_source *self)
     thread_timers_init(&self->thread_timers, self->sampler);
     if (self->sampler->rodata->selects_all)
         TRY(cpu_timers_cover(&self->cpu_timers, 0));
-
-    int ring_fd = bpf_map__fd(self->sampler->maps.ring);
-    self->ring = ring_buffer__new(ring_fd, on_record, self, NULL);
-    if (!self->ring)
-        return error_add(error_system(errno, "mapping the ring buffer"), "%s", wording_more_memory);
-    return perf_rings_add_wakeup_fd(&self->history, ring_fd);
+    array_each (ring, &self->rings.rings)
+        TRY(perf_rings_add_wakeup_fd(&self->history, ring->fd));
+    return NULL;
 }
 
 struct error *bpf_source_open(const struct source_options *options, struct event_source **source)
@@ -290,6 +302,7 @@ struct error *bpf_source_open(const struct source_options *options, struct event
                    pause_timers, set_period, target_overhead, .adapt_to_usage = adapt_to_usage,
                    .sees_all_history = true, .sees_kernel_code = true, .max_pending_periods = 1},
         .history_sink = {on_history},
+        .ring_sink = {on_record},
         .options = options,
     };
     struct error *error = prepare(self);

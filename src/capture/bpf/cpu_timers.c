@@ -47,7 +47,7 @@ static struct error *cover(struct cpu_timers *self, const cpu_set_t *allowed, si
         struct cpu_timer *timer = &self->timers.items[index];
         int cpu = self->cpus->rings.items[index].cpu;
         if (timer->fd >= 0 || !timer->cpu_instance ||
-            (allowed && !CPU_ISSET_S((size_t)cpu, CPU_ALLOC_SIZE(PERF_MAX_CPUS), allowed)))
+            (allowed && !CPU_ISSET_S((size_t)cpu, CPU_ALLOC_SIZE(OS_MAX_CPUS), allowed)))
             continue;
         TRY(open_timer(self, timer, cpu));
         *missing -= timer->fd >= 0;
@@ -64,7 +64,7 @@ struct error *cpu_timers_cover(struct cpu_timers *self, uint32_t pid)
     if (missing)
         proc_list_threads(pid, &tids);
     array_each (tid, &tids) {
-        cpu_set_t allowed[PERF_MAX_CPUS / CPU_SETSIZE];
+        cpu_set_t allowed[OS_MAX_CPUS / CPU_SETSIZE];
         if (missing && sched_getaffinity((pid_t)*tid, sizeof(allowed), allowed) == 0)
             TRY(cover(self, allowed, &missing));
     }

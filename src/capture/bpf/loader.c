@@ -19,27 +19,43 @@
 
 enum {
     MIN_RING_SIZE = 16 << 20,
-    MAX_RING_SIZE = 128 << 20,
-    RING_PER_CPU = 2 << 20,
+    MAX_TOTAL_RING_SIZE = 256 << 20,
+    CPUS_PER_RING = 8,
+    MIN_FITTED_RING_SIZE = 2 << 20, /* when memory is short, fewer rings come before smaller ones */
     STACKS_PER_RING = 4,
     SLOW_PERIOD = 10 * 1000 * 1000,
     SLOW_RING_PARTS = 4,
     FEW_MEMBERS = 8192,
 };
 
-static uint32_t ring_size(const struct source_options *options)
+struct ring_plan {
+    uint32_t cpus_per_ring;
+    uint32_t count; /* CPUs beyond those that these cover begin with the first again */
+    uint32_t size;
+};
+
+static struct ring_plan plan_rings(const struct source_options *options)
 {
-    size_t wanted = MAX((size_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_PER_CPU,
-                        options->max_stack * STACKS_PER_RING);
     /* At the agent's low rate a smaller ring still holds seconds of samples. */
     bool is_slow = options->analysis == ANALYSIS_HOTSPOTS && options->period >= SLOW_PERIOD;
-    wanted /= is_slow ? SLOW_RING_PARTS : 1;
-    uint32_t size = MIN_RING_SIZE / (is_slow ? SLOW_RING_PARTS : 1);
-    while (size < wanted && size < MAX_RING_SIZE)
-        size *= 2;
-    for (uint64_t room = memory_fit_buffer(size); size > room;)
-        size /= 2;
-    return size;
+    uint32_t parts = is_slow ? SLOW_RING_PARTS : 1;
+    /* The variable lets tests have several rings on few CPUs. */
+    uint32_t group = (uint32_t)strtoul(getenv("STACKOUT_BPF_CPUS_PER_RING") ?: "", NULL, 10);
+    struct ring_plan plan = {group ?: CPUS_PER_RING, .size = MIN_RING_SIZE / parts};
+    while (plan.size < options->max_stack * STACKS_PER_RING / parts &&
+           plan.size < MAX_TOTAL_RING_SIZE / 2)
+        plan.size *= 2;
+    uint32_t cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+    plan.count = MIN((cpus - 1) / plan.cpus_per_ring + 1, (uint32_t)RECORD_MAX_RINGS);
+    uint64_t room = memory_fit_buffer(
+        MIN((uint64_t)plan.count * plan.size, (uint64_t)MAX_TOTAL_RING_SIZE / parts));
+    while ((uint64_t)plan.count * plan.size > room) {
+        if (plan.count > 1 && plan.size <= MIN_FITTED_RING_SIZE)
+            plan.count /= 2;
+        else
+            plan.size /= 2;
+    }
+    return plan;
 }
 
 /* The variable lets tests choose the code for older kernels. */
@@ -71,7 +87,8 @@ static void configure_waits(const struct source_options *options, struct sampler
     sampler->bss->wait_threshold = options->period;
 }
 
-static void configure(const struct source_options *options, struct sampler_bpf *sampler)
+static void configure(const struct source_options *options, struct ring_plan rings,
+                      struct sampler_bpf *sampler)
 {
     const struct target_request *request = options->target->request;
     const struct cgroup *cgroup = target_cgroup(options->target);
@@ -81,18 +98,18 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     sampler->rodata->own_pid = (uint32_t)getpid();
     sampler->rodata->max_stack = (uint32_t)options->max_stack;
     sampler->rodata->near_top = STACK_NEAR_TOP;
-    uint32_t ring_bytes = ring_size(options);
-    sampler->rodata->wake_threshold = ring_bytes / 8;
+    sampler->rodata->wake_threshold = rings.size / 8;
+    sampler->rodata->cpus_per_ring = rings.cpus_per_ring;
+    sampler->rodata->ring_count = rings.count;
     sampler->rodata->follows_children = request->with_children;
     sampler->rodata->selects_by_cgroup = cgroup && cgroup->is_unified;
     sampler->bss->unknown_stack_size = stack_first_copy_size(options->max_stack);
     sampler->bss->nominal_period = options->period;
     bpf_program__set_autoattach(sampler->progs.time_switches, false);
-    bpf_map__set_max_entries(sampler->maps.ring, ring_bytes);
     /* The kernel allocates the whole table at once. */
     if (is_system || sampler->rodata->selects_by_cgroup)
         bpf_map__set_max_entries(sampler->maps.members, 1);
-    else if (ring_bytes < MIN_RING_SIZE / SLOW_RING_PARTS)
+    else if (rings.size < MIN_RING_SIZE / SLOW_RING_PARTS)
         bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
 
     /* The kernel truncates names, so it cannot match a longer one. */
@@ -109,7 +126,17 @@ static void configure(const struct source_options *options, struct sampler_bpf *
     bpf_program__set_autoload(sampler->progs.on_handler_exit, sees_interrupts);
 }
 
-struct error *loader_load(const struct source_options *options, struct sampler_bpf **sampler)
+static int create_rings(struct ring_plan plan, struct bpf_rings *rings, struct sampler_bpf *sampler)
+{
+    int result = bpf_rings_init(rings, plan.count, plan.size);
+    for (uint32_t key = 0; key < plan.count && result == 0; key++)
+        result = bpf_map_update_elem(bpf_map__fd(sampler->maps.rings), &key,
+                                     &rings->rings.items[key].fd, BPF_ANY);
+    return result;
+}
+
+struct error *loader_load(const struct source_options *options, struct bpf_rings *rings,
+                          struct sampler_bpf **sampler)
 {
     TRY(sandbox_check_call(SANDBOX_BPF));
     TRY(sandbox_check_call(SANDBOX_PERF));
@@ -127,9 +154,12 @@ struct error *loader_load(const struct source_options *options, struct sampler_b
 #endif
     if (!*sampler)
         return load_error_explain(errno);
-    configure(options, *sampler);
+    struct ring_plan plan = plan_rings(options);
+    configure(options, plan, *sampler);
     configure_waits(options, *sampler);
     int result = sampler_bpf__load(*sampler);
+    if (result == 0)
+        result = create_rings(plan, rings, *sampler);
     if (result == 0)
         result = sampler_bpf__attach(*sampler);
     return result == 0 ? NULL : load_error_explain(-result);

@@ -1,8 +1,8 @@
-/* What the BPF program writes to its ring buffer.
+/* What the BPF program writes to its ring buffers.
  *
  * A record's size must be known when the program is verified, and a stack's is not. So a sample is
- * a run of pieces, a page of stack or less each, and then a header that closes it. The runs of
- * different CPUs interleave. */
+ * a header and then a run of pieces, among the records of other CPUs. The header is submitted last.
+ * A reader stops at a record that is not, and so finds all the pieces once it sees the header. */
 #pragma once
 
 #include <linux/types.h>
@@ -12,6 +12,8 @@
 
 enum {
     RECORD_PAGE_SIZE = 4096,
+    RECORD_MAX_PIECE_SIZE = 16 * RECORD_PAGE_SIZE,
+    RECORD_MAX_RINGS = 32,
     RECORD_MAX_KERNEL_FRAMES = 127, /* PERF_MAX_STACK_DEPTH in include/uapi/linux/perf_event.h */
     RECORD_WAIT_FRAMES = 48,
     RECORD_LANES = 4,
@@ -65,10 +67,15 @@ struct thread_timer_state {
 
 struct record_prefix {
     __u64 time; /* the same in all records of one sample */
-    __u32 cpu;
+    __u16 cpu;
     __u16 kind;
-    __u16 size; /* of a piece's bytes */
+    __u32 size; /* of a piece's bytes */
 };
+
+static inline int record_is_piece(const struct record_prefix *prefix)
+{
+    return prefix->kind == RECORD_STACK_PIECE || prefix->kind == RECORD_KERNEL_FRAMES;
+}
 
 /* A thread with a timer of its own has kept running, and has been left to its CPU's timer. */
 struct record_long_run {
@@ -89,10 +96,12 @@ struct record_sample {
     saved_regs registers;
     __u64 stack_base;
     __u64 cut_at;
-    __u64 word_size; /* 0 if the thread has no user code */
-    __u64 purpose;
-    __u64 weight; /* nanoseconds of CPU time */
-    __u64 wakeup; /* of a waker: the id of the wakeup, as in record_times */
+    __u32 piece_count;
+    __u8 word_size; /* 0 if the thread has no user code */
+    __u8 purpose;
+    __u8 thinning; /* the level of a tick; see capture/thinning.h */
+    __u64 weight;  /* nanoseconds of CPU time */
+    __u64 wakeup;  /* of a waker: the id of the wakeup, as in record_times */
     char name[RECORD_NAME_SIZE];
 };
 

@@ -24,20 +24,30 @@ struct {
 } thread_timers SEC(".maps");
 
 /* If `handler` is not 0 it is the only frame, since the interrupted code did not call it. */
-static __always_inline bool send_kernel_frames(struct bpf_perf_event_data *context, __u64 time,
-                                               __u64 handler)
+static __always_inline void note_kernel_frames(struct bpf_perf_event_data *context,
+                                               struct tick *tick, __u64 handler)
 {
-    if (regs_are_user(&context->regs) && !handler)
-        return true;
-    const __u32 room = RECORD_MAX_KERNEL_FRAMES * sizeof(__u64);
-    struct record_piece *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece) + room, 0);
-    if (!piece)
+    tick->kernel_frames[0] = handler;
+    long size = handler ? (long)sizeof(handler)
+                : regs_are_user(&context->regs)
+                    ? 0
+                    : bpf_get_stack(context, tick->kernel_frames, sizeof(tick->kernel_frames), 0);
+    tick->prefix = prefix_of(0, RECORD_KERNEL_FRAMES, size > 0 ? size : 0);
+}
+
+/* Whether to send this tick, going by the fill of its ring. */
+static __always_inline bool survives_thinning(struct tick *tick)
+{
+    void *ring = this_ring();
+    if (!ring)
         return false;
-    *(__u64 *)piece->bytes = handler;
-    long size = handler ? (long)sizeof(handler) : bpf_get_stack(context, piece->bytes, room, 0);
-    piece->prefix = prefix_of(time, RECORD_KERNEL_FRAMES, size > 0 ? size : 0);
-    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
-    return true;
+    __u32 level = thinning_level(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA),
+                                 bpf_ringbuf_query(ring, BPF_RB_RING_SIZE));
+    tick->thinning = level;
+    if (level <= THINNING_MAX_LEVEL)
+        return !level || thinning_keeps(level, bpf_get_prandom_u32());
+    __sync_fetch_and_add(&lost_samples, 1);
+    return false;
 }
 
 /* A change of period restarts the timer, which on average loses half of the old period. A timer
@@ -68,7 +78,8 @@ static __always_inline __u64 weigh_thread_tick(struct thread_timer_state *state,
  * timer, so this wakes it. */
 static __always_inline void drop_own_timer(__u32 tid)
 {
-    struct record_long_run *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+    void *ring = this_ring();
+    struct record_long_run *record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : NULL;
     if (!record)
         return;
     record->prefix = prefix_of(0, RECORD_LONG_RUN, 0);
@@ -105,15 +116,14 @@ int on_tick(struct bpf_perf_event_data *context)
     weight = own ? weigh_thread_tick(own, weight) : weight;
     if (own && cpu->ticked > MAX_RUN_WITH_OWN_TIMER)
         drop_own_timer(tid);
-    if (!weight)
+    struct tick *tick = this_tick();
+    if (!weight || !tick || !survives_thinning(tick))
         return 0;
 
     __u64 began = bpf_ktime_get_ns();
-    __u64 time = time_in_lane(began, LANE_TICK);
-    if (send_kernel_frames(context, time, handler))
-        send_sample(time, is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK, weight, 0);
-    else
-        __sync_fetch_and_add(&lost_samples, 1);
+    note_kernel_frames(context, tick, handler);
+    send_sample(time_in_lane(began, LANE_TICK), is_interrupt ? PURPOSE_INTERRUPT : PURPOSE_TICK,
+                weight << tick->thinning, 0);
     cpu->sample_time = bpf_ktime_get_ns() - began;
     __sync_fetch_and_add(&tick_time, cpu->sample_time);
     return 0;

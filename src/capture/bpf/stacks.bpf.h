@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/bpf/holes.bpf.h"
+#include "capture/thinning.h"
 
 enum {
     MAX_HOLES_IN_UNKNOWN_STACK = 32,
@@ -12,13 +13,50 @@ enum {
 /* Set before loading. */
 const volatile __u32 near_top; /* STACK_NEAR_TOP */
 const volatile __u64 wake_threshold;
+const volatile __u32 cpus_per_ring;
+const volatile __u32 ring_count;
 
 __u64 unknown_stack_size;
 __u64 lost_samples;
 
-struct {
+struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+    __uint(max_entries, RECORD_PAGE_SIZE);
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, RECORD_MAX_RINGS);
+    __type(key, __u32);
+    __array(values, struct ring);
+} rings SEC(".maps");
+
+/* What a tick leaves for send_sample. No tick interrupts another. */
+struct tick {
+    __u64 thinning;
+    struct record_prefix prefix; /* from here on, a record_piece */
+    __u64 address;
+    __u64 kernel_frames[RECORD_MAX_KERNEL_FRAMES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct tick);
+} ticks SEC(".maps");
+
+static __always_inline struct tick *this_tick(void)
+{
+    __u32 key = 0;
+    return bpf_map_lookup_elem(&ticks, &key);
+}
+
+static __always_inline void *this_ring(void)
+{
+    __u32 key = bpf_get_smp_processor_id() / cpus_per_ring % ring_count;
+    return bpf_map_lookup_elem(&rings, &key);
+}
 
 static __always_inline __u64 time_in_lane(__u64 time, enum record_lane lane)
 {
@@ -30,80 +68,99 @@ static __always_inline struct record_prefix prefix_of(__u64 time, enum record_ki
     return (struct record_prefix){time, bpf_get_smp_processor_id(), kind, size};
 }
 
-enum outcome {
-    COPIED,
-    HOLE,
-    RING_FULL,
-};
-
-static __always_inline enum outcome send_piece(__u64 time, __u64 address, __u64 size, __u64 room)
-{
-    struct record_piece *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece) + room, 0);
-    if (!piece)
-        return RING_FULL;
-    bool failed = bpf_probe_read_user(piece->bytes, size, (void *)address) != 0;
-    piece->prefix = prefix_of(time, RECORD_STACK_PIECE, failed ? 0 : size);
-    piece->address = address;
-    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
-    return COPIED;
-}
-
-__noinline int copy_within_page(__u64 time, __u64 address, __u64 size)
-{
-    /* A read that fails clears its whole destination, so try a single byte first. */
-    if (size > RECORD_PAGE_SIZE || is_hole(address))
-        return HOLE;
-    if (size <= RECORD_PAGE_SIZE / 4)
-        return send_piece(time, address, size, RECORD_PAGE_SIZE / 4);
-    if (size <= RECORD_PAGE_SIZE / 2)
-        return send_piece(time, address, size, RECORD_PAGE_SIZE / 2);
-    return send_piece(time, address, size, RECORD_PAGE_SIZE);
-}
-
-struct copy_range {
+/* A range of the stack that is being copied. */
+struct copying {
     __u64 time;
-    __u64 start; /* of what is left */
+    __u64 start; /* of the readable bytes that are not sent yet */
+    __u64 next;  /* where they end */
     __u64 end;
     __u64 holes_allowed; /* in a row */
+    __u32 piece_count;
+    __u32 is_ring_full;
 };
 
-/* Copies a page, or skips a run of holes. Returns whether it fitted. */
-__noinline int copy_next(struct copy_range *range)
+static __always_inline bool send_piece(void *ring, const struct copying *copying, __u64 size,
+                                       __u64 room)
 {
-    if (!range)
+    struct record_piece *piece = bpf_ringbuf_reserve(ring, sizeof(*piece) + room, 0);
+    if (!piece)
         return false;
-    __u64 start = range->start;
-    __u64 next = next_page(start);
-    int outcome =
-        copy_within_page(range->time, start, (next < range->end ? next : range->end) - start);
-    if (outcome == HOLE) {
-        __u64 allowed_end = next + range->holes_allowed * RECORD_PAGE_SIZE;
-        __u64 holes = (__u32)count_holes(next, allowed_end < range->end ? allowed_end : range->end);
-        next = holes < range->holes_allowed ? next + holes * RECORD_PAGE_SIZE : range->end;
-    }
-    range->start = next;
-    return outcome != RING_FULL;
+    bool failed = bpf_probe_read_user(piece->bytes, size, (void *)copying->start) != 0;
+    piece->prefix = prefix_of(copying->time, RECORD_STACK_PIECE, failed ? 0 : size);
+    piece->address = copying->start;
+    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+    return true;
 }
 
-__noinline int copy_batch(struct copy_range *range)
+__noinline int send_readable_bytes(struct copying *copying)
 {
-    for (__u32 page = 0; range && page < PAGES_PER_BATCH && range->start < range->end; page++) {
-        if (!copy_next(range))
+    void *ring = this_ring();
+    __u64 size = copying ? copying->next - copying->start : 0;
+    if (!ring || !size)
+        return 0;
+    /* A record's size must be a constant. These waste at most a third of a large one. */
+    bool is_sent = false;
+#pragma clang loop unroll(full)
+    for (__u64 room = 1024; room <= RECORD_MAX_PIECE_SIZE; room *= 2) {
+        if (size <= room) {
+            is_sent = send_piece(ring, copying, size, room);
+            break;
+        }
+        if (room < RECORD_MAX_PIECE_SIZE && size <= room + room / 2) {
+            is_sent = send_piece(ring, copying, size, room + room / 2);
+            break;
+        }
+    }
+    copying->piece_count++;
+    copying->is_ring_full |= !is_sent;
+    copying->start = copying->next;
+    return 0;
+}
+
+/* Takes a page, or skips a run of holes. It tries each page, since a frame may hold some that were
+ * never touched, and a read that fails clears its whole destination. Returns whether to go on. */
+__noinline int take_next_page(struct copying *copying)
+{
+    if (!copying)
+        return false;
+    __u64 end = copying->end;
+    __u64 next = next_page(copying->next);
+    if (is_hole(copying->next)) {
+        send_readable_bytes(copying);
+        __u64 allowed_end = next + copying->holes_allowed * RECORD_PAGE_SIZE;
+        __u64 holes = (__u32)count_holes(next, allowed_end < end ? allowed_end : end);
+        next = holes < copying->holes_allowed ? next + holes * RECORD_PAGE_SIZE : end;
+        copying->start = next;
+    } else {
+        next = next < end ? next : end;
+        if (next - copying->start > RECORD_MAX_PIECE_SIZE)
+            send_readable_bytes(copying);
+    }
+    copying->next = next;
+    return next < end && !copying->is_ring_full;
+}
+
+__noinline int take_next_batch(struct copying *copying)
+{
+    for (__u32 page = 0; page < PAGES_PER_BATCH; page++) {
+        if (!take_next_page(copying))
             return false;
     }
     return true;
 }
 
-/* Page by page, since a frame may hold pages that were never touched. Returns whether all fitted.
- */
-__noinline int copy_range(__u64 time, __u64 start, __u64 end, __u64 holes_allowed)
+__noinline int copy_range(struct copying *copying, __u64 start, __u64 end, __u64 holes_allowed)
 {
-    struct copy_range range = {time, start, end, holes_allowed};
-    for (__u32 batch = 0; batch < max_batches() && range.start < end; batch++) {
-        if (!copy_batch(&range))
-            return false;
+    if (!copying || start >= end)
+        return 0;
+    copying->start = copying->next = start;
+    copying->end = end;
+    copying->holes_allowed = holes_allowed;
+    for (__u32 batch = 0; batch < max_batches(); batch++) {
+        if (!take_next_batch(copying))
+            break;
     }
-    return true;
+    return send_readable_bytes(copying);
 }
 
 /* glibc and musl put a thread's control block just above its stack. */
@@ -133,33 +190,33 @@ static __always_inline bool is_one_stack(struct task_struct *task, __u64 pointer
     return end >= top;
 }
 
-static __always_inline bool copy_user_stack(struct task_struct *task, struct record_sample *sample,
-                                            __u64 pointer)
+static __always_inline void copy_user_stack(struct task_struct *task, struct record_sample *sample,
+                                            struct copying *copying, __u64 pointer)
 {
-    __u64 time = sample->prefix.time;
     __u64 below = red_zone_size(sample->word_size);
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         __u64 top = task->sas_ss_sp + task->sas_ss_size;
-        if (!copy_range(time, pointer - below, top, ANY_HOLES))
-            return false;
+        copy_range(copying, pointer - below, top, ANY_HOLES);
         pointer = find_interrupted_pointer(top, sample->word_size);
         if (!pointer)
-            return true;
+            return;
     }
     __u64 size = distance_to_top(task, pointer, sample->word_size);
-    if (size <= max_stack && (size <= near_top || is_one_stack(task, pointer, pointer + size)))
-        return copy_range(time, pointer - below, pointer + size, ANY_HOLES);
+    if (size <= max_stack && (size <= near_top || is_one_stack(task, pointer, pointer + size))) {
+        copy_range(copying, pointer - below, pointer + size, ANY_HOLES);
+        return;
+    }
     /* A coroutine's stack, or one that is deeper than the limit. */
     sample->cut_at = pointer + unknown_stack_size;
-    return copy_range(time, pointer - below, sample->cut_at, MAX_HOLES_IN_UNKNOWN_STACK);
+    copy_range(copying, pointer - below, sample->cut_at, MAX_HOLES_IN_UNKNOWN_STACK);
 }
 
-static __always_inline bool describe_user_code(struct task_struct *task,
-                                               struct record_sample *sample)
+static __always_inline void
+describe_user_code(struct task_struct *task, struct record_sample *sample, struct copying *copying)
 {
     /* A thread that is exiting has no memory, and halfway through an exec it has no program. */
     if (!task->mm || !task->mm->start_code)
-        return true;
+        return;
     saved_regs *user = &sample->registers;
     bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
     /* A probed instruction is stepped in a copy, on a page that no unwind table describes. */
@@ -168,22 +225,45 @@ static __always_inline bool describe_user_code(struct task_struct *task,
         SAVED_IP(user) += step->vaddr - step->xol_vaddr;
     sample->word_size = regs_word_size(user);
     sample->stack_base = task->mm->start_stack;
-    return copy_user_stack(task, sample,
-                           sample->word_size == 4 ? (__u32)SAVED_SP(user) : SAVED_SP(user));
+    copy_user_stack(task, sample, copying,
+                    sample->word_size == 4 ? (__u32)SAVED_SP(user) : SAVED_SP(user));
 }
 
 /* Waking the reader costs an interrupt, so it is left to its own timer until the ring fills. */
-static __always_inline __u64 wakeup_flag(void)
+static __always_inline __u64 wakeup_flag(void *ring)
 {
-    bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > wake_threshold;
+    bool is_filling = ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > wake_threshold;
     return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void describe_tick(void *ring, struct record_sample *sample,
+                                          struct copying *copying)
+{
+    struct tick *tick = this_tick();
+    if (!tick)
+        return;
+    sample->thinning = tick->thinning;
+    __u64 size = tick->prefix.size;
+    if (!size || size > sizeof(tick->kernel_frames))
+        return;
+    tick->prefix.time = copying->time;
+    copying->piece_count++;
+    copying->is_ring_full =
+        bpf_ringbuf_output(ring, &tick->prefix, sizeof(struct record_piece) + size,
+                           BPF_RB_NO_WAKEUP) != 0;
 }
 
 /* From PURPOSE_RATE_LIMITED_WAKER on, it sends only the ids and the name. */
 __noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup)
 {
+    void *ring = this_ring();
+    struct record_sample *sample = ring ? bpf_ringbuf_reserve(ring, sizeof(*sample), 0) : NULL;
+    if (!sample) {
+        __sync_fetch_and_add(&lost_samples, 1);
+        return 0;
+    }
     struct task_struct *task = bpf_get_current_task_btf();
-    struct record_sample sample = {
+    *sample = (struct record_sample){
         .prefix = prefix_of(time, RECORD_SAMPLE, 0),
         .pid = process_id(task),
         .tid = thread_id(task),
@@ -191,10 +271,19 @@ __noinline int send_sample(__u64 time, __u64 purpose, __u64 weight, __u64 wakeup
         .weight = weight,
         .wakeup = wakeup,
     };
-    bpf_get_current_comm(sample.name, sizeof(sample.name));
-    if ((purpose < PURPOSE_RATE_LIMITED_WAKER && !describe_user_code(task, &sample)) ||
-        bpf_ringbuf_output(&ring, &sample, sizeof(sample), wakeup_flag()) != 0)
+    bpf_get_current_comm(sample->name, sizeof(sample->name));
+    struct copying copying = {.time = time};
+    if (purpose == PURPOSE_TICK || purpose == PURPOSE_INTERRUPT)
+        describe_tick(ring, sample, &copying);
+    if (purpose < PURPOSE_RATE_LIMITED_WAKER)
+        describe_user_code(task, sample, &copying);
+    sample->piece_count = copying.piece_count;
+    if (copying.is_ring_full) {
         __sync_fetch_and_add(&lost_samples, 1);
+        bpf_ringbuf_discard(sample, BPF_RB_FORCE_WAKEUP);
+    } else {
+        bpf_ringbuf_submit(sample, wakeup_flag(ring));
+    }
     return 0;
 }
 

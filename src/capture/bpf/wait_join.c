@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "arch/linux/thread_regs.h"
-#include "capture/bpf/reassembly.h"
+#include "base/array.h"
+#include "base/buffer.h"
 
 enum {
     MAX_WAITS_OF_A_CALL = 4096,
@@ -210,8 +211,12 @@ static void keep_stack(struct joining_thread *thread, const struct event *event)
         array_push(&thread->segments, stack->segments[index]);
         buffer_append(&thread->bytes, stack->segments[index].bytes, stack->segments[index].size);
     }
-    thread->stack =
-        reassembly_stack(&thread->bytes, thread->segments.items, stack->count, stack->cut_at);
+    const uint8_t *bytes = thread->bytes.bytes;
+    array_each (segment, &thread->segments) {
+        segment->bytes = bytes;
+        bytes += segment->size;
+    }
+    thread->stack = stack_copy_over(thread->segments.items, stack->count, stack->cut_at);
     thread->registers = *event->stack.registers;
     thread->stack_base = event->stack.base;
     thread->time = event->time;

@@ -146,7 +146,8 @@ static __always_inline void describe_thread(struct record_wait *wait, struct tas
 
 static __always_inline struct record_wait *reserve_wait(void)
 {
-    struct record_wait *wait = bpf_ringbuf_reserve(&ring, sizeof(*wait), 0);
+    void *ring = this_ring();
+    struct record_wait *wait = ring ? bpf_ringbuf_reserve(ring, sizeof(*wait), 0) : NULL;
     if (!wait)
         __sync_fetch_and_add(&lost_samples, 1);
     return wait;
@@ -388,7 +389,7 @@ int on_task_exit(__u64 *arguments)
         timing_close(&traced->timing, &totals, now, true);
         describe_thread(wait, task, traced, &traced->timing, now);
         wait->source = SOURCE_EXITED;
-        bpf_ringbuf_submit(wait, wakeup_flag());
+        bpf_ringbuf_submit(wait, wakeup_flag(this_ring()));
     }
     bpf_task_storage_delete(&traced_threads, task);
     return 0;

@@ -317,8 +317,8 @@ static void force_lost_record(struct perf_ring *ring)
     attributes.disabled = 0;
     attributes.mmap_data = 1;
     AUTO_CLOSE int fd = open_into(ring, attributes, 0);
-    cpu_set_t usual[PERF_MAX_CPUS / CPU_SETSIZE];
-    cpu_set_t wanted[PERF_MAX_CPUS / CPU_SETSIZE] = {0};
+    cpu_set_t usual[OS_MAX_CPUS / CPU_SETSIZE];
+    cpu_set_t wanted[OS_MAX_CPUS / CPU_SETSIZE] = {0};
     CPU_SET_S((size_t)ring->cpu, sizeof(wanted), wanted);
     if (fd < 0 || sched_getaffinity(0, sizeof(usual), usual) ||
         sched_setaffinity(0, sizeof(wanted), wanted))

@@ -3,10 +3,6 @@
 
 #include "capture/perf/perf_event.h"
 
-enum {
-    PERF_MAX_CPUS = 8192, /* the greatest NR_CPUS: NR_CPUS_RANGE_END in arch/x86/Kconfig */
-};
-
 struct perf_ring {
     int fd;
     int cpu;

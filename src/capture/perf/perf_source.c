@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "base/time_sampling.h"
 #include "capture/perf/perf_rings.h"
 #include "capture/perf/perf_sample.h"
 #include "capture/perf/perf_waits.h"
@@ -18,7 +19,6 @@
 
 /* A hundred times what it takes to open a timer. */
 #define REOPENING_INTERVAL_PER_TIMER (2 * MILLISECOND)
-#define MAX_FILL (15.0 / 16)
 
 enum {
     MAX_RING_SIZE = 8 << 20,
@@ -196,10 +196,13 @@ static void on_sample(struct perf_source *self, const struct perf_record *record
         map_put(&self->newest_timer, owner, (uint64_t)record->cpu, sample.timer);
     self->tick_count++;
     /* If the kernel had to drop records instead, mappings would be among them. */
-    if (record->fill > MAX_FILL)
-        self->source.lost_samples++;
-    else
-        self->sink->on_event(self->sink, &sample.event);
+    uint32_t level = MIN(thinning_level((uint64_t)(record->fill * THINNING_PARTS), THINNING_PARTS),
+                         (uint32_t)THINNING_MAX_LEVEL);
+    if (!thinning_keeps(level, (uint32_t)time_random_offset(record->time, UINT32_MAX)))
+        return;
+    thinning_count_add(&self->source.thinning, level);
+    sample.event.cpu.weight <<= level;
+    self->sink->on_event(self->sink, &sample.event);
 }
 
 static void on_record(struct perf_record_sink *sink, const struct perf_record *record)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -241,6 +242,13 @@ uint32_t os_thread_id(void)
 uint64_t os_thread_cpu_time(void)
 {
     return clock_time(CLOCK_THREAD_CPUTIME_ID);
+}
+
+unsigned os_usable_cpu_count(void)
+{
+    cpu_set_t allowed[OS_MAX_CPUS / CPU_SETSIZE];
+    bool is_known = sched_getaffinity(0, sizeof(allowed), allowed) == 0;
+    return is_known ? (unsigned)CPU_COUNT_S(sizeof(allowed), allowed) : 1;
 }
 
 void os_thread_set_high_priority(uint32_t thread, bool is_high)

@@ -129,6 +129,11 @@ unsigned api_cpu_count(void)
     return count_cpus ? count_cpus(EVERY_GROUP) : system.dwNumberOfProcessors;
 }
 
+unsigned os_usable_cpu_count(void)
+{
+    return api_cpu_count();
+}
+
 uint32_t api_login_session(void)
 {
     DWORD session = 0;

@@ -26,10 +26,12 @@ static void write_input(const char *tag, const uint64_t *numbers, size_t count)
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {
-    capture.on_event(sink, event);
+    /* A worker would change the order of the questions to the host. */
+    struct event written = *event;
+    written.stack.loan = NULL;
+    capture.on_event(sink, &written);
     struct buffer record = {0};
     struct codec codec = capture_begin(&record, "event");
-    struct event written = *event;
     struct event_storage storage = {0};
     capture_code_event(&codec, &written, &storage);
     array_deinit(&storage.segments);

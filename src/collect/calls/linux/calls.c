@@ -77,6 +77,7 @@ static void on_sample(struct calls *self, struct probed_process *process, const 
         corrected.stack.registers = &registers;
     }
     sampler->frame_count = 0;
+    sampler->keeps_all_frames = self->warm_up_end;
     self->setup.next->on_event(self->setup.next, &corrected);
     uint64_t weight = event->cpu.weight ?: sampler->period;
     self->cpu_time += weight;
