@@ -34,10 +34,10 @@ bool live_read_maps(struct live_process *process, struct buffer *text)
 }
 
 struct error *live_open_file(struct live_process *process, const char *path, FILE **file,
-                             uint64_t *size)
+                             struct live_file_status *status)
 {
     *file = NULL;
-    return HAS(process, open_file) ? process->operations->open_file(process, path, file, size)
+    return HAS(process, open_file) ? process->operations->open_file(process, path, file, status)
                                    : NULL;
 }
 

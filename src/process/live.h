@@ -21,6 +21,12 @@ struct live_process {
     struct host *host;                        /* that opened it, or NULL */
 };
 
+struct live_file_status {
+    uint64_t size;
+    uint64_t inode;
+    uint64_t modified; /* nanoseconds since 1970 */
+};
+
 /* Call these through the functions below, which describe them. */
 struct live_operations {
     void (*close)(struct live_process *process);
@@ -31,7 +37,7 @@ struct live_operations {
     uint32_t (*inner_tid)(struct live_process *process, uint32_t tid);
     bool (*read_maps)(struct live_process *process, struct buffer *text);
     struct error *(*open_file)(struct live_process *process, const char *path, FILE **file,
-                               uint64_t *size);
+                               struct live_file_status *status);
     int (*open_thread)(struct live_process *process, const char *name);
     uint64_t (*thread_activity)(struct live_process *process, int thread);
     void (*close_thread)(struct live_process *process, int thread);
@@ -64,10 +70,10 @@ uint32_t live_inner_tid(struct live_process *process, uint32_t tid);
 bool live_read_maps(struct live_process *process, struct buffer *text);
 
 /* Opens a file that the process writes, by its path in the process's root, and gives its present
- * size. The caller closes it. `*file` stays NULL if there is none, or if an earlier process with
+ * status. The caller closes it. `*file` stays NULL if there is none, or if an earlier process with
  * the same id left it behind. A file of another account is an error. */
 MUST_CHECK struct error *live_open_file(struct live_process *process, const char *path, FILE **file,
-                                        uint64_t *size);
+                                        struct live_file_status *status);
 
 /* A handle of the first thread with that name, which no later thread with the same id can take
  * over, or -1. Close it before the process. */

@@ -7,6 +7,8 @@
 #define NOT_FREED UINT64_MAX
 #define CHURN_WINDOW (10 * SECOND)
 #define MAX_LOOKUP_SPAN (20 * MILLISECOND)
+/* In a longer one, other code may have come and gone unseen. */
+#define MAX_BRIDGED_GAP (300 * MILLISECOND)
 #define RESOLVE_INTERVAL (250 * MILLISECOND)
 #define MAX_SAMPLE_DISORDER (100 * MILLISECOND)
 #define MAX_DELIVERY_DELAY (5 * SECOND) /* of a sample, by any engine */
@@ -35,7 +37,8 @@ struct range {
     uint16_t bucket_count;
     uint8_t kind;
     bool is_module_a_script;
-    char texts[]; /* the function, and then the module */
+    bool is_withdrawn; /* and nothing has been listed in its place since */
+    char texts[];      /* the function, and then the module */
 };
 
 typedef ARRAY(struct range *) bucket;
@@ -150,6 +153,15 @@ static bool is_same(const struct range *range, struct jit_record code)
            strcmp(range->texts, code.function) == 0;
 }
 
+static bool repeats(const struct range *range, struct jit_record code)
+{
+    bool was_just_withdrawn = range->is_withdrawn && code.latest < range->until + MAX_BRIDGED_GAP;
+    return (range->until == NOT_FREED || was_just_withdrawn) && range->start == code.start &&
+           range->size == code.end - code.start && range->kind == code.kind &&
+           strcmp(range->texts, code.function) == 0 &&
+           strcmp(module_of(range), code.module ?: "") == 0;
+}
+
 void jit_map_add(struct jit_map *self, struct jit_record loaded)
 {
     AUTO_ARRAY range_list others = {0};
@@ -159,12 +171,18 @@ void jit_map_add(struct jit_map *self, struct jit_record loaded)
     uint64_t until = NOT_FREED;
     array_each (other, &others) {
         /* Code that generic methods share is reported under each of their names. */
-        if (!loaded.latest || (is_same(*other, loaded) && (*other)->kind == loaded.kind &&
-                               (*other)->size == loaded.end - loaded.start &&
-                               strcmp(module_of(*other), loaded.module ?: "") == 0))
+        if (!loaded.latest)
             return;
+        if (repeats(*other, loaded)) {
+            (*other)->until = NOT_FREED;
+            (*other)->is_withdrawn = false;
+            return;
+        }
     }
     array_each (other, &others) {
+        if ((*other)->is_withdrawn)
+            since = MAX(since, loaded.latest);
+        (*other)->is_withdrawn = false;
         /* The records of different threads come in any order. */
         if ((*other)->loaded_at > loaded.latest) {
             until = MIN(until, (*other)->loaded_at);
@@ -195,6 +213,42 @@ void jit_map_remove(struct jit_map *self, struct jit_record freed)
     array_each (other, &others) {
         if (!(*other)->loaded_at)
             (*other)->since = MAX((*other)->since, freed.latest);
+    }
+}
+
+void jit_map_move(struct jit_map *self, uint64_t from, struct jit_record moved)
+{
+    AUTO_ARRAY range_list others = {0};
+    if (!find_overlaps(self, (struct jit_record){from, .end = from + 1}, &others))
+        return;
+    array_each (other, &others) {
+        struct range *old = *other;
+        if (old->until != NOT_FREED || old->start != from)
+            continue;
+        old->until = moved.earliest;
+        self->last_reuse = MAX(self->last_reuse, moved.latest);
+        /* Adding may free the old range. */
+        AUTO_FREE char *function = heap_string(old->texts);
+        AUTO_FREE char *module = heap_string(module_of(old));
+        moved.function = function;
+        moved.module = module;
+        moved.is_module_a_script = old->is_module_a_script;
+        moved.kind = old->kind;
+        jit_map_add(self, moved);
+        return;
+    }
+}
+
+void jit_map_withdraw_all(struct jit_map *self, uint64_t earliest, uint64_t latest)
+{
+    self->last_reuse = MAX(self->last_reuse, latest);
+    map_each (entry, &self->buckets) {
+        array_each (range, (bucket *)entry->pointer) {
+            if ((*range)->until == NOT_FREED) {
+                (*range)->until = earliest;
+                (*range)->is_withdrawn = true;
+            }
+        }
     }
 }
 

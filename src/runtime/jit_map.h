@@ -51,6 +51,13 @@ struct jit_map {
 void jit_map_add(struct jit_map *self, struct jit_record loaded);
 void jit_map_remove(struct jit_map *self, struct jit_record freed);
 
+/* Gives the record the name of the code that starts at `from`, which is then freed. */
+void jit_map_move(struct jit_map *self, uint64_t from, struct jit_record moved);
+
+/* The list was started anew between the two times, so every name ends there. One that is added
+ * again at once, as it was, goes on without a gap. */
+void jit_map_withdraw_all(struct jit_map *self, uint64_t earliest, uint64_t latest);
+
 /* Both let it drop the names of code that was freed before any sample still to come. Call the first
  * with each sample's time. Call the second between batches, when no sample can be many seconds old.
  */

@@ -46,7 +46,7 @@ struct runtime_type {
      * error is final, and becomes the one line that tells the user the cause and the remedy. */
     struct error *(*attach)(const struct runtime_host *host, struct runtime **runtime);
     bool attaches_early;     /* it is also tried before the process's first sample */
-    bool attaching_has_cost; /* to the process, so under --system it does wait for a sample */
+    bool attaching_has_cost; /* to the process or to us, so under --system it waits for a sample */
     /* Creates the state that a collection shares among all processes of this type, or gives NULL.
      * It borrows its arguments. Types with the same function share one session. */
     struct runtime_session *(*create_session)(const struct target *target, bool system_walks_stacks,

@@ -173,7 +173,7 @@ static bool is_older_than_process(struct live_process *process, const struct sta
 }
 
 static struct error *open_file(struct live_process *process, const char *path, FILE **file,
-                               uint64_t *size)
+                               struct live_file_status *status)
 {
     int fd = descriptor_open_in_root(self_of(process)->root, path);
     if (fd < 0)
@@ -182,7 +182,9 @@ static struct error *open_file(struct live_process *process, const char *path, F
     bool is_owned = fstat(fd, &facts) == 0 && facts.st_uid == self_of(process)->account;
     if (is_owned && !is_older_than_process(process, &facts)) {
         *file = fdopen(fd, "rb");
-        *size = (uint64_t)facts.st_size;
+        *status = (struct live_file_status){(uint64_t)facts.st_size, facts.st_ino,
+                                            (uint64_t)facts.st_mtim.tv_sec * SECOND +
+                                                (uint64_t)facts.st_mtim.tv_nsec};
     }
     if (!*file)
         close(fd);

@@ -20,7 +20,11 @@ static const struct runtime_signature windows_signatures[] = {
 const struct runtime_type perfmap_type = {
     .title = "generated",
     .module = {.kind = MODULE_JIT, .path = "[jit]"},
+    .is_linked_in = perfmap_is_written,
     .linux_signatures = linux_signatures,
     .windows_signatures = windows_signatures,
     .attach = perfmap_attach,
+    /* A map that is written anew keeps no trace of the names of the first samples. */
+    .attaches_early = true,
+    .attaching_has_cost = true,
 };

@@ -1,20 +1,14 @@
 /* Finds the files in which a process lists its code. Each OS implements it. */
 #pragma once
 
-#include <stdio.h>
-
 #include "process/address_space.h"
-#include "process/live.h"
+#include "runtime/perfmap/followed_file.h"
 
-/* Each is NULL if there is none. The caller closes them. */
-struct code_files {
-    FILE *map;
-    FILE *dump;
-    uint64_t size; /* of the one that is open, when it was opened */
-};
-
-/* It is an error if a file exists and must not be read, such as one of another account. */
-MUST_CHECK struct error *code_files_open(struct live_process *process, struct code_files *files);
+/* Opens its jitdump file, or else its perf map. The stream stays NULL if it has neither. It is an
+ * error if a file exists and must not be read, such as one of another account. Start from a zeroed
+ * file, and deinit it after an error too. */
+MUST_CHECK struct error *code_files_open(struct live_process *process, struct followed_file *file,
+                                         bool *is_dump);
 
 /* Adds all the process's mappings to one space, and the executable ones to the other. It adds none
  * if the process has gone. */

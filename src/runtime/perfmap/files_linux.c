@@ -2,15 +2,19 @@
 
 #include "process/linux/proc.h"
 
-struct error *code_files_open(struct live_process *process, struct code_files *files)
+struct error *code_files_open(struct live_process *process, struct followed_file *file,
+                              bool *is_dump)
 {
-    *files = (struct code_files){0};
     /* A runtime maps its jitdump file as code, so that profilers find it. */
     AUTO_FREE char *dump = live_find_library(process, "jit-*.dump");
     if (dump)
-        TRY(live_open_file(process, dump, &files->dump, &files->size));
+        TRY(followed_file_open(file, process, dump));
+    *is_dump = file->stream;
+    if (*is_dump)
+        return NULL;
+    followed_file_deinit(file);
     AUTO_FREE char *map = heap_format("/tmp/perf-%u.map", process->inner_pid);
-    return files->dump ? NULL : live_open_file(process, map, &files->map, &files->size);
+    return followed_file_open(file, process, map);
 }
 
 void code_files_list_mappings(struct live_process *process, struct address_space *all,

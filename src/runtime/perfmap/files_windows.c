@@ -1,10 +1,12 @@
 #include "runtime/perfmap/files.h"
 
-struct error *code_files_open(struct live_process *process, struct code_files *files)
+struct error *code_files_open(struct live_process *process, struct followed_file *file,
+                              bool *is_dump)
 {
     /* Both are conventions of Linux. */
     (void)process;
-    *files = (struct code_files){0};
+    (void)file;
+    *is_dump = false;
     return NULL;
 }
 

@@ -12,6 +12,7 @@ enum {
     DUMP_FLAG_ARCH_TIMESTAMP = 1, /* its times are not CLOCK_MONOTONIC's */
     RECORD_HEADER_SIZE = 16,
     RECORD_LOAD = 0, /* JIT_CODE_LOAD */
+    RECORD_MOVE = 1, /* JIT_CODE_MOVE */
 };
 
 static void drop_number(char *text)
@@ -58,17 +59,35 @@ static void add_code(struct listing *listing, uint64_t start, uint64_t size, cha
     jit_map_add(listing->names, code);
 }
 
+/* START SIZE NAME */
+static void read_line(struct listing *listing, char *line)
+{
+    /* A writer that opens the file for each line may put UTF-8's byte order mark before each. */
+    static const char mark[] = "\xef\xbb\xbf";
+    if (strncmp(line, mark, strlen(mark)) == 0)
+        line += strlen(mark);
+    line[strcspn(line, "\r")] = '\0';
+    char *rest;
+    uint64_t start = strtoull(line, &rest, 16);
+    uint64_t size = strtoull(rest, &rest, 16);
+    size_t space = strspn(rest, " \t");
+    if (space)
+        add_code(listing, start, size, rest + space);
+}
+
 void listing_read_map(struct listing *listing, struct cursor *bytes)
 {
-    for (const uint8_t *end; bytes->left && (end = memchr(bytes->next, '\n', bytes->left));) {
+    for (;;) {
+        /* A writer whose file is truncated goes on at its old offset, and so leaves a hole. */
+        while (bytes->left && !*bytes->next)
+            cursor_u8(bytes);
+        const uint8_t *end = bytes->left ? memchr(bytes->next, '\n', bytes->left) : NULL;
+        if (!end)
+            return;
         size_t length = (size_t)(end - bytes->next);
         AUTO_FREE char *line = heap_format("%.*s", (int)MIN(length, MAX_NAME_BYTES), bytes->next);
         cursor_bytes(bytes, length + 1);
-        line[strcspn(line, "\r")] = '\0';
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16);
-        uint64_t size = strtoull(rest, &rest, 16);
-        add_code(listing, start, size, rest + strspn(rest, " \t"));
+        read_line(listing, line);
     }
 }
 
@@ -82,6 +101,18 @@ static void read_load(struct listing *listing, struct cursor record)
     AUTO_FREE char *name = heap_format("%.*s", (int)MIN(record.left, MAX_NAME_BYTES),
                                        record.left ? (const char *)record.next : "");
     add_code(listing, start, size, name);
+}
+
+/* JIT_CODE_MOVE has pid, tid, vma, old_code_addr, new_code_addr, code_size and code_index. */
+static void read_move(struct listing *listing, struct cursor record)
+{
+    cursor_bytes(&record, 16);
+    uint64_t from = cursor_u64(&record);
+    uint64_t start = cursor_u64(&record);
+    struct jit_record moved = {start, start + cursor_u64(&record), listing->earliest,
+                               listing->latest, .module = NULL};
+    if (!record.failed)
+        jit_map_move(listing->names, from, moved);
 }
 
 /* It has magic, version, total_size, elf_mach, pad1, pid, timestamp and flags. */
@@ -117,5 +148,7 @@ void listing_read_dump(struct listing *listing, struct cursor *bytes)
             listing->earliest = listing->latest = listing->names->known_until = time;
         if (kind == RECORD_LOAD && !listing->is_damaged)
             read_load(listing, record);
+        if (kind == RECORD_MOVE && !listing->is_damaged)
+            read_move(listing, record);
     }
 }

@@ -6,6 +6,8 @@
 
 /* For so long after the attach, samples have yet to show where code runs. */
 #define WARM_UP_TIME (2 * SECOND)
+/* The file of a process that has not been sampled for so long is read only that often. */
+#define IDLE_TIME SECOND
 
 enum {
     PAGE_BYTES = 4096,
@@ -18,12 +20,13 @@ enum {
 struct perfmap {
     struct runtime runtime;
     const struct runtime_host *host;
-    struct code_files files;
+    struct followed_file file;
+    bool is_dump;
     struct jit_map names;
     struct listing listing;
     struct buffer unread;
-    uint64_t size;
-    uint64_t size_at_end; /* when the end of the file was last reached */
+    uint64_t size_at_open; /* 0 once it has been written anew */
+    uint64_t size_at_end;  /* when the end of the file was last reached */
     uint64_t opened_at;
     uint64_t read_at;          /* when the end of the file was last reached */
     uint64_t time;             /* of the sample at hand */
@@ -63,35 +66,46 @@ static void sweep(struct perfmap *self)
 /* False at the end of the file. */
 static bool read_chunk(struct perfmap *self)
 {
-    FILE *file = self->files.dump ?: self->files.map;
-    clearerr(file);
-    size_t size = fread(buffer_extend(&self->unread, CHUNK_BYTES), 1, CHUNK_BYTES, file);
+    size_t size =
+        followed_file_read(&self->file, buffer_extend(&self->unread, CHUNK_BYTES), CHUNK_BYTES);
     self->unread.size -= CHUNK_BYTES - size;
-    self->size += size;
     /* The file is opened after the first samples, so its lines may be newer than those. */
     self->listing.earliest = self->read_at;
     self->listing.latest =
-        self->size <= self->files.size ? self->opened_at : live_now(self->host->process);
+        self->file.offset <= self->size_at_open ? self->opened_at : live_now(self->host->process);
     struct cursor rest = cursor_over(self->unread.bytes, self->unread.size);
-    (self->files.dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
+    (self->is_dump ? listing_read_dump : listing_read_map)(&self->listing, &rest);
     self->unread.size = rest.left < CHUNK_BYTES ? rest.left : 0;
     memmove(self->unread.bytes, rest.next, self->unread.size);
     self->names.has_overflowed |=
-        (self->size - self->size_at_end) / CHUNK_BYTES >= MAX_UNREAD_CHUNKS;
+        (self->file.offset - self->size_at_end) / CHUNK_BYTES >= MAX_UNREAD_CHUNKS;
     sweep(self);
     return size == CHUNK_BYTES;
+}
+
+/* What the file no longer lists may have been replaced, by a line that was never read. */
+static void start_over(struct perfmap *self)
+{
+    jit_map_withdraw_all(&self->names, self->read_at, live_now(self->host->process));
+    self->listing = (struct listing){.names = &self->names};
+    self->unread.size = self->size_at_open = self->size_at_end = 0;
 }
 
 static void catch_up(struct perfmap *self, unsigned max_chunks)
 {
     uint64_t now = live_now(self->host->process);
     self->names.is_behind = true;
+    enum followed_change change = followed_file_check(&self->file);
+    if (change == FOLLOWED_IN_DOUBT)
+        return;
+    if (change == FOLLOWED_REWRITTEN)
+        start_over(self);
     while (!self->names.has_overflowed && !self->listing.is_damaged && read_chunk(self)) {
         if (!--max_chunks)
             return;
     }
     self->read_at = now;
-    self->size_at_end = self->size;
+    self->size_at_end = self->file.offset;
     self->names.is_behind = false;
     if (!self->listing.has_times)
         self->names.known_until = now;
@@ -123,7 +137,9 @@ static void poll_runtime(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
     jit_map_advance_to_now(&self->names);
-    catch_up(self, CHUNKS_PER_POLL);
+    uint64_t now = live_now(self->host->process);
+    if (self->names.is_behind || now < self->time + IDLE_TIME || now > self->read_at + IDLE_TIME)
+        catch_up(self, CHUNKS_PER_POLL);
     if (self->read_at)
         jit_map_resolve(&self->names, false);
 }
@@ -132,6 +148,8 @@ static void finish(struct runtime *runtime)
 {
     struct perfmap *self = self_of(runtime);
     catch_up(self, MAX_UNREAD_CHUNKS);
+    if (self->file.is_in_doubt)
+        catch_up(self, MAX_UNREAD_CHUNKS);
     jit_map_resolve(&self->names, true);
     if (self->listing.is_damaged || self->names.has_overflowed)
         log_warning(self->host->log, "the list of the code of %s is %s, so some of it has no names",
@@ -141,25 +159,36 @@ static void finish(struct runtime *runtime)
 static void destroy(struct frame_walker *walker)
 {
     struct perfmap *self = CONTAINER_OF(walker, struct perfmap, runtime.walker);
-    os_file_close_pointer(&self->files.map);
-    os_file_close_pointer(&self->files.dump);
+    followed_file_deinit(&self->file);
     jit_map_deinit(&self->names);
     buffer_deinit(&self->unread);
     address_space_deinit(&self->code);
     free(self);
 }
 
+bool perfmap_is_written(struct live_process *process)
+{
+    CLEANUP(followed_file_deinit) struct followed_file file = {0};
+    error_free(code_files_open(process, &file, &(bool){false}));
+    return file.stream;
+}
+
 struct error *perfmap_attach(const struct runtime_host *host, struct runtime **runtime)
 {
-    struct code_files files;
-    TRY(code_files_open(host->process, &files));
-    if (!files.map && !files.dump)
-        return NULL;
+    struct followed_file file = {0};
+    bool is_dump;
+    struct error *error = code_files_open(host->process, &file, &is_dump);
+    if (error || !file.stream) {
+        followed_file_deinit(&file);
+        return error;
+    }
     struct perfmap *self = heap_allocate(1, sizeof(*self));
     self->runtime = (struct runtime){{.destroy = destroy}, claim,  enter,
                                      poll_runtime,         finish, .is_urgent = false};
     self->host = host;
-    self->files = files;
+    self->file = file;
+    self->is_dump = is_dump;
+    self->size_at_open = file.status.size;
     self->opened_at = live_now(self->host->process);
     self->names.symbols = host->names;
     self->names.host = host->process->host;
@@ -167,7 +196,7 @@ struct error *perfmap_attach(const struct runtime_host *host, struct runtime **r
     jit_map_advance_to_now(&self->names);
     catch_up(self, CHUNKS_PER_POLL);
     log_info(host->log, "%s names its generated code in a %s", host->description,
-             files.dump ? "jitdump file" : "perf map");
+             is_dump ? "jitdump file" : "perf map");
     *runtime = &self->runtime;
     return NULL;
 }

@@ -6,5 +6,6 @@
 
 extern const struct runtime_type perfmap_type;
 
-/* The type's `attach`. */
+/* The type's `is_linked_in` and `attach`. */
+bool perfmap_is_written(struct live_process *process);
 MUST_CHECK struct error *perfmap_attach(const struct runtime_host *host, struct runtime **runtime);

@@ -86,7 +86,7 @@ def test_dotnet(launch, expect_same, scratch):
     expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")
 
 
-@pytest.mark.parametrize("form", ["map", full("dump")])
+@pytest.mark.parametrize("form", ["map", full("dump"), full("truncated")])
 def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scratch, form):
     program = scratch / "jit"
     run(require("gcc"), "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", program)

@@ -45,7 +45,7 @@ def test_without_a_map_one_line_says_how_to_get_one(node, profile):
     assert "--perf-basic-prof" in warning
 
 
-@pytest.mark.parametrize("form", [full("map"), "dump"])
+@pytest.mark.parametrize("form", [full("map"), "dump", full("truncated"), full("replaced")])
 def test_an_address_has_the_name_of_its_time(launch, profile, remove_map, jit, scratch, form):
     process = launch(jit, form, cwd=scratch, user="nobody")
     remove_map(process)

@@ -136,6 +136,14 @@ static ssize_t read_file(void *cookie, char *into, size_t size)
     return (ssize_t)size;
 }
 
+static int seek_file(void *cookie, off64_t *offset, int whence)
+{
+    struct captured_file *self = cookie;
+    self->offset = (whence == SEEK_CUR ? self->offset : 0) + (uint64_t)*offset;
+    *offset = (off64_t)self->offset;
+    return fseeko(self->live, *offset, SEEK_SET);
+}
+
 static int close_file(void *cookie)
 {
     struct captured_file *self = cookie;
@@ -146,20 +154,21 @@ static int close_file(void *cookie)
 }
 
 static struct error *open_file(struct live_process *process, const char *path, FILE **file,
-                               uint64_t *size)
+                               struct live_file_status *status)
 {
     struct captured_process *self = process_of(process);
     FILE *live;
-    struct error *error = live_open_file(self->live, path, &live, size);
+    struct error *error = live_open_file(self->live, path, &live, status);
     CLEANUP(buffer_deinit) struct buffer lines = {0};
-    capture_answer(self->capture,
-                   error ? failure(error, &lines) : success(live != NULL, live ? *size : 0, NULL),
-                   ASK_OPEN, process->pid, path);
+    struct answer found = {.bytes = status, .size = live ? sizeof(*status) : 0};
+    capture_answer(self->capture, error ? failure(error, &lines) : found, ASK_OPEN, process->pid,
+                   path);
     if (live) {
         struct captured_file *cookie = heap_allocate(1, sizeof(*cookie));
         *cookie = (struct captured_file){self, heap_string(path), live, 0};
-        *file = fopencookie(cookie, "r",
-                            (cookie_io_functions_t){.read = read_file, .close = close_file});
+        *file = fopencookie(
+            cookie, "r",
+            (cookie_io_functions_t){.read = read_file, .seek = seek_file, .close = close_file});
     }
     return error;
 }

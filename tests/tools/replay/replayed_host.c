@@ -142,6 +142,14 @@ static ssize_t read_file(void *cookie, char *into, size_t size)
     return (ssize_t)size;
 }
 
+static int seek_file(void *cookie, off64_t *offset, int whence)
+{
+    struct replayed_file *self = cookie;
+    self->offset = (whence == SEEK_CUR ? self->offset : 0) + (uint64_t)*offset;
+    *offset = (off64_t)self->offset;
+    return 0;
+}
+
 static int close_file(void *cookie)
 {
     free(((struct replayed_file *)cookie)->path);
@@ -150,20 +158,26 @@ static int close_file(void *cookie)
 }
 
 static struct error *open_file(struct live_process *process, const char *path, FILE **file,
-                               uint64_t *size)
+                               struct live_file_status *status)
 {
     struct answers *answers = answers_of(process);
     struct cursor stated = answers_file(answers, process->pid, path);
     struct answer answer;
-    if (!answers_take(answers, &answer, ASK_OPEN, process->pid, path))
-        answer = (struct answer){.value = !stated.failed, .extra = stated.left};
-    if (!answer.value)
-        return error_of(answer);
+    if (answers_take(answers, &answer, ASK_OPEN, process->pid, path)) {
+        if (answer.status || answer.size != sizeof(*status))
+            return error_of(answer);
+        memcpy(status, answer.bytes, sizeof(*status));
+    } else if (stated.failed) {
+        return NULL;
+    } else {
+        /* Each statement of a file is a write to it. */
+        *status = (struct live_file_status){stated.left, .modified = (uintptr_t)stated.next};
+    }
     struct replayed_file *cookie = heap_allocate(1, sizeof(*cookie));
     *cookie = (struct replayed_file){answers, process->pid, heap_string(path), 0};
-    *file =
-        fopencookie(cookie, "r", (cookie_io_functions_t){.read = read_file, .close = close_file});
-    *size = answer.extra;
+    *file = fopencookie(
+        cookie, "r",
+        (cookie_io_functions_t){.read = read_file, .seek = seek_file, .close = close_file});
     return NULL;
 }
 

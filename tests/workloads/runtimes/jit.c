@@ -1,5 +1,5 @@
 /* Runs one piece of generated code under two names in turn, each from its own caller.
- * Usage: jit map|dump|none */
+ * Usage: jit map|dump|none|truncated|replaced, of which the last two write each map anew. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -35,8 +35,22 @@ static __attribute__((noinline)) void run_odd(void)
     job(ROUNDS + 1);
 }
 
-static void announce(FILE *file, char form, const char *name)
+static void write_anew(const char *path, char form, const char *name)
 {
+    char draft[80];
+    snprintf(draft, sizeof(draft), form == 'r' ? "%s.new" : "%s", path);
+    FILE *file = fopen(draft, "w");
+    if (!file)
+        _exit(1);
+    fprintf(file, "%lx %zx %s\n", (uintptr_t)job, sizeof(loop), name);
+    fclose(file);
+    rename(draft, path);
+}
+
+static void announce(FILE *file, const char *path, char form, const char *name)
+{
+    if (form == 't' || form == 'r')
+        write_anew(path, form, name);
     if (form == 'm')
         fprintf(file, "%lx %zx %s\n", (uintptr_t)job, sizeof(loop), name);
     if (form == 'd') {
@@ -53,7 +67,8 @@ int main(int count, char **arguments)
 {
     char form = arguments[count - 1][0];
     char path[64];
-    snprintf(path, sizeof(path), form == 'm' ? "/tmp/perf-%d.map" : "jit-%d.dump", getpid());
+    snprintf(path, sizeof(path), strchr("mtr", form) ? "/tmp/perf-%d.map" : "jit-%d.dump",
+             getpid());
     FILE *file = fopen(path, "w+");
     void *code =
         mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -68,7 +83,7 @@ int main(int count, char **arguments)
     printf("ready %lx\n", (uintptr_t)code);
     fflush(stdout);
     for (unsigned turn = 0;; turn++) {
-        announce(file, form, turn % 2 ? "odd job" : "even job");
+        announce(file, path, form, turn % 2 ? "odd job" : "even job");
         for (uint64_t end = now() + TURN; now() < end;)
             (turn % 2 ? run_odd : run_even)();
     }
