@@ -54,6 +54,12 @@ void live_close(struct live_process *process);
  * caller frees, or NULL. */
 char *live_find_library(struct live_process *process, const char *pattern);
 
+/* A pattern for its program. On Linux that is the binary at the lowest address. */
+static inline const char *live_program_pattern(const struct live_process *process)
+{
+    return process->operations && process->operations->read_maps ? "*" : "*.exe";
+}
+
 /* The first of the patterns, which end with NULL, that matches a library. NULL if none does, or if
  * `patterns` is NULL. */
 const char *live_find_first_library(struct live_process *process, const char *const *patterns);

@@ -7,7 +7,7 @@
 struct runtime_signature {
     const char *pattern; /* for fnmatch on Linux, and for glob_matches on Windows */
     const char *key;     /* a stable word for scripts, such as "java" */
-    const char *symbol;  /* on Windows, what the file must export, or NULL */
+    const char *symbol;  /* what the file must export, or NULL; on Linux, the program must */
 };
 
 typedef ARRAY(struct runtime_signature) signature_list;

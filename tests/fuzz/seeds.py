@@ -2,11 +2,13 @@
 
 import io
 import random
+import re
 import struct
 import zipfile
 import zlib
 
 from support import require, run
+from support.runtimes import aot_library
 from support.symbols.pe_naming import build_library, read_streams, write_streams
 from support.synthetic import export_recordings as recordings
 from support.synthetic import etl, made_up
@@ -164,8 +166,23 @@ def jitdump(_):
     yield data
 
 
+def aot_methods(_):
+    """The header of a real library, with the five tables that name its methods."""
+    image = aot_library(10).read_bytes()
+    header = re.search(rb"(?s)RTR\0.{10}\x18\x01", image).start()
+    rows = [struct.unpack_from("<IIQQ", image, header + 16 + 24 * row) for row in range(34)]
+    rows = [row for row in rows if row[0] in (301, 306, 308, 313, 327)]
+    table, sections = image[header:header + 12] + struct.pack("<HBB", len(rows), 24, 1), b""
+    for number, flags, start, end in rows:
+        at = 16 + 24 * len(rows) + len(sections)
+        sections += image[start:end]
+        table += struct.pack("<IIQQ", number, flags, at, at + end - start)
+    yield table + sections
+
+
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
-                 pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker)
+                 pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
+                 aot_methods)
 }

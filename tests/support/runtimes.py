@@ -18,6 +18,7 @@ DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 
 JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", 21: "21.0.10", 25: "25.0.2"}
 DOTNETS = {6: "6.0.36", 7: "7.0.20", 8: "8.0.15", 9: "9.0.4", 10: "10.0.12"}
+AOT_PACKAGES = {8: "0.8.20", 9: "0.9.17", 10: "0.9.27"}
 DOTNET_SDK = "dotnet-sdk=8.0.408 dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15"
 
 # A frame of a runtime, of its libraries or of the system: any that is not a workload's own.
@@ -91,6 +92,19 @@ def dotnet(version, platform="linux-64"):
     )
 
 
+def aot_library(version, system="linux"):
+    """A stripped library that Microsoft compiled with that version's NativeAOT: the native host of
+    Node API for .NET. The compiler itself is in no registry that the tests use."""
+    package = f"node-api-dotnet@{AOT_PACKAGES[version]}"
+
+    def make(into):
+        archive = run(require("npm"), "pack", "--silent", package, cwd=into).stdout.strip()
+        run(require("tar"), "xf", archive, "--wildcards", "*-x64/*.node", cwd=into)
+
+    folder = cached_folder("npm", [package], make) / "package"
+    return folder / f"{system}-x64" / "Microsoft.JavaScript.NodeApi.node"
+
+
 def copy_files(source, target):
     """Unlike copytree, it leaves the mode of a folder that exists as it is."""
     for path in source.rglob("*"):
@@ -140,7 +154,7 @@ def build_csharp(folder, source, framework="Microsoft.NETCore.App", version=6, l
     return program
 
 
-def build_single_file(folder, source, platform="linux-64"):
+def build_single_file(folder, source, platform="linux-64", compressed=False):
     """One file that holds the program, the runtime and its precompiled libraries."""
     is_linux = platform == "linux-64"
     name = Path(source).stem.lower() + ("" if is_linux else ".exe")
@@ -152,6 +166,7 @@ def build_single_file(folder, source, platform="linux-64"):
     pack = build_csharp(folder / "pack", "Pack.cs", version=8, libraries=list(bundler))
     program = build_csharp(folder / "parts", source)
     command = [dotnet(8), pack, host, libraries, program, folder / name]
+    command += ["compressed"] if compressed else []
     run(*command, env=os.environ | DOTNET_SETTINGS, stderr=subprocess.STDOUT)
     (folder / name).chmod(0o755)
     return folder / name

@@ -36,42 +36,64 @@ static struct cursor entry_at(const struct elf_file *file, uint64_t address)
     return cursor_slice(&bytes, cursor_u32(&bytes));
 }
 
-/* How the FDEs that belong to the CIE at `address` encode their ranges. */
-static uint8_t range_encoding(const struct elf_file *file, uint64_t address)
+struct encodings {
+    uint8_t range;
+    uint8_t lsda; /* DW_EH_PE_omit if they have none */
+};
+
+/* How the FDEs that belong to the CIE at `address` encode their addresses. */
+static struct encodings read_encodings(const struct elf_file *file, uint64_t address)
 {
+    struct encodings found = {DW_EH_PE_absptr, DW_EH_PE_omit};
     struct cursor cie = entry_at(file, address);
     cursor_bytes(&cie, 5); /* its id and version */
     struct cursor letters = cursor_over(cie.next, MIN(cie.left, MAX_AUGMENTATION_LENGTH));
     const char *augmentation = cursor_string(&letters);
     if (*augmentation != 'z')
-        return DW_EH_PE_absptr;
+        return found;
     cursor_string(&cie);
     /* Two alignments, the return address's register, and the augmentation's size. */
     for (int field = 0; field < 4; field++)
         cursor_uleb128(&cie);
     for (const char *letter = augmentation; *letter; letter++) {
         if (*letter == 'R')
-            return cursor_u8(&cie);
-        if (*letter == 'P')
+            found.range = cursor_u8(&cie);
+        else if (*letter == 'P')
             read_encoded(&cie, cursor_u8(&cie), file->word_size);
         else if (*letter == 'L')
-            cursor_u8(&cie);
+            found.lsda = cursor_u8(&cie);
     }
-    return DW_EH_PE_absptr;
+    return found;
 }
 
-/* The size of the code that the FDE at `address` covers, or 0 if there is no FDE there. */
-static uint64_t read_fde(const struct elf_file *file, uint64_t address, uint64_t *start)
+/* For bytes that end at the address `end`. */
+static uint64_t read_address(const struct elf_file *file, struct cursor *bytes, uint8_t encoding,
+                             uint64_t end)
 {
-    struct cursor fde = entry_at(file, address);
-    uint32_t cie_distance = cursor_u32(&fde);
+    uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? end - bytes->left : 0;
+    return base + read_encoded(bytes, encoding, file->word_size);
+}
+
+struct fde {
+    uint64_t start;
+    uint64_t size; /* of its code; 0 if there is no FDE */
+    uint64_t lsda; /* 0 if it has none */
+};
+
+static struct fde read_fde(const struct elf_file *file, uint64_t address)
+{
+    struct fde fde = {0};
+    struct cursor bytes = entry_at(file, address);
+    uint64_t end = address + 4 + bytes.left;
+    uint32_t cie_distance = cursor_u32(&bytes);
     if (!cie_distance)
-        return 0;
-    uint8_t encoding = range_encoding(file, address + 4 - cie_distance);
-    *start = read_encoded(&fde, encoding, file->word_size);
-    if ((encoding & 0x70) == DW_EH_PE_pcrel)
-        *start += address + 8;
-    return read_encoded(&fde, encoding, file->word_size);
+        return fde;
+    struct encodings encodings = read_encodings(file, address + 4 - cie_distance);
+    fde.start = read_address(file, &bytes, encodings.range, end);
+    fde.size = read_encoded(&bytes, encodings.range, file->word_size);
+    if (encodings.lsda != DW_EH_PE_omit && cursor_uleb128(&bytes))
+        fde.lsda = read_address(file, &bytes, encodings.lsda, end);
+    return fde;
 }
 
 static bool use_linkers_table(struct elf_extents *extents)
@@ -106,10 +128,12 @@ static void build_table(struct elf_extents *extents)
         return;
     extents->base = section.sh_addr;
     for (struct cursor entries = elf_data_stored(extents->file, &section); entries.left;) {
-        uint64_t offset = section.sh_size - entries.left, start;
-        if (read_fde(extents->file, extents->base + offset, &start))
-            array_push(&extents->own_rows,
-                       (struct elf_extent_row){(int32_t)(start - extents->base), (int32_t)offset});
+        uint64_t offset = section.sh_size - entries.left;
+        struct fde fde = read_fde(extents->file, extents->base + offset);
+        if (fde.size)
+            array_push(
+                &extents->own_rows,
+                (struct elf_extent_row){(int32_t)(fde.start - extents->base), (int32_t)offset});
         cursor_bytes(&entries, cursor_u32(&entries));
     }
     array_sort(&extents->own_rows, compare_rows);
@@ -124,7 +148,7 @@ static struct elf_extent_row row_at(const struct elf_extents *extents, size_t in
     return row;
 }
 
-bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start)
+static bool find_fde(struct elf_extents *extents, uint64_t address, struct fde *fde)
 {
     if (!extents->is_loaded && !use_linkers_table(extents))
         build_table(extents);
@@ -139,12 +163,28 @@ bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *s
     }
     if (!low)
         return false;
-    uint64_t found = 0;
-    uint64_t size = read_fde(extents->file, extents->base + row_at(extents, low - 1).entry, &found);
-    if (address < found || address - found >= size)
+    *fde = read_fde(extents->file, extents->base + row_at(extents, low - 1).entry);
+    return address >= fde->start && address - fde->start < fde->size;
+}
+
+bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start)
+{
+    struct fde fde;
+    if (!find_fde(extents, address, &fde))
         return false;
-    *start = found;
+    *start = fde.start;
     return true;
+}
+
+bool elf_extents_find_lsda(struct elf_extents *extents, uint64_t address, uint64_t *start,
+                           uint64_t *lsda)
+{
+    struct fde fde;
+    if (!find_fde(extents, address, &fde))
+        return false;
+    *start = fde.start;
+    *lsda = fde.lsda;
+    return fde.lsda;
 }
 
 void elf_extents_deinit(struct elf_extents *extents)

@@ -21,4 +21,8 @@ struct elf_extents {
 /* False if no FDE covers the address. */
 bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start);
 
+/* The same, with the address of the FDE's language-specific data area. False if it has none. */
+bool elf_extents_find_lsda(struct elf_extents *extents, uint64_t address, uint64_t *start,
+                           uint64_t *lsda);
+
 void elf_extents_deinit(struct elf_extents *extents);

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "format/elf/elf_file.h"
+#include "format/elf/elf_symtab.h"
 #include "model/task_name.h"
 #include "os/linux/descriptor.h"
 #include "process/linux/cgroup.h"
@@ -22,9 +22,24 @@ static void detect_runtime(struct mapping_visitor *visitor, const struct mapping
     AUTO_FREE char *name = heap_string(basename(mapping->path));
     proc_trim_path(name);
     array_each (signature, search->signatures) {
-        if (!search->runtime && fnmatch(signature->pattern, name, 0) == 0)
+        if (!search->runtime && !signature->symbol && fnmatch(signature->pattern, name, 0) == 0)
             search->runtime = signature->key;
     }
+}
+
+static const char *runtime_by_exports(const struct elf_file *program,
+                                      const signature_list *signatures)
+{
+    struct elf_symtab table = elf_symtab_dynamic(program);
+    for (size_t number = 0; number < table.count; number++) {
+        struct elf_symbol symbol = elf_symtab_get(&table, number);
+        const char *name = symbol.section ? cursor_string(&symbol.name) : "";
+        array_each (signature, signatures) {
+            if (signature->symbol && strcmp(name, signature->symbol) == 0)
+                return signature->key;
+        }
+    }
+    return NULL;
 }
 
 /* Returns whether we may read the process's maps. */
@@ -46,6 +61,8 @@ static bool describe_program(uint32_t tid, const signature_list *signatures,
         entry->bits = program->word_size * 8U;
         if (elf_file_section(program, ".go.buildinfo", NULL))
             entry->runtime = "go";
+        else if (!search.runtime)
+            entry->runtime = runtime_by_exports(program, signatures) ?: entry->runtime;
     }
     elf_file_close(program);
     return true;

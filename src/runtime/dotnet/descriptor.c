@@ -1,4 +1,5 @@
 /* What the rest of the program knows about .NET and the .NET Framework. */
+#include "format/clr/aot_methods.h"
 #include "format/clr/clr_event.h"
 #include "runtime/dotnet/clr_session.h"
 #include "runtime/dotnet/detection.h"
@@ -44,14 +45,15 @@ static const struct numbering numberings[] = {
 };
 
 static const struct runtime_signature linux_signatures[] = {
-    {"libcoreclr.so*", "dotnet", NULL},
-    {"memfd:doublemapper", "dotnet", NULL}, /* all that a single-file program shows of it */
-    {0},
+    {"libcoreclr.so*", "dotnet", NULL},     {"memfd:doublemapper", "dotnet", NULL},
+    {"*", "dotnet", DOTNET_RUNTIME_SYMBOL}, /* published as a single file */
+    {"*", "dotnet-aot", AOT_SYMBOL},        {0},
 };
 
 static const struct runtime_signature windows_signatures[] = {
     {"coreclr.dll", "dotnet", NULL},
-    {"*.exe", "dotnet", "DotNetRuntimeInfo"}, /* published as a single file */
+    {"*.exe", "dotnet", DOTNET_RUNTIME_SYMBOL}, /* published as a single file */
+    {"*.exe", "dotnet-aot", AOT_SYMBOL},
     {0},
 };
 

@@ -3,9 +3,12 @@
 
 #include "process/live.h"
 
+/* A debugger finds the runtime by this export: see src/coreclr/debug/runtimeinfo. */
+#define DOTNET_RUNTIME_SYMBOL "DotNetRuntimeInfo"
+
 /* The `libraries` of the two types. */
 extern const char *const dotnet_libraries[];
 extern const char *const dotnet_framework_libraries[];
 
-/* Whether .NET is linked into a Windows program that was published as a single file. */
+/* Whether .NET is linked into a program that was published as a single file. */
 bool dotnet_is_single_file(struct live_process *process);

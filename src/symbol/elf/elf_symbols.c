@@ -6,6 +6,7 @@
 #include "format/elf/elf_data.h"
 #include "format/elf/elf_extents.h"
 #include "format/elf/elf_plt.h"
+#include "symbol/elf/aot_names.h"
 #include "symbol/elf/debug_info.h"
 #include "symbol/elf/demangle.h"
 #include "symbol/elf/symbol_table.h"
@@ -27,6 +28,7 @@ struct tables {
     struct symbol_table variables; /* read when the first is asked for */
     struct elf_plt plt;
     struct elf_extents extents;
+    struct aot_methods aot;
     struct debug_info *dwarf;
 };
 
@@ -62,6 +64,11 @@ static void load_binary(struct elf_symbols *self, struct buffer *sources)
     struct tables *tables = &self->tables;
     elf_plt_init(&tables->plt, self->binary);
     tables->extents.file = self->binary;
+    const char *note = elf_aot_load(&tables->aot, self->binary);
+    if (note)
+        log_info(self->search->log, "%s: %s", self->origin->path, note);
+    if (tables->aot.methods.count)
+        note_source(sources, "its .NET metadata", "");
     if (symbol_table_add_dynamic(&tables->symbols, self->binary))
         note_source(sources, "its exported symbols", "");
     if (symbol_table_add_static(&tables->symbols, self->binary)) {
@@ -139,6 +146,7 @@ static void unload(struct tables *tables)
 {
     debug_info_close(tables->dwarf);
     elf_extents_deinit(&tables->extents);
+    aot_methods_deinit(&tables->aot);
     elf_plt_deinit(&tables->plt);
     symbol_table_deinit(&tables->symbols);
     symbol_table_deinit(&tables->variables);
@@ -225,6 +233,9 @@ static uint32_t find_locations(struct elf_symbols *self, uint64_t offset,
         outermost->function = name_of(self, symbol->name);
         *start = symbol->start;
     }
+    /* NativeAOT's symbols are mangled beyond repair. */
+    outermost->function = elf_aot_find(&tables->aot, &tables->extents, offset, &self->result, start)
+                              ?: outermost->function;
     return outermost->function ? count : 0;
 }
 

@@ -1,6 +1,7 @@
 #include "symbol/pe/pe_symbols.h"
 
 #include "format/pe/pe_thunks.h"
+#include "symbol/pe/aot_names.h"
 #include "symbol/pe/image_names.h"
 #include "symbol/pe/pdb_names.h"
 #include "symbol/pe/pe_extents.h"
@@ -19,6 +20,8 @@ struct pe_symbols {
     struct pdb_names pdb_names;
     struct image_names image_names; /* only without a sound PDB */
     struct function_starts starts;
+    struct aot_methods aot;
+    bool has_tried_aot;
     struct pe_range thunks; /* set by find_image */
     struct arena result;
 };
@@ -128,6 +131,32 @@ static void set_name(struct pe_symbols *self, const char *function, uint32_t sta
     };
 }
 
+/* Its names are spelled as in .NET's source, and those of a PDB are mangled. It is not worth a
+ * download of the image. */
+static bool find_aot_method(struct pe_symbols *self, uint32_t address, struct frame_name *name)
+{
+    if (!self->has_tried_aot && is_complete(self->image)) {
+        self->has_tried_aot = true;
+        const char *note = pe_aot_load(&self->aot, self->image);
+        if (note)
+            log_info(self->search->log, "%s: %s", self->module->path, note);
+    }
+    uint32_t start;
+    const char *method = pe_aot_find(&self->aot, self->image, address, &self->result, &start);
+    if (!method)
+        return false;
+    if (self->pdb_file.pdb &&
+        pdb_names_find_function(&self->pdb_names, address, &self->result, name)) {
+        struct location *locations =
+            arena_copy(&self->result, name->locations, name->count * sizeof(*locations));
+        locations[name->count - 1].function = method;
+        name->locations = locations;
+    } else {
+        set_name(self, method, start, name);
+    }
+    return true;
+}
+
 static bool find_name(struct pe_symbols *self, uint32_t address, struct frame_name *name)
 {
     struct arena *arena = &self->result;
@@ -202,8 +231,8 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
     arena_deinit(&self->result);
     *name = (struct frame_name){.start = offset};
     uint32_t address = (uint32_t)MIN(offset, UINT32_MAX);
-    if (!find_variable(self, address, name) && !find_name(self, address, name) &&
-        !find_thunk(self, address, name))
+    if (!find_variable(self, address, name) && !find_aot_method(self, address, name) &&
+        !find_name(self, address, name) && !find_thunk(self, address, name))
         describe_unnamed(self, address, name);
 }
 
@@ -212,6 +241,7 @@ static void destroy(struct symbol_provider *provider)
     struct pe_symbols *self = CONTAINER_OF(provider, struct pe_symbols, provider);
     pdb_names_deinit(&self->pdb_names);
     image_names_deinit(&self->image_names);
+    aot_methods_deinit(&self->aot);
     function_starts_deinit(&self->starts);
     stored_file_deinit(&self->pdb_file);
     stored_file_deinit(&self->image_file);

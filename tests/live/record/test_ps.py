@@ -38,6 +38,13 @@ def test_runtimes(build, launch, describe):
     assert describe(launch(build("goroutines.go", bits=64)))["runtime"] == "go"
 
 
+def test_a_runtime_that_is_linked_in(build, launch, describe):
+    exports = {"DotNetRuntimeInfo": "dotnet", "DotNetRuntimeDebugHeader": "dotnet-aot"}
+    for symbol, runtime in exports.items():
+        program = build("family.c", f"-Wl,--defsym={symbol}=main,--export-dynamic")
+        assert describe(launch(program, "exit"))["runtime"] == runtime
+
+
 @pytest.mark.parametrize("library, runtime", [("libjvm.so", "java"), ("libcoreclr.so", "dotnet")])
 def test_a_runtime_that_another_program_hosts(build, launch, describe, library, runtime):
     preload = {"LD_PRELOAD": str(build("plugin.c", "-shared", "-fPIC", name=library))}

@@ -1,5 +1,6 @@
 """.NET 6 to 10."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 
 from support import BUILD, full, require, run
 from support.runtimes import DOTNET_SETTINGS, HELPERS, OTHER, POOLED_CHAIN, SHOP_CHAIN
-from support.runtimes import build_single_file
+from support.runtimes import WORKLOADS, aot_library, build_single_file
 from support.runtimes import build_csharp, chain_of, dotnet, expect_chain, managed_down, of_shop
 from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
 
@@ -56,9 +57,34 @@ def test_a_method_without_a_frame_pointer_keeps_its_caller(shop, profile, versio
 
 
 @pytest.mark.full
-def test_precompiled_code_inside_a_single_file(launch, profile, public):
-    recording = profile(launch(build_single_file(public, "Pooled.cs"), env=DOTNET_SETTINGS))
+@pytest.mark.parametrize("compressed, doubly_mapped",
+                         [(False, False), (False, True), (True, False)])
+def test_precompiled_code_inside_a_single_file(launch, profile, stackout, scratch, compressed,
+                                               doubly_mapped):
+    """Unless it maps its code twice, no file's name shows that the program holds the runtime."""
+    program = build_single_file(scratch, "Pooled.cs", compressed=compressed)
+    env = DOTNET_SETTINGS | {"DOTNET_EnableWriteXorExecute": str(int(doubly_mapped))}
+    process = launch(program, env=env)
+    recording = profile(process, seconds=0.2)
     expect_chain(recording.stacks.through(r"Pooled\.Work.*"), POOLED_CHAIN)
+    assert recording.summary["warnings"] == []
+    rows = json.loads(run(stackout.path, "ps", "--format", "json").stdout)["processes"]
+    assert [row["runtime"] for row in rows if row["pid"] == process.pid] == ["dotnet"]
+
+
+def test_native_aot(launch, profile, remove_map):
+    """Its unwind tables leave out the epilogues, and it has no symbols."""
+    script = WORKLOADS / "call_aot.cjs"
+    process = launch(require("node"), "--perf-basic-prof", script, aot_library(10))
+    remove_map(process)
+    recording = profile(process)
+    api = r"Microsoft\.JavaScript\.NodeApi\."
+    stacks = recording.stacks.through(rf"{api}DotNetHost\.NativeHost\.InitializeManagedHost")
+    callers = (rf"_start;.*;{api}JSValue\.InvokeJSMethod\w*;{api}JSValue\.InvokeCallback;"
+               rf"{api}DotNetHost\.NativeHost\.InitializeManagedHost(?:;.*)?")
+    assert stacks.matching(callers).total == stacks.total > 100, stacks
+    assert stacks.through(r"System\.Runtime\.EH\.DispatchEx").total
+    assert recording.summary["warnings"] == []
 
 
 @every_dotnet
@@ -139,8 +165,15 @@ def test_under_another_account_in_a_container(launch, profile, program, public):
     expect_chain(of_shop(profile(process, pid=pid)), SHOP_CHAIN)
 
 
-def test_with_diagnostics_off_it_has_its_names(shop, profile):
-    recording = profile(shop(8, env={"DOTNET_EnableDiagnostics": "0"}), seconds=0.2)
+@pytest.mark.parametrize("socket", ["off", full("elsewhere"), full("deleted")])
+def test_its_diagnostics_socket_is_not_needed(shop, profile, scratch, socket):
+    setting = {"DOTNET_EnableDiagnostics": "0"} if socket == "off" else {}
+    process = shop(8, env=setting | {"TMPDIR": str(scratch)})
+    sockets = list(scratch.glob("dotnet-diagnostic-*"))
+    assert len(sockets) == (socket != "off")
+    if socket == "deleted":
+        sockets[0].unlink()
+    recording = profile(process, seconds=0.2)
     expect_chain(of_shop(recording), SHOP_CHAIN)
     assert recording.summary["warnings"] == []
 

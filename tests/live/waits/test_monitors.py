@@ -69,7 +69,7 @@ C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
 
 @pytest.mark.parametrize(
     "version, compiler",
-    [(None, C1), (25, C2), full(None, C2), full(8, C1), full(8, C2), full(21, C2), full(25, C1)],
+    [(None, C1), full(None, C2)] + [full(jdk, flag) for jdk in (8, 21, 25) for flag in (C1, C2)],
 )
 def test_a_java_monitor_is_left_by_the_inlined_method_that_held_it(
     launch, attach, classes, version, compiler

@@ -65,7 +65,8 @@ def test_dotnet(launch, profile, tmp_path):
 
 @pytest.mark.full
 def test_single_file_dotnet(launch, profile, ps, etw, tmp_path):
-    program = build_single_file(tmp_path, "Pooled.cs", "win-64")
+    # Wine cannot map an assembly in parts, which the runtime does unless it is compressed.
+    program = build_single_file(tmp_path, "Pooled.cs", "win-64", compressed=True)
     process = launch(program, env=DOTNET_SETTINGS | LOADS_ASSEMBLIES, ready="ready")
     assert [row["runtime"] for row in ps(name="pooled.exe")] == ["dotnet"]
     options = {"program": etw.program, "env": etw.env}

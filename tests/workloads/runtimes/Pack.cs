@@ -1,5 +1,5 @@
 // Does what PublishSingleFile does for a self-contained program, with the SDK's own bundler.
-// Usage: Pack HOST RUNTIME_FOLDER PROGRAM.dll OUTPUT_FILE
+// Usage: Pack HOST RUNTIME_FOLDER PROGRAM.dll OUTPUT_FILE [compressed]
 using System;
 using System.IO;
 using System.Linq;
@@ -23,8 +23,7 @@ static class Pack {
             .Concat(new[] { host, program, settings })
             .Select(path => new FileSpec(path, Path.GetFileName(path)));
         var system = name.EndsWith(".exe") ? OSPlatform.Windows : OSPlatform.Linux;
-        // Wine cannot map an assembly in parts, which the runtime does unless it is compressed.
-        var options = name.EndsWith(".exe") ? BundleOptions.EnableCompression : BundleOptions.None;
+        var options = arguments.Length > 4 ? BundleOptions.EnableCompression : BundleOptions.None;
         new Bundler(name, Path.GetDirectoryName(arguments[3]), options, system,
                     Architecture.X64, new Version(8, 0), false, stem).GenerateBundle(files.ToList());
     }
