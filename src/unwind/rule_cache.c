@@ -44,5 +44,5 @@ void rule_cache_deinit(struct rule_cache *cache)
         next = slots->outgrown;
         free(slots);
     }
-    *cache = (struct rule_cache){0};
+    memset(cache, 0, sizeof(*cache));
 }

@@ -31,5 +31,5 @@ static inline enum memory_status fuzz_read_heap(struct target_memory *memory, ui
 
 static inline struct fuzzed_heap fuzz_heap(struct cursor bytes, uint8_t word_size)
 {
-    return (struct fuzzed_heap){{{fuzz_read_heap}, .word_size = word_size}, bytes};
+    return (struct fuzzed_heap){{{.read = fuzz_read_heap}, .word_size = word_size}, bytes};
 }

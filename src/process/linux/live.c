@@ -254,7 +254,7 @@ struct error *live_open(uint32_t pid, struct live_process **process)
     proc_read_status(pid, &status);
     uint8_t word_size = status.stack_base && status.stack_base <= UINT32_MAX ? 4 : 8;
     *self = (struct linux_process){
-        .process = {{read_memory},
+        .process = {{.read = read_memory},
                     pid,
                     inner_id(pid),
                     word_size,
