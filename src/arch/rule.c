@@ -24,6 +24,15 @@ struct rule_value rule_value_load(struct rule_value address, int64_t offset)
     return address;
 }
 
+bool rule_lists(const struct rule *rule, enum register_id target)
+{
+    for (size_t index = 0; index < rule->count; index++) {
+        if (rule->values[index].target == target)
+            return true;
+    }
+    return false;
+}
+
 struct rule rule_ending(enum stack_end end)
 {
     return (struct rule){.flags = RULE_ENDS, .end = (uint8_t)end};

@@ -45,14 +45,20 @@ enum rule_flag {
     RULE_NO_CALL = 1 << 4,       /* no call instruction ends at the return address */
     RULE_AFTER_CLONE = 1 << 5,   /* a new thread starts here, if the system call returned zero */
     RULE_FRAME_POINTER = 1 << 6, /* it assumes that the frame pointer points into this frame */
+    RULE_RESUMES = 1 << 7,       /* it leads to where a switch of stacks will go on */
+    RULE_SCRATCH_BASE = 1 << 8, /* the callee leaves the CFA's register alone, though it need not */
+    RULE_SWITCHES = 1 << 9,     /* the frame is between two stacks, which may lose its callers */
+    /* These two go with RULE_NO_CALL. */
+    RULE_AT_ENTRY = 1 << 10,    /* a function starts at the address */
+    RULE_AT_DEAD_END = 1 << 11, /* the code there traps, or calls what never returns */
 };
 
 struct rule {
-    uint8_t flags;
+    uint16_t flags;
     uint8_t end;
     uint8_t count;
     uint8_t plain_reach; /* see unwind/plain_rule.h; 0 always serves */
-    uint8_t unused[4];
+    uint8_t unused[3];
     struct rule_value cfa;
     /* A register that is not listed keeps its value if calls preserve it, and is lost if not. */
     struct rule_value values[REGISTER_COUNT];
@@ -86,6 +92,8 @@ static inline void rule_set(struct rule *rule, enum register_id target, struct r
     value.target = (uint8_t)target;
     rule->values[rule->count++] = value;
 }
+
+bool rule_lists(const struct rule *rule, enum register_id target);
 
 struct rule rule_ending(enum stack_end end);
 

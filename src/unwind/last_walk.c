@@ -76,8 +76,9 @@ void walk_log_begin(struct walk_log *log, struct last_walk *last, struct walk *w
 /* All of the walk's state but the values of its registers. */
 static uint32_t arrival_of(const struct walk *walk)
 {
-    uint32_t flags = (uint32_t)(walk->interrupted | walk->guessed << 1 |
-                                walk->by_frame_pointer << 2 | walk->ignores_table << 3);
+    uint32_t flags =
+        (uint32_t)(walk->interrupted | walk->guessed << 1 | walk->by_frame_pointer << 2 |
+                   walk->ignores_table << 3 | walk->was_switching << 4);
     return (flags << 4 | walk->registers.word_size) << REGISTER_COUNT | walk->registers.known;
 }
 

@@ -1,5 +1,7 @@
 #include "unwind/rule_apply.h"
 
+#include "unwind/stack_ends.h"
+
 static bool evaluate_aligned(const struct rule_value *value, struct walk *walk, uint64_t sum,
                              uint64_t *result)
 {
@@ -47,8 +49,9 @@ static bool evaluate(const struct rule_value *value, struct walk *walk, uint64_t
         return true;
     }
     /* In an epilogue, compilers go on listing the slots of registers that are already popped. */
-    if (walk->interrupted && sum < registers->values[REGISTER_SP] && value->target != REGISTER_IP &&
-        cfa && (registers->known & REGISTER_BIT(value->target))) {
+    bool is_in_frame = from_cfa || value->base == REGISTER_SP || value->base == REGISTER_FP;
+    if (walk->interrupted && is_in_frame && sum < registers->values[REGISTER_SP] &&
+        value->target != REGISTER_IP && cfa && (registers->known & REGISTER_BIT(value->target))) {
         *result = registers->values[value->target];
         return true;
     }
@@ -70,6 +73,8 @@ static bool climbs(const struct rule *rule, const struct walk *walk, uint64_t ca
 static bool step_to_caller(const struct rule *rule, struct walk *walk)
 {
     uint64_t cfa;
+    if (rule->flags & RULE_SCRATCH_BASE)
+        walk->registers.known |= REGISTER_BIT(rule->cfa.base);
     if (!evaluate(&rule->cfa, walk, 0, &cfa))
         return false;
     struct registers caller = walk->registers;
@@ -98,16 +103,26 @@ static bool step_to_caller(const struct rule *rule, struct walk *walk)
 
 enum step rule_apply(const struct rule *rule, struct frame *frame, struct walk *walk)
 {
-    if (rule->flags & RULE_NO_CALL)
+    if (rule->flags & RULE_NO_CALL) {
+        walk->rejected_at = rule->flags & RULE_AT_DEAD_END ? REJECTED_AT_DEAD_END
+                            : rule->flags & RULE_AT_ENTRY  ? REJECTED_AT_ENTRY
+                                                           : REJECTED_AT_OTHER;
         return STEP_REJECTED;
+    }
     if (rule->flags & RULE_TRAMPOLINE)
         frame->offset++;
     if ((rule->flags & RULE_AFTER_CLONE) && registers_return_value(&walk->registers) == 0)
         return walk_end(walk, STACK_WHOLE);
     if (rule->flags & RULE_ENDS)
         return walk_end(walk, rule->end);
-    if (step_to_caller(rule, walk))
+    walk->was_switching |= (rule->flags & RULE_SWITCHES) != 0;
+    if (step_to_caller(rule, walk) &&
+        (!(rule->flags & RULE_RESUMES) || (walk->code && stack_end_is_suspended_frame(walk))))
         return STEP_TO_CALLER;
+    /* A switch may have replaced the frame pointer before it left the old stack. */
+    if ((rule->flags & RULE_SWITCHES) || (walk->was_switching && rule->cfa.base == REGISTER_FP &&
+                                          !(walk->registers.known & REGISTER_BIT(REGISTER_FP))))
+        return walk_end(walk, STACK_CUT_SWITCHED);
     /* A guess that fails says nothing about the stack, unless it ran off the copy's end. */
     if ((rule->flags & RULE_FRAME_POINTER) ||
         ((rule->flags & RULE_GUESSED) && walk->end != STACK_CUT_COPY_LIMIT))

@@ -4,6 +4,7 @@
 #include "unwind/last_walk.h"
 #include "unwind/plain_rule.h"
 #include "unwind/rule_apply.h"
+#include "unwind/stack_ends.h"
 
 enum {
     MAX_WORDS_SEARCHED = 512,
@@ -17,20 +18,6 @@ bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *value)
     if (status != MEMORY_OK)
         walk->end = status == MEMORY_NOT_COPIED ? STACK_CUT_COPY_LIMIT : STACK_CUT_UNREADABLE;
     return status == MEMORY_OK;
-}
-
-/* Why the walk stands at an address that cannot be a frame. */
-static enum stack_end cause_of_rejection(const struct walk *walk, size_t count)
-{
-    if (walk->guessed)
-        return STACK_CUT_NO_UNWIND_INFO;
-    if (walk->interrupted)
-        return STACK_CUT_NO_MAPPING;
-    /* Coroutine libraries end their stacks with a zero. Behind a leaf it more likely comes from
-     * assembly code whose table is wrong. */
-    if (!walk->registers.values[REGISTER_IP] && count > 1)
-        return STACK_WHOLE;
-    return STACK_CUT_BAD_UNWIND_INFO;
 }
 
 /* A frame, and the way to leave it. */
@@ -60,6 +47,12 @@ static enum step leave_site(struct code_map *code, struct site site, struct fram
                                           : site.walker->step(site.walker, frame, walk);
     walk->ignores_table = false;
     return step;
+}
+
+/* Whether the step depends only on the walk's known registers, and on the words that it reads. */
+static inline bool is_repeatable(struct site site)
+{
+    return site.rule ? !(site.rule->flags & RULE_SCRATCH_BASE) : !site.walker;
 }
 
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk)
@@ -110,6 +103,21 @@ static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const str
     return false;
 }
 
+/* `count` frames lie between the last interrupted one and this. It sets `walk->end` for a rejected
+ * step too. */
+static enum step checked_step(struct site site, struct frame *frame, struct walk *walk,
+                              size_t count)
+{
+    uint64_t bottom = walk->registers.values[REGISTER_SP];
+    enum step step = leave_site(walk->code, site, frame, walk);
+    if (step == STEP_TO_CALLER && walk->by_frame_pointer &&
+        has_skipped_frames(walk->code, bottom, walk))
+        return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
+    if (step == STEP_REJECTED)
+        walk->end = stack_end_after_rejection(walk, count);
+    return step;
+}
+
 /* Takes over the last walk's outer frames, if they are the same and there is room for them. */
 static bool join(struct walk_log *log, const struct walk *walk, uint64_t leaf_pointer, size_t room,
                  struct unwound *result)
@@ -146,21 +154,20 @@ struct unwound unwind_stack_again(struct code_map *code, const struct registers 
             interrupted = walk;
             interrupted_index = result.count;
         }
-        uint64_t bottom = walk.registers.values[REGISTER_SP];
-        uint64_t climbed = bottom - interrupted.registers.values[REGISTER_SP];
+        uint64_t climbed =
+            walk.registers.values[REGISTER_SP] - interrupted.registers.values[REGISTER_SP];
         struct site site = find_site(code, &frames[result.count], &walk);
         bool is_plain = site.rule && plain_rule_apply(site.rule, &walk, memory, &window);
-        step = is_plain ? STEP_TO_CALLER : leave_site(code, site, &frames[result.count], &walk);
-        if (step == STEP_TO_CALLER && walk.by_frame_pointer &&
-            has_skipped_frames(code, bottom, &walk))
-            step = walk_end(&walk, STACK_CUT_NO_UNWIND_INFO);
+        step = is_plain ? STEP_TO_CALLER
+                        : checked_step(site, &frames[result.count], &walk,
+                                       result.count - interrupted_index);
         if (last)
-            walk_log_after_step(log, is_plain ? site.rule : NULL, site.rule || !site.walker);
+            walk_log_after_step(log, is_plain ? site.rule : NULL, is_repeatable(site));
         if (step != STEP_REJECTED) {
             result.depth = MAX(result.depth, climbed);
             result.count++;
         } else if (result.count == interrupted_index + 1 && !walk.guessed &&
-                   !interrupted.ignores_table) {
+                   !interrupted.ignores_table && walk.end != STACK_WHOLE) {
             /* Tables for assembly code are written by hand, and some are wrong between calls. */
             walk = interrupted;
             walk.ignores_table = true;
@@ -168,7 +175,7 @@ struct unwound unwind_stack_again(struct code_map *code, const struct registers 
             continue;
         }
         if (step != STEP_TO_CALLER) {
-            result.end = step == STEP_LAST ? walk.end : cause_of_rejection(&walk, result.count);
+            result.end = walk.end;
             break;
         }
     }

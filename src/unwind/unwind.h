@@ -11,6 +11,13 @@ struct last_walk;
 struct rule;
 struct walk_log;
 
+/* What a walker knows about an address that it has rejected. */
+enum rejected_at {
+    REJECTED_AT_OTHER,
+    REJECTED_AT_ENTRY,    /* a function starts there */
+    REJECTED_AT_DEAD_END, /* the code there never returns */
+};
+
 /* A walk, standing at one frame. Whatever a step depends on must be in last_walk.c's comparison. */
 struct walk {
     struct registers registers;
@@ -20,6 +27,8 @@ struct walk {
     bool guessed;          /* no unwind table led to this frame */
     bool by_frame_pointer; /* the frame pointer led to it */
     bool ignores_table;    /* a retry: by its table, this frame had no valid caller */
+    bool was_switching;    /* an inner frame was between two stacks */
+    uint8_t rejected_at;   /* set by a step that is rejected */
     enum stack_end end;    /* set by the step that ends the walk */
 };
 

@@ -6,6 +6,7 @@ from support.replay.capture import Capture
 from support.replay.fixtures import replay  # noqa: F401
 
 from .staging import PID, Program
+from .tracing import trace  # noqa: F401
 
 
 @pytest.fixture(scope="session")

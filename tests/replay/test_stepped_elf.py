@@ -4,8 +4,6 @@ No frame may ever be wrong. A stack may be cut only where one of the functions b
 is given the step, and how many of its frames were found.
 """
 
-import functools
-import itertools
 import os
 import shutil
 import signal
@@ -14,8 +12,8 @@ import pytest
 
 from support import full, require, run
 from support.fixtures import both_widths
-from support.replay.stepper import Stepper
-from support.workloads import FUNCTIONS
+
+from .tracing import in_a_start_routine_of_musl, starts_of
 
 EVERYTHING = "shapes library clock fault"
 SHAPES = {
@@ -29,29 +27,6 @@ NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 DEBUG_FRAME = ["-g", *NO_TABLES]
 
 
-def in_a_new_thread_before_its_first_call(trace, step, found):
-    """The C library ends the table of clone at the system call, and there is no caller to find."""
-    return step.tid != trace.pid and len(step.places) == 1
-
-
-def in_a_subroutine_of_the_entry_point(trace, step, found):
-    """On i386, _start calls a label of its own, where its table still says that it is the root."""
-    return [trace.symbol_at(place) for place in step.places] == ["_start"] * 2
-
-
-def in_a_pc_thunk_below_a_realigning_prologue(trace, step, found):
-    """The caller's table finds its frame through ECX, which the ABI lets any callee change."""
-    leaf, caller, *_ = *map(trace.symbol_at, step.places), None
-    is_thunk = leaf.startswith("__x86.get_pc_thunk")
-    return is_thunk and caller in ("main", "aligned_dynamic_frame") and found > 1
-
-
-def in_a_start_routine_of_musl(trace, step, found):
-    """Without a table, a frame is measured on the way to its return. The routines that call main
-    and a thread's function never return."""
-    return len(step.places) == 2 and found == 1
-
-
 def in_the_epilogue_that_jumps_to_the_vdso(trace, step, found):
     """Likewise: a jump through a register may as well be that of a switch statement."""
     return found == 1 and step.places[0] in trace.before_jump_to_vdso
@@ -63,98 +38,6 @@ def at_a_realigned_frame(trace, step, found):
     *_, callee, last = "", *map(trace.symbol_at, step.places[:found])
     in_prologue = found == 1 and last in ("aligned_frame", "aligned_dynamic_frame")
     return in_prologue or (trace.bits == 32 and "main" in (callee, last))
-
-
-EXPLAINED = (
-    in_a_new_thread_before_its_first_call,
-    in_a_subroutine_of_the_entry_point,
-    in_a_pc_thunk_below_a_realigning_prologue,
-)
-
-
-def functions_of(program):
-    rows = map(str.split, run(require("nm"), "--numeric-sort", program).stdout.splitlines())
-    return [(int(row[0], 16), row[2]) for row in rows if row[1] in ("t", "T")]
-
-
-class Trace:
-    """Each step of a program, with the sample that its replay gave."""
-
-    def __init__(self, stepper, samples, program, unstripped):
-        self.pid, self.bits, self.program = stepper.pid, stepper.bits, str(program)
-        self.pairs = list(zip(stepper.steps, sorted(samples, key=lambda s: s.time), strict=True))
-        self.symbols = functions_of(unstripped)
-
-    @functools.cache
-    def symbol_at(self, place):
-        """By nm, for the program's own code. The cold part of a function counts as the function."""
-        names = [name for start, name in self.symbols if start <= place.offset]
-        return names[-1].removesuffix(".cold") if names and place.module == self.program else ""
-
-    @functools.cached_property
-    def before_jump_to_vdso(self):
-        """The last five instructions."""
-        steps = [step.places for step, _ in self.pairs]
-        return {
-            places[0]
-            for index, (before, after) in enumerate(itertools.pairwise(steps))
-            if before[0].module != after[0].module == "[vdso]" and before[1:] == after[1:]
-            for places in steps[index - 4:index + 1]
-        }
-
-    def leaves(self):
-        return {sample.functions[0] for _, sample in self.pairs}
-
-    def modules_below(self, function):
-        leaves = (sample.frames[0] for _, sample in self.pairs if function in sample.functions)
-        return {os.path.basename(leaf.module) for leaf in leaves}
-
-    def guessed_callers(self):
-        """The program's own functions whose callers were found without a table."""
-        return {
-            callee.function
-            for _, sample in self.pairs
-            for callee, caller in zip(sample.frames, sample.frames[1:])
-            if caller.guessed and callee.function in FUNCTIONS
-        }
-
-    def fault_in(self, step, sample, reasons):
-        places = tuple((frame.module, frame.offset) for frame in sample.frames)
-        if places != step.places[: len(places)] or not places or sample.tid != step.tid:
-            return "wrong frames"
-        for place, frame in zip(step.places, sample.frames):
-            if self.symbol_at(place) in FUNCTIONS and self.symbol_at(place) != frame.function:
-                return "a wrong name"
-        is_exact = places == step.places and sample.end == "whole"
-        if not is_exact and not any(reason(self, step, len(places)) for reason in reasons):
-            return f"{len(places)} of {len(step.places)} frames, ending as {sample.end}"
-        return None
-
-    def expect_exact(self, *more_reasons):
-        __tracebackhide__ = True
-
-        def listed(places):
-            return " ".join(f"{os.path.basename(p.module)}+{p.offset:x}" for p in places[:6])
-
-        faults = {
-            f"{fault} in {sample.functions[:3]}: {listed(sample.frames)}, not {listed(step.places)}"
-            for step, sample in self.pairs
-            if (fault := self.fault_in(step, sample, EXPLAINED + more_reasons))
-        }
-        assert not faults, "\n".join([f"of {len(self.pairs)} steps:", *sorted(faults)[:40]])
-
-
-@pytest.fixture
-def trace(replay):
-    """The options are those of Stepper."""
-
-    def trace(program, words="", unstripped=None, symbols=(), **options):
-        stepper = Stepper(program, *words.split(), **options)
-        samples = replay(stepper.capture, symbols=symbols)
-        assert replay.warnings == []
-        return Trace(stepper, samples, program, unstripped or program)
-
-    return trace
 
 
 def sections(program):
@@ -298,19 +181,7 @@ def test_the_dynamic_linker_from_its_first_instruction(build, trace):
 @pytest.mark.full
 def test_the_truth_holds_across_a_function_that_is_not_stepped(build, trace):
     program = build("steps.c")
-    skip = {(str(program), start) for start, name in functions_of(program) if name == "large_frame"}
+    skip = starts_of(program, "large_frame")
     traced = trace(program, "shapes", skip=skip)
     traced.expect_exact()
     assert "dynamic_frame" not in traced.leaves() and "recursive_frame" in traced.leaves()
-
-
-@pytest.mark.full
-@pytest.mark.xfail(raises=AssertionError, reason="longjmp's table names its target as its caller")
-def test_longjmp(build, trace):
-    trace(build("steps.c"), "jump").expect_exact()
-
-
-@pytest.mark.full
-@pytest.mark.xfail(raises=AssertionError, reason="libgcc overwrites its own return address to land")
-def test_an_exception(build, trace):
-    trace(build("objects.cpp"), "throw").expect_exact()

@@ -20,12 +20,13 @@ struct comparison {
 
 static void compare_at(struct comparison *comparison, uint64_t address, bool interrupted)
 {
-    struct rule known;
+    struct cfi_row row;
     struct rule inferred;
-    if (!cfi_find_rule(comparison->table, address - !interrupted, comparison->span.code.word_size,
-                       &comparison->programs, &known) ||
-        known.flags || known.cfa.kind != RULE_VALUE_SUM)
+    if (!cfi_find_row(comparison->table, address - !interrupted, comparison->span.code.word_size,
+                      &comparison->programs, &row) ||
+        row.rule.flags || row.rule.cfa.kind != RULE_VALUE_SUM)
         return;
+    struct rule known = row.rule;
     const char *result = "none";
     if (sysv_infer_rule(&comparison->span, address, interrupted, &inferred)) {
         /* Both the stack pointer and the frame pointer may lead to the frame's base. */

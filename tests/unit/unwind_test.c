@@ -56,7 +56,7 @@ static struct fake_code fake_code(void)
     struct rule framed = rule_for_frame_pointer(8);
     framed.flags = 0;
     return (struct fake_code){
-        .map = {fake_find},
+        .map = {.find = fake_find},
         .walker = {.step = fake_step},
         .rules = {[1] = frame_of(8, 0),
                   [2] = frame_of(16, 0),
@@ -129,11 +129,30 @@ UNIT_TEST(an_address_that_follows_no_call_is_no_frame)
     assert_outcome(WALK(&code, false, MIDDLE, 0, NO_CALL, ROOT), 2, STACK_CUT_BAD_UNWIND_INFO);
 }
 
-UNIT_TEST(a_zero_ends_a_coroutine_but_not_a_leaf)
+UNIT_TEST(a_zero_ends_a_fiber_but_not_a_leaf_that_has_callers_above)
 {
     struct fake_code code = fake_code();
     assert_outcome(WALK(&code, false, MIDDLE, 0, 0), 2, STACK_WHOLE);
-    assert_outcome(WALK(&code, false, 0), 1, STACK_CUT_NO_UNWIND_INFO);
+    assert_outcome(WALK(&code, false, 0, 0), 1, STACK_WHOLE);
+    assert_outcome(WALK(&code, false, 0, 0, ROOT), 1, STACK_CUT_NO_UNWIND_INFO);
+    assert_outcome(WALK(&code, true, 0, 0), 1, STACK_CUT_NO_UNWIND_INFO);
+}
+
+UNIT_TEST(a_constant_ends_a_fiber_only_if_no_caller_can_lie_above)
+{
+    struct fake_code code = fake_code();
+    assert_outcome(WALK(&code, false, MIDDLE, 0, UINT64_MAX, NO_CALL), 2, STACK_WHOLE);
+    assert_outcome(WALK(&code, false, MIDDLE, 0, UINT64_MAX, ROOT), 2, STACK_CUT_BAD_UNWIND_INFO);
+    assert_outcome(WALK(&code, true, MIDDLE, 0, UINT64_MAX, 0), 2, STACK_CUT_BAD_UNWIND_INFO);
+}
+
+UNIT_TEST(a_guess_never_finds_the_base_of_a_fiber)
+{
+    struct fake_code code = fake_code();
+    code.rules[4].flags |= RULE_AT_DEAD_END;
+    assert_outcome(WALK(&code, false, MIDDLE, 0, NO_CALL), 2, STACK_WHOLE);
+    code.rules[2].flags |= RULE_GUESSED;
+    assert_outcome(WALK(&code, false, MIDDLE, 0, NO_CALL), 2, STACK_CUT_NO_UNWIND_INFO);
 }
 
 UNIT_TEST(a_wrong_table_at_the_leaf_gives_way_to_a_marked_guess)
@@ -366,7 +385,9 @@ int main(void)
         cmocka_unit_test(callers_stand_inside_their_call),
         cmocka_unit_test(each_cut_has_its_own_cause),
         cmocka_unit_test(an_address_that_follows_no_call_is_no_frame),
-        cmocka_unit_test(a_zero_ends_a_coroutine_but_not_a_leaf),
+        cmocka_unit_test(a_zero_ends_a_fiber_but_not_a_leaf_that_has_callers_above),
+        cmocka_unit_test(a_constant_ends_a_fiber_only_if_no_caller_can_lie_above),
+        cmocka_unit_test(a_guess_never_finds_the_base_of_a_fiber),
         cmocka_unit_test(a_wrong_table_at_the_leaf_gives_way_to_a_marked_guess),
         cmocka_unit_test(a_rule_that_does_not_climb_cannot_loop),
         cmocka_unit_test(a_frame_pointer_leads_to_a_marked_guess),

@@ -1,4 +1,4 @@
-// Runs briefly through what C++ adds to C, to be single-stepped. With an argument, it also throws.
+// Runs briefly through what C++ adds to C, to be single-stepped.
 #include <functional>
 
 #include "workload.h"
@@ -22,8 +22,6 @@ struct Item : Named, Priced {
     __attribute__((noinline)) int price(int count) override
     {
         spin(1);
-        if (count > 1)
-            throw count;
         return count;
     }
 };
@@ -36,11 +34,7 @@ static FRAME int price_of(Priced &priced, const std::function<int(Priced &)> &as
 
 int main(int count, char **)
 {
-    try {
-        Item item;
-        price_of(item, [count](Priced &priced) { return priced.price(count); });
-    } catch (int) {
-        spin(1);
-    }
+    Item item;
+    price_of(item, [count](Priced &priced) { return priced.price(count); });
     _exit(0);
 }

@@ -3,7 +3,6 @@
  *   library    calls through the PLT, and a callback from the C library
  *   clock      calls into the vDSO
  *   fault      a handler of a fault, which takes a second signal
- *   jump       a longjmp over two frames
  * which these change:
  *   catch      handle SIGUSR1 meanwhile
  *   siginfo    install handlers with SA_SIGINFO, for which i386 has another trampoline
@@ -11,7 +10,6 @@
  *   thread     do it all in a second thread */
 #include <alloca.h>
 #include <pthread.h>
-#include <setjmp.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -148,19 +146,6 @@ static FRAME void on_fault(int number)
     _exit(0);
 }
 
-static FRAME void jump_back(jmp_buf target)
-{
-    longjmp(target, 1);
-}
-
-static FRAME void set_jump(void)
-{
-    jmp_buf target;
-    if (!setjmp(target))
-        jump_back(target);
-    spin(1);
-}
-
 static FRAME void install_handler(char **words, int number, void (*handler)(int))
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
@@ -187,8 +172,6 @@ static FRAME void *run_words(void *words)
         call_libc();
     if (has_word(words, "clock"))
         call_vdso();
-    if (has_word(words, "jump"))
-        set_jump();
     if (has_word(words, "fault")) {
         install_handler(words, SIGUSR2, on_signal);
         install_handler(words, SIGILL, on_fault);

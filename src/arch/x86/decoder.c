@@ -94,7 +94,8 @@ static enum x86_kind classify_group_5(struct x86_instruction *at,
 {
     switch (encoding->reg & 7) {
     case 2:
-        return X86_CALL;
+        at->source = encoding->rm;
+        return with_memory(at, encoding, X86_CALL);
     case 4:
         return classify_indirect_jump(at, encoding);
     case 3:

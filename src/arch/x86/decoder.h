@@ -14,7 +14,7 @@ enum x86_kind {
     X86_LOAD,  /* destination = *(base + amount) */
     X86_STORE, /* *(base + amount) = source */
     X86_LEAVE,
-    X86_CALL,   /* of `target`, which is 0 if it is indirect */
+    X86_CALL,   /* of `target`, which is 0 if it goes to `source` or *(base + amount) */
     X86_BRANCH, /* to `target`, or on */
     X86_JUMP,   /* to `target` */
     /* An indirect jump, in a form that Windows' compilers use only for tail calls. */

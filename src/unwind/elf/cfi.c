@@ -3,6 +3,10 @@
 #include "arch/registers.h"
 #include "unwind/elf/expression.h"
 
+enum {
+    MAX_ROWS_SKIPPED = 32,
+};
+
 struct row {
     Dwarf_Frame *frame;
     uint8_t word_size;
@@ -48,13 +52,32 @@ static struct rule rule_from_row(const struct row *row)
     return rule;
 }
 
-bool cfi_find_rule(Dwarf_CFI *table, uint64_t address, uint8_t word_size,
-                   struct intern_table *programs, struct rule *rule)
+bool cfi_find_row(Dwarf_CFI *table, uint64_t address, uint8_t word_size,
+                  struct intern_table *programs, struct cfi_row *found)
 {
     struct row row = {.word_size = word_size, .programs = programs};
     if (!table || dwarf_cfi_addrframe(table, address, &row.frame) != 0)
         return false;
-    *rule = rule_from_row(&row);
+    *found = (struct cfi_row){.rule = rule_from_row(&row), .table = table};
+    dwarf_frame_info(row.frame, &found->earliest_start, &found->end, NULL);
     free(row.frame);
     return true;
+}
+
+/* After DW_CFA_restore_state, libdw gives the start of the row that was remembered. */
+uint64_t cfi_row_start(const struct cfi_row *row)
+{
+    uint64_t start = row->earliest_start;
+    for (int count = 0; count < MAX_ROWS_SKIPPED; count++) {
+        Dwarf_Frame *frame;
+        uint64_t end = 0;
+        if (dwarf_cfi_addrframe(row->table, start, &frame) != 0)
+            return 0;
+        dwarf_frame_info(frame, NULL, &end, NULL);
+        free(frame);
+        if (end >= row->end)
+            return start;
+        start = end;
+    }
+    return 0;
 }

@@ -6,8 +6,9 @@
 #include "arch/sysv_rules.h"
 #include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
-#include "unwind/elf/cfi.h"
+#include "unwind/elf/checked_rows.h"
 #include "unwind/elf/go_runtime.h"
+#include "unwind/elf/landing.h"
 #include "unwind/plain_rule.h"
 #include "unwind/rule_apply.h"
 #include "unwind/rule_cache.h"
@@ -26,6 +27,7 @@ struct elf_walker {
     /* Each of these is read when a frame first needs it. */
     bool has_read_binary;
     Dwarf_CFI *eh_frame;
+    struct checked_rows rows;
     struct go_runtime go;
     struct elf_extents extents;
 
@@ -40,11 +42,41 @@ static Dwarf_CFI *debug_frame_of(struct elf_walker *self)
     return table;
 }
 
-static bool find_in_tables(struct elf_walker *self, uint64_t offset, struct rule *rule)
+static bool find_row(struct elf_walker *self, uint64_t offset, struct cfi_row *row)
 {
     uint8_t word_size = self->file->word_size;
-    return cfi_find_rule(self->eh_frame, offset, word_size, &self->storage, rule) ||
-           cfi_find_rule(debug_frame_of(self), offset, word_size, &self->storage, rule);
+    return cfi_find_row(self->eh_frame, offset, word_size, &self->storage, row) ||
+           cfi_find_row(debug_frame_of(self), offset, word_size, &self->storage, row);
+}
+
+static bool find_in_tables(struct rule_table *table, uint64_t address, struct rule *rule)
+{
+    struct cfi_row row;
+    if (!find_row(CONTAINER_OF(table, struct elf_walker, table), address, &row))
+        return false;
+    *rule = row.rule;
+    return true;
+}
+
+static struct rule rule_from_row(struct elf_walker *self, struct code_span *span,
+                                 const struct cfi_row *row, uint64_t address, bool interrupted)
+{
+    struct code *code = &span->code;
+    /* Go preserves no registers, and does not say so. */
+    if (self->go.present)
+        return row->rule;
+    if (sysv_is_landing(code, address, &row->rule))
+        return interrupted ? rule_ending(STACK_CUT_SWITCHED)
+                           : landing_rule(&row->rule, code->word_size);
+    struct rule rule = checked_rows_rule(&self->rows, span, row, address, interrupted);
+    sysv_avoid_red_zone(span, &self->table, address, &rule);
+    if (rule_value_is_sum(rule.cfa, REGISTER_FP) && sysv_borrows_stack(span, address))
+        rule.flags |= RULE_SWITCHES;
+    uint32_t known = registers_preserved(code->word_size) | REGISTER_BIT(REGISTER_SP);
+    if (!interrupted && rule.cfa.kind == RULE_VALUE_SUM && !(known & REGISTER_BIT(rule.cfa.base)) &&
+        sysv_call_leaves_alone(code, address, rule.cfa.base))
+        rule.flags |= RULE_SCRATCH_BASE;
+    return rule;
 }
 
 static struct rule rule_without_tables(const struct elf_walker *self, struct code_span *span,
@@ -64,17 +96,22 @@ static struct rule rule_without_tables(const struct elf_walker *self, struct cod
 }
 
 /* For a return address at which no call instruction ends. */
-static struct rule rule_without_call(struct elf_walker *self, uint64_t address)
+static struct rule rule_without_call(struct elf_walker *self, struct code *code, uint64_t address)
 {
+    struct cfi_row row;
+    bool has_row = find_row(self, address, &row);
     /* A table may mark it as a trampoline, and Go preempts by faking a call from anywhere. */
-    struct rule rule;
-    if (find_in_tables(self, address, &rule) &&
-        (self->go.present || (rule.flags & RULE_SIGNAL) ||
-         ((rule.flags & RULE_ENDS) && rule.end == STACK_WHOLE))) {
-        rule.flags |= RULE_TRAMPOLINE;
-        return rule;
+    bool is_root = has_row && (row.rule.flags & RULE_ENDS) && row.rule.end == STACK_WHOLE;
+    if (!is_root && !self->go.present && sysv_is_dead_end(code, &self->table, address))
+        return (struct rule){.flags = RULE_NO_CALL | RULE_AT_DEAD_END};
+    if (is_root || (has_row && (self->go.present || (row.rule.flags & RULE_SIGNAL)))) {
+        row.rule.flags |= RULE_TRAMPOLINE;
+        return row.rule;
     }
-    return (struct rule){.flags = RULE_NO_CALL};
+    bool is_entry = has_row && row.earliest_start == address &&
+                    rule_value_is_sum(row.rule.cfa, REGISTER_SP) &&
+                    row.rule.cfa.offset == code->word_size;
+    return (struct rule){.flags = RULE_NO_CALL | (is_entry ? RULE_AT_ENTRY : 0)};
 }
 
 static struct rule find_rule(struct elf_walker *self, uint64_t offset, const struct walk *walk)
@@ -99,15 +136,15 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
         return rule;
     uint64_t callee;
     if (!interrupted && !code_follows_call(&span.code, address, &callee))
-        return rule_without_call(self, address);
-    if (!walk->ignores_table && find_in_tables(self, offset, &rule))
+        return rule_without_call(self, &span.code, address);
+    if (!self->go.present && sysv_starts_fiber(&span, &self->table, address))
+        return rule_ending(STACK_WHOLE);
+    if (interrupted && sysv_find_switch(&span, &self->table, address, &rule))
         return rule;
+    struct cfi_row row;
+    if (!walk->ignores_table && find_row(self, offset, &row))
+        return rule_from_row(self, &span, &row, address, interrupted);
     return rule_without_tables(self, &span, address, interrupted);
-}
-
-static bool find_for_measuring(struct rule_table *table, uint64_t address, struct rule *rule)
-{
-    return find_in_tables(CONTAINER_OF(table, struct elf_walker, table), address, rule);
 }
 
 static const struct rule *cache_rule(struct elf_walker *self, uint64_t offset, uint64_t variant,
@@ -137,8 +174,12 @@ static const struct rule *rule_without_frame_pointer(struct elf_walker *self,
     struct rule measured = {0};
     memcpy(&measured, rule, rule_size(rule));
     struct code_span span;
+    uint64_t start;
+    if (!elf_extents_find(&self->extents, offset, &start))
+        start = 0;
     if (elf_code_around(self->file, offset, &span) &&
-        sysv_measure_frame(&span, &self->table, offset + !interrupted, interrupted, &measured.cfa))
+        sysv_measure_frame(&span, &self->table, start, offset + !interrupted, interrupted,
+                           &measured.cfa))
         measured.flags |= RULE_GUESSED;
     return cache_rule(self, offset, variant, measured);
 }
@@ -199,6 +240,7 @@ static bool follows_call_into(struct frame_walker *walker, uint64_t offset, uint
 static void destroy(struct frame_walker *walker)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
+    checked_rows_deinit(&self->rows);
     dwarf_cfi_end(self->eh_frame);
     go_runtime_deinit(&self->go);
     elf_extents_deinit(&self->extents);
@@ -213,7 +255,7 @@ struct frame_walker *elf_walker_create(struct elf_file *file,
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
     self->walker = (struct frame_walker){step, destroy, follows_call_into, known_rule};
-    self->table = (struct rule_table){find_for_measuring};
+    self->table = (struct rule_table){find_in_tables};
     self->extents.file = self->file = file;
     self->debug_frame = debug_frame;
     return &self->walker;

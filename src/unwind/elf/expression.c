@@ -133,16 +133,22 @@ static void append(struct program *program, struct operation operation)
         program->operations[program->count++] = operation;
 }
 
-/* Nearly every program ends with "register + offset", loaded or not, and needs nothing before. */
+/* Nearly every program ends with "register + offset", or with a load from there and perhaps a
+ * constant to add, and needs nothing before. */
 static bool reduce(const struct program *program, struct rule_value *value)
 {
     size_t count = program->count;
+    const struct operation *last = &program->operations[count - 1];
+    /* append() has merged any constant that follows no load. */
+    bool adds = count > 2 && last->code == DW_OP_plus_uconst && last->operand <= INT32_MAX;
+    count -= adds;
     bool loads = count > 1 && program->operations[count - 1].code == DW_OP_deref;
     const struct operation *sum = &program->operations[count - 1 - loads];
     int32_t offset = (int32_t)sum->operand;
     if (sum->code != DW_OP_bregx || (uint64_t)offset != sum->operand)
         return false;
     *value = loads ? rule_load(sum->base, offset) : rule_sum(sum->base, offset);
+    value->addend = adds ? (int32_t)last->operand : 0;
     return true;
 }
 

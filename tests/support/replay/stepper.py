@@ -5,10 +5,13 @@ processor and the kernel carry out, and uses no unwind table and nothing of stac
   - a call is an instruction with that opcode which pushes an address and goes elsewhere;
   - a signal adds the interrupted instruction, and the trampoline that its handler returns to;
   - a frame ends when control reaches its return address with its stack popped, or when any jump
-    arrives with the stack pointer above it, as after longjmp or a throw.
+    arrives with the stack pointer above it, as after longjmp or a throw;
+  - each mapping that serves as a stack has its own frames, which are current while the stack
+    pointer is in it. A handler on an alternate stack has the interrupted frames too.
 """
 
 import bisect
+import collections
 import contextlib
 import ctypes
 import os
@@ -68,7 +71,7 @@ class Thread:
     def __init__(self):
         self.callers = []  # the outermost first
         self.ip = self.sp = None
-        self.takes_signal = False
+        self.takes_signal = self.is_starting = False
 
 
 class Stepper:
@@ -78,12 +81,15 @@ class Stepper:
     has the stack from `red_zone` bytes below its pointer. Before the first run of each instruction
     outside a handler, the thread gets the signal `interrupt`, if it would handle that at once.
     The functions that start at the places in `skip`, such as a long setup, run without steps.
+    With `repeats`, an instruction is sampled only that often for each chain of callers.
     """
 
-    def __init__(self, *command, env=None, from_loader=False, red_zone=0, interrupt=0, skip=()):
+    def __init__(self, *command, env=None, from_loader=False, red_zone=0, interrupt=0, skip=(),
+                 repeats=MAX_STEPS):
+        self.repeats, self.visits = repeats, collections.Counter()
         self.capture, self.steps, self.threads = Capture(), [], {}
         self.red_zone, self.interrupt, self.interrupted = red_zone, interrupt, set()
-        self.skip, self.code = skip, set()
+        self.skip, self.code, self.suspended = skip, set(), {}
         self.bits = 32 * Path(command[0]).read_bytes()[4]  # EI_CLASS
         child = subprocess.Popen(
             list(map(str, command)), env=env or {}, start_new_session=True,
@@ -162,8 +168,17 @@ class Stepper:
             self.places[address] = Place(path or GENERATED, address - (0 if is_fixed else base))
         return self.places[address]
 
+    def follow_stack_pointer(self, thread, sp):
+        old, new = self.region(thread.sp - 1)[0], self.region(sp - 1)[0]
+        if old != new:
+            self.suspended[old] = list(thread.callers)
+            if not thread.takes_signal:
+                thread.is_starting = new not in self.suspended
+                thread.callers = self.suspended.pop(new, [])
+
     def follow(self, thread, ip, sp):
         """Updates the shadow stack for the step that has brought the thread here."""
+        self.follow_stack_pointer(thread, sp)
         callers, size = thread.callers, self.bits // 8
         if thread.takes_signal:
             trampoline = self.word(sp)
@@ -178,6 +193,14 @@ class Stepper:
         elif not 0 <= ip - thread.ip <= MAX_INSTRUCTION_SIZE:
             while callers and sp >= callers[-1].sp:
                 callers.pop()
+            if thread.is_starting:
+                self.start_fiber(thread, sp)
+
+    def start_fiber(self, thread, sp):
+        """The C library's trampoline for makecontext is a frame, as that of a signal is."""
+        thread.is_starting, back = False, self.word(sp)
+        if any(start <= back < end and "/libc.so" in path for start, end, path, *_ in self.code):
+            thread.callers.append(Caller(back, sp + self.bits // 8, self.place(back)))
 
     def copy_stacks(self, thread, sp):
         """A handler on an alternate stack needs the interrupted stack too."""
@@ -196,12 +219,15 @@ class Stepper:
         if thread.ip is not None:
             self.follow(thread, ip, sp)
         thread.ip, thread.sp = ip, sp
+        step = Step(tid, (self.place(ip), *[caller.place for caller in reversed(thread.callers)]))
+        self.visits[step] += 1
+        if self.visits[step] > self.repeats:
+            return
         names = REGISTERS if self.bits == 64 else [name for name in REGISTERS if name[0] != "r"]
         known = {name: registers[name] % 2**self.bits for name in names}
         copy = stack(known, self.copy_stacks(thread, sp), self.bits)
         self.capture.sample(self.pid, copy, tid=tid)
-        callers = (caller.place for caller in reversed(thread.callers))
-        self.steps.append(Step(tid, (self.place(ip), *callers)))
+        self.steps.append(step)
         assert len(self.steps) < MAX_STEPS
 
     def would_handle_interrupt(self, tid):

@@ -7,12 +7,14 @@
 #include "arch/sysv_rules.h"
 
 #include "arch/x86/path_queue.h"
+#include "arch/x86/sysv/straight_run.h"
 #include "base/map.h"
 
 enum {
     INSTRUCTION_BUDGET = 20000,
     MAX_QUEUED_PATHS = 128,
     MAX_BYTES_TO_START = 4096, /* how far back the function's start is searched for */
+    MAX_BYTES_OF_SHORT_FUNCTION = 384,
     MAX_BYTES_TO_FRAME_PUSH = 16 * 1024,
     MAX_INSTRUCTIONS_TO_TRAP = 4,
     STACK_ALIGNMENT = 16,
@@ -24,6 +26,7 @@ struct search {
     struct code *code;
     uint64_t goal; /* the address to reach from the function's start, or 0 to reach a return */
     unsigned budget;
+    bool is_short; /* the function makes few calls, so a path that makes many is in a false loop */
     bool has_seen_switch;
     bool has_seen_undefined; /* an instruction that the decoder does not know, before any call */
     struct path_queue queue;
@@ -49,8 +52,9 @@ static struct path path_from(const struct search *search, uint64_t address)
 }
 
 /* Whether the function can return, and runs no code but what it calls directly. A compiler that
- * sees this knows that it needs no alignment, and may call it without. */
-static bool is_self_contained(struct search *search, uint64_t function)
+ * sees this knows that it needs no alignment, and may call it without. It must
+ * also write none of the registers in `spared`. */
+static bool is_self_contained(struct search *search, uint64_t function, uint32_t spared)
 {
     CLEANUP(map_deinit) struct map visited = {0};
     AUTO_ARRAY ARRAY(uint64_t) waiting = {0};
@@ -65,6 +69,8 @@ static bool is_self_contained(struct search *search, uint64_t function)
             return false;
         search->budget--;
         struct x86_instruction at = x86_decode(search->code, address);
+        if (at.written & spared)
+            return false;
         returns |= at.kind == X86_RETURN;
         if (x86_falls_through(&at))
             array_push(&waiting, at.next);
@@ -79,7 +85,15 @@ static bool is_plausible(struct search *search, struct path_call call, struct ru
     bool comparable = cfa.kind == RULE_VALUE_SUM && rule_value_is_sum(call.stack_pointer, cfa.base);
     return !comparable ||
            ((int64_t)cfa.offset - call.stack_pointer.offset) % STACK_ALIGNMENT == 0 ||
-           is_self_contained(search, call.target);
+           is_self_contained(search, call.target, 0);
+}
+
+bool sysv_call_leaves_alone(struct code *code, uint64_t address, enum register_id id)
+{
+    CLEANUP(search_deinit) struct search search = search_for(code, 0);
+    uint64_t callee;
+    return code_follows_call(code, address, &callee) &&
+           is_self_contained(&search, callee, REGISTER_BIT(id));
 }
 
 /* The path began at the sampled instruction and stands at a return. */
@@ -151,7 +165,8 @@ static void add_call(struct path *path, uint64_t target)
 
 static void cross_call(struct search *search, struct path *path, const struct x86_instruction *call)
 {
-    if (call->target && traps_at_once(search->code, call->target))
+    if ((call->target && traps_at_once(search->code, call->target)) ||
+        (search->is_short && path->call_count == PATH_MAX_CALLS))
         return;
     struct path_call site = {path->emulator.registers[REGISTER_SP], call->target};
     /* From the function's start the frame's base is known, and so the call is checked at once. */
@@ -187,12 +202,25 @@ static bool visit(struct search *search, const struct path *path)
     return true;
 }
 
+/* What lies beyond such an instruction is another context's stack. */
+static bool loads_saved_context(const struct path *path, const struct x86_instruction *at)
+{
+    if (!x86_loads_foreign_stack(at))
+        return false;
+    struct rule_value from =
+        emulator_value(&path->emulator, at->kind == X86_LOAD ? at->base : at->source);
+    bool is_loaded = at->kind == X86_LOAD || from.kind == RULE_VALUE_LOAD;
+    return is_loaded && !x86_is_frame_register(from.base);
+}
+
 static bool follow(struct search *search, struct path *path, struct rule *rule)
 {
     while (visit(search, path)) {
         if (path->address == search->goal)
             return rule_at_goal(path, rule);
         struct x86_instruction at = x86_decode(search->code, path->address);
+        if (loads_saved_context(path, &at))
+            return false;
         path->has_read_table |= (at.traits & X86_READS_TABLE) != 0;
         if (at.traits & X86_THROUGH_GOT) {
             drop_resolver_arguments(search->code, path);
@@ -248,7 +276,8 @@ static bool clears_frame_pointer(struct code *code, uint64_t address,
 static bool search_from_starts(struct search *search, uint64_t code_start, bool interrupted,
                                struct rule *rule)
 {
-    uint64_t address = search->goal - MIN(search->goal - code_start, MAX_BYTES_TO_START);
+    uint64_t reach = search->is_short ? MAX_BYTES_OF_SHORT_FUNCTION : MAX_BYTES_TO_START;
+    uint64_t address = search->goal - MIN(search->goal - code_start, reach);
     bool may_start = address == code_start;
     bool is_outermost = false;
     /* A sweep that starts inside an instruction falls into step within a few more. */
@@ -266,6 +295,13 @@ static bool search_from_starts(struct search *search, uint64_t code_start, bool 
         return search_from(search, path_from(search, address), rule);
     *rule = rule_ending(STACK_WHOLE);
     return is_outermost && address == search->goal && search->budget;
+}
+
+bool sysv_infer_rule_from_start(struct code_span *span, uint64_t address, struct rule *rule)
+{
+    CLEANUP(search_deinit) struct search back = search_for(&span->code, address);
+    back.is_short = true;
+    return search_from_starts(&back, span->start, true, rule);
 }
 
 bool sysv_infer_rule(struct code_span *span, uint64_t address, bool interrupted, struct rule *rule)
@@ -300,13 +336,15 @@ static bool has_frame_of(struct rule_table *table, uint64_t address, int size)
            rule.cfa.offset == size;
 }
 
-bool sysv_measure_frame(struct code_span *span, struct rule_table *table, uint64_t address,
-                        bool interrupted, struct rule_value *cfa)
+bool sysv_measure_frame(struct code_span *span, struct rule_table *table, uint64_t start,
+                        uint64_t address, bool interrupted, struct rule_value *cfa)
 {
     int word_size = span->code.word_size;
     uint64_t end = MIN(address - !interrupted - span->start, span->size);
     for (uint64_t offset = end; offset-- > end - MIN(end, MAX_BYTES_TO_FRAME_PUSH);) {
         uint64_t push = span->start + offset;
+        if (push < start)
+            break;
         if (span->bytes[offset] != PUSH_EBP || !has_frame_of(table, push, word_size) ||
             !has_frame_of(table, push + 1, 2 * word_size))
             continue;
