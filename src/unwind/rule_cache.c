@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include <string.h>
+
 #include "base/heap.h"
 
 enum {
