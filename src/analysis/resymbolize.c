@@ -57,13 +57,23 @@ static build_list list_builds(struct recording *recording)
 /* No name, a function alone, or a function with a line. */
 static int richness(const struct frame_name *name)
 {
-    return name->count ? 1 + (name->locations[0].line != 0) : 0;
+    bool has_line = name->count && name->locations[0].line;
+    for (uint32_t index = 0; name->shared && index < name->shared->count; index++)
+        has_line |= name->shared->functions[index].locations[0].line != 0;
+    return name->count ? 1 + has_line : 0;
+}
+
+static uint32_t count_sharers(const struct frame_name *name)
+{
+    return name->shared ? name->shared->total : 0;
 }
 
 static bool is_better(const struct frame_name *new, const struct frame_name *old)
 {
     if (richness(new) != richness(old))
         return richness(new) > richness(old);
+    if (new->shared || old->shared)
+        return count_sharers(new) > count_sharers(old);
     if (new->count != old->count)
         return new->count > old->count;
     /* An export has no size, so it may have lent its name to the functions after it. */
@@ -91,35 +101,25 @@ static bool refine_unnamed(struct recorded_frame *frame, const struct frame_name
 }
 
 struct copier {
+    struct text_keeper keeper;
     struct arena *storage;
     struct intern_table texts;
     ARRAY(const char *) copies; /* by a text's number */
 };
 
-static const char *copy_text(struct copier *copier, const char *text)
+static const char *copy_text(struct text_keeper *keeper, const char *text)
 {
+    struct copier *copier = CONTAINER_OF(keeper, struct copier, keeper);
     uint32_t number = intern_string(&copier->texts, text);
     if (number > copier->copies.count)
         array_push(&copier->copies, arena_copy(copier->storage, text, strlen(text)));
     return number ? copier->copies.items[number - 1] : "";
 }
 
-static struct frame_name copy_name(struct copier *copier, struct frame_name name)
-{
-    struct location *locations =
-        arena_copy(copier->storage, name.locations, name.count * sizeof(*locations));
-    for (uint32_t index = 0; index < name.count; index++) {
-        locations[index].function = copy_text(copier, locations[index].function);
-        locations[index].file = copy_text(copier, locations[index].file);
-    }
-    name.locations = locations;
-    return name;
-}
-
 static void resymbolize_build(struct build *build, struct symbol_provider *symbols,
                               struct recording *recording, frame_numbers *changed)
 {
-    struct copier copier = {.storage = &recording->storage};
+    struct copier copier = {.keeper = {copy_text}, .storage = &recording->storage};
     array_each (entry, &build->frames) {
         struct recorded_frame *frame = *entry;
         struct frame_name name;
@@ -127,10 +127,13 @@ static void resymbolize_build(struct build *build, struct symbol_provider *symbo
         bool is_improved = is_better(&name, &frame->name);
         if (is_improved) {
             name.kind = frame->name.kind;
-            frame->name = copy_name(&copier, name);
+            frame->name = frame_name_copy(name, copier.storage, &copier.keeper);
             build->improved++;
         }
-        if ((is_improved || refine_unnamed(frame, &name)) && changed)
+        bool gains_callee = name.callee && !frame->name.callee && !frame->name.shared;
+        if (gains_callee)
+            frame->name.callee = copy_text(&copier.keeper, name.callee);
+        if ((is_improved || refine_unnamed(frame, &name) || gains_callee) && changed)
             array_push(changed, (uint32_t)(frame - recording->frames.items));
     }
     intern_deinit(&copier.texts);

@@ -77,3 +77,33 @@ bool module_is_ngen(const struct module *module)
     const char *name = module_name(module);
     return glob_matches("*.ni.dll", name, true) || glob_matches("*.ni.exe", name, true);
 }
+
+static struct frame_name copy_unshared(struct frame_name name, struct arena *arena,
+                                       struct text_keeper *keeper)
+{
+    struct location *locations = arena_allocate(arena, name.count * sizeof(*locations));
+    for (uint32_t index = 0; index < name.count; index++) {
+        const struct location *own = &name.locations[index];
+        locations[index] =
+            (struct location){keeper->keep(keeper, own->function), keeper->keep(keeper, own->file),
+                              own->line, own->module ? keeper->keep(keeper, own->module) : NULL};
+    }
+    name.locations = locations;
+    name.callee = name.callee ? keeper->keep(keeper, name.callee) : NULL;
+    return name;
+}
+
+struct frame_name frame_name_copy(struct frame_name name, struct arena *arena,
+                                  struct text_keeper *keeper)
+{
+    name = copy_unshared(name, arena, keeper);
+    if (!name.shared)
+        return name;
+    struct shared_code shared = *name.shared;
+    struct frame_name *functions = arena_allocate(arena, shared.count * sizeof(*functions));
+    for (uint32_t index = 0; index < shared.count; index++)
+        functions[index] = copy_unshared(shared.functions[index], arena, keeper);
+    shared.functions = functions;
+    name.shared = arena_copy(arena, &shared, sizeof(shared));
+    return name;
+}

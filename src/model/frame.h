@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
+
 enum module_kind {
     MODULE_NATIVE = 0,
     MODULE_KERNEL = 1,
@@ -29,6 +31,8 @@ enum {
     BUILD_ID_MAX_SIZE = 64,
     /* The most functions, inlined ones included, that one frame is named with. */
     FRAME_MAX_LOCATIONS = 128,
+    /* The most functions that are listed for code that they share. */
+    FRAME_MAX_SHARERS = 256,
 };
 
 struct build_id {
@@ -120,7 +124,34 @@ struct frame_name {
     uint64_t start;
     enum code_kind kind;
     bool has_debug_file; /* without a name: its PDB or debug file was read, and lacks it */
+    /* The function that the source calls where this offset's call instruction is, or NULL. */
+    const char *callee;
+    /* NULL unless several functions share the code. Its one location then says so. */
+    const struct shared_code *shared;
 };
+
+/* Functions whose identical code was folded into one copy. */
+struct shared_code {
+    /* What the frame's name would be if each had run. All have locations, and none is shared. */
+    const struct frame_name *functions;
+    uint32_t count;
+    uint32_t total; /* with those that are not listed */
+};
+
+/* The function that holds the code, for a name that has locations. */
+static inline const char *frame_name_function(const struct frame_name *name)
+{
+    return name->locations[name->count - 1].function;
+}
+
+/* Gives a text's lasting copy. */
+struct text_keeper {
+    const char *(*keep)(struct text_keeper *keeper, const char *text);
+};
+
+/* A copy whose arrays are in `arena`, and whose texts are the keeper's. */
+struct frame_name frame_name_copy(struct frame_name name, struct arena *arena,
+                                  struct text_keeper *keeper);
 
 /* A stable word, such as "interpreted". */
 const char *code_kind_key(enum code_kind kind);

@@ -163,6 +163,45 @@ static bool read_location_modules(struct decoder *decoder, struct cursor numbers
     return !numbers.failed;
 }
 
+static const char *string_at(const struct decoder *decoder, struct input *input, uint64_t number)
+{
+    return decoder->strings.items[check_range(input, number, 0, decoder->strings.count - 1)];
+}
+
+static struct frame_name read_sharer(struct decoder *decoder, struct input *input)
+{
+    const char *callee = string_at(decoder, input, read_number(input));
+    uint32_t count = (uint32_t)check_range(input, read_number(input), 1, FRAME_MAX_LOCATIONS);
+    struct location *locations =
+        arena_allocate(&decoder->recording->storage, count * sizeof(*locations));
+    for (uint32_t index = 0; index < count; index++) {
+        locations[index].function = string_at(decoder, input, read_number(input));
+        locations[index].file = string_at(decoder, input, read_number(input));
+        locations[index].line = (uint32_t)check_range(input, read_number(input), 0, UINT32_MAX);
+    }
+    return (struct frame_name){locations, count, .callee = *callee ? callee : NULL};
+}
+
+/* Call it once the rest of the name is read. False if the attribute is malformed. */
+static bool read_shared_code(struct decoder *decoder, struct attribute attribute,
+                             struct frame_name *name)
+{
+    struct arena *storage = &decoder->recording->storage;
+    struct input input = {.bytes = cursor_over(attribute.bytes, attribute.number)};
+    struct shared_code shared;
+    shared.total = (uint32_t)check_range(&input, read_number(&input), 1, UINT32_MAX);
+    shared.count = (uint32_t)check_range(&input, read_number(&input), 1, FRAME_MAX_SHARERS);
+    struct frame_name *functions = arena_allocate(storage, shared.count * sizeof(*functions));
+    for (uint32_t index = 0; index < shared.count; index++) {
+        functions[index] = read_sharer(decoder, &input);
+        functions[index].start = name->start;
+        decoder->table_cost += COST_FRAME + (uint64_t)functions[index].count * COST_LOCATION;
+    }
+    shared.functions = functions;
+    name->shared = arena_copy(storage, &shared, sizeof(shared));
+    return !input.bytes.failed && name->count;
+}
+
 static void read_name(struct decoder *decoder, struct input *input)
 {
     struct recording *recording = decoder->recording;
@@ -178,6 +217,7 @@ static void read_name(struct decoder *decoder, struct input *input)
         locations[index].line = (uint32_t)check_range(input, read_number(input), 0, UINT32_MAX);
     }
     name.locations = locations;
+    struct attribute shared = {0};
     for (struct attribute attribute; read_attribute(input, &attribute);) {
         if (attribute.key == ATTRIBUTE_NAME_START)
             name.start = attribute.number;
@@ -188,11 +228,17 @@ static void read_name(struct decoder *decoder, struct input *input)
             name.kind = attribute.number;
         if (attribute.key == ATTRIBUTE_NAME_HAS_DEBUG_FILE)
             name.has_debug_file = attribute.number != 0;
+        if (attribute.key == ATTRIBUTE_NAME_CALLEE && attribute.number)
+            name.callee = string_at(decoder, input, attribute.number);
+        if (attribute.key == ATTRIBUTE_NAME_SHARED)
+            shared = attribute;
         if (attribute.key == ATTRIBUTE_NAME_MODULES &&
             !read_location_modules(decoder, cursor_over(attribute.bytes, attribute.number),
                                    locations, name.count))
             cursor_fail(&input->bytes);
     }
+    if (shared.key && !read_shared_code(decoder, shared, &name))
+        cursor_fail(&input->bytes);
     if (accept_record(decoder, input, (uint64_t)name.count * COST_LOCATION))
         frame->name = name;
 }
@@ -224,11 +270,6 @@ static void read_node(struct decoder *decoder, struct input *input)
         array_push(&recording->stacks, node);
         array_push(&decoder->depths, depth);
     }
-}
-
-static const char *string_at(const struct decoder *decoder, struct input *input, uint64_t number)
-{
-    return decoder->strings.items[check_range(input, number, 0, decoder->strings.count - 1)];
 }
 
 static enum stack_end known_end(uint64_t number)

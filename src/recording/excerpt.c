@@ -8,6 +8,7 @@
 #include "os/os.h"
 #include "recording/chunk.h"
 #include "recording/decoder.h"
+#include "recording/shared_frames.h"
 
 struct indexed_chunk {
     uint64_t offset;
@@ -26,6 +27,7 @@ struct excerpt_reader {
     ARRAY(struct indexed_chunk) index;
     struct indexed_chunk current; /* while the index is made */
     uint32_t *first_threads;      /* for each thread, the first one with its process's name */
+    struct map chosen;            /* for shared_frames_choose */
     /* Of the time range that is being read: */
     uint64_t from;
     uint64_t to;
@@ -131,6 +133,7 @@ void excerpt_reader_close(struct excerpt_reader *reader)
         return;
     clear_stacks(reader);
     free(reader->first_threads);
+    map_deinit(&reader->chosen);
     array_deinit(&reader->index);
     chunk_deinit(&reader->chunk);
     decoder_deinit(&reader->decoder);
@@ -200,6 +203,14 @@ static bool needs_chunk(const struct excerpt_reader *self, const struct indexed_
     return false;
 }
 
+static void choose_shared_frames(struct excerpt_reader *self, frame_numbers *frames)
+{
+    uint32_t caller = 0;
+    for (size_t index = frames->count; index-- > 0;)
+        caller = frames->items[index] =
+            shared_frames_choose(&self->recording, &self->chosen, caller, frames->items[index]);
+}
+
 static struct error *read_frames(struct excerpt_reader *self, bool *fits)
 {
     size_t count = 0;
@@ -220,6 +231,8 @@ static struct error *read_frames(struct excerpt_reader *self, bool *fits)
             }
         }
     }
+    array_each (stack, &self->stacks)
+        choose_shared_frames(self, &stack->frames);
     *fits = true;
     return NULL;
 }

@@ -10,8 +10,8 @@ struct excerpt_stack {
     uint64_t weight;
     uint32_t thread; /* one of that process */
     enum stack_end end;
-    ARRAY(uint32_t) frames; /* the innermost first */
-    uint32_t node;          /* while it is read: the next one towards the root */
+    frame_numbers frames; /* the innermost first */
+    uint32_t node;        /* while it is read: the next one towards the root */
 };
 
 typedef ARRAY(struct excerpt_stack) excerpt_stacks;

@@ -84,6 +84,16 @@ static uint32_t merge_thread(struct merged_tables *self, uint32_t own)
     return *number;
 }
 
+struct merged_texts {
+    struct text_keeper keeper;
+    struct merged_tables *tables;
+};
+
+static const char *keep_text(struct text_keeper *keeper, const char *text)
+{
+    return merged_tables_text(CONTAINER_OF(keeper, struct merged_texts, keeper)->tables, text);
+}
+
 /* The name is part of the key, since an offset in generated code means nothing in another run. */
 static uint32_t merge_frame(struct merged_tables *self, uint32_t own)
 {
@@ -95,17 +105,18 @@ static uint32_t merge_frame(struct merged_tables *self, uint32_t own)
     const uint64_t numbers[] = {entry.frame.module, entry.frame.offset, entry.frame.guessed,
                                 entry.name.start,   entry.name.cause,   entry.name.kind};
     begin_key(self, numbers, COUNT_OF(numbers));
-    struct location locations[FRAME_MAX_LOCATIONS];
+    add_to_key(self, &entry.name.callee);
     for (uint32_t index = 0; index < entry.name.count; index++) {
-        locations[index] = entry.name.locations[index];
-        add_to_key(self, &locations[index].function);
-        add_to_key(self, &locations[index].file);
-        add_to_key(self, &locations[index].module);
-        buffer_append_u32(&self->key, locations[index].line);
+        struct location location = entry.name.locations[index];
+        add_to_key(self, &location.function);
+        add_to_key(self, &location.file);
+        add_to_key(self, &location.module);
+        buffer_append_u32(&self->key, location.line);
     }
     if (intern_key(self, &self->frames, number)) {
-        entry.name.locations =
-            arena_copy(&self->merged->storage, locations, entry.name.count * sizeof(*locations));
+        struct merged_texts texts = {{keep_text}, self};
+        entry.name = frame_name_copy(entry.name, &self->merged->storage, &texts.keeper);
+        self->cost += entry.name.shared ? (uint64_t)entry.name.shared->count * ENTRY_COST : 0;
         array_push(&self->merged->frames, entry);
         array_push(&self->budget.frames, (struct frame_use){.locations = MAX(entry.name.count, 1)});
     }

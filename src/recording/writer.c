@@ -357,13 +357,50 @@ static uint32_t fit_locations(struct recording_writer *writer, uint32_t frame, u
     return MIN(count, fitting);
 }
 
+/* The most locations that the frame can have in a report. */
+static uint32_t count_locations(const struct frame_name *name)
+{
+    uint32_t count = name->count;
+    for (uint32_t index = 0; name->shared && index < name->shared->count; index++)
+        count = MAX(count, name->shared->functions[index].count);
+    return MIN(count, FRAME_MAX_LOCATIONS);
+}
+
+/* Each function keeps its outermost `room` locations. Returns the cost in a reader's tables. */
+static uint64_t put_shared_code(struct encoder *encoder, const struct shared_code *shared,
+                                uint32_t room)
+{
+    CLEANUP(buffer_deinit) struct buffer numbers = {0};
+    uint64_t cost = 0;
+    buffer_append_uleb128(&numbers, shared->total);
+    buffer_append_uleb128(&numbers, shared->count);
+    for (uint32_t index = 0; index < shared->count; index++) {
+        const struct frame_name *name = &shared->functions[index];
+        uint32_t count = MIN(name->count, room);
+        buffer_append_uleb128(&numbers, encoder_add_string(encoder, name->callee));
+        buffer_append_uleb128(&numbers, count);
+        for (uint32_t at = name->count - count; at < name->count; at++) {
+            const struct location *location = &name->locations[at];
+            buffer_append_uleb128(&numbers, encoder_add_string(encoder, location->function));
+            buffer_append_uleb128(&numbers, encoder_add_string(encoder, location->file));
+            buffer_append_uleb128(&numbers, location->line);
+        }
+        cost += COST_FRAME + (uint64_t)count * COST_LOCATION;
+    }
+    struct section *section = &encoder->sections[SECTION_NAMES];
+    section_put_attribute(section, ATTRIBUTE_NAME_SHARED, numbers.size, 0);
+    buffer_append(&section->bytes, numbers.bytes, numbers.size);
+    return cost;
+}
+
 void recording_writer_name_frame(struct recording_writer *writer, uint32_t number,
                                  const struct frame_name *name)
 {
     size_t age = writer->frame_count - number;
     bool is_cached = age < writer->offsets.count;
     uint64_t offset = is_cached ? writer->offsets.items[writer->offsets.count - 1 - age] : 0;
-    uint32_t count = fit_locations(writer, number, MIN(name->count, FRAME_MAX_LOCATIONS));
+    uint32_t room = fit_locations(writer, number, count_locations(name));
+    uint32_t count = MIN(name->count, room);
 
     struct section *section = &writer->encoder.sections[SECTION_NAMES];
     section_put_delta(section, number);
@@ -384,7 +421,10 @@ void recording_writer_name_frame(struct recording_writer *writer, uint32_t numbe
         section_put(section, ATTRIBUTE_NAME_START);
         section_put(section, name->start);
     }
-    end_record(writer, section, (uint64_t)count * COST_LOCATION);
+    section_put_attribute(section, ATTRIBUTE_NAME_CALLEE,
+                          encoder_add_string(&writer->encoder, name->callee), 0);
+    uint64_t cost = name->shared ? put_shared_code(&writer->encoder, name->shared, room) : 0;
+    end_record(writer, section, cost + (uint64_t)count * COST_LOCATION);
 }
 
 static void put_string_attribute(struct encoder *encoder, struct section *section,

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "analysis/resymbolize.h"
+#include "recording/shared_frames.h"
 #include "report/require.h"
 
 static const char *weighed_name(const struct query *query)
@@ -100,6 +101,10 @@ struct error *query_analyse(struct query *query)
     const struct symbol_search *search = &query->search;
     if (search->folder_count || search->server_count || search->use_network)
         resymbolize_apply(&table->recording, search, query->log, NULL);
+    /* A counted call has only one caller, and that may be shared too. Counts and times must be
+     * those of the same code. */
+    if (!sample_table_has_calls(table))
+        shared_frames_resolve(&table->recording);
 
     /* The stack of a call has two frames, so a filter may name code that only other samples have.
      */

@@ -9,6 +9,7 @@
     X(view_modules) \
     X(view_threads) \
     X(view_lines) \
+    X(view_shared) \
     X(view_waits) \
     X(view_locks) \
     X(view_io) \

@@ -1,6 +1,5 @@
 #include "symbol/spelling.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/compiler.h"
@@ -42,4 +41,21 @@ int spelling_compare_aliases(const char *name, const char *other, int bias)
     if (!order)
         order = COMPARE(strlen(name), strlen(other));
     return order ? order : strcmp(name, other);
+}
+
+static bool extends(const char *name, const char *other)
+{
+    const char *stem = other + strspn(other, "_");
+    size_t length = strlen(stem);
+    if (*name == '_')
+        return length && strstr(name, stem);
+    /* An allocator's own prefix, as in je_malloc and tc_free. */
+    if (strcspn(name, "_") == 2 && name[2] && strcmp(name + 3, stem) == 0)
+        return true;
+    return strncmp(name, stem, length) == 0 && strcmp(name + length, "64") == 0;
+}
+
+bool spelling_suggests_alias(const char *name, const char *other)
+{
+    return extends(name, other) || extends(other, name);
 }

@@ -1,6 +1,7 @@
 /* Rules about how symbols are spelled, which programs and the kernel share. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The longest name that we keep. */
@@ -16,3 +17,7 @@ size_t spelling_without_clone_suffix(const char *name, size_t length);
  * positive if `other` does. `bias` is the caller's own preference, which counts for less than
  * leading underscores and for more than length. */
 int spelling_compare_aliases(const char *name, const char *other, int bias);
+
+/* Whether two names of the same code look like one function's, as `malloc` and `__libc_malloc` do,
+ * or `open` and `open64`. */
+bool spelling_suggests_alias(const char *name, const char *other);

@@ -20,6 +20,7 @@ static const struct {
     {command_report, "--view=modules"},
     {command_report, "--view=threads"},
     {command_report, "--view=lines"},
+    {command_report, "--view=shared"},
     {command_report, "--view=waits"},
     {command_report, "--view=locks"},
     {command_report, "--view=io"},

@@ -77,7 +77,9 @@ def elf_libraries(folder, *variants):
 
 def elf_symbols(folder):
     return elf_libraries(folder, "-gdwarf-4 symbols/calls.c", "-gdwarf-5 symbols/calls.c",
-                         "-g1 symbols/shapes.cpp", "-s chain.c")
+                         "-g1 symbols/shapes.cpp", "-s chain.c",
+                         "-g -fno-semantic-interposition symbols/folded.c",
+                         "-g -ffunction-sections -fuse-ld=lld -Wl,--icf=all symbols/folded.c")
 
 
 def elf_walker(folder):

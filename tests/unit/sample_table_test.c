@@ -72,7 +72,10 @@ static int set_up(void **state)
         recording_writer_add_stack(draft.writer, &(struct frame){0x1000, .module = 1}, 1, NULL)
             .node;
     struct location save = {"save", "save.c", .line = 7};
-    recording_writer_name_frame(draft.writer, 1, &(struct frame_name){&save, 1, .start = 0x1000});
+    /* Only shared code has a row in every view. */
+    struct frame_name name = {&save, 1, .start = 0x1000}, sharer = name;
+    name.shared = &(struct shared_code){&sharer, 1, 2};
+    recording_writer_name_frame(draft.writer, 1, &name);
     for (unsigned index = 0; index < 4; index++) {
         struct sample sample = {index * SECOND, MILLISECOND, 1, stack, .kind = SAMPLE_DISK_REQUEST};
         sample.wait = (struct wait){WAIT_DISK, index ? WAIT_WRITES : 0, MILLISECOND, .bytes = 4096};

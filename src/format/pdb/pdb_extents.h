@@ -9,7 +9,8 @@
 struct pdb_extent {
     uint64_t start;
     uint32_t size;
-    uint32_t value;
+    uint32_t value : 31;
+    uint32_t is_comdat : 1; /* of a section contribution */
 };
 
 struct pdb_extents {

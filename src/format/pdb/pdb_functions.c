@@ -58,18 +58,29 @@ static bool read_code(struct cursor *records, struct code *code)
     return *code->name;
 }
 
-void pdb_functions_init(struct pdb_functions *functions, struct cursor symbols)
+void pdb_functions_list(struct cursor symbols, struct pdb_extents *extents)
 {
-    *functions = (struct pdb_functions){.symbols = symbols};
+    size_t size = symbols.left;
     if (cursor_u32(&symbols) != CODEVIEW_SIGNATURE_C13)
         return;
     while (symbols.left) {
-        uint32_t offset = (uint32_t)(functions->symbols.left - symbols.left);
+        uint32_t offset = (uint32_t)(size - symbols.left);
         struct code code;
         if (read_code(&symbols, &code))
-            array_push(&functions->extents.runs,
-                       (struct pdb_extent){code.start, code.size, offset});
+            array_push(&extents->runs, (struct pdb_extent){code.start, code.size, .value = offset});
     }
+}
+
+const char *pdb_functions_name(struct cursor record)
+{
+    struct code code;
+    return read_code(&record, &code) ? code.name : NULL;
+}
+
+void pdb_functions_init(struct pdb_functions *functions, struct cursor symbols)
+{
+    *functions = (struct pdb_functions){.symbols = symbols};
+    pdb_functions_list(symbols, &functions->extents);
     pdb_extents_sort(&functions->extents);
 }
 

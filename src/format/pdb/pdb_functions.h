@@ -16,6 +16,12 @@ struct pdb_function {
     struct cursor body; /* the records inside that part */
 };
 
+/* Adds the code of every record, unsorted, with the record's offset as its value. */
+void pdb_functions_list(struct cursor symbols, struct pdb_extents *extents);
+
+/* Of such a record, or NULL. It lies in the record's bytes. */
+const char *pdb_functions_name(struct cursor record);
+
 void pdb_functions_init(struct pdb_functions *functions, struct cursor symbols);
 void pdb_functions_deinit(struct pdb_functions *functions);
 

@@ -61,13 +61,13 @@ void pdb_labels_init(struct pdb_labels *labels, struct cursor symbols)
         if (record.kind == S_TRAMPOLINE) {
             struct trampoline trampoline = read_trampoline(record.body);
             array_push(&labels->trampolines.runs,
-                       (struct pdb_extent){trampoline.start, trampoline.size, offset});
+                       (struct pdb_extent){trampoline.start, trampoline.size, .value = offset});
         } else if (record.kind == S_LABEL32) {
             struct pdb_label label = read_label(record.body);
             if (*label.name && (*label.name == '?' || !strpbrk(label.name, "$.")))
-                array_push(
-                    &labels->labels.runs,
-                    (struct pdb_extent){label.cv_address, ~(uint32_t)label.cv_address, offset});
+                array_push(&labels->labels.runs,
+                           (struct pdb_extent){label.cv_address, ~(uint32_t)label.cv_address,
+                                               .value = offset});
         }
     }
     pdb_extents_sort(&labels->trampolines);

@@ -12,6 +12,7 @@ enum {
     CONTRIBUTION_SIZE = 28,
     CONTRIBUTION_DATA = 0xc0,
     CONTRIBUTION_CODE = 0x20000020,
+    CONTRIBUTION_COMDAT = 0x1000,
     NO_STREAM = 0xffff,
 };
 
@@ -49,6 +50,7 @@ static void read_contributions(struct pdb_modules *modules)
         run.size = cursor_u32(&entry);
         uint32_t flags = cursor_u32(&entry);
         run.value = cursor_u16(&entry);
+        run.is_comdat = (flags & CONTRIBUTION_COMDAT) != 0;
         bool is_data = (flags & CONTRIBUTION_DATA) && !(flags & CONTRIBUTION_CODE);
         struct pdb_extents *kind = is_data ? &modules->data_contributions : &modules->contributions;
         if (run.value < modules->list.count)

@@ -9,6 +9,8 @@ enum {
     MAX_RANGES_READ = 4 << 20,
     INDEX_BYTES_PER_RANGE_BYTE = 8,
     BYTES_BETWEEN_CHECKS = 256 << 10,
+    MAX_LISTED_CALLS = 64,
+    MAX_SEARCHED_BYTES = 64 << 20, /* of .debug_info, for definitions; about a second */
 };
 
 /* From an address to a unit. The index's values are places in `offsets`. */
@@ -33,6 +35,9 @@ struct debug_info {
     uint64_t unit_bytes;
     uint64_t checked_bytes;
     bool lacks_memory;
+    struct definitions definitions;
+    bool has_searched_units;
+    bool has_all_definitions;
 };
 
 static void add_range(struct unit_index *index, uint64_t start, uint64_t end, Dwarf_Off offset)
@@ -129,13 +134,8 @@ static bool has_room_for(struct debug_info *info, Dwarf_Die *unit)
     return !info->lacks_memory;
 }
 
-static struct debug_unit *find_unit(struct debug_info *info, const struct unit_index *index,
-                                    uint64_t address)
+static struct debug_unit *load_unit(struct debug_info *info, Dwarf_Off offset)
 {
-    uint32_t position;
-    if (!range_index_find(&index->ranges, address, &position))
-        return NULL;
-    Dwarf_Off offset = index->offsets.items[position];
     struct debug_unit *unit = map_get_pointer(&info->units, offset, 0);
     Dwarf_Die die;
     if (unit || !dwarf_offdie(info->view.dwarf, offset, &die) || !has_room_for(info, &die))
@@ -153,18 +153,130 @@ static bool is_overwritten(const struct elf_file *file)
     return file && !elf_file_is_intact(file);
 }
 
+static bool is_intact(const struct debug_info *info)
+{
+    return !is_overwritten(info->shared.file) && !is_overwritten(info->split.package);
+}
+
+static struct debug_unit *find_in(struct debug_info *info, const struct unit_index *index,
+                                  uint64_t address)
+{
+    uint32_t position;
+    return range_index_find(&index->ranges, address, &position)
+               ? load_unit(info, index->offsets.items[position])
+               : NULL;
+}
+
+static const struct debug_unit *find_unit(struct debug_info *info, uint64_t address)
+{
+    if (!is_intact(info))
+        return NULL;
+    const struct debug_unit *unit = find_in(info, &info->listed, address);
+    if (!unit && !info->has_read_unlisted && !info->lacks_memory)
+        read_unlisted_units(info);
+    return unit ?: find_in(info, &info->unlisted, address);
+}
+
 uint32_t debug_info_find(struct debug_info *info, uint64_t address, struct arena *arena,
                          struct location *locations, uint64_t *start)
 {
     locations[0] = (struct location){.file = ""};
-    if (is_overwritten(info->shared.file) || is_overwritten(info->split.package))
-        return 1;
-    const struct debug_unit *unit = find_unit(info, &info->listed, address);
-    if (!unit && !info->has_read_unlisted && !info->lacks_memory)
-        read_unlisted_units(info);
-    if (!unit)
-        unit = find_unit(info, &info->unlisted, address);
+    const struct debug_unit *unit = find_unit(info, address);
     return unit ? debug_unit_find(unit, address, &info->names, arena, locations, start) : 1;
+}
+
+const char *debug_info_find_callee(struct debug_info *info, uint64_t address, struct arena *arena)
+{
+    const struct debug_unit *unit = find_unit(info, address);
+    return unit ? debug_unit_find_callee(unit, address, &info->names, arena) : NULL;
+}
+
+struct debug_facts debug_info_facts(struct debug_info *info, uint64_t address)
+{
+    const struct debug_unit *unit = find_unit(info, address);
+    if (!unit || !split_unit_is_intact(unit->split))
+        return (struct debug_facts){0};
+    Dwarf_Die top = unit->top;
+    return (struct debug_facts){debug_unit_has_function_at(unit, address), die_is_assembly(&top),
+                                unit->scopes.has_functions_without_code, unit->offset};
+}
+
+/* Split units would each take a file to open, so they are left out. */
+static void add_all_definitions(struct debug_info *info)
+{
+    info->has_searched_units = true;
+    size_t size = info->view.sections[DEBUG_INFO].left;
+    if (size > MAX_SEARCHED_BYTES)
+        return;
+    struct error *shortage = memory_check_optional(size / 2);
+    info->has_all_definitions = !shortage;
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; !shortage && dwarf_get_units(info->view.dwarf, unit, &unit, NULL,
+                                                             NULL, &die, NULL) == 0;) {
+        if (!die.addr)
+            continue;
+        if (dwarf_hasattr(&die, DW_AT_dwo_name) || dwarf_hasattr(&die, DW_AT_GNU_dwo_name))
+            info->has_all_definitions = false;
+        else
+            definitions_add_unit(&info->definitions, &die, NULL, dwarf_dieoffset(&die));
+    }
+    error_free(shortage);
+    elf_data_release_pages(info->file);
+}
+
+bool debug_info_find_definition(struct debug_info *info, const char *symbol, const char *name,
+                                uint64_t address, bool in_all_units, struct definition *definition)
+{
+    const struct debug_unit *unit = find_unit(info, address);
+    if (!is_intact(info))
+        return false;
+    if (unit && split_unit_is_intact(unit->split))
+        definitions_add_unit(&info->definitions, &unit->top, unit->split, unit->offset);
+    if (in_all_units && !info->has_searched_units)
+        add_all_definitions(info);
+    const struct definition *found =
+        definitions_find(&info->definitions, &info->names, symbol, name, address);
+    if (found)
+        *definition = *found;
+    return found;
+}
+
+bool debug_info_has_all_definitions(const struct debug_info *info)
+{
+    return info->has_all_definitions;
+}
+
+uint32_t debug_info_find_within(struct debug_info *info, const struct definition *definition,
+                                uint64_t address, struct arena *arena, struct location *locations,
+                                const char **callee)
+{
+    locations[0] = (struct location){.file = ""};
+    const struct debug_unit *unit = is_intact(info) ? load_unit(info, definition->unit) : NULL;
+    Dwarf_Die function = definition_die(definition);
+    return unit && unit->top.cu == function.cu
+               ? debug_unit_find_within(unit, &function, address, &info->names, arena, locations,
+                                        callee)
+               : 1;
+}
+
+bool debug_info_list_callees(struct debug_info *info, const struct definition *definition,
+                             struct intern_table *names)
+{
+    struct die_walk walk = {.path = {definition_die(definition)}, .visits_call_sites = true};
+    if (!is_intact(info) || !split_unit_is_intact(definition->split) ||
+        !(dwarf_hasattr(walk.path, DW_AT_call_all_calls) ||
+          dwarf_hasattr(walk.path, DW_AT_GNU_all_call_sites)))
+        return false;
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    size_t count = 0;
+    for (Dwarf_Die *die, origin; (die = die_walk_next(&walk));) {
+        if (!die_is_call_site(die) || !die_call_origin(die, &origin))
+            continue;
+        if (++count > MAX_LISTED_CALLS)
+            return false;
+        intern_string(names, die_names_get(&info->names, &origin, &arena));
+    }
+    return true;
 }
 
 static void list_inlined(struct debug_info *info, const Dwarf_Die *unit, struct intern_table *names)
@@ -211,6 +323,7 @@ void debug_info_close(struct debug_info *info)
     unit_index_deinit(&info->listed);
     unit_index_deinit(&info->unlisted);
     die_names_deinit(&info->names);
+    definitions_deinit(&info->definitions);
     split_dwarf_deinit(&info->split);
     debug_view_deinit(&info->view);
     debug_view_deinit(&info->shared_view);

@@ -26,6 +26,14 @@ uint64_t die_number(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
+bool die_call_origin(Dwarf_Die *site, Dwarf_Die *origin)
+{
+    Dwarf_Attribute attribute;
+    return (dwarf_attr(site, DW_AT_call_origin, &attribute) ||
+            dwarf_attr(site, DW_AT_abstract_origin, &attribute)) &&
+           dwarf_formref_die(&attribute, origin) && dwarf_tag(origin) == DW_TAG_subprogram;
+}
+
 static bool may_hold_function(Dwarf_Die *die)
 {
     switch (dwarf_tag(die)) {
@@ -66,8 +74,9 @@ static bool step(struct die_walk *walk, bool descend)
 Dwarf_Die *die_walk_next(struct die_walk *walk)
 {
     for (bool descend = true; step(walk, descend); descend = false) {
-        if (may_hold_function(&walk->path[walk->depth]))
-            return &walk->path[walk->depth];
+        Dwarf_Die *die = &walk->path[walk->depth];
+        if (may_hold_function(die) || (walk->visits_call_sites && die_is_call_site(die)))
+            return die;
     }
     return NULL;
 }

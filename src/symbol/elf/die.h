@@ -19,11 +19,30 @@ static inline bool die_is_live_range(uint64_t start, uint64_t end)
     return start > 1 && start < end;
 }
 
+static inline bool die_has_code(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
+static inline bool die_is_call_site(Dwarf_Die *die)
+{
+    return dwarf_tag(die) == DW_TAG_call_site || dwarf_tag(die) == DW_TAG_GNU_call_site;
+}
+
+/* The function that a call site calls. False if the call is indirect. */
+bool die_call_origin(Dwarf_Die *site, Dwarf_Die *origin);
+
+static inline bool die_is_assembly(Dwarf_Die *unit)
+{
+    return die_number(unit, DW_AT_language) == DW_LANG_Mips_Assembler;
+}
+
 /* Visits, in the order of the file, the entries of a unit that may be or may hold a function.
- * Set `path[0]` to the unit's entry and zero the rest. */
+ * Set `path[0]` to the unit's entry or a function's, and zero the rest. */
 struct die_walk {
     Dwarf_Die path[DIE_MAX_DEPTH];
     size_t depth; /* of the entry last given, where the unit's children are at 1 */
+    bool visits_call_sites;
 };
 
 /* NULL at the end. */

@@ -89,6 +89,13 @@ static const char *move_to_declaration(Dwarf_Die *die, bool *is_mangled)
     return name;
 }
 
+const char *die_names_symbol(const Dwarf_Die *function)
+{
+    Dwarf_Die die = *function;
+    bool is_mangled;
+    return move_to_declaration(&die, &is_mangled);
+}
+
 static const char *placeholder_name(Dwarf_Die *die, const char *member)
 {
     if (dwarf_tag(die) == DW_TAG_namespace)

@@ -13,4 +13,7 @@ struct die_names {
 /* The bare name of a function or an inlined call, in `arena`, or NULL. */
 const char *die_names_get(struct die_names *names, Dwarf_Die *function, struct arena *arena);
 
+/* A function's mangled name if it has one, and otherwise its own unqualified name, or NULL. */
+const char *die_names_symbol(const Dwarf_Die *function);
+
 void die_names_deinit(struct die_names *names);

@@ -9,6 +9,7 @@
 #include "symbol/elf/aot_names.h"
 #include "symbol/elf/debug_info.h"
 #include "symbol/elf/demangle.h"
+#include "symbol/elf/folding.h"
 #include "symbol/elf/symbol_table.h"
 #include "symbol/spelling.h"
 
@@ -30,6 +31,7 @@ struct tables {
     struct elf_extents extents;
     struct aot_methods aot;
     struct debug_info *dwarf;
+    struct folding folding;
 };
 
 struct elf_symbols {
@@ -135,6 +137,12 @@ static void load(struct elf_symbols *self)
     log_unreadable(self, "symbol table", self->tables.symbols.shortage);
     self->tables.symbols.shortage = NULL;
     load_dwarf(self, richest, &sources);
+    const struct elf_file *code = self->is_binary_lost ? richest : self->binary;
+    self->tables.folding =
+        (struct folding){.symbols = &self->tables.symbols,
+                         .dwarf = self->tables.dwarf,
+                         .code = code,
+                         .linker_folds = folding_is_possible(richest) || folding_is_possible(code)};
     log_info(self->search->log, "%s: %s%s", self->origin->path,
              sources.size ? "names from " : "it has no symbols, and no debug file was found",
              buffer_string(&sources));
@@ -144,6 +152,7 @@ static void load(struct elf_symbols *self)
 
 static void unload(struct tables *tables)
 {
+    folding_deinit(&tables->folding);
     debug_info_close(tables->dwarf);
     elf_extents_deinit(&tables->extents);
     aot_methods_deinit(&tables->aot);
@@ -269,6 +278,16 @@ static uint32_t find_variable(struct elf_symbols *self, uint64_t offset, struct 
     return 1;
 }
 
+static void add_folding(struct elf_symbols *self, uint64_t offset, struct frame_name *name)
+{
+    struct tables *tables = &self->tables;
+    if (tables->dwarf)
+        name->callee = debug_info_find_callee(tables->dwarf, offset, &self->result);
+    const struct symbol *symbol = symbol_table_find(&tables->symbols, offset);
+    if (symbol && symbol->start == name->start)
+        folding_apply(&tables->folding, symbol, offset, &self->result, name);
+}
+
 static void resolve(struct elf_symbols *self, uint64_t offset, struct frame_name *name)
 {
     if (!self->tables.is_loaded)
@@ -276,10 +295,13 @@ static void resolve(struct elf_symbols *self, uint64_t offset, struct frame_name
     arena_deinit(&self->result);
     struct location locations[FRAME_MAX_LOCATIONS];
     *name = (struct frame_name){.start = offset};
-    name->count = is_in_data(self, offset) ? find_variable(self, offset, locations)
-                                           : find_locations(self, offset, locations, &name->start);
+    bool is_variable = is_in_data(self, offset);
+    name->count = is_variable ? find_variable(self, offset, locations)
+                              : find_locations(self, offset, locations, &name->start);
     if (name->count) {
         name->locations = arena_copy(&self->result, locations, name->count * sizeof(*locations));
+        if (!is_variable)
+            add_folding(self, offset, name);
         return;
     }
     name->cause = self->is_binary_lost ? UNNAMED_NO_FILE : UNNAMED_NO_SYMBOL;

@@ -10,6 +10,7 @@
 enum {
     MAX_HEADER_BYTES = 8 << 20,
     MAX_ROWS = 8 << 20,
+    MAX_HEADING_LINES = 32, /* from a function's name to its body */
 };
 
 struct header_reader {
@@ -88,15 +89,18 @@ static void read_fixed_lists(struct line_table *table, struct cursor *bytes,
 static void read_sequences(struct line_table *table, struct line_program *program)
 {
     size_t first = 0;
+    uint32_t opening_line = 0;
     for (struct line_row row; table->rows.count < MAX_ROWS && line_program_next(program, &row);) {
         struct line_row *last =
             table->rows.count > first ? &table->rows.items[table->rows.count - 1] : NULL;
+        opening_line = last ? opening_line : row.line;
         if (program->is_sequence_over) {
             uint64_t start = last ? table->rows.items[first].address : 0;
             if (die_is_live_range(start, row.address) &&
-                range_index_add(&table->sequences, start, row.address,
-                                (uint32_t)table->sequence_ends.count)) {
-                array_push(&table->sequence_ends, table->rows.count);
+                range_index_add(&table->by_address, start, row.address,
+                                (uint32_t)table->sequences.count)) {
+                array_push(&table->sequences,
+                           (struct line_sequence){table->rows.count, row.address, opening_line});
                 first = table->rows.count;
             }
             table->rows.count = first;
@@ -106,7 +110,7 @@ static void read_sequences(struct line_table *table, struct line_program *progra
             array_push(&table->rows, row);
         }
     }
-    range_index_finish(&table->sequences);
+    range_index_finish(&table->by_address);
 }
 
 void line_table_read(struct line_table *table, const struct debug_view *view, uint64_t offset,
@@ -140,20 +144,61 @@ void line_table_read(struct line_table *table, const struct debug_view *view, ui
     read_sequences(table, &program);
 }
 
-void line_table_find(const struct line_table *table, uint64_t address, struct arena *arena,
-                     struct location *location)
+static size_t first_row_of(const struct line_table *table, size_t sequence)
 {
-    uint32_t sequence;
-    if (!range_index_find(&table->sequences, address, &sequence))
-        return;
-    size_t first = sequence ? table->sequence_ends.items[sequence - 1] : 0;
+    return sequence ? table->sequences.items[sequence - 1].end_row : 0;
+}
+
+static void find_in_sequence(const struct line_table *table, size_t sequence, uint64_t address,
+                             struct arena *arena, struct location *location)
+{
+    size_t first = first_row_of(table, sequence);
     const struct line_row *rows = table->rows.items + first;
-    size_t count = array_items_up_to(rows, table->sequence_ends.items[sequence] - first,
+    size_t count = array_items_up_to(rows, table->sequences.items[sequence].end_row - first,
                                      sizeof(*rows), address);
     if (count) {
         location->file = line_table_path(table, rows[count - 1].file, arena);
         location->line = rows[count - 1].line;
     }
+}
+
+void line_table_find(const struct line_table *table, uint64_t address, struct arena *arena,
+                     struct location *location)
+{
+    uint32_t sequence;
+    if (range_index_find(&table->by_address, address, &sequence))
+        find_in_sequence(table, sequence, address, arena, location);
+}
+
+static bool has_address(const struct line_table *table, size_t sequence, uint64_t address)
+{
+    return address >= table->rows.items[first_row_of(table, sequence)].address &&
+           address < table->sequences.items[sequence].end_address;
+}
+
+void line_table_find_declared_at(const struct line_table *table, uint64_t address,
+                                 uint64_t declaration_line, struct arena *arena,
+                                 struct location *location)
+{
+    size_t best = 0;
+    uint64_t nearest = MAX_HEADING_LINES;
+    for (size_t sequence = 0; sequence < table->sequences.count; sequence++) {
+        uint64_t distance = table->sequences.items[sequence].opening_line - declaration_line;
+        if (distance < nearest && has_address(table, sequence, address)) {
+            best = sequence;
+            nearest = distance;
+        }
+    }
+    if (nearest < MAX_HEADING_LINES)
+        find_in_sequence(table, best, address, arena, location);
+}
+
+size_t line_table_count_sequences(const struct line_table *table, uint64_t address)
+{
+    size_t count = 0;
+    for (size_t sequence = 0; sequence < table->sequences.count; sequence++)
+        count += has_address(table, sequence, address);
+    return count;
 }
 
 /* Removes the path's last name for a "..", unless there is none to remove. */
@@ -207,6 +252,6 @@ void line_table_deinit(struct line_table *table)
     array_deinit(&table->folders.entries);
     array_deinit(&table->files.entries);
     array_deinit(&table->rows);
-    array_deinit(&table->sequence_ends);
-    range_index_deinit(&table->sequences);
+    array_deinit(&table->sequences);
+    range_index_deinit(&table->by_address);
 }

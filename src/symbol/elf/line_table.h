@@ -17,13 +17,19 @@ struct line_file_list {
     ARRAY(struct line_file) entries;
 };
 
+struct line_sequence {
+    size_t end_row; /* one past its last */
+    uint64_t end_address;
+    uint32_t opening_line; /* for a function in a section of its own, about where it is declared */
+};
+
 /* A zeroed table is empty. It borrows its strings from the view. */
 struct line_table {
     struct line_file_list folders; /* the first is where the compiler ran */
     struct line_file_list files;
     ARRAY(struct line_row) rows;
-    ARRAY(size_t) sequence_ends; /* one past each sequence's last row */
-    struct range_index sequences;
+    ARRAY(struct line_sequence) sequences;
+    struct range_index by_address;
 };
 
 /* Keeps whatever comes before any damage. `compile_folder` may be NULL. */
@@ -33,6 +39,15 @@ void line_table_read(struct line_table *table, const struct debug_view *view, ui
 /* Sets the location's file, in `arena`, and its line, if the table has the address. */
 void line_table_find(const struct line_table *table, uint64_t address, struct arena *arena,
                      struct location *location);
+
+/* The same for one of the functions that the linker folded, each of which has a sequence of its own
+ * at the same addresses. */
+void line_table_find_declared_at(const struct line_table *table, uint64_t address,
+                                 uint64_t declaration_line, struct arena *arena,
+                                 struct location *location);
+
+/* How many sequences have the address. */
+size_t line_table_count_sequences(const struct line_table *table, uint64_t address);
 
 /* The path of the file with that number, in `arena`, or "". */
 const char *line_table_path(const struct line_table *table, uint64_t number, struct arena *arena);

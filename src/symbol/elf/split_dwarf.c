@@ -186,7 +186,7 @@ static ptrdiff_t list_offset(const struct split_unit *unit, Dwarf_Die *die)
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *die, ptrdiff_t offset,
                             uint64_t *base, uint64_t *start, uint64_t *end)
 {
-    if (offset || !dwarf_hasattr(die, DW_AT_ranges))
+    if (!unit || offset || !dwarf_hasattr(die, DW_AT_ranges))
         return dwarf_ranges(die, offset, base, start, end);
     *base = unit->base_address;
     offset = list_offset(unit, die);

@@ -24,9 +24,16 @@ struct split_unit {
  * closes it before split_dwarf_deinit. */
 struct split_unit *split_dwarf_open_unit(struct split_dwarf *split, Dwarf_Die *skeleton);
 
-/* dwarf_ranges for an entry in the unit, which libdw cannot do without the skeleton. */
+/* dwarf_ranges for an entry in the unit, which libdw cannot do without the skeleton. For a unit
+ * that is whole, pass NULL. */
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *die, ptrdiff_t offset,
                             uint64_t *base, uint64_t *start, uint64_t *end);
+
+/* A .dwo file is rewritten by each build, and must not be read after that. Accepts NULL. */
+static inline bool split_unit_is_intact(const struct split_unit *unit)
+{
+    return !unit || !unit->own_file || elf_file_is_intact(unit->own_file);
+}
 
 /* Accepts NULL. */
 void split_unit_close(struct split_unit *unit);

@@ -1,5 +1,7 @@
 #include "symbol/elf/symbol_table.h"
 
+#include <string.h>
+
 #include "os/memory.h"
 #include "symbol/range_index.h"
 #include "symbol/spelling.h"
@@ -14,6 +16,13 @@ enum visibility {
     VISIBILITY_INTERNAL,
     VISIBILITY_OLD_EXPORT,
     VISIBILITY_EXPORT,
+};
+
+enum {
+    RANK_WEAK = 1,
+    RANK_GLOBAL = 2,
+    RANK_TYPED = 4,
+    RANK_INDIRECT = 8,
 };
 
 /* How far a label could reach: to the end of its section, if that holds code. */
@@ -35,8 +44,10 @@ static uint64_t room_after(const struct elf_file *file, const struct elf_symbol 
 static uint8_t rank_of(const struct elf_symbol *symbol)
 {
     /* An indirect function shares its address with its resolver, and its name is the known one. */
-    return (symbol->type == STT_GNU_IFUNC) * 8 + (symbol->type != STT_NOTYPE) * 4 +
-           (symbol->binding == STB_GLOBAL) * 2 + (symbol->binding == STB_WEAK);
+    return (symbol->type == STT_GNU_IFUNC) * RANK_INDIRECT +
+           (symbol->type != STT_NOTYPE) * RANK_TYPED +
+           (symbol->binding == STB_GLOBAL) * RANK_GLOBAL +
+           (symbol->binding == STB_WEAK) * RANK_WEAK;
 }
 
 static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
@@ -122,7 +133,11 @@ void symbol_table_finish(struct symbol_table *table)
     size_t count = 0;
     array_each (symbol, &table->symbols) {
         if (last && compare_extents(last, symbol) == 0) {
-            if (is_better_alias(symbol, last))
+            bool is_better = is_better_alias(symbol, last);
+            if (!table->is_of_variables && symbol->has_size &&
+                strncmp(symbol->name, last->name, SPELLING_MAX_LENGTH) != 0)
+                array_push(&table->aliases, is_better ? *last : *symbol);
+            if (is_better)
                 *last = *symbol;
             continue;
         }
@@ -149,8 +164,34 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
     return NULL;
 }
 
+const struct symbol *symbol_table_aliases(const struct symbol_table *table,
+                                          const struct symbol *symbol, size_t *count)
+{
+    size_t end = array_count_up_to(&table->aliases, symbol->start);
+    while (end && compare_extents(&table->aliases.items[end - 1], symbol) > 0)
+        end--;
+    size_t first = end;
+    while (first && compare_extents(&table->aliases.items[first - 1], symbol) == 0)
+        first--;
+    *count = end - first;
+    return *count ? &table->aliases.items[first] : NULL;
+}
+
+bool symbol_is_plain_function(const struct symbol *symbol)
+{
+    return symbol->has_size && (symbol->rank & (RANK_TYPED | RANK_INDIRECT)) == RANK_TYPED &&
+           is_usable(symbol->name);
+}
+
+bool symbol_is_weak_or_old(const struct symbol *symbol)
+{
+    return (symbol->rank & RANK_WEAK) || symbol->visibility == VISIBILITY_OLD_EXPORT ||
+           strchr(symbol->name, '@');
+}
+
 void symbol_table_deinit(struct symbol_table *table)
 {
+    array_deinit(&table->aliases);
     array_deinit(&table->symbols);
     error_free(table->shortage);
 }

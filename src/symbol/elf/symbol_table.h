@@ -15,8 +15,9 @@ struct symbol {
 /* A zeroed table is empty. Add to it, finish it once, and then search it. It borrows the names. */
 struct symbol_table {
     ARRAY(struct symbol) symbols;
-    struct error *shortage; /* why some symbols did not fit into memory, or NULL */
-    bool is_of_variables;   /* in place of functions */
+    ARRAY(struct symbol) aliases; /* the other names of those, in the same order */
+    struct error *shortage;       /* why some symbols did not fit into memory, or NULL */
+    bool is_of_variables;         /* in place of functions */
 };
 
 /* Each returns whether the file had any such function. */
@@ -27,5 +28,13 @@ void symbol_table_finish(struct symbol_table *table);
 
 /* The innermost symbol that holds the address, or NULL. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* The other symbols of the same start and size. A name may be among them more than once. */
+const struct symbol *symbol_table_aliases(const struct symbol_table *table,
+                                          const struct symbol *symbol, size_t *count);
+
+/* Neither a label nor an indirect function, and with a name that can be used. */
+bool symbol_is_plain_function(const struct symbol *symbol);
+bool symbol_is_weak_or_old(const struct symbol *symbol);
 
 void symbol_table_deinit(struct symbol_table *table);

@@ -13,6 +13,11 @@ enum {
     MAX_INLINE_DEPTH = 8 * FRAME_MAX_LOCATIONS,
 };
 
+bool pdb_names_is_x86(const struct pdb_names *names)
+{
+    return pdb_file_dbi(names->file)->machine == MACHINE_X86;
+}
+
 bool pdb_names_init(struct pdb_names *names, struct pdb_file *file, uint32_t image_size)
 {
     names->file = file;
@@ -20,11 +25,13 @@ bool pdb_names_init(struct pdb_names *names, struct pdb_file *file, uint32_t ima
     pdb_publics_init(&names->publics, file);
     pdb_types_init(&names->types, file);
     names->variables = (struct pdb_variables){.modules = &names->modules};
+    names->folds = (struct pdb_folds){.modules = &names->modules};
     return pdb_sections_init(&names->sections, file, image_size);
 }
 
 void pdb_names_deinit(struct pdb_names *names)
 {
+    pdb_folds_deinit(&names->folds);
     pdb_variables_deinit(&names->variables);
     pdb_modules_deinit(&names->modules);
     pdb_publics_deinit(&names->publics);
@@ -171,7 +178,7 @@ bool pdb_names_find_public(struct pdb_names *names, const struct pe_file *image,
     struct pdb_public symbol = find_owner(names, image, address, cv_address, arena);
     if (!symbol.cv_address)
         return false;
-    bool has_underscore = pdb_file_dbi(names->file)->machine == MACHINE_X86;
+    bool has_underscore = pdb_names_is_x86(names);
     const char *function = decoration_remove(arena, symbol.name, has_underscore);
     const struct pdb_module *module = find_module(names, cv_address);
     struct pdb_line line =
@@ -204,7 +211,7 @@ const char *pdb_names_find_variable(struct pdb_names *names, uint32_t address, s
     if (!variable)
         return NULL;
     *offset = (uint32_t)(cv_address - variable->address);
-    bool has_underscore = pdb_file_dbi(names->file)->machine == MACHINE_X86;
+    bool has_underscore = pdb_names_is_x86(names);
     return variable->is_decorated ? decoration_remove(arena, variable->name, has_underscore)
                                   : decoration_demangle(arena, variable->name);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "format/pdb/pdb_folds.h"
 #include "format/pdb/pdb_modules.h"
 #include "format/pdb/pdb_publics.h"
 #include "format/pdb/pdb_sections.h"
@@ -15,6 +16,7 @@ struct pdb_names {
     struct pdb_publics publics;
     struct pdb_types types;
     struct pdb_variables variables;
+    struct pdb_folds folds;
 };
 
 /* False if the caller has yet to fill in the sections. Either way, call pdb_names_deinit. */
@@ -32,6 +34,9 @@ bool pdb_names_find_public(struct pdb_names *names, const struct pe_file *image,
 /* For an address in one of the linker's thunks. A stripped PDB lists none. */
 bool pdb_names_find_thunk(struct pdb_names *names, uint32_t address, uint32_t *start,
                           uint32_t *target);
+
+/* There, the symbols of C have an underscore in front. */
+bool pdb_names_is_x86(const struct pdb_names *names);
 
 /* Whether any part that has been read so far is damaged. */
 static inline bool pdb_names_is_damaged(const struct pdb_names *names)

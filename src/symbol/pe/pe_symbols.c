@@ -3,7 +3,7 @@
 #include "format/pe/pe_thunks.h"
 #include "symbol/pe/aot_names.h"
 #include "symbol/pe/image_names.h"
-#include "symbol/pe/pdb_names.h"
+#include "symbol/pe/pdb_folding.h"
 #include "symbol/pe/pe_extents.h"
 #include "symbol/pe/store/store.h"
 
@@ -161,9 +161,11 @@ static bool find_name(struct pe_symbols *self, uint32_t address, struct frame_na
 {
     struct arena *arena = &self->result;
     if (self->pdb_file.pdb) {
-        bool is_found =
-            pdb_names_find_function(&self->pdb_names, address, arena, name) ||
-            pdb_names_find_public(&self->pdb_names, find_image(self), address, arena, name);
+        bool has_record = pdb_names_find_function(&self->pdb_names, address, arena, name);
+        bool is_found = has_record || pdb_names_find_public(&self->pdb_names, find_image(self),
+                                                            address, arena, name);
+        if (is_found)
+            pdb_folding_apply(&self->pdb_names, has_record, arena, name);
         check_for_damage(self);
         if (is_found)
             return true;

@@ -5,7 +5,7 @@ import re
 import shutil
 import struct
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -111,12 +111,26 @@ def test_public_symbol_names_only_its_own_code(tool, tmp_path, target):
 
 
 @pytest.mark.parametrize("debug", [True, False])
-def test_folded_functions_have_one_name(tool, tmp_path, debug):
+def test_folded_functions_are_marked_as_shared(tool, tmp_path, debug):
     image = build_library(tmp_path, TARGETS[0], debug)
     assert image.exports["twin"] == image.exports["twin_too"]
-    for pdb in (True, False):
+    for pdb, function in ((True, "[shared] twin or twin_too"), (False, "twin")):
         (name,), _ = image.name(tool, [image.exports["twin_too"] + 1], pdb)
-        assert name.function == "twin"
+        assert name.functions == [function]
+
+
+@pytest.mark.full
+def test_functions_that_msvc_folded_are_marked_as_shared(tool):
+    image = Image(conda_prefix(WINDOWS_PYTHON) / "Library" / "bin" / "openssl.exe")
+    groups = defaultdict(set)
+    for procedure in list_procedures(image):
+        groups[procedure.start].add(procedure.name)
+    groups = {start: sorted(group) for start, group in groups.items() if len(group) > 1}
+    assert groups
+    for name, group in zip(image.name(tool, list(groups))[0], groups.values()):
+        *listed, last = name.function.removeprefix("[shared] ").split(" or ")
+        assert listed == group[:len(listed)]
+        assert last in (group[-1], f"{len(group) - len(listed)} more")
 
 
 def name_without_image(tool, pdb, size, addresses):

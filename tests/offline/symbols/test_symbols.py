@@ -40,6 +40,10 @@ def compare(tool, binary, judge, reference=None, symbols=None, options=(), spell
         aliases.setdefault(symbol.start, set()).add(spelled[symbol.name])
     for address, our, their in zip(addresses, ours, theirs, strict=True):
         context = f"{address:#x}: {our} against {their}"
+        if our.function.startswith("[shared] "):  # rustc merges functions
+            listed = our.function.removeprefix("[shared] ").split(" or ")
+            assert len(set(listed[:2]) & aliases[our.start]) == 2, context
+            continue
         assert our.lines == their.lines, context
         assert our.function in aliases[our.start], context
         for name, judged in zip(our.functions[:-1], their.functions):
