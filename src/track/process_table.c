@@ -13,6 +13,7 @@ void tracked_process_clear(struct tracked_process *process)
     thread_identities_clear(&process->threads);
     mapping_tree_release(&process->code);
     mapping_tree_release(&process->methods);
+    mapping_tree_release(&process->displaced);
 }
 
 static void destroy(struct tracked_process *process)

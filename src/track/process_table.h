@@ -10,11 +10,12 @@
 struct tracked_process {
     uint32_t pid;
     char *name;
-    uint64_t name_serial;        /* counts its renames */
-    uint64_t program_serial;     /* no other process has it, nor this one after an exec */
-    struct mapping_tree code;    /* binaries and anonymous code */
-    struct mapping_tree methods; /* that events announce, which take precedence */
-    struct map threads;          /* tid -> thread_identity */
+    uint64_t name_serial;          /* counts its renames */
+    uint64_t program_serial;       /* no other process has it, nor this one after an exec */
+    struct mapping_tree code;      /* binaries and anonymous code */
+    struct mapping_tree methods;   /* that events announce, which take precedence */
+    struct mapping_tree displaced; /* binaries over which anonymous code has been mapped */
+    struct map threads;            /* tid -> thread_identity */
 };
 
 /* Start from the first field. */

@@ -28,6 +28,13 @@ static uint32_t fingerprint_of(const struct elf_file *file)
     return (uint32_t)crc32_z(crc32_z(0, file->image, size), file->image + file->size - size, size);
 }
 
+static void add_load_bias(struct elf_file *file, uint64_t bias)
+{
+    uint8_t count = file->load_bias_count;
+    if (count < ELF_MAX_LOAD_BIASES && (!count || file->load_biases[count - 1] != bias))
+        file->load_biases[file->load_bias_count++] = bias;
+}
+
 static void read_segments(struct elf_file *file)
 {
     size_t count = 0;
@@ -37,6 +44,8 @@ static void read_segments(struct elf_file *file)
                            gelf_getphdr(file->elf, (int)index, &segment);
          index++) {
         file->segments_end = MAX(file->segments_end, segment.p_offset + segment.p_filesz);
+        if (segment.p_type == PT_LOAD)
+            add_load_bias(file, segment.p_vaddr - segment.p_offset);
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
             segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset)
             array_push(&file->code_segments, segment);

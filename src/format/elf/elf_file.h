@@ -11,12 +11,19 @@
 #include "model/frame.h"
 #include "os/linux/pinned_file.h"
 
+enum {
+    ELF_MAX_LOAD_BIASES = 6,
+};
+
 struct elf_file {
     Elf *elf;          /* NULL while it is suspended, as is the image */
     uint8_t word_size; /* 4 for i386, 8 for x86-64 */
     uint64_t entry;
     struct build_id build_id;
     ARRAY(GElf_Phdr) code_segments;
+    /* Each distinct amount by which a loaded segment's addresses exceed its offsets in the file. */
+    uint64_t load_biases[ELF_MAX_LOAD_BIASES];
+    uint8_t load_bias_count;
     uint64_t segments_end; /* the offset in the file that its segments reach */
     uint64_t data_start;   /* the addresses that its writable segments span */
     uint64_t data_end;

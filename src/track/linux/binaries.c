@@ -224,6 +224,15 @@ static struct binary *mapped_file(struct binaries *binaries, const struct mappin
     return error ? missing_file(binaries, event->path, error) : *slot;
 }
 
+static bool maps_no_segment(const struct elf_file *file, const struct mapping_event *event)
+{
+    /* As the assemblies of a single-file .NET program are. */
+    bool is_appended = file->code_segments.count && event->file_offset >= file->segments_end;
+    /* A copy of a binary's first segment starts with its headers. */
+    bool is_fragment = file->segments_end > file->size && strstr(event->path, " (deleted)");
+    return is_appended || is_fragment;
+}
+
 struct mapping binaries_resolve(struct binaries *binaries, const struct mapping_event *event,
                                 struct mapping_context *context)
 {
@@ -231,9 +240,7 @@ struct mapping binaries_resolve(struct binaries *binaries, const struct mapping_
     struct binary *binary;
     if (event->inode) {
         binary = mapped_file(binaries, event, context);
-        /* Such code was appended, as the assemblies of a single-file .NET program are. */
-        if (binary->file && binary->file->code_segments.count &&
-            event->file_offset >= binary->file->segments_end)
+        if (binary->file && maps_no_segment(binary->file, event))
             binary = generated_code(binaries, event->path);
         mapping.bias = event->file_offset - event->start;
     } else if (strcmp(event->path, "[vdso]") == 0) {
@@ -252,9 +259,14 @@ struct mapping binaries_resolve(struct binaries *binaries, const struct mapping_
     return mapping;
 }
 
+struct elf_file *binaries_file_of(const struct loaded_module *entry)
+{
+    return CONTAINER_OF(entry, struct binary, entry)->file;
+}
+
 bool binaries_has_variable_at(const struct loaded_module *entry, uint64_t offset)
 {
-    const struct elf_file *file = CONTAINER_OF(entry, struct binary, entry)->file;
+    const struct elf_file *file = binaries_file_of(entry);
     return file && elf_file_has_variable_at(file, offset);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "format/elf/elf_file.h"
 #include "process/address_space.h"
 #include "symbol/search.h"
 #include "track/linux/host.h"
@@ -23,7 +24,9 @@ struct binaries {
 struct mapping binaries_resolve(struct binaries *binaries, const struct mapping_event *event,
                                 struct mapping_context *context);
 
-/* Takes the owner of a mapping. */
+/* These take the owner of a mapping. Its file is NULL unless it is a binary that could be opened.
+ */
+struct elf_file *binaries_file_of(const struct loaded_module *entry);
 bool binaries_has_variable_at(const struct loaded_module *entry, uint64_t offset);
 
 /* As tracker_sweep. It adds the roots that the remaining binaries use to the keys of `roots`. */

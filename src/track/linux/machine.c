@@ -102,6 +102,7 @@ static struct tracked_process *resolve(struct machine *machine, const struct eve
     if (snapshot->has_user_stack && (process->is_stale || !is_mapped) &&
         sample->time > process->scan_time + (process->is_stale ? 0 : MIN_SCAN_INTERVAL))
         linux_process_scan(process, &self->binaries, stack->base);
+    moved_text_recheck(&process->moved_text, &process->tracked, self->host, sample->time);
     snapshot->thread =
         linux_process_name_thread(process, sample->tid, sample->thread_name, self->host);
     return &process->tracked;
@@ -147,6 +148,13 @@ static void rescan(struct machine *machine)
     host->update_kernel(host, NULL);
 }
 
+static void keep_modules(struct mapping_tree tree)
+{
+    for (const struct mapping *mapping = mapping_tree_find_from(tree, 0); mapping;
+         mapping = mapping_tree_find_from(tree, mapping->end))
+        ((struct loaded_module *)mapping->owner)->idle_sweeps = 0;
+}
+
 static void sweep(struct machine *machine, uint64_t closed_files)
 {
     struct linux_machine *self = self_of(machine);
@@ -155,10 +163,8 @@ static void sweep(struct machine *machine, uint64_t closed_files)
         struct linux_process *process = linux_process_of(entry->pointer);
         linux_process_drop_unmapped(process, self->host);
         map_put(&roots, (uint64_t)process->root, 0, true);
-        struct mapping_tree code = process->tracked.code;
-        for (const struct mapping *mapping = mapping_tree_find_from(code, 0); mapping;
-             mapping = mapping_tree_find_from(code, mapping->end))
-            ((struct loaded_module *)mapping->owner)->idle_sweeps = 0;
+        keep_modules(process->tracked.code);
+        keep_modules(process->tracked.displaced);
     }
     binaries_sweep(&self->binaries, closed_files, &roots);
     self->host->keep_roots(self->host, &roots);

@@ -5,6 +5,8 @@
 enum {
     /* No event reports munmap, so dead mappings pile up. Past this count, a scan replaces them. */
     MAX_MAPPINGS = 1 << 17,
+    /* From a part of a binary's code to the next mapping of its file. */
+    MAX_SEGMENT_GAP = 64 << 20,
 };
 
 struct thread_identity *linux_process_name_thread(struct linux_process *process, uint32_t tid,
@@ -47,17 +49,66 @@ void linux_process_fork(struct process_table *table, struct linux_process *paren
     struct linux_process *child =
         linux_process_add(table, start->pid, inherited_name(parent, start, host).text);
     child->tracked.code = mapping_tree_copy(parent->tracked.code);
+    child->tracked.displaced = mapping_tree_copy(parent->tracked.displaced);
+    child->moved_text = parent->moved_text;
     child->root = parent->root;
     child->known_since = parent->known_since;
     child->is_stale = parent->is_stale;
 }
 
-static void add_mapping(struct linux_process *process, struct binaries *binaries,
-                        const struct mapping_event *mapping, uint32_t tid, uint64_t time)
+static struct mapping resolve(struct linux_process *process, struct binaries *binaries,
+                              const struct mapping_event *mapping, uint32_t tid, uint64_t time)
 {
     struct mapping_context context = {tid, process->root, time};
-    mapping_tree_add(&process->tracked.code, binaries_resolve(binaries, mapping, &context));
+    struct mapping resolved = binaries_resolve(binaries, mapping, &context);
     process->root = context.root;
+    return resolved;
+}
+
+/* Returns whether it was taken for generated code. */
+static bool add_mapping(struct linux_process *process, struct binaries *binaries,
+                        const struct mapping_event *mapping, uint32_t tid, uint64_t time)
+{
+    struct mapping resolved = resolve(process, binaries, mapping, tid, time);
+    moved_text_add_mapping(&process->moved_text, &process->tracked, binaries->host, resolved);
+    return ((struct loaded_module *)resolved.owner)->module.kind == MODULE_JIT;
+}
+
+/* A binary whose code has moved keeps its other segments, on one side of it or on both. */
+static void search_beside(struct linux_process *process, struct binaries *binaries,
+                          struct mapping range, const struct mapping_event *neighbour, uint32_t tid,
+                          uint64_t time)
+{
+    if (!range.end || !neighbour->inode || neighbour->end + MAX_SEGMENT_GAP < range.start ||
+        range.end + MAX_SEGMENT_GAP < neighbour->start ||
+        binaries_file_of(mapping_tree_find(process->tracked.code, range.start)->owner))
+        return;
+    moved_text_search(&process->moved_text, &process->tracked, binaries->host, range, neighbour,
+                      resolve(process, binaries, neighbour, tid, time).owner);
+}
+
+/* Adds the executable mappings that the process lacks. It modifies the text of the maps file. */
+static void add_listed(struct linux_process *process, struct binaries *binaries, char *text,
+                       uint32_t tid)
+{
+    uint64_t now = host_now(&binaries->host->host);
+    struct mapping_tree *code = &process->tracked.code;
+    struct mapping_event below = {0};              /* the last mapping of a file */
+    AUTO_ARRAY ARRAY(struct mapping) copies = {0}; /* what may be moved code, since then */
+    struct mapping_event listed;
+    for (bool is_executable; proc_next_mapping(&text, &listed, &is_executable);) {
+        bool is_new = is_executable && !(mapping_tree_find(*code, listed.start) &&
+                                         mapping_tree_find(*code, listed.end - 1));
+        if (is_new && add_mapping(process, binaries, &listed, tid, now)) {
+            array_push(&copies, (struct mapping){listed.start, .end = listed.end});
+            search_beside(process, binaries, copies.items[copies.count - 1], &below, tid, now);
+        } else if (listed.inode) {
+            below = listed;
+            array_each (copy, &copies)
+                search_beside(process, binaries, *copy, &listed, tid, now);
+            copies.count = 0;
+        }
+    }
 }
 
 /* False if the process has gone, even if another has its id by now. */
@@ -82,22 +133,15 @@ void linux_process_scan(struct linux_process *process, struct binaries *binaries
     if (!tid || !read_status(process, host, tid, &status) ||
         (stack_base && stack_base != status.stack_base))
         return;
-    struct mapping_tree *code = &process->tracked.code;
     if (process->is_stale) {
         if (tid == process->tracked.pid)
             linux_process_name_thread(process, tid, status.name, host);
         process->is_stale = false;
         process->known_since = process->scan_time;
-        mapping_tree_release(code);
+        mapping_tree_release(&process->tracked.code);
+        mapping_tree_release(&process->tracked.displaced);
     }
-    uint64_t now = host_now(&host->host);
-    char *text = buffer_string(&maps);
-    struct mapping_event listed;
-    for (bool is_executable; proc_next_mapping(&text, &listed, &is_executable);) {
-        if (is_executable &&
-            !(mapping_tree_find(*code, listed.start) && mapping_tree_find(*code, listed.end - 1)))
-            add_mapping(process, binaries, &listed, tid, now);
-    }
+    add_listed(process, binaries, buffer_string(&maps), tid);
 }
 
 void linux_process_drop_unmapped(struct linux_process *process, struct linux_host *host)
@@ -118,8 +162,10 @@ void linux_process_drop_unmapped(struct linux_process *process, struct linux_hos
     for (uint64_t end = 0; (mapping = mapping_tree_find_from(*code, end));) {
         const struct mapping *next = mapping_tree_find_from(present, mapping->start);
         end = mapping->end;
-        if (!next || next->start >= end)
-            mapping_tree_remove(code, mapping->start, end);
+        if (next && next->start < end)
+            continue;
+        mapping_tree_remove(&process->tracked.displaced, mapping->start, end);
+        mapping_tree_remove(code, mapping->start, end);
     }
 }
 
@@ -134,6 +180,7 @@ void linux_process_apply(struct linux_process *process, const struct event *even
             add_mapping(process, binaries, &event->mapping, event->tid, event->time);
         } else {
             mapping_tree_release(&process->tracked.code);
+            mapping_tree_release(&process->tracked.displaced);
             process->is_stale = true;
         }
         break;

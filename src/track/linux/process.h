@@ -3,10 +3,12 @@
 #pragma once
 
 #include "track/linux/binaries.h"
+#include "track/linux/moved_text.h"
 #include "track/process_table.h"
 
 struct linux_process {
     struct tracked_process tracked;
+    struct moved_text moved_text;
     int root;             /* borrowed from the host, or -1 */
     uint64_t start_time;  /* as /proc gives it, plus one; 0 until it is known */
     uint64_t attach_time; /* or 0 if it was followed from its start */
