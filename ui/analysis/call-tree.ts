@@ -19,26 +19,45 @@ class Calls {
   /** Twice the function, and one more if it is inlined. */
   readonly key: Uint32Array;
   count = 1;
-  // A Map takes several times as long for a million calls.
-  private readonly slots: Uint32Array;
+  // A Map takes several times as long for a million calls. Most calls directly follow their caller,
+  // and only the others are in here.
+  private slots = new Uint32Array(1024);
+  private branchCount = 0;
 
   constructor(capacity: number) {
-    this.parent = new Uint32Array(capacity);
-    this.key = new Uint32Array(capacity);
-    this.slots = new Uint32Array(2 ** Math.ceil(Math.log2(2 * capacity)));
+    this.parent = new Uint32Array(capacity + 1);
+    this.key = new Uint32Array(capacity + 1);
   }
 
   below(parent: number, key: number): number {
+    const next = parent + 1;
+    if (next < this.count) {
+      if (this.parent[next] === parent && this.key[next] === key) return next;
+      if (2 * this.branchCount > this.slots.length) this.grow();
+      const slot = this.slotOf(parent, key);
+      if (this.slots[slot]) return this.slots[slot];
+      this.slots[slot] = this.count;
+      this.branchCount++;
+    }
+    this.parent[this.count] = parent;
+    this.key[this.count] = key;
+    return this.count++;
+  }
+
+  private slotOf(parent: number, key: number): number {
     const hash = Math.imul(Math.imul(parent, 0x9e3779b1) ^ key, 0x85ebca6b);
     for (let slot = hash ^ (hash >>> 15); ; slot++) {
       slot &= this.slots.length - 1;
       const call = this.slots[slot];
-      if (call && this.parent[call] === parent && this.key[call] === key) return call;
-      if (call) continue;
-      this.parent[this.count] = parent;
-      this.key[this.count] = key;
-      return (this.slots[slot] = this.count++);
+      if (!call || (this.parent[call] === parent && this.key[call] === key)) return slot;
     }
+  }
+
+  private grow(): void {
+    const old = this.slots;
+    this.slots = new Uint32Array(2 * old.length);
+    for (const call of old)
+      if (call) this.slots[this.slotOf(this.parent[call], this.key[call])] = call;
   }
 }
 
@@ -58,7 +77,8 @@ function putInOrder(calls: Calls, leaf: Uint32Array): Omit<CallTree, "recording"
     parent[at] = position[above];
     size[at] = sizes[call];
   }
-  return { fn, inlined, parent, size, leaf: leaf.map((call) => position[call]) };
+  for (let node = 0; node < leaf.length; node++) leaf[node] = position[leaf[node]];
+  return { fn, inlined, parent, size, leaf };
 }
 
 /** `frames` is a value of `--frames`. */

@@ -57,15 +57,26 @@ export function readComparison(data: Unpacked): Comparison {
     "changedBefore",
     "changedAfter",
   );
-  const before = calls.before.slice();
-  const after = calls.after.map((weight) => weight / metadata.scale);
-  const change = calls.changedAfter.map(
-    (weight, call) => weight / metadata.scale - calls.changedBefore[call],
-  );
-  const callees = Array.from(before, (): number[] => []);
+  // There can be tens of millions of calls, so the sums replace the columns.
+  const { before, after, changedAfter: change } = calls;
+  for (let call = 0; call < calls.rows; call++) {
+    after[call] /= metadata.scale;
+    change[call] = change[call] / metadata.scale - calls.changedBefore[call];
+  }
+  const [firstCallee, nextSibling] = [0, 0].map(() => new Uint32Array(calls.rows));
   for (let call = calls.rows - 1; call > 0; call--) {
-    for (const sums of [before, after, change]) sums[calls.parent[call]] += sums[call];
-    callees[calls.parent[call]].push(call);
+    const parent = calls.parent[call];
+    before[parent] += before[call];
+    after[parent] += after[call];
+    change[parent] += change[call];
+    nextSibling[call] = firstCallee[parent];
+    firstCallee[parent] = call;
+  }
+
+  function calleesOf(call: number): number[] {
+    const callees = [];
+    for (let next = firstCallee[call]; next; next = nextSibling[next]) callees.push(next);
+    return callees.reverse();
   }
 
   function callOf(call: number, side: Side): Call {
@@ -73,7 +84,7 @@ export function readComparison(data: Unpacked): Comparison {
     const weights = { before: before[call], after: after[call] };
     // By name, so that a box keeps its place when the other side is shown.
     const children = (): Call[] =>
-      callees[call]
+      calleesOf(call)
         .map((callee) => callOf(callee, side))
         .sort((one, other) => (one.name < other.name ? -1 : 1));
     return {
