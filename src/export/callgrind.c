@@ -175,7 +175,7 @@ static struct error *write_profile(const struct export_source *source, struct ex
 const struct export_format export_callgrind = {
     .name = "callgrind",
     .help = "for KCachegrind and callgrind_annotate",
-    .needs = {AGGREGATE_BY_BOTH, .other_metrics = true, .skips_tree = true},
+    .needs = {AGGREGATE_BY_STACK, .other_metrics = true, .skips_tree = true},
     .has_call_counts = true,
     .write = write_profile,
 };

@@ -263,6 +263,7 @@ static struct error *merge_parts(struct recording_set *set, struct sample_sink *
     CLEANUP(merge_deinit)
     struct merge self = {{on_sample}, sink, set, recording, .tables.merged = recording};
     join_headers(&self);
+    stack_budget_set_analysis(&self.tables.budget, recording->header.analysis);
     array_each (part, &set->parts) {
         struct error *error = add_part(&self, part);
         if (error)

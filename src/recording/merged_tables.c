@@ -7,6 +7,8 @@
 
 enum {
     ENTRY_COST = 128,
+    /* Looking a frame up adds it. That stops here, where the budget is spent in any case. */
+    MAX_COST_FOR_LOOKUPS = 640 << 20,
     /* A longer path that is cut once is not walked again, which bounds the time for a sample. */
     MAX_RETRIED_PATH = 4096,
 };
@@ -129,7 +131,10 @@ static void descend(struct merged_tables *self, uint32_t *node, bool adds, bool 
 {
     for (; self->path.count; self->path.count--) {
         uint32_t own = self->path.items[self->path.count - 1];
-        struct stack_node child = {*node, merge_frame(self, self->part->stacks.items[own].frame)};
+        uint32_t frame = self->part->stacks.items[own].frame;
+        if (!adds && !self->frame_numbers[frame] && self->cost > MAX_COST_FOR_LOOKUPS)
+            return;
+        struct stack_node child = {*node, merge_frame(self, frame)};
         const struct stack_node *next = &self->merged->stacks.items[*node + 1];
         size_t count = self->merged->stacks.count;
         bool is_next = *node + 1 < count && next->parent == *node && next->frame == child.frame;
@@ -182,10 +187,9 @@ static uint32_t merge_stack(struct merged_tables *self, uint32_t leaf, enum stac
 {
     if (!leaf)
         return 0;
-    if (stack_budget_allowance(current_budget(self), 0).kept_frames &&
-        (self->node_numbers[leaf] || merge_whole_stack(self, leaf)))
-        return self->node_numbers[leaf];
     struct stack_allowance allowance = stack_budget_allowance(current_budget(self), 0);
+    if (!allowance.cuts_known && (self->node_numbers[leaf] || merge_whole_stack(self, leaf)))
+        return self->node_numbers[leaf];
     uint32_t own = leaf, node = 0;
     self->path.count = 0;
     for (; own && self->path.count < allowance.kept_frames;

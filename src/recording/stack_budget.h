@@ -29,8 +29,10 @@ struct stack_budget {
     /* A HyperLogLog sketch of the keys by which a report groups samples. */
     uint8_t ranks[1 << STACK_BUDGET_SKETCH_BITS];
     double saturation; /* the sum of 1 - 2^-rank */
-    double groups;
-    uint32_t *refusals; /* the digests of some stacks that were cut */
+    double group_bytes;
+    bool merges_threads; /* a report adds up the CPU samples of a stack, whatever their thread */
+    uint64_t final_end;  /* 0 before the final stage, and then the bytes at which its tables end */
+    uint32_t *refusals;  /* the digests of some stacks that were cut */
 };
 
 /* What may be done for a stack at present. */
@@ -39,9 +41,12 @@ struct stack_allowance {
     size_t kept_frames; /* of a stack that is cut */
     bool adds_cut;      /* if not, a cut stack keeps its frames only if they have nodes already */
     bool is_final;      /* what is evicted from a cache now could not be written again */
+    bool cuts_known;    /* even a stack that needs no new node is cut */
 };
 
 void stack_budget_deinit(struct stack_budget *budget);
+
+void stack_budget_set_analysis(struct stack_budget *budget, const char *analysis);
 
 /* Frames are numbered from 1, in the order of these calls. */
 void stack_budget_add_frame(struct stack_budget *budget);
@@ -59,7 +64,7 @@ static inline uint32_t stack_budget_locations(const struct stack_budget *budget,
 }
 
 /* For a stack whose new nodes would add that many calls. */
-struct stack_allowance stack_budget_allowance(const struct stack_budget *budget, uint64_t calls);
+struct stack_allowance stack_budget_allowance(struct stack_budget *budget, uint64_t calls);
 
 /* For a stack that its allowance would cut. True if it was cut before and still fits, so that the
  * stacks which a service repeats stay whole. */

@@ -243,7 +243,7 @@ static uint32_t add_innermost(struct recording_writer *writer, const struct fram
 
 static bool is_spent(struct recording_writer *writer)
 {
-    return !stack_budget_allowance(current_budget(writer), 0).kept_frames;
+    return stack_budget_allowance(current_budget(writer), 0).cuts_known;
 }
 
 struct interned_stack recording_writer_extend_stack(struct recording_writer *writer,
@@ -256,10 +256,9 @@ struct interned_stack recording_writer_extend_stack(struct recording_writer *wri
         writer->encoder.failure = "a stack is deeper than a recording can hold";
     if (writer->encoder.failure || depth + count == 0)
         return (struct interned_stack){0};
-    if (is_spent(writer))
-        return (struct interned_stack){.is_cut = true};
     struct descent descent = {parent, frames, count, nodes};
-    follow_known_nodes(writer, &descent);
+    if (!is_spent(writer))
+        follow_known_nodes(writer, &descent);
     if (!descent.left)
         return (struct interned_stack){descent.node, false};
 
@@ -543,6 +542,7 @@ struct error *recording_writer_begin(struct recording_writer *writer,
     CLEANUP(buffer_deinit) struct buffer payload = {0};
     buffer_append_uleb128(&payload, header->wall_time);
     writer->period = header->period;
+    stack_budget_set_analysis(&writer->budget, header->analysis);
     buffer_append_uleb128(&payload, writer->period);
     const char *texts[] = {header->host,   header->system, header->producer,
                            header->target, header->engine, header->analysis};

@@ -7,6 +7,7 @@ enum {
     BUDGET = 4 << 20,
     DEPTH = 100,
     BYTES_PER_CALL = 44,
+    BYTES_PER_GROUP = 192,
 };
 
 struct maker {
@@ -108,19 +109,29 @@ UNIT_TEST(a_stack_that_recurs_is_whole_from_its_second_sample)
     assert_int_equal(add_sample(&draft, hot.frames, 1, NULL).node, second.node);
 }
 
-UNIT_TEST(known_stacks_in_ever_new_threads_spend_the_budget_too)
+/* Returns how many of 50,000 samples are whole. All keep their leaf. */
+static size_t record_in_many_threads(const char *analysis)
 {
     CLEANUP(draft_deinit) struct draft draft;
-    begin(&draft);
+    draft_begin_as(&draft, analysis);
+    recording_writer_set_budget(draft.writer, BUDGET);
     size_t whole = 0;
     for (uint32_t thread = 1; thread <= 500; thread++) {
-        recording_writer_add_thread(draft.writer, &(struct thread){812, thread, "worker", "shop"});
         struct maker maker = {.seed = 1, .offsets = 100};
-        for (size_t index = 0; index < 100; index++)
-            whole += !add_sample(&draft, next_stack(&maker), thread, NULL).is_cut;
+        for (size_t index = 0; index < 100; index++) {
+            struct interned_stack stack = add_sample(&draft, next_stack(&maker), thread, NULL);
+            assert_int_not_equal(stack.node, 0);
+            whole += !stack.is_cut;
+        }
     }
-    size_t fitting = (BUDGET - 100 * DEPTH * BYTES_PER_CALL) / 128;
-    assert_in_range(whole, fitting * 9 / 10, fitting * 11 / 10);
+    return whole;
+}
+
+UNIT_TEST(known_stacks_in_ever_new_threads_count_only_where_reports_tell_those_apart)
+{
+    assert_int_equal(record_in_many_threads("hotspots"), 50000);
+    size_t fitting = (BUDGET - 100 * DEPTH * BYTES_PER_CALL) / BYTES_PER_GROUP;
+    assert_in_range(record_in_many_threads("waits"), fitting * 9 / 10, fitting * 11 / 10);
 }
 
 static const struct location inlined[] = {
@@ -267,7 +278,8 @@ int main(void)
         cmocka_unit_test(new_stacks_keep_fewer_of_their_innermost_frames_but_always_a_known_leaf),
         cmocka_unit_test(samples_go_on_when_even_their_leaves_are_all_new),
         cmocka_unit_test(a_stack_that_recurs_is_whole_from_its_second_sample),
-        cmocka_unit_test(known_stacks_in_ever_new_threads_spend_the_budget_too),
+        cmocka_unit_test(
+            known_stacks_in_ever_new_threads_count_only_where_reports_tell_those_apart),
         cmocka_unit_test(inlined_calls_count_towards_the_budget),
         cmocka_unit_test(late_names_keep_the_inlined_calls_that_fit_and_warn_of_the_rest),
         cmocka_unit_test(a_stack_extends_the_node_of_its_outer_frames),

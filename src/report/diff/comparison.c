@@ -35,12 +35,13 @@ char *comparison_describe_caveat(const struct comparison *comparison, enum diff_
 
 static struct error *read_side(struct query *query)
 {
-    query->needs = (struct query_needs){AGGREGATE_BY_BOTH, .time_bins = true, .skips_tree = true};
+    query->needs = (struct query_needs){AGGREGATE_BY_STACK, .time_bins = true, .skips_tree = true};
     struct error *error = query_run(query);
     if (error && !strstr(error->lines.items[0], query->path))
         return error_wrap(error, "cannot compare %s", query->path);
     TRY(error);
     diff_batches_select(&query->bins, &query->profile, query->drops_idle ? &query->waits : NULL);
+    call_tree_deinit(&query->waits.tree); /* the comparison builds its own */
     return NULL;
 }
 
