@@ -51,6 +51,9 @@ struct hotspot_conventions {
     struct java_rule return_moved;
     struct java_rule return_moving;
     struct java_rule return_popped;
+    /* While an adapter has the JVM patch its caller's call, it aligns the stack, and on x86-64
+     * keeps the old pointer in `sender_sp`. See patch_callers_callsite. */
+    struct java_rule patching_caller;
 };
 
 const struct hotspot_conventions *hotspot_conventions(uint8_t word_size);

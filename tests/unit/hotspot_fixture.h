@@ -346,7 +346,7 @@ static void start_jvm(struct jvm_options options)
     load_class("A");
     rig = (__typeof__(rig)){
         .now = 100 * SECOND,
-        .process = {{read_jvm}, .word_size = 8},
+        .process = {{.read = read_jvm}, .word_size = 8},
         .log = {log_ignore},
         .host = {&rig.process, "java", jit_symbols_create(), &rig.log,
                  .has_run_generated_code = true},

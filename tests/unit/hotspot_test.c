@@ -1,5 +1,6 @@
 /* The JVM is read after each sample. These stage what it can do in between. */
 #include "allocated.h"
+#include "arch/hotspot_frames.h"
 #include "hotspot_fixture.h"
 
 #define NO_NAME "replaced"
@@ -269,6 +270,26 @@ UNIT_TEST(cached_code_has_its_name_in_the_next_recording)
 
 #define JVM_TEST(name) cmocka_unit_test_teardown(name, stop_jvm)
 
+UNIT_TEST(an_adapter_that_patches_its_caller_is_left_by_the_saved_stack_pointer)
+{
+    start_jvm(usual);
+    const uint8_t call_and_trap[] = {0xe8, 0, 0, 0, 0, 0xcc};
+    memcpy(jvm.stub.code, call_and_trap, sizeof(call_and_trap));
+    jvm.stack[9] = address_of(jvm.call_stub_return);
+    struct walk walk = {.registers = {.known = REGISTERS_ALL, .word_size = 8},
+                        .memory = &(struct target_memory){.read = read_copy}};
+    uint64_t *values = walk.registers.values;
+    values[REGISTER_IP] = address_of(jvm.stub.code) + 5;
+    values[REGISTER_SP] = address_of(jvm.stack);
+    values[REGISTER_FP] = address_of(&jvm.stack[16]);
+    values[hotspot_conventions(8)->sender_sp] = address_of(&jvm.stack[9]);
+    rig.runtime->enter(rig.runtime, take_sample());
+    assert_int_equal(rig.runtime->walker.step(&rig.runtime->walker, &(struct frame){0}, &walk),
+                     STEP_TO_CALLER);
+    assert_int_equal(values[REGISTER_IP], jvm.stack[9]);
+    assert_int_equal(values[REGISTER_SP], address_of(&jvm.stack[10]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +313,7 @@ int main(void)
         JVM_TEST(loading_classes_makes_no_interpreted_method_be_read_again),
         JVM_TEST(unloaded_classes_and_replaced_code_cost_no_memory),
         JVM_TEST(cached_code_has_its_name_in_the_next_recording),
+        JVM_TEST(an_adapter_that_patches_its_caller_is_left_by_the_saved_stack_pointer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

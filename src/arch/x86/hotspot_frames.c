@@ -109,6 +109,7 @@ struct java_rule java_rule_after_leave(struct code *code, uint64_t address)
         .return_moved = {0, (sender), REGISTER_IP, true, 0}, \
         .return_moving = {0, (sender), REGISTER_AX, false, 0}, \
         .return_popped = {0, REGISTER_SP, REGISTER_AX, false, 0}, \
+        .patching_caller = {(word), (word) == 8 ? (sender) : REGISTER_IP, REGISTER_IP, false, 0}, \
     }
 
 const struct hotspot_conventions *hotspot_conventions(uint8_t word_size)

@@ -87,6 +87,11 @@ static bool is_upcall_stub(const struct blob *blob)
     return blob->kind == BLOB_STUB && glob_matches("*upcall*", blob->name, true);
 }
 
+static bool is_adapter(const struct blob *blob)
+{
+    return blob->kind == BLOB_STUB && glob_matches("*I2C*", blob->name, true);
+}
+
 /* `*blob` becomes NULL for the interpreter and the call stub, whose frames go by their pointer. */
 static bool can_return_to(const struct stepping *self, struct caller caller, bool is_from_java,
                           struct blob **blob)
@@ -167,6 +172,9 @@ static bool try_other_rules(const struct stepping *self, const struct blob *blob
         (try_rule(self, java_rule_without_frame(word, 0), blob->frame_size) ||
          (!self->is_java && (try_moved_return_address(self, true) ||
                              try_rule(self, self->conventions->return_popped, true)))))
+        return true;
+    if (!self->walk->interrupted && is_adapter(blob) &&
+        try_rule(self, self->conventions->patching_caller, false))
         return true;
     for (int64_t pushed = 0; blob->frame_size && pushed <= MAX_PUSHED_WORDS; pushed++) {
         if (try_rule(self, java_rule_for_frame(blob->frame_size + pushed * word), true))
