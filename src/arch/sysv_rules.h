@@ -52,9 +52,15 @@ void sysv_avoid_red_zone(struct code_span *span, struct rule_table *table, uint6
 bool sysv_find_switch(struct code_span *span, struct rule_table *table, uint64_t address,
                       struct rule *rule);
 
-/* Whether the frame, for which the table gives `row`, is that of libgcc's unwinder, and has found
- * the handler that it will jump to. */
-bool sysv_is_landing(struct code *code, uint64_t address, const struct rule *row);
+/* How far libgcc's unwinder has come in its jump to the handler that it has found. */
+enum landing_stage {
+    LANDING_NONE,
+    LANDING_FRAME_OVERWRITTEN, /* its return address and saved registers may be the handler's */
+    LANDING_CALLERS_LOST,      /* so is the return address into the handler's frame */
+};
+
+/* `row` is the table's rule for the frame. */
+enum landing_stage sysv_landing_stage(struct code *code, uint64_t address, const struct rule *row);
 
 /* Whether the address is in the code that calls a fiber's function, on the fiber's stack. */
 bool sysv_starts_fiber(struct code_span *span, struct rule_table *table, uint64_t address);

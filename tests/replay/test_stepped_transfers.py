@@ -50,7 +50,7 @@ def trace_warm(trace, program, **options):
 def test_an_exception(build, trace, bits):
     """The true callers are found while libgcc overwrites them, up to its last instructions."""
     traced = trace_warm(trace, build("transfers/exceptions.cpp", bits=bits))
-    traced.expect_exact(switched=50)
+    traced.expect_exact(switched=30)
     assert {"_Unwind_RaiseException", "_Unwind_Resume", "catcher"} <= traced.leaves()
 
 
@@ -58,7 +58,7 @@ def test_an_exception(build, trace, bits):
 @both_widths
 @pytest.mark.parametrize(
     "flags, switched",
-    [(["-fno-omit-frame-pointer"], 250), (["-O0"], 50), (["-static"], 50), (["-DDYNAMIC"], 500)],
+    [(["-fno-omit-frame-pointer"], 250), (["-O0"], 30), (["-static"], 30), (["-DDYNAMIC"], 500)],
     ids=["frame-pointers", "unoptimised", "static", "dynamic-frame"],
 )
 def test_an_exception_in_other_builds(build, trace, bits, flags, switched):
@@ -85,7 +85,7 @@ def test_an_exception_with_the_unwinder_of_llvm(build, trace):
 @pytest.mark.full
 def test_a_panic_in_rust(build, trace):
     traced = trace_warm(trace, build("transfers/panics.rs"))
-    traced.expect_exact(switched=50)
+    traced.expect_exact(switched=30)
     assert {"_Unwind_RaiseException", "_Unwind_Resume"} <= traced.leaves()
 
 

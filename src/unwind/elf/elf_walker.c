@@ -65,9 +65,10 @@ static struct rule rule_from_row(struct elf_walker *self, struct code_span *span
     /* Go preserves no registers, and does not say so. */
     if (self->go.present)
         return row->rule;
-    if (sysv_is_landing(code, address, &row->rule))
-        return interrupted ? rule_ending(STACK_CUT_SWITCHED)
-                           : landing_rule(&row->rule, code->word_size);
+    enum landing_stage stage = sysv_landing_stage(code, address, &row->rule);
+    if (stage != LANDING_NONE)
+        return stage == LANDING_CALLERS_LOST ? rule_ending(STACK_CUT_SWITCHED)
+                                             : landing_rule(&row->rule, code->word_size);
     struct rule rule = checked_rows_rule(&self->rows, span, row, address, interrupted);
     sysv_avoid_red_zone(span, &self->table, address, &rule);
     if (rule_value_is_sum(rule.cfa, REGISTER_FP) && sysv_borrows_stack(span, address))

@@ -27,7 +27,6 @@
 #endif
 
         .macro begin name
-        .p2align 4
         .globl \name
         .type \name, @function
 \name:
@@ -69,6 +68,15 @@
         .endm
 
         .text
+
+/* It ends with a call that never returns, and so seems to run on into the next function. */
+        begin failing_function
+        .cfi_startproc
+        push BX
+        .cfi_adjust_cfa_offset WORD
+        call *BX
+        .cfi_endproc
+        .size failing_function, . - failing_function
 
 /* Keeps the registers on the stack, as Ruby does. */
         function returning_switch

@@ -7,6 +7,7 @@
 
 enum {
     MAX_INSTRUCTIONS_TO_END = 24,
+    MAX_INSTRUCTIONS_TO_JUMP = 4,
 };
 
 bool sysv_is_dead_end(struct code *code, struct rule_table *table, uint64_t address)
@@ -42,18 +43,9 @@ static bool launches_fiber(const struct straight_run *run)
            straight_run_stores_stack_pointer(run, straight_run_after_calls(run, 0, load), load);
 }
 
-/* A function that is called finds nothing of use in the registers that calls preserve. */
-static bool takes_preserved_register(const struct straight_run *run, size_t index,
-                                     uint8_t word_size)
-{
-    const struct x86_instruction *at = &run->items[index];
-    unsigned id = at->source != X86_NO_REGISTER ? at->source : at->base;
-    return (registers_preserved(word_size) & REGISTER_BIT(id)) &&
-           !straight_run_writes(run, 0, index, id);
-}
-
-/* A switch returns into it, and it takes the fiber's function or its stack from the registers that
- * the switch restored. Its table, if it has one, shows no frame or links to another stack. */
+/* A switch returns into it, and it calls through a register that the switch restored. A function
+ * that is called finds nothing of use there. Its table shows no frame, or links to another stack.
+ */
 static bool is_entered_by_switch(const struct straight_run *run, struct code_span *span,
                                  struct rule_table *table)
 {
@@ -61,13 +53,18 @@ static bool is_entered_by_switch(const struct straight_run *run, struct code_spa
     size_t call = next_call(run, 0);
     if (!run->has_start || call == run->count || straight_run_last(run)->kind != X86_TRAP)
         return false;
-    size_t load = straight_run_last_stack_load(run, 0, call);
-    if (!takes_preserved_register(run, load, word_size))
+    enum register_id id = run->items[call].source;
+    if (!(registers_preserved(word_size) & REGISTER_BIT(id)) ||
+        straight_run_writes(run, 0, call, id))
         return false;
+    for (size_t index = 0; index < run->count; index++) {
+        if (run->items[index].kind == X86_BRANCH)
+            return false;
+    }
+    /* It could be a branch of some function, which ends in a call that never returns. */
     struct rule row;
-    if (!table->find(table, run->start, &row))
-        return load == 0 || !sysv_infer_rule_from_start(span, run->start, &row) ||
-               row.cfa.offset == word_size;
+    if (!table->find(table, run->start, &row) && !sysv_infer_rule(span, run->start, true, &row))
+        return true;
     return row.cfa.kind != RULE_VALUE_SUM ||
            (row.cfa.base == REGISTER_SP && row.cfa.offset == word_size);
 }
@@ -75,12 +72,18 @@ static bool is_entered_by_switch(const struct straight_run *run, struct code_spa
 bool sysv_starts_fiber(struct code_span *span, struct rule_table *table, uint64_t address)
 {
     struct straight_run run;
-    if (!straight_run_read(span, address, MAX_INSTRUCTIONS_TO_END, &run))
+    if (!straight_run_read(&span->code, address, MAX_INSTRUCTIONS_TO_END, &run))
         return false;
+    enum x86_kind end = straight_run_last(&run)->kind;
+    /* The code that follows a function of makecontext ends with a jump on i386. */
+    if (end == X86_RETURN ||
+        (end == X86_JUMP && (span->code.word_size == 8 || run.count > MAX_INSTRUCTIONS_TO_JUMP)))
+        return false;
+    straight_run_extend(span, &run);
     struct rule known;
     if (run.has_start && sysv_find_trampoline(&span->code, run.start, &known))
         return known.flags & RULE_ENDS;
-    enum x86_kind end = straight_run_last(&run)->kind;
-    return end != X86_RETURN && end != X86_JUMP &&
-           (launches_fiber(&run) || is_entered_by_switch(&run, span, table));
+    if (end == X86_JUMP)
+        return false;
+    return launches_fiber(&run) || is_entered_by_switch(&run, span, table);
 }

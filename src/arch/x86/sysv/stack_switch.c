@@ -39,19 +39,24 @@ static bool does_nothing(struct code *code, uint64_t function)
     return at.kind == X86_RETURN;
 }
 
-bool sysv_is_landing(struct code *code, uint64_t address, const struct rule *row)
+enum landing_stage sysv_landing_stage(struct code *code, uint64_t address, const struct rule *row)
 {
     if (!saves_exception_registers(row))
-        return false;
+        return LANDING_NONE;
+    enum landing_stage stage = LANDING_CALLERS_LOST;
     struct x86_instruction at = {.next = address};
     for (int count = 0; count < MAX_INSTRUCTIONS_TO_LANDING; count++) {
         at = x86_decode(code, at.kind == X86_JUMP ? at.target : at.next);
+        /* The store of the handler's address, at the frame pointer plus an offset, is yet to come.
+         */
+        if (at.kind == X86_STORE && at.base == X86_NO_REGISTER)
+            stage = LANDING_FRAME_OVERWRITTEN;
         if (x86_loads_stack_pointer(&at))
-            return x86_loads_foreign_stack(&at);
+            return x86_loads_foreign_stack(&at) ? stage : LANDING_NONE;
         if (at.kind > X86_JUMP || (at.kind == X86_CALL && !does_nothing(code, at.target)))
-            return false;
+            break;
     }
-    return false;
+    return LANDING_NONE;
 }
 
 static bool ends_in_return(const struct stack_load *load)
@@ -61,7 +66,12 @@ static bool ends_in_return(const struct stack_load *load)
 
 static bool stores_old_pointer(const struct stack_load *load)
 {
-    return straight_run_stores_stack_pointer(&load->run, 0, load->index + 1);
+    /* On i386, swapcontext makes its system call through a slot of the thread's control block. */
+    size_t from = load->after_calls;
+    const struct x86_instruction *call = &load->run.items[from - (from > 0)];
+    if (from && !call->target && call->source == X86_NO_REGISTER && call->base == X86_NO_REGISTER)
+        from = straight_run_after_calls(&load->run, 0, from - 1);
+    return straight_run_stores_stack_pointer(&load->run, from, load->index + 1);
 }
 
 /* Whether the old context can be resumed. Some switches hand its pointer to the new one. */
@@ -92,13 +102,19 @@ static bool describes_target(const struct stack_load *load)
                                 rule_value_is_sum(load->row.cfa, at->base)));
 }
 
-static bool leaves_the_frame(const struct stack_load *load)
+static bool leaves_the_frame(const struct stack_load *load, struct rule_table *table)
 {
     const struct straight_run *run = &load->run;
-    if (!x86_loads_foreign_stack(&run->items[load->index]) && !stores_old_pointer(load))
+    const struct x86_instruction *at = &run->items[load->index];
+    if (!x86_loads_foreign_stack(at) && !(at->kind == X86_LOAD && stores_old_pointer(load)))
         return false;
-    if (!load->has_table || describes_target(load) || rule_value_is_sum(load->row.cfa, REGISTER_SP))
+    if (!load->has_table || describes_target(load))
         return true;
+    /* A compiler may take back pushed arguments in this way, and then says how many there were. */
+    struct rule next;
+    if (rule_value_is_sum(load->row.cfa, REGISTER_SP))
+        return !may_be_epilogue(load) || !table->find(table, at->next, &next) ||
+               next.cfa.offset == load->row.cfa.offset;
     /* A frame of a dynamic size moves the stack pointer at will, but keeps its frame pointer. */
     return rule_value_is_sum(load->row.cfa, REGISTER_BP) && !ends_in_return(load) &&
            straight_run_writes(run, load->after_calls, run->count, REGISTER_BP);
@@ -153,6 +169,23 @@ static bool may_overwrite_callers(const struct stack_load *load)
     return false;
 }
 
+static bool has_no_frame(const struct rule *row, uint8_t word_size)
+{
+    return rule_value_is_sum(row->cfa, REGISTER_SP) && row->cfa.offset == word_size;
+}
+
+/* A switch may lie just after a call that never returns. The table then ends there, or starts anew.
+ */
+static bool starts_after_calls(const struct stack_load *load, struct rule_table *table,
+                               uint8_t word_size)
+{
+    uint64_t start = straight_run_address(&load->run, load->after_calls);
+    struct rule row;
+    if (!load->after_calls || !table->find(table, start - 1, &row) || has_no_frame(&row, word_size))
+        return false;
+    return !table->find(table, start, &row) || has_no_frame(&row, word_size);
+}
+
 static bool find_rule_before_load(const struct stack_load *load, struct code_span *span,
                                   struct rule_table *table, uint64_t address, struct rule *rule)
 {
@@ -164,10 +197,16 @@ static bool find_rule_before_load(const struct stack_load *load, struct code_spa
         has_row && x86_is_frame_register(row.cfa.base) && !rule_lists(&row, REGISTER_SP);
     /* Even such a row may leave out pushes and replaced registers. But where the function has made
      * a call, the search might take the return address for its start. */
-    if (describes_caller && (load->after_calls || row.cfa.base != REGISTER_SP))
+    uint8_t word_size = span->code.word_size;
+    bool is_after_other = starts_after_calls(load, table, word_size);
+    if (describes_caller && ((load->after_calls && !is_after_other) || row.cfa.base != REGISTER_SP))
         return false;
+    uint64_t skipped =
+        is_after_other ? straight_run_address(&load->run, load->after_calls) - span->start : 0;
+    struct code_span function = code_span_over(span->bytes + skipped, span->size - skipped,
+                                               span->start + skipped, word_size);
     if ((has_row || !may_overwrite_callers(load)) &&
-        sysv_infer_rule_from_start(span, address, rule))
+        sysv_infer_rule_from_start(&function, address, rule))
         return !describes_caller || rule->cfa.offset >= row.cfa.offset;
     *rule = rule_ending(STACK_CUT_SWITCHED);
     return !describes_caller;
@@ -178,22 +217,25 @@ bool sysv_find_switch(struct code_span *span, struct rule_table *table, uint64_t
 {
     struct stack_load load;
     struct straight_run *run = &load.run;
-    if (!straight_run_read(span, address, RUN_MAX_AFTER, run))
+    if (!straight_run_read(&span->code, address, RUN_MAX_AFTER, run))
         return false;
     enum x86_kind end = straight_run_last(run)->kind;
+    if (end == X86_JUMP || end == X86_TRAP || straight_run_after_calls(run, 0, run->count))
+        return false;
+    straight_run_extend(span, run);
     load.after_calls = straight_run_after_calls(run, 0, run->count);
     load.index = straight_run_last_stack_load(run, load.after_calls, run->count);
-    if (end == X86_JUMP || end == X86_TRAP || run->here < load.after_calls ||
-        load.index == run->count)
+    if (load.index == run->count)
         return false;
     uint64_t place = straight_run_address(run, load.index);
     if (x86_loads_foreign_stack(&run->items[load.index]) && table->find(table, place - 1, rule) &&
         saves_exception_registers(rule)) {
+        /* Up to here, sysv_landing_stage decides. */
         *rule = rule_ending(STACK_CUT_SWITCHED);
-        return true;
+        return run->here >= load.index;
     }
     load.has_table = table->find(table, place, &load.row);
-    if ((load.has_table && load.row.flags) || !leaves_the_frame(&load))
+    if ((load.has_table && load.row.flags) || !leaves_the_frame(&load, table))
         return false;
     if (run->here > load.index)
         *rule = rule_after_load(&load, span->code.word_size);
@@ -209,8 +251,10 @@ bool sysv_borrows_stack(struct code_span *span, uint64_t address)
     if (back.kind == X86_CALL)
         back = x86_decode(&span->code, back.next);
     struct straight_run run;
-    if (!x86_loads_stack_pointer(&back) || !straight_run_read(span, address, RUN_MAX_AFTER, &run))
+    if (!x86_loads_stack_pointer(&back) ||
+        !straight_run_read(&span->code, address, RUN_MAX_AFTER, &run))
         return false;
+    straight_run_extend(span, &run);
     size_t index = straight_run_last_stack_load(&run, 0, run.here);
     const struct x86_instruction *load = &run.items[index];
     if (index == run.here || !x86_loads_foreign_stack(load))

@@ -5,7 +5,7 @@
 #include "base/compiler.h"
 
 enum {
-    MAX_BYTES_BEFORE = 384,
+    MAX_BYTES_BEFORE = 320,
     /* A sweep that starts inside an instruction falls into step within a few more. */
     BYTES_TO_FALL_INTO_STEP = 48,
     OPCODE_EXCHANGE = 0x87,
@@ -39,22 +39,28 @@ static void read_before(struct code_span *span, uint64_t address, struct straigh
     }
 }
 
-bool straight_run_read(struct code_span *span, uint64_t address, size_t reach,
-                       struct straight_run *run)
+bool straight_run_read(struct code *code, uint64_t address, size_t reach, struct straight_run *run)
+{
+    run->count = run->here = 0;
+    run->start = address;
+    run->has_start = false;
+    do {
+        if (run->count == reach)
+            return false;
+        run->items[run->count] = x86_decode(code, straight_run_address(run, run->count));
+    } while (x86_falls_through(&run->items[run->count++]));
+    return true;
+}
+
+void straight_run_extend(struct code_span *span, struct straight_run *run)
 {
     struct x86_instruction *after = &run->items[RUN_MAX_BEFORE];
-    size_t count = 0;
-    for (uint64_t next = address; !count || x86_falls_through(&after[count - 1]); count++) {
-        if (count == reach)
-            return false;
-        after[count] = x86_decode(&span->code, next);
-        next = after[count].next;
-    }
-    read_before(span, address, run);
+    size_t count = run->count;
+    memcpy(after, run->items, count * sizeof(*after));
+    read_before(span, run->start, run);
     run->here = run->count;
     memmove(&run->items[run->here], after, count * sizeof(*after));
     run->count += count;
-    return true;
 }
 
 size_t straight_run_after_calls(const struct straight_run *run, size_t from, size_t to)

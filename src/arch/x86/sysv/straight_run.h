@@ -17,9 +17,12 @@ struct straight_run {
     struct x86_instruction items[RUN_MAX_BEFORE + RUN_MAX_AFTER];
 };
 
-/* False if the run does not end within `reach` instructions, which is at most RUN_MAX_AFTER. */
-bool straight_run_read(struct code_span *span, uint64_t address, size_t reach,
-                       struct straight_run *run);
+/* Reads from the address to the run's end. False if that takes more than `reach` instructions,
+ * which is at most RUN_MAX_AFTER. */
+bool straight_run_read(struct code *code, uint64_t address, size_t reach, struct straight_run *run);
+
+/* Adds the instructions before the address. This takes far longer. */
+void straight_run_extend(struct code_span *span, struct straight_run *run);
 
 static inline uint64_t straight_run_address(const struct straight_run *run, size_t index)
 {
