@@ -10,13 +10,13 @@ import json
 import random
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, Iterator
 
 from profilers import output
 from results import HEADER, Row
 from services import ROOT
+from usage import children_cpu_seconds
 
 SAMPLES = 10_000_000
 SAMPLES_A_CHUNK = 50_000
@@ -131,17 +131,17 @@ def check(stackout: str, recording: Path, samples: int) -> None:
 
 
 def measure(stackout: str, words: str, recording: Path, rounds: int, other: Path) -> list[Row]:
-    """Its seconds, its memory and the size of its output."""
+    """Its time, its memory and the size of its output. It has one thread, and never waits."""
     verb, *flags = (word.format(other) for word in words.split())
-    seconds = Row(f"`{words.removesuffix(' {}')}`: seconds", ".2f")
+    seconds = Row(f"`{words.removesuffix(' {}')}`: CPU seconds", ".2f")
     memory = Row("its peak memory in MB", ".0f")
     size = Row("its file in MB", ".1f")
     peak, result = recording.with_name("peak"), recording.with_name("result")
     for _ in range(rounds):
-        began = time.monotonic()
+        began = children_cpu_seconds()
         output("/usr/bin/time", "--format=%M", "--output", peak,
                stackout, verb, recording, *flags, "-o", result)
-        seconds.add("stackout", time.monotonic() - began)
+        seconds.add("stackout", children_cpu_seconds() - began)
         memory.add("stackout", int(peak.read_text()) * 1024 / MEGABYTE)
         size.add("stackout", result.stat().st_size / MEGABYTE)
         result.unlink()
