@@ -31,6 +31,7 @@ struct elf_file {
     size_t size;
     uint32_t fingerprint;
     const struct pinned_file *pin; /* once it has been suspended */
+    unsigned suspensions_left;     /* its user suspends it again after each of this many uses */
 };
 
 /* Borrows `fd` for the call alone. */

@@ -42,6 +42,8 @@ struct elf_symbols {
     bool is_binary_lost;
     struct debug_file debug;
     bool has_searched;
+    bool was_suspended;        /* then the log already says where its names come from */
+    struct text_keeper keeper; /* copies into the result */
     struct tables tables;
     unsigned lookup_count;
     struct arena result;
@@ -52,7 +54,9 @@ static void log_unreadable(const struct elf_symbols *self, const char *what, str
     if (!error)
         return;
     AUTO_FREE char *reason = error_flatten(error);
-    log_warning(self->search->log, "%s: cannot read its %s: %s", self->origin->path, what, reason);
+    if (!self->was_suspended)
+        log_warning(self->search->log, "%s: cannot read its %s: %s", self->origin->path, what,
+                    reason);
     error_free(error);
 }
 
@@ -143,9 +147,10 @@ static void load(struct elf_symbols *self)
                          .dwarf = self->tables.dwarf,
                          .code = code,
                          .linker_folds = folding_is_possible(richest) || folding_is_possible(code)};
-    log_info(self->search->log, "%s: %s%s", self->origin->path,
-             sources.size ? "names from " : "it has no symbols, and no debug file was found",
-             buffer_string(&sources));
+    if (!self->was_suspended)
+        log_info(self->search->log, "%s: %s%s", self->origin->path,
+                 sources.size ? "names from " : "it has no symbols, and no debug file was found",
+                 buffer_string(&sources));
     buffer_deinit(&sources);
     self->lookup_count = 0;
 }
@@ -310,6 +315,24 @@ static void resolve(struct elf_symbols *self, uint64_t offset, struct frame_name
         name->start = offset;
 }
 
+static const char *keep_text(struct text_keeper *keeper, const char *text)
+{
+    struct elf_symbols *self = CONTAINER_OF(keeper, struct elf_symbols, keeper);
+    return text ? arena_copy(&self->result, text, strlen(text)) : NULL;
+}
+
+static void suspend(struct elf_symbols *self, struct frame_name *name)
+{
+    struct arena old = self->result;
+    self->result = (struct arena){0};
+    *name = frame_name_copy(*name, &self->result, &self->keeper);
+    arena_deinit(&old);
+    unload(&self->tables);
+    self->was_suspended = true;
+    self->binary->suspensions_left--;
+    elf_file_suspend(self->binary, self->binary->pin);
+}
+
 static void lookup(struct symbol_provider *provider, uint64_t offset, struct frame_name *name)
 {
     struct elf_symbols *self = CONTAINER_OF(provider, struct elf_symbols, provider);
@@ -317,7 +340,9 @@ static void lookup(struct symbol_provider *provider, uint64_t offset, struct fra
     do
         resolve(self, offset, name);
     while (drop_overwritten(self));
-    if (self->lookup_count++ % LOOKUPS_BETWEEN_RELEASES == 0) {
+    if (!self->is_binary_lost && !self->debug.file && self->binary->suspensions_left) {
+        suspend(self, name);
+    } else if (self->lookup_count++ % LOOKUPS_BETWEEN_RELEASES == 0) {
         if (self->binary)
             elf_data_release_pages(self->binary);
         if (self->debug.file)
@@ -340,6 +365,7 @@ struct symbol_provider *elf_symbols_create(struct elf_file *binary, const struct
 {
     struct elf_symbols *self = heap_allocate(1, sizeof(*self));
     self->provider = (struct symbol_provider){.lookup = lookup, .destroy = destroy};
+    self->keeper.keep = keep_text;
     self->origin = origin;
     self->search = search;
     self->binary = binary;

@@ -12,6 +12,11 @@
 
 enum {
     MAX_IDLE_SWEEPS = 2, /* so that a binary outlasts the restart of its service */
+    /* Past this many binaries, a small one is suspended again after each of its first uses. So the
+     * many that are sampled at only a few addresses take little memory. */
+    MANY_BINARIES = 256,
+    MAX_SMALL_BYTES = 1 << 20,
+    SUSPENSIONS = 16,
 };
 
 struct binary {
@@ -115,6 +120,8 @@ static struct error *suspend(struct binaries *binaries, struct binary *binary, i
         elf_file_suspend(binary->file, &binary->pin);
         elf_file_suspend(for_symbols, &binary->pin);
         binary->mapping_count = binary->pin.page != NULL;
+        if (binaries->by_identity.count > MANY_BINARIES && for_symbols->size <= MAX_SMALL_BYTES)
+            binary->file->suspensions_left = for_symbols->suspensions_left = SUSPENSIONS;
     } else if (may_map) {
         elf_data_release_pages(binary->file);
         elf_data_release_pages(for_symbols);

@@ -38,6 +38,7 @@ struct elf_walker {
 static Dwarf_CFI *debug_frame_of(struct elf_walker *self)
 {
     Dwarf_CFI *table = NULL;
+    self->file->suspensions_left = 0; /* the loader's thread reads the file */
     self->awaits_debug_frame = !self->debug_frame->get(self->debug_frame, &table);
     return table;
 }
@@ -115,14 +116,19 @@ static struct rule rule_without_call(struct elf_walker *self, struct code *code,
     return (struct rule){.flags = RULE_NO_CALL | (is_entry ? RULE_AT_ENTRY : 0)};
 }
 
+static void read_binary(struct elf_walker *self)
+{
+    if (self->has_read_binary)
+        return;
+    self->has_read_binary = true;
+    self->eh_frame = dwarf_getcfi_elf(self->file->elf);
+    go_runtime_init(&self->go, self->file);
+}
+
 static struct rule find_rule(struct elf_walker *self, uint64_t offset, const struct walk *walk)
 {
     bool interrupted = walk->interrupted;
-    if (!self->has_read_binary) {
-        self->has_read_binary = true;
-        self->eh_frame = dwarf_getcfi_elf(self->file->elf);
-        go_runtime_init(&self->go, self->file);
-    }
+    read_binary(self);
     struct code_span span;
     if (!elf_code_around(self->file, offset, &span))
         return interrupted ? rule_ending(STACK_CUT_NO_UNWIND_INFO)
@@ -170,8 +176,9 @@ static const struct rule *rule_without_frame_pointer(struct elf_walker *self,
 {
     uint64_t variant = VARIANT_WITHOUT_FRAME_POINTER + interrupted;
     const struct rule *known = rule_cache_get(&self->rules[variant], offset);
-    if (known || !elf_file_is_intact(self->file))
+    if (known || !elf_file_resume(self->file))
         return known ?: rule;
+    read_binary(self);
     struct rule measured = {0};
     memcpy(&measured, rule, rule_size(rule));
     struct code_span span;
@@ -209,6 +216,19 @@ static const struct rule *known_rule(const struct frame_walker *walker, uint64_t
                : rule;
 }
 
+/* Drops all that points into the file. The rules do not. */
+static void suspend(struct elf_walker *self)
+{
+    dwarf_cfi_end(self->eh_frame);
+    self->eh_frame = NULL;
+    go_runtime_deinit(&self->go);
+    elf_extents_deinit(&self->extents);
+    self->extents = (struct elf_extents){.file = self->file};
+    self->has_read_binary = false;
+    self->file->suspensions_left--;
+    elf_file_suspend(self->file, self->file->pin);
+}
+
 static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
@@ -223,6 +243,8 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     }
     if (lacks_frame_pointer(rule, walk))
         rule = rule_without_frame_pointer(self, rule, frame->offset, walk->interrupted);
+    if (self->file->suspensions_left && self->file->image)
+        suspend(self);
     return rule_apply(rule, frame, walk);
 }
 

@@ -80,12 +80,12 @@ def test_a_library_loaded_late(build, launch, record, bits, engine):
 
 @pytest.fixture
 def among_many(build, launch, attach, scratch):
-    """Attaches to a loader that has mapped 300 libraries, and will run the one that it returns."""
+    """Attaches to a loader that has mapped 600 libraries, and will run the one that it returns."""
 
     def among_many(descriptors, **options):
         copies = [Path(shutil.copy(plugin(build, "first", 256, 64), scratch / f"lib{number}.so"))
-                  for number in range(300)]
-        chosen = copies[150]
+                  for number in range(600)]
+        chosen = copies[300]
         loader = launch(build("loader.c"), chosen, env={"LD_PRELOAD": ":".join(map(str, copies))},
                         user=options.get("user"))
         recorder = attach("-p", loader.pid, "-F", 2999, **options,
@@ -102,7 +102,7 @@ def among_many(build, launch, attach, scratch):
     return among_many
 
 
-@pytest.mark.parametrize("descriptors, is_root", [(2048, True), (256, True), full(256, False)])
+@pytest.mark.parametrize("descriptors, is_root", [(4096, True), (256, True), full(256, False)])
 def test_a_library_is_read_only_once_sampled_even_if_deleted_by_then(
     among_many, unprivileged, descriptors, is_root
 ):
@@ -113,13 +113,14 @@ def test_a_library_is_read_only_once_sampled_even_if_deleted_by_then(
     library.unlink()
     loader.go()
     loader.work(0.2)
-    stacks = recorder.stop().stacks
-    stacks.expect(using_plugin("first", "first_work"))
-    stacks.expect_share(stacks.through("first_work"), 0.95)
+    recording = recorder.stop()
+    recording.stacks.expect(using_plugin("first", "first_work"))
+    recording.stacks.expect_share(recording.stacks.through("first_work"), 0.95)
+    assert recording.log().count(f"{library}: names from") == 1
 
 
 def test_a_library_that_is_overwritten_before_its_first_sample_is_not_trusted(among_many):
-    loader, recorder, library = among_many(2048)
+    loader, recorder, library = among_many(4096)
     with library.open("r+b") as file:
         file.seek(-8, os.SEEK_END)  # in the section table, which the loader does not use
         file.write(b"changed!")
