@@ -10,5 +10,5 @@ foreach(name live_host_create tracker_create tracker_rescan tracker_finish sampl
   target_link_options(stackout_capture PRIVATE -Wl,--wrap=${name})
 endforeach()
 
-add_executable(replay_capture replay.c answers.c capture_file.c replayed_host.c)
+add_executable(replay_capture replay.c answers.c capture_file.c full_load.c replayed_host.c)
 target_link_libraries(replay_capture PRIVATE stackout_core)

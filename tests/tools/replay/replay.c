@@ -1,11 +1,13 @@
-/* Usage: replay_capture [--strict] CAPTURE RECORDING [SYMBOL-FOLDER...]
+/* Usage: replay_capture [--strict | --full-load WORKERS] CAPTURE RECORDING [SYMBOL-FOLDER...]
  *
  * Runs a capture through the program's own sampler, tracker, unwinder and symbolizer, and writes an
  * ordinary recording. It needs no privilege, no process and no timing. With --strict, it fails if
- * the host is asked anything that the live one was not. Warnings go to standard error. */
+ * the host is asked anything that the live one was not. Warnings go to standard error. For
+ * --full-load, see full_load.h. With "whole" for WORKERS there are none, and no walk joins another. */
 #include <err.h>
 
 #include "collect/sampler.h"
+#include "full_load.h"
 #include "os/file_view.h"
 #include "replayed_host.h"
 
@@ -21,6 +23,8 @@ struct replay {
     struct tracker *tracker;
     struct sampler sampler;
     struct event_storage storage;
+    const char *workers; /* NULL without --full-load */
+    struct full_load load;
     bool has_finished;
 };
 
@@ -73,7 +77,10 @@ static void on_event(struct replay *self, struct codec *codec)
     if (!event_changes_state(&event) && !self->output.origin)
         errx(1, "the capture has a sample before its recording begins");
     self->host.time = MAX(self->host.time, event.time + 1);
-    self->sampler.sink.on_event(&self->sampler.sink, &event);
+    if (self->workers && event.kind == EVENT_CPU_SAMPLE && event.stack.registers)
+        full_load_hold(&self->load, &event);
+    else
+        self->sampler.sink.on_event(&self->sampler.sink, &event);
 }
 
 static void on_rescan(struct replay *self, struct codec *codec)
@@ -88,6 +95,11 @@ static void on_rescan(struct replay *self, struct codec *codec)
 
 static void finish(struct replay *self)
 {
+    if (self->workers) {
+        self->sampler.keeps_all_frames = strcmp(self->workers, "whole") == 0;
+        sampler_use_workers(&self->sampler, strtoul(self->workers, NULL, 10));
+        full_load_play(&self->load, &self->sampler, &self->host.time);
+    }
     sampler_flush(&self->sampler);
     tracker_finish(self->tracker);
     self->has_finished = true;
@@ -157,14 +169,17 @@ static void write_last_chunk(struct replay *self)
 int main(int count, char **arguments)
 {
     bool is_strict = count > 1 && strcmp(arguments[1], "--strict") == 0;
-    char **paths = arguments + 1 + is_strict;
-    if (count - is_strict < 3)
-        errx(2, "usage: replay_capture [--strict] CAPTURE RECORDING [SYMBOL-FOLDER...]");
+    bool is_full_load = count > 1 && strcmp(arguments[1], "--full-load") == 0;
+    int skipped = is_strict + 2 * is_full_load;
+    char **paths = arguments + 1 + skipped;
+    if (count - skipped < 3)
+        errx(2, "usage: replay_capture [--strict | --full-load WORKERS] CAPTURE RECORDING [SYMBOL-FOLDER...]");
     struct replay self = {
         .path = paths[1],
+        .workers = is_full_load ? arguments[2] : NULL,
         .target.request = &self.request,
         .search = {.folders = (const char *const *)paths + 2,
-                   .folder_count = (size_t)(count - is_strict - 3),
+                   .folder_count = (size_t)(count - skipped - 3),
                    .is_local = true,
                    .log = &self.output.log},
         .modules.output = &self.output,
@@ -193,5 +208,6 @@ int main(int count, char **arguments)
     module_table_deinit(&self.modules);
     recording_output_deinit(&self.output);
     array_deinit(&self.storage.segments);
+    full_load_deinit(&self.load);
     return 0;
 }
