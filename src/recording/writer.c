@@ -5,13 +5,15 @@
 #include "model/call.h"
 #include "os/os.h"
 #include "recording/encoder.h"
+#include "recording/node_cache.h"
 
 /* A cache that reaches its limit is cleared, and its entries are written again under new numbers
- * when they recur. Each limit is the most that a map holds before it would double. In the
+ * when they recur. A map's limit is the most that it holds before it would double. In the
  * budget's final stages no frame or node is evicted, and the budget bounds them. */
 enum {
     MAX_CACHED_FRAMES = 96 << 10,
-    MAX_CACHED_NODES = 192 << 10,
+    MAX_CACHED_NODES = 640 << 10,
+    MAX_CACHED_CHAINS = 96 << 10,
     MAX_CACHED_STACKS = 24 << 10,
 };
 
@@ -36,10 +38,9 @@ struct recording_writer {
     uint32_t module_count;
     uint32_t thread_count;
     uint32_t frame_count;
-    uint32_t node_count;
     struct map frames;
     ARRAY(uint64_t) offsets; /* of the frames in the map, which are the newest */
-    struct map nodes;
+    struct node_cache nodes;
     struct map stacks;            /* by a digest of all their frames */
     ARRAY(struct path_step) path; /* the last stack, root first */
     ARRAY(uint32_t) inner_nodes;
@@ -58,7 +59,7 @@ void recording_writer_destroy(struct recording_writer *writer)
     encoder_deinit(&writer->encoder);
     map_deinit(&writer->frames);
     array_deinit(&writer->offsets);
-    map_deinit(&writer->nodes);
+    node_cache_deinit(&writer->nodes);
     map_deinit(&writer->stacks);
     array_deinit(&writer->path);
     array_deinit(&writer->inner_nodes);
@@ -123,9 +124,9 @@ static struct stack_budget *current_budget(struct recording_writer *writer)
     return &writer->budget;
 }
 
-static bool must_evict(struct recording_writer *writer, const struct map *cache, size_t limit)
+static bool must_evict(struct recording_writer *writer, size_t count, size_t limit)
 {
-    return cache->count >= limit && !stack_budget_allowance(current_budget(writer), 0).is_final;
+    return count >= limit && !stack_budget_allowance(current_budget(writer), 0).is_final;
 }
 
 static uint32_t find_frame(const struct recording_writer *writer, const struct frame *frame)
@@ -139,7 +140,7 @@ static uint32_t intern_frame(struct recording_writer *writer, const struct frame
     uint32_t number = find_frame(writer, frame);
     if (number)
         return number;
-    if (must_evict(writer, &writer->frames, MAX_CACHED_FRAMES)) {
+    if (must_evict(writer, writer->frames.count, MAX_CACHED_FRAMES)) {
         map_deinit(&writer->frames);
         writer->offsets.count = 0;
     }
@@ -153,20 +154,14 @@ static uint32_t intern_frame(struct recording_writer *writer, const struct frame
     return number;
 }
 
-/* The key holds the frame itself and not its number, so a known node takes one look-up. */
-static uint64_t node_key(uint32_t parent, const struct frame *frame)
-{
-    return (uint64_t)parent << 32 | frame_key(frame);
-}
-
 static uint32_t add_node(struct recording_writer *writer, uint32_t parent,
                          const struct frame *frame, struct frame_listener *listener)
 {
-    if (must_evict(writer, &writer->nodes, MAX_CACHED_NODES))
-        map_deinit(&writer->nodes);
+    if (must_evict(writer, writer->nodes.chained.count, MAX_CACHED_NODES) ||
+        must_evict(writer, writer->nodes.heads.count, MAX_CACHED_CHAINS))
+        node_cache_clear(&writer->nodes);
     uint32_t frame_number = intern_frame(writer, frame, listener);
-    uint32_t number = ++writer->node_count;
-    map_put(&writer->nodes, node_key(parent, frame), frame->offset, number);
+    uint32_t number = node_cache_add(&writer->nodes, parent, frame_number);
     stack_budget_add_node(&writer->budget, frame_number);
 
     struct section *section = &writer->encoder.sections[SECTION_NODES];
@@ -195,11 +190,11 @@ static void step_to(struct descent *descent, uint32_t node)
 static void follow_known_nodes(const struct recording_writer *writer, struct descent *descent)
 {
     while (descent->left) {
-        const struct frame *frame = &descent->frames[descent->left - 1];
-        uint64_t node = map_get(&writer->nodes, node_key(descent->node, frame), frame->offset);
+        uint32_t frame = find_frame(writer, &descent->frames[descent->left - 1]);
+        uint32_t node = frame ? node_cache_find(&writer->nodes, descent->node, frame) : 0;
         if (!node)
             return;
-        step_to(descent, (uint32_t)node);
+        step_to(descent, node);
     }
 }
 
