@@ -47,6 +47,10 @@ struct runtime {
      * must fill every token that it has reserved. */
     void (*finish)(struct runtime *runtime);
 
+    /* `enter` sets it, if the walker is repeatable: up to that sample, no code or method has been
+     * replaced since this time. */
+    uint64_t same_code_since;
+
     bool is_urgent; /* code or names change so quickly that samples should be read sooner */
 
     /* The name that the thread had at the time of its sample, or NULL to keep the system's, which

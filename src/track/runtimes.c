@@ -10,8 +10,8 @@
 
 #define MIN_RETRY (10 * MILLISECOND)
 #define MAX_RETRY (2 * SECOND)
-/* A runtime may come to know better what lies at an address. */
-#define MAX_FRAME_AGE (100 * MILLISECOND)
+/* A runtime may come to know better what lies at an address, and notes when its code last ran. */
+#define MAX_FRAME_AGE (25 * MILLISECOND)
 
 enum {
     /* The failed searches for one runtime take at most this part of the time. */
@@ -130,6 +130,7 @@ static void enter(struct snapshot *snapshot, struct runtime *runtime)
 {
     if (runtime->enter)
         runtime->enter(runtime, snapshot->time);
+    snapshot->same_code_since = MAX(snapshot->same_code_since, runtime->same_code_since);
     /* A walk that is repeated comes after later samples, and keeps the name from its first try. */
     if (!runtime->name_thread || snapshot->has_asked_for_name)
         return;

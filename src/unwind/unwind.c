@@ -52,7 +52,8 @@ static enum step leave_site(struct code_map *code, struct site site, struct fram
 /* Whether the step depends only on the walk's known registers, and on the words that it reads. */
 static inline bool is_repeatable(struct site site)
 {
-    return site.rule ? !(site.rule->flags & RULE_SCRATCH_BASE) : !site.walker;
+    return site.rule ? !(site.rule->flags & RULE_SCRATCH_BASE)
+                     : !site.walker || site.walker->is_repeatable;
 }
 
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk)

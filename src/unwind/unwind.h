@@ -50,6 +50,9 @@ struct frame_walker {
      * Otherwise NULL. Any thread may call it, at any time. The pointer may be NULL too. */
     const struct rule *(*known_rule)(const struct frame_walker *walker, uint64_t offset,
                                      const struct walk *walk);
+    /* `step` depends only on the walk, on what it reads of the stack, and on code whose changes the
+     * walk's user knows of. So a later walk may take its results over. */
+    bool is_repeatable;
 };
 
 /* The code of one process at one moment. */

@@ -1,5 +1,7 @@
 """The stacks of the workloads that several test files use."""
 
+import re
+
 from .stacks import MAIN, THREAD, call, down
 
 SERVICE = down(MAIN, "serve", "(?:parse|compute|reply)")
@@ -35,3 +37,19 @@ def expect_spawned(stacks):
     """Of family.c, which runs service.c again and again."""
     stacks.expect(f"{PARENT}|{SERVICE}", cut=0.01)
     stacks.expect_share(stacks.through("serve"), 0.6)
+
+
+def callers(frames):
+    """scale/callers.c. A leaf under the other caller, or at another depth, is a wrong stack."""
+    deep = [
+        rf"{caller}(?:(?:;descend){{0,{frames}}}|(?:;descend){{{frames}}};{down(leaf, 'spin')})"
+        for caller, leaf in (("reading", "read_leaf"), ("writing", "write_leaf"))
+    ]
+    others = [down("shallow", "spin"), call("sched_yield", "workload_visit_cpu")]
+    serving = down(f"{THREAD};serve", f"(?:{'|'.join(deep + others)})")
+    return f"{serving}|{MAIN};{call('pthread_create', 'pause')}"
+
+
+def count_workers(recording):
+    found = re.search(r"unwound with the help of (\d+) worker", recording.log())
+    return int(found[1]) if found else 0

@@ -70,6 +70,10 @@ static void enter(struct runtime *runtime, uint64_t time)
     self->vm.time = time;
     if (time >= self->unloading.polled_at)
         unloading_poll(&self->unloading, &self->vm);
+    runtime->same_code_since =
+        time < self->cache.churn_until
+            ? time
+            : MAX(self->unloading.methods.frees.changed_by, self->unloading.code.frees.changed_by);
     if (self->cache.size > MAX_CACHED_BYTES)
         code_cache_clear(&self->cache);
     if (self->methods.by_address.count > MAX_METHODS)
@@ -127,7 +131,7 @@ static bool prepare(struct hotspot *self)
 struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout)
 {
     struct hotspot *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){{step, .destroy = destroy}, claim,         enter, poll_runtime,
+    self->runtime = (struct runtime){{step, .destroy = destroy, .is_repeatable = true}, claim,         enter, poll_runtime,
                                      .name_thread = name_thread, .apply = apply};
     self->host = host;
     self->vm =

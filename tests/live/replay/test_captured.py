@@ -97,3 +97,20 @@ def test_a_growing_list_of_generated_code(launch, capture, replay, cleanup, scra
     names.unlink(missing_ok=True)
     assert {"even job", "odd job"} & {name for sample in live for name in sample.functions}
     expect_equal(replay(path, strict=True), live)
+
+
+def test_joined_walks_and_workers_give_the_frames_of_whole_walks(build, launch, capture, replay):
+    process = launch(build("scale/callers.c"), 40, 30)
+
+    def work():
+        process.go()
+        process.work(0.6)
+
+    path, _ = capture(process, "--engine", "bpf", work=work)
+    whole = sorted(replay(path, workers="whole"))
+    assert replay.counts["joined"] == 0
+    for workers in (0, 4):
+        assert sorted(replay(path, workers=workers)) == whole
+        # Only deep walks are kept, and one joins only if the last had the same caller.
+        assert replay.counts["joined"] > len(whole) / 20
+        assert (replay.counts["by_workers"] > len(whole) / 2) == bool(workers)

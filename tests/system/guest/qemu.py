@@ -2,7 +2,8 @@
 
 The guest has no network, and sees this machine's files read-only. A job has the functions of
 prelude.sh, and a folder of its own, which the tests read afterwards. A line such as
-`# build: waits.c` puts that program of tests/workloads on its PATH.
+`# build: waits.c` puts that program of tests/workloads on its PATH, and `# cpus: 16` gives
+it a guest with that many in place of two.
 """
 
 import re
@@ -92,7 +93,12 @@ def lay_out(work, jobs, build):
             shutil.copy(build(source), work / "bin")
 
 
-def boot(folder, jobs, build):
+def cpus_of(job):
+    found = re.search(r"^# cpus: (\d+)$", (HERE / "jobs" / f"{job}.sh").read_text(), re.M)
+    return int(found[1]) if found else 2
+
+
+def boot(folder, jobs, build, cpus):
     """Returns the folder that holds those of the jobs, and what the console showed."""
     check_machine()
     work, disk = folder / "work", folder / "disk"
@@ -101,7 +107,7 @@ def boot(folder, jobs, build):
     shares = "local,security_model=none,multidevs=remap"
     result = run(
         require("qemu-system-x86_64"),
-        *("-m", 1024, "-smp", 2, "-nographic", "-nic", "none", "-no-reboot"),
+        *("-m", 1024, "-smp", cpus, "-nographic", "-nic", "none", "-no-reboot"),
         # With a thread for each CPU, QEMU 7.2 can keep the breakpoint that the kernel puts in a
         # tracepoint while it patches that, and the guest then traps on it for ever.
         *("-accel", "tcg,thread=single"),

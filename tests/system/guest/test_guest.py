@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.chains import callers, count_workers
 from support.stacks import MAIN
 
 from .qemu import documented_capabilities
@@ -168,3 +169,17 @@ def test_a_cpu_that_comes_online_is_sampled(guest, name):
 def test_a_cpu_that_comes_online_has_its_events_sampled(guest):
     stacks = guest("hotplug", "late-hardware").folded("--metric", "cpu-clock")
     assert stacks.through("(?:first|second)_part").total > 2e9
+
+
+@pytest.mark.parametrize("analysis", ["hotspots", "waits"])
+def test_sixteen_cpus_have_two_rings_and_several_workers(guest, analysis):
+    recording = guest("many_cpus", analysis)
+    rings = re.findall(r"^(\w+)-(\w+)", recording.path.with_suffix(".rings").read_text(), re.M)
+    assert sum(int(end, 16) - int(start, 16) > 1 << 20 for start, end in rings) == 2
+    assert count_workers(recording) > 0
+    assert recording.summary["lost_samples"] == 0
+    stacks = recording.folded("--metric", "cpu")
+    stacks.expect(callers(70), samples=500, cut=0.01)
+    for part in ("reading", "writing", "shallow"):
+        stacks.expect_share(stacks.through(part), 0.2)
+    assert len(recording.threads()) >= 32
