@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Callable, ContextManager, Iterator, Sequence
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -37,7 +37,7 @@ def running(command: list[str], ready: bytes = b"") -> Iterator[int]:
 
 
 class Busy:
-    """A running workloads/busy.c."""
+    """A running workload that counts its work."""
 
     def __init__(self, pid: int, counter: memoryview) -> None:
         self.pid = pid
@@ -49,19 +49,25 @@ class Busy:
 
 
 @contextlib.contextmanager
-def busy(folder: Path, mode: str) -> Iterator[Busy]:
-    """All its threads share one CPU, so that where the scheduler puts them adds no noise."""
-    program = folder / "busy"
-    flags = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE"]
-    source = ROOT / "bench" / "workloads" / "busy.c"
-    subprocess.run(["gcc", *flags, "-pthread", "-o", program, source], check=True)
-    pin = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+def counting(folder: Path, name: str, *arguments: object, flags: Sequence[str] = (),
+             is_pinned: bool = True) -> Iterator[Busy]:
+    """Builds and runs workloads/NAME.c. If it is pinned, all its threads share one CPU, so that
+    where the scheduler puts them adds no noise."""
+    program = folder / name
+    usual = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE"]
+    source = ROOT / "bench" / "workloads" / f"{name}.c"
+    subprocess.run(["gcc", *usual, *flags, "-pthread", "-o", program, source], check=True)
+    pin = ["taskset", "-c", str(max(os.sched_getaffinity(0)))] if is_pinned else []
     with open(os.memfd_create("counter"), "r+b") as file:
         file.truncate(8)
         counter = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
         path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
-        with running([*pin, str(program), path, mode], ready=b"ready") as pid:
+        with running([*pin, str(program), path, *map(str, arguments)], ready=b"ready") as pid:
             yield Busy(pid, counter)
+
+
+def busy(folder: Path, mode: str) -> ContextManager[Busy]:
+    return counting(folder, "busy", mode)
 
 
 def free_port() -> int:

@@ -8,20 +8,22 @@
 
 #include "../workload.h"
 
-enum {
-    WORK = MILLISECOND / 7,
-};
-
 static unsigned long frames;
+
+static inline __attribute__((always_inline)) void work(void)
+{
+    spin(MILLISECOND / 7);
+    __builtin_ia32_pause(); /* an emulator then turns to its next CPU */
+}
 
 static FRAME void read_leaf(void)
 {
-    spin(WORK);
+    work();
 }
 
 static FRAME void write_leaf(void)
 {
-    spin(WORK);
+    work();
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -44,7 +46,7 @@ static FRAME void writing(void)
 
 static FRAME void shallow(void)
 {
-    spin(WORK);
+    work();
 }
 
 static FRAME void workload_visit_cpu(uintptr_t number)
@@ -69,7 +71,6 @@ static FRAME void *serve(void *number)
         reading();
         writing();
         shallow();
-        __builtin_ia32_pause(); /* an emulator then turns to its next CPU */
     }
     return NULL;
 }
