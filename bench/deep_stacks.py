@@ -53,7 +53,8 @@ class Tool:
         """Gives the profiler's pid once it is warm."""
         self.path.unlink(missing_ok=True)
         command = [*self.command, "-p", str(pid), self.rate_flag, str(rate), "-o", str(self.path)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        quiet, pipe = subprocess.DEVNULL, subprocess.PIPE
+        with subprocess.Popen(command, stdout=quiet, stderr=pipe) as process:
             try:
                 time.sleep(WARM_UP)
                 if process.poll() is None:
@@ -67,8 +68,8 @@ class Tool:
 
 def read_stackout(tool: Tool) -> Outcome:
     summary = Stackout(tool.command[0], tool.path).summary()
-    counts = (summary[key] for key in ("samples", "lost_samples", "whole_stacks"))
-    return Outcome(*counts, rate=summary["rate_hz"])
+    return Outcome(summary["samples"], summary["lost_samples"], summary["whole_stacks"],
+                   rate=summary["rate_hz"])
 
 
 def read_perf(tool: Tool) -> Outcome:
@@ -106,7 +107,7 @@ def find_tools(stackout: str, folder: Path) -> dict[str, Tool]:
     tools = {
         "stackout": Tool([stackout, "record"], "-F", folder / "deep.stackout", read_stackout),
         "perf": Tool(perf.split(), "-F", folder / "perf.data", read_perf),
-        "samply": Tool([str(samply), "record", "--save-only"], "-r", folder / "s.json", read_samply),
+        "samply": Tool([str(samply), "record", "--save-only"], "-r", folder / "json", read_samply),
     }
     try:
         output(*tools["samply"].command, "-o", tools["samply"].path, "true")
@@ -162,7 +163,7 @@ class Comparison:
                 outcome = tool.read(tool)
                 share = outcome.lost / (outcome.lost + outcome.samples)
                 self.add("lost by two threads at 20 kHz, frames of 400 bytes", ".1%", name, share)
-                self.add("whole stacks among the rest", ".0%", name, outcome.whole / outcome.samples)
+                self.add("whole stacks of the rest", ".0%", name, outcome.whole / outcome.samples)
                 if outcome.rate:
                     self.add("the mean rate that was kept, in Hz", ",.0f", name, outcome.rate)
 
@@ -184,6 +185,7 @@ class Comparison:
 def replay(comparison: Comparison) -> None:
     """The tests' tools are built anew, since their usual build has sanitizers."""
     build, folder = ROOT / "build" / "bench", comparison.folder
+    capture = folder / "capture"
     output("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", "-DSTACKOUT_TESTS=ON")
     output("cmake", "--build", build, "--target", "stackout_capture", "replay_capture")
     print("\n| frames that change | one core | two cores | two / one | rounds |")
@@ -191,19 +193,19 @@ def replay(comparison: Comparison) -> None:
     cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
     for changing in (10, FRAMES):
         with comparison.service(REPLAYED_THREADS, 16, changing) as busy:
-            output("env", f"STACKOUT_CAPTURE={folder / 'capture'}", build / "tests/stackout_capture",
+            output("env", f"STACKOUT_CAPTURE={capture}", build / "tests/stackout_capture",
                    "record", "-p", busy.pid, "-d", 25, "--force", "-o", folder / "live.stackout")
         os.sync()
         speeds: dict[int, list[float]] = {1: [], 2: []}
         for cores in [1, 2] * 3 * comparison.rounds:
             words = output("taskset", "-c", ",".join(cpus[:cores]), build / "tests/replay_capture",
-                           "--full-load", cores - 1, folder / "capture", folder / "r.stackout").split()
+                           "--full-load", cores - 1, capture, folder / "r.stackout").split()
             counts = dict(zip(words[::2], map(float, words[1::2])))
             speeds[cores].append(counts["samples"] / counts["seconds"] / (REPLAYED_THREADS * RATE))
         ratios = [two / one for one, two in zip(speeds[1], speeds[2])]
         cells = [cell(values, ".2f") for values in (speeds[1], speeds[2], ratios)]
         print(f"| {changing} | {' | '.join(cells)} | {len(ratios)} |", flush=True)
-        (folder / "capture").unlink()
+        capture.unlink()
 
 
 MEASURES: dict[str, Callable[[Comparison], None]] = {

@@ -239,7 +239,7 @@ UNIT_TEST(random_stacks_give_the_frames_of_a_whole_walk)
 
 UNIT_TEST(a_rule_cache_keeps_every_rule_as_it_grows)
 {
-    struct rule_cache cache = {0};
+    struct rule_cache cache = {.count = 0};
     struct rule rules[3];
     for (uint64_t offset = 0; offset < 1000; offset++) {
         assert_null(rule_cache_get(&cache, offset << 20));

@@ -17,7 +17,7 @@ static struct loaded_module *find_plain_module(struct sample_code *code, uint64_
         mapping = mapping_tree_find(code->snapshot->code, address);
         const struct loaded_module *module = mapping ? mapping->owner : NULL;
         uint64_t packed = module ? module->plain_number : 0;
-        if (packed != pack_number(code->file, (uint32_t)packed))
+        if (!module || packed != pack_number(code->file, (uint32_t)packed))
             return NULL;
         code->recent = mapping;
         code->recent_number = (uint32_t)packed;

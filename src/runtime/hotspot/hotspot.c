@@ -131,8 +131,12 @@ static bool prepare(struct hotspot *self)
 struct runtime *hotspot_create(const struct runtime_host *host, const struct layout *layout)
 {
     struct hotspot *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){{step, .destroy = destroy, .is_repeatable = true}, claim,         enter, poll_runtime,
-                                     .name_thread = name_thread, .apply = apply};
+    self->runtime = (struct runtime){{step, .destroy = destroy, .is_repeatable = true},
+                                     claim,
+                                     enter,
+                                     poll_runtime,
+                                     .name_thread = name_thread,
+                                     .apply = apply};
     self->host = host;
     self->vm =
         (struct vm){host->process, host->names, *layout, .word_size = host->process->word_size};

@@ -277,7 +277,8 @@ struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker = (struct frame_walker){step, destroy, follows_call_into, .known_rule = known_rule};
+    self->walker =
+        (struct frame_walker){step, destroy, follows_call_into, .known_rule = known_rule};
     self->table = (struct rule_table){find_in_tables};
     self->extents.file = self->file = file;
     self->debug_frame = debug_frame;

@@ -52,8 +52,8 @@ void full_load_play(struct full_load *load, struct sampler *sampler, uint64_t *t
     sampler_flush(sampler);
     recording_writer_compress(recording_output_lock(sampler->modules->output));
     recording_output_unlock(sampler->modules->output);
-    printf("samples %zu threads %zu joined %llu by_workers %llu seconds %.6f\n", load->samples.count,
-           load->counts.count, (unsigned long long)sampler->joined_count,
+    printf("samples %zu threads %zu joined %llu by_workers %llu seconds %.6f\n",
+           load->samples.count, load->counts.count, (unsigned long long)sampler->joined_count,
            (unsigned long long)sampler->worker_count,
            (double)(os_monotonic_time() - began) / SECOND);
 }

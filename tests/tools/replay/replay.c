@@ -3,7 +3,8 @@
  * Runs a capture through the program's own sampler, tracker, unwinder and symbolizer, and writes an
  * ordinary recording. It needs no privilege, no process and no timing. With --strict, it fails if
  * the host is asked anything that the live one was not. Warnings go to standard error. For
- * --full-load, see full_load.h. With "whole" for WORKERS there are none, and no walk joins another. */
+ * --full-load, see full_load.h. With "whole" for WORKERS there are none, and no walk joins another.
+ */
 #include <err.h>
 
 #include "collect/sampler.h"
@@ -173,7 +174,8 @@ int main(int count, char **arguments)
     int skipped = is_strict + 2 * is_full_load;
     char **paths = arguments + 1 + skipped;
     if (count - skipped < 3)
-        errx(2, "usage: replay_capture [--strict | --full-load WORKERS] CAPTURE RECORDING [SYMBOL-FOLDER...]");
+        errx(2, "usage: replay_capture [--strict | --full-load WORKERS] CAPTURE RECORDING "
+                "[SYMBOL-FOLDER...]");
     struct replay self = {
         .path = paths[1],
         .workers = is_full_load ? arguments[2] : NULL,

@@ -9,7 +9,7 @@ for analysis in hotspots waits; do
     service=$COPROC_PID
     read -r _ <&"${COPROC[0]}"
     begin "$analysis" -p "$service" --engine bpf -F 49 -a "$analysis"
-    grep 'r--s.*bpf-map' "/proc/$recorder/maps" >"$analysis.rings"
+    grep 'r--s.*bpf-map' "/proc/$!/maps" >"$analysis.rings"
     echo >&"${COPROC[1]}"
     sleep 6
     kill -STOP "$service"
