@@ -35,9 +35,13 @@ struct group {
     bool has_jumps;
 };
 
+enum {
+    MAX_COMMENT_BYTES = 1 << 20, /* a sparse file's section can claim a terabyte */
+};
+
 static bool has_text(struct cursor bytes, const char *text)
 {
-    return bytes.left && memmem(bytes.next, bytes.left, text, strlen(text));
+    return bytes.left && memmem(bytes.next, MIN(bytes.left, MAX_COMMENT_BYTES), text, strlen(text));
 }
 
 bool folding_is_possible(const struct elf_file *file)
