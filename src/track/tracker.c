@@ -19,10 +19,20 @@ static enum step step_nowhere(struct frame_walker *walker, struct frame *frame, 
     return walk_end(walk, STACK_CUT_NO_FILE);
 }
 
+static enum table_answer find_no_row(struct frame_walker *walker, uint64_t offset,
+                                     struct rule *rule)
+{
+    (void)walker;
+    (void)offset;
+    (void)rule;
+    return TABLE_IS_LOADING;
+}
+
 struct tracker *tracker_create(const struct tracker_options *options)
 {
     struct tracker *tracker = heap_allocate(1, sizeof(*tracker));
-    *tracker = (struct tracker){.loader.host = options->host, .barrier.step = step_nowhere};
+    *tracker = (struct tracker){.loader.host = options->host,
+                                .barrier = {step_nowhere, .find_row = find_no_row}};
     tracker->machine = machine_create(&tracker->loader, options->search);
     tracker->runtimes = runtimes_create(options->host, options->target, options->search->log,
                                         options->delivery_delay, options->system_walks_stacks);

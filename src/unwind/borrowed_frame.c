@@ -1,52 +1,30 @@
 #include "unwind/borrowed_frame.h"
 
-#include <string.h>
-
 #include "base/compiler.h"
+#include "unwind/rule_apply.h"
 
 enum {
     MAX_BYTES_SEARCHED = 2048, /* LuaJIT spills at most 256 slots of 4 bytes (lj_target.h) */
 };
 
-static enum memory_status read_zeros(struct target_memory *memory, uint64_t address, void *into,
-                                     size_t size)
+/* It is kept for longer than the binary may be, so it must not point to a DWARF expression. */
+static bool has_fixed_size(const struct rule *row)
 {
-    (void)memory;
-    (void)address;
-    memset(into, 0, size);
-    return MEMORY_OK;
+    for (size_t index = 0; index < row->count; index++) {
+        if (row->values[index].kind == RULE_VALUE_PROGRAM)
+            return false;
+    }
+    return !row->flags && rule_value_is_sum(row->cfa, REGISTER_SP) && row->cfa.offset > 0;
 }
 
-/* A trial that stands at an instruction, and knows no other register but the stack pointer. */
-static struct walk walk_from(struct target_memory *memory, uint8_t word_size, uint64_t address,
-                             uint64_t pointer)
+enum table_answer borrowed_frame_find_row(struct code_map *code, uint64_t address, struct rule *row)
 {
-    struct walk walk = {.memory = memory, .interrupted = true, .guessed = true};
-    walk.registers.word_size = word_size;
-    walk.registers.known = REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP);
-    walk.registers.values[REGISTER_IP] = address;
-    walk.registers.values[REGISTER_SP] = pointer;
-    return walk;
-}
-
-/* The size of the frame by the table, with its return address. 0 if the table gives no constant. */
-static uint64_t frame_size_at(struct code_map *code, uint64_t address, uint8_t word_size,
-                              bool *is_pending)
-{
-    struct target_memory zeros = {.read = read_zeros};
-    struct walk trial = walk_from(&zeros, word_size, address, 0);
     struct frame frame;
-    enum step step = walk_step(code, &frame, &trial);
-    *is_pending |= step == STEP_LAST && trial.end == STACK_CUT_NO_FILE;
-    bool is_listed = step == STEP_TO_CALLER && !trial.guessed && !trial.interrupted;
-    return is_listed ? trial.registers.values[REGISTER_SP] : 0;
-}
-
-enum code_place borrowed_frame_place(struct code_map *code, uint64_t address, uint8_t word_size,
-                                     bool *is_pending)
-{
-    uint64_t size = frame_size_at(code, address, word_size, is_pending);
-    return !size ? CODE_PLACE_UNLISTED : size == word_size ? CODE_PLACE_ENTRY : CODE_PLACE_INSIDE;
+    struct frame_walker *walker = code->find(code, address, &frame);
+    if (!walker || !walker->find_row)
+        return TABLE_LACKS_ROW;
+    enum table_answer answer = walker->find_row(walker, frame.offset, row);
+    return answer == TABLE_HAS_ROW && !has_fixed_size(row) ? TABLE_LACKS_ROW : answer;
 }
 
 /* The callers of a stale return address end, where the live frame begins at the latest, at a word
@@ -64,13 +42,14 @@ static enum step climb(struct code_map *code, struct walk *trial, uint64_t heigh
     }
 }
 
-enum step borrowed_frame_step(struct walk *walk, uint64_t target, int32_t stack_offset)
+enum step borrowed_frame_step(struct walk *walk, const struct rule *row, uint64_t target,
+                              int32_t stack_offset)
 {
     uint8_t word_size = walk->registers.word_size;
-    uint64_t size = frame_size_at(walk->code, target, word_size, &(bool){false});
+    uint64_t size = (uint64_t)row->cfa.offset;
     struct frame inside;
     struct frame_walker *walker = walk->code->find(walk->code, target, &inside);
-    if (!size || !walker || !walker->follows_call_into)
+    if (!walker || !walker->follows_call_into)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
     uint64_t bottom = walk->registers.values[REGISTER_SP] + (uint64_t)MAX(stack_offset, 0);
     for (uint64_t added = 0; added < MAX_BYTES_SEARCHED; added += word_size) {
@@ -81,9 +60,11 @@ enum step borrowed_frame_step(struct walk *walk, uint64_t target, int32_t stack_
         /* A direct call lies in the same binary as its target. */
         if (!walker->follows_call_into(walker, address - target + inside.offset, inside.offset))
             continue;
-        struct walk trial = walk_from(walk->memory, word_size, target, bottom + added);
-        struct frame frame;
-        if (walk_step(walk->code, &frame, &trial) != STEP_TO_CALLER)
+        struct walk trial = {.memory = walk->memory};
+        trial.registers = (struct registers){.values[REGISTER_SP] = bottom + added,
+                                             .known = REGISTER_BIT(REGISTER_SP),
+                                             .word_size = word_size};
+        if (rule_apply(row, &inside, &trial) != STEP_TO_CALLER)
             break;
         struct registers caller = trial.registers;
         enum step step = climb(walk->code, &trial, bottom + MAX_BYTES_SEARCHED + size);

@@ -38,6 +38,12 @@ enum step {
     STEP_REJECTED,  /* nothing can return here, so the step before this one went wrong */
 };
 
+enum table_answer {
+    TABLE_LACKS_ROW,
+    TABLE_HAS_ROW,
+    TABLE_IS_LOADING,
+};
+
 /* Knows how to leave the frames of one module. */
 struct frame_walker {
     /* It may correct `frame->offset`. */
@@ -46,6 +52,8 @@ struct frame_walker {
     /* Whether a direct call ends at `offset`, into the function that its table lists around
      * `inside`. It may be NULL. */
     bool (*follows_call_into)(struct frame_walker *walker, uint64_t offset, uint64_t inside);
+    /* The table's own row for the offset, whatever the code there does. It may be NULL. */
+    enum table_answer (*find_row)(struct frame_walker *walker, uint64_t offset, struct rule *rule);
     /* The rule that `step` would apply, if it has been worked out and `step` would do no more.
      * Otherwise NULL. Any thread may call it, at any time. The pointer may be NULL too. */
     const struct rule *(*known_rule)(const struct frame_walker *walker, uint64_t offset,

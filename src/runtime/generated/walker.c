@@ -18,7 +18,7 @@ enum {
 
 /* What the code at one address showed. It holds while the bytes from there on stay the same. */
 struct site {
-    const struct rule *rule; /* NULL if no return was found */
+    const struct rule *rule; /* of its return, or the row for `jump_target`; or NULL */
     uint64_t jump_target;    /* 0 unless it borrows its frame */
     int32_t stack_offset;
     uint32_t checksum;
@@ -57,7 +57,12 @@ static struct cursor placed_at(struct code *code, uint64_t address)
 static enum code_place place(struct code *code, uint64_t address)
 {
     struct placed_code *self = CONTAINER_OF(code, struct placed_code, code);
-    return borrowed_frame_place(self->map, address, code->word_size, &self->is_pending);
+    struct rule row;
+    enum table_answer answer = borrowed_frame_find_row(self->map, address, &row);
+    self->is_pending |= answer == TABLE_IS_LOADING;
+    if (answer != TABLE_HAS_ROW)
+        return CODE_PLACE_UNLISTED;
+    return row.cfa.offset == code->word_size ? CODE_PLACE_ENTRY : CODE_PLACE_INSIDE;
 }
 
 /* False if the result must not be kept. */
@@ -67,12 +72,15 @@ static bool read_site(struct generated_walker *self, const struct walk *walk, st
     struct placed_code code = {
         {walk->registers.word_size, placed_at, place, NULL}, &self->bytes.code, walk->code, false};
     struct generated_frame found = generated_frame_at(&code.code, address, walk->interrupted);
+    if (found.exit == GENERATED_EXIT_JUMP &&
+        borrowed_frame_find_row(walk->code, found.target, &found.rule) != TABLE_HAS_ROW)
+        found = (struct generated_frame){0};
     *site = (struct site){
         .jump_target = found.target,
         .stack_offset = found.stack_offset,
         .stage = walk->interrupted ? frame_stage_at(&code.code, address) : FRAME_STAGE_COMPLETE,
     };
-    if (found.exit == GENERATED_EXIT_RETURN)
+    if (found.exit != GENERATED_EXIT_UNKNOWN)
         site->rule = (const void *)intern_get(
             &self->rules, intern_bytes(&self->rules, &found.rule, rule_size(&found.rule)));
     return !code.is_pending;
@@ -135,7 +143,7 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
         return check_return_address(self, walk);
     struct site site = site_of(self, walk);
     if (site.jump_target)
-        return borrowed_frame_step(walk, site.jump_target, site.stack_offset);
+        return borrowed_frame_step(walk, site.rule, site.jump_target, site.stack_offset);
     if (follows_frame_pointer(&site))
         return rule_apply(site.rule, frame, walk);
     if (site.rule) {

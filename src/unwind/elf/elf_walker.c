@@ -248,6 +248,20 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
     return rule_apply(rule, frame, walk);
 }
 
+static enum table_answer find_eh_frame_row(struct frame_walker *walker, uint64_t offset,
+                                           struct rule *rule)
+{
+    struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
+    if (!elf_file_resume(self->file))
+        return TABLE_LACKS_ROW;
+    read_binary(self);
+    struct cfi_row row;
+    if (!cfi_find_row(self->eh_frame, offset, self->file->word_size, &self->storage, &row))
+        return TABLE_LACKS_ROW;
+    *rule = row.rule;
+    return TABLE_HAS_ROW;
+}
+
 static bool follows_call_into(struct frame_walker *walker, uint64_t offset, uint64_t inside)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
@@ -277,8 +291,8 @@ struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker =
-        (struct frame_walker){step, destroy, follows_call_into, .known_rule = known_rule};
+    self->walker = (struct frame_walker){step, destroy, follows_call_into, find_eh_frame_row,
+                                         .known_rule = known_rule};
     self->table = (struct rule_table){find_in_tables};
     self->extents.file = self->file = file;
     self->debug_frame = debug_frame;

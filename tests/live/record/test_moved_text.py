@@ -61,5 +61,6 @@ def test_node_with_large_pages(launch, record):
     with open(f"/proc/{workload.pid}/maps") as maps:
         if not any(row.split()[1::3] == ["r-xp", "0"] and len(row.split()) == 5 for row in maps):
             pytest.skip("this Node.js or this kernel does not move code to huge pages")
-    recording = record(workload)
+    recording = record(workload, "-a", "calls", "--functions", "Builtins_ArrayFrom")
+    assert "copied out of its file" in recording.result.stderr
     assert recording.stacks.total > 300 and not recording.stacks.through(r"\[jit\].*").total

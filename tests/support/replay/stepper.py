@@ -90,6 +90,7 @@ class Stepper:
         self.capture, self.steps, self.threads = Capture(), [], {}
         self.red_zone, self.interrupt, self.interrupted = red_zone, interrupt, set()
         self.skip, self.code, self.suspended = skip, set(), {}
+        self.generated = {}
         self.bits = 32 * Path(command[0]).read_bytes()[4]  # EI_CLASS
         child = subprocess.Popen(
             list(map(str, command)), env=env or {}, start_new_session=True,
@@ -151,12 +152,17 @@ class Stepper:
         for start, end, path, offset, inode in sorted(code - self.code):
             if path == "[vdso]":
                 self.capture.answer(f"vdso {start:x}", data=self.read(start, end - start))
-            elif not path:
-                self.capture.readable(self.pid, "program", self.bits)
-                self.capture.memory(self.pid, start, self.read(start, end - start))
-                self.capture.poll()
             self.capture.mapping(self.pid, start, end, path, offset, inode)
         self.code, self.places = code, {}
+
+    def state_generated_code(self):
+        """Writable code changes without a system call."""
+        for start, end, path, *_ in self.code:
+            if not path and (code := self.read(start, end - start)) != self.generated.get(start):
+                self.generated[start] = code
+                self.capture.readable(self.pid, "program", self.bits)
+                self.capture.memory(self.pid, start, code)
+                self.capture.poll()
 
     def region(self, address):
         return self.regions[bisect.bisect(self.regions, address, key=lambda region: region[0])]
@@ -218,6 +224,8 @@ class Stepper:
             self.read_mappings()
         if thread.ip is not None:
             self.follow(thread, ip, sp)
+        if self.place(ip).module == GENERATED and self.place(thread.ip).module != GENERATED:
+            self.state_generated_code()
         thread.ip, thread.sp = ip, sp
         step = Step(tid, (self.place(ip), *[caller.place for caller in reversed(thread.callers)]))
         self.visits[step] += 1

@@ -102,10 +102,31 @@ static int attach_to_file(struct placement *placement, struct probed_process *pr
     return 0;
 }
 
+/* Whether other code lies where the rest of its binary says that the function should. A probe is
+ * attached to the file, and so never sees a copy on huge pages. */
+static bool is_displaced(const struct probed_process *process,
+                         const struct counted_function *function)
+{
+    bool is_covered = false;
+    array_each (mapping, &process->code.mappings) {
+        if (mapping->owner != function->image)
+            continue;
+        const struct mapping *found =
+            address_space_find(&process->code, function->address - mapping->bias);
+        if (found && found->owner == function->image)
+            return false;
+        is_covered |= found && !found->owner;
+    }
+    return is_covered;
+}
+
 /* Returns 0 or an errno. */
 static int attach(struct placement *placement, struct probed_process *process, uint32_t number)
 {
-    struct call_image *image = placement->probe_set->functions.items[number].image;
+    const struct counted_function *function = &placement->probe_set->functions.items[number];
+    if (is_displaced(process, function))
+        return EXDEV;
+    struct call_image *image = function->image;
     int code = elf_file_is_intact(image->file) ? 0 : ESTALE;
     int files[MAX_INODES + 1];
     size_t count = inode_set_list(&image->inodes, image->path, process->anchor, files);
@@ -119,6 +140,8 @@ static const char *explain(int code)
 {
     if (code == KERNEL_ENOTSUPP || code == ENOEXEC)
         return "the kernel refuses to probe its instructions";
+    if (code == EXDEV)
+        return "its code has been copied out of its file, as to huge pages, where no probe reaches";
     if (code == EMFILE)
         return "there are too many probes; choose fewer functions or processes";
     return code == ESTALE ? "its file was overwritten" : strerror(code);
