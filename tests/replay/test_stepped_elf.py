@@ -185,3 +185,14 @@ def test_the_truth_holds_across_a_function_that_is_not_stepped(build, trace):
     traced = trace(program, "shapes", skip=skip)
     traced.expect_exact()
     assert "dynamic_frame" not in traced.leaves() and "recursive_frame" in traced.leaves()
+
+
+@both_widths
+def test_hand_written_tables(build, trace, bits):
+    def in_code_that_replaces_what_its_caller_needs(trace, step, found):
+        leaf = trace.symbol_at(step.places[0])
+        return leaf in ("borrowing_callee", "unlisted_save") and found == 2
+
+    traced = trace(build("transfers/tables.S", bits=bits, compiler="gcc"))
+    traced.expect_exact(in_code_that_replaces_what_its_caller_needs)
+    assert {"sparing_callee", "borrowing_callee", "short_frame"} <= traced.leaves()

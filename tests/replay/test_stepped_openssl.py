@@ -18,27 +18,36 @@ PROCESSORS = {
 }
 
 
-def expect_whole(build, trace, names, processor):
-    __tracebackhide__ = True
-    program = build("transfers/ciphers.c", "-lcrypto")
+def trace_algorithms(build, trace, names, processor="native", bits=64):
+    program = build("transfers/ciphers.c", "-lcrypto", bits=bits)
     environment = {"OPENSSL_ia32cap": PROCESSORS[processor]} if PROCESSORS[processor] else {}
     skip = starts_of(program, "warm_up")
     traced = trace(program, f"once {names}", skip=skip, repeats=1, env=environment)
-    traced.expect_exact()
     assert any(name.startswith("libcrypto") for name in traced.modules_below("main"))
+    return traced
 
 
 def test_aes_gcm_whose_caller_keeps_its_frame_in_a_scratch_register(build, trace):
-    expect_whole(build, trace, "aes-128-gcm", "native")
+    trace_algorithms(build, trace, "aes-128-gcm").expect_exact()
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("processor", PROCESSORS)
 def test_ciphers_and_digests(build, trace, processor):
-    expect_whole(build, trace, f"{CIPHERS} {DIGESTS}", processor)
+    trace_algorithms(build, trace, f"{CIPHERS} {DIGESTS}", processor).expect_exact()
 
 
 @pytest.mark.parametrize("processor", [full("native"), full("sse2")])
 @pytest.mark.parametrize("name", ["rsa", "p256", "x25519"])
 def test_the_arithmetic_of_a_handshake(build, trace, name, processor):
-    expect_whole(build, trace, name, processor)
+    trace_algorithms(build, trace, name, processor).expect_exact()
+
+
+@pytest.mark.full
+def test_the_code_for_i386_which_has_no_tables(build, trace):
+    def before_a_frame_is_realigned(trace, step, found):
+        return found == 1 and "libcrypto" in step.places[0].module
+
+    traced = trace_algorithms(build, trace, f"{CIPHERS} {DIGESTS}", bits=32)
+    traced.expect_exact(before_a_frame_is_realigned)
+    assert sum(sample.end != "whole" for _, sample in traced.pairs) < len(traced.pairs) / 40

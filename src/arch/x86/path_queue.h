@@ -19,7 +19,8 @@ struct path {
     unsigned cost; /* it grows with each assumption, such as that a call returns */
     struct emulator emulator;
     struct x86_instruction previous;
-    bool has_read_table; /* then an indirect jump is a switch, and otherwise a tail call */
+    bool has_read_table;    /* then an indirect jump is a switch, and otherwise a tail call */
+    bool has_saved_context; /* it has stored the stack pointer outside the stack */
     size_t call_count;
     struct path_call calls[PATH_MAX_CALLS];
 };

@@ -7,7 +7,7 @@
 #include "base/intern.h"
 
 struct cfi_row {
-    struct rule rule;
+    struct rule rule; /* its first value is the return address */
     Dwarf_CFI *table;
     uint64_t earliest_start;
     uint64_t end;

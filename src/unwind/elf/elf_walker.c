@@ -146,7 +146,9 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
         return rule_without_call(self, &span.code, address);
     if (!self->go.present && sysv_starts_fiber(&span, &self->table, address))
         return rule_ending(STACK_WHOLE);
-    if (interrupted && sysv_find_switch(&span, &self->table, address, &rule))
+    /* The dynamic linker's entry code ends with such a jump too, to the program's. */
+    if (interrupted && !sysv_is_entry_code(&span.code, self->file->entry, address) &&
+        sysv_find_switch(&span, &self->table, address, &rule))
         return rule;
     struct cfi_row row;
     if (!walk->ignores_table && find_row(self, offset, &row))

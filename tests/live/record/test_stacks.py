@@ -105,6 +105,28 @@ def test_the_advised_max_stack_makes_stacks_whole(build, launch, record, engine)
     stacks.expect(deep_chain(6, "vast", THREAD))
 
 
+def test_exceptions_have_no_impossible_caller(build, launch, record):
+    stacks = record(launch(build("transfers/exceptions.cpp"), "repeat"), rate=4999).stacks
+    library = r"(?:;(?!(?:main|catcher|cleaner|thrower)\b)[^;]+)*"
+    unwinding = f";cleaner(?:;thrower)?{library}"
+    catching = f";(?!_Unwind_R)[^;]+{library}"
+    stacks.expect(f"{MAIN}(?:;catcher(?:{unwinding}|{catching})?)?", samples=500, cut=0.01)
+
+
+@pytest.mark.full
+def test_openssl(build, launch, record, engine):
+    names = "aes-128-gcm aes-256-cbc chacha20-poly1305 sha256 sha512".split()
+    workload = launch(build("transfers/ciphers.c", "-lcrypto"), "repeat", *names)
+    record(workload, engine=engine).stacks.expect_whole()
+
+
+@pytest.mark.full
+def test_the_fibers_of_boost(build, launch, record):
+    stacks = record(launch(build("transfers/boost_fibers.cpp", "-lboost_context"), "repeat")).stacks
+    stacks.expect_whole()
+    stacks.expect_share(stacks.matching(".*fiber_entry.*"), 0.2)
+
+
 def test_coroutines(build, launch, record, bits):
     stacks = record(launch(build("coroutines.c", bits=bits))).stacks
     root = libc(r"__start_context|_*makecontext")

@@ -202,15 +202,14 @@ static bool visit(struct search *search, const struct path *path)
     return true;
 }
 
-/* What lies beyond such an instruction is another context's stack. */
-static bool loads_saved_context(const struct path *path, const struct x86_instruction *at)
+/* Whether the path has saved its context and now loads another's, whose stack says nothing of it.
+ */
+static bool switches_stack(struct path *path, const struct x86_instruction *at)
 {
-    if (!x86_loads_foreign_stack(at))
-        return false;
-    struct rule_value from =
-        emulator_value(&path->emulator, at->kind == X86_LOAD ? at->base : at->source);
-    bool is_loaded = at->kind == X86_LOAD || from.kind == RULE_VALUE_LOAD;
-    return is_loaded && !x86_is_frame_register(from.base);
+    path->has_saved_context |=
+        at->kind == X86_STORE && at->source == REGISTER_SP &&
+        !x86_is_frame_register(emulator_value(&path->emulator, at->base).base);
+    return path->has_saved_context && x86_loads_foreign_stack(at);
 }
 
 static bool follow(struct search *search, struct path *path, struct rule *rule)
@@ -219,7 +218,7 @@ static bool follow(struct search *search, struct path *path, struct rule *rule)
         if (path->address == search->goal)
             return rule_at_goal(path, rule);
         struct x86_instruction at = x86_decode(search->code, path->address);
-        if (loads_saved_context(path, &at))
+        if (switches_stack(path, &at))
             return false;
         path->has_read_table |= (at.traits & X86_READS_TABLE) != 0;
         if (at.traits & X86_THROUGH_GOT) {

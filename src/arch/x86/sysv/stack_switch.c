@@ -90,8 +90,12 @@ static bool keeps_old_pointer(const struct stack_load *load)
 /* An epilogue may load the stack pointer too, from a copy that its prologue made. */
 static bool may_be_epilogue(const struct stack_load *load)
 {
-    return ends_in_return(load) && load->run.items[load->index].kind == X86_SUM &&
-           !keeps_old_pointer(load);
+    const struct straight_run *run = &load->run;
+    for (size_t index = load->index; index < run->count; index++) {
+        if (run->items[index].kind == X86_PUSH && run->items[load->index].kind != X86_SUM)
+            return false;
+    }
+    return ends_in_return(load) && !keeps_old_pointer(load);
 }
 
 static bool describes_target(const struct stack_load *load)
