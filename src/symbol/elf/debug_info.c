@@ -224,8 +224,7 @@ static void add_all_definitions(struct debug_info *info)
     elf_data_release_pages(info->file);
 }
 
-bool debug_info_find_definition(struct debug_info *info, const char *symbol, const char *name,
-                                uint64_t address, bool in_all_units, struct definition *definition)
+static bool add_definitions(struct debug_info *info, uint64_t address, bool in_all_units)
 {
     const struct debug_unit *unit = find_unit(info, address);
     if (!is_intact(info))
@@ -234,6 +233,28 @@ bool debug_info_find_definition(struct debug_info *info, const char *symbol, con
         definitions_add_unit(&info->definitions, &unit->top, unit->split, unit->offset);
     if (in_all_units && !info->has_searched_units)
         add_all_definitions(info);
+    return true;
+}
+
+const char *debug_info_definition_at(struct debug_info *info, uint64_t start, size_t position,
+                                     struct arena *arena, struct definition *definition)
+{
+    info->definitions.keeps_starts = true;
+    const struct definition *found = add_definitions(info, start, true)
+                                         ? definitions_at(&info->definitions, start, position)
+                                         : NULL;
+    if (!found)
+        return NULL;
+    *definition = *found;
+    Dwarf_Die die = definition_die(found);
+    return die_names_get(&info->names, &die, arena);
+}
+
+bool debug_info_find_definition(struct debug_info *info, const char *symbol, const char *name,
+                                uint64_t address, bool in_all_units, struct definition *definition)
+{
+    if (!add_definitions(info, address, in_all_units))
+        return false;
     const struct definition *found =
         definitions_find(&info->definitions, &info->names, symbol, name, address);
     if (found)

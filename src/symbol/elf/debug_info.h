@@ -36,6 +36,11 @@ struct debug_facts debug_info_facts(struct debug_info *info, uint64_t address);
 bool debug_info_find_definition(struct debug_info *info, const char *symbol, const char *name,
                                 uint64_t address, bool in_all_units, struct definition *definition);
 
+/* As definitions_at, in all units that it can read. Gives the function's name, in `arena`. For a
+ * module, call it before any debug_info_find_definition or never. */
+const char *debug_info_definition_at(struct debug_info *info, uint64_t start, size_t position,
+                                     struct arena *arena, struct definition *definition);
+
 /* Whether such a search has seen every unit. */
 bool debug_info_has_all_definitions(const struct debug_info *info);
 

@@ -18,6 +18,23 @@ enum fit {
     FIT_THIS_CODE,
 };
 
+/* The key (start, UINT64_MAX) counts those at that start. */
+static void add_starts(struct definitions *index, Dwarf_Die *die, const struct split_unit *split)
+{
+    uint64_t base = 0, start, end;
+    ptrdiff_t offset = 0;
+    for (int count = 0; count < MAX_RANGES && index->by_start.count < MAX_DEFINITIONS; count++) {
+        offset = split_unit_ranges(split, die, offset, &base, &start, &end);
+        if (offset <= 0)
+            break;
+        if (!die_is_live_range(start, end))
+            continue;
+        uint64_t position = map_get(&index->by_start, start, UINT64_MAX);
+        map_put(&index->by_start, start, position, index->all.count);
+        map_put(&index->by_start, start, UINT64_MAX, position + 1);
+    }
+}
+
 void definitions_add_unit(struct definitions *index, const Dwarf_Die *top,
                           const struct split_unit *split, Dwarf_Off unit)
 {
@@ -40,6 +57,8 @@ void definitions_add_unit(struct definitions *index, const Dwarf_Die *top,
         uint32_t *latest = &index->latest.items[name - 1];
         array_push(&index->all, (struct definition){die->addr, die->cu, split, unit, *latest});
         *latest = (uint32_t)index->all.count;
+        if (index->keeps_starts)
+            add_starts(index, die, split);
     }
 }
 
@@ -104,8 +123,17 @@ const struct definition *definitions_find(struct definitions *index, struct die_
                ?: find_best(index, colon ? colon + 1 : name, names, name, address);
 }
 
+const struct definition *definitions_at(const struct definitions *index, uint64_t start,
+                                        size_t position)
+{
+    uint64_t number = map_get(&index->by_start, start, position);
+    const struct definition *definition = number ? &index->all.items[number - 1] : NULL;
+    return definition && split_unit_is_intact(definition->split) ? definition : NULL;
+}
+
 void definitions_deinit(struct definitions *index)
 {
+    map_deinit(&index->by_start);
     intern_deinit(&index->names);
     array_deinit(&index->latest);
     array_deinit(&index->all);

@@ -1,5 +1,5 @@
-/* Finds the entry that defines a function in DWARF, by the function's symbol. A symbol that is only
- * an alias has none. */
+/* Finds the entry that defines a function in DWARF, by the function's symbol or its address. A
+ * symbol that is only an alias has none. */
 #pragma once
 
 #include "base/intern.h"
@@ -19,7 +19,9 @@ struct definitions {
     struct intern_table names;
     ARRAY(uint32_t) latest;       /* by the number of a name, less one */
     ARRAY(struct definition) all; /* numbered from 1 */
+    struct map by_start;          /* (the start of a range, a count from 0) -> number */
     struct map added;
+    bool keeps_starts; /* set it before the first unit is added, for definitions_at */
 };
 
 static inline Dwarf_Die definition_die(const struct definition *definition)
@@ -35,5 +37,9 @@ void definitions_add_unit(struct definitions *index, const Dwarf_Die *top,
  * `name` is the demangled symbol. The result lasts until the next unit is added. */
 const struct definition *definitions_find(struct definitions *index, struct die_names *names,
                                           const char *symbol, const char *name, uint64_t address);
+
+/* Each definition with a range of code that starts at the address in turn, and then NULL. */
+const struct definition *definitions_at(const struct definitions *index, uint64_t start,
+                                        size_t position);
 
 void definitions_deinit(struct definitions *index);

@@ -146,7 +146,7 @@ static void load(struct elf_symbols *self)
         (struct folding){.symbols = &self->tables.symbols,
                          .dwarf = self->tables.dwarf,
                          .code = code,
-                         .linker_folds = folding_is_possible(richest) || folding_is_possible(code)};
+                         .linker = folding_linker_of(richest) ?: folding_linker_of(code)};
     if (!self->was_suspended)
         log_info(self->search->log, "%s: %s%s", self->origin->path,
                  sources.size ? "names from " : "it has no symbols, and no debug file was found",

@@ -44,14 +44,16 @@ static bool has_text(struct cursor bytes, const char *text)
     return bytes.left && memmem(bytes.next, MIN(bytes.left, MAX_COMMENT_BYTES), text, strlen(text));
 }
 
-bool folding_is_possible(const struct elf_file *file)
+enum linker folding_linker_of(const struct elf_file *file)
 {
     GElf_Shdr header;
     struct cursor comment = elf_file_section(file, ".comment", &header)
                                 ? elf_data_stored(file, &header)
                                 : (struct cursor){0};
-    return elf_file_section(file, ".note.gnu.gold-version", NULL) || has_text(comment, " LLD ") ||
-           has_text(comment, "mold ");
+    if (elf_file_section(file, ".note.gnu.gold-version", NULL))
+        return LINKER_GOLD;
+    return has_text(comment, " LLD ") || has_text(comment, "mold ") ? LINKER_LLD_OR_MOLD
+                                                                    : LINKER_OTHER;
 }
 
 /* 0 if the function does more than jump. */
@@ -108,6 +110,25 @@ static void add_jumps(struct folding *self, uint64_t start, member_list *members
     }
 }
 
+/* gold drops the symbol of a static function that it folds, but keeps its address in DWARF. */
+static void add_definitions(struct folding *self, uint64_t start, member_list *members,
+                            struct arena *arena)
+{
+    size_t first = members->count;
+    bool has_others = false;
+    struct member member = {.is_defined = true};
+    while (members->count < MAX_ALIASES &&
+           (member.name = debug_info_definition_at(self->dwarf, start, members->count - first,
+                                                   arena, &member.definition))) {
+        Dwarf_Die die = definition_die(&member.definition);
+        member.symbol = die_names_symbol(&die) ?: member.name;
+        array_push(members, member);
+        has_others |= strcmp(member.name, members->items[first].name) != 0;
+    }
+    if (!has_others)
+        members->count = first;
+}
+
 static int compare_members(const void *left, const void *right)
 {
     const struct member *one = left, *other = right;
@@ -133,7 +154,7 @@ static bool find_definition(struct folding *self, const struct member *member, u
                             struct definition *definition)
 {
     if (!debug_info_find_definition(self->dwarf, member->symbol, member->name, start,
-                                    self->linker_folds, definition))
+                                    self->linker != LINKER_OTHER, definition))
         return false;
     /* glibc has old versions that are aliases, and also inline functions of their names. */
     Dwarf_Die die = definition_die(definition);
@@ -145,7 +166,7 @@ static void merge_namesakes(struct folding *self, uint64_t start, member_list *m
                             struct arena *arena)
 {
     array_each (member, members)
-        member->name = demangle(arena, member->symbol);
+        member->name = member->name ?: demangle(arena, member->symbol);
     array_sort(members, compare_members);
     size_t count = 0;
     array_each (member, members) {
@@ -154,6 +175,10 @@ static void merge_namesakes(struct folding *self, uint64_t start, member_list *m
             *(last = &members->items[count++]) = *member;
         last->is_overloaded |= are_overloads(last->symbol, member->symbol);
         last->is_strong |= member->is_strong;
+        if (member->is_defined) {
+            last->is_defined = true;
+            last->definition = member->definition;
+        }
         bool has_others = strcmp(members->items[0].name, members->items[members->count - 1].name);
         if (self->dwarf && has_others && !last->is_defined)
             last->is_defined = find_definition(self, member, start, &last->definition);
@@ -213,16 +238,18 @@ static struct group *make_group(struct folding *self, const struct symbol *symbo
         add_member(&members, &aliases[index], false);
     if (facts.has_function && facts.has_functions_without_code)
         add_jumps(self, symbol->start, &members);
+    CLEANUP(arena_deinit) struct arena names = {0};
+    if (self->dwarf && self->linker == LINKER_GOLD)
+        add_definitions(self, symbol->start, &members, &names);
     if (members.count < 2)
         return group;
 
-    CLEANUP(arena_deinit) struct arena names = {0};
     merge_namesakes(self, symbol->start, &members, &names);
     array_each (member, &members)
         group->is_overloaded |= member->is_overloaded;
     bool dwarf_decides =
         facts.has_function && !facts.is_assembly && debug_info_has_all_definitions(self->dwarf);
-    drop_aliases(&members, self->linker_folds && !dwarf_decides);
+    drop_aliases(&members, self->linker != LINKER_OTHER && !dwarf_decides);
     if (members.count < 2)
         return group;
     group->total = (uint32_t)members.count;

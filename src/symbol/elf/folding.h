@@ -5,6 +5,12 @@
 #include "symbol/elf/debug_info.h"
 #include "symbol/elf/symbol_table.h"
 
+enum linker {
+    LINKER_OTHER, /* GNU ld, which cannot fold, or one that left no mark */
+    LINKER_LLD_OR_MOLD,
+    LINKER_GOLD,
+};
+
 struct jump {
     uint64_t target; /* first, for array_count_up_to */
     const struct symbol *symbol;
@@ -15,15 +21,14 @@ struct folding {
     const struct symbol_table *symbols;
     struct debug_info *dwarf;    /* may be NULL */
     const struct elf_file *code; /* the file that may hold the machine code */
-    bool linker_folds;
+    enum linker linker;
     struct map groups; /* by the start of their code */
     bool has_listed_jumps;
     ARRAY(struct jump) jumps; /* the functions that are nothing else */
     struct arena storage;
 };
 
-/* Whether the file bears the mark of a linker that can fold. GNU ld cannot. */
-bool folding_is_possible(const struct elf_file *file);
+enum linker folding_linker_of(const struct elf_file *file);
 
 /* Changes the name of an address in that symbol's code if the code is shared. */
 void folding_apply(struct folding *folding, const struct symbol *symbol, uint64_t address,

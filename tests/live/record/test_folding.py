@@ -66,6 +66,16 @@ def test_the_call_site_chooses(compile_folded, launch, record, compiler, linker,
         str(SOURCE.with_name("folded_other.c"))}
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
+def test_static_functions_that_the_linker_folded(compile_folded, launch, record, linker):
+    """gold keeps the symbol of only one of them."""
+    require(f"ld.{linker}")
+    program = compile_folded("-g", "-DLOCAL=static __attribute__((noinline))", *folding(linker))
+    stacks = record(launch(program)).stacks.where(lambda stack: stack.frames[-1] != "sign_up")
+    expect_chains(stacks, KNOWN - {"sign_up;checksum_password"})
+
+
 @pytest.mark.parametrize(
     "flags, chains",
     [(["-DLOCAL=static"], {"login;checksum_password", "relogin;verify_password;checksum_password"}),
