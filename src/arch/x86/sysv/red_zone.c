@@ -65,7 +65,7 @@ void sysv_avoid_red_zone(struct code_span *span, struct rule_table *table, uint6
     if (!loads_cfa(rule) || rule->cfa.offset >= 0 || rule_lists(rule, REGISTER_SP))
         return;
     uint64_t lowest = address - MIN(address - span->start, MAX_BYTES_TO_PROLOGUE);
-    for (uint64_t place = address; place > lowest; place--) {
+    for (uint64_t place = address; place-- > lowest;) {
         /* and $-size, %rsp */
         if (span->bytes[place - span->start] == 0x48 &&
             X86_MATCHES(&span->code, place, "\x48\x81\xe4")) {
