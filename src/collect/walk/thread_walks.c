@@ -1,18 +1,17 @@
 #include "collect/walk/thread_walks.h"
 
+#include "os/memory.h"
 #include "os/os.h"
 #include "process/ids.h"
 
 #define MAX_IDLE_TIME SECOND
-
-enum {
-    MAX_SIZE = 16 << 20,
-};
+#define MAX_SIZE (16 * MEGABYTE)
 
 struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid)
 {
+    walks->max_size = walks->max_size ?: memory_fit_buffer(MAX_SIZE);
     struct thread_walk *walk = map_get_pointer(&walks->by_tid, tid, 0);
-    if (walk || walks->size >= MAX_SIZE)
+    if (walk || walks->size >= walks->max_size)
         return walk;
     walk = heap_allocate(1, sizeof(*walk));
     walks->size += walk->size = sizeof(*walk);
@@ -54,7 +53,7 @@ void thread_walks_update(struct thread_walks *walks, struct thread_walk *walk,
 
     size_t size = last_walk_size(&walk->last) + walk->nodes.capacity * sizeof(*nodes);
     walks->size -= walk->size;
-    if (walks->size + size > MAX_SIZE && sizeof(*walk) + size > walk->size) {
+    if (walks->size + size > walks->max_size && sizeof(*walk) + size > walk->size) {
         free_frames(walk);
         size = 0;
     }

@@ -21,6 +21,7 @@ struct thread_walk {
 struct thread_walks {
     struct map by_tid;
     size_t size;
+    size_t max_size; /* 0 until it is needed */
     uint64_t time; /* of the newest sample */
     uint64_t next_sweep;
 };
