@@ -15,9 +15,12 @@ local function spilling(count)
   return a + b + c + d + e
 end
 
+local function is_before(left, right) return left < right end
+jit.off(is_before) -- a trace of it would have other callers
+
 local function work()
   -- This enters the interpreter again, and leaves the return addresses of that on the stack.
-  table.sort({2, 1}, function(left, right) return left < right end)
+  table.sort({2, 1}, is_before)
   return plain(400000) + spilling(40000)
 end
 
