@@ -33,6 +33,7 @@ struct open_recording recording_output_rotate(struct recording_output *output, u
     struct open_recording ended = output->file;
     output->file =
         (struct open_recording){recording_writer_create(), output_file_create(output->disk)};
+    recording_writer_compress_on(output->file.writer, output->compressor);
     output->earlier += recording_output_time(output, time);
     output->max_warnings = max_warnings;
     recording_output_unlock(output);
@@ -81,6 +82,13 @@ void recording_output_init(struct recording_output *output, struct log *console,
     pthread_mutex_init(&output->lock, NULL);
 }
 
+void recording_output_start_compressor(struct recording_output *output)
+{
+    output->compressor = work_queue_create();
+    recording_writer_compress_on(recording_output_lock(output), output->compressor);
+    recording_output_unlock(output);
+}
+
 void recording_output_end_limit(struct recording_output *output)
 {
     recording_output_lock(output);
@@ -96,6 +104,7 @@ void recording_output_end_limit(struct recording_output *output)
 void recording_output_deinit(struct recording_output *output)
 {
     recording_writer_destroy(output->file.writer);
+    work_queue_destroy(output->compressor);
     output_file_destroy(output->file.output);
     pauses_deinit(&output->pauses);
     pthread_mutex_destroy(&output->lock);

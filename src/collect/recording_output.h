@@ -13,12 +13,13 @@ struct open_recording {
 };
 
 struct recording_output {
-    struct log log;          /* goes to the recording, and warnings to the console too */
-    struct log *console;     /* borrowed */
-    struct work_queue *disk; /* borrowed; NULL to write at once */
-    uint64_t origin;         /* the monotonic time of sample time 0; 0 until the file is begun */
-    uint64_t earlier;        /* how much of the time since then earlier files hold */
-    struct pauses pauses;    /* the thread that changes them may read them without the lock */
+    struct log log;                /* goes to the recording, and warnings to the console too */
+    struct log *console;           /* borrowed */
+    struct work_queue *disk;       /* borrowed; NULL to write at once */
+    struct work_queue *compressor; /* NULL to compress at once */
+    uint64_t origin;      /* the monotonic time of sample time 0; 0 until the file is begun */
+    uint64_t earlier;     /* how much of the time since then earlier files hold */
+    struct pauses pauses; /* the thread that changes them may read them without the lock */
     pthread_mutex_t lock;
     struct open_recording file;
     size_t max_warnings; /* or 0 for no limit */
@@ -28,6 +29,9 @@ struct recording_output {
 
 void recording_output_init(struct recording_output *output, struct log *console,
                            struct work_queue *disk);
+
+/* From now on, a thread of its own compresses full chunks. Call it at most once. */
+void recording_output_start_compressor(struct recording_output *output);
 
 /* The queue must hold none of its work. */
 void recording_output_deinit(struct recording_output *output);

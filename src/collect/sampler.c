@@ -346,8 +346,10 @@ void sampler_flush(struct sampler *sampler)
 
 void sampler_use_workers(struct sampler *sampler, size_t count)
 {
-    if (count && !sampler->workers)
+    if (count && !sampler->workers) {
         sampler->workers = workers_create(count, sampler->limits.max_frames);
+        recording_output_start_compressor(sampler->modules->output);
+    }
     sampler->uses_workers = count;
 }
 

@@ -7,6 +7,8 @@ enum {
     MAX_CACHED_STRING_BYTES = 3 << 20,
 };
 
+static const char no_memory[] = "there is no memory to compress it with";
+
 void section_put_delta(struct section *section, uint64_t value)
 {
     buffer_append_sleb128(&section->bytes, (int64_t)(value - section->state.previous));
@@ -82,7 +84,7 @@ void encoder_put_string(struct encoder *encoder, struct section *section, const 
     section_put_reference(section, encoder_add_string(encoder, text));
 }
 
-size_t encoder_unsealed_size(const struct encoder *encoder)
+static size_t size_of_sections(const struct encoder *encoder)
 {
     size_t size = 0;
     for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++)
@@ -90,47 +92,92 @@ size_t encoder_unsealed_size(const struct encoder *encoder)
     return size;
 }
 
+size_t encoder_unsealed_size(const struct encoder *encoder)
+{
+    return size_of_sections(encoder) + encoder->packing.size;
+}
+
+struct packing_work {
+    struct work work;
+    struct encoder *encoder;
+};
+
+static void pack(struct work *work)
+{
+    struct encoder *encoder = CONTAINER_OF(work, struct packing_work, work)->encoder;
+    struct packing *packing = &encoder->packing;
+    packing->has_failed =
+        !chunk_pack(&encoder->packer, CHUNK_DATA, packing->parts, packing->count, &packing->packed);
+}
+
+static void finish_packing(struct encoder *encoder)
+{
+    struct packing *packing = &encoder->packing;
+    if (!packing->count)
+        return;
+    work_queue_wait(encoder->packing_queue);
+    if (packing->has_failed)
+        encoder->failure = encoder->failure ?: no_memory;
+    buffer_append(&encoder->sealed, packing->packed.bytes, packing->packed.size);
+    packing->packed.size = packing->count = packing->size = 0;
+}
+
+static void start_packing(struct encoder *encoder, struct work_queue *queue)
+{
+    finish_packing(encoder);
+    struct packing *packing = &encoder->packing;
+    for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++) {
+        struct section *section = &encoder->sections[kind];
+        if (section->bytes.size && !encoder->failure) {
+            struct buffer *part = &packing->parts[packing->count++];
+            part->size = 0;
+            buffer_append_uleb128(part, kind);
+            buffer_append_uleb128(part, section->bytes.size);
+            buffer_append(part, section->bytes.bytes, section->bytes.size);
+            packing->size += part->size;
+        }
+        section->bytes.size = 0;
+        section->state = (struct section_state){0};
+    }
+    if (!packing->count)
+        return;
+    struct packing_work *work = heap_allocate(1, sizeof(*work));
+    *work = (struct packing_work){{.run = pack, .size = sizeof(*work)}, encoder};
+    work_queue_add(queue, &work->work);
+    if (!queue)
+        finish_packing(encoder);
+}
+
 void encoder_end_record(struct encoder *encoder, uint64_t cost)
 {
     encoder->table_cost += cost;
     if (encoder->table_cost > RECORDING_MAX_TABLE_COST)
         encoder->failure = "it holds as many distinct stacks and names as a recording can";
-    if (encoder_unsealed_size(encoder) >= FULL_CHUNK_SIZE)
-        encoder_seal(encoder);
+    if (size_of_sections(encoder) >= FULL_CHUNK_SIZE)
+        start_packing(encoder, encoder->packing_queue);
 }
 
 void encoder_pack(struct encoder *encoder, enum chunk_kind kind, const struct buffer *parts,
                   size_t count, struct buffer *output)
 {
+    finish_packing(encoder);
     if (!encoder->failure && !chunk_pack(&encoder->packer, kind, parts, count, output))
-        encoder->failure = "there is no memory to compress it with";
+        encoder->failure = no_memory;
 }
 
 void encoder_seal(struct encoder *encoder)
 {
-    struct buffer parts[SECTION_KIND_COUNT] = {0};
-    size_t count = 0;
-    for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++) {
-        struct section *section = &encoder->sections[kind];
-        if (!section->bytes.size)
-            continue;
-        struct buffer *part = &parts[count++];
-        buffer_append_uleb128(part, kind);
-        buffer_append_uleb128(part, section->bytes.size);
-        buffer_append(part, section->bytes.bytes, section->bytes.size);
-        section->bytes.size = 0;
-        section->state = (struct section_state){0};
-    }
-    if (count)
-        encoder_pack(encoder, CHUNK_DATA, parts, count, &encoder->sealed);
-    for (size_t index = 0; index < count; index++)
-        buffer_deinit(&parts[index]);
+    start_packing(encoder, NULL);
 }
 
 void encoder_deinit(struct encoder *encoder)
 {
-    for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++)
+    finish_packing(encoder);
+    for (size_t kind = 0; kind < SECTION_KIND_COUNT; kind++) {
         buffer_deinit(&encoder->sections[kind].bytes);
+        buffer_deinit(&encoder->packing.parts[kind]);
+    }
+    buffer_deinit(&encoder->packing.packed);
     buffer_deinit(&encoder->sealed);
     intern_deinit(&encoder->strings);
     chunk_packer_deinit(&encoder->packer);

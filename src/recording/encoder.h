@@ -2,12 +2,22 @@
 #pragma once
 
 #include "base/intern.h"
+#include "os/work_queue.h"
 #include "recording/chunk.h"
 #include "recording/layout.h"
 
 struct section {
     struct buffer bytes;
     struct section_state state;
+};
+
+/* A chunk on its way through the packer, which may run on another thread. */
+struct packing {
+    struct buffer parts[SECTION_KIND_COUNT];
+    size_t count; /* 0 if there is no such chunk */
+    size_t size;  /* of the parts */
+    struct buffer packed;
+    bool has_failed;
 };
 
 struct encoder {
@@ -20,6 +30,8 @@ struct encoder {
     uint32_t strings_evicted;
     size_t string_bytes;
     struct chunk_packer packer;
+    struct packing packing;
+    struct work_queue *packing_queue; /* borrowed, for full chunks; or NULL */
 };
 
 static inline void section_put(struct section *section, uint64_t number)

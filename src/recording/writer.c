@@ -505,6 +505,11 @@ void recording_writer_compress(struct recording_writer *writer)
     encoder_seal(&writer->encoder);
 }
 
+void recording_writer_compress_on(struct recording_writer *writer, struct work_queue *queue)
+{
+    writer->encoder.packing_queue = queue;
+}
+
 void recording_writer_limit(struct recording_writer *writer, uint64_t size)
 {
     writer->max_bytes = size;

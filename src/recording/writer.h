@@ -15,6 +15,7 @@
 #include "recording/stack_budget.h"
 
 struct recording_writer;
+struct work_queue;
 
 struct recording_writer *recording_writer_create(void);
 void recording_writer_destroy(struct recording_writer *writer);
@@ -75,6 +76,10 @@ struct recording_size recording_writer_size(const struct recording_writer *write
 
 /* Compresses what is unflushed, so that its size is the one that it will have in the file. */
 void recording_writer_compress(struct recording_writer *writer);
+
+/* From now on, compresses full chunks on that queue, which it borrows. Call it at most once with
+ * one that is not NULL. */
+void recording_writer_compress_on(struct recording_writer *writer, struct work_queue *queue);
 
 /* A flush that would make the file larger writes nothing, and fails with ERANGE. 0 is no limit. */
 void recording_writer_limit(struct recording_writer *writer, uint64_t size);

@@ -6,6 +6,7 @@ enum {
     /* Fewer frames are walked as fast as they are checked. */
     MIN_KEPT_FRAMES = 12,
     MAX_WORDS_PER_READ = 64,
+    PREFETCH_DISTANCE = 48,
 };
 
 size_t last_walk_size(const struct last_walk *last)
@@ -53,6 +54,10 @@ static size_t count_unchanged_frames(const struct walk_log *log)
         const struct stack_word *word = &last->words.items[equal];
         const uint8_t *bytes =
             target_memory_view(log->stack, &window, word->address, log->word_size);
+        /* Another CPU wrote the copy, so each line of it is a miss. */
+        if (equal + PREFETCH_DISTANCE < last->words.count &&
+            stack_segment_holds(&window, word[PREFETCH_DISTANCE].address, 1))
+            __builtin_prefetch(window.bytes + (word[PREFETCH_DISTANCE].address - window.address));
         if (!bytes || plain_rule_load(bytes, log->word_size) != word->value)
             break;
     }
