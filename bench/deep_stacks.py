@@ -21,7 +21,7 @@ from typing import Callable, ContextManager, Iterator
 
 import usage
 from measures import SETTLING, WINDOW
-from profilers import Stackout, output
+from profilers import ROOTS, Stackout, output
 from results import cell
 from services import ROOT, Busy, counting
 
@@ -80,22 +80,30 @@ def read_perf(tool: Tool) -> Outcome:
     times = re.findall(r"^ *([\d.]+): *$", lines, re.M)
     samples, first_part = len(times), f",{times[:1000][-1]}"
     before = usage.children_cpu_seconds()
-    stacks = output(*script, "-F", "tid,ip", "--max-stack", 2 * FRAMES, "--time", first_part)
+    stacks = output(*script, "-F", "tid,ip,sym", "--max-stack", 2 * FRAMES, "--time", first_part)
     seconds = usage.children_cpu_seconds() - before
-    depths = [stack.count("\n") for stack in stacks.strip().split("\n\n")]
-    whole = sum(depth > FRAMES for depth in depths)
-    return Outcome(samples, lost, whole * samples // len(depths), seconds * samples / len(depths))
+    unwound = [stack.splitlines() for stack in stacks.strip().split("\n\n")]
+    whole = sum(bool(ROOTS.search("\n".join(stack[-3:]))) for stack in unwound)
+    return Outcome(samples, lost, whole * samples // len(unwound), seconds * samples / len(unwound))
 
 
 def read_samply(tool: Tool) -> Outcome:
+    """Its frames have no names yet. In a whole stack, the C library has the second outermost."""
+    profile = json.loads(tool.path.read_text())
     samples = whole = 0
-    for thread in json.loads(tool.path.read_text())["threads"]:
-        depths: list[int] = []
-        for parent in thread["stackTable"]["prefix"]:
-            depths.append(1 if parent is None else depths[parent] + 1)
+    for thread in profile["threads"]:
+        libraries = [profile["libs"][number]["name"] for number in thread["resourceTable"]["lib"]]
+        resources = [thread["funcTable"]["resource"][func] for func in thread["frameTable"]["func"]]
+        table = thread["stackTable"]
+        is_whole: list[bool] = []
+        for frame, parent in zip(table["frame"], table["prefix"]):
+            if parent is not None and table["prefix"][parent] is None:
+                is_whole.append(resources[frame] >= 0 and "libc." in libraries[resources[frame]])
+            else:
+                is_whole.append(parent is not None and is_whole[parent])
         stacks = [stack for stack in thread["samples"]["stack"] if stack is not None]
         samples += len(stacks)
-        whole += sum(depths[stack] > FRAMES for stack in stacks)
+        whole += sum(is_whole[stack] for stack in stacks)
     return Outcome(samples, sum(map(int, re.findall(r"Lost (\d+) events", tool.errors))), whole)
 
 
