@@ -1,7 +1,8 @@
 /* Spins at the bottom of a recursion. Usage: deep FRAMES KIND [thread].
  * A filled frame is 1 KB. A hollow one is 40 KB, of which the kernel has mapped only the ends.
  * A vast one is hollow and 1 MB, as at the start of each thread of Ruby 3.1. `changing` spins below
- * one vast frame, and then below hollow ones, whose return addresses lie in what was untouched. */
+ * one vast frame, and then below hollow ones, whose return addresses lie in what was untouched.
+ * `alternate` has two vast frames in a signal handler, on an alternate stack. */
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -53,6 +54,20 @@ static FRAME void vast_for_a_while(void)
     spin(300 * MILLISECOND);
 }
 
+static FRAME void vast_handler(int number)
+{
+    (void)number;
+    vast(2);
+}
+
+static FRAME void on_alternate_stack(void)
+{
+    stack_t stack = {.ss_sp = malloc(4 << 20), .ss_size = 4 << 20};
+    struct sigaction action = {.sa_handler = vast_handler, .sa_flags = SA_ONSTACK};
+    CHECK(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+    CHECK(raise(SIGUSR1) == 0);
+}
+
 static FRAME void *descend(void *argument)
 {
     char **arguments = argument;
@@ -65,6 +80,8 @@ static FRAME void *descend(void *argument)
         vast(frames);
     else if (strcmp(arguments[2], "changing") == 0)
         vast_for_a_while(), hollow(frames);
+    else if (strcmp(arguments[2], "alternate") == 0)
+        on_alternate_stack();
     else
         small(frames);
     return NULL;

@@ -149,9 +149,11 @@ __noinline int take_next_batch(struct copying *copying)
     return true;
 }
 
+/* The range must be no longer than about max_stack: the loops' own bounds multiply to seconds. One
+ * that ends in the kernel's half of the address space is no stack, and its pages could wrap. */
 __noinline int copy_range(struct copying *copying, __u64 start, __u64 end, __u64 holes_allowed)
 {
-    if (!copying || start >= end)
+    if (!copying || start >= end || (__s64)end < 0)
         return 0;
     copying->start = copying->next = start;
     copying->end = end;
@@ -194,8 +196,8 @@ static __always_inline void copy_user_stack(struct task_struct *task, struct rec
                                             struct copying *copying, __u64 pointer)
 {
     __u64 below = red_zone_size(sample->word_size);
-    if (pointer - task->sas_ss_sp < task->sas_ss_size) {
-        __u64 top = task->sas_ss_sp + task->sas_ss_size;
+    __u64 top = task->sas_ss_sp + task->sas_ss_size;
+    if (pointer - task->sas_ss_sp < task->sas_ss_size && top - pointer <= max_stack) {
         copy_range(copying, pointer - below, top, ANY_HOLES);
         pointer = find_interrupted_pointer(top, sample->word_size);
         if (!pointer)

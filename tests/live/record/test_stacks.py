@@ -64,6 +64,13 @@ def test_pages_that_were_untouched_are_copied_once_they_are_used(build, launch, 
     recording.stacks.expect_share(recording.stacks.matching(deep_chain(40, "hollow", THREAD)), 0.5)
 
 
+def test_max_stack_bounds_the_pages_tried_on_an_alternate_stack(build, launch, record):
+    """The target chooses that stack's size, and each untouched page costs a fault to try."""
+    workload = launch(build("deep.c"), 2, "alternate")
+    recording = record(workload, "--max-stack", "64K", rate=199, seconds=0.3)
+    assert recording.summary["cut_stacks"] == {"copy_limit": recording.summary["samples"]}
+
+
 def test_the_perf_engine_copies_a_stack_of_50_kb(build, launch, record):
     workload = launch(build("deep.c"), 48, "filled")
     stacks = record(workload, engine="perf", rate=499, seconds=0.5).stacks
