@@ -386,7 +386,7 @@ static struct thread_walk *take_thread_walk(struct sampler *sampler, const struc
 {
     bool is_wanted = event_has_stack(event) && event->stack.registers && !sampler->keeps_all_frames;
     struct thread_walk *thread =
-        is_wanted ? thread_walks_find(&sampler->thread_walks, event->tid) : NULL;
+        is_wanted ? thread_walks_find(&sampler->thread_walks, event->tid, event->time) : NULL;
     while (
         finish_oldest_job(sampler, (thread && thread->is_queued) ||
                                        (sampler->workers && !workers_have_room(sampler->workers))))
@@ -407,6 +407,9 @@ static void on_sample(struct sampler *sampler, const struct event *event)
     struct recording_output *output = sampler->modules->output;
     if (event->time < output->origin || lies_in_pause(&output->pauses, event))
         return;
+    /* Too few jobs to wake a worker can still keep a whole ring from being reused. */
+    if (event->kind == EVENT_CPU_SAMPLE && !event->stack.loan)
+        finish_oldest_job(sampler, true);
     /* First, since no other walk may come between a snapshot and its own. */
     struct thread_walk *thread = take_thread_walk(sampler, event);
     bool is_wakeup = event->kind == EVENT_WAKEUP;

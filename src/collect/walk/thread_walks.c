@@ -7,8 +7,9 @@
 #define MAX_IDLE_TIME SECOND
 #define MAX_SIZE (16 * MEGABYTE)
 
-struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid)
+struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid, uint64_t time)
 {
+    walks->time = MAX(walks->time, time);
     walks->max_size = walks->max_size ?: memory_fit_buffer(MAX_SIZE);
     struct thread_walk *walk = map_get_pointer(&walks->by_tid, tid, 0);
     if (walk || walks->size >= walks->max_size)
@@ -42,7 +43,6 @@ static void free_frames(struct thread_walk *walk)
 void thread_walks_update(struct thread_walks *walks, struct thread_walk *walk,
                          const struct unwound *walked, const uint32_t *nodes)
 {
-    walks->time = MAX(walks->time, walk->used_at);
     if (!walked->joined)
         walk->begun_at = walk->used_at;
     size_t kept = walk->last.frames.count;

@@ -22,12 +22,12 @@ struct thread_walks {
     struct map by_tid;
     size_t size;
     size_t max_size; /* 0 until it is needed */
-    uint64_t time; /* of the newest sample */
+    uint64_t time;   /* of the newest sample */
     uint64_t next_sweep;
 };
 
-/* NULL if the thread has none, and the table no room for it. */
-struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid);
+/* For a sample at that time. NULL if the thread has none, and the table no room for it. */
+struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid, uint64_t time);
 
 /* Call it before a walk. It forgets frames of other code, and nodes of another file. */
 void thread_walk_prepare(struct thread_walk *walk, const struct snapshot *snapshot, uint64_t file);
