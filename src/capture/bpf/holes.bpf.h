@@ -8,7 +8,8 @@
 
 enum {
     MIN_CACHED_HOLES = 8,
-    /* What a run may cost for each sample, on average, while its thread keeps taking faults. */
+    /* What a run may cost for each sample, on average, while its thread keeps taking faults.
+     * Otherwise it is one, since only another thread can have touched the run. */
     HOLES_PER_SAMPLE = 4,
     /* The verifier follows each turn of a loop, so a long loop is made of two short ones. */
     PAGES_PER_BATCH = 32,
@@ -24,8 +25,8 @@ struct hole_key {
 
 struct hole_run {
     __u64 end;
-    __u64 faults;    /* the thread's count; while that stands still, it has touched no new page */
-    __u64 uses_left; /* once it has moved */
+    __u64 faults; /* the thread's count; while that stands still, it has touched no new page */
+    __s64 unpaid; /* of its holes; at 0 it is counted again */
 };
 
 struct {
@@ -68,8 +69,8 @@ __noinline int count_holes(__u64 start, __u64 end)
     struct hole_key key = {(__u32)task->pid, start};
     struct hole_run run = {start, task->min_flt + task->maj_flt, 0};
     struct hole_run *known = bpf_map_lookup_elem(&hole_runs, &key);
-    if (known && (known->faults == run.faults || known->uses_left)) {
-        known->uses_left -= known->faults != run.faults;
+    if (known && known->unpaid > 0) {
+        known->unpaid -= known->faults == run.faults ? 1 : HOLES_PER_SAMPLE;
         return (int)((known->end - start) / RECORD_PAGE_SIZE);
     }
     for (__u32 batch = 0; batch < max_batches(); batch++) {
@@ -79,7 +80,7 @@ __noinline int count_holes(__u64 start, __u64 end)
             break;
     }
     __u64 holes = (run.end - start) / RECORD_PAGE_SIZE;
-    run.uses_left = holes / HOLES_PER_SAMPLE;
+    run.unpaid = (__s64)holes;
     if (known || holes >= MIN_CACHED_HOLES)
         bpf_map_update_elem(&hole_runs, &key, &run, BPF_ANY);
     return (int)holes;

@@ -64,6 +64,18 @@ def test_pages_that_were_untouched_are_copied_once_they_are_used(build, launch, 
     recording.stacks.expect_share(recording.stacks.matching(deep_chain(40, "hollow", THREAD)), 0.5)
 
 
+def test_pages_that_another_thread_touched_are_copied_in_the_end(build, launch, attach):
+    """The engine may skip them for one sample in each page of the run, so 64 samples."""
+    workload = launch(build("scale/borrowed_pages.c"))
+    recorder = attach("-p", workload.pid, "--engine", "bpf", "-F", 999)
+    workload.work(0.1)
+    workload.go()
+    workload.work(0.3)
+    summary = recorder.stop().summary
+    assert summary["samples"] > 200
+    assert sum(summary["cut_stacks"].values()) <= 64
+
+
 def test_max_stack_bounds_the_pages_tried_on_an_alternate_stack(build, launch, record):
     """The target chooses that stack's size, and each untouched page costs a fault to try."""
     workload = launch(build("deep.c"), 2, "alternate")
