@@ -6,6 +6,8 @@ enum {
     /* Fewer frames are walked as fast as they are checked. */
     MIN_KEPT_FRAMES = 12,
     MAX_WORDS_PER_READ = 64,
+    /* A step that tries callers out may read each word of its frame hundreds of times. */
+    MAX_LOGGED_WORDS = 1 << 18,
     PREFETCH_DISTANCE = 48,
 };
 
@@ -35,8 +37,9 @@ static enum memory_status read_and_log(struct target_memory *memory, uint64_t ad
 {
     struct walk_log *log = CONTAINER_OF(memory, struct walk_log, memory);
     enum memory_status status = log->stack->read(log->stack, address, into, size);
-    log->is_unrepeatable |=
-        status != MEMORY_OK || size % log->word_size || size / log->word_size > MAX_WORDS_PER_READ;
+    log->is_unrepeatable |= status != MEMORY_OK || size % log->word_size ||
+                            size / log->word_size > MAX_WORDS_PER_READ ||
+                            log->words.count >= MAX_LOGGED_WORDS;
     for (size_t offset = 0; offset < size && !log->is_unrepeatable; offset += log->word_size) {
         uint64_t value = plain_rule_load((const uint8_t *)into + offset, log->word_size);
         array_push(&log->words, (struct stack_word){address + offset, value});

@@ -199,6 +199,34 @@ UNIT_TEST(a_read_only_walk_leaves_an_unknown_rule_to_the_owner)
     assert_true(code.map.needs_owner);
 }
 
+/* As the search for frames that a frame pointer has skipped may, on a stack that is made for it. */
+static enum step step_after_many_reads(struct frame_walker *walker, struct frame *frame,
+                                       struct walk *walk)
+{
+    uint64_t value;
+    for (int read = 0; read < 100000; read++)
+        walk_read_word(walk, STACK, &value);
+    return fake_step(walker, frame, walk);
+}
+
+UNIT_TEST(a_walk_that_reads_millions_of_words_does_not_log_them_all)
+{
+    struct fake_thread thread = {0};
+    start(&thread, 8);
+    for (int depth = 1; depth <= 20; depth++)
+        call(&thread, SMALL, 0);
+    struct stack_segment segment = {STACK, sizeof(thread.bytes), thread.bytes};
+    struct stack_copy copy = stack_copy_over(&segment, 1, 0);
+    struct fake_code code = fake_code(8, false);
+    code.walker = (struct frame_walker){step_after_many_reads, .is_repeatable = true};
+    struct unwound walked =
+        unwind_stack_again(&code.map, &thread.registers, &copy.memory, thread.frames, MAX_FRAMES,
+                           &thread.last, &thread.log);
+    assert_int_equal(walked.count, 21);
+    assert_in_range(thread.log.words.capacity, 0, 1 << 19);
+    end(&thread);
+}
+
 static void damage(struct fake_thread *thread, uint64_t *seed)
 {
     uint64_t pointer = thread->registers.values[REGISTER_SP];
@@ -257,6 +285,7 @@ int main(void)
         cmocka_unit_test(saved_registers_that_no_step_needs_may_change),
         cmocka_unit_test(a_frame_that_only_its_walker_can_leave_is_walked_each_time),
         cmocka_unit_test(a_read_only_walk_leaves_an_unknown_rule_to_the_owner),
+        cmocka_unit_test(a_walk_that_reads_millions_of_words_does_not_log_them_all),
         cmocka_unit_test(random_stacks_give_the_frames_of_a_whole_walk),
         cmocka_unit_test(a_rule_cache_keeps_every_rule_as_it_grows),
     };
