@@ -3,7 +3,7 @@
 
 #include "unwind/unwind.h"
 
-/* For generated code that cannot be read: follows the frame pointer, which most JIT compilers keep. */
+/* For generated code that cannot be read: follows the frame pointer, which most JITs keep. */
 struct frame_walker *tableless_frame_pointer_walker(void);
 
 /* For a binary that could not be opened: ends every walk. */
