@@ -166,7 +166,7 @@ static void check_step(struct replay *replay, const struct snapshot *snapshot)
 
 int main(int argc, char **argv)
 {
-    struct replay replay = {.map = {find}};
+    struct replay replay = {.map.find = find};
     AUTO_ARRAY ARRAY(struct buffer) files = {0};
     for (int index = 1; index < argc; index++)
         array_push(&files, read_file(argv[index]));
