@@ -1,5 +1,7 @@
 """Anonymous code in a binary's place is the binary's only where it has the same bytes."""
 
+import os
+
 import pytest
 
 from support import require, run
@@ -76,6 +78,26 @@ def test_a_copy_that_was_half_done_is_compared_again(binary, mapped, replay):
     mapped.time += 20 * MILLISECOND
     sample_each_page(mapped)
     assert names(replay(mapped)) == [None, *NAMES]
+
+
+@pytest.mark.parametrize("done", [0, 3])
+def test_a_copy_that_was_half_done_at_the_attach(binary, replay, done):
+    path, code = binary
+    capture = Capture()
+    capture.status(PID, "service")
+    capture.readable(PID, "service")
+    file = path.stat()
+    device = f"{os.major(file.st_dev):x}:{os.minor(file.st_dev):x}"
+    offset = path.read_bytes().index(code)
+    capture.maps(PID, f"{CODE:x}-{CODE + PAGE:x} r-xp {offset:x} {device} {file.st_ino} {path}\n"
+                      f"{CODE + PAGE:x}-{CODE + SIZE:x} rwxp 0 00:00 0\n")
+    capture.memory(PID, CODE, code[:done * PAGE].ljust(SIZE, b"\0"))
+    capture.attach(PID)
+    capture.sample(PID, stack(walked=[CODE + 3 * PAGE]))
+    capture.memory(PID, CODE, code)
+    capture.time += 20 * MILLISECOND
+    sample_each_page(capture)
+    assert names(replay(capture)) == [None, *NAMES]
 
 
 def test_a_copy_that_is_replaced_in_turn_loses_its_names(binary, mapped, replay):

@@ -120,6 +120,15 @@ static bool restore_displaced(struct moved_text *self, struct tracked_process *p
     return is_complete;
 }
 
+/* Memory that is writable and executable is reported before it is filled, and never again. */
+static void plan_recheck(struct moved_text *self, struct linux_host *host, struct mapping range)
+{
+    self->recheck_start = self->recheck_at ? MIN(self->recheck_start, range.start) : range.start;
+    self->recheck_end = self->recheck_at ? MAX(self->recheck_end, range.end) : range.end;
+    self->recheck_at = host_now(&host->host);
+    self->recheck_interval = FIRST_RECHECK;
+}
+
 void moved_text_add_mapping(struct moved_text *self, struct tracked_process *process,
                             struct linux_host *host, struct mapping mapping)
 {
@@ -134,14 +143,8 @@ void moved_text_add_mapping(struct moved_text *self, struct tracked_process *pro
             mapping_tree_add(&process->displaced, clipped(*old, mapping.start, mapping.end));
     }
     mapping_tree_add(&process->code, mapping);
-    if (restore_displaced(self, process, host, mapping.start, mapping.end))
-        return;
-    /* Memory that is writable and executable is reported before it is filled, and never again. */
-    self->recheck_start =
-        self->recheck_at ? MIN(self->recheck_start, mapping.start) : mapping.start;
-    self->recheck_end = self->recheck_at ? MAX(self->recheck_end, mapping.end) : mapping.end;
-    self->recheck_at = host_now(&host->host);
-    self->recheck_interval = FIRST_RECHECK;
+    if (!restore_displaced(self, process, host, mapping.start, mapping.end))
+        plan_recheck(self, host, mapping);
 }
 
 void moved_text_search(struct moved_text *self, struct tracked_process *process,
@@ -153,7 +156,14 @@ void moved_text_search(struct moved_text *self, struct tracked_process *process,
     /* A page of the file can belong to several segments, so the bytes must tell which this is. */
     for (size_t index = 0; file && index < file->load_bias_count; index++) {
         range.bias = neighbour->file_offset + file->load_biases[index] - neighbour->start;
-        if (restore(self, process, host, range) >= MATCH_MOST)
+        enum match match = restore(self, process, host, range);
+        /* The scan may have come while the copy was being made. */
+        if (match == MATCH_MOST ||
+            (match == MATCH_NONE && !mapping_tree_find(process->displaced, range.start))) {
+            mapping_tree_add(&process->displaced, range);
+            plan_recheck(self, host, range);
+        }
+        if (match >= MATCH_MOST)
             return;
     }
 }
