@@ -101,6 +101,16 @@ static bool step_to_caller(const struct rule *rule, struct walk *walk)
     return true;
 }
 
+static bool may_have_caller(const struct rule *rule, const struct walk *walk)
+{
+    struct frame frame;
+    struct walk trial = *walk;
+    trial.code = NULL;
+    if (!step_to_caller(rule, &trial))
+        return trial.end == STACK_CUT_COPY_LIMIT && rule->cfa.base == REGISTER_SP;
+    return walk_step(walk->code, &frame, &trial) != STEP_REJECTED;
+}
+
 enum step rule_apply(const struct rule *rule, struct frame *frame, struct walk *walk)
 {
     if (rule->flags & RULE_NO_CALL) {
@@ -115,6 +125,10 @@ enum step rule_apply(const struct rule *rule, struct frame *frame, struct walk *
         return walk_end(walk, STACK_WHOLE);
     if (rule->flags & RULE_ENDS)
         return walk_end(walk, rule->end);
+    if ((rule->flags & RULE_MAY_BE_ENTRY) && walk->code && !may_have_caller(rule, walk)) {
+        walk->rejected_at = REJECTED_AT_ENTRY;
+        return STEP_REJECTED;
+    }
     walk->was_switching |= (rule->flags & RULE_SWITCHES) != 0;
     if (step_to_caller(rule, walk) &&
         (!(rule->flags & RULE_RESUMES) || (walk->code && stack_end_is_suspended_frame(walk))))

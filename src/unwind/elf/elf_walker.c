@@ -6,6 +6,7 @@
 #include "arch/sysv_rules.h"
 #include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
+#include "format/elf/elf_plt.h"
 #include "unwind/elf/checked_rows.h"
 #include "unwind/elf/go_runtime.h"
 #include "unwind/elf/landing.h"
@@ -97,6 +98,12 @@ static struct rule rule_without_tables(const struct elf_walker *self, struct cod
     return rule;
 }
 
+static bool starts_function(const struct cfi_row *row, uint64_t address, uint8_t word_size)
+{
+    return row->earliest_start == address && rule_value_is_sum(row->rule.cfa, REGISTER_SP) &&
+           row->rule.cfa.offset == word_size;
+}
+
 /* For a return address at which no call instruction ends. */
 static struct rule rule_without_call(struct elf_walker *self, struct code *code, uint64_t address)
 {
@@ -110,10 +117,17 @@ static struct rule rule_without_call(struct elf_walker *self, struct code *code,
         row.rule.flags |= RULE_TRAMPOLINE;
         return row.rule;
     }
-    bool is_entry = has_row && row.earliest_start == address &&
-                    rule_value_is_sum(row.rule.cfa, REGISTER_SP) &&
-                    row.rule.cfa.offset == code->word_size;
+    bool is_entry = has_row && starts_function(&row, address, code->word_size);
     return (struct rule){.flags = RULE_NO_CALL | (is_entry ? RULE_AT_ENTRY : 0)};
+}
+
+/* Many functions end with a call of abort or __stack_chk_fail, and the next may follow at once. */
+static bool may_be_entry(struct elf_walker *self, uint64_t address, uint64_t callee)
+{
+    struct cfi_row next;
+    return find_row(self, address, &next) &&
+           starts_function(&next, address, self->file->word_size) &&
+           elf_plt_holds(self->file, callee);
 }
 
 static void read_binary(struct elf_walker *self)
@@ -141,7 +155,7 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
     }
     if (go_runtime_find_rule(&self->go, &span.code, offset, &rule))
         return rule;
-    uint64_t callee;
+    uint64_t callee = 0;
     if (!interrupted && !code_follows_call(&span.code, address, &callee))
         return rule_without_call(self, &span.code, address);
     if (!self->go.present && sysv_starts_fiber(&span, &self->table, address))
@@ -151,9 +165,12 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
         sysv_find_switch(&span, &self->table, address, &rule))
         return rule;
     struct cfi_row row;
-    if (!walk->ignores_table && find_row(self, offset, &row))
-        return rule_from_row(self, &span, &row, address, interrupted);
-    return rule_without_tables(self, &span, address, interrupted);
+    if (walk->ignores_table || !find_row(self, offset, &row))
+        return rule_without_tables(self, &span, address, interrupted);
+    rule = rule_from_row(self, &span, &row, address, interrupted);
+    if (callee && row.end == address && may_be_entry(self, address, callee))
+        rule.flags |= RULE_MAY_BE_ENTRY;
+    return rule;
 }
 
 static const struct rule *cache_rule(struct elf_walker *self, uint64_t offset, uint64_t variant,
@@ -201,8 +218,8 @@ static uint64_t variant_of(const struct walk *walk)
 
 static bool lacks_frame_pointer(const struct rule *rule, const struct walk *walk)
 {
-    return !(walk->registers.known & REGISTER_BIT(REGISTER_FP)) && !rule->flags &&
-           rule_value_is_sum(rule->cfa, REGISTER_FP);
+    return !(walk->registers.known & REGISTER_BIT(REGISTER_FP)) &&
+           !(rule->flags & ~RULE_MAY_BE_ENTRY) && rule_value_is_sum(rule->cfa, REGISTER_FP);
 }
 
 static const struct rule *known_rule(const struct frame_walker *walker, uint64_t offset,

@@ -8,6 +8,7 @@
  * BASE is what lies at the base of the fiber's stack:
  *   zero, constant   that word as the return address of its function
  *   function, trap   the address of a function, or of code that traps
+ *   next             the address of a function that directly follows a call of abort
  *   caller           code that calls its function
  *   linked           the same, with a table that leads to the thread's stack
  *   overwritten      a constant too, but written over a true return address
@@ -39,7 +40,7 @@ typedef void switch_function(struct context *from, struct context *to);
 switch_function returning_switch, jumping_switch, storing_switch;
 void launch_on_stack(void (*function)(void), void *top, struct context *from);
 void call_on_stack(void (*function)(void), void *top);
-void calling_base(void), linked_base(void), trapping_base(void);
+void calling_base(void), linked_base(void), trapping_base(void), next_function(void);
 
 static switch_function *transfer;
 static struct context thread, fiber;
@@ -110,7 +111,9 @@ static FRAME void run_fiber(void **top, const char *base)
     if (base[0] == 'l' || (base[0] == 'c' && base[1] == 'a')) {
         *--top = base[0] == 'l' ? linked_base : calling_base;
     } else {
-        void *code = base[0] == 'f' ? last_function : trapping_base;
+        void *code = base[0] == 'f'   ? last_function
+                     : base[0] == 'n' ? next_function
+                                      : trapping_base;
         *--top = base[0] == 'z' ? NULL : base[0] == 'c' ? CONSTANT : code;
         *--top = fiber_body;
     }

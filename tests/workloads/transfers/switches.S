@@ -169,6 +169,21 @@
         .cfi_endproc
         .size linked_base, . - linked_base
 
+        begin aborting_function
+        .cfi_startproc
+        push BX
+        .cfi_adjust_cfa_offset WORD
+        call abort@PLT
+        .cfi_endproc
+        .size aborting_function, . - aborting_function
+
+/* Its address is also that to which the call above would return. */
+        begin next_function
+        .cfi_startproc
+        ret
+        .cfi_endproc
+        .size next_function, . - next_function
+
         function trapping_base
         hlt
         end trapping_base
