@@ -10,6 +10,7 @@ enum {
      * FieldFlags in oops/fieldInfo.hpp. */
     OPTIONAL_ITEM_FLAGS = 1 << 0 | 1 << 2 | 1 << 4,
     MAX_NAME_BYTES = 512,
+    MARK_AGE_BITS = 15 << 3,           /* age_mask_in_place, in oops/markWord.hpp */
     ZGC_REMAP_SHIFT = 12,              /* ZPointerRemappedShift, in gc/z/zAddress.hpp */
     FIRST_JDK_WITH_PACKED_ARRAYS = 23, /* elements need not start at a word; oops/arrayOop.hpp */
 };
@@ -180,14 +181,20 @@ bool objects_has_same_thread_name(const struct objects *objects, struct thread_n
     return place.string && place.string == name_at(objects, place.handle);
 }
 
+bool objects_has_aged(const struct objects *objects, uint64_t object)
+{
+    return live_peek_word(objects->vm->process, object) & MARK_AGE_BITS;
+}
+
 bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct buffer *name,
                               struct thread_name_place *place)
 {
     *place = (struct thread_name_place){0};
     if (!prepare(objects))
         return false;
-    struct thread_name_place found = {handle_of(objects->vm, thread), 0};
-    found.string = name_at(objects, found.handle);
+    struct thread_name_place found = {.handle = handle_of(objects->vm, thread)};
+    found.object = read_wide_reference(objects, found.handle);
+    found.string = read_reference(objects, found.object, objects->thread_name);
     if (!read_string(objects, found.string, name) || !objects_has_same_thread_name(objects, found))
         return false;
     *place = found;

@@ -27,6 +27,7 @@ struct objects {
 /* Where a thread's name was found. */
 struct thread_name_place {
     uint64_t handle; /* the address of the reference to its java.lang.Thread */
+    uint64_t object; /* that java.lang.Thread */
     uint64_t string;
 };
 
@@ -36,3 +37,6 @@ bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct b
 
 /* Whether the name is still the String at that address. It takes two reads. */
 bool objects_has_same_thread_name(const struct objects *objects, struct thread_name_place place);
+
+/* Whether a collection of the young generation has moved the object. Not every collector tells. */
+bool objects_has_aged(const struct objects *objects, uint64_t object);

@@ -138,14 +138,28 @@ static const char *present_name(struct java_threads *threads, struct java_thread
     return thread->after.name.size && has_text(name, "DestroyJavaVM") ? NULL : buffer_string(name);
 }
 
+/* Without events, a new String is the only trace of a name that was left and taken again. The
+ * collector moves Strings too, but then they have aged, or mostly their thread has moved as well.
+ */
+static bool has_new_string(const struct objects *objects, const struct java_thread *thread,
+                           struct thread_name_place old)
+{
+    bool has_events = thread->rename_count && !thread->has_unreported_renames;
+    return !has_events && old.object == thread->place.object &&
+           old.string != thread->place.string && !objects_has_aged(objects, thread->place.string);
+}
+
 static void read_name(struct java_threads *threads, struct java_thread *thread, uint64_t time)
 {
     thread->tried_at = MAX(live_now(threads->objects.vm->process), time);
+    struct thread_name_place old = thread->place;
     const char *name = present_name(threads, thread, time);
     struct reading *after = &thread->after;
     thread->before.time = after->time;
     set_text(&thread->before.name, buffer_string(&after->name));
-    bool has_changed = name && after->name.size && !has_text(&after->name, name);
+    bool has_changed =
+        name && after->name.size &&
+        (!has_text(&after->name, name) || has_new_string(&threads->objects, thread, old));
     thread->changes = thread->changes << 1 | has_changed;
     if (name) {
         after->time = thread->tried_at;

@@ -32,7 +32,8 @@ def test_a_dotnet_thread(launch, profile, public, version):
 
 
 @pytest.mark.parametrize(
-    "version, engine", [(None, "bpf"), full(8, "bpf"), full(25, "perf"), full(21, "bpf")]
+    "version, engine",
+    [(None, "bpf"), full(None, "ptrace"), full(8, "bpf"), full(25, "perf"), full(21, "bpf")],
 )
 def test_a_java_thread(java, profile, version, engine):
     """Where its Java name cannot be told, a sample has the system's name."""
