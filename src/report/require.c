@@ -18,7 +18,7 @@ static bool has_values(const struct sample_table *table, enum metric_id id)
     return !cost_is_zero(table->metrics[id].total);
 }
 
-static bool was_recorded_as(const struct sample_table *table, enum analysis analysis)
+bool was_recorded_as(const struct sample_table *table, enum analysis analysis)
 {
     return strcmp(table->recording.header.analysis, analysis_names[analysis]) == 0;
 }
@@ -68,7 +68,10 @@ static struct error *no_calls(const struct sample_table *table)
 {
     struct error *error = error_new("%s holds no counted calls", table->path);
     if (sample_table_has_calls(table))
-        return error_add(error, "none of the chosen functions was called");
+        return point_to_log(table,
+                            error_add(error, "no chosen function was called, or could be probed"));
+    if (was_recorded_as(table, ANALYSIS_CALLS))
+        return point_to_log(table, error);
     return error_add(error, recording_is_from_windows(&table->recording)
                                 ? "on Windows none are counted; leave out --metric for CPU time"
                                 : "to count them: stackout record --analysis calls TARGET");

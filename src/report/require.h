@@ -3,6 +3,8 @@
 
 #include "analysis/table/sample_table.h"
 
+bool was_recorded_as(const struct sample_table *table, enum analysis analysis);
+
 /* Samples of the weighed metric, which was asked for by that name. The log may get a note on them.
  */
 MUST_CHECK struct error *require_weighed_metric(const struct sample_table *table, const char *name,

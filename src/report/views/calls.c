@@ -327,6 +327,8 @@ static void add_heading(const struct graph *graph, const struct query *query)
     const char *none = recording_is_from_windows(query->profile.recording)
                            ? "this is the sampled graph, with no counts: those are taken only on "
                              "Linux"
+                       : was_recorded_as(&query->table, ANALYSIS_CALLS)
+                           ? "this is the sampled graph, with no counts: --view log says why"
                            : "this is the sampled graph, with no counts: record with --analysis "
                              "calls for those";
     if (report->format != TABLE_TEXT) {

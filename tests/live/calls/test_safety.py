@@ -84,6 +84,13 @@ def test_an_instruction_that_cannot_be_probed_gets_no_count(counted, attach):
     assert (row["calls"], row["note"]) == (None, "refused")
 
 
+def test_a_recording_that_could_count_nothing_points_to_its_log(stackout, counted, launch, record):
+    recording = record(launch(counted(), "busy"), *counting("trapper"), seconds=0.1)
+    assert "--view log says why" in stackout("report", recording.path, "--view", "calls").stdout
+    export = stackout("export", recording.path, "--format=folded", "--metric=calls", check=False)
+    assert "--view log" in export.stderr and "--analysis" not in export.stderr
+
+
 def test_a_recording_without_counts_gives_the_sampled_graph(stackout, counted, launch, attach):
     workload = launch(counted(), "steady")
     recorder = attach("-p", workload.pid)
