@@ -109,7 +109,8 @@ static void read_stack_trace_map(const struct module_reader *reader)
     struct section section = find_section(reader, SECTION_STACK_TRACE_MAP);
     struct cursor bytes = section.bytes;
     struct aot_method method = {0};
-    for (uint32_t count = cursor_u32(&bytes); count && !bytes.failed; count--) {
+    uint32_t claimed = cursor_u32(&bytes);
+    for (uint32_t count = MIN(claimed, MAX_METHODS); count && !bytes.failed; count--) {
         uint8_t command = cursor_u8(&bytes);
         if (command & UPDATES_TYPE)
             method.type = cursor_u32(&bytes);
@@ -129,7 +130,8 @@ static void read_stack_trace_map(const struct module_reader *reader)
 struct table_reader {
     struct cursor table;
     struct cursor slots;
-    size_t end; /* of the slots, in the table */
+    size_t end;   /* of the slots, in the table */
+    size_t count; /* of the entries so far; a sparse file's table can claim a terabyte */
 };
 
 static struct table_reader open_table(const struct module_reader *reader, enum section_id id)
@@ -155,7 +157,7 @@ static bool next_entry(struct table_reader *self, struct cursor *entry)
     offset += (uint64_t)(int64_t)aot_read_signed(&self->slots);
     *entry = self->table;
     cursor_bytes(entry, offset);
-    return !self->slots.failed;
+    return !self->slots.failed && self->count++ < MAX_METHODS;
 }
 
 /* An entry gives an address by its index in a table. See ExternalReferencesTableNode. */
@@ -175,7 +177,7 @@ static void read_invoke_map(const struct module_reader *reader)
     CLEANUP(map_deinit) struct map types = {0};
     struct cursor entry;
     for (struct table_reader table = open_table(reader, SECTION_TYPE_MAP);
-         types.count < MAX_METHODS && next_entry(&table, &entry);) {
+         next_entry(&table, &entry);) {
         uint64_t method_table = read_reference(&references, &entry);
         uint32_t type = aot_read_unsigned(&entry);
         if (method_table && type)

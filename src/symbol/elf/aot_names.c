@@ -7,6 +7,8 @@ enum {
     KIND_MASK = 3,
     KIND_HANDLER = 1,
     KIND_FILTER = 2,
+
+    MAX_RELOCATION_BYTES = 256 << 20,
 };
 
 struct elf_image {
@@ -44,7 +46,8 @@ const char *elf_aot_load(struct aot_methods *methods, const struct elf_file *fil
         !elf_file_section(file, "__managedcode", NULL))
         return NULL;
     struct elf_image self = {{bytes_at, pointer_at}, file, cursor_over("", 0)};
-    if (elf_file_section(file, ".rela.dyn", &relocations))
+    if (elf_file_section(file, ".rela.dyn", &relocations) &&
+        relocations.sh_size <= MAX_RELOCATION_BYTES)
         self.relocations = elf_data_stored(file, &relocations);
     return aot_methods_init(methods, &self.image, pointer_at(&self.image, modules.sh_addr));
 }
