@@ -99,7 +99,7 @@ static const struct knob {
         {"accurate-cpu-time-detection", "true,false", ONE_TIMER, NULL},
         {"enable-stack-collection", "true,false", "every sample has its stack", NULL},
         {"cpu-samples-mode", "stack,nostack", "every sample has its stack", NULL},
-        {"stack-size", NULL, "up to 1 MB of each stack is copied", NULL},
+        {"stack-size", NULL, "up to 4 MB of each stack is copied", NULL},
         {"stack-type", NULL, "stacks are unwound in software", NULL},
         {"enable-characterization-insights", NULL, "only uarch-exploration reads counters", NULL},
         {"pmu-collection-mode", "summary,detailed", "events are always sampled by function", NULL},
