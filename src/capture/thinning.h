@@ -29,11 +29,19 @@ static inline int thinning_keeps(uint32_t level, uint32_t random)
 /* Of the samples that were kept. */
 struct thinning_count {
     uint64_t samples;
-    uint64_t ticks; /* that they stand for */
+    uint64_t ticks;   /* that they stand for */
+    uint64_t squares; /* of each one's ticks */
 };
 
 static inline void thinning_count_add(struct thinning_count *count, uint32_t level)
 {
     count->samples++;
     count->ticks += 1ULL << level;
+    count->squares += 1ULL << 2 * level;
+}
+
+/* How many times the variance of a total is that of one with every tick in it. */
+static inline double thinning_noise(struct thinning_count count)
+{
+    return count.ticks ? (double)count.squares / (double)count.ticks : 1;
 }

@@ -234,6 +234,9 @@ static void note_thinning(struct collection *self)
     struct thinning_count count = self->source->thinning;
     self->source->thinning = (struct thinning_count){0};
     self->thinning_factor = count.samples ? (double)count.ticks / (double)count.samples : 1;
+    self->thinning.ticks += count.ticks;
+    self->thinning.squares += count.squares;
+    self->recent_noise = MAX(self->recent_noise, thinning_noise(count));
     if (count.ticks == count.samples || self->has_thinned)
         return;
     self->has_thinned = true;

@@ -57,7 +57,9 @@ struct collection {
     struct cpu_check cpu_check;
     uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */
     struct governor governor;
-    double thinning_factor; /* the ticks that a sample of the last poll stood for */
+    double thinning_factor;         /* the ticks that a sample of the last poll stood for */
+    struct thinning_count thinning; /* of all polls */
+    double recent_noise; /* the highest thinning_noise of a poll; it fades at each CPU check */
     bool has_thinned;
     struct worker_demand worker_demand;
     struct rate_meter rate_meter; /* of the present file */

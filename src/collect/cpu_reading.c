@@ -38,8 +38,11 @@ static void report(struct collection *self, bool ends_file, bool has_stopped)
 {
     uint64_t period = MAX(collection_period(self), cpu_clocks_resolution());
     const struct steal_throttle *steal = &self->gate.last;
+    /* Thinning is chance too, and may have ended before the last poll. */
+    double noise = MAX(self->recent_noise, thinning_noise(self->thinning));
+    self->recent_noise /= 2;
     struct cpu_check_terms terms = {
-        period,
+        MAX(period, (uint64_t)((double)MAX(self->governor.period, self->status.period) * noise)),
         steal,
         has_stopped ? 0 : self->source->max_pending_periods * period,
         steal->stolen && cpu_clocks_may_include_stolen(self->cpu_meter.clocks),

@@ -60,6 +60,7 @@ def test_a_filling_ring_lowers_the_rate_and_keeps_deep_stacks(build, launch, att
     summary = recording.summary
     assert summary["lost_samples"] == 0
     assert summary["rate_hz"] < 1500
+    assert summary["unsampled_seconds"] == 0
     assert "the rate is lowered" in recording.log()
     recording.stacks.expect(callers(150))
 
