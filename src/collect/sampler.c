@@ -10,6 +10,7 @@ enum {
     COPY_HEADROOM = 4,
     /* Past this, the sampler waits for the loader, and the engine's buffers take up the slack. */
     MAX_DEFERRED_BYTES = 8 << 20,
+    MIN_GAP_BELOW_MAIN_STACK = 128 << 20, /* SIZE_128M in Linux's arch/x86/mm/mmap.c */
 };
 
 static void on_new_frame(struct frame_listener *listener, uint32_t number,
@@ -402,6 +403,20 @@ static bool suits_workers(const struct sampler *sampler, const struct event *eve
            snapshot->has_user_stack && !snapshot->runtimes && !sampler->keeps_all_frames;
 }
 
+/* An engine cuts its copy of any stack whose top it cannot see. The first thread's control block is
+ * on no stack, but can lie just above a fiber's. */
+static uint64_t own_stack_top(const struct event *event)
+{
+    const struct event_stack *stack = &event->stack;
+    uint64_t pointer = stack->registers->values[REGISTER_SP];
+    if (event->tid == event->pid && stack->base)
+        return stack->base - pointer < MIN_GAP_BELOW_MAIN_STACK ? stack->base : 0;
+    if (stack->copy->cut_at || !stack->copy->count)
+        return 0;
+    const struct stack_segment *last = &stack->copy->segments[stack->copy->count - 1];
+    return last->address + last->size;
+}
+
 static void on_sample(struct sampler *sampler, const struct event *event)
 {
     struct recording_output *output = sampler->modules->output;
@@ -426,7 +441,10 @@ static void on_sample(struct sampler *sampler, const struct event *event)
         return;
     }
     uint64_t file = module_table_file(sampler->modules);
-    thread = snapshot.has_user_stack ? thread : NULL;
+    if (snapshot.has_user_stack)
+        event->stack.copy->memory.own_stack_top = own_stack_top(event);
+    else
+        thread = NULL;
     if (thread)
         thread_walk_prepare(thread, &snapshot, file);
     if (suits_workers(sampler, event, &snapshot))

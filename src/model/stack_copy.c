@@ -36,5 +36,6 @@ static enum memory_status read_copy(struct target_memory *memory, uint64_t addre
 struct stack_copy stack_copy_over(const struct stack_segment *segments, size_t count,
                                   uint64_t cut_at)
 {
-    return (struct stack_copy){{read_copy, find_segment}, segments, count, cut_at, 0};
+    return (struct stack_copy){
+        {read_copy, .find_segment = find_segment}, segments, count, cut_at, 0};
 }

@@ -22,6 +22,7 @@ struct target_memory {
                                size_t size);
     /* The copied bytes around an address, or an empty segment. NULL for memory that is no copy. */
     struct stack_segment (*find_segment)(struct target_memory *memory, uint64_t address);
+    uint64_t own_stack_top; /* if the thread is on its own stack and not a fiber's; otherwise 0 */
 };
 
 static inline bool stack_segment_holds(const struct stack_segment *segment, uint64_t address,

@@ -72,7 +72,8 @@ static size_t count_unchanged_frames(const struct walk_log *log)
 
 void walk_log_begin(struct walk_log *log, struct last_walk *last, struct walk *walk)
 {
-    log->memory = (struct target_memory){.read = read_and_log};
+    log->memory =
+        (struct target_memory){read_and_log, .own_stack_top = walk->memory->own_stack_top};
     log->stack = walk->memory;
     log->last = last;
     log->word_size = walk->registers.word_size;

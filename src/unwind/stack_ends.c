@@ -17,6 +17,10 @@ static bool can_be_code(const struct walk *walk, uint64_t address)
 static enum stack_end end_by_words_above(const struct walk *walk)
 {
     uint8_t word_size = walk->registers.word_size;
+    /* A large frame may hide them, but no fiber starts in the middle of the thread's own stack. */
+    if (walk->memory->own_stack_top >
+        walk->registers.values[REGISTER_SP] + (uint64_t)MAX_WORDS_ABOVE * word_size)
+        return STACK_CUT_BAD_UNWIND_INFO;
     struct frame frame;
     for (uint64_t index = 0; index < MAX_WORDS_ABOVE; index++) {
         uint64_t slot = walk->registers.values[REGISTER_SP] + index * word_size;

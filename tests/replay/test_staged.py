@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from support import run
-from support.replay.capture import MILLISECOND, Capture, stack
+from support.replay.capture import MILLISECOND, Capture, stack, words
 from support.replay.samples import WAIT
 
-from .staging import CHILD, CODE, PID, whole
+from .staging import CHILD, CODE, PID, STACK, whole
 
 
 @pytest.mark.parametrize("change", ["mapping", "exec", "detach"])
@@ -140,3 +140,15 @@ def test_a_strict_replay_refuses_a_question_that_was_not_asked_live(running, too
     command = [tool("replay_capture"), "--strict", scratch / "staged", scratch / "out"]
     result = run(*command, check=False)
     assert result.returncode == 1 and "did not ask: binary 1 /" in result.stderr
+
+
+@pytest.mark.parametrize("place", ["own", "main", "fiber", "fiber below the main control block"])
+def test_a_constant_under_a_large_frame_ends_only_a_fiber(running, programs, replay, place):
+    """No return address lies in the 20 KB above the constant."""
+    program, size = programs[0], 20 << 10
+    memory = [(STACK, bytes(program.frame_size) + words(2**64 - 1) + bytes(size))]
+    copy = stack({"ip": program.symbols["inside"], "sp": STACK}, memory,
+                 base=STACK + (size if place == "main" else 1 << 40),
+                 cut_at=STACK + size if place in ("main", "fiber") else 0)
+    running.sample(PID, copy, tid=PID if "main" in place else PID + 1)
+    assert [sample.end == "whole" for sample in replay(running)] == ["fiber" in place]

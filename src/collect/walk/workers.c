@@ -170,7 +170,8 @@ static void copy_stack(struct slot *slot, struct event_stack *stack)
     slot->segments.count = 0;
     for (size_t index = 0; index < stack->copy->count; index++)
         array_push(&slot->segments, stack->copy->segments[index]);
-    slot->copy = stack_copy_over(slot->segments.items, slot->segments.count, stack->copy->cut_at);
+    slot->copy = *stack->copy;
+    slot->copy.segments = slot->segments.items;
     stack->registers = &slot->registers;
     stack->copy = &slot->copy;
     stack->loan->is_held = true;

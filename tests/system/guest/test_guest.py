@@ -177,7 +177,8 @@ def test_sixteen_cpus_have_two_rings_and_several_workers(guest, analysis):
     rings = re.findall(r"^(\w+)-(\w+)", recording.path.with_suffix(".rings").read_text(), re.M)
     assert sum(int(end, 16) - int(start, 16) > 1 << 20 for start, end in rings) == 2
     assert count_workers(recording) > 0
-    assert recording.summary["lost_samples"] == 0
+    # Waits are not thinned, and the emulator may not run stackout for a long while.
+    assert analysis == "waits" or recording.summary["lost_samples"] == 0
     stacks = recording.folded("--metric", "cpu")
     stacks.expect(callers(70), samples=500, cut=0.01)
     for part in ("reading", "writing", "shallow"):
