@@ -1,5 +1,6 @@
 #include "collect/sampler.h"
 
+#include "collect/event_sample.h"
 #include "collect/walk/sample_code.h"
 #include "model/stack_limits.h"
 #include "symbol/constant_symbols.h"
@@ -57,116 +58,6 @@ static struct walked_stack walk_stack(struct sampler *sampler, const struct even
     return (struct walked_stack){sampler->frames, walked, thread};
 }
 
-/* When the time that the event stands for began. */
-static uint64_t start_of(const struct event *event)
-{
-    switch (event->kind) {
-    case EVENT_WAIT:
-    case EVENT_DISK_REQUEST:
-        return event->wait.since;
-    case EVENT_RUNNING:
-        return event->running.since;
-    case EVENT_CPU_CLOCK:
-        return event->cpu_clock.since;
-    case EVENT_UNSAMPLED:
-        return event->unsampled.since;
-    default:
-        return event->time;
-    }
-}
-
-/* The rest are totals. A counter's event without a stack sums up the counter's whole life. */
-static bool is_true_sample(const struct event *event)
-{
-    return event_has_stack(event) &&
-           !(event->kind == EVENT_COUNTER && event->stack.cut == STACK_CUT_NO_STACK);
-}
-
-/* Whether it is sure to count for nothing, and so not worth unwinding. */
-static bool lies_in_pause(const struct pauses *pauses, const struct event *event)
-{
-    bool is_mark = event->kind == EVENT_CALL && !event->call.count;
-    if (!event_has_stack(event) || event->kind == EVENT_WAKEUP || is_mark ||
-        !pauses_cover(pauses, start_of(event)))
-        return false;
-    const struct wait_event *wait = &event->wait;
-    return event->kind != EVENT_WAIT ||
-           !pauses_scale(pauses, wait->weight, wait->since, wait->details.length ?: wait->weight);
-}
-
-/* For what lasts. Time off the CPU is reported as it ends, which is at `seen`. */
-static void cut_out_pauses(struct sample *sample, uint64_t since, uint64_t seen,
-                           const struct pauses *pauses)
-{
-    uint64_t length = sample->wait.length ?: sample->weight;
-    sample->weight = pauses_scale(pauses, sample->weight, since, length);
-    sample->wait.length = pauses_scale(pauses, sample->wait.length, since, length);
-    struct off_cpu *off = &sample->off_cpu;
-    uint64_t absence = MIN(off->ready + off->blocked, seen);
-    off->ready = pauses_scale(pauses, off->ready, seen - absence, absence);
-    off->blocked = pauses_scale(pauses, off->blocked, seen - absence, absence);
-    if (!sample->weight && (off->ready || off->blocked))
-        sample->weight = 1;
-}
-
-/* Cuts off what came before the recording or during a pause. False if that is all of it. */
-static bool place_in_time(struct sample *sample, const struct event *event,
-                          const struct recording_output *output)
-{
-    uint64_t since = start_of(event);
-    sample->time = recording_output_time(output, since);
-    if (sample->kind != SAMPLE_WAIT && sample->kind != SAMPLE_RUNNING)
-        return true;
-    if (since < output->origin) {
-        sample->weight -= MIN(sample->weight, output->origin - since);
-        sample->wait.length -= MIN(sample->wait.length, output->origin - since);
-        sample->wait.flags |= WAIT_BEGAN_EARLIER;
-    }
-    if (output->pauses.spans.count)
-        cut_out_pauses(sample, MAX(since, output->origin), event->time, &output->pauses);
-    return sample->weight;
-}
-
-/* All of the event's sample but its time, thread and stacks. */
-static struct sample sample_of(const struct sampler *sampler, const struct event *event)
-{
-    switch (event->kind) {
-    case EVENT_WAIT:
-    case EVENT_DISK_REQUEST:
-        return (struct sample){.kind =
-                                   event->kind == EVENT_WAIT ? SAMPLE_WAIT : SAMPLE_DISK_REQUEST,
-                               .weight = event->wait.weight,
-                               .wait = event->wait.details};
-    case EVENT_CALL:
-        return (struct sample){
-            .kind = SAMPLE_CALL, .weight = event->call.count, .flags = event->call.flags};
-    case EVENT_COUNTER:
-        return (struct sample){.kind = SAMPLE_EVENT,
-                               .weight = event->counter.count,
-                               .flags = event->counter.flags,
-                               .event = event->counter.name};
-    case EVENT_RUNNING:
-        return (struct sample){.kind = SAMPLE_RUNNING,
-                               .weight = event->running.weight,
-                               .off_cpu = event->running.off_cpu};
-    case EVENT_CPU_CLOCK:
-        return (struct sample){.kind = SAMPLE_CPU_CLOCK,
-                               .weight = event->cpu_clock.counted,
-                               .explained = event->cpu_clock.explained};
-    case EVENT_UNSAMPLED:
-        return (struct sample){.kind = SAMPLE_CPU,
-                               .weight = event->unsampled.weight ?: sampler->period,
-                               .flags = CPU_IS_UNSAMPLED};
-    default:
-        return (struct sample){.kind = SAMPLE_CPU, .weight = event->cpu.weight ?: sampler->period};
-    }
-}
-
-static uint64_t wakeup_of(const struct event *event)
-{
-    return event->kind == EVENT_WAIT || event->kind == EVENT_DISK_REQUEST ? event->wait.wakeup : 0;
-}
-
 /* Copies grow past their first size only for stacks whose top was unknown, and only as far as walks
  * really climbed, since a stray frame pointer can also lead past the end of a copy. */
 static void note_depth(struct sampler *sampler, const struct event_stack *stack,
@@ -219,7 +110,7 @@ static bool try_to_write(struct sampler *sampler, const struct event *event,
     if (walked->frames && snapshot->has_user_stack)
         note_depth(sampler, &event->stack, walked->unwound);
     sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
-    sample->waker = wakers_take(&sampler->wakers, wakeup_of(event));
+    sample->waker = wakers_take(&sampler->wakers, event_wakeup_id(event));
 
     struct recording_writer *writer = recording_output_lock(sampler->modules->output);
     struct interned_stack stack = intern_stack(sampler, writer, walked);
@@ -242,7 +133,7 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
                           struct snapshot *snapshot, struct sample *sample,
                           struct thread_walk *thread)
 {
-    if (sampler->deferred.has_wakeups && wakeup_of(event))
+    if (sampler->deferred.has_wakeups && event_wakeup_id(event))
         return false;
     struct walked_stack walked = {0};
     if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
@@ -253,7 +144,7 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
 static bool has_room_for(struct sampler *sampler, const struct event *event)
 {
     bool has_room = recording_output_takes_samples(sampler->modules->output);
-    sampler->unfitting_count += !has_room && is_true_sample(event);
+    sampler->unfitting_count += !has_room && event_is_true_sample(event);
     return has_room;
 }
 
@@ -368,13 +259,13 @@ static bool count_sample(struct sampler *sampler, const struct event *event, str
 {
     if (event->kind == EVENT_WAKEUP)
         return true;
-    *sample = sample_of(sampler, event);
-    if (!place_in_time(sample, event, sampler->modules->output)) {
-        wakers_take(&sampler->wakers, wakeup_of(event));
+    *sample = event_sample_of(event, sampler->period);
+    if (!event_sample_place_in_time(sample, event, sampler->modules->output)) {
+        wakers_take(&sampler->wakers, event_wakeup_id(event));
         return false;
     }
-    sampler->sample_count += is_true_sample(event) && sample->weight;
-    if (sample->kind == SAMPLE_CPU && is_true_sample(event)) {
+    sampler->sample_count += event_is_true_sample(event) && sample->weight;
+    if (sample->kind == SAMPLE_CPU && event_is_true_sample(event)) {
         if (sampler->cpu_check)
             sample->weight = cpu_check_add_sample(sampler->cpu_check, event, sample->weight);
         sampler->cpu_time += sample->weight;
@@ -420,7 +311,7 @@ static uint64_t own_stack_top(const struct event *event)
 static void on_sample(struct sampler *sampler, const struct event *event)
 {
     struct recording_output *output = sampler->modules->output;
-    if (event->time < output->origin || lies_in_pause(&output->pauses, event))
+    if (event->time < output->origin || event_lies_in_pause(&output->pauses, event))
         return;
     /* Too few jobs to wake a worker can still keep a whole ring from being reused. */
     if (event->kind == EVENT_CPU_SAMPLE && !event->stack.loan)
