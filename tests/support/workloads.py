@@ -11,7 +11,8 @@ SOURCES = ROOT / "tests" / "workloads"
 # The names of their own functions.
 FUNCTIONS = {"main"} | {
     name
-    for source in [*SOURCES.glob("*.[ch]*"), *SOURCES.glob("transfers/*.c")]
+    for pattern in ("*.[ch]*", "transfers/*.c", "generated/spinning.c", "scale/*.c")
+    for source in SOURCES.glob(pattern)
     for name in re.findall(r"^.*\bFRAME .*?(\w+)\(", source.read_text(), re.M)
     if name != "__attribute__" and not name.startswith("workload_")
 }
