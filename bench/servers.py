@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Sequence
 
 from profilers import output
-from services import ROOT, free_port, loaded_redis, running
+from services import NGINX_TEMP, ROOT, free_port, loaded_redis, running
 
 FILES = ROOT / "bench" / "workloads" / "servers"
 TOMCAT = Path("/usr/share/tomcat10")
@@ -81,12 +81,10 @@ def tls_clients(port: int) -> Iterator[None]:
 
 def nginx_site(folder: Path, port: int, tls: str = "") -> ContextManager[int]:
     """A master and a worker that serve a page of 256 KB."""
-    kinds = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
-    temporary = "".join(f"{kind}_temp_path temp;" for kind in kinds)
     (folder / "index.html").write_text("<p>A page of 32 bytes a line</p>" * 8192)
     (folder / "nginx.conf").write_text(
         "daemon off; pid nginx.pid; error_log stderr; events {}"
-        f"http {{ access_log /dev/null; {temporary}"
+        f"http {{ access_log /dev/null; {NGINX_TEMP}"
         f"server {{ listen 127.0.0.1:{port} {tls}; root .; }} }}"
     )
     return serving(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder, port)

@@ -10,6 +10,10 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Sequence
 
 ROOT = Path(__file__).resolve().parents[1]
+# Directives that keep nginx's temporary files in its own folder.
+NGINX_TEMP = "".join(
+    f"{kind}_temp_path temp;" for kind in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
+)
 
 Speed = Callable[[float], float]  # how many a second, over that many seconds from now
 
@@ -109,12 +113,10 @@ def counted_redis(folder: Path) -> Iterator[tuple[int, Speed]]:
 def loaded_nginx(folder: Path) -> Iterator[int]:
     """Gives the pid of an nginx, in one process, that compresses a page for wrk on loopback."""
     address = f"127.0.0.1:{free_port()}"
-    kinds = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
-    temporary = "".join(f"{kind}_temp_path temp;" for kind in kinds)
     (folder / "index.html").write_text("<p>A page to compress.</p>\n" * 100)
     (folder / "nginx.conf").write_text(
         "daemon off; master_process off; pid nginx.pid; error_log /dev/stdout notice; events {}"
-        f"http {{ access_log off; gzip on; {temporary} server {{ listen {address}; root .; }} }}"
+        f"http {{ access_log off; gzip on; {NGINX_TEMP} server {{ listen {address}; root .; }} }}"
     )
     server = ["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
     load = ["wrk", "-t1", "-c16", "-d1h", "-H", "Accept-Encoding: gzip", f"http://{address}/"]

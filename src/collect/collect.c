@@ -234,12 +234,13 @@ static void note_thinning(struct collection *self)
     struct thinning_count count = self->source->thinning;
     self->source->thinning = (struct thinning_count){0};
     self->thinning_factor = count.samples ? (double)count.ticks / (double)count.samples : 1;
+    bool has_warned = self->thinning.ticks > self->thinning.samples;
+    self->thinning.samples += count.samples;
     self->thinning.ticks += count.ticks;
     self->thinning.squares += count.squares;
     self->recent_noise = MAX(self->recent_noise, thinning_noise(count));
-    if (count.ticks == count.samples || self->has_thinned)
+    if (count.ticks == count.samples || has_warned)
         return;
-    self->has_thinned = true;
     log_warning(&self->output.log,
                 "samples came faster than they could be read, so the rate is lowered while that "
                 "lasts; the shares stay true");

@@ -60,7 +60,6 @@ struct collection {
     double thinning_factor;         /* the ticks that a sample of the last poll stood for */
     struct thinning_count thinning; /* of all polls */
     double recent_noise; /* the highest thinning_noise of a poll; it fades at each CPU check */
-    bool has_thinned;
     struct worker_demand worker_demand;
     struct rate_meter rate_meter; /* of the present file */
     struct rotation rotation;

@@ -85,7 +85,7 @@ static struct interned_stack intern_stack(struct sampler *sampler, struct record
         writer, unwound->joined ? thread->nodes.items[unwound->joined - 1] : 0, unwound->joined,
         walked->frames, unwound->count, sampler->nodes, &sampler->listener);
     if (stack.is_cut || !stack.node)
-        thread_walk_truncate(thread, unwound->joined);
+        last_walk_truncate(&thread->last, unwound->joined);
     thread_walks_update(&sampler->thread_walks, thread, unwound, sampler->nodes);
     return stack;
 }
@@ -101,7 +101,7 @@ static bool try_to_write(struct sampler *sampler, const struct event *event,
             frame_at(sampler->modules, snapshot_find_variable(snapshot, sample->wait.address));
     if (!snapshot_end_walk(snapshot)) {
         if (walked->thread)
-            thread_walk_truncate(walked->thread, 0);
+            last_walk_truncate(&walked->thread->last, 0);
         return false;
     }
     sampler->frame_count = walked->unwound.count;
@@ -193,7 +193,7 @@ static bool try_to_record_job(struct sampler *sampler, struct walk_job *job)
 {
     if (!has_room_for(sampler, &job->event)) {
         if (job->thread)
-            thread_walk_truncate(job->thread, 0);
+            last_walk_truncate(&job->thread->last, 0);
         return true;
     }
     if (job->needs_owner) {

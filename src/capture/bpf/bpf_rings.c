@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/linux/descriptor.h"
+
 enum {
     MAX_HELD_PARTS = 8, /* loans hold at most one such part of a ring */
 };
@@ -50,8 +52,7 @@ void bpf_rings_deinit(struct bpf_rings *rings)
             munmap((void *)ring->reader.producer, readable_size(ring));
         if (ring->consumer)
             munmap(ring->consumer, (size_t)getpagesize());
-        if (ring->fd >= 0)
-            close(ring->fd);
+        descriptor_close_pointer(&ring->fd);
     }
     array_deinit(&rings->rings);
 }

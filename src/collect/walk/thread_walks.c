@@ -25,7 +25,7 @@ void thread_walk_prepare(struct thread_walk *walk, const struct snapshot *snapsh
     bool has_same_code = walk->code.root == snapshot->code.root;
     if (!has_same_code || walk->file != file || walk->begun_at < snapshot->same_code_since ||
         snapshot->time < walk->used_at)
-        thread_walk_truncate(walk, 0);
+        last_walk_truncate(&walk->last, 0);
     if (!has_same_code) {
         mapping_tree_release(&walk->code);
         walk->code = mapping_tree_copy(snapshot->code);

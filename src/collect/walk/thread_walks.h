@@ -32,15 +32,10 @@ struct thread_walk *thread_walks_find(struct thread_walks *walks, uint32_t tid, 
 /* Call it before a walk. It forgets frames of other code, and nodes of another file. */
 void thread_walk_prepare(struct thread_walk *walk, const struct snapshot *snapshot, uint64_t file);
 
-/* Call it after the walk is in the recording, with the nodes of its new frames, leaf first. */
+/* Call it after the walk is in the recording, with the nodes of its new frames, leaf first.
+ * Frames that got no nodes must be taken off `last`, with last_walk_truncate. */
 void thread_walks_update(struct thread_walks *walks, struct thread_walk *walk,
                          const struct unwound *walked, const uint32_t *nodes);
-
-/* Keeps only that many of the outer frames. Call it if the others got no nodes. */
-static inline void thread_walk_truncate(struct thread_walk *walk, size_t count)
-{
-    last_walk_truncate(&walk->last, count);
-}
 
 /* Frees those of threads that have not been sampled lately. None may be queued. */
 void thread_walks_sweep(struct thread_walks *walks);
