@@ -65,6 +65,14 @@ size_t encoder_unsealed_size(const struct encoder *encoder);
 /* Follows each record, with what it adds to a reader's tables. Seals a chunk that is full. */
 void encoder_end_record(struct encoder *encoder, uint64_t cost);
 
+/* The same for a record that ends with attributes. */
+static inline void encoder_end_attributes(struct encoder *encoder, struct section *section,
+                                          uint64_t cost)
+{
+    section_put(section, ATTRIBUTES_END);
+    encoder_end_record(encoder, cost);
+}
+
 /* Appends a chunk to `output`, or sets `failure`. */
 void encoder_pack(struct encoder *encoder, enum chunk_kind kind, const struct buffer *parts,
                   size_t count, struct buffer *output);

@@ -12,10 +12,9 @@
 #include "model/frame.h"
 #include "model/run.h"
 #include "model/sample.h"
-#include "recording/stack_budget.h"
+#include "recording/stack_tree.h"
 
 struct recording_writer;
-struct work_queue;
 
 struct recording_writer *recording_writer_create(void);
 void recording_writer_destroy(struct recording_writer *writer);
@@ -23,19 +22,6 @@ void recording_writer_destroy(struct recording_writer *writer);
 /* Each call adds an entry and returns its number. Numbers count up from 1. */
 uint32_t recording_writer_add_module(struct recording_writer *writer, const struct module *module);
 uint32_t recording_writer_add_thread(struct recording_writer *writer, const struct thread *thread);
-
-/* Called for each new frame, so that it can be named. */
-struct frame_listener {
-    void (*on_new_frame)(struct frame_listener *listener, uint32_t number,
-                         const struct frame *frame);
-};
-
-struct interned_stack {
-    uint32_t node; /* the leaf's, for a sample */
-    /* The budget let it keep only its innermost frames, or none. The sample must then end with
-     * STACK_CUT_BUDGET. */
-    bool is_cut;
-};
 
 /* Interns a stack, given leaf first. The listener may be NULL, and may call
  * recording_writer_name_frame. */
