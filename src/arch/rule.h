@@ -51,7 +51,7 @@ enum rule_flag {
     /* These two go with RULE_NO_CALL. */
     RULE_AT_ENTRY = 1 << 10,    /* a function starts at the address */
     RULE_AT_DEAD_END = 1 << 11, /* the code there traps, or calls what never returns */
-    /* A function starts where a call of another binary ends, so no call may have pushed it. */
+    /* A function starts where a direct call ends, so no call may have pushed the address. */
     RULE_MAY_BE_ENTRY = 1 << 12,
 };
 

@@ -125,8 +125,9 @@ enum step rule_apply(const struct rule *rule, struct frame *frame, struct walk *
         return walk_end(walk, STACK_WHOLE);
     if (rule->flags & RULE_ENDS)
         return walk_end(walk, rule->end);
-    if ((rule->flags & RULE_MAY_BE_ENTRY) && walk->code && !may_have_caller(rule, walk)) {
-        walk->rejected_at = REJECTED_AT_ENTRY;
+    if ((rule->flags & RULE_MAY_BE_ENTRY) && walk->code && !walk->made_call &&
+        !may_have_caller(rule, walk)) {
+        walk->rejected_at = REJECTED_AT_ENTRY_AFTER_CALL;
         return STEP_REJECTED;
     }
     walk->was_switching |= (rule->flags & RULE_SWITCHES) != 0;

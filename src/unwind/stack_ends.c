@@ -48,7 +48,8 @@ enum stack_end stack_end_after_rejection(const struct walk *walk, size_t count)
     if ((!address && count > 1) || walk->rejected_at == REJECTED_AT_DEAD_END)
         return STACK_WHOLE;
     /* The rest use a function that is to run last, a recognisable constant, or any word at all. */
-    if (walk->rejected_at == REJECTED_AT_ENTRY || !can_be_code(walk, address))
+    if (walk->rejected_at == REJECTED_AT_ENTRY ||
+        walk->rejected_at == REJECTED_AT_ENTRY_AFTER_CALL || !can_be_code(walk, address))
         return end_by_words_above(walk);
     return STACK_CUT_BAD_UNWIND_INFO;
 }

@@ -45,7 +45,7 @@ static enum step leave_site(struct code_map *code, struct site site, struct fram
                      : !site.walker       ? STEP_REJECTED
                      : code->is_read_only ? walk_end(walk, STACK_CUT_NO_FILE)
                                           : site.walker->step(site.walker, frame, walk);
-    walk->ignores_table = false;
+    walk->ignores_table = walk->made_call = false;
     return step;
 }
 
@@ -104,6 +104,16 @@ static bool has_skipped_frames(struct code_map *code, uint64_t bottom, const str
     return false;
 }
 
+/* Whether the call that ends at the frame's address leads straight to the inner frame. */
+static bool calls_inner_frame(struct code_map *code, struct site site, const struct frame *frame)
+{
+    const struct frame *inner = frame - 1;
+    code->needs_owner |= code->is_read_only;
+    return !code->is_read_only && inner->module == frame->module &&
+           site.walker->follows_call_into &&
+           site.walker->follows_call_into(site.walker, frame->offset + 1, inner->offset);
+}
+
 /* `count` frames lie between the last interrupted one and this. It sets `walk->end` for a rejected
  * step too. */
 static enum step checked_step(struct site site, struct frame *frame, struct walk *walk,
@@ -111,6 +121,12 @@ static enum step checked_step(struct site site, struct frame *frame, struct walk
 {
     uint64_t bottom = walk->registers.values[REGISTER_SP];
     enum step step = leave_site(walk->code, site, frame, walk);
+    if (step == STEP_REJECTED && walk->rejected_at == REJECTED_AT_ENTRY_AFTER_CALL && count &&
+        site.walker && calls_inner_frame(walk->code, site, frame)) {
+        walk->made_call = true;
+        walk->rejected_at = REJECTED_AT_OTHER;
+        step = leave_site(walk->code, site, frame, walk);
+    }
     if (step == STEP_TO_CALLER && walk->by_frame_pointer &&
         has_skipped_frames(walk->code, bottom, walk))
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);

@@ -16,6 +16,8 @@ enum rejected_at {
     REJECTED_AT_OTHER,
     REJECTED_AT_ENTRY,    /* a function starts there */
     REJECTED_AT_DEAD_END, /* the code there never returns */
+    /* A function starts there, where a call that never returns ends, and no caller follows. */
+    REJECTED_AT_ENTRY_AFTER_CALL,
 };
 
 /* A walk, standing at one frame. Whatever a step depends on must be in last_walk.c's comparison. */
@@ -27,6 +29,7 @@ struct walk {
     bool guessed;          /* no unwind table led to this frame */
     bool by_frame_pointer; /* the frame pointer led to it */
     bool ignores_table;    /* a retry: by its table, this frame had no valid caller */
+    bool made_call;        /* a retry: the inner frame's function is the one that it calls */
     bool was_switching;    /* an inner frame was between two stacks */
     uint8_t rejected_at;   /* set by a step that is rejected */
     enum stack_end end;    /* set by the step that ends the walk */

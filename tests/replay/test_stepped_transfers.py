@@ -115,7 +115,7 @@ def test_swapcontext_and_setcontext(trace_fibers):
     "words, switched",
     [("returning zero", 8), ("jumping constant", 8), ("storing function", 40),
      full("returning trap", 8), ("jumping caller", 8), full("returning linked", 8),
-     ("returning next", 8)],
+     ("returning next", 8), ("returning adjacent", 8), ("returning endless", 8)],
 )
 def test_a_fiber_is_whole_however_its_stack_begins(trace_fibers, words, switched, flags):
     """A switch has no callers while it starts a fiber, or once it has lost the frame pointer."""

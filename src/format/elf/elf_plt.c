@@ -20,17 +20,6 @@ void elf_plt_init(struct elf_plt *plt, const struct elf_file *file)
     }
 }
 
-bool elf_plt_holds(const struct elf_file *file, uint64_t address)
-{
-    CLEANUP(elf_plt_deinit) struct elf_plt plt;
-    elf_plt_init(&plt, file);
-    array_each (section, &plt.sections) {
-        if (address - section->sh_addr < section->sh_size)
-            return true;
-    }
-    return false;
-}
-
 void elf_plt_deinit(struct elf_plt *plt)
 {
     array_deinit(&plt->sections);

@@ -21,7 +21,5 @@ struct elf_plt {
 void elf_plt_init(struct elf_plt *plt, const struct elf_file *file);
 void elf_plt_deinit(struct elf_plt *plt);
 
-bool elf_plt_holds(const struct elf_file *file, uint64_t address);
-
 /* The target of the entry that holds the address, or NULL. `start` is where the entry starts. */
 const struct elf_plt_target *elf_plt_find(struct elf_plt *plt, uint64_t address, uint64_t *start);

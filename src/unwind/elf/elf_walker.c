@@ -6,7 +6,6 @@
 #include "arch/sysv_rules.h"
 #include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
-#include "format/elf/elf_plt.h"
 #include "unwind/elf/checked_rows.h"
 #include "unwind/elf/go_runtime.h"
 #include "unwind/elf/landing.h"
@@ -122,12 +121,10 @@ static struct rule rule_without_call(struct elf_walker *self, struct code *code,
 }
 
 /* Many functions end with a call of abort or __stack_chk_fail, and the next may follow at once. */
-static bool may_be_entry(struct elf_walker *self, uint64_t address, uint64_t callee)
+static bool may_be_entry(struct elf_walker *self, uint64_t address)
 {
     struct cfi_row next;
-    return find_row(self, address, &next) &&
-           starts_function(&next, address, self->file->word_size) &&
-           elf_plt_holds(self->file, callee);
+    return find_row(self, address, &next) && starts_function(&next, address, self->file->word_size);
 }
 
 static void read_binary(struct elf_walker *self)
@@ -168,7 +165,7 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
     if (walk->ignores_table || !find_row(self, offset, &row))
         return rule_without_tables(self, &span, address, interrupted);
     rule = rule_from_row(self, &span, &row, address, interrupted);
-    if (callee && row.end == address && may_be_entry(self, address, callee))
+    if (callee && row.end == address && may_be_entry(self, address))
         rule.flags |= RULE_MAY_BE_ENTRY;
     return rule;
 }

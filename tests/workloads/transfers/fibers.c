@@ -9,6 +9,8 @@
  *   zero, constant   that word as the return address of its function
  *   function, trap   the address of a function, or of code that traps
  *   next             the address of a function that directly follows a call of abort
+ *   adjacent         the same after a call of one of our own functions
+ *   endless          a zero, above the function that makes that call
  *   caller           code that calls its function
  *   linked           the same, with a table that leads to the thread's stack
  *   overwritten      a constant too, but written over a true return address
@@ -41,6 +43,7 @@ switch_function returning_switch, jumping_switch, storing_switch;
 void launch_on_stack(void (*function)(void), void *top, struct context *from);
 void call_on_stack(void (*function)(void), void *top);
 void calling_base(void), linked_base(void), trapping_base(void), next_function(void);
+void endless_function(void), endless_body(void), adjacent_function(void);
 
 static switch_function *transfer;
 static struct context thread, fiber;
@@ -82,6 +85,12 @@ static FRAME void fiber_body(void)
     yield_turn(32);
 }
 
+FRAME void endless_body(void)
+{
+    fiber_body();
+    abort();
+}
+
 static FRAME void last_function(void)
 {
     spin(1);
@@ -106,16 +115,31 @@ static FRAME void run_ucontext(void *stack)
         resume_fiber(48);
 }
 
+static void *base_word(const char *base)
+{
+    switch (base[0]) {
+    case 'c':
+        return CONSTANT;
+    case 'f':
+        return last_function;
+    case 't':
+        return trapping_base;
+    case 'n':
+        return next_function;
+    case 'a':
+        return adjacent_function;
+    default:
+        return NULL;
+    }
+}
+
 static FRAME void run_fiber(void **top, const char *base)
 {
     if (base[0] == 'l' || (base[0] == 'c' && base[1] == 'a')) {
         *--top = base[0] == 'l' ? linked_base : calling_base;
     } else {
-        void *code = base[0] == 'f'   ? last_function
-                     : base[0] == 'n' ? next_function
-                                      : trapping_base;
-        *--top = base[0] == 'z' ? NULL : base[0] == 'c' ? CONSTANT : code;
-        *--top = fiber_body;
+        *--top = base_word(base);
+        *--top = base[0] == 'e' ? endless_function : fiber_body;
     }
     void **saved = transfer == storing_switch ? fiber.saved : top - SAVED_WORDS;
     fiber.pointer = transfer == storing_switch ? top : saved;

@@ -184,6 +184,21 @@
         .cfi_endproc
         .size next_function, . - next_function
 
+/* The same after a call within the binary. As a fiber's function, it is a true outermost frame. */
+        begin endless_function
+        .cfi_startproc
+        sub $16 - WORD, SP
+        .cfi_adjust_cfa_offset 16 - WORD
+        call endless_body
+        .cfi_endproc
+        .size endless_function, . - endless_function
+
+        begin adjacent_function
+        .cfi_startproc
+        ret
+        .cfi_endproc
+        .size adjacent_function, . - adjacent_function
+
         function trapping_base
         hlt
         end trapping_base
