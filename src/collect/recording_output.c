@@ -82,11 +82,12 @@ void recording_output_init(struct recording_output *output, struct log *console,
     pthread_mutex_init(&output->lock, NULL);
 }
 
-void recording_output_start_compressor(struct recording_output *output)
+struct work_queue *recording_output_defer_compression(struct recording_output *output)
 {
-    output->compressor = work_queue_create();
+    output->compressor = work_queue_create_threadless();
     recording_writer_compress_on(recording_output_lock(output), output->compressor);
     recording_output_unlock(output);
+    return output->compressor;
 }
 
 void recording_output_end_limit(struct recording_output *output)

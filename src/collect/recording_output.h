@@ -30,8 +30,9 @@ struct recording_output {
 void recording_output_init(struct recording_output *output, struct log *console,
                            struct work_queue *disk);
 
-/* From now on, a thread of its own compresses full chunks. Call it at most once. */
-void recording_output_start_compressor(struct recording_output *output);
+/* From now on, full chunks wait in the returned queue for a thread that helps it, or until they are
+ * needed. The queue stays the output's. Call it at most once. */
+struct work_queue *recording_output_defer_compression(struct recording_output *output);
 
 /* The queue must hold none of its work. */
 void recording_output_deinit(struct recording_output *output);

@@ -239,8 +239,8 @@ void sampler_flush(struct sampler *sampler)
 void sampler_use_workers(struct sampler *sampler, size_t count)
 {
     if (count && !sampler->workers) {
-        sampler->workers = workers_create(count, sampler->limits.max_frames);
-        recording_output_start_compressor(sampler->modules->output);
+        struct work_queue *chunks = recording_output_defer_compression(sampler->modules->output);
+        sampler->workers = workers_create(count, sampler->limits.max_frames, chunks);
     }
     sampler->uses_workers = count;
 }

@@ -16,6 +16,12 @@ struct work_queue;
 /* NULL if no thread can be started. */
 struct work_queue *work_queue_create(void);
 
+/* One whose work is run by the threads that help it or wait for it. */
+struct work_queue *work_queue_create_threadless(void);
+
+/* Runs the oldest work of such a queue, unless some is running. It is cheap if there is none. */
+void work_queue_help(struct work_queue *queue);
+
 /* Waits for the work that is left. */
 void work_queue_destroy(struct work_queue *queue);
 

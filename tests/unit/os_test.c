@@ -1,4 +1,5 @@
-/* Opening files whose names others chose, and creating files that only their owner reads. */
+/* Opening files whose names others chose, creating files that only their owner reads, and queues of
+ * work. */
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -11,6 +12,7 @@
 
 #include "os/linux/descriptor.h"
 #include "os/os.h"
+#include "os/work_queue.h"
 #include "unit.h"
 
 static void write_file(const char *path, const char *text)
@@ -160,6 +162,48 @@ UNIT_TEST(only_root_gives_a_private_file_to_the_user_of_sudo)
     assert_int_equal(create_private("kept", false).st_uid, geteuid());
 }
 
+struct numbered_work {
+    struct work work;
+    size_t number;
+    size_t *next; /* advances only while work runs in order, and one at a time */
+};
+
+static void run_numbered(struct work *work)
+{
+    struct numbered_work *self = CONTAINER_OF(work, struct numbered_work, work);
+    bool is_next = *self->next == self->number;
+    os_sleep(MICROSECOND);
+    *self->next += is_next;
+}
+
+static void *help_while_needed(void *queue)
+{
+    while (work_queue_backlog(queue))
+        work_queue_help(queue);
+    return NULL;
+}
+
+UNIT_TEST(a_threadless_queue_runs_in_order_when_helped_or_awaited)
+{
+    struct work_queue *queue = work_queue_create_threadless();
+    size_t next = 0, count = 200;
+    for (size_t number = 0; number < count; number++) {
+        struct numbered_work *work = heap_allocate(1, sizeof(*work));
+        *work = (struct numbered_work){{.run = run_numbered, .size = 1}, number, &next};
+        work_queue_add(queue, &work->work);
+    }
+    assert_int_equal(next, 0);
+    work_queue_help(queue);
+    assert_int_equal(next, 1);
+
+    pthread_t helper;
+    assert_int_equal(pthread_create(&helper, NULL, help_while_needed, queue), 0);
+    work_queue_wait(queue);
+    assert_int_equal(next, count);
+    pthread_join(helper, NULL);
+    work_queue_destroy(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +212,7 @@ int main(void)
         cmocka_unit_test(only_regular_files_open),
         cmocka_unit_test(a_private_file_replaces_only_when_told_and_follows_no_link),
         cmocka_unit_test(only_root_gives_a_private_file_to_the_user_of_sudo),
+        cmocka_unit_test(a_threadless_queue_runs_in_order_when_helped_or_awaited),
     };
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);
 }

@@ -27,6 +27,7 @@ struct workers {
     struct slot slots[MAX_JOBS];
     size_t max_count;
     size_t max_frames;
+    struct work_queue *side_work;
     char first_gap[CACHE_LINE];
 
     /* The main thread's own: */
@@ -97,11 +98,13 @@ static void *serve(void *argument)
     do {
         for (struct slot *slot; (slot = claim(workers));) {
             walk(workers, slot, &log);
-            if (!workers->is_awaited)
-                continue;
-            pthread_mutex_lock(&workers->lock);
-            pthread_cond_signal(&workers->has_result);
-            pthread_mutex_unlock(&workers->lock);
+            if (workers->is_awaited) {
+                pthread_mutex_lock(&workers->lock);
+                pthread_cond_signal(&workers->has_result);
+                pthread_mutex_unlock(&workers->lock);
+            }
+            /* A thread of its own would preempt a worker in a job, and so stall the main one. */
+            work_queue_help(workers->side_work);
         }
     } while (sleep_until_needed(workers, &counted_time));
     return NULL;
@@ -125,10 +128,11 @@ static void wake_another(struct workers *workers)
     pthread_mutex_unlock(&workers->lock);
 }
 
-struct workers *workers_create(size_t max_count, size_t max_frames)
+struct workers *workers_create(size_t max_count, size_t max_frames, struct work_queue *side_work)
 {
     struct workers *workers = heap_allocate(1, sizeof(*workers));
     workers->max_count = max_count;
+    workers->side_work = side_work;
     workers->max_frames = MIN(max_frames, (size_t)MAX_JOB_FRAMES);
     workers->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     workers->has_work = workers->has_result = (pthread_cond_t)PTHREAD_COND_INITIALIZER;

@@ -7,6 +7,7 @@
 #include "collect/walk/sample_code.h"
 #include "collect/walk/thread_walks.h"
 #include "model/event.h"
+#include "os/work_queue.h"
 
 struct walk_job {
     struct event event; /* its stack's bytes are on loan, and the job has copies of the rest */
@@ -22,8 +23,9 @@ struct walk_job {
 
 struct workers;
 
-/* Threads are started as the backlog calls for them, up to `max_count`. */
-struct workers *workers_create(size_t max_count, size_t max_frames);
+/* Threads are started as the backlog calls for them, up to `max_count`. Between jobs they help
+ * `side_work`, which they borrow. */
+struct workers *workers_create(size_t max_count, size_t max_frames, struct work_queue *side_work);
 
 /* Accepts NULL. Take all jobs back first. */
 void workers_destroy(struct workers *workers);

@@ -30,19 +30,37 @@ def test_a_light_load_starts_no_worker(build, launch, record):
     expect_thirds(recording, 20)
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("flags", [(), ("--analysis", "waits")], ids=["hotspots", "waits"])
-def test_the_workers_under_thread_sanitizer(build, launch, record, flags):
+def record_under_thread_sanitizer(record, workload, *flags, seconds):
     program = ROOT / "build" / "threads" / "stackout"
     if not program.exists():
         unavailable(f"{program} is not built: run scripts/test --full")
-    workload = launch(build("scale/callers.c"), 60, 70)
     # The sanitizer needs its own layout of the address space.
-    recording = record(workload, *flags, program=program, env=AS_ON_MANY_CPUS, seconds=6, rate=999,
-                       wrap=(require("setarch"), "--addr-no-randomize"))
+    recording = record(workload, *flags, program=program, env=AS_ON_MANY_CPUS, seconds=seconds,
+                       rate=999, wrap=(require("setarch"), "--addr-no-randomize"))
     assert "ThreadSanitizer" not in recording.result.stderr
     assert count_workers(recording) > 0
+    return recording
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [(), ("--analysis", "waits")], ids=["hotspots", "waits"])
+def test_the_workers_under_thread_sanitizer(build, launch, record, flags):
+    workload = launch(build("scale/callers.c"), 60, 70)
+    recording = record_under_thread_sanitizer(record, workload, *flags, seconds=6)
     recording.folded("--metric", "cpu").expect(callers(70))
+
+
+@pytest.mark.full
+def test_workers_compress_full_chunks_under_thread_sanitizer(build, launch, record):
+    """A few hundred such samples fill a chunk. A worker needs a backlog from several threads."""
+    program = build("unique_stacks.c")
+    others = [launch(program, 5) for _ in range(11)]
+    for other in others:
+        other.go()
+    pids = [word for other in others for word in ("-p", other.pid)]
+    summary = record_under_thread_sanitizer(record, launch(program, 5), *pids, seconds=0.3).summary
+    assert not summary["damage"]
+    assert summary["whole_stacks"] > 0.99 * summary["samples"] > 1000
 
 
 @pytest.mark.parametrize("rounds", [3, full(30)])
