@@ -196,23 +196,29 @@ def replay(comparison: Comparison) -> None:
     capture = folder / "capture"
     output("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", "-DSTACKOUT_TESTS=ON")
     output("cmake", "--build", build, "--target", "stackout_capture", "replay_capture")
-    print("\n| frames that change | one core | two cores | two / one | rounds |")
-    print("| --- | --- | --- | --- | --- |")
+    output("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", folder / "cache_line",
+           ROOT / "bench" / "workloads" / "cache_line.c")
+    print("\n| frames that change | ns between cores | one core | two cores | two / one | rounds |")
+    print("| --- " * 6 + "|")
     cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+    time_cache_line = ["taskset", "-c", ",".join(cpus[:2]), folder / "cache_line"]
     for changing in (10, FRAMES):
         with comparison.service(REPLAYED_THREADS, 16, changing) as busy:
             output("env", f"STACKOUT_CAPTURE={capture}", build / "tests/stackout_capture",
                    "record", "-p", busy.pid, "-d", 25, "--force", "-o", folder / "live.stackout")
         os.sync()
         speeds: dict[int, list[float]] = {1: [], 2: []}
+        latencies = []
         for cores in [1, 2] * 3 * comparison.rounds:
             words = output("taskset", "-c", ",".join(cpus[:cores]), build / "tests/replay_capture",
                            "--full-load", cores - 1, capture, folder / "r.stackout").split()
             counts = dict(zip(words[::2], map(float, words[1::2])))
             speeds[cores].append(counts["samples"] / counts["seconds"] / (REPLAYED_THREADS * RATE))
+            latencies.append(float(output(*time_cache_line)))
         ratios = [two / one for one, two in zip(speeds[1], speeds[2])]
         cells = [cell(values, ".2f") for values in (speeds[1], speeds[2], ratios)]
-        print(f"| {changing} | {' | '.join(cells)} | {len(ratios)} |", flush=True)
+        print(f"| {changing} | {cell(latencies, '.0f')} | {' | '.join(cells)} | {len(ratios)} |",
+              flush=True)
         capture.unlink()
 
 
