@@ -48,8 +48,11 @@ static void rescan(struct collection *self)
         self->has_had_members = true;
         self->last_member_seen = self->status.elapsed;
     }
-    uint64_t interval = (os_monotonic_time() - began) *
+    /* One that is slow, as the first is, says little about the next. */
+    uint64_t cost = os_monotonic_time() - began;
+    uint64_t interval = MIN(cost, self->last_rescan_cost) *
                         (self->options->rotation ? AGENT_RESCAN_COST_RATIO : RESCAN_COST_RATIO);
+    self->last_rescan_cost = cost;
     interval = MAX(interval, MIN_RESCAN_INTERVAL);
     self->next_rescan = self->status.elapsed + MIN(interval, MAX_RESCAN_INTERVAL);
 }

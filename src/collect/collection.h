@@ -70,6 +70,7 @@ struct collection {
     unsigned mark_count;
     id_list member_pids; /* as of the last rescan */
     struct collect_status status;
+    uint64_t last_rescan_cost;
     uint64_t next_rescan; /* these count from the output's origin */
     uint64_t last_member_seen;
     bool has_had_members;
