@@ -32,6 +32,13 @@ void section_put_attribute(struct section *section, enum attribute_key key, uint
     section_put(section, value);
 }
 
+void section_put_bytes_attribute(struct section *section, enum attribute_key key, const void *bytes,
+                                 size_t size)
+{
+    section_put_attribute(section, key, size, 0);
+    buffer_append(&section->bytes, bytes, size);
+}
+
 static size_t stored_length(const char *text)
 {
     size_t length = text ? strnlen(text, RECORDING_MAX_STRING_SIZE) : 0;
@@ -46,8 +53,7 @@ static size_t stored_length(const char *text)
 size_t section_put_text_attribute(struct section *section, enum attribute_key key, const char *text)
 {
     size_t length = stored_length(text);
-    section_put_attribute(section, key, length, 0);
-    buffer_append(&section->bytes, text, length);
+    section_put_bytes_attribute(section, key, text, length);
     return length;
 }
 

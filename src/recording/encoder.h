@@ -47,6 +47,10 @@ void section_put_reference(struct section *section, uint32_t number);
 void section_put_attribute(struct section *section, enum attribute_key key, uint64_t value,
                            uint64_t usual);
 
+/* Puts nothing if there are no bytes. */
+void section_put_bytes_attribute(struct section *section, enum attribute_key key, const void *bytes,
+                                 size_t size);
+
 /* Puts nothing for NULL or "". Returns the length, once cut to the format's limit. */
 size_t section_put_text_attribute(struct section *section, enum attribute_key key,
                                   const char *text);

@@ -9,8 +9,7 @@ static void put_location_modules(struct encoder *encoder, const struct location 
     for (uint32_t index = 0; index < count; index++)
         buffer_append_uleb128(&numbers, encoder_add_string(encoder, locations[index].module));
     struct section *section = &encoder->sections[SECTION_NAMES];
-    section_put_attribute(section, ATTRIBUTE_NAME_MODULES, numbers.size, 0);
-    buffer_append(&section->bytes, numbers.bytes, numbers.size);
+    section_put_bytes_attribute(section, ATTRIBUTE_NAME_MODULES, numbers.bytes, numbers.size);
 }
 
 uint32_t name_record_locations(const struct frame_name *name)
@@ -43,8 +42,7 @@ static uint64_t put_shared_code(struct encoder *encoder, const struct shared_cod
         cost += COST_FRAME + (uint64_t)count * COST_LOCATION;
     }
     struct section *section = &encoder->sections[SECTION_NAMES];
-    section_put_attribute(section, ATTRIBUTE_NAME_SHARED, numbers.size, 0);
-    buffer_append(&section->bytes, numbers.bytes, numbers.size);
+    section_put_bytes_attribute(section, ATTRIBUTE_NAME_SHARED, numbers.bytes, numbers.size);
     return cost;
 }
 

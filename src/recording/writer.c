@@ -39,8 +39,8 @@ uint32_t recording_writer_add_module(struct recording_writer *writer, const stru
     struct section *section = &writer->encoder.sections[SECTION_MODULES];
     section_put(section, module->kind);
     encoder_put_string(&writer->encoder, section, module->path);
-    section_put_attribute(section, ATTRIBUTE_MODULE_BUILD_ID, module->build_id.size, 0);
-    buffer_append(&section->bytes, module->build_id.bytes, module->build_id.size);
+    section_put_bytes_attribute(section, ATTRIBUTE_MODULE_BUILD_ID, module->build_id.bytes,
+                                module->build_id.size);
     section_put_attribute(section, ATTRIBUTE_MODULE_TIME, module->stamp.time, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_SIZE, module->stamp.size, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_DEBUG_CRC, module->debug_crc, 0);
