@@ -295,6 +295,7 @@ static void reopen_timers(struct perf_source *self, const id_list *pids)
         return;
     }
     attach_missing(self, pids);
+    timer_set_retire(&self->old_timers);
     self->is_resizing = true;
 }
 

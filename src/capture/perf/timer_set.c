@@ -2,6 +2,8 @@
 
 #include <sys/ioctl.h>
 
+#define RETIRED_PERIOD (3600 * SECOND)
+
 struct timer {
     int fd;
     size_t keeper_count; /* when it was added; a later keeper has taken the descriptor */
@@ -41,12 +43,24 @@ uint64_t timer_set_opened_at(const struct timer_set *set, uint64_t id)
     return timer ? timer->opened_at : 0;
 }
 
+static bool set_period(const struct timer_set *set, const struct timer *timer, uint64_t period)
+{
+    return timer->keeper_count == set->descriptors.keepers.count &&
+           ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period) == 0;
+}
+
+void timer_set_retire(struct timer_set *set)
+{
+    set->is_retired = true;
+    map_each (entry, &set->timers)
+        set_period(set, entry->pointer, RETIRED_PERIOD);
+}
+
 static void vary(const struct timer_set *set, struct timer *timer)
 {
     timer->ticks = 0;
     uint64_t period = timer_periods_next(&timer->periods, set->period);
-    if (timer->keeper_count != set->descriptors.keepers.count ||
-        ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
+    if (set->is_retired || !set_period(set, timer, period))
         return;
     timer->earlier_period = timer->period;
     timer->period = period;

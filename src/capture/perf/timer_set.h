@@ -13,6 +13,7 @@ struct timer_set {
     struct timer_periods first_periods;
     /* An inherited copy keeps its first period, and only a new set can replace it. */
     uint64_t inherited_ticks;
+    bool is_retired;
 };
 
 /* The period with which to open the next timer. */
@@ -26,6 +27,10 @@ uint64_t timer_set_opened_at(const struct timer_set *set, uint64_t id);
 
 /* Takes each tick, and returns its weight, or 0 if its timer is not in the set. */
 uint64_t timer_set_weigh(struct timer_set *set, const struct perf_sample *tick);
+
+/* Stops the ticks of the threads that the timers were opened for, once another set covers those.
+ * Inherited copies go on ticking, and all go on reporting mappings and forks. */
+void timer_set_retire(struct timer_set *set);
 
 /* Closes them all, and leaves the set empty. */
 void timer_set_deinit(struct timer_set *set);
