@@ -29,7 +29,8 @@ uint64_t timer_set_opened_at(const struct timer_set *set, uint64_t id);
 uint64_t timer_set_weigh(struct timer_set *set, const struct perf_sample *tick);
 
 /* Stops the ticks of the threads that the timers were opened for, once another set covers those.
- * Inherited copies go on ticking, and all go on reporting mappings and forks. */
+ * Inherited copies and the timers that a keeper holds go on ticking. All go on reporting mappings
+ * and forks. */
 void timer_set_retire(struct timer_set *set);
 
 /* Closes them all, and leaves the set empty. */
