@@ -11,6 +11,15 @@
 #define WINE_REPLY_TIMEOUT (100 * MILLISECOND)
 #define DEADLINE_MARGIN (2 * MILLISECOND)
 
+/* Wine has no environment block for a thread until it runs, which may be after it was suspended. */
+static struct snapshot_bounds *find_bounds(struct sampled_thread *thread,
+                                           const struct suspend_sampler *sampler)
+{
+    if (!thread->bounds.teb)
+        thread->bounds.teb = native_thread_teb(&sampler->native, thread->handle);
+    return &thread->bounds;
+}
+
 /* Does all that can be done before the suspension. */
 static bool prepare_request(struct sampled_thread *thread, struct suspend_sampler *sampler)
 {
@@ -57,8 +66,8 @@ static size_t copy_ahead(struct sampled_thread *thread, struct suspend_sampler *
     if (!context_request_leave_pending(&sampler->watchdog.readers, &sampler->native,
                                        thread->request))
         return 0;
-    return snapshot_copy_ahead(&thread->process->remote, &thread->bounds, sampler->stack,
-                               sampler->max_stack);
+    return snapshot_copy_ahead(&thread->process->remote, find_bounds(thread, sampler),
+                               sampler->stack, sampler->max_stack);
 }
 
 static void keep_copy(struct sampled_thread *thread, const struct suspend_sampler *sampler,
@@ -77,7 +86,8 @@ static bool copy_stack(struct sampled_thread *thread, struct suspend_sampler *sa
     uint64_t address = snapshot->registers.values[REGISTER_IP];
     if (wants_stack ||
         syscall_site_find_cached(&thread->process->sites, address) != SYSCALL_SITE_WAIT)
-        snapshot_copy_stack(snapshot, remote, &thread->bounds, sampler->stack, sampler->max_stack);
+        snapshot_copy_stack(snapshot, remote, find_bounds(thread, sampler), sampler->stack,
+                            sampler->max_stack);
     return true;
 }
 
@@ -85,8 +95,7 @@ enum stack_outcome stack_capture_take(struct sampled_thread *thread,
                                       struct suspend_sampler *sampler, bool wants_stack,
                                       uint64_t section, struct snapshot *snapshot)
 {
-    if (!thread->bounds.teb)
-        thread->bounds.teb = native_thread_teb(&sampler->native, thread->handle);
+    find_bounds(thread, sampler);
     if (!prepare_request(thread, sampler))
         return STACK_NOT_TRIED;
     struct suspend_record *record = watchdog_record(&sampler->watchdog);
@@ -140,8 +149,8 @@ enum stack_outcome stack_capture_take_suspended(struct sampled_thread *thread,
     enum stack_outcome outcome = request_if_suspended(thread, sampler, snapshot);
     if (outcome != STACK_TAKEN)
         return outcome;
-    snapshot_copy_stack(snapshot, &thread->process->remote, &thread->bounds, sampler->stack,
-                        sampler->max_stack);
+    snapshot_copy_stack(snapshot, &thread->process->remote, find_bounds(thread, sampler),
+                        sampler->stack, sampler->max_stack);
     struct snapshot after;
     outcome = request_if_suspended(thread, sampler, &after);
     bool has_moved = outcome == STACK_TAKEN && !snapshot_is_same_place(snapshot, &after);
