@@ -1,6 +1,5 @@
 """Whatever becomes of stackout, the service goes on as before."""
 
-import json
 import os
 import random
 import signal
@@ -23,9 +22,11 @@ def kills(request):
     return int(os.environ.get("STACKOUT_KILLS", 50 if request.config.getoption("full") else 4))
 
 
-def loaded_objects():
-    return {(kind, str(row["id"])) for kind in ("map", "link")
-            for row in json.loads(run(require("bpftool"), "--json", kind, "show").stdout)}
+def is_loaded(kind, number):
+    """bpftool cannot list all links while any process on the machine is creating one."""
+    result = run(require("bpftool"), kind, "show", "id", number, check=False)
+    assert not result.returncode or "No such file or directory" in result.stderr, result.stderr
+    return not result.returncode
 
 
 def is_gone(pid):
@@ -56,7 +57,8 @@ def test_being_killed_at_any_moment(steady, attach, engine, kills):
             assert recorder.recording.summary["duration_seconds"] >= sampled - 1
             assert recorder.recording.stacks.through("serve").total
     assert bool(held) == (engine == "bpf")
-    wait_until(lambda: not held & loaded_objects(), "the kernel to unload everything")
+    for kind, number in held:
+        wait_until(lambda: not is_loaded(kind, number), f"the kernel to unload {kind} {number}")
     for thread in Path(f"/proc/{service.pid}/task").iterdir():
         assert "\nTracerPid:\t0\n" in (thread / "status").read_text()
 
