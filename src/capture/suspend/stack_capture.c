@@ -95,7 +95,7 @@ enum stack_outcome stack_capture_take(struct sampled_thread *thread,
                                       struct suspend_sampler *sampler, bool wants_stack,
                                       uint64_t section, struct snapshot *snapshot)
 {
-    find_bounds(thread, sampler);
+    find_bounds(thread, sampler); /* now if possible, to keep the suspension short */
     if (!prepare_request(thread, sampler))
         return STACK_NOT_TRIED;
     struct suspend_record *record = watchdog_record(&sampler->watchdog);
