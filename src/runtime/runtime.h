@@ -1,13 +1,14 @@
-/* A runtime in one process: something that generates code there, and that can name and unwind its
- * frames. One thread uses it. Functions that it does not need are NULL. See runtime_type.h for what
- * is true of a runtime in every process. */
+/* A runtime in one process: something that generates or interprets code there, and that can name
+ * and unwind its frames. One thread uses it. Functions that it does not need are NULL. See
+ * runtime_type.h for what is true of a runtime in every process. */
 #pragma once
 
 #include "base/log.h"
+#include "model/copied_items.h"
 #include "model/event.h"
 #include "process/live.h"
+#include "runtime/splice.h"
 #include "symbol/jit_symbols.h"
-#include "unwind/unwind.h"
 
 struct runtime_session;
 
@@ -19,6 +20,7 @@ struct runtime_host {
     struct log *log;
     bool has_run_generated_code;
     struct runtime_session *session; /* of its type, or NULL */
+    bool follows_plans;              /* the engine can */
 };
 
 struct code_site {
@@ -59,4 +61,20 @@ struct runtime {
 
     /* Takes the starts and the renames of its process's threads, where the engine reports them. */
     void (*apply)(struct runtime *runtime, const struct event *event);
+
+    /* What the engine is to copy at each sample, or NULL. The runtime owns it. To change it later,
+     * also set `has_new_plan`; the samples that are on their way then come without items. */
+    const struct copy_plan *plan;
+    bool has_new_plan;
+
+    /* What the plan gave for the sample at hand. It is set before `enter`. */
+    struct copied_items copied;
+
+    /* Adds its frames to a stack that has been unwound. It is called only if the engine follows
+     * plans, and perhaps twice for a sample. */
+    void (*splice)(struct runtime *runtime, const struct native_stack *stack,
+                   struct splice *splice);
+
+    /* Comes after the frames of a wait, and may tell better what the thread waited for. */
+    void (*describe_wait)(struct runtime *runtime, struct wait *wait);
 };

@@ -52,6 +52,9 @@ struct runtime_type {
     struct runtime_session *(*create_session)(const struct target *target, bool system_walks_stacks,
                                               struct log *log);
     bool needs_stack_bytes; /* Windows can never walk its frames */
+    /* What an engine that follows no copy plan cannot give, such as "the Python frames", or NULL.
+     * The user is told so in one line, if the process's runtime has a plan. */
+    const char *needs_plan_for;
     /* Why Windows' own stack walks would fail in this process, or NULL. It is asked about every
      * process of a target before the engine is chosen, whatever that process runs. */
     const char *(*system_walk_limit)(struct live_process *process);

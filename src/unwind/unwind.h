@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "base/array.h"
 #include "model/frame.h"
 #include "model/sample.h"
 #include "model/target_memory.h"
@@ -47,6 +48,13 @@ enum table_answer {
     TABLE_IS_LOADING,
 };
 
+struct function_part {
+    uint64_t start;
+    uint64_t end;
+};
+
+typedef ARRAY(struct function_part) function_parts;
+
 /* Knows how to leave the frames of one module. */
 struct frame_walker {
     /* It may correct `frame->offset`. */
@@ -64,6 +72,9 @@ struct frame_walker {
     /* `step` depends only on the walk, on what it reads of the stack, and on code whose changes the
      * walk's user knows of. So a later walk may take its results over. */
     bool is_repeatable;
+    /* Appends the offsets of the function that starts at `offset`, and of the cold parts that its
+     * compiler has split off. It may be NULL. */
+    void (*list_parts)(struct frame_walker *walker, uint64_t offset, function_parts *parts);
 };
 
 /* The code of one process at one moment. */
