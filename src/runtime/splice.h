@@ -32,7 +32,7 @@ struct splice {
 /* Adds a frame just inside the native frame at `index`. Add the frames of one place leaf first. */
 static inline void splice_add(struct splice *splice, size_t index, uint64_t token)
 {
-    array_push(&splice->added, (struct spliced_frame){index, {token, splice->module}});
+    array_push(&splice->added, (struct spliced_frame){index, {token, .module = splice->module}});
 }
 
 /* Writes the changed stack, leaf first, as far as there is room. Returns its whole length. */

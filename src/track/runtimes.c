@@ -201,7 +201,7 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
     }
     slot->host = (struct runtime_host){
         state->process, state->description,        self->modules[type].jit_symbols,
-        self->log,      state->has_unclaimed_code, self->sessions.by_type[type]};
+        self->log,      state->has_unclaimed_code, self->sessions.by_type[type], false};
     return runtime_types[type]->attach(&slot->host, &slot->runtime);
 }
 
