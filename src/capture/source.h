@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "capture/thinning.h"
+#include "model/copy_plan.h"
 #include "model/event.h"
 #include "model/event_order.h"
 #include "model/run.h"
@@ -60,6 +61,8 @@ struct event_source {
     /* Called about once a second while it samples, with what each thread has used. It may be NULL.
      */
     void (*adapt_to_usage)(struct event_source *source, const struct cpu_usage *usage);
+
+    struct plan_sink plans; /* its function is NULL if the engine cannot follow copy plans */
 
     /* The collection sets it before the start, on the clock of events; 0 if there is none. An
      * engine that `keeps_deadline` ends its sampling then by itself, however late it is stopped. */

@@ -158,6 +158,16 @@ static struct error *open_engine(struct collection *self)
     return NULL;
 }
 
+/* For an engine that follows no copy plan. */
+static const char *plan_advice(const struct collection *self)
+{
+    if (self->options->analysis == ANALYSIS_HARDWARE)
+        return "only the other analyses can";
+    return self->source->system_walks_stacks
+               ? "record with --engine suspend"
+               : "record with the bpf engine, which needs root, or with --engine ptrace";
+}
+
 /* Builds the way of an event, from the members to the recording. */
 static struct error *create_pipeline(struct collection *self)
 {
@@ -167,7 +177,9 @@ static struct error *create_pipeline(struct collection *self)
                                                               self->source->sees_kernel_code});
     self->tracker = tracker_create(
         &(struct tracker_options){self->host, &self->search, self->target,
-                                  self->source->delivery_delay, self->source->system_walks_stacks});
+                                  self->source->delivery_delay, self->source->system_walks_stacks,
+                                  self->source->plans.set_plan ? &self->source->plans : NULL,
+                                  self->status.engine, plan_advice(self)});
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  self->options->limits, self->status.period);
     self->sampler.cpu_check = &self->cpu_check;
@@ -370,6 +382,8 @@ static void close_engine(struct collection *self)
 {
     if (!self->source)
         return;
+    if (self->tracker)
+        tracker_leave_engine(self->tracker);
     error_free(self->source->failure);
     self->source->destroy(self->source);
     self->source = NULL;

@@ -23,6 +23,7 @@ static struct event_stack copy_stack(struct deferred_queue *queue, struct event_
     stack.user_frames =
         copy_bytes(queue, stack.user_frames, stack.user_frame_count * sizeof(uint64_t));
     stack.loan = NULL;
+    stack.copied.next = copy_bytes(queue, stack.copied.next, stack.copied.left);
     stack.registers = copy_bytes(queue, stack.registers, sizeof(*stack.registers));
     stack.copy = stack.registers ? copy_bytes(queue, stack.copy, sizeof(*stack.copy)) : NULL;
     if (!stack.copy)
@@ -41,6 +42,7 @@ void deferred_queue_add(struct deferred_queue *queue, const struct event *event,
     struct deferred_sample added = {*event, *snapshot, *sample};
     added.event.thread_name = NULL;
     added.event.stack = copy_stack(queue, event->stack);
+    added.snapshot.copied = added.event.stack.copied;
     added.sample.wait.object = copy_text(queue, sample->wait.object);
     added.sample.wait.device = copy_text(queue, sample->wait.device);
     added.sample.event = copy_text(queue, sample->event);

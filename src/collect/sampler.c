@@ -4,6 +4,7 @@
 #include "collect/walk/sample_code.h"
 #include "model/stack_limits.h"
 #include "symbol/constant_symbols.h"
+#include "track/runtimes.h"
 
 enum {
     SAMPLES_BEFORE_SIZING = 500,
@@ -37,6 +38,34 @@ struct walked_stack {
     struct thread_walk *thread;
 };
 
+/* An interpreter's frames change under the same native ones, so its stacks join no last walk. */
+static struct unwound unwind_user_stack(struct sampler *sampler, struct sample_code *code,
+                                        const struct event_stack *stack, struct frame *frames,
+                                        struct thread_walk *thread)
+{
+    struct target_memory *memory = splicer_memory(&sampler->splicer, stack);
+    if (!splicer_is_needed(code->snapshot)) {
+        struct unwound walked = unwind_stack_again(&code->map, stack->registers, memory, frames,
+                                                   sampler->limits.max_frames,
+                                                   thread ? &thread->last : NULL, &sampler->log);
+        if (!splicer_is_needed(code->snapshot))
+            return walked;
+    }
+    if (thread)
+        last_walk_truncate(&thread->last, 0);
+    return splicer_unwind(&sampler->splicer, code, stack->registers, memory, frames,
+                          sampler->limits.max_frames);
+}
+
+static void describe_wait(const struct snapshot *snapshot, struct wait *wait)
+{
+    struct attached_runtime attached = {0};
+    while (runtimes_next_attached(snapshot, &attached)) {
+        if (attached.runtime->describe_wait)
+            attached.runtime->describe_wait(attached.runtime, wait);
+    }
+}
+
 static struct walked_stack walk_stack(struct sampler *sampler, const struct event *event,
                                       struct snapshot *snapshot, struct thread_walk *thread)
 {
@@ -49,9 +78,7 @@ static struct walked_stack walk_stack(struct sampler *sampler, const struct even
     struct frame *frames = sampler->frames + count;
     struct unwound walked = {.end = STACK_WHOLE};
     if (snapshot->has_user_stack)
-        walked = unwind_stack_again(&code.map, stack->registers, &stack->copy->memory, frames,
-                                    sampler->limits.max_frames, thread ? &thread->last : NULL,
-                                    &sampler->log);
+        walked = unwind_user_stack(sampler, &code, stack, frames, thread);
     else if (event_has_stack(event))
         walked = sample_code_walked_frames(&code, stack, frames, sampler->limits.max_frames);
     walked.count += count;
@@ -138,6 +165,8 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     struct walked_stack walked = {0};
     if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
         walked = walk_stack(sampler, event, snapshot, thread);
+    if (event->kind == EVENT_WAIT && !snapshot->awaits_load)
+        describe_wait(snapshot, &sample->wait);
     return try_to_write(sampler, event, snapshot, sample, &walked);
 }
 
@@ -291,7 +320,8 @@ static bool suits_workers(const struct sampler *sampler, const struct event *eve
                           const struct snapshot *snapshot)
 {
     return sampler->uses_workers && event->kind == EVENT_CPU_SAMPLE && event->stack.loan &&
-           snapshot->has_user_stack && !snapshot->runtimes && !sampler->keeps_all_frames;
+           snapshot->has_user_stack && !snapshot->runtimes && !event->stack.copied.left &&
+           !sampler->keeps_all_frames;
 }
 
 /* An engine cuts its copy of any stack whose top it cannot see. The first thread's control block is
@@ -381,6 +411,7 @@ void sampler_deinit(struct sampler *sampler)
     workers_destroy(sampler->workers);
     thread_walks_deinit(&sampler->thread_walks);
     walk_log_deinit(&sampler->log);
+    splicer_deinit(&sampler->splicer);
     deferred_queue_deinit(&sampler->deferred);
     free(sampler->frames);
     free(sampler->nodes);

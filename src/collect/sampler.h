@@ -7,6 +7,7 @@
 #include "collect/modules.h"
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
+#include "collect/walk/splicer.h"
 #include "collect/walk/workers.h"
 #include "track/tracker.h"
 
@@ -38,6 +39,7 @@ struct sampler {
     size_t frame_count;
     uint32_t *nodes; /* of the frames */
     struct walk_log log;
+    struct splicer splicer;
     struct thread_walks thread_walks;
     struct workers *workers; /* NULL until they are needed */
     bool uses_workers;

@@ -2,7 +2,7 @@
 
 struct copied_items copied_items_of_part(struct cursor all, uint64_t id)
 {
-    struct copied_items reader = {all};
+    struct copied_items reader = {.rest = all};
     struct copied_items part = {0};
     struct copied_item item;
     for (size_t left = all.left; copied_items_next(&reader, &item); left = reader.rest.left) {

@@ -8,6 +8,7 @@
  * The BPF programs include it too, so it needs no library. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -84,5 +85,5 @@ struct item_header {
 struct plan_sink {
     /* It copies the plan, which NULL removes. The children that the process forks may inherit it,
      * and it may outlast an exec. False if there is no room for it. */
-    _Bool (*set_plan)(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan);
+    bool (*set_plan)(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan);
 };

@@ -2,6 +2,7 @@
  * to, for the one call that delivers it. Ids are those of our own PID namespace. */
 #pragma once
 
+#include "base/cursor.h"
 #include "model/frame.h"
 #include "model/sample.h"
 #include "model/stack_copy.h"
@@ -61,6 +62,7 @@ struct event_stack {
     size_t user_frame_count;
     enum stack_end cut; /* why the engine could not give the outer frames; otherwise STACK_WHOLE */
     struct stack_loan *loan; /* NULL if the engine offers none */
+    struct cursor copied;    /* the items of its process's copy plan, if it has one */
 };
 
 #define EVENT_STACK_MISSING ((struct event_stack){.cut = STACK_CUT_NO_STACK})

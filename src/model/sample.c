@@ -23,6 +23,8 @@ static const struct {
     [STACK_CUT_LOST_MAPPINGS] = {"lost_mappings", "records of which code was loaded were lost"},
     [STACK_CUT_BUDGET] = {"too_many_stacks", "too many distinct stacks for one report; take a "
                                              "shorter time, or lower -F or --max-frames"},
+    [STACK_CUT_RUNTIME_FRAMES] = {"runtime_frames",
+                                  "a runtime's own frames were not copied, or were changing"},
 };
 
 const char *stack_end_key(enum stack_end end)

@@ -36,7 +36,7 @@ struct runtime {
     struct frame_walker walker;
 
     /* Whether the code is its own, and if so a token from the JIT symbol table. It is asked about
-     * every frame of the process. */
+     * every frame of the process. NULL if it generates none. */
     bool (*claim)(struct runtime *runtime, const struct code_site *site, uint64_t *token);
 
     /* Comes before the frames of each sample. */

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/wording.h"
 #include "runtime/generated/walker.h"
+#include "runtime/plan_builder.h"
 #include "runtime/session.h"
 
 #define MIN_RETRY (10 * MILLISECOND)
@@ -23,6 +24,7 @@ enum {
 struct slot {
     struct runtime_host host;
     struct runtime *runtime;
+    uint64_t plan_id; /* of its part of the plan that the engine has, or 0 */
     bool has_warned_of_engine;
     uint64_t next_try;
     uint64_t retry_interval;
@@ -31,6 +33,7 @@ struct slot {
 };
 
 struct process_runtimes {
+    struct runtimes *owner;
     uint32_t pid;
     char *description;
     struct live_process *process;          /* NULL until a runtime is suspected */
@@ -38,6 +41,7 @@ struct process_runtimes {
     struct slot slots[MAX_RUNTIME_TYPES];
     bool has_unclaimed_code;
     bool has_execed;
+    bool has_plan;
     uint64_t attached_at; /* just after the sample for which the last runtime was found */
     uint64_t left_at;     /* when it ceased to be a member, or 0 */
     struct map threads;   /* tid -> thread_identity, for those that a runtime names */
@@ -47,6 +51,7 @@ struct process_runtimes {
 struct runtime_module {
     struct loaded_module entry;
     struct jit_symbols *jit_symbols;
+    bool has_warned_of_plan;
 };
 
 struct runtimes {
@@ -54,6 +59,9 @@ struct runtimes {
     struct log *log;
     const struct target *target;
     uint64_t delivery_delay; /* of the engine's samples */
+    struct plan_sink *plans;
+    const char *engine;
+    const char *plan_advice;
     struct runtime_sessions sessions;
     size_t type_count;
     struct runtime_module modules[MAX_RUNTIME_TYPES];
@@ -83,6 +91,8 @@ static void release(struct runtimes *self, uint32_t pid)
     if (!state)
         return;
     warn_of_unclaimed_code(self, state);
+    if (state->has_plan)
+        self->plans->set_plan(self->plans, pid, NULL);
     for (size_t type = 0; type < self->type_count; type++) {
         struct runtime *runtime = state->slots[type].runtime;
         if (runtime && runtime->finish)
@@ -126,8 +136,48 @@ void runtimes_apply(struct runtimes *runtimes, const struct event *event)
         apply_to_runtimes(runtimes, state, event);
 }
 
-static void enter(struct snapshot *snapshot, struct runtime *runtime)
+/* A server's workers would each say the same, so it is said once for a type of runtime. */
+static void warn_of_plan(struct runtimes *self, const struct process_runtimes *state, size_t type)
 {
+    const char *frames = runtime_types[type]->needs_plan_for;
+    if (self->modules[type].has_warned_of_plan || !frames || !self->engine)
+        return;
+    self->modules[type].has_warned_of_plan = true;
+    if (self->plans)
+        log_warning(self->log,
+                    "the %s engine has no room left to copy %s of %s: record fewer processes",
+                    self->engine, frames, state->description);
+    else
+        log_warning(self->log, "the %s engine cannot copy %s of %s: %s", self->engine, frames,
+                    state->description, self->plan_advice);
+}
+
+/* Gives the engine the plans of all of the process's runtimes, as one. */
+static void publish_plans(struct runtimes *self, struct process_runtimes *state)
+{
+    struct copy_plan whole = {0};
+    for (struct slot *slot = state->slots; slot < state->slots + self->type_count; slot++) {
+        const struct copy_plan *part = slot->runtime ? slot->runtime->plan : NULL;
+        slot->plan_id = part && self->plans && plan_append_part(&whole, part) ? plan_id(part) : 0;
+        if (slot->runtime)
+            slot->runtime->has_new_plan = false;
+    }
+    if (!whole.count && !state->has_plan)
+        return;
+    state->has_plan =
+        self->plans->set_plan(self->plans, state->pid, whole.count ? &whole : NULL) && whole.count;
+    for (size_t type = 0; type < self->type_count && !state->has_plan; type++)
+        state->slots[type].plan_id = 0;
+}
+
+static void enter(struct snapshot *snapshot, size_t type)
+{
+    const struct slot *slot = &snapshot->runtimes->slots[type];
+    struct runtime *runtime = slot->runtime;
+    runtime->copied = slot->plan_id ? copied_items_of_part(snapshot->copied, slot->plan_id)
+                                    : (struct copied_items){0};
+    if (runtime->plan && !slot->plan_id && !runtime->has_new_plan)
+        warn_of_plan(snapshot->runtimes->owner, snapshot->runtimes, type);
     if (runtime->enter)
         runtime->enter(runtime, snapshot->time);
     snapshot->same_code_since = MAX(snapshot->same_code_since, runtime->same_code_since);
@@ -163,7 +213,7 @@ void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot)
             MAX(state->attached_at, snapshot->time - MIN(snapshot->time, MAX_FRAME_AGE));
     for (size_t type = 0; state && type < runtimes->type_count; type++) {
         if (state->slots[type].runtime)
-            enter(snapshot, state->slots[type].runtime);
+            enter(snapshot, type);
     }
 }
 
@@ -181,6 +231,7 @@ static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
 static struct process_runtimes *add_state(struct runtimes *self, uint32_t pid, const char *name)
 {
     struct process_runtimes *state = heap_allocate(1, sizeof(*state));
+    state->owner = self;
     state->pid = pid;
     state->description = heap_format("%s (pid %u)", name, pid);
     map_put_pointer(&self->states, pid, 0, state);
@@ -201,8 +252,12 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
     }
     slot->host = (struct runtime_host){
         state->process, state->description,        self->modules[type].jit_symbols,
-        self->log,      state->has_unclaimed_code, self->sessions.by_type[type], false};
-    return runtime_types[type]->attach(&slot->host, &slot->runtime);
+        self->log,      state->has_unclaimed_code, self->sessions.by_type[type],
+        self->plans};
+    struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
+    if (slot->runtime && slot->runtime->plan)
+        publish_plans(self, state);
+    return error;
 }
 
 static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size_t type,
@@ -229,7 +284,7 @@ static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size
     if (!slot->runtime)
         return;
     snapshot->runtimes->attached_at = snapshot->time + 1;
-    enter(snapshot, slot->runtime);
+    enter(snapshot, type);
 }
 
 static void warn_of_engine(struct runtimes *self, const struct snapshot *snapshot, size_t type)
@@ -274,7 +329,8 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
         if (!slot->runtime && (is_generated || hints >> type & 1))
             try_to_attach(runtimes, snapshot, type, hints >> type & 1);
         uint64_t token = site.offset;
-        if (slot->runtime && slot->runtime->claim(slot->runtime, &site, &token)) {
+        if (slot->runtime && slot->runtime->claim &&
+            slot->runtime->claim(slot->runtime, &site, &token)) {
             warn_of_engine(runtimes, snapshot, type);
             if (slot->runtime->walker.step)
                 *walker = &slot->runtime->walker;
@@ -288,12 +344,31 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
     return mapped;
 }
 
-struct runtimes *runtimes_create(struct host *host, const struct target *target, struct log *log,
-                                 uint64_t delivery_delay, bool system_walks_stacks)
+bool runtimes_next_attached(const struct snapshot *snapshot, struct attached_runtime *attached)
+{
+    const struct process_runtimes *state = snapshot->may_use_runtimes ? snapshot->runtimes : NULL;
+    for (size_t type = attached->next; state && type < state->owner->type_count; type++) {
+        const struct slot *slot = &state->slots[type];
+        if (!slot->runtime)
+            continue;
+        *attached = (struct attached_runtime){slot->runtime, &state->owner->modules[type].entry,
+                                              slot->plan_id, type + 1};
+        return true;
+    }
+    return false;
+}
+
+struct runtimes *runtimes_create(const struct tracker_options *options)
 {
     struct runtimes *self = heap_allocate(1, sizeof(*self));
-    *self = (struct runtimes){host, log, target, .delivery_delay = delivery_delay};
-    runtime_sessions_init(&self->sessions, target, system_walks_stacks, log);
+    *self = (struct runtimes){options->host,
+                              options->search->log,
+                              options->target,
+                              options->delivery_delay,
+                              options->plans,
+                              options->engine,
+                              .plan_advice = options->plan_advice};
+    runtime_sessions_init(&self->sessions, self->target, options->system_walks_stacks, self->log);
     for (size_t type = 0; runtime_types[type]; type++, self->type_count++) {
         struct jit_symbols *symbols = jit_symbols_create();
         self->modules[type] = (struct runtime_module){
@@ -361,6 +436,8 @@ bool runtimes_poll(struct runtimes *runtimes)
             struct runtime *runtime = state->slots[type].runtime;
             if (runtime && runtime->poll)
                 runtime->poll(runtime);
+            if (runtime && runtime->has_new_plan)
+                publish_plans(runtimes, state);
             is_urgent |= runtime && runtime->is_urgent;
         }
     }
@@ -417,6 +494,14 @@ void runtimes_free_names(struct runtimes *runtimes, size_t open_count)
 {
     for (size_t type = 0; type < runtimes->type_count; type++)
         jit_symbols_free_generations(runtimes->modules[type].jit_symbols, open_count);
+}
+
+void runtimes_leave_engine(struct runtimes *runtimes)
+{
+    map_each (entry, &runtimes->states)
+        ((struct process_runtimes *)entry->pointer)->has_plan = false;
+    runtimes->plans = NULL;
+    runtimes->engine = NULL;
 }
 
 void runtimes_finish(struct runtimes *runtimes)

@@ -2,16 +2,12 @@
  * threads. It is the part of a tracker that does so, and its functions are as the tracker's. */
 #pragma once
 
-#include "model/event.h"
-#include "process/host.h"
-#include "process/target.h"
-#include "track/snapshot.h"
+#include "runtime/runtime.h"
+#include "track/tracker.h"
 
 struct runtimes;
 
-/* It borrows the first three. */
-struct runtimes *runtimes_create(struct host *host, const struct target *target, struct log *log,
-                                 uint64_t delivery_delay, bool system_walks_stacks);
+struct runtimes *runtimes_create(const struct tracker_options *options);
 
 /* Accepts NULL. Its loaded modules die with it. */
 void runtimes_destroy(struct runtimes *runtimes);
@@ -27,9 +23,21 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
                                     uint64_t address, struct code_location mapped,
                                     struct frame_walker **walker);
 
+/* One of the runtimes of a snapshot's process. Start from a zeroed one. */
+struct attached_runtime {
+    struct runtime *runtime;
+    struct loaded_module *module; /* of its frames */
+    bool has_plan;                /* which the engine has taken */
+    size_t next;
+};
+
+/* For a snapshot whose walk has begun. False after the last one. */
+bool runtimes_next_attached(const struct snapshot *snapshot, struct attached_runtime *attached);
+
 bool runtimes_poll(struct runtimes *runtimes);
 void runtimes_rescan(struct runtimes *runtimes, const id_list *members);
 bool runtimes_are_present(const struct runtimes *runtimes);
 void runtimes_begin_file(struct runtimes *runtimes);
 void runtimes_free_names(struct runtimes *runtimes, size_t open_count);
+void runtimes_leave_engine(struct runtimes *runtimes);
 void runtimes_finish(struct runtimes *runtimes);

@@ -2,6 +2,7 @@
  * change none of it. track/tracker.h makes snapshots, and finds addresses in them. */
 #pragma once
 
+#include "base/cursor.h"
 #include "track/identity.h"
 #include "track/mapping_tree.h"
 
@@ -9,6 +10,7 @@ struct snapshot {
     /* It holds a reference to it. A runtime that a walk finds may put in one with a better name. */
     struct thread_identity *thread;
     uint64_t time;
+    struct cursor copied; /* as in the sample's stack, from which it borrows them */
 
     bool has_user_stack; /* as registers and bytes, to be unwound */
     /* For a stack that arrived walked, or that has no user frames: */

@@ -34,8 +34,7 @@ struct tracker *tracker_create(const struct tracker_options *options)
     *tracker = (struct tracker){.loader.host = options->host,
                                 .barrier = {step_nowhere, .find_row = find_no_row}};
     tracker->machine = machine_create(&tracker->loader, options->search);
-    tracker->runtimes = runtimes_create(options->host, options->target, options->search->log,
-                                        options->delivery_delay, options->system_walks_stacks);
+    tracker->runtimes = runtimes_create(options);
     return tracker;
 }
 
@@ -67,6 +66,7 @@ bool tracker_resolve(struct tracker *tracker, const struct event *sample, struct
 {
     const struct registers *registers = sample->stack.registers;
     *snapshot = (struct snapshot){.time = sample->time,
+                                  .copied = sample->stack.copied,
                                   .tracker = tracker,
                                   .address = registers ? registers->values[REGISTER_IP] : 0,
                                   .may_use_runtimes = tracker->runtimes};
@@ -122,6 +122,12 @@ void tracker_sweep(struct tracker *tracker, uint64_t closed_files)
 {
     if (!tracker->snapshot_count && loader_finish(&tracker->loader, false))
         tracker->machine->sweep(tracker->machine, closed_files);
+}
+
+void tracker_leave_engine(struct tracker *tracker)
+{
+    if (tracker->runtimes)
+        runtimes_leave_engine(tracker->runtimes);
 }
 
 void tracker_finish(struct tracker *tracker)

@@ -5,6 +5,7 @@
  * One thread uses a tracker and its snapshots. */
 #pragma once
 
+#include "model/copy_plan.h"
 #include "model/event.h"
 #include "process/host.h"
 #include "process/target.h"
@@ -19,6 +20,10 @@ struct tracker_options {
     /* As in the engine's event_source: */
     uint64_t delivery_delay;
     bool system_walks_stacks;
+    struct plan_sink *plans;
+    /* Without `plans`: the engine, and the way to one that has them. NULL to say nothing. */
+    const char *engine;
+    const char *plan_advice;
 };
 
 /* For the system that we run on. */
@@ -61,6 +66,9 @@ void tracker_free_names(struct tracker *tracker, size_t open_count);
 /* Frees the modules and whatever else has been out of use for some sweeps, but no module of a
  * recording after the first `closed_files`. It does nothing while a snapshot is held. */
 void tracker_sweep(struct tracker *tracker, uint64_t closed_files);
+
+/* The engine is about to go, so it gets no more plans. */
+void tracker_leave_engine(struct tracker *tracker);
 
 /* No more samples will come. From now on no provider answers that a name is pending. */
 void tracker_finish(struct tracker *tracker);

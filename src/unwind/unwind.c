@@ -148,9 +148,11 @@ static bool join(struct walk_log *log, const struct walk *walk, uint64_t leaf_po
     return true;
 }
 
-struct unwound unwind_stack_again(struct code_map *code, const struct registers *registers,
-                                  struct target_memory *memory, struct frame *frames,
-                                  size_t capacity, struct last_walk *last, struct walk_log *log)
+/* `at_frames` may be NULL, and so may `last` and `log`. */
+static struct unwound unwind(struct code_map *code, const struct registers *registers,
+                             struct target_memory *memory, struct frame *frames, size_t capacity,
+                             struct registers *at_frames, struct last_walk *last,
+                             struct walk_log *log)
 {
     struct walk walk = {
         .registers = *registers, .memory = memory, .code = code, .interrupted = true};
@@ -167,6 +169,8 @@ struct unwound unwind_stack_again(struct code_map *code, const struct registers 
             break;
         if (last)
             walk_log_before_step(log, &walk);
+        if (at_frames)
+            at_frames[result.count] = walk.registers;
         if (walk.interrupted) {
             interrupted = walk;
             interrupted_index = result.count;
@@ -204,5 +208,19 @@ struct unwound unwind_stack_again(struct code_map *code, const struct registers 
 struct unwound unwind_stack(struct code_map *code, const struct registers *registers,
                             struct target_memory *memory, struct frame *frames, size_t capacity)
 {
-    return unwind_stack_again(code, registers, memory, frames, capacity, NULL, NULL);
+    return unwind(code, registers, memory, frames, capacity, NULL, NULL, NULL);
+}
+
+struct unwound unwind_stack_again(struct code_map *code, const struct registers *registers,
+                                  struct target_memory *memory, struct frame *frames,
+                                  size_t capacity, struct last_walk *last, struct walk_log *log)
+{
+    return unwind(code, registers, memory, frames, capacity, NULL, last, log);
+}
+
+struct unwound unwind_stack_with_registers(struct code_map *code, const struct registers *registers,
+                                           struct target_memory *memory, struct frame *frames,
+                                           size_t capacity, struct registers *at_frames)
+{
+    return unwind(code, registers, memory, frames, capacity, at_frames, NULL, NULL);
 }

@@ -102,6 +102,11 @@ struct unwound unwind_stack_again(struct code_map *code, const struct registers 
                                   struct target_memory *memory, struct frame *frames,
                                   size_t capacity, struct last_walk *last, struct walk_log *log);
 
+/* As unwind_stack. It also gives the registers at each frame, in an array of the same capacity. */
+struct unwound unwind_stack_with_registers(struct code_map *code, const struct registers *registers,
+                                           struct target_memory *memory, struct frame *frames,
+                                           size_t capacity, struct registers *at_frames);
+
 /* One step, for a walker that tries a caller out. */
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk);
 

@@ -89,7 +89,8 @@ static void fixture_init(struct fixture *self)
     *self = (struct fixture){.host = {.now = now, .open_process = open_process},
                              .log = {log_ignore},
                              .library.module.path = "/lib/libtoy.so"};
-    self->runtimes = runtimes_create(&self->host, NULL, &self->log, 0, false);
+    self->runtimes = runtimes_create(&(struct tracker_options){
+        .host = &self->host, .search = &(struct symbol_search){.log = &self->log}});
 }
 
 static struct snapshot begin_sample(struct fixture *self, uint32_t tid)

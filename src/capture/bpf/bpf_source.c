@@ -36,6 +36,7 @@ struct bpf_source {
     struct sampler_bpf *sampler;
     struct bpf_rings rings;
     struct reassembly reassembly;
+    struct plan_table plans;
     struct wait_tracing waits;
     /* Mappings, forks and execs come as perf records, which no BPF hook gives on every kernel. */
     struct perf_rings history;
@@ -84,6 +85,11 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
 static void remove_process(struct event_source *source, uint32_t pid)
 {
     bpf_map_delete_elem(bpf_map__fd(self_of(source)->sampler->maps.members), &pid);
+}
+
+static bool set_plan(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan)
+{
+    return plan_table_set(&CONTAINER_OF(sink, struct bpf_source, source.plans)->plans, pid, plan);
 }
 
 static void keep_failure(struct bpf_source *self, struct error *error)
@@ -263,6 +269,7 @@ static void destroy(struct event_source *source)
     struct bpf_source *self = self_of(source);
     thread_timers_close(&self->thread_timers);
     cpu_timers_deinit(&self->cpu_timers);
+    plan_table_deinit(&self->plans);
     sampler_bpf__destroy(self->sampler);
     bpf_rings_deinit(&self->rings);
     perf_rings_deinit(&self->history);
@@ -280,9 +287,10 @@ static struct error *prepare(struct bpf_source *self)
     attributes.ksymbol = 1;
     TRY(perf_rings_init(&self->history, attributes, -1, HISTORY_RING_SIZE));
     self->reassembly.clock_offset = self->history.clock_offset;
+    self->plans.sampler = self->sampler;
     self->waits = (struct wait_tracing){
         self->sampler, self->options,
-        .join = {self->history.clock_offset, .max_stack = self->options->max_stack}};
+        .join = {self->history.clock_offset, self->options->max_stack, .plans = &self->plans}};
     self->cpu_timers =
         (struct cpu_timers){&self->history, bpf_program__fd(self->sampler->progs.on_tick),
                             .period = self->options->period};
@@ -300,7 +308,8 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
                    pause_timers, set_period, target_overhead, .adapt_to_usage = adapt_to_usage,
-                   .sees_all_history = true, .sees_kernel_code = true, .max_pending_periods = 1},
+                   .plans = {set_plan}, .sees_all_history = true, .sees_kernel_code = true,
+                   .max_pending_periods = 1},
         .history_sink = {on_history},
         .ring_sink = {on_record},
         .options = options,

@@ -26,6 +26,7 @@ enum {
     SLOW_PERIOD = 10 * 1000 * 1000,
     SLOW_RING_PARTS = 4,
     FEW_MEMBERS = 8192,
+    FEW_PLANS = 256,
 };
 
 struct ring_plan {
@@ -111,6 +112,8 @@ static void configure(const struct source_options *options, struct ring_plan rin
         bpf_map__set_max_entries(sampler->maps.members, 1);
     else if (rings.size < MIN_RING_SIZE / SLOW_RING_PARTS)
         bpf_map__set_max_entries(sampler->maps.members, FEW_MEMBERS);
+    if (rings.size < MIN_RING_SIZE / SLOW_RING_PARTS || !is_system)
+        bpf_map__set_max_entries(sampler->maps.plans, FEW_PLANS);
 
     /* The kernel truncates names, so it cannot match a longer one. */
     bool by_name = request->kind == TARGET_NAME && strlen(request->name) <= PROC_NAME_LENGTH;

@@ -22,18 +22,21 @@ static struct event_stack gather_pieces(struct reassembly *reassembly,
                                         const struct record_sample *sample, struct ring_reader rest)
 {
     struct event_stack stack = {.copy = &reassembly->stack};
-    reassembly->segments.count = 0;
+    reassembly->segments.count = reassembly->items.size = 0;
     const struct record_piece *piece;
     for (uint32_t left = sample->piece_count; left && (piece = next_piece(&rest, &sample->prefix));
          left--) {
         if (piece->prefix.kind == RECORD_KERNEL_FRAMES) {
             stack.kernel_frames = (const void *)piece->bytes;
             stack.kernel_frame_count = piece->prefix.size / sizeof(uint64_t);
+        } else if (piece->prefix.kind == RECORD_COPIED_ITEMS) {
+            buffer_append(&reassembly->items, piece->bytes, piece->prefix.size);
         } else if (piece->prefix.size) {
             array_push(&reassembly->segments,
                        (struct stack_segment){piece->address, piece->prefix.size, piece->bytes});
         }
     }
+    stack.copied = cursor_over(reassembly->items.bytes, reassembly->items.size);
     reassembly->stack =
         stack_copy_over(reassembly->segments.items, reassembly->segments.count, sample->cut_at);
     return stack;
@@ -68,4 +71,5 @@ struct event *reassemble(struct reassembly *reassembly, const struct record_samp
 void reassembly_deinit(struct reassembly *reassembly)
 {
     array_deinit(&reassembly->segments);
+    buffer_deinit(&reassembly->items);
 }

@@ -3,6 +3,7 @@
 
 #include "arch/registers.h"
 #include "base/array.h"
+#include "base/buffer.h"
 #include "capture/bpf/ring_reader.h"
 #include "model/event.h"
 #include "model/stack_copy.h"
@@ -12,6 +13,7 @@ struct reassembly {
     struct registers registers;
     ARRAY(struct stack_segment) segments;
     struct stack_copy stack;
+    struct buffer items;
     struct event event;
 };
 

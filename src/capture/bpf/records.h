@@ -17,6 +17,7 @@ enum {
     RECORD_MAX_KERNEL_FRAMES = 127, /* PERF_MAX_STACK_DEPTH in include/uapi/linux/perf_event.h */
     RECORD_WAIT_FRAMES = 48,
     RECORD_LANES = 4,
+    RECORD_MAX_PLANS = 1024,
     MAX_THREAD_TIMERS = 1024,
 };
 
@@ -32,6 +33,7 @@ enum record_lane {
 enum record_kind {
     RECORD_STACK_PIECE,
     RECORD_KERNEL_FRAMES,
+    RECORD_COPIED_ITEMS,
     RECORD_SAMPLE,
     RECORD_WAIT,
     RECORD_LONG_RUN,
@@ -65,6 +67,13 @@ struct thread_timer_state {
     __u64 tail;   /* half a tick, lost on average when the timer closes; added to the first tick */
 };
 
+/* See capture/bpf/plan_table.h. */
+struct plan_key {
+    __u64 stack_base;
+    __u64 code_start;
+    __u64 pid; /* 0 for any */
+};
+
 struct record_prefix {
     __u64 time; /* the same in all records of one sample */
     __u16 cpu;
@@ -74,7 +83,7 @@ struct record_prefix {
 
 static inline int record_is_piece(const struct record_prefix *prefix)
 {
-    return prefix->kind == RECORD_STACK_PIECE || prefix->kind == RECORD_KERNEL_FRAMES;
+    return prefix->kind <= RECORD_COPIED_ITEMS;
 }
 
 /* A thread with a timer of its own has kept running, and has been left to its CPU's timer. */
@@ -150,6 +159,8 @@ struct record_wait {
     /* For SOURCE_BLOCKED: */
     __u64 stack_size;
     __u64 stack_base;
+    __u64 code_start;
+    __u64 thread_pointer;
     saved_regs registers;
     __u64 kernel_frames[RECORD_WAIT_FRAMES];
     struct record_file file;

@@ -2,7 +2,7 @@
 /* Sends the registers and the live part of the user stack of the thread that is running. */
 #pragma once
 
-#include "capture/bpf/holes.bpf.h"
+#include "capture/bpf/plans.bpf.h"
 #include "capture/thinning.h"
 
 enum {
@@ -13,23 +13,9 @@ enum {
 /* Set before loading. */
 const volatile __u32 near_top; /* STACK_NEAR_TOP */
 const volatile __u64 wake_threshold;
-const volatile __u32 cpus_per_ring;
-const volatile __u32 ring_count;
 
 __u64 unknown_stack_size;
 __u64 lost_samples;
-
-struct ring {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, RECORD_PAGE_SIZE);
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, RECORD_MAX_RINGS);
-    __type(key, __u32);
-    __array(values, struct ring);
-} rings SEC(".maps");
 
 /* What a tick leaves for send_sample. No tick interrupts another. */
 struct tick {
@@ -50,22 +36,6 @@ static __always_inline struct tick *this_tick(void)
 {
     __u32 key = 0;
     return bpf_map_lookup_elem(&ticks, &key);
-}
-
-static __always_inline void *this_ring(void)
-{
-    __u32 key = bpf_get_smp_processor_id() / cpus_per_ring % ring_count;
-    return bpf_map_lookup_elem(&rings, &key);
-}
-
-static __always_inline __u64 time_in_lane(__u64 time, enum record_lane lane)
-{
-    return time / RECORD_LANES * RECORD_LANES + lane;
-}
-
-static __always_inline struct record_prefix prefix_of(__u64 time, enum record_kind kind, __u64 size)
-{
-    return (struct record_prefix){time, bpf_get_smp_processor_id(), kind, size};
 }
 
 /* A range of the stack that is being copied. */
@@ -192,8 +162,9 @@ static __always_inline bool is_one_stack(struct task_struct *task, __u64 pointer
     return end >= top;
 }
 
+/* `known_top` comes from the process's plan, or is 0. */
 static __always_inline void copy_user_stack(struct task_struct *task, struct record_sample *sample,
-                                            struct copying *copying, __u64 pointer)
+                                            struct copying *copying, __u64 pointer, __u64 known_top)
 {
     __u64 below = red_zone_size(sample->word_size);
     __u64 top = task->sas_ss_sp + task->sas_ss_size;
@@ -203,8 +174,10 @@ static __always_inline void copy_user_stack(struct task_struct *task, struct rec
         if (!pointer)
             return;
     }
-    __u64 size = distance_to_top(task, pointer, sample->word_size);
-    if (size <= max_stack && (size <= near_top || is_one_stack(task, pointer, pointer + size))) {
+    bool is_known = known_top - pointer <= max_stack;
+    __u64 size = is_known ? known_top - pointer : distance_to_top(task, pointer, sample->word_size);
+    if (size <= max_stack &&
+        (is_known || size <= near_top || is_one_stack(task, pointer, pointer + size))) {
         copy_range(copying, pointer - below, pointer + size, ANY_HOLES);
         return;
     }
@@ -227,8 +200,14 @@ describe_user_code(struct task_struct *task, struct record_sample *sample, struc
         SAVED_IP(user) += step->vaddr - step->xol_vaddr;
     sample->word_size = regs_word_size(user);
     sample->stack_base = task->mm->start_stack;
+    const struct lane_run *lane = follow_plan(task, sample);
+    if (lane) {
+        copying->piece_count += lane->piece_count;
+        copying->is_ring_full |= lane->is_ring_full;
+    }
     copy_user_stack(task, sample, copying,
-                    sample->word_size == 4 ? (__u32)SAVED_SP(user) : SAVED_SP(user));
+                    sample->word_size == 4 ? (__u32)SAVED_SP(user) : SAVED_SP(user),
+                    lane ? lane->run.stack_top : 0);
 }
 
 /* Waking the reader costs an interrupt, so it is left to its own timer until the ring fills. */

@@ -6,6 +6,7 @@
 #include "arch/linux/thread_regs.h"
 #include "base/array.h"
 #include "base/buffer.h"
+#include "capture/linux/thread_plan.h"
 
 enum {
     MAX_WAITS_OF_A_CALL = 4096,
@@ -19,6 +20,7 @@ struct joining_thread {
     struct registers registers;
     struct stack_copy stack;
     struct buffer bytes;
+    struct buffer items;
     ARRAY(struct stack_segment) segments;
 };
 
@@ -36,6 +38,7 @@ static void thread_destroy(struct joining_thread *thread)
 {
     array_deinit(&thread->waits);
     buffer_deinit(&thread->bytes);
+    buffer_deinit(&thread->items);
     array_deinit(&thread->segments);
     free(thread);
 }
@@ -152,12 +155,19 @@ static void deliver_blocked(struct wait_join *join, const struct record_wait *wa
 {
     struct registers registers = thread_regs_from_saved(&wait->registers, wait->word_size);
     struct event_stack stack = EVENT_STACK_MISSING;
-    bool is_whole = wait->stack_size <= join->max_stack;
-    if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, registers.values[REGISTER_SP],
-                           is_whole ? wait->stack_size : stack_first_copy_size(join->max_stack),
-                           is_whole))
-        stack = (struct event_stack){
-            .registers = &registers, .copy = &join->blocked.copy, .base = wait->stack_base};
+    const struct copy_plan *plan = plan_table_find(
+        join->plans, (struct plan_key){wait->stack_base, wait->code_start, wait->pid});
+    struct cursor copied = thread_plan_run(&join->runner, plan, wait->tid, &registers,
+                                           wait->thread_pointer, join->max_stack);
+    uint64_t pointer = registers.values[REGISTER_SP];
+    uint64_t size = join->runner.stack_top ? join->runner.stack_top - pointer : wait->stack_size;
+    bool is_whole = size <= join->max_stack;
+    if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, pointer,
+                           is_whole ? size : stack_first_copy_size(join->max_stack), is_whole))
+        stack = (struct event_stack){.registers = &registers,
+                                     .copy = &join->blocked.copy,
+                                     .base = wait->stack_base,
+                                     .copied = copied};
     deliver_waiting(join, wait->tid, stack, sink);
     deliver(join, wait, stack, WAIT_UNFINISHED, sink);
 }
@@ -182,8 +192,10 @@ static struct event_stack stack_from_ahead(struct wait_join *join, const struct 
     if (!thread ||
         (thread->time - join->clock_offset) / RECORD_LANES != wait->times.since / RECORD_LANES)
         return EVENT_STACK_MISSING;
-    return (struct event_stack){
-        .registers = &thread->registers, .copy = &thread->stack, .base = thread->stack_base};
+    return (struct event_stack){.registers = &thread->registers,
+                                .copy = &thread->stack,
+                                .base = thread->stack_base,
+                                .copied = cursor_over(thread->items.bytes, thread->items.size)};
 }
 
 void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, bool is_last,
@@ -206,7 +218,8 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
 static void keep_stack(struct joining_thread *thread, const struct event *event)
 {
     const struct stack_copy *stack = event->stack.copy;
-    thread->bytes.size = thread->segments.count = 0;
+    thread->bytes.size = thread->items.size = thread->segments.count = 0;
+    buffer_append(&thread->items, event->stack.copied.next, event->stack.copied.left);
     for (size_t index = 0; index < stack->count; index++) {
         array_push(&thread->segments, stack->segments[index]);
         buffer_append(&thread->bytes, stack->segments[index].bytes, stack->segments[index].size);
@@ -238,4 +251,5 @@ void wait_join_deinit(struct wait_join *join)
     map_deinit(&join->threads);
     open_files_deinit(&join->files);
     blocked_stack_deinit(&join->blocked);
+    plan_runner_deinit(&join->runner);
 }

@@ -1,18 +1,21 @@
 /* Joins the waits that the BPF program sends with their user stacks, and delivers them as events.
- * Start from the first two fields. */
+ * Start from the first three fields. */
 #pragma once
 
-#include "capture/bpf/records.h"
+#include "capture/bpf/plan_table.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
+#include "capture/plan/plan_runner.h"
 #include "model/event.h"
 
 struct wait_join {
     uint64_t clock_offset;
     size_t max_stack;
-    struct map threads; /* those with a wait or a stack that lacks its other half */
+    const struct plan_table *plans; /* borrowed */
+    struct map threads;             /* those with a wait or a stack that lacks its other half */
     struct open_files files;
     struct blocked_stack blocked;
+    struct plan_runner runner;
     uint64_t count;      /* of the waits so far */
     uint64_t negligible; /* a last wait that is shorter, and has no stack, is left out */
 };

@@ -418,6 +418,8 @@ static __always_inline void describe_blocked(struct record_wait *wait, struct ta
     describe_awaited_file(wait, task, traced);
     wait->source = is_kernel_thread ? SOURCE_KERNEL_THREAD : SOURCE_BLOCKED;
     wait->stack_base = task->mm->start_stack;
+    wait->code_start = task->mm->start_code;
+    wait->thread_pointer = thread_pointer(&task->thread, wait->word_size);
     wait->stack_size = distance_to_top(task, SAVED_SP(&wait->registers), wait->word_size);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "arch/linux/thread_regs.h"
+#include "capture/linux/thread_plan.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
 
@@ -15,6 +16,7 @@ enum {
 
 void thread_poller_deinit(struct thread_poller *poller)
 {
+    plan_runner_deinit(&poller->runner);
     open_files_deinit(&poller->files);
     blocked_stack_deinit(&poller->stack);
 }
@@ -95,11 +97,13 @@ static struct thread_observation *finish(struct thread_poller *poller, uint32_t 
         switch_out->registers.values[REGISTER_IP] &&
         blocked_stack_read(&poller->stack, tid, switch_out->registers.values[REGISTER_SP],
                            poller->stack_size, false);
+    struct cursor items = thread_plan_run(&poller->runner, has_stack ? poller->plan : NULL, tid,
+                                          &switch_out->registers, 0, poller->stack_size);
     uint64_t time = os_monotonic_time();
     struct stack_segment segment = has_stack ? poller->stack.segment : (struct stack_segment){0};
     size_t text_size = strlen(wait.object ?: "") + strlen(wait.device ?: "") + 2;
     struct thread_observation *observation =
-        heap_allocate(1, sizeof(*observation) + segment.size + text_size);
+        heap_allocate(1, sizeof(*observation) + segment.size + items.left + text_size);
     *observation = (struct thread_observation){
         .time = time, .wait = wait, .switch_out = *switch_out, .segment = segment};
     if (has_stack) {
@@ -107,6 +111,9 @@ static struct thread_observation *finish(struct thread_poller *poller, uint32_t 
         observation->stack = stack_copy_over(&observation->segment, 1, poller->stack.copy.cut_at);
     }
     char *room = observation->storage + segment.size;
+    if (items.left)
+        observation->copied = cursor_over(memcpy(room, items.next, items.left), items.left);
+    room += items.left;
     observation->wait.object = keep_text(&room, wait.object);
     observation->wait.device = keep_text(&room, wait.device);
     return observation;
@@ -152,6 +159,7 @@ struct event_stack thread_observation_stack(struct thread_observation *observati
     if (observation->segment.size) {
         stack.registers = &observation->switch_out.registers;
         stack.copy = &observation->stack;
+        stack.copied = observation->copied;
     } else {
         stack.cut = STACK_CUT_NO_STACK;
     }

@@ -6,6 +6,7 @@
 #include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
+#include "capture/plan/plan_runner.h"
 #include "model/event.h"
 
 enum {
@@ -26,12 +27,15 @@ struct thread_observation {
     struct switch_out switch_out;
     struct stack_segment segment;
     struct stack_copy stack;
+    struct cursor copied;
     char storage[];
 };
 
 /* Buffers and caches that polls reuse. Set `stack_size`, and zero the rest. */
 struct thread_poller {
-    size_t stack_size; /* the most bytes to copy */
+    size_t stack_size;            /* the most bytes to copy */
+    const struct copy_plan *plan; /* to follow in the next poll, or NULL; borrowed */
+    struct plan_runner runner;
     struct open_files files;
     struct blocked_stack stack;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "model/copy_plan.h"
 #include "process/linux/proc.h"
 
 /* With this argument the program is the tracer, and its standard input is the socket. */
@@ -15,17 +16,20 @@ enum command_kind {
     COMMAND_PERIOD, /* 0 pauses */
     COMMAND_STACK_SIZE,
     COMMAND_MAX_STACK,
-    COMMAND_PING, /* with REPORT_READY */
+    COMMAND_PLAN_STEP, /* adds `step` to the next plan */
+    COMMAND_PLAN,      /* gives that to the process; one without steps removes its plan */
+    COMMAND_PING,      /* with REPORT_READY */
 };
 
 struct command {
     uint64_t kind;
     uint64_t value;
+    struct plan_step step;
 };
 
 enum report_kind {
     REPORT_READY,    /* the code says why it cannot trace, or is 0 */
-    REPORT_SAMPLE,   /* the stack's bytes follow */
+    REPORT_SAMPLE,   /* the stack's bytes follow, and then the items of its plan */
     REPORT_MAPPINGS, /* new lines of the maps file follow, and a NUL */
     REPORT_EXEC,
     REPORT_FORK,
@@ -48,6 +52,7 @@ struct report {
     uint64_t period;       /* the present one */
     uint64_t stack_base;
     uint64_t cut_at;
+    uint64_t items_size; /* a part of `size` */
     struct registers registers;
     char name[PROC_NAME_LENGTH + 1];
     bool may_be_renamed; /* before its stop, so the name is read again then */

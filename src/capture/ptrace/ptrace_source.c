@@ -55,9 +55,27 @@ static bool polls_waits(const struct ptrace_source *self)
 }
 
 /* If the tracer has gone, the next poll says so. */
+static void send_commands(struct ptrace_source *self, const struct command *commands, size_t count)
+{
+    send(self->socket, commands, count * sizeof(*commands), MSG_NOSIGNAL);
+}
+
 static void send_command(struct ptrace_source *self, enum command_kind kind, uint64_t value)
 {
-    send(self->socket, &(struct command){kind, value}, sizeof(struct command), MSG_NOSIGNAL);
+    send_commands(self, &(struct command){kind, .value = value}, 1);
+}
+
+static bool set_plan(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan)
+{
+    struct ptrace_source *self = CONTAINER_OF(sink, struct ptrace_source, source.plans);
+    struct command commands[PLAN_MAX_STEPS + 1];
+    size_t count = 0;
+    for (; plan && count < plan->count; count++)
+        commands[count] = (struct command){COMMAND_PLAN_STEP, .step = plan->steps[count]};
+    commands[count] = (struct command){COMMAND_PLAN, .value = pid};
+    send_commands(self, commands, count + 1);
+    plan_set_put(&self->waits.plans, pid, plan);
+    return true;
 }
 
 /* Waits for bytes until the deadline. */
@@ -105,6 +123,7 @@ static void remove_process(struct event_source *source, uint32_t pid)
 {
     send_command(self_of(source), COMMAND_REMOVE, pid);
     map_remove(&self_of(source)->waits.processes, pid, 0);
+    plan_set_put(&self_of(source)->waits.plans, pid, NULL);
 }
 
 static void set_running(struct ptrace_source *self, bool is_running)
@@ -137,12 +156,16 @@ static void on_mapping(struct mapping_visitor *visitor, const struct mapping_eve
 static void deliver_sample(struct ptrace_source *self, struct event event,
                            const struct report *report, const uint8_t *bytes)
 {
-    struct stack_segment segment = {report->registers.values[REGISTER_SP], report->size, bytes};
+    struct stack_segment segment = {report->registers.values[REGISTER_SP],
+                                    report->size - report->items_size, bytes};
     struct stack_copy stack = stack_copy_over(&segment, 1, report->cut_at);
     event.kind = EVENT_CPU_SAMPLE;
     event.thread_name = report->name;
-    event.stack = (struct event_stack){
-        .registers = &report->registers, .copy = &stack, .base = report->stack_base};
+    event.stack =
+        (struct event_stack){.registers = &report->registers,
+                             .copy = &stack,
+                             .base = report->stack_base,
+                             .copied = cursor_over(bytes + segment.size, report->items_size)};
     event.cpu = (struct cpu_event){.weight = report->weight};
     self->stopped_time += report->stopped_time;
     self->source.lost_samples = report->lost;
@@ -173,6 +196,8 @@ static void deliver(struct ptrace_source *self, const struct report *report, uin
         self->sink->on_event(self->sink, &event);
     } else if (report->kind == REPORT_FORK) {
         map_put(&self->waits.processes, report->pid, 0, true);
+        plan_set_put(&self->waits.plans, report->pid,
+                     plan_set_get(&self->waits.plans, report->parent));
         event.kind = EVENT_START;
         event.start = (struct start_event){report->parent, report->parent};
         self->sink->on_event(self->sink, &event);
@@ -305,7 +330,8 @@ struct error *ptrace_source_open(const struct source_options *options, struct ev
     struct ptrace_source *self = heap_allocate(1, sizeof(*self));
     *self = (struct ptrace_source){
         .source = {add_process, remove_process, start, poll_reports, adapt, stop, destroy,
-                   pause_stops, .set_period = set_period, .target_overhead = target_overhead},
+                   pause_stops, .set_period = set_period, .target_overhead = target_overhead,
+                   .plans = {set_plan}},
         .options = options,
         .socket = -1,
         .period = options->period,

@@ -11,6 +11,8 @@
 
 #include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
+#include "capture/linux/thread_plan.h"
+#include "capture/plan/plan_set.h"
 #include "capture/ptrace/poll_schedule.h"
 #include "capture/ptrace/thread_stop.h"
 #include "capture/ptrace/tracee.h"
@@ -39,6 +41,9 @@ struct tracer {
     uint32_t last_id;
     struct poll_schedule schedule;
     struct blocked_stack stack;
+    struct plan_set plans;
+    struct copy_plan next_plan;
+    struct plan_runner runner;
     size_t stack_size;
     size_t max_stack;
     uint64_t lost;
@@ -55,6 +60,7 @@ static void forget(struct tracer *self, uint32_t pid)
         tracee_check_samples(process, true, &self->outbox);
     tracee_destroy(process);
     map_remove(&self->processes, pid, 0);
+    plan_set_put(&self->plans, pid, NULL);
 }
 
 static bool follow(struct tracer *self, uint32_t pid, bool with_children)
@@ -93,6 +99,7 @@ static void find_children(struct tracer *self)
             continue;
         struct report fork = {REPORT_FORK, 0, *pid, *pid, parent->pid, .time = os_monotonic_time()};
         report_append(&self->outbox, fork, NULL);
+        plan_set_put(&self->plans, *pid, plan_set_get(&self->plans, parent->pid));
         /* It may have run an exec already, so the next refresh is to report one. */
         ((struct tracee *)map_get_pointer(&self->processes, *pid, 0))->status.stack_base = 0;
     }
@@ -123,12 +130,20 @@ static void request_stop(struct tracer *self, struct tracee *process, struct rep
 static void copy_stack(struct tracer *self, const struct thread_stop *stop, struct report *sample)
 {
     uint64_t pointer = stop->registers.values[REGISTER_SP];
+    struct cursor items =
+        thread_plan_run(&self->runner, plan_set_get(&self->plans, sample->pid), stop->tid,
+                        &stop->registers, stop->thread_pointer, self->max_stack);
     /* A thread's control block lies just above its stack. */
-    uint64_t top = sample->tid == sample->pid ? sample->stack_base : stop->thread_pointer;
+    uint64_t top = self->runner.stack_top
+                       ?: sample->tid == sample->pid ? sample->stack_base
+                                                     : stop->thread_pointer;
     bool is_whole = top > pointer && top - pointer < self->max_stack;
     size_t size = is_whole ? top - pointer + sizeof(uint64_t) : self->stack_size;
     if (blocked_stack_read(&self->stack, stop->tid, pointer, size, is_whole)) {
-        sample->size = (uint32_t)self->stack.segment.size;
+        self->stack.bytes.size = self->stack.segment.size;
+        buffer_append(&self->stack.bytes, items.next, items.left);
+        sample->size = (uint32_t)self->stack.bytes.size;
+        sample->items_size = items.left;
         sample->cut_at = self->stack.copy.cut_at;
     }
 }
@@ -251,6 +266,12 @@ static void set_period(struct tracer *self, uint64_t period)
     self->schedule = (struct poll_schedule){.period = period, .cost = self->schedule.cost};
 }
 
+static void take_next_plan(struct tracer *self, uint32_t pid)
+{
+    plan_set_put(&self->plans, pid, self->next_plan.count ? &self->next_plan : NULL);
+    self->next_plan.count = 0;
+}
+
 static void execute(struct tracer *self, struct command command)
 {
     if (command.kind == COMMAND_ADD || command.kind == COMMAND_ADD_WITH_CHILDREN)
@@ -263,6 +284,10 @@ static void execute(struct tracer *self, struct command command)
         self->stack_size = command.value;
     else if (command.kind == COMMAND_MAX_STACK)
         self->max_stack = command.value;
+    else if (command.kind == COMMAND_PLAN_STEP)
+        self->next_plan.steps[self->next_plan.count++ % PLAN_MAX_STEPS] = command.step;
+    else if (command.kind == COMMAND_PLAN)
+        take_next_plan(self, (uint32_t)command.value);
     else
         report_append(&self->outbox, (struct report){REPORT_READY, .code = self->code}, NULL);
 }

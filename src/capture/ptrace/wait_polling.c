@@ -25,6 +25,7 @@ void wait_polling_deinit(struct wait_polling *polling)
         forget(entry->pointer);
     map_deinit(&polling->waits);
     map_deinit(&polling->processes);
+    plan_set_deinit(&polling->plans);
     thread_poller_deinit(&polling->poller);
 }
 
@@ -73,6 +74,7 @@ static struct open_wait *poll_thread(struct wait_polling *polling, uint32_t pid,
     /* A thread that the tracer has stopped is not in a wait of its own. */
     if (!switches || (proc_read_status_number(tid, "TracerPid", &tracer) && tracer))
         return NULL;
+    polling->poller.plan = plan_set_get(&polling->plans, pid);
     struct thread_observation *observation =
         thread_poll_blocked(&polling->poller, tid, &(struct switch_out){0});
     if (!observation)

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "capture/linux/thread_poll.h"
+#include "capture/plan/plan_set.h"
 #include "capture/ptrace/poll_schedule.h"
 
 struct wait_polling {
     struct poll_schedule schedule;
+    struct plan_set plans;
     struct thread_poller poller;
     struct map processes;
     struct map waits; /* by thread */

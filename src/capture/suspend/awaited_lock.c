@@ -69,7 +69,7 @@ uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote 
 {
     const uint64_t *registers = snapshot->registers.values;
     size_t word = remote->word_size;
-    size_t size = MIN(snapshot->size, SEARCHED_BYTES);
+    size_t size = MIN(snapshot->size - snapshot->items_size, SEARCHED_BYTES);
     for (size_t offset = 0; offset + 4 * word <= size; offset += word) {
         struct cursor entry = cursor_over(stack + offset, 4 * word);
         uint64_t next = next_word(&entry, remote);

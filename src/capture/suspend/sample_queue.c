@@ -42,7 +42,8 @@ static void deliver(const struct header *header, const uint8_t *stack, struct ev
 {
     const struct queued_event *queued = &header->event;
     const struct snapshot *snapshot = &queued->snapshot;
-    struct stack_segment segment = {snapshot->registers.values[REGISTER_SP], snapshot->size, stack};
+    struct stack_segment segment = {snapshot->registers.values[REGISTER_SP],
+                                    snapshot->size - snapshot->items_size, stack};
     struct stack_copy copy = stack_copy_over(&segment, 1, snapshot->cut_at);
     struct event event = {
         .kind = queued->kind,
@@ -53,7 +54,10 @@ static void deliver(const struct header *header, const uint8_t *stack, struct ev
         .stack = EVENT_STACK_MISSING,
     };
     if (snapshot->registers.known)
-        event.stack = (struct event_stack){.registers = &snapshot->registers, .copy = &copy};
+        event.stack =
+            (struct event_stack){.registers = &snapshot->registers,
+                                 .copy = &copy,
+                                 .copied = cursor_over(stack + segment.size, snapshot->items_size)};
     if (event.kind == EVENT_CPU_SAMPLE)
         event.cpu = (struct cpu_event){.weight = queued->weight};
     else if (event.kind == EVENT_WAIT)

@@ -59,5 +59,6 @@ void sampled_thread_destroy(struct sampled_thread *thread)
     buffer_deinit(&thread->ready.stack);
     buffer_deinit(&thread->usual.stack);
     buffer_deinit(&thread->early.bytes);
+    buffer_deinit(&thread->early.items);
     free(thread);
 }

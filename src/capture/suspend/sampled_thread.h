@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "capture/plan/plan_runner.h"
+#include "capture/plan/plan_set.h"
 #include "capture/suspend/awaited_lock.h"
 #include "capture/suspend/cpu_attribution.h"
 #include "capture/suspend/off_cpu_attribution.h"
@@ -14,6 +16,10 @@
 
 #define SAMPLED_THREAD_ACCESS \
     (THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION | SYNCHRONIZE)
+
+enum {
+    SUSPEND_MAX_ITEMS = 1 << 20, /* bytes */
+};
 
 /* A thread that has lately run, on a saturated machine. */
 struct candidate {
@@ -46,8 +52,10 @@ struct suspend_sampler {
     struct pinning pinning;
     ARRAY(struct candidate) candidates;
     uint64_t deadline; /* no thread is touched from then on */
-    uint8_t *stack;
+    uint8_t *stack;    /* with room for SUSPEND_MAX_ITEMS more */
     size_t max_stack;
+    struct plan_set plans;
+    struct plan_runner runner;
     uint64_t interval; /* between ticks */
     uint64_t suspensions;
     uint64_t late_replies;

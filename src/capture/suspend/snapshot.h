@@ -8,7 +8,8 @@
 struct snapshot {
     struct registers registers;
     uint64_t cut_at;
-    size_t size; /* of the copy, which starts at the stack pointer */
+    size_t size;       /* of the copy, which starts at the stack pointer */
+    size_t items_size; /* at its end lie that many bytes from the process's plan */
 };
 
 /* Where a thread's stack was last time, so that most copies take one read. */
@@ -22,6 +23,7 @@ struct snapshot_bounds {
 /* The outer part of a stack, which was copied before its stack pointer was known. */
 struct early_copy {
     struct buffer bytes;
+    struct buffer items;
     uint64_t end;
 };
 

@@ -20,6 +20,47 @@ static struct snapshot_bounds *find_bounds(struct sampled_thread *thread,
     return &thread->bounds;
 }
 
+struct remote_memory {
+    struct target_memory memory;
+    const struct remote *remote;
+};
+
+static enum memory_status read_remote(struct target_memory *memory, uint64_t address, void *into,
+                                      size_t size)
+{
+    return remote_read(CONTAINER_OF(memory, struct remote_memory, memory)->remote, address, into,
+                       size)
+               ? MEMORY_OK
+               : MEMORY_UNREADABLE;
+}
+
+/* `registers` is NULL for a thread that has yet to reply. */
+static struct cursor follow_plan(struct sampled_thread *thread, struct suspend_sampler *sampler,
+                                 const struct registers *registers)
+{
+    struct remote_memory memory = {{.read = read_remote}, &thread->process->remote};
+    return plan_runner_run(&sampler->runner, plan_set_get(&sampler->plans, memory.remote->pid),
+                           &(struct plan_subject){&memory.memory, registers, thread->bounds.teb,
+                                                  thread->latest.tid, SUSPEND_MAX_ITEMS / 2});
+}
+
+static void append_items(struct snapshot *snapshot, struct suspend_sampler *sampler,
+                         struct cursor items)
+{
+    snapshot->items_size = MIN(items.left, (size_t)SUSPEND_MAX_ITEMS);
+    if (snapshot->items_size)
+        memcpy(sampler->stack + snapshot->size, items.next, snapshot->items_size);
+    snapshot->size += snapshot->items_size;
+}
+
+static void copy_stack_and_items(struct sampled_thread *thread, struct suspend_sampler *sampler,
+                                 struct snapshot *snapshot)
+{
+    snapshot_copy_stack(snapshot, &thread->process->remote, find_bounds(thread, sampler),
+                        sampler->stack, sampler->max_stack);
+    append_items(snapshot, sampler, follow_plan(thread, sampler, &snapshot->registers));
+}
+
 /* Does all that can be done before the suspension. */
 static bool prepare_request(struct sampled_thread *thread, struct suspend_sampler *sampler)
 {
@@ -66,8 +107,12 @@ static size_t copy_ahead(struct sampled_thread *thread, struct suspend_sampler *
     if (!context_request_leave_pending(&sampler->watchdog.readers, &sampler->native,
                                        thread->request))
         return 0;
-    return snapshot_copy_ahead(&thread->process->remote, find_bounds(thread, sampler),
-                               sampler->stack, sampler->max_stack);
+    size_t size = snapshot_copy_ahead(&thread->process->remote, find_bounds(thread, sampler),
+                                      sampler->stack, sampler->max_stack);
+    struct cursor items = follow_plan(thread, sampler, NULL);
+    thread->early.items.size = 0;
+    buffer_append(&thread->early.items, items.next, items.left);
+    return size;
 }
 
 static void keep_copy(struct sampled_thread *thread, const struct suspend_sampler *sampler,
@@ -86,8 +131,7 @@ static bool copy_stack(struct sampled_thread *thread, struct suspend_sampler *sa
     uint64_t address = snapshot->registers.values[REGISTER_IP];
     if (wants_stack ||
         syscall_site_find_cached(&thread->process->sites, address) != SYSCALL_SITE_WAIT)
-        snapshot_copy_stack(snapshot, remote, find_bounds(thread, sampler), sampler->stack,
-                            sampler->max_stack);
+        copy_stack_and_items(thread, sampler, snapshot);
     return true;
 }
 
@@ -149,8 +193,7 @@ enum stack_outcome stack_capture_take_suspended(struct sampled_thread *thread,
     enum stack_outcome outcome = request_if_suspended(thread, sampler, snapshot);
     if (outcome != STACK_TAKEN)
         return outcome;
-    snapshot_copy_stack(snapshot, &thread->process->remote, find_bounds(thread, sampler),
-                        sampler->stack, sampler->max_stack);
+    copy_stack_and_items(thread, sampler, snapshot);
     struct snapshot after;
     outcome = request_if_suspended(thread, sampler, &after);
     bool has_moved = outcome == STACK_TAKEN && !snapshot_is_same_place(snapshot, &after);
@@ -176,6 +219,10 @@ enum stack_outcome stack_capture_collect(struct sampled_thread *thread,
     bool is_taken = outcome == STACK_TAKEN &&
                     !can_be_stale(thread, sampler, &snapshot->registers) &&
                     snapshot_take_from(snapshot, &thread->early, &thread->bounds, sampler->stack);
+    if (is_taken)
+        append_items(snapshot, sampler,
+                     cursor_over(thread->early.items.bytes, thread->early.items.size));
     buffer_deinit(&thread->early.bytes);
+    buffer_deinit(&thread->early.items);
     return is_taken ? STACK_TAKEN : STACK_FAILED;
 }

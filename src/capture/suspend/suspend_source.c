@@ -68,6 +68,15 @@ static struct error *add_process(struct event_source *source, uint32_t pid)
     return NULL;
 }
 
+static bool set_plan(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan)
+{
+    struct suspend_source *self = CONTAINER_OF(sink, struct suspend_source, source.plans);
+    pthread_mutex_lock(&self->lock);
+    plan_set_put(&self->sampler.plans, pid, plan);
+    pthread_mutex_unlock(&self->lock);
+    return true;
+}
+
 static bool is_sampled(const struct suspend_source *self, const struct sampled_process *process)
 {
     /* A target may be every process of our own name. */
@@ -284,6 +293,8 @@ static void destroy(struct event_source *source)
     sample_queue_deinit(&self->sampler.queue);
     buffer_deinit(&self->sampler.holder.stack);
     array_deinit(&self->sampler.candidates);
+    plan_set_deinit(&self->sampler.plans);
+    plan_runner_deinit(&self->sampler.runner);
     free(self->sampler.stack);
     free(self);
 }
@@ -322,6 +333,7 @@ struct error *suspend_source_open(const struct source_options *options,
         .source.pause = pause_visits,
         .source.set_period = set_period,
         .source.target_overhead = target_overhead,
+        .source.plans = {set_plan},
         .log = options->log,
         .shortest_period = options->may_slow_down ? options->period : 0,
         .watchdog_count = 1,
@@ -330,7 +342,7 @@ struct error *suspend_source_open(const struct source_options *options,
         .sampler.waits = syscall_site_find_waits(),
         .sampler.ticker = &self->ticker,
         .sampler.deadline = UINT64_MAX,
-        .sampler.stack = heap_allocate(options->max_stack, 1),
+        .sampler.stack = heap_allocate(options->max_stack + SUSPEND_MAX_ITEMS, 1),
         .sampler.max_stack = options->max_stack,
         .sampler.interval = options->period,
         .sampler.sees_waits = options->analysis == ANALYSIS_WAITS,

@@ -167,13 +167,20 @@ static bool find_fde(struct elf_extents *extents, uint64_t address, struct fde *
     return address >= fde->start && address - fde->start < fde->size;
 }
 
-bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start)
+bool elf_extents_find_range(struct elf_extents *extents, uint64_t address, uint64_t *start,
+                            uint64_t *end)
 {
     struct fde fde;
     if (!find_fde(extents, address, &fde))
         return false;
     *start = fde.start;
+    *end = fde.start + fde.size;
     return true;
+}
+
+bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start)
+{
+    return elf_extents_find_range(extents, address, start, &(uint64_t){0});
 }
 
 bool elf_extents_find_lsda(struct elf_extents *extents, uint64_t address, uint64_t *start,

@@ -21,6 +21,10 @@ struct elf_extents {
 /* False if no FDE covers the address. */
 bool elf_extents_find(struct elf_extents *extents, uint64_t address, uint64_t *start);
 
+/* The same, with the address at which the FDE's code ends. */
+bool elf_extents_find_range(struct elf_extents *extents, uint64_t address, uint64_t *start,
+                            uint64_t *end);
+
 /* The same, with the address of the FDE's language-specific data area. False if it has none. */
 bool elf_extents_find_lsda(struct elf_extents *extents, uint64_t address, uint64_t *start,
                            uint64_t *lsda);

@@ -16,11 +16,17 @@ struct pe_function pe_function_read(struct cursor *bytes)
     return function;
 }
 
+struct cursor pe_function_table(const struct pe_file *file)
+{
+    return file->word_size == 8 ? pe_file_directory(file, PE_DIRECTORY_EXCEPTION)
+                                : (struct cursor){0};
+}
+
 bool pe_function_find(const struct pe_file *file, uint32_t address, struct pe_function *function)
 {
-    struct cursor table = pe_file_directory(file, PE_DIRECTORY_EXCEPTION);
+    struct cursor table = pe_function_table(file);
     size_t low = 0;
-    size_t high = file->word_size == 8 ? table.left / ENTRY_SIZE : 0;
+    size_t high = table.left / ENTRY_SIZE;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         struct cursor entry = cursor_over(table.next + middle * ENTRY_SIZE, ENTRY_SIZE);

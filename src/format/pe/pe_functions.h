@@ -14,6 +14,9 @@ struct pe_function pe_function_read(struct cursor *bytes);
 
 bool pe_function_find(const struct pe_file *file, uint32_t address, struct pe_function *function);
 
+/* The entries, for pe_function_read. None in an x86 image. */
+struct cursor pe_function_table(const struct pe_file *file);
+
 /* For a part that was split off a function, the entry of the function's first part. Otherwise the
  * entry itself. */
 struct pe_function pe_function_primary(const struct pe_file *file, struct pe_function function);

@@ -26,6 +26,7 @@ enum {
     FIELD_CHILDREN_KERNEL_TIME = 17,
     FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
+    FIELD_CODE_START = 26,
     FIELD_STACK_BASE = 28,
 };
 
@@ -111,6 +112,7 @@ bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct proc_status *sta
     status->thread_count = (uint32_t)fields[FIELD_THREADS];
     status->start_time = fields[FIELD_START_TIME];
     status->stack_base = fields[FIELD_STACK_BASE];
+    status->code_start = fields[FIELD_CODE_START];
     status->children_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_KERNEL_TIME];
     return true;
 }

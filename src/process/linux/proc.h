@@ -24,6 +24,7 @@ struct proc_status {
     uint64_t start_time;     /* tells two holders of one pid apart */
     uint64_t stack_base;     /* 0 if we may not know */
     uint64_t children_ticks; /* the CPU time of the children that it has waited for */
+    uint64_t code_start;     /* of its program */
 };
 
 /* Fails if /proc is missing, or shows another PID namespace than ours. */

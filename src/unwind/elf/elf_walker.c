@@ -16,6 +16,8 @@
 enum {
     VARIANT_WITHOUT_FRAME_POINTER = 3,
     VARIANT_COUNT = 5,
+    MAX_PARTS = 64,
+    MAX_SEARCHED_FUNCTION_SIZE = 4 << 20,
 };
 
 struct elf_walker {
@@ -290,6 +292,38 @@ static bool follows_call_into(struct frame_walker *walker, uint64_t offset, uint
            elf_extents_find(&self->extents, inside, &wanted) && called == wanted;
 }
 
+static bool lies_in_parts(const function_parts *parts, uint64_t offset)
+{
+    array_each (part, parts) {
+        if (offset >= part->start && offset < part->end)
+            return true;
+    }
+    return false;
+}
+
+/* A cold part has an FDE of its own, which begins inside a frame. The function jumps to it. */
+static void list_parts(struct frame_walker *walker, uint64_t offset, function_parts *parts)
+{
+    struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
+    struct code_span span;
+    struct function_part hot, cold;
+    if (!elf_file_resume(self->file) || !elf_code_around(self->file, offset, &span) ||
+        !elf_extents_find_range(&self->extents, offset, &hot.start, &hot.end))
+        return;
+    read_binary(self);
+    array_push(parts, hot);
+    uint64_t end = hot.start + MIN(hot.end - hot.start, (uint64_t)MAX_SEARCHED_FUNCTION_SIZE);
+    for (uint64_t at = hot.start, target;
+         at < end && parts->count < MAX_PARTS && code_next_instruction(&span.code, &at, &target);) {
+        struct cfi_row row;
+        if (target && !lies_in_parts(parts, target) &&
+            elf_extents_find_range(&self->extents, target, &cold.start, &cold.end) &&
+            cfi_find_row(self->eh_frame, cold.start, self->file->word_size, &self->storage, &row) &&
+            !starts_function(&row, cold.start, self->file->word_size))
+            array_push(parts, cold);
+    }
+}
+
 static void destroy(struct frame_walker *walker)
 {
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
@@ -307,8 +341,12 @@ struct frame_walker *elf_walker_create(struct elf_file *file,
                                        struct debug_frame_source *debug_frame)
 {
     struct elf_walker *self = heap_allocate(1, sizeof(*self));
-    self->walker = (struct frame_walker){step, destroy, follows_call_into, find_eh_frame_row,
-                                         .known_rule = known_rule};
+    self->walker = (struct frame_walker){step,
+                                         destroy,
+                                         follows_call_into,
+                                         find_eh_frame_row,
+                                         .known_rule = known_rule,
+                                         .list_parts = list_parts};
     self->table = (struct rule_table){find_in_tables};
     self->extents.file = self->file = file;
     self->debug_frame = debug_frame;

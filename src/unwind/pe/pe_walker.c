@@ -254,6 +254,16 @@ static enum step step(struct frame_walker *walker, struct frame *frame, struct w
                           : rule_apply(&plan->rule, frame, walk);
 }
 
+static void list_parts(struct frame_walker *walker, uint64_t offset, function_parts *parts)
+{
+    const struct pe_file *file = CONTAINER_OF(walker, struct pe_image, walker)->code.file;
+    for (struct cursor table = pe_function_table(file); table.left;) {
+        struct pe_function part = pe_function_read(&table);
+        if (!table.failed && pe_function_primary(file, part).start == offset)
+            array_push(parts, (struct function_part){part.start, part.end});
+    }
+}
+
 static void destroy(struct frame_walker *walker)
 {
     struct pe_image *image = CONTAINER_OF(walker, struct pe_image, walker);
@@ -268,7 +278,7 @@ static void destroy(struct frame_walker *walker)
 struct frame_walker *pe_walker_create(const struct pe_file *file, struct frame_data_source *source)
 {
     struct pe_image *image = heap_allocate(1, sizeof(*image));
-    image->walker = (struct frame_walker){step, .destroy = destroy};
+    image->walker = (struct frame_walker){step, .destroy = destroy, .list_parts = list_parts};
     image->code = pe_code_of(file);
     image->code.code.place = place;
     image->rules = (struct pe_rules){&image->code.code, .find_frame_data = find_frame_data};

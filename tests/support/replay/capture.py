@@ -45,7 +45,7 @@ def words(*values, bits=64):
 def stack(registers=None, memory=(), bits=64, kernel=(), walked=(), base=0, cut_at=0):
     """`registers` maps names to values, and the others are unknown. `memory` is the copy, as pairs
     of an address and bytes. `kernel` and `walked` are addresses, leaf first."""
-    fields = [words(*kernel), words(*walked), base, 0, registers is not None]
+    fields = [words(*kernel), words(*walked), base, 0, b"", registers is not None]
     if registers is not None:
         fields += [bits // 8, sum(1 << REGISTERS.index(name) for name in registers)]
         fields += [registers.get(name, 0) for name in REGISTERS]
@@ -57,7 +57,7 @@ class Capture:
     def __init__(self, max_frames=1024, max_stack=1 << 20, is_system=False, analysis="hotspots"):
         self.records = []
         self.time = ORIGIN
-        self.add("options", MILLISECOND, max_frames, max_stack, 0, is_system)
+        self.add("options", MILLISECOND, max_frames, max_stack, 0, is_system, False)
         self.add("begin", ORIGIN, analysis)
 
     def __bytes__(self):

@@ -76,8 +76,12 @@ void __wrap_sampler_init(struct sampler *sampler, struct tracker *tracker,
     __real_sampler_init(sampler, tracker, modules, symbolizer, limits, period);
     capture.on_event = sampler->sink.on_event;
     sampler->sink.on_event = on_event;
-    uint64_t options[] = {period, limits.max_frames, limits.max_stack,
-                          capture.options.delivery_delay, target_is_system(capture.options.target)};
+    uint64_t options[] = {period,
+                          limits.max_frames,
+                          limits.max_stack,
+                          capture.options.delivery_delay,
+                          target_is_system(capture.options.target),
+                          capture.options.plans != NULL};
     write_input("options", options, COUNT_OF(options));
 }
 

@@ -76,6 +76,7 @@ static void code_stack(struct codec *codec, struct event_stack *stack,
     stack->user_frames = code_frames(codec, stack->user_frames, &stack->user_frame_count);
     CODE(codec, stack->base);
     CODE(codec, stack->cut);
+    stack->copied.next = codec_bytes(codec, stack->copied.next, &stack->copied.left);
     if (codec_number(codec, stack->registers != NULL))
         code_copy(codec, stack, storage);
 }

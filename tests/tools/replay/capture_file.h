@@ -8,7 +8,8 @@
  * of all ones stands for NULL, and nothing follows it.
  *
  * Inputs, which are replayed in their order:
- *   options   period, max_frames, max_stack, delivery_delay, is_system; it comes first
+ *   options   period, max_frames, max_stack, delivery_delay, is_system, follows_plans; it comes
+ *             first
  *   begin     origin, analysis: the recording starts
  *   event     as in capture_code_event
  *   poll      sampler_poll

@@ -21,6 +21,7 @@ struct replay {
     struct recording_output output;
     struct module_table modules;
     struct symbolizer *symbolizer;
+    struct plan_sink plans;
     struct tracker *tracker;
     struct sampler sampler;
     struct event_storage storage;
@@ -42,6 +43,15 @@ static void print_warning(struct log *log, enum log_level level, const char *mes
     fprintf(stderr, "%s\n", message);
 }
 
+/* The samples have the items already. */
+static bool accept_plan(struct plan_sink *sink, uint32_t pid, const struct copy_plan *plan)
+{
+    (void)sink;
+    (void)pid;
+    (void)plan;
+    return true;
+}
+
 static void on_options(struct replay *self, struct codec *codec)
 {
     uint64_t period = codec_number(codec, 0);
@@ -50,6 +60,8 @@ static void on_options(struct replay *self, struct codec *codec)
     struct tracker_options options = {&self->host.host.host, &self->search, &self->target,
                                       .delivery_delay = codec_number(codec, 0)};
     self->request.kind = codec_number(codec, 0) ? TARGET_SYSTEM : TARGET_PIDS;
+    self->plans.set_plan = accept_plan;
+    options.plans = codec_number(codec, 0) ? &self->plans : NULL;
     self->tracker = tracker_create(&options);
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer, limits, period);
 }

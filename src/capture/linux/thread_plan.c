@@ -1,0 +1,58 @@
+#include "capture/linux/thread_plan.h"
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+
+enum {
+    MAX_ROBUST_LIST_OFFSET = 1024, /* in glibc's struct pthread */
+};
+
+struct thread_memory {
+    struct target_memory memory;
+    uint32_t tid;
+};
+
+static enum memory_status read_memory(struct target_memory *memory, uint64_t address, void *into,
+                                      size_t size)
+{
+    pid_t tid = (pid_t)CONTAINER_OF(memory, struct thread_memory, memory)->tid;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
+    struct iovec remote = {(void *)address, size};
+    return process_vm_readv(tid, &(struct iovec){into, size}, 1, &remote, 1, 0) == (ssize_t)size
+               ? MEMORY_OK
+               : MEMORY_UNREADABLE;
+}
+
+/* /proc does not show a thread pointer. But glibc tells the kernel of each thread's list of robust
+ * mutexes, whose head lies in the control block. That block's first and third words point to it
+ * (tcbhead_t in sysdeps/x86_64/nptl/tls.h). The kernel answers only for 64-bit threads. */
+static uint64_t find_thread_pointer(struct thread_memory *thread)
+{
+    uint64_t head = 0;
+    size_t size;
+    uint64_t words[MAX_ROBUST_LIST_OFFSET / sizeof(uint64_t)];
+    if (syscall(SYS_get_robust_list, thread->tid, &head, &size) != 0 || head < sizeof(words) ||
+        read_memory(&thread->memory, head - sizeof(words), words, sizeof(words)) != MEMORY_OK)
+        return 0;
+    for (size_t index = COUNT_OF(words) - 2; index--;) {
+        uint64_t address = head - sizeof(words) + index * sizeof(*words);
+        if (words[index] == address && words[index + 2] == address)
+            return address;
+    }
+    return 0;
+}
+
+struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan *plan,
+                              uint32_t tid, const struct registers *registers,
+                              uint64_t thread_pointer, size_t max_size)
+{
+    struct thread_memory thread = {{.read = read_memory}, tid};
+    if (plan && !thread_pointer)
+        thread_pointer = find_thread_pointer(&thread);
+    return plan_runner_run(
+        runner, plan,
+        &(struct plan_subject){&thread.memory, registers, thread_pointer, tid, max_size});
+}

@@ -1,0 +1,9 @@
+/* Follows a copy plan for a thread that is stopped or blocked. */
+#pragma once
+
+#include "capture/plan/plan_runner.h"
+
+/* As plan_runner_run. With a `thread_pointer` of 0, it looks that up. */
+struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan *plan,
+                              uint32_t tid, const struct registers *registers,
+                              uint64_t thread_pointer, size_t max_size);
