@@ -1,7 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-# Each unit/NAME_test.c is one cmocka program.
-file(GLOB units CONFIGURE_DEPENDS unit/*_test.c)
+# Each NAME_test.c under unit/ is one cmocka program.
+file(GLOB_RECURSE units CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${units})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
