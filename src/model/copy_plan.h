@@ -28,6 +28,8 @@ enum plan_operation {
     PLAN_ADD,         /* a += b * value */
     PLAN_AND,         /* a = b & value */
     PLAN_SHIFT_RIGHT, /* a = b >> value */
+    PLAN_MASK,        /* a &= b */
+    PLAN_XOR,         /* a ^= b >> value */
 
     PLAN_REGISTER,       /* a = the register whose register_id is `value`, or 0 if it is unknown */
     PLAN_THREAD_POINTER, /* a = pthread_self(), or on Windows the TEB; 0 if it is unknown */
@@ -39,6 +41,9 @@ enum plan_operation {
     /* Adds an item: the `size` bytes at b + value, or none if they are unreadable. Unless `a` is
      * the first variable, it copies no more than `a` bytes. */
     PLAN_COPY,
+    /* An engine may keep the pages that a run has read. This drops them, so that a plan can read a
+     * word again, to see whether another thread has changed it. */
+    PLAN_REFRESH,
     PLAN_TAKE, /* a = the `size` bytes at offset `value` of the last item; 0 past its end */
     PLAN_KEEP, /* adds an item: `b` in 8 bytes */
     /* Adds the memory from `a` up to `b` to the sample's copy of the stack, and changes `a`. */

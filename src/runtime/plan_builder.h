@@ -81,6 +81,16 @@ static inline void plan_shift_right(struct copy_plan *plan, uint8_t a, uint8_t b
     plan_compute(plan, PLAN_SHIFT_RIGHT, a, b, bits);
 }
 
+static inline void plan_mask(struct copy_plan *plan, uint8_t a, uint8_t b)
+{
+    plan_compute(plan, PLAN_MASK, a, b, 0);
+}
+
+static inline void plan_xor(struct copy_plan *plan, uint8_t a, uint8_t b, int64_t shift)
+{
+    plan_compute(plan, PLAN_XOR, a, b, shift);
+}
+
 static inline void plan_register(struct copy_plan *plan, uint8_t a, unsigned id)
 {
     plan_compute(plan, PLAN_REGISTER, a, PLAN_ZERO, id);
@@ -121,6 +131,11 @@ static inline void plan_copy(struct copy_plan *plan, uint8_t tag, uint8_t base, 
                              size_t size)
 {
     plan_copy_up_to(plan, tag, base, offset, PLAN_ZERO, size);
+}
+
+static inline void plan_refresh(struct copy_plan *plan)
+{
+    plan_compute(plan, PLAN_REFRESH, PLAN_ZERO, PLAN_ZERO, 0);
 }
 
 static inline void plan_take(struct copy_plan *plan, uint8_t a, int64_t offset, size_t size)

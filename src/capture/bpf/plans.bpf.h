@@ -72,6 +72,11 @@ __noinline int send_items(struct lane_run *lane)
     return 0;
 }
 
+PLAN_INLINE void plan_drop_pages(struct plan_run *run)
+{
+    (void)run;
+}
+
 PLAN_INLINE void plan_send_items(struct plan_run *run)
 {
     send_items((struct lane_run *)run);

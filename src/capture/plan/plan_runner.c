@@ -53,6 +53,12 @@ PLAN_INLINE bool plan_read(struct plan_run *run, uint64_t address, void *into, u
     return true;
 }
 
+PLAN_INLINE void plan_drop_pages(struct plan_run *run)
+{
+    for (size_t index = 0; index < CACHED_PAGES; index++)
+        state_of(run)->pages[index].number = 0;
+}
+
 PLAN_INLINE void plan_send_items(struct plan_run *run)
 {
     buffer_append(&state_of(run)->items, run->items, run->used);
@@ -83,10 +89,9 @@ struct cursor plan_runner_run(struct plan_runner *runner, const struct copy_plan
     struct runner_state *state = runner->state = runner->state ?: heap_allocate(1, sizeof(*state));
     state->subject = subject;
     state->items.size = 0;
-    for (size_t index = 0; index < CACHED_PAGES; index++)
-        state->pages[index].number = 0;
 
     struct plan_run *run = &state->run;
+    plan_drop_pages(run);
     const struct registers *registers = subject->registers;
     for (size_t id = 0; id < REGISTER_COUNT; id++)
         run->registers[id] =

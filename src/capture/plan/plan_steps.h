@@ -34,6 +34,7 @@ struct plan_run {
 };
 
 PLAN_INLINE bool plan_read(struct plan_run *run, uint64_t address, void *into, uint32_t size);
+PLAN_INLINE void plan_drop_pages(struct plan_run *run);
 PLAN_INLINE void plan_send_items(struct plan_run *run);
 PLAN_INLINE uint64_t plan_recall_word(struct plan_run *run, uint64_t key);
 PLAN_INLINE void plan_remember_word(struct plan_run *run, uint64_t key, uint64_t word);
@@ -146,6 +147,10 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
         return b & value;
     case PLAN_SHIFT_RIGHT:
         return b >> (value & 63);
+    case PLAN_MASK:
+        return a & b;
+    case PLAN_XOR:
+        return a ^ b >> (value & 63);
     case PLAN_REGISTER:
         return run->registers[plan_at_most(value, REGISTER_COUNT - 1)];
     case PLAN_THREAD_POINTER:
@@ -160,6 +165,9 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
                                                                                               : 0;
     case PLAN_COPY:
         plan_copy_item(run, step->tag, address, step->a && a < step->size ? a : step->size);
+        return a;
+    case PLAN_REFRESH:
+        plan_drop_pages(run);
         return a;
     case PLAN_TAKE:
         return plan_take_field(run, value, step->size);
