@@ -50,10 +50,10 @@ static enum step leave_site(struct code_map *code, struct site site, struct fram
 }
 
 /* Whether the step depends only on the walk's known registers, and on the words that it reads. */
-static inline bool is_repeatable(struct site site)
+static inline bool is_repeatable(struct site site, const struct walk *walk)
 {
     return site.rule ? !(site.rule->flags & RULE_SCRATCH_BASE)
-                     : !site.walker || site.walker->is_repeatable;
+                     : !site.walker || (site.walker->is_repeatable && !walk->used_items);
 }
 
 enum step walk_step(struct code_map *code, struct frame *frame, struct walk *walk)
@@ -149,6 +149,13 @@ static bool join(struct walk_log *log, const struct walk *walk, uint64_t leaf_po
 }
 
 /* `at_frames` may be NULL, and so may `last` and `log`. */
+static void count_frame(struct unwound *result, const struct walk *walk, uint64_t climbed)
+{
+    result->count++;
+    if (!walk->used_items)
+        result->depth = MAX(result->depth, climbed);
+}
+
 static struct unwound unwind(struct code_map *code, const struct registers *registers,
                              struct target_memory *memory, struct frame *frames, size_t capacity,
                              struct registers *at_frames, struct last_walk *last,
@@ -177,16 +184,16 @@ static struct unwound unwind(struct code_map *code, const struct registers *regi
         }
         uint64_t climbed =
             walk.registers.values[REGISTER_SP] - interrupted.registers.values[REGISTER_SP];
+        walk.used_items = false;
         struct site site = find_site(code, &frames[result.count], &walk);
         bool is_plain = site.rule && plain_rule_apply(site.rule, &walk, memory, &window);
         step = is_plain ? STEP_TO_CALLER
                         : checked_step(site, &frames[result.count], &walk,
                                        result.count - interrupted_index);
         if (last)
-            walk_log_after_step(log, is_plain ? site.rule : NULL, is_repeatable(site));
+            walk_log_after_step(log, is_plain ? site.rule : NULL, is_repeatable(site, &walk));
         if (step != STEP_REJECTED) {
-            result.depth = MAX(result.depth, climbed);
-            result.count++;
+            count_frame(&result, &walk, climbed);
         } else if (result.count == interrupted_index + 1 && !walk.guessed &&
                    !interrupted.ignores_table && walk.end != STACK_WHOLE) {
             /* Tables for assembly code are written by hand, and some are wrong between calls. */

@@ -32,8 +32,10 @@ struct walk {
     bool ignores_table;    /* a retry: by its table, this frame had no valid caller */
     bool made_call;        /* a retry: the inner frame's function is the one that it calls */
     bool was_switching;    /* an inner frame was between two stacks */
-    uint8_t rejected_at;   /* set by a step that is rejected */
-    enum stack_end end;    /* set by the step that ends the walk */
+    /* Set by a step that depends on a copy plan's items, and whose frame may be on no stack. */
+    bool used_items;
+    uint8_t rejected_at; /* set by a step that is rejected */
+    enum stack_end end;  /* set by the step that ends the walk */
 };
 
 enum step {
