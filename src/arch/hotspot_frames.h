@@ -63,6 +63,7 @@ enum interpreter_slot {
     INTERPRETER_SLOT_SENDER_SP,
     INTERPRETER_SLOT_METHOD,
     INTERPRETER_SLOT_POOL_CACHE,
+    INTERPRETER_SLOT_LOCALS,
     INTERPRETER_SLOT_BYTECODE,
     INTERPRETER_SLOT_LAST, /* of the frame's fixed part */
 };
@@ -79,3 +80,22 @@ struct frame_push {
 /* Searches the code of one of the interpreter's method entries, which begins at `start`. If that
  * builds no frame, both addresses are its end. */
 struct frame_push hotspot_find_frame_push(struct cursor code, uint64_t start, uint8_t word_size);
+
+/* How many words below a frame's stack pointer its callee keeps these. A stack chunk has them for
+ * its top frame too. There, an interpreted frame's pointer is a count of words from its slot. */
+enum {
+    HOTSPOT_RETURN_ADDRESS_DEPTH = 1,
+    HOTSPOT_FRAME_POINTER_DEPTH = 2,
+};
+
+/* The end of Continuation.doYield, which drops the frames that it has frozen. */
+struct yield_exit {
+    uint64_t start;       /* from here on, the stack pointer is that of Continuation.enterSpecial */
+    uint64_t end;         /* 0 if the code has no such part */
+    uint64_t entry_field; /* it comes from this offset in the JavaThread, that of _cont_entry */
+};
+
+struct yield_exit hotspot_find_yield_exit(struct code *code, uint64_t start);
+
+/* Where Continuation.enterSpecial's call of the continuation returns, or 0. */
+uint64_t hotspot_find_enter_return(struct code *code, uint64_t start);

@@ -7,6 +7,7 @@
 
 enum {
     MAX_EPILOGUE_INSTRUCTIONS = 8,
+    MAX_WRAPPER_INSTRUCTIONS = 128,
 };
 
 static const struct java_rule unknown = {.stack_base = REGISTER_IP};
@@ -124,8 +125,8 @@ unsigned hotspot_slot_depth(enum interpreter_slot slot, unsigned java_version)
 {
     static const uint8_t depths[] = {
         [INTERPRETER_SLOT_SENDER_SP] = 1,  [INTERPRETER_SLOT_METHOD] = 3,
-        [INTERPRETER_SLOT_POOL_CACHE] = 5, [INTERPRETER_SLOT_BYTECODE] = 7,
-        [INTERPRETER_SLOT_LAST] = 8,
+        [INTERPRETER_SLOT_POOL_CACHE] = 5, [INTERPRETER_SLOT_LOCALS] = 6,
+        [INTERPRETER_SLOT_BYTECODE] = 7,   [INTERPRETER_SLOT_LAST] = 8,
     };
     return depths[slot] + (slot > INTERPRETER_SLOT_METHOD && java_version > 8 ? 1U : 0U);
 }
@@ -143,4 +144,31 @@ struct frame_push hotspot_find_frame_push(struct cursor code, uint64_t start, ui
             return (struct frame_push){end - code.left + 1, end - code.left + 2};
     }
     return (struct frame_push){end, end};
+}
+
+/* mov rsp, [r15 + _cont_entry]; ...; ret. See gen_continuation_yield in sharedRuntime_x86_64.cpp.
+ */
+struct yield_exit hotspot_find_yield_exit(struct code *code, uint64_t start)
+{
+    struct yield_exit found = {0};
+    struct x86_instruction at = {.next = start};
+    for (unsigned count = 0; count < MAX_WRAPPER_INSTRUCTIONS && at.kind != X86_RETURN; count++) {
+        at = x86_decode(code, at.next);
+        if (at.kind == X86_LOAD && at.destination == REGISTER_SP && at.base == REGISTER_R15)
+            found = (struct yield_exit){at.next, 0, (uint64_t)at.amount};
+    }
+    found.end = found.start && at.kind == X86_RETURN ? at.next : 0;
+    return found;
+}
+
+/* It makes no call before that one. See gen_continuation_enter in the same file. */
+uint64_t hotspot_find_enter_return(struct code *code, uint64_t start)
+{
+    struct x86_instruction at = {.next = start};
+    for (unsigned count = 0; count < MAX_WRAPPER_INSTRUCTIONS && x86_falls_through(&at); count++) {
+        at = x86_decode(code, at.next);
+        if (at.kind == X86_CALL)
+            return at.next;
+    }
+    return 0;
 }

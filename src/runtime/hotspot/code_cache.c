@@ -299,6 +299,13 @@ struct blob *code_cache_find(struct code_cache *cache, uint64_t address)
     return blob && blob->validity.since <= cache->vm->time ? blob : NULL;
 }
 
+bool code_cache_may_have_lost(const struct code_cache *cache, uint64_t address)
+{
+    uint64_t time = cache->vm->time;
+    return heap_of(cache, address) &&
+           (time < cache->unloading->code.frees.changed_by || time < cache->churn_until);
+}
+
 static bool is_worth_keeping(const struct code_cache *cache, const struct blob *blob, uint64_t now)
 {
     const struct mapping *known = sparse_space_find(&cache->space, blob->code);

@@ -62,6 +62,9 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address);
 /* The blob that was there at the time of the sample, or NULL if that cannot be told. */
 struct blob *code_cache_find(struct code_cache *cache, uint64_t address);
 
+/* For an address that has no blob: whether it may have had one at the time of the sample. */
+bool code_cache_may_have_lost(const struct code_cache *cache, uint64_t address);
+
 /* The name of the blob that is there now, or "". It suits stubs, which are not freed. */
 const char *code_cache_name_at(struct code_cache *cache, uint64_t address);
 

@@ -80,6 +80,7 @@ const struct runtime_type hotspot_type = {
     .attach = hotspot_attach,
     .attaches_early = true,
     .needs_stack_bytes = true,
+    .needs_plan_for = "the older frames of the virtual threads",
     .system_walk_limit = system_walk_limit,
 
     .system_libraries = "libjvm.so libjava.so libjli.so libjimage.so libnio.so libnet.so "

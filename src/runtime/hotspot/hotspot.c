@@ -24,6 +24,13 @@ struct hotspot {
     struct java_walker walker;
     struct java_threads threads;
     bool has_sampled_compiled_code;
+
+    struct continuations continuations;
+    struct chunks chunks;
+    uint64_t classes_at_last_check; /* how many had been loaded */
+    bool has_virtual_threads;
+    bool has_read_continuations;
+    struct copy_plan plan;
 };
 
 static struct hotspot *self_of(struct runtime *runtime)
@@ -68,6 +75,8 @@ static void enter(struct runtime *runtime, uint64_t time)
 {
     struct hotspot *self = self_of(runtime);
     self->vm.time = time;
+    if (runtime->plan)
+        chunks_read(&self->chunks, runtime->copied);
     if (time >= self->unloading.polled_at)
         unloading_poll(&self->unloading, &self->vm);
     runtime->same_code_since =
@@ -90,10 +99,46 @@ static void apply(struct runtime *runtime, const struct event *event)
     java_threads_apply(&self_of(runtime)->threads, event);
 }
 
+/* The first virtual thread has classes loaded, so until then a JVM seldom needs a look. An engine
+ * that follows no plan gets one only once a stack is cut for want of it, since that is warned of.
+ */
+static bool needs_plan(struct hotspot *self)
+{
+    uint64_t classes = self->unloading.methods.allocations.value;
+    if (self->host->follows_plans && !self->has_virtual_threads &&
+        classes != self->classes_at_last_check)
+        self->has_virtual_threads = continuations_are_used(&self->continuations);
+    self->classes_at_last_check = classes;
+    return self->has_virtual_threads || self->chunks.were_needed;
+}
+
+static void plan_for_virtual_threads(struct hotspot *self)
+{
+    if (self->vm.version < FIRST_JDK_WITH_VIRTUAL_THREADS || self->has_read_continuations ||
+        !needs_plan(self) || !continuations_find_code(&self->continuations))
+        return;
+    self->has_read_continuations = true;
+    struct error *error = continuations_read_layout(&self->continuations);
+    if (error) {
+        AUTO_FREE char *cause = error_flatten(error);
+        error_free(error);
+        log_warning(self->host->log,
+                    "cannot read the older frames of the virtual threads of %s: %s; stackout knows "
+                    "those of the 64-bit JDKs 21 to 25",
+                    self->host->description, cause);
+        return;
+    }
+    chunks_write_plan(&self->chunks, &self->plan);
+    self->runtime.plan = &self->plan;
+    self->runtime.has_new_plan = true;
+    log_info(self->host->log, "%s has virtual threads", self->host->description);
+}
+
 static void poll_runtime(struct runtime *runtime)
 {
     struct hotspot *self = self_of(runtime);
     unloading_poll(&self->unloading, &self->vm);
+    plan_for_virtual_threads(self);
     code_cache_sweep(&self->cache);
     methods_sweep(&self->methods);
     java_threads_sweep(&self->threads);
@@ -105,6 +150,7 @@ static void poll_runtime(struct runtime *runtime)
 static void destroy(struct frame_walker *walker)
 {
     struct hotspot *self = CONTAINER_OF(walker, struct hotspot, runtime.walker);
+    chunks_deinit(&self->chunks);
     java_threads_deinit(&self->threads);
     interpreter_deinit(&self->interpreter);
     methods_deinit(&self->methods);
@@ -120,7 +166,13 @@ static bool prepare(struct hotspot *self)
     vm->version = vm->layout.only_heap.size ? 8 : (unsigned)vm_get_static(vm, vm->layout.version);
     self->methods = (struct methods){.vm = vm, .unloading = &self->unloading};
     self->threads.objects.vm = vm;
-    self->walker = (struct java_walker){vm, &self->cache, &self->methods, &self->interpreter,
+    self->continuations.objects = &self->threads.objects;
+    self->chunks.continuations = &self->continuations;
+    self->walker = (struct java_walker){vm,
+                                        &self->cache,
+                                        &self->methods,
+                                        &self->interpreter,
+                                        &self->chunks,
                                         vm_get_static(vm, vm->layout.call_stub_return)};
     if (!self->walker.call_stub_return || !interpreter_init(&self->interpreter, vm))
         return false;
@@ -146,6 +198,7 @@ struct runtime *hotspot_create(const struct runtime_host *host, const struct lay
     }
     java_threads_read_all(&self->threads);
     log_info(host->log, "%s is a JVM of JDK %u", host->description, self->vm.version);
+    plan_for_virtual_threads(self);
     return &self->runtime;
 }
 

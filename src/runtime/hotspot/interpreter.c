@@ -1,8 +1,10 @@
 #include "runtime/hotspot/interpreter.h"
 
+#include "runtime/hotspot/pc_info.h"
 #include "runtime/pages.h"
 
 #define ENTRY_DESCRIPTION "method entry point"
+#define RETURNS_DESCRIPTION "return entry points" /* of two codelets in a row */
 
 enum {
     MAX_CODELETS = 2048,
@@ -37,6 +39,10 @@ bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
             break;
         if (strncmp(description, ENTRY_DESCRIPTION, strlen(ENTRY_DESCRIPTION)) == 0)
             array_push(&interpreter->entries, read_entry(vm, start, size));
+        if (strstr(description, RETURNS_DESCRIPTION)) {
+            interpreter->returns_start = interpreter->returns_start ?: start;
+            interpreter->returns_end = start + size;
+        }
         start += size;
         /* The bytecodes come after all the entries. */
         if (strcmp(description, "nop") == 0)
@@ -99,11 +105,17 @@ uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t 
     return token;
 }
 
-uint64_t interpreter_position(const struct vm *vm, struct walk *walk, const struct method *method)
+static uint64_t position_of(const struct vm *vm, struct walk *walk, const struct method *method)
 {
     /* The frame has it only as of the last call. */
     uint64_t live = walk->registers.values[hotspot_conventions(vm->word_size)->bytecode];
     if (walk->interrupted && live - method->bytecodes < method->bytecode_size)
         return live;
     return read_slot(vm, walk, walk->registers.values[REGISTER_FP], INTERPRETER_SLOT_BYTECODE);
+}
+
+uint64_t interpreter_frame_token(const struct vm *vm, struct walk *walk, struct method *method)
+{
+    return method ? interpreter_token(vm, method, position_of(vm, walk, method))
+                  : pc_info_unnamed_token(vm);
 }

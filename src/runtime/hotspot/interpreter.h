@@ -15,6 +15,8 @@ struct method_entry {
 struct interpreter {
     uint64_t start;
     uint64_t end;
+    uint64_t returns_start; /* the code to which its invocations return */
+    uint64_t returns_end;
     ARRAY(struct method_entry) entries;
     struct map rules; /* for unwind_rules_for_interpreter */
 };
@@ -26,6 +28,11 @@ void interpreter_deinit(struct interpreter *interpreter);
 static inline bool interpreter_holds(const struct interpreter *interpreter, uint64_t address)
 {
     return address >= interpreter->start && address < interpreter->end;
+}
+
+static inline bool interpreter_returns_at(const struct interpreter *interpreter, uint64_t address)
+{
+    return address >= interpreter->returns_start && address < interpreter->returns_end;
 }
 
 /* NULL if the address is in none. */
@@ -41,5 +48,5 @@ struct method *interpreter_method(struct methods *methods, struct walk *walk, ui
 /* A token for the method, at that address among its bytecodes. */
 uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t address);
 
-/* Where the method of the frame at the walk's place stands among its bytecodes. */
-uint64_t interpreter_position(const struct vm *vm, struct walk *walk, const struct method *method);
+/* A token for the frame at the walk's place. Its method is NULL if that cannot be told. */
+uint64_t interpreter_frame_token(const struct vm *vm, struct walk *walk, struct method *method);

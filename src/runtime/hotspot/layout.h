@@ -102,7 +102,47 @@
     WANT(class_base, "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|" \
                      "Universe::_narrow_klass._base") \
     WANT(class_shift, "CompressedKlassPointers::_shift|" \
-                      "CompressedKlassPointers::_narrow_klass._shift|Universe::_narrow_klass._shift")
+                      "CompressedKlassPointers::_narrow_klass._shift|Universe::_narrow_klass._shift") \
+    /* For virtual threads: */ \
+    WANT(class_state, "InstanceKlass::_init_state") \
+    WANT(class_initializing, "InstanceKlass::being_initialized") \
+    WANT(class_size, "Klass::_layout_helper") \
+    WANT(class_methods, "InstanceKlass::_methods") \
+    WANT(method_items, "Array<Method*>::_data") \
+    WANT(method_code, "Method::_code") \
+    WANT(method_entry, "Method::_from_compiled_entry") \
+    WANT(thread_pointer, "OSThread::_pthread_id") \
+    WANT(thread_stack_base, "JavaThread::_stack_base|Thread::_stack_base") \
+    WANT(thread_stack_size, "JavaThread::_stack_size|Thread::_stack_size") \
+    WANT(thread_state, "JavaThread::_thread_state") \
+    WANT(thread_in_vm, "_thread_in_vm") \
+    WANT(thread_entering, "JavaThread::_current_pending_monitor") \
+    WANT(thread_waiting, "JavaThread::_current_waiting_monitor") \
+    WANT(thread_anchor, "JavaThread::_anchor") \
+    WANT(anchor_pointer, "JavaFrameAnchor::_last_Java_sp") \
+    WANT(is_in_pause, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active") \
+    WANT(mark_lock_mask, "markWord::lock_mask_in_place") \
+    WANT(mark_forwarded, "markWord::marked_value") \
+    /* The generational ZGC, and the other one, whose names start with X from JDK 21 to 23: */ \
+    ZGC_FIELDS(WANT, z, "Z") \
+    WANT(z_good_mask, "ZGlobalsForVMStructs::_ZPointerLoadGoodMask") \
+    WANT(z_page_allocator, "ZHeap::_page_allocator") \
+    WANT(z_page_table, "ZHeap::_page_table") \
+    ZGC_FIELDS(WANT, x, "X") \
+    WANT(x_bad_mask, "XGlobalsForVMStructs::_XAddressWeakBadMask") \
+    WANT(x_finalizable, "XGlobalsForVMStructs::_XAddressMetadataFinalizable") \
+    WANT(x_forwarding_table, "XHeap::_forwarding_table")
+
+#define ZGC_FIELDS(WANT, z, Z) \
+    WANT(z##_globals, Z "GlobalsForVMStructs::_instance_p") \
+    WANT(z##_offset_mask, Z "GlobalsForVMStructs::_" Z "AddressOffsetMask") \
+    WANT(z##_small_shift, Z "GlobalsForVMStructs::_" Z "ObjectAlignmentSmallShift") \
+    WANT(z##_granule_shift, Z "GranuleSizeShift") \
+    WANT(z##_heap, Z "CollectedHeap::_heap") \
+    WANT(z##_table_items, Z "GranuleMapForForwarding::_map") \
+    WANT(z##_forwarding_size, "sizeof " Z "Forwarding") \
+    WANT(z##_forwarding_shift, Z "Forwarding::_object_alignment_shift") \
+    WANT(z##_forwarding_length, Z "Forwarding::_entries")
 /* clang-format on */
 
 enum {

@@ -37,6 +37,12 @@ struct methods {
  * until the next call. A `pool_cache` that is not 0 must be the method's. */
 struct method *methods_find(struct methods *methods, uint64_t address, uint64_t pool_cache);
 
+/* Whether any method may have been freed since the sample. */
+static inline bool methods_may_have_lost(const struct methods *methods)
+{
+    return methods->vm->time < methods->unloading->methods.frees.changed_by;
+}
+
 /* A bytecode outside the method has no line. */
 struct location method_location(const struct method *method, uint32_t bytecode);
 

@@ -11,7 +11,6 @@ enum {
     OPTIONAL_ITEM_FLAGS = 1 << 0 | 1 << 2 | 1 << 4,
     MAX_NAME_BYTES = 512,
     MARK_AGE_BITS = 15 << 3,           /* age_mask_in_place, in oops/markWord.hpp */
-    ZGC_REMAP_SHIFT = 12,              /* ZPointerRemappedShift, in gc/z/zAddress.hpp */
     FIRST_JDK_WITH_PACKED_ARRAYS = 23, /* elements need not start at a word; oops/arrayOop.hpp */
 };
 
@@ -45,8 +44,7 @@ static struct field next_in_array(struct cursor *array)
     return field;
 }
 
-/* 0 if the class has no such field. */
-static uint64_t find_field(const struct vm *vm, uint64_t class, const char *name)
+uint64_t objects_find_field(const struct vm *vm, uint64_t class, const char *name)
 {
     const struct layout *layout = &vm->layout;
     bool is_stream = layout->class_field_stream.size;
@@ -68,17 +66,19 @@ static uint64_t find_field(const struct vm *vm, uint64_t class, const char *name
     return 0;
 }
 
-static bool prepare(struct objects *objects)
+bool objects_prepare(struct objects *objects)
 {
     static const char *const flags[OBJECTS_FLAG_COUNT] = {
-        "UseCompressedOops", "UseCompressedClassPointers", "UseCompactObjectHeaders", "UseZGC"};
+        "UseCompressedOops",       "UseCompressedClassPointers",
+        "UseCompactObjectHeaders", "UseZGC",
+        "ZGenerational",           "UseShenandoahGC"};
     const struct vm *vm = objects->vm;
     uint64_t thread_class = objects->string_class ? 0 : vm_get_static(vm, vm->layout.thread_class);
     if (thread_class) {
         objects->string_class = vm_get_static(vm, vm->layout.string_class);
-        objects->thread_name = find_field(vm, thread_class, "name");
-        objects->string_value = find_field(vm, objects->string_class, "value");
-        objects->string_coder = find_field(vm, objects->string_class, "coder");
+        objects->thread_name = objects_find_field(vm, thread_class, "name");
+        objects->string_value = objects_find_field(vm, objects->string_class, "value");
+        objects->string_coder = objects_find_field(vm, objects->string_class, "coder");
         objects->reference_base = vm_get_static(vm, vm->layout.reference_base);
         objects->reference_shift = vm_get_static(vm, vm->layout.reference_shift);
         vm_read_flags(vm, flags, OBJECTS_FLAG_COUNT, objects->flags);
@@ -97,10 +97,10 @@ static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
 static uint64_t read_wide_reference(const struct objects *objects, uint64_t address)
 {
     uint64_t bits = live_peek_word(objects->vm->process, address);
-    uint64_t remap = bits >> ZGC_REMAP_SHIFT & 15;
+    uint64_t remap = bits >> OBJECTS_ZGC_REMAP_SHIFT & 15;
     if (!objects->flags[OBJECTS_ZGC] || !remap || bits >> 48 == 0)
         return bits;
-    return bits >> (ZGC_REMAP_SHIFT + __builtin_ctzll(remap) + 1);
+    return bits >> (OBJECTS_ZGC_REMAP_SHIFT + __builtin_ctzll(remap) + 1);
 }
 
 static uint64_t read_reference(const struct objects *objects, uint64_t object, uint64_t offset)
@@ -112,18 +112,31 @@ static uint64_t read_reference(const struct objects *objects, uint64_t object, u
                  objects->reference_shift);
 }
 
-static uint64_t class_of(const struct objects *objects, uint64_t object)
+uint64_t objects_class_bits(const struct objects *objects, uint64_t class)
 {
     const struct vm *vm = objects->vm;
-    const struct layout *layout = &vm->layout;
-    uint64_t class =
-        objects->flags[OBJECTS_COMPACT_HEADERS]
-            ? live_peek_word(vm->process, object) >> layout->mark_class_shift.value % 64
-            : vm_get(vm, object, layout->object_class);
-    return objects->flags[OBJECTS_NARROW_CLASSES]
-               ? widen((uint32_t) class, vm_get_static(vm, layout->class_base),
-                       vm_get_static(vm, layout->class_shift))
-               : class;
+    if (!objects->flags[OBJECTS_NARROW_CLASSES])
+        return class;
+    return (class - vm_get_static(vm, vm->layout.class_base)) >>
+           vm_get_static(vm, vm->layout.class_shift) % 64;
+}
+
+uint64_t objects_class_bits_in(const struct objects *objects, struct cursor header)
+{
+    const struct layout *layout = &objects->vm->layout;
+    uint64_t bits = objects->flags[OBJECTS_COMPACT_HEADERS]
+                        ? cursor_u64(&header) >> layout->mark_class_shift.value % 64
+                        : vm_field_of(header, layout->object_class);
+    return objects->flags[OBJECTS_NARROW_CLASSES] ? (uint32_t)bits : bits;
+}
+
+static bool is_string(const struct objects *objects, uint64_t object)
+{
+    uint64_t header[2];
+    size_t size = 2UL * objects->vm->word_size;
+    return live_read(objects->vm->process, object, header, size) &&
+           objects_class_bits_in(objects, cursor_over(header, size)) ==
+               objects_class_bits(objects, objects->string_class);
 }
 
 /* Appends the characters of a String, which are Latin-1 or UTF-16, as modified UTF-8. So a name
@@ -143,7 +156,7 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
 {
     const struct vm *vm = objects->vm;
     uint64_t array = read_reference(objects, string, objects->string_value);
-    if (!array || class_of(objects, string) != objects->string_class)
+    if (!array || !is_string(objects, string))
         return false;
     uint64_t class_size = objects->flags[OBJECTS_NARROW_CLASSES] ? sizeof(uint32_t) : vm->word_size;
     uint64_t length_at = vm->word_size + (objects->flags[OBJECTS_COMPACT_HEADERS] ? 0 : class_size);
@@ -190,7 +203,7 @@ bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct b
                               struct thread_name_place *place)
 {
     *place = (struct thread_name_place){0};
-    if (!prepare(objects))
+    if (!objects_prepare(objects))
         return false;
     struct thread_name_place found = {.handle = handle_of(objects->vm, thread)};
     found.object = read_wide_reference(objects, found.handle);

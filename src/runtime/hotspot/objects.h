@@ -9,7 +9,13 @@ enum objects_flag {
     OBJECTS_NARROW_CLASSES,
     OBJECTS_COMPACT_HEADERS,
     OBJECTS_ZGC,
+    OBJECTS_ZGC_GENERATIONS, /* in the JDKs that have a choice */
+    OBJECTS_SHENANDOAH,
     OBJECTS_FLAG_COUNT,
+};
+
+enum {
+    OBJECTS_ZGC_REMAP_SHIFT = 12, /* ZPointerRemappedShift, in OpenJDK's gc/z/zAddress.hpp */
 };
 
 /* Start from the first field, which it borrows. */
@@ -23,6 +29,22 @@ struct objects {
     uint64_t reference_base;
     uint64_t reference_shift;
 };
+
+/* Fills it in, once. False while the JVM is starting. */
+bool objects_prepare(struct objects *objects);
+
+/* The offset of a field that the class itself declares, or 0 if there is none. */
+uint64_t objects_find_field(const struct vm *vm, uint64_t class, const char *name);
+
+/* Of a field that refers to an object. */
+static inline size_t objects_reference_size(const struct objects *objects)
+{
+    return objects->flags[OBJECTS_NARROW_REFERENCES] ? sizeof(uint32_t) : objects->vm->word_size;
+}
+
+/* The bits by which an object's header refers to that class, and those that a header has. */
+uint64_t objects_class_bits(const struct objects *objects, uint64_t class);
+uint64_t objects_class_bits_in(const struct objects *objects, struct cursor header);
 
 /* Where a thread's name was found. */
 struct thread_name_place {

@@ -4,19 +4,13 @@
 #include "runtime/hotspot/walker.h"
 
 #include "base/glob.h"
+#include "runtime/hotspot/chunk_walker.h"
 #include "runtime/hotspot/pc_info.h"
 #include "runtime/hotspot/unwind_rules.h"
 
 enum {
     MAX_PUSHED_WORDS = 8,
     MAX_STUB_FRAME_BYTES = 4096,
-    FIRST_JDK_WITH_VIRTUAL_THREADS = 19,
-};
-
-struct caller {
-    uint64_t ip;
-    uint64_t sp;
-    uint64_t fp;
 };
 
 struct stepping {
@@ -25,6 +19,9 @@ struct stepping {
     const struct hotspot_conventions *conventions;
     struct walk *walk;
     bool is_java; /* only a safepoint can have called the frame */
+    /* A caller that was tried may be the true one, whose code or method has been freed since. Any
+     * further guess could then skip it. */
+    bool has_met_replaced;
 };
 
 static uint64_t value_of(const struct walk *walk, enum register_id id)
@@ -32,7 +29,7 @@ static uint64_t value_of(const struct walk *walk, enum register_id id)
     return walk->registers.known & REGISTER_BIT(id) ? walk->registers.values[id] : 0;
 }
 
-static bool find_caller(struct walk *walk, struct java_rule rule, struct caller *caller)
+static bool find_caller(struct walk *walk, struct java_rule rule, struct java_frame *caller)
 {
     walk->end = STACK_CUT_NO_UNWIND_INFO;
     if (!java_rule_is_known(rule))
@@ -48,34 +45,8 @@ static bool find_caller(struct walk *walk, struct java_rule rule, struct caller 
            (!rule.fp_depth || walk_read_word(walk, slot - rule.fp_depth * word, &caller->fp));
 }
 
-/* Java code preserves no register but the frame pointer. */
-static enum step move_to(struct walk *walk, struct caller caller, bool is_guess)
-{
-    struct registers *registers = &walk->registers;
-    registers->values[REGISTER_IP] = caller.ip;
-    registers->values[REGISTER_SP] = caller.sp;
-    registers->values[REGISTER_FP] = caller.fp;
-    registers->known =
-        REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
-    walk->interrupted = walk->by_frame_pointer = false;
-    walk->guessed = is_guess;
-    return STEP_TO_CALLER;
-}
-
-/* Deoptimisation points a frame's return address at a stub, and keeps the true one in the frame. */
-static uint64_t true_return_address(const struct stepping *self, const struct blob *blob,
-                                    struct caller frame)
-{
-    uint64_t original;
-    if (blob->kind == BLOB_METHOD && frame.ip >= blob->stubs &&
-        walk_read_word(self->walk, frame.sp + blob->original_pc, &original) &&
-        original > blob->code && original <= blob->stubs)
-        return original;
-    return frame.ip;
-}
-
-/* The frames of a virtual thread that lie beyond it are in the heap. */
-static bool is_return_barrier(const struct stepping *self, const struct blob *blob)
+/* The return barrier is one of them. See continuations.h. */
+static bool has_thaw_stubs(const struct stepping *self, const struct blob *blob)
 {
     return self->vm->version >= FIRST_JDK_WITH_VIRTUAL_THREADS && blob->kind == BLOB_STUB &&
            glob_matches("*continuation*", blob->name, true);
@@ -93,7 +64,7 @@ static bool is_adapter(const struct blob *blob)
 }
 
 /* `*blob` becomes NULL for the interpreter and the call stub, whose frames go by their pointer. */
-static bool can_return_to(const struct stepping *self, struct caller caller, bool is_from_java,
+static bool can_return_to(struct stepping *self, struct java_frame caller, bool is_from_java,
                           struct blob **blob)
 {
     const struct java_walker *walker = self->walker;
@@ -101,33 +72,38 @@ static bool can_return_to(const struct stepping *self, struct caller caller, boo
     if (caller.ip == walker->call_stub_return || interpreter_holds(walker->interpreter, caller.ip))
         return caller.fp >= caller.sp;
     *blob = code_cache_find(walker->cache, caller.ip - 1);
-    if (!*blob)
+    if (!*blob) {
+        self->has_met_replaced |= code_cache_may_have_lost(walker->cache, caller.ip);
         return false;
-    uint64_t address = true_return_address(self, *blob, caller) - 1;
+    }
+    uint64_t address = frames_true_return_address(self->walk, *blob, caller) - 1;
     if ((*blob)->kind == BLOB_METHOD &&
         pc_info_find(walker->cache, walker->methods, *blob, address).ends_at_safepoint)
         return true;
     bool calls_java = (*blob)->kind == BLOB_NATIVE_METHOD || is_upcall_stub(*blob);
     return ((calls_java || !is_from_java) && pc_info_ends_call(self->vm, *blob, address)) ||
-           is_return_barrier(self, *blob);
+           has_thaw_stubs(self, *blob);
 }
 
-static bool is_plausible(const struct stepping *self, struct caller caller)
+static bool is_plausible(struct stepping *self, struct java_frame caller)
 {
     const struct java_walker *walker = self->walker;
     struct blob *blob;
     if (!can_return_to(self, caller, self->is_java, &blob))
         return false;
-    if (interpreter_holds(walker->interpreter, caller.ip))
-        return interpreter_method(walker->methods, self->walk, caller.fp);
+    if (interpreter_holds(walker->interpreter, caller.ip)) {
+        bool is_known = interpreter_method(walker->methods, self->walk, caller.fp);
+        self->has_met_replaced |= !is_known && methods_may_have_lost(walker->methods);
+        return is_known;
+    }
     if (!blob || blob->kind == BLOB_STUB)
         return true;
     /* A stale return address has no valid caller. The caller of a stub may have pushed arguments.
      */
     struct walk trial = *self->walk;
-    move_to(&trial, caller, false);
+    frames_move_to(&trial, caller, false);
     for (int64_t pushed = 0; pushed <= (self->is_java ? 0 : MAX_PUSHED_WORDS); pushed++) {
-        struct caller next;
+        struct java_frame next;
         struct blob *unused;
         int64_t height = blob->frame_size + pushed * self->vm->word_size;
         if (find_caller(&trial, java_rule_for_frame(height), &next)
@@ -138,23 +114,24 @@ static bool is_plausible(const struct stepping *self, struct caller caller)
     return false;
 }
 
-static bool try_rule(const struct stepping *self, struct java_rule rule, bool is_guess)
+static bool try_rule(struct stepping *self, struct java_rule rule, bool is_guess)
 {
-    struct caller caller;
-    if (!find_caller(self->walk, rule, &caller) || !is_plausible(self, caller))
+    struct java_frame caller;
+    if (self->has_met_replaced || !find_caller(self->walk, rule, &caller) ||
+        !is_plausible(self, caller))
         return false;
-    move_to(self->walk, caller, is_guess);
+    frames_move_to(self->walk, caller, is_guess);
     return true;
 }
 
-static bool try_moved_return_address(const struct stepping *self, bool is_guess)
+static bool try_moved_return_address(struct stepping *self, bool is_guess)
 {
     return try_rule(self, self->conventions->return_moved, is_guess) ||
            try_rule(self, self->conventions->return_moving, is_guess);
 }
 
 /* A stub without a frame of its own leaves an ancestor's pointer in the register. */
-static bool try_frame_pointer(const struct stepping *self)
+static bool try_frame_pointer(struct stepping *self)
 {
     struct walk *walk = self->walk;
     uint64_t frame = value_of(walk, REGISTER_FP);
@@ -165,7 +142,7 @@ static bool try_frame_pointer(const struct stepping *self)
            try_rule(self, self->conventions->in_entry_barrier, true);
 }
 
-static bool try_other_rules(const struct stepping *self, const struct blob *blob)
+static bool try_other_rules(struct stepping *self, const struct blob *blob)
 {
     uint8_t word = self->vm->word_size;
     if (self->walk->interrupted &&
@@ -191,27 +168,29 @@ static bool try_other_rules(const struct stepping *self, const struct blob *blob
 
 static enum step apply_rule(struct walk *walk, struct java_rule rule, bool is_guess)
 {
-    struct caller caller;
-    return find_caller(walk, rule, &caller) ? move_to(walk, caller, is_guess) : STEP_LAST;
+    struct java_frame caller;
+    return find_caller(walk, rule, &caller) ? frames_move_to(walk, caller, is_guess) : STEP_LAST;
 }
 
-static enum step leave_incomplete_frame(const struct stepping *self, struct blob *blob)
+static enum step leave_incomplete_frame(struct stepping *self, struct blob *blob)
 {
     struct walk *walk = self->walk;
     struct java_rule rule = unwind_rules_for_blob(
         self->vm, blob, walk->registers.values[REGISTER_IP], walk->interrupted);
     if (try_rule(self, rule, false))
         return STEP_TO_CALLER;
-    struct caller caller;
+    struct java_frame caller;
     bool is_followed = find_caller(walk, rule, &caller);
     enum stack_end end = walk->end == STACK_CUT_COPY_LIMIT ? walk->end : STACK_CUT_NO_UNWIND_INFO;
     /* Native code calls some stubs, and its own walker checks the return address. */
     if (is_followed && blob->kind == BLOB_STUB &&
         !code_cache_holds(self->walker->cache, caller.ip) && !walk->ignores_table &&
         walk->interrupted)
-        return move_to(walk, caller, false);
+        return frames_move_to(walk, caller, false);
     if (try_other_rules(self, blob))
         return STEP_TO_CALLER;
+    if (self->has_met_replaced)
+        return walk_end(walk, STACK_CUT_REPLACED);
     if (is_upcall_stub(blob))
         return apply_rule(walk, self->conventions->by_frame_pointer, walk->interrupted);
     return walk_end(walk, end);
@@ -225,40 +204,45 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
         return walk->guessed ? STEP_REJECTED : walk_end(walk, STACK_CUT_REPLACED);
     if (!walk->guessed)
         blob->ran_at = self->vm->time;
-    struct caller here = {address + 1, value_of(walk, REGISTER_SP), 0};
+    struct java_frame here = {address + 1, value_of(walk, REGISTER_SP), 0};
     if (!walk->interrupted)
-        address = true_return_address(self, blob, here) - 1;
+        address = frames_true_return_address(self->walk, blob, here) - 1;
     struct pc_info pc_info =
         pc_info_find(self->walker->cache, self->walker->methods, blob, address);
     frame->offset = pc_info.token;
     self->is_java = blob->kind != BLOB_STUB;
+    if (has_thaw_stubs(self, blob))
+        return walk->interrupted || pc_info_ends_call(self->vm, blob, address)
+                   ? chunk_walker_leave_thaw(self->walker, walk)
+                   : chunk_walker_cross_barrier(self->walker, frame, walk);
+    if (blob->kind == BLOB_NATIVE_METHOD && !chunk_walker_pass_native(self->walker, walk))
+        return STEP_LAST;
     if (walk->interrupted)
         return leave_incomplete_frame(self, blob);
     if (pc_info.ends_at_safepoint)
         return apply_rule(walk, java_rule_for_frame(blob->frame_size), false);
-    if (pc_info_ends_call(self->vm, blob, address))
-        return leave_incomplete_frame(self, blob);
-    return is_return_barrier(self, blob) ? walk_end(walk, STACK_CUT_SWITCHED) : STEP_REJECTED;
+    return pc_info_ends_call(self->vm, blob, address) ? leave_incomplete_frame(self, blob)
+                                                      : STEP_REJECTED;
 }
 
 /* The caller's stack pointer is in the frame, since the callee's locals have moved it. */
-static enum step leave_interpreted_frame(const struct stepping *self, uint64_t sender)
+static enum step leave_interpreted_frame(struct stepping *self, uint64_t sender)
 {
     struct walk *walk = self->walk;
     uint64_t depth = (uint64_t)hotspot_slot_depth(INTERPRETER_SLOT_SENDER_SP, self->vm->version) *
                      self->vm->word_size;
     uint64_t frame = value_of(walk, REGISTER_FP);
-    struct caller caller;
+    struct java_frame caller;
     if (!find_caller(walk, self->conventions->by_frame_pointer, &caller) ||
         (!sender && !walk_read_word(walk, frame - depth, &sender)))
         return STEP_LAST;
     caller.sp = sender;
-    return sender > frame ? move_to(walk, caller, false)
+    return sender > frame ? frames_move_to(walk, caller, false)
                           : walk_end(walk, STACK_CUT_BAD_UNWIND_INFO);
 }
 
 /* The frame is not complete yet, and a register holds the method. */
-static enum step leave_entry(const struct stepping *self, struct frame *frame,
+static enum step leave_entry(struct stepping *self, struct frame *frame,
                              const struct method_entry *entry)
 {
     struct walk *walk = self->walk;
@@ -292,6 +276,8 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
             unwind_rules_for_interpreter(self->vm, &interpreter->rules, address);
         if (java_rule_is_known(rule) && try_rule(self, rule, false))
             return STEP_TO_CALLER;
+        if (self->has_met_replaced)
+            return walk_end(walk, STACK_CUT_REPLACED);
         const struct method_entry *entry = interpreter_entry_at(interpreter, address);
         if (entry && (address <= entry->push.next || depth < interpreter_frame_size(self->vm)))
             return leave_entry(self, frame, entry);
@@ -301,19 +287,20 @@ static enum step leave_interpreter(struct stepping *self, struct frame *frame)
     struct method *method = interpreter_method(self->walker->methods, walk, pointer);
     if (!method && (walk->interrupted || walk->guessed))
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
-    frame->offset =
-        method ? interpreter_token(self->vm, method, interpreter_position(self->vm, walk, method))
-               : pc_info_unnamed_token(self->vm);
+    frame->offset = interpreter_frame_token(self->vm, walk, method);
     return leave_interpreted_frame(self, 0);
 }
 
 enum step java_walker_step(const struct java_walker *walker, struct frame *frame, struct walk *walk)
 {
-    struct stepping self = {walker, walker->vm, hotspot_conventions(walker->vm->word_size), walk,
-                            false};
+    struct stepping self = {walker, walker->vm, hotspot_conventions(walker->vm->word_size),
+                            .walk = walk};
     uint64_t address = walk->registers.values[REGISTER_IP];
     if (walk->registers.word_size != walker->vm->word_size)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
+    const struct chunk *chunk = chunks_find(walker->chunks, value_of(walk, REGISTER_SP));
+    if (chunk)
+        return chunk_walker_step(walker, chunk, frame, walk);
     if (address == walker->call_stub_return) {
         frame->offset = pc_info_stub_token(walker->vm, "call_stub");
         return apply_rule(walk, self.conventions->by_frame_pointer, false);

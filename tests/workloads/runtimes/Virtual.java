@@ -1,0 +1,224 @@
+import java.io.File;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Virtual threads go down one of two routes and back, and yield at each stage. Every stage has its
+ * own method, so a frame that is lost, repeated or another thread's shows. The arguments choose:
+ *
+ * <ul>
+ *   <li>late: there is no virtual thread until a line comes in.
+ *   <li>garbage: the collector is kept busy, also while the threads are in native code.
+ *   <li>rough: the threads contend for a monitor, and leave their routes by exceptions.
+ *   <li>pinned: one thread parks on its carrier at the end of its route, and its trace is printed.
+ *       After a line comes in, another wakes it again and again.
+ * </ul>
+ */
+public class Virtual {
+    static final int PADDING = 30;
+    static final RuntimeException DETOUR = new RuntimeException();
+    static final Object gate = new Object();
+    static final Object[] kept = new Object[1 << 12];
+    static boolean makesGarbage;
+    static boolean isRough;
+    static boolean pins;
+    static volatile Thread sleeper;
+    static volatile long sink;
+
+    /** A native frame pins the thread, and the JVM runs an initializer from native code. */
+    static class Pin {
+        static {
+            sleeper = Thread.currentThread();
+            while (pins) {
+                LockSupport.park();
+            }
+        }
+    }
+
+    static void spin() {
+        long sum = sink;
+        for (int round = 0; round < 20000; round++) {
+            sum = sum * 31 + round % 7;
+        }
+        sink = sum;
+    }
+
+    static void contend() {
+        synchronized (gate) {
+            spin();
+            gate.notify();
+            try {
+                if (sink % 16 == 0) {
+                    gate.wait(1);
+                }
+            } catch (InterruptedException error) {
+                throw new IllegalStateException(error);
+            }
+        }
+    }
+
+    static void step() {
+        Thread.yield();
+        spin();
+        if (makesGarbage) {
+            kept[(int) (sink >>> 8) & (kept.length - 1)] = new byte[new File(".").exists() ? 999 : 9];
+            for (int count = 0; count < 16; count++) {
+                kept[0] = new byte[2000];
+            }
+        }
+        if (isRough) {
+            contend();
+        }
+    }
+
+    static void narrow(int depth, int stage) {
+        if (depth > 1) {
+            narrow(depth - 1, stage);
+        } else if (stage == 2) {
+            north2();
+        } else if (stage == 3) {
+            north3();
+        } else {
+            north4();
+        }
+    }
+
+    static void north1() {
+        step();
+        narrow(PADDING, 2);
+    }
+
+    static void north2() {
+        step();
+        narrow(PADDING, 3);
+        step();
+    }
+
+    static void north3() {
+        step();
+        narrow(PADDING, 4);
+        step();
+    }
+
+    static void north4() {
+        // Most of the time is spent here, while the collector moves the chunks of the way here.
+        for (int round = 0; round < (makesGarbage ? 100 : 2); round++) {
+            step();
+        }
+        if (pins) {
+            new Pin();
+        }
+    }
+
+    /** Compiled code passes an odd number of these on the stack. */
+    static void wide(int depth, int stage, long a, long b, long c, long d, long e, long f, long g) {
+        if (depth > 1) {
+            wide(depth - 1, stage, b, c, d, e, f, g, a);
+        } else if (stage == 2) {
+            south2();
+        } else if (stage == 3) {
+            south3();
+        } else {
+            south4();
+        }
+        sink += a;
+    }
+
+    static void south1() {
+        step();
+        try {
+            wide(PADDING, 2, 1, 2, 3, 4, 5, 6, 7);
+        } catch (RuntimeException detour) {
+            step();
+        }
+    }
+
+    static void south2() {
+        step();
+        wide(PADDING, 3, 1, 2, 3, 4, 5, 6, 7);
+        step();
+    }
+
+    static void south3() {
+        step();
+        wide(PADDING, 4, 1, 2, 3, 4, 5, 6, 7);
+        step();
+    }
+
+    static void south4() {
+        step();
+        if (isRough && sink % 4 == 0) {
+            throw DETOUR;
+        }
+        if (pins) {
+            LockSupport.unpark(sleeper);
+            LockSupport.parkNanos(2_000_000);
+        }
+    }
+
+    static class North implements Runnable {
+        public void run() {
+            while (true) {
+                north1();
+            }
+        }
+    }
+
+    static class South implements Runnable {
+        public void run() {
+            while (true) {
+                south1();
+            }
+        }
+    }
+
+    /** By reflection, so that the compiler of any JDK can build this. */
+    static Thread start(Runnable route) throws Exception {
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, route);
+    }
+
+    static void pin() throws Exception {
+        Thread thread = start(new North());
+        while (sleeper == null || !thread.getStackTrace()[0].isNativeMethod()
+                || thread.getState() != Thread.State.WAITING) {
+            Thread.sleep(10);
+        }
+        for (StackTraceElement frame : thread.getStackTrace()) {
+            String name = frame.getClassName() + "." + frame.getMethodName();
+            System.out.println("at " + name + " " + Math.max(frame.getLineNumber(), 0));
+        }
+        // That moves the chunks. Some collectors then leave the references to them as they were.
+        System.gc();
+        System.out.println("ready");
+        System.in.read();
+        start(new South()).join();
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        List<String> options = Arrays.asList(arguments);
+        makesGarbage = options.contains("garbage");
+        isRough = options.contains("rough");
+        pins = options.contains("pinned");
+        if (pins) {
+            pin();
+        }
+        if (options.contains("late")) {
+            System.out.println("ready");
+            while (System.in.available() == 0) {
+                spin();
+            }
+        }
+        for (int count = 0; count < 4; count++) {
+            start(new North());
+            start(new South());
+        }
+        System.out.println(options.contains("late") ? "started" : "ready");
+        while (true) {
+            Thread.sleep(300);
+            if (makesGarbage) {
+                System.gc();
+            }
+        }
+    }
+}
