@@ -89,10 +89,17 @@ bool system_code_has_monitors(const char *name)
     return type && type->has_monitors;
 }
 
+static bool matches_name_or_path(const char *patterns, const struct module *module, bool any_case)
+{
+    return glob_matches_any(patterns, module_name(module), any_case) ||
+           (patterns && strchr(patterns, '/') &&
+            glob_matches_any(patterns, module->path, any_case));
+}
+
 const struct runtime_type *system_code_runtime_of(const struct module *module)
 {
     runtime_each (type) {
-        if (glob_matches_any(type->system_libraries, module_name(module), module_is_pe(module)))
+        if (matches_name_or_path(type->system_libraries, module, module_is_pe(module)))
             return type;
     }
     return NULL;
@@ -125,8 +132,7 @@ bool system_code_includes(const struct module *module)
     const struct runtime_type *type = runtime_type_by_number(module->runtime);
     if (type)
         return strcmp(module->path, type->module.path) == 0 ||
-               glob_matches_any(type->system_packages, module_name(module),
-                                type->packages_ignore_case);
+               matches_name_or_path(type->system_packages, module, type->packages_ignore_case);
     if (system_code_runtime_of(module))
         return true;
     if (!module_is_pe(module))

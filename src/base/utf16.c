@@ -1,5 +1,7 @@
 #include "base/utf16.h"
 
+#include "base/utf8.h"
+
 void utf16_append(struct cursor *units, struct buffer *text)
 {
     for (uint32_t code; units->left >= 2 && (code = cursor_u16(units));) {
@@ -11,11 +13,7 @@ void utf16_append(struct cursor *units, struct buffer *text)
             if (is_pair)
                 *units = rest;
         }
-        static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-        unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        buffer_append_byte(text, (uint8_t)(leads[more] | code >> 6 * more));
-        while (more--)
-            buffer_append_byte(text, 0x80 | (code >> 6 * more & 0x3f));
+        utf8_append(text, code);
     }
 }
 

@@ -69,3 +69,14 @@ void utf8_cut(char *text, size_t limit)
         end -= SURROGATE_BYTES;
     text[end] = '\0';
 }
+
+void utf8_append(struct buffer *text, uint32_t code)
+{
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    if (code >> 11 == 0xd800 >> 11 || code > 0x10ffff)
+        code = 0xfffd;
+    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_append_byte(text, (uint8_t)(leads[more] | code >> 6 * more));
+    while (more--)
+        buffer_append_byte(text, 0x80 | (code >> 6 * more & 0x3f));
+}

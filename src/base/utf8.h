@@ -1,7 +1,10 @@
-/* Turns names that are nearly UTF-8 into UTF-8. Each function works in place, on a string. */
+/* Writes UTF-8, and turns names that are nearly UTF-8 into it. Strings are changed in place. */
 #pragma once
 
-#include <stddef.h>
+#include "base/buffer.h"
+
+/* Appends one character. A surrogate, or a number past Unicode's last, becomes U+FFFD. */
+void utf8_append(struct buffer *text, uint32_t code);
 
 /* Converts Java's modified UTF-8 (JVM specification, 4.4.7), in which a character above U+FFFF is
  * two surrogates of three bytes each, and NUL is two bytes. A NUL becomes the text `\0`, and a lone

@@ -49,8 +49,9 @@ struct wait {
     /* Nanoseconds. Of short waits only some are kept, and each weighs for weight / length of them.
      * It is 0 if the engine only polled the thread, and so knows no count. */
     uint64_t length;
-    uint64_t address;   /* of the lock or the condition, or 0 */
-    uint64_t bytes;     /* of a disk request */
-    const char *object; /* a file's path, a socket's peer or a pipe */
+    uint64_t address; /* of the lock or the condition, or 0 */
+    uint64_t bytes;   /* of a disk request */
+    const char
+        *object; /* a file's path, a socket's peer, a pipe, or with an address a lock's name */
     const char *device; /* that holds the file */
 };

@@ -54,10 +54,15 @@ void live_close(struct live_process *process);
  * caller frees, or NULL. */
 char *live_find_library(struct live_process *process, const char *pattern);
 
+static inline bool live_is_windows(const struct live_process *process)
+{
+    return !process->operations || !process->operations->read_maps;
+}
+
 /* A pattern for its program. On Linux that is the binary at the lowest address. */
 static inline const char *live_program_pattern(const struct live_process *process)
 {
-    return process->operations && process->operations->read_maps ? "*" : "*.exe";
+    return live_is_windows(process) ? "*.exe" : "*";
 }
 
 /* The first of the patterns, which end with NULL, that matches a library. NULL if none does, or if

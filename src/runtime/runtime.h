@@ -75,6 +75,7 @@ struct runtime {
     void (*splice)(struct runtime *runtime, const struct native_stack *stack,
                    struct splice *splice);
 
-    /* Comes after the frames of a wait, and may tell better what the thread waited for. */
+    /* Comes after the frames of a wait, and may tell better what the thread waited for. A lock with
+     * both an address and an object, such as "GIL", is reported under that name. */
     void (*describe_wait)(struct runtime *runtime, struct wait *wait);
 };

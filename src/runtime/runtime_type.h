@@ -59,7 +59,7 @@ struct runtime_type {
      * process of a target before the engine is chosen, whatever that process runs. */
     const char *(*system_walk_limit)(struct live_process *process);
 
-    /* System code */
+    /* System code. If one of the patterns has a slash, they are tried on whole paths too. */
 
     const char *system_libraries; /* patterns for the file names of its own native code */
     const char *system_packages;  /* patterns for the modules of its class library */

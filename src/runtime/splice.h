@@ -25,14 +25,13 @@ struct spliced_frame {
 struct splice {
     ARRAY(struct spliced_frame) added;
     bool *is_dropped;   /* for each native frame */
-    uint32_t module;    /* of the runtime whose turn it is */
     enum stack_end end; /* set it if frames are missing from a stack that was whole */
 };
 
 /* Adds a frame just inside the native frame at `index`. Add the frames of one place leaf first. */
 static inline void splice_add(struct splice *splice, size_t index, uint64_t token)
 {
-    array_push(&splice->added, (struct spliced_frame){index, {token, .module = splice->module}});
+    array_push(&splice->added, (struct spliced_frame){index, {.offset = token}});
 }
 
 /* Writes the changed stack, leaf first, as far as there is room. Returns its whole length. */

@@ -11,6 +11,7 @@ enum {
 
 enum naming {
     BY_VARIABLE = 1,
+    BY_NAME,
     BY_FILE,
     BY_ADDRESS,
     BY_SITE,
@@ -18,7 +19,7 @@ enum naming {
 
 struct identity {
     uint64_t naming;
-    uint64_t owner; /* the variable's function, the file, the process or the site */
+    uint64_t owner; /* the variable's function, the name, the file, the process or the site */
     uint64_t detail;
 };
 
@@ -48,6 +49,9 @@ static struct identity identify(const struct waits *waits, const struct wait_ite
     uint32_t number = recording->stacks.items[attributes->variable].frame;
     const struct recorded_frame *frame = &recording->frames.items[number];
     bool is_the_waiters = rule && rule->flags & RULE_BY_SITE;
+    if (wait_is_for_named_lock(attributes))
+        return (struct identity){BY_NAME, attributes->object,
+                                 waits_thread(waits, item->key->thread)->pid};
     if (frame->name.count && !is_the_waiters)
         return (struct identity){BY_VARIABLE, waits->profile->catalog.frames[number].functions[0],
                                  start_of_lock(frame->frame.offset - frame->name.start, rule)};
@@ -66,6 +70,8 @@ static char *name_of(const struct waits *waits, struct identity identity,
     switch (identity.naming) {
     case BY_VARIABLE:
         return heap_string(waits_function(waits, owner)->name);
+    case BY_NAME:
+        return heap_format("%s (pid %" PRIu64 ")", waits_text(waits, owner), identity.detail);
     case BY_FILE:
         return heap_format("lock on %s", waits_text(waits, owner));
     case BY_ADDRESS:

@@ -8,8 +8,9 @@
 static bool is_piece(const struct waits *waits, const struct sample_row *span)
 {
     const struct wait_item *item = &waits->items[span->group];
-    return waits->locks.items[item->lock].goes_by_site && item->attributes->address &&
-           span->value == span->duration;
+    bool may_retry =
+        waits->locks.items[item->lock].goes_by_site || wait_is_for_named_lock(item->attributes);
+    return may_retry && item->attributes->address && span->value == span->duration;
 }
 
 /* Not by the address: Java 8 makes its condition anew after each timeout, which moves its word. */

@@ -35,7 +35,6 @@ static const struct wait_rule library_rules[] = {
      WAIT_LOCK, 0, "lock", NULL},
     {"parking_lot::raw_*::lock_* absl::*Mutex::Lock* absl::*Mutex::ReaderLock",
      WAIT_LOCK, RULE_BY_SITE, "lock", NULL},
-    {"take_gil", WAIT_LOCK, RULE_BY_SITE, "interpreter lock", NULL},
     {"rwsem_down_*_slowpath __mutex_lock*",
      WAIT_LOCK, RULE_INNER | RULE_BY_SITE, "kernel lock", "[kernel]"},
 

@@ -36,7 +36,7 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
 {
     const struct sample_attributes *attributes = item->attributes;
     const struct wait_stack *stack = wait_stacks_read(stacks, item->key->stack);
-    if (!can_be_refined(attributes->kind))
+    if (!can_be_refined(attributes->kind) || wait_is_for_named_lock(attributes))
         return NULL;
     if (stack->enters_stripped_runtime && attributes->kind != WAIT_LOCK &&
         attributes->kind != WAIT_SLEEP && (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&

@@ -72,8 +72,12 @@ struct unwound splicer_unwind(struct splicer *splicer, struct sample_code *code,
     while (!code->snapshot->awaits_load && runtimes_next_attached(code->snapshot, &attached)) {
         if (!attached.runtime->splice || !attached.has_plan)
             continue;
-        splice->module = module_table_number(code->modules, attached.module);
+        size_t first = splice->added.count;
         attached.runtime->splice(attached.runtime, &stack, splice);
+        uint32_t module =
+            splice->added.count > first ? module_table_number(code->modules, attached.module) : 0;
+        for (; first < splice->added.count; first++)
+            splice->added.items[first].frame.module = module;
     }
     size_t count = splice_apply(splice, &stack, frames, capacity);
     walked.count = MIN(count, capacity);

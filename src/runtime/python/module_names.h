@@ -1,0 +1,10 @@
+/* The module under which reports list a Python function. */
+#pragma once
+
+/* The folder that stands before a module of the standard library. */
+#define PYTHON_STANDARD_LIBRARY "<stdlib>/"
+
+/* From the path of its source file. An installed package's file gives its dotted name, such as
+ * "django.db.utils". Any other keeps its path. `home` is as in struct python_layout. The caller
+ * frees the result. */
+char *python_module_name(const char *file, const char *home);

@@ -1,0 +1,42 @@
+"""Spends 50, 30 and 20 parts of its time in three functions. `shares.py fork` does so in workers
+that each live for a moment, as those of a server that replaces them."""
+
+import os
+import sys
+
+
+def fifty():
+    for _ in range(50):
+        for _ in range(200):
+            pass
+
+
+def thirty():
+    for _ in range(30):
+        for _ in range(200):
+            pass
+
+
+def twenty():
+    for _ in range(20):
+        for _ in range(200):
+            pass
+
+
+def main(rounds):
+    for _ in range(rounds):
+        fifty()
+        thirty()
+        twenty()
+
+
+main(20)
+print("ready", flush=True)
+while True:
+    if sys.argv[1:] != ["fork"]:
+        main(1 << 30)
+    elif os.fork():
+        os.wait()
+    else:
+        main(600)
+        os._exit(0)
