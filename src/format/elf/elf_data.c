@@ -11,6 +11,7 @@ enum {
     CRC_STEP_BYTES = 4 << 20,
     COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD in binutils' include/elf/common.h */
     MAX_PROGRAM_HEADERS = 256,
+    MAX_RELOCATION_BYTES = 256 << 20,
 };
 
 bool elf_data_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment)
@@ -42,6 +43,43 @@ struct cursor elf_data_at(const struct elf_file *file, uint64_t address)
         }
     }
     return (struct cursor){.failed = true};
+}
+
+struct cursor elf_data_relocations(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    if (file->word_size != 8 || !elf_data_segment(file, PT_DYNAMIC, &segment))
+        return (struct cursor){0};
+    uint64_t address = 0, size = 0;
+    struct cursor entries = file_range(file, segment.p_offset, segment.p_filesz);
+    for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
+        uint64_t value = cursor_u64(&entries);
+        address = tag == DT_RELA ? value : address;
+        size = tag == DT_RELASZ ? value : size;
+    }
+    struct cursor rows = elf_data_at(file, address);
+    return cursor_slice(&rows, size <= MAX_RELOCATION_BYTES ? size : 0);
+}
+
+bool elf_data_next_relocation(struct cursor *rows, struct elf_relocation *row)
+{
+    row->place = cursor_u64(rows);
+    cursor_u64(rows);
+    row->addend = cursor_u64(rows);
+    return !rows->failed;
+}
+
+/* LLD leaves the value only in the relocation. */
+uint64_t elf_data_pointer(const struct elf_file *file, uint64_t place)
+{
+    struct cursor stored = elf_data_at(file, place);
+    uint64_t value = cursor_unsigned(&stored, file->word_size);
+    struct cursor rows = value ? (struct cursor){0} : elf_data_relocations(file);
+    for (struct elf_relocation row; elf_data_next_relocation(&rows, &row);) {
+        if (row.place == place)
+            return row.addend;
+    }
+    return value;
 }
 
 struct cursor elf_data_stored(const struct elf_file *file, const GElf_Shdr *header)

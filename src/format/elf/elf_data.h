@@ -10,6 +10,18 @@ bool elf_data_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *seg
  */
 struct cursor elf_data_at(const struct elf_file *file, uint64_t address);
 
+struct elf_relocation {
+    uint64_t place;
+    uint64_t addend;
+};
+
+/* The dynamic relocations of a 64-bit file, which hold their own addends. */
+struct cursor elf_data_relocations(const struct elf_file *file);
+bool elf_data_next_relocation(struct cursor *rows, struct elf_relocation *row);
+
+/* The address within the file that the loader leaves in the word at `place`, or 0. */
+uint64_t elf_data_pointer(const struct elf_file *file, uint64_t place);
+
 /* A section's bytes as they are in the file, or none. */
 struct cursor elf_data_stored(const struct elf_file *file, const GElf_Shdr *header);
 

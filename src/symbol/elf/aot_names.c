@@ -7,48 +7,30 @@ enum {
     KIND_MASK = 3,
     KIND_HANDLER = 1,
     KIND_FILTER = 2,
-
-    MAX_RELOCATION_BYTES = 256 << 20,
 };
 
-struct elf_image {
+struct aot_file {
     struct aot_image image;
     const struct elf_file *file;
-    struct cursor relocations;
 };
 
 static struct cursor bytes_at(const struct aot_image *image, uint64_t address)
 {
-    return elf_data_at(CONTAINER_OF(image, const struct elf_image, image)->file, address);
+    return elf_data_at(CONTAINER_OF(image, const struct aot_file, image)->file, address);
 }
 
-/* LLD leaves the value only in the relocation. The few that are asked for are all relative. */
 static uint64_t pointer_at(const struct aot_image *image, uint64_t address)
 {
-    struct cursor rows = CONTAINER_OF(image, const struct elf_image, image)->relocations;
-    struct cursor stored = bytes_at(image, address);
-    uint64_t value = cursor_u64(&stored);
-    while (!value && rows.left >= sizeof(Elf64_Rela)) {
-        uint64_t place = cursor_u64(&rows);
-        cursor_u64(&rows);
-        uint64_t addend = cursor_u64(&rows);
-        if (place == address)
-            return addend;
-    }
-    return value;
+    return elf_data_pointer(CONTAINER_OF(image, const struct aot_file, image)->file, address);
 }
 
 const char *elf_aot_load(struct aot_methods *methods, const struct elf_file *file)
 {
     GElf_Shdr modules;
-    GElf_Shdr relocations;
     if (file->word_size != 8 || !elf_file_section(file, "__modules", &modules) ||
         !elf_file_section(file, "__managedcode", NULL))
         return NULL;
-    struct elf_image self = {{bytes_at, pointer_at}, file, cursor_over("", 0)};
-    if (elf_file_section(file, ".rela.dyn", &relocations) &&
-        relocations.sh_size <= MAX_RELOCATION_BYTES)
-        self.relocations = elf_data_stored(file, &relocations);
+    struct aot_file self = {{bytes_at, pointer_at}, file};
     return aot_methods_init(methods, &self.image, pointer_at(&self.image, modules.sh_addr));
 }
 
