@@ -33,6 +33,7 @@ enum plan_operation {
 
     PLAN_REGISTER,       /* a = the register whose register_id is `value`, or 0 if it is unknown */
     PLAN_THREAD_POINTER, /* a = pthread_self(), or on Windows the TEB; 0 if it is unknown */
+    PLAN_STACK_BASE,     /* a = the top of the stack of the process's first thread, or 0 */
     /* The thread has a word for each `value`, which lasts between samples and may be lost. */
     PLAN_RECALL,   /* a = that word, or 0 */
     PLAN_REMEMBER, /* that word = b */

@@ -101,6 +101,11 @@ static inline void plan_thread_pointer(struct copy_plan *plan, uint8_t a)
     plan_compute(plan, PLAN_THREAD_POINTER, a, PLAN_ZERO, 0);
 }
 
+static inline void plan_stack_base(struct copy_plan *plan, uint8_t a)
+{
+    plan_compute(plan, PLAN_STACK_BASE, a, PLAN_ZERO, 0);
+}
+
 /* `key` tells the word from those of other plans, as the address of one of its globals does. */
 static inline void plan_recall(struct copy_plan *plan, uint8_t a, int64_t key)
 {

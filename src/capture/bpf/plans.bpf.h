@@ -144,6 +144,7 @@ static __always_inline const struct lane_run *follow_plan(struct task_struct *ta
         (struct record_piece){prefix_of(sample->prefix.time, RECORD_COPIED_ITEMS, 0), 0};
     regs_list_values(&sample->registers, sample->word_size, run->registers);
     run->thread_pointer = thread_pointer(&task->thread, sample->word_size);
+    run->stack_base = sample->stack_base;
     run->room = max_stack;
     lane->piece_count = lane->is_ring_full = 0;
     plan_run_begin(run);

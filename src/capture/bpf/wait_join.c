@@ -158,7 +158,7 @@ static void deliver_blocked(struct wait_join *join, const struct record_wait *wa
     const struct copy_plan *plan = plan_table_find(
         join->plans, (struct plan_key){wait->stack_base, wait->code_start, wait->pid});
     struct cursor copied = thread_plan_run(&join->runner, plan, wait->tid, &registers,
-                                           wait->thread_pointer, join->max_stack);
+                                           wait->thread_pointer, wait->stack_base, join->max_stack);
     uint64_t pointer = registers.values[REGISTER_SP];
     uint64_t size = join->runner.stack_top ? join->runner.stack_top - pointer : wait->stack_size;
     bool is_whole = size <= join->max_stack;

@@ -47,12 +47,12 @@ static uint64_t find_thread_pointer(struct thread_memory *thread)
 
 struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan *plan,
                               uint32_t tid, const struct registers *registers,
-                              uint64_t thread_pointer, size_t max_size)
+                              uint64_t thread_pointer, uint64_t stack_base, size_t max_size)
 {
     struct thread_memory thread = {{.read = read_memory}, tid};
     if (plan && !thread_pointer)
         thread_pointer = find_thread_pointer(&thread);
-    return plan_runner_run(
-        runner, plan,
-        &(struct plan_subject){&thread.memory, registers, thread_pointer, tid, max_size});
+    return plan_runner_run(runner, plan,
+                           &(struct plan_subject){&thread.memory, registers, thread_pointer, tid,
+                                                  max_size, stack_base});
 }

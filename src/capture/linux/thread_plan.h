@@ -6,4 +6,4 @@
 /* As plan_runner_run. With a `thread_pointer` of 0, it looks that up. */
 struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan *plan,
                               uint32_t tid, const struct registers *registers,
-                              uint64_t thread_pointer, size_t max_size);
+                              uint64_t thread_pointer, uint64_t stack_base, size_t max_size);

@@ -98,7 +98,7 @@ static struct thread_observation *finish(struct thread_poller *poller, uint32_t 
         blocked_stack_read(&poller->stack, tid, switch_out->registers.values[REGISTER_SP],
                            poller->stack_size, false);
     struct cursor items = thread_plan_run(&poller->runner, has_stack ? poller->plan : NULL, tid,
-                                          &switch_out->registers, 0, poller->stack_size);
+                                          &switch_out->registers, 0, 0, poller->stack_size);
     uint64_t time = os_monotonic_time();
     struct stack_segment segment = has_stack ? poller->stack.segment : (struct stack_segment){0};
     size_t text_size = strlen(wait.object ?: "") + strlen(wait.device ?: "") + 2;

@@ -97,6 +97,7 @@ struct cursor plan_runner_run(struct plan_runner *runner, const struct copy_plan
         run->registers[id] =
             registers && registers->known & REGISTER_BIT(id) ? registers->values[id] : 0;
     run->thread_pointer = subject->thread_pointer;
+    run->stack_base = subject->stack_base;
     run->room = (int64_t)subject->max_size;
     plan_run_begin(run);
     for (size_t taken = 0; taken < PLAN_MAX_STEPS_TAKEN && plan_run_step(run, plan); taken++)

@@ -20,6 +20,7 @@ struct plan_subject {
     uint64_t thread_pointer;
     uint32_t tid;
     size_t max_size; /* of the items, if that is above PLAN_MIN_ROOM */
+    uint64_t stack_base;
 };
 
 /* Gives the items, which last until the next run. There are none if `plan` is NULL. */

@@ -16,10 +16,11 @@ enum {
     PLAN_MIN_ROOM = 256 << 10,
 };
 
-/* Set `registers`, `thread_pointer` and `room`, and call plan_run_begin. */
+/* Set `registers`, `thread_pointer`, `stack_base` and `room`, and call plan_run_begin. */
 struct plan_run {
     uint64_t registers[REGISTER_COUNT];
     uint64_t thread_pointer;
+    uint64_t stack_base;
     int64_t room; /* for so many more bytes of items */
 
     uint64_t variables[PLAN_VARIABLES];
@@ -155,6 +156,8 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
         return run->registers[plan_at_most(value, REGISTER_COUNT - 1)];
     case PLAN_THREAD_POINTER:
         return run->thread_pointer;
+    case PLAN_STACK_BASE:
+        return run->stack_base;
     case PLAN_RECALL:
         return plan_recall_word(run, value);
     case PLAN_REMEMBER:

@@ -130,9 +130,9 @@ static void request_stop(struct tracer *self, struct tracee *process, struct rep
 static void copy_stack(struct tracer *self, const struct thread_stop *stop, struct report *sample)
 {
     uint64_t pointer = stop->registers.values[REGISTER_SP];
-    struct cursor items =
-        thread_plan_run(&self->runner, plan_set_get(&self->plans, sample->pid), stop->tid,
-                        &stop->registers, stop->thread_pointer, self->max_stack);
+    struct cursor items = thread_plan_run(&self->runner, plan_set_get(&self->plans, sample->pid),
+                                          stop->tid, &stop->registers, stop->thread_pointer,
+                                          sample->stack_base, self->max_stack);
     /* A thread's control block lies just above its stack. */
     uint64_t top = self->runner.stack_top
                        ?: sample->tid == sample->pid ? sample->stack_base

@@ -41,7 +41,8 @@ static struct cursor follow_plan(struct sampled_thread *thread, struct suspend_s
     struct remote_memory memory = {{.read = read_remote}, &thread->process->remote};
     return plan_runner_run(&sampler->runner, plan_set_get(&sampler->plans, memory.remote->pid),
                            &(struct plan_subject){&memory.memory, registers, thread->bounds.teb,
-                                                  thread->latest.tid, SUSPEND_MAX_ITEMS / 2});
+                                                  thread->latest.tid,
+                                                  .max_size = SUSPEND_MAX_ITEMS / 2});
 }
 
 static void append_items(struct snapshot *snapshot, struct suspend_sampler *sampler,
