@@ -53,6 +53,8 @@ enum rule_flag {
     RULE_AT_DEAD_END = 1 << 11, /* the code there traps, or calls what never returns */
     /* A function starts where a direct call ends, so no call may have pushed the address. */
     RULE_MAY_BE_ENTRY = 1 << 12,
+    RULE_HIDDEN = 1 << 13,     /* as the frame's `is_hidden` */
+    RULE_HAS_CALLER = 1 << 14, /* no stack starts with this frame, not even a fiber's */
 };
 
 struct rule {

@@ -79,6 +79,3 @@ bool sysv_is_entry_code(struct code *code, uint64_t entry, uint64_t address);
 
 /* Whether the address follows a clone system call, which returns in two threads. */
 bool sysv_follows_clone(struct code *code, uint64_t address);
-
-/* Whether Go's runtime.goexit starts there. Each goroutine's first function returns into it. */
-bool sysv_is_go_exit(struct code *code, uint64_t start);

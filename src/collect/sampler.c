@@ -100,19 +100,46 @@ static void note_depth(struct sampler *sampler, const struct event_stack *stack,
     sampler->deepest = MAX(sampler->deepest, MAX(needed, stack->copy->cut_at ? walked.depth : 0));
 }
 
+/* Gives how many are left in `shown_frames`, or `count` without a copy if none is hidden. */
+static size_t drop_hidden(struct sampler *sampler, const struct frame *frames, size_t count)
+{
+    size_t first = 0;
+    while (first < count && !frames[first].is_hidden)
+        first++;
+    if (first == count)
+        return count;
+    sampler->shown_frames.count = 0;
+    for (size_t index = 0; index < count; index++) {
+        if (!frames[index].is_hidden)
+            array_push(&sampler->shown_frames, frames[index]);
+    }
+    return sampler->shown_frames.count;
+}
+
+/* `nodes` has those of the frames that are shown. A hidden frame gets its caller's. */
+static void spread_nodes(uint32_t *nodes, size_t shown, const struct frame *frames, size_t count,
+                         uint32_t parent)
+{
+    for (size_t index = count; index-- > 0 && shown <= index;)
+        parent = nodes[index] = frames[index].is_hidden ? parent : nodes[--shown];
+}
+
 static struct interned_stack intern_stack(struct sampler *sampler, struct recording_writer *writer,
                                           const struct walked_stack *walked)
 {
     struct thread_walk *thread = walked->thread;
     const struct unwound *unwound = &walked->unwound;
+    size_t count = drop_hidden(sampler, walked->frames, unwound->count);
+    const struct frame *frames =
+        count == unwound->count ? walked->frames : sampler->shown_frames.items;
     if (!thread || !thread->last.frames.count)
-        return recording_writer_add_stack(writer, walked->frames, unwound->count,
-                                          &sampler->listener);
+        return recording_writer_add_stack(writer, frames, count, &sampler->listener);
+    uint32_t parent = unwound->joined ? thread->nodes.items[unwound->joined - 1] : 0;
     struct interned_stack stack = recording_writer_extend_stack(
-        writer, unwound->joined ? thread->nodes.items[unwound->joined - 1] : 0, unwound->joined,
-        walked->frames, unwound->count, sampler->nodes, &sampler->listener);
+        writer, parent, unwound->joined, frames, count, sampler->nodes, &sampler->listener);
     if (stack.is_cut || !stack.node)
         last_walk_truncate(&thread->last, unwound->joined);
+    spread_nodes(sampler->nodes, count, walked->frames, unwound->count, parent);
     thread_walks_update(&sampler->thread_walks, thread, unwound, sampler->nodes);
     return stack;
 }
@@ -320,8 +347,7 @@ static bool suits_workers(const struct sampler *sampler, const struct event *eve
                           const struct snapshot *snapshot)
 {
     return sampler->uses_workers && event->kind == EVENT_CPU_SAMPLE && event->stack.loan &&
-           snapshot->has_user_stack && !snapshot->runtimes && !event->stack.copied.left &&
-           !sampler->keeps_all_frames;
+           snapshot->has_user_stack && !snapshot->runtimes && !sampler->keeps_all_frames;
 }
 
 /* An engine cuts its copy of any stack whose top it cannot see. The first thread's control block is
@@ -415,6 +441,7 @@ void sampler_deinit(struct sampler *sampler)
     deferred_queue_deinit(&sampler->deferred);
     free(sampler->frames);
     free(sampler->nodes);
+    array_deinit(&sampler->shown_frames);
     wakers_deinit(&sampler->wakers);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
         if (sampler->labels[label].symbols)

@@ -37,7 +37,8 @@ struct sampler {
     bool keeps_all_frames;
     struct frame *frames;
     size_t frame_count;
-    uint32_t *nodes; /* of the frames */
+    uint32_t *nodes;                  /* of the frames */
+    ARRAY(struct frame) shown_frames; /* of a stack that has hidden ones */
     struct walk_log log;
     struct splicer splicer;
     struct thread_walks thread_walks;

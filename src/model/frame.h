@@ -92,6 +92,7 @@ struct frame {
     uint64_t offset;
     uint32_t module; /* its number in the recording */
     bool guessed;    /* reached without an unwind table: by a frame pointer or by reading code */
+    bool is_hidden;  /* its language's backtraces leave it out, and so does the recording */
 };
 
 enum unnamed_cause {

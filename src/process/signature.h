@@ -7,7 +7,9 @@
 struct runtime_signature {
     const char *pattern; /* for fnmatch on Linux, and for glob_matches on Windows */
     const char *key;     /* a stable word for scripts, such as "java" */
-    const char *symbol;  /* what the file must export, or NULL; on Linux, the program must */
+    /* What the file must export, or NULL. On Linux the program must, and a name that starts with a
+     * dot is that of a section which it must have. */
+    const char *symbol;
 };
 
 typedef ARRAY(struct runtime_signature) signature_list;

@@ -7,6 +7,7 @@
 #include "model/copied_items.h"
 #include "model/event.h"
 #include "process/live.h"
+#include "runtime/compiled_runtime.h"
 #include "runtime/splice.h"
 #include "symbol/jit_symbols.h"
 
@@ -21,6 +22,8 @@ struct runtime_host {
     bool has_run_generated_code;
     struct runtime_session *session; /* of its type, or NULL */
     bool follows_plans;              /* the engine can */
+    /* A compiled runtime has this in place of `process`, and only during its `attach`. */
+    struct runtime_binary binary;
 };
 
 struct code_site {

@@ -2,13 +2,14 @@
 
 #include "base/glob.h"
 #include "runtime/dotnet/dotnet.h"
+#include "runtime/go/go.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/python/python.h"
 
 const struct runtime_type *const runtime_types[] = {
-    &hotspot_type, &dotnet_type,  &dotnet_framework_type,
-    &python_type,  &perfmap_type, /* last, since it takes any generated code */
+    &hotspot_type, &dotnet_type, &dotnet_framework_type,
+    &python_type,  &go_type,     &perfmap_type, /* last, since it takes any generated code */
     NULL,
 };
 
@@ -38,6 +39,15 @@ const struct runtime_type *runtime_type_by_library(const char *name)
             if (glob_matches(*pattern, name, true))
                 return type;
         }
+    }
+    return NULL;
+}
+
+const struct runtime_type *runtime_type_by_image(const struct binary_image *image)
+{
+    runtime_each (type) {
+        if (type->compiled && type->compiled->is_in(image))
+            return type;
     }
     return NULL;
 }

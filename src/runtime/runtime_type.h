@@ -35,6 +35,8 @@ struct runtime_type {
     const char *const *libraries;
     /* Whether it is linked into the program itself, in place of those. */
     bool (*is_linked_in)(struct live_process *process);
+    /* In place of both, for one whose code is compiled into binaries of any name. */
+    const struct compiled_runtime *compiled;
     /* How `ps` recognises it. */
     const struct runtime_signature *linux_signatures;
     const struct runtime_signature *windows_signatures;
@@ -43,7 +45,8 @@ struct runtime_type {
 
     /* Tried when a frame lies in one of `libraries`, or in generated code that no earlier type
      * claimed. With neither a runtime nor an error, it is tried again later, ever more rarely. An
-     * error is final, and becomes the one line that tells the user the cause and the remedy. */
+     * error is final, and becomes the one line that tells the user the cause and the remedy.
+     * A `compiled` one is tried once, when its binary is mapped, and can give only a plan. */
     struct error *(*attach)(const struct runtime_host *host, struct runtime **runtime);
     bool attaches_early;     /* it is also tried before the process's first sample */
     bool attaching_has_cost; /* to the process or to us, so under --system it waits for a sample */
@@ -102,6 +105,9 @@ uint32_t runtime_last_number(void);
 
 /* The type whose core library has this file name, or NULL. */
 const struct runtime_type *runtime_type_by_library(const char *name);
+
+/* The type that is compiled into this binary, or NULL. */
+const struct runtime_type *runtime_type_by_image(const struct binary_image *image);
 
 static inline bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
 {

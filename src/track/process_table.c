@@ -1,5 +1,7 @@
 #include "track/process_table.h"
 
+#include "track/compiled_runtime.h"
+
 #include <string.h>
 
 enum {
@@ -8,8 +10,15 @@ enum {
     MAX_THREADS = 1 << 16,
 };
 
+void tracked_process_note_mapping(struct tracked_process *process, const struct mapping *mapping)
+{
+    if (!process->runtime_address && mapping->owner && compiled_runtime_is_in(mapping->owner))
+        process->runtime_address = mapping->start;
+}
+
 void tracked_process_clear(struct tracked_process *process)
 {
+    process->runtime_address = 0;
     thread_identities_clear(&process->threads);
     mapping_tree_release(&process->code);
     mapping_tree_release(&process->methods);

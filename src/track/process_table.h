@@ -16,6 +16,8 @@ struct tracked_process {
     struct mapping_tree methods;   /* that events announce, which take precedence */
     struct mapping_tree displaced; /* binaries over which anonymous code has been mapped */
     struct map threads;            /* tid -> thread_identity */
+    uint64_t attach_time;          /* earlier samples are dropped */
+    uint64_t runtime_address;      /* in the first binary that a runtime is compiled into, or 0 */
 };
 
 /* Start from the first field. */
@@ -35,6 +37,9 @@ void process_table_remove(struct process_table *table, uint32_t pid);
 void process_table_deinit(struct process_table *table);
 
 void tracked_process_rename(struct tracked_process *process, const char *name);
+
+/* Sets `runtime_address`, if that is 0 and the mapping is of such a binary. */
+void tracked_process_note_mapping(struct tracked_process *process, const struct mapping *mapping);
 
 /* Forgets its code and threads. */
 void tracked_process_clear(struct tracked_process *process);

@@ -8,6 +8,7 @@
 #include "runtime/generated/walker.h"
 #include "runtime/plan_builder.h"
 #include "runtime/session.h"
+#include "track/compiled_runtime.h"
 
 #define MIN_RETRY (10 * MILLISECOND)
 #define MAX_RETRY (2 * SECOND)
@@ -30,6 +31,7 @@ struct slot {
     uint64_t retry_interval;
     bool was_hinted;
     bool has_failed;
+    struct error *early_error; /* of a compiled runtime, until its process is sampled */
 };
 
 struct process_runtimes {
@@ -39,6 +41,8 @@ struct process_runtimes {
     struct live_process *process;          /* NULL until a runtime is suspected */
     struct frame_walker *generated_walker; /* NULL until it is needed */
     struct slot slots[MAX_RUNTIME_TYPES];
+    /* Otherwise it has only a compiled runtime, and its samples are walked as native ones are. */
+    bool is_asked_about_frames;
     bool has_unclaimed_code;
     bool has_execed;
     bool has_plan;
@@ -77,7 +81,8 @@ static void warn_of_unclaimed_code(struct runtimes *self, const struct process_r
     bool is_explained = !state->has_unclaimed_code || self->has_warned_of_unclaimed_code;
     for (const struct slot *slot = state->slots; slot < state->slots + self->type_count; slot++)
         is_explained |=
-            slot->has_failed || slot->runtime || (slot->was_hinted && state->has_execed);
+            !runtime_types[slot - state->slots]->compiled &&
+            (slot->has_failed || slot->runtime || (slot->was_hinted && state->has_execed));
     if (is_explained)
         return;
     self->has_warned_of_unclaimed_code = true;
@@ -99,6 +104,7 @@ static void release(struct runtimes *self, uint32_t pid)
             runtime->finish(runtime);
         if (runtime)
             runtime->walker.destroy(&runtime->walker);
+        error_free(state->slots[type].early_error);
     }
     if (state->generated_walker)
         state->generated_walker->destroy(state->generated_walker);
@@ -162,7 +168,7 @@ static void publish_plans(struct runtimes *self, struct process_runtimes *state)
         if (slot->runtime)
             slot->runtime->has_new_plan = false;
     }
-    if (!whole.count && !state->has_plan)
+    if (!self->plans || (!whole.count && !state->has_plan))
         return;
     state->has_plan =
         self->plans->set_plan(self->plans, state->pid, whole.count ? &whole : NULL) && whole.count;
@@ -205,6 +211,7 @@ void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot)
 {
     struct process_runtimes *state =
         map_get_pointer(&runtimes->states, snapshot->thread->thread.pid, 0);
+    state = state && state->is_asked_about_frames ? state : NULL;
     /* Since an earlier walk of this sample, its process may have been released. */
     snapshot->may_use_runtimes = state || !snapshot->runtimes;
     snapshot->runtimes = state;
@@ -228,9 +235,12 @@ static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
     return entry->runtime_hints;
 }
 
-static struct process_runtimes *add_state(struct runtimes *self, uint32_t pid, const char *name)
+static struct process_runtimes *find_or_add(struct runtimes *self, uint32_t pid, const char *name)
 {
-    struct process_runtimes *state = heap_allocate(1, sizeof(*state));
+    struct process_runtimes *state = map_get_pointer(&self->states, pid, 0);
+    if (state)
+        return state;
+    state = heap_allocate(1, sizeof(*state));
     state->owner = self;
     state->pid = pid;
     state->description = heap_format("%s (pid %u)", name, pid);
@@ -250,14 +260,61 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
         if (!state->process)
             return NULL;
     }
-    slot->host = (struct runtime_host){
-        state->process, state->description,        self->modules[type].jit_symbols,
-        self->log,      state->has_unclaimed_code, self->sessions.by_type[type],
-        self->plans};
+    slot->host = (struct runtime_host){state->process,
+                                       state->description,
+                                       self->modules[type].jit_symbols,
+                                       self->log,
+                                       state->has_unclaimed_code,
+                                       self->sessions.by_type[type],
+                                       .follows_plans = self->plans};
     struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
     if (slot->runtime && slot->runtime->plan)
         publish_plans(self, state);
     return error;
+}
+
+/* Takes over the error, which may be NULL. */
+static void report_failure(struct runtimes *self, const struct process_runtimes *state, size_t type,
+                           struct error *error)
+{
+    if (error && error->code != ESRCH) {
+        AUTO_FREE char *cause = error_flatten(error);
+        log_warning(self->log, "cannot read the %s frames of %s: %s", runtime_types[type]->title,
+                    state->description, cause);
+    }
+    error_free(error);
+}
+
+void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_process *process,
+                              struct snapshot *snapshot)
+{
+    const struct mapping *mapping = mapping_tree_find(process->code, process->runtime_address);
+    const struct loaded_module *entry = mapping ? mapping->owner : NULL;
+    if (!entry || !compiled_runtime_is_in(entry))
+        return;
+    size_t type = 0;
+    while (runtime_types[type]->module.runtime != entry->module.runtime)
+        type++;
+    if (!snapshot && runtime_types[type]->attaching_has_cost && target_is_system(runtimes->target))
+        return;
+    struct process_runtimes *state = find_or_add(runtimes, process->pid, process->name);
+    struct slot *slot = &state->slots[type];
+    if (!slot->runtime && !slot->has_failed && !entry->is_loading) {
+        slot->host = (struct runtime_host){.description = state->description,
+                                           .log = runtimes->log,
+                                           .follows_plans = runtimes->plans,
+                                           .binary = {entry->walker, -mapping->bias}};
+        slot->early_error = runtime_types[type]->attach(&slot->host, &slot->runtime);
+        slot->has_failed = !slot->runtime;
+        publish_plans(runtimes, state);
+    }
+    if (!snapshot)
+        return;
+    snapshot->binary_plan_id = slot->plan_id;
+    report_failure(runtimes, state, type, slot->early_error);
+    slot->early_error = NULL;
+    if (slot->runtime && !slot->plan_id)
+        warn_of_plan(runtimes, state, type);
 }
 
 static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size_t type,
@@ -275,12 +332,7 @@ static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size
     uint64_t cost = is_hinted ? 0 : host_now(self->host) - began;
     slot->next_try = snapshot->time + MAX(slot->retry_interval, cost * RETRY_COST_RATIO);
     slot->has_failed = error;
-    if (error && error->code != ESRCH) {
-        AUTO_FREE char *cause = error_flatten(error);
-        log_warning(self->log, "cannot read the %s frames of %s: %s", runtime_types[type]->title,
-                    snapshot->runtimes->description, cause);
-    }
-    error_free(error);
+    report_failure(self, snapshot->runtimes, type, error);
     if (!slot->runtime)
         return;
     snapshot->runtimes->attached_at = snapshot->time + 1;
@@ -320,13 +372,15 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
     bool is_generated = entry && entry->module.kind == MODULE_JIT;
     if (!snapshot->runtimes && !hints && !is_generated)
         return mapped;
-    if (!snapshot->runtimes)
-        snapshot->runtimes = add_state(runtimes, snapshot->thread->thread.pid,
-                                       snapshot->thread->thread.process_name);
+    if (!snapshot->runtimes) {
+        snapshot->runtimes = find_or_add(runtimes, snapshot->thread->thread.pid,
+                                         snapshot->thread->thread.process_name);
+        snapshot->runtimes->is_asked_about_frames = true;
+    }
     struct code_site site = {address, entry ? &entry->module : NULL, mapped.offset};
     for (size_t type = 0; type < runtimes->type_count; type++) {
         struct slot *slot = &snapshot->runtimes->slots[type];
-        if (!slot->runtime && (is_generated || hints >> type & 1))
+        if (!slot->runtime && !runtime_types[type]->compiled && (is_generated || hints >> type & 1))
             try_to_attach(runtimes, snapshot, type, hints >> type & 1);
         uint64_t token = site.offset;
         if (slot->runtime && slot->runtime->claim &&
@@ -405,7 +459,8 @@ static void attach_early(struct runtimes *self, uint32_t pid)
             (state && (state->slots[type].runtime || state->slots[type].has_failed)) ||
             !runtime_is_loaded(runtime_types[type], process))
             continue;
-        state = state ?: add_state(self, pid, process->name);
+        state = find_or_add(self, pid, process->name);
+        state->is_asked_about_frames = true;
         state->process = process;
         is_kept = true;
         /* It fails again at the first sample, and is warned of then. */
@@ -477,7 +532,11 @@ void runtimes_rescan(struct runtimes *runtimes, const id_list *members)
 
 bool runtimes_are_present(const struct runtimes *runtimes)
 {
-    return runtimes->states.count;
+    map_each (entry, &runtimes->states) {
+        if (((const struct process_runtimes *)entry->pointer)->is_asked_about_frames)
+            return true;
+    }
+    return false;
 }
 
 void runtimes_begin_file(struct runtimes *runtimes)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "track/process_table.h"
 #include "track/tracker.h"
 
 struct runtimes;
@@ -13,6 +14,10 @@ struct runtimes *runtimes_create(const struct tracker_options *options);
 void runtimes_destroy(struct runtimes *runtimes);
 
 void runtimes_apply(struct runtimes *runtimes, const struct event *event);
+
+/* For a process with a `runtime_address`. The snapshot is that of a sample, or NULL before any. */
+void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_process *process,
+                              struct snapshot *snapshot);
 
 /* Tells the runtimes of the snapshot's process which sample the frames that follow belong to. */
 void runtimes_begin_walk(struct runtimes *runtimes, struct snapshot *snapshot);

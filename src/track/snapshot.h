@@ -31,8 +31,9 @@ struct snapshot {
     struct mapping_tree methods;
     struct mapping_tree drivers;
     uint64_t program_serial;
-    uint64_t address;  /* at which the thread was running, or 0 if unknown */
-    uint8_t word_size; /* 0 if unknown */
+    uint64_t address;        /* at which the thread was running, or 0 if unknown */
+    uint8_t word_size;       /* 0 if unknown */
+    uint64_t binary_plan_id; /* of the runtime that is compiled into one of its binaries, or 0 */
     bool may_use_runtimes;
     bool has_asked_for_name;           /* of its thread, from a runtime */
     struct process_runtimes *runtimes; /* for the present walk; NULL if none was ever suspected */

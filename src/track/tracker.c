@@ -60,6 +60,16 @@ void tracker_apply(struct tracker *tracker, const struct event *event)
     if (tracker->runtimes)
         runtimes_apply(tracker->runtimes, event);
     tracker->machine->apply(tracker->machine, event);
+    struct tracked_process *process =
+        event->kind == EVENT_MAPPING || event->kind == EVENT_ATTACH
+            ? process_table_find(&tracker->machine->processes, event->pid)
+            : NULL;
+    if (!tracker->runtimes || !process || !process->runtime_address)
+        return;
+    runtimes_attach_compiled(tracker->runtimes, process, NULL);
+    /* The samples since its scan have come without the plan's items. */
+    if (event->kind == EVENT_ATTACH)
+        process->attach_time = host_now(tracker->loader.host);
 }
 
 bool tracker_resolve(struct tracker *tracker, const struct event *sample, struct snapshot *snapshot)
@@ -78,6 +88,8 @@ bool tracker_resolve(struct tracker *tracker, const struct event *sample, struct
     snapshot->methods = mapping_tree_copy(process->methods);
     snapshot->program_serial = process->program_serial;
     tracker->snapshot_count++;
+    if (tracker->runtimes && process->runtime_address)
+        runtimes_attach_compiled(tracker->runtimes, process, snapshot);
     if (tracker->runtimes)
         runtimes_begin_walk(tracker->runtimes, snapshot);
     return true;

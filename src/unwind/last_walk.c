@@ -87,7 +87,7 @@ static uint32_t arrival_of(const struct walk *walk)
 {
     uint32_t flags =
         (uint32_t)(walk->interrupted | walk->guessed << 1 | walk->by_frame_pointer << 2 |
-                   walk->ignores_table << 3 | walk->was_switching << 4);
+                   walk->ignores_table << 3 | walk->was_switching << 4 | walk->must_be_frame << 5);
     return (flags << 4 | walk->registers.word_size) << REGISTER_COUNT | walk->registers.known;
 }
 

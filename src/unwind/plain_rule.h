@@ -14,8 +14,8 @@
 /* How far below the CFA the saved registers reach, for `rule.plain_reach`. 0 if it is not plain. */
 static inline uint8_t plain_rule_reach(const struct rule *rule, uint8_t word_size)
 {
-    if (rule->flags & ~RULE_GUESSED || rule->cfa.kind != RULE_VALUE_SUM ||
-        rule->cfa.base == RULE_BASE_CFA)
+    if (rule->flags & ~(RULE_GUESSED | RULE_HIDDEN | RULE_HAS_CALLER) ||
+        rule->cfa.kind != RULE_VALUE_SUM || rule->cfa.base == RULE_BASE_CFA)
         return 0;
     int32_t lowest = 0;
     bool has_return_address = false;
@@ -68,5 +68,6 @@ static inline bool plain_rule_apply(const struct rule *rule, struct walk *walk,
     registers->known = known;
     walk->guessed = rule->flags & RULE_GUESSED;
     walk->by_frame_pointer = false;
+    walk->must_be_frame = rule->flags & RULE_HAS_CALLER;
     return true;
 }

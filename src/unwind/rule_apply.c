@@ -97,6 +97,7 @@ static bool step_to_caller(const struct rule *rule, struct walk *walk)
     walk->registers = caller;
     walk->interrupted = rule->flags & RULE_SIGNAL;
     walk->guessed = rule->flags & RULE_GUESSED;
+    walk->must_be_frame = rule->flags & RULE_HAS_CALLER;
     walk->by_frame_pointer = rule->flags & RULE_FRAME_POINTER;
     return true;
 }
@@ -119,6 +120,7 @@ enum step rule_apply(const struct rule *rule, struct frame *frame, struct walk *
                                                            : REJECTED_AT_OTHER;
         return STEP_REJECTED;
     }
+    frame->is_hidden = rule->flags & RULE_HIDDEN;
     if (rule->flags & RULE_TRAMPOLINE)
         frame->offset++;
     if ((rule->flags & RULE_AFTER_CLONE) && registers_return_value(&walk->registers) == 0)

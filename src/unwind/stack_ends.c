@@ -42,6 +42,8 @@ enum stack_end stack_end_after_rejection(const struct walk *walk, size_t count)
         return STACK_CUT_NO_UNWIND_INFO;
     if (walk->interrupted)
         return STACK_CUT_NO_MAPPING;
+    if (walk->must_be_frame)
+        return STACK_CUT_BAD_UNWIND_INFO;
     /* Most libraries end a stack with a zero, or with code that stops the process. Behind a leaf,
      * a zero may as well come from assembly code whose table is wrong. */
     uint64_t address = walk->registers.values[REGISTER_IP];

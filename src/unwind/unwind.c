@@ -34,7 +34,9 @@ static inline struct site find_site(struct code_map *code, struct frame *frame,
     struct frame_walker *walker = code->find(code, address, frame);
     frame->guessed = walk->guessed;
     bool may_know = walker && walker->known_rule;
-    return (struct site){walker, may_know ? walker->known_rule(walker, frame->offset, walk) : NULL};
+    const struct rule *rule = may_know ? walker->known_rule(walker, frame->offset, walk) : NULL;
+    frame->is_hidden = rule && (rule->flags & RULE_HIDDEN);
+    return (struct site){walker, rule};
 }
 
 static enum step leave_site(struct code_map *code, struct site site, struct frame *frame,
@@ -148,7 +150,6 @@ static bool join(struct walk_log *log, const struct walk *walk, uint64_t leaf_po
     return true;
 }
 
-/* `at_frames` may be NULL, and so may `last` and `log`. */
 static void count_frame(struct unwound *result, const struct walk *walk, uint64_t climbed)
 {
     result->count++;
@@ -156,6 +157,15 @@ static void count_frame(struct unwound *result, const struct walk *walk, uint64_
         result->depth = MAX(result->depth, climbed);
 }
 
+/* Where the walk entered the stack that it is on. `last` is the same for the frame before. */
+static inline uint64_t bottom_of_stack(struct walk *walk, uint64_t last)
+{
+    bool is_new = walk->interrupted || walk->has_changed_stack;
+    walk->has_changed_stack = false;
+    return is_new ? walk->registers.values[REGISTER_SP] : last;
+}
+
+/* `at_frames` may be NULL, and so may `last` and `log`. */
 static struct unwound unwind(struct code_map *code, const struct registers *registers,
                              struct target_memory *memory, struct frame *frames, size_t capacity,
                              struct registers *at_frames, struct last_walk *last,
@@ -165,14 +175,15 @@ static struct unwound unwind(struct code_map *code, const struct registers *regi
         .registers = *registers, .memory = memory, .code = code, .interrupted = true};
     struct walk interrupted = walk; /* as it stood at the last interrupted frame */
     size_t interrupted_index = 0;
+    uint64_t bottom = 0;
     struct unwound result = {.end = STACK_CUT_FRAME_LIMIT};
     enum step step = STEP_TO_CALLER;
     struct stack_segment window = {0};
     if (last)
         walk_log_begin(log, last, &walk);
     while (result.count < capacity) {
-        if (last && join(log, &walk, interrupted.registers.values[REGISTER_SP],
-                         capacity - result.count, &result))
+        bottom = bottom_of_stack(&walk, bottom);
+        if (last && join(log, &walk, bottom, capacity - result.count, &result))
             break;
         if (last)
             walk_log_before_step(log, &walk);
@@ -182,16 +193,16 @@ static struct unwound unwind(struct code_map *code, const struct registers *regi
             interrupted = walk;
             interrupted_index = result.count;
         }
-        uint64_t climbed =
-            walk.registers.values[REGISTER_SP] - interrupted.registers.values[REGISTER_SP];
+        uint64_t climbed = walk.registers.values[REGISTER_SP] - bottom;
         walk.used_items = false;
         struct site site = find_site(code, &frames[result.count], &walk);
         bool is_plain = site.rule && plain_rule_apply(site.rule, &walk, memory, &window);
         step = is_plain ? STEP_TO_CALLER
                         : checked_step(site, &frames[result.count], &walk,
                                        result.count - interrupted_index);
+        const struct rule *plain_rule = is_plain ? site.rule : NULL;
         if (last)
-            walk_log_after_step(log, is_plain ? site.rule : NULL, is_repeatable(site, &walk));
+            walk_log_after_step(log, plain_rule, is_repeatable(site, &walk));
         if (step != STEP_REJECTED) {
             count_frame(&result, &walk, climbed);
         } else if (result.count == interrupted_index + 1 && !walk.guessed &&

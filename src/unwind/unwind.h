@@ -3,6 +3,7 @@
 
 #include "arch/registers.h"
 #include "base/array.h"
+#include "model/copied_items.h"
 #include "model/frame.h"
 #include "model/sample.h"
 #include "model/target_memory.h"
@@ -29,6 +30,7 @@ struct walk {
     bool interrupted;      /* the instruction pointer is exact, not a return address */
     bool guessed;          /* no unwind table led to this frame */
     bool by_frame_pointer; /* the frame pointer led to it */
+    bool must_be_frame;    /* the inner frame cannot be the first of its stack */
     bool ignores_table;    /* a retry: by its table, this frame had no valid caller */
     bool made_call;        /* a retry: the inner frame's function is the one that it calls */
     bool was_switching;    /* an inner frame was between two stacks */
@@ -36,6 +38,10 @@ struct walk {
     bool used_items;
     uint8_t rejected_at; /* set by a step that is rejected */
     enum stack_end end;  /* set by the step that ends the walk */
+    /* For a walker whose runtime moves between stacks: whether its step has done so, and its notes
+     * on where they go on. A step that uses these must not be repeatable. */
+    bool has_changed_stack;
+    uint64_t other_stacks[2];
 };
 
 enum step {
@@ -86,6 +92,7 @@ struct code_map {
     /* For a thread that does not own the walkers. It applies only rules that they know already. */
     bool is_read_only;
     bool needs_owner; /* a read-only walk came to any other frame, so its result is void */
+    struct copied_items copied; /* by the plan of the runtime that is compiled into a binary */
 };
 
 struct unwound {

@@ -19,7 +19,8 @@ struct maker {
 static const struct frame *next_stack(struct maker *maker)
 {
     for (size_t index = 0; index < DEPTH; index++)
-        maker->frames[index] = (struct frame){unit_random(&maker->seed) % maker->offsets, 1, false};
+        maker->frames[index] =
+            (struct frame){unit_random(&maker->seed) % maker->offsets, 1, .guessed = false};
     return maker->frames;
 }
 
@@ -190,7 +191,8 @@ UNIT_TEST(a_stack_extends_the_node_of_its_outer_frames)
 {
     CLEANUP(draft_deinit) struct draft draft;
     begin(&draft);
-    struct frame frames[] = {{1, 1, false}, {2, 1, false}, {3, 1, false}};
+    struct frame frames[] = {
+        {1, 1, .guessed = false}, {2, 1, .guessed = false}, {3, 1, .guessed = false}};
     uint32_t nodes[3];
     struct interned_stack first =
         recording_writer_extend_stack(draft.writer, 0, 0, frames, 3, nodes, NULL);
@@ -243,7 +245,7 @@ UNIT_TEST(names_that_are_added_to_a_finished_file_stay_within_its_budget)
     draft_begin_with_process(&draft);
     AUTO_FREE struct frame *frames = heap_allocate(RECURSION, sizeof(*frames));
     for (size_t index = 0; index < RECURSION; index++)
-        frames[index] = (struct frame){index == 0, 1, false};
+        frames[index] = (struct frame){index == 0, 1, .guessed = false};
     recording_writer_add_stack(draft.writer, frames, RECURSION, NULL);
     draft_flush(&draft, SECOND, true);
     AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);

@@ -22,7 +22,8 @@ static void write_flushed(struct flushed *flushed)
     uint64_t seed = 1;
     for (size_t flush = 1; flush <= FLUSHES; flush++) {
         for (size_t index = 0; index < SAMPLES_PER_FLUSH; index++) {
-            struct frame frames[] = {{unit_random(&seed) % 20, 1, false}, {0x1000, 1, false}};
+            struct frame frames[] = {{unit_random(&seed) % 20, 1, .guessed = false},
+                                     {0x1000, 1, .guessed = false}};
             uint32_t stack = recording_writer_add_stack(draft->writer, frames, 2, NULL).node;
             struct sample sample = {unit_random(&seed) % SECOND, PERIOD, 1, stack, 0, .end = 0};
             recording_writer_add_sample(draft->writer, &sample);
@@ -126,7 +127,8 @@ UNIT_TEST(what_a_later_release_adds_is_skipped)
     assert_int_equal(recording->modules.items[1].kind, MODULE_NATIVE);
     assert_string_equal(recording->modules.items[1].path, "a");
     assert_int_equal(recording->threads.items[1].tid, 6);
-    assert_stack(recording, 2, (struct frame[]){{0x21, 1, false}, {0x20, 1, true}}, 2);
+    assert_stack(recording, 2,
+                 (struct frame[]){{0x21, 1, .guessed = false}, {0x20, 1, .guessed = true}}, 2);
     assert_location(recording->frames.items[1].name.locations, (struct location){"a", "", 3, NULL});
     assert_int_equal(recording->frames.items[1].name.start, 0x1c);
     assert_int_equal(recording->frames.items[2].name.cause, UNNAMED_NO_SYMBOL);

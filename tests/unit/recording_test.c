@@ -5,9 +5,9 @@
 #define KERNEL_ADDRESS 0xffffffff81234567
 
 static const struct frame known_stack[] = {
-    {KERNEL_ADDRESS, 2, false},
-    {0x2345, 1, true},
-    {0x1010, 1, false},
+    {KERNEL_ADDRESS, 2, .guessed = false},
+    {0x2345, 1, .guessed = true},
+    {0x1010, 1, .guessed = false},
 };
 
 static void write_known(struct draft *draft)
@@ -149,7 +149,8 @@ static size_t random_stack(uint64_t *seed, uint64_t offsets, struct frame frames
 {
     size_t count = unit_random(seed) % 9;
     for (size_t index = 0; index < count; index++)
-        frames[index] = (struct frame){unit_random(seed) % offsets, 1, unit_random(seed) % 9 == 0};
+        frames[index] =
+            (struct frame){unit_random(seed) % offsets, 1, .guessed = unit_random(seed) % 9 == 0};
     return count;
 }
 
@@ -201,7 +202,7 @@ UNIT_TEST(a_known_stack_keeps_its_number)
 {
     CLEANUP(draft_deinit) struct draft draft;
     draft_begin_with_process(&draft);
-    struct frame other = {9, 1, false};
+    struct frame other = {9, 1, .guessed = false};
     uint32_t stack = recording_writer_add_stack(draft.writer, known_stack + 1, 2, NULL).node;
     assert_int_not_equal(recording_writer_add_stack(draft.writer, &other, 1, NULL).node, stack);
     draft_flush(&draft, SECOND, false);
@@ -213,7 +214,7 @@ static struct frame *distinct_frames(size_t count)
 {
     struct frame *frames = heap_allocate(count, sizeof(*frames));
     for (size_t index = 0; index < count; index++)
-        frames[index] = (struct frame){0x1000 + count - index, 1, false};
+        frames[index] = (struct frame){0x1000 + count - index, 1, .guessed = false};
     return frames;
 }
 

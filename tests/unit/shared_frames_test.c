@@ -43,7 +43,9 @@ static void write_samples(struct draft *draft)
     draft_begin_with_process(draft);
     const uint64_t callers[] = {DIRECT, INDIRECT, TAIL_CALLER};
     for (size_t index = 0; index < COUNT_OF(callers); index++) {
-        struct frame frames[] = {{INNER, 1, false}, {OUTER, 1, false}, {callers[index], 1, false}};
+        struct frame frames[] = {{INNER, 1, .guessed = false},
+                                 {OUTER, 1, .guessed = false},
+                                 {callers[index], 1, .guessed = false}};
         uint32_t stack = recording_writer_add_stack(draft->writer, frames, 3, NULL).node;
         recording_writer_add_sample(draft->writer, &(struct sample){0, PERIOD, 1, stack, .end = 0});
     }

@@ -59,8 +59,10 @@ static struct frame_walker *find_code_read_only(struct code_map *map, uint64_t a
 
 struct sample_code sample_code_of(struct module_table *modules, struct snapshot *snapshot)
 {
-    return (struct sample_code){
-        {.find = find_code}, modules, snapshot, .file = module_table_file(modules)};
+    struct code_map map = {.find = find_code};
+    if (snapshot->binary_plan_id)
+        map.copied = copied_items_of_part(snapshot->copied, snapshot->binary_plan_id);
+    return (struct sample_code){map, modules, snapshot, .file = module_table_file(modules)};
 }
 
 struct sample_code sample_code_read_only(struct snapshot *snapshot, uint64_t file)

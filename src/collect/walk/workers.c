@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/buffer.h"
 #include "os/os.h"
 #include "os/thread.h"
 
@@ -18,6 +19,7 @@ struct slot {
     struct registers registers;
     struct stack_copy copy;
     ARRAY(struct stack_segment) segments;
+    struct buffer copied; /* for the main thread, if it has to repeat the walk */
     atomic_bool is_done;
     char gap[CACHE_LINE]; /* so that two threads' writes never meet in one line */
 };
@@ -158,6 +160,7 @@ void workers_destroy(struct workers *workers)
     for (struct slot *slot = workers->slots; slot < workers->slots + MAX_JOBS; slot++) {
         free(slot->job.frames - MAX_KERNEL_FRAMES);
         array_deinit(&slot->segments);
+        buffer_deinit(&slot->copied);
     }
     walk_log_deinit(&workers->log);
     free(workers);
@@ -176,6 +179,9 @@ static void copy_stack(struct slot *slot, struct event_stack *stack)
         array_push(&slot->segments, stack->copy->segments[index]);
     slot->copy = *stack->copy;
     slot->copy.segments = slot->segments.items;
+    slot->copied.size = 0;
+    buffer_append(&slot->copied, stack->copied.next, stack->copied.left);
+    slot->job.snapshot.copied = stack->copied = cursor_over(slot->copied.bytes, slot->copied.size);
     stack->registers = &slot->registers;
     stack->copy = &slot->copy;
     stack->loan->is_held = true;

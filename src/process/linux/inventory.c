@@ -27,6 +27,17 @@ static void detect_runtime(struct mapping_visitor *visitor, const struct mapping
     }
 }
 
+static const char *runtime_by_sections(const struct elf_file *program,
+                                       const signature_list *signatures)
+{
+    array_each (signature, signatures) {
+        if (signature->symbol && *signature->symbol == '.' &&
+            elf_file_section(program, signature->symbol, NULL))
+            return signature->key;
+    }
+    return NULL;
+}
+
 static const char *runtime_by_exports(const struct elf_file *program,
                                       const signature_list *signatures)
 {
@@ -59,10 +70,10 @@ static bool describe_program(uint32_t tid, const signature_list *signatures,
         error_free(elf_file_open(fd, &program));
     if (program) {
         entry->bits = program->word_size * 8U;
-        if (elf_file_section(program, ".go.buildinfo", NULL))
-            entry->runtime = "go";
-        else if (!search.runtime)
-            entry->runtime = runtime_by_exports(program, signatures) ?: entry->runtime;
+        entry->runtime = runtime_by_sections(program, signatures)
+                             ?: search.runtime
+                             ?: runtime_by_exports(program, signatures)
+                             ?: entry->runtime;
     }
     elf_file_close(program);
     return true;

@@ -3,9 +3,11 @@
 #include <errno.h>
 
 #include "format/elf/elf_data.h"
+#include "format/elf/elf_image.h"
 #include "os/linux/descriptor.h"
 #include "symbol/constant_symbols.h"
 #include "symbol/elf/elf_symbols.h"
+#include "track/compiled_runtime.h"
 #include "track/linux/debug_frame.h"
 #include "unwind/elf/elf_walker.h"
 #include "unwind/tableless.h"
@@ -29,6 +31,8 @@ struct binary {
     const struct symbol_search *search;
     struct elf_origin origin;
     struct elf_file *file; /* the walker's; the symbols have their own, for their own thread */
+    struct elf_image walker_image; /* these two are for a runtime that is compiled into it */
+    struct elf_image symbols_image;
     struct pinned_file pin;
     size_t mapping_count; /* in our own address space, before any frame lies in it */
     char *path;
@@ -120,7 +124,8 @@ static struct error *suspend(struct binaries *binaries, struct binary *binary, i
         elf_file_suspend(binary->file, &binary->pin);
         elf_file_suspend(for_symbols, &binary->pin);
         binary->mapping_count = binary->pin.page != NULL;
-        if (binaries->by_identity.count > MANY_BINARIES && for_symbols->size <= MAX_SMALL_BYTES)
+        if (binaries->by_identity.count > MANY_BINARIES && for_symbols->size <= MAX_SMALL_BYTES &&
+            !binary->entry.module.runtime)
             binary->file->suspensions_left = for_symbols->suspensions_left = SUSPENSIONS;
     } else if (may_map) {
         elf_data_release_pages(binary->file);
@@ -174,6 +179,10 @@ static struct error *open_elf(struct binaries *binaries, int fd, const char *pat
     binary->entry.module.debug_path = binary->debug_link;
     binary->entry.walker = elf_walker_create(for_walker, &binary->debug_source);
     binary->entry.symbols = elf_symbols_create(for_symbols, &binary->origin, binaries->search);
+    binary->walker_image = elf_image_over(for_walker);
+    binary->symbols_image = elf_image_over(for_symbols);
+    compiled_runtime_adopt(&binary->entry, &binary->walker_image.image,
+                           &binary->symbols_image.image);
     error = suspend(binaries, binary, fd, for_symbols);
     if (error)
         binary_destroy(binaries, binary);

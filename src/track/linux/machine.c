@@ -83,7 +83,7 @@ static struct tracked_process *resolve(struct machine *machine, const struct eve
     if (!sample->pid)
         return resolve_idle(self, sample, snapshot);
     struct linux_process *process = find_or_add(machine, sample->pid);
-    if (sample->time < process->attach_time)
+    if (sample->time < process->tracked.attach_time)
         return NULL;
     const struct event_stack *stack = &sample->stack;
     bool is_mapped = mapping_tree_find(process->tracked.code, snapshot->address);

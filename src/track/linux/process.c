@@ -50,6 +50,7 @@ void linux_process_fork(struct process_table *table, struct linux_process *paren
         linux_process_add(table, start->pid, inherited_name(parent, start, host).text);
     child->tracked.code = mapping_tree_copy(parent->tracked.code);
     child->tracked.displaced = mapping_tree_copy(parent->tracked.displaced);
+    child->tracked.runtime_address = parent->tracked.runtime_address;
     child->moved_text = parent->moved_text;
     child->root = parent->root;
     child->known_since = parent->known_since;
@@ -71,6 +72,7 @@ static bool add_mapping(struct linux_process *process, struct binaries *binaries
 {
     struct mapping resolved = resolve(process, binaries, mapping, tid, time);
     moved_text_add_mapping(&process->moved_text, &process->tracked, binaries->host, resolved);
+    tracked_process_note_mapping(&process->tracked, &resolved);
     return ((struct loaded_module *)resolved.owner)->module.kind == MODULE_JIT;
 }
 
@@ -205,7 +207,7 @@ void linux_process_apply(struct linux_process *process, const struct event *even
         /* An older sample may have run in other code than the scan finds, and so is dropped. */
         process->is_stale = true;
         linux_process_scan(process, binaries, 0);
-        process->attach_time = host_now(&host->host);
+        process->tracked.attach_time = host_now(&host->host);
         break;
     case EVENT_START_TIME:
         process->start_time = process->start_time ?: event->start_time + 1;

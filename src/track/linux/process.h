@@ -11,7 +11,6 @@ struct linux_process {
     struct moved_text moved_text;
     int root;             /* borrowed from the host, or -1 */
     uint64_t start_time;  /* as /proc gives it, plus one; 0 until it is known */
-    uint64_t attach_time; /* or 0 if it was followed from its start */
     uint64_t scan_time;   /* when its maps file was last read */
     uint64_t known_since; /* when its mappings were last all known: at a scan or an exec */
     bool is_stale;        /* the events may have missed some of its mappings */

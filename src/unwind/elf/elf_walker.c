@@ -7,7 +7,6 @@
 #include "format/elf/elf_code.h"
 #include "format/elf/elf_extents.h"
 #include "unwind/elf/checked_rows.h"
-#include "unwind/elf/go_runtime.h"
 #include "unwind/elf/landing.h"
 #include "unwind/plain_rule.h"
 #include "unwind/rule_apply.h"
@@ -30,7 +29,6 @@ struct elf_walker {
     bool has_read_binary;
     Dwarf_CFI *eh_frame;
     struct checked_rows rows;
-    struct go_runtime go;
     struct elf_extents extents;
 
     struct rule_cache rules[VARIANT_COUNT]; /* by how the walk came to the offset */
@@ -65,9 +63,6 @@ static struct rule rule_from_row(struct elf_walker *self, struct code_span *span
                                  const struct cfi_row *row, uint64_t address, bool interrupted)
 {
     struct code *code = &span->code;
-    /* Go preserves no registers, and does not say so. */
-    if (self->go.present)
-        return row->rule;
     enum landing_stage stage = sysv_landing_stage(code, address, &row->rule);
     if (stage != LANDING_NONE)
         return stage == LANDING_CALLERS_LOST ? rule_ending(STACK_CUT_SWITCHED)
@@ -89,10 +84,8 @@ static struct rule rule_without_tables(const struct elf_walker *self, struct cod
     struct code *code = &span->code;
     if (sysv_is_entry_code(code, self->file->entry, address))
         return rule_ending(STACK_WHOLE);
-    /* In 64-bit code, every Go function that calls another keeps a frame pointer. */
-    bool has_frame_pointer = self->go.present && code->word_size == 8;
     struct rule rule;
-    if ((has_frame_pointer && !interrupted) || !sysv_infer_rule(span, address, interrupted, &rule))
+    if (!sysv_infer_rule(span, address, interrupted, &rule))
         rule = rule_for_frame_pointer(code->word_size);
     if (interrupted && sysv_follows_clone(code, address))
         rule.flags |= RULE_AFTER_CLONE;
@@ -110,11 +103,11 @@ static struct rule rule_without_call(struct elf_walker *self, struct code *code,
 {
     struct cfi_row row;
     bool has_row = find_row(self, address, &row);
-    /* A table may mark it as a trampoline, and Go preempts by faking a call from anywhere. */
+    /* A table may mark it as a trampoline. */
     bool is_root = has_row && (row.rule.flags & RULE_ENDS) && row.rule.end == STACK_WHOLE;
-    if (!is_root && !self->go.present && sysv_is_dead_end(code, &self->table, address))
+    if (!is_root && sysv_is_dead_end(code, &self->table, address))
         return (struct rule){.flags = RULE_NO_CALL | RULE_AT_DEAD_END};
-    if (is_root || (has_row && (self->go.present || (row.rule.flags & RULE_SIGNAL)))) {
+    if (is_root || (has_row && (row.rule.flags & RULE_SIGNAL))) {
         row.rule.flags |= RULE_TRAMPOLINE;
         return row.rule;
     }
@@ -135,7 +128,6 @@ static void read_binary(struct elf_walker *self)
         return;
     self->has_read_binary = true;
     self->eh_frame = dwarf_getcfi_elf(self->file->elf);
-    go_runtime_init(&self->go, self->file);
 }
 
 static struct rule find_rule(struct elf_walker *self, uint64_t offset, const struct walk *walk)
@@ -152,12 +144,10 @@ static struct rule find_rule(struct elf_walker *self, uint64_t offset, const str
         rule.flags |= interrupted ? 0 : RULE_TRAMPOLINE;
         return rule;
     }
-    if (go_runtime_find_rule(&self->go, &span.code, offset, &rule))
-        return rule;
     uint64_t callee = 0;
     if (!interrupted && !code_follows_call(&span.code, address, &callee))
         return rule_without_call(self, &span.code, address);
-    if (!self->go.present && sysv_starts_fiber(&span, &self->table, address))
+    if (sysv_starts_fiber(&span, &self->table, address))
         return rule_ending(STACK_WHOLE);
     /* The dynamic linker's entry code ends with such a jump too, to the program's. */
     if (interrupted && !sysv_is_entry_code(&span.code, self->file->entry, address) &&
@@ -239,7 +229,6 @@ static void suspend(struct elf_walker *self)
 {
     dwarf_cfi_end(self->eh_frame);
     self->eh_frame = NULL;
-    go_runtime_deinit(&self->go);
     elf_extents_deinit(&self->extents);
     self->extents = (struct elf_extents){.file = self->file};
     self->has_read_binary = false;
@@ -329,7 +318,6 @@ static void destroy(struct frame_walker *walker)
     struct elf_walker *self = CONTAINER_OF(walker, struct elf_walker, walker);
     checked_rows_deinit(&self->rows);
     dwarf_cfi_end(self->eh_frame);
-    go_runtime_deinit(&self->go);
     elf_extents_deinit(&self->extents);
     for (size_t variant = 0; variant < VARIANT_COUNT; variant++)
         rule_cache_deinit(&self->rules[variant]);

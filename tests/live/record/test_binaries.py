@@ -51,9 +51,9 @@ def test_goroutines(build, launch, record, bits):
     program = build("goroutines.go", bits=bits)
     assert ".eh_frame" not in sections(program)
     stacks = record(launch(program), seconds=0.6).stacks
-    stacks.expect_whole(cut=0.006)  # the scheduler's own stacks, and its signals
+    stacks.expect_whole()
     spinning = stacks.matching(r".*main\.spin")
-    spinning.expect(r"runtime\.goexit(?:\.abi0)?;main\.worker;main\.handle;main\.spin")
+    spinning.expect(r"runtime\.goexit;main\.worker;main\.handle;main\.spin")
     stacks.expect_share(spinning, 0.85)
 
 

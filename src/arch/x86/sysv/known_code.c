@@ -28,6 +28,10 @@ static const struct trampoline {
     {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 8, 40, 7},
     {BYTES("\xb8\x0f\0\0\0\x0f\x05"), 8, 40, 0},
     {BYTES("\xb8\x0f\0\0\0\x0f\x05"), 8, 40, 5},
+    /* Inside that call, where padding follows it, or Go's int $3 */
+    {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05\x0f\x1f"), 8, 40, 9},
+    {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05\xcd\x03"), 8, 40, 9},
+    {BYTES("\xb8\xad\0\0\0\xcd\x80\xcd\x03"), 4, 160, 7},
     /* sigreturn: pop %eax; mov $119, %eax; int $0x80 */
     {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 4, 0},
     {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 4, 0, 1},
@@ -97,10 +101,4 @@ bool sysv_follows_clone(struct code *code, uint64_t address)
             return true;
     }
     return false;
-}
-
-bool sysv_is_go_exit(struct code *code, uint64_t start)
-{
-    /* Padding, and then a nop, a call and a nop, as in Go's src/runtime/asm_amd64.s. */
-    return X86_MATCHES(code, start - 1, "\xcc\x90\xe8????\x90");
 }

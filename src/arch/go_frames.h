@@ -1,0 +1,50 @@
+/* What the assembly code of Go's runtime shows: where a function that moves its stack pointer keeps
+ * its frame, and how the runtime's structures are laid out. */
+#pragma once
+
+#include "arch/code.h"
+#include "arch/rule.h"
+
+enum go_clone_stage {
+    GO_BEFORE_CLONE,
+    GO_HAS_CLONE_RESULT, /* the system call has returned, in two threads */
+    GO_PAST_CLONE_RESULT,
+};
+
+struct go_frame_place {
+    bool has_switched; /* the function has loaded the pointer of another stack */
+    enum go_clone_stage clone;
+    struct rule_value cfa; /* unknown if no register and no word of the frame leads to it */
+};
+
+/* Follows the function from its start to the address, which is a return address unless the frame
+ * was `interrupted`. False if no path leads there. */
+bool go_frames_find_place(struct code *code, uint64_t start, uint64_t end, uint64_t address,
+                          bool interrupted, struct go_frame_place *place);
+
+enum {
+    GO_MAX_THREAD_LOADS = 2,
+};
+
+/* Offsets in the structures of Go's src/runtime/runtime2.go. */
+struct go_layout {
+    /* From the thread pointer to its g: load at each offset in turn. To the first, add the word at
+     * the address `thread_offset_at`, unless that is 0. */
+    int32_t thread_loads[GO_MAX_THREAD_LOADS];
+    uint8_t thread_load_count;
+    uint64_t thread_offset_at;
+
+    int32_t g_m;
+    int32_t g_sched_sp;
+    int32_t m_g0;
+    int32_t m_curg;
+    int32_t m_vdso_sp; /* 0 if unknown */
+};
+
+/* Reads all but the last from the code of runtime.systemstack. False if it is not as expected. */
+bool go_frames_read_layout(struct code *code, uint64_t start, uint64_t end,
+                           struct go_layout *layout);
+
+/* Adds the last from the code of runtime.nanotime1. */
+void go_frames_read_vdso_field(struct code *code, uint64_t start, uint64_t end,
+                               struct go_layout *layout);

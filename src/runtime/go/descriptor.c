@@ -1,0 +1,71 @@
+/* What the rest of the program knows about Go. */
+#include "format/go/go_version.h"
+#include "runtime/go/go.h"
+#include "runtime/go/plan.h"
+#include "runtime/go/symbols.h"
+#include "runtime/go/walker.h"
+
+struct go_process {
+    struct runtime runtime;
+    struct copy_plan plan;
+};
+
+/* clang-format off */
+static const struct wait_rule wait_rules[] = {
+    {"runtime.stopm runtime.sysmon runtime.templateThread",
+     WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
+    {0},
+};
+/* clang-format on */
+
+static bool is_in(const struct binary_image *image)
+{
+    return go_version_find_build_info(image);
+}
+
+static const struct compiled_runtime compiled = {is_in, go_walker_create, go_symbols_create};
+
+static void destroy(struct frame_walker *walker)
+{
+    free(CONTAINER_OF(walker, struct go_process, runtime.walker));
+}
+
+static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
+{
+    const struct go_binary *binary = go_walker_binary(host->binary.walker);
+    if (binary->table_error)
+        return error_new("%s", binary->table_error);
+    if (!binary->has_layout)
+        return error_add(
+            error_new("its runtime, of %s, changes stacks in an unknown way, so stacks "
+                      "are cut there",
+                      go_version_of(binary->image).text),
+            "use a later stackout");
+    struct go_process *self = heap_allocate(1, sizeof(*self));
+    go_plan_write(binary, host->binary.load_address, &self->plan);
+    self->runtime = (struct runtime){.walker.destroy = destroy, .plan = &self->plan};
+    *runtime = &self->runtime;
+    return NULL;
+}
+
+static const struct runtime_signature signatures[] = {
+    {"*", "go", ".go.buildinfo"},
+    {0},
+};
+
+const struct runtime_type go_type = {
+    .title = "Go",
+    .module = {.kind = MODULE_JIT, .path = GO_SYSTEM_MODULE, .runtime = 7},
+
+    .compiled = &compiled,
+    .linux_signatures = signatures,
+
+    .attach = attach,
+    .attaches_early = true,
+    .attaching_has_cost = true,
+    .needs_plan_for = "the Go callers of C and of the system stack",
+
+    .wait_rules = wait_rules,
+
+    .firefox_colour = "lightblue",
+};
