@@ -6,10 +6,11 @@
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/python/python.h"
+#include "runtime/ruby/ruby.h"
 
 const struct runtime_type *const runtime_types[] = {
-    &hotspot_type, &dotnet_type, &dotnet_framework_type,
-    &python_type,  &go_type,     &perfmap_type, /* last, since it takes any generated code */
+    &hotspot_type, &dotnet_type, &dotnet_framework_type, &python_type,
+    &go_type,      &ruby_type,   &perfmap_type, /* last, since it takes any generated code */
     NULL,
 };
 

@@ -16,6 +16,8 @@ from support.synthetic.clr_memory import ClrMemory
 from support.synthetic.shop_trace import APP, JIT, PID, TID, CompactShop, Shop
 from support.workloads import SOURCES
 
+from .ruby_seeds import ruby_walker
+
 CODE = 0x10000
 WINDOWS = ["x86_64-pc-windows-msvc", "i686-pc-windows-msvc"]
 
@@ -186,5 +188,5 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 aot_methods)
+                 aot_methods, ruby_walker)
 }

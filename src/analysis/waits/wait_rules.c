@@ -142,10 +142,11 @@ bool wait_rule_takes_work(const struct function *function)
 {
     if (glob_matches_any("*conn* *acquire* *borrow*", function->name, true))
         return false;
-    return glob_matches_any("pop pop_* *_pop *_pop_* *::pop* *.pop take take_* *_take *_take_* "
-                            "*::take *.take *dequeue* *Queue.poll "
-                            "*get*task* *get*job* *get*work *next*task* *next*job* *next*work* "
-                            "*wait*task* *wait*job* *wait*work *idle* *worker *worker*loop* "
-                            "*worker*main *worker*thread* *worker*run",
-                            function->name, true);
+    return glob_matches_any(
+        "pop pop_* *_pop *_pop_* *::pop* *.pop *#pop take take_* *_take *_take_* "
+        "*::take *.take *dequeue* *Queue.poll "
+        "*get*task* *get*job* *get*work *next*task* *next*job* *next*work* "
+        "*wait*task* *wait*job* *wait*work *idle* *worker *worker*loop* "
+        "*worker*main *worker*thread* *worker*run",
+        function->name, true);
 }

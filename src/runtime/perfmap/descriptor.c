@@ -3,15 +3,21 @@
 #include "runtime/perfmap/perfmap.h"
 
 static const struct runtime_signature linux_signatures[] = {
-    {"libnode.so*", "node", NULL}, {"node", "node", NULL},
-    {"nodejs", "node", NULL},      {"libruby*.so*", "ruby", NULL},
-    {"libperl.so*", "perl", NULL}, {"perl", "perl", NULL},
-    {"beam.smp", "erlang", NULL},  {0},
+    {"libnode.so*", "node", NULL},
+    {"node", "node", NULL},
+    {"nodejs", "node", NULL},
+    {"libperl.so*", "perl", NULL},
+    {"perl", "perl", NULL},
+    {"beam.smp", "erlang", NULL},
+    {0},
 };
 
 static const struct runtime_signature windows_signatures[] = {
-    {"node.exe", "node", NULL},   {"libnode.dll", "node", NULL},    {"*-ruby*.dll", "ruby", NULL},
-    {"perl5*.dll", "perl", NULL}, {"beam.smp.dll", "erlang", NULL}, {0},
+    {"node.exe", "node", NULL},
+    {"libnode.dll", "node", NULL},
+    {"perl5*.dll", "perl", NULL},
+    {"beam.smp.dll", "erlang", NULL},
+    {0},
 };
 
 const struct runtime_type perfmap_type = {

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
+from support.languages import ruby
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
 from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
@@ -84,6 +85,12 @@ def test_java(launch, expect_same, scratch):
 def test_dotnet(launch, expect_same, scratch):
     program = build_csharp(scratch, "Shop.cs")
     expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")
+
+
+@pytest.mark.full
+def test_ruby(launch, expect_same, scratch):
+    program, script = ruby.shares_command(scratch)
+    expect_same(launch(program, "--yjit", script), "fifty")
 
 
 @pytest.mark.parametrize("form", ["map", full("dump"), full("truncated")])

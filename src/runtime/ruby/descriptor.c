@@ -1,0 +1,48 @@
+/* What the rest of the program knows about Ruby. */
+#include "runtime/ruby/ruby.h"
+
+#define VM "[ruby]"
+
+/* clang-format off */
+static const struct wait_rule wait_rules[] = {
+    {"sleep Kernel?sleep", WAIT_SLEEP, RULE_KEEPS_LOCK, NULL, VM},
+    {"wait Thread::ConditionVariable#wait", WAIT_CONDITION, RULE_KEEPS_LOCK, NULL, VM},
+    {"join value Thread#join Thread#value", WAIT_CONDITION, RULE_JOINS, NULL, VM},
+    {"accept *Server#accept Socket#accept", WAIT_NETWORK, RULE_LISTENS, NULL, VM},
+    /* Puma */
+    {"block?(2?levels)?in?*spawn_thread", WAIT_OTHER, RULE_POOL, NULL, "thread_pool.rb"},
+    {0},
+};
+/* clang-format on */
+
+static const struct runtime_signature linux_signatures[] = {
+    {"libruby*.so*", "ruby", NULL},
+    {"ruby*", "ruby", "rb_current_receiver"},
+    {0},
+};
+
+static const struct runtime_signature windows_signatures[] = {
+    {"*-ruby*.dll", "ruby", NULL},
+    {0},
+};
+
+const struct runtime_type ruby_type = {
+    .title = "Ruby",
+    .module = {.kind = MODULE_JIT, .path = VM, .runtime = 6},
+
+    .libraries = ruby_libraries,
+    .linux_signatures = linux_signatures,
+    .windows_signatures = windows_signatures,
+
+    .attach = ruby_attach,
+    .attaches_early = true,
+    .needs_plan_for = "the Ruby frames",
+
+    .system_libraries = "libruby*.so* ruby ruby?.? *-ruby*.dll */lib/ruby/?.?.?/*.so "
+                        "/usr/lib/*/ruby/?.?.?/*.so",
+    .system_packages = "*/lib/ruby/?.?.?/* */lib/ruby/*/rubygems/*",
+
+    .wait_rules = wait_rules,
+
+    .firefox_colour = "red",
+};

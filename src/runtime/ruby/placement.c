@@ -1,0 +1,331 @@
+#include "runtime/ruby/placement.h"
+
+#include <string.h>
+
+enum {
+    MAX_C_FUNCTIONS = 4096,
+};
+
+/* One sample's work. */
+struct job {
+    struct ruby_placement *self;
+    const struct ruby_frames *frames;
+    const struct native_stack *stack;
+    struct splice *splice;
+    uint64_t tag;
+    size_t entries;
+};
+
+static bool holds_tag(const struct job *job, size_t index)
+{
+    const struct registers *at = job->stack->registers + index;
+    return index + 1 < job->stack->count && job->tag >= at[0].values[REGISTER_SP] &&
+           job->tag < at[1].values[REGISTER_SP];
+}
+
+static bool is_tag_on_stack(const struct job *job)
+{
+    for (size_t index = 0; index < job->stack->count; index++) {
+        if (holds_tag(job, index))
+            return true;
+    }
+    return false;
+}
+
+static bool is_yjit(const struct job *job, size_t index)
+{
+    return job->stack->frames[index].offset == job->self->yjit->token &&
+           yjit_holds(job->self->yjit, job->stack->registers[index].values[REGISTER_IP]);
+}
+
+/* That of ZJIT or of another compiler has no owner, and no tables. */
+static bool is_generated(const struct job *job, size_t index)
+{
+    if (is_yjit(job, index))
+        return true;
+    const struct native_stack *stack = job->stack;
+    struct frame frame;
+    struct frame_walker *walker =
+        index + 1 < stack->count && stack->frames[index + 1].guessed
+            ? stack->code->find(stack->code, stack->registers[index].values[REGISTER_IP], &frame)
+            : NULL;
+    return walker && !walker->find_row;
+}
+
+/* The frame under which a C extension is loaded is marked too, and is named after its file. */
+static bool loads_extension(const struct ruby_frames *frames, const struct ruby_frame *frame)
+{
+    const struct ruby_texts *texts = ruby_texts_of(frames, frame);
+    return ruby_frame_is(frame, RUBY_FRAME_TOP) && texts && texts->label.bytes.left &&
+           texts->label.bytes.left == texts->path.bytes.left &&
+           memcmp(texts->label.bytes.next, texts->path.bytes.next, texts->path.bytes.left) == 0;
+}
+
+static void mark_entries(struct job *job)
+{
+    job->self->placed.count = 0;
+    array_each (frame, &job->frames->list) {
+        bool is_entry = ruby_frame_has_code(frame) && (frame->flags & RUBY_FRAME_FINISHES) &&
+                        !loads_extension(job->frames, frame);
+        array_push(&job->self->placed, (struct placed_frame){.is_entry = is_entry});
+        job->entries += is_entry;
+    }
+}
+
+static void list_calls(const struct job *job)
+{
+    struct ruby_placement *self = job->self;
+    self->calls.count = 0;
+    for (size_t index = 0; self->exec.address && index < job->stack->count; index++) {
+        if (interpreter_loop_holds(&self->exec, job->stack, index))
+            array_push(&self->calls, index);
+    }
+}
+
+/* Ruby's instructions are the addresses of their code in the interpreter. */
+static uint64_t find_interpreter(const struct job *job)
+{
+    for (size_t index = job->frames->list.count; index--;) {
+        const struct ruby_frame *frame = &job->frames->list.items[index];
+        if (ruby_frame_has_code(frame))
+            return live_peek_word(job->self->process, frame->pc);
+    }
+    return 0;
+}
+
+static bool calls_into(const struct native_stack *stack, size_t index, uint64_t address)
+{
+    struct frame callee;
+    struct frame_walker *walker = address ? stack->code->find(stack->code, address, &callee) : NULL;
+    return walker && walker->follows_call_into && callee.module == stack->frames[index].module &&
+           walker->follows_call_into(walker, stack->frames[index].offset + 1, callee.offset);
+}
+
+/* It is the interpreter's caller, unless a helper of it was not inlined, and it has a tag. */
+static void find_exec(const struct job *job)
+{
+    struct ruby_placement *self = job->self;
+    const struct native_stack *stack = job->stack;
+    uint64_t interpreter = find_interpreter(job);
+    for (size_t index = 1; index < stack->count; index++) {
+        bool calls_interpreter = calls_into(stack, index, interpreter);
+        if (!calls_interpreter && !(is_generated(job, index - 1) && holds_tag(job, index)))
+            continue;
+        interpreter_loop_deinit(&self->exec);
+        self->exec =
+            (struct interpreter_loop){.address = stack->registers[index].values[REGISTER_IP] - 1};
+        list_calls(job);
+        bool is_right =
+            holds_tag(job, index) || !stack->is_whole || self->calls.count == job->entries;
+        self->exec.address *= is_right;
+        if (is_right && calls_interpreter) {
+            self->interpreter.address = interpreter;
+            return;
+        }
+    }
+}
+
+/* Drops a call of rb_vm_exec, with the frames from `start` on that run Ruby's code for it. True if
+ * any of them is generated. */
+static bool drop_call(const struct job *job, size_t start, size_t index)
+{
+    struct interpreter_loop *interpreter = &job->self->interpreter;
+    bool *is_dropped = job->splice->is_dropped;
+    is_dropped[index] = true;
+    if (index && interpreter->address && interpreter_loop_holds(interpreter, job->stack, index - 1))
+        is_dropped[--index] = true;
+    bool runs_generated_code = false;
+    while (index > start && is_generated(job, index - 1))
+        runs_generated_code = is_dropped[--index] = true;
+    /* Before 3.3, the interpreter calls YJIT's code through a helper. */
+    for (; start < index; start++) {
+        if (is_yjit(job, start))
+            runs_generated_code = is_dropped[start] = true;
+    }
+    return runs_generated_code;
+}
+
+static void forget_c_functions(struct ruby_placement *self)
+{
+    map_each (entry, &self->c_functions) {
+        interpreter_loop_deinit(entry->pointer);
+        free(entry->pointer);
+    }
+    map_deinit(&self->c_functions);
+}
+
+/* The outermost native frame of the function from `start` up to `end`. Otherwise `end`. */
+static size_t find_c_function(const struct job *job, uint64_t address, size_t start, size_t end)
+{
+    struct ruby_placement *self = job->self;
+    struct interpreter_loop *function = map_get_pointer(&self->c_functions, address, 0);
+    if (!function) {
+        if (self->c_functions.count >= MAX_C_FUNCTIONS)
+            forget_c_functions(self);
+        function = heap_allocate(1, sizeof(*function));
+        function->address = address;
+        map_put_pointer(&self->c_functions, address, 0, function);
+    }
+    for (size_t index = end; index-- > start;) {
+        if (interpreter_loop_holds(function, job->stack, index))
+            return index;
+    }
+    return end;
+}
+
+/* Where the frames stand as they are placed, from the root inwards. */
+struct position {
+    size_t index;   /* of the native frame that calls the next */
+    ptrdiff_t call; /* the next in `calls`, which may lie outside it */
+    bool runs_generated_code;
+};
+
+/* The innermost native frame that belongs to the run at hand. */
+static size_t start_of_run(const struct job *job, const struct position *at)
+{
+    bool has_next_call = at->call >= 0 && (size_t)at->call < job->self->calls.count;
+    return has_next_call ? job->self->calls.items[at->call] + 1 : 0;
+}
+
+static void enter_run(const struct job *job, struct position *at)
+{
+    ptrdiff_t call = at->call--;
+    at->runs_generated_code = false;
+    if (call < 0) {
+        at->index = 0;
+    } else if ((size_t)call < job->self->calls.count) {
+        at->index = job->self->calls.items[call];
+        at->runs_generated_code = drop_call(job, start_of_run(job, at), at->index);
+    }
+}
+
+/* The outermost native frame of the VM's own code from `start` up to `end`. Otherwise `end`. */
+static size_t find_vm_frame(const struct job *job, size_t start, size_t end)
+{
+    struct frame vm;
+    if (!job->stack->code->find(job->stack->code, job->self->vm_function, &vm))
+        return end;
+    for (size_t index = end; index-- > start;) {
+        if (job->stack->frames[index].module == vm.module)
+            return index;
+    }
+    return end;
+}
+
+/* A method that Ruby code calls follows its caller. One that C code calls stands at its function,
+ * which lies inside that of the method before it. If the function has no frame, as after a tail
+ * call, the method stands where that C code entered the VM. */
+static void enter_c_method(const struct job *job, size_t number, struct position *at)
+{
+    const struct ruby_frame *list = job->frames->list.items;
+    const struct ruby_frame *end = list + job->frames->list.count;
+    const struct ruby_frame *caller = list + number + 1;
+    if (caller < end && ruby_frame_has_code(caller))
+        return;
+    while (caller < end && !ruby_frame_has_code(caller) &&
+           !ruby_frame_is(caller, RUBY_FRAME_C_METHOD))
+        caller++;
+    size_t start = start_of_run(job, at);
+    if (caller < end && ruby_frame_is(caller, RUBY_FRAME_C_METHOD))
+        at->index = find_c_function(job, caller->method.function, start, at->index);
+    size_t own = find_c_function(job, list[number].method.function, start, at->index);
+    at->index = own < at->index ? own + 1 : find_vm_frame(job, start, at->index);
+}
+
+/* A frame that has left YJIT's code for the interpreter keeps its mark, but gives none to the next.
+ */
+static bool is_compiled(const struct job *job, size_t number, const struct position *at)
+{
+    const struct ruby_frame *frame = &job->frames->list.items[number];
+    bool calls_in_run =
+        number && ruby_frame_has_code(frame - 1) && !job->self->placed.items[number - 1].is_entry;
+    return calls_in_run ? frame->jit_return && frame[-1].jit_return
+                        : at->runs_generated_code && ruby_frame_has_code(frame);
+}
+
+/* Since 3.4, a clause that handles an exception stands for the frame that holds it. */
+static bool is_shown(const struct job *job, size_t number)
+{
+    const struct ruby_frame *frame = &job->frames->list.items[number];
+    if (job->self->names->heap.layout->owner.name && number &&
+        ruby_frame_is(frame - 1, RUBY_FRAME_RESCUE))
+        return false;
+    return ruby_frame_is(frame, RUBY_FRAME_C_METHOD) ||
+           (ruby_frame_has_code(frame) && !loads_extension(job->frames, frame));
+}
+
+static void place_frames(const struct job *job, ptrdiff_t outermost_call)
+{
+    struct ruby_placement *self = job->self;
+    struct position at = {.index = job->stack->count, .call = outermost_call};
+    const struct ruby_site *caller = NULL;
+    for (size_t number = job->frames->list.count; number--;) {
+        const struct ruby_frame *frame = &job->frames->list.items[number];
+        struct placed_frame *placed = &self->placed.items[number];
+        if (placed->is_entry || (job->frames->is_cut && number + 1 == job->frames->list.count))
+            enter_run(job, &at);
+        if (ruby_frame_is(frame, RUBY_FRAME_C_METHOD))
+            enter_c_method(job, number, &at);
+        if (!is_shown(job, number))
+            continue;
+        struct ruby_site *site = ruby_names_find(self->names, job->frames, frame, caller);
+        caller = site;
+        placed->token = ruby_names_token(self->names, site, is_compiled(job, number, &at));
+        placed->index = at.index;
+    }
+    if (!at.call && job->entries)
+        enter_run(job, &at);
+    array_each (placed, &self->placed) {
+        if (placed->token)
+            splice_add(job->splice, placed->index, placed->token);
+    }
+}
+
+static void cut_from(const struct job *job, size_t index)
+{
+    for (; index < job->stack->count; index++)
+        job->splice->is_dropped[index] = true;
+    job->splice->end = STACK_CUT_RUNTIME_FRAMES;
+}
+
+void ruby_placement_splice(struct ruby_placement *placement, const struct ruby_thread *thread,
+                           const struct ruby_frames *frames, const struct native_stack *stack,
+                           struct splice *splice)
+{
+    struct job job = {placement, frames, stack, splice, .tag = thread->tag};
+    mark_entries(&job);
+    if (!placement->interpreter.address && job.entries)
+        find_exec(&job);
+    /* Halfway through a switch of fibers, the frames are those of another stack. */
+    if (!thread->is_valid || (stack->is_whole && !is_tag_on_stack(&job))) {
+        if (placement->exec.address)
+            splice_note_missing_frames(splice, stack, &placement->exec);
+        return;
+    }
+    list_calls(&job);
+    size_t calls = placement->calls.count;
+    if (frames->is_cut) {
+        /* The outermost frame that was copied stands for its run's entry. */
+        size_t runs = job.entries + (frames->list.count &&
+                                     !placement->placed.items[frames->list.count - 1].is_entry);
+        place_frames(&job, (ptrdiff_t)runs - 1);
+        cut_from(&job, runs > calls ? stack->count : runs ? placement->calls.items[runs - 1] : 1);
+    } else if (!stack->is_whole) {
+        place_frames(&job, (ptrdiff_t)job.entries - 1);
+    } else if (job.entries <= calls + 1 && calls <= job.entries + 1 &&
+               (placement->exec.address || !job.entries)) {
+        /* For a moment, the innermost run exists without its call, or the call without its run. */
+        place_frames(&job, (ptrdiff_t)calls - 1);
+    } else {
+        cut_from(&job, calls ? placement->calls.items[0] + 1 : 1);
+    }
+}
+
+void ruby_placement_deinit(struct ruby_placement *placement)
+{
+    interpreter_loop_deinit(&placement->exec);
+    interpreter_loop_deinit(&placement->interpreter);
+    forget_c_functions(placement);
+    array_deinit(&placement->placed);
+    array_deinit(&placement->calls);
+}

@@ -1,0 +1,294 @@
+"""Ruby's frames, against workloads whose answers are known and against Ruby's own backtraces."""
+
+import collections
+import json
+import re
+import shutil
+import urllib.request
+
+import pytest
+
+from support import full, require
+from support.bounds import approx_share, max_count
+from support.languages.ruby import RELEASES, WORKLOADS
+from support.languages.ruby import ruby, service_command, shares_command
+from support.processes import children, wait_until
+from support.replay.samples import CPU, WAIT, read_samples
+from support.servers import free_port
+
+WITH_YJIT = [(version, "--yjit") for version in ["debian", *RELEASES] if version != "3.2"]
+every_mode = pytest.mark.parametrize("version, option", [
+    ("debian", "--disable-gems"), WITH_YJIT[0],
+    *(full(version, "--disable-gems") for version in RELEASES),
+    *(full(*row) for row in WITH_YJIT[1:]),
+])
+
+
+@pytest.fixture
+def samples_of(tool):
+    def samples_of(recording, kind=CPU):
+        samples = read_samples(tool("list_samples"), recording.path)
+        return [sample for sample in samples if sample.kind == kind and sample.frames]
+
+    return samples_of
+
+
+def ruby_frames(sample):
+    """Leaf first."""
+    return [f for f in sample.frames if f.module == "[ruby]" and f.kind != "stub"]
+
+
+def bare(function):
+    """Without the class, which backtraces have from 3.4 on."""
+    return re.sub(r"[A-Z][\w:]*[#.]", "", function or "?")
+
+
+def chain(sample):
+    return ";".join(bare(frame.function) for frame in reversed(ruby_frames(sample)))
+
+
+def expect_chains(samples, pattern, cut=0.01):
+    """A whole stack has a chain that matches, and a cut one has none or the end of one."""
+    __tracebackhide__ = True
+    assert len(samples) > 200
+    whole = collections.Counter(chain(sample) for sample in samples if sample.end == "whole")
+    assert not {found: n for found, n in whole.items() if not re.fullmatch(pattern, found)}
+    ends = collections.Counter(sample.end for sample in samples)
+    assert len(samples) - ends["whole"] <= max_count(cut, len(samples)), ends
+
+
+# From 3.3 on, `times` is written in Ruby. Some versions of YJIT call an operator as a method.
+TIMES = r"times(;block in spin(;\*)?|;succ|;block_given\?)?"
+SHARES = rf"<main>(;cycle(;(fifty|thirty|twenty)(;spin(;{TIMES})?)?)?)?"
+
+
+def expect_shares(samples, cut=0.001):
+    expect_chains(samples, SHARES, cut)
+    for name, share in {"fifty": 0.5, "thirty": 0.3, "twenty": 0.2}.items():
+        count = sum(name in chain(sample) for sample in samples)
+        assert count / len(samples) == approx_share(share, len(samples))
+
+
+@every_mode
+def test_shares_of_time(launch, profile, samples_of, scratch, version, option):
+    program, script = shares_command(scratch, version)
+    recording = profile(launch(program, option, script), seconds=0.7)
+    samples = samples_of(recording)
+    expect_shares(samples)
+    assert "warning" not in recording.result.stderr
+    frames = {frame for sample in samples for frame in ruby_frames(sample)}
+    kinds = {frame.kind for frame in frames if bare(frame.function) == "cycle"}
+    assert "compiled" in kinds if option == "--yjit" else kinds == {"interpreted"}
+    lines = {frame.locations[0][1:] for frame in frames if bare(frame.function) == "block in spin"}
+    assert lines == {(script, 4)}
+
+
+@pytest.mark.parametrize("version", [full("debian"), full("4.0")])
+def test_shares_with_the_ptrace_engine(launch, attach, samples_of, scratch, version):
+    process = launch(*shares_command(scratch, version))
+    recording = attach("-p", process.pid, "--engine", "ptrace", "-F", 499).gather(600).stop()
+    expect_shares(samples_of(recording))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version, option", [("3.4", "--yjit-perf=fp"), ("4.0", "--zjit")])
+def test_generated_code_that_keeps_a_frame_pointer(
+    launch, profile, samples_of, scratch, version, option
+):
+    program, script = shares_command(scratch, version)
+    expect_shares(samples_of(profile(launch(program, option, script))), cut=0.01)
+
+
+@pytest.mark.parametrize("age", ["young", "old"])
+@pytest.mark.parametrize("version, option, engine", [
+    ("debian", "", "bpf"), full("4.0", "", "ptrace"),
+    *(full(version, "", "bpf") for version in RELEASES), *(full(*row, "bpf") for row in WITH_YJIT),
+])
+def test_a_blocked_threads_frames_are_its_backtrace(
+    launch, attach, samples_of, version, option, engine, age
+):
+    options = [option, "--yjit-call-threshold=1"] if option else []
+    process = launch(ruby(version), *options, WORKLOADS / "blocked.rb", age)
+    stacks = json.loads(process.outputs()[0].splitlines()[0])
+    recorder = attach("-p", process.pid, "--analysis", "waits", "--engine", engine)
+    naps = ("--metric", "wait", "--function", "*nap")
+    wait_until(lambda: recorder.recording.folded(*naps, check=False).total, "waits", 0.2)
+    # A wait of which the engine missed an event has no stack.
+    samples = [s for s in samples_of(recorder.stop(), WAIT) if s.end != "no_stack"]
+    assert len(stacks) == 21
+    for tid, backtrace in stacks.items():
+        # A thread that naps may also be preempted, or wait for the GVL, between two naps.
+        found = {
+            tuple(frame.locations[0] if frame.locations else frame for frame in ruby_frames(sample))
+            for sample in samples if sample.tid == int(tid)
+        }
+        expected = tuple(map(tuple, backtrace))
+        assert found - {expected[1:]} == {expected}
+    assert {sample.end for sample in samples} == {"whole"}
+
+
+@every_mode
+def test_c_functions_and_their_callbacks_are_in_order(
+    launch, profile, samples_of, build, version, option
+):
+    extension = build("languages/ruby/extension.c", "-shared", "-fPIC", name="extension.so")
+    process = launch(ruby(version), option, WORKLOADS / "callbacks.rb", extension)
+    samples = samples_of(profile(process))
+    order = ["<main>", "encode", "outer", "codec_outer", "pass_on", "inner", "codec_inner",
+             "yield_twice"]
+    leaves = collections.Counter()
+    for sample in samples:
+        names = [
+            bare(frame.function) for frame in reversed(sample.frames)
+            if frame.module in ("[ruby]", str(extension)) and frame.kind != "stub"
+            and "@plt" not in frame.function
+        ]
+        assert names[:len(order)] == order[:len(names)] and sample.end == "whole"
+        leaves[";".join(names[len(order):])] += 1
+    assert set(leaves) <= {"", "spin_in_c", "block in encode", "block in encode;on_block"}
+    assert leaves["spin_in_c"] > 10 and leaves["block in encode;on_block"] > 10
+
+
+@every_mode
+def test_no_fiber_has_the_frames_of_another(launch, profile, samples_of, version, option):
+    process = launch(ruby(version), option, WORKLOADS / "fibers.rb")
+    samples = [s for s in samples_of(profile(process)) if ruby_frames(s) or s.end != "whole"]
+    samples = [sample for sample in samples if sample.tid != process.pid]
+    consumer = r"block \(2 levels\) in <main>;consume(;spin|;resume)?"
+    producer = r"block \(3 levels\) in <main>;produce(;spin|;yield)?"
+    expect_chains(samples, f"{consumer}|{producer}", cut=0.2)
+    for sample in samples:
+        # Only a thread's own fiber runs on the stack that the C library made.
+        if sample.end == "whole":
+            assert ("consume" in chain(sample)) == ("libc" in sample.frames[-1].module)
+    assert {chain(sample).split(";")[1] for sample in samples if ";spin" in chain(sample)} == {
+        "consume", "produce"}
+
+
+@pytest.mark.parametrize("version, age, naming", [
+    ("debian", "lazy", "same"), ("debian", "old", "same"),
+    *(full("debian", age, "same") for age in ("young", "compacted")),
+    *(full(version, age, "same") for version in ("3.1", "3.3", "4.0")
+      for age in ("lazy", "young", "old", "compacted")),
+    *(full(version, "compacted", "distinct") for version in ("debian", "4.0")),
+])
+def test_no_name_is_wrong_while_code_is_freed_and_moved(
+    launch, profile, samples_of, version, age, naming
+):
+    process = launch(ruby(version), "--disable-gems", WORKLOADS / "churn.rb", age, naming)
+    named = 0
+    for sample in samples_of(profile(process, seconds=1)):
+        frames = ruby_frames(sample)[::-1]
+        vias = [n for n, frame in enumerate(frames) if re.fullmatch(r"via\d", bare(frame.function))]
+        numbers = set()
+        for frame in frames[vias[0] + 1:] if vias else []:
+            if not frame.locations:
+                assert frame.kind == "replaced"
+            elif bare(frame.function) not in ("spin", "each"):
+                function, file, line = frame.locations[0]
+                number = int(re.fullmatch(r"job(\d+)\.rb", file)[1])
+                method = "run" if naming == "same" else f"run{number}"
+                assert re.fullmatch(rf"(block in )?(Job{number}#)?{method}", function)
+                assert number % 4 == int(frames[vias[0]].function[-1])
+                assert not line or line - 1000 * (number % 4) in (2, 3, 4)
+                numbers.add(number)
+        assert len(numbers) <= 1
+        named += len(numbers)
+    assert named > (0 if age in ("old", "compacted") else 100)
+
+
+@pytest.mark.parametrize("options", ["", full("--yjit")])
+def test_puma_with_workers_and_threads(launch, attach, samples_of, scratch, options):
+    port = free_port()
+    server = launch(*service_command(scratch, port, options=options), ready="Worker 1 (PID")
+    server.expect("Worker 0 (PID")
+    url = f"http://127.0.0.1:{port}/"
+    assert urllib.request.urlopen(url).status == 200
+    launch("timeout", 120, require("wrk"), "-t1", "-c8", "-d100", url, ready=None)
+    workers = children(server.pid)
+    recorder = attach(*(word for pid in workers for word in ("-p", pid)), "-F", 999)
+    server.work(1.5)
+    recording = recorder.stop()
+    recording.stacks.expect_whole(samples=500, cut=0.01)
+    hottest = recording.report("--view", "bottom-up")["rows"][0]
+    assert (hottest["function"], hottest["module"]) == ("planted", "config.ru")
+    planted = [sample for sample in samples_of(recording) if chain(sample).endswith(";planted")]
+    assert {len(ruby_frames(sample)) for sample in planted} == {41}
+    assert all(re.match("block in spawn_thread;.*handle_request;", chain(s)) for s in planted)
+
+
+def lock_rows(recording):
+    return {row["lock"].split()[0]: row for row in recording.report("--view", "locks")["rows"]}
+
+
+def kinds_of(recording, thread):
+    """Seconds by the kind of wait."""
+    return recording.report("--view", "waits", "--thread", thread)["kinds"]
+
+
+@pytest.mark.parametrize("version", ["debian", *map(full, RELEASES)])
+def test_a_wait_for_the_gvl_is_a_lock_with_its_holder(launch, attach, version):
+    process = launch(ruby(version), WORKLOADS / "locks.rb", "gvl")
+    recorder = attach("-p", process.pid, "--analysis", "waits")
+
+    def has_holder():
+        report = recorder.recording.stackout(
+            "report", recorder.recording.path, "--view", "locks", check=False)
+        return "waited in" in report.stdout and "held by" in report.stdout
+
+    process.work(1)
+    wait_until(has_holder, "a thread to hand the GVL over", 0.2)
+    recording = recorder.stop()
+    gvl = lock_rows(recording)["GVL"]
+    assert gvl["percent"] > 95 and bare(gvl["holder"]) == "crunch"
+    assert {bare(waiter["function"]) for waiter in gvl["waiters"]} >= {"crunch", "nap"}
+    # It sleeps for 5 ms, and then waits for the two others to use up their 100 ms.
+    assert kinds_of(recording, "napper")["lock"] > 3 * kinds_of(recording, "napper")["sleep"] > 0
+    assert not kinds_of(recording, "cruncher").get("condition")
+
+
+@pytest.mark.parametrize("version", ["debian", *map(full, RELEASES)])
+def test_other_waits_are_not_for_the_gvl(launch, attach, version):
+    process = launch(ruby(version), WORKLOADS / "locks.rb", "others")
+    recorder = attach("-p", process.pid, "--analysis", "waits")
+    waits = ("--metric", "wait", "--function", "block in *hold")
+    wait_until(lambda: recorder.recording.folded(*waits, check=False).total > 5e5, "waits", 0.2)
+    recording = recorder.stop()
+    locks = [row for name, row in lock_rows(recording).items() if name != "GVL"]
+    mutexes = [row for row in locks if bare(row["waiter"]) == "hold" and row["seconds"] > 0.05]
+    assert len(mutexes) == 2 and {bare(row["holder"]) for row in mutexes} == {"hold"}
+    assert kinds_of(recording, "napper")["sleep"] > 0
+    assert not kinds_of(recording, "napper").get("condition")
+    rows = recording.report("--view", "waits", "--limit", 0)["rows"]
+    causes = {(row["thread"], row["idle_cause"]) for row in rows}
+    assert causes >= {("consumer", "pool"), ("listener", "listen")}
+
+
+def test_the_perf_engine_gives_native_stacks_and_says_why(launch, profile, scratch):
+    recording = profile(launch(*shares_command(scratch)), "--engine", "perf", seconds=0.2)
+    assert recording.result.stderr.count("cannot copy the Ruby frames") == 1
+    recording.stacks.expect_whole()
+    assert recording.stacks.through("rb_vm_exec").total
+    assert not recording.stacks.through("spin").total
+
+
+def test_an_unknown_version_gives_native_stacks_and_says_why(launch, profile, scratch):
+    process = launch(*shares_command(scratch))
+    with open(f"/proc/{process.pid}/maps") as maps:
+        library = re.search(r"/\S*/(libruby\S*\.so\.\d+\.\d+)\S*", maps.read())
+    process.close()
+    copy = scratch / library[1]
+    shutil.copy(library[0], copy)
+    copy.write_bytes(re.sub(rb"(?<=\0)\d\.\d(?=\.\d\0)", b"9.9", copy.read_bytes()))
+    process = launch(*shares_command(scratch), env={"LD_LIBRARY_PATH": str(scratch),
+                                                    "RUBYOPT": "--disable-gems"})
+    recording = profile(process, seconds=0.2)
+    assert len(re.findall(r"it is Ruby 9\.9\.\d.*update stackout", recording.result.stderr)) == 1
+    recording.stacks.expect_whole()
+    assert not recording.stacks.through("spin").total
+
+
+@pytest.mark.parametrize("version, seed", [("debian", 1), *(full("4.0", n) for n in range(4))])
+def test_garbage_in_its_memory(launch, survive_garbage, version, seed):
+    process = launch(ruby(version), "--yjit", WORKLOADS / "churn.rb", "old", "distinct")
+    survive_garbage(process, seed, intact=20)
