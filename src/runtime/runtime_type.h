@@ -100,7 +100,7 @@ extern const struct runtime_type *const runtime_types[];
 /* The type that a module's `runtime` stands for. NULL for 0, and for a later release's number. */
 const struct runtime_type *runtime_type_by_number(uint64_t number);
 
-/* The numbers run from 1 to this, without a gap. */
+/* The numbers run from 1 to this. One that no type has is unused. */
 uint32_t runtime_last_number(void);
 
 /* The type whose core library has this file name, or NULL. */

@@ -29,9 +29,10 @@ static void write_code_kinds(struct json *json)
     for (size_t kind = 0; kind <= PAGE_CODE_GENERATED + runtime_last_number(); kind++) {
         const struct runtime_type *type =
             kind > PAGE_CODE_GENERATED ? runtime_type_by_number(kind - PAGE_CODE_GENERATED) : NULL;
+        size_t row = MIN(kind, (size_t)PAGE_CODE_GENERATED);
         json_open(json, NULL, '{');
-        json_string(json, "key", type ? "runtime" : kinds[kind].key);
-        json_string(json, "title", type ? type->title : kinds[kind].title);
+        json_string(json, "key", type ? "runtime" : kinds[row].key);
+        json_string(json, "title", type ? type->title : kinds[row].title);
         json_close(json, '}');
     }
     json_close(json, ']');
