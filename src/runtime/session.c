@@ -27,33 +27,41 @@ void runtime_sessions_deinit(struct runtime_sessions *sessions)
 
 void runtime_sessions_start(struct runtime_sessions *sessions, const id_list *members)
 {
-    array_each (session, &sessions->distinct)
-        (*session)->start(*session, members);
+    array_each (session, &sessions->distinct) {
+        if ((*session)->start)
+            (*session)->start(*session, members);
+    }
 }
 
 void runtime_sessions_find_new(struct runtime_sessions *sessions, const id_list *members,
                                id_list *found)
 {
-    array_each (session, &sessions->distinct)
-        (*session)->find_new(*session, members, found);
+    array_each (session, &sessions->distinct) {
+        if ((*session)->find_new)
+            (*session)->find_new(*session, members, found);
+    }
 }
 
 void runtime_sessions_poll(struct runtime_sessions *sessions)
 {
-    array_each (session, &sessions->distinct)
-        (*session)->poll(*session);
+    array_each (session, &sessions->distinct) {
+        if ((*session)->poll)
+            (*session)->poll(*session);
+    }
 }
 
 uint64_t runtime_sessions_delay(const struct runtime_sessions *sessions)
 {
     uint64_t longest = 0;
     array_each (session, &sessions->distinct)
-        longest = MAX(longest, (*session)->delay(*session));
+        longest = MAX(longest, (*session)->delay ? (*session)->delay(*session) : 0);
     return longest;
 }
 
 void runtime_sessions_stop(struct runtime_sessions *sessions)
 {
-    array_each (session, &sessions->distinct)
-        (*session)->stop(*session);
+    array_each (session, &sessions->distinct) {
+        if ((*session)->stop)
+            (*session)->stop(*session);
+    }
 }

@@ -1,6 +1,5 @@
 /* State that a runtime keeps for a whole collection and not for each process, such as the CLR's ETW
- * session. One thread uses it. A session has all of its functions, and warns in the log of what
- * fails. */
+ * session. One thread uses it. It warns in the log of what fails. Only `destroy` is required. */
 #pragma once
 
 #include "process/ids.h"
