@@ -36,8 +36,10 @@ static int compare_parts(const void *first, const void *second)
     return COMPARE(a->start, b->start);
 }
 
-static void find_parts(struct interpreter_loop *loop, struct code_map *code)
+void interpreter_loop_find_parts(struct interpreter_loop *loop, struct code_map *code)
 {
+    if (loop->has_parts)
+        return;
     struct frame frame;
     struct frame_walker *walker = code->find(code, loop->address, &frame);
     /* Otherwise its module is still being loaded. */
@@ -55,11 +57,11 @@ static void find_parts(struct interpreter_loop *loop, struct code_map *code)
 bool interpreter_loop_holds(struct interpreter_loop *loop, const struct native_stack *stack,
                             size_t index)
 {
-    if (!loop->has_parts)
-        find_parts(loop, stack->code);
+    interpreter_loop_find_parts(loop, stack->code);
     uint64_t address = stack->registers[index].values[REGISTER_IP] - (index > 0);
     size_t count = array_count_up_to(&loop->parts, address);
-    return count && address < loop->parts.items[count - 1].end;
+    return (count && address < loop->parts.items[count - 1].end) ||
+           (address >= loop->generated.start && address < loop->generated.end);
 }
 
 void interpreter_loop_deinit(struct interpreter_loop *loop)

@@ -39,12 +39,16 @@ size_t splice_apply(struct splice *splice, const struct native_stack *stack, str
                     size_t capacity);
 
 /* The C function in which an interpreter runs its frames, such as _PyEval_EvalFrameDefault. Set
- * `address`, and zero the rest. */
+ * `address` and perhaps `generated`, and zero the rest. */
 struct interpreter_loop {
     uint64_t address;
+    struct function_part generated; /* code that it jumps to, and that runs in its frame */
     bool has_parts;
     function_parts parts; /* by address, with the cold ones that the compiler has split off */
 };
+
+/* Lists its parts, once its module has been loaded. The functions below do that themselves. */
+void interpreter_loop_find_parts(struct interpreter_loop *loop, struct code_map *code);
 
 /* Whether that native frame is a call of it. */
 bool interpreter_loop_holds(struct interpreter_loop *loop, const struct native_stack *stack,
