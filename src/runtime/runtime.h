@@ -69,6 +69,9 @@ struct runtime {
      * also set `has_new_plan`; the samples that are on their way then come without items. */
     const struct copy_plan *plan;
     bool has_new_plan;
+    /* It can name the samples of any process that has an equal plan, and is given those of a forked
+     * worker that has exited before it could be attached to. */
+    bool serves_forks;
 
     /* What the plan gave for the sample at hand. It is set before `enter`. */
     struct copied_items copied;

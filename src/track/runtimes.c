@@ -339,6 +339,22 @@ static void try_to_attach(struct runtimes *self, struct snapshot *snapshot, size
     enter(snapshot, type);
 }
 
+static void borrow_from_relative(struct runtimes *self, struct snapshot *snapshot, size_t type)
+{
+    if (!snapshot->copied.left)
+        return;
+    map_each (entry, &self->states) {
+        struct process_runtimes *relative = entry->pointer;
+        const struct slot *slot = &relative->slots[type];
+        if (slot->plan_id && slot->runtime->serves_forks &&
+            copied_items_of_part(snapshot->copied, slot->plan_id).is_present) {
+            snapshot->runtimes = relative;
+            enter(snapshot, type);
+            return;
+        }
+    }
+}
+
 static void warn_of_engine(struct runtimes *self, const struct snapshot *snapshot, size_t type)
 {
     struct slot *slot = &snapshot->runtimes->slots[type];
@@ -379,9 +395,13 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
     }
     struct code_site site = {address, entry ? &entry->module : NULL, mapped.offset};
     for (size_t type = 0; type < runtimes->type_count; type++) {
-        struct slot *slot = &snapshot->runtimes->slots[type];
-        if (!slot->runtime && !runtime_types[type]->compiled && (is_generated || hints >> type & 1))
+        bool is_suspected = !runtime_types[type]->compiled && (is_generated || hints >> type & 1);
+        if (is_suspected && !snapshot->runtimes->slots[type].runtime)
             try_to_attach(runtimes, snapshot, type, hints >> type & 1);
+        if (is_suspected && !snapshot->runtimes->slots[type].runtime &&
+            !snapshot->runtimes->has_plan)
+            borrow_from_relative(runtimes, snapshot, type);
+        struct slot *slot = &snapshot->runtimes->slots[type];
         uint64_t token = site.offset;
         if (slot->runtime && slot->runtime->claim &&
             slot->runtime->claim(slot->runtime, &site, &token)) {
