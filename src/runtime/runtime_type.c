@@ -5,11 +5,12 @@
 #include "runtime/go/go.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/perfmap/perfmap.h"
+#include "runtime/php/php.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
 
 const struct runtime_type *const runtime_types[] = {
-    &hotspot_type, &dotnet_type, &dotnet_framework_type, &python_type,
+    &hotspot_type, &dotnet_type, &dotnet_framework_type, &python_type, &php_type,
     &go_type,      &ruby_type,   &perfmap_type, /* last, since it takes any generated code */
     NULL,
 };

@@ -1,0 +1,7 @@
+<?php
+// blocked.php requires this. From PHP 8.4, implode is called without a frame.
+
+eval('
+    $parts = [Shop\pricing(), ""];
+    return implode(",", $parts);
+');
