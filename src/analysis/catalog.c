@@ -32,6 +32,7 @@ static uint32_t add_module(struct builder *builder, const struct module *module)
     uint32_t path = number_of_path(builder, module);
     uint64_t number = map_get(&builder->modules, module->kind, path);
     if (!number) {
+        const struct runtime_type *owner = module->runtime ? NULL : system_code_runtime_of(module);
         number = catalog->modules.count;
         map_put(&builder->modules, module->kind, path, number);
         array_push(&catalog->modules, (struct catalog_module){
@@ -39,7 +40,8 @@ static uint32_t add_module(struct builder *builder, const struct module *module)
                                           .path = module->path,
                                           .kind = module->kind,
                                           .runtime = module->runtime,
-                                          .system = system_code_includes(module)});
+                                          .system = system_code_includes(module),
+.interpreter = owner && owner->is_interpreter ? owner->module.runtime : 0});
     }
     return (uint32_t)number;
 }

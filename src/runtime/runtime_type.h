@@ -67,6 +67,9 @@ struct runtime_type {
     const char *system_libraries; /* patterns for the file names of its own native code */
     const char *system_packages;  /* patterns for the modules of its class library */
     bool packages_ignore_case;
+    /* Its libraries do the work of the language's own operations, such as adding two numbers. So the
+     * summary counts their time as that of the function which uses them. */
+    bool is_interpreter;
     /* Patterns for the names or paths of images whose PDBs are on Microsoft's symbol server. */
     const char *microsoft_images;
     /* How to get the PDBs of its other `system_libraries`. It follows "for MODULE, ". */

@@ -56,6 +56,7 @@ const struct runtime_type python_type = {
                         "python3*.dll python.exe pythonw.exe "
                         "*/python3.*/lib-dynload/*",
     .system_packages = PYTHON_STANDARD_LIBRARY "*",
+    .is_interpreter = true,
 
     .wait_rules = wait_rules,
 
