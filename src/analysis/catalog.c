@@ -35,13 +35,15 @@ static uint32_t add_module(struct builder *builder, const struct module *module)
         const struct runtime_type *owner = module->runtime ? NULL : system_code_runtime_of(module);
         number = catalog->modules.count;
         map_put(&builder->modules, module->kind, path, number);
-        array_push(&catalog->modules, (struct catalog_module){
-                                          .name = *module->path ? module_name(module) : "[unknown]",
-                                          .path = module->path,
-                                          .kind = module->kind,
-                                          .runtime = module->runtime,
-                                          .system = system_code_includes(module),
-.interpreter = owner && owner->is_interpreter ? owner->module.runtime : 0});
+        array_push(&catalog->modules,
+                   (struct catalog_module){
+                       .name = *module->path ? module_name(module) : "[unknown]",
+                       .path = module->path,
+                       .kind = module->kind,
+                       .runtime = module->runtime,
+                       .system = system_code_includes(module),
+                       .origin = (uint8_t)system_code_origin_of(module),
+                       .interpreter = owner && owner->is_interpreter ? owner->module.runtime : 0});
     }
     return (uint32_t)number;
 }

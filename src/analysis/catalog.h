@@ -12,6 +12,7 @@ struct catalog_module {
     enum module_kind kind;
     uint32_t runtime;
     bool system;
+    uint8_t origin;       /* enum code_origin */
     uint32_t interpreter; /* the runtime whose own C code it is, if that is an interpreter; or 0 */
     enum symbol_advice advice; /* for its unnamed frames */
 };

@@ -140,3 +140,13 @@ bool system_code_includes(const struct module *module)
     return IS_ONE_OF(windows_patterns, module_name(module), true) ||
            IS_ONE_OF(mingw_patterns, module_name(module), true) || is_part_of_windows(module);
 }
+
+enum code_origin system_code_origin_of(const struct module *module)
+{
+    const struct runtime_type *type = runtime_type_by_number(module->runtime);
+    if (!type || !type->installed_packages)
+        return ORIGIN_UNKNOWN;
+    return matches_name_or_path(type->installed_packages, module, type->packages_ignore_case)
+               ? ORIGIN_INSTALLED_PACKAGE
+               : ORIGIN_APPLICATION;
+}

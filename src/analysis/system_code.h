@@ -15,3 +15,12 @@ bool system_code_is_microsofts(const struct module *module);
 
 /* Whether the module of this name is the core library of a runtime that has monitors. */
 bool system_code_has_monitors(const char *name);
+
+/* How near a module that is not system code is to what its user wrote. */
+enum code_origin {
+    ORIGIN_UNKNOWN, /* native code, or that of a runtime which does not tell */
+    ORIGIN_INSTALLED_PACKAGE,
+    ORIGIN_APPLICATION,
+};
+
+enum code_origin system_code_origin_of(const struct module *module);

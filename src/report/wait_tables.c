@@ -1,5 +1,7 @@
 #include "report/wait_tables.h"
 
+#include <inttypes.h>
+
 #include "analysis/waits/wait_rules.h"
 #include "report/number.h"
 #include "symbol/pe/store/store_path.h"
@@ -70,6 +72,9 @@ void wait_append_callers(struct buffer *text, const struct waits *waits,
     const struct call *calls = waits->tree.calls.items;
     if (with_function)
         buffer_append_text(text, waits_function(waits, place->function)->name);
+    if (place->line)
+        buffer_format(text, "%sat %s:%" PRIu32, with_function ? " " : "",
+                      module_name(&(struct module){.path = place->line->file}), place->line->line);
     if (calls[place->call].function != place->function)
         return;
     size_t shown = 0;
@@ -81,7 +86,7 @@ void wait_append_callers(struct buffer *text, const struct waits *waits,
         if (calls[call].function == callee ||
             (caller->module->name && wait_rule_is_library_code(caller)))
             continue;
-        buffer_format(text, "%s<- %s", shown || with_function ? " " : "",
+        buffer_format(text, "%s<- %s", shown || with_function || place->line ? " " : "",
                       shown < MAX_CALLERS ? caller->name : "...");
         if (++shown > MAX_CALLERS)
             return;
@@ -116,6 +121,10 @@ void wait_json_place(struct json *json, const struct waits *waits, const struct 
     const struct call *calls = waits->tree.calls.items;
     json_string(json, "function",
                 place->leaf ? waits_function(waits, place->function)->name : NULL);
+    if (place->line) {
+        json_string(json, "file", place->line->file);
+        json_integer(json, "line", place->line->line);
+    }
     AUTO_ARRAY ARRAY(uint32_t) path = {0};
     for (uint32_t call = place->leaf; call; call = calls[call].parent)
         array_push(&path, calls[call].function);

@@ -66,9 +66,12 @@ struct runtime_type {
 
     const char *system_libraries; /* patterns for the file names of its own native code */
     const char *system_packages;  /* patterns for the modules of its class library */
+    /* For the modules that a package manager installed. A wait inside those, or in native code that
+     * a script calls, is listed under the application's own function. */
+    const char *installed_packages;
     bool packages_ignore_case;
-    /* Its libraries do the work of the language's own operations, such as adding two numbers. So the
-     * summary counts their time as that of the function which uses them. */
+    /* Its libraries do the work of the language's own operations, such as adding two numbers. So
+     * the summary counts their time as that of the function which uses them. */
     bool is_interpreter;
     /* Patterns for the names or paths of images whose PDBs are on Microsoft's symbol server. */
     const char *microsoft_images;

@@ -1,8 +1,13 @@
 """What the tests of real servers share."""
 
+import contextlib
+import glob
 import socket
+import urllib.request
+from pathlib import Path
 
-from .programs import require
+from .processes import wait_until
+from .programs import require, unavailable
 
 
 def free_port():
@@ -18,3 +23,28 @@ def busy_redis(launch, folder, *load, port=None, **options):
     loop = ["-h", "127.0.0.1", "-p", port, "-q", "-l", "-n", 20000]
     launch("timeout", 120, require("redis-benchmark"), *loop, *load, ready=None)
     return server
+
+
+def fetch(port, path=""):
+    """One answer of a local HTTP server, which may still be starting."""
+
+    def answer():
+        with contextlib.suppress(urllib.error.URLError, ConnectionError):
+            return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read()
+
+    return wait_until(answer, f"an answer on port {port}")
+
+
+def postgres_folder():
+    found = glob.glob("/usr/lib/postgresql/*/bin/initdb")
+    return Path(max(found)).parent if found else unavailable("PostgreSQL is not installed")
+
+
+def start_postgres(launch, folder, port):
+    """Its user is `tester`. It uses no shared memory that would outlive a kill."""
+    programs, data = postgres_folder(), folder / "data"
+    launch(programs / "initdb", "-N", "-U", "tester", data, user="daemon", ready=None).wait()
+    options = ["-D", data, "-k", folder, "-h", "127.0.0.1", "-p", port]
+    options += ["-c", "dynamic_shared_memory_type=mmap"]
+    return launch(require("unshare"), "--ipc", require("setpriv"), "--reuid=daemon",
+                  programs / "postgres", *options, ready="ready to accept")

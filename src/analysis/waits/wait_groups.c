@@ -68,15 +68,20 @@ bool wait_by_site(const struct wait_item *item, struct wait_group_key *key)
     return true;
 }
 
+static uint32_t line_of(const struct wait_place *place)
+{
+    return place->line ? place->line->line : 0;
+}
+
 bool wait_by_stack(const struct wait_item *item, struct wait_group_key *key)
 {
-    key->first = item->place.leaf;
+    *key = (struct wait_group_key){item->place.leaf, line_of(&item->place)};
     return true;
 }
 
 bool wait_by_callers(const struct wait_item *item, struct wait_group_key *key)
 {
-    key->first = item->place.call;
+    *key = (struct wait_group_key){item->place.call, line_of(&item->place)};
     return true;
 }
 

@@ -43,8 +43,17 @@ static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_
     return facts;
 }
 
-static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
+/* The outermost function may be no more than the script that starts an installed server. */
+static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number,
+                             uint32_t frame)
 {
+    uint8_t origin = stacks->profile->catalog.functions.items[number].module->origin;
+    origin = stack->is_managed ? origin : MIN(origin, ORIGIN_INSTALLED_PACKAGE);
+    if (origin >= stack->site_origin) {
+        stack->site = number;
+        stack->site_frame = frame;
+        stack->site_origin = origin;
+    }
     stack->user = number;
     stack->called = 0;
     stack->user_depth += stack->user_depth < UINT16_MAX && !facts_of(stacks, number)->is_wrapper;
@@ -91,7 +100,7 @@ static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, ui
         if (!facts_of(stacks, function)->is_users)
             enter_library(stacks, stack, function);
         else if (!stack->rule || !(stack->rule->flags & RULE_STICKS))
-            enter_users_code(stacks, stack, function);
+            enter_users_code(stacks, stack, function, number);
     }
     if (module->runtime && name->kind != CODE_STUB) {
         stack->is_managed = true;
@@ -121,10 +130,22 @@ uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack
 {
     const struct wait_stack *read = wait_stacks_read(stacks, stack);
     const struct function *call = &stacks->profile->catalog.functions.items[read->library_call];
-    if (read->user)
-        return read->user;
+    if (read->site)
+        return read->site;
     if (!stack)
         return FUNCTION_NO_FRAMES;
     bool lacks_user_half = end != STACK_WHOLE && call->module->kind == MODULE_KERNEL;
     return lacks_user_half ? FUNCTION_TRUNCATED : read->library_call;
+}
+
+const struct location *wait_stacks_line(struct wait_stacks *stacks, uint32_t stack)
+{
+    const struct wait_stack *read = wait_stacks_read(stacks, stack);
+    const struct frame_name *name =
+        &stacks->profile->recording->frames.items[read->site_frame].name;
+    for (uint32_t index = 0; read->site_origin && index < name->count; index++) {
+        if (stacks->profile->catalog.frames[read->site_frame].functions[index] == read->site)
+            return name->locations[index].line ? &name->locations[index] : NULL;
+    }
+    return NULL;
 }

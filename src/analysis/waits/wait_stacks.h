@@ -9,7 +9,10 @@
 struct wait_stack {
     const struct wait_rule *rule; /* that decides the kind, or NULL */
     uint32_t user;                /* the innermost function of the user's */
-    uint32_t called;              /* by that one */
+    uint32_t site;                /* the innermost of those that are nearest to the application */
+    uint32_t site_frame;          /* in the recording */
+    uint8_t site_origin;          /* enum code_origin */
+    uint32_t called;              /* by `user` */
     uint32_t library_call;        /* the rule's function, or the way into the innermost library */
     uint16_t user_depth;          /* of the user's functions but lambdas; it stops at its limit */
     bool in_pool;
@@ -35,3 +38,6 @@ const struct wait_stack *wait_stacks_read(struct wait_stacks *stacks, uint32_t s
 
 /* The function that stands for the stack in a report. */
 uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack_end end);
+
+/* The place in that function, if it is an interpreted one and has a line. Otherwise NULL. */
+const struct location *wait_stacks_line(struct wait_stacks *stacks, uint32_t stack);

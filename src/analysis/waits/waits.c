@@ -76,6 +76,8 @@ static void classify(struct waits *waits)
         const struct wait_rule *rule = item->is_request ? NULL : deciding_rule(&stacks, item);
         item->kind = rule && rule->kind ? rule->kind : item->attributes->kind;
         item->place.function = wait_stacks_site(&stacks, item->key->stack, item->key->end);
+        item->place.line = wait_stacks_line(&stacks, item->key->stack);
+        item->waker.line = wait_stacks_line(&stacks, waker->stack);
         item->waker.function = wait_stacks_site(&stacks, waker->stack, waker->end);
         if (item->kind == WAIT_LOCK && !item->is_request)
             item->lock = wait_locks_number(&locks, item, rule);

@@ -29,7 +29,8 @@ struct lock {
 
 /* Where a thread was. */
 struct wait_place {
-    uint32_t function; /* the user's innermost, or else the library's call */
+    uint32_t function;           /* the user's innermost, or else the library's call */
+    const struct location *line; /* in it, for a script; otherwise NULL */
     /* Only for the waits that pass the filter and for holders, and 0 without a stack: */
     uint32_t leaf; /* in the tree */
     uint32_t call; /* of that function; the leaf if --frames hides it */

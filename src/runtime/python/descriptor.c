@@ -8,6 +8,7 @@ static const struct wait_rule wait_rules[] = {
     /* For an engine that follows no plan, or gives no address. */
     {"take_gil", WAIT_LOCK, RULE_INNER | RULE_BY_SITE, "GIL", NULL},
     {"_worker", WAIT_OTHER, RULE_POOL, NULL, "concurrent.futures.thread"},
+    {"sleep Arbiter.sleep", WAIT_OTHER, RULE_POOL, NULL, "gunicorn.arbiter"},
     {"join Thread.join _shutdown", WAIT_CONDITION, RULE_JOINS, NULL, "threading"},
     {"result Future.result wait as_completed", WAIT_CONDITION, RULE_AWAITS, NULL, "concurrent.futures._base"},
     {"wait Barrier.wait Condition.wait Event.wait", WAIT_CONDITION, 0, NULL, "threading"},
@@ -56,6 +57,7 @@ const struct runtime_type python_type = {
                         "python3*.dll python.exe pythonw.exe "
                         "*/python3.*/lib-dynload/*",
     .system_packages = PYTHON_STANDARD_LIBRARY "*",
+    .installed_packages = PYTHON_SITE_PACKAGES "*",
     .is_interpreter = true,
 
     .wait_rules = wait_rules,

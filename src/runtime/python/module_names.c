@@ -57,7 +57,7 @@ char *python_module_name(const char *file, const char *home)
     replace_all(path, '\\', '/');
     char *installed = below_folder(path, "site-packages dist-packages");
     if (installed)
-        return dotted("", installed);
+        return dotted(PYTHON_SITE_PACKAGES, installed);
     char *standard = below_standard_library(path, home);
     return standard ? dotted(PYTHON_STANDARD_LIBRARY, standard)
                     : heap_string(*file ? file : "<unknown>");

@@ -1,18 +1,13 @@
 """Debian's own PostgreSQL and redis, flushing their logs under load."""
 
-import glob
 from pathlib import Path
 
 import pytest
 
-from support import require, run, unavailable
+from support import require, run
+from support.servers import postgres_folder
 
 from .conftest import wait_stacks
-
-
-def postgres_folder():
-    found = glob.glob("/usr/lib/postgresql/*/bin/initdb")
-    return Path(max(found)).parent if found else unavailable("PostgreSQL is not installed")
 
 
 def slowest_file(recording):

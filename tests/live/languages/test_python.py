@@ -1,0 +1,169 @@
+"""CPython's frames, on Debian's build and with --full on every other."""
+
+import json
+import re
+
+import pytest
+
+from support import full
+from support.bounds import approx_share
+from support.languages.python import PACKAGES, WORKLOADS, interpreter
+from support.replay.samples import CPU, WAIT, read_samples
+from support.stacks import Stack, Stacks, down
+
+OTHERS = [*PACKAGES, "shared", "32-bit"]
+every_build = pytest.mark.parametrize("build", ["debian", *map(full, OTHERS)])
+
+
+@pytest.fixture
+def python(launch):
+    def python(build, script, *arguments):
+        return launch(interpreter(build), "-B", WORKLOADS / script, *arguments)
+
+    return python
+
+
+@pytest.fixture
+def samples_of(tool):
+    """Without the records that only add up time."""
+    return lambda recording: [
+        sample for sample in read_samples(tool("list_samples"), recording.path)
+        if sample.kind in (CPU, WAIT) and sample.functions != ["[unsampled]"]]
+
+
+def is_qualified(build):
+    return build not in ("3.8", "3.9", "3.10")
+
+
+def interpreted(frames):
+    """Root first."""
+    return [frame for frame in frames[::-1] if frame.module == "[python]"]
+
+
+def python_stacks(samples, also=None):
+    """Only the Python frames of each sample, and the native ones that match `also`."""
+    stacks = []
+    for sample in samples:
+        names = [frame.function or "?" for frame in sample.frames[::-1]
+                 if frame.module == "[python]" or also and re.fullmatch(also, frame.function or "")]
+        stacks.append(Stack("", ["[truncated]"] * (sample.end != "whole") + names, 1))
+    return Stacks(stacks)
+
+
+def expect_only(stacks, chain):
+    """Every stack has the chain, but for the 1% that may be cut. What is left of those is right."""
+    wrong = stacks.where(lambda stack: not (
+        re.fullmatch(chain, stack.chain) or stack.chain == "[truncated]" or stack.is_end_of(chain)))
+    assert not wrong.total, wrong
+    stacks.expect_whole(cut=0.01)
+
+
+def expect_shares(stacks):
+    expect_only(stacks, down("<module>", "main", "(?:fifty|thirty|twenty)"))
+    for name, share in ("fifty", 0.5), ("thirty", 0.3), ("twenty", 0.2):
+        assert stacks.through(name).total / stacks.total == approx_share(share, stacks.total)
+
+
+@every_build
+def test_shares(python, record, samples_of, build):
+    # 7,000 samples make the bound 3 points.
+    recording = record(python(build, "shares.py"), rate=9999, seconds=0.8)
+    stacks = python_stacks(samples_of(recording))
+    assert stacks.total > 7000
+    expect_shares(stacks)
+    assert [row["function"] for row in recording.summary["functions"][:3]] == [
+        "fifty", "thirty", "twenty"]
+
+
+@pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.15"), full("32-bit")])
+def test_shares_with_ptrace(python, attach, samples_of, build):
+    recorder = attach("-p", python(build, "shares.py").pid, "--engine", "ptrace", "-F", 499)
+    expect_shares(python_stacks(samples_of(recorder.gather(200).stop())))
+
+
+@pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.15")])
+def test_workers_that_are_replaced(python, record, samples_of, build):
+    samples = samples_of(record(python(build, "shares.py", "fork"), seconds=1.5))
+    working = [sample for sample in samples if len(interpreted(sample.frames)) > 1]
+    assert len({sample.pid for sample in working}) >= 3
+    python_stacks(samples).expect_whole(cut=0.01)
+    stacks = python_stacks(working)
+    stacks.expect_share(stacks.through("fifty|thirty|twenty"), 0.95)
+
+
+@every_build
+def test_generators_coroutines_and_callbacks(python, record, samples_of, build):
+    samples = samples_of(record(python(build, "shapes.py"), rate=9999))
+    stacks = python_stacks(samples, also="ffi_call|qsort|qsort_r")
+    owner = "Größe\\." if is_qualified(build) else ""
+    ways = ["inner", "generators;delegate;numbers", f"{owner}__init__", f"{owner}計算",
+            "callbacks;(?:ffi_call;)+(?:qsort\\w*;)+compare"]
+    loop = "<module>;(?:[\\w.]*run\\w*;)+outer"
+    spinning = stacks.through("spin")
+    expect_only(spinning, f"{loop};(?:{'|'.join(ways)});spin")
+    assert all(spinning.matching(f"{loop};{way};spin").total for way in ways)
+    stacks.expect_whole(cut=0.01)
+
+
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+@every_build
+def test_a_blocked_thread_has_pythons_own_backtrace(python, attach, samples_of, build, engine):
+    if (build, engine) == ("32-bit", "ptrace"):
+        pytest.skip("nothing tells the thread pointer of a 32-bit thread that is not stopped")
+    process = python(build, "blocked.py")
+    expected = [tuple(frame) for frame in json.loads(process.outputs()[0].splitlines()[0])]
+    recording = attach("-p", process.pid, "-a", "waits", "--engine", engine, "-d", 0.2).finish()
+    waits = [sample for sample in samples_of(recording)
+             if sample.kind == WAIT and sample.tid != process.pid]
+    assert waits
+    for wait in waits:
+        assert [frame.locations[0] for frame in interpreted(wait.frames)] == expected
+        assert wait.end == "whole"
+
+
+@every_build
+def test_code_that_is_freed_never_gets_a_wrong_name(python, record, samples_of, build):
+    named = replaced = 0
+    for sample in samples_of(record(python(build, "churn.py"), rate=4999, seconds=0.6)):
+        frames = interpreted(sample.frames)
+        if len(frames) < 3 or not re.fullmatch(r"step\d", frames[-1].function or ""):
+            continue
+        _, job, step = frames
+        if not job.locations:
+            assert job.kind == "replaced"
+            replaced += 1
+            continue
+        [(name, file, line)] = job.locations
+        number = int(re.fullmatch(r"<job (\d+)>", file)[1])
+        assert (name, line, step.function) == (
+            "job" if number % 2 else f"job{number}", number % 5 + 1, f"step{number % 3}")
+        named += 1
+    assert named > 5 and replaced > 500
+
+
+@pytest.mark.parametrize("build", ["debian", *(full(name) for name in OTHERS if name[-1] != "t")])
+def test_a_wait_for_the_gil_is_a_lock_with_its_holder(python, record, build):
+    process = python(build, "gil.py")
+    recording = record(process, "-a", "waits", seconds=0.6, rate=999)
+    [lock, *_] = recording.report("--view", "locks", "--function", "respond")["rows"]
+    assert (lock["lock"], lock["waiter"], lock["holder"]) == (
+        f"GIL (pid {process.pid})", "respond", "hog")
+
+
+def test_an_unknown_version_gives_native_frames_and_says_why(launch, record, scratch):
+    program = scratch / "python3.99"
+    image = open(interpreter(), "rb").read()
+    version = int(launch(interpreter(), "-c", "import sys; print(sys.hexversion)", ready=None)
+                  .wait().stdout).to_bytes(8, "little")
+    assert image.count(version) >= 1
+    program.write_bytes(image.replace(version, (0x036300F0).to_bytes(8, "little")))
+    program.chmod(0o755)
+    recording = record(launch(program, WORKLOADS / "shares.py", env={"PYTHONHOME": "/usr"}))
+    [warning] = re.findall(".*Python frames.*", recording.result.stderr)
+    assert "CPython 3.99 is unknown" in warning and "3.8 to 3.15" in warning
+    recording.stacks.through("_PyEval_EvalFrameDefault").expect_whole()
+
+
+@pytest.mark.parametrize("version", ["debian", full("3.8"), full("3.14t")])
+def test_garbage_in_the_process(python, survive_garbage, version):
+    survive_garbage(python(version, "shapes.py"), seed=1, intact=40)
