@@ -7,6 +7,8 @@ enum {
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,
     OPCODE_SET = 0xc7,
+    OPCODE_SET_REGISTER = 0xb8,
+    TEB_BLOCKS_OFFSET = 0x58, /* ThreadLocalStoragePointer, in winternl.h's TEB */
 };
 
 enum meaning {
@@ -94,10 +96,46 @@ static void apply(const struct x86_instruction *instruction, const struct x86_en
     }
 }
 
+/* Code for Windows loads the TEB's array of blocks and _tls_index, then the block, and then the
+ * variable. Microsoft's compiler puts the variable's offset in a register first. */
+struct indexed_search {
+    struct thread_local_access access;
+    bool has_array;
+    bool has_block;
+    int32_t constant;
+};
+
+/* True at the load of the variable. */
+static bool search_indexed(struct indexed_search *search, const struct x86_encoding *encoding,
+                           struct value address)
+{
+    bool is_wide_load = is_wide(encoding, OPCODE_LOAD) && encoding->rm == X86_NO_REGISTER;
+    if ((encoding->opcode & ~7) == OPCODE_SET_REGISTER)
+        search->constant = encoding->immediate;
+    else if (encoding->opcode == OPCODE_LOAD && !is_wide_load && address.meaning == SLOT_ADDRESS)
+        search->access = (struct thread_local_access){THREAD_LOCAL_INDEXED, address.access.slot, 0};
+    else if (is_wide_load && encoding->is_thread_relative)
+        search->has_array = encoding->displacement == TEB_BLOCKS_OFFSET;
+    else if (is_wide_load && encoding->scale == 8)
+        search->has_block = search->has_array && search->access.slot;
+    else if (is_wide_load && search->has_block && encoding->base != REGISTER_SP)
+        search->access.offset = encoding->scale ? search->constant : encoding->displacement;
+    return search->access.offset;
+}
+
+static uint64_t body_of(struct code *code, uint64_t function)
+{
+    struct x86_instruction first = x86_decode(code, function);
+    if (first.kind == X86_NOP)
+        first = x86_decode(code, first.next);
+    return first.kind == X86_JUMP ? first.target : function;
+}
+
 struct thread_local_access thread_local_first_load(struct code *code, uint64_t function)
 {
     struct value values[REGISTER_COUNT + 1] = {0};
-    uint64_t at = function;
+    struct indexed_search indexed = {0};
+    uint64_t at = body_of(code, function);
     for (int count = 0; count < MAX_INSTRUCTIONS && code->word_size == 8; count++) {
         struct x86_instruction instruction = x86_decode(code, at);
         struct cursor bytes = code->at(code, at);
@@ -110,6 +148,8 @@ struct thread_local_access thread_local_first_load(struct code *code, uint64_t f
         if (is_wide(&encoding, OPCODE_LOAD) && address.meaning == ABSOLUTE_PLACE &&
             !is_in_control_block(address))
             return address.access;
+        if (search_indexed(&indexed, &encoding, address))
+            return indexed.access;
         apply(&instruction, &encoding, address, values);
     }
     return (struct thread_local_access){0};
