@@ -1,6 +1,6 @@
 /* Reads from a function's instructions how it finds a thread-local variable. The models are those
- * of "ELF Handling For Thread-Local Storage", and the descriptors of -mtls-dialect=gnu2, and the one
- * of Windows. */
+ * of "ELF Handling For Thread-Local Storage", and the descriptors of -mtls-dialect=gnu2, and the
+ * one of Windows. */
 #pragma once
 
 #include "arch/code.h"

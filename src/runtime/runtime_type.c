@@ -4,14 +4,15 @@
 #include "runtime/dotnet/dotnet.h"
 #include "runtime/go/go.h"
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/node/node.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/php/php.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
 
 const struct runtime_type *const runtime_types[] = {
-    &hotspot_type, &dotnet_type, &dotnet_framework_type, &python_type, &php_type,
-    &go_type,      &ruby_type,   &perfmap_type, /* last, since it takes any generated code */
+    &hotspot_type, &dotnet_type, &dotnet_framework_type, &python_type, &php_type, &go_type,
+    &node_type,    &ruby_type,   &perfmap_type, /* last, since it takes any generated code */
     NULL,
 };
 

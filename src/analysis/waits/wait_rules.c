@@ -49,7 +49,7 @@ static const struct wait_rule library_rules[] = {
      WAIT_NETWORK, RULE_STICKS, NULL, NULL},
     {"background_thread_entry background_thread_sleep gomp_barrier_wait_end "
      "tbb::*::private_worker::run rayon_core::sleep::* tokio::runtime::*::park* "
-     "node::*::TaskQueue*::BlockingPop g_async_queue_pop* ap_queue_pop*",
+     "g_async_queue_pop* ap_queue_pop*",
      WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
     {0},
 };

@@ -72,34 +72,33 @@ static bool read_maps(struct live_process *process, struct buffer *text)
     return descriptor_read_file(proc_path(self_of(process)->thread, "maps").text, text) == 0;
 }
 
-struct library_search {
-    struct mapping_visitor visitor;
-    const char *pattern;
-    struct mapping_event found; /* its path is NULL, or owned */
-};
-
-static void consider(struct mapping_visitor *visitor, const struct mapping_event *mapping)
-{
-    struct library_search *search = CONTAINER_OF(visitor, struct library_search, visitor);
-    if (search->found.path || !mapping->inode)
-        return;
-    char *path = heap_string(mapping->path);
-    proc_trim_path(path);
-    if (glob_matches(search->pattern, basename(path), true)) {
-        search->found = *mapping;
-        search->found.path = path;
-    } else {
-        free(path);
-    }
-}
-
+/* Its path is NULL, or the caller's. A process may map a piece of a binary's code a second time, as
+ * V8 does with its builtins, so a mapping that follows the binary's headers is preferred. */
 static struct mapping_event find_code(struct live_process *process, const char *pattern)
 {
-    struct library_search search = {{consider}, .pattern = pattern};
+    struct mapping_event found = {0};
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    if (read_maps(process, &maps))
-        proc_parse_maps(buffer_string(&maps), &search.visitor);
-    return search.found;
+    char *text = read_maps(process, &maps) ? buffer_string(&maps) : NULL;
+    uint64_t headed_inode = 0;
+    struct mapping_event mapping;
+    for (bool is_executable; proc_next_mapping(&text, &mapping, &is_executable);) {
+        if (mapping.inode && !mapping.file_offset)
+            headed_inode = mapping.inode;
+        if (!mapping.inode || !is_executable)
+            continue;
+        bool follows_headers = mapping.inode == headed_inode;
+        AUTO_FREE char *path = heap_string(mapping.path);
+        proc_trim_path(path);
+        if (found.path ? mapping.inode != found.inode || !follows_headers
+                       : !glob_matches(pattern, basename(path), true))
+            continue;
+        free((char *)found.path);
+        found = mapping;
+        found.path = heap_string(path);
+        if (follows_headers)
+            break;
+    }
+    return found;
 }
 
 static char *find_library(struct live_process *process, const char *pattern)

@@ -3,9 +3,6 @@
 #include "runtime/perfmap/perfmap.h"
 
 static const struct runtime_signature linux_signatures[] = {
-    {"libnode.so*", "node", NULL},
-    {"node", "node", NULL},
-    {"nodejs", "node", NULL},
     {"libperl.so*", "perl", NULL},
     {"perl", "perl", NULL},
     {"beam.smp", "erlang", NULL},
@@ -13,8 +10,6 @@ static const struct runtime_signature linux_signatures[] = {
 };
 
 static const struct runtime_signature windows_signatures[] = {
-    {"node.exe", "node", NULL},
-    {"libnode.dll", "node", NULL},
     {"perl5*.dll", "perl", NULL},
     {"beam.smp.dll", "erlang", NULL},
     {0},

@@ -38,7 +38,9 @@ def test_python_with_its_trampolines(launch, profile, remove_map, version):
 
 @pytest.mark.parametrize("flags", [[], full(["--jitless"])], ids=["compiled", "interpreted"])
 def test_v8s_builtins(launch, profile, flags):
-    stacks = profile(launch(require("node"), *flags, FOLDER / "builtins.js")).stacks
+    """The perf engine copies no frames, so Node.js's own walker is not used."""
+    process = launch(require("node"), *flags, FOLDER / "builtins.js")
+    stacks = profile(process, "--engine", "perf").stacks
     stacks.expect_whole(samples=500, cut=0.005)
     assert not stacks.through(r"Builtins_.*").where(
         lambda stack: not stack.is_cut and "Builtins_JSEntry" not in stack.frames).total

@@ -1,4 +1,7 @@
-"""Perf maps and jitdump files, from Node.js and from a JIT of our own."""
+"""Perf maps and jitdump files, from Node.js and from a JIT of our own.
+
+Node.js is recorded with the perf engine, which cannot copy its frames and leaves them to its map.
+"""
 
 import os
 
@@ -22,7 +25,8 @@ def node(launch, scratch, remove_map):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(node, profile, flag):
     process = node(flag)
-    recording = profile(process)
+    recording = profile(process, "--engine", "perf")
+    assert not [line for line in recording.summary["warnings"] if "JavaScript" in line]
     recording.stacks.expect_whole()
     if flag == "--perf-prof":
         # V8 keeps the end of that file in a buffer, so its newest code has no names.
@@ -40,9 +44,22 @@ def test_node(node, profile, flag):
     ]
 
 
-def test_without_a_map_one_line_says_how_to_get_one(node, profile):
-    [warning] = profile(node(), seconds=0.1).summary["warnings"]
-    assert "--perf-basic-prof" in warning
+def test_a_map_changes_nothing_where_node_can_be_read(node, profile):
+    recording = profile(node("--perf-basic-prof"))
+    rows = recording.report("--view", "bottom-up", "--module", "server.js")["rows"]
+    assert [row["function"] for row in rows[:2]] == ["parse", "reply"]
+    assert not recording.summary["warnings"]
+
+
+def test_without_a_map_one_line_says_what_is_missing(node, profile):
+    warnings = profile(node(), "--engine", "perf", seconds=0.1).summary["warnings"]
+    [warning] = [line for line in warnings if "node" in line]
+    assert "cannot copy the JavaScript frames" in warning
+
+
+def test_without_a_map_one_line_says_how_to_get_one(launch, profile, jit, scratch):
+    [warning] = profile(launch(jit, "none", cwd=scratch), seconds=0.1).summary["warnings"]
+    assert "write a perf map" in warning
 
 
 @pytest.mark.parametrize("form", [full("map"), "dump", full("truncated"), full("replaced")])

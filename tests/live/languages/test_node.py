@@ -1,0 +1,241 @@
+"""Node.js's frames, on the build that is installed and with --full on every other."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import full, require, run
+from support.bounds import approx_share
+from support.languages.node import MODULE, PACKAGES, WORKLOADS
+from support.languages.node import calls_of, command, expect_only, service_command, stacks_of
+from support.replay.samples import CPU, WAIT, read_samples
+from support.servers import free_port
+from support.stacks import down
+from support.workloads import SOURCES
+
+OTHERS = [*PACKAGES, "debian-18"]
+every_build = pytest.mark.parametrize("build", ["debian", *map(full, OTHERS)])
+TIERS = {
+    "interpreter": ["--no-sparkplug", "--no-opt", "--no-maglev"],
+    "baseline": ["--sparkplug", "--always-sparkplug", "--no-opt", "--no-maglev"],
+    "maglev": ["--maglev", "--max-opt=2"],
+    "turbofan": ["--no-maglev"],
+}
+SHARES = {"fifty": 0.5, "thirty": 0.3, "twenty": 0.2}
+
+
+def has_maglev(build):
+    return build in ("22.8", "24", "25", "26")
+
+
+def tiers(*brief):
+    """Each tier of each build. The `brief` ones of the installed build run without --full."""
+    return pytest.mark.parametrize("build, tier", [
+        (build, tier) if build == "debian" and tier in brief else full(build, tier)
+        for build in ("debian", *OTHERS)
+        for tier in TIERS if tier != "maglev" or has_maglev(build)])
+
+
+@pytest.fixture
+def node(launch):
+    def node(build, script, *arguments, flags=()):
+        return launch(*command(build), *flags, WORKLOADS / script, *arguments)
+
+    return node
+
+
+@pytest.fixture
+def samples_of(tool):
+    """Without the records that only add up time."""
+    return lambda recording: [
+        sample for sample in read_samples(tool("list_samples"), recording.path)
+        if sample.kind in (CPU, WAIT) and sample.functions != ["[unsampled]"]]
+
+
+def expect_shares(stacks, prefix=""):
+    names = "|".join(prefix + name for name in SHARES)
+    expect_only(stacks, down("<anonymous:1>", f"{prefix}main", "round", f"(?:{names})", "spin"))
+    for name, share in SHARES.items():
+        found = stacks.through(prefix + name).total / stacks.total
+        assert found == approx_share(share, stacks.total), stacks
+
+
+def of_main_thread(samples, process):
+    return [sample for sample in samples if sample.tid == process.pid]
+
+
+@tiers("turbofan")
+def test_shares(node, record, samples_of, build, tier):
+    process = node(build, "shares.cjs", flags=TIERS[tier])
+    process.work(0.3)
+    # 7,000 samples make the bound 3 points.
+    recording = record(process, rate=9999, seconds=0.8)
+    samples = of_main_thread(samples_of(recording), process)
+    expect_shares(stacks_of(samples))
+    assert not recording.summary["warnings"] and "not the usual" not in recording.log()
+    spinning = [frame for sample in samples for frame in sample.frames
+                if frame.locations and frame.locations[0][0] == "spin"]
+    assert {frame.kind for frame in spinning} == {
+        "interpreted" if tier == "interpreter" else "compiled"}
+    lines = [frame.locations[0][2] for frame in spinning]
+    assert set(lines) <= {0, 5, 6, 7} and lines.count(6) > 0.98 * len(lines)
+
+
+@pytest.mark.parametrize("build", [full("debian"), full("18"), full("26")])
+def test_shares_with_ptrace(node, attach, samples_of, build):
+    process = node(build, "shares.cjs")
+    process.work(0.3)
+    recorder = attach("-p", process.pid, "--engine", "ptrace", "-F", 499)
+    expect_shares(stacks_of(of_main_thread(samples_of(recorder.gather(300).stop()), process)))
+
+
+@every_build
+def test_each_worker_has_its_own_names(node, profile, samples_of, build):
+    """The two have equal ids for their scripts and functions."""
+    process = node(build, "shares.cjs", "workers")
+    process.work(0.6)
+    stacks = stacks_of(samples_of(profile(process, seconds=0.4))).through("round")
+    assert len(stacks.threads()) == 2
+    sides = set()
+    for thread in stacks.threads():
+        own = stacks.where(lambda stack: stack.thread == thread)
+        side = "left" if own.through("left_main").total else "right"
+        expect_only(own, rf"(?:<anonymous(?::\d+)?>;)+{side}_main;"
+                    + down("round", f"{side}_(?:fifty|thirty|twenty)", "spin"))
+        sides.add(side)
+    assert sides == {"left", "right"}
+
+
+@pytest.mark.parametrize("engine", ["bpf", full("ptrace")])
+@tiers("interpreter", "baseline", "turbofan")
+def test_a_blocked_thread_has_v8s_own_backtrace(
+    node, attach, samples_of, scratch, build, tier, engine
+):
+    output = scratch / "backtrace.json"
+    flags = ["--allow-natives-syntax", *TIERS[tier]]
+    process = node(build, "backtrace.cjs", output, tier, flags=flags)
+    expected = [frame for frame in json.loads(output.read_text())[::-1] if frame["line"]]
+    recording = attach("-p", process.pid, "-a", "waits", "--engine", engine, "-d", 0.2).finish()
+    wait = max((sample for sample in of_main_thread(samples_of(recording), process)
+                if sample.kind == WAIT), key=lambda sample: sample.weight)
+    calls = [call for call in calls_of(wait.frames) if not call[0].startswith("Builtins_")]
+    assert [call[1:] for call in calls] == [(frame["file"], frame["line"]) for frame in expected]
+    for (name, _, line), frame in zip(calls, expected):
+        assert name == (frame["name"] or f"<anonymous:{line}>")
+    assert wait.end == "whole"
+    kinds = {frame.locations[-1][0]: frame.kind for frame in wait.frames if frame.module == MODULE}
+    assert kinds["outer"] == ("interpreted" if tier == "interpreter" else "compiled")
+    assert any(len(frame.locations) > 1 for frame in wait.frames if frame.module == MODULE) == (
+        tier in ("maglev", "turbofan"))
+    assert recording.folded("--metric", "wait", "--module", "@shop/cart").total
+
+
+@every_build
+def test_an_add_on_a_pattern_a_builtin_and_webassembly(node, profile, samples_of, scratch, build):
+    addon = scratch / "addon.node"
+    run(require("gcc"), "-O2", "-shared", "-fPIC", WORKLOADS / "addon.c", "-o", addon)
+    process = node(build, "mixed.cjs", addon, flags=["--no-turbo-inlining", "--no-maglev"])
+    also = r"addon_\w+|\[regular expression\]|Builtins_ArrayPrototypeSort"
+    stacks = stacks_of(of_main_thread(samples_of(profile(process)), process), also)
+    ways = [("viaAddon", "addon_visit", "addon_work"), ("viaAddon", "addon_visit", "callback"),
+            ("viaPattern", r"\[regular expression\]"), ("viaAssembly",),
+            ("viaSort", "Builtins_ArrayPrototypeSort", "compare")]
+    # A function that has just been compiled has no name until its frame is built.
+    expect_only(stacks, down("<anonymous:1>", f"(?:{'|'.join(down(*way) for way in ways)})")
+                + r"(?:;\?)?")
+    for way in ways:
+        assert stacks.matching(";".join(["<anonymous:1>", *way])).total, stacks
+    stacks.limit_cut(stacks.through(r"\?"), 0.002)
+
+
+@tiers()
+def test_builtins_with_and_without_frames(launch, record, samples_of, build, tier):
+    process = launch(*command(build), *TIERS[tier], SOURCES / "generated/builtins.js")
+    samples = of_main_thread(samples_of(record(process, rate=4999, seconds=0.5)), process)
+    stacks = stacks_of(samples, also=r"Builtins_.*|\[builtin\]")
+    stacks.expect_whole(samples=1000, cut=0.002)
+    stacks.limit_cut(stacks.through(r"\?"), 0.002)
+    assert stacks.through("Builtins_ArrayFrom").total and not stacks.through(r"\[builtin\]").total
+
+
+@pytest.mark.parametrize("duration", [full(2), 60])
+@pytest.mark.parametrize("build, tier", [
+    ("debian", "optimized"), full("debian", "plain"),
+    *(full(build, tier) for build in OTHERS for tier in ("optimized", "plain"))])
+def test_code_that_is_freed_never_gets_a_wrong_name(
+    node, record, samples_of, build, tier, duration
+):
+    """The name of a job tells its caller, its file and its line."""
+    flags = ["--expose-gc", "--allow-natives-syntax", "--stress-compaction"]
+    process = node(build, "churn.cjs", tier, duration, flags=flags)
+    named = nameless = 0
+    for sample in samples_of(record(process, rate=4999, seconds=0.8)):
+        calls = [call for call in calls_of(sample.frames) if not call[0].startswith("Builtins_")]
+        callers = [call[0] for call in calls if re.fullmatch(r"via\d", call[0])]
+        numbered = [call for call in calls if re.fullmatch(r"(?:job|leaf)\d+", call[0])]
+        numbers = {int(name[-6:]) for name, _, _ in numbered}
+        assert len(numbers) <= 1, calls
+        for name, file, line in numbered:
+            number = int(name[-6:])
+            assert callers in ([f"via{number % 3}"], []) and file == f"job{number}.js", calls
+            assert line in (0, number % 7 + 1 + name.startswith("job")), calls
+        named += bool(callers and numbered)
+        nameless += any(frame.kind == "replaced" for frame in sample.frames)
+    assert named > 20 if duration > 50 else nameless > 20
+
+
+@every_build
+def test_an_http_server(launch, profile, samples_of, scratch, build):
+    port = free_port()
+    server = launch(*service_command(scratch, port, build=build))
+    launch(require("wrk"), "-t1", "-c4", "-d120", f"http://127.0.0.1:{port}/", ready=None)
+    server.work(0.5)
+    recording = profile(server, seconds=0.7)
+    stacks = stacks_of(samples_of(recording))
+    stacks.expect_whole(samples=1000, cut=0.01)
+    stacks.limit_cut(stacks.through(r"\?"), 0.01)
+    assert recording.summary["functions"][0]["function"] == "planted"
+
+
+@pytest.fixture
+def unknown_version(scratch):
+    """A copy of the installed build that gives another version of V8."""
+    program = Path(shutil.copy(require("node"), scratch))
+    symbols = run(require("nm"), "--dynamic", program).stdout
+    found = re.search(r"(\w+) D _ZN2v88internal7Version6major_E", symbols)
+    if not found:
+        pytest.skip("this build has its V8 in a library")
+    sections = run(require("readelf"), "--sections", "--wide", program).stdout
+    address, offset = re.search(r" \.data +\w+ +(\w+) (\w+)", sections).groups()
+    with program.open("r+b") as file:
+        file.seek(int(found[1], 16) - int(address, 16) + int(offset, 16))
+        file.write(bytes([99]))
+    return program
+
+
+@pytest.mark.full
+def test_an_unknown_version_gives_native_frames_and_says_why(launch, profile, unknown_version):
+    recording = profile(launch(unknown_version, WORKLOADS / "shares.cjs"))
+    [warning] = recording.summary["warnings"]
+    assert "its V8 is 99." in warning and "--perf-basic-prof" in warning
+    recording.stacks.through("Builtins_JSEntry").expect_whole(cut=0.01)
+
+
+@pytest.mark.full
+def test_an_unknown_version_has_the_names_in_its_perf_map(
+    launch, profile, cleanup, scratch, unknown_version
+):
+    flags = ["--perf-basic-prof", "--no-turbo-inlining"]
+    process = launch(unknown_version, *flags, WORKLOADS / "shares.cjs", cwd=scratch)
+    cleanup.callback(Path(f"/tmp/perf-{process.pid}.map").unlink)
+    recording = profile(process)
+    assert not recording.summary["warnings"]
+    assert recording.summary["functions"][0]["function"] == "spin"
+
+
+@pytest.mark.parametrize("version", ["debian", full("18"), full("24")])
+def test_garbage_in_the_process(node, survive_garbage, version):
+    survive_garbage(node(version, "shares.cjs"), seed=1, intact=60)
