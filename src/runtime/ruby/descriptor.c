@@ -2,6 +2,7 @@
 #include "runtime/ruby/ruby.h"
 
 #define VM "[ruby]"
+#define SERIAL "0123456789_"
 
 /* clang-format off */
 static const struct wait_rule wait_rules[] = {
@@ -14,6 +15,11 @@ static const struct wait_rule wait_rules[] = {
     {0},
 };
 /* clang-format on */
+
+/* Rails compiles a template to a method such as _orders_index_html_erb__4322015588447086_14380. */
+static const struct numbering numberings[] = {
+    {"_erb_", SERIAL, 0}, {"_haml_", SERIAL, 0}, {"_slim_", SERIAL, 0}, {"builder__", SERIAL, 0}, {"_inline_template_", SERIAL, 0}, {0},
+};
 
 static const struct runtime_signature linux_signatures[] = {
     {"libruby*.so*", "ruby", NULL},
@@ -44,5 +50,6 @@ const struct runtime_type ruby_type = {
 
     .wait_rules = wait_rules,
 
+    .numberings = numberings,
     .firefox_colour = "red",
 };

@@ -245,6 +245,7 @@ struct ruby_thread ruby_take_thread(struct copied_items *items, const struct rub
     return (struct ruby_thread){
         .context = address,
         .is_valid = true,
+        .frame = ruby_word(context, layout->context.frame),
         .tag = ruby_word(context, layout->context.tag),
         .gvl = ruby_word(thread, layout->thread.ractor) + layout->ractor.gvl,
         .mutex = has_mutex ? ruby_word(thread, layout->thread.mutex) : 0,

@@ -18,6 +18,7 @@ void ruby_plan_frames(struct copy_plan *plan, const struct ruby_layout *layout,
 struct ruby_thread {
     uint64_t context; /* 0 in a thread that is not Ruby's */
     bool is_valid;    /* the context and its thread point to each other */
+    uint64_t frame; /* the innermost control frame */
     uint64_t tag;     /* the innermost handler of exceptions, which lies on the native stack */
     uint64_t gvl;
     uint64_t mutex; /* the Mutex that it is waiting for, or 0 */
@@ -80,9 +81,10 @@ static inline bool ruby_frame_is(const struct ruby_frame *frame, uint32_t kind)
     return (frame->flags & RUBY_FRAME_KIND_MASK) == kind;
 }
 
-/* Whether it runs an instruction sequence. */
+/* Whether it runs an instruction sequence. The frame under which a C extension is loaded has one,
+ * and no program counter. */
 static inline bool ruby_frame_has_code(const struct ruby_frame *frame)
 {
     return frame->iseq && !(frame->flags & RUBY_FRAME_IS_C) &&
-           !ruby_frame_is(frame, RUBY_FRAME_DUMMY);
+           !ruby_frame_is(frame, RUBY_FRAME_DUMMY) && (frame->pc || !ruby_frame_is(frame, RUBY_FRAME_TOP));
 }

@@ -4,6 +4,7 @@
 
 enum {
     MAX_C_FUNCTIONS = 4096,
+    MAX_DISPATCH_FRAMES = 3, /* such as vm_sendish, vm_call_cfunc and vm_call_cfunc_with_frame */
 };
 
 /* One sample's work. */
@@ -32,16 +33,10 @@ static bool is_tag_on_stack(const struct job *job)
     return false;
 }
 
-static bool is_yjit(const struct job *job, size_t index)
-{
-    return job->stack->frames[index].offset == job->self->yjit->token &&
-           yjit_holds(job->self->yjit, job->stack->registers[index].values[REGISTER_IP]);
-}
-
 /* That of ZJIT or of another compiler has no owner, and no tables. */
 static bool is_generated(const struct job *job, size_t index)
 {
-    if (is_yjit(job, index))
+    if (yjit_runs(job->self->yjit, job->stack, index))
         return true;
     const struct native_stack *stack = job->stack;
     struct frame frame;
@@ -52,21 +47,11 @@ static bool is_generated(const struct job *job, size_t index)
     return walker && !walker->find_row;
 }
 
-/* The frame under which a C extension is loaded is marked too, and is named after its file. */
-static bool loads_extension(const struct ruby_frames *frames, const struct ruby_frame *frame)
-{
-    const struct ruby_texts *texts = ruby_texts_of(frames, frame);
-    return ruby_frame_is(frame, RUBY_FRAME_TOP) && texts && texts->label.bytes.left &&
-           texts->label.bytes.left == texts->path.bytes.left &&
-           memcmp(texts->label.bytes.next, texts->path.bytes.next, texts->path.bytes.left) == 0;
-}
-
 static void mark_entries(struct job *job)
 {
     job->self->placed.count = 0;
     array_each (frame, &job->frames->list) {
-        bool is_entry = ruby_frame_has_code(frame) && (frame->flags & RUBY_FRAME_FINISHES) &&
-                        !loads_extension(job->frames, frame);
+        bool is_entry = ruby_frame_has_code(frame) && (frame->flags & RUBY_FRAME_FINISHES);
         array_push(&job->self->placed, (struct placed_frame){.is_entry = is_entry});
         job->entries += is_entry;
     }
@@ -139,7 +124,7 @@ static bool drop_call(const struct job *job, size_t start, size_t index)
         runs_generated_code = is_dropped[--index] = true;
     /* Before 3.3, the interpreter calls YJIT's code through a helper. */
     for (; start < index; start++) {
-        if (is_yjit(job, start))
+        if (yjit_runs(job->self->yjit, job->stack, start))
             runs_generated_code = is_dropped[start] = true;
     }
     return runs_generated_code;
@@ -212,24 +197,41 @@ static size_t find_vm_frame(const struct job *job, size_t start, size_t end)
     return end;
 }
 
-/* A method that Ruby code calls follows its caller. One that C code calls stands at its function,
- * which lies inside that of the method before it. If the function has no frame, as after a tail
- * call, the method stands where that C code entered the VM. */
+/* Drops the frames by which the interpreter calls a C function. False if there are others. */
+static bool drop_dispatch(const struct job *job, size_t function, size_t call)
+{
+    const struct native_stack *stack = job->stack;
+    size_t count = 0;
+    for (size_t index = function + 1; index < call; index++) {
+        if (!job->splice->is_dropped[index] &&
+            (call == stack->count || stack->frames[index].module != stack->frames[call].module ||
+             ++count > MAX_DISPATCH_FRAMES))
+            return false;
+    }
+    memset(job->splice->is_dropped + function + 1, true, call - function - 1);
+    return true;
+}
+
+/* A method stands at its function, which lies inside that of the method before it. If the function
+ * has no frame, as after a tail call, the method follows the Ruby code that calls it, or stands
+ * where the C code that calls it entered the VM. */
 static void enter_c_method(const struct job *job, size_t number, struct position *at)
 {
-    const struct ruby_frame *list = job->frames->list.items;
-    const struct ruby_frame *end = list + job->frames->list.count;
-    const struct ruby_frame *caller = list + number + 1;
-    if (caller < end && ruby_frame_has_code(caller))
-        return;
+    const struct ruby_frame *frame = &job->frames->list.items[number];
+    const struct ruby_frame *end = job->frames->list.items + job->frames->list.count;
+    const struct ruby_frame *caller = frame + 1;
     while (caller < end && !ruby_frame_has_code(caller) &&
            !ruby_frame_is(caller, RUBY_FRAME_C_METHOD))
         caller++;
+    bool follows_code = caller < end && ruby_frame_has_code(caller);
     size_t start = start_of_run(job, at);
-    if (caller < end && ruby_frame_is(caller, RUBY_FRAME_C_METHOD))
+    if (caller < end && !follows_code)
         at->index = find_c_function(job, caller->method.function, start, at->index);
-    size_t own = find_c_function(job, list[number].method.function, start, at->index);
-    at->index = own < at->index ? own + 1 : find_vm_frame(job, start, at->index);
+    size_t own = find_c_function(job, frame->method.function, start, at->index);
+    if (own == at->index)
+        at->index = follows_code ? own : find_vm_frame(job, start, own);
+    else if (!follows_code || !drop_dispatch(job, own, at->index))
+        at->index = own + 1;
 }
 
 /* A frame that has left YJIT's code for the interpreter keeps its mark, but gives none to the next.
@@ -251,7 +253,7 @@ static bool is_shown(const struct job *job, size_t number)
         ruby_frame_is(frame - 1, RUBY_FRAME_RESCUE))
         return false;
     return ruby_frame_is(frame, RUBY_FRAME_C_METHOD) ||
-           (ruby_frame_has_code(frame) && !loads_extension(job->frames, frame));
+           ruby_frame_has_code(frame);
 }
 
 static void place_frames(const struct job *job, ptrdiff_t outermost_call)

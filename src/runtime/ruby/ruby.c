@@ -76,7 +76,12 @@ static void splice_frames(struct runtime *runtime, const struct native_stack *st
                           struct splice *splice)
 {
     struct ruby *self = self_of(runtime);
-    ruby_placement_splice(&self->placement, &self->thread, &self->frames, stack, splice);
+    struct ruby_frames frames = self->frames;
+    if (frames.list.count && yjit_is_pushing(&self->yjit, self->layout, stack, self->thread.frame)) {
+        frames.list.items++;
+        frames.list.count--;
+    }
+    ruby_placement_splice(&self->placement, &self->thread, &frames, stack, splice);
 }
 
 /* A thread blocks on the same condition to sleep as to wait for the GVL. It can also block on the

@@ -1,7 +1,7 @@
 #include "runtime/ruby/yjit.h"
 
+#include "arch/yjit_frames.h"
 #include "runtime/pages.h"
-#include "runtime/ruby/layout.h"
 #include "unwind/rule_apply.h"
 
 enum {
@@ -11,6 +11,7 @@ enum {
     MAX_FRAME_WORDS = 32,
     STACK_ALIGNMENT = 16, /* at a call */
     MAX_VM_SIZE = 32 << 20,
+    LAST_TO_FILL_LATE = 301,
     MAX_CALL_SITES = 4096,
 };
 
@@ -40,6 +41,23 @@ uint64_t yjit_token(struct yjit *yjit)
         yjit->token =
             jit_symbols_add(yjit->tokens, &(struct frame_name){&location, 1, .kind = CODE_STUB});
     return yjit->token;
+}
+
+bool yjit_runs(const struct yjit *yjit, const struct native_stack *stack, size_t index)
+{
+    return index < stack->count && stack->frames[index].offset == yjit->token &&
+           yjit_holds(yjit, stack->registers[index].values[REGISTER_IP]);
+}
+
+bool yjit_is_pushing(const struct yjit *yjit, const struct ruby_layout *layout,
+                     const struct native_stack *stack, uint64_t frame)
+{
+    if (layout->version > LAST_TO_FILL_LATE || !yjit_runs(yjit, stack, 0))
+        return false;
+    CLEANUP(remote_code_deinit) struct remote_code code = remote_code_at(yjit->process, 0);
+    return yjit_frame_may_be_stale(
+        &code.code, stack->registers,
+        (struct yjit_control_frame){frame, layout->frame.size, layout->frame.iseq});
 }
 
 static bool follows_indirect_call(struct yjit *yjit, uint64_t address)

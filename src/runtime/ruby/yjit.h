@@ -7,6 +7,8 @@
 
 #include "base/map.h"
 #include "process/live.h"
+#include "runtime/ruby/layout.h"
+#include "runtime/splice.h"
 #include "symbol/jit_symbols.h"
 #include "unwind/unwind.h"
 
@@ -28,6 +30,13 @@ bool yjit_holds(const struct yjit *yjit, uint64_t address);
 
 /* All of its code has one name, which shows only in a stack that lacks Ruby's frames. */
 uint64_t yjit_token(struct yjit *yjit);
+
+/* Whether that native frame is of its code. */
+bool yjit_runs(const struct yjit *yjit, const struct native_stack *stack, size_t index);
+
+/* Whether the stack's leaf is its code, which has yet to fill the control frame at that address. */
+bool yjit_is_pushing(const struct yjit *yjit, const struct ruby_layout *layout,
+                     const struct native_stack *stack, uint64_t frame);
 
 enum step yjit_step(struct yjit *yjit, struct frame *frame, struct walk *walk);
 

@@ -15,6 +15,7 @@ from support.languages.ruby import ruby, service_command, shares_command
 from support.processes import children, wait_until
 from support.replay.samples import CPU, WAIT, read_samples
 from support.servers import free_port
+from support.stacks import down
 
 WITH_YJIT = [(version, "--yjit") for version in ["debian", *RELEASES] if version != "3.2"]
 every_mode = pytest.mark.parametrize("version, option", [
@@ -150,6 +151,20 @@ def test_c_functions_and_their_callbacks_are_in_order(
 
 
 @every_mode
+def test_no_frame_is_one_that_an_earlier_call_left(launch, attach, samples_of, version, option):
+    process = launch(ruby(version), option, WORKLOADS / "calls.rb")
+    recorder = attach("-p", process.pid, "-F", 4999)
+    process.work(0.5)
+    branches = [
+        down("a", "a1", "a1x"),
+        down("b", "b1", "each", "block in b1", "b1x"),
+        down("c", "catch", "block in c", "c1", "c1x", "throw"),
+        down("d", "d1", "block in d", "d1x", "first"),
+    ]
+    expect_chains(samples_of(recorder.stop()), down("<main>", f"(?:{'|'.join(branches)})"))
+
+
+@every_mode
 def test_no_fiber_has_the_frames_of_another(launch, profile, samples_of, version, option):
     process = launch(ruby(version), option, WORKLOADS / "fibers.rb")
     samples = [s for s in samples_of(profile(process)) if ruby_frames(s) or s.end != "whole"]
@@ -213,7 +228,7 @@ def test_puma_with_workers_and_threads(launch, attach, samples_of, scratch, opti
     hottest = recording.report("--view", "bottom-up")["rows"][0]
     assert (hottest["function"], hottest["module"]) == ("planted", "config.ru")
     planted = [sample for sample in samples_of(recording) if chain(sample).endswith(";planted")]
-    assert {len(ruby_frames(sample)) for sample in planted} == {41}
+    assert {len(ruby_frames(sample)) for sample in planted} == {40}
     assert all(re.match("block in spawn_thread;.*handle_request;", chain(s)) for s in planted)
 
 

@@ -8,17 +8,18 @@ class Shop
     sum
   end
 
-  # Like middleware, it mixes methods, blocks, and methods written in C.
-  def layer(depth)
-    return planted if depth <= 1
-    return layer(depth - 1) unless (depth % 8).zero?
-
-    [depth].each { return layer(depth - 3) }
+  # Like middleware, the layers are distinct methods, and some call the next from a block.
+  def layer0 = planted
+  def layer1 = layer0
+  def layer2 = layer1
+  (3..DEPTH).each do |depth|
+    call = (depth % 8).zero? ? "[self].each { return layer#{depth - 3} }" : "layer#{depth - 1}"
+    class_eval("def layer#{depth} = #{call}", __FILE__, __LINE__)
   end
 
   def call(_request)
-    @depth ||= DEPTH - caller(0).size
-    [200, { "content-type" => "text/plain" }, ["#{layer(@depth)}\n"]]
+    @first ||= :"layer#{[DEPTH - caller(0).size - 2, 0].max}"
+    [200, { "content-type" => "text/plain" }, ["#{__send__(@first)}\n"]]
   end
 end
 
