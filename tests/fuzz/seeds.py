@@ -17,6 +17,7 @@ from support.synthetic.shop_trace import APP, JIT, PID, TID, CompactShop, Shop
 from support.workloads import SOURCES
 
 from .php_seeds import php_walker
+from .python_seeds import python_frames
 from .ruby_seeds import ruby_walker
 
 CODE = 0x10000
@@ -189,5 +190,5 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 aot_methods, ruby_walker, php_walker)
+                 aot_methods, ruby_walker, php_walker, python_frames)
 }

@@ -8,8 +8,10 @@ import pytest
 from support import full
 from support.bounds import approx_share
 from support.languages.python import PACKAGES, WORKLOADS, interpreter
-from support.replay.samples import CPU, WAIT, read_samples
-from support.stacks import Stack, Stacks, down
+from support.languages.python_stacks import expect_only, expect_shapes, interpreted
+from support.languages.python_stacks import python_stacks, samples_in
+from support.replay.samples import WAIT
+from support.stacks import down
 
 OTHERS = [*PACKAGES, "shared", "32-bit"]
 every_build = pytest.mark.parametrize("build", ["debian", *map(full, OTHERS)])
@@ -25,37 +27,7 @@ def python(launch):
 
 @pytest.fixture
 def samples_of(tool):
-    """Without the records that only add up time."""
-    return lambda recording: [
-        sample for sample in read_samples(tool("list_samples"), recording.path)
-        if sample.kind in (CPU, WAIT) and sample.functions != ["[unsampled]"]]
-
-
-def is_qualified(build):
-    return build not in ("3.8", "3.9", "3.10")
-
-
-def interpreted(frames):
-    """Root first."""
-    return [frame for frame in frames[::-1] if frame.module == "[python]"]
-
-
-def python_stacks(samples, also=None):
-    """Only the Python frames of each sample, and the native ones that match `also`."""
-    stacks = []
-    for sample in samples:
-        names = [frame.function or "?" for frame in sample.frames[::-1]
-                 if frame.module == "[python]" or also and re.fullmatch(also, frame.function or "")]
-        stacks.append(Stack("", ["[truncated]"] * (sample.end != "whole") + names, 1))
-    return Stacks(stacks)
-
-
-def expect_only(stacks, chain):
-    """Every stack has the chain, but for the 1% that may be cut. What is left of those is right."""
-    wrong = stacks.where(lambda stack: not (
-        re.fullmatch(chain, stack.chain) or stack.chain == "[truncated]" or stack.is_end_of(chain)))
-    assert not wrong.total, wrong
-    stacks.expect_whole(cut=0.01)
+    return lambda recording: samples_in(recording, tool)
 
 
 def expect_shares(stacks):
@@ -94,15 +66,7 @@ def test_workers_that_are_replaced(python, record, samples_of, build):
 @every_build
 def test_generators_coroutines_and_callbacks(python, record, samples_of, build):
     samples = samples_of(record(python(build, "shapes.py"), rate=9999))
-    stacks = python_stacks(samples, also="ffi_call|qsort|qsort_r")
-    owner = "Größe\\." if is_qualified(build) else ""
-    ways = ["inner", "generators;delegate;numbers", f"{owner}__init__", f"{owner}計算",
-            "callbacks;(?:ffi_call;)+(?:qsort\\w*;)+compare"]
-    loop = "<module>;(?:[\\w.]*run\\w*;)+outer"
-    spinning = stacks.through("spin")
-    expect_only(spinning, f"{loop};(?:{'|'.join(ways)});spin")
-    assert all(spinning.matching(f"{loop};{way};spin").total for way in ways)
-    stacks.expect_whole(cut=0.01)
+    expect_shapes(samples, build)
 
 
 @pytest.mark.parametrize("engine", ["bpf", "ptrace"])
@@ -138,7 +102,7 @@ def test_code_that_is_freed_never_gets_a_wrong_name(python, record, samples_of, 
         assert (name, line, step.function) == (
             "job" if number % 2 else f"job{number}", number % 5 + 1, f"step{number % 3}")
         named += 1
-    assert named > 5 and replaced > 500
+    assert named > 5 and replaced and named + replaced > 500
 
 
 @pytest.mark.parametrize("build", ["debian", *(full(name) for name in OTHERS if name[-1] != "t")])

@@ -13,7 +13,7 @@ DEBIAN = "/usr/bin/python3"
 PACKAGES = {
     "3.8": "python=3.8.20", "3.9": "python=3.9.23", "3.10": "python=3.10.19",
     "3.11": "python=3.11.13", "3.12": "python=3.12.14", "3.13": "python=3.13.16",
-    "3.13t": "python=3.13.15=*_cp313t", "3.14": "python=3.14.8", "3.14t": "python=3.14.7=*_cp314t",
+    "3.13t": "python=3.13.13=*_cp313t", "3.14": "python=3.14.8", "3.14t": "python=3.14.7=*_cp314t",
     "3.15": "python=3.15.1",
 }
 WINDOWS_PACKAGES = {

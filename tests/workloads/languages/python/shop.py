@@ -22,7 +22,7 @@ settings.configure(
 
 def planted():
     total = 0
-    for number in range(20000):
+    for number in range(60000):
         total = (total + number) % 251
     return total
 
