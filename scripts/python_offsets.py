@@ -94,7 +94,7 @@ def of_debug_offsets(minor: int) -> dict[str, str]:
 def measure(release: str, platform: str, word_size: int) -> dict[str, int]:
     minor = int(release.split(".")[1])
     values = (of_debug_offsets if minor >= FIRST_WITH_DEBUG_OFFSETS else of_structures)(minor)
-    prefix = conda_prefix(f"python={release}", platform, alone=True)
+    prefix = conda_prefix(f"python={release}", platform)
     include = next(prefix.glob("include/**/Python.h")).parent
     source = ["#define Py_BUILD_CORE 1", "#include <pyconfig.h>"]
     if (platform, word_size) == ("linux-64", 4):

@@ -18,7 +18,7 @@ PACKAGES = {
 }
 WINDOWS_PACKAGES = {
     "3.8": "python=3.8.20", "3.11": "python=3.11.13", "3.12": "python=3.12.14",
-    "3.14": "python=3.14.7", "3.14t": "python=3.14.6=*_cp314t",
+    "3.14": "python=3.14.6=*_cp314", "3.14t": "python=3.14.6=*_cp314t",
 }
 
 
