@@ -1,6 +1,7 @@
 """CPython's own builds for Windows, under Wine."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -12,9 +13,25 @@ from support.replay.samples import WAIT
 OTHERS = [full(name) for name in WINDOWS_PACKAGES if name != "3.12"]
 
 
+@pytest.fixture
+def python(launch):
+    """Gives what the script prints before it is ready. Under Wine, Python cannot print to a file."""
+
+    def python(version, script):
+        process = launch(windows_interpreter(version), "-B", WORKLOADS / script, ready=None,
+                         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        lines = []
+        while (line := process.popen.stdout.readline()) != "ready\n":
+            assert line, lines
+            lines.append(line)
+        return lines
+
+    return python
+
+
 @pytest.mark.parametrize("version", ["3.12", *OTHERS])
-def test_frames_in_their_order(launch, attach, etw, tool, version):
-    launch(windows_interpreter(version), "-B", WORKLOADS / "shapes.py", ready="ready")
+def test_frames_in_their_order(python, attach, etw, tool, version):
+    python(version, "shapes.py")
     # ETW works in this build, and must be passed over all the same.
     recorder = attach("--process", "python", "-F", 199, program=etw.program, env=etw.env)
     recording = recorder.gather(150).stop()
@@ -24,9 +41,8 @@ def test_frames_in_their_order(launch, attach, etw, tool, version):
 
 
 @pytest.mark.parametrize("version", [full("3.12"), *OTHERS])
-def test_a_blocked_thread_has_pythons_own_backtrace(launch, attach, tool, version):
-    process = launch(windows_interpreter(version), "-B", WORKLOADS / "blocked.py", ready="ready")
-    expected = [tuple(frame) for frame in json.loads(process.outputs()[0].splitlines()[0])]
+def test_a_blocked_thread_has_pythons_own_backtrace(python, attach, tool, version):
+    expected = [tuple(frame) for frame in json.loads(python(version, "blocked.py")[-1])]
     recorder = attach("--process", "python", "-a", "waits", "--engine", "suspend", "-d", 1)
     backtraces = {
         tuple(frame.locations[0] for frame in interpreted(sample.frames))

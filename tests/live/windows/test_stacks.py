@@ -70,5 +70,5 @@ def test_python_from_msvc(launch, attach, tmp_path):
     count = summary["samples"]
     assert summary["named_frames_percent"] >= 100 * min_count(0.99, count) / count
     start = "__scrt_common_main_seh;Py_RunMain;pymain_run_python;PyRun_SimpleStringFlags"
-    script = "PyRun_StringFlags;run_mod;run_eval_code_obj;PyEval_EvalCode;_PyEval_EvalFrameDefault"
+    script = "PyRun_StringFlags;run_mod;run_eval_code_obj;PyEval_EvalCode;<module>"
     recording.stacks.expect(f"{THREAD};{start};{script}(?:;[^;]+)*")

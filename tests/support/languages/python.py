@@ -55,7 +55,10 @@ def interpreter(build="debian"):
 
 
 def windows_interpreter(build):
-    return conda_prefix(WINDOWS_PACKAGES[build]) / "python.exe"
+    prefix = conda_prefix(WINDOWS_PACKAGES[build])
+    # On Linux, micromamba puts pip there, which hides Lib from a version that looks for "lib".
+    shutil.rmtree(prefix / "lib", ignore_errors=True)
+    return prefix / "python.exe"
 
 
 def shares_command(folder, build="debian"):
