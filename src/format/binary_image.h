@@ -28,6 +28,7 @@ struct binary_image {
     uint64_t (*find_pointer)(const struct binary_image *image, uint64_t target, uint64_t from);
     /* Stops the pages read so far from counting as our memory. */
     void (*release_pages)(const struct binary_image *image);
+    uint64_t pointer_base; /* by which the pointers that it stores exceed their addresses */
 };
 
 /* The segment that holds the address. */

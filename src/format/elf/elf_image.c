@@ -64,6 +64,6 @@ struct elf_image elf_image_over(struct elf_file *file)
     bool has_sections = elf_nextscn(file->elf, NULL);
     return (struct elf_image){{file->word_size, false, open_file, get_segment,
                                has_sections ? find_section : NULL, read_pointer, find_pointer,
-                               release_pages},
+                               release_pages, 0},
                               file};
 }

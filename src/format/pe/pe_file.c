@@ -2,6 +2,8 @@
  * Microsoft's "PE Format". The RSDS record is in dotnet/runtime's docs/design/specs/PE-COFF.md. */
 #include "format/pe/pe_file.h"
 
+#define SECTION_WRITABLE 0x80000000U /* IMAGE_SCN_MEM_WRITE in winnt.h */
+
 enum {
     DOS_MAGIC = 0x5a4d,
     HEADER_POINTER_OFFSET = 0x3c,
@@ -58,7 +60,9 @@ static struct pe_section read_section(struct cursor *table)
     section.file_size = cursor_u32(table);
     section.file_offset = cursor_u32(table);
     cursor_bytes(table, 12);
-    section.is_code = cursor_u32(table) & SECTION_EXECUTABLE;
+    uint32_t flags = cursor_u32(table);
+    section.is_code = flags & SECTION_EXECUTABLE;
+    section.is_writable = flags & SECTION_WRITABLE;
     if (!section.range.size)
         section.range.size = section.file_size;
     return section;

@@ -36,6 +36,7 @@ struct pe_section {
     uint32_t file_offset;
     uint32_t file_size;
     bool is_code;
+    bool is_writable;
 };
 
 struct pe_file {

@@ -46,6 +46,9 @@ static void read_runtime(struct go_binary *self)
     struct code_span span;
     self->has_layout = system.end && go_binary_code(self, system.start, &span) &&
                        go_frames_read_layout(&span.code, system.start, system.end, &self->layout);
+    /* 32-bit code names a variable by its whole address. */
+    if (self->image->word_size == 4 && self->layout.thread_offset_at)
+        self->layout.thread_offset_at -= self->image->pointer_base;
     if (self->has_layout)
         go_frames_read_vdso_field(&span.code, clock.start, clock.end, &self->layout);
 }

@@ -29,6 +29,7 @@ enum variable {
 enum tag {
     TAG_LOAD_ADDRESS = 1,
     TAG_SYSTEM,
+    TAG_SYSTEM_G,
     TAG_GOROUTINE,
 };
 
@@ -153,6 +154,7 @@ void go_plan_write(const struct go_binary *binary, uint64_t load_address, struct
     plan_set(plan, SCRATCH, PLAN_ZERO, self.load_address);
     plan_keep(plan, TAG_LOAD_ADDRESS, SCRATCH);
     copy_g(&self, TAG_SYSTEM, binary->layout.m_g0, SYSTEM_LOW);
+    plan_keep(plan, TAG_SYSTEM_G, G);
     copy_g(&self, TAG_GOROUTINE, binary->layout.m_curg, LOW);
     plan_register(plan, POINTER, REGISTER_SP);
 
@@ -188,11 +190,14 @@ struct go_saved_stacks go_plan_read(const struct go_binary *binary, uint64_t loa
     size_t word_size = binary->image->word_size, saved = (size_t)binary->layout.g_sched_sp;
     struct copied_item owner = copied_items_take(&items, TAG_LOAD_ADDRESS);
     struct copied_item system = copied_items_take(&items, TAG_SYSTEM);
+    struct copied_item system_g = copied_items_take(&items, TAG_SYSTEM_G);
     struct copied_item goroutine = copied_items_take(&items, TAG_GOROUTINE);
     if (!binary->has_layout || copied_item_field(&owner, 0, sizeof(uint64_t)) != load_address)
         return (struct go_saved_stacks){0};
-    struct go_saved_stacks stacks = {.system_pointer =
-                                         copied_item_field(&system, saved, word_size)};
+    struct go_saved_stacks stacks = {.system_pointer = copied_item_field(&system, saved, word_size),
+                                     .system_g = copied_item_field(&system_g, 0, word_size),
+                                     .system_top =
+                                         copied_item_field(&system, word_size, word_size)};
     /* While a stack is moved, its bounds change before its pointer. */
     uint64_t pointer = copied_item_field(&goroutine, saved, word_size);
     if (pointer >= copied_item_field(&goroutine, 0, word_size) &&

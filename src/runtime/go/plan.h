@@ -12,6 +12,8 @@ struct go_saved_stacks {
     uint64_t goroutine_pointer; /* m.curg.sched.sp */
     uint64_t goroutine_address; /* m.curg.sched.pc */
     uint64_t system_pointer;    /* m.g0.sched.sp */
+    uint64_t system_g;          /* m.g0 */
+    uint64_t system_top;        /* m.g0.stack.hi */
 };
 
 /* The items may be those of another Go binary in the same process, and then give nothing. */

@@ -13,6 +13,7 @@ enum role {
     /* These load the pointer of another stack. */
     ROLE_SCHEDULES,
     ROLE_BORROWS_SYSTEM_STACK,
+    ROLE_CALLS_C,
     ROLE_GROWS_STACK,
     ROLE_CALLS_BACK,
 };
@@ -31,7 +32,8 @@ static const struct {
     {"runtime.clone", ROLE_CLONE},
     {"runtime.goschedImpl runtime.preemptPark", ROLE_PREEMPTS},
     {"runtime.mcall gogo", ROLE_SCHEDULES},
-    {"runtime.systemstack runtime.asmcgocall", ROLE_BORROWS_SYSTEM_STACK},
+    {"runtime.systemstack", ROLE_BORROWS_SYSTEM_STACK},
+    {"runtime.asmcgocall", ROLE_CALLS_C},
     {"runtime.morestack", ROLE_GROWS_STACK},
     {"runtime.cgocallback", ROLE_CALLS_BACK},
 };
@@ -115,6 +117,10 @@ static enum go_exit exit_after_switch(const struct site *site, const struct go_f
     switch (site->role) {
     case ROLE_BORROWS_SYSTEM_STACK:
         return GO_EXIT_TO_GOROUTINE;
+    case ROLE_CALLS_C: /* in 32-bit code, the same call serves if it was on the system stack already
+                        */
+        return site->span.code.word_size == 4 && !site->interrupted ? GO_EXIT_TO_STACK_OF_G
+                                                                    : GO_EXIT_TO_GOROUTINE;
     case ROLE_GROWS_STACK:
         return GO_EXIT_TO_SAVED_CONTEXT;
     case ROLE_CALLS_BACK:

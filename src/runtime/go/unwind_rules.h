@@ -11,6 +11,7 @@ enum go_exit {
     /* The function has moved to another stack. The rule applies once the stack pointer is back. */
     GO_EXIT_TO_GOROUTINE,
     GO_EXIT_TO_SYSTEM_STACK,
+    GO_EXIT_TO_STACK_OF_G, /* the goroutine's or the system stack, as its frame says */
     /* It never left cgocallback's frame on the system stack, which links to the one before. */
     GO_EXIT_FROM_CALLBACK,
     GO_EXIT_BY_SAVED_FRAME,   /* the rule's CFA lies on the stack that the function has left */

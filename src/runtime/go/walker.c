@@ -64,14 +64,18 @@ static const struct go_unwind_rule *work_out(struct go_walker *self, uint64_t of
     return kept;
 }
 
+static uint64_t load_address_of(const struct frame *frame, const struct walk *walk)
+{
+    return walk->registers.values[REGISTER_IP] - !walk->interrupted - frame->offset;
+}
+
 static void move_to_stack(struct walk *walk, uint64_t pointer)
 {
     walk->registers.values[REGISTER_SP] = pointer;
     walk->has_changed_stack = true;
 }
 
-/* i386's asmcgocall may have been on the system stack already, and the goroutine's saved pointer is
- * then at another function's frame. */
+/* A saved pointer that is not this frame's may lead to another function's. */
 static bool calls_other_function(const struct go_walker *self, uint64_t offset, uint64_t function)
 {
     struct code_span span;
@@ -82,20 +86,45 @@ static bool calls_other_function(const struct go_walker *self, uint64_t offset, 
            go_table_find(&self->binary.table, callee, &called) && called.start == callee;
 }
 
-static enum step leave_for_goroutine(const struct go_walker *self,
-                                     const struct go_unwind_rule *found, struct frame *frame,
-                                     struct walk *walk, uint64_t pointer, uint64_t load_address)
+/* `pointer` is the one that the function had on its own stack. */
+static enum step leave_from(const struct go_walker *self, const struct go_unwind_rule *found,
+                            struct frame *frame, struct walk *walk, uint64_t pointer)
 {
-    if (!pointer || pointer == NO_GOROUTINE)
-        return walk_end(walk, STACK_CUT_SWITCHED);
-    /* Only a callback leads to this part of the goroutine's stack again, and sets it anew. */
-    walk->other_stacks[GOROUTINE] = NO_GOROUTINE;
+    uint64_t load_address = load_address_of(frame, walk);
     move_to_stack(walk, pointer);
     enum step step = rule_apply(&found->rule, frame, walk);
     uint64_t caller = walk->registers.values[REGISTER_IP] - load_address;
     if (step == STEP_TO_CALLER && calls_other_function(self, caller, found->function))
         return walk_end(walk, STACK_CUT_SWITCHED);
     return step;
+}
+
+static enum step leave_for_goroutine(const struct go_walker *self,
+                                     const struct go_unwind_rule *found, struct frame *frame,
+                                     struct walk *walk, const struct go_saved_stacks *saved)
+{
+    uint64_t pointer = walk->other_stacks[GOROUTINE] ?: saved->goroutine_pointer;
+    if (!pointer || pointer == NO_GOROUTINE)
+        return walk_end(walk, STACK_CUT_SWITCHED);
+    /* Only a callback leads to this part of the goroutine's stack again, and sets it anew. */
+    walk->other_stacks[GOROUTINE] = NO_GOROUTINE;
+    return leave_from(self, found, frame, walk, pointer);
+}
+
+/* After the argument, the frame has its depth in a g's stack, and that g. See asmcgocall in Go's
+ * src/runtime/asm_386.s. */
+static enum step leave_for_stack_of_g(const struct go_walker *self,
+                                      const struct go_unwind_rule *found, struct frame *frame,
+                                      struct walk *walk, const struct go_saved_stacks *saved)
+{
+    uint64_t pointer = walk->registers.values[REGISTER_SP], word_size = walk->registers.word_size;
+    uint64_t depth, owner;
+    if (!walk_read_word(walk, pointer + word_size, &depth) ||
+        !walk_read_word(walk, pointer + 2 * word_size, &owner))
+        return STEP_LAST;
+    return owner == saved->system_g && saved->system_top > pointer + depth
+               ? leave_from(self, found, frame, walk, saved->system_top - depth)
+               : leave_for_goroutine(self, found, frame, walk, saved);
 }
 
 /* morestack saves its caller's context, and is never returned to. */
@@ -159,14 +188,14 @@ static enum step leave(const struct go_walker *self, const struct go_unwind_rule
     /* A trial ends only because each of its steps climbs. */
     if (!walk->code)
         return walk_end(walk, STACK_CUT_SWITCHED);
-    uint64_t load_address =
-        walk->registers.values[REGISTER_IP] - !walk->interrupted - frame->offset;
-    struct go_saved_stacks saved = go_plan_read(&self->binary, load_address, walk->code->copied);
-    uint64_t goroutine = walk->other_stacks[GOROUTINE] ?: saved.goroutine_pointer;
+    struct go_saved_stacks saved =
+        go_plan_read(&self->binary, load_address_of(frame, walk), walk->code->copied);
     uint64_t system = walk->other_stacks[SYSTEM] ?: saved.system_pointer;
     switch (found->exit) {
     case GO_EXIT_TO_GOROUTINE:
-        return leave_for_goroutine(self, found, frame, walk, goroutine, load_address);
+        return leave_for_goroutine(self, found, frame, walk, &saved);
+    case GO_EXIT_TO_STACK_OF_G:
+        return leave_for_stack_of_g(self, found, frame, walk, &saved);
     case GO_EXIT_TO_SAVED_CONTEXT:
         return leave_for_context(walk, &saved);
     case GO_EXIT_TO_SYSTEM_STACK:

@@ -2,10 +2,12 @@
 
 #include <ctype.h>
 
+#include "format/pe/pe_binary.h"
 #include "symbol/constant_symbols.h"
 #include "symbol/jit_symbols.h"
 #include "symbol/pe/pe_symbols.h"
 #include "symbol/pe/store/store.h"
+#include "track/compiled_runtime.h"
 #include "track/nt/extension_symbols.h"
 #include "unwind/pe/pe_walker.h"
 #include "unwind/tableless.h"
@@ -24,7 +26,8 @@ struct image {
     bool has_searched_for_pdb;
     struct image_copy copy;
     struct pe_file *file;
-    struct stored_file pdb; /* the walker's; the symbols have their own, for their own thread */
+    struct pe_binary binary; /* for a runtime that is compiled into it */
+    struct stored_file pdb;  /* the walker's; the symbols have their own, for their own thread */
     char *warning;
     struct module announced; /* the entry's, before its file was read */
 };
@@ -112,6 +115,11 @@ static void create_walker_and_symbols(struct image *image)
         source ? source->create_symbols(source, &entry->module, image->file, search)
                : pe_symbols_create(&entry->module, image->file, search);
     entry->symbols = extension_symbols_create(symbols, entry->module.stamp.size);
+    if (!image->file || entry->module.kind != MODULE_NATIVE)
+        return;
+    image->binary = pe_binary_over(image->file);
+    compiled_runtime_adopt(entry, &image->binary.image, &image->binary.image);
+    image->images->adopted_count += compiled_runtime_is_in(entry);
 }
 
 static void install_image(struct load *load)

@@ -39,6 +39,7 @@ struct images {
     struct loader *loader;       /* likewise */
     struct intern_table identities;
     ARRAY(struct image *) by_identity;
+    size_t adopted_count; /* how often one was found to have a runtime compiled into it */
 };
 
 /* These copy what they are given. An image needs images_open before use. */

@@ -14,6 +14,8 @@ enum {
 struct nt_process {
     struct tracked_process tracked;
     uint8_t word_size;
+    /* The images' `adopted_count` when its own were last searched, or 0 if it has new ones. */
+    size_t searched_at;
 };
 
 static struct nt_machine *self_of(struct machine *machine)
@@ -43,6 +45,7 @@ static void add_image(struct nt_machine *self, struct nt_process *process,
                               images_add(&self->images, code->module)};
     mapping_tree_add(code->module->kind == MODULE_KERNEL ? &self->drivers : &process->tracked.code,
                      mapping);
+    process->searched_at = 0;
     if (strcasecmp(module_name(code->module), "wow64.dll") == 0)
         process->word_size = 4;
 }
@@ -107,10 +110,23 @@ static void apply(struct machine *machine, const struct event *event)
     }
 }
 
+/* An image is read only once a frame lies in it, perhaps one of another process. */
+static void find_compiled_runtime(const struct nt_machine *self, struct nt_process *process)
+{
+    if (process->searched_at == self->images.adopted_count)
+        return;
+    process->searched_at = self->images.adopted_count;
+    struct mapping_tree code = process->tracked.code;
+    for (const struct mapping *mapping = mapping_tree_find_from(code, 0); mapping;
+         mapping = mapping_tree_find_from(code, mapping->end))
+        tracked_process_note_mapping(&process->tracked, mapping);
+}
+
 static struct tracked_process *resolve(struct machine *machine, const struct event *sample,
                                        struct snapshot *snapshot)
 {
     struct nt_process *process = find_or_add(machine, sample->pid);
+    find_compiled_runtime(self_of(machine), process);
     snapshot->thread = name_thread(process, sample->tid, sample->thread_name);
     snapshot->has_user_stack = sample->stack.registers;
     snapshot->word_size = process->word_size;
