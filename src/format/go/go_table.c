@@ -145,8 +145,8 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
     call->name = cursor_u32(&record);
     call->call_offset = cursor_u32(&record);
     /* A name starts after the NUL of the one before it. */
-    return !record.failed && call->call_offset < function->end - function->start && call->name &&
-           call->name < table->names.left && !table->names.next[call->name - 1];
+    return !record.failed && call->call_offset < function->end - function->start &&
+           call->name < table->names.left && (!call->name || !table->names.next[call->name - 1]);
 }
 
 static void find_position(const struct go_table *table, const struct go_function *function,
@@ -210,6 +210,7 @@ static uint8_t find_wrapper_id(const struct go_table *table)
 static bool has_valid_inline_trees(const struct go_table *table)
 {
     size_t checked = 0;
+    uint32_t names = 0; /* zeros would pass for calls of the first function */
     struct go_function function;
     struct inlined_call call;
     for (uint32_t index = 0; index < FUNCTIONS_SURVEYED && checked < INLINE_TREES_CHECKED;
@@ -219,8 +220,9 @@ static bool has_valid_inline_trees(const struct go_table *table)
         if (!read_inlined_call(table, &function, 0, &call))
             return false;
         checked++;
+        names |= call.name;
     }
-    return true;
+    return names;
 }
 
 static uint64_t module_word(const struct binary_image *image, uint64_t module, uint64_t index)
