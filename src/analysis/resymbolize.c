@@ -124,7 +124,9 @@ static void resymbolize_build(struct build *build, struct symbol_provider *symbo
         struct recorded_frame *frame = *entry;
         struct frame_name name;
         symbols->lookup(symbols, frame->frame.offset, &name);
-        bool is_improved = is_better(&name, &frame->name);
+        /* DWARF spells a runtime's functions in another way than its own tables do. */
+        bool is_final = build->module->runtime && richness(&frame->name) > 1;
+        bool is_improved = !is_final && is_better(&name, &frame->name);
         if (is_improved) {
             name.kind = frame->name.kind;
             frame->name = frame_name_copy(name, copier.storage, &copier.keeper);
