@@ -129,6 +129,14 @@ bool wait_rule_is_wrapper(const struct function *function)
                             function->name, false);
 }
 
+bool wait_rule_is_stack_root(const struct function *function)
+{
+    if (function->module->kind == MODULE_KERNEL)
+        return glob_matches_any("ret_from_fork* kthread", function->name, false);
+    const struct runtime_type *type = runtime_type_by_number(function->module->runtime);
+    return type && glob_matches_any(type->stack_roots, function->name, false);
+}
+
 bool wait_rule_is_internal_thread(const char *thread_name)
 {
     runtime_each (type) {

@@ -18,6 +18,10 @@ bool wait_rule_is_library_code(const struct function *function);
 /* A lambda, which is no more than the way into a thread or a task. */
 bool wait_rule_is_wrapper(const struct function *function);
 
+/* Every thread of Linux's own, or of a runtime, begins in these, so what follows them tells more.
+ */
+bool wait_rule_is_stack_root(const struct function *function);
+
 /* Whether a runtime gives this name to a thread that serves only the runtime. */
 bool wait_rule_is_internal_thread(const char *thread_name);
 

@@ -9,6 +9,7 @@ struct function_facts {
     const struct wait_rule *rule;
     bool is_users;
     bool is_wrapper;
+    bool is_root;
     bool is_known;
 };
 
@@ -38,6 +39,7 @@ static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_
         facts->is_users =
             !facts->rule && !function->module->system && !wait_rule_is_library_code(function);
         facts->is_wrapper = facts->is_users && wait_rule_is_wrapper(function);
+        facts->is_root = wait_rule_is_stack_root(function);
         facts->is_known = true;
     }
     return facts;
@@ -60,14 +62,6 @@ static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stac
     stack->rule = NULL;
 }
 
-/* Every thread of Linux's own begins in these, so what follows them tells more. */
-static bool starts_kernel_thread(const struct function *function)
-{
-    return function->module->kind == MODULE_KERNEL &&
-           (glob_matches("ret_from_fork*", function->name, false) ||
-            strcmp(function->name, "kthread") == 0);
-}
-
 static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
 {
     const struct function *functions = stacks->profile->catalog.functions.items;
@@ -76,7 +70,7 @@ static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, 
     if (!stack->called)
         stack->called = number;
     bool is_elsewhere = module != functions[stack->library_call].module;
-    if (!stack->library_call || starts_kernel_thread(&functions[stack->library_call]) ||
+    if (!stack->library_call || facts_of(stacks, stack->library_call)->is_root ||
         (!stack->rule && module->kind != MODULE_KERNEL && (rule || is_elsewhere)))
         stack->library_call = number;
     if (!rule)

@@ -12,8 +12,13 @@ struct go_process {
 
 /* clang-format off */
 static const struct wait_rule wait_rules[] = {
-    {"runtime.stopm runtime.sysmon runtime.templateThread",
-     WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
+    {"runtime.stopm runtime.stoplockedm runtime.sysmon runtime.templateThread "
+     "os/signal.signal_recv", WAIT_OTHER, RULE_POOL, NULL, GO_SYSTEM_MODULE},
+    {"runtime.netpoll", WAIT_POLL, 0, NULL, GO_SYSTEM_MODULE},
+    /* From Go 1.24, each thread sleeps on a word of its own. */
+    {"runtime.lock2", WAIT_LOCK, RULE_INNER | RULE_BY_SITE, "runtime lock", GO_SYSTEM_MODULE},
+    {"runtime.gcstopm runtime.stopTheWorldWithSema runtime.forEachP*",
+     WAIT_CONDITION, RULE_AWAITS, NULL, GO_SYSTEM_MODULE},
     {0},
 };
 /* clang-format on */
@@ -66,6 +71,7 @@ const struct runtime_type go_type = {
     .needs_plan_for = "the Go callers of C and of the system stack",
 
     .wait_rules = wait_rules,
+    .stack_roots = "runtime.goexit runtime.main runtime.mcall runtime.mstart* runtime.morestack",
 
     .firefox_colour = "lightblue",
 };
