@@ -8,6 +8,7 @@ import zipfile
 import zlib
 
 from support import require, run
+from support.languages import go_tables
 from support.runtimes import aot_library
 from support.symbols.pe_naming import build_library, read_streams, write_streams
 from support.synthetic import export_recordings as recordings
@@ -84,6 +85,10 @@ def elf_symbols(folder):
                          "-g1 symbols/shapes.cpp", "-s chain.c",
                          "-g -fno-semantic-interposition symbols/folded.c",
                          "-g -ffunction-sections -fuse-ld=lld -Wl,--icf=all symbols/folded.c")
+
+
+def go_walker(folder):
+    return (script() + image for image in go_tables.excerpts(folder))
 
 
 def elf_walker(folder):
@@ -190,5 +195,5 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 aot_methods, ruby_walker, php_walker, python_frames)
+                 aot_methods, go_walker, ruby_walker, php_walker, python_frames)
 }

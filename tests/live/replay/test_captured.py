@@ -7,6 +7,7 @@ import pytest
 
 from support import full, require, run
 from support.languages import ruby
+from support.languages.go import compile_go
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
 from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
@@ -80,6 +81,16 @@ def test_java(launch, expect_same, scratch):
     classes = build_java(scratch, *(path.name for path in WORKLOADS.glob("*.java")))
     command = [jdk(None) / "bin/java", "-cp", classes, "shop.Server", build_codec(classes)]
     expect_same(launch(*command), "shop.Server.handle")
+
+
+def test_go_with_joined_walks_and_workers(launch, capture, replay, scratch):
+    """Its stacks are deep enough to be kept, and have hidden frames and two segments."""
+    path, live = capture(launch(compile_go(scratch, "switches.go"), "growth"), seconds=0.4)
+    assert any({"main.newStack", "runtime.newstack"} <= set(sample.functions) for sample in live)
+    expect_equal(replay(path, strict=True), live)
+    whole = sorted(replay(path, workers="whole"))
+    assert sorted(replay(path, workers=4)) == whole
+    assert replay.counts["joined"] > 0 and replay.counts["by_workers"] > 0
 
 
 def test_dotnet(launch, expect_same, scratch):

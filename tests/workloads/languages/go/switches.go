@@ -5,9 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
 	"time"
 )
 
@@ -40,9 +38,6 @@ func growth() {
 	go newStack(done)
 	<-done
 }
-
-//go:noinline
-func signals() { syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGWINCH) }
 
 // It has no call, so only a signal can preempt it.
 //
@@ -97,15 +92,12 @@ func run(work func()) {
 }
 
 func main() {
-	switch os.Args[1] {
-	case "signals":
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGWINCH)
-	case "preemption":
+	if os.Args[1] == "preemption" {
 		go spin()
 	}
 	fmt.Println("ready")
 	run(map[string]func(){
-		"system": system, "clock": clock, "growth": growth, "signals": signals,
-		"preemption": preemption, "panics": panics, "scheduler": scheduler, "threads": threads,
+		"system": system, "clock": clock, "growth": growth, "preemption": preemption,
+		"panics": panics, "scheduler": scheduler, "threads": threads,
 	}[os.Args[1]])
 }
