@@ -21,8 +21,8 @@ enum {
 
 static bool uses_musl(struct live_process *process)
 {
-    AUTO_FREE char *musl = live_find_library(process, "ld-musl*");
-    return musl;
+    /* On Debian the first is a link to the second. glibc's name has a version in it. */
+    return live_find_first_library(process, (const char *[]){"ld-musl*", "libc.so", NULL});
 }
 
 static void add_hop(struct thread_variable *variable, uint64_t offset)

@@ -11,14 +11,19 @@ static const struct wait_rule wait_rules[] = {
     {"join value Thread#join Thread#value", WAIT_CONDITION, RULE_JOINS, NULL, VM},
     {"accept *Server#accept Socket#accept", WAIT_NETWORK, RULE_LISTENS, NULL, VM},
     /* Puma */
-    {"block?(2?levels)?in?*spawn_thread", WAIT_OTHER, RULE_POOL, NULL, "thread_pool.rb"},
+    {"block?(2?levels)?in?*spawn_thread block?in?*start!", WAIT_OTHER, RULE_POOL, NULL, "thread_pool.rb"},
     {0},
 };
 /* clang-format on */
 
 /* Rails compiles a template to a method such as _orders_index_html_erb__4322015588447086_14380. */
 static const struct numbering numberings[] = {
-    {"_erb_", SERIAL, 0}, {"_haml_", SERIAL, 0}, {"_slim_", SERIAL, 0}, {"builder__", SERIAL, 0}, {"_inline_template_", SERIAL, 0}, {0},
+    {"_erb_", SERIAL, 0},
+    {"_haml_", SERIAL, 0},
+    {"_slim_", SERIAL, 0},
+    {"builder__", SERIAL, 0},
+    {"_inline_template_", SERIAL, 0},
+    {0},
 };
 
 static const struct runtime_signature linux_signatures[] = {
@@ -47,8 +52,11 @@ const struct runtime_type ruby_type = {
     .system_libraries = "libruby*.so* ruby ruby?.? *-ruby*.dll */lib/ruby/?.?.?/*.so "
                         "/usr/lib/*/ruby/?.?.?/*.so",
     .system_packages = "*/lib/ruby/?.?.?/* */lib/ruby/*/rubygems/*",
+    .installed_packages = "*/gems/* */vendor_ruby/*",
+    .is_interpreter = true,
 
     .wait_rules = wait_rules,
+    .internal_threads = "puma?stat?p*",
 
     .numberings = numberings,
     .firefox_colour = "red",

@@ -18,7 +18,7 @@ void ruby_plan_frames(struct copy_plan *plan, const struct ruby_layout *layout,
 struct ruby_thread {
     uint64_t context; /* 0 in a thread that is not Ruby's */
     bool is_valid;    /* the context and its thread point to each other */
-    uint64_t frame; /* the innermost control frame */
+    uint64_t frame;   /* the innermost control frame */
     uint64_t tag;     /* the innermost handler of exceptions, which lies on the native stack */
     uint64_t gvl;
     uint64_t mutex; /* the Mutex that it is waiting for, or 0 */
@@ -86,5 +86,6 @@ static inline bool ruby_frame_is(const struct ruby_frame *frame, uint32_t kind)
 static inline bool ruby_frame_has_code(const struct ruby_frame *frame)
 {
     return frame->iseq && !(frame->flags & RUBY_FRAME_IS_C) &&
-           !ruby_frame_is(frame, RUBY_FRAME_DUMMY) && (frame->pc || !ruby_frame_is(frame, RUBY_FRAME_TOP));
+           !ruby_frame_is(frame, RUBY_FRAME_DUMMY) &&
+           (frame->pc || !ruby_frame_is(frame, RUBY_FRAME_TOP));
 }

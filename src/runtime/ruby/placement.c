@@ -4,7 +4,7 @@
 
 enum {
     MAX_C_FUNCTIONS = 4096,
-    MAX_DISPATCH_FRAMES = 3, /* such as vm_sendish, vm_call_cfunc and vm_call_cfunc_with_frame */
+    MAX_DISPATCH_FRAMES = 5, /* such as vm_sendish and vm_call_cfunc */
 };
 
 /* One sample's work. */
@@ -86,28 +86,51 @@ static bool calls_into(const struct native_stack *stack, size_t index, uint64_t 
            walker->follows_call_into(walker, stack->frames[index].offset + 1, callee.offset);
 }
 
-/* It is the interpreter's caller, unless a helper of it was not inlined, and it has a tag. */
-static void find_exec(const struct job *job)
+/* It calls the interpreter, as a helper of it that was not inlined may too. It also calls generated
+ * code, and it has a tag. */
+static void find_exec(const struct job *job, uint64_t interpreter)
 {
-    struct ruby_placement *self = job->self;
+    struct interpreter_loop *exec = &job->self->exec;
     const struct native_stack *stack = job->stack;
-    uint64_t interpreter = find_interpreter(job);
-    for (size_t index = 1; index < stack->count; index++) {
-        bool calls_interpreter = calls_into(stack, index, interpreter);
-        if (!calls_interpreter && !(is_generated(job, index - 1) && holds_tag(job, index)))
+    for (size_t index = 1; index < stack->count && !exec->address; index++) {
+        if (!calls_into(stack, index, interpreter) &&
+            !(holds_tag(job, index) && is_generated(job, index - 1)))
             continue;
-        interpreter_loop_deinit(&self->exec);
-        self->exec =
-            (struct interpreter_loop){.address = stack->registers[index].values[REGISTER_IP] - 1};
+        exec->address = stack->registers[index].values[REGISTER_IP] - 1;
         list_calls(job);
-        bool is_right =
-            holds_tag(job, index) || !stack->is_whole || self->calls.count == job->entries;
-        self->exec.address *= is_right;
-        if (is_right && calls_interpreter) {
-            self->interpreter.address = interpreter;
-            return;
+        if (!holds_tag(job, index) && stack->is_whole && job->self->calls.count != job->entries) {
+            interpreter_loop_deinit(exec);
+            *exec = (struct interpreter_loop){0};
         }
     }
+}
+
+static void find_functions(const struct job *job)
+{
+    struct ruby_placement *self = job->self;
+    uint64_t interpreter = find_interpreter(job);
+    find_exec(job, interpreter);
+    list_calls(job);
+    array_each (call, &self->calls) {
+        if (*call && calls_into(job->stack, *call, interpreter))
+            self->interpreter.address = interpreter;
+    }
+}
+
+/* Drops the few frames by which Ruby code, in that call of rb_vm_exec, reaches the native frame at
+ * `function`. False if there are more, or some that are not the VM's. */
+static bool drop_dispatch(const struct job *job, size_t function, size_t call)
+{
+    const struct native_stack *stack = job->stack;
+    size_t count = 0;
+    for (size_t index = function + 1; index < call; index++) {
+        if (!job->splice->is_dropped[index] &&
+            (call == stack->count || stack->frames[index].module != stack->frames[call].module ||
+             ++count > MAX_DISPATCH_FRAMES))
+            return false;
+    }
+    memset(job->splice->is_dropped + function + 1, true, call - function - 1);
+    return true;
 }
 
 /* Drops a call of rb_vm_exec, with the frames from `start` on that run Ruby's code for it. True if
@@ -116,6 +139,7 @@ static bool drop_call(const struct job *job, size_t start, size_t index)
 {
     struct interpreter_loop *interpreter = &job->self->interpreter;
     bool *is_dropped = job->splice->is_dropped;
+    size_t call = index;
     is_dropped[index] = true;
     if (index && interpreter->address && interpreter_loop_holds(interpreter, job->stack, index - 1))
         is_dropped[--index] = true;
@@ -123,9 +147,11 @@ static bool drop_call(const struct job *job, size_t start, size_t index)
     while (index > start && is_generated(job, index - 1))
         runs_generated_code = is_dropped[--index] = true;
     /* Before 3.3, the interpreter calls YJIT's code through a helper. */
-    for (; start < index; start++) {
-        if (yjit_runs(job->self->yjit, job->stack, start))
-            runs_generated_code = is_dropped[start] = true;
+    while (index-- > start) {
+        if (yjit_runs(job->self->yjit, job->stack, index)) {
+            runs_generated_code = is_dropped[index] = true;
+            drop_dispatch(job, index, call);
+        }
     }
     return runs_generated_code;
 }
@@ -163,6 +189,7 @@ struct position {
     size_t index;   /* of the native frame that calls the next */
     ptrdiff_t call; /* the next in `calls`, which may lie outside it */
     bool runs_generated_code;
+    bool is_in_code; /* the last frame runs an instruction sequence */
 };
 
 /* The innermost native frame that belongs to the run at hand. */
@@ -179,7 +206,10 @@ static void enter_run(const struct job *job, struct position *at)
     if (call < 0) {
         at->index = 0;
     } else if ((size_t)call < job->self->calls.count) {
-        at->index = job->self->calls.items[call];
+        size_t index = job->self->calls.items[call];
+        if (at->is_in_code && index < at->index)
+            drop_dispatch(job, index, at->index);
+        at->index = index;
         at->runs_generated_code = drop_call(job, start_of_run(job, at), at->index);
     }
 }
@@ -195,21 +225,6 @@ static size_t find_vm_frame(const struct job *job, size_t start, size_t end)
             return index;
     }
     return end;
-}
-
-/* Drops the frames by which the interpreter calls a C function. False if there are others. */
-static bool drop_dispatch(const struct job *job, size_t function, size_t call)
-{
-    const struct native_stack *stack = job->stack;
-    size_t count = 0;
-    for (size_t index = function + 1; index < call; index++) {
-        if (!job->splice->is_dropped[index] &&
-            (call == stack->count || stack->frames[index].module != stack->frames[call].module ||
-             ++count > MAX_DISPATCH_FRAMES))
-            return false;
-    }
-    memset(job->splice->is_dropped + function + 1, true, call - function - 1);
-    return true;
 }
 
 /* A method stands at its function, which lies inside that of the method before it. If the function
@@ -252,8 +267,7 @@ static bool is_shown(const struct job *job, size_t number)
     if (job->self->names->heap.layout->owner.name && number &&
         ruby_frame_is(frame - 1, RUBY_FRAME_RESCUE))
         return false;
-    return ruby_frame_is(frame, RUBY_FRAME_C_METHOD) ||
-           ruby_frame_has_code(frame);
+    return ruby_frame_is(frame, RUBY_FRAME_C_METHOD) || ruby_frame_has_code(frame);
 }
 
 static void place_frames(const struct job *job, ptrdiff_t outermost_call)
@@ -268,6 +282,7 @@ static void place_frames(const struct job *job, ptrdiff_t outermost_call)
             enter_run(job, &at);
         if (ruby_frame_is(frame, RUBY_FRAME_C_METHOD))
             enter_c_method(job, number, &at);
+        at.is_in_code = ruby_frame_has_code(frame);
         if (!is_shown(job, number))
             continue;
         struct ruby_site *site = ruby_names_find(self->names, job->frames, frame, caller);
@@ -297,7 +312,7 @@ void ruby_placement_splice(struct ruby_placement *placement, const struct ruby_t
     struct job job = {placement, frames, stack, splice, .tag = thread->tag};
     mark_entries(&job);
     if (!placement->interpreter.address && job.entries)
-        find_exec(&job);
+        find_functions(&job);
     /* Halfway through a switch of fibers, the frames are those of another stack. */
     if (!thread->is_valid || (stack->is_whole && !is_tag_on_stack(&job))) {
         if (placement->exec.address)

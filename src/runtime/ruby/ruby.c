@@ -77,26 +77,31 @@ static void splice_frames(struct runtime *runtime, const struct native_stack *st
 {
     struct ruby *self = self_of(runtime);
     struct ruby_frames frames = self->frames;
-    if (frames.list.count && yjit_is_pushing(&self->yjit, self->layout, stack, self->thread.frame)) {
+    if (frames.list.count &&
+        yjit_is_pushing(&self->yjit, self->layout, stack, self->thread.frame)) {
         frames.list.items++;
         frames.list.count--;
     }
     ruby_placement_splice(&self->placement, &self->thread, &frames, stack, splice);
 }
 
-/* A thread blocks on the same condition to sleep as to wait for the GVL. It can also block on the
- * GVL's mutex, and on the conditions by which a holder hands that over. The engine may run the plan
- * only once the wait has ended. */
+/* A thread blocks on the same condition whatever it waits for. Where several share a native thread,
+ * that blocks on another. */
+static bool is_own_condition(const struct ruby *self, uint64_t address)
+{
+    uint32_t size = self->layout->turn.condition_size;
+    return !size || address - self->thread.condition < size;
+}
+
+/* It can also block on the GVL's mutex, and on the conditions by which a holder hands that over.
+ * The engine may run the plan only once the wait has ended. */
 static bool waits_for_gvl(const struct ruby *self, uint64_t address)
 {
-    const struct ruby_layout *layout = self->layout;
     const struct ruby_thread *thread = &self->thread;
-    if (address - thread->gvl < layout->ractor.gvl_size)
+    if (address - thread->gvl < self->layout->ractor.gvl_size)
         return true;
-    if (!layout->turn.holder)
-        return thread->is_queued;
-    /* One that is woken from a sleep stays blocked until it is handed the GVL, all in one wait. */
-    return address - thread->condition < layout->turn.condition_size && !thread->was_woken &&
+    /* From 3.3 on, one that is woken stays blocked until it is handed the GVL, all in one wait. */
+    return is_own_condition(self, address) && !thread->was_woken &&
            (thread->is_queued || thread->holds_gvl);
 }
 
@@ -110,7 +115,7 @@ static void describe_wait(struct runtime *runtime, struct wait *wait)
         wait->kind = WAIT_LOCK;
         wait->address = thread->gvl;
         wait->object = "GVL";
-    } else if (thread->mutex) {
+    } else if (thread->mutex && is_own_condition(self, wait->address)) {
         wait->kind = WAIT_LOCK;
         wait->address = thread->mutex;
     }

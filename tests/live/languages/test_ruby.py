@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from support import full, require
+from support import full, require, run
 from support.bounds import approx_share, max_count
 from support.languages.ruby import RELEASES, WORKLOADS
 from support.languages.ruby import ruby, service_command, shares_command
@@ -18,11 +18,13 @@ from support.servers import free_port
 from support.stacks import down
 
 WITH_YJIT = [(version, "--yjit") for version in ["debian", *RELEASES] if version != "3.2"]
-every_mode = pytest.mark.parametrize("version, option", [
-    ("debian", "--disable-gems"), WITH_YJIT[0],
-    *(full(version, "--disable-gems") for version in RELEASES),
-    *(full(*row) for row in WITH_YJIT[1:]),
-])
+MODES = [(version, "--disable-gems") for version in ["debian", *RELEASES]] + WITH_YJIT
+
+
+def every_mode(*quick):
+    """Without --full, only Debian's build runs, with these options."""
+    return pytest.mark.parametrize("version, option", [
+        mode if mode[0] == "debian" and mode[1] in quick else full(*mode) for mode in MODES])
 
 
 @pytest.fixture
@@ -70,7 +72,7 @@ def expect_shares(samples, cut=0.001):
         assert count / len(samples) == approx_share(share, len(samples))
 
 
-@every_mode
+@every_mode("--disable-gems")
 def test_shares_of_time(launch, profile, samples_of, scratch, version, option):
     program, script = shares_command(scratch, version)
     recording = profile(launch(program, option, script), seconds=0.7)
@@ -92,6 +94,57 @@ def test_shares_with_the_ptrace_engine(launch, attach, samples_of, scratch, vers
 
 
 @pytest.mark.full
+def test_a_stripped_build_that_exports_nothing_of_the_vm(launch, profile, samples_of, scratch):
+    program, script = shares_command(scratch, "4.0")
+    library = scratch / "libruby.so.4.0"
+    run(require("strip"), ruby("4.0").parents[1] / "lib" / library.name, "-o", library)
+    process = launch(program, "--disable-gems", "--yjit", script, env={"LD_PRELOAD": str(library)})
+    samples = samples_of(profile(process))
+    expect_shares(samples)
+    assert all(any(f.module == str(library) and not f.function for f in s.frames) for s in samples)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["debian", "4.0"])
+def test_a_program_is_followed_from_its_start(attach, samples_of, version):
+    script = "%w[openssl json psych ripper].each { |name| require name }; sleep"
+    recorder = attach("-F", 4999, "--", ruby(version), "-e", script)
+    last = ("--function", "Init_openssl")
+    wait_until(lambda: recorder.recording.folded(*last, check=False).total, "its samples", 0.2)
+    samples = samples_of(recorder.stop(check=False))
+    assert not [s for s in samples if s.end == "whole" and s.frames[-1].module == "[ruby]"]
+    loading = [s for s in samples if "Init_openssl" in s.functions and s.end == "whole"]
+    assert loading
+    for sample in loading:
+        assert re.fullmatch(r"<main>;each;block in <main>;require;.*;require(;.+)?", chain(sample))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version, script, environment", [
+    ("debian", "2.times { Ractor.new { spin } }", {}),
+    ("4.0", "2.times { Ractor.new { spin } }", {}),
+    ("3.4", "3.times { Thread.new { spin } }", {"RUBY_MN_THREADS": "1"}),
+])
+def test_ractors_and_threads_that_share_native_ones(
+    launch, profile, samples_of, version, script, environment
+):
+    script = f"def spin = (nil while true); {script}; puts :ready; $stdout.flush; sleep"
+    samples = samples_of(profile(launch(ruby(version), "-e", script, env=environment)))
+    spinning = [s for s in samples if s.end == "whole" and chain(s).endswith(" in <main>;spin")]
+    assert len(spinning) > 0.9 * len(samples) > 200
+
+
+@pytest.mark.full
+def test_a_stack_that_is_too_deep_keeps_its_inner_frames(launch, profile, samples_of):
+    script = ("def spin = (puts :ready; $stdout.flush; nil while true)\n"
+              "def dive(depth) = depth.zero? ? spin : dive(depth - 1)\n"
+              "4.times { GC.start }; dive(8000)")
+    samples = samples_of(profile(launch(ruby(), "-e", script), seconds=0.2))
+    assert {sample.end for sample in samples} == {"runtime_frames"}
+    assert all(re.fullmatch(r"(dive;){1000,}spin", chain(sample)) for sample in samples)
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("version, option", [("3.4", "--yjit-perf=fp"), ("4.0", "--zjit")])
 def test_generated_code_that_keeps_a_frame_pointer(
     launch, profile, samples_of, scratch, version, option
@@ -100,7 +153,7 @@ def test_generated_code_that_keeps_a_frame_pointer(
     expect_shares(samples_of(profile(launch(program, option, script))), cut=0.01)
 
 
-@pytest.mark.parametrize("age", ["young", "old"])
+@pytest.mark.parametrize("age", [full("young"), "old"])
 @pytest.mark.parametrize("version, option, engine", [
     ("debian", "", "bpf"), full("4.0", "", "ptrace"),
     *(full(version, "", "bpf") for version in RELEASES), *(full(*row, "bpf") for row in WITH_YJIT),
@@ -128,7 +181,7 @@ def test_a_blocked_threads_frames_are_its_backtrace(
     assert {sample.end for sample in samples} == {"whole"}
 
 
-@every_mode
+@every_mode("--disable-gems")
 def test_c_functions_and_their_callbacks_are_in_order(
     launch, profile, samples_of, build, version, option
 ):
@@ -150,7 +203,7 @@ def test_c_functions_and_their_callbacks_are_in_order(
     assert leaves["spin_in_c"] > 10 and leaves["block in encode;on_block"] > 10
 
 
-@every_mode
+@every_mode("--yjit")
 def test_no_frame_is_one_that_an_earlier_call_left(launch, attach, samples_of, version, option):
     process = launch(ruby(version), option, WORKLOADS / "calls.rb")
     recorder = attach("-p", process.pid, "-F", 4999)
@@ -164,7 +217,7 @@ def test_no_frame_is_one_that_an_earlier_call_left(launch, attach, samples_of, v
     expect_chains(samples_of(recorder.stop()), down("<main>", f"(?:{'|'.join(branches)})"))
 
 
-@every_mode
+@every_mode()
 def test_no_fiber_has_the_frames_of_another(launch, profile, samples_of, version, option):
     process = launch(ruby(version), option, WORKLOADS / "fibers.rb")
     samples = [s for s in samples_of(profile(process)) if ruby_frames(s) or s.end != "whole"]
@@ -181,8 +234,8 @@ def test_no_fiber_has_the_frames_of_another(launch, profile, samples_of, version
 
 
 @pytest.mark.parametrize("version, age, naming", [
-    ("debian", "lazy", "same"), ("debian", "old", "same"),
-    *(full("debian", age, "same") for age in ("young", "compacted")),
+    ("debian", "young", "same"),
+    *(full("debian", age, "same") for age in ("lazy", "old", "compacted")),
     *(full(version, age, "same") for version in ("3.1", "3.3", "4.0")
       for age in ("lazy", "young", "old", "compacted")),
     *(full(version, "compacted", "distinct") for version in ("debian", "4.0")),
@@ -262,7 +315,7 @@ def test_a_wait_for_the_gvl_is_a_lock_with_its_holder(launch, attach, version):
     assert not kinds_of(recording, "cruncher").get("condition")
 
 
-@pytest.mark.parametrize("version", ["debian", *map(full, RELEASES)])
+@pytest.mark.parametrize("version", [full("debian"), *map(full, RELEASES)])
 def test_other_waits_are_not_for_the_gvl(launch, attach, version):
     process = launch(ruby(version), WORKLOADS / "locks.rb", "others")
     recorder = attach("-p", process.pid, "--analysis", "waits")
@@ -279,6 +332,7 @@ def test_other_waits_are_not_for_the_gvl(launch, attach, version):
     assert causes >= {("consumer", "pool"), ("listener", "listen")}
 
 
+@pytest.mark.full
 def test_the_perf_engine_gives_native_stacks_and_says_why(launch, profile, scratch):
     recording = profile(launch(*shares_command(scratch)), "--engine", "perf", seconds=0.2)
     assert recording.result.stderr.count("cannot copy the Ruby frames") == 1
@@ -287,6 +341,14 @@ def test_the_perf_engine_gives_native_stacks_and_says_why(launch, profile, scrat
     assert not recording.stacks.through("spin").total
 
 
+@pytest.mark.full
+def test_a_32_bit_build_gives_native_stacks_and_says_why(build, launch, profile):
+    recording = profile(launch(build("chain.c", bits=32, name="ruby")), seconds=0.2)
+    assert recording.result.stderr.count("only a 64-bit Ruby") == 1
+    recording.stacks.expect_whole()
+
+
+@pytest.mark.full
 def test_an_unknown_version_gives_native_stacks_and_says_why(launch, profile, scratch):
     process = launch(*shares_command(scratch))
     with open(f"/proc/{process.pid}/maps") as maps:
