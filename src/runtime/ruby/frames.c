@@ -306,7 +306,7 @@ static void take_object(struct reader *reader, struct ruby_frame *frame, struct 
         .serial = ruby_word(definition, layout->definition.serial),
         .id = ruby_word(definition, layout->definition.id),
         .function = ruby_word(definition, layout->definition.function),
-        .is_old = ruby_is_old(layout, object),
+        .is_old = ruby_has_type(object, layout->object.old, layout->object.old),
     };
 }
 

@@ -37,10 +37,11 @@ static inline bool ruby_has_type(struct cursor object, uint32_t mask, uint32_t t
     return (ruby_word(object, 0) & mask) == type;
 }
 
-/* Whether it has outlived a garbage collection, and so has not just taken another's place. */
+/* Whether it has outlived a garbage collection, and so has not just taken another's place. Before
+ * 3.3 the flags count its age, and an object can be promoted a collection before its strings. */
 static inline bool ruby_is_old(const struct ruby_layout *layout, struct cursor object)
 {
-    return ruby_has_type(object, layout->object.old, layout->object.old);
+    return ruby_word(object, 0) & layout->object.old;
 }
 
 /* The cursor is over `room`, and is empty if the memory cannot be read. */
