@@ -19,6 +19,7 @@ TABLE = SOURCES / "runtime/php/layout_table.c"
 FIELDS = {
     "api": "ZEND_MODULE_API_NO",
     "word_size": "sizeof(void *)",
+    "closure_flag": "ZEND_ACC_CLOSURE",
     "current_frame": "offsetof(zend_executor_globals, current_execute_data)",
     "frame_opline": "offsetof(zend_execute_data, opline)",
     "frame_function": "offsetof(zend_execute_data, func)",

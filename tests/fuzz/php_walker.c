@@ -126,6 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct php_engine found = {
         .layout = layout,
         .globals = HEAP_ADDRESS,
+        .has_one_request = true,
         .execute = function_address(0),
         .call_function = function_address(1),
         .resume_generator = function_address(2),

@@ -41,10 +41,10 @@ static void drop_unused(struct runtime_session *session)
     struct php_session *self = self_of(session);
     size_t unused = 0;
     array_each (cache, &self->caches)
-        unused += !(*cache)->processes.count;
+        unused += !(*cache)->processes.count && !(*cache)->is_private;
     size_t kept = 0;
     array_each (cache, &self->caches) {
-        if (!(*cache)->processes.count && unused-- > MAX_UNUSED_CACHES)
+        if (!(*cache)->processes.count && ((*cache)->is_private || unused-- > MAX_UNUSED_CACHES))
             destroy_cache(*cache);
         else
             self->caches.items[kept++] = *cache;
@@ -71,17 +71,19 @@ struct runtime_session *php_session_create(const struct target *target, bool sys
 }
 
 struct php_cache *php_cache_join(struct runtime_session *session, const struct opcache *opcache,
-                                 struct live_process *process)
+                                 bool is_private, struct live_process *process)
 {
     struct php_session *self = self_of(session);
     struct php_cache *cache = NULL;
     array_each (known, &self->caches) {
-        if (memcmp(&(*known)->opcache, opcache, sizeof(*opcache)) == 0)
+        if (!is_private && !(*known)->is_private &&
+            memcmp(&(*known)->opcache, opcache, sizeof(*opcache)) == 0)
             cache = *known;
     }
     if (!cache) {
         cache = heap_allocate(1, sizeof(*cache));
         cache->opcache = *opcache;
+        cache->is_private = is_private;
         array_push(&self->caches, cache);
     }
     array_push(&cache->processes, process);
@@ -113,7 +115,7 @@ void php_cache_enter(struct php_cache *cache, struct live_process *process, uint
         cache->stamp = stamp;
         cache->stamped_at = is_late ? live_now(process) : time;
     }
-    cache->is_usable = stamp && (!is_late || cache->stamped_at <= time);
+    cache->is_usable = cache->is_private || (stamp && (!is_late || cache->stamped_at <= time));
     cache->reader = process;
 }
 
@@ -122,7 +124,7 @@ static bool read_through(struct php_cache *cache, struct live_process *process, 
 {
     cache->reader = process;
     return live_read(process, address, into, size) &&
-           opcache_read_stamp(&cache->opcache, process) == cache->stamp;
+           (cache->is_private || opcache_read_stamp(&cache->opcache, process) == cache->stamp);
 }
 
 /* A server's master is the first to join, and its newest workers are the likeliest to live. */

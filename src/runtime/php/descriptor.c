@@ -31,6 +31,8 @@ const struct runtime_type php_type = {
     .system_libraries = "libphp*.so mod_php*.so php php7* php8* php-fpm php-fpm?.? php-fpm?? "
                         "php-cgi* zts-php lsphp* opcache.so "
                         "*/lib/php/*.so */php/modules/*.so",
+    .installed_packages = "*/vendor/* /usr/share/php/*",
+    .is_interpreter = true,
 
     .firefox_colour = "purple",
 };

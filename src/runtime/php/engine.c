@@ -13,6 +13,7 @@ enum {
 enum symbol {
     SYMBOL_MODULES,
     SYMBOL_FROM_7_3,
+    SYMBOL_SERVER_API,
     SYMBOL_GLOBALS,
     SYMBOL_GLOBALS_OFFSET,
     SYMBOL_IS_EXECUTING,
@@ -28,6 +29,7 @@ enum symbol {
 static const char *const symbol_names[SYMBOL_COUNT] = {
     [SYMBOL_MODULES] = "module_registry",
     [SYMBOL_FROM_7_3] = "zend_empty_array",
+    [SYMBOL_SERVER_API] = "sapi_module",
     [SYMBOL_GLOBALS] = "executor_globals",
     [SYMBOL_GLOBALS_OFFSET] = "executor_globals_offset",
     [SYMBOL_IS_EXECUTING] = "zend_is_executing",
@@ -61,6 +63,14 @@ static const struct php_layout *find_layout(uint32_t api, uint8_t word_size)
             return layout;
     }
     return NULL;
+}
+
+/* sapi_module_struct starts with its name (main/SAPI.h). */
+static bool is_command_line(struct live_process *process, uint64_t server_api)
+{
+    char name[sizeof("cli")];
+    return live_read(process, live_peek_word(process, server_api), name, sizeof(name)) &&
+           memcmp(name, "cli", sizeof(name)) == 0;
 }
 
 /* zend_is_executing does nothing but read the thread's current frame. */
@@ -100,6 +110,9 @@ struct error *php_engine_find(struct live_process *process, struct php_engine *e
     *engine = (struct php_engine){
         .layout = layout,
         .globals = symbols[SYMBOL_GLOBALS],
+        /* A thread-safe build can run a request on each thread. */
+        .has_one_request =
+            symbols[SYMBOL_GLOBALS] && is_command_line(process, symbols[SYMBOL_SERVER_API]),
         .execute = symbols[SYMBOL_EXECUTE],
         .call_function = symbols[SYMBOL_CALL_FUNCTION],
         .resume_generator = symbols[SYMBOL_RESUME_GENERATOR],

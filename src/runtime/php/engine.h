@@ -11,6 +11,8 @@ struct php_engine {
     uint64_t globals;
     bool is_thread_safe;
     struct thread_variable thread_cache;
+    /* As on the command line. Its classes and named functions are then never freed. */
+    bool has_one_request;
     /* Functions. Those that a version lacks are 0. */
     uint64_t execute;          /* execute_ex */
     uint64_t call_function;    /* zend_call_function */

@@ -13,6 +13,7 @@ struct reader {
     struct copied_items items;
     const struct php_layout *layout;
     struct php_cache *cache;
+    bool is_late; /* it reads a function that is never freed, and takes no items */
     /* What the plan does not copy twice in a row: */
     uint64_t last_address;
     struct php_function last_function;
@@ -31,9 +32,9 @@ static uint64_t word(const struct reader *reader, struct cursor bytes, size_t of
     return field(bytes, offset, reader->layout->word_size);
 }
 
-static bool is_shared(const struct reader *reader, uint64_t address)
+static bool is_read_late(const struct reader *reader, uint64_t address)
 {
-    return opcache_holds(&reader->cache->opcache, address);
+    return opcache_holds(&reader->cache->opcache, address) || (address && reader->is_late);
 }
 
 /* Takes the next item if it has that tag. Unlike an absent one, an unreadable one is only empty. */
@@ -57,7 +58,7 @@ struct cursor php_string_text(const struct php_layout *layout, struct cursor byt
     return bytes.next[length] ? MISSING : cursor_slice(&bytes, length);
 }
 
-static struct cursor read_shared_string(struct reader *reader, uint64_t address)
+static struct cursor read_late_string(struct reader *reader, uint64_t address)
 {
     const struct php_layout *layout = reader->layout;
     struct cursor header = php_cache_read(reader->cache, address, layout->string_text);
@@ -68,8 +69,8 @@ static struct cursor read_shared_string(struct reader *reader, uint64_t address)
 
 static struct cursor read_string(struct reader *reader, enum php_tag tag, uint64_t address)
 {
-    if (is_shared(reader, address))
-        return read_shared_string(reader, address);
+    if (is_read_late(reader, address))
+        return read_late_string(reader, address);
     struct cursor bytes = take(reader, tag);
     return address ? php_string_text(reader->layout, bytes) : (struct cursor){0};
 }
@@ -82,12 +83,12 @@ static struct cursor read_class_name(struct reader *reader, uint64_t address)
         return reader->last_class.text;
     const struct php_layout *layout = reader->layout;
     struct cursor bytes =
-        is_shared(reader, address)
+        is_read_late(reader, address)
             ? php_cache_read(reader->cache, address + layout->class_name, layout->word_size)
             : take(reader, PHP_TAG_CLASS);
     struct cursor text = read_string(reader, PHP_TAG_CLASS_NAME, word(reader, bytes, 0));
     text.failed |= !text.left;
-    if (!is_shared(reader, address))
+    if (!is_read_late(reader, address))
         reader->last_class = (struct last_text){address, text};
     return text;
 }
@@ -95,8 +96,8 @@ static struct cursor read_class_name(struct reader *reader, uint64_t address)
 static struct cursor read_file_name(struct reader *reader, uint64_t address)
 {
     struct cursor bytes = take(reader, PHP_TAG_FILE);
-    if (is_shared(reader, address))
-        return read_shared_string(reader, address);
+    if (is_read_late(reader, address))
+        return read_late_string(reader, address);
     if (!bytes.failed)
         reader->last_file = (struct last_text){address, php_string_text(reader->layout, bytes)};
     return address && address == reader->last_file.address ? reader->last_file.text : MISSING;
@@ -130,32 +131,55 @@ static struct php_function parse_function(struct reader *reader, struct cursor b
     return function;
 }
 
+static struct php_function parse_late(struct reader *reader, struct cursor bytes, uint64_t key,
+                                      uint64_t second_key)
+{
+    struct php_cache *cache = reader->cache;
+    struct reader late = {.layout = reader->layout, .cache = cache, .is_late = cache->is_private};
+    struct php_function function = parse_function(&late, bytes);
+    function.is_lasting = cache->is_private;
+    if (function.number)
+        map_put_pointer(&cache->functions, key, second_key,
+                        arena_copy(&cache->storage, &function, sizeof(function)));
+    return function;
+}
+
+/* Nothing in opcache points out of it. */
 static struct php_function read_shared_function(struct reader *reader, uint64_t address)
 {
     struct php_cache *cache = reader->cache;
-    struct php_function *known = map_get_pointer(&cache->functions, address, 0);
+    const struct php_function *known = map_get_pointer(&cache->functions, address, 0);
     if (known && cache->is_usable)
         return *known;
-    /* Nothing in opcache points out of it, so no item is this function's. */
-    struct reader late = {.layout = reader->layout, .cache = cache};
-    struct php_function function =
-        parse_function(&late, php_cache_read(cache, address, php_function_size(reader->layout)));
-    if (function.number)
-        map_put_pointer(&cache->functions, address, 0,
-                        arena_copy(&cache->storage, &function, sizeof(function)));
-    if (function.kind == PHP_FRAME_UNKNOWN)
-        function.kind = PHP_FRAME_USER;
-    return function;
+    struct cursor bytes = php_cache_read(cache, address, php_function_size(reader->layout));
+    return parse_late(reader, bytes, address, 0);
+}
+
+/* Its address is no key, since Closure::call runs a temporary copy before PHP 8.1. */
+static struct php_function read_lasting_function(struct reader *reader, struct cursor bytes)
+{
+    const struct php_layout *layout = reader->layout;
+    bool is_internal = field(bytes, 0, 1) == PHP_INTERNAL_FUNCTION;
+    uint64_t ops = is_internal ? 0 : word(reader, bytes, layout->function_ops);
+    uint64_t name = word(reader, bytes, layout->function_name);
+    uint64_t rest = map_mix(ops) ^ word(reader, bytes, layout->function_scope);
+    const struct php_function *known = map_get_pointer(&reader->cache->functions, name, rest);
+    return known ? *known : parse_late(reader, bytes, name, rest);
 }
 
 static struct php_function read_function(struct reader *reader, uint64_t address)
 {
-    if (is_shared(reader, address))
+    const struct php_layout *layout = reader->layout;
+    if (opcache_holds(&reader->cache->opcache, address))
         return read_shared_function(reader, address);
-    if (address != reader->last_address)
-        reader->last_function = parse_function(reader, take(reader, PHP_TAG_FUNCTION));
+    if (address == reader->last_address)
+        return reader->last_function;
+    struct cursor bytes = take(reader, PHP_TAG_FUNCTION);
+    if (reader->cache->is_private && word(reader, bytes, layout->function_name) &&
+        !(field(bytes, layout->function_flags, sizeof(uint32_t)) & php_transient_flags(layout)))
+        return read_lasting_function(reader, bytes);
     reader->last_address = address;
-    return reader->last_function;
+    return reader->last_function = parse_function(reader, bytes);
 }
 
 static bool holds_op(const struct php_layout *layout, const struct php_function *function,
@@ -166,13 +190,13 @@ static bool holds_op(const struct php_layout *layout, const struct php_function 
            (uint32_t)offset % layout->op_size == 0;
 }
 
-/* `copy` serves if the op is outside opcache. */
+/* `copy` serves if the op cannot be read later. */
 static struct php_op read_op(const struct php_layout *layout, struct php_cache *cache,
-                             uint64_t opline, struct cursor copy)
+                             const struct php_function *function, uint64_t opline,
+                             struct cursor copy)
 {
-    struct cursor bytes = opcache_holds(&cache->opcache, opline)
-                              ? php_cache_read(cache, opline, layout->op_size)
-                              : copy;
+    bool is_late = opcache_holds(&cache->opcache, opline) || (function->is_lasting && !copy.left);
+    struct cursor bytes = is_late ? php_cache_read(cache, opline, layout->op_size) : copy;
     return (struct php_op){
         .line = (uint32_t)field(bytes, layout->op_line, sizeof(uint32_t)),
         .extended_value = (uint32_t)field(bytes, layout->op_extended_value, sizeof(uint32_t)),
@@ -194,7 +218,7 @@ static struct php_frame read_frame(struct reader *reader, struct cursor bytes, u
     struct cursor copy = take(reader, PHP_TAG_OP);
     /* A function that has just been called still has the opline of an earlier frame. */
     if (holds_op(layout, &frame.function, frame.opline))
-        frame.op = read_op(layout, reader->cache, frame.opline, copy);
+        frame.op = read_op(layout, reader->cache, &frame.function, frame.opline, copy);
     return frame;
 }
 
@@ -248,7 +272,7 @@ bool php_frames_move_innermost(struct php_frames *frames, uint64_t opline,
     if (!holds_op(layout, &frame->function, opline))
         return false;
     if (opline != frame->opline)
-        frame->op = read_op(layout, cache, opline,
+        frame->op = read_op(layout, cache, &frame->function, opline,
                             opline == frames->opline_register ? frames->op_at_register : MISSING);
     frame->opline = opline;
     return true;

@@ -15,6 +15,7 @@ enum php_frame_kind {
 struct php_function {
     enum php_frame_kind kind;
     bool is_trampoline; /* it stands in for a method until __call runs */
+    bool is_lasting;    /* it is outside opcache, but never freed */
     uint32_t number;    /* among the cache's names, or 0 */
     uint32_t op_count;
     uint64_t ops;

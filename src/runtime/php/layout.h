@@ -32,6 +32,7 @@ enum {
 struct php_layout {
     uint32_t api; /* ZEND_MODULE_API_NO */
     uint8_t word_size;
+    uint32_t closure_flag;  /* ZEND_ACC_CLOSURE */
     uint16_t current_frame; /* in zend_executor_globals */
     /* zend_execute_data */
     uint16_t frame_opline;
@@ -62,6 +63,12 @@ struct php_layout {
 
 /* Ends with a zeroed one. */
 extern const struct php_layout php_layouts[];
+
+/* Of functions that can be freed before their request ends, as can the code of a whole file. */
+static inline uint32_t php_transient_flags(const struct php_layout *layout)
+{
+    return layout->closure_flag | PHP_ACC_CALL_VIA_TRAMPOLINE;
+}
 
 /* How many of a structure's first bytes hold all that we read of it. */
 static inline size_t php_frame_size(const struct php_layout *layout)

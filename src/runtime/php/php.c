@@ -30,8 +30,11 @@ static void start_reading(struct php *self, const struct php_engine *engine,
     const struct runtime_host *host = self->host;
     self->engine = *engine;
     self->first_code = live_peek_word(host->process, engine->execute);
+    /* Code that a process has compiled since a fork is not in its relatives. */
+    bool is_private = php_plan_skips_lasting_code(engine, opcache);
+    self->runtime.serves_forks = !is_private;
     php_stack_init(&self->stack, host, &self->engine,
-                   php_cache_join(host->session, opcache, host->process));
+                   php_cache_join(host->session, opcache, is_private, host->process));
     php_plan_write(&self->plan, engine, opcache);
 }
 
@@ -142,9 +145,9 @@ struct runtime *php_create(const struct runtime_host *host, const struct php_eng
                            const struct opcache *opcache)
 {
     struct php *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){
-        {step, .destroy = destroy}, claim,           enter, poll_runtime, .plan = &self->plan,
-        .serves_forks = true,       .splice = splice};
+    self->runtime =
+        (struct runtime){{step, .destroy = destroy}, claim,           enter, poll_runtime,
+                         .plan = &self->plan,        .splice = splice};
     self->host = host;
     self->generated_walker = generated_walker_create(host->process);
     start_reading(self, engine, opcache);

@@ -22,6 +22,7 @@ struct writer {
     struct copy_plan *plan;
     const struct php_layout *layout;
     const struct opcache *opcache;
+    bool skips_lasting_code;
 };
 
 static plan_label jump_if_in_opcache(const struct writer *writer, uint8_t address,
@@ -75,6 +76,17 @@ static void copy_class(const struct writer *writer)
     plan_land(plan, is_shared);
 }
 
+/* The function has just been copied, and STRING is its name. */
+static void jump_if_lasting(const struct writer *writer, plan_label target)
+{
+    struct copy_plan *plan = writer->plan;
+    plan_label has_no_name = plan_jump_if_zero(plan, STRING, PLAN_LATER);
+    plan_take(plan, SCRATCH, writer->layout->function_flags, sizeof(uint32_t));
+    plan_and(plan, SCRATCH, SCRATCH, php_transient_flags(writer->layout));
+    plan_jump_if_zero(plan, SCRATCH, target);
+    plan_land(plan, has_no_name);
+}
+
 /* For a function outside opcache. It goes on at `next`. */
 static void copy_code(const struct writer *writer, plan_label next)
 {
@@ -82,10 +94,12 @@ static void copy_code(const struct writer *writer, plan_label next)
     const struct php_layout *layout = writer->layout;
     plan_take(plan, OPLINE, layout->frame_opline, layout->word_size);
     plan_label is_repeated = jump_if_equal(plan, FUNCTION, LAST_FUNCTION, 0);
-    plan_set(plan, LAST_FUNCTION, FUNCTION, 0);
     plan_copy(plan, PHP_TAG_FUNCTION, FUNCTION, 0, php_function_size(layout));
-    plan_take(plan, TYPE, 0, 1);
     plan_take(plan, STRING, layout->function_name, layout->word_size);
+    if (writer->skips_lasting_code)
+        jump_if_lasting(writer, next);
+    plan_set(plan, LAST_FUNCTION, FUNCTION, 0);
+    plan_take(plan, TYPE, 0, 1);
     plan_take(plan, CLASS, layout->function_scope, layout->word_size);
     plan_take(plan, SCRIPT, layout->function_file, layout->word_size);
     copy_string(writer, PHP_TAG_NAME, STRING);
@@ -135,7 +149,8 @@ void php_plan_write(struct copy_plan *plan, const struct php_engine *engine,
                     const struct opcache *opcache)
 {
     const struct php_layout *layout = engine->layout;
-    const struct writer writer = {plan, layout, opcache};
+    const struct writer writer = {plan, layout, opcache,
+                                  php_plan_skips_lasting_code(engine, opcache)};
     *plan = (struct copy_plan){0};
     if (engine->is_thread_safe)
         thread_local_load(plan, FRAME, &engine->thread_cache);
@@ -148,7 +163,8 @@ void php_plan_write(struct copy_plan *plan, const struct php_engine *engine,
     plan_keep(plan, PHP_TAG_TOP, FRAME);
     copy_opline_register(&writer);
 
-    plan_label loop = plan_jump_if_zero(plan, FRAME, PLAN_LATER);
+    /* The null pointer at the list's end gives an empty item, and so no function. */
+    plan_label loop = plan_here(plan);
     plan_copy(plan, PHP_TAG_FRAME, FRAME, 0, php_frame_size(layout));
     plan_take(plan, FRAME, layout->frame_previous, layout->word_size);
     plan_take(plan, FUNCTION, layout->frame_function, layout->word_size);
@@ -158,6 +174,9 @@ void php_plan_write(struct copy_plan *plan, const struct php_engine *engine,
 
     plan_land(plan, has_no_function);
     plan_take(plan, SCRATCH, layout->frame_call_info, 1);
-    plan_jump_when(plan, PLAN_JUMP_UNLESS_EQUAL, SCRATCH, PLAN_ZERO, PHP_IS_OBJECT, loop);
+    plan_label is_dummy =
+        plan_jump_when(plan, PLAN_JUMP_UNLESS_EQUAL, SCRATCH, PLAN_ZERO, PHP_IS_OBJECT, PLAN_LATER);
     copy_delegators(&writer, loop);
+    plan_land(plan, is_dummy);
+    plan_jump_unless_zero(plan, FRAME, loop);
 }

@@ -6,7 +6,8 @@
  *     [STAMP] TOP [OPLINE [OP]] { FRAME code | FRAME { DELEGATOR code } }
  *     code: [FUNCTION [NAME] [CLASS [CLASS_NAME]] [FILE]] [OP]
  *
- * A function, a class or a file is left out too if it is the last one that was copied. */
+ * A function, a class or a file is left out too if it is the last one that was copied. In a process
+ * with one request and no opcache, a function that is never freed has only its FUNCTION. */
 #pragma once
 
 #include "model/copy_plan.h"
@@ -28,6 +29,12 @@ enum php_tag {
     PHP_TAG_FILE,
     PHP_TAG_OP,
 };
+
+static inline bool php_plan_skips_lasting_code(const struct php_engine *engine,
+                                               const struct opcache *opcache)
+{
+    return engine->has_one_request && !opcache->start;
+}
 
 void php_plan_write(struct copy_plan *plan, const struct php_engine *engine,
                     const struct opcache *opcache);

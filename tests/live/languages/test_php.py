@@ -239,6 +239,19 @@ def test_code_that_each_request_frees(serve, profile, samples_of, scratch, varia
     assert len({chain(sample) for sample in jobs}) > 5
 
 
+@cases("plain", modes=("plain", "opcache"))
+def test_code_that_a_script_frees(script, profile, samples_of, variant, mode):
+    samples = samples_of(profile(script("closures.php", variant, mode)))
+    expect_whole(samples)
+    jobs = [sample for sample in samples if re.search(r"via.*{closure", chain(sample))]
+    assert len(jobs) > len(samples) / 2
+    for sample in jobs:
+        function, _, line = php_frames(sample)[-1].locations[0]
+        number = re.search(r"via(\d\d)", chain(sample))[1]
+        # From 8.4, a closure is named by its line and not by its namespace.
+        assert re.search(rf"job{number}|:{number}}}", function) and line in (int(number), 0)
+
+
 def expect_planted(recording, samples, depth=40):
     samples = [s for s in samples if s.kind == CPU and s.process.startswith(("php", "apache"))]
     expect_whole(samples)
