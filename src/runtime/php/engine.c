@@ -17,6 +17,7 @@ enum symbol {
     SYMBOL_GLOBALS,
     SYMBOL_GLOBALS_OFFSET,
     SYMBOL_IS_EXECUTING,
+    SYMBOL_PASS_FUNCTION,
     SYMBOL_EXECUTE,
     SYMBOL_CALL_FUNCTION,
     SYMBOL_RESUME_GENERATOR,
@@ -33,6 +34,7 @@ static const char *const symbol_names[SYMBOL_COUNT] = {
     [SYMBOL_GLOBALS] = "executor_globals",
     [SYMBOL_GLOBALS_OFFSET] = "executor_globals_offset",
     [SYMBOL_IS_EXECUTING] = "zend_is_executing",
+    [SYMBOL_PASS_FUNCTION] = "zend_pass_function",
     [SYMBOL_EXECUTE] = "execute_ex",
     [SYMBOL_CALL_FUNCTION] = "zend_call_function",
     [SYMBOL_RESUME_GENERATOR] = "zend_generator_resume",
@@ -113,6 +115,7 @@ struct error *php_engine_find(struct live_process *process, struct php_engine *e
         /* A thread-safe build can run a request on each thread. */
         .has_one_request =
             symbols[SYMBOL_GLOBALS] && is_command_line(process, symbols[SYMBOL_SERVER_API]),
+        .pass_function = symbols[SYMBOL_PASS_FUNCTION],
         .execute = symbols[SYMBOL_EXECUTE],
         .call_function = symbols[SYMBOL_CALL_FUNCTION],
         .resume_generator = symbols[SYMBOL_RESUME_GENERATOR],

@@ -13,6 +13,7 @@ struct php_engine {
     struct thread_variable thread_cache;
     /* As on the command line. Its classes and named functions are then never freed. */
     bool has_one_request;
+    uint64_t pass_function; /* zend_pass_function, which stands in for a missing constructor */
     /* Functions. Those that a version lacks are 0. */
     uint64_t execute;          /* execute_ex */
     uint64_t call_function;    /* zend_call_function */

@@ -113,7 +113,7 @@ static struct php_function parse_function(struct reader *reader, struct cursor b
     struct cursor file = {0};
     struct php_function function = {PHP_FRAME_UNKNOWN, .number = 0};
     if (type == PHP_INTERNAL_FUNCTION) {
-        function.kind = name.left || name.failed ? PHP_FRAME_INTERNAL : PHP_FRAME_FIBER_BASE;
+        function.kind = name.left || name.failed ? PHP_FRAME_INTERNAL : PHP_FRAME_NAMELESS;
     } else {
         file = read_file_name(reader, word(reader, bytes, layout->function_file));
         if (type != PHP_USER_FUNCTION && type != PHP_EVAL_CODE)
@@ -122,6 +122,7 @@ static struct php_function parse_function(struct reader *reader, struct cursor b
         function = (struct php_function){
             .kind = PHP_FRAME_USER,
             .is_trampoline = flags & PHP_ACC_CALL_VIA_TRAMPOLINE,
+            .is_file = !name.left,
             .op_count = (uint32_t)field(bytes, layout->function_op_count, sizeof(uint32_t)),
             .ops = word(reader, bytes, layout->function_ops),
         };
@@ -208,9 +209,11 @@ static struct php_frame read_frame(struct reader *reader, struct cursor bytes, u
 {
     const struct php_layout *layout = reader->layout;
     uint64_t call_info = field(bytes, layout->frame_call_info, sizeof(uint32_t));
+    uint64_t function = word(reader, bytes, layout->frame_function);
     struct php_frame frame = {
         .address = address,
-        .function = read_function(reader, word(reader, bytes, layout->frame_function)),
+        .function_address = function,
+        .function = read_function(reader, function),
         .opline = word(reader, bytes, layout->frame_opline),
         .has_object = (uint8_t)call_info == PHP_IS_OBJECT,
         .is_entry = call_info & PHP_CALL_TOP,

@@ -8,13 +8,16 @@
 enum php_frame_kind {
     PHP_FRAME_USER,
     PHP_FRAME_INTERNAL,
-    PHP_FRAME_UNKNOWN,    /* its function has been freed, or cannot be read */
-    PHP_FRAME_FIBER_BASE, /* the frames after it are those of the code that resumed the fiber */
+    PHP_FRAME_UNKNOWN, /* its function has been freed, or cannot be read */
+    /* An internal function without a name. Unless it is zend_pass_function, it is the base of a
+     * fiber, and the frames after it are those of the code that resumed that. */
+    PHP_FRAME_NAMELESS,
 };
 
 struct php_function {
     enum php_frame_kind kind;
-    bool is_trampoline; /* it stands in for a method until __call runs */
+    bool is_trampoline; /* it stands in for a missing method, or for an attribute's line */
+    bool is_file;       /* the top-level code of a file, or of an eval */
     bool is_lasting;    /* it is outside opcache, but never freed */
     uint32_t number;    /* among the cache's names, or 0 */
     uint32_t op_count;
@@ -30,6 +33,7 @@ struct php_op {
 
 struct php_frame {
     uint64_t address; /* 0 for a generator that waits in `yield from` */
+    uint64_t function_address;
     struct php_function function;
     uint64_t opline; /* as last saved */
     struct php_op op;

@@ -136,10 +136,14 @@ static void show_user_frame(struct php_stack *self, const struct php_frame *fram
     const struct php_frames *frames = &self->frames;
     bool has_caller = frame + 1 < frames->list.items + frames->list.count;
     bool is_included = has_caller && frame[1].op.opcode == PHP_INCLUDE_OR_EVAL;
+    /* A file's code is named after the op that includes it. */
+    bool lacks_op = has_caller && frame[1].function.kind != PHP_FRAME_INTERNAL && !frame[1].op.line;
+    /* Only as the innermost frame can a trampoline have a call of the interpreter. */
     if (frame->function.is_trampoline)
-        array_push(&self->shown, (struct php_shown_frame){.is_entry = frame->is_entry});
+        array_push(&self->shown, (struct php_shown_frame){.is_entry = frame->is_entry &&
+                                                                      frame == frames->list.items});
     else
-        show(self, frame->function.number,
+        show(self, frame->function.is_file && lacks_op ? 0 : frame->function.number,
              (struct php_call){frame->op.line, kind, frame->has_object,
                                is_included ? (uint8_t)frame[1].op.extended_value : 0},
              frame->is_entry);
@@ -163,8 +167,9 @@ static size_t show_frames(struct php_stack *self, const struct native_stack *nat
             is_called_back ? frameless_callee(self, frame) : NULL;
         if (callee)
             show_frameless(self, callee);
-        if (frame->function.kind == PHP_FRAME_FIBER_BASE) {
-            own_count = MIN(own_count, self->shown.count);
+        if (frame->function.kind == PHP_FRAME_NAMELESS) {
+            if (frame->function_address != self->engine->pass_function)
+                own_count = MIN(own_count, self->shown.count);
         } else if (frame->function.kind == PHP_FRAME_INTERNAL) {
             show(self, frame->function.number,
                  (struct php_call){.kind = CODE_NATIVE_METHOD, .has_object = frame->has_object},
@@ -235,7 +240,7 @@ static void place_frames(struct php_stack *self, const struct native_stack *nati
     const struct php_frame *outermost = &self->frames.list.items[self->frames.list.count - 1];
     if (self->frames.is_cut)
         splice->end = STACK_CUT_RUNTIME_FRAMES;
-    else if (outermost->function.kind == PHP_FRAME_FIBER_BASE)
+    else if (outermost->function.kind == PHP_FRAME_NAMELESS)
         splice->end = STACK_CUT_SWITCHED;
 }
 

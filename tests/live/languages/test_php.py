@@ -52,8 +52,10 @@ def expect_whole(samples, cut=0.01):
 
 
 def expect_chains(samples, *chains):
-    """Each sample has the start of one of the chains, or the end of that if it is cut."""
+    """Each sample has the start of one of the chains, or the end of that if it is cut. Its
+    innermost frame may lack a name."""
     starts = {";".join(one.split(";")[:count]) for one in chains for count in range(99)}
+    starts |= {f"{start};?" for start in starts}
     seen = collections.Counter(chain(sample) for sample in samples if sample.end == "whole")
     assert not {one: count for one, count in seen.items() if one not in starts}
     ends = {start.split(";", count)[-1] for start in starts for count in range(99)}
@@ -171,14 +173,20 @@ SHAPES = [
     "by_iterator;Generator->next;in_iterator;spin",
     "by_other_iterator;Generator->send;in_iterator;spin",
     "by_throw;in_throw;spin",
+    "by_new",
     "by_magic;Magic->__call;spin",
     "by_magic;Magic->__get;spin",
     "by_magic;Magic->__destruct;spin",
 ]
-FIBER_SHAPES = ["by_fiber;Fiber->resume;in_fiber;spin"]
+LATER_SHAPES = {
+    (8, 0): "by_attribute;ReflectionAttribute->newInstance;Tag->__construct;spin",
+    (8, 1): "by_fiber;Fiber->resume;in_fiber;spin",
+}
 BRIEF_SHAPES = [
     "Magic->__destruct;spin",  # a frame leaves the list before its variables are freed
     "by_throw;in_throw;Exception->__construct",
+    "by_attribute;ReflectionFunction->__construct",
+    "by_attribute;ReflectionFunctionAbstract->getAttributes",
     "by_fiber;Fiber->__construct",
     "by_fiber;Fiber->isTerminated",
     "by_fiber;Fiber->start;in_fiber;spin",
@@ -192,9 +200,11 @@ def test_no_frame_is_wrong_as_calls_begin_and_end(script, record, samples_of, va
     samples = samples_of(record(script("shapes.php", variant, mode), rate=9999, seconds=0.5))
     # A stack is cut halfway through a switch of fibers.
     expect_whole([s for s in samples if "zend_fiber_switch_context" not in s.functions])
-    wanted = SHAPES + (FIBER_SHAPES if php.version(variant) >= (8, 1) else [])
+    wanted = SHAPES + [one for first, one in LATER_SHAPES.items() if php.version(variant) >= first]
     seen = expect_chains(samples, *(f"{{main}};{shape}" for shape in wanted + BRIEF_SHAPES))
     assert all(any(shape.removesuffix(";spin") in one for one in seen) for shape in wanted)
+    for sample in (s for s in samples if re.search("(in_callback|__construct);spin", chain(s))):
+        assert sample.functions[sample.functions.index("spin") + 2] == "zend_call_function"
     # The frames of a fiber's resumer come before the fiber's native ones, and no others do.
     roots = [s for s in samples if s.end == "whole" and s.frames[-1].module == "[php]"]
     assert all(re.match(r"{main};by_fiber;Fiber->(start|resume)", chain(s)) for s in roots)

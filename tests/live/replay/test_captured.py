@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
-from support.languages import ruby
+from support.languages import php, ruby
 from support.languages.go import compile_go
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
@@ -102,6 +102,12 @@ def test_dotnet(launch, expect_same, scratch):
 def test_ruby(launch, expect_same, scratch):
     program, script = ruby.shares_command(scratch)
     expect_same(launch(program, "--yjit", script), "fifty")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["plain", "tracing"])
+def test_php(launch, expect_same, scratch, mode):
+    expect_same(launch(*php.shares_command(scratch, mode=mode)), r"Shop\fifty")
 
 
 @pytest.mark.parametrize("form", ["map", full("dump"), full("truncated")])

@@ -1,6 +1,6 @@
 <?php
 // Enters and leaves each kind of frame all the time, so that samples fall into every transition.
-// Each function `by_X` leads to `in_X` and to nothing else.
+// Each function `by_X` has callees of its own.
 
 function spin(int $rounds)
 {
@@ -32,6 +32,18 @@ class Magic
 }
 function by_magic() { for ($i = 0; $i < 50; $i++) { $it = new Magic(); $it->gone($it->lost); } }
 
+class Bare {}
+function by_new() { for ($i = 0; $i < 500; $i++) new Bare($i); }
+
+#[Attribute]
+class Tag { public function __construct() { spin(9); } }
+#[Tag]
+function by_attribute()
+{
+    $attribute = (new ReflectionFunction('by_attribute'))->getAttributes()[0];
+    for ($i = 0; $i < 50; $i++) $attribute->newInstance();
+}
+
 function in_fiber() { for ($i = 0; $i < 50; $i++) Fiber::suspend(spin(30)); }
 function by_fiber()
 {
@@ -48,6 +60,8 @@ for ($turns = 0; ; $turns++) {
     by_other_iterator($shared);
     by_throw();
     by_magic();
+    by_new();
+    if (PHP_VERSION_ID >= 80000) by_attribute();
     if (PHP_VERSION_ID >= 80100) by_fiber();
     if ($turns == 300) echo "ready\n";
 }
