@@ -14,7 +14,7 @@ struct php_cache {
     ARRAY(struct live_process *) processes; /* borrowed */
     struct php_names names;
     struct map objects;   /* an address and a size -> its bytes */
-    struct map functions; /* what frames.c has made of them */
+    struct map functions; /* an address -> what frames.c has made of it */
     struct arena storage; /* of both */
     size_t size;          /* of the objects, roughly */
     uint64_t stamp;       /* of opcache, for all of the above */

@@ -119,12 +119,14 @@ static struct php_function parse_function(struct reader *reader, struct cursor b
         if (type != PHP_USER_FUNCTION && type != PHP_EVAL_CODE)
             return function;
         uint64_t flags = field(bytes, layout->function_flags, sizeof(uint32_t));
+        uint64_t ops = word(reader, bytes, layout->function_ops);
         function = (struct php_function){
             .kind = PHP_FRAME_USER,
-            .is_trampoline = flags & PHP_ACC_CALL_VIA_TRAMPOLINE,
+            /* In PHP 8.0, an attribute's lacks the flag. */
+            .is_trampoline = (flags & PHP_ACC_CALL_VIA_TRAMPOLINE) || !ops,
             .is_file = !name.left,
             .op_count = (uint32_t)field(bytes, layout->function_op_count, sizeof(uint32_t)),
-            .ops = word(reader, bytes, layout->function_ops),
+            .ops = ops,
         };
     }
     if (!name.failed && !scope.failed && !file.failed)
@@ -132,53 +134,36 @@ static struct php_function parse_function(struct reader *reader, struct cursor b
     return function;
 }
 
-static struct php_function parse_late(struct reader *reader, struct cursor bytes, uint64_t key,
-                                      uint64_t second_key)
-{
-    struct php_cache *cache = reader->cache;
-    struct reader late = {.layout = reader->layout, .cache = cache, .is_late = cache->is_private};
-    struct php_function function = parse_function(&late, bytes);
-    function.is_lasting = cache->is_private;
-    if (function.number)
-        map_put_pointer(&cache->functions, key, second_key,
-                        arena_copy(&cache->storage, &function, sizeof(function)));
-    return function;
-}
-
-/* Nothing in opcache points out of it. */
-static struct php_function read_shared_function(struct reader *reader, uint64_t address)
+/* For one in opcache, which points to nothing outside that, or one that is never freed. `copy` has
+ * failed unless the plan copied it. */
+static struct php_function read_late_function(struct reader *reader, uint64_t address,
+                                              struct cursor copy)
 {
     struct php_cache *cache = reader->cache;
     const struct php_function *known = map_get_pointer(&cache->functions, address, 0);
     if (known && cache->is_usable)
         return *known;
-    struct cursor bytes = php_cache_read(cache, address, php_function_size(reader->layout));
-    return parse_late(reader, bytes, address, 0);
+    struct reader late = {.layout = reader->layout, .cache = cache, .is_late = cache->is_private};
+    struct php_function function = parse_function(
+        &late, copy.failed ? php_cache_read(cache, address, php_function_size(late.layout)) : copy);
+    function.is_lasting = cache->is_private;
+    if (function.number)
+        map_put_pointer(&cache->functions, address, 0,
+                        arena_copy(&cache->storage, &function, sizeof(function)));
+    return function;
 }
 
-/* Its address is no key, since Closure::call runs a temporary copy before PHP 8.1. */
-static struct php_function read_lasting_function(struct reader *reader, struct cursor bytes)
-{
-    const struct php_layout *layout = reader->layout;
-    bool is_internal = field(bytes, 0, 1) == PHP_INTERNAL_FUNCTION;
-    uint64_t ops = is_internal ? 0 : word(reader, bytes, layout->function_ops);
-    uint64_t name = word(reader, bytes, layout->function_name);
-    uint64_t rest = map_mix(ops) ^ word(reader, bytes, layout->function_scope);
-    const struct php_function *known = map_get_pointer(&reader->cache->functions, name, rest);
-    return known ? *known : parse_late(reader, bytes, name, rest);
-}
-
-static struct php_function read_function(struct reader *reader, uint64_t address)
+static struct php_function read_function(struct reader *reader, uint64_t address, bool is_entry)
 {
     const struct php_layout *layout = reader->layout;
     if (opcache_holds(&reader->cache->opcache, address))
-        return read_shared_function(reader, address);
+        return read_late_function(reader, address, MISSING);
     if (address == reader->last_address)
         return reader->last_function;
     struct cursor bytes = take(reader, PHP_TAG_FUNCTION);
-    if (reader->cache->is_private && word(reader, bytes, layout->function_name) &&
+    if (reader->cache->is_private && !is_entry && word(reader, bytes, layout->function_name) &&
         !(field(bytes, layout->function_flags, sizeof(uint32_t)) & php_transient_flags(layout)))
-        return read_lasting_function(reader, bytes);
+        return read_late_function(reader, address, bytes);
     reader->last_address = address;
     return reader->last_function = parse_function(reader, bytes);
 }
@@ -213,7 +198,7 @@ static struct php_frame read_frame(struct reader *reader, struct cursor bytes, u
     struct php_frame frame = {
         .address = address,
         .function_address = function,
-        .function = read_function(reader, function),
+        .function = read_function(reader, function, call_info & PHP_CALL_TOP),
         .opline = word(reader, bytes, layout->frame_opline),
         .has_object = (uint8_t)call_info == PHP_IS_OBJECT,
         .is_entry = call_info & PHP_CALL_TOP,

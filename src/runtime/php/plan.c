@@ -7,6 +7,7 @@ enum variable {
     FRAME = 1, /* the next to be copied */
     FUNCTION,
     OPLINE,
+    CALL_INFO,
     TYPE,
     STRING,
     CLASS,
@@ -76,13 +77,16 @@ static void copy_class(const struct writer *writer)
     plan_land(plan, is_shared);
 }
 
-/* The function has just been copied, and STRING is its name. */
+/* The function has just been copied, and STRING is its name. One that C code has called may be a
+ * temporary copy of a closure without its flag, as in Closure::call before PHP 8.2. */
 static void jump_if_lasting(const struct writer *writer, plan_label target)
 {
     struct copy_plan *plan = writer->plan;
     plan_label has_no_name = plan_jump_if_zero(plan, STRING, PLAN_LATER);
+    plan_and(plan, CALL_INFO, CALL_INFO, PHP_CALL_TOP);
     plan_take(plan, SCRATCH, writer->layout->function_flags, sizeof(uint32_t));
     plan_and(plan, SCRATCH, SCRATCH, php_transient_flags(writer->layout));
+    plan_add(plan, SCRATCH, CALL_INFO, 1);
     plan_jump_if_zero(plan, SCRATCH, target);
     plan_land(plan, has_no_name);
 }
@@ -93,6 +97,8 @@ static void copy_code(const struct writer *writer, plan_label next)
     struct copy_plan *plan = writer->plan;
     const struct php_layout *layout = writer->layout;
     plan_take(plan, OPLINE, layout->frame_opline, layout->word_size);
+    if (writer->skips_lasting_code)
+        plan_take(plan, CALL_INFO, layout->frame_call_info, sizeof(uint32_t));
     plan_label is_repeated = jump_if_equal(plan, FUNCTION, LAST_FUNCTION, 0);
     plan_copy(plan, PHP_TAG_FUNCTION, FUNCTION, 0, php_function_size(layout));
     plan_take(plan, STRING, layout->function_name, layout->word_size);

@@ -9,5 +9,6 @@ echo "ready\n";
 while (true) {
     $number = mt_rand(10, 99);
     $lines = str_repeat("\n", $number - 1);
-    "via$number"(eval("namespace job$number; $lines return function (\$n) { while (\$n--); };"));
+    $via = "via$number";
+    $via(eval("namespace job$number; $lines return function (\$n) { while (\$n--); };"));
 }
