@@ -63,8 +63,6 @@ static void check_runtime(struct checks *checks, const struct recording *recordi
     }
     CLEANUP(buffer_deinit) struct buffer titles = {0};
     for (uint32_t number = 1, last = runtime_last_number(); number <= last; number++) {
-        if (!runtime_type_by_number(number))
-            continue;
         if (number > 1)
             buffer_append_text(&titles, number == last ? " or " : ", ");
         buffer_append_text(&titles, runtime_type_by_number(number)->title);

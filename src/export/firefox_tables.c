@@ -98,8 +98,7 @@ void firefox_tables_write_categories(struct json *json)
     write_category(json, "Kernel", "orange", true);
     for (uint32_t number = 1; number <= runtime_last_number(); number++) {
         const struct runtime_type *type = runtime_type_by_number(number);
-        write_category(json, type ? type->title : "Unused", type ? type->firefox_colour : "grey",
-                       true);
+        write_category(json, type->title, type->firefox_colour, true);
     }
     write_category(json, "Generated", "magenta", true);
     write_category(json, "Wait", "red", false);
