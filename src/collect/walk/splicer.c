@@ -21,7 +21,9 @@ struct target_memory *splicer_memory(struct splicer *splicer, const struct event
     struct stack_copy *own = stack->copy;
     struct copied_items items = {.rest = stack->copied};
     splicer->segments.count = splicer->bytes.size = 0;
+    bool ends_in_stack = false; /* the run was cut while it copied one */
     for (struct copied_item item; copied_items_next(&items, &item);) {
+        ends_in_stack = item.tag == ITEM_STACK;
         if (item.tag != ITEM_STACK)
             continue;
         for (size_t index = splicer->segments.count; index < own->count; index++)
@@ -35,7 +37,9 @@ struct target_memory *splicer_memory(struct splicer *splicer, const struct event
         splicer->segments.items[index].bytes = bytes;
         bytes += splicer->segments.items[index].size;
     }
-    splicer->copy = stack_copy_over(splicer->segments.items, splicer->segments.count, own->cut_at);
+    const struct stack_segment *last = &splicer->segments.items[splicer->segments.count - 1];
+    splicer->copy = stack_copy_over(splicer->segments.items, splicer->segments.count,
+                                    ends_in_stack ? last->address + last->size : own->cut_at);
     splicer->copy.memory.own_stack_top = own->memory.own_stack_top;
     return &splicer->copy.memory;
 }
