@@ -73,5 +73,5 @@ const struct runtime_type go_type = {
     .wait_rules = wait_rules,
     .stack_roots = "runtime.goexit runtime.main runtime.mcall runtime.mstart* runtime.morestack",
 
-    .firefox_colour = "lightblue",
+    .firefox_colour = "lightgreen",
 };

@@ -6,7 +6,6 @@
 #include "runtime/plan_builder.h"
 
 enum {
-    /* A signal handler's frames lead to any part of the goroutine's stack. */
     MAX_WHOLE_STACK = 32 * 1024,
 };
 
@@ -15,6 +14,7 @@ enum variable {
     THREAD,
     G,
     M,
+    SYSTEM_G,
     SYSTEM_LOW,
     SYSTEM_HIGH,
     SYSTEM_SAVED,
@@ -80,12 +80,12 @@ static void find_m(const struct writer *self)
     plan_jump_if_zero(plan, M, PLAN_LATER);
 }
 
-/* `low` is the first of three variables. */
+/* Leaves the g's address in SCRATCH. `low` is the first of three variables. */
 static void copy_g(const struct writer *self, uint8_t tag, int32_t field, uint8_t low)
 {
     size_t word_size = self->word_size;
-    plan_load(self->plan, G, M, field, word_size);
-    plan_copy(self->plan, tag, G, 0, (size_t)self->layout->g_sched_sp + 2 * word_size);
+    plan_load(self->plan, SCRATCH, M, field, word_size);
+    plan_copy(self->plan, tag, SCRATCH, 0, (size_t)self->layout->g_sched_sp + 2 * word_size);
     plan_take(self->plan, low, 0, word_size);
     plan_take(self->plan, low + 1, self->word_size, word_size);
     plan_take(self->plan, low + 2, self->layout->g_sched_sp, word_size);
@@ -102,7 +102,9 @@ static plan_label copy_goroutine_from_start(const struct writer *self)
     return copied;
 }
 
-/* A call of the vDSO leaves the goroutine's stack without saving its context. */
+/* For a thread that is on another stack. Only a switch that makes g0 the thread's g has saved the
+ * goroutine's context. A call of the vDSO saves a pointer in the m. A signal or a call of the race
+ * detector leaves no trace, so its frames may lead to any part of the goroutine's stack. */
 static void copy_goroutine(const struct writer *self)
 {
     struct copy_plan *plan = self->plan;
@@ -111,8 +113,16 @@ static void copy_goroutine(const struct writer *self)
         plan_load(plan, START, M, self->layout->m_vdso_sp, self->word_size);
         in_vdso = copy_goroutine_from_start(self);
     }
+    plan_label is_saved = plan_jump_when(plan, PLAN_JUMP_IF_EQUAL, G, SYSTEM_G, 0, PLAN_LATER);
+    plan_label is_large =
+        plan_jump_when(plan, PLAN_JUMP_UNLESS_BELOW, HIGH, LOW, MAX_WHOLE_STACK + 1, PLAN_LATER);
+    plan_copy_stack(plan, LOW, HIGH);
+    plan_label is_copied = plan_jump(plan, PLAN_LATER);
+    plan_land(plan, is_saved);
+    plan_land(plan, is_large);
     plan_set(plan, START, SAVED, 0);
     plan_land(plan, copy_goroutine_from_start(self));
+    plan_land(plan, is_copied);
     plan_land(plan, in_vdso);
 }
 
@@ -154,7 +164,8 @@ void go_plan_write(const struct go_binary *binary, uint64_t load_address, struct
     plan_set(plan, SCRATCH, PLAN_ZERO, self.load_address);
     plan_keep(plan, TAG_LOAD_ADDRESS, SCRATCH);
     copy_g(&self, TAG_SYSTEM, binary->layout.m_g0, SYSTEM_LOW);
-    plan_keep(plan, TAG_SYSTEM_G, G);
+    plan_set(plan, SYSTEM_G, SCRATCH, 0);
+    plan_keep(plan, TAG_SYSTEM_G, SYSTEM_G);
     copy_g(&self, TAG_GOROUTINE, binary->layout.m_curg, LOW);
     plan_register(plan, POINTER, REGISTER_SP);
 
@@ -163,22 +174,16 @@ void go_plan_write(const struct go_binary *binary, uint64_t load_address, struct
     plan_label on_goroutine = plan_jump(plan, PLAN_LATER);
 
     land(plan, off_goroutine);
-    struct jumps off_system = jump_if_outside(plan, POINTER, SYSTEM_LOW, SYSTEM_HIGH);
-    /* With cgo it is the thread's own stack, whose top the engine knows better. */
-    if (!has_cgo)
+    /* With cgo the system stack is the thread's own, whose top the engine knows better. */
+    if (!has_cgo) {
+        struct jumps off_system = jump_if_outside(plan, POINTER, SYSTEM_LOW, SYSTEM_HIGH);
         plan_stack_top(plan, SYSTEM_HIGH);
+        land(plan, off_system);
+    }
     copy_goroutine(&self);
-    plan_jump(plan, PLAN_LATER);
+    /* The engine itself copies the stack that the thread is on. */
+    plan_jump_when(plan, PLAN_JUMP_IF_EQUAL, G, SYSTEM_G, 0, PLAN_LATER);
 
-    land(plan, off_system);
-    plan_label is_large =
-        plan_jump_when(plan, PLAN_JUMP_UNLESS_BELOW, HIGH, LOW, MAX_WHOLE_STACK + 1, PLAN_LATER);
-    plan_copy_stack(plan, LOW, HIGH);
-    plan_label is_copied = plan_jump(plan, PLAN_LATER);
-    plan_land(plan, is_large);
-    copy_goroutine(&self);
-
-    plan_land(plan, is_copied);
     plan_land(plan, on_goroutine);
     if (has_cgo)
         copy_callers_in_c(&self);

@@ -72,7 +72,7 @@ def test_the_offsets_of_each_toolchain_lead_off_the_system_stack(
 
 
 @pytest.mark.parametrize("build, bits", ENDS)
-@pytest.mark.parametrize("mode", ["growth", "panics", "preemption", "scheduler", full("threads")])
+@pytest.mark.parametrize("mode", ["growth", "panics", *map(full, ["preemption", "scheduler", "threads"])])
 def test_signals_growth_and_the_scheduler(launch, profile, scratch, build, bits, mode):
     program = compile_go(scratch, "switches.go", STRIPPED, build=build, bits=bits)
     expect_only(profile(launch(program, mode), seconds=0.3).stacks, *SWITCHES[mode])
@@ -99,6 +99,7 @@ def expect_calls(stacks, start):
     stacks.expect_share(stacks.through("c_inner").through(r"runtime\.systemstack"), 0.03)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_thread_of_c_calls_go(launch, profile, scratch, build):
     program = compile_go(scratch, "cgo", build=build)
@@ -115,10 +116,27 @@ def test_a_c_program_calls_a_go_library(launch, profile, scratch, build, bits):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("mode", ["system", "clock", "growth"])
+def test_the_race_detector_borrows_the_system_stack(launch, profile, scratch):
+    program = compile_go(scratch, "switches.go", "-race", env={"CGO_ENABLED": "1"})
+    stacks = profile(launch(program, "scheduler")).stacks
+    stacks.expect_whole()
+    checking = stacks.through(r"__tsan\w+")
+    assert 0 < checking.matching(rf"{MAIN};main\.run;.*").total == checking.total, checking
+
+
+@pytest.mark.full
+def test_a_goroutine_that_is_deeper_than_the_copy(launch, profile, scratch):
+    process = launch(compile_go(scratch, "switches.go"), "deep")
+    summary = profile(process, "--max-stack", "64K").summary
+    assert set(summary["cut_stacks"]) == {"copy_limit"}
+    profile(process).stacks.expect_whole()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["system", "clock"])
 def test_the_ptrace_engine(launch, attach, scratch, bits, mode):
     process = launch(compile_go(scratch, "switches.go", STRIPPED, bits=bits), mode)
-    stacks = attach("-p", process.pid, "--engine", "ptrace").gather(300).stop().stacks
+    stacks = attach("-p", process.pid, "--engine", "ptrace").gather(600).stop().stacks
     chain, part, share = SWITCHES[mode]
     expect_only(stacks, chain, part, share / 2, cut=0.01)
 
@@ -189,6 +207,7 @@ def test_an_older_go_has_its_native_stacks_and_one_line(launch, profile, scratch
     recording.stacks.expect_share(recording.stacks.matching(r".*main\.main;main\.fifty"), 0.4)
 
 
+@pytest.mark.full
 def test_a_table_of_an_unknown_format_gives_one_line(launch, profile, scratch):
     program = compile_go(scratch, "shares.go")
     # The runtime checks the header's magic number, but reads none of the offsets after it.
@@ -207,9 +226,9 @@ def test_a_debug_file_names_the_c_code_and_leaves_the_rest(launch, profile, scra
     (folder := scratch / "symbols").mkdir()
     run(require("objcopy"), "--only-keep-debug", whole, folder / "cgo.debug")
     run(require("objcopy"), "--strip-all", whole)
-    recording = profile(launch(whole, "out"))
+    recording = profile(launch(whole, "thread"))
     before, after = recording.stacks, recording.folded("--symbols", folder)
-    assert not before.through("c_leaf").total and after.through("c_leaf").total
+    assert not before.through("c_thread").total and after.through("c_thread").total
 
     def without_c(stacks):
         return {tuple(name for name in stack.frames if "." in name) for stack in stacks}

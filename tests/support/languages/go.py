@@ -23,7 +23,7 @@ ROOTS = r"runtime\.(?:mcall|mstart|clone|morestack;runtime\.newstack)|gogo|(?:_*
 OTHER = rf"(?:{ROOTS}|runtime\.goexit(?!;runtime\.main)){IN_GO}|"
 UNDER_GO = r"runtime\.cgocall;runtime\.asmcgocall;_cgo_\w+_Cfunc"
 UNDER_C = r"crosscall2;runtime\.cgocallback;runtime\.cgocallbackg;runtime\.cgocallbackg1;_cgoexp_\w+"
-NESTED = rf"goOuter;{UNDER_C}_goOuter;main\._Cfunc_c_inner;{UNDER_GO}_c_inner;c_inner"
+NESTED = rf"goOuter;{UNDER_C}_goOuter;main\.goOuter;main\._Cfunc_c_inner;{UNDER_GO}_c_inner;c_inner"
 C_LEAF = rf"goInner;{UNDER_C}_goInner;main\.goLeaf;main\._Cfunc_c_leaf;{UNDER_GO}_c_leaf;c_leaf"
 
 
@@ -37,7 +37,7 @@ def switching(mode, part, share, inner="", other=None):
 
 SWITCHES = {
     "system": switching("system", r".*;main\.system;runtime\.callers;runtime\.systemstack;.*", 0.5),
-    "clock": switching("clock", r".*;main\.clock;time\.Now;time\.now;.+", 0.3),
+    "clock": switching("clock", r".*;main\.clock;time\.Now;(?:time\.runtimeNow;)?time\.now;.+", 0.3),
     "growth": switching("growth", r".*;main\.recurse;runtime\.morestack;runtime\.newstack;.*", 0.1,
                         other=r"main\.(?:growth\.\w+|newStack(?:;main\.recurse)*)"),
     "panics": switching(
@@ -63,7 +63,7 @@ def compile_go(folder, source, *flags, build="debian", bits=64, name=None, syste
     Builds are cached, since each takes seconds."""
     source, go = SOURCES / source, toolchain(build)
     settings = {"GOARCH": {64: "amd64", 32: "386"}[bits], "GOOS": system, "CC": "gcc",
-                "CGO_ENABLED": str(int(source.is_dir())), "GOFLAGS": "-buildvcs=false",
+                "CGO_ENABLED": str(int(source.is_dir())), 
                 "CGO_CFLAGS": "-O2 -fomit-frame-pointer -fno-optimize-sibling-calls",
                 "GOTOOLCHAIN": "local", **dict(env)}
     files = sorted(source.iterdir()) if source.is_dir() else [source]
@@ -74,7 +74,8 @@ def compile_go(folder, source, *flags, build="debian", bits=64, name=None, syste
         with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
             output = Path(scratch) / (name or source.stem)
             settings |= {"GOCACHE": str(CACHE / "go"), "GOPATH": scratch}
-            run(go, "build", *flags, "-o", output, "." if source.is_dir() else source,
+            target = ["-buildvcs=false", "."] if source.is_dir() else [source]
+            run(go, "build", *flags, "-o", output, *target,
                 cwd=files[0].parent, env=os.environ | settings, timeout=600)
             output.rename(built)
     copy = Path(shutil.copyfile(built, Path(folder) / (name or source.stem)))

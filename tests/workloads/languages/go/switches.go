@@ -85,6 +85,19 @@ func threads() {
 }
 
 //go:noinline
+func descend(depth int) int {
+	var frame [4096]byte
+	frame[depth%len(frame)] = 1
+	for depth == 0 {
+		system()
+	}
+	return descend(depth-1) + int(frame[sink&255])
+}
+
+//go:noinline
+func deep() { descend(200) }
+
+//go:noinline
 func run(work func()) {
 	for {
 		work()
@@ -98,6 +111,6 @@ func main() {
 	fmt.Println("ready")
 	run(map[string]func(){
 		"system": system, "clock": clock, "growth": growth, "preemption": preemption,
-		"panics": panics, "scheduler": scheduler, "threads": threads,
+		"panics": panics, "scheduler": scheduler, "threads": threads, "deep": deep,
 	}[os.Args[1]])
 }

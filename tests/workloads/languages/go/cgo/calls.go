@@ -28,8 +28,15 @@ func goLeaf() {
 //export goInner
 func goInner() { goLeaf() }
 
+// Before 1.21, to enter Go from a thread of C takes longer than many inner calls.
+//
 //export goOuter
-func goOuter() { C.c_inner() }
+//go:noinline
+func goOuter() {
+	for i := 0; i < 100; i++ {
+		C.c_inner()
+	}
+}
 
 //go:noinline
 func out() { C.c_leaf() }
