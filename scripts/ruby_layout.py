@@ -1,11 +1,12 @@
 #!/usr/bin/python3
 """Prints one version's row of src/runtime/ruby/layouts.c.
 
-    scripts/ruby_layout.py RUBY [SOURCES]
+    scripts/ruby_layout.py RUBY [SOURCES [PATCH]]
 
 RUBY is the program of an installed Ruby. Up to 3.2 it comes with a header for MJIT, which declares
 the VM's structures. For a later one, SOURCES is a folder with the internal headers of that version:
-vm_core.h, and those that it includes, such as the generated id.h.
+vm_core.h, and those that it includes, such as the generated id.h. PATCH is the first patch
+release that the row is for, if an earlier one has another layout.
 """
 
 import os
@@ -112,7 +113,7 @@ def evaluate(expressions: list[str], headers: list[str], folders: list[str]) -> 
         return [int(line) for line in output_of(probe).split()]
 
 
-def make_row(ruby: str, sources: str | None) -> str:
+def make_row(ruby: str, sources: str = "", patch: str = "0") -> str:
     query = "puts RUBY_VERSION, RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')"
     release, *folders = output_of(ruby, "-rrbconfig", "-e", query).splitlines()
     version = tuple(int(part) for part in release.split(".")[:2])
@@ -125,7 +126,7 @@ def make_row(ruby: str, sources: str | None) -> str:
     layout = describe(version)
     expressions = [text for fields in layout.values() for text in fields.values()]
     values = iter(evaluate(expressions, headers, folders))
-    lines = [f"    {{.version = {version[0]}{version[1]:02},"]
+    lines = [f"    {{.version = {version[0]}{version[1]:02}, .first_patch = {patch},"]
     for group, fields in layout.items():
         # The NULs keep each field on one line.
         text = ", ".join(f".{name}\0=\0{format_value(next(values))}" for name in fields)
@@ -139,6 +140,6 @@ def format_value(value: int) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
+    if len(sys.argv) not in (2, 3, 4):
         sys.exit(__doc__)
-    print(make_row(sys.argv[1], sys.argv[2] if sys.argv[2:] else None))
+    print(make_row(*sys.argv[1:]))

@@ -21,13 +21,16 @@ static struct error *find_layout(const char *release, const struct ruby_layout *
 {
     char *rest;
     unsigned long major = strtoul(release, &rest, 10);
-    unsigned long minor = *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
+    unsigned long minor = *rest == '.' ? strtoul(rest + 1, &rest, 10) : 0;
+    unsigned long patch = *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
     const struct ruby_layout *layout = ruby_layouts;
     for (; layout->version; layout++) {
-        *found = layout;
-        if (layout->version / 100 == major && layout->version % 100 == minor)
-            return NULL;
+        if (layout->version / 100 == major && layout->version % 100 == minor &&
+            layout->first_patch <= patch)
+            *found = layout;
     }
+    if (*found)
+        return NULL;
     unsigned first = ruby_layouts->version, last = layout[-1].version;
     bool is_newer = major * 100 + minor > last;
     return error_add(error_new("it is Ruby %s, and stackout knows %u.%u to %u.%u", release,

@@ -50,6 +50,7 @@ enum {
 
 struct ruby_layout {
     unsigned version; /* 301 for 3.1 */
+    unsigned first_patch;
     struct {
         uint32_t stack, stack_size, frame, tag, thread;
     } context; /* of a fiber's execution */

@@ -31,7 +31,8 @@ def every_mode(*quick):
 def samples_of(tool):
     def samples_of(recording, kind=CPU):
         samples = read_samples(tool("list_samples"), recording.path)
-        return [sample for sample in samples if sample.kind == kind and sample.frames]
+        return [s for s in samples
+                if s.kind == kind and s.frames and "[unsampled]" not in s.frames[0].module]
 
     return samples_of
 
@@ -289,9 +290,9 @@ def lock_rows(recording):
     return {row["lock"].split()[0]: row for row in recording.report("--view", "locks")["rows"]}
 
 
-def kinds_of(recording, thread):
+def kinds_of(recording, method):
     """Seconds by the kind of wait."""
-    return recording.report("--view", "waits", "--thread", thread)["kinds"]
+    return recording.report("--view", "waits", "--function", f"*{method}")["kinds"]
 
 
 @pytest.mark.parametrize("version", ["debian", *map(full, RELEASES)])
@@ -311,11 +312,13 @@ def test_a_wait_for_the_gvl_is_a_lock_with_its_holder(launch, attach, version):
     assert gvl["percent"] > 95 and bare(gvl["holder"]) == "crunch"
     assert {bare(waiter["function"]) for waiter in gvl["waiters"]} >= {"crunch", "nap"}
     # It sleeps for 5 ms, and then waits for the two others to use up their 100 ms.
-    assert kinds_of(recording, "napper")["lock"] > 3 * kinds_of(recording, "napper")["sleep"] > 0
-    assert not kinds_of(recording, "cruncher").get("condition")
+    assert kinds_of(recording, "nap")["lock"] > 3 * kinds_of(recording, "nap")["sleep"] > 0
+    assert not kinds_of(recording, "crunch").get("condition")
 
 
-@pytest.mark.parametrize("version", [full("debian"), *map(full, RELEASES)])
+@pytest.mark.full
+# Before 4.0.6, a thread has its Mutex at another offset.
+@pytest.mark.parametrize("version", ["debian", *RELEASES, "4.0.2"])
 def test_other_waits_are_not_for_the_gvl(launch, attach, version):
     process = launch(ruby(version), WORKLOADS / "locks.rb", "others")
     recorder = attach("-p", process.pid, "--analysis", "waits")
@@ -325,8 +328,8 @@ def test_other_waits_are_not_for_the_gvl(launch, attach, version):
     locks = [row for name, row in lock_rows(recording).items() if name != "GVL"]
     mutexes = [row for row in locks if bare(row["waiter"]) == "hold" and row["seconds"] > 0.05]
     assert len(mutexes) == 2 and {bare(row["holder"]) for row in mutexes} == {"hold"}
-    assert kinds_of(recording, "napper")["sleep"] > 0
-    assert not kinds_of(recording, "napper").get("condition")
+    assert kinds_of(recording, "nap")["sleep"] > 0
+    assert not kinds_of(recording, "nap").get("condition")
     rows = recording.report("--view", "waits", "--limit", 0)["rows"]
     causes = {(row["thread"], row["idle_cause"]) for row in rows}
     assert causes >= {("consumer", "pool"), ("listener", "listen")}

@@ -14,14 +14,14 @@ RELEASES = {"3.1": "3.1.2", "3.2": "3.2.2", "3.3": "3.3.6", "3.4": "3.4.8", "4.0
 
 
 def ruby(build="debian") -> Path:
-    """`build` is "debian", or a key of RELEASES."""
+    """`build` is "debian", a key of RELEASES, or a release."""
     if build == "debian":
         return Path(require("ruby"))
-    return conda_prefix(f"ruby={RELEASES[build]}", "linux-64") / "bin" / "ruby"
+    return conda_prefix(f"ruby={RELEASES.get(build, build)}", "linux-64") / "bin" / "ruby"
 
 
 def layouts() -> dict[int, SimpleNamespace]:
-    """stackout's table, by versions such as 301."""
+    """stackout's table, by versions such as 301. Each has its newest row."""
     def group(fields):
         return SimpleNamespace(**{k: int(v, 0) for k, v in re.findall(r"\.(\w+) = (\w+)", fields)})
 
