@@ -15,8 +15,9 @@ enum {
     PLAN_MAX_STEPS = 192,
     PLAN_VARIABLES = 16, /* each starts as 0, and the first stays so */
     PLAN_MAX_ITEM_SIZE = 1024,
-    /* A run is cut after this many steps, or failed reads. Each of the latter takes a fault. */
-    PLAN_MAX_STEPS_TAKEN = 32 * 32 * 32,
+    /* A run is cut after this many turns, each of which has a few steps and at most one read. Or
+     * after this many failed reads, each of which takes a fault. */
+    PLAN_MAX_TURNS = 32 * 32 * 32,
     PLAN_MAX_FAILED_READS = 32,
 };
 
@@ -46,6 +47,9 @@ enum plan_operation {
      * word again, to see whether another thread has changed it. */
     PLAN_REFRESH,
     PLAN_TAKE, /* a = the `size` bytes at offset `value` of the last item; 0 past its end */
+    /* Cuts the last item to b + value bytes. So one read can copy a string of unknown length, and
+     * what follows the string stays where it was read to. */
+    PLAN_TRIM,
     PLAN_KEEP, /* adds an item: `b` in 8 bytes */
     /* Adds the memory from `a` up to `b` to the sample's copy of the stack, and changes `a`. */
     PLAN_COPY_STACK,

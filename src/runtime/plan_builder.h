@@ -11,8 +11,9 @@
  *     plan_jump(plan, loop);
  *     plan_land(plan, done);
  *
- * A read takes the target's thread about as long as five other steps, so copy a structure once and
- * take its fields. The bpf engine cannot read a page that the process has not touched itself. */
+ * A read takes the target's thread about as long as twenty other steps, so copy a structure once
+ * and take its fields. The bpf engine cannot read a page that the process has not touched itself.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -146,6 +147,11 @@ static inline void plan_refresh(struct copy_plan *plan)
 static inline void plan_take(struct copy_plan *plan, uint8_t a, int64_t offset, size_t size)
 {
     plan_add_step(plan, (struct plan_step){PLAN_TAKE, a, .size = (uint16_t)size, .value = offset});
+}
+
+static inline void plan_trim(struct copy_plan *plan, uint8_t length, int64_t addend)
+{
+    plan_compute(plan, PLAN_TRIM, PLAN_ZERO, length, addend);
 }
 
 static inline void plan_keep(struct copy_plan *plan, uint8_t tag, uint8_t b)

@@ -8,11 +8,11 @@
 #include "capture/plan/plan_steps.h"
 
 enum {
-    /* The verifier follows each turn of a loop, so a long loop is made of three short ones. */
-    STEPS_PER_BATCH = 32,
+    /* The verifier follows each pass of a loop, so a long loop is made of three short ones. */
+    BATCH_SIZE = 32,
 };
 
-_Static_assert(STEPS_PER_BATCH *STEPS_PER_BATCH *STEPS_PER_BATCH == PLAN_MAX_STEPS_TAKEN, "");
+_Static_assert(BATCH_SIZE *BATCH_SIZE *BATCH_SIZE == PLAN_MAX_TURNS, "");
 
 bool has_plans;
 
@@ -99,15 +99,15 @@ PLAN_INLINE void plan_remember_word(struct plan_run *run, uint64_t key, uint64_t
 
 /* These return whether to go on. */
 
-__noinline int take_step(struct lane_run *lane, const struct copy_plan *plan)
+__noinline int take_turn(struct lane_run *lane, const struct copy_plan *plan)
 {
-    return lane && plan && plan_run_step(&lane->run, plan);
+    return lane && plan && plan_run_turn(&lane->run, plan);
 }
 
-__noinline int take_steps(struct lane_run *lane, const struct copy_plan *plan)
+__noinline int take_turns(struct lane_run *lane, const struct copy_plan *plan)
 {
-    for (__u32 step = 0; step < STEPS_PER_BATCH; step++) {
-        if (!take_step(lane, plan))
+    for (__u32 turn = 0; turn < BATCH_SIZE; turn++) {
+        if (!take_turn(lane, plan))
             return false;
     }
     return true;
@@ -115,8 +115,8 @@ __noinline int take_steps(struct lane_run *lane, const struct copy_plan *plan)
 
 __noinline int take_batches(struct lane_run *lane, const struct copy_plan *plan)
 {
-    for (__u32 batch = 0; batch < STEPS_PER_BATCH; batch++) {
-        if (!take_steps(lane, plan))
+    for (__u32 batch = 0; batch < BATCH_SIZE; batch++) {
+        if (!take_turns(lane, plan))
             return false;
     }
     return true;
@@ -148,7 +148,7 @@ static __always_inline const struct lane_run *follow_plan(struct task_struct *ta
     run->room = max_stack;
     lane->piece_count = lane->is_ring_full = 0;
     plan_run_begin(run);
-    for (__u32 round = 0; round < STEPS_PER_BATCH && take_batches(lane, plan); round++)
+    for (__u32 round = 0; round < BATCH_SIZE && take_batches(lane, plan); round++)
         continue;
     plan_run_end(run, plan);
     return lane;

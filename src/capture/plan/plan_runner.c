@@ -100,7 +100,7 @@ struct cursor plan_runner_run(struct plan_runner *runner, const struct copy_plan
     run->stack_base = subject->stack_base;
     run->room = (int64_t)subject->max_size;
     plan_run_begin(run);
-    for (size_t taken = 0; taken < PLAN_MAX_STEPS_TAKEN && plan_run_step(run, plan); taken++)
+    for (size_t taken = 0; taken < PLAN_MAX_TURNS && plan_run_turn(run, plan); taken++)
         continue;
     plan_run_end(run, plan);
     runner->stack_top = run->stack_top;

@@ -14,6 +14,7 @@
 enum {
     PLAN_CHUNK_SIZE = 4096, /* items are sent once they fill this */
     PLAN_MIN_ROOM = 256 << 10,
+    PLAN_STEPS_PER_TURN = 8,
 };
 
 /* Set `registers`, `thread_pointer`, `stack_base` and `room`, and call plan_run_begin. */
@@ -106,10 +107,15 @@ PLAN_INLINE uint64_t plan_copy_stack_block(struct plan_run *run, uint64_t start,
     return start + size;
 }
 
-PLAN_INLINE uint64_t plan_take_field(const struct plan_run *run, uint64_t offset, uint64_t size)
+PLAN_INLINE struct item_header *plan_last_item(struct plan_run *run)
 {
-    const struct item_header *header =
-        (const void *)(run->items + (plan_at_most(run->last_item, PLAN_CHUNK_SIZE) & ~7U));
+    return (struct item_header *)(run->items +
+                                  (plan_at_most(run->last_item, PLAN_CHUNK_SIZE) & ~7U));
+}
+
+PLAN_INLINE uint64_t plan_take_field(struct plan_run *run, uint64_t offset, uint64_t size)
+{
+    const struct item_header *header = plan_last_item(run);
     if (run->last_item >= run->used || offset > header->size || size > header->size - offset)
         return 0;
     /* BPF has no unaligned loads from a place that it cannot know beforehand. */
@@ -128,9 +134,41 @@ PLAN_INLINE bool plan_should_jump(uint8_t operation, uint64_t a, uint64_t b)
                                                  : a >= b;
 }
 
-/* Returns the new value of the step's first variable. */
-PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *step, uint64_t a,
-                                  uint64_t b)
+PLAN_INLINE void plan_trim_item(struct plan_run *run, uint64_t size)
+{
+    struct item_header *header = plan_last_item(run);
+    if (run->last_item >= run->used || size >= header->size)
+        return;
+    run->room += run->used - run->last_item;
+    run->used = run->last_item;
+    plan_close_item(run, header, header->tag, (uint32_t)size);
+}
+
+/* These two give the step's first variable its new value. This one takes only the common steps that
+ * call nothing, and is false for any other. */
+PLAN_INLINE bool plan_execute_simple(struct plan_run *run, const struct plan_step *step,
+                                     uint64_t *a, uint64_t b)
+{
+    uint64_t value = (uint64_t)step->value;
+    if (step->operation >= PLAN_JUMP_IF_EQUAL) {
+        if (plan_should_jump(step->operation, *a, b + value))
+            run->next = step->target - 1U;
+    } else if (step->operation == PLAN_TAKE) {
+        *a = plan_take_field(run, value, step->size);
+    } else if (step->operation == PLAN_SET) {
+        *a = b + value;
+    } else if (step->operation == PLAN_AND) {
+        *a = b & value;
+    } else if (step->operation == PLAN_ADD) {
+        *a += b * value;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+PLAN_INLINE uint64_t plan_execute_other(struct plan_run *run, const struct plan_step *step,
+                                        uint64_t a, uint64_t b)
 {
     uint64_t value = (uint64_t)step->value;
     uint64_t address = b || !step->b ? b + value : 0;
@@ -140,12 +178,6 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
         __builtin_memset(run->variables, 0, sizeof(run->variables));
         plan_keep_word(run, ITEM_BEGIN, value);
         return 0;
-    case PLAN_SET:
-        return b + value;
-    case PLAN_ADD:
-        return a + b * value;
-    case PLAN_AND:
-        return b & value;
     case PLAN_SHIFT_RIGHT:
         return b >> (value & 63);
     case PLAN_MASK:
@@ -172,8 +204,9 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
     case PLAN_REFRESH:
         plan_drop_pages(run);
         return a;
-    case PLAN_TAKE:
-        return plan_take_field(run, value, step->size);
+    case PLAN_TRIM:
+        plan_trim_item(run, b + value);
+        return a;
     case PLAN_KEEP:
         plan_keep_word(run, step->tag, b);
         return a;
@@ -186,8 +219,6 @@ PLAN_INLINE uint64_t plan_execute(struct plan_run *run, const struct plan_step *
         run->stack_top = b;
         return a;
     default:
-        if (plan_should_jump(step->operation, a, b + value))
-            run->next = step->target;
         return a;
     }
 }
@@ -199,15 +230,26 @@ PLAN_INLINE void plan_run_begin(struct plan_run *run)
     __builtin_memset(run->variables, 0, sizeof(run->variables));
 }
 
-/* False once the run has ended, or is cut. Call it at most PLAN_MAX_STEPS_TAKEN times. */
-PLAN_INLINE bool plan_run_step(struct plan_run *run, const struct copy_plan *plan)
+/* Takes a few simple steps, and then perhaps one other. In the kernel a return can cost as much as
+ * several steps, and the verifier follows each turn of a loop. False once the run has ended, or is
+ * cut. Call it at most PLAN_MAX_TURNS times. */
+PLAN_INLINE bool plan_run_turn(struct plan_run *run, const struct copy_plan *plan)
 {
-    if (run->next >= plan->count || run->room < 0 || run->failed_reads >= PLAN_MAX_FAILED_READS)
+    const struct plan_step *step;
+    uint64_t *a;
+    for (uint32_t taken = 0;; taken++, run->next++, run->variables[0] = 0) {
+        if (run->next >= plan->count || taken == PLAN_STEPS_PER_TURN)
+            return run->next < plan->count;
+        step = &plan->steps[plan_at_most(run->next, PLAN_MAX_STEPS - 1)];
+        a = &run->variables[step->a % PLAN_VARIABLES];
+        if (!plan_execute_simple(run, step, a, run->variables[step->b % PLAN_VARIABLES]))
+            break;
+    }
+    if (run->room < 0 || run->failed_reads >= PLAN_MAX_FAILED_READS)
         return false;
-    const struct plan_step *step = &plan->steps[plan_at_most(run->next++, PLAN_MAX_STEPS - 1)];
-    uint64_t *a = &run->variables[step->a % PLAN_VARIABLES];
-    *a = plan_execute(run, step, *a, run->variables[step->b % PLAN_VARIABLES]);
+    *a = plan_execute_other(run, step, *a, run->variables[step->b % PLAN_VARIABLES]);
     run->variables[0] = 0;
+    run->next++;
     return true;
 }
 

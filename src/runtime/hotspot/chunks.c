@@ -155,7 +155,7 @@ static void follow_references(const struct continuations *continuations, struct 
     int64_t steps_per_hop =
         (plan_here(plan) + 1 - hop) * (references_move_concurrently(references) ? 2LL : 1LL);
     plan_jump_when(plan, PLAN_JUMP_IF_BELOW, HOPS, PLAN_ZERO,
-                   MIN(MAX_CHUNKS, (PLAN_MAX_STEPS_TAKEN - SPARE_STEPS) / steps_per_hop), hop);
+                   MIN(MAX_CHUNKS, (PLAN_MAX_TURNS - SPARE_STEPS) / steps_per_hop), hop);
     plan_land(plan, is_null);
     plan_keep(plan, TAG_PASS, ADDRESS_SUM);
 }

@@ -92,7 +92,7 @@ static bool read_all(struct code_objects *objects, const struct python_frame *fr
         !python_read_bytes(process, layout, lines, &reading->lines))
         return false;
     struct code_contents contents = {contents_of(&reading->object), contents_of(&reading->name),
-                                     contents_of(&reading->file), contents_of(&reading->lines)};
+                                     contents_of(&reading->file)};
     return python_fingerprint(layout, &contents) == frame->fingerprint &&
            read_object(objects, frame->code, reading) &&
            python_fingerprint(layout, &contents) == frame->fingerprint;

@@ -14,8 +14,8 @@ enum variable {
     NAME,
     FILE_NAME,
     LAST_FILE,
-    LINES,
     LENGTH,
+    STATE,
     SCRATCH,
 };
 
@@ -24,16 +24,15 @@ enum tag {
     TAG_FRAME,
     /* These are left out where they would repeat those of the frame before. */
     TAG_CODE,
-    TAG_HEADER, /* of the string that follows */
-    TAG_NAME,
-    TAG_FILE,
-    TAG_LINES,
+    TAG_STRING, /* from its length on: the name, and then the file */
+    TAG_TEXT,   /* its characters, unless that item has them */
 };
 
 enum {
     FIRST_WITH_SERIAL_NUMBERS = 12,
     MAX_COMPARED_TEXT = 256,
-    COMPARED_LINE_BYTES = 8, /* they lie in the object's own block, however short it is */
+    USUAL_NAME_LENGTH = 48,
+    USUAL_PATH_LENGTH = 112,
     /* Include/internal/pycore_frame.h: FRAME_OWNED_BY_CSTACK, later FRAME_OWNED_BY_INTERPRETER. */
     FIRST_OWNER_OF_ENTRIES = 3,
     REFERENCE_TAG_BITS = 3, /* Py_TAG_BITS in Include/internal/pycore_stackref.h */
@@ -98,31 +97,46 @@ static void plan_find_thread(const struct python_layout *layout, struct copy_pla
     plan_land(plan, remembered);
 }
 
-/* It changes the variable. */
-static void plan_copy_text(const struct python_layout *layout, struct copy_plan *plan, uint8_t tag,
-                           uint8_t string)
+/* For any string, in two reads. It changes the variable. */
+static void plan_copy_any_text(const struct python_layout *layout, struct copy_plan *plan,
+                               uint8_t string)
 {
     const struct python_offsets *at = &layout->offsets;
     unsigned shift = python_string_state_shift(layout);
-    plan_copy(plan, TAG_HEADER, string, at->string_length,
-              at->string_state + 1 - at->string_length);
-    plan_take(plan, LENGTH, 0, layout->word_size);
-    plan_take(plan, SCRATCH, at->string_state - at->string_length, 1);
-    plan_and(plan, SCRATCH, SCRATCH, STRING_IS_ASCII << shift);
+    plan_load(plan, LENGTH, string, at->string_length, layout->word_size);
+    plan_load(plan, STATE, string, at->string_state, 1);
+    plan_and(plan, SCRATCH, STATE, STRING_IS_ASCII << shift);
     plan_label is_ascii = plan_jump_unless_zero(plan, SCRATCH, PLAN_LATER);
-
     plan_set(plan, string, string, python_string_wide_shift(layout));
-    plan_take(plan, SCRATCH, at->string_state - at->string_length, 1);
-    plan_and(plan, SCRATCH, SCRATCH, STRING_KIND << shift);
-    plan_label doubling =
-        plan_jump_when(plan, PLAN_JUMP_IF_BELOW, SCRATCH, PLAN_ZERO, 2 << shift, PLAN_LATER);
-    plan_add(plan, LENGTH, LENGTH, 1);
-    plan_shift_right(plan, SCRATCH, SCRATCH, 1);
-    plan_jump(plan, doubling);
-
-    plan_land(plan, doubling);
     plan_land(plan, is_ascii);
-    plan_copy_up_to(plan, tag, string, at->string_ascii, LENGTH, MAX_COMPARED_TEXT);
+
+    plan_and(plan, STATE, STATE, STRING_KIND << shift);
+    plan_label doubling =
+        plan_jump_when(plan, PLAN_JUMP_IF_BELOW, STATE, PLAN_ZERO, 2 << shift, PLAN_LATER);
+    plan_add(plan, LENGTH, LENGTH, 1);
+    plan_shift_right(plan, STATE, STATE, 1);
+    plan_jump(plan, doubling);
+    plan_land(plan, doubling);
+    plan_copy_up_to(plan, TAG_TEXT, string, at->string_ascii, LENGTH, MAX_COMPARED_TEXT);
+}
+
+/* One read serves for an ASCII string of up to that length. */
+static void plan_copy_text(const struct python_layout *layout, struct copy_plan *plan,
+                           uint8_t string, size_t usual_length)
+{
+    const struct python_offsets *at = &layout->offsets;
+    size_t header_size = at->string_ascii - at->string_length;
+    plan_copy(plan, TAG_STRING, string, at->string_length, header_size + usual_length);
+    plan_take(plan, LENGTH, 0, layout->word_size);
+    plan_take(plan, STATE, at->string_state - at->string_length, 1);
+    plan_trim(plan, LENGTH, (int64_t)header_size);
+    plan_and(plan, STATE, STATE, STRING_IS_ASCII << python_string_state_shift(layout));
+    plan_label is_other = plan_jump_if_zero(plan, STATE, PLAN_LATER);
+    plan_label is_whole = plan_jump_when(plan, PLAN_JUMP_IF_BELOW, LENGTH, PLAN_ZERO,
+                                         (int64_t)usual_length + 1, PLAN_LATER);
+    plan_land(plan, is_other);
+    plan_copy_any_text(layout, plan, string);
+    plan_land(plan, is_whole);
 }
 
 /* Follows the copy of the code object's members. */
@@ -132,13 +146,10 @@ static void plan_copy_contents(const struct python_layout *layout, struct copy_p
     const struct python_offsets *at = &layout->offsets;
     plan_take(plan, NAME, at->code_name - at->code_first_line, layout->word_size);
     plan_take(plan, FILE_NAME, at->code_file - at->code_first_line, layout->word_size);
-    plan_take(plan, LINES, at->code_lines - at->code_first_line, layout->word_size);
-    plan_copy(plan, TAG_LINES, LINES, at->object_size,
-              at->bytes_contents + COMPARED_LINE_BYTES - at->object_size);
-    plan_copy_text(layout, plan, TAG_NAME, NAME);
+    plan_copy_text(layout, plan, NAME, USUAL_NAME_LENGTH);
     plan_jump_when(plan, PLAN_JUMP_IF_EQUAL, FILE_NAME, LAST_FILE, 0, next_frame);
     plan_set(plan, LAST_FILE, FILE_NAME, 0);
-    plan_copy_text(layout, plan, TAG_FILE, FILE_NAME);
+    plan_copy_text(layout, plan, FILE_NAME, USUAL_PATH_LENGTH);
 }
 
 void python_frames_plan(const struct python_layout *layout, struct copy_plan *plan)
@@ -174,51 +185,43 @@ static uint64_t hash_of_text(struct cursor text)
     return mix_bytes(1, text, MAX_COMPARED_TEXT);
 }
 
-static uint64_t hash_of_lines(uint64_t size, struct cursor start)
-{
-    return mix_bytes(size, start, MIN(size, COMPARED_LINE_BYTES));
-}
-
-static uint64_t hash_of_contents(uint64_t name, uint64_t file, uint64_t lines)
-{
-    return map_mix(map_mix(name) ^ file) ^ lines;
-}
-
 uint64_t python_fingerprint(const struct python_layout *layout, const struct code_contents *code)
 {
     struct cursor members = code->object;
     cursor_bytes(&members, layout->offsets.code_first_line);
-    uint64_t contents = layout->minor >= FIRST_WITH_SERIAL_NUMBERS
-                            ? 0
-                            : hash_of_contents(hash_of_text(code->name), hash_of_text(code->file),
-                                               hash_of_lines(code->lines.left, code->lines));
-    return mix_bytes(contents, members, code_members_size(layout));
+    uint64_t texts = layout->minor >= FIRST_WITH_SERIAL_NUMBERS
+                         ? 0
+                         : map_mix(hash_of_text(code->name)) ^ hash_of_text(code->file);
+    return mix_bytes(texts, members, code_members_size(layout));
 }
 
-/* What an item that is left out would have given. */
+/* It keeps what an item that is left out would have given. */
 struct reader {
     struct copied_items items;
     uint64_t fingerprint;
     uint64_t file;
 };
 
+static void read_text(const struct python_layout *layout, struct reader *reader, uint64_t *hash)
+{
+    struct cursor string = copied_items_take(&reader->items, TAG_STRING).bytes;
+    if (string.failed)
+        return;
+    struct cursor text = copied_items_take(&reader->items, TAG_TEXT).bytes;
+    cursor_bytes(&string, layout->offsets.string_ascii - layout->offsets.string_length);
+    *hash = hash_of_text(text.failed ? string : text);
+}
+
 static void read_fingerprint(const struct python_layout *layout, struct reader *reader)
 {
     struct copied_item members = copied_items_take(&reader->items, TAG_CODE);
     if (members.bytes.failed)
         return;
-    uint64_t contents = 0;
-    if (layout->minor < FIRST_WITH_SERIAL_NUMBERS) {
-        struct copied_item lines = copied_items_take(&reader->items, TAG_LINES);
-        uint64_t size = copied_item_field(&lines, 0, layout->word_size);
-        cursor_bytes(&lines.bytes, layout->offsets.bytes_contents - layout->offsets.object_size);
-        copied_items_take(&reader->items, TAG_HEADER);
-        uint64_t name = hash_of_text(copied_items_take(&reader->items, TAG_NAME).bytes);
-        if (!copied_items_take(&reader->items, TAG_HEADER).bytes.failed)
-            reader->file = hash_of_text(copied_items_take(&reader->items, TAG_FILE).bytes);
-        contents = hash_of_contents(name, reader->file, hash_of_lines(size, lines.bytes));
-    }
-    reader->fingerprint = mix_bytes(contents, members.bytes, code_members_size(layout));
+    uint64_t name = 0;
+    read_text(layout, reader, &name);
+    read_text(layout, reader, &reader->file);
+    reader->fingerprint =
+        mix_bytes(map_mix(name) ^ reader->file, members.bytes, code_members_size(layout));
 }
 
 static struct python_frame frame_of(const struct python_layout *layout, uint64_t address,

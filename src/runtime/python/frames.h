@@ -3,7 +3,7 @@
  * A code object can be freed before it is read, and another put in its place. So the plan also
  * takes each one's fingerprint: its members from the first line to the line table. From 3.12 those
  * include a serial number. Before, the allocator can give all of them the same values again, so the
- * fingerprint also covers the text of the name and of the file, and the start of the line table. */
+ * fingerprint also covers the text of the name and of the file. */
 #pragma once
 
 #include "base/array.h"
@@ -34,7 +34,6 @@ struct code_contents {
     struct cursor object; /* from its start */
     struct cursor name;
     struct cursor file;
-    struct cursor lines;
 };
 
 uint64_t python_fingerprint(const struct python_layout *layout, const struct code_contents *code);

@@ -1,4 +1,5 @@
-/* Copy plans, as the engines that stop a thread follow them. The BPF programs take the same steps. */
+/* Copy plans, as the engines that stop a thread follow them. The BPF programs take the same steps.
+ */
 #include "../unit.h"
 #include "capture/plan/plan_runner.h"
 #include "model/copied_items.h"
@@ -30,8 +31,9 @@ static struct copied_items run_as(struct target *target, const struct copy_plan 
     struct stack_copy memory = stack_copy_over(&segment, 1, 0);
     struct copy_plan plan = {0};
     assert_true(plan_append_part(&plan, part));
-    target->all = plan_runner_run(&target->runner, &plan,
-                                  &(struct plan_subject){&memory.memory, .thread_pointer = BASE, .tid = tid});
+    target->all =
+        plan_runner_run(&target->runner, &plan,
+                        &(struct plan_subject){&memory.memory, .thread_pointer = BASE, .tid = tid});
     return copied_items_of_part(target->all, plan_id(part));
 }
 
@@ -108,6 +110,21 @@ static void fields_are_taken_at_any_offset_and_never_past_the_item(void **state)
     }
 }
 
+static void a_trimmed_item_keeps_only_its_start(void **state)
+{
+    (void)state;
+    CLEANUP(target_deinit) struct target target = {.words = {8, 2, 3}};
+    struct copy_plan plan = {0};
+    for (int64_t addend = 0; addend <= 100; addend += 100) {
+        plan_copy(&plan, TAG, PLAN_ZERO, BASE, 24);
+        plan_take(&plan, NODE, 0, 8);
+        plan_trim(&plan, NODE, addend);
+    }
+    struct copied_items items = run_as(&target, &plan, 1);
+    assert_int_equal(next_word(&items), 8);
+    assert_int_equal(copied_items_take(&items, TAG).bytes.left, 24);
+}
+
 static void each_thread_recalls_its_own_word(void **state)
 {
     (void)state;
@@ -150,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_list_that_loops_is_cut),
         cmocka_unit_test(reads_that_keep_failing_cut_the_run),
         cmocka_unit_test(fields_are_taken_at_any_offset_and_never_past_the_item),
+        cmocka_unit_test(a_trimmed_item_keeps_only_its_start),
         cmocka_unit_test(each_thread_recalls_its_own_word),
         cmocka_unit_test(each_runtime_gets_only_its_own_part),
     };
