@@ -9,6 +9,7 @@ import java.util.concurrent.locks.LockSupport;
  *
  * <ul>
  *   <li>late: there is no virtual thread until a line comes in.
+ *   <li>brisk: the threads do little but yield, so most of the time goes to freezing and thawing.
  *   <li>garbage: the collector is kept busy, also while the threads are in native code.
  *   <li>rough: the threads contend for a monitor, and leave their routes by exceptions.
  *   <li>pinned: one thread parks on its carrier at the end of its route, and its trace is printed.
@@ -20,9 +21,11 @@ public class Virtual {
     static final RuntimeException DETOUR = new RuntimeException();
     static final Object gate = new Object();
     static final Object[] kept = new Object[1 << 12];
+    static int rounds;
     static boolean makesGarbage;
     static boolean isRough;
     static boolean pins;
+    static int turns;
     static volatile Thread sleeper;
     static volatile long sink;
 
@@ -38,7 +41,7 @@ public class Virtual {
 
     static void spin() {
         long sum = sink;
-        for (int round = 0; round < 20000; round++) {
+        for (int round = 0; round < rounds; round++) {
             sum = sum * 31 + round % 7;
         }
         sink = sum;
@@ -49,7 +52,7 @@ public class Virtual {
             spin();
             gate.notify();
             try {
-                if (sink % 16 == 0) {
+                if (++turns % 1024 == 0) {
                     gate.wait(1);
                 }
             } catch (InterruptedException error) {
@@ -148,7 +151,7 @@ public class Virtual {
 
     static void south4() {
         step();
-        if (isRough && sink % 4 == 0) {
+        if (isRough && turns % 2 == 0) {
             throw DETOUR;
         }
         if (pins) {
@@ -197,6 +200,7 @@ public class Virtual {
 
     public static void main(String[] arguments) throws Exception {
         List<String> options = Arrays.asList(arguments);
+        rounds = options.contains("brisk") ? 10 : 20000;
         makesGarbage = options.contains("garbage");
         isRough = options.contains("rough");
         pins = options.contains("pinned");
