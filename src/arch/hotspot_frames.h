@@ -32,8 +32,9 @@ struct java_rule java_rule_without_frame(uint8_t word_size, int64_t pushed_words
 /* For a compiled method, whose code begins at `start`. */
 struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64_t address);
 
-/* Known only between the freeing of a compiled method's frame and its return. */
-struct java_rule java_rule_in_epilogue(struct code *code, uint64_t address);
+/* Known only between the freeing of a compiled method's frame and its return, or its jump out of its
+ * code, which lies from `start` to `end`. */
+struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end, uint64_t address);
 
 struct java_rule java_rule_in_stub(struct code *code, uint64_t address, bool interrupted);
 
@@ -57,6 +58,10 @@ struct hotspot_conventions {
 };
 
 const struct hotspot_conventions *hotspot_conventions(uint8_t word_size);
+
+enum {
+    HOTSPOT_FRAME_PROLOGUE_BYTES = 4, /* the most that saving and setting the frame pointer takes */
+};
 
 /* The words of an interpreted frame that the walker reads. The JVM's tables do not locate them. */
 enum interpreter_slot {

@@ -33,9 +33,17 @@ UNIT_TEST(an_epilogue_has_a_rule_once_the_frame_is_freed)
 {
     /* add rsp, 48; pop rbp; cmp rsp, [r15+0x40]; ja; ret */
     struct code_span span = SPAN("\x48\x83\xc4\x30\x5d\x49\x3b\x67\x40\x77\x01\xc3");
-    assert_false(java_rule_is_known(java_rule_in_epilogue(&span.code, 0)));
-    assert_rule(java_rule_in_epilogue(&span.code, 4), 16, 1);
-    assert_rule(java_rule_in_epilogue(&span.code, 5), 8, 0);
+    assert_false(java_rule_is_known(java_rule_in_epilogue(&span.code, 0, span.size, 0)));
+    assert_rule(java_rule_in_epilogue(&span.code, 0, span.size, 4), 16, 1);
+    assert_rule(java_rule_in_epilogue(&span.code, 0, span.size, 5), 8, 0);
+}
+
+UNIT_TEST(only_a_jump_out_of_a_method_ends_an_epilogue)
+{
+    struct code_span span = SPAN("\x5d\xe9\x00\x01\x00\x00"); /* pop rbp; jmp 0x106 */
+    assert_rule(java_rule_in_epilogue(&span.code, 0, 0x100, 0), 16, 1);
+    assert_rule(java_rule_in_epilogue(&span.code, 0, 0x100, 1), 8, 0);
+    assert_false(java_rule_is_known(java_rule_in_epilogue(&span.code, 0, 0x200, 1)));
 }
 
 UNIT_TEST(the_return_address_is_on_top_before_the_jump_to_an_exception_handler)
@@ -96,6 +104,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_prologue_is_read_even_after_the_method_is_made_not_entrant),
         cmocka_unit_test(an_epilogue_has_a_rule_once_the_frame_is_freed),
+        cmocka_unit_test(only_a_jump_out_of_a_method_ends_an_epilogue),
         cmocka_unit_test(the_return_address_is_on_top_before_the_jump_to_an_exception_handler),
         cmocka_unit_test(a_slow_path_leads_to_the_code_that_it_belongs_to),
     };

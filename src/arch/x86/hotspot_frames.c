@@ -48,14 +48,15 @@ struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64
 }
 
 /* Only pops, the poll for a safepoint and a check for an exception lie between the freeing of a
- * frame and the return. */
-struct java_rule java_rule_in_epilogue(struct code *code, uint64_t address)
+ * frame and the return. With an exception, a jump to the stub that unwinds it takes the place of
+ * the return. */
+struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end, uint64_t address)
 {
     struct emulator emulator;
     emulator_init(&emulator, code->word_size, X86_ABI_SYSV);
     for (unsigned count = 0; count < MAX_EPILOGUE_INSTRUCTIONS; count++) {
         struct x86_instruction at = x86_decode(code, address);
-        if (at.kind == X86_RETURN) {
+        if (at.kind == X86_RETURN || (at.kind == X86_JUMP && at.target - start >= end - start)) {
             struct rule rule = emulator_return(&emulator, 0);
             return compact(&rule, code->word_size);
         }

@@ -3,7 +3,7 @@
 #include "runtime/hotspot/pc_info.h"
 #include "runtime/pages.h"
 
-#define ENTRY_DESCRIPTION "method entry point"
+#define ENTRY_DESCRIPTION "method entry point" /* which may follow "native" */
 #define RETURNS_DESCRIPTION "return entry points" /* of two codelets in a row */
 
 enum {
@@ -37,7 +37,7 @@ bool interpreter_init(struct interpreter *interpreter, const struct vm *vm)
             pages_string(&pages, vm_field_of(codelet, layout->codelet_description));
         if (!size)
             break;
-        if (strncmp(description, ENTRY_DESCRIPTION, strlen(ENTRY_DESCRIPTION)) == 0)
+        if (strstr(description, ENTRY_DESCRIPTION))
             array_push(&interpreter->entries, read_entry(vm, start, size));
         if (strstr(description, RETURNS_DESCRIPTION)) {
             interpreter->returns_start = interpreter->returns_start ?: start;

@@ -19,7 +19,7 @@ static struct java_rule rule_in_method(struct code *code, const struct blob *blo
         return java_rule_without_frame(code->word_size, 0);
     if (address < blob->frame_complete && address - blob->code < MAX_PROLOGUE_BYTES)
         return java_rule_in_prologue(code, blob->code, address);
-    struct java_rule rule = java_rule_in_epilogue(code, address);
+    struct java_rule rule = java_rule_in_epilogue(code, blob->code, blob->end, address);
     return java_rule_is_known(rule) ? rule : java_rule_for_frame(blob->frame_size);
 }
 

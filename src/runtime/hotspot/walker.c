@@ -63,6 +63,30 @@ static bool is_adapter(const struct blob *blob)
     return blob->kind == BLOB_STUB && glob_matches("*I2C*", blob->name, true);
 }
 
+/* These replace their return address, or remove frames. What lies above them then often looks like
+ * a caller, and is none. */
+static bool rewrites_stack(const struct blob *blob)
+{
+    return blob->kind == BLOB_STUB &&
+           glob_matches_any("*exception* *rethrow* *deoptimization* *uncommontrap*", blob->name, true);
+}
+
+/* These pop their return address, and jump to the caller's handler of exceptions. */
+static bool jumps_to_handler(const struct blob *blob)
+{
+    return blob->kind == BLOB_STUB &&
+           glob_matches_any("*unwind_exception* *rethrow*", blob->name, true);
+}
+
+/* C1's stubs keep a frame pointer, and make their frames in several steps: StubFrame, in OpenJDK's
+ * src/hotspot/cpu/x86/c1_Runtime1_x86.cpp. */
+static bool is_in_c1_stub_frame(const struct blob *blob, const struct walk *walk)
+{
+    return blob->kind == BLOB_STUB && glob_matches_any("*Runtime1* C1?Runtime*", blob->name, false) &&
+           value_of(walk, REGISTER_IP) - blob->code >= HOTSPOT_FRAME_PROLOGUE_BYTES &&
+           value_of(walk, REGISTER_FP) - value_of(walk, REGISTER_SP) < blob->frame_size;
+}
+
 /* `*blob` becomes NULL for the interpreter and the call stub, whose frames go by their pointer. */
 static bool can_return_to(struct stepping *self, struct java_frame caller, bool is_from_java,
                           struct blob **blob)
@@ -145,6 +169,10 @@ static bool try_frame_pointer(struct stepping *self)
 static bool try_other_rules(struct stepping *self, const struct blob *blob)
 {
     uint8_t word = self->vm->word_size;
+    if (is_in_c1_stub_frame(blob, self->walk) && try_frame_pointer(self))
+        return true;
+    if (rewrites_stack(blob))
+        return false;
     if (self->walk->interrupted &&
         (try_rule(self, java_rule_without_frame(word, 0), blob->frame_size) ||
          (!self->is_java && (try_moved_return_address(self, true) ||
@@ -172,11 +200,30 @@ static enum step apply_rule(struct walk *walk, struct java_rule rule, bool is_gu
     return find_caller(walk, rule, &caller) ? frames_move_to(walk, caller, is_guess) : STEP_LAST;
 }
 
+/* Any other address would be judged as native code's, where a zero ends a whole stack. */
+static enum step move_to_generated_code(const struct stepping *self, struct java_frame caller)
+{
+    return code_cache_holds(self->walker->cache, caller.ip)
+               ? frames_move_to(self->walk, caller, false)
+               : walk_end(self->walk, STACK_CUT_BAD_UNWIND_INFO);
+}
+
+static enum step leave_complete_frame(const struct stepping *self, const struct blob *blob)
+{
+    struct java_frame caller;
+    return find_caller(self->walk, java_rule_for_frame(blob->frame_size), &caller)
+               ? move_to_generated_code(self, caller)
+               : STEP_LAST;
+}
+
 static enum step leave_incomplete_frame(struct stepping *self, struct blob *blob)
 {
     struct walk *walk = self->walk;
     struct java_rule rule = unwind_rules_for_blob(
         self->vm, blob, walk->registers.values[REGISTER_IP], walk->interrupted);
+    /* A rule from the code takes that jump for a tail call. */
+    if ((walk->interrupted || !blob->frame_size) && jumps_to_handler(blob))
+        rule = (struct java_rule){rule.height - self->vm->word_size, rule.stack_base, REGISTER_IP, false, 0};
     if (try_rule(self, rule, false))
         return STEP_TO_CALLER;
     struct java_frame caller;
@@ -220,7 +267,7 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
     if (walk->interrupted)
         return leave_incomplete_frame(self, blob);
     if (pc_info.ends_at_safepoint)
-        return apply_rule(walk, java_rule_for_frame(blob->frame_size), false);
+        return leave_complete_frame(self, blob);
     return pc_info_ends_call(self->vm, blob, address) ? leave_incomplete_frame(self, blob)
                                                       : STEP_REJECTED;
 }
@@ -237,7 +284,7 @@ static enum step leave_interpreted_frame(struct stepping *self, uint64_t sender)
         (!sender && !walk_read_word(walk, frame - depth, &sender)))
         return STEP_LAST;
     caller.sp = sender;
-    return sender > frame ? frames_move_to(walk, caller, false)
+    return sender > frame ? move_to_generated_code(self, caller)
                           : walk_end(walk, STACK_CUT_BAD_UNWIND_INFO);
 }
 
