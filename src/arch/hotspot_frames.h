@@ -36,6 +36,9 @@ struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64
  * code, which lies from `start` to `end`. */
 struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end, uint64_t address);
 
+/* What a slow path of that method has put below its frame. 0 elsewhere, or if it cannot be told. */
+int32_t java_bytes_pushed(struct code *code, uint64_t start, uint64_t end, uint64_t address);
+
 struct java_rule java_rule_in_stub(struct code *code, uint64_t address, bool interrupted);
 
 /* Known only between the removal of an interpreted frame and the jump to its caller. */

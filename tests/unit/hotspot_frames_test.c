@@ -46,6 +46,18 @@ UNIT_TEST(only_a_jump_out_of_a_method_ends_an_epilogue)
     assert_false(java_rule_is_known(java_rule_in_epilogue(&span.code, 0, 0x200, 1)));
 }
 
+UNIT_TEST(a_slow_path_has_pushed_what_it_pops_before_it_jumps_back)
+{
+    /* push rax; sub rsp, 24; call; add rsp, 24; pop rax; jmp 0 */
+    struct code_span span =
+        SPAN("\x50\x48\x83\xec\x18\xe8\x00\x10\x00\x00\x48\x83\xc4\x18\x58\xeb\xef");
+    static const int32_t pushed[][2] = {{0, 0}, {1, 8}, {5, 32}, {10, 32}, {14, 8}, {15, 0}};
+    for (size_t index = 0; index < COUNT_OF(pushed); index++)
+        assert_int_equal(java_bytes_pushed(&span.code, 0, span.size, (uint64_t)pushed[index][0]),
+                         pushed[index][1]);
+    assert_int_equal(java_bytes_pushed(&span.code, 1, span.size, 10), 0);
+}
+
 UNIT_TEST(the_return_address_is_on_top_before_the_jump_to_an_exception_handler)
 {
     struct code_span span = SPAN("\x5a\xff\xe3"); /* pop rdx; jmp rbx */
@@ -105,6 +117,7 @@ int main(void)
         cmocka_unit_test(a_prologue_is_read_even_after_the_method_is_made_not_entrant),
         cmocka_unit_test(an_epilogue_has_a_rule_once_the_frame_is_freed),
         cmocka_unit_test(only_a_jump_out_of_a_method_ends_an_epilogue),
+        cmocka_unit_test(a_slow_path_has_pushed_what_it_pops_before_it_jumps_back),
         cmocka_unit_test(the_return_address_is_on_top_before_the_jump_to_an_exception_handler),
         cmocka_unit_test(a_slow_path_leads_to_the_code_that_it_belongs_to),
     };

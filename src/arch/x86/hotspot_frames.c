@@ -7,6 +7,7 @@
 
 enum {
     MAX_EPILOGUE_INSTRUCTIONS = 8,
+    MAX_SLOW_PATH_INSTRUCTIONS = 128,
     MAX_WRAPPER_INSTRUCTIONS = 128,
 };
 
@@ -67,6 +68,24 @@ struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64
         address = at.next;
     }
     return unknown;
+}
+
+/* Slow paths save registers around their calls, restore them, and jump back. See SaveLiveRegisters
+ * in gc/shared/barrierSetAssembler_x86.cpp. */
+int32_t java_bytes_pushed(struct code *code, uint64_t start, uint64_t end, uint64_t address)
+{
+    struct emulator emulator;
+    emulator_init(&emulator, code->word_size, X86_ABI_SYSV);
+    struct x86_instruction at = x86_decode(code, address);
+    for (unsigned count = 0;
+         count < MAX_SLOW_PATH_INSTRUCTIONS && (x86_is_straight(&at) || at.kind == X86_CALL); count++) {
+        if (at.kind != X86_CALL)
+            emulator_step(&emulator, &at);
+        at = x86_decode(code, at.next);
+    }
+    struct rule_value pointer = emulator.registers[REGISTER_SP];
+    bool jumps_back = at.kind == X86_JUMP && at.target - start < end - start;
+    return jumps_back && rule_value_is_sum(pointer, REGISTER_SP) ? MAX(pointer.offset, 0) : 0;
 }
 
 struct java_rule java_rule_in_stub(struct code *code, uint64_t address, bool interrupted)
