@@ -16,7 +16,8 @@ WORKLOADS = ROOT / "tests" / "workloads" / "runtimes"
 # The packages are installed without the libraries for locales.
 DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 
-JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", 21: "21.0.10", 25: "25.0.2"}
+JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", "21.0.0": "21.0.0", 21: "21.0.10",
+        22: "22.0.1", 23: "23.0.2", 24: "24.0.2", 25: "25.0.2"}
 DOTNETS = {6: "6.0.36", 7: "7.0.20", 8: "8.0.15", 9: "9.0.4", 10: "10.0.12"}
 AOT_PACKAGES = {8: "0.8.20", 9: "0.9.17", 10: "0.9.27"}
 DOTNET_SDK = "dotnet-sdk=8.0.408 dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15"

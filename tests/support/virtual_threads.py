@@ -75,16 +75,16 @@ def shorten(names):
     return re.sub(r"([^;]+;)\1{2,}", lambda m: f"{m[0].count(';')} x {m[1]}", ";".join(names))
 
 
-def expect_routes(stacks, samples=100, cut=0.01):
-    """`stacks` has the frames of each sample, leaf first, and why they end. None may be wrong, and
-    of those of the virtual threads only that share may be cut."""
+def expect_routes(samples, whole=100, cut=0.05):
+    """Of the virtual threads' samples, none may be wrong. That share may be cut, as they are during
+    a freeze, besides those whose code the JVM may have freed before it was read."""
     __tracebackhide__ = True
     wrong, ends = collections.Counter(), collections.Counter()
-    for (frames, end), count in collections.Counter(stacks).items():
+    stacks = collections.Counter((sample.frames, sample.end) for sample in samples)
+    for (frames, end), count in stacks.items():
         names = names_of(frames)
         if not is_virtual(names):
             continue
-        # The JVM may have freed a method before it was read. Then the frames cannot be compared.
         is_named = "[replaced]" not in names
         ends[end if is_named else "replaced"] += count
         if is_named and not is_right(names, end == "whole"):
@@ -93,5 +93,6 @@ def expect_routes(stacks, samples=100, cut=0.01):
     if wrong:
         listed = "\n".join(f"{count} {line}" for line, count in wrong.most_common(5))
         pytest.fail(f"{wrong.total()} of {ends.total()} stacks are wrong:\n{listed}")
-    assert ends["whole"] >= samples, ends
+    assert ends["whole"] >= whole, ends
+    ends.pop("replaced", 0)
     assert ends.total() - ends["whole"] <= max_count(cut, ends.total()), ends

@@ -157,17 +157,3 @@ enum step chunk_walker_leave_thaw(const struct java_walker *walker, struct walk 
                ? move_to_entry(walker->chunks, walk)
                : walk_end(walk, STACK_CUT_RUNTIME_FRAMES);
 }
-
-bool chunk_walker_pass_native(const struct java_walker *walker, struct walk *walk)
-{
-    const struct continuations *continuations = walker->chunks->continuations;
-    uint64_t address = walk->registers.values[REGISTER_IP];
-    if (address < continuations->yield_start || address >= continuations->yield_end)
-        return true;
-    /* The chunks are being written, and may have its callers too. */
-    walker->chunks->list.count = 0;
-    if (address < continuations->yield_exit.start || address >= continuations->yield_exit.end)
-        return true;
-    walk->end = STACK_CUT_SWITCHED;
-    return false;
-}

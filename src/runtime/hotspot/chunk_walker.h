@@ -16,7 +16,3 @@ enum step chunk_walker_step(const struct java_walker *walker, const struct chunk
 /* For a walk in the stubs that thaw frames. Their caller is Continuation.enterSpecial, since they
  * start from its stack pointer. */
 enum step chunk_walker_leave_thaw(const struct java_walker *walker, struct walk *walk);
-
-/* Call it for each frame of a native method, since Continuation.doYield is one. False if the walk
- * ends there. */
-bool chunk_walker_pass_native(const struct java_walker *walker, struct walk *walk);

@@ -51,5 +51,10 @@ bool continuations_are_used(struct continuations *continuations);
 /* False until the JVM has generated the code that enters and leaves a continuation. */
 bool continuations_find_code(struct continuations *continuations);
 
-/* Call it after that. The error says what is missing. */
+static inline bool continuations_is_yield(const struct continuations *continuations, uint64_t address)
+{
+    return address >= continuations->yield_start && address < continuations->yield_end;
+}
+
+/* Call it once the code is found. The error says what is missing. */
 MUST_CHECK struct error *continuations_read_layout(struct continuations *continuations);

@@ -243,6 +243,24 @@ static enum step leave_incomplete_frame(struct stepping *self, struct blob *blob
     return walk_end(walk, end);
 }
 
+/* Continuation.doYield has a frame pointer, and on Windows more below it than its frame's size. */
+static enum step leave_yield(struct stepping *self, struct blob *blob)
+{
+    struct walk *walk = self->walk;
+    struct chunks *chunks = self->walker->chunks;
+    const struct continuations *code = chunks->continuations;
+    uint64_t address = value_of(walk, REGISTER_IP);
+    /* The chunks are being written, and may hold its callers too. */
+    chunks->list.count = 0;
+    if (address >= code->yield_exit.start && address < code->yield_exit.end)
+        return walk_end(walk, STACK_CUT_SWITCHED);
+    if (address < code->yield_start + HOTSPOT_FRAME_PROLOGUE_BYTES || address >= code->yield_exit.end)
+        return leave_incomplete_frame(self, blob);
+    return try_rule(self, self->conventions->by_frame_pointer, false)
+               ? STEP_TO_CALLER
+               : walk_end(walk, self->has_met_replaced ? STACK_CUT_REPLACED : STACK_CUT_NO_UNWIND_INFO);
+}
+
 static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t address)
 {
     struct walk *walk = self->walk;
@@ -262,8 +280,8 @@ static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t
         return walk->interrupted || pc_info_ends_call(self->vm, blob, address)
                    ? chunk_walker_leave_thaw(self->walker, walk)
                    : chunk_walker_cross_barrier(self->walker, frame, walk);
-    if (blob->kind == BLOB_NATIVE_METHOD && !chunk_walker_pass_native(self->walker, walk))
-        return STEP_LAST;
+    if (continuations_is_yield(self->walker->chunks->continuations, address))
+        return leave_yield(self, blob);
     if (walk->interrupted)
         return leave_incomplete_frame(self, blob);
     if (pc_info.ends_at_safepoint)

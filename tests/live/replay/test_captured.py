@@ -93,6 +93,18 @@ def test_go_with_joined_walks_and_workers(launch, capture, replay, scratch):
     assert replay.counts["joined"] > 0 and replay.counts["by_workers"] > 0
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["Blocked", "Virtual"])
+def test_java_joins_walks_with_and_without_virtual_threads(launch, capture, replay, scratch, name):
+    classes = build_java(scratch, f"{name}.java")
+    path, live = capture(launch(jdk(25) / "bin/java", "-cp", classes, name), seconds=1)
+    assert any(f"{name}." in str(s.functions) and s.end == "whole" for s in live)
+    expect_equal(replay(path, strict=True), live)
+    whole = sorted(replay(path, workers="whole"))
+    assert sorted(replay(path, workers=0)) == whole
+    assert replay.counts["joined"] > len(live) / 10
+
+
 def test_dotnet(launch, expect_same, scratch):
     program = build_csharp(scratch, "Shop.cs")
     expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")

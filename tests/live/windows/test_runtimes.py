@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import WORKLOADS
 from support.runtimes import build_csharp, build_java, build_single_file, dotnet, expect_chain, jdk
@@ -11,6 +12,7 @@ from support.runtimes import of_shop
 from support.stacks import down
 from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
 from support.synthetic.clr_memory import ClrMemory
+from support.virtual_threads import expect_routes
 from support.wine import build_windows
 
 LOADS_ASSEMBLIES = {"WINEDLLOVERRIDES": "mscoree=b"}
@@ -50,6 +52,16 @@ def test_java_calls_cpp_which_calls_back(launch, attach, etw, tmp_path):
     recording = recorder.gather(200).stop()
     assert recording.summary["engine"] == "suspend" and "cannot walk Java" in recording.log()
     expect_chain(recording.folded("--thread", "Bestellungen für Köln, 東京"), JNI_CHAIN)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version, flag", [(21, "-XX:+UseG1GC"), (24, "-XX:+UseZGC")])
+def test_virtual_threads_have_their_older_frames(launch, attach, tool, tmp_path, version, flag):
+    build_java(tmp_path, "Virtual.java")
+    java = jdk(version, "win-64") / "bin/java.exe"
+    launch(java, flag, "-Xmx128m", "-cp", tmp_path, "Virtual", "garbage", "rough", ready="ready")
+    recording = attach("--process", "java", "-F", 499).gather(1000).stop()
+    expect_routes(read_samples(tool("list_samples"), recording.path), cut=0.1)
 
 
 def test_dotnet(launch, profile, tmp_path):

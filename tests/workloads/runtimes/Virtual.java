@@ -64,6 +64,10 @@ public class Virtual {
     static void step() {
         Thread.yield();
         spin();
+        if (pins && sleeper == null) {
+            // A chunk that the collector has seen takes no more frames, so this makes a chain.
+            System.gc();
+        }
         if (makesGarbage) {
             kept[(int) (sink >>> 8) & (kept.length - 1)] = new byte[new File(".").exists() ? 999 : 9];
             for (int count = 0; count < 16; count++) {
@@ -191,8 +195,11 @@ public class Virtual {
             String name = frame.getClassName() + "." + frame.getMethodName();
             System.out.println("at " + name + " " + Math.max(frame.getLineNumber(), 0));
         }
-        // That moves the chunks. Some collectors then leave the references to them as they were.
+        // This moves the chunks and overwrites their old places, to which ZGC's references still lead.
         System.gc();
+        for (int count = 0; count < 10000; count++) {
+            kept[0] = new byte[2000];
+        }
         System.out.println("ready");
         System.in.read();
         start(new South()).join();
