@@ -121,8 +121,8 @@ def dotnet_names(_):
 
 def java_walker(_):
     chance = random.Random(0)
-    yield bytes(41)
-    yield from (chance.randbytes(41) for _ in range(20))
+    yield from (bytes([first]) for first in range(0, 64, 4))
+    yield from (chance.randbytes(size) for size in (42, 45, 54) for _ in range(7))
 
 
 def trace(pointer_size):

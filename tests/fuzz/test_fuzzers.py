@@ -9,15 +9,26 @@ from pathlib import Path
 
 import pytest
 
-from support import CACHE, ROOT, full, require, run
+from support import CACHE, ROOT, full, run
 from support.fixtures import launch  # noqa: F401
-from support.runtimes import build_java
+from support.runtimes import build_java, jdk
 
 from .seeds import SEEDS
 
 HERE = Path(__file__).parent
 BUILD = ROOT / "build" / "fuzz"
 SECONDS = int(os.environ.get("STACKOUT_FUZZ_SECONDS", 20))
+
+
+def stop_jvm(launch, folder):  # noqa: F811
+    """Its one carrier thread holds a virtual thread, whose chunks ZGC has moved."""
+    flags = ["-XX:+UseZGC", "-Xmx128m", "-Djdk.virtualThreadScheduler.parallelism=1"]
+    classes = build_java(folder, "Virtual.java")
+    jvm = launch(jdk(25) / "bin/java", *flags, "-cp", classes, "Virtual", "pinned")
+    jvm.suspend()
+    names = Path(f"/proc/{jvm.pid}/task").glob("*/comm")
+    [carrier] = (path.parent.name for path in names if path.read_text().startswith("ForkJoinPool"))
+    return {"FUZZ_JVM": str(jvm.pid), "FUZZ_THREAD": carrier, "FUZZ_FUNCTION": "Virtual.north1"}
 
 
 @pytest.mark.parametrize("seconds", [0, full(SECONDS)], ids=["brief", "long"])
@@ -29,9 +40,7 @@ def test_no_input_fails(name, seconds, tmp_path, launch):  # noqa: F811
         (corpus / f"seed-{number}").write_bytes(seed)
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     if name == "java_walker":
-        jvm = launch(require("java"), "-cp", build_java(tmp_path, "Blocked.java"), "Blocked")
-        jvm.suspend()
-        environment["FUZZ_JVM"] = str(jvm.pid)
+        environment |= stop_jvm(launch, tmp_path)
     effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=200"]
     limits = ["-timeout=60", "-malloc_limit_mb=1024", "-close_fd_mask=3"]
     result = run(BUILD / "tests" / "fuzz" / f"fuzz_{name}", *effort, *limits,

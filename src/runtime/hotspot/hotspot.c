@@ -166,6 +166,7 @@ static bool prepare(struct hotspot *self)
     vm->version = vm->layout.only_heap.size ? 8 : (unsigned)vm_get_static(vm, vm->layout.version);
     self->methods = (struct methods){.vm = vm, .unloading = &self->unloading};
     self->threads.objects.vm = vm;
+    self->classes_at_last_check = UINT64_MAX;
     self->continuations.objects = &self->threads.objects;
     self->chunks.continuations = &self->continuations;
     self->walker = (struct java_walker){vm,

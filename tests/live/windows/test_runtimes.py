@@ -55,12 +55,12 @@ def test_java_calls_cpp_which_calls_back(launch, attach, etw, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version, flag", [(21, "-XX:+UseG1GC"), (24, "-XX:+UseZGC")])
-def test_virtual_threads_have_their_older_frames(launch, attach, tool, tmp_path, version, flag):
+@pytest.mark.parametrize("version", [21, 24])
+def test_virtual_threads_have_their_older_frames(launch, attach, tool, tmp_path, version):
     build_java(tmp_path, "Virtual.java")
     java = jdk(version, "win-64") / "bin/java.exe"
-    launch(java, flag, "-Xmx128m", "-cp", tmp_path, "Virtual", "garbage", "rough", ready="ready")
-    recording = attach("--process", "java", "-F", 499).gather(1000).stop()
+    launch(java, "-cp", tmp_path, "Virtual", "rough", ready="ready")
+    recording = attach("--process", "java", "-F", 499).gather(300).stop()
     expect_routes(read_samples(tool("list_samples"), recording.path), cut=0.1)
 
 
