@@ -26,8 +26,8 @@ ENTRY = (
     rf"java\.lang\.(?:Virtual)?Thread\.runWith;"
 )
 WORK = (
-    rf"(?:Virtual\.step;(?:Virtual\.contend;)?(?:Virtual\.spin;)?|{OTHER}+Virtual\$Pin\.<clinit>;)?"
-    rf"{OTHER}*"
+    r"(?:Virtual\.step;(?:Virtual\.waste;|(?:Virtual\.contend;)?(?:Virtual\.spin;)?)"
+    rf"|{OTHER}+Virtual\$Pin\.<clinit>;)?{OTHER}*"
 )
 STAGE = re.compile(r"Virtual(?:\$(?:North|South)\.run|\.(?:north\d|south\d|narrow|wide))")
 

@@ -64,6 +64,10 @@ def test_a_thread_that_has_yielded_keeps_its_older_frames(
         *(full(25, f"{collector} {COMPACT} {WIDE}") for collector in COLLECTORS[:4]),
         full(25, f"-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational {COMPACT}"),
         full(21, GENERATIONAL_ZGC),
+        # Interpreted frames make longer chains.
+        *(full(version, "-XX:+UseZGC -Xint") for version in (21, 25)),
+        full(25, "-XX:+UseShenandoahGC -XX:+UnlockDiagnosticVMOptions "
+                 "-XX:ShenandoahGCHeuristics=aggressive"),
         full(21, f"{WIDE} -XX:-UseCompressedClassPointers"),
         full(21, "-XX:HeapBaseMinAddress=64g -XX:ObjectAlignmentInBytes=16"),
         full(23, "-XX:+UseZGC -XX:-ZGenerational"),

@@ -1,4 +1,6 @@
 import java.io.File;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
@@ -61,18 +63,30 @@ public class Virtual {
         }
     }
 
+    static void waste(int count) {
+        for (int made = 0; made < count; made++) {
+            kept[0] = new byte[2000];
+        }
+    }
+
+    static long countCollections() {
+        long count = 0;
+        for (GarbageCollectorMXBean collector : ManagementFactory.getGarbageCollectorMXBeans()) {
+            count += collector.getName().endsWith("Pauses") ? 0 : collector.getCollectionCount();
+        }
+        return count;
+    }
+
     static void step() {
         Thread.yield();
         spin();
         if (pins && sleeper == null) {
-            // A chunk that the collector has seen takes no more frames, so this makes a chain.
-            System.gc();
+            // Each chunk of its chain then lies among garbage, and is worth moving.
+            waste(1000);
         }
         if (makesGarbage) {
             kept[(int) (sink >>> 8) & (kept.length - 1)] = new byte[new File(".").exists() ? 999 : 9];
-            for (int count = 0; count < 16; count++) {
-                kept[0] = new byte[2000];
-            }
+            waste(16);
         }
         if (isRough) {
             contend();
@@ -110,7 +124,7 @@ public class Virtual {
 
     static void north4() {
         // Most of the time is spent here, while the collector moves the chunks of the way here.
-        for (int round = 0; round < (makesGarbage ? 100 : 2); round++) {
+        for (int round = 0; round < (makesGarbage ? 1000 : 2); round++) {
             step();
         }
         if (pins) {
@@ -196,10 +210,10 @@ public class Virtual {
             System.out.println("at " + name + " " + Math.max(frame.getLineNumber(), 0));
         }
         // This moves the chunks and overwrites their old places, to which ZGC's references still lead.
-        System.gc();
-        for (int count = 0; count < 10000; count++) {
-            kept[0] = new byte[2000];
+        for (long before = countCollections(); countCollections() == before; ) {
+            waste(100);
         }
+        waste(4000);
         System.out.println("ready");
         System.in.read();
         start(new South()).join();
