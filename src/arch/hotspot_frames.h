@@ -32,9 +32,10 @@ struct java_rule java_rule_without_frame(uint8_t word_size, int64_t pushed_words
 /* For a compiled method, whose code begins at `start`. */
 struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64_t address);
 
-/* Known only between the freeing of a compiled method's frame and its return, or its jump out of its
- * code, which lies from `start` to `end`. */
-struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end, uint64_t address);
+/* Known only between the freeing of a compiled method's frame and its return, or its jump out of
+ * its code, which lies from `start` to `end`. */
+struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end,
+                                       uint64_t address);
 
 /* What a slow path of that method has put below its frame. 0 elsewhere, or if it cannot be told. */
 int32_t java_bytes_pushed(struct code *code, uint64_t start, uint64_t end, uint64_t address);

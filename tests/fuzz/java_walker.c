@@ -132,8 +132,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     jvm.read_count = 0;
     jvm.runtime = NULL;
-    struct runtime_host host = {jvm.process, "java", jit_symbols_create(), &(struct log){fuzz_log},
-                                .has_run_generated_code = true, .follows_plans = true};
+    struct runtime_host host = {jvm.process,
+                                "java",
+                                jit_symbols_create(),
+                                &(struct log){fuzz_log},
+                                .has_run_generated_code = true,
+                                .follows_plans = true};
     if (fuzz_succeeds(hotspot_type.attach(&host, &jvm.runtime)) && jvm.runtime) {
         CLEANUP(buffer_deinit) struct buffer items = {0};
         jvm.runtime->copied = copy_items(&input, &items);

@@ -51,7 +51,8 @@ struct java_rule java_rule_in_prologue(struct code *code, uint64_t start, uint64
 /* Only pops, the poll for a safepoint and a check for an exception lie between the freeing of a
  * frame and the return. With an exception, a jump to the stub that unwinds it takes the place of
  * the return. */
-struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end, uint64_t address)
+struct java_rule java_rule_in_epilogue(struct code *code, uint64_t start, uint64_t end,
+                                       uint64_t address)
 {
     struct emulator emulator;
     emulator_init(&emulator, code->word_size, X86_ABI_SYSV);
@@ -78,7 +79,8 @@ int32_t java_bytes_pushed(struct code *code, uint64_t start, uint64_t end, uint6
     emulator_init(&emulator, code->word_size, X86_ABI_SYSV);
     struct x86_instruction at = x86_decode(code, address);
     for (unsigned count = 0;
-         count < MAX_SLOW_PATH_INSTRUCTIONS && (x86_is_straight(&at) || at.kind == X86_CALL); count++) {
+         count < MAX_SLOW_PATH_INSTRUCTIONS && (x86_is_straight(&at) || at.kind == X86_CALL);
+         count++) {
         if (at.kind != X86_CALL)
             emulator_step(&emulator, &at);
         at = x86_decode(code, at.next);

@@ -51,7 +51,8 @@ bool continuations_are_used(struct continuations *continuations);
 /* False until the JVM has generated the code that enters and leaves a continuation. */
 bool continuations_find_code(struct continuations *continuations);
 
-static inline bool continuations_is_yield(const struct continuations *continuations, uint64_t address)
+static inline bool continuations_is_yield(const struct continuations *continuations,
+                                          uint64_t address)
 {
     return address >= continuations->yield_start && address < continuations->yield_end;
 }

@@ -3,7 +3,7 @@
 #include "runtime/hotspot/pc_info.h"
 #include "runtime/pages.h"
 
-#define ENTRY_DESCRIPTION "method entry point" /* which may follow "native" */
+#define ENTRY_DESCRIPTION "method entry point"    /* which may follow "native" */
 #define RETURNS_DESCRIPTION "return entry points" /* of two codelets in a row */
 
 enum {

@@ -41,8 +41,9 @@ struct java_rule unwind_rules_for_blob(const struct vm *vm, struct blob *blob, u
     union stored_rule stored = {.bits = map_get(&blob->pc_infos, address, kind)};
     if (!stored.bits) {
         CLEANUP(remote_code_deinit) struct remote_code code = remote_code_at(vm->process, 0);
-        stored.rule = blob->kind == BLOB_STUB ? java_rule_in_stub(&code.code, address, interrupted)
-                                              : rule_in_method(&code.code, blob, address, interrupted);
+        stored.rule = blob->kind == BLOB_STUB
+                          ? java_rule_in_stub(&code.code, address, interrupted)
+                          : rule_in_method(&code.code, blob, address, interrupted);
         map_put(&blob->pc_infos, address, kind, stored.bits);
     }
     return stored.rule;

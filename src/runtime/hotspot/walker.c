@@ -68,7 +68,8 @@ static bool is_adapter(const struct blob *blob)
 static bool rewrites_stack(const struct blob *blob)
 {
     return blob->kind == BLOB_STUB &&
-           glob_matches_any("*exception* *rethrow* *deoptimization* *uncommontrap*", blob->name, true);
+           glob_matches_any("*exception* *rethrow* *deoptimization* *uncommontrap*", blob->name,
+                            true);
 }
 
 /* These pop their return address, and jump to the caller's handler of exceptions. */
@@ -82,7 +83,8 @@ static bool jumps_to_handler(const struct blob *blob)
  * src/hotspot/cpu/x86/c1_Runtime1_x86.cpp. */
 static bool is_in_c1_stub_frame(const struct blob *blob, const struct walk *walk)
 {
-    return blob->kind == BLOB_STUB && glob_matches_any("*Runtime1* C1?Runtime*", blob->name, false) &&
+    return blob->kind == BLOB_STUB &&
+           glob_matches_any("*Runtime1* C1?Runtime*", blob->name, false) &&
            value_of(walk, REGISTER_IP) - blob->code >= HOTSPOT_FRAME_PROLOGUE_BYTES &&
            value_of(walk, REGISTER_FP) - value_of(walk, REGISTER_SP) < blob->frame_size;
 }
@@ -223,7 +225,8 @@ static enum step leave_incomplete_frame(struct stepping *self, struct blob *blob
         self->vm, blob, walk->registers.values[REGISTER_IP], walk->interrupted);
     /* A rule from the code takes that jump for a tail call. */
     if ((walk->interrupted || !blob->frame_size) && jumps_to_handler(blob))
-        rule = (struct java_rule){rule.height - self->vm->word_size, rule.stack_base, REGISTER_IP, false, 0};
+        rule = (struct java_rule){rule.height - self->vm->word_size, rule.stack_base, REGISTER_IP,
+                                  false, 0};
     if (try_rule(self, rule, false))
         return STEP_TO_CALLER;
     struct java_frame caller;
@@ -254,11 +257,13 @@ static enum step leave_yield(struct stepping *self, struct blob *blob)
     chunks->list.count = 0;
     if (address >= code->yield_exit.start && address < code->yield_exit.end)
         return walk_end(walk, STACK_CUT_SWITCHED);
-    if (address < code->yield_start + HOTSPOT_FRAME_PROLOGUE_BYTES || address >= code->yield_exit.end)
+    if (address < code->yield_start + HOTSPOT_FRAME_PROLOGUE_BYTES ||
+        address >= code->yield_exit.end)
         return leave_incomplete_frame(self, blob);
     return try_rule(self, self->conventions->by_frame_pointer, false)
                ? STEP_TO_CALLER
-               : walk_end(walk, self->has_met_replaced ? STACK_CUT_REPLACED : STACK_CUT_NO_UNWIND_INFO);
+               : walk_end(walk,
+                          self->has_met_replaced ? STACK_CUT_REPLACED : STACK_CUT_NO_UNWIND_INFO);
 }
 
 static enum step leave_blob(struct stepping *self, struct frame *frame, uint64_t address)
