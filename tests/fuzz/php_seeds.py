@@ -62,4 +62,7 @@ def php_walker(_):
     heap.put(HEAP, heap.add(8, first=heap.add(16, function_name=heap.string(b"trim", False))))
     for leaf in (0, 2, 4, 5):
         sample = bytes([7, 1, 4, 1, 5, 4, 4, 0, leaf]) + struct.pack("<HHB", frame - HEAP, 0, 0)
-        yield (bytes([number, 1]) + 3 * sample).ljust(SCRIPT_SIZE, b"\0") + heap.bytes
+        script = (bytes([number, 1]) + 3 * sample).ljust(SCRIPT_SIZE, b"\0")
+        yield script + heap.bytes
+        without_opcache = heap.bytes[:PAGE] + bytes(8) + heap.bytes[PAGE + 8:]
+        yield script + without_opcache

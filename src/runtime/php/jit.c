@@ -1,5 +1,6 @@
 #include "runtime/php/jit.h"
 
+#include "runtime/pages.h"
 #include "unwind/rule_apply.h"
 #include "unwind/stack_ends.h"
 
@@ -11,6 +12,12 @@ enum {
      * ext/opcache/jit/zend_jit_internal.h, has 256 bytes. */
     MAX_BYTES_ADDED = 512,
     CALLERS_CHECKED = 6,
+    MAX_CALL_SITES = 1024,
+};
+
+enum call_site {
+    SITE_CAN_CALL_LOOP = 1,
+    SITE_CALLS_OTHER,
 };
 
 /* The frame has one size, except at its ends and where arguments are pushed. So this takes the row
@@ -47,6 +54,7 @@ void php_jit_examine(struct php_jit *jit, struct interpreter_loop *loop, struct 
     array_each (part, &loop->parts) {
         if (part->start != loop->address)
             continue;
+        jit->execute = loop->address;
         jit->is_hybrid = part->end - part->start >= MIN_HYBRID_SIZE;
         jit->is_known = !jit->is_hybrid || find_body_row(jit, code, *part);
     }
@@ -72,8 +80,27 @@ static bool has_callers(const struct walk *walk)
     return true;
 }
 
+/* The engine calls execute_ex through a pointer, which extensions may replace. */
+static bool can_call_loop(struct php_jit *jit, uint64_t address)
+{
+    uint64_t site = map_get(&jit->call_sites, address, 0);
+    if (site)
+        return site == SITE_CAN_CALL_LOOP;
+    CLEANUP(remote_code_deinit) struct remote_code code = remote_code_at(jit->process, 0);
+    /* The last samples of a process come after it has gone. */
+    if (pages_at(&code.pages, address).failed)
+        return true;
+    uint64_t callee;
+    bool can =
+        code_follows_call(&code.code, address, &callee) && (!callee || callee == jit->execute);
+    if (jit->call_sites.count >= MAX_CALL_SITES)
+        map_deinit(&jit->call_sites);
+    map_put(&jit->call_sites, address, 0, can ? SITE_CAN_CALL_LOOP : SITE_CALLS_OTHER);
+    return can;
+}
+
 /* Stubs, and all code of some versions, move the stack pointer further down. */
-enum step php_jit_step(const struct php_jit *jit, struct frame *frame, struct walk *walk)
+enum step php_jit_step(struct php_jit *jit, struct frame *frame, struct walk *walk)
 {
     if (!walk->code || !jit->is_known)
         return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
@@ -85,11 +112,16 @@ enum step php_jit_step(const struct php_jit *jit, struct frame *frame, struct wa
         caller.interrupted = false;
         if (rule_apply(&jit->row, frame, &caller) != STEP_TO_CALLER)
             return walk_end(walk, caller.end);
-        if (has_callers(&caller)) {
+        if (has_callers(&caller) && can_call_loop(jit, caller.registers.values[REGISTER_IP])) {
             *walk = caller;
             walk->guessed = added;
             return STEP_TO_CALLER;
         }
     }
     return walk_end(walk, STACK_CUT_NO_UNWIND_INFO);
+}
+
+void php_jit_deinit(struct php_jit *jit)
+{
+    map_deinit(&jit->call_sites);
 }

@@ -3,10 +3,15 @@
 #pragma once
 
 #include "arch/rule.h"
+#include "base/map.h"
+#include "process/live.h"
 #include "runtime/splice.h"
 
-/* A zeroed one knows nothing yet. */
+/* Set the process, which it borrows, and zero the rest. */
 struct php_jit {
+    struct live_process *process;
+    uint64_t execute;      /* execute_ex */
+    struct map call_sites; /* a return address -> whether execute_ex can return there */
     bool is_known;
     bool is_hybrid;
     struct rule row; /* for the body of execute_ex */
@@ -16,4 +21,6 @@ struct php_jit {
 void php_jit_examine(struct php_jit *jit, struct interpreter_loop *loop, struct code_map *code);
 
 /* For the hybrid interpreter. */
-enum step php_jit_step(const struct php_jit *jit, struct frame *frame, struct walk *walk);
+enum step php_jit_step(struct php_jit *jit, struct frame *frame, struct walk *walk);
+
+void php_jit_deinit(struct php_jit *jit);

@@ -14,6 +14,7 @@ void php_stack_init(struct php_stack *stack, const struct runtime_host *host,
                     const struct php_engine *engine, struct php_cache *cache)
 {
     *stack = (struct php_stack){host, engine, .cache = cache};
+    stack->jit.process = host->process;
     stack->execute.address = engine->execute;
     stack->call_function.address = engine->call_function;
     stack->resume_generator.address = engine->resume_generator;
@@ -26,6 +27,7 @@ void php_stack_deinit(struct php_stack *stack)
     interpreter_loop_deinit(&stack->call_function);
     interpreter_loop_deinit(&stack->resume_generator);
     interpreter_loop_deinit(&stack->switch_fiber);
+    php_jit_deinit(&stack->jit);
     php_frameless_deinit(&stack->frameless);
     array_deinit(&stack->frames.list);
     array_deinit(&stack->shown);
