@@ -125,6 +125,12 @@ def java_walker(_):
     yield from (chance.randbytes(size) for size in (42, 45, 54) for _ in range(7))
 
 
+def node_walker(_):
+    chance = random.Random(0)
+    yield bytes(161)
+    yield from (chance.randbytes(161) for _ in range(20))
+
+
 def trace(pointer_size):
     shop = Shop(pointer_size=pointer_size, is_wow64=pointer_size == 8)
     shop.interval(0.001)
@@ -195,5 +201,5 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 aot_methods, go_walker, ruby_walker, php_walker, python_frames)
+                 aot_methods, go_walker, ruby_walker, node_walker, php_walker, python_frames)
 }

@@ -11,6 +11,7 @@ import pytest
 
 from support import CACHE, ROOT, full, run
 from support.fixtures import launch  # noqa: F401
+from support.languages import node
 from support.runtimes import build_java, jdk
 
 from .seeds import SEEDS
@@ -41,6 +42,14 @@ def test_no_input_fails(name, seconds, tmp_path, launch):  # noqa: F811
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     if name == "java_walker":
         environment |= stop_jvm(launch, tmp_path)
+    if name == "node_walker":
+        # Of those that are installed or fetched, only 24 has every kind of table.
+        build, tier = ("24", "maglev") if seconds else ("debian", "turbofan")
+        script = [node.WORKLOADS / "backtrace.cjs", tmp_path / "backtrace.json", tier]
+        process = launch(*node.command(build), "--allow-natives-syntax", "--sparkplug",
+                         "--always-sparkplug", *script)
+        process.suspend()
+        environment["FUZZ_NODE"] = str(process.pid)
     effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=200"]
     limits = ["-timeout=60", "-malloc_limit_mb=1024", "-close_fd_mask=3"]
     result = run(BUILD / "tests" / "fuzz" / f"fuzz_{name}", *effort, *limits,

@@ -5,7 +5,6 @@
 
 #define FOREIGN_TIME SECOND
 #define INDEX_INTERVAL (100 * MILLISECOND)
-#define MAX_FIRST_INDEX_TIME (100 * MILLISECOND)
 
 /* V8's src/base/build_config.h, src/objects/code.h and src/codegen/source-position.h. */
 enum {
@@ -22,7 +21,10 @@ enum {
     BLOCK_BYTES = 4096,
     MAX_CODE_SIZE = 1 << 20,
     MAX_INLININGS = 4096,
+    /* These keep the first index to about 100 ms. */
     MAX_EMPTY_PAGES = 16,
+    MAX_FIRST_PAGES = 128,
+    MAX_FIRST_CODES = 2000,
     MAX_FOREIGN_PAGES = 1 << 14,
     MAX_CACHED_BYTES = 32 << 20,
 };
@@ -171,8 +173,12 @@ static struct v8_code *add(struct v8_code_space *space, const struct v8_code_ide
 {
     struct v8_code *code = heap_allocate(1, sizeof(*code));
     *code = (struct v8_code){*identity, .serial = ++space->last_serial};
+    space->heap->has_failed = false;
     if (identity->kind == V8_CODE_OPTIMIZED)
         read_optimized(space->heap, code);
+    code->is_damaged = space->heap->has_failed;
+    if (code->is_damaged)
+        code->function = 0;
     code->first_seen = code->last_seen = code->checked_at = live_now(space->heap->process);
     insert(space, code);
     return code;
@@ -185,8 +191,7 @@ struct v8_code *v8_code_space_cached(const struct v8_code_space *space, uint64_t
     return code && address < end_of(code) ? code : NULL;
 }
 
-/* False if something else is there. Optimised code that was read in the middle of a collection may
- * lack its function, and is then read anew. */
+/* False if something else is there, or if it is to be read anew. */
 static bool check(struct v8_code_space *space, struct v8_code *code, uint64_t now)
 {
     struct v8_code_identity present;
@@ -197,7 +202,7 @@ static bool check(struct v8_code_space *space, struct v8_code *code, uint64_t no
     if (!is_same(&present, &code->identity))
         return false;
     code->last_seen = now;
-    return code->function || code->identity.kind != V8_CODE_OPTIMIZED;
+    return !code->is_damaged;
 }
 
 /* It is the instructions after a header that are aligned. */
@@ -308,14 +313,16 @@ void v8_code_space_index(struct v8_code_space *space)
     CLEANUP(address_space_deinit) struct address_space all = {0};
     CLEANUP(address_space_deinit) struct address_space executable = {0};
     code_files_list_mappings(process, &all, &executable);
-    uint64_t end = live_now(process) + MAX_FIRST_INDEX_TIME;
+    size_t pages = 0;
     array_each (mapping, &executable.mappings) {
         uint64_t page = mapping->start - mapping->start % HEAP_PAGE_BYTES;
         for (int empty = 0; page < mapping->end && empty < MAX_EMPTY_PAGES;
              page += HEAP_PAGE_BYTES) {
-            if (live_now(process) > end)
+            if (pages == MAX_FIRST_PAGES || space->codes.count >= MAX_FIRST_CODES)
                 return;
-            empty = is_heap_page(space->heap, page) && index_page(space, page) ? 0 : empty + 1;
+            bool is_in_heap = is_heap_page(space->heap, page);
+            pages += is_in_heap;
+            empty = is_in_heap && index_page(space, page) ? 0 : empty + 1;
         }
     }
 }

@@ -33,6 +33,7 @@ struct v8_code {
     uint64_t first_seen;
     uint64_t last_seen;
     uint64_t checked_at;
+    bool is_damaged; /* it was read in the middle of a collection, and so has no function */
 
     /* Read with optimised code. Baseline code gets the first two from its first frame. */
     v8_function_id function;

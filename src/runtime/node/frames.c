@@ -28,6 +28,21 @@ enum {
     COPIED_FRAME_SIZE = COPIED_RETURN_ADDRESS + V8_WORD,
 };
 
+enum thread_local_search v8_frames_find_isolate(struct live_process *process,
+                                                const struct v8_layout *layout,
+                                                struct thread_variable *isolate)
+{
+    if (!layout->current_isolate)
+        return THREAD_LOCAL_NOT_LOADED;
+    if (!layout->has_isolate_in_key)
+        return thread_local_find(process, layout->current_isolate, isolate);
+    if (layout->has_key && !live_peek(process, layout->has_key, 1))
+        return THREAD_LOCAL_NOT_LINKED;
+    uint64_t key = live_peek(process, layout->current_isolate, sizeof(uint32_t));
+    return thread_local_of_key(process, key, isolate) ? THREAD_LOCAL_FOUND
+                                                      : THREAD_LOCAL_NOT_LOADED;
+}
+
 /* A SharedFunctionInfo is copied from its script to its literal id. */
 static size_t copied_literal_id(const struct v8_layout *layout)
 {

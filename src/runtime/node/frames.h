@@ -29,6 +29,11 @@ struct v8_frames {
     ARRAY(struct v8_frame) framed; /* those that have a function, innermost first */
 };
 
+/* Where each thread keeps its current isolate. */
+enum thread_local_search v8_frames_find_isolate(struct live_process *process,
+                                                const struct v8_layout *layout,
+                                                struct thread_variable *isolate);
+
 void v8_frames_write_plan(struct copy_plan *plan, const struct v8_layout *layout,
                           const struct thread_variable *isolate);
 

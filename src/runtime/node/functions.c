@@ -145,12 +145,14 @@ static struct v8_function *read_function(struct v8_functions *functions,
         return NULL;
     struct v8_function *function = heap_allocate(1, sizeof(*function));
     function->script = script;
+    heap->has_failed = false;
     function->name = read_name(heap, shared, id, function);
     read_positions(heap, bytecode_of(heap, v8_field(heap, shared, V8_SHARED_DATA)),
                    &function->positions);
     /* The collector runs while this reads. */
     AUTO_FREE char *again = read_name(heap, shared, id, function);
-    if (strcmp(again, function->name) == 0 && locate(functions, isolate, script, id) == shared)
+    if (!heap->has_failed && strcmp(again, function->name) == 0 &&
+        locate(functions, isolate, script, id) == shared)
         return function;
     destroy_function(function);
     return NULL;
@@ -186,9 +188,12 @@ bool v8_functions_map_baseline(struct v8_functions *functions, const struct v8_i
     functions->has_searched_for_sizes = true;
     CLEANUP(buffer_deinit) struct buffer bytecode = {0};
     CLEANUP(buffer_deinit) struct buffer table = {0};
+    heap->has_failed = false;
     v8_append_bytes(heap, bytecode_of(heap, code), heap->layout.bytecode_start, &bytecode);
     v8_append_bytes(heap, v8_field(heap, code, heap->layout.code_data + V8_WORD), V8_ARRAY_ITEMS,
                     &table);
+    if (heap->has_failed)
+        return false;
     v8_positions_of_baseline(cursor_over(table.bytes, table.size),
                              cursor_over(bytecode.bytes, bytecode.size), &functions->sizes,
                              &function->positions, positions);

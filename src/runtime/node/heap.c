@@ -5,6 +5,7 @@
 /* V8's src/objects/instance-type.h and src/objects/string.tq. */
 enum {
     FIRST_NONSTRING_TYPE = 128,
+    ODDBALL_TYPE = 131,          /* as of undefined */
     FIRST_JS_OBJECT_TYPE = 1024, /* or a little higher. The maps of the types below never move. */
     STRING_FORM_MASK = 7,
     STRING_SEQUENTIAL = 0,
@@ -29,8 +30,11 @@ enum {
 
 bool v8_read(struct v8_heap *heap, uint64_t object, int64_t offset, void *into, size_t size)
 {
-    return v8_is_object(object) &&
-           live_read(heap->process, object - 1 + (uint64_t)offset, into, size);
+    if (!v8_is_object(object))
+        return false;
+    bool is_read = live_read(heap->process, object - 1 + (uint64_t)offset, into, size);
+    heap->has_failed |= !is_read;
+    return is_read;
 }
 
 uint64_t v8_field(struct v8_heap *heap, uint64_t object, int64_t offset)
@@ -65,9 +69,14 @@ int v8_map_type(struct v8_heap *heap, uint64_t map)
     return type;
 }
 
+/* An object that is being moved has its new address in place of its map, and is otherwise intact.
+ */
 int v8_type(struct v8_heap *heap, uint64_t object)
 {
-    return v8_map_type(heap, v8_field(heap, object, 0));
+    uint64_t map = v8_field(heap, object, 0);
+    int type = v8_map_type(heap, v8_is_object(map + 1) ? v8_field(heap, map + 1, 0) : map);
+    heap->has_failed |= type == V8_NO_TYPE && v8_is_object(object);
+    return type;
 }
 
 bool v8_append_bytes(struct v8_heap *heap, uint64_t array, int32_t offset, struct buffer *bytes)
@@ -94,8 +103,10 @@ static bool read_characters(struct v8_heap *heap, uint64_t address, size_t count
     uint8_t piece[PIECE_BYTES];
     while (count) {
         size_t taken = MIN(count, sizeof(piece) / width);
-        if (!live_read(heap->process, address, piece, taken * width))
+        if (!live_read(heap->process, address, piece, taken * width)) {
+            heap->has_failed = true;
             return false;
+        }
         sink->take(sink, piece, taken, width);
         address += taken * width;
         count -= taken;
@@ -155,14 +166,14 @@ static void take_name(struct v8_text_sink *sink, const uint8_t *bytes, size_t co
     }
 }
 
-bool v8_append_name(struct v8_heap *heap, uint64_t string, struct buffer *text)
+void v8_append_name(struct v8_heap *heap, uint64_t string, struct buffer *text)
 {
     struct name_sink name = {.sink.take = take_name};
     bool is_read = v8_read_string(heap, string, MAX_NAME_LENGTH, &name.sink);
+    heap->has_failed |= !is_read && v8_is_object(string) && v8_type(heap, string) != ODDBALL_TYPE;
     struct cursor units = cursor_over(name.units.bytes, is_read ? name.units.size : 0);
     utf16_append(&units, text);
     buffer_deinit(&name.units);
-    return is_read;
 }
 
 void v8_heap_deinit(struct v8_heap *heap)

@@ -14,6 +14,9 @@ struct v8_heap {
     struct live_process *process;
     struct v8_layout layout;
     struct map types; /* one more than the instance type, by the map */
+    /* Set when a pointer leads to no object, as it may while the collector runs. A reader clears it
+     * first, and keeps nothing that it has read if it is set afterwards. */
+    bool has_failed;
 };
 
 /* V8's include/v8-internal.h has the tags. */
@@ -53,7 +56,7 @@ struct v8_text_sink {
 /* Gives at most `limit` characters. False if it is no string, or cannot be read. */
 bool v8_read_string(struct v8_heap *heap, uint64_t string, size_t limit, struct v8_text_sink *sink);
 
-/* Appends the start of a string, as UTF-8. */
-bool v8_append_name(struct v8_heap *heap, uint64_t string, struct buffer *text);
+/* Appends the start of a string, as UTF-8, or nothing for undefined or a number. */
+void v8_append_name(struct v8_heap *heap, uint64_t string, struct buffer *text);
 
 void v8_heap_deinit(struct v8_heap *heap);

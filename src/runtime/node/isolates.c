@@ -15,9 +15,10 @@ enum {
     SCRIPTS_TRIED = 4,
 };
 
+/* On Windows, the builtins are aligned only relative to each other. */
 static bool is_entry_near(uint64_t word, uint64_t other)
 {
-    return word && word % BUILTIN_ALIGNMENT == 0 &&
+    return word && !v8_is_object(word) && (word - other) % BUILTIN_ALIGNMENT == 0 &&
            word - other + MAX_BUILTINS_SIZE < 2ULL * MAX_BUILTINS_SIZE;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/node/node.h"
 
 #include "runtime/node/tokens.h"
+#include "runtime/node/unread.h"
 #include "runtime/perfmap/perfmap.h"
 
 /* Samples are read sooner for so long after one in new code, whose inlined calls it lacks. */
@@ -73,21 +74,6 @@ bool node_is_linked_in(struct live_process *process)
     return v8_layout_is_in(process, live_program_pattern(process));
 }
 
-static enum thread_local_search find_isolate(struct live_process *process,
-                                             const struct v8_layout *layout,
-                                             struct thread_variable *isolate)
-{
-    if (!layout->current_isolate)
-        return THREAD_LOCAL_NOT_LOADED;
-    if (!layout->has_isolate_in_key)
-        return thread_local_find(process, layout->current_isolate, isolate);
-    if (layout->has_key && !live_peek(process, layout->has_key, 1))
-        return THREAD_LOCAL_NOT_LINKED;
-    uint64_t key = live_peek(process, layout->current_isolate, sizeof(uint32_t));
-    return thread_local_of_key(process, key, isolate) ? THREAD_LOCAL_FOUND
-                                                      : THREAD_LOCAL_NOT_LOADED;
-}
-
 static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
 {
     struct live_process *process = host->process;
@@ -98,7 +84,7 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     if (!layout.major)
         return NULL;
     struct thread_variable isolate;
-    enum thread_local_search search = find_isolate(process, &layout, &isolate);
+    enum thread_local_search search = v8_frames_find_isolate(process, &layout, &isolate);
     if (search == THREAD_LOCAL_NOT_LOADED)
         return error_new("this build keeps its isolates where stackout cannot find them");
     if (search == THREAD_LOCAL_FOUND) {
@@ -109,25 +95,24 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
     return NULL;
 }
 
-static void destroy_idle(struct frame_walker *walker)
-{
-    free(CONTAINER_OF(walker, struct runtime, walker));
-}
-
-/* Where the process cannot be read but writes a perf map, no name is missing. An idle runtime then
- * leaves the frames to that, and the user is warned of nothing. */
 struct error *node_attach(const struct runtime_host *host, struct runtime **runtime)
 {
     struct error *error = attach(host, runtime);
-    if ((error || (*runtime && !host->follows_plans)) && perfmap_is_written(host->process)) {
+    if (!error && (!*runtime || host->follows_plans))
+        return NULL;
+    if (live_is_windows(host->process) && error) {
+        AUTO_FREE char *cause = error_flatten(error);
         error_free(error);
-        if (*runtime)
-            destroy(&(*runtime)->walker);
-        *runtime = heap_allocate(1, sizeof(**runtime));
-        **runtime = (struct runtime){.walker.destroy = destroy_idle};
+        log_warning(host->log, "cannot read the %s frames of %s: %s", node_type.title,
+                    host->description, cause);
+        *runtime = node_create_nameless(host);
         return NULL;
     }
-    return error && !live_is_windows(host->process)
-               ? error_add(error, "for the names of its functions, start it with --perf-basic-prof")
-               : error;
+    if (!perfmap_is_written(host->process))
+        return error ? error_add(error, "for its names, start it with --perf-basic-prof") : NULL;
+    error_free(error);
+    if (*runtime)
+        destroy(&(*runtime)->walker);
+    *runtime = node_create_idle();
+    return NULL;
 }

@@ -181,11 +181,13 @@ struct v8_script *v8_scripts_find(struct v8_scripts *scripts, const struct v8_is
         return NULL;
     script = heap_allocate(1, sizeof(*script));
     *script = wanted;
+    heap->has_failed = false;
     script->file = read_name(heap, object);
     read_lines(heap, object, script);
     /* The collector runs while this reads. */
     AUTO_FREE char *again = read_name(heap, object);
-    if (strcmp(again, script->file) != 0 || v8_scripts_locate(scripts, isolate, script) != object) {
+    if (heap->has_failed || strcmp(again, script->file) != 0 ||
+        v8_scripts_locate(scripts, isolate, script) != object) {
         destroy_script(script);
         return NULL;
     }

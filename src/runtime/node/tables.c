@@ -67,6 +67,16 @@ static uint64_t search_around(struct search *search, uint64_t anchor)
     return found;
 }
 
+/* A table lies nearer to the variables if it is relocated or initialised at the start, or if the
+ * linker has put it far from the strings. Neither is so in a program with a fixed address. */
+static uint64_t search_both_sides(struct search *search, uint64_t string)
+{
+    uint64_t variable = search->heap->layout.embedder;
+    bool is_fixed = string <= UINT32_MAX;
+    return search_around(search, is_fixed ? string : variable)
+               ?: search_around(search, is_fixed ? variable : string);
+}
+
 static uint64_t any_constant(struct v8_heap *heap)
 {
     return live_peek_word(heap->process, heap->layout.embedder);
@@ -96,7 +106,6 @@ static bool accept_any(struct search *search, uint64_t address)
     return address;
 }
 
-/* The table is among the variables if it is relocated or initialised at the start. */
 uint64_t v8_find_builtin_names(struct v8_heap *heap)
 {
     struct search search = {heap, FIRST_BUILTIN, sizeof(FIRST_BUILTIN), accept_any, NULL};
@@ -104,9 +113,7 @@ uint64_t v8_find_builtin_names(struct v8_heap *heap)
     if (!name)
         return 0;
     search = (struct search){heap, &name, sizeof(name), is_table_of_names, NULL};
-    bool is_fixed = name <= UINT32_MAX;
-    return search_around(&search, is_fixed ? name : heap->layout.embedder)
-               ?: search_around(&search, is_fixed ? heap->layout.embedder : name);
+    return search_both_sides(&search, name);
 }
 
 static bool take_sizes(struct search *search, uint64_t address)
@@ -130,5 +137,5 @@ static bool take_sizes(struct search *search, uint64_t address)
 void v8_find_bytecode_sizes(struct v8_heap *heap, struct v8_bytecode_sizes *sizes)
 {
     struct search search = {heap, SINGLE_SIZES, strlen(SINGLE_SIZES), take_sizes, sizes};
-    search_around(&search, any_constant(heap));
+    search_both_sides(&search, any_constant(heap));
 }

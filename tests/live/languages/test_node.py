@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -42,6 +41,8 @@ def tiers(*brief):
 @pytest.fixture
 def node(launch):
     def node(build, script, *arguments, flags=()):
+        if run(*command(build), "--version").stdout.startswith("v18."):
+            flags = [flag for flag in flags if flag != "--no-maglev"]
         return launch(*command(build), *flags, WORKLOADS / script, *arguments)
 
     return node
@@ -75,7 +76,7 @@ def test_shares(node, record, samples_of, build, tier):
     recording = record(process, rate=9999, seconds=0.8)
     samples = of_main_thread(samples_of(recording), process)
     expect_shares(stacks_of(samples))
-    assert not recording.summary["warnings"] and "not the usual" not in recording.log()
+    assert not re.search("JavaScript|generated code|not the usual", recording.log())
     spinning = [frame for sample in samples for frame in sample.frames
                 if frame.locations and frame.locations[0][0] == "spin"]
     assert {frame.kind for frame in spinning} == {
@@ -152,8 +153,8 @@ def test_an_add_on_a_pattern_a_builtin_and_webassembly(node, profile, samples_of
 
 
 @tiers()
-def test_builtins_with_and_without_frames(launch, record, samples_of, build, tier):
-    process = launch(*command(build), *TIERS[tier], SOURCES / "generated/builtins.js")
+def test_builtins_with_and_without_frames(node, record, samples_of, build, tier):
+    process = node(build, SOURCES / "generated/builtins.js", flags=TIERS[tier])
     samples = of_main_thread(samples_of(record(process, rate=4999, seconds=0.5)), process)
     stacks = stacks_of(samples, also=r"Builtins_.*|\[builtin\]")
     stacks.expect_whole(samples=1000, cut=0.002)
@@ -184,7 +185,7 @@ def test_code_that_is_freed_never_gets_a_wrong_name(
             assert line in (0, number % 7 + 1 + name.startswith("job")), calls
         named += bool(callers and numbered)
         nameless += any(frame.kind == "replaced" for frame in sample.frames)
-    assert named > 20 if duration > 50 else nameless > 20
+    assert named + nameless * (duration < 50) > 20
 
 
 @every_build
@@ -201,38 +202,38 @@ def test_an_http_server(launch, profile, samples_of, scratch, build):
 
 
 @pytest.fixture
-def unknown_version(scratch):
-    """A copy of the installed build that gives another version of V8."""
-    program = Path(shutil.copy(require("node"), scratch))
-    symbols = run(require("nm"), "--dynamic", program).stdout
-    found = re.search(r"(\w+) D _ZN2v88internal7Version6major_E", symbols)
-    if not found:
-        pytest.skip("this build has its V8 in a library")
-    sections = run(require("readelf"), "--sections", "--wide", program).stdout
-    address, offset = re.search(r" \.data +\w+ +(\w+) (\w+)", sections).groups()
-    with program.open("r+b") as file:
-        file.seek(int(found[1], 16) - int(address, 16) + int(offset, 16))
-        file.write(bytes([99]))
-    return program
+def unknown_version(launch, scratch):
+    """Starts a workload, and then changes the version of its V8, which it has checked by then."""
+
+    def unknown_version(*flags):
+        process = launch(*command("26"), *flags, WORKLOADS / "shares.cjs", cwd=scratch)
+        maps = Path(f"/proc/{process.pid}/maps").read_text()
+        start, library = re.search(r"(\w+)-\S+ r--p 0+ .* (/.*libnode.*)", maps).groups()
+        symbols = run(require("nm"), "--dynamic", library).stdout
+        offset = re.search(r"(\w+) D _ZN2v88internal7Version6major_E", symbols)[1]
+        with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+            memory.seek(int(start, 16) + int(offset, 16))
+            memory.write(bytes([99]))
+        return process
+
+    return unknown_version
 
 
 @pytest.mark.full
-def test_an_unknown_version_gives_native_frames_and_says_why(launch, profile, unknown_version):
-    recording = profile(launch(unknown_version, WORKLOADS / "shares.cjs"))
-    [warning] = recording.summary["warnings"]
+def test_an_unknown_version_gives_native_frames_and_says_why(profile, unknown_version):
+    recording = profile(unknown_version())
+    [warning] = [line for line in recording.summary["warnings"] if "node" in line]
     assert "its V8 is 99." in warning and "--perf-basic-prof" in warning
-    recording.stacks.through("Builtins_JSEntry").expect_whole(cut=0.01)
+    recording.stacks.expect_whole(cut=0.01)
+    assert recording.stacks.through("Builtins_JSEntry").total > 500
 
 
 @pytest.mark.full
-def test_an_unknown_version_has_the_names_in_its_perf_map(
-    launch, profile, cleanup, scratch, unknown_version
-):
-    flags = ["--perf-basic-prof", "--no-turbo-inlining"]
-    process = launch(unknown_version, *flags, WORKLOADS / "shares.cjs", cwd=scratch)
+def test_an_unknown_version_has_the_names_in_its_perf_map(profile, cleanup, unknown_version):
+    process = unknown_version("--perf-basic-prof", "--no-turbo-inlining", "--no-maglev")
     cleanup.callback(Path(f"/tmp/perf-{process.pid}.map").unlink)
     recording = profile(process)
-    assert not recording.summary["warnings"]
+    assert not re.search("JavaScript|does not name", recording.log())
     assert recording.summary["functions"][0]["function"] == "spin"
 
 

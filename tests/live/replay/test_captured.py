@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import full, require, run
-from support.languages import php, ruby
+from support.languages import node, php, ruby
 from support.languages.go import compile_go
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
@@ -108,6 +108,11 @@ def test_java_joins_walks_with_and_without_virtual_threads(launch, capture, repl
 def test_dotnet(launch, expect_same, scratch):
     program = build_csharp(scratch, "Shop.cs")
     expect_same(launch(dotnet(8), program, env=DOTNET_SETTINGS), "Shop.Checkout")
+
+
+@pytest.mark.full
+def test_node(launch, expect_same, scratch):
+    expect_same(launch(*node.shares_command(scratch)), "fifty")
 
 
 @pytest.mark.full
