@@ -56,9 +56,24 @@ static uint32_t label_below(struct builder *builder, uint32_t parent, uint32_t l
     return callee_of(builder, (struct call){parent, .function = label, .kinds = 1 << CODE_PLAIN});
 }
 
-static bool is_system(const struct builder *builder, uint32_t function)
+static const struct catalog_module *module_of_call(const struct builder *builder, uint32_t call)
 {
-    return builder->catalog->functions.items[function].module->system;
+    return builder->catalog->functions.items[builder->tree->calls.items[call].function].module;
+}
+
+/* Whether the filter shows the function as a callee of the last call that it has shown. */
+static bool is_shown(const struct builder *builder, uint32_t function, uint32_t caller)
+{
+    const struct catalog_module *module = builder->catalog->functions.items[function].module;
+    enum filter_frames frames = builder->filter->frames;
+    if (module->interpreter && module->interpreter == module_of_call(builder, caller)->runtime) {
+        builder->tree->hides_interpreter = true;
+        return false;
+    }
+    if (frames == FILTER_FRAMES_ALL || !module->system)
+        return true;
+    const struct catalog_module *above = module_of_call(builder, caller);
+    return frames == FILTER_FRAMES_USER_PLUS_ONE && above->name && !above->system;
 }
 
 static void descend(struct builder *builder, size_t node)
@@ -68,15 +83,11 @@ static void descend(struct builder *builder, size_t node)
     uint32_t number = nodes[node].frame, parent = nodes[node].parent;
     const struct catalog_frame *frame = &listed[number];
     const struct frame_name *name = &builder->recording->frames.items[number].name;
-    enum filter_frames frames = builder->filter->frames;
     uint32_t call = builder->calls[parent];
     const struct location *location = builder->locations ? builder->locations[parent] : NULL;
-    bool is_called_by_user = frames == FILTER_FRAMES_USER_PLUS_ONE && parent &&
-                             !is_system(builder, listed[nodes[parent].frame].functions[0]);
     for (uint32_t index = frame->count; index-- > 0;) {
         uint32_t function = frame->functions[index];
-        bool is_wanted = frames == FILTER_FRAMES_ALL || !is_system(builder, function);
-        if (is_wanted || is_called_by_user) {
+        if (is_shown(builder, function, call)) {
             struct call callee = {call, .function = function, .kinds = 1U << name->kind,
                                   .inlined = index + 1 < frame->count};
             if (builder->filter->splits_frames) {
@@ -86,7 +97,6 @@ static void descend(struct builder *builder, size_t node)
             call = callee_of(builder, callee);
             location = name->count ? &name->locations[index] : NULL;
         }
-        is_called_by_user = frames == FILTER_FRAMES_USER_PLUS_ONE && is_wanted;
     }
     builder->calls[node] = call;
     if (builder->locations)
@@ -256,7 +266,10 @@ static struct error *add_all_stacks(struct builder *builder, const sample_groups
         return error_new("the samples have over %d distinct functions or addresses", MAX_NUMBERS);
     size_t node_count = builder->recording->stacks.count;
     builder->calls = heap_allocate(node_count, sizeof(*builder->calls));
-    if (builder->filter->frames != FILTER_FRAMES_ALL)
+    bool may_hide = builder->filter->frames != FILTER_FRAMES_ALL;
+    array_each (module, &builder->catalog->modules)
+        may_hide |= module->interpreter != 0;
+    if (may_hide)
         builder->locations = heap_allocate(node_count, sizeof(const struct location *));
     struct error *error = add_stacks(builder, groups, false) ?: add_stacks(builder, groups, true);
     map_deinit(&builder->branches);

@@ -40,6 +40,7 @@ struct call_tree {
     ARRAY(struct call) calls;
     ARRAY(struct call_costs) costs; /* entry 0 is zero */
     ARRAY(struct call_leaf) leaves; /* one for each of the groups, in their order */
+    bool hides_interpreter;         /* some frames of one are left out */
 };
 
 /* Initialises `tree`, which needs call_tree_deinit even after an error. */

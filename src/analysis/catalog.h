@@ -12,8 +12,10 @@ struct catalog_module {
     enum module_kind kind;
     uint32_t runtime;
     bool system;
-    uint8_t origin;       /* enum code_origin */
-    uint32_t interpreter; /* the runtime whose own C code it is, if that is an interpreter; or 0 */
+    uint8_t origin; /* enum code_origin */
+    /* The runtime whose own C code it is, if that is an interpreter. Call trees leave it out below
+     * that runtime's functions. A profile whose filter shows it clears this. */
+    uint32_t interpreter;
     enum symbol_advice advice; /* for its unnamed frames */
 };
 

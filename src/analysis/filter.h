@@ -40,6 +40,9 @@ struct filter {
     ARRAY(struct time_range) times; /* in order, and apart */
     bool times_include_pauses; /* they are of the wall clock, and reading a table converts them */
     enum filter_frames frames;
+    /* The time in an interpreter's own C code goes to the function that it runs, unless a pattern
+     * names such code. */
+    bool hides_interpreters;
 
     bool splits_kinds;  /* a method that ran interpreted and compiled makes two calls, not one */
     bool splits_frames; /* and so does each of a function's frames */

@@ -8,6 +8,20 @@ static struct cost sum_of(const sample_groups *groups)
     return total;
 }
 
+static bool names_interpreter(const struct profile *profile, const struct filter *filter)
+{
+    const struct catalog *catalog = &profile->catalog;
+    const struct selection *selection = &profile->selection;
+    for (uint32_t number = 0; number < catalog->functions.count; number++) {
+        bool is_named =
+            (filter->patterns[FILTER_FUNCTION].count && selection->functions[number]) ||
+            (selection->modules && selection->modules[catalog_module_of(catalog, number)]);
+        if (is_named && catalog->functions.items[number].module->interpreter)
+            return true;
+    }
+    return false;
+}
+
 struct error *profile_init(struct profile *profile, const struct sample_table *table,
                            const struct filter *filter, enum selection_scope scope, struct log *log)
 {
@@ -17,6 +31,10 @@ struct error *profile_init(struct profile *profile, const struct sample_table *t
     profile->clocks = cpu_clock_select(table, filter);
     TRY(selection_init(&profile->selection, table, &profile->catalog, filter, scope, log));
     profile->total = sum_of(&profile->selection.groups);
+    if (!filter->hides_interpreters || names_interpreter(profile, filter)) {
+        array_each (module, &profile->catalog.modules)
+            module->interpreter = 0;
+    }
     return NULL;
 }
 

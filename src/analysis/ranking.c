@@ -76,32 +76,6 @@ function_rows ranking_of_functions(const struct profile *profile)
     return rows;
 }
 
-bool ranking_charge_interpreters(const struct profile *profile, function_rows *rows)
-{
-    bool has_interpreter = false;
-    array_each (row, rows)
-        has_interpreter |= row->function->module->interpreter != 0;
-    if (!has_interpreter)
-        return false;
-    const struct call_tree *tree = &profile->tree;
-    const struct function *functions = profile->catalog.functions.items;
-    AUTO_FREE uint32_t *charged = heap_allocate(tree->calls.count, sizeof(*charged));
-    AUTO_FREE struct cost *self = heap_allocate(profile->catalog.functions.count, sizeof(*self));
-    bool has_moved = false;
-    for (size_t index = 1; index < tree->calls.count; index++) {
-        const struct call *call = &tree->calls.items[index];
-        uint32_t interpreter = functions[call->function].module->interpreter;
-        bool moves = interpreter && interpreter == functions[charged[call->parent]].module->runtime;
-        charged[index] = moves ? charged[call->parent] : call->function;
-        cost_add(&self[charged[index]], call_tree_self(tree, call));
-        has_moved |= moves && !cost_is_zero(call_tree_self(tree, call));
-    }
-    array_each (row, rows)
-        row->self = self[row->number];
-    array_sort(rows, compare_functions);
-    return has_moved;
-}
-
 module_rows ranking_of_modules(const struct profile *profile)
 {
     const struct call_tree *tree = &profile->tree;

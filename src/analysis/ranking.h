@@ -43,10 +43,6 @@ module_rows ranking_of_modules(const struct profile *profile);
 thread_rows ranking_of_threads(const struct profile *profile);
 line_rows ranking_of_lines(const struct profile *profile);
 
-/* Changes the rows so that a function's self includes the interpreter's own C code that it calls.
- * False if there is none. */
-bool ranking_charge_interpreters(const struct profile *profile, function_rows *rows);
-
 /* Indexed like the catalog's functions. */
 NEVER_NULL struct cost *ranking_self_by_function(const struct profile *profile);
 

@@ -37,6 +37,8 @@ struct error *views_run(const struct view *view, struct report report, bool has_
     if (report.format == TABLE_TEXT && !has_frames && view->hides_system_code &&
         view->hides_system_code(&query->table))
         query->filter.frames = FILTER_FRAMES_USER_PLUS_ONE;
+    query->filter.hides_interpreters =
+        !has_frames && !view->shows_interpreters && !sample_table_has_calls(&query->table);
     if (!view->shows_no_samples)
         TRY(query_analyse(query));
     return view->show(&report);

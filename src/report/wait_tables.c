@@ -83,7 +83,7 @@ void wait_append_callers(struct buffer *text, const struct waits *waits,
         uint32_t callee = calls[call].function;
         call = calls[call].parent;
         const struct function *caller = waits_function(waits, calls[call].function);
-        if (calls[call].function == callee || (place->line && caller->module->interpreter) ||
+        if (calls[call].function == callee ||
             (caller->module->name && wait_rule_is_library_code(caller)))
             continue;
         buffer_format(text, "%s<- %s", shown || with_function || place->line ? " " : "",

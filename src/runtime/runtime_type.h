@@ -71,7 +71,7 @@ struct runtime_type {
     const char *installed_packages;
     bool packages_ignore_case;
     /* Its libraries do the work of the language's own operations, such as adding two numbers. So
-     * the summary counts their time as that of the function which uses them. */
+     * reports count their time as that of the function which uses them. */
     bool is_interpreter;
     /* Patterns for the names or paths of images whose PDBs are on Microsoft's symbol server. */
     const char *microsoft_images;

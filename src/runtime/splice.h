@@ -14,6 +14,7 @@ struct native_stack {
     bool is_whole;
     struct target_memory *memory; /* the copy of the stack */
     struct code_map *code;
+    const bool *is_generated; /* for each frame: no binary holds its code */
 };
 
 struct spliced_frame {

@@ -1,6 +1,6 @@
-/* Follows CPython's plan, and names and splices its frames. The input has a byte for the version, one
- * for the build and one for the depth of the native stack, and then the process's memory. That begins
- * with _PyRuntime. */
+/* Follows CPython's plan, and names and splices its frames. The input has a byte for the version,
+ * one for the build and one for the depth of the native stack, and then the process's memory. That
+ * begins with _PyRuntime. */
 #include "capture/plan/plan_runner.h"
 #include "heap.h"
 #include "runtime/plan_builder.h"
@@ -36,8 +36,12 @@ static void splice_and_check(struct runtime *runtime, struct jit_symbols *names,
         registers[index].values[REGISTER_IP] = index % 2 ? LOOP + 0x10 : LOOP / 2;
         registers[index].values[REGISTER_SP] = HEAP_ADDRESS + 0x100 * index;
     }
-    struct native_stack stack = {frames, registers, shape % (MAX_DEPTH + 1), shape < 128,
-                                 .code = &(struct code_map){.find = find_code}};
+    struct native_stack stack = {frames,
+                                 registers,
+                                 shape % (MAX_DEPTH + 1),
+                                 shape < 128,
+                                 .code = &(struct code_map){.find = find_code},
+                                 .is_generated = (bool[MAX_DEPTH]){[2] = true}};
     struct splice splice = {.is_dropped = (bool[MAX_DEPTH]){0}};
     runtime->splice(runtime, &stack, &splice);
     array_each (added, &splice.added) {
@@ -70,7 +74,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(fits);
     struct plan_runner runner = {0};
     for (uint64_t time = 1; time <= 2; time++) {
-        struct plan_subject thread = {&heap.process.memory, .thread_pointer = THREAD_POINTER, .tid = 1};
+        struct plan_subject thread = {&heap.process.memory, .thread_pointer = THREAD_POINTER,
+                                      .tid = 1};
         runtime->copied =
             copied_items_of_part(plan_runner_run(&runner, &plan, &thread), plan_id(runtime->plan));
         runtime->enter(runtime, time);

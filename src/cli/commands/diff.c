@@ -274,8 +274,11 @@ struct error *command_diff(int argc, char **argv)
     request.report.comparison = comparison;
     TRY(parse(argc, argv, &line));
     TRY(take_request(&line, &request));
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         comparison->queries[side] = input_query(&request.inputs[side]);
+        comparison->queries[side]->filter.hides_interpreters =
+            !request.inputs[side].has_frames_option;
+    }
     TRY(comparison_run(comparison, (enum diff_basis)request.basis));
     print_caveats(&request);
     if (request.report.has_gate)

@@ -13,6 +13,7 @@ struct splicer {
 
     struct frame *frames; /* the native ones */
     struct registers *registers;
+    bool *is_generated;
     struct splice splice;
 };
 

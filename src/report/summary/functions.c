@@ -7,7 +7,6 @@ static void add_table(const struct report *report)
     if (cost_is_zero(report->query->profile.total))
         return;
     AUTO_ARRAY function_rows rows = ranking_of_functions(&report->query->profile);
-    bool includes_interpreter = ranking_charge_interpreters(&report->query->profile, &rows);
     size_t hot = ranking_count_hot(&rows);
     CLEANUP(table_deinit)
     struct table table = report_function_table(report, &rows, MIN(hot, report->limit));
@@ -20,8 +19,11 @@ static void add_table(const struct report *report)
         buffer_format(report->text, "\nThe other %s is in %s more, which --view bottom-up shows.\n",
                       number_share(rest.weight, report->query->profile.total.weight).text,
                       number_count(hot - report->limit).text);
-    if (includes_interpreter)
-        buffer_format(report->text, "%sSelf includes the interpreter's own C code, which --view bottom-up lists apart.\n", cost_is_zero(rest) ? "\n" : "");
+    if (report->query->profile.tree.hides_interpreter)
+        buffer_format(
+            report->text,
+            "%sSelf includes the interpreter's own C code, which --frames all lists apart.\n",
+            cost_is_zero(rest) ? "\n" : "");
 }
 
 static void add_facts(struct facts *facts, const struct report *report)
@@ -29,7 +31,6 @@ static void add_facts(struct facts *facts, const struct report *report)
     if (!facts->json)
         return;
     AUTO_ARRAY function_rows rows = ranking_of_functions(&report->query->profile);
-    ranking_charge_interpreters(&report->query->profile, &rows);
     size_t hot = ranking_count_hot(&rows);
     size_t shown = MIN(hot, report->limit);
     CLEANUP(table_deinit) struct table table = report_function_table(report, &rows, shown);

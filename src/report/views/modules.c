@@ -30,5 +30,6 @@ const struct view view_modules = {
     .help = "time by program and library",
     .text_limit = 30,
     .takes_metric = true,
+    .shows_interpreters = true,
     .show = show,
 };

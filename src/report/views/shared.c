@@ -47,5 +47,6 @@ const struct view view_shared = {
     .help = "all names of code that the linker folded",
     .text_limit = 50,
     .takes_metric = true,
+    .shows_interpreters = true,
     .show = show,
 };

@@ -51,6 +51,9 @@ static void splice_frames(struct runtime *runtime, const struct native_stack *st
     }
     splice_interpreted_frames(splice, stack, &self->loop, self->named.items, self->named.count,
                               !is_whole);
+    /* With -X perf, a trampoline of the function's name calls the loop. */
+    for (size_t index = stack->count; index-- > 1;)
+        splice->is_dropped[index] |= splice->is_dropped[index - 1] && stack->is_generated[index];
 }
 
 /* From 3.12 each interpreter may have its own. Those of a process that has gone are kept. */

@@ -7,7 +7,7 @@ import pytest
 
 from support import full
 from support.bounds import approx_share
-from support.languages.python import PACKAGES, WORKLOADS, interpreter
+from support.languages.python import PACKAGES, WORKLOADS, debian_name, interpreter
 from support.languages.python_stacks import expect_only, expect_shapes, interpreted
 from support.languages.python_stacks import python_stacks, samples_in
 from support.replay.samples import WAIT
@@ -45,6 +45,21 @@ def test_shares(python, record, samples_of, build):
     expect_shares(stacks)
     assert [row["function"] for row in recording.summary["functions"][:3]] == [
         "fifty", "thirty", "twenty"]
+
+
+def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
+    recording = record(python("debian", "shapes.py"))
+    name = debian_name()
+
+    def modules(*options):
+        rows = recording.report("--view", "lines", "--limit", 0, *options)["rows"]
+        return {row["module"] for row in rows}
+
+    assert name not in modules() and name in modules("--frames", "all") & modules("--module", name)
+    [first] = recording.report("--view", "lines", "--limit", 1)["rows"]
+    assert (first["function"], first["file"]) == ("spin", str(WORKLOADS / "shapes.py"))
+    assert modules("--frames", "user") <= {"shapes.py", None}
+    assert "which --frames all lists apart" in recording.text()
 
 
 @pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.15"), full("32-bit")])

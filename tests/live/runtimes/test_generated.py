@@ -25,11 +25,12 @@ def test_luajit_traces_have_the_callers_of_the_interpreter(launch, profile, mode
 
 @pytest.mark.full
 @pytest.mark.parametrize("version", ["3.12", "3.13"])
-def test_python_with_its_trampolines(launch, profile, remove_map, version):
+def test_python_with_its_trampolines(launch, profile, remove_map, version, kernel_engine):
+    """With the perf engine the names are those of its map. Otherwise each function is there once."""
     python = conda_prefix(f"python={version}", "linux-64") / "bin/python3"
     process = launch(python, "-X", "perf", FOLDER / "service.py")
     remove_map(process)
-    stacks = profile(process).stacks
+    stacks = profile(process, "--engine", kernel_engine).stacks
     stacks.expect_whole(samples=500)
     names = ("<module>", "outer", "inner")
     chains = {tuple(frame for frame in stack.frames if frame in names) for stack in stacks}
