@@ -72,7 +72,8 @@ def test_the_offsets_of_each_toolchain_lead_off_the_system_stack(
 
 
 @pytest.mark.parametrize("build, bits", ENDS)
-@pytest.mark.parametrize("mode", ["growth", "panics", *map(full, ["preemption", "scheduler", "threads"])])
+@pytest.mark.parametrize(
+    "mode", ["growth", "panics", *map(full, ["preemption", "scheduler", "threads"])])
 def test_signals_growth_and_the_scheduler(launch, profile, scratch, build, bits, mode):
     program = compile_go(scratch, "switches.go", STRIPPED, build=build, bits=bits)
     expect_only(profile(launch(program, mode), seconds=0.3).stacks, *SWITCHES[mode])
@@ -146,9 +147,11 @@ def test_the_perf_engine_cuts_only_at_the_system_stack(launch, profile, scratch)
     recording = profile(process, "--engine", "perf")
     assert recording.result.stderr.count("the perf engine cannot copy the Go callers") == 1
     stacks = recording.stacks
-    expect_only(stacks, SWITCHES["growth"][0], r".*main\.(?:recurse|growth|newStack).*", 0.03, cut=1)
+    own = r".*main\.(?:recurse|growth|newStack).*"
+    expect_only(stacks, SWITCHES["growth"][0], own, 0.03, cut=1)
     switches = r"\[truncated\];(?:runtime\.(?:systemstack|morestack|nanotime1)|gogo)(?:;.*)?"
-    stacks.limit_cut(stacks.cut().where(lambda stack: not re.fullmatch(switches, stack.chain)), 0.001)
+    others = stacks.cut().where(lambda stack: not re.fullmatch(switches, stack.chain))
+    stacks.limit_cut(others, 0.001)
     assert stacks.cut().total
 
 

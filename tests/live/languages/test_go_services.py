@@ -52,10 +52,10 @@ def hottest(recording):
 @pytest.fixture
 def etcd(launch, scratch):
     client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    server = launch(stripped("etcd"), "--data-dir", scratch / "data", "--listen-client-urls", client,
-                    "--advertise-client-urls", client, "--listen-peer-urls", peer,
-                    "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}",
-                    ready=None)
+    server = launch(stripped("etcd"), "--data-dir", scratch / "data",
+                    "--listen-client-urls", client, "--advertise-client-urls", client,
+                    "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
+                    "--initial-cluster", f"default={peer}", ready=None)
     wait_until(lambda: answers(f"{client}/v3/kv/put", {"key": "a2V5"}), "etcd to answer")
     return server, client
 
@@ -104,6 +104,6 @@ def test_our_server(launch, scratch, load, profile):
     expect_exact(recording)
     assert hottest(recording) == "main.planted"
     planted = recording.stacks.matching(r".*main\.planted")
-    planted.expect(r"runtime\.goexit;net/http\.\(\*conn\)\.serve;net/http\.serverHandler\.ServeHTTP;"
-                   r"net/http\.HandlerFunc\.ServeHTTP;main\.main\.func1;(?:main\.descend;){34}"
-                   r"main\.planted")
+    planted.expect(
+        r"runtime\.goexit;net/http\.\(\*conn\)\.serve;net/http\.serverHandler\.ServeHTTP;"
+        r"net/http\.HandlerFunc\.ServeHTTP;main\.main\.func1;(?:main\.descend;){34}main\.planted")

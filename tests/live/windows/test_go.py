@@ -11,7 +11,8 @@ pytestmark = pytest.mark.full
 
 @pytest.mark.parametrize("bits", [64, 32])
 def test_names_and_the_system_stack(launch, attach, tool, tmp_path, bits):
-    program = compile_go(tmp_path, "switches.go", STRIPPED, bits=bits, system="windows", name="switches.exe")
+    program = compile_go(tmp_path, "switches.go", STRIPPED, bits=bits, system="windows",
+                         name="switches.exe")
     launch(program, "system", ready="ready")
     recorder = attach("--process", "switches", "--engine", "suspend", "-F", 499)
     recording = recorder.gather(400).stop()
@@ -21,5 +22,6 @@ def test_names_and_the_system_stack(launch, attach, tool, tmp_path, bits):
     planned = min(sample.time for sample in calling if sample.end == "whole")
     ends = [sample.end for sample in samples if sample.frames and sample.time >= planned]
     assert len(ends) >= 100 and len(ends) - ends.count("whole") <= max_count(0.005, len(ends))
-    whole = recording.stacks.through(r"runtime\.callers\.func1").where(lambda stack: not stack.is_cut)
+    stacks = recording.stacks.through(r"runtime\.callers\.func1")
+    whole = stacks.where(lambda stack: not stack.is_cut)
     whole.expect(rf"{MAIN};main\.run;main\.system;runtime\.callers;runtime\.systemstack;.*")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..conda import conda_prefix
 from ..programs import CACHE, ROOT, require, run
+from ..stacks import CLONE
 
 SOURCES = ROOT / "tests" / "workloads" / "languages" / "go"
 VERSIONS = [f"1.{minor}" for minor in range(18, 27)]
@@ -18,11 +19,11 @@ STRIPPED = "-ldflags=-s -w"
 MAIN = r"runtime\.goexit;runtime\.main;main\.main"
 # Any further frames, as long as none is a workload's own or one that begins a stack.
 IN_GO = r"(?:;(?!main\.|runtime\.(?:goexit|mcall|mstart)(?:;|$))[^;]+)*(?:;runtime\.mcall)?"
-ROOTS = r"runtime\.(?:mcall|mstart|clone|morestack;runtime\.newstack)|gogo|(?:_*GI_)?_*clone3?|libc\.so\.6\+0x\w+"
+ROOTS = rf"runtime\.(?:mcall|mstart|clone|morestack;runtime\.newstack)|gogo|{CLONE}"
 # The scheduler, the runtime's goroutines, and threads that are starting or ending.
 OTHER = rf"(?:{ROOTS}|runtime\.goexit(?!;runtime\.main)){IN_GO}|"
 UNDER_GO = r"runtime\.cgocall;runtime\.asmcgocall;_cgo_\w+_Cfunc"
-UNDER_C = r"crosscall2;runtime\.cgocallback;runtime\.cgocallbackg;runtime\.cgocallbackg1;_cgoexp_\w+"
+UNDER_C = r"crosscall2;runtime\.cgocallback;(?:runtime\.cgocallbackg1?;){2}_cgoexp_\w+"
 NESTED = rf"goOuter;{UNDER_C}_goOuter;main\.goOuter;main\._Cfunc_c_inner;{UNDER_GO}_c_inner;c_inner"
 C_LEAF = rf"goInner;{UNDER_C}_goInner;main\.goLeaf;main\._Cfunc_c_leaf;{UNDER_GO}_c_leaf;c_leaf"
 
@@ -36,7 +37,8 @@ def switching(mode, part, share, inner="", other=None):
 
 
 SWITCHES = {
-    "system": switching("system", r".*;main\.system;runtime\.callers;runtime\.systemstack;.*", 0.5),
+    "system": switching(
+        "system", r".*;main\.system;runtime\.callers;runtime\.systemstack;.*", 0.5),
     "clock": switching("clock", r".*;main\.clock;time\.Now;(?:time\.runtimeNow;)?time\.now;.+", 0.3),
     "growth": switching("growth", r".*;main\.recurse;runtime\.morestack;runtime\.newstack;.*", 0.1,
                         other=r"main\.(?:growth\.\w+|newStack(?:;main\.recurse)*)"),
@@ -63,7 +65,7 @@ def compile_go(folder, source, *flags, build="debian", bits=64, name=None, syste
     Builds are cached, since each takes seconds."""
     source, go = SOURCES / source, toolchain(build)
     settings = {"GOARCH": {64: "amd64", 32: "386"}[bits], "GOOS": system, "CC": "gcc",
-                "CGO_ENABLED": str(int(source.is_dir())), 
+                "CGO_ENABLED": str(int(source.is_dir())),
                 "CGO_CFLAGS": "-O2 -fomit-frame-pointer -fno-optimize-sibling-calls",
                 "GOTOOLCHAIN": "local", **dict(env)}
     files = sorted(source.iterdir()) if source.is_dir() else [source]
