@@ -13,7 +13,7 @@ static const struct wait_rule wait_rules[] = {
 /* clang-format on */
 
 static const struct numbering numberings[] = {
-    {"<anonymous:", "0123456789", 0},
+    {"<anonymous@", "0123456789", ':'},
     {0},
 };
 

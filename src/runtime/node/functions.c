@@ -88,9 +88,16 @@ static struct names names_in_scope(struct v8_heap *heap, uint64_t scope)
     return names;
 }
 
-/* A function without a name is told from the others of its script by its first line. */
-static char *read_name(struct v8_heap *heap, uint64_t shared, v8_function_id id,
-                       struct v8_function *function)
+static const char *last_part(const char *file)
+{
+    const char *part = file + strlen(file);
+    while (part > file && !strchr("/\\:", part[-1]))
+        part--;
+    return part;
+}
+
+/* A function without a name is told from the others of its module by where it starts. */
+static char *read_name(struct v8_heap *heap, uint64_t shared, struct v8_function *function)
 {
     uint64_t name = v8_field(heap, shared, heap->layout.shared_name);
     struct names names = {name, .start = V8_NO_POSITION};
@@ -102,10 +109,8 @@ static char *read_name(struct v8_heap *heap, uint64_t shared, v8_function_id id,
     if (!text.size)
         v8_append_name(heap, names.inferred, &text);
     uint32_t line = v8_script_line(function->script, names.start);
-    if (!text.size && line && (uint32_t)id)
-        buffer_format(&text, "<anonymous:%u>", line);
-    else if (!text.size)
-        buffer_append_text(&text, "<anonymous>");
+    if (!text.size)
+        buffer_format(&text, "<anonymous@%s:%u>", last_part(function->script->file), line);
     return buffer_string(&text);
 }
 
@@ -146,11 +151,11 @@ static struct v8_function *read_function(struct v8_functions *functions,
     struct v8_function *function = heap_allocate(1, sizeof(*function));
     function->script = script;
     heap->has_failed = false;
-    function->name = read_name(heap, shared, id, function);
+    function->name = read_name(heap, shared, function);
     read_positions(heap, bytecode_of(heap, v8_field(heap, shared, V8_SHARED_DATA)),
                    &function->positions);
     /* The collector runs while this reads. */
-    AUTO_FREE char *again = read_name(heap, shared, id, function);
+    AUTO_FREE char *again = read_name(heap, shared, function);
     if (!heap->has_failed && strcmp(again, function->name) == 0 &&
         locate(functions, isolate, script, id) == shared)
         return function;

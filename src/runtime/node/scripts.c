@@ -139,10 +139,11 @@ static void make_path(char *name, bool is_windows)
     *name = 0;
 }
 
+/* Reports show only what follows a module's last slash, so none has one. */
 static char *module_of(const char *file)
 {
     if (strncmp(file, "node:", strlen("node:")) == 0)
-        return heap_string(file);
+        return heap_format("%.*s", (int)strcspn(file, "/"), file);
     AUTO_FREE char *path = heap_string(file);
     for (char *at = path; (at = strchr(at, '\\'));)
         *at = '/';
@@ -151,9 +152,10 @@ static char *module_of(const char *file)
         package = at + strlen(PACKAGES);
     if (package && *package) {
         size_t length = strcspn(package, "/");
-        if (*package == '@' && package[length])
-            length += 1 + strcspn(package + length + 1, "/");
-        return heap_format("%.*s", (int)length, package);
+        const char *rest = package + length + 1;
+        return *package == '@' && package[length]
+                   ? heap_format("%.*s+%.*s", (int)length, package, (int)strcspn(rest, "/"), rest)
+                   : heap_format("%.*s", (int)length, package);
     }
     const char *last = strrchr(path, '/');
     last = last ? last + 1 : path;

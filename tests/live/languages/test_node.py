@@ -8,7 +8,7 @@ import pytest
 
 from support import full, require, run
 from support.bounds import approx_share
-from support.languages.node import MODULE, PACKAGES, WORKLOADS
+from support.languages.node import MODULE, PACKAGES, TOP_LEVEL, WORKLOADS
 from support.languages.node import calls_of, command, expect_only, service_command, stacks_of
 from support.replay.samples import CPU, WAIT, read_samples
 from support.servers import free_port
@@ -58,7 +58,7 @@ def samples_of(tool):
 
 def expect_shares(stacks, prefix=""):
     names = "|".join(prefix + name for name in SHARES)
-    expect_only(stacks, down("<anonymous:1>", f"{prefix}main", "round", f"(?:{names})", "spin"))
+    expect_only(stacks, down(TOP_LEVEL, f"{prefix}main", "round", f"(?:{names})", "spin"))
     for name, share in SHARES.items():
         found = stacks.through(prefix + name).total / stacks.total
         assert found == approx_share(share, stacks.total), stacks
@@ -104,7 +104,7 @@ def test_each_worker_has_its_own_names(node, profile, samples_of, build):
     for thread in stacks.threads():
         own = stacks.where(lambda stack: stack.thread == thread)
         side = "left" if own.through("left_main").total else "right"
-        expect_only(own, rf"(?:<anonymous(?::\d+)?>;)+{side}_main;"
+        expect_only(own, rf"(?:<anonymous@[^;]*>;)+{side}_main;"
                     + down("round", f"{side}_(?:fifty|thirty|twenty)", "spin"))
         sides.add(side)
     assert sides == {"left", "right"}
@@ -124,14 +124,15 @@ def test_a_blocked_thread_has_v8s_own_backtrace(
                 if sample.kind == WAIT), key=lambda sample: sample.weight)
     calls = [call for call in calls_of(wait.frames) if not call[0].startswith("Builtins_")]
     assert [call[1:] for call in calls] == [(frame["file"], frame["line"]) for frame in expected]
-    for (name, _, line), frame in zip(calls, expected):
-        assert name == (frame["name"] or f"<anonymous:{line}>")
+    for (name, file, line), frame in zip(calls, expected):
+        assert name == (frame["name"] or f"<anonymous@{Path(file).name}:{line}>")
     assert wait.end == "whole"
     kinds = {frame.locations[-1][0]: frame.kind for frame in wait.frames if frame.module == MODULE}
     assert kinds["outer"] == ("interpreted" if tier == "interpreter" else "compiled")
     assert any(len(frame.locations) > 1 for frame in wait.frames if frame.module == MODULE) == (
         tier in ("maglev", "turbofan"))
-    assert recording.folded("--metric", "wait", "--module", "@shop/cart").total
+    rows = recording.report("--view", "modules", "--metric", "wait", "--limit", 0)["rows"]
+    assert {"@shop+cart", "node:internal", "made.js"} <= {row["module"] for row in rows}
 
 
 @every_build
@@ -145,10 +146,10 @@ def test_an_add_on_a_pattern_a_builtin_and_webassembly(node, profile, samples_of
             ("viaPattern", r"\[regular expression\]"), ("viaAssembly",),
             ("viaSort", "Builtins_ArrayPrototypeSort", "compare")]
     # A function that has just been compiled has no name until its frame is built.
-    expect_only(stacks, down("<anonymous:1>", f"(?:{'|'.join(down(*way) for way in ways)})")
+    expect_only(stacks, down(TOP_LEVEL, f"(?:{'|'.join(down(*way) for way in ways)})")
                 + r"(?:;\?)?")
     for way in ways:
-        assert stacks.matching(";".join(["<anonymous:1>", *way])).total, stacks
+        assert stacks.matching(";".join([TOP_LEVEL, *way])).total, stacks
     stacks.limit_cut(stacks.through(r"\?"), 0.002)
 
 
@@ -199,6 +200,9 @@ def test_an_http_server(launch, profile, samples_of, scratch, build):
     stacks.expect_whole(samples=1000, cut=0.01)
     stacks.limit_cut(stacks.through(r"\?"), 0.01)
     assert recording.summary["functions"][0]["function"] == "planted"
+    # Node.js's own library and binary are system code.
+    rows = recording.report("--view", "bottom-up", "--frames", "user", "--function", "handle")
+    assert {row["module"] for row in rows["rows"] if row["self_samples"]} == {"service.cjs"}
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import pytest
 
 from support import require, run
 from support.bounds import approx_share
-from support.languages.node import WORKLOADS, calls_of, expect_only, stacks_of, windows_program
+from support.languages.node import TOP_LEVEL, WORKLOADS
+from support.languages.node import calls_of, expect_only, stacks_of, windows_program
 from support.replay.samples import CPU, WAIT, read_samples
 from support.stacks import down
 from support.wine import windows_path
@@ -42,7 +43,7 @@ def test_shares(node, attach, etw, samples_of, version):
     stacks = stacks_of(samples_of(recording))
     stacks.expect_whole(samples=500, cut=0.01)
     stacks = stacks.through("main")
-    expect_only(stacks, down("<anonymous:1>", "main", "round", "(?:fifty|thirty|twenty)", "spin"))
+    expect_only(stacks, down(TOP_LEVEL, "main", "round", "(?:fifty|thirty|twenty)", "spin"))
     assert stacks.through("fifty").total / stacks.total == approx_share(0.5, stacks.total)
 
 
