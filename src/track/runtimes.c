@@ -379,6 +379,25 @@ static void choose_generated_walker(struct process_runtimes *state,
     *walker = state->generated_walker;
 }
 
+/* If the runtime claims the code, this sets the frame's location and its walker. */
+static bool offer(struct runtimes *runtimes, struct snapshot *snapshot, size_t type,
+                  uint64_t address, struct code_location *location, struct frame_walker **walker)
+{
+    struct runtime *runtime = snapshot->runtimes->slots[type].runtime;
+    struct loaded_module *entry = location->module;
+    struct code_site site = {address, entry ? &entry->module : NULL, location->offset};
+    uint64_t token = site.offset;
+    if (!runtime || !runtime->claim || !runtime->claim(runtime, &site, &token))
+        return false;
+    warn_of_engine(runtimes, snapshot, type);
+    if (runtime->walker.step)
+        *walker = &runtime->walker;
+    else
+        choose_generated_walker(snapshot->runtimes, entry, walker);
+    *location = (struct code_location){&runtimes->modules[type].entry, token};
+    return true;
+}
+
 struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *snapshot,
                                     uint64_t address, struct code_location mapped,
                                     struct frame_walker **walker)
@@ -393,7 +412,12 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
                                          snapshot->thread->thread.process_name);
         snapshot->runtimes->is_asked_about_frames = true;
     }
-    struct code_site site = {address, entry ? &entry->module : NULL, mapped.offset};
+    /* Code that is known to be one runtime's is no reason to keep looking for the others. The last
+     * type takes any code, and so tells nothing. */
+    for (size_t type = 0; is_generated && type + 1 < runtimes->type_count; type++) {
+        if (offer(runtimes, snapshot, type, address, &mapped, walker))
+            return mapped;
+    }
     for (size_t type = 0; type < runtimes->type_count; type++) {
         bool is_suspected = !runtime_types[type]->compiled && (is_generated || hints >> type & 1);
         if (is_suspected && !snapshot->runtimes->slots[type].runtime)
@@ -401,17 +425,8 @@ struct code_location runtimes_claim(struct runtimes *runtimes, struct snapshot *
         if (is_suspected && !snapshot->runtimes->slots[type].runtime &&
             !snapshot->runtimes->has_plan)
             borrow_from_relative(runtimes, snapshot, type);
-        struct slot *slot = &snapshot->runtimes->slots[type];
-        uint64_t token = site.offset;
-        if (slot->runtime && slot->runtime->claim &&
-            slot->runtime->claim(slot->runtime, &site, &token)) {
-            warn_of_engine(runtimes, snapshot, type);
-            if (slot->runtime->walker.step)
-                *walker = &slot->runtime->walker;
-            else
-                choose_generated_walker(snapshot->runtimes, entry, walker);
-            return (struct code_location){&runtimes->modules[type].entry, token};
-        }
+        if (offer(runtimes, snapshot, type, address, &mapped, walker))
+            return mapped;
     }
     snapshot->runtimes->has_unclaimed_code |= is_generated;
     choose_generated_walker(snapshot->runtimes, entry, walker);
