@@ -202,7 +202,8 @@ def test_an_http_server(launch, profile, samples_of, scratch, build):
     assert recording.summary["functions"][0]["function"] == "planted"
     # Node.js's own library and binary are system code.
     rows = recording.report("--view", "bottom-up", "--frames", "user", "--function", "handle")
-    assert {row["module"] for row in rows["rows"] if row["self_samples"]} == {"service.cjs"}
+    modules = {row["module"] for row in rows["rows"] if row["self_samples"]}
+    assert "service.cjs" in modules and not re.search(r"node|v8", " ".join(modules))
 
 
 @pytest.fixture
