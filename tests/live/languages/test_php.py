@@ -223,16 +223,17 @@ def test_the_innermost_line_is_the_one_that_runs(script, profile, samples_of, va
 
 
 def expect_own_jobs(samples, named):
-    """Each name in a sample, and its file and line, must have the same number."""
-    jobs = [s for s in samples if re.search(r"step\d|run\d|{main};\?", chain(s))]
+    """A job's names, file and line must all have the number that its depth gives."""
+    jobs = [s for s in samples if re.search(r"(step\d\d|run\d\d|\?;\?)$", chain(s))]
     assert len(jobs) > 100
     for sample in jobs:
-        places = [frame.locations[0] for frame in php_frames(sample) if frame.locations]
-        numbers = set()
-        for function, file, line in (place for place in places if place[0] != "{main}"):
-            assert re.fullmatch(r"Job(\d\d)::run\1|step\d\d", function), places
-            numbers |= {function[-2:], Path(file).stem, str(line or function[-2:])}
-        assert len(numbers) <= 1, places
+        for depth, frame in enumerate(php_frames(sample)):
+            if frame.function in (None, "{main}", "nest"):
+                continue
+            function, file, line = frame.locations[0]
+            number = depth - function.startswith("step")
+            assert function in (f"Job{number}::run{number}", f"step{number}"), chain(sample)
+            assert Path(file).stem == str(number) and line in (number, 0)
     expect_few([sample for sample in jobs if "?" in chain(sample)], jobs, 1 - named)
     return jobs
 

@@ -1,7 +1,13 @@
 <?php
 // Each request runs new code, whose names have the same lengths as the last one's and so get the
 // same addresses. Job N is in the file N.php, and on line N of it. It calls only step N.
-// With opcache, every request empties that.
+// It runs under N frames, which tells its number whatever the names say.
+// One request in `period` resets opcache.
+
+function nest(int $depth, callable $job)
+{
+    return 1 + ($depth > 2 ? nest($depth - 1, $job) : $job(300000));
+}
 
 $number = mt_rand(10, 99);
 $file = __DIR__ . "/jobs/$number.php";
@@ -13,5 +19,5 @@ if (!file_exists($file)) {
     rename("$file." . getmypid(), $file);
 }
 require $file;
-echo ["Job$number", "run$number"](300000);
+echo nest($number, ["Job$number", "run$number"]);
 if (function_exists('opcache_reset') && mt_rand(1, $_GET['period'] ?? 1) == 1) opcache_reset();
