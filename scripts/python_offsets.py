@@ -42,6 +42,8 @@ def of_structures(minor: int) -> dict[str, str]:
         "thread_id": "PyThreadState, thread_id",
         "thread_frame": "PyThreadState, " + ("cframe" if minor >= 11 else "frame"),
         "cframe_frame": "_PyCFrame, current_frame" if minor >= 11 else "",
+        "cframe_previous": "_PyCFrame, previous" if minor >= 11 else "",
+        "thread_free_frames": "PyThreadState, datastack_top" if minor >= 11 else "",
         "frame_previous": f"{frame}, " + ("previous" if minor >= 11 else "f_back"),
         "frame_code": f"{frame}, f_code",
         "frame_instruction": f"{frame}, " + ("prev_instr" if minor >= 11 else "f_lasti"),

@@ -37,7 +37,7 @@ def python_memory(minor):
     put(BASE, runtime_interpreters=interpreter)
     put(interpreter, interpreter_threads=thread)
     put(thread, thread_id=THREAD_POINTER, thread_frame=cframe if "cframe_frame" in at else leaf)
-    put(cframe, cframe_frame=leaf)
+    put(cframe, cframe_frame=leaf, cframe_previous=cframe + 0x100)
     instruction = code + at["code_instructions"] + 2 if minor >= 11 else 2
     put(leaf, frame_code=code, frame_instruction=instruction, frame_previous=entry)
     put(entry, frame_code=code, frame_instruction=instruction, frame_entry=ENTRY_OWNER)

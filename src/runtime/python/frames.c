@@ -8,6 +8,7 @@ enum variable {
     ID = 1,
     INTERPRETER,
     THREAD,
+    CFRAME,
     FRAME,
     CODE,
     LAST_CODE,
@@ -21,6 +22,8 @@ enum variable {
 
 enum tag {
     TAG_FIRST = 1, /* the address of the innermost frame */
+    TAG_CALLER,    /* that of the frame which was innermost when the loop was last called */
+    TAG_FREE,
     TAG_FRAME,
     /* These are left out where they would repeat those of the frame before. */
     TAG_CODE,
@@ -38,6 +41,13 @@ enum {
     REFERENCE_TAG_BITS = 3, /* Py_TAG_BITS in Include/internal/pycore_stackref.h */
     THREAD_ID_IN_TEB = 9,   /* ClientId.UniqueThread, in words */
 };
+
+/* In these versions the loop makes a variable of its own the head of the list, a few instructions
+ * before it fills that in. So what the plan finds there has to be checked. */
+static bool has_cframes(const struct python_layout *layout)
+{
+    return layout->minor == 11 || layout->minor == 12;
+}
 
 static size_t frame_size(const struct python_layout *layout)
 {
@@ -59,8 +69,10 @@ static plan_label plan_check_thread(const struct python_layout *layout, struct c
     plan_load(plan, SCRATCH, THREAD, at->thread_id, layout->is_windows ? 4 : layout->word_size);
     plan_label other = plan_jump_when(plan, PLAN_JUMP_UNLESS_EQUAL, SCRATCH, ID, 0, PLAN_LATER);
     plan_load(plan, FRAME, THREAD, at->thread_frame, layout->word_size);
-    if (layout->minor == 11 || layout->minor == 12)
-        plan_load(plan, FRAME, FRAME, at->cframe_frame, layout->word_size);
+    if (has_cframes(layout)) {
+        plan_set(plan, CFRAME, FRAME, 0);
+        plan_load(plan, FRAME, CFRAME, at->cframe_frame, layout->word_size);
+    }
     /* From 3.15, even an idle state has one frame. */
     if (layout->minor >= 15)
         plan_load(plan, SCRATCH, FRAME, at->frame_previous, layout->word_size);
@@ -157,6 +169,11 @@ void python_frames_plan(const struct python_layout *layout, struct copy_plan *pl
     const struct python_offsets *at = &layout->offsets;
     plan_find_thread(layout, plan);
     plan_keep(plan, TAG_FIRST, FRAME);
+    if (has_cframes(layout)) {
+        plan_load(plan, CFRAME, CFRAME, at->cframe_previous, layout->word_size);
+        plan_copy(plan, TAG_CALLER, CFRAME, at->cframe_frame, layout->word_size);
+        plan_copy(plan, TAG_FREE, THREAD, at->thread_free_frames, layout->word_size);
+    }
     plan_label next_frame = plan_jump_if_zero(plan, FRAME, PLAN_LATER);
     plan_copy(plan, TAG_FRAME, FRAME, 0, frame_size(layout));
     plan_take(plan, FRAME, at->frame_previous, layout->word_size);
@@ -245,15 +262,19 @@ static struct python_frame frame_of(const struct python_layout *layout, uint64_t
     return frame;
 }
 
-bool python_frames_read(const struct python_layout *layout, struct copied_items items,
-                        python_frames *frames)
+/* UINT64_MAX if it was not copied. */
+static uint64_t read_address(struct reader *reader, unsigned tag)
 {
-    struct reader reader = {.items = items};
-    struct copied_item first = copied_items_take(&reader.items, TAG_FIRST);
-    uint64_t address = cursor_u64(&first.bytes);
-    frames->count = 0;
+    struct cursor bytes = copied_items_take(&reader->items, tag).bytes;
+    return bytes.left ? cursor_unsigned(&bytes, MIN(bytes.left, sizeof(uint64_t))) : UINT64_MAX;
+}
+
+/* False if the list is incomplete. */
+static bool read_list(const struct python_layout *layout, struct reader *reader, uint64_t address,
+                      python_frames *frames)
+{
     while (address) {
-        struct copied_item item = copied_items_take(&reader.items, TAG_FRAME);
+        struct copied_item item = copied_items_take(&reader->items, TAG_FRAME);
         if (item.bytes.left != frame_size(layout))
             return false;
         /* A list that is being changed can be a loop. Each frame is compared with the one halfway.
@@ -263,15 +284,44 @@ bool python_frames_read(const struct python_layout *layout, struct copied_items 
             return false;
         }
         struct python_frame frame = frame_of(layout, address, &item);
-        read_fingerprint(layout, &reader);
-        if (items.is_cut && !reader.items.rest.left)
+        read_fingerprint(layout, reader);
+        if (reader->items.is_cut && !reader->items.rest.left)
             return false;
-        frame.fingerprint = reader.fingerprint;
+        frame.fingerprint = reader->fingerprint;
         array_push(frames, frame);
         address = copied_item_field(&item, layout->offsets.frame_previous, layout->word_size);
     }
+    return !reader->items.is_cut;
+}
+
+/* Whether C code that the frame at that address called has called the loop. */
+static bool has_caller(const python_frames *frames, uint64_t caller)
+{
+    for (size_t index = 1; index <= frames->count; index++) {
+        if (frames->items[index - 1].is_entry &&
+            caller == (index < frames->count ? frames->items[index].address : 0))
+            return true;
+    }
+    return false;
+}
+
+bool python_frames_read(const struct python_layout *layout, struct copied_items items,
+                        python_frames *frames)
+{
+    struct reader reader = {.items = items};
+    uint64_t first = read_address(&reader, TAG_FIRST);
+    uint64_t caller = read_address(&reader, TAG_CALLER);
+    uint64_t unused = read_address(&reader, TAG_FREE);
+    frames->count = 0;
+    bool is_complete = read_list(layout, &reader, first, frames);
+    if (has_cframes(layout) && !items.is_cut && !has_caller(frames, caller))
+        frames->count = 0;
+    /* The innermost frame has been popped. */
+    if (frames->count && first == unused)
+        memmove(frames->items, frames->items + 1, --frames->count * sizeof(*frames->items));
     /* The base frame lies in the thread's state, below the first call of the loop. */
-    if (layout->minor >= 15 && frames->count && frames->items[frames->count - 1].is_on_stack)
+    if (layout->minor >= 15 && is_complete && frames->count &&
+        frames->items[frames->count - 1].is_on_stack)
         frames->count--;
-    return !items.is_cut && (!frames->count || frames->items[frames->count - 1].is_entry);
+    return is_complete && (!frames->count || frames->items[frames->count - 1].is_entry);
 }

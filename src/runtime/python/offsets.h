@@ -15,6 +15,8 @@ struct python_offsets {
     uint32_t thread_id;
     uint32_t thread_frame; /* in 3.11 and 3.12, a pointer to what has `cframe_frame` */
     uint32_t cframe_frame;
+    uint32_t cframe_previous;
+    uint32_t thread_free_frames; /* where its next frame would go */
     uint32_t frame_previous;
     uint32_t frame_code;
     uint32_t frame_instruction;

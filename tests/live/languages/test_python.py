@@ -84,6 +84,16 @@ def test_generators_coroutines_and_callbacks(python, record, samples_of, build):
     expect_shapes(samples, build)
 
 
+@every_build
+def test_half_built_frames_are_right_or_cut(python, record, samples_of, build):
+    seconds = 0.6 if build == "debian" else 3
+    recording = record(python(build, "calls.py"), rate=9999, seconds=seconds)
+    stacks = python_stacks(samples_of(recording))
+    callees = [down("ab", "abc"), down("ac", "acd"), down("ad", "ade"), down("ae", "aef", "aefg")]
+    # In 3.11 and 3.12, up to 1.3% of this work lies where the head of the list is not yet set.
+    expect_only(stacks, f"<module>;a(?:;(?:{'|'.join(callees)}))?", cut=0.03)
+
+
 @pytest.mark.parametrize("engine", ["bpf", "ptrace"])
 @every_build
 def test_a_blocked_thread_has_pythons_own_backtrace(python, attach, samples_of, build, engine):

@@ -31,12 +31,12 @@ def python_stacks(samples, also=None):
     return Stacks(stacks)
 
 
-def expect_only(stacks, chain):
-    """Every stack has the chain, but for the 1% that may be cut. What is left of those is right."""
+def expect_only(stacks, chain, cut=0.01):
+    """Every stack has the chain, but for the share that may be cut. What is left of those is right."""
     wrong = stacks.where(lambda stack: not (
         re.fullmatch(chain, stack.chain) or stack.chain == "[truncated]" or stack.is_end_of(chain)))
     assert not wrong.total, wrong
-    stacks.expect_whole(cut=0.01)
+    stacks.expect_whole(cut=cut)
 
 
 def expect_shapes(samples, build):
