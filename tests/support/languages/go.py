@@ -40,8 +40,9 @@ SWITCHES = {
     "system": switching(
         "system", r".*;main\.system;runtime\.callers;runtime\.systemstack;.*", 0.5),
     "clock": switching("clock", r".*;main\.clock;time\.Now;(?:time\.runtimeNow;)?time\.now;.+", 0.3),
-    "growth": switching("growth", r".*;main\.recurse;runtime\.morestack;runtime\.newstack;.*", 0.1,
-                        other=r"main\.(?:growth\.\w+|newStack(?:;main\.recurse)*)"),
+    "growth": switching(
+        "growth", r".*;main\.recurse;runtime\.morestack;runtime\.newstack;.*", 0.1,
+        other=r"main\.(?:growth\.\w+|newStack(?:;main\.recurse)*)"),
     "panics": switching(
         "panics", r".*;main\.fault;runtime\.(?:sigreturn\w*;runtime\.sigtramp|sigpanic;).*", 0.1,
         inner=rf"(?:;main\.fault(?:{IN_GO};main\.rescue)?|;main\.rescue)?"),
