@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <time.h>
 
+#include "base/arena.h"
 #include "base/glob.h"
 #include "format/elf/elf_symtab.h"
 #include "os/linux/descriptor.h"
@@ -14,9 +15,17 @@
 #include "process/linux/mapped_file.h"
 #include "process/linux/proc.h"
 
+/* Looking for every runtime takes dozens of searches in a row, which share one read of the maps. */
+#define MAX_CODE_AGE MILLISECOND
+
 enum {
     MAX_THREADS_SEARCHED = 1024, /* a runtime starts its own threads early */
     STATUS_BYTES = 8192,
+};
+
+struct file_code {
+    struct mapping_event mapping;
+    bool follows_headers;
 };
 
 struct linux_process {
@@ -24,6 +33,9 @@ struct linux_process {
     uint32_t thread; /* through which its memory and its files in /proc can be reached */
     uint32_t account;
     int root;
+    ARRAY(struct file_code) code;
+    struct arena paths;
+    uint64_t code_read_at;
 };
 
 static struct linux_process *self_of(struct live_process *process)
@@ -63,6 +75,8 @@ static uint32_t inner_id(uint32_t id)
 static void close_process(struct live_process *process)
 {
     descriptor_close_pointer(&self_of(process)->root);
+    array_deinit(&self_of(process)->code);
+    arena_deinit(&self_of(process)->paths);
     free(process->name);
     free(process);
 }
@@ -72,13 +86,14 @@ static bool read_maps(struct live_process *process, struct buffer *text)
     return descriptor_read_file(proc_path(self_of(process)->thread, "maps").text, text) == 0;
 }
 
-/* Its path is NULL, or the caller's. A process may map a piece of a binary's code a second time, as
- * V8 does with its builtins, so a mapping that follows the binary's headers is preferred. */
-static struct mapping_event find_code(struct live_process *process, const char *pattern)
+static void update_code(struct linux_process *self)
 {
-    struct mapping_event found = {0};
+    if (os_monotonic_time() < self->code_read_at + MAX_CODE_AGE)
+        return;
+    self->code.count = 0;
+    arena_deinit(&self->paths);
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    char *text = read_maps(process, &maps) ? buffer_string(&maps) : NULL;
+    char *text = read_maps(&self->process, &maps) ? buffer_string(&maps) : NULL;
     uint64_t headed_inode = 0;
     struct mapping_event mapping;
     for (bool is_executable; proc_next_mapping(&text, &mapping, &is_executable);) {
@@ -86,18 +101,29 @@ static struct mapping_event find_code(struct live_process *process, const char *
             headed_inode = mapping.inode;
         if (!mapping.inode || !is_executable)
             continue;
-        bool follows_headers = mapping.inode == headed_inode;
-        AUTO_FREE char *path = heap_string(mapping.path);
+        char *path = arena_copy(&self->paths, mapping.path, strlen(mapping.path));
         proc_trim_path(path);
-        if (found.path ? mapping.inode != found.inode || !follows_headers
-                       : !glob_matches(pattern, basename(path), true))
+        mapping.path = path;
+        array_push(&self->code, (struct file_code){mapping, mapping.inode == headed_inode});
+    }
+    self->code_read_at = os_monotonic_time();
+}
+
+/* Its path is NULL, or the caller's. A process may map a piece of a binary's code a second time, as
+ * V8 does with its builtins, so a mapping that follows the binary's headers is preferred. */
+static struct mapping_event find_code(struct live_process *process, const char *pattern)
+{
+    struct mapping_event found = {0};
+    update_code(self_of(process));
+    array_each (code, &self_of(process)->code) {
+        if (found.path ? code->mapping.inode != found.inode || !code->follows_headers
+                       : !glob_matches(pattern, basename(code->mapping.path), true))
             continue;
-        free((char *)found.path);
-        found = mapping;
-        found.path = heap_string(path);
-        if (follows_headers)
+        found = code->mapping;
+        if (code->follows_headers)
             break;
     }
+    found.path = found.path ? heap_string(found.path) : NULL;
     return found;
 }
 
