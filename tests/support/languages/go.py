@@ -39,7 +39,8 @@ def switching(mode, part, share, inner="", other=None):
 SWITCHES = {
     "system": switching(
         "system", r".*;main\.system;runtime\.callers;runtime\.systemstack;.*", 0.5),
-    "clock": switching("clock", r".*;main\.clock;time\.Now;(?:time\.runtimeNow;)?time\.now;.+", 0.3),
+    "clock": switching(
+        "clock", r".*;main\.clock;time\.Now;(?:time\.runtimeNow;)?time\.now;.+", 0.3),
     "growth": switching(
         "growth", r".*;main\.recurse;runtime\.morestack;runtime\.newstack;.*", 0.1,
         other=r"main\.(?:growth\.\w+|newStack(?:;main\.recurse)*)"),
