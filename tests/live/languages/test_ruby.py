@@ -15,7 +15,7 @@ from support.languages.ruby import ruby, service_command, shares_command
 from support.processes import children, wait_until
 from support.replay.samples import CPU, WAIT, read_samples
 from support.servers import free_port
-from support.stacks import down
+from support.stacks import RARE, down
 
 WITH_YJIT = [(version, "--yjit") for version in ["debian", *RELEASES] if version != "3.2"]
 MODES = [(version, "--disable-gems") for version in ["debian", *RELEASES]] + WITH_YJIT
@@ -29,10 +29,14 @@ def every_mode(*quick):
 
 @pytest.fixture
 def samples_of(tool):
-    def samples_of(recording, kind=CPU):
-        samples = read_samples(tool("list_samples"), recording.path)
-        return [s for s in samples
-                if s.kind == kind and s.frames and "[unsampled]" not in s.frames[0].module]
+    def samples_of(recording, kind=CPU, frees_code=False):
+        """The bpf engine cannot read a page while the kernel migrates it. So in any program a rare
+        sample has a frame that is marked as replaced, and those are left out."""
+        samples = [s for s in read_samples(tool("list_samples"), recording.path)
+                   if s.kind == kind and s.frames and s.frames[0].module != "[unsampled]"]
+        named = [s for s in samples if frees_code or all(f.kind != "replaced" for f in s.frames)]
+        assert len(samples) - len(named) <= max_count(RARE, len(samples))
+        return named
 
     return samples_of
 
@@ -112,7 +116,7 @@ def test_a_program_is_followed_from_its_start(attach, samples_of, version):
     recorder = attach("-F", 4999, "--", ruby(version), "-e", script)
     last = ("--function", "Init_openssl")
     wait_until(lambda: recorder.recording.folded(*last, check=False).total, "its samples", 0.2)
-    samples = samples_of(recorder.stop(check=False))
+    samples = samples_of(recorder.stop(check=False), frees_code=True)
     assert not [s for s in samples if s.end == "whole" and s.frames[-1].module == "[ruby]"]
     loading = [s for s in samples if "Init_openssl" in s.functions and s.end == "whole"]
     assert loading
@@ -246,7 +250,7 @@ def test_no_name_is_wrong_while_code_is_freed_and_moved(
 ):
     process = launch(ruby(version), "--disable-gems", WORKLOADS / "churn.rb", age, naming)
     named = 0
-    for sample in samples_of(profile(process, seconds=1)):
+    for sample in samples_of(profile(process, seconds=1), frees_code=True):
         frames = ruby_frames(sample)[::-1]
         vias = [n for n, frame in enumerate(frames) if re.fullmatch(r"via\d", bare(frame.function))]
         numbers = set()
