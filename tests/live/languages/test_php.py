@@ -305,9 +305,13 @@ def test_apache_across_a_graceful_restart(serve, attach, samples_of, scratch, mo
     old = set(children(server.pid))
     os.kill(server.pid, signal.SIGUSR1)
     wait_until(lambda: not old & set(children(server.pid)), "the workers to be replaced")
-    server.work(2)
+    server.work(4)
     recording = recorder.stop()
-    samples = expect_planted(recording, samples_of(recording))
+    samples = samples_of(recording)
+    # Until the parent is read again, within a second, its workers begin with a stale plan.
+    restart = max(sample.time for sample in samples if sample.pid in old)
+    samples = expect_planted(recording, [
+        s for s in samples if s.end != "runtime_frames" or abs(s.time - restart) > 1.2e9])
     assert sum(s.pid not in old and chain(s).endswith("planted") for s in samples) > 1000
 
 
