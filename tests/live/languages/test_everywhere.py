@@ -14,7 +14,7 @@ from ..agent.conftest import agent, folder  # noqa: F401
 
 # What `ps` and `doctor` call each.
 LANGUAGES = {
-    "go": ("go", "Go"), "python": ("python", "Python"), "node": ("node", "Node.js"),
+    "go": ("go", "Go"), "python": ("python", "Python"), "node": ("node", "JavaScript"),
     "php": ("php", "PHP"), "ruby": ("ruby", "Ruby"),
 }
 WORK = r".*(?:fifty|thirty|twenty)(?:_\[[ij]\])?"
