@@ -28,6 +28,7 @@ SERVICES = {
     "go": "Go, net/http", "python": "Django on gunicorn", "node": "Node.js, http", "php": "PHP-FPM",
     "ruby": "Puma",
 }
+PY_SPY_FLAGS: list[list[str]] = [[], ["--nonblocking"]]
 DEPTH = 40
 WINDOW = 1  # second
 WARM_UP = 0.5  # after the attach
@@ -97,7 +98,7 @@ def measure(language: str, folder: Path, options: argparse.Namespace) -> Iterato
         await_page(url)
         output("wrk", "-t1", "-c4", "-d3", url)
         yield from compare(title, lambda: stackout.attached(pid), pid, url, options.rounds)
-        for flags in ([], ["--nonblocking"]) if language == "python" else ():
+        for flags in PY_SPY_FLAGS if language == "python" else []:
             worker = family(pid)[-1]
             yield from compare(" ".join(["the same under py-spy", *flags]),
                                lambda: py_spy(worker, folder, *flags), pid, url, 5)

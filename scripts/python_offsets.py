@@ -6,14 +6,14 @@ It needs micromamba, and the compilers that `scripts/setup test` installs. A new
 takes a line in RELEASES, and a look at src/runtime/python/layout.c.
 """
 
+import importlib
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
-from support.conda import conda_prefix  # noqa: E402
+conda_prefix = importlib.import_module("support.conda").conda_prefix
 
 RELEASES = {8: "3.8.20", 9: "3.9.23", 10: "3.10.19", 11: "3.11.13", 12: "3.12.14", 13: "3.13.16",
             14: "3.14.8", 15: "3.15.1"}

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -133,3 +134,28 @@ def preloading(build):
         "LD_PRELOAD": str(build(source, "-shared", "-fPIC")),
         "ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0",
     }
+
+
+@pytest.fixture
+def profile(attach):
+    """Records a process while it uses that much CPU time."""
+
+    def profile(process, *arguments, seconds=0.5, pid=None, **options):
+        recorder = attach("-p", pid or process.pid, "-F", 1999, *arguments, **options)
+        process.work(seconds)
+        return recorder.stop()
+
+    return profile
+
+
+@pytest.fixture
+def survive_garbage(profile, preloading):
+    """Records a process while some reads of its memory, after the first `intact`, give garbage."""
+
+    def survive_garbage(process, seed, intact):
+        env = preloading("runtimes/garble.c") | {"GARBLE": f"{seed} {intact}"}
+        recording = profile(process, env=env)
+        assert re.search(r"garbled [1-9]\d* reads", recording.result.stderr)
+        assert recording.stacks.total > 100 and process.running()
+
+    return survive_garbage

@@ -15,7 +15,7 @@ OTHERS = [full(name) for name in WINDOWS_PACKAGES if name != "3.12"]
 
 @pytest.fixture
 def python(launch):
-    """Gives what the script prints before it is ready. Under Wine, Python cannot print to a file."""
+    """Gives what the script prints until it is ready. Under Wine, it cannot print to a file."""
 
     def python(version, script):
         process = launch(windows_interpreter(version), "-B", WORKLOADS / script, ready=None,

@@ -6,7 +6,8 @@ import pytest
 
 from support import ROOT
 
-specification = importlib.util.spec_from_file_location("offsets", ROOT / "scripts/python_offsets.py")
+SCRIPT = ROOT / "scripts/python_offsets.py"
+specification = importlib.util.spec_from_file_location("offsets", SCRIPT)
 offsets = importlib.util.module_from_spec(specification)
 specification.loader.exec_module(offsets)
 TABLE = (ROOT / "src/runtime/python/offsets.c").read_text()

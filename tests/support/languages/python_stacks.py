@@ -32,7 +32,7 @@ def python_stacks(samples, also=None):
 
 
 def expect_only(stacks, chain, cut=0.01):
-    """Every stack has the chain, but for the share that may be cut. What is left of those is right."""
+    """Every stack has the chain, or is cut and has its end. `cut` is the share that may be."""
     wrong = stacks.where(lambda stack: not (
         re.fullmatch(chain, stack.chain) or stack.chain == "[truncated]" or stack.is_end_of(chain)))
     assert not wrong.total, wrong

@@ -36,8 +36,9 @@ static void expect(const char *native, const char *interpreted, const char *expe
     for (size_t index = 0; index < count; index++) {
         frames[index].offset = (uint64_t)native[index];
         registers[index].values[REGISTER_SP] = 100 * (index + 1);
-        registers[index].values[REGISTER_IP] =
-            8 + (native[index] == '*' ? LOOP : native[index] == '~' ? COLD_PART : 0);
+        registers[index].values[REGISTER_IP] = 8 + (native[index] == '*'   ? LOOP
+                                                    : native[index] == '~' ? COLD_PART
+                                                                           : 0);
     }
     struct interpreted_frame listed[MAX_FRAMES] = {0};
     size_t listed_count = 0;
@@ -55,7 +56,8 @@ static void expect(const char *native, const char *interpreted, const char *expe
                             .end = stack.is_whole ? STACK_WHOLE : STACK_CUT_OTHER};
     CLEANUP(interpreter_loop_deinit) struct interpreter_loop loop = {.address = LOOP};
     if (listed_count)
-        splice_interpreted_frames(&splice, &stack, &loop, listed, listed_count, strchr(interpreted, '.'));
+        splice_interpreted_frames(&splice, &stack, &loop, listed, listed_count,
+                                  strchr(interpreted, '.'));
     else
         splice_note_missing_frames(&splice, &stack, &loop);
     struct frame result[MAX_FRAMES];

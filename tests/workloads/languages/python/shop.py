@@ -32,7 +32,8 @@ def layers(count):
     inner = planted
     for number in range(count):
         scope = {"inner": inner}
-        exec(compile(f"def layer{number}(): return inner()", f"layer{number // 3}.py", "exec"), scope)
+        source = f"def layer{number}(): return inner()"
+        exec(compile(source, f"layer{number // 3}.py", "exec"), scope)
         inner = scope[f"layer{number}"]
     return inner
 
