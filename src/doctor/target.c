@@ -34,22 +34,28 @@ static void check_stacks(struct checks *checks, const struct quality *quality)
                number_share(whole, all).text, stack_end_text((enum stack_end)cause));
 }
 
+/* Reports leave out an interpreter's own C functions, so those need no names. */
 static void check_names(struct checks *checks, const struct quality *quality)
 {
-    struct number named = number_share(quality->named_frames.weight, quality->frames.weight);
-    if (quality->named_frames.weight * 100 >= quality->frames.weight * MIN_NAMED_PERCENT) {
-        checks_add(checks, CHECK_PASSED, "symbols", "%s of the frames have names", named.text);
+    uint64_t all = quality->frames.weight;
+    const struct catalog_module *module = NULL;
+    array_each (unnamed, &quality->unnamed_modules) {
+        all -= unnamed->module->interpreter ? unnamed->frames.weight : 0;
+        module = module || unnamed->module->interpreter ? module : unnamed->module;
+    }
+    struct number named = number_share(quality->named_frames.weight, all);
+    if (quality->named_frames.weight * 100 >= all * MIN_NAMED_PERCENT) {
+        checks_add(checks, CHECK_PASSED, "symbols", "%s of the frames have names%s", named.text,
+                   all < quality->frames.weight ? ", apart from the interpreter's own" : "");
         return;
     }
     checks_add(checks, CHECK_FAILED, "symbols",
                "only %s of the frames have names; most of the others are in %s", named.text,
-               quality->unnamed_modules.count ? quality->unnamed_modules.items->module->name
-                                              : "no known code");
+               module ? module->name : "no known code");
     size_t cause = heaviest(quality->unnamed_by_cause, 0, UNNAMED_CAUSE_COUNT);
-    enum symbol_advice advice =
-        quality->unnamed_modules.count ? quality->unnamed_modules.items->module->advice : 0;
-    checks_add_remedy(checks, advice ? symbol_advice_text(advice)
-                                     : unnamed_cause_text((enum unnamed_cause)cause));
+    checks_add_remedy(checks, module && module->advice
+                                  ? symbol_advice_text(module->advice)
+                                  : unnamed_cause_text((enum unnamed_cause)cause));
 }
 
 static void check_runtime(struct checks *checks, const struct recording *recording)
@@ -76,7 +82,7 @@ static struct error *check_recording(const struct trial *trial, enum analysis an
     bool is_idle = analysis == ANALYSIS_WAITS;
     CLEANUP(query_deinit)
     struct query query = {trial->path, .metric = is_idle ? "wait" : NULL, .needs.skips_tree = true,
-                          .log = &(struct log){log_ignore}};
+                          .filter.hides_interpreters = true, .log = &(struct log){log_ignore}};
     TRY(query_run(&query));
     const struct recording *recording = &query.table.recording;
     checks_add(checks, CHECK_PASSED, "target", "the %s engine took %s samples of %s%s",

@@ -32,7 +32,6 @@ enum tag {
 };
 
 enum {
-    FIRST_WITH_SERIAL_NUMBERS = 12,
     MAX_COMPARED_TEXT = 256,
     USUAL_NAME_LENGTH = 48,
     USUAL_PATH_LENGTH = 112,
@@ -183,7 +182,7 @@ void python_frames_plan(const struct python_layout *layout, struct copy_plan *pl
     plan_jump_when(plan, PLAN_JUMP_IF_EQUAL, CODE, LAST_CODE, 0, next_frame);
     plan_set(plan, LAST_CODE, CODE, 0);
     plan_copy(plan, TAG_CODE, CODE, at->code_first_line, code_members_size(layout));
-    if (layout->minor < FIRST_WITH_SERIAL_NUMBERS)
+    if (python_fingerprints_have_texts(layout))
         plan_copy_contents(layout, plan, next_frame);
     plan_jump(plan, next_frame);
 }
@@ -206,7 +205,7 @@ uint64_t python_fingerprint(const struct python_layout *layout, const struct cod
 {
     struct cursor members = code->object;
     cursor_bytes(&members, layout->offsets.code_first_line);
-    uint64_t texts = layout->minor >= FIRST_WITH_SERIAL_NUMBERS
+    uint64_t texts = !python_fingerprints_have_texts(layout)
                          ? 0
                          : map_mix(hash_of_text(code->name)) ^ hash_of_text(code->file);
     return mix_bytes(texts, members, code_members_size(layout));

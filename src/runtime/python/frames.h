@@ -23,6 +23,12 @@ struct python_frame {
 
 typedef ARRAY(struct python_frame) python_frames;
 
+/* Only then does a fingerprint hold in another process: a fork repeats the serial numbers. */
+static inline bool python_fingerprints_have_texts(const struct python_layout *layout)
+{
+    return layout->minor < 12;
+}
+
 void python_frames_plan(const struct python_layout *layout, struct copy_plan *plan);
 
 /* Gives the frames, leaf first. False if the outer ones are missing. */

@@ -115,6 +115,7 @@ struct runtime *python_create(const struct runtime_host *host, const struct pyth
                     .enter = enter,
                     .poll = poll_runtime,
                     .plan = &self->plan,
+                    .serves_forks = python_fingerprints_have_texts(layout),
                     .splice = splice_frames,
                     .describe_wait = describe_wait},
         .process = host->process,

@@ -68,12 +68,16 @@ def test_shares_with_ptrace(python, attach, samples_of, build):
     expect_shares(python_stacks(samples_of(recorder.gather(200).stop())))
 
 
-@pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.15")])
-def test_workers_that_are_replaced(python, record, samples_of, build):
-    samples = samples_of(record(python(build, "shares.py", "fork"), seconds=1.5))
+@pytest.mark.parametrize(
+    "build, rounds", [("debian", 20), full("debian", 2000), full("3.8", 20), full("3.15", 2000)])
+def test_workers_that_are_replaced(python, record, samples_of, build, rounds):
+    recording = record(python(build, "shares.py", rounds), seconds=0.5 + rounds / 1000)
+    samples = samples_of(recording)
     working = [sample for sample in samples if len(interpreted(sample.frames)) > 1]
     assert len({sample.pid for sample in working}) >= 3
     python_stacks(samples).expect_whole(cut=0.01)
+    assert not any("_PyEval_EvalFrameDefault" in sample.functions[1:] for sample in samples
+                   if sample.end == "whole")
     stacks = python_stacks(working)
     stacks.expect_share(stacks.through("fifty|thirty|twenty"), 0.95)
 

@@ -1,5 +1,5 @@
-"""Spends 50, 30 and 20 parts of its time in three functions. `shares.py fork` does so in workers
-that each live for a moment, as those of a server that replaces them."""
+"""Spends 50, 30 and 20 parts of its time in three functions. `shares.py ROUNDS` does so in
+workers that each live for that many rounds, as those of a server that replaces them."""
 
 import os
 import sys
@@ -33,10 +33,10 @@ def main(rounds):
 main(20)
 print("ready", flush=True)
 while True:
-    if sys.argv[1:] != ["fork"]:
+    if not sys.argv[1:]:
         main(1 << 30)
     elif os.fork():
         os.wait()
     else:
-        main(600)
+        main(int(sys.argv[1]))
         os._exit(0)
