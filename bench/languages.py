@@ -1,8 +1,8 @@
 #!/usr/bin/python3
-"""Measures stackout on a service in each language, beside py-spy, and prints a Markdown table.
+"""Measures stackout on a service in each language, beside a bare timer and py-spy.
 
 Each service has one CPU, and its client and the profiler share another. It needs root, micromamba
-and an otherwise idle machine, and takes about ten minutes.
+and an otherwise idle machine, and takes about fifteen minutes.
 """
 
 import argparse
@@ -14,12 +14,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator
 
 import usage
-from profilers import Process, Stackout, output
+from profilers import Perf, Process, Stackout, output
 from results import HEADER, Row
 from servers import await_page, serving
 from services import ROOT, free_port
@@ -31,7 +30,6 @@ SERVICES = {
 PY_SPY_FLAGS: list[list[str]] = [[], ["--nonblocking"]]
 DEPTH = 40
 WINDOW = 1  # second
-WARM_UP = 0.5  # after the attach
 
 Attach = Callable[[], ContextManager[Process]]
 
@@ -53,24 +51,33 @@ def throughput(url: str) -> float:
     return float(re.findall(r"Requests/sec:\s+(\S+)", load)[0])
 
 
-def compare(title: str, attach: Attach, pid: int, url: str, rounds: int) -> list[Row]:
-    """A window with the profiler attached, over the mean of the windows before and after it."""
+def compare(title: str, attach: dict[str, Attach], pid: int, url: str, rounds: int) -> list[Row]:
+    """A window with a profiler attached, over the mean of the windows before and after it."""
     is_ours = "py-spy" not in title
     kept = Row(f"{title}: throughput kept", ".3f", "0.97" if is_ours else "")
     own = Row("own CPU for each CPU that the service uses", ".1%", "3%" if is_ours else "")
     before = throughput(url)
-    for _ in range(rounds):
-        with attach() as profiler:
-            output("wrk", "-t1", "-c4", "-d1", url)
+    for name in list(attach) * rounds:
+        with attach[name]() as profiler:
+            throughput(url)  # while the profiler reads symbols and fills its caches
             used, served = usage.cpu_seconds(profiler.pid), family_cpu_seconds(pid)
             during = throughput(url)
             used, served = usage.cpu_seconds(profiler.pid) - used, family_cpu_seconds(pid) - served
-        time.sleep(WARM_UP)
         after = throughput(url)
-        kept.add("stackout", 2 * during / (before + after))
-        own.add("stackout", used / served)
+        kept.add(name, 2 * during / (before + after))
+        own.add(name, used / served)
         before = after
     return [kept, own]
+
+
+class BareTimer(Perf):
+    """perf with no stacks, which shows what the timer's interrupts cost by themselves."""
+
+    def target(self, pid: int) -> str:
+        return ",".join(map(str, family(pid)))
+
+    def options(self) -> list[str]:
+        return [word for word in super().options() if word not in ("--call-graph", "dwarf")]
 
 
 @contextlib.contextmanager
@@ -94,20 +101,22 @@ def measure(language: str, folder: Path, options: argparse.Namespace) -> Iterato
     module = importlib.import_module(f"support.languages.{language}")
     command = ["taskset", "-c", options.service_cpu, *module.service_command(folder, port, DEPTH)]
     stackout = Stackout(options.stackout, folder / "bench.stackout")
+    timer = BareTimer("perf", folder / "perf.data")
     with serving(command, folder, port) as pid:
         await_page(url)
         output("wrk", "-t1", "-c4", "-d3", url)
-        yield from compare(title, lambda: stackout.attached(pid), pid, url, options.rounds)
+        both = {"stackout": lambda: stackout.attached(pid), "perf": lambda: timer.attached(pid)}
+        yield from compare(title, dict(both), pid, url, options.rounds)
         for flags in PY_SPY_FLAGS if language == "python" else []:
             worker = family(pid)[-1]
             yield from compare(" ".join(["the same under py-spy", *flags]),
-                               lambda: py_spy(worker, folder, *flags), pid, url, 5)
+                               {"py-spy": lambda: py_spy(worker, folder, *flags)}, pid, url, 5)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stackout", default=str(ROOT / "build" / "linux" / "stackout"))
-    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--only", choices=SERVICES, action="append", help="run only this service")
     options = parser.parse_args()
     *others, options.service_cpu = sorted(os.sched_getaffinity(0))
