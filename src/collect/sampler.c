@@ -66,6 +66,24 @@ static void describe_wait(const struct snapshot *snapshot, struct wait *wait)
     }
 }
 
+/* A waiter that keeps timing out, as one for the GIL does, has no waker to tell who held the lock.
+ */
+static void match_holder(struct sampler *sampler, const struct event *event,
+                         const struct snapshot *snapshot, struct sample *sample)
+{
+    const struct wait *wait = &sample->wait;
+    if (wait->kind == WAIT_LOCK && wait->object && !sample->waker.thread)
+        sample->waker = wakers_find_holder(&sampler->wakers, event, wait->address);
+    struct attached_runtime attached = {0};
+    while (event->kind == EVENT_CPU_SAMPLE && runtimes_next_attached(snapshot, &attached)) {
+        uint64_t lock =
+            attached.runtime->held_lock ? attached.runtime->held_lock(attached.runtime) : 0;
+        if (lock)
+            wakers_keep_holder(&sampler->wakers, event, lock,
+                               (struct waker){sample->thread, sample->stack, sample->end});
+    }
+}
+
 static struct walked_stack walk_stack(struct sampler *sampler, const struct event *event,
                                       struct snapshot *snapshot, struct thread_walk *thread)
 {
@@ -170,6 +188,7 @@ static bool try_to_write(struct sampler *sampler, const struct event *event,
     struct interned_stack stack = intern_stack(sampler, writer, walked);
     sample->stack = stack.node;
     sample->end = stack.is_cut ? STACK_CUT_BUDGET : end;
+    match_holder(sampler, event, snapshot, sample);
     if (variable.module)
         sample->variable =
             recording_writer_add_stack(writer, &variable, 1, &sampler->listener).node;

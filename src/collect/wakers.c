@@ -3,10 +3,18 @@
 #include "model/task_name.h"
 
 /* Some wakeups are never followed by their wait, and any number of threads may lie outside the
- * target, so both tables are bounded. */
+ * target, so the tables are bounded. */
 enum {
     MAX_WAKERS = 48 << 10,
     END_BITS = 6,
+};
+
+struct lock_holder {
+    struct waker waker; /* at its latest sample */
+    uint32_t tid;
+    /* The times of its first and its latest sample since one of another holder. */
+    uint64_t first_seen;
+    uint64_t last_seen;
 };
 
 void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
@@ -57,8 +65,41 @@ struct waker wakers_take(struct wakers *wakers, uint64_t wakeup)
                           packed & ((1U << END_BITS) - 1)};
 }
 
+static void forget_holders(struct wakers *wakers)
+{
+    map_each (entry, &wakers->holders)
+        free(entry->pointer);
+    map_deinit(&wakers->holders);
+}
+
+void wakers_keep_holder(struct wakers *wakers, const struct event *event, uint64_t lock,
+                        struct waker holder)
+{
+    struct lock_holder *kept = map_get_pointer(&wakers->holders, event->pid, lock);
+    if (!kept) {
+        if (wakers->holders.count >= MAX_WAKERS)
+            forget_holders(wakers);
+        kept = heap_allocate(1, sizeof(*kept));
+        map_put_pointer(&wakers->holders, event->pid, lock, kept);
+    }
+    *kept = (struct lock_holder){
+        holder, event->tid, kept->tid == event->tid ? kept->first_seen : event->time, event->time};
+}
+
+struct waker wakers_find_holder(const struct wakers *wakers, const struct event *event,
+                                uint64_t lock)
+{
+    const struct lock_holder *kept = map_get_pointer(&wakers->holders, event->pid, lock);
+    uint64_t end = event->wait.since + (event->wait.details.length ?: event->wait.weight);
+    return kept && kept->tid != event->tid && kept->first_seen <= end &&
+                   kept->last_seen >= event->wait.since
+               ? kept->waker
+               : (struct waker){0};
+}
+
 void wakers_deinit(struct wakers *wakers)
 {
+    forget_holders(wakers);
     map_deinit(&wakers->recent);
     map_deinit(&wakers->older);
     map_deinit(&wakers->outsiders);

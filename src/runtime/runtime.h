@@ -84,4 +84,8 @@ struct runtime {
     /* Comes after the frames of a wait, and may tell better what the thread waited for. A lock with
      * both an address and an object, such as "GIL", is reported under that name. */
     void (*describe_wait)(struct runtime *runtime, struct wait *wait);
+
+    /* Comes after the frames of a CPU sample. The address of such a named lock if the thread held
+     * it, and otherwise 0. A wait for it that no thread ended gets this sample as its holder. */
+    uint64_t (*held_lock)(struct runtime *runtime);
 };

@@ -8,6 +8,7 @@ enum variable {
     ID = 1,
     INTERPRETER,
     THREAD,
+    GIL,
     CFRAME,
     FRAME,
     CODE,
@@ -21,8 +22,9 @@ enum variable {
 };
 
 enum tag {
-    TAG_FIRST = 1, /* the address of the innermost frame */
-    TAG_CALLER,    /* that of the frame which was innermost when the loop was last called */
+    TAG_HELD_GIL = 1,
+    TAG_FIRST,  /* the address of the innermost frame */
+    TAG_CALLER, /* that of the frame which was innermost when the loop was last called */
     TAG_FREE,
     TAG_FRAME,
     /* These are left out where they would repeat those of the frame before. */
@@ -108,6 +110,28 @@ static void plan_find_thread(const struct python_layout *layout, struct copy_pla
     plan_land(plan, remembered);
 }
 
+/* struct _gil_runtime_state has a word, then `last_holder`, and then `locked`. Without the GIL, one
+ * more word comes first. */
+static void plan_keep_held_gil(const struct python_layout *layout, struct copy_plan *plan)
+{
+    const struct python_offsets *at = &layout->offsets;
+    int64_t word = layout->word_size;
+    int64_t holder = layout->is_free_threaded ? 2 * word : word;
+    if (at->runtime_gil) {
+        plan_set(plan, GIL, PLAN_ZERO, (int64_t)(layout->runtime + at->runtime_gil));
+    } else {
+        plan_load(plan, GIL, THREAD, at->thread_interpreter, layout->word_size);
+        plan_load(plan, GIL, GIL, at->interpreter_gil, layout->word_size);
+    }
+    plan_load(plan, SCRATCH, GIL, holder, layout->word_size);
+    plan_label other = plan_jump_when(plan, PLAN_JUMP_UNLESS_EQUAL, SCRATCH, THREAD, 0, PLAN_LATER);
+    plan_load(plan, SCRATCH, GIL, holder + word, 4);
+    plan_label released = plan_jump_if_zero(plan, SCRATCH, PLAN_LATER);
+    plan_keep(plan, TAG_HELD_GIL, GIL);
+    plan_land(plan, other);
+    plan_land(plan, released);
+}
+
 /* For any string, in two reads. It changes the variable. */
 static void plan_copy_any_text(const struct python_layout *layout, struct copy_plan *plan,
                                uint8_t string)
@@ -167,6 +191,7 @@ void python_frames_plan(const struct python_layout *layout, struct copy_plan *pl
 {
     const struct python_offsets *at = &layout->offsets;
     plan_find_thread(layout, plan);
+    plan_keep_held_gil(layout, plan);
     plan_keep(plan, TAG_FIRST, FRAME);
     if (has_cframes(layout)) {
         plan_load(plan, CFRAME, CFRAME, at->cframe_previous, layout->word_size);
@@ -308,6 +333,7 @@ bool python_frames_read(const struct python_layout *layout, struct copied_items 
                         python_frames *frames)
 {
     struct reader reader = {.items = items};
+    copied_items_take(&reader.items, TAG_HELD_GIL);
     uint64_t first = read_address(&reader, TAG_FIRST);
     uint64_t caller = read_address(&reader, TAG_CALLER);
     uint64_t unused = read_address(&reader, TAG_FREE);
@@ -323,4 +349,10 @@ bool python_frames_read(const struct python_layout *layout, struct copied_items 
         frames->items[frames->count - 1].is_on_stack)
         frames->count--;
     return is_complete && (!frames->count || frames->items[frames->count - 1].is_entry);
+}
+
+uint64_t python_frames_held_gil(struct copied_items items)
+{
+    struct cursor address = copied_items_take(&items, TAG_HELD_GIL).bytes;
+    return cursor_u64(&address);
 }

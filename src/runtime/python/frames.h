@@ -35,6 +35,9 @@ void python_frames_plan(const struct python_layout *layout, struct copy_plan *pl
 bool python_frames_read(const struct python_layout *layout, struct copied_items items,
                         python_frames *frames);
 
+/* The address of the GIL if the thread held it, and otherwise 0. */
+uint64_t python_frames_held_gil(struct copied_items items);
+
 /* What a code object's fingerprint is made of. The strings are as they are stored. */
 struct code_contents {
     struct cursor object; /* from its start */

@@ -12,6 +12,7 @@ struct python_offsets {
     uint32_t interpreter_threads;
     uint32_t interpreter_gil; /* a pointer */
     uint32_t thread_next;
+    uint32_t thread_interpreter;
     uint32_t thread_id;
     uint32_t thread_frame; /* in 3.11 and 3.12, a pointer to what has `cframe_frame` */
     uint32_t cframe_frame;

@@ -90,6 +90,11 @@ static void describe_wait(struct runtime *runtime, struct wait *wait)
     }
 }
 
+static uint64_t held_lock(struct runtime *runtime)
+{
+    return python_frames_held_gil(runtime->copied);
+}
+
 static void poll_runtime(struct runtime *runtime)
 {
     self_of(runtime)->has_read_gils = false;
@@ -117,7 +122,8 @@ struct runtime *python_create(const struct runtime_host *host, const struct pyth
                     .plan = &self->plan,
                     .serves_forks = python_fingerprints_have_texts(layout),
                     .splice = splice_frames,
-                    .describe_wait = describe_wait},
+                    .describe_wait = describe_wait,
+                    .held_lock = held_lock},
         .process = host->process,
         .layout = *layout,
         .loop.address = layout->loop,

@@ -141,6 +141,8 @@ def test_a_wait_for_the_gil_is_a_lock_with_its_holder(python, record, build):
     [lock, *_] = recording.report("--view", "locks", "--function", "respond")["rows"]
     assert (lock["lock"], lock["waiter"], lock["holder"]) == (
         f"GIL (pid {process.pid})", "respond", "hog")
+    # Most of the waits end by a timeout. One in which `hog` had no CPU may lack a holder.
+    assert lock["holders"][0]["seconds"] > lock["seconds"] / 2
 
 
 def test_an_unknown_version_gives_native_frames_and_says_why(launch, record, scratch):
