@@ -46,6 +46,7 @@ def imemo(kind: str) -> str:
 def describe(version: Version) -> dict[str, dict[str, str]]:
     """A C expression for each field of `struct ruby_layout`."""
     lock = "threads.gvl" if version < (3, 2) else "threads.sched"
+    holder = "owner" if version < (3, 2) else "running"
     queue = "native_thread_data.node.gvl" if version < (3, 2) else "sched.node.readyq"
     layout = {
         "context": offsets("rb_execution_context_t", stack="vm_stack", stack_size="vm_stack_size",
@@ -53,7 +54,8 @@ def describe(version: Version) -> dict[str, dict[str, str]]:
         "thread": offsets("rb_thread_t", ractor="ractor", context="ec", queue_node=queue,
                           mutex="locking_mutex"),
         "ractor": {"gvl": f"AT(rb_ractor_t, {lock})",
-                   "gvl_size": f"sizeof(((rb_ractor_t *)0)->{lock})"},
+                   "gvl_size": f"sizeof(((rb_ractor_t *)0)->{lock})",
+                   "holder": f"AT(rb_ractor_t, {lock}.{holder})"},
         "frame": {"size": "sizeof(rb_control_frame_t)"}
         | offsets("rb_control_frame_t", pc="pc", iseq="iseq", env="ep", jit_return="jit_return"),
         "iseq": {"type": imemo("iseq")} | offsets("rb_iseq_t", body="body"),
@@ -81,7 +83,6 @@ def describe(version: Version) -> dict[str, dict[str, str]]:
         layout["turn"] = {
             "interrupts": "AT(rb_execution_context_t, interrupt_flag)",
             "wakeups": "PENDING_INTERRUPT_MASK | TRAP_INTERRUPT_MASK",
-            "holder": "AT(rb_ractor_t, threads.sched.running)",
             "native": "AT(rb_thread_t, nt)",
             "condition": "AT(struct rb_native_thread, cond.readyq)",
             "condition_size": "sizeof(rb_nativethread_cond_t)",

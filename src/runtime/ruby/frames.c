@@ -75,8 +75,7 @@ static void copy_thread(struct copy_plan *plan, const struct ruby_layout *layout
     plan_take(plan, ENV, layout->thread.ractor, RUBY_WORD);
     plan_copy(plan, TAG_QUEUE_LINK, WORD, RUBY_WORD, RUBY_WORD);
     plan_copy(plan, TAG_MUTEX, OBJECT, 0, RUBY_WORD);
-    if (layout->turn.holder)
-        plan_copy(plan, TAG_HOLDER, ENV, layout->turn.holder, RUBY_WORD);
+    plan_copy(plan, TAG_HOLDER, ENV, layout->ractor.holder, RUBY_WORD);
 }
 
 /* Of the string at STRING, which is the last item. */

@@ -23,8 +23,8 @@ struct ruby_thread {
     uint64_t gvl;
     uint64_t mutex; /* the Mutex that it is waiting for, or 0 */
     bool is_queued; /* for the GVL */
-    /* Only for a layout that has `turn`: */
     bool holds_gvl;
+    /* Only for a layout that has `turn`: */
     bool was_woken;     /* by another thread, or by a signal */
     uint64_t condition; /* on which it blocks */
 };

@@ -60,7 +60,7 @@ struct ruby_layout {
         uint32_t mutex;      /* that it is waiting for */
     } thread;
     struct {
-        uint32_t gvl, gvl_size;
+        uint32_t gvl, gvl_size, holder;
     } ractor;
     struct {
         uint32_t size, pc, iseq, env, jit_return;
@@ -96,7 +96,6 @@ struct ruby_layout {
     } symbols;
     struct {
         uint32_t interrupts, wakeups; /* a field of the context, and some of its flags */
-        uint32_t holder;              /* in the ractor */
         uint32_t native;              /* in the thread, and it has the condition */
         uint32_t condition, condition_size;
     } turn; /* zeroed for a version whose threads take the GVL, rather than being handed it */

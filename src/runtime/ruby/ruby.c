@@ -101,8 +101,15 @@ static bool waits_for_gvl(const struct ruby *self, uint64_t address)
     if (address - thread->gvl < self->layout->ractor.gvl_size)
         return true;
     /* From 3.3 on, one that is woken stays blocked until it is handed the GVL, all in one wait. */
+    bool was_handed = self->layout->turn.condition_size && thread->holds_gvl;
     return is_own_condition(self, address) && !thread->was_woken &&
-           (thread->is_queued || thread->holds_gvl);
+           (thread->is_queued || was_handed);
+}
+
+static uint64_t held_lock(struct runtime *runtime)
+{
+    const struct ruby_thread *thread = &self_of(runtime)->thread;
+    return thread->holds_gvl ? thread->gvl : 0;
 }
 
 static void describe_wait(struct runtime *runtime, struct wait *wait)
@@ -146,7 +153,8 @@ struct runtime *ruby_create(const struct runtime_host *host, const struct ruby_b
                                      .poll = poll_runtime,
                                      .plan = &self->plan,
                                      .splice = splice_frames,
-                                     .describe_wait = describe_wait};
+                                     .describe_wait = describe_wait,
+                                     .held_lock = held_lock};
     self->host = host;
     self->layout = binary->layout;
     self->names = (struct ruby_names){{host->process, binary->layout},

@@ -315,6 +315,8 @@ def test_a_wait_for_the_gvl_is_a_lock_with_its_holder(launch, attach, version):
     gvl = lock_rows(recording)["GVL"]
     assert gvl["percent"] > 95 and bare(gvl["holder"]) == "crunch"
     assert {bare(waiter["function"]) for waiter in gvl["waiters"]} >= {"crunch", "nap"}
+    # Before 3.3 most of these waits end by the waiter's own timeout, and so have no waker.
+    assert sum(row["seconds"] for row in gvl["holders"]) > 0.8 * gvl["seconds"]
     # It sleeps for 5 ms, and then waits for the two others to use up their 100 ms.
     assert kinds_of(recording, "nap")["lock"] > 3 * kinds_of(recording, "nap")["sleep"] > 0
     assert not kinds_of(recording, "crunch").get("condition")
