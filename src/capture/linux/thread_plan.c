@@ -29,13 +29,14 @@ static enum memory_status read_memory(struct target_memory *memory, uint64_t add
 /* /proc does not show a thread pointer. But glibc tells the kernel of each thread's list of robust
  * mutexes, whose head lies in the control block. That block's first and third words point to it
  * (tcbhead_t in sysdeps/x86_64/nptl/tls.h). The kernel answers only for 64-bit threads. */
-static uint64_t find_thread_pointer(struct thread_memory *thread)
+uint64_t thread_plan_find_pointer(uint32_t tid)
 {
+    struct thread_memory thread = {{.read = read_memory}, tid};
     uint64_t head = 0;
     size_t size;
     uint64_t words[MAX_ROBUST_LIST_OFFSET / sizeof(uint64_t)];
-    if (syscall(SYS_get_robust_list, thread->tid, &head, &size) != 0 || head < sizeof(words) ||
-        read_memory(&thread->memory, head - sizeof(words), words, sizeof(words)) != MEMORY_OK)
+    if (syscall(SYS_get_robust_list, tid, &head, &size) != 0 || head < sizeof(words) ||
+        read_memory(&thread.memory, head - sizeof(words), words, sizeof(words)) != MEMORY_OK)
         return 0;
     for (size_t index = COUNT_OF(words) - 2; index--;) {
         uint64_t address = head - sizeof(words) + index * sizeof(*words);
@@ -51,7 +52,7 @@ struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan
 {
     struct thread_memory thread = {{.read = read_memory}, tid};
     if (plan && !thread_pointer)
-        thread_pointer = find_thread_pointer(&thread);
+        thread_pointer = thread_plan_find_pointer(tid);
     return plan_runner_run(runner, plan,
                            &(struct plan_subject){&thread.memory, registers, thread_pointer, tid,
                                                   max_size, stack_base});

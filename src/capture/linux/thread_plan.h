@@ -3,6 +3,9 @@
 
 #include "capture/plan/plan_runner.h"
 
+/* The thread pointer of a thread that need not be stopped, or 0. */
+uint64_t thread_plan_find_pointer(uint32_t tid);
+
 /* As plan_runner_run. With a `thread_pointer` of 0, it looks that up. */
 struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan *plan,
                               uint32_t tid, const struct registers *registers,

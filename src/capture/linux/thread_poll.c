@@ -89,16 +89,26 @@ static const char *keep_text(char **room, const char *text)
     return kept;
 }
 
+/* A thread's control block lies just above its stack. It may also lie above a coroutine's, so the
+ * copy is not taken to be whole, and is never the shorter for it. */
+static size_t copy_size(const struct thread_poller *poller, uint64_t pointer, uint64_t top)
+{
+    bool is_near = top > pointer && top - pointer < poller->max_stack;
+    return MAX(poller->stack_size, is_near ? top - pointer : 0);
+}
+
 /* Copies the stack, and keeps it with the wait's strings in one block. */
 static struct thread_observation *finish(struct thread_poller *poller, uint32_t tid,
                                          const struct switch_out *switch_out, struct wait wait)
 {
-    bool has_stack =
-        switch_out->registers.values[REGISTER_IP] &&
-        blocked_stack_read(&poller->stack, tid, switch_out->registers.values[REGISTER_SP],
-                           poller->stack_size, false);
-    struct cursor items = thread_plan_run(&poller->runner, has_stack ? poller->plan : NULL, tid,
-                                          &switch_out->registers, 0, 0, poller->stack_size);
+    uint64_t pointer = switch_out->registers.values[REGISTER_SP];
+    uint64_t thread_pointer = poller->max_stack ? thread_plan_find_pointer(tid) : 0;
+    bool has_stack = switch_out->registers.values[REGISTER_IP] &&
+                     blocked_stack_read(&poller->stack, tid, pointer,
+                                        copy_size(poller, pointer, thread_pointer), false);
+    struct cursor items =
+        thread_plan_run(&poller->runner, has_stack ? poller->plan : NULL, tid,
+                        &switch_out->registers, thread_pointer, 0, poller->stack_size);
     uint64_t time = os_monotonic_time();
     struct stack_segment segment = has_stack ? poller->stack.segment : (struct stack_segment){0};
     size_t text_size = strlen(wait.object ?: "") + strlen(wait.device ?: "") + 2;

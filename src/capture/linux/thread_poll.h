@@ -31,9 +31,10 @@ struct thread_observation {
     char storage[];
 };
 
-/* Buffers and caches that polls reuse. Set `stack_size`, and zero the rest. */
+/* Buffers and caches that polls reuse. Set the two sizes, and zero the rest. */
 struct thread_poller {
-    size_t stack_size;            /* the most bytes to copy */
+    size_t stack_size;            /* the bytes to copy of a stack whose top is unknown */
+    size_t max_stack;             /* the most to copy of another; with 0, no top is looked for */
     const struct copy_plan *plan; /* to follow in the next poll, or NULL; borrowed */
     struct plan_runner runner;
     struct open_files files;

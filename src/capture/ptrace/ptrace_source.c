@@ -321,6 +321,7 @@ static struct error *prepare(struct ptrace_source *self)
     TRY(sandbox_check_call(SANDBOX_READ_MEMORY));
     TRY(spawn_tracer(self));
     send_command(self, COMMAND_MAX_STACK, self->options->max_stack);
+    self->waits.poller.max_stack = self->options->max_stack;
     adapt(&self->source, NULL, stack_first_copy_size(self->options->max_stack));
     return await_tracer(self);
 }

@@ -160,7 +160,7 @@ def test_generated_code_that_keeps_a_frame_pointer(
 
 @pytest.mark.parametrize("age", [full("young"), "old"])
 @pytest.mark.parametrize("version, option, engine", [
-    ("debian", "", "bpf"), full("4.0", "", "ptrace"),
+    ("debian", "", "bpf"), full("debian", "", "ptrace"), full("4.0", "", "ptrace"),
     *(full(version, "", "bpf") for version in RELEASES), *(full(*row, "bpf") for row in WITH_YJIT),
 ])
 def test_a_blocked_threads_frames_are_its_backtrace(
