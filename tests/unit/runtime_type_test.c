@@ -23,6 +23,15 @@ UNIT_TEST(every_number_has_a_type_that_exporters_can_show)
     }
 }
 
+UNIT_TEST(no_two_numbers_have_the_same_colour)
+{
+    for (uint32_t number = 2; number <= runtime_last_number(); number++) {
+        for (uint32_t other = 1; other < number; other++)
+            assert_string_not_equal(runtime_type_by_number(number)->firefox_colour,
+                                    runtime_type_by_number(other)->firefox_colour);
+    }
+}
+
 UNIT_TEST(every_type_has_its_required_fields_and_libraries_of_its_own)
 {
     runtime_each (type) {
@@ -68,6 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_numbers_in_recordings_keep_their_meaning),
         cmocka_unit_test(every_number_has_a_type_that_exporters_can_show),
+        cmocka_unit_test(no_two_numbers_have_the_same_colour),
         cmocka_unit_test(every_type_has_its_required_fields_and_libraries_of_its_own),
         cmocka_unit_test(a_runtimes_own_code_is_system_code),
         cmocka_unit_test(the_advice_on_a_runtimes_library_is_that_runtimes),

@@ -34,5 +34,5 @@ const struct runtime_type php_type = {
     .installed_packages = "*/vendor/* /usr/share/php/*",
     .is_interpreter = true,
 
-    .firefox_colour = "purple",
+    .firefox_colour = "brown",
 };

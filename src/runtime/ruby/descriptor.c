@@ -59,5 +59,5 @@ const struct runtime_type ruby_type = {
     .internal_threads = "puma?stat?p*",
 
     .numberings = numberings,
-    .firefox_colour = "red",
+    .firefox_colour = "lightred",
 };
