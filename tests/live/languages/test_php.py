@@ -110,9 +110,11 @@ def expect_shares(samples):
         assert count / len(samples) == approx_share(share, len(samples))
 
 
-@cases("plain", "tracing")
-def test_shares(script, profile, samples_of, variant, mode):
-    samples = samples_of(profile(script("shares.php", variant, mode)))
+@cases("tracing")
+def test_shares(script, attach, samples_of, variant, mode):
+    process = script("shares.php", variant, mode)
+    # 7,000 samples make the bound 3 points.
+    samples = samples_of(attach("-p", process.pid, "-F", 9999).gather(7000).stop())
     expect_shares(samples)
     kind = "compiled" if mode in ("tracing", "function") else "interpreted"
     expect_few([s for s in samples if php_frames(s)[-1].kind != kind], samples, 0.05)

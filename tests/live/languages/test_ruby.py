@@ -78,9 +78,10 @@ def expect_shares(samples, cut=0.001):
 
 
 @every_mode("--disable-gems")
-def test_shares_of_time(launch, profile, samples_of, scratch, version, option):
+def test_shares_of_time(launch, attach, samples_of, scratch, version, option):
     program, script = shares_command(scratch, version)
-    recording = profile(launch(program, option, script), seconds=0.7)
+    # 7,000 samples make the bound 3 points.
+    recording = attach("-p", launch(program, option, script).pid, "-F", 9999).gather(7000).stop()
     samples = samples_of(recording)
     expect_shares(samples)
     assert "warning" not in recording.result.stderr
