@@ -112,13 +112,13 @@ static inline uint32_t waits_item_of(const struct waits *waits, const struct sam
     return row->group + (row->metric == METRIC_WAIT ? 0 : (uint32_t)wait_count);
 }
 
-/* An item's object or device, or NULL. */
 /* A runtime has named it, as CPython's GIL. */
 static inline bool wait_is_for_named_lock(const struct sample_attributes *attributes)
 {
     return attributes->kind == WAIT_LOCK && attributes->address && attributes->object;
 }
 
+/* An item's object or device, or NULL. */
 static inline const char *waits_text(const struct waits *waits, uint32_t number)
 {
     return sample_table_text(waits->profile->table, number);
