@@ -64,6 +64,14 @@ bool interpreter_loop_holds(struct interpreter_loop *loop, const struct native_s
            (address >= loop->generated.start && address < loop->generated.end);
 }
 
+size_t interpreter_loop_count_calls(struct interpreter_loop *loop, const struct native_stack *stack)
+{
+    size_t calls = 0;
+    for (size_t index = 0; index < stack->count; index++)
+        calls += interpreter_loop_holds(loop, stack, index);
+    return calls;
+}
+
 void interpreter_loop_deinit(struct interpreter_loop *loop)
 {
     array_deinit(&loop->parts);
@@ -107,11 +115,9 @@ static struct pairing begin_pairing(const struct native_stack *stack, struct int
             return (struct pairing){0};
         runs += frames[index].is_entry || index + 1 == count;
     }
-    size_t calls = 0;
-    for (size_t index = 0; index < stack->count; index++)
-        calls += interpreter_loop_holds(loop, stack, index);
     if (is_cut || !stack->is_whole)
         return (struct pairing){0};
+    size_t calls = interpreter_loop_count_calls(loop, stack);
     return (struct pairing){.next = calls == runs + 1 ? next_call(loop, stack, 0) + 1 : 0,
                             .unstarted = runs == calls + 1};
 }

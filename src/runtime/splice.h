@@ -14,7 +14,7 @@ struct native_stack {
     bool is_whole;
     struct target_memory *memory; /* the copy of the stack */
     struct code_map *code;
-    const bool *is_generated; /* for each frame: no binary holds its code */
+    const struct module *const *modules; /* of each frame, or NULL */
 };
 
 struct spliced_frame {
@@ -54,6 +54,9 @@ void interpreter_loop_find_parts(struct interpreter_loop *loop, struct code_map 
 /* Whether that native frame is a call of it. */
 bool interpreter_loop_holds(struct interpreter_loop *loop, const struct native_stack *stack,
                             size_t index);
+
+size_t interpreter_loop_count_calls(struct interpreter_loop *loop,
+                                    const struct native_stack *stack);
 
 void interpreter_loop_deinit(struct interpreter_loop *loop);
 

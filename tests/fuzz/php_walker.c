@@ -96,10 +96,9 @@ static void sample(struct fuzzed_engine *engine, const struct runtime_host *host
     struct registers at_frames[MAX_FRAMES];
     struct unwound walked = unwind_stack_with_registers(&engine->map, &registers, &copy.memory,
                                                         frames, MAX_FRAMES, at_frames);
-    const bool is_generated[MAX_FRAMES] = {0};
-    struct native_stack stack = {
-        frames,       at_frames,    walked.count, walked.end == STACK_WHOLE,
-        &copy.memory, &engine->map, is_generated};
+    struct native_stack stack = {frames,       at_frames,
+                                 walked.count, walked.end == STACK_WHOLE,
+                                 &copy.memory, .code = &engine->map};
     bool is_dropped[MAX_FRAMES] = {0};
     struct splice splice = {.is_dropped = is_dropped, .end = walked.end};
     runtime->splice(runtime, &stack, &splice);

@@ -36,12 +36,15 @@ static void splice_and_check(struct runtime *runtime, struct jit_symbols *names,
         registers[index].values[REGISTER_IP] = index % 2 ? LOOP + 0x10 : LOOP / 2;
         registers[index].values[REGISTER_SP] = HEAP_ADDRESS + 0x100 * index;
     }
+    const struct module *modules[MAX_DEPTH] = {[2] =
+                                                   &(struct module){.kind = MODULE_JIT, .path = ""},
+                                               [4] = &(struct module){.path = "/_greenlet.so"}};
     struct native_stack stack = {frames,
                                  registers,
                                  shape % (MAX_DEPTH + 1),
                                  shape < 128,
                                  .code = &(struct code_map){.find = find_code},
-                                 .is_generated = (bool[MAX_DEPTH]){[2] = true}};
+                                 .modules = modules};
     struct splice splice = {.is_dropped = (bool[MAX_DEPTH]){0}};
     runtime->splice(runtime, &stack, &splice);
     array_each (added, &splice.added) {

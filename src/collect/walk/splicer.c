@@ -62,18 +62,18 @@ struct unwound splicer_unwind(struct splicer *splicer, struct sample_code *code,
     if (!splicer->frames) {
         splicer->frames = heap_allocate(capacity, sizeof(*splicer->frames));
         splicer->registers = heap_allocate(capacity, sizeof(*splicer->registers));
-        splicer->is_generated = heap_allocate(capacity, sizeof(*splicer->is_generated));
+        splicer->modules = heap_allocate(capacity, sizeof(const struct module *));
         splice->is_dropped = heap_allocate(capacity, sizeof(*splice->is_dropped));
     }
     struct unwound walked = unwind_stack_with_registers(
         &code->map, registers, memory, splicer->frames, capacity, splicer->registers);
     struct native_stack stack = {
-        splicer->frames, splicer->registers, walked.count,         walked.end == STACK_WHOLE,
-        memory,          &code->map,         splicer->is_generated};
+        splicer->frames, splicer->registers, walked.count,    walked.end == STACK_WHOLE,
+        memory,          &code->map,         splicer->modules};
     for (size_t index = 0; index < stack.count; index++) {
         uint32_t number = stack.frames[index].module;
-        splicer->is_generated[index] =
-            number && code->modules->numbered.items[number - 1]->module.kind == MODULE_JIT;
+        splicer->modules[index] =
+            number ? &code->modules->numbered.items[number - 1]->module : NULL;
     }
     memset(splice->is_dropped, 0, stack.count * sizeof(*splice->is_dropped));
     splice->added.count = 0;
@@ -101,7 +101,7 @@ void splicer_deinit(struct splicer *splicer)
     buffer_deinit(&splicer->bytes);
     free(splicer->frames);
     free(splicer->registers);
-    free(splicer->is_generated);
+    free(splicer->modules);
     array_deinit(&splicer->splice.added);
     free(splicer->splice.is_dropped);
 }

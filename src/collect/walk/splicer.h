@@ -13,7 +13,7 @@ struct splicer {
 
     struct frame *frames; /* the native ones */
     struct registers *registers;
-    bool *is_generated;
+    const struct module **modules;
     struct splice splice;
 };
 

@@ -7,6 +7,7 @@
 enum variable {
     ID = 1,
     INTERPRETER,
+    NEXT_INTERPRETER,
     THREAD,
     GIL,
     CFRAME,
@@ -23,7 +24,7 @@ enum variable {
 
 enum tag {
     TAG_HELD_GIL = 1,
-    TAG_FIRST,  /* the address of the innermost frame */
+    TAG_FIRST,  /* begins the list of one state: the address of its innermost frame */
     TAG_CALLER, /* that of the frame which was innermost when the loop was last called */
     TAG_FREE,
     TAG_FRAME,
@@ -83,31 +84,29 @@ static plan_label plan_check_thread(const struct python_layout *layout, struct c
     return found;
 }
 
-/* Sets FRAME, or ends the plan. The search depends on neither the C library nor the GIL. */
-static void plan_find_thread(const struct python_layout *layout, struct copy_plan *plan)
+/* Sets FRAME from the thread's state in INTERPRETER, or jumps by the label that it gives. The
+ * search depends on neither the C library nor the GIL. Only the state in the main interpreter,
+ * which is the last, is remembered. */
+static plan_label plan_find_thread(const struct python_layout *layout, struct copy_plan *plan)
 {
     const struct python_offsets *at = &layout->offsets;
-    size_t word = layout->word_size;
-    plan_thread_pointer(plan, ID);
-    if (layout->is_windows)
-        plan_load(plan, ID, ID, (int64_t)(THREAD_ID_IN_TEB * word), 4);
-    plan_jump_if_zero(plan, ID, PLAN_LATER);
+    plan_label search = plan_jump_unless_zero(plan, NEXT_INTERPRETER, PLAN_LATER);
     plan_recall(plan, THREAD, (int64_t)layout->runtime);
     plan_label remembered = plan_check_thread(layout, plan);
 
-    plan_load(plan, INTERPRETER, PLAN_ZERO, (int64_t)(layout->runtime + at->runtime_interpreters),
-              word);
-    plan_label each_interpreter = plan_jump_if_zero(plan, INTERPRETER, PLAN_LATER);
-    plan_load(plan, THREAD, INTERPRETER, at->interpreter_threads, word);
-    plan_load(plan, INTERPRETER, INTERPRETER, at->interpreter_next, word);
-    plan_label each_thread = plan_jump_if_zero(plan, THREAD, each_interpreter);
+    plan_land(plan, search);
+    plan_load(plan, THREAD, INTERPRETER, at->interpreter_threads, layout->word_size);
+    plan_label each_thread = plan_jump_if_zero(plan, THREAD, PLAN_LATER);
     plan_label found = plan_check_thread(layout, plan);
-    plan_load(plan, THREAD, THREAD, at->thread_next, word);
+    plan_load(plan, THREAD, THREAD, at->thread_next, layout->word_size);
     plan_jump(plan, each_thread);
 
     plan_land(plan, found);
+    plan_label is_other = plan_jump_unless_zero(plan, NEXT_INTERPRETER, PLAN_LATER);
     plan_remember(plan, THREAD, (int64_t)layout->runtime);
+    plan_land(plan, is_other);
     plan_land(plan, remembered);
+    return each_thread;
 }
 
 /* struct _gil_runtime_state has a word, then `last_holder`, and then `locked`. Without the GIL, one
@@ -187,11 +186,9 @@ static void plan_copy_contents(const struct python_layout *layout, struct copy_p
     plan_copy_text(layout, plan, FILE_NAME, USUAL_PATH_LENGTH);
 }
 
-void python_frames_plan(const struct python_layout *layout, struct copy_plan *plan)
+static void plan_copy_list(const struct python_layout *layout, struct copy_plan *plan)
 {
     const struct python_offsets *at = &layout->offsets;
-    plan_find_thread(layout, plan);
-    plan_keep_held_gil(layout, plan);
     plan_keep(plan, TAG_FIRST, FRAME);
     if (has_cframes(layout)) {
         plan_load(plan, CFRAME, CFRAME, at->cframe_previous, layout->word_size);
@@ -210,6 +207,29 @@ void python_frames_plan(const struct python_layout *layout, struct copy_plan *pl
     if (python_fingerprints_have_texts(layout))
         plan_copy_contents(layout, plan, next_frame);
     plan_jump(plan, next_frame);
+    plan_land(plan, next_frame);
+}
+
+/* The newest interpreter is the first, and so its frames are taken as the innermost. */
+void python_frames_plan(const struct python_layout *layout, struct copy_plan *plan)
+{
+    const struct python_offsets *at = &layout->offsets;
+    size_t word = layout->word_size;
+    plan_thread_pointer(plan, ID);
+    if (layout->is_windows)
+        plan_load(plan, ID, ID, (int64_t)(THREAD_ID_IN_TEB * word), 4);
+    plan_jump_if_zero(plan, ID, PLAN_LATER);
+    plan_load(plan, NEXT_INTERPRETER, PLAN_ZERO,
+              (int64_t)(layout->runtime + at->runtime_interpreters), word);
+
+    plan_label each_interpreter = plan_here(plan);
+    plan_set(plan, INTERPRETER, NEXT_INTERPRETER, 0);
+    plan_load(plan, NEXT_INTERPRETER, INTERPRETER, at->interpreter_next, word);
+    plan_label has_no_state = plan_find_thread(layout, plan);
+    plan_keep_held_gil(layout, plan);
+    plan_copy_list(layout, plan);
+    plan_land(plan, has_no_state);
+    plan_jump_unless_zero(plan, NEXT_INTERPRETER, each_interpreter);
 }
 
 static uint64_t mix_bytes(uint64_t hash, struct cursor bytes, size_t limit)
@@ -297,13 +317,13 @@ static uint64_t read_address(struct reader *reader, unsigned tag)
 static bool read_list(const struct python_layout *layout, struct reader *reader, uint64_t address,
                       python_frames *frames)
 {
-    while (address) {
+    for (size_t start = frames->count; address;) {
         struct copied_item item = copied_items_take(&reader->items, TAG_FRAME);
         if (item.bytes.left != frame_size(layout))
             return false;
-        /* A list that is being changed can be a loop. Each frame is compared with the one halfway.
-         */
-        if (frames->count && frames->items[frames->count / 2].address == address) {
+        /* A list that is being changed can be a loop, so compare with the frame halfway. */
+        if (frames->count > start &&
+            frames->items[(start + frames->count) / 2].address == address) {
             frames->count = 0;
             return false;
         }
@@ -319,9 +339,9 @@ static bool read_list(const struct python_layout *layout, struct reader *reader,
 }
 
 /* Whether C code that the frame at that address called has called the loop. */
-static bool has_caller(const python_frames *frames, uint64_t caller)
+static bool has_caller(const python_frames *frames, size_t start, uint64_t caller)
 {
-    for (size_t index = 1; index <= frames->count; index++) {
+    for (size_t index = start + 1; index <= frames->count; index++) {
         if (frames->items[index - 1].is_entry &&
             caller == (index < frames->count ? frames->items[index].address : 0))
             return true;
@@ -329,26 +349,44 @@ static bool has_caller(const python_frames *frames, uint64_t caller)
     return false;
 }
 
+/* Adds the frames of one interpreter. False if the outer ones are missing. */
+static bool read_state(const struct python_layout *layout, struct reader *reader, uint64_t first,
+                       python_frames *frames)
+{
+    uint64_t caller = read_address(reader, TAG_CALLER);
+    uint64_t unused = read_address(reader, TAG_FREE);
+    size_t start = frames->count;
+    bool is_complete = read_list(layout, reader, first, frames);
+    if (has_cframes(layout) && !reader->items.is_cut && !has_caller(frames, start, caller))
+        frames->count = 0;
+    /* The innermost frame has been popped. */
+    if (frames->count > start && first == unused)
+        memmove(frames->items + start, frames->items + start + 1,
+                (--frames->count - start) * sizeof(*frames->items));
+    /* The base frame lies in the thread's state, below the first call of the loop. */
+    if (layout->minor >= 15 && is_complete && frames->count > start + 1 &&
+        frames->items[frames->count - 1].is_on_stack &&
+        frames->items[frames->count - 2].is_on_stack)
+        frames->count--;
+    if (frames->count <= start)
+        return is_complete && frames->count == start;
+    frames->items[frames->count - 1].is_outermost = true;
+    return is_complete && frames->items[frames->count - 1].is_entry;
+}
+
 bool python_frames_read(const struct python_layout *layout, struct copied_items items,
                         python_frames *frames)
 {
     struct reader reader = {.items = items};
-    copied_items_take(&reader.items, TAG_HELD_GIL);
-    uint64_t first = read_address(&reader, TAG_FIRST);
-    uint64_t caller = read_address(&reader, TAG_CALLER);
-    uint64_t unused = read_address(&reader, TAG_FREE);
     frames->count = 0;
-    bool is_complete = read_list(layout, &reader, first, frames);
-    if (has_cframes(layout) && !items.is_cut && !has_caller(frames, caller))
-        frames->count = 0;
-    /* The innermost frame has been popped. */
-    if (frames->count && first == unused)
-        memmove(frames->items, frames->items + 1, --frames->count * sizeof(*frames->items));
-    /* The base frame lies in the thread's state, below the first call of the loop. */
-    if (layout->minor >= 15 && is_complete && frames->count &&
-        frames->items[frames->count - 1].is_on_stack)
-        frames->count--;
-    return is_complete && (!frames->count || frames->items[frames->count - 1].is_entry);
+    for (;;) {
+        copied_items_take(&reader.items, TAG_HELD_GIL);
+        uint64_t first = read_address(&reader, TAG_FIRST);
+        if (first == UINT64_MAX)
+            return true;
+        if (!read_state(layout, &reader, first, frames))
+            return false;
+    }
 }
 
 uint64_t python_frames_held_gil(struct copied_items items)

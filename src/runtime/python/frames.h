@@ -16,9 +16,10 @@ struct python_frame {
     uint64_t fingerprint;
     /* From 3.11 an address, and before that an offset in bytes. It may lie before the first. */
     uint64_t instruction;
-    uint32_t copy;    /* as in python_offsets.frame_copy */
-    bool is_entry;    /* as in struct interpreted_frame */
-    bool is_on_stack; /* the interpreter's own entry frame, which is a variable of its loop */
+    uint32_t copy;     /* as in python_offsets.frame_copy */
+    bool is_entry;     /* as in struct interpreted_frame */
+    bool is_on_stack;  /* the interpreter's own entry frame, which is a variable of its loop */
+    bool is_outermost; /* of those of one interpreter */
 };
 
 typedef ARRAY(struct python_frame) python_frames;

@@ -1,6 +1,7 @@
 #include "runtime/python/python.h"
 
 #include "runtime/python/code_objects.h"
+#include "runtime/python/placement.h"
 
 enum {
     /* No less than struct _gil_runtime_state (Include/internal/pycore_gil.h), with its conditions
@@ -33,27 +34,31 @@ static void enter(struct runtime *runtime, uint64_t time)
     self_of(runtime)->code_objects.time = time;
 }
 
-static void splice_frames(struct runtime *runtime, const struct native_stack *stack,
+static void splice_frames(struct runtime *runtime, const struct native_stack *walked,
                           struct splice *splice)
 {
     struct python *self = self_of(runtime);
     bool is_whole = python_frames_read(&self->layout, runtime->copied, &self->frames);
+    struct native_stack stack = *walked;
+    bool is_switching = python_cut_at_switch(&self->loop, &stack, splice);
+    if (is_whole && self->frames.count) {
+        python_end_at_greenlet(&self->frames, &self->loop, &stack, splice);
+        python_keep_own_frames(&self->layout, &self->frames, &self->loop, &stack);
+    }
     if (!self->frames.count) {
-        splice_note_missing_frames(splice, stack, &self->loop);
+        splice_note_missing_frames(splice, &stack, &self->loop);
         return;
     }
     self->named.count = 0;
     array_each (frame, &self->frames) {
         uint64_t token = frame->is_on_stack ? 0 : code_objects_token(&self->code_objects, frame);
-        array_push(&self->named,
-                   (struct interpreted_frame){token, frame->is_entry,
-                                              frame->is_on_stack ? frame->address : 0});
+        array_push(&self->named, (struct interpreted_frame){
+                                     token, frame->is_entry,
+                                     frame->is_on_stack && !is_switching ? frame->address : 0});
     }
-    splice_interpreted_frames(splice, stack, &self->loop, self->named.items, self->named.count,
+    splice_interpreted_frames(splice, &stack, &self->loop, self->named.items, self->named.count,
                               !is_whole);
-    /* With -X perf, a trampoline of the function's name calls the loop. */
-    for (size_t index = stack->count; index-- > 1;)
-        splice->is_dropped[index] |= splice->is_dropped[index - 1] && stack->is_generated[index];
+    python_drop_trampolines(&stack, splice);
 }
 
 /* From 3.12 each interpreter may have its own. Those of a process that has gone are kept. */

@@ -7,7 +7,8 @@ import pytest
 
 from support import full
 from support.bounds import approx_share
-from support.languages.python import PACKAGES, WORKLOADS, debian_name, interpreter
+from support.conda import conda_prefix
+from support.languages.python import GEVENT_PACKAGES, PACKAGES, WORKLOADS, debian_name, interpreter
 from support.languages.python_stacks import expect_only, expect_shapes, interpreted
 from support.languages.python_stacks import python_stacks, samples_in
 from support.replay.samples import WAIT
@@ -86,6 +87,47 @@ def test_workers_that_are_replaced(python, record, samples_of, build, rounds):
 def test_generators_coroutines_and_callbacks(python, record, samples_of, build):
     samples = samples_of(record(python(build, "shapes.py"), rate=9999))
     expect_shapes(samples, build)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", ["3.8", "3.11", "3.12", "3.13", "3.14t", "3.15"])
+def test_a_subinterpreters_frames_lie_inside_its_hosts(python, record, samples_of, build):
+    stacks = python_stacks(samples_of(record(python(build, "subinterpreter.py"), rate=4999)))
+    # The string's code is freed after each run.
+    expect_only(stacks, f"<module>(?:;own|;{down('host', '(?:<module>|[?])', 'guest')})?")
+    assert stacks.through("guest").total and stacks.through("own").total
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", ["3.8", "3.11", "3.12", "3.15"])
+def test_a_subinterpreters_creator_never_gets_its_frames(python, record, samples_of, build):
+    process = python(build, "subinterpreter.py", "thread")
+    samples = samples_of(record(process, "-a", "waits", rate=999))
+    stacks = python_stacks([sample for sample in samples if sample.tid == process.pid])
+    expect_only(stacks, "<module>;nap", cut=0.05)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", GEVENT_PACKAGES)
+def test_a_greenlets_stack_begins_with_it(launch, record, samples_of, build):
+    process = launch(conda_prefix(GEVENT_PACKAGES[build], "linux-64") / "bin/python", "-B",
+                     WORKLOADS / "greenlets.py")
+    samples = samples_of(record(process, rate=4999))
+    stacks = python_stacks(samples, also="_start|builtin_sorted").through("spin")
+    ways = ["_start;<module>;spin", "plain;builtin_sorted;spin", "spawned;builtin_sorted;spin"]
+    expect_only(stacks, f"(?:{'|'.join(ways)})")
+    assert all(stacks.matching(way).total for way in ways)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", GEVENT_PACKAGES)
+def test_a_switch_never_mixes_two_greenlets(launch, record, samples_of, build):
+    process = launch(conda_prefix(GEVENT_PACKAGES[build], "linux-64") / "bin/python", "-B",
+                     WORKLOADS / "switches.py")
+    stacks = python_stacks(samples_of(record(process, rate=4999)), also="builtin_sorted")
+    whole = {stack.chain for stack in stacks if "[truncated]" not in stack.chain}
+    assert {"plain", "sorting"} <= whole <= {
+        "plain", "sorting", "sorting;builtin_sorted", "sorting;builtin_sorted;key"}
 
 
 @every_build

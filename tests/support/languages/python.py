@@ -16,6 +16,8 @@ PACKAGES = {
     "3.13t": "python=3.13.13=*_cp313t", "3.14": "python=3.14.8", "3.14t": "python=3.14.7=*_cp314t",
     "3.15": "python=3.15.1",
 }
+GEVENT_PACKAGES = {
+    version: f"{PACKAGES[version]} gevent=25.9.1" for version in ("3.10", "3.11", "3.13")}
 WINDOWS_PACKAGES = {
     "3.8": "python=3.8.20", "3.11": "python=3.11.13", "3.12": "python=3.12.14",
     "3.14": "python=3.14.6=*_cp314", "3.14t": "python=3.14.6=*_cp314t",
