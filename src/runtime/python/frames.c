@@ -338,10 +338,11 @@ static bool read_list(const struct python_layout *layout, struct reader *reader,
     return !reader->items.is_cut;
 }
 
-/* Whether C code that the frame at that address called has called the loop. */
-static bool has_caller(const python_frames *frames, size_t start, uint64_t caller)
+/* Whether C code that the frame at that address called has called the loop. Only the last
+ * frame of a complete list has no caller. */
+static bool has_caller(const python_frames *frames, size_t start, uint64_t caller, bool is_complete)
 {
-    for (size_t index = start + 1; index <= frames->count; index++) {
+    for (size_t index = start + 1; index < frames->count + is_complete; index++) {
         if (frames->items[index - 1].is_entry &&
             caller == (index < frames->count ? frames->items[index].address : 0))
             return true;
@@ -357,7 +358,8 @@ static bool read_state(const struct python_layout *layout, struct reader *reader
     uint64_t unused = read_address(reader, TAG_FREE);
     size_t start = frames->count;
     bool is_complete = read_list(layout, reader, first, frames);
-    if (has_cframes(layout) && !reader->items.is_cut && !has_caller(frames, start, caller))
+    if (has_cframes(layout) && !reader->items.is_cut &&
+        !has_caller(frames, start, caller, is_complete))
         frames->count = 0;
     /* The innermost frame has been popped. */
     if (frames->count > start && first == unused)
