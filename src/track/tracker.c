@@ -64,12 +64,8 @@ void tracker_apply(struct tracker *tracker, const struct event *event)
         event->kind == EVENT_MAPPING || event->kind == EVENT_ATTACH
             ? process_table_find(&tracker->machine->processes, event->pid)
             : NULL;
-    if (!tracker->runtimes || !process || !process->runtime_address)
-        return;
-    runtimes_attach_compiled(tracker->runtimes, process, NULL);
-    /* The samples since its scan have come without the plan's items. */
-    if (event->kind == EVENT_ATTACH)
-        process->attach_time = host_now(tracker->loader.host);
+    if (tracker->runtimes && process && process->runtime_address)
+        runtimes_attach_compiled(tracker->runtimes, process, NULL);
 }
 
 bool tracker_resolve(struct tracker *tracker, const struct event *sample, struct snapshot *snapshot)
