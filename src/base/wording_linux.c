@@ -11,7 +11,7 @@ const char wording_read_private_file[] =
 const char wording_continue_process[] =
     "let it continue (kill -CONT, or in its debugger), and record again";
 const char wording_name_generated_code[] =
-    "have it write a perf map, as with node --perf-basic-prof or python -X perf";
+    "have it write a perf map or a jitdump file, as it would for Linux perf";
 const char wording_targets[] =
     "give one of -p PID, --process NAME, --service NAME, --cgroup PATH, --system and -- COMMAND";
 

@@ -13,7 +13,7 @@ const char wording_read_private_file[] =
     "was opened with \"Run as administrator\"";
 const char wording_continue_process[] =
     "let it continue (in Resource Monitor, or in its debugger), and record again";
-const char wording_name_generated_code[] = "on Windows, only Java and .NET have names";
+const char wording_name_generated_code[] = "on Windows, only Java, .NET and Node.js have names";
 const char wording_targets[] =
     "give one of -p PID, --process NAME, --service NAME, --app-pool NAME, --system and -- COMMAND";
 

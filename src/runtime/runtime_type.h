@@ -58,6 +58,8 @@ struct runtime_type {
     /* What an engine that follows no copy plan cannot give, such as "the Python frames", or NULL.
      * The user is told so in one line, if the process's runtime has a plan. */
     const char *needs_plan_for;
+    /* How to have it write a perf map on Linux, if that gives its names without a plan. */
+    const char *perf_map_advice;
     /* Why Windows' own stack walks would fail in this process, or NULL. It is asked about every
      * process of a target before the engine is chosen, whatever that process runs. */
     const char *(*system_walk_limit)(struct live_process *process);

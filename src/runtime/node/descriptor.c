@@ -52,6 +52,7 @@ const struct runtime_type node_type = {
     .attach = node_attach,
     .attaches_early = true,
     .needs_plan_for = "the JavaScript frames",
+    .perf_map_advice = "for its names, start it with --perf-basic-prof",
     .system_walk_limit = system_walk_limit,
 
     .system_libraries = "libnode.so* libuv.so* node nodejs libnode.dll node.exe",

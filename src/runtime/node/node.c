@@ -109,7 +109,7 @@ struct error *node_attach(const struct runtime_host *host, struct runtime **runt
         return NULL;
     }
     if (!perfmap_is_written(host->process))
-        return error ? error_add(error, "for its names, start it with --perf-basic-prof") : NULL;
+        return error ? error_add(error, "%s", node_type.perf_map_advice) : NULL;
     error_free(error);
     if (*runtime)
         destroy(&(*runtime)->walker);

@@ -8,13 +8,16 @@ void plans_warn_of_missing(struct runtimes *self, const struct process_runtimes 
     if (self->modules[type].has_warned_of_plan || !frames || !self->engine)
         return;
     self->modules[type].has_warned_of_plan = true;
+    const char *other = state->process && !live_is_windows(state->process)
+                            ? runtime_types[type]->perf_map_advice
+                            : NULL;
     if (self->plans)
         log_warning(self->log,
                     "the %s engine has no room left to copy %s of %s: record fewer processes",
                     self->engine, frames, state->description);
     else
-        log_warning(self->log, "the %s engine cannot copy %s of %s: %s", self->engine, frames,
-                    state->description, self->plan_advice);
+        log_warning(self->log, "the %s engine cannot copy %s of %s: %s%s%s", self->engine, frames,
+                    state->description, self->plan_advice, other ? "; or " : "", other ?: "");
 }
 
 void plans_publish(struct runtimes *self, struct process_runtimes *state)

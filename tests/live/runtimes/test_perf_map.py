@@ -55,11 +55,12 @@ def test_without_a_map_one_line_says_what_is_missing(node, profile):
     warnings = profile(node(), "--engine", "perf", seconds=0.1).summary["warnings"]
     [warning] = [line for line in warnings if "node" in line]
     assert "cannot copy the JavaScript frames" in warning
+    assert "bpf engine" in warning and "--perf-basic-prof" in warning
 
 
 def test_without_a_map_one_line_says_how_to_get_one(launch, profile, jit, scratch):
     [warning] = profile(launch(jit, "none", cwd=scratch), seconds=0.1).summary["warnings"]
-    assert "write a perf map" in warning
+    assert "write a perf map" in warning and "node" not in warning
 
 
 @pytest.mark.parametrize("form", [full("map"), "dump", full("truncated"), full("replaced")])
