@@ -57,6 +57,7 @@ const struct runtime_type node_type = {
 
     .system_libraries = "libnode.so* libuv.so* node nodejs libnode.dll node.exe",
     .system_packages = "node:* " NODE_BUILTINS_MODULE,
+    .installed_packages = NODE_PACKAGES "*",
 
     .wait_rules = wait_rules,
 

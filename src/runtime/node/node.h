@@ -6,6 +6,8 @@
 
 /* The module of the code that V8 makes from no script. */
 #define NODE_BUILTINS_MODULE "[v8]"
+/* What the module of an installed package starts with, wherever that lies. */
+#define NODE_PACKAGES "node_modules/"
 
 struct v8_layout;
 struct thread_variable;

@@ -1,7 +1,9 @@
 #include "runtime/node/scripts.h"
 
+#include "runtime/node/node.h"
+
 #define FILE_URL "file://"
-#define PACKAGES "node_modules/"
+#define DEBIAN_PACKAGES "/usr/share/nodejs/"
 
 enum {
     MAX_SCRIPTS_LISTED = 1 << 20,
@@ -139,7 +141,20 @@ static void make_path(char *name, bool is_windows)
     *name = 0;
 }
 
-/* Reports show only what follows a module's last slash, so none has one. */
+/* What follows the innermost folder of packages, or "". */
+static const char *below_packages(const char *path)
+{
+    size_t length = strlen(DEBIAN_PACKAGES);
+    const char *rest = strncmp(path, DEBIAN_PACKAGES, length) == 0 ? path + length : "";
+    for (const char *at = path; (at = strstr(at, NODE_PACKAGES)); at++) {
+        if (at == path || at[-1] == '/')
+            rest = at + strlen(NODE_PACKAGES);
+    }
+    return rest;
+}
+
+/* Reports show only what follows a module's last slash, so a package's name has none. Any other
+ * script keeps its folder, since an application has many an index.js. */
 static char *module_of(const char *file)
 {
     if (strncmp(file, "node:", strlen("node:")) == 0)
@@ -147,19 +162,14 @@ static char *module_of(const char *file)
     AUTO_FREE char *path = heap_string(file);
     for (char *at = path; (at = strchr(at, '\\'));)
         *at = '/';
-    const char *package = NULL;
-    for (const char *at = path; (at = strstr(at, PACKAGES)); at++)
-        package = at + strlen(PACKAGES);
-    if (package && *package) {
-        size_t length = strcspn(package, "/");
-        const char *rest = package + length + 1;
-        return *package == '@' && package[length]
-                   ? heap_format("%.*s+%.*s", (int)length, package, (int)strcspn(rest, "/"), rest)
-                   : heap_format("%.*s", (int)length, package);
-    }
-    const char *last = strrchr(path, '/');
-    last = last ? last + 1 : path;
-    return heap_string(*last ? last : "[eval]");
+    const char *package = below_packages(path);
+    int length = (int)strcspn(package, "/");
+    if (!length)
+        return heap_string(*file ? file : "[eval]");
+    if (*package != '@' || !package[length])
+        return heap_format(NODE_PACKAGES "%.*s", length, package);
+    const char *name = package + length + 1;
+    return heap_format(NODE_PACKAGES "%.*s+%.*s", length, package, (int)strcspn(name, "/"), name);
 }
 
 static void destroy_script(struct v8_script *script)
@@ -195,7 +205,7 @@ struct v8_script *v8_scripts_find(struct v8_scripts *scripts, const struct v8_is
     }
     make_path(script->file, heap->layout.is_windows);
     script->module = module_of(script->file);
-    scripts->size += sizeof(*script) + 2 * strlen(script->file) +
+    scripts->size += sizeof(*script) + strlen(script->file) + strlen(script->module) +
                      script->line_starts.capacity * sizeof(uint32_t);
     map_put_pointer(&scripts->known, isolate->serial, (uint32_t)id, script);
     return script;

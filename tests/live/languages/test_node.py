@@ -135,6 +135,43 @@ def test_a_blocked_thread_has_v8s_own_backtrace(
     assert {"@shop+cart", "node:internal", "made.js"} <= {row["module"] for row in rows}
 
 
+@pytest.fixture
+def application(launch, scratch):
+    """Writes these scripts, and runs main.cjs."""
+
+    def application(scripts):
+        for name, source in scripts.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_text(source)
+        return launch(*command(), scratch / "main.cjs")
+
+    return application
+
+
+def test_a_wait_in_a_package_is_listed_under_the_application(application, attach):
+    process = application({
+        "main.cjs": "require('./our_node_modules/orders.cjs').go();",
+        "our_node_modules/orders.cjs": "exports.go = function save() { require('@db/pool')(); }",
+        "node_modules/@db/pool/index.js": """module.exports = function acquire() {
+            require("fs").writeSync(1, "ready\\n");
+            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }"""})
+    recording = attach("-p", process.pid, "-a", "waits", "-d", 0.2).finish()
+    rows = recording.report("--view", "waits")["rows"]
+    sites = {(row["function"], row["module"]) for row in rows}
+    assert ("save", "orders.cjs") in sites and ("acquire", "@db+pool") not in sites
+
+
+def test_scripts_of_one_name_stay_apart(application, profile):
+    handler = "exports.handle = function handle() { for (let n = 0; n < 1e6; n++); }"
+    process = application({
+        "main.cjs": """const routes = [require("./users"), require("./orders")];
+            require("fs").writeSync(1, "ready\\n");
+            for (;;) for (const route of routes) route.handle();""",
+        "users/index.js": handler, "orders/index.js": handler})
+    rows = profile(process, seconds=0.2).report("--view", "bottom-up")["rows"]
+    assert [row["module"] for row in rows if row["function"] == "handle"] == ["index.js"] * 2
+
+
 @every_build
 def test_an_add_on_a_pattern_a_builtin_and_webassembly(node, profile, samples_of, scratch, build):
     addon = scratch / "addon.node"
