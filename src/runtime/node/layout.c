@@ -70,6 +70,7 @@ enum symbol {
     SYMBOL_MAJOR,
     SYMBOL_MINOR,
     SYMBOL_EMBEDDER,
+    SYMBOL_CONSTANT,
     SYMBOL_CURRENT_ISOLATE,
     SYMBOL_ISOLATE_KEY,
     SYMBOL_HAS_ISOLATE_KEY,
@@ -87,6 +88,7 @@ static const char *const elf_names[SYMBOL_COUNT] = {
     "_ZN2v88internal7Version6major_E",
     "_ZN2v88internal7Version6minor_E",
     "_ZN2v88internal7Version9embedder_E",
+    "",
     "_ZN2v87Isolate13TryGetCurrentEv",
     "_ZN2v88internal7Isolate12isolate_key_E",
     "_ZN2v88internal7Isolate20isolate_key_created_E",
@@ -98,6 +100,7 @@ static const char *const pe_names[SYMBOL_COUNT] = {
     "?major_@Version@internal@v8@@0HA",
     "?minor_@Version@internal@v8@@0HA",
     "?embedder_@Version@internal@v8@@0PEBDEB",
+    "?kLineOffsetNotFound@Function@v8@@2HB",
     "?TryGetCurrent@Isolate@v8@@SAPEAV12@XZ",
     "", /* Node.js 18 for Windows has not been tried */
     "",
@@ -163,6 +166,7 @@ struct error *v8_layout_read(struct v8_layout *layout, struct live_process *proc
         found[layout->has_isolate_in_key ? SYMBOL_ISOLATE_KEY : SYMBOL_CURRENT_ISOLATE];
     layout->has_key = found[SYMBOL_HAS_ISOLATE_KEY];
     layout->embedder = found[SYMBOL_EMBEDDER];
+    layout->constant = found[SYMBOL_CONSTANT];
     layout->is_windows = live_is_windows(process);
     return NULL;
 }

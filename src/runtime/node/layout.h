@@ -90,7 +90,8 @@ struct v8_layout {
     /* Addresses in the binary */
     uint64_t current_isolate; /* that key, or else a function that loads that variable */
     uint64_t has_key;         /* a flag that is set once the key is made */
-    uint64_t embedder;        /* a variable of V8, which points to one of its constants */
+    uint64_t embedder;        /* a variable of V8, which points to one of its strings */
+    uint64_t constant;        /* one of V8's that is no string; only on Windows */
     bool is_windows;
 };
 

@@ -68,16 +68,18 @@ static uint64_t search_around(struct search *search, uint64_t anchor)
 }
 
 /* A table lies nearer to the variables if it is relocated or initialised at the start, or if the
- * linker has put it far from the strings. Neither is so in a program with a fixed address. */
-static uint64_t search_both_sides(struct search *search, uint64_t string)
+ * linker has put it far from the strings. Neither is so in a program with a fixed address. On
+ * Windows, LLD puts all strings last, and up to 40 MB lie between those and the other constants. */
+static uint64_t search_table(struct search *search, uint64_t string)
 {
     uint64_t variable = search->heap->layout.embedder;
     bool is_fixed = string <= UINT32_MAX;
-    return search_around(search, is_fixed ? string : variable)
+    return search_around(search, search->heap->layout.constant)
+               ?: search_around(search, is_fixed ? string : variable)
                ?: search_around(search, is_fixed ? variable : string);
 }
 
-static uint64_t any_constant(struct v8_heap *heap)
+static uint64_t any_string(struct v8_heap *heap)
 {
     return live_peek_word(heap->process, heap->layout.embedder);
 }
@@ -109,11 +111,11 @@ static bool accept_any(struct search *search, uint64_t address)
 uint64_t v8_find_builtin_names(struct v8_heap *heap)
 {
     struct search search = {heap, FIRST_BUILTIN, sizeof(FIRST_BUILTIN), accept_any, NULL};
-    uint64_t name = search_around(&search, any_constant(heap));
+    uint64_t name = search_around(&search, any_string(heap));
     if (!name)
         return 0;
     search = (struct search){heap, &name, sizeof(name), is_table_of_names, NULL};
-    return search_both_sides(&search, name);
+    return search_table(&search, name);
 }
 
 static bool take_sizes(struct search *search, uint64_t address)
@@ -137,5 +139,5 @@ static bool take_sizes(struct search *search, uint64_t address)
 void v8_find_bytecode_sizes(struct v8_heap *heap, struct v8_bytecode_sizes *sizes)
 {
     struct search search = {heap, SINGLE_SIZES, strlen(SINGLE_SIZES), take_sizes, sizes};
-    search_both_sides(&search, any_constant(heap));
+    search_table(&search, any_string(heap));
 }
