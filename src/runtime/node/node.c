@@ -11,6 +11,8 @@ struct node {
     struct runtime runtime;
     struct copy_plan plan;
     struct v8_walker walker;
+    const struct runtime_host *host;
+    bool has_warned;
 };
 
 static struct v8_walker *walker_of(struct runtime *runtime)
@@ -38,9 +40,23 @@ static void enter(struct runtime *runtime, uint64_t time)
     v8_walker_enter(walker_of(runtime), time, runtime->copied);
 }
 
+/* The interpreter is a builtin, and is known only by its name. */
+static void warn_of_nameless_builtins(struct node *self)
+{
+    const struct v8_isolates *isolates = &self->walker.isolates;
+    if (!isolates->builtins.count || isolates->names || self->has_warned)
+        return;
+    self->has_warned = true;
+    log_warning(self->host->log,
+                "cannot find the names of V8's builtins in %s, so its interpreted functions read "
+                "[builtin]: start it with --always-sparkplug, or use a later stackout",
+                self->host->description);
+}
+
 static void poll_runtime(struct runtime *runtime)
 {
     struct v8_walker *walker = walker_of(runtime);
+    warn_of_nameless_builtins(CONTAINER_OF(runtime, struct node, runtime));
     v8_walker_poll(walker);
     runtime->is_urgent =
         walker->new_code_at && live_now(walker->heap.process) < walker->new_code_at + URGENT_TIME;
@@ -59,6 +75,7 @@ struct runtime *node_create(const struct runtime_host *host, const struct v8_lay
     struct node *self = heap_allocate(1, sizeof(*self));
     self->runtime = (struct runtime){
         {step, .destroy = destroy}, claim, enter, poll_runtime, .plan = &self->plan};
+    self->host = host;
     v8_frames_write_plan(&self->plan, layout, isolate);
     v8_walker_init(&self->walker, host->process, host->names, layout);
     if (host->follows_plans)

@@ -279,6 +279,22 @@ def test_an_unknown_version_has_the_names_in_its_perf_map(profile, cleanup, unkn
     assert recording.summary["functions"][0]["function"] == "spin"
 
 
+@pytest.mark.full
+def test_builtins_without_names_give_one_line(node, profile):
+    process = node("26", "shares.cjs")
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+        for start, end in re.findall(r"(\w+)-(\w+) r--p .*libnode", maps):
+            start, end = int(start, 16), int(end, 16)
+            memory.seek(start)
+            for found in re.finditer(b"DeoptimizationEntry_Eager", memory.read(end - start)):
+                memory.seek(start + found.start())
+                memory.write(b"X")
+    recording = profile(process)
+    assert recording.result.stderr.count("cannot find the names of V8's builtins") == 1
+    recording.stacks.expect_whole(cut=0.01)
+
+
 @pytest.mark.parametrize("version", ["debian", full("18"), full("24")])
 def test_garbage_in_the_process(node, survive_garbage, version):
     survive_garbage(node(version, "shares.cjs"), seed=1, intact=60)
