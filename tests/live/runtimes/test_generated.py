@@ -26,7 +26,7 @@ def test_luajit_traces_have_the_callers_of_the_interpreter(launch, profile, mode
 @pytest.mark.full
 @pytest.mark.parametrize("version", ["3.12", "3.13"])
 def test_python_with_its_trampolines(launch, profile, remove_map, version, kernel_engine):
-    """With the perf engine the names are those of its map. Otherwise each function is there once."""
+    """With the perf engine the names are its map's. With any, each function is there once."""
     python = conda_prefix(f"python={version}", "linux-64") / "bin/python3"
     process = launch(python, "-X", "perf", FOLDER / "service.py")
     remove_map(process)
