@@ -59,7 +59,9 @@ def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
     assert name not in modules() and name in modules("--frames", "all") & modules("--module", name)
     [first] = recording.report("--view", "lines", "--limit", 1)["rows"]
     assert (first["function"], first["file"]) == ("spin", str(WORKLOADS / "shapes.py"))
-    assert modules("--frames", "user") <= {"shapes.py", None}
+    # ctypes calls libffi, which is no system code, and now and then a sample lands there.
+    users = modules("--frames", "user") - {None}
+    assert {module for module in users if not module.startswith("libffi")} == {"shapes.py"}
     assert "which --frames all lists apart" in recording.text()
 
 

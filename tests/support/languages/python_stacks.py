@@ -47,5 +47,5 @@ def expect_shapes(samples, build):
     loop = "<module>;(?:[\\w.]*run\\w*;)+outer"
     spinning = stacks.through("spin")
     expect_only(spinning, f"{loop};(?:{'|'.join(ways)});spin")
-    assert all(spinning.matching(f"{loop};{way};spin").total for way in ways)
+    assert all(spinning.matching(f"{loop};{way};spin").total for way in ways), spinning
     stacks.expect_whole(cut=0.01)

@@ -30,12 +30,13 @@ async def inner():
 
 
 async def outer():
+    # Only once: under Wine, samples fall in step with the event loop's system calls.
+    await asyncio.sleep(0)
     while True:
         await inner()
         generators()
         callbacks()
         Größe().計算()
-        await asyncio.sleep(0)
 
 
 @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
