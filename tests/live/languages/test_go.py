@@ -41,8 +41,9 @@ def expect_shares(recording):
 
 
 @pytest.mark.parametrize("build", BUILDS)
-def test_shares_of_a_stripped_program(launch, profile, scratch, build):
-    expect_shares(profile(launch(*shares_command(scratch, build)), seconds=1))
+def test_shares_of_a_stripped_program(launch, record, scratch, build):
+    # 7,000 samples make the bound 3 points.
+    expect_shares(record(launch(*shares_command(scratch, build)), rate=9999, seconds=0.8))
 
 
 @pytest.mark.full
