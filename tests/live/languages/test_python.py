@@ -49,19 +49,20 @@ def test_shares(python, record, samples_of, build):
 
 
 def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
-    recording = record(python("debian", "shapes.py"))
+    recording = record(python("debian", "shares.py"))
     name = debian_name()
 
-    def modules(*options):
-        rows = recording.report("--view", "lines", "--limit", 0, *options)["rows"]
-        return {row["module"] for row in rows}
+    def rows(*options):
+        return recording.report("--view", "lines", "--limit", 0, *options)["rows"]
 
-    assert name not in modules() and name in modules("--frames", "all") & modules("--module", name)
-    [first] = recording.report("--view", "lines", "--limit", 1)["rows"]
-    assert (first["function"], first["file"]) == ("spin", str(WORKLOADS / "shapes.py"))
-    # ctypes calls libffi, which is no system code, and now and then a sample lands there.
-    users = modules("--frames", "user") - {None}
-    assert {module for module in users if not module.startswith("libffi")} == {"shapes.py"}
+    def share(*options):
+        return sum(row["self_percent"] for row in rows(*options) if row["module"] == name) / 100
+
+    # A stack that is cut may have no Python function to count it for.
+    assert share() < 0.02 and share("--frames", "all") > 0.1 and share("--module", name) > 0.1
+    first = rows()[0]
+    assert (first["function"], first["file"]) == ("fifty", str(WORKLOADS / "shares.py"))
+    assert {row["module"] for row in rows("--frames", "user")} <= {"shares.py", None}
     assert "which --frames all lists apart" in recording.text()
 
 
