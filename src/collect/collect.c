@@ -256,9 +256,9 @@ static void note_thinning(struct collection *self)
     self->recent_noise = MAX(self->recent_noise, thinning_noise(count));
     if (count.ticks == count.samples || has_warned)
         return;
-    log_warning(&self->output.log,
-                "samples came faster than they could be read, so the rate is lowered while that "
-                "lasts; the shares stay true");
+    log_warning(&self->output.log, "samples came faster than they could be read, or their stacks "
+                                   "were too deep to copy so often, "
+                                   "so the rate is lowered while that lasts; the shares stay true");
 }
 
 static void poll_source(struct collection *self, uint64_t timeout)

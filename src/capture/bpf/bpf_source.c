@@ -25,6 +25,7 @@
 
 enum {
     MAX_BUSY_RECORD_WAITS = 20,
+    ITEMS_COUNTED_AS_A_WAIT = 16 << 10, /* bytes; so fewer short waits are kept of deep stacks */
     HISTORY_RING_SIZE = 512 * 1024,
 };
 
@@ -193,6 +194,8 @@ static void on_sample(struct bpf_source *self, const struct ring_delivery *deliv
 {
     const struct record_sample *sample = (const void *)delivery->prefix;
     struct event *event = reassemble(&self->reassembly, sample, delivery->rest);
+    if (sample->purpose >= PURPOSE_RESUMED)
+        self->waits.join.count += event->stack.copied.left / ITEMS_COUNTED_AS_A_WAIT;
     if (sample->purpose == PURPOSE_RESUMED || sample->purpose == PURPOSE_AHEAD) {
         wait_join_add_stack(&self->waits.join, event, sample->purpose, self->sink);
         return;

@@ -6,10 +6,17 @@
 #include "capture/bpf/holes.bpf.h"
 #include "capture/bpf/rings.bpf.h"
 #include "capture/plan/plan_steps.h"
+#include "capture/thinning.h"
 
 enum {
     /* The verifier follows each pass of a loop, so a long loop is made of three short ones. */
     BATCH_SIZE = 32,
+    /* Nanoseconds. What runs take beyond this much each is kept to one part in that many of a CPU's
+     * time: ticks are thinned by one level for each so much of it that is yet to be made up for. */
+    FREE_RUN_TIME = 50000,
+    RUN_COST_RATIO = 50,
+    DEBT_PER_LEVEL = 1000000,
+    MAX_ROUND_TIME = 200 * BATCH_SIZE * BATCH_SIZE,
 };
 
 _Static_assert(BATCH_SIZE *BATCH_SIZE *BATCH_SIZE == PLAN_MAX_TURNS, "");
@@ -39,6 +46,7 @@ struct lane_run {
     struct plan_run run;
     __u32 piece_count;
     __u32 is_ring_full;
+    __u64 debt_free_at; /* when its long runs will have been made up for */
 };
 
 struct {
@@ -130,6 +138,33 @@ static __always_inline const struct copy_plan *plan_of(struct task_struct *task,
     return plan ?: bpf_map_lookup_elem(&plans, &key);
 }
 
+/* A stack of thousands of frames takes a millisecond to copy, which can be all of a thread's time.
+ * The level goes by earlier ticks alone, so the shares stay true. */
+static __always_inline __u32 thinning_level_for_plans(void)
+{
+    __u32 key = LANE_TICK;
+    const struct lane_run *lane = has_plans ? bpf_map_lookup_elem(&lane_runs, &key) : NULL;
+    __u64 now = lane ? bpf_ktime_get_ns() : 0;
+    if (!lane || lane->debt_free_at <= now)
+        return 0;
+    __u64 level = (lane->debt_free_at - now) / RUN_COST_RATIO / DEBT_PER_LEVEL;
+    return level < THINNING_MAX_LEVEL ? level : THINNING_MAX_LEVEL;
+}
+
+/* The hypervisor may have interrupted the run, so it is charged no more than its rounds explain. */
+static __always_inline void charge_run(struct lane_run *lane, __u64 began, __u64 rounds)
+{
+    __u64 now = bpf_ktime_get_ns();
+    if (now - began <= FREE_RUN_TIME)
+        return;
+    __u64 cost = now - began - FREE_RUN_TIME;
+    __u64 explained = (rounds + 1) * MAX_ROUND_TIME;
+    cost = cost < explained ? cost : explained;
+    __u64 due = (lane->debt_free_at > now ? lane->debt_free_at : now) + cost * RUN_COST_RATIO;
+    __u64 limit = now + (THINNING_MAX_LEVEL + 1ULL) * DEBT_PER_LEVEL * RUN_COST_RATIO;
+    lane->debt_free_at = due < limit ? due : limit;
+}
+
 /* NULL if the process has no plan. The sample has its registers already. */
 static __always_inline const struct lane_run *follow_plan(struct task_struct *task,
                                                           const struct record_sample *sample)
@@ -147,9 +182,12 @@ static __always_inline const struct lane_run *follow_plan(struct task_struct *ta
     run->stack_base = sample->stack_base;
     run->room = max_stack;
     lane->piece_count = lane->is_ring_full = 0;
+    __u64 began = bpf_ktime_get_ns();
     plan_run_begin(run);
-    for (__u32 round = 0; round < BATCH_SIZE && take_batches(lane, plan); round++)
-        continue;
+    __u32 rounds = 0;
+    while (rounds < BATCH_SIZE && take_batches(lane, plan))
+        rounds++;
     plan_run_end(run, plan);
+    charge_run(lane, began, rounds);
     return lane;
 }

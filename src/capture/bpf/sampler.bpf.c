@@ -35,7 +35,7 @@ static __always_inline void note_kernel_frames(struct bpf_perf_event_data *conte
     tick->prefix = prefix_of(0, RECORD_KERNEL_FRAMES, size > 0 ? size : 0);
 }
 
-/* Whether to send this tick, going by the fill of its ring. */
+/* Whether to send this tick, going by the fill of its ring and the cost of earlier ones. */
 static __always_inline bool survives_thinning(struct tick *tick)
 {
     void *ring = this_ring();
@@ -43,6 +43,8 @@ static __always_inline bool survives_thinning(struct tick *tick)
         return false;
     __u32 level = thinning_level(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA),
                                  bpf_ringbuf_query(ring, BPF_RB_RING_SIZE));
+    __u32 for_plans = thinning_level_for_plans();
+    level = level > for_plans ? level : for_plans;
     tick->thinning = level;
     if (level <= THINNING_MAX_LEVEL)
         return !level || thinning_keeps(level, bpf_get_prandom_u32());

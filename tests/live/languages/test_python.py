@@ -190,6 +190,14 @@ def test_a_wait_for_the_gil_is_a_lock_with_its_holder(python, record, build):
     assert lock["holders"][0]["seconds"] > lock["seconds"] / 2
 
 
+def test_very_deep_stacks_are_sampled_less_often(python, record):
+    recording = record(python("debian", "deep.py"), "--max-frames", 100, rate=999, seconds=1)
+    summary = recording.summary
+    assert 5 < summary["samples"] < summary["cpu_seconds"] * 999 / 4
+    assert summary["functions"][0]["function"] == "descend"
+    assert "too deep to copy so often" in recording.result.stderr
+
+
 def test_an_unknown_version_gives_native_frames_and_says_why(launch, record, scratch):
     program = scratch / "python3.99"
     image = open(interpreter(), "rb").read()

@@ -5,29 +5,30 @@ import os
 import sys
 
 
-def fifty():
+def fifty(size):
     for _ in range(50):
-        for _ in range(200):
+        for _ in range(size):
             pass
 
 
-def thirty():
+def thirty(size):
     for _ in range(30):
-        for _ in range(200):
+        for _ in range(size):
             pass
 
 
-def twenty():
+def twenty(size):
     for _ in range(20):
-        for _ in range(200):
+        for _ in range(size):
             pass
 
 
 def main(rounds):
-    for _ in range(rounds):
-        fifty()
-        thirty()
-        twenty()
+    for number in range(rounds):
+        size = 150 + number * 37 % 101  # so that no round keeps step with the timer
+        fifty(size)
+        thirty(size)
+        twenty(size)
 
 
 main(20)
