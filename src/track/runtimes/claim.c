@@ -71,20 +71,24 @@ static uint64_t hints_of(struct runtimes *self, struct loaded_module *entry)
     return entry->runtime_hints;
 }
 
+/* The one that was attached to first is most likely the parent, which outlives its workers. */
 static void borrow_from_relative(struct runtimes *self, struct snapshot *snapshot, size_t type)
 {
     if (!snapshot->copied.left)
         return;
+    struct process_runtimes *oldest = NULL;
     map_each (entry, &self->states) {
         struct process_runtimes *relative = entry->pointer;
         const struct slot *slot = &relative->slots[type];
         if (slot->plan_id && slot->runtime->serves_forks &&
-            copied_items_of_part(snapshot->copied, slot->plan_id).is_present) {
-            snapshot->runtimes = relative;
-            enter(snapshot, type);
-            return;
-        }
+            (!oldest || relative->attached_at < oldest->attached_at) &&
+            copied_items_of_part(snapshot->copied, slot->plan_id).is_present)
+            oldest = relative;
     }
+    if (!oldest)
+        return;
+    snapshot->runtimes = oldest;
+    enter(snapshot, type);
 }
 
 static void warn_of_engine(struct runtimes *self, const struct snapshot *snapshot, size_t type)

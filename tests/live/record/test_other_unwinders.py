@@ -68,7 +68,7 @@ def test_a_real_interpreter_against_eu_stack(launch, record):
         list(map(lambda row: sorted((x for x in row), key=functools.cmp_to_key(compare)), [[1, 2]]))
     """
     python = launch("/usr/bin/python3", "-c", program)
-    stacks = record(python).stacks
+    stacks = record(python, engine="perf").stacks  # which leaves the interpreter's loop in place
     python.suspend()
     # The two innermost frames depend on the instant of the stop.
     theirs = eu_stack(python.pid)[:-2]

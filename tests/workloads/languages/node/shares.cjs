@@ -7,22 +7,24 @@ function spin(rounds, value) {
   return value;
 }
 
-function fifty(value) {
-  return spin(50000, value) + 1;
+function fifty(unit, value) {
+  return spin(5 * unit, value) + 1;
 }
 
-function thirty(value) {
-  return spin(30000, value) + 1;
+function thirty(unit, value) {
+  return spin(3 * unit, value) + 1;
 }
 
-function twenty(value) {
-  return spin(20000, value) + 1;
+function twenty(unit, value) {
+  return spin(2 * unit, value) + 1;
 }
 
+// The lengths vary, so that no sampling rate keeps in step with them.
 function round(value) {
-  value = fifty(value & 0xffff);
-  value = thirty(value & 0xffff);
-  return twenty(value & 0xffff);
+  const unit = 5000 + (value & 8191);
+  value = fifty(unit, value & 0xffff);
+  value = thirty(unit, value & 0xffff);
+  return twenty(unit, value & 0xffff);
 }
 
 function main() {

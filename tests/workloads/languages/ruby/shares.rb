@@ -5,14 +5,16 @@ def spin(rounds)
   sum
 end
 
-def fifty = spin(5_000)
-def thirty = spin(3_000)
-def twenty = spin(2_000)
+def fifty(unit) = spin(5 * unit)
+def thirty(unit) = spin(3 * unit)
+def twenty(unit) = spin(2 * unit)
 
+# The lengths vary, so that no sampling rate keeps in step with them.
 def cycle
-  fifty
-  thirty
-  twenty
+  unit = 500 + ($count = ($count || 0) + 1) * 617 % 1009
+  fifty(unit)
+  thirty(unit)
+  twenty(unit)
 end
 
 100.times { cycle }
