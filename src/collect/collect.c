@@ -331,6 +331,8 @@ static struct error *sample_until_ending(struct collection *self)
 {
     uint64_t duration = self->options->duration ? self->options->duration : UINT64_MAX;
     uint64_t next_flush = FLUSH_INTERVAL;
+    /* A runtime learns from the first samples which code it has to read. */
+    self->is_urgent = tracker_has_runtimes(self->tracker);
     while (!(self->ending = ending_find(self))) {
         uint64_t began = os_monotonic_time();
         uint64_t timeout = MIN(poll_interval(self), duration - self->status.elapsed);

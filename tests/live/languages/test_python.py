@@ -32,7 +32,7 @@ def samples_of(tool):
 
 
 def expect_shares(stacks):
-    expect_only(stacks, down("<module>", "main", "(?:fifty|thirty|twenty)"))
+    expect_only(stacks, down("<module>", "main", "(?:fifty|thirty|twenty)", "spin"))
     for name, share in ("fifty", 0.5), ("thirty", 0.3), ("twenty", 0.2):
         assert stacks.through(name).total / stacks.total == approx_share(share, stacks.total)
 
@@ -44,8 +44,7 @@ def test_shares(python, record, samples_of, build):
     stacks = python_stacks(samples_of(recording))
     assert stacks.total > 7000
     expect_shares(stacks)
-    assert [row["function"] for row in recording.summary["functions"][:3]] == [
-        "fifty", "thirty", "twenty"]
+    assert recording.summary["functions"][0]["function"] == "spin"
 
 
 def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
@@ -61,7 +60,7 @@ def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
     # A stack that is cut may have no Python function to count it for.
     assert share() < 0.02 and share("--frames", "all") > 0.1 and share("--module", name) > 0.1
     first = rows()[0]
-    assert (first["function"], first["file"]) == ("fifty", str(WORKLOADS / "shares.py"))
+    assert (first["function"], first["file"]) == ("spin", str(WORKLOADS / "shares.py"))
     assert {row["module"] for row in rows("--frames", "user")} <= {"shares.py", None}
     assert "which --frames all lists apart" in recording.text()
 

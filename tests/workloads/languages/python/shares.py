@@ -1,34 +1,34 @@
 """Spends 50, 30 and 20 parts of its time in three functions. `shares.py ROUNDS` does so in
 workers that each live for that many rounds, as those of a server that replaces them."""
 
+import itertools
 import os
 import sys
 
 
-def fifty(size):
-    for _ in range(50):
-        for _ in range(size):
-            pass
+def spin(size):
+    for _ in itertools.repeat(None, size):
+        str(_)
 
 
-def thirty(size):
-    for _ in range(30):
-        for _ in range(size):
-            pass
+def fifty(unit):
+    spin(5 * unit)
 
 
-def twenty(size):
-    for _ in range(20):
-        for _ in range(size):
-            pass
+def thirty(unit):
+    spin(3 * unit)
+
+
+def twenty(unit):
+    spin(2 * unit)
 
 
 def main(rounds):
     for number in range(rounds):
-        size = 150 + number * 37 % 101  # so that no round keeps step with the timer
-        fifty(size)
-        thirty(size)
-        twenty(size)
+        unit = 200 + number * 617 % 401  # so that no round keeps step with the timer
+        fifty(unit)
+        thirty(unit)
+        twenty(unit)
 
 
 main(20)
