@@ -72,9 +72,11 @@ def of_main_thread(samples, process):
 def test_shares(node, record, samples_of, build, tier):
     process = node(build, "shares.cjs", flags=TIERS[tier])
     process.work(0.3)
-    # 7,000 samples make the bound 3 points.
-    recording = record(process, rate=9999, seconds=0.8)
-    samples = of_main_thread(samples_of(recording), process)
+    # 7,000 samples make the bound 3 points. Those before them may predate the first read of the
+    # loop's code, and so lack its inlined calls.
+    recording = record(process, rate=9999, seconds=1.2)
+    samples = of_main_thread(samples_of(recording), process)[-7000:]
+    assert len(samples) == 7000
     expect_shares(stacks_of(samples))
     assert not re.search("JavaScript|generated code|not the usual", recording.log())
     spinning = [frame for sample in samples for frame in sample.frames
