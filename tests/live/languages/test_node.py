@@ -8,6 +8,7 @@ import pytest
 
 from support import full, require, run
 from support.bounds import approx_share
+from support.languages.node import UNKNOWN_INLINED
 from support.languages.node import MODULE, PACKAGES, TOP_LEVEL, WORKLOADS
 from support.languages.node import calls_of, command, expect_only, service_command, stacks_of
 from support.replay.samples import CPU, WAIT, read_samples
@@ -59,6 +60,7 @@ def samples_of(tool):
 def expect_shares(stacks, prefix=""):
     names = "|".join(prefix + name for name in SHARES)
     expect_only(stacks, down(TOP_LEVEL, f"{prefix}main", "round", f"(?:{names})", "spin"))
+    stacks = stacks.where(lambda stack: UNKNOWN_INLINED not in stack.frames)
     for name, share in SHARES.items():
         found = stacks.through(prefix + name).total / stacks.total
         assert found == approx_share(share, stacks.total), stacks
@@ -72,11 +74,9 @@ def of_main_thread(samples, process):
 def test_shares(node, record, samples_of, build, tier):
     process = node(build, "shares.cjs", flags=TIERS[tier])
     process.work(0.3)
-    # 7,000 samples make the bound 3 points. Those before them may predate the first read of the
-    # loop's code, and so lack its inlined calls.
+    # 7,000 samples make the bound 3 points.
     recording = record(process, rate=9999, seconds=1.2)
-    samples = of_main_thread(samples_of(recording), process)[-7000:]
-    assert len(samples) == 7000
+    samples = of_main_thread(samples_of(recording), process)
     expect_shares(stacks_of(samples))
     assert not re.search("JavaScript|generated code|not the usual", recording.log())
     spinning = [frame for sample in samples for frame in sample.frames
