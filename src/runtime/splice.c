@@ -141,7 +141,7 @@ static size_t place_run(struct splice *splice, const struct native_stack *stack,
     return call;
 }
 
-static void cut_from(struct splice *splice, const struct native_stack *stack, size_t index)
+void splice_cut_from(struct splice *splice, const struct native_stack *stack, size_t index)
 {
     for (; index < stack->count; index++)
         splice->is_dropped[index] = true;
@@ -162,7 +162,7 @@ void splice_interpreted_frames(struct splice *splice, const struct native_stack 
         size_t place = place_run(splice, stack, loop, &pairing, &frames[last]);
         /* The list and the stack disagree, as they do halfway through a switch of fibers. */
         if (place == SIZE_MAX) {
-            cut_from(splice, stack, MAX(pairing.next, 1U));
+            splice_cut_from(splice, stack, MAX(pairing.next, 1U));
             return;
         }
         for (; first <= last; first++) {
@@ -173,7 +173,7 @@ void splice_interpreted_frames(struct splice *splice, const struct native_stack 
             splice->added.items[first_added].frame.guessed = true;
     }
     if (is_cut)
-        cut_from(splice, stack, MAX(pairing.next, 1U));
+        splice_cut_from(splice, stack, MAX(pairing.next, 1U));
 }
 
 void splice_note_missing_frames(struct splice *splice, const struct native_stack *stack,
@@ -181,5 +181,5 @@ void splice_note_missing_frames(struct splice *splice, const struct native_stack
 {
     size_t call = next_call(loop, stack, 0);
     if (call < stack->count)
-        cut_from(splice, stack, call + 1);
+        splice_cut_from(splice, stack, call + 1);
 }

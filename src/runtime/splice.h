@@ -35,6 +35,9 @@ static inline void splice_add(struct splice *splice, size_t index, uint64_t toke
     array_push(&splice->added, (struct spliced_frame){index, {.offset = token}});
 }
 
+/* Drops the native frames from `index` outwards, and marks the stack as cut. */
+void splice_cut_from(struct splice *splice, const struct native_stack *stack, size_t index);
+
 /* Writes the changed stack, leaf first, as far as there is room. Returns its whole length. */
 size_t splice_apply(struct splice *splice, const struct native_stack *stack, struct frame *frames,
                     size_t capacity);

@@ -1,10 +1,10 @@
 #include "capture/linux/blocked_stack.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 #include "os/linux/descriptor.h"
 #include "process/linux/proc.h"
+#include "process/linux/remote_memory.h"
 
 static uint64_t number_after(const char *status, const char *key)
 {
@@ -28,10 +28,7 @@ bool blocked_stack_read(struct blocked_stack *stack, uint32_t tid, uint64_t poin
                         bool is_whole)
 {
     stack->bytes.size = 0;
-    struct iovec local = {buffer_extend(&stack->bytes, size), size};
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
-    struct iovec remote = {(void *)pointer, size};
-    ssize_t copied = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+    ssize_t copied = remote_memory_copy(tid, pointer, buffer_extend(&stack->bytes, size), size);
     if (copied <= 0)
         return false;
     stack->segment = (struct stack_segment){pointer, (size_t)copied, stack->bytes.bytes};

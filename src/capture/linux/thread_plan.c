@@ -1,10 +1,10 @@
 #include "capture/linux/thread_plan.h"
 
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/compiler.h"
+#include "process/linux/remote_memory.h"
 
 enum {
     MAX_ROBUST_LIST_OFFSET = 1024, /* in glibc's struct pthread */
@@ -18,12 +18,9 @@ struct thread_memory {
 static enum memory_status read_memory(struct target_memory *memory, uint64_t address, void *into,
                                       size_t size)
 {
-    pid_t tid = (pid_t)CONTAINER_OF(memory, struct thread_memory, memory)->tid;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
-    struct iovec remote = {(void *)address, size};
-    return process_vm_readv(tid, &(struct iovec){into, size}, 1, &remote, 1, 0) == (ssize_t)size
-               ? MEMORY_OK
-               : MEMORY_UNREADABLE;
+    uint32_t tid = CONTAINER_OF(memory, struct thread_memory, memory)->tid;
+    return remote_memory_copy(tid, address, into, size) == (ssize_t)size ? MEMORY_OK
+                                                                         : MEMORY_UNREADABLE;
 }
 
 /* /proc does not show a thread pointer. But glibc tells the kernel of each thread's list of robust

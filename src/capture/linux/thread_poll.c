@@ -3,12 +3,12 @@
 #include <elf.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "arch/linux/thread_regs.h"
 #include "capture/linux/thread_plan.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
+#include "process/linux/remote_memory.h"
 
 enum {
     CALL_ARGUMENTS = 6,
@@ -59,11 +59,9 @@ static int descriptor_of(uint32_t tid, const struct wait_call *call)
     if (!wait_call_polls_one_file(call))
         return -1;
     struct pollfd polled;
-    struct iovec local = {&polled, sizeof(polled)};
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
-    struct iovec remote = {(void *)call->arguments[0], sizeof(polled)};
-    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == sizeof(polled) ? polled.fd
-                                                                                    : -1;
+    return remote_memory_copy(tid, call->arguments[0], &polled, sizeof(polled)) == sizeof(polled)
+               ? polled.fd
+               : -1;
 }
 
 static struct wait classify(struct thread_poller *poller, uint32_t tid, struct wait_call *call)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
 #include <time.h>
 
 #include "base/arena.h"
@@ -14,6 +13,7 @@
 #include "os/os.h"
 #include "process/linux/mapped_file.h"
 #include "process/linux/proc.h"
+#include "process/linux/remote_memory.h"
 
 /* Looking for every runtime takes dozens of searches in a row, which share one read of the maps. */
 #define MAX_CODE_AGE MILLISECOND
@@ -43,19 +43,13 @@ static struct linux_process *self_of(struct live_process *process)
     return CONTAINER_OF(process, struct linux_process, process);
 }
 
-/* Unlike the mem file, this call never touches pages that the process itself may not read. */
-static ssize_t copy(uint32_t thread, uint64_t address, void *into, size_t size)
-{
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
-    struct iovec remote = {(void *)address, size};
-    return process_vm_readv((pid_t)thread, &(struct iovec){into, size}, 1, &remote, 1, 0);
-}
-
 static enum memory_status read_memory(struct target_memory *memory, uint64_t address, void *into,
                                       size_t size)
 {
     struct linux_process *self = CONTAINER_OF(memory, struct linux_process, process.memory);
-    return copy(self->thread, address, into, size) == (ssize_t)size ? MEMORY_OK : MEMORY_UNREADABLE;
+    return remote_memory_copy(self->thread, address, into, size) == (ssize_t)size
+               ? MEMORY_OK
+               : MEMORY_UNREADABLE;
 }
 
 /* The last number of the line is the id in the innermost namespace. */
@@ -270,7 +264,7 @@ static const struct live_operations operations = {
 struct error *live_open(uint32_t pid, struct live_process **process)
 {
     uint32_t thread = proc_live_thread(pid);
-    if (copy(thread, 0, &(char){0}, 1) < 0 && errno != EFAULT) {
+    if (remote_memory_copy(thread, 0, &(char){0}, 1) < 0 && errno != EFAULT) {
         struct error *error = error_system(errno, "reading its memory");
         return error_add(error, "run stackout with sudo, or in a container with CAP_SYS_PTRACE");
     }

@@ -298,13 +298,6 @@ static void place_frames(const struct job *job, ptrdiff_t outermost_call)
     }
 }
 
-static void cut_from(const struct job *job, size_t index)
-{
-    for (; index < job->stack->count; index++)
-        job->splice->is_dropped[index] = true;
-    job->splice->end = STACK_CUT_RUNTIME_FRAMES;
-}
-
 void ruby_placement_splice(struct ruby_placement *placement, const struct ruby_thread *thread,
                            const struct ruby_frames *frames, const struct native_stack *stack,
                            struct splice *splice)
@@ -326,7 +319,10 @@ void ruby_placement_splice(struct ruby_placement *placement, const struct ruby_t
         size_t runs = job.entries + (frames->list.count &&
                                      !placement->placed.items[frames->list.count - 1].is_entry);
         place_frames(&job, (ptrdiff_t)runs - 1);
-        cut_from(&job, runs > calls ? stack->count : runs ? placement->calls.items[runs - 1] : 1);
+        splice_cut_from(splice, stack,
+                        runs > calls ? stack->count
+                        : runs       ? placement->calls.items[runs - 1]
+                                     : 1);
     } else if (!stack->is_whole) {
         place_frames(&job, (ptrdiff_t)job.entries - 1);
     } else if (job.entries <= calls + 1 && calls <= job.entries + 1 &&
@@ -334,7 +330,7 @@ void ruby_placement_splice(struct ruby_placement *placement, const struct ruby_t
         /* For a moment, the innermost run exists without its call, or the call without its run. */
         place_frames(&job, (ptrdiff_t)calls - 1);
     } else {
-        cut_from(&job, calls ? placement->calls.items[0] + 1 : 1);
+        splice_cut_from(splice, stack, calls ? placement->calls.items[0] + 1 : 1);
     }
 }
 
