@@ -8,7 +8,6 @@ import pytest
 
 from support import full, require, run
 from support.bounds import approx_share
-from support.languages.node import UNKNOWN_INLINED
 from support.languages.node import MODULE, PACKAGES, TOP_LEVEL, WORKLOADS
 from support.languages.node import calls_of, command, expect_only, service_command, stacks_of
 from support.replay.samples import CPU, WAIT, read_samples
@@ -60,7 +59,6 @@ def samples_of(tool):
 def expect_shares(stacks, prefix=""):
     names = "|".join(prefix + name for name in SHARES)
     expect_only(stacks, down(TOP_LEVEL, f"{prefix}main", "round", f"(?:{names})", "spin"))
-    stacks = stacks.where(lambda stack: UNKNOWN_INLINED not in stack.frames)
     for name, share in SHARES.items():
         found = stacks.through(prefix + name).total / stacks.total
         assert found == approx_share(share, stacks.total), stacks

@@ -15,7 +15,7 @@ PACKAGES = {"18": "18.20.5", "20": "20.20.2", "22.8": "22.8.0", "22": "22.22.3",
 WINDOWS_PACKAGES = {"20": "20.20.0", "22": "22.22.2"}
 MODULE = "[javascript]"
 TOP_LEVEL = r"<anonymous@\w+\.cjs:1>"
-UNKNOWN_INLINED = "[unknown inlined call]"
+UNKNOWN = ("?", "[unknown inlined call]")
 
 
 def debian_18():
@@ -71,7 +71,7 @@ def stacks_of(samples, also=None):
         names = ["[truncated]"] * (sample.end != "whole")
         for frame in sample.frames[::-1]:
             for name, file, _ in frame.locations[::-1] or [("?", "", 0)]:
-                is_script = name in ("?", UNKNOWN_INLINED) or file and not file.startswith("node:")
+                is_script = name in UNKNOWN or file and not file.startswith("node:")
                 if frame.module == MODULE and is_script or also and re.fullmatch(also, name):
                     names.append(name)
         stacks.append(Stack(str(sample.tid), names, 1))
@@ -79,11 +79,8 @@ def stacks_of(samples, also=None):
 
 
 def expect_only(stacks, chain):
-    """Every stack has the chain, but for the 1% that may be cut. What is left of those is right.
-    V8 may optimise a function during the recording, whose inlined calls are unknown at first."""
-    stacks.limit_cut(stacks.through(re.escape(UNKNOWN_INLINED)), 0.1)
+    """Every stack has the chain, but for the 1% that may be cut. What is left of those is right."""
     wrong = stacks.where(lambda stack: not (
-        re.fullmatch(chain, stack.chain.partition(f";{UNKNOWN_INLINED}")[0])
-        or stack.chain == "[truncated]" or stack.is_end_of(chain)))
+        re.fullmatch(chain, stack.chain) or stack.chain == "[truncated]" or stack.is_end_of(chain)))
     assert not wrong.total, wrong
     stacks.expect_whole(cut=0.01)

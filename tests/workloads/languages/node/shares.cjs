@@ -20,18 +20,23 @@ function twenty(unit, value) {
 }
 
 // The lengths vary, so that no sampling rate keeps in step with them.
-function round(value) {
-  const unit = 5000 + (value & 8191);
+function round(scale, value) {
+  const unit = (scale * (5000 + (value & 8191))) >> 12;
   value = fifty(unit, value & 0xffff);
   value = thirty(unit, value & 0xffff);
   return twenty(unit, value & 0xffff);
 }
 
+// V8 optimises by the number of calls and loops, so many short rounds come first. They take every
+// branch, so that the code which is there at "ready" stays.
 function main() {
-  let value = 1;
-  for (let count = 0; count < 100; count++) value = round(value);
-  require("fs").writeSync(1, "ready\n");
-  for (;;) value = round(value);
+  const { writeSync } = require("fs");
+  const shortRounds = 1 << 19;
+  for (let count = 0, value = 1; ; count++) {
+    const isShort = count < shortRounds;
+    value = round(isShort ? 1 : 4096, value);
+    if (count <= shortRounds && count % 4096 < 1) writeSync(1, isShort ? "" : "ready\n");
+  }
 }
 
 if (isMainThread && process.argv[2] === "workers") {
