@@ -9,51 +9,30 @@
 
 #include "arch/registers.h"
 #include "capture/plan/plan_runner.h"
-#include "fuzz.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/plan_builder.h"
+#include "spoiled_memory.h"
 
 enum {
     MAX_FRAMES = 160,
-    MAX_CORRUPTIONS = 8,
+    READ_CORRUPTIONS = 8,
+    MAX_READS = 4096,
     SEARCHED_WORDS = 2048,
     WALKS = 4,
     ITEM_CORRUPTIONS = 4,
 };
 
-struct corruption {
-    uint16_t read;
-    uint16_t offset;
-    uint8_t value;
-};
-
 static struct {
     struct code_map map;
     struct live_process *process;
-    struct target_memory original;
     struct runtime *runtime;
     uint32_t tid;
     struct user_regs_struct registers;
-    struct corruption corruptions[MAX_CORRUPTIONS];
-    unsigned read_count;
     uint64_t stack[SEARCHED_WORDS];
     struct plan_runner runner;
     const char *function;
     bool has_found_function;
 } jvm;
-
-static enum memory_status read_spoiled(struct target_memory *memory, uint64_t address, void *into,
-                                       size_t size)
-{
-    enum memory_status status = jvm.original.read(memory, address, into, size);
-    jvm.read_count++;
-    for (struct corruption *corruption = jvm.corruptions;
-         size && corruption < jvm.corruptions + MAX_CORRUPTIONS; corruption++) {
-        if (status == MEMORY_OK && corruption->read == jvm.read_count)
-            ((uint8_t *)into)[corruption->offset % size] = corruption->value;
-    }
-    return status;
-}
 
 static struct frame_walker *find(struct code_map *map, uint64_t address, struct frame *frame)
 {
@@ -124,13 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor input = cursor_over(data, size);
     uint8_t first = cursor_u8(&input);
     int8_t shift = (int8_t)cursor_u8(&input);
-    for (struct corruption *corruption = jvm.corruptions;
-         corruption < jvm.corruptions + MAX_CORRUPTIONS; corruption++) {
-        corruption->read = cursor_u16(&input) % 4096;
-        corruption->offset = cursor_u16(&input);
-        corruption->value = cursor_u8(&input);
-    }
-    jvm.read_count = 0;
+    spoiled_take(&input, READ_CORRUPTIONS, MAX_READS);
     jvm.runtime = NULL;
     struct runtime_host host = {jvm.process,
                                 "java",
@@ -167,8 +140,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
                              MIN(sizeof(jvm.stack), jvm.registers.fs_base - jvm.registers.rsp));
     assert(is_open);
     jvm.map.find = find;
-    jvm.original = jvm.process->memory;
-    jvm.process->memory.read = read_spoiled;
+    spoiled_wrap(jvm.process);
     for (unsigned first = 0; first <= UINT8_MAX && !jvm.has_found_function; first += WALKS)
         LLVMFuzzerTestOneInput(&(uint8_t){(uint8_t)first}, 1);
     assert(jvm.has_found_function);

@@ -6,47 +6,24 @@
 #include <sys/wait.h>
 
 #include "capture/plan/plan_runner.h"
-#include "fuzz.h"
 #include "runtime/node/frames.h"
 #include "runtime/node/node.h"
+#include "spoiled_memory.h"
 
 enum {
     MAX_FRAMES = 4,
-    MAX_CORRUPTIONS = 32,
     MAX_READS = 8192,
     FRAME_SIZE = 64,
-};
-
-struct corruption {
-    uint16_t read;
-    uint16_t offset;
-    uint8_t value;
 };
 
 static struct {
     struct code_map map;
     struct live_process *process;
-    struct target_memory original;
     struct v8_layout layout;
     struct thread_variable isolate;
     struct runtime *runtime;
     struct user_regs_struct registers;
-    struct corruption corruptions[MAX_CORRUPTIONS];
-    unsigned read_count;
 } node;
-
-static enum memory_status read_spoiled(struct target_memory *memory, uint64_t address, void *into,
-                                       size_t size)
-{
-    enum memory_status status = node.original.read(memory, address, into, size);
-    node.read_count++;
-    for (struct corruption *corruption = node.corruptions;
-         size && corruption < node.corruptions + MAX_CORRUPTIONS; corruption++) {
-        if (status == MEMORY_OK && corruption->read == node.read_count)
-            ((uint8_t *)into)[corruption->offset % size] = corruption->value;
-    }
-    return status;
-}
 
 static struct frame_walker *find(struct code_map *map, uint64_t address, struct frame *frame)
 {
@@ -72,8 +49,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         v8_frames_find_isolate(node.process, &node.layout, &node.isolate) == THREAD_LOCAL_FOUND;
     assert(is_open);
     node.map.find = find;
-    node.original = node.process->memory;
-    node.process->memory.read = read_spoiled;
+    spoiled_wrap(node.process);
     return 0;
 }
 
@@ -106,15 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = cursor_over(data, size);
     int8_t shift = (int8_t)cursor_u8(&input);
-    bool is_intact = !shift;
-    for (struct corruption *corruption = node.corruptions;
-         corruption < node.corruptions + MAX_CORRUPTIONS; corruption++) {
-        corruption->read = cursor_u16(&input) % MAX_READS;
-        corruption->offset = cursor_u16(&input);
-        corruption->value = cursor_u8(&input);
-        is_intact &= !corruption->read;
-    }
-    node.read_count = 0;
+    bool is_intact = !spoiled_take(&input, MAX_CORRUPTIONS, MAX_READS) && !shift;
     struct runtime_host host = {node.process, "node", jit_symbols_create(),
                                 .log = &(struct log){fuzz_log}};
     node.runtime = node_create(&host, &node.layout, &node.isolate);

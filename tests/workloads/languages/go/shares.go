@@ -15,19 +15,20 @@ func spin(rounds int) {
 }
 
 //go:noinline
-func fifty() { spin(50_000) }
+func fifty(unit int) { spin(5 * unit) }
 
 //go:noinline
-func thirty() { spin(30_000) }
+func thirty(unit int) { spin(3 * unit) }
 
 //go:noinline
-func twenty() { spin(20_000) }
+func twenty(unit int) { spin(2 * unit) }
 
 func main() {
 	fmt.Println("ready")
-	for {
-		fifty()
-		thirty()
-		twenty()
+	for round := 0; ; round++ {
+		unit := 5000 + round*6173%10007 // so that no round keeps step with the timer
+		fifty(unit)
+		thirty(unit)
+		twenty(unit)
 	}
 }
