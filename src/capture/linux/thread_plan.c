@@ -48,8 +48,6 @@ struct cursor thread_plan_run(struct plan_runner *runner, const struct copy_plan
                               uint64_t thread_pointer, uint64_t stack_base, size_t max_size)
 {
     struct thread_memory thread = {{.read = read_memory}, tid};
-    if (plan && !thread_pointer)
-        thread_pointer = thread_plan_find_pointer(tid);
     return plan_runner_run(runner, plan,
                            &(struct plan_subject){&thread.memory, registers, thread_pointer, tid,
                                                   max_size, stack_base});
