@@ -1,8 +1,8 @@
 #!/usr/bin/python3
-"""Measures stackout on a service in each language, beside a bare timer and py-spy.
+"""Measures stackout on a service in each language, and py-spy beside it.
 
 Each service has one CPU, and its client and the profiler share another. It needs root, micromamba
-and an otherwise idle machine, and takes about fifteen minutes.
+and an otherwise idle machine, and takes about ten minutes.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator
 
 import usage
-from profilers import Perf, Process, Stackout, output
+from profilers import Process, Stackout, output
 from results import HEADER, Row
 from servers import await_page, serving
 from services import ROOT, free_port
@@ -51,33 +51,23 @@ def throughput(url: str) -> float:
     return float(re.findall(r"Requests/sec:\s+(\S+)", load)[0])
 
 
-def compare(title: str, attach: dict[str, Attach], pid: int, url: str, rounds: int) -> list[Row]:
+def compare(title: str, attach: Attach, pid: int, url: str, rounds: int) -> list[Row]:
     """A window with a profiler attached, over the mean of the windows before and after it."""
     is_ours = "py-spy" not in title
     kept = Row(f"{title}: throughput kept", ".3f", "0.97" if is_ours else "")
     own = Row("own CPU for each CPU that the service uses", ".1%", "3%" if is_ours else "")
     before = throughput(url)
-    for name in list(attach) * rounds:
-        with attach[name]() as profiler:
+    for _ in range(rounds):
+        with attach() as profiler:
             throughput(url)  # while the profiler reads symbols and fills its caches
             used, served = usage.cpu_seconds(profiler.pid), family_cpu_seconds(pid)
             during = throughput(url)
             used, served = usage.cpu_seconds(profiler.pid) - used, family_cpu_seconds(pid) - served
         after = throughput(url)
-        kept.add(name, 2 * during / (before + after))
-        own.add(name, used / served)
+        kept.stackout.append(2 * during / (before + after))
+        own.stackout.append(used / served)
         before = after
     return [kept, own]
-
-
-class BareTimer(Perf):
-    """perf with no stacks, which shows what the timer's interrupts cost by themselves."""
-
-    def target(self, pid: int) -> str:
-        return ",".join(map(str, family(pid)))
-
-    def options(self) -> list[str]:
-        return [word for word in super().options() if word not in ("--call-graph", "dwarf")]
 
 
 @contextlib.contextmanager
@@ -101,16 +91,14 @@ def measure(language: str, folder: Path, options: argparse.Namespace) -> Iterato
     module = importlib.import_module(f"support.languages.{language}")
     command = ["taskset", "-c", options.service_cpu, *module.service_command(folder, port, DEPTH)]
     stackout = Stackout(options.stackout, folder / "bench.stackout")
-    timer = BareTimer("perf", folder / "perf.data")
     with serving(command, folder, port) as pid:
         await_page(url)
         output("wrk", "-t1", "-c4", "-d3", url)
-        both = {"stackout": lambda: stackout.attached(pid), "perf": lambda: timer.attached(pid)}
-        yield from compare(title, dict(both), pid, url, options.rounds)
+        yield from compare(title, lambda: stackout.attached(pid), pid, url, options.rounds)
         for flags in PY_SPY_FLAGS if language == "python" else []:
             worker = family(pid)[-1]
             yield from compare(" ".join(["the same under py-spy", *flags]),
-                               {"py-spy": lambda: py_spy(worker, folder, *flags)}, pid, url, 5)
+                               lambda: py_spy(worker, folder, *flags), pid, url, 5)
 
 
 def main() -> None:
