@@ -52,15 +52,17 @@ static void move_stack(struct v8_frame_state *state, int64_t amount)
     state->is_on_stack &= state->depth >= WORD;
 }
 
-/* To add or drop arguments, V8 takes the return address into a register and puts it back. */
+/* To add or drop arguments, V8 takes the return address into a register and puts it back, or pushes
+ * a copy of it. The old slot is then overwritten. */
 static struct v8_frame_state without_frame(struct v8_frame_state state,
                                            const struct x86_instruction *at)
 {
-    bool puts_back = state.holder != X86_NO_REGISTER && at->source == state.holder;
     bool is_in_stack = at->base == REGISTER_SP && at->amount >= 0 && at->amount < MAX_DEPTH;
-    bool takes = state.is_on_stack && (at->kind == X86_POP ? state.depth == WORD
-                                                           : at->kind == X86_LOAD && is_in_stack &&
-                                                                 at->amount == state.depth - WORD);
+    bool is_at_slot = state.is_on_stack && is_in_stack && at->amount == state.depth - WORD;
+    bool puts_back = (state.holder != X86_NO_REGISTER && at->source == state.holder) ||
+                     (at->kind == X86_PUSH && is_at_slot);
+    bool takes = at->kind == X86_POP ? state.is_on_stack && state.depth == WORD
+                                     : at->kind == X86_LOAD && is_at_slot;
     if (takes)
         state.holder = at->destination;
     else if (at->kind == X86_CALL ||
@@ -69,7 +71,9 @@ static struct v8_frame_state without_frame(struct v8_frame_state state,
     if (puts_back && (at->kind == X86_PUSH || (at->kind == X86_STORE && is_in_stack)))
         return (struct v8_frame_state){false, true, state.holder, true,
                                        WORD + (at->kind == X86_STORE ? at->amount : 0)};
-    if (at->kind == X86_PUSH || at->kind == X86_POP)
+    if (at->kind == X86_STORE && is_at_slot)
+        state.is_on_stack = false;
+    else if (at->kind == X86_PUSH || at->kind == X86_POP)
         move_stack(&state, at->kind == X86_PUSH ? -WORD : WORD);
     else if (x86_adjusts_stack(at))
         move_stack(&state, at->amount);
