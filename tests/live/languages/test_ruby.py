@@ -67,7 +67,7 @@ def expect_chains(samples, pattern, cut=0.01):
 
 # From 3.3 on, `times` is written in Ruby. Some versions of YJIT call an operator as a method.
 TIMES = r"times(;block in spin(;\*)?|;succ|;block_given\?)?"
-SHARES = rf"<main>(;cycle(;(fifty|thirty|twenty)(;spin(;{TIMES})?)?)?)?"
+SHARES = rf"<main>(;cycle(;[*%]|;(fifty|thirty|twenty)(;\*|;spin(;{TIMES})?)?)?)?"
 
 
 def expect_shares(samples, cut=0.001):
@@ -144,7 +144,7 @@ def test_ractors_and_threads_that_share_native_ones(
 def test_a_stack_that_is_too_deep_keeps_its_inner_frames(launch, profile, samples_of):
     script = ("def spin = (puts :ready; $stdout.flush; nil while true)\n"
               "def dive(depth) = depth.zero? ? spin : dive(depth - 1)\n"
-              "4.times { GC.start }; dive(8000)")
+              "4.times { GC.start }; dive(9500)")
     samples = samples_of(profile(launch(ruby(), "-e", script), seconds=0.2))
     assert {sample.end for sample in samples} == {"runtime_frames"}
     assert all(re.fullmatch(r"(dive;){1000,}spin", chain(sample)) for sample in samples)
