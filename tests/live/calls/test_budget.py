@@ -186,6 +186,7 @@ def test_the_end_of_the_guard_is_reported(counted, launch, attach):
     code = code_of(workload.pid)
     recorder = attach("-p", workload.pid, *counting("known::leaf"))
     workload.go()
+    workload.work(0.01)
     os.kill(*children(recorder.pid), signal.SIGKILL)
     recorder.expect("the process that holds the probes was killed")
     wait_until(lambda: code_of(workload.pid) == code, "the probes to go")
