@@ -107,13 +107,13 @@ void v8_frames_write_plan(struct copy_plan *plan, const struct v8_layout *layout
     copy_identity(plan, layout);
     plan_jump(plan, loop);
 
-    /* An entry frame leads past the C++ code that called it. From V8 13, that may be a fast call,
+    /* An entry frame leads past the C++ code that called it. From V8 12.9, that may be a fast call,
      * whose frame is saved next. */
     plan_land(plan, has_marker);
     plan_jump_when(plan, PLAN_JUMP_UNLESS_EQUAL, SCRATCH, PLAN_ZERO, V8_ENTRY_FRAME_MARKER, loop);
     int32_t saved = v8_conventions_of(layout->is_windows).next_exit_frame;
     plan_load(plan, NEXT, FRAME, saved, V8_WORD);
-    if (layout->major >= 13) {
+    if (layout->major > 12 || (layout->major == 12 && layout->minor >= 9)) {
         plan_jump_unless_zero(plan, NEXT, skip);
         plan_load(plan, NEXT, FRAME, saved - V8_WORD, V8_WORD);
     }

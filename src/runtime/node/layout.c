@@ -9,12 +9,25 @@ static const struct v8_layout versions[] = {
     {10, 2, 0x4538, 0x4558, 0x100, 0x44d8, 195, 240, 0, 256, 170, 257, 264, 3, 11, /* Node.js 18 */
      24, 16, 32, 48, 104, 32, 56, 128, 16, 0, 40, 48, 2, 5, 7, 1,
      .has_debug_info_in_script_slot = true, .has_isolate_in_key = true},
+    {10, 7, 0x4708, 0x4728, 0xd8, 0x46a8, 192, 237, 0, 253, 168, 254, 265, 3, 11, /* 19.0 */
+     24, 16, 32, 48, 104, 32, 54, 128, 16, 0, 40, 48, 2, 5, 7, 1,
+     .has_debug_info_in_script_slot = true, .has_isolate_in_key = true},
+    {10, 8, 0x4800, 0x4820, 0xd8, 0x47a0, 192, 237, 0, 253, 168, 254, 265, 3, 11, /* 19.2 */
+     24, 16, 32, 48, 104, 32, 54, 128, 16, 0, 40, 48, 2, 5, 7, 1,
+     .has_debug_info_in_script_slot = true, .has_isolate_in_key = true},
     {11, 3, 0x180, 0x1a0, 0xe8, 0x120, 191, 245, 252, 261, 167, 262, 274, 3, 11, /* 20 */
      24, 16, 32, 48, 112, 32, 54, 16, 16, 40, 56, 48, 2, 5, 7, 1,
      .has_debug_info_in_script_slot = true},
+    {11, 8, 0x188, 0x1a8, 0xf0, 0x128, 191, 246, 254, 263, 167, 264, 276, 3, 11, /* 21 */
+     32, 16, 32, 48, 112, 32, 52, 32, 8, 32, 44, 40, 2, 5, 7, 1,
+     .has_debug_info_in_script_slot = false},
     {12, 4, 0x110, 0x1a8, 0xf0, 0x178, 205, 206, 210, 272, 167, 274, 287, 3, 10, /* 22 */
      32, 16, 32, 48, 112, 24, 64, 32, 8, 40, 52, 48, 2, 5, 7, 1,
      .operand_counts = "5333213432103311111111111111111101111121", .safepoint_count = 0},
+    {12, 9, 0x110, 0x1a8, 0xf0, 0x178, 185, 186, 190, 279, 167, 281, 294, 3, 10, /* 23 */
+     32, 24, 40, 56, 112, 24, 64, 32, 8, 40, 52, 48, 2, 5, 7, 1,
+     .operand_counts = "53332134332100331111111111111111111101111121", .safepoint_count = 0,
+     .has_fixed_scope_positions = true},
     {13, 6, 0x140, 0x1d8, 0x128, 0x1a8, 186, 187, 192, 280, 167, 282, 295, 3, 10, /* 24 */
      32, 24, 40, 56, 112, 24, 64, 32, 8, 40, 56, 52, 3, 6, 8, 1,
      .operand_counts = "643321343331003311101111111111111111101111121", .safepoint_count = 4,
@@ -154,9 +167,8 @@ struct error *v8_layout_read(struct v8_layout *layout, struct live_process *proc
     while (row < versions + COUNT_OF(versions) && (row->major != major || row->minor != minor))
         row++;
     if (row == versions + COUNT_OF(versions))
-        return error_new("its V8 is %d.%d, and stackout knows those of Node.js 18, 20, 22 and 24 "
-                         "to 26",
-                         major, minor);
+        return error_new("its V8 is %d.%d, and stackout knows those of Node.js 18 to 26", major,
+                         minor);
     *layout = *row;
     apply_metadata(layout, process, pattern, log);
     if (layout->shared_flags <= layout->shared_script ||
