@@ -85,7 +85,7 @@ def test_ps_and_doctor_know_it(command, launch, stackout, language):
     process = launch(*command)
     rows = json.loads(stackout("ps", "--format", "json").stdout)["processes"]
     assert [row["runtime"] for row in rows if row["pid"] == process.pid] == [key]
-    checks = stackout("doctor", "-p", process.pid).stdout
+    checks = stackout("doctor", "--engine", "bpf", "-p", process.pid).stdout
     assert f"{title}'s frames are walked" in checks and not re.search("^NO", checks, re.M)
 
 

@@ -199,12 +199,6 @@ def test_ps_knows_it(stackout, launch, scratch):
 
 
 @pytest.mark.full
-def test_doctor_knows_it(stackout, launch, scratch):
-    process = launch(*shares_command(scratch))
-    assert "Go's frames are walked" in stackout("doctor", "-p", process.pid, check=False).stdout
-
-
-@pytest.mark.full
 def test_an_older_go_has_its_native_stacks_and_one_line(launch, profile, scratch):
     recording = profile(launch(compile_go(scratch, "shares.go", build="1.17")))
     assert recording.result.stderr.count("a Go older than 1.18") == 1
