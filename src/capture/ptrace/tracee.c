@@ -151,6 +151,8 @@ bool tracee_refresh(struct tracee *process, bool may_have_grown, struct buffer *
         process->next_maps = 0;
         process->unchecked.size = 0;
         process->loads_until = exec.time + LOADING_TIME;
+        /* Maps that were read during the exec made the old libraries look unloaded. */
+        process->unloads_until = 0;
         intern_deinit(&process->code);
     }
     if (!process->next_maps || is_changing_code(process, os_monotonic_time()))
