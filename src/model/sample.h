@@ -41,8 +41,16 @@ enum sample_kind {
     /* The thread's CPU time as the system counted it, over a stretch that begins at the sample's
      * time. It has no stack, and its weight may be 0. */
     SAMPLE_CPU_CLOCK = 7,
+    /* What the thread was doing at the recording's end, with the details of a wait. It lasts for
+     * as long as that is known to have been so, and weighs at least 1. */
+    SAMPLE_THREAD_STATE = 8,
     SAMPLE_KIND_COUNT,
 };
+
+static inline bool sample_kind_has_wait(enum sample_kind kind)
+{
+    return kind == SAMPLE_WAIT || kind == SAMPLE_DISK_REQUEST || kind == SAMPLE_THREAD_STATE;
+}
 
 /* A thread under one name. After a rename or an exec, the same ids return as another thread. */
 struct thread {

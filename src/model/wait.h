@@ -20,6 +20,7 @@ enum wait_kind {
     WAIT_POLL = 11,      /* for any of several things, as in epoll_wait */
     WAIT_CHILD = 12,     /* for another process to end */
     WAIT_STOLEN = 13,    /* it had a CPU, which the hypervisor or an interrupt took */
+    WAIT_GC = 14,        /* its runtime had stopped it for a garbage collection */
     WAIT_KIND_COUNT,
 };
 
@@ -39,6 +40,11 @@ enum wait_flag {
     WAIT_WRITES = 4,         /* of a disk request */
     WAIT_LISTENS = 8,        /* on a socket, for new connections */
     WAIT_RECONSTRUCTED = 16, /* from the scheduler's totals, since an event of it was missed */
+    /* These describe a wait that was still in progress when it was read: */
+    WAIT_HAS_OWNER = 32,   /* its waker did not end it, but is the thread that owns its lock */
+    WAIT_PEER_WAITS = 64,  /* a client is waiting for the thread's answer */
+    WAIT_HOLDS_LOCK = 128, /* the thread owns some lock, whether or not another waits for that */
+    WAIT_IS_RUNNING = 256, /* of a thread's state: it is on a CPU, or ready for one */
 };
 
 /* It borrows its strings, which may be NULL. */
@@ -54,4 +60,7 @@ struct wait {
     const char
         *object; /* a file's path, a socket's peer, a pipe, or with an address a lock's name */
     const char *device; /* that holds the file */
+    /* The thread that owns the lock, or 0. A recording has it as the waker, with WAIT_HAS_OWNER. */
+    uint32_t owner_pid;
+    uint32_t owner_tid;
 };

@@ -79,7 +79,7 @@ void stack_budget_add_node(struct stack_budget *budget, uint32_t frame)
  * that a new key had of changing it. Its standard error is 1.3%. */
 void stack_budget_add_sample(struct stack_budget *budget, const struct sample *sample)
 {
-    bool is_wait = sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST;
+    bool is_wait = sample_kind_has_wait(sample->kind);
     uint64_t thread = sample->kind == SAMPLE_CPU && budget->merges_threads ? 0 : sample->thread;
     uint64_t hash = map_mix(thread << 32 | sample->stack);
     hash = map_mix(hash ^ ((uint64_t)sample->waker.thread << 32 | sample->waker.stack));

@@ -142,7 +142,7 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_attribute(section, ATTRIBUTE_SAMPLE_FLAGS, sample->flags, 0);
     put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_EVENT, sample->event);
     section_put_attribute(section, ATTRIBUTE_CLOCK_EXPLAINED, sample->explained, 0);
-    if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_DISK_REQUEST)
+    if (sample_kind_has_wait(sample->kind))
         put_wait(&writer->encoder, section, sample);
     stack_budget_add_sample(&writer->stacks.budget, sample);
     writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_unsampled(sample);

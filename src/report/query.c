@@ -116,7 +116,11 @@ struct error *query_analyse(struct query *query)
         TRY(call_counts_weigh(&query->profile));
     if (classifies_waits(query) &&
         (sample_table_has_waits(table) || sample_table_has_requests(table)))
-        TRY(waits_init(&query->waits, &query->profile, &query->filter, &query->spans));
+        TRY(waits_init(&query->waits, &query->profile, METRIC_WAIT, &query->filter, &query->spans));
+    static const struct wait_spans no_spans = {0};
+    if (classifies_waits(query) && table->metrics[METRIC_THREAD_STATES].is_present)
+        TRY(waits_init(&query->states, &query->profile, METRIC_THREAD_STATES, &query->filter,
+                       &no_spans));
     if (query->drops_idle)
         TRY(drop_idle(query));
     return query->needs.skips_tree ? NULL : profile_build_tree(&query->profile, &query->filter);
@@ -135,6 +139,7 @@ void query_deinit(struct query *query)
     tick_sampler_deinit(&query->ticks);
     wait_spans_deinit(&query->spans);
     waits_deinit(&query->waits);
+    waits_deinit(&query->states);
     profile_deinit(&query->profile);
     sample_table_deinit(&query->table);
     filter_deinit(&query->filter);

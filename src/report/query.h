@@ -44,6 +44,7 @@ struct query {
     struct sample_table table;
     struct profile profile;
     struct waits waits;
+    struct waits states; /* what each thread was doing at the end, if the recording has that */
     struct wait_spans spans;
     struct tick_sampler ticks;
     struct time_bins bins;

@@ -52,6 +52,7 @@ void wait_append_phrase(struct buffer *text, const struct waits *waits,
         [WAIT_STOLEN] = {"had its CPU stolen", NULL},
         [WAIT_POLL] = {"waited for events", NULL},
         [WAIT_CHILD] = {"waited for a child", NULL},
+        [WAIT_GC] = {"was paused for garbage collection", NULL},
     };
     const char *object = waits_text(waits, item->attributes->object);
     if (item->lock)

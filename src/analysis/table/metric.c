@@ -34,7 +34,7 @@ READER(read_cpu)
 
 READER(read_wait)
 {
-    group->flags = sample->wait.flags & (WAIT_WRITES | WAIT_LISTENS);
+    group->flags = (uint16_t)(sample->wait.flags & ~(WAIT_BEGAN_EARLIER | WAIT_RECONSTRUCTED));
     return true;
 }
 
@@ -91,6 +91,8 @@ static const struct metric_declaration declarations[] = {
                            METRIC_IGNORES_TIME | METRIC_HAS_STATS, read_call_mark},
     [METRIC_DISK_REQUESTS] = {"disk-requests", "disk time", NULL, UNIT_NANOSECONDS,
                               SAMPLE_DISK_REQUEST, WAIT_TRAITS, read_wait},
+    [METRIC_THREAD_STATES] = {"thread-states", "wait time", NULL, UNIT_NANOSECONDS,
+                              SAMPLE_THREAD_STATE, WAIT_TRAITS, read_wait},
     [METRIC_RUNNING] = {"running", "running time", NULL, UNIT_NANOSECONDS, SAMPLE_RUNNING,
                         METRIC_HAS_DURATION, read_weight},
     [METRIC_READY] = {"ready", "ready time", NULL, UNIT_NANOSECONDS, SAMPLE_RUNNING,

@@ -61,6 +61,7 @@ enum metric_id {
     METRIC_CALLS,      /* a stack is the callee and the caller; the flags are enum call_flag */
     METRIC_CALL_MARKS, /* what is known of the counting of a stack's one function */
     METRIC_DISK_REQUESTS,
+    METRIC_THREAD_STATES,
     /* The scheduler's exact totals for a thread: */
     METRIC_RUNNING,
     METRIC_READY,

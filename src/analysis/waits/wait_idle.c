@@ -39,9 +39,9 @@ static struct thread_totals *sum_threads(const struct waits *waits)
     const struct metric *metrics = waits->profile->table->metrics;
     struct thread_totals *all_totals =
         heap_allocate(waits->profile->recording->threads.count, sizeof(*all_totals));
-    for (size_t index = 0; index < metrics[METRIC_WAIT].groups.count; index++) {
+    for (size_t index = 0; index < waits->metric->groups.count; index++) {
         const struct wait_item *item = &waits->items[index];
-        const struct group_stats *stats = &metrics[METRIC_WAIT].stats.items[index];
+        const struct group_stats *stats = &waits->metric->stats.items[index];
         struct thread_totals *totals = &all_totals[waits->tasks[item->key->thread]];
         if (may_be_idle(item->kind))
             wait_sum_add(&totals->maybe_idle, &(struct wait_sum){stats->recorded_weight,

@@ -65,6 +65,16 @@ static void add_items(struct waits *waits, enum metric_id id)
     }
 }
 
+static void find_last_waits(struct waits *waits)
+{
+    waits->last_waits = heap_allocate(waits->profile->recording->threads.count, sizeof(void *));
+    for (size_t index = 0; index < waits->metric->groups.count; index++) {
+        const struct wait_item *item = &waits->items[index];
+        if (item->key->flags & WAIT_UNFINISHED && item->sum.weight)
+            waits->last_waits[waits->tasks[item->key->thread]] = item;
+    }
+}
+
 static void classify(struct waits *waits)
 {
     CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
@@ -147,20 +157,22 @@ static void add_up(struct waits *waits, const struct wait_item *item)
     }
 }
 
-struct error *waits_init(struct waits *waits, const struct profile *profile,
+struct error *waits_init(struct waits *waits, const struct profile *profile, enum metric_id id,
                          const struct filter *filter, const struct wait_spans *spans)
 {
     const struct metric *metrics = profile->table->metrics;
-    size_t count = metrics[METRIC_WAIT].groups.count + metrics[METRIC_DISK_REQUESTS].groups.count;
+    size_t count = metrics[id].groups.count + metrics[METRIC_DISK_REQUESTS].groups.count;
     *waits = (struct waits){
         .profile = profile,
         .filter = filter,
         .spans = spans,
+        .metric = &metrics[id],
         .items = heap_allocate(count + 1, sizeof(*waits->items)),
         .tasks = number_tasks(profile->recording),
     };
-    add_items(waits, METRIC_WAIT);
+    add_items(waits, id);
     add_items(waits, METRIC_DISK_REQUESTS);
+    find_last_waits(waits);
     classify(waits);
     timeline_init(&waits->timeline, spans, profile->table, waits->tasks);
     wait_retries_join(waits);
@@ -178,6 +190,7 @@ void waits_deinit(struct waits *waits)
 {
     free(waits->items);
     free(waits->tasks);
+    free(waits->last_waits);
     array_deinit(&waits->passed);
     array_deinit(&waits->requests);
     array_deinit(&waits->locks);

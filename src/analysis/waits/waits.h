@@ -74,13 +74,16 @@ struct waits {
     const struct profile *profile;
     const struct filter *filter;
     const struct wait_spans *spans; /* as recorded; the timeline has them after wait_retries_join */
-    struct wait_item *items; /* the groups of METRIC_WAIT, and then those of METRIC_DISK_REQUESTS */
+    const struct metric *metric;    /* of the waits, or of the threads' states */
+    struct wait_item *items;        /* its groups, and then those of METRIC_DISK_REQUESTS */
     size_t item_count;
     wait_list passed;         /* the waits that pass the filter */
     wait_list requests;       /* and the disk requests that do */
     ARRAY(struct lock) locks; /* number 0 is blank */
     struct call_tree tree;    /* only to tell stacks apart: its costs mean nothing */
     uint32_t *tasks;          /* for each thread, the last number with the same ids */
+    /* By task: the wait that it was in at the recording's end, or NULL. */
+    const struct wait_item **last_waits;
     struct timeline timeline;
     struct wait_sum total; /* of those that passed */
     struct wait_sum idle;
@@ -89,9 +92,11 @@ struct waits {
     struct arena storage;
 };
 
-/* Initialises `waits`, which needs waits_deinit even after an error. */
+/* Initialises `waits`, which needs waits_deinit even after an error. The metric is METRIC_WAIT, or
+ * METRIC_THREAD_STATES, which has no spans. */
 MUST_CHECK struct error *waits_init(struct waits *waits, const struct profile *profile,
-                                    const struct filter *filter, const struct wait_spans *spans);
+                                    enum metric_id id, const struct filter *filter,
+                                    const struct wait_spans *spans);
 void waits_deinit(struct waits *waits);
 
 /* The stacks of the waits that passed, weighed by their time. The caller frees the array. */
@@ -108,7 +113,7 @@ static inline struct sample_group wait_item_group(const struct wait_item *item)
 /* The position of the item of a row of waits or disk requests. */
 static inline uint32_t waits_item_of(const struct waits *waits, const struct sample_row *row)
 {
-    size_t wait_count = waits->profile->table->metrics[METRIC_WAIT].groups.count;
+    size_t wait_count = waits->metric->groups.count;
     return row->group + (row->metric == METRIC_WAIT ? 0 : (uint32_t)wait_count);
 }
 

@@ -15,6 +15,7 @@ struct summary_part {
     void (*page_terms)(const struct query *query, struct json *json);
 };
 
+extern const struct summary_part summary_findings;
 extern const struct summary_part summary_run;
 extern const struct summary_part summary_samples;
 extern const struct summary_part summary_functions;

@@ -1,5 +1,6 @@
 #include "report/summary/summary.h"
 
+#include "report/findings/findings.h"
 #include "report/summary/parts.h"
 
 enum {
@@ -10,14 +11,14 @@ enum {
 
 /* The parts in the order of text, and in that of the keys in CSV and JSON. */
 static const struct summary_part *const text_order[] = {
-    &summary_run,      &summary_samples,     &summary_functions,      &summary_waits,
-    &summary_calls,    &summary_events,      &summary_steal_throttle, &summary_quality,
-    &summary_warnings, &summary_distortions,
+    &summary_findings, &summary_run,      &summary_samples,     &summary_functions,
+    &summary_waits,    &summary_calls,    &summary_events,      &summary_steal_throttle,
+    &summary_quality,  &summary_warnings, &summary_distortions,
 };
 static const struct summary_part *const key_order[] = {
-    &summary_run,         &summary_samples,   &summary_quality, &summary_steal_throttle,
-    &summary_waits,       &summary_calls,     &summary_events,  &summary_warnings,
-    &summary_distortions, &summary_functions,
+    &summary_run,         &summary_samples,  &summary_quality,   &summary_steal_throttle,
+    &summary_waits,       &summary_calls,    &summary_events,    &summary_warnings,
+    &summary_distortions, &summary_findings, &summary_functions,
 };
 
 _Static_assert(sizeof(text_order) == sizeof(key_order), "each part is in both");
@@ -71,7 +72,7 @@ const struct view view_summary = {
     .name = "summary",
     .help = "quality and hot functions (the default)",
     .text_limit = TEXT_ROWS,
-    .needs = {.other_metrics = true, .waits = true, .concurrency = true},
+    .needs = {FINDINGS_NEEDS, .concurrency = true},
     .show = show,
 };
 

@@ -1,0 +1,72 @@
+/* What is wrong with the service, in sentences. Each kind of finding has a file here that defines a
+ * finder, and a line in findings.c. The summary and the page both show these results. */
+#pragma once
+
+#include "analysis/waits/wait_stacks.h"
+#include "base/buffer.h"
+#include "report/query.h"
+
+enum finding_kind {
+    FINDING_DEADLOCK,
+    FINDING_STUCK,
+    FINDING_STARVED_POOL,
+    FINDING_GC,
+    FINDING_EXCEPTIONS,
+    FINDING_LOCK,
+    FINDING_IO,
+    FINDING_CPU_SHORTAGE,
+    FINDING_BURST,
+    FINDING_HOT, /* the only one that is no fault */
+    FINDING_KIND_COUNT,
+};
+
+/* A stable word for scripts, such as "starved_pool". */
+const char *finding_kind_key(enum finding_kind kind);
+
+/* Where to look, as `report` would be asked. The page turns it into a link. */
+struct evidence {
+    const char *view;
+    uint32_t function;       /* to filter by, or 0 */
+    uint32_t thread;         /* to point the page's timeline at, or 0 */
+    struct time_range times; /* to filter by; zeroed for all */
+};
+
+struct finding {
+    enum finding_kind kind;
+    uint64_t time;             /* the nanoseconds that it explains, which rank it */
+    struct buffer text;        /* plain sentences, with names as the target gave them */
+    ARRAY(uint32_t) functions; /* of the catalog, the culprit first */
+    struct evidence evidence;
+};
+
+struct findings {
+    ARRAY(struct finding) all; /* the most important first */
+
+    /* For the finders: */
+    const struct query *query;
+    /* The waits, or in a recording without them the threads' states at its end. NULL for neither.
+     */
+    const struct waits *waits;
+    struct wait_stacks stacks; /* finds the user's function in any stack */
+    uint64_t duration;         /* of the recording, within the filter's time ranges */
+    /* What earlier findings account for, so that a symptom is not reported as a second cause: */
+    bool *is_explained;     /* by the position of a wait's item */
+    uint64_t explained_cpu; /* CPU time */
+};
+
+/* What a query must ask for, beside its own needs. */
+#define FINDINGS_NEEDS .other_metrics = true, .waits = true
+
+/* The query weighs CPU time. It is borrowed. */
+void findings_init(struct findings *findings, const struct query *query);
+void findings_deinit(struct findings *findings);
+
+/* The result is valid until the next call. */
+struct finding *findings_add(struct findings *findings, enum finding_kind kind, uint64_t time,
+                             struct evidence evidence);
+
+/* Lists the function, unless it is a label or is listed already, and returns its name. */
+const char *findings_name(const struct findings *findings, struct finding *finding,
+                          uint32_t function);
+
+typedef void finder(struct findings *findings);
