@@ -31,6 +31,6 @@ struct wait_rule {
     const char *functions; /* patterns, separated by spaces */
     enum wait_kind kind;   /* WAIT_OTHER leaves the kind to the engine */
     unsigned flags;
-    const char *noun;    /* for a lock that has no name, such as "monitor" */
+    const char *noun;    /* of an unnamed lock, as "monitor"; or of the call, as "Task.Result" */
     const char *modules; /* patterns too; NULL for any */
 };

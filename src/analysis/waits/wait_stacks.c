@@ -60,6 +60,7 @@ static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stac
     stack->called = 0;
     stack->user_depth += stack->user_depth < UINT16_MAX && !facts_of(stacks, number)->is_wrapper;
     stack->rule = NULL;
+    stack->in_pool = false;
 }
 
 static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
@@ -130,6 +131,15 @@ uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack
         return FUNCTION_NO_FRAMES;
     bool lacks_user_half = end != STACK_WHOLE && call->module->kind == MODULE_KERNEL;
     return lacks_user_half ? FUNCTION_TRUNCATED : read->library_call;
+}
+
+const char *wait_stacks_call_name(struct wait_stacks *stacks, uint32_t stack)
+{
+    const struct wait_stack *read = wait_stacks_read(stacks, stack);
+    if (read->rule && read->rule->noun && read->rule->kind != WAIT_LOCK)
+        return read->rule->noun;
+    const struct function *functions = stacks->profile->catalog.functions.items;
+    return read->library_call ? functions[read->library_call].name : NULL;
 }
 
 const struct location *wait_stacks_line(struct wait_stacks *stacks, uint32_t stack)

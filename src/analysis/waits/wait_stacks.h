@@ -41,3 +41,7 @@ uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack
 
 /* The place in that function, if it is an interpreted one and has a line. Otherwise NULL. */
 const struct location *wait_stacks_line(struct wait_stacks *stacks, uint32_t stack);
+
+/* The usual name of the call that blocked, such as "Task.Result", even if the compiler inlined it
+ * and only its helpers have frames. NULL if the stack has no library's function. */
+const char *wait_stacks_call_name(struct wait_stacks *stacks, uint32_t stack);

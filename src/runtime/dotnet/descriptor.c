@@ -6,6 +6,9 @@
 #include "runtime/dotnet/dotnet.h"
 
 #define THREADING "System.Threading."
+#define TASKS THREADING "Tasks."
+#define AWAITERS "System.Runtime.CompilerServices.*Awaiter"
+#define BLOCKING_COLLECTION "System.Collections.Concurrent.BlockingCollection`1"
 #define DIGITS "0123456789"
 #define NATIVE_LIBRARIES \
     "libcoreclr.so libclrjit.so libhostfxr.so libhostpolicy.so libSystem.*.so " \
@@ -13,10 +16,36 @@
 
 /* clang-format off */
 static const struct wait_rule wait_rules[] = {
+    /* The thread pool, and the threads that the libraries start for their own events. */
     {THREADING "LowLevelLifoSemaphore.Wait* " THREADING "TimerQueue.TimerThread* "
-     "ThreadpoolMgr::*Wait* CLRLifoSemaphore::Wait",
+     THREADING "PortableThreadPool+GateThread.* " THREADING "PortableThreadPool+WaitThread.* "
+     "ThreadpoolMgr::*Wait* CLRLifoSemaphore::Wait System.Net.TimerThread.ThreadProc "
+     "System.Diagnostics.Tracing.CounterGroup.PollForValues "
+     "Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.TryDequeue "
+     BLOCKING_COLLECTION "*Take* " BLOCKING_COLLECTION "+<GetConsumingEnumerable>*",
      WAIT_CONDITION, RULE_POOL, NULL, NULL},
-    {THREADING "Thread.Join*", WAIT_CONDITION, RULE_JOINS, NULL, NULL},
+    {"Microsoft.AspNetCore.Server.Kestrel.*.Heartbeat.TimerLoop "
+     "System.IO.FileSystemWatcher+*.TryReadEvent System.Console.Read*",
+     WAIT_OTHER, RULE_POOL, NULL, NULL},
+    /* The compiler writes <Main> to wait for an async Main. */
+    {THREADING "Thread.Join* *.<Main> Microsoft.AspNetCore.Builder.WebApplication.Run "
+     "Microsoft.*.Hosting.*HostExtensions.Run Microsoft.*.Hosting.*HostExtensions.WaitForShutdown",
+     WAIT_CONDITION, RULE_JOINS, NULL, NULL},
+
+    /* The call that the user wrote is often inlined, so each has those that it leads to. */
+    {TASKS "*Task`1*.get_Result " TASKS "Task`1*.GetResultCore",
+     WAIT_CONDITION, RULE_AWAITS, "Task.Result", NULL},
+    {AWAITERS "*.GetResult " AWAITERS ".ValidateEnd " AWAITERS ".HandleNonSuccess*",
+     WAIT_CONDITION, RULE_AWAITS, "GetAwaiter().GetResult()", NULL},
+    {TASKS "Task.WaitAll*", WAIT_CONDITION, RULE_AWAITS, "Task.WaitAll", NULL},
+    {TASKS "Task.WaitAny*", WAIT_CONDITION, RULE_AWAITS, "Task.WaitAny", NULL},
+    {TASKS "Task.Wait " TASKS "Task.InternalWait* " TASKS "Task.SpinThenBlockingWait",
+     WAIT_CONDITION, RULE_AWAITS, "Task.Wait", NULL},
+    {THREADING "CountdownEvent.Wait", WAIT_CONDITION, RULE_AWAITS, "CountdownEvent.Wait", NULL},
+    {THREADING "Barrier.*Wait", WAIT_CONDITION, RULE_AWAITS, "Barrier.SignalAndWait", NULL},
+    {THREADING "SemaphoreSlim.Wait*", WAIT_CONDITION, RULE_AWAITS, "SemaphoreSlim.Wait", NULL},
+    {THREADING "WaitHandle.WaitAll", WAIT_CONDITION, RULE_AWAITS, "WaitHandle.WaitAll", NULL},
+
     {THREADING "Thread.Sleep* ThreadNative*Sleep", WAIT_SLEEP, 0, NULL, NULL},
     {THREADING "Monitor.*Enter* AwareLock::Enter* JIT_Mon*Enter*",
      WAIT_LOCK, RULE_BY_SITE, "monitor", NULL},
@@ -24,8 +53,10 @@ static const struct wait_rule wait_rules[] = {
     {THREADING "ReaderWriterLock*.*Enter* " THREADING "ReaderWriterLock.Acquire*",
      WAIT_LOCK, RULE_BY_SITE, "read-write lock", NULL},
     {THREADING "SpinLock.*Enter*", WAIT_LOCK, RULE_BY_SITE, "SpinLock", NULL},
-    {THREADING "Monitor.*Wait* " THREADING "WaitHandle.Wait* " THREADING "*Slim.Wait* "
-     THREADING "LowLevel*.Wait* " THREADING "Tasks.Task.*Wait* System.GC.*",
+    {THREADING "Monitor.*Wait*", WAIT_CONDITION, 0, "Monitor.Wait", NULL},
+    {THREADING "WaitHandle.*WaitOne*", WAIT_CONDITION, 0, "WaitHandle.WaitOne", NULL},
+    {THREADING "ManualResetEventSlim.Wait", WAIT_CONDITION, 0, "ManualResetEventSlim.Wait", NULL},
+    {THREADING "WaitHandle.Wait* " THREADING "LowLevel*.Wait* System.GC.*",
      WAIT_CONDITION, 0, NULL, NULL},
     {"System.Net.Sockets.Socket.Accept", WAIT_NETWORK, RULE_LISTENS, NULL, NULL},
     {"System.Net.Sockets.Socket.Receive* System.Net.Sockets.Socket.Send* "
@@ -85,8 +116,8 @@ const struct runtime_type dotnet_type = {
 
     .wait_rules = wait_rules,
     .glue_functions = "IL_STUB_* ILStubClass.*",
-    .internal_threads =
-        ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?Debug* .NET?SynchManag*",
+    .internal_threads = ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?ThreadPool?Gate "
+                        ".NET?Debug* .NET?SynchManag* .NET?EventPipe .NET?SigHandler",
     .has_monitors = true,
 
     .numberings = numberings,
