@@ -175,11 +175,11 @@ static struct error *create_pipeline(struct collection *self)
     TRY(symbolizer_create(&self->output, &self->symbolizer));
     self->host = live_host_create(&(struct live_host_options){log, target_is_system(self->target),
                                                               self->source->sees_kernel_code});
-    self->tracker = tracker_create(
-        &(struct tracker_options){self->host, &self->search, self->target,
-                                  self->source->delivery_delay, self->source->system_walks_stacks,
-                                  self->source->plans.set_plan ? &self->source->plans : NULL,
-                                  self->status.engine, plan_advice(self)});
+    self->tracker = tracker_create(&(struct tracker_options){
+        self->host, &self->search, self->target, self->source->delivery_delay,
+        self->source->system_walks_stacks,
+        self->source->plans.set_plan ? &self->source->plans : NULL, self->status.engine,
+        plan_advice(self), &self->sampler.runtime_sink});
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  self->options->limits, self->status.period);
     self->sampler.cpu_check = &self->cpu_check;
@@ -406,10 +406,13 @@ static struct error *run(struct collection *self)
     if (error)
         return error;
     read_clock(self);
+    uint64_t end = self->output.origin + self->status.elapsed;
+    sampler_set_file_end(&self->sampler, MIN(end, self->sampler.reports.file_end));
     collection_measure_steal_throttle(self);
     drain_source(self);
     if (self->options->rotation)
         rotation_catch_up(self);
+    sampler_set_file_end(&self->sampler, end);
     cpu_reading_end_file(self, UINT64_MAX);
     sampler_flush(&self->sampler);
     if (self->sampler.worker_count)

@@ -1,7 +1,6 @@
 #include "collect/event_sample.h"
 
-/* When the time that the event stands for began. */
-static uint64_t start_of(const struct event *event)
+uint64_t event_start(const struct event *event)
 {
     switch (event->kind) {
     case EVENT_WAIT:
@@ -13,6 +12,8 @@ static uint64_t start_of(const struct event *event)
         return event->cpu_clock.since;
     case EVENT_UNSAMPLED:
         return event->unsampled.since;
+    case EVENT_GC_PAUSE:
+        return event->gc.since;
     default:
         return event->time;
     }
@@ -28,7 +29,7 @@ bool event_lies_in_pause(const struct pauses *pauses, const struct event *event)
 {
     bool is_mark = event->kind == EVENT_CALL && !event->call.count;
     if (!event_has_stack(event) || event->kind == EVENT_WAKEUP || is_mark ||
-        !pauses_cover(pauses, start_of(event)))
+        !pauses_cover(pauses, event_start(event)))
         return false;
     const struct wait_event *wait = &event->wait;
     return event->kind != EVENT_WAIT ||
@@ -53,9 +54,10 @@ static void cut_out_pauses(struct sample *sample, uint64_t since, uint64_t seen,
 bool event_sample_place_in_time(struct sample *sample, const struct event *event,
                                 const struct recording_output *output)
 {
-    uint64_t since = start_of(event);
+    uint64_t since = event_start(event);
     sample->time = recording_output_time(output, since);
-    if (sample->kind != SAMPLE_WAIT && sample->kind != SAMPLE_RUNNING)
+    bool is_pause = sample->kind == SAMPLE_GC_PAUSE && sample->weight;
+    if (sample->kind != SAMPLE_WAIT && sample->kind != SAMPLE_RUNNING && !is_pause)
         return true;
     if (since < output->origin) {
         sample->weight -= MIN(sample->weight, output->origin - since);
@@ -96,6 +98,18 @@ struct sample event_sample_of(const struct event *event, uint64_t period)
         return (struct sample){.kind = SAMPLE_CPU,
                                .weight = event->unsampled.weight ?: period,
                                .flags = CPU_IS_UNSAMPLED};
+    case EVENT_GC_PAUSE:
+        return (struct sample){
+            .kind = SAMPLE_GC_PAUSE,
+            .weight = event->gc.weight,
+            .wait.length = MAX(event->time - MIN(event->time, event->gc.since), event->gc.weight),
+            .flags = event->gc.flags,
+            .label = event->gc.label,
+            .pause_count = event->gc.count ?: 1};
+    case EVENT_EXCEPTIONS:
+        return (struct sample){.kind = SAMPLE_EXCEPTIONS,
+                               .weight = event->exceptions.count,
+                               .label = event->exceptions.type};
     default:
         return (struct sample){.kind = SAMPLE_CPU, .weight = event->cpu.weight ?: period};
     }

@@ -4,6 +4,9 @@
 #include "collect/recording_output.h"
 #include "model/event.h"
 
+/* When the time that the event stands for began. */
+uint64_t event_start(const struct event *event);
+
 /* The rest are totals. A counter's event without a stack sums up the counter's whole life. */
 bool event_is_true_sample(const struct event *event);
 

@@ -105,6 +105,8 @@ static void rotate(struct collection *self, uint64_t time)
     recording_output_end_limit(output);
     collection_measure_steal_throttle(self);
     cpu_reading_end_file(self, time);
+    sampler_set_file_end(&self->sampler, time);
+    sampler_poll(&self->sampler);
     sampler_flush(&self->sampler);
     struct ended_file ended = {.progress = collection_progress(self, time),
                                .stated_samples = self->rotation.lost_samples,
@@ -115,6 +117,8 @@ static void rotate(struct collection *self, uint64_t time)
     reset_for_next_file(self);
     self->rotation.due = time + self->options->rotation->interval;
     begin_file(self, time);
+    runtime_reports_begin_file(&self->sampler.reports, time);
+    sampler_set_file_end(&self->sampler, self->rotation.due);
 }
 
 /* If we were suspended at the end of an interval, the next begins when we are back. */
@@ -150,6 +154,7 @@ struct error *rotation_start(struct collection *collection)
     warn_of_failure(collection, error);
     collection->rotation.sink.on_event = on_event;
     collection->rotation.due = collection->output.origin + rotation->interval;
+    sampler_set_file_end(&collection->sampler, collection->rotation.due);
     collection->rotation.next_sweep = collection->output.origin + SWEEP_INTERVAL;
     return NULL;
 }

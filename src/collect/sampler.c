@@ -423,10 +423,24 @@ static void on_sample(struct sampler *sampler, const struct event *event)
 static void on_event(struct event_sink *sink, const struct event *event)
 {
     struct sampler *sampler = CONTAINER_OF(sink, struct sampler, sink);
-    if (event_changes_state(event))
+    if (event_changes_state(event)) {
         tracker_apply(sampler->tracker, event);
-    else
+        runtime_reports_apply(&sampler->reports, event);
+    } else if (event_is_runtime_report(event)) {
+        runtime_reports_add(&sampler->reports, sampler->tracker, event);
+    } else {
         on_sample(sampler, event);
+    }
+}
+
+static void on_runtime_event(struct event_sink *sink, const struct event *event)
+{
+    on_event(&CONTAINER_OF(sink, struct sampler, runtime_sink)->sink, event);
+}
+
+void sampler_set_file_end(struct sampler *sampler, uint64_t time)
+{
+    runtime_reports_set_file_end(&sampler->reports, time);
 }
 
 void sampler_init(struct sampler *sampler, struct tracker *tracker, struct module_table *modules,
@@ -434,6 +448,7 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
 {
     *sampler = (struct sampler){
         .sink = {on_event},
+        .runtime_sink = {on_runtime_event},
         .listener = {on_new_frame},
         .tracker = tracker,
         .modules = modules,
@@ -449,6 +464,7 @@ void sampler_init(struct sampler *sampler, struct tracker *tracker, struct modul
                                          .symbols =
                                              constant_symbols_create_named("[context switch]")},
     };
+    runtime_reports_init(&sampler->reports, modules);
 }
 
 void sampler_deinit(struct sampler *sampler)
@@ -462,6 +478,7 @@ void sampler_deinit(struct sampler *sampler)
     free(sampler->nodes);
     array_deinit(&sampler->shown_frames);
     wakers_deinit(&sampler->wakers);
+    runtime_reports_deinit(&sampler->reports);
     for (size_t label = 0; label < LABEL_COUNT; label++) {
         if (sampler->labels[label].symbols)
             sampler->labels[label].symbols->destroy(sampler->labels[label].symbols);

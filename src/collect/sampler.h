@@ -5,6 +5,7 @@
 #include "collect/cpu_check.h"
 #include "collect/deferred.h"
 #include "collect/modules.h"
+#include "collect/runtime_reports.h"
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
 #include "collect/walk/splicer.h"
@@ -24,6 +25,7 @@ struct sampler_limits {
 
 struct sampler {
     struct event_sink sink;
+    struct event_sink runtime_sink; /* for the tracker's options; a replay makes its events anew */
     struct frame_listener listener;
     /* Borrowed: */
     struct tracker *tracker;
@@ -53,6 +55,7 @@ struct sampler {
     uint64_t cut_copy;        /* as in struct stack_limits */
     size_t stack_size;
     struct wakers wakers;
+    struct runtime_reports reports;
     struct deferred_queue deferred;
     struct loaded_module labels[LABEL_COUNT];
 };
@@ -76,6 +79,9 @@ bool sampler_poll(struct sampler *sampler);
 /* Records all samples, and waits for their modules if it must. Call it before a file ends.
  */
 void sampler_flush(struct sampler *sampler);
+
+/* The file ends at that time. What runtimes report of later times waits for a later end. */
+void sampler_set_file_end(struct sampler *sampler, uint64_t time);
 
 /* How much of a stack to copy where its top is unknown, going by the stacks so far. It starts at
  * stack_first_copy_size, shrinks once, and after that only grows. */

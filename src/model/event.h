@@ -23,6 +23,9 @@ enum event_kind {
     EVENT_RUNNING,   /* running: its exact time on and off a CPU since the last such event */
     EVENT_CPU_CLOCK, /* cpu_clock: its CPU time as the system counted it */
     EVENT_UNSAMPLED, /* unsampled: CPU time that the system counted and no sample saw */
+    /* What a runtime reports, without a stack and in no order with other events. `tid` may be 0: */
+    EVENT_GC_PAUSE,   /* gc: the process was stopped for a garbage collection, until `time` */
+    EVENT_EXCEPTIONS, /* exceptions: that many were thrown, up to `time` */
     /* Changes to the state of processes: */
     EVENT_MAPPING,      /* mapping: the process mapped code */
     EVENT_START,        /* start: a thread started; a process too, if `pid` is not the parent's */
@@ -114,6 +117,19 @@ struct unsampled_event {
     uint64_t weight;
 };
 
+struct gc_event {
+    uint64_t since;
+    uint64_t weight;   /* the time for which it was stopped; `time - since`, unless it is a sum */
+    uint32_t count;    /* of the pauses in a sum; 0 stands for 1 */
+    unsigned flags;    /* see model/gc.h */
+    const char *label; /* such as "young (Allocation Failure)", or NULL */
+};
+
+struct exceptions_event {
+    uint64_t count;
+    const char *type; /* NULL if it is not known */
+};
+
 struct mapping_event {
     uint64_t start;
     uint64_t end;
@@ -156,6 +172,8 @@ struct event {
         struct running_event running;
         struct cpu_clock_event cpu_clock;
         struct unsampled_event unsampled;
+        struct gc_event gc;
+        struct exceptions_event exceptions;
         struct mapping_event mapping;
         struct start_event start;
         struct process_event process;
@@ -169,6 +187,11 @@ struct event {
 static inline bool event_has_stack(const struct event *event)
 {
     return event->kind < EVENT_RUNNING;
+}
+
+static inline bool event_is_runtime_report(const struct event *event)
+{
+    return event->kind == EVENT_GC_PAUSE || event->kind == EVENT_EXCEPTIONS;
 }
 
 /* All other events become samples in the recording. */

@@ -44,6 +44,10 @@ enum sample_kind {
     /* What the thread was doing at the recording's end, with the details of a wait. It lasts for
      * as long as that is known to have been so, and weighs at least 1. */
     SAMPLE_THREAD_STATE = 8,
+    /* A runtime stopped its process for a garbage collection. It has no stack, its thread has the
+     * id 0, and its flags are enum gc_flag. `wait.length` is the time that it spans. */
+    SAMPLE_GC_PAUSE = 9,
+    SAMPLE_EXCEPTIONS = 10, /* its weight is how many were thrown; its thread may have the id 0 */
     SAMPLE_KIND_COUNT,
 };
 
@@ -92,6 +96,8 @@ struct sample {
     struct off_cpu off_cpu; /* of SAMPLE_RUNNING, over the same stretch */
     unsigned flags;         /* their meaning goes by the kind: of a call or an event */
     const char *event;      /* the name of SAMPLE_EVENT's event; otherwise NULL */
+    const char *label;      /* a GC pause's kind and cause, or the type of exceptions; or NULL */
+    uint32_t pause_count;   /* of SAMPLE_GC_PAUSE: how many its weight is the total of */
     uint64_t explained;     /* of SAMPLE_CPU_CLOCK: the weight of the stretch's samples */
 };
 
@@ -99,6 +105,12 @@ struct sample {
 enum {
     CPU_IS_UNSAMPLED = 1, /* it adds time, and is not to be counted as a sample */
 };
+
+/* Every analysis records these, and they are not counted as samples. */
+static inline bool sample_is_runtime_report(const struct sample *sample)
+{
+    return sample->kind == SAMPLE_GC_PAUSE || sample->kind == SAMPLE_EXCEPTIONS;
+}
 
 static inline bool sample_is_unsampled(const struct sample *sample)
 {

@@ -355,12 +355,18 @@ static void read_sample(struct decoder *decoder, struct input *input)
             sample.event = string_at(decoder, input, attribute.number);
         if (attribute.key == ATTRIBUTE_CLOCK_EXPLAINED)
             sample.explained = attribute.number;
+        if (attribute.key == ATTRIBUTE_SAMPLE_LABEL)
+            sample.label = string_at(decoder, input, attribute.number);
+        if (attribute.key == ATTRIBUTE_PAUSE_COUNT)
+            sample.pause_count = (uint32_t)check_range(input, attribute.number, 1, UINT32_MAX);
         read_wait_attribute(decoder, input, attribute, &sample);
     }
     kind = kind == STORED_KIND_EXTRAPOLATED_CALLS ? SAMPLE_CALL : kind;
     if (input->bytes.failed || kind >= SAMPLE_KIND_COUNT)
         return;
     sample.kind = kind;
+    if (kind == SAMPLE_GC_PAUSE)
+        sample.pause_count = sample.pause_count ?: 1;
     if (sample.wait.length == UINT64_MAX)
         sample.wait.length = sample.weight;
     decoder->latest_time = MAX(decoder->latest_time, sample.time);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/gc.h"
 #include "os/os.h"
 #include "recording/merged_tables.h"
 
@@ -68,9 +69,13 @@ static void on_sample(struct sample_sink *sink, const struct sample *own)
 {
     struct merge *self = CONTAINER_OF(sink, struct merge, sink);
     struct sample sample = *own;
-    bool is_of_every_analysis = sample.kind == SAMPLE_CPU || sample.kind == SAMPLE_CPU_CLOCK;
+    bool is_of_every_analysis = sample.kind == SAMPLE_CPU || sample.kind == SAMPLE_CPU_CLOCK ||
+                                sample_is_runtime_report(&sample);
+    /* It holds for the whole of its part, and so for any stretch of that. */
+    bool is_mark = sample.kind == SAMPLE_GC_PAUSE && (sample.flags & GC_IS_MARK);
     if ((is_of_every_analysis || !self->is_mixed) && !is_full(self) &&
-        to_merged_time(self, &sample.time) && merged_tables_translate(&self->tables, &sample))
+        (to_merged_time(self, &sample.time) || is_mark) &&
+        merged_tables_translate(&self->tables, &sample))
         self->listener->on_sample(self->listener, &sample);
 }
 

@@ -221,6 +221,7 @@ bool merged_tables_translate(struct merged_tables *tables, struct sample *sample
     sample->wait.object = merged_tables_text(tables, sample->wait.object);
     sample->wait.device = merged_tables_text(tables, sample->wait.device);
     sample->event = merged_tables_text(tables, sample->event);
+    sample->label = merged_tables_text(tables, sample->label);
     stack_budget_add_sample(&tables->budget, sample);
     return true;
 }

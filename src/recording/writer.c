@@ -142,10 +142,16 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     section_put_attribute(section, ATTRIBUTE_SAMPLE_FLAGS, sample->flags, 0);
     put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_EVENT, sample->event);
     section_put_attribute(section, ATTRIBUTE_CLOCK_EXPLAINED, sample->explained, 0);
+    put_string_attribute(&writer->encoder, section, ATTRIBUTE_SAMPLE_LABEL, sample->label);
+    if (sample->kind == SAMPLE_GC_PAUSE) {
+        section_put_attribute(section, ATTRIBUTE_WAIT_LENGTH, sample->wait.length, sample->weight);
+        section_put_attribute(section, ATTRIBUTE_PAUSE_COUNT, sample->pause_count, 1);
+    }
     if (sample_kind_has_wait(sample->kind))
         put_wait(&writer->encoder, section, sample);
     stack_budget_add_sample(&writer->stacks.budget, sample);
-    writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_unsampled(sample);
+    writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_runtime_report(sample) &&
+                            !sample_is_unsampled(sample);
     encoder_end_attributes(&writer->encoder, section, 0);
 }
 

@@ -22,6 +22,9 @@ struct runtime_host {
     bool has_run_generated_code;
     struct runtime_session *session; /* of its type, or NULL */
     bool follows_plans;              /* the engine can */
+    /* Takes what the runtime reports about its process, such as an EVENT_GC_PAUSE. Use it only in
+     * `poll`, and for events without a stack also in `finish`; never during a walk. */
+    struct event_sink *events;
     /* A compiled runtime has this in place of `process`, and only during its `attach`. */
     struct runtime_binary binary;
 };

@@ -1,7 +1,7 @@
 #include "runtime/session.h"
 
 void runtime_sessions_init(struct runtime_sessions *sessions, const struct target *target,
-                           bool system_walks_stacks, struct log *log)
+                           bool system_walks_stacks, struct log *log, struct event_sink *events)
 {
     *sessions = (struct runtime_sessions){0};
     for (size_t index = 0; runtime_types[index]; index++) {
@@ -16,6 +16,8 @@ void runtime_sessions_init(struct runtime_sessions *sessions, const struct targe
         }
         sessions->by_type[index] = sessions->by_type[first];
     }
+    array_each (session, &sessions->distinct)
+        (*session)->events = events;
 }
 
 void runtime_sessions_deinit(struct runtime_sessions *sessions)

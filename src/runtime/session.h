@@ -19,6 +19,9 @@ struct runtime_session {
     void (*stop)(struct runtime_session *session);
     /* Comes after the runtimes are destroyed. */
     void (*destroy)(struct runtime_session *session);
+
+    /* As in struct runtime_host, for `poll` and `stop`. It is set just after the creation. */
+    struct event_sink *events;
 };
 
 /* The sessions of all types. Each function below calls that of every session. */
@@ -27,9 +30,9 @@ struct runtime_sessions {
     ARRAY(struct runtime_session *) distinct;           /* owned */
 };
 
-/* It borrows the target and the log. */
+/* It borrows the target, the log and the sink. */
 void runtime_sessions_init(struct runtime_sessions *sessions, const struct target *target,
-                           bool system_walks_stacks, struct log *log);
+                           bool system_walks_stacks, struct log *log, struct event_sink *events);
 void runtime_sessions_deinit(struct runtime_sessions *sessions);
 
 void runtime_sessions_start(struct runtime_sessions *sessions, const id_list *members);

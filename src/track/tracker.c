@@ -91,6 +91,12 @@ bool tracker_resolve(struct tracker *tracker, const struct event *sample, struct
     return true;
 }
 
+struct thread_identity *tracker_find_thread(struct tracker *tracker, const struct event *event)
+{
+    struct tracked_process *process = process_table_find(&tracker->machine->processes, event->pid);
+    return process ? tracked_process_name_thread(process, event->tid, event->thread_name) : NULL;
+}
+
 bool tracker_finish_loading(struct tracker *tracker, bool wait)
 {
     return loader_finish(&tracker->loader, wait);

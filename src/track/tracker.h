@@ -24,6 +24,7 @@ struct tracker_options {
     /* Without `plans`: the engine, and the way to one that has them. NULL to say nothing. */
     const char *engine;
     const char *plan_advice;
+    struct event_sink *runtime_events; /* takes what runtimes report; may be NULL */
 };
 
 /* For the system that we run on. */
@@ -43,6 +44,10 @@ void tracker_apply(struct tracker *tracker, const struct event *event);
  * nothing for a thread that it knows, and leaves the snapshot ready for a walk. */
 bool tracker_resolve(struct tracker *tracker, const struct event *sample,
                      struct snapshot *snapshot);
+
+/* The thread of an event that needs no snapshot, or NULL if its process is not known. With a `tid`
+ * of 0 it stands for the whole process. It lasts until the tracker's next call. */
+struct thread_identity *tracker_find_thread(struct tracker *tracker, const struct event *event);
 
 /* Whether every module that a walk has asked for is loaded. With `wait`, it returns only then. */
 bool tracker_finish_loading(struct tracker *tracker, bool wait);

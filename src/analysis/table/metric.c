@@ -1,6 +1,7 @@
 #include "analysis/table/metric.h"
 
 #include "model/counter.h"
+#include "model/gc.h"
 
 static const struct {
     const char *name;
@@ -60,6 +61,19 @@ READER(read_event)
     return !(sample->flags & (COUNTER_NEVER_SCHEDULED | COUNTER_UNAVAILABLE));
 }
 
+READER(read_gc_pause)
+{
+    group->flags = (uint16_t)sample->flags;
+    return !(sample->flags & GC_IS_MARK);
+}
+
+READER(read_gc_mark)
+{
+    group->flags = (uint16_t)sample->flags;
+    group->cost = (struct cost){.samples = 1};
+    return sample->flags & GC_IS_MARK;
+}
+
 /* Defines a reader of a value that belongs to a thread and to no stack. */
 #define THREAD_READER(name, value) \
     READER(name) \
@@ -78,6 +92,7 @@ THREAD_READER(read_explained, sample->explained)
 enum {
     WAIT_TRAITS = METRIC_IS_SAMPLED | METRIC_HAS_DURATION | METRIC_HAS_WAIT | METRIC_HAS_STATS,
     THREAD_TOTAL_TRAITS = METRIC_IGNORES_TIME | METRIC_IS_AUXILIARY,
+    REPORT_TRAITS = METRIC_HAS_LABEL | METRIC_IS_AUXILIARY,
 };
 
 static const struct metric_declaration declarations[] = {
@@ -107,6 +122,12 @@ static const struct metric_declaration declarations[] = {
                            THREAD_TOTAL_TRAITS, read_weight},
     [METRIC_EXPLAINED_CPU] = {"explained-cpu", "CPU time", NULL, UNIT_NANOSECONDS, SAMPLE_CPU_CLOCK,
                               THREAD_TOTAL_TRAITS, read_explained},
+    [METRIC_GC_PAUSES] = {"gc-pauses", "GC pauses", NULL, UNIT_NANOSECONDS, SAMPLE_GC_PAUSE,
+                          REPORT_TRAITS | METRIC_HAS_DURATION, read_gc_pause},
+    [METRIC_GC_MARKS] = {"gc-marks", "marks", NULL, UNIT_COUNT, SAMPLE_GC_PAUSE,
+                         REPORT_TRAITS | METRIC_IGNORES_TIME, read_gc_mark},
+    [METRIC_EXCEPTIONS] = {"exceptions", "exceptions", NULL, UNIT_COUNT, SAMPLE_EXCEPTIONS,
+                           REPORT_TRAITS},
 };
 
 const struct metric_declarations metric_declarations = {declarations, COUNT_OF(declarations)};

@@ -34,6 +34,8 @@ enum metric_trait {
     METRIC_IGNORES_TIME = 1 << 5,
     /* It only qualifies another metric, so a thread with no other samples matches no filter. */
     METRIC_IS_AUXILIARY = 1 << 6,
+    /* The sample's `label` and `pause_count` are part of the key, as `object` and `count`. */
+    METRIC_HAS_LABEL = 1 << 7,
 };
 
 struct metric_declaration {
@@ -71,6 +73,10 @@ enum metric_id {
     /* A thread's CPU time as the system counted it, and the part that samples explain: */
     METRIC_SYSTEM_CPU,
     METRIC_EXPLAINED_CPU,
+    /* What runtimes report. The flags of the first two are enum gc_flag. */
+    METRIC_GC_PAUSES,
+    METRIC_GC_MARKS, /* which processes have a collector, and whether its pauses are recorded */
+    METRIC_EXCEPTIONS,
 };
 
 extern const struct metric_declarations metric_declarations;

@@ -111,6 +111,13 @@ static uint32_t intern_wait(struct sample_table *table, const struct sample *sam
     return intern_bytes(&table->attributes, &attributes, sizeof(attributes));
 }
 
+static uint32_t intern_label(struct sample_table *table, const struct sample *sample)
+{
+    struct sample_attributes attributes = {.object = intern_string(&table->texts, sample->label),
+                                           .count = sample->pause_count};
+    return intern_bytes(&table->attributes, &attributes, sizeof(attributes));
+}
+
 static void note_first_sample(struct reader *reader, struct metric *metric)
 {
     struct sample_table *table = reader->table;
@@ -163,7 +170,8 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
     struct sample_table *table = reader->table;
     const struct metric_declaration *declared = metric->declared;
     metric->flags |= sample->flags;
-    if (declared->traits & (METRIC_IS_SAMPLED | METRIC_HAS_DURATION)) {
+    if ((declared->traits & (METRIC_IS_SAMPLED | METRIC_HAS_DURATION)) &&
+        !metric_has(metric, METRIC_IS_AUXILIARY)) {
         table->first_time = MIN(table->first_time, sample->time);
         table->last_time = MAX(table->last_time, sample->time);
     }
@@ -190,6 +198,8 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
         return;
     if (metric_has(metric, METRIC_HAS_WAIT))
         next->group.attributes = intern_wait(table, sample);
+    if (metric_has(metric, METRIC_HAS_LABEL))
+        next->group.attributes = intern_label(table, sample);
     if (metric->number == METRIC_CPU && !table->keeps_threads)
         aggregation_key_coarsen(&reader->key, &table->recording, &next->group);
 

@@ -18,7 +18,7 @@ struct sample_attributes {
     uint32_t object; /* for sample_table_text, as is the device */
     uint32_t device;
     struct waker waker;
-    uint32_t unused;
+    uint32_t count; /* of the pauses that each row of a GC's is the total of */
 };
 
 /* A row that overlaps the filter's time ranges. It is not cut to them. */

@@ -45,7 +45,8 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
                                        self->log,
                                        state->has_unclaimed_code,
                                        self->sessions.by_type[type],
-                                       .follows_plans = self->plans};
+                                       .follows_plans = self->plans,
+                                       .events = &self->events};
     struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
     if (slot->runtime && slot->runtime->plan)
         plans_publish(self, state);
@@ -83,6 +84,7 @@ void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_pr
         slot->host = (struct runtime_host){.description = state->description,
                                            .log = runtimes->log,
                                            .follows_plans = runtimes->plans,
+                                           .events = &runtimes->events,
                                            .binary = {entry->walker, -mapping->bias}};
         slot->early_error = runtime_types[type]->attach(&slot->host, &slot->runtime);
         slot->has_failed = !slot->runtime;

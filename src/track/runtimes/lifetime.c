@@ -72,6 +72,13 @@ void runtimes_apply(struct runtimes *runtimes, const struct event *event)
         apply_to_runtimes(runtimes, state, event);
 }
 
+static void on_report(struct event_sink *sink, const struct event *event)
+{
+    struct runtimes *self = CONTAINER_OF(sink, struct runtimes, events);
+    if (self->next_sink)
+        self->next_sink->on_event(self->next_sink, event);
+}
+
 struct runtimes *runtimes_create(const struct tracker_options *options)
 {
     struct runtimes *self = heap_allocate(1, sizeof(*self));
@@ -81,8 +88,11 @@ struct runtimes *runtimes_create(const struct tracker_options *options)
                               options->delivery_delay,
                               options->plans,
                               options->engine,
-                              .plan_advice = options->plan_advice};
-    runtime_sessions_init(&self->sessions, self->target, options->system_walks_stacks, self->log);
+                              .plan_advice = options->plan_advice,
+                              .events = {on_report},
+                              .next_sink = options->runtime_events};
+    runtime_sessions_init(&self->sessions, self->target, options->system_walks_stacks, self->log,
+                          &self->events);
     for (size_t type = 0; runtime_types[type]; type++, self->type_count++) {
         struct jit_symbols *symbols = jit_symbols_create();
         self->modules[type] = (struct runtime_module){
@@ -98,6 +108,7 @@ void runtimes_destroy(struct runtimes *runtimes)
 {
     if (!runtimes)
         return;
+    runtimes->next_sink = NULL; /* it may be gone */
     runtimes_finish(runtimes);
     runtime_sessions_deinit(&runtimes->sessions);
     for (size_t type = 0; type < runtimes->type_count; type++)

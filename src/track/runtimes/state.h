@@ -50,6 +50,8 @@ struct runtimes {
     struct plan_sink *plans;
     const char *engine;
     const char *plan_advice;
+    struct event_sink events;     /* passes the runtimes' reports on */
+    struct event_sink *next_sink; /* NULL if nothing takes them */
     struct runtime_sessions sessions;
     size_t type_count;
     struct runtime_module modules[MAX_RUNTIME_TYPES];

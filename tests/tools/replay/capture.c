@@ -47,6 +47,7 @@ WRAPPED(tracker_rescan);
 WRAPPED(tracker_finish);
 WRAPPED(sampler_init);
 WRAPPED(sampler_poll);
+WRAPPED(sampler_set_file_end);
 WRAPPED(sampler_flush);
 WRAPPED(recording_output_begin);
 WRAPPED(recording_output_pause);
@@ -123,6 +124,12 @@ void __wrap_sampler_flush(struct sampler *sampler)
 {
     __real_sampler_flush(sampler);
     write_input("flush", NULL, 0);
+}
+
+void __wrap_sampler_set_file_end(struct sampler *sampler, uint64_t time)
+{
+    __real_sampler_set_file_end(sampler, time);
+    write_input("end", &time, 1);
 }
 
 void __wrap_recording_output_pause(struct recording_output *output, uint64_t now)

@@ -14,6 +14,7 @@
  *   event     as in capture_code_event
  *   poll      sampler_poll
  *   flush     sampler_flush
+ *   end       time: sampler_set_file_end
  *   rescan    pids, as bytes: tracker_rescan
  *   sweep     tracker_sweep
  *   pause     time

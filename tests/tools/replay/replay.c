@@ -58,7 +58,8 @@ static void on_options(struct replay *self, struct codec *codec)
     struct sampler_limits limits = {.max_frames = codec_number(codec, 0)};
     limits.max_stack = codec_number(codec, 0);
     struct tracker_options options = {&self->host.host.host, &self->search, &self->target,
-                                      .delivery_delay = codec_number(codec, 0)};
+                                      .delivery_delay = codec_number(codec, 0),
+                                      .runtime_events = &self->sampler.runtime_sink};
     self->request.kind = codec_number(codec, 0) ? TARGET_SYSTEM : TARGET_PIDS;
     self->plans.set_plan = accept_plan;
     options.plans = codec_number(codec, 0) ? &self->plans : NULL;
@@ -132,6 +133,8 @@ static void replay_input(struct replay *self, const char *tag, struct codec *cod
         sampler_poll(&self->sampler);
     else if (strcmp(tag, "flush") == 0)
         sampler_flush(&self->sampler);
+    else if (strcmp(tag, "end") == 0)
+        sampler_set_file_end(&self->sampler, codec_number(codec, 0));
     else if (strcmp(tag, "rescan") == 0)
         on_rescan(self, codec);
     else if (strcmp(tag, "sweep") == 0)
