@@ -57,13 +57,31 @@ static struct unwound unwind_user_stack(struct sampler *sampler, struct sample_c
                           sampler->limits.max_frames);
 }
 
-static void describe_wait(const struct snapshot *snapshot, struct wait *wait)
+/* The number of the thread that owns the wait's lock, or 0. */
+static uint32_t number_owner(struct sampler *sampler, const struct event *event,
+                             const struct wait *wait)
 {
-    struct attached_runtime attached = {0};
-    while (runtimes_next_attached(snapshot, &attached)) {
-        if (attached.runtime->describe_wait)
-            attached.runtime->describe_wait(attached.runtime, wait);
-    }
+    if (!wait->owner_pid)
+        return 0;
+    struct thread_identity *owner =
+        tracker_identify(sampler->tracker, wait->owner_pid, wait->owner_tid, event->time);
+    uint32_t number =
+        owner->references > 1
+            ? module_table_number_thread(sampler->modules, owner)
+            : wakers_number_outsider(&sampler->wakers, &owner->thread, sampler->modules->output);
+    thread_identity_release(owner);
+    return number;
+}
+
+/* An engine that has copied the owner's stack gives that as a wakeup. */
+static void set_owner(struct sample *sample, uint32_t owner)
+{
+    if (!owner)
+        return;
+    if (sample->waker.thread != owner)
+        sample->waker = (struct waker){.thread = owner};
+    if (sample->wait.flags & WAIT_UNFINISHED)
+        sample->wait.flags |= WAIT_HAS_OWNER;
 }
 
 /* A waiter that keeps timing out, as one for the GIL does, has no waker to tell who held the lock.
@@ -183,6 +201,7 @@ static bool try_to_write(struct sampler *sampler, const struct event *event,
         note_depth(sampler, &event->stack, walked->unwound);
     sample->thread = module_table_number_thread(sampler->modules, snapshot->thread);
     sample->waker = wakers_take(&sampler->wakers, event_wakeup_id(event));
+    set_owner(sample, number_owner(sampler, event, &sample->wait));
 
     struct recording_writer *writer = recording_output_lock(sampler->modules->output);
     struct interned_stack stack = intern_stack(sampler, writer, walked);
@@ -212,7 +231,7 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
         walked = walk_stack(sampler, event, snapshot, thread);
     if (event->kind == EVENT_WAIT && !snapshot->awaits_load)
-        describe_wait(snapshot, &sample->wait);
+        snapshot_describe_wait(snapshot, event, &sample->wait);
     return try_to_write(sampler, event, snapshot, sample, &walked);
 }
 

@@ -29,29 +29,36 @@ void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker)
             (uint64_t)waker.stack << 32 | waker.thread << END_BITS | waker.end);
 }
 
+uint32_t wakers_number_outsider(struct wakers *wakers, const struct thread *thread,
+                                struct recording_output *output)
+{
+    if (wakers->outsiders.count >= MAX_WAKERS)
+        map_deinit(&wakers->outsiders);
+    /* Threads outside our PID namespace differ only by name. */
+    uint64_t ids = (uint64_t)thread->pid << 32 | thread->tid;
+    uint64_t digest = 0;
+    for (const char *at = thread->name; *at; at++)
+        digest = map_mix(digest + (uint8_t)*at);
+    uint32_t number = (uint32_t)map_get(&wakers->outsiders, ids, digest);
+    if (!number) {
+        number = recording_writer_add_thread(recording_output_lock(output), thread);
+        recording_output_unlock(output);
+        map_put(&wakers->outsiders, ids, digest, number);
+    }
+    return number;
+}
+
 void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
                           struct recording_output *output)
 {
     const char *name = event->thread_name;
     if (!name)
         return;
-    if (wakers->outsiders.count >= MAX_WAKERS)
-        map_deinit(&wakers->outsiders);
-    /* Threads outside our PID namespace differ only by name. */
-    uint64_t ids = (uint64_t)event->pid << 32 | event->tid;
-    uint64_t digest = 0;
-    for (const char *at = name; *at; at++)
-        digest = map_mix(digest + (uint8_t)*at);
-    uint32_t number = (uint32_t)map_get(&wakers->outsiders, ids, digest);
-    if (!number) {
-        struct task_name task = task_name_of(name);
-        name = strlen(name) <= TASK_NAME_LENGTH ? task.text : name; /* Windows has longer ones */
-        struct thread thread = {event->pid, event->tid, name, name};
-        number = recording_writer_add_thread(recording_output_lock(output), &thread);
-        recording_output_unlock(output);
-        map_put(&wakers->outsiders, ids, digest, number);
-    }
-    wakers_keep(wakers, event->wakeup.id, (struct waker){.thread = number});
+    struct task_name task = task_name_of(name);
+    name = strlen(name) <= TASK_NAME_LENGTH ? task.text : name; /* Windows has longer ones */
+    struct thread thread = {event->pid, event->tid, name, name};
+    wakers_keep(wakers, event->wakeup.id,
+                (struct waker){.thread = wakers_number_outsider(wakers, &thread, output)});
 }
 
 struct waker wakers_take(struct wakers *wakers, uint64_t wakeup)

@@ -15,6 +15,10 @@ struct wakers {
 
 void wakers_keep(struct wakers *wakers, uint64_t wakeup, struct waker waker);
 
+/* The number in the recording of a thread that the tracker does not keep. */
+uint32_t wakers_number_outsider(struct wakers *wakers, const struct thread *thread,
+                                struct recording_output *output);
+
 /* Of a thread outside the target it keeps the ids and the name, and never the stack. */
 void wakers_keep_outsider(struct wakers *wakers, const struct event *event,
                           struct recording_output *output);

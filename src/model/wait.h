@@ -41,10 +41,11 @@ enum wait_flag {
     WAIT_LISTENS = 8,        /* on a socket, for new connections */
     WAIT_RECONSTRUCTED = 16, /* from the scheduler's totals, since an event of it was missed */
     /* These describe a wait that was still in progress when it was read: */
-    WAIT_HAS_OWNER = 32,   /* its waker did not end it, but is the thread that owns its lock */
-    WAIT_PEER_WAITS = 64,  /* a client is waiting for the thread's answer */
-    WAIT_HOLDS_LOCK = 128, /* the thread owns some lock, whether or not another waits for that */
-    WAIT_IS_RUNNING = 256, /* of a thread's state: it is on a CPU, or ready for one */
+    WAIT_HAS_OWNER = 32,      /* its waker did not end it, but is the thread that owns its lock */
+    WAIT_PEER_WAITS = 64,     /* a client is waiting for the thread's answer */
+    WAIT_HOLDS_LOCK = 128,    /* the thread owns some lock, whether or not another waits for that */
+    WAIT_IS_RUNNING = 256,    /* of a thread's state: it is on a CPU, or ready for one */
+    WAIT_OWNER_EXITED = 1024, /* the thread that owns its lock has ended, and left that locked */
 };
 
 /* It borrows its strings, which may be NULL. */
@@ -60,7 +61,8 @@ struct wait {
     const char
         *object; /* a file's path, a socket's peer, a pipe, or with an address a lock's name */
     const char *device; /* that holds the file */
-    /* The thread that owns the lock, or 0. A recording has it as the waker, with WAIT_HAS_OWNER. */
+    /* The thread that owns the lock, or 0. A recording has it as the waker, with WAIT_HAS_OWNER.
+     * The tid alone is 0 if only the process is known. */
     uint32_t owner_pid;
     uint32_t owner_tid;
 };

@@ -28,6 +28,16 @@ uint32_t live_inner_tid(struct live_process *process, uint32_t tid)
     return HAS(process, inner_tid) ? process->operations->inner_tid(process, tid) : tid;
 }
 
+uint32_t live_outer_tid(struct live_process *process, uint32_t inner_tid)
+{
+    return HAS(process, outer_tid) ? process->operations->outer_tid(process, inner_tid) : inner_tid;
+}
+
+uint64_t live_thread_progress(struct live_process *process, uint32_t tid)
+{
+    return HAS(process, thread_progress) ? process->operations->thread_progress(process, tid) : 0;
+}
+
 bool live_read_maps(struct live_process *process, struct buffer *text)
 {
     return HAS(process, read_maps) && process->operations->read_maps(process, text);

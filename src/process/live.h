@@ -33,7 +33,9 @@ struct live_operations {
     char *(*find_library)(struct live_process *process, const char *pattern);
     struct error *(*find_exports)(struct live_process *process, const char *pattern,
                                   const char *const *names, size_t count, uint64_t *addresses);
+    uint64_t (*thread_progress)(struct live_process *process, uint32_t tid);
     /* NULL on Windows: */
+    uint32_t (*outer_tid)(struct live_process *process, uint32_t inner_tid);
     uint32_t (*inner_tid)(struct live_process *process, uint32_t tid);
     bool (*read_maps)(struct live_process *process, struct buffer *text);
     struct error *(*open_file)(struct live_process *process, const char *path, FILE **file,
@@ -76,6 +78,13 @@ MUST_CHECK struct error *live_find_exports(struct live_process *process, const c
 
 /* The id by which the process knows one of its threads, or 0 if that has gone. */
 uint32_t live_inner_tid(struct live_process *process, uint32_t tid);
+
+/* The reverse: our id of the thread that the process knows by this one, or 0 if it has no such. */
+uint32_t live_outer_tid(struct live_process *process, uint32_t inner_tid);
+
+/* For a thread of any process. It has not run between two calls that give the same number, unless
+ * that is 0. Linux counts its context switches, and gives 0 while it is runnable. */
+uint64_t live_thread_progress(struct live_process *process, uint32_t tid);
 
 /* Appends the text of its /proc/PID/maps. */
 bool live_read_maps(struct live_process *process, struct buffer *text);

@@ -85,7 +85,10 @@ struct runtime {
                    struct splice *splice);
 
     /* Comes after the frames of a wait, and may tell better what the thread waited for. A lock with
-     * both an address and an object, such as "GIL", is reported under that name. */
+     * both an address and an object, such as "GIL", is reported under that name. For a wait with
+     * WAIT_UNFINISHED it may read the lock, and set the owner (see live_outer_tid) and
+     * WAIT_HOLDS_LOCK. It is then called a second time, and the caller drops both unless the thread
+     * stayed in its wait. */
     void (*describe_wait)(struct runtime *runtime, struct wait *wait);
 
     /* Comes after the frames of a CPU sample. The address of such a named lock if the thread held

@@ -8,6 +8,8 @@
 #include "track/process_table.h"
 #include "track/snapshot.h"
 
+struct live_process;
+
 struct machine {
     struct process_table processes;
 
@@ -26,6 +28,15 @@ struct machine {
                                              const struct snapshot *snapshot, uint64_t address);
     struct code_location (*find_variable)(struct machine *machine, const struct snapshot *snapshot,
                                           uint64_t address);
+
+    /* If the thread waits for a lock of the system or of its C library, sets the wait's owner. NULL
+     * if the machine reads no locks. */
+    void (*find_owner)(struct machine *machine, struct live_process *process, uint32_t tid,
+                       struct wait *wait);
+
+    /* A thread of a process that is not tracked, with one reference, or NULL. It may be NULL. */
+    struct thread_identity *(*identify_outsider)(struct machine *machine, uint32_t pid,
+                                                 uint32_t tid);
 
     /* As the tracker's. `rescan` and `finish` may be NULL. */
     void (*rescan)(struct machine *machine);

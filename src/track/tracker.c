@@ -1,6 +1,7 @@
 #include "track/tracker.h"
 
 #include "arch/registers.h"
+#include "track/lock_owners.h"
 #include "track/nt/nt_machine.h"
 #include "track/runtimes.h"
 
@@ -9,6 +10,7 @@ struct tracker {
     struct machine *machine;
     struct runtimes *runtimes;   /* NULL for a trace */
     struct frame_walker barrier; /* ends a walk that has come to a module that is being loaded */
+    struct lock_owners lock_owners;
     size_t snapshot_count;
 };
 
@@ -35,6 +37,7 @@ struct tracker *tracker_create(const struct tracker_options *options)
                                 .barrier = {step_nowhere, .find_row = find_no_row}};
     tracker->machine = machine_create(&tracker->loader, options->search);
     tracker->runtimes = runtimes_create(options);
+    tracker->lock_owners = (struct lock_owners){options->host, .machine = tracker->machine};
     return tracker;
 }
 
@@ -49,6 +52,7 @@ void tracker_destroy(struct tracker *tracker)
 {
     if (!tracker)
         return;
+    lock_owners_deinit(&tracker->lock_owners);
     loader_deinit(&tracker->loader);
     runtimes_destroy(tracker->runtimes);
     tracker->machine->destroy(tracker->machine);
@@ -97,6 +101,23 @@ struct thread_identity *tracker_find_thread(struct tracker *tracker, const struc
     return process ? tracked_process_name_thread(process, event->tid, event->thread_name) : NULL;
 }
 
+struct thread_identity *tracker_identify(struct tracker *tracker, uint32_t pid, uint32_t tid,
+                                         uint64_t time)
+{
+    struct machine *machine = tracker->machine;
+    struct event event = {EVENT_RUNNING, time, pid, .tid = tid};
+    struct snapshot snapshot;
+    if (process_table_find(&machine->processes, pid) &&
+        tracker_resolve(tracker, &event, &snapshot)) {
+        struct thread_identity *identity = thread_identity_retain(snapshot.thread);
+        snapshot_release(&snapshot);
+        return identity;
+    }
+    struct thread_identity *outsider =
+        machine->identify_outsider ? machine->identify_outsider(machine, pid, tid) : NULL;
+    return outsider ?: thread_identity_create((struct thread){pid, tid, "", ""});
+}
+
 bool tracker_finish_loading(struct tracker *tracker, bool wait)
 {
     return loader_finish(&tracker->loader, wait);
@@ -104,6 +125,7 @@ bool tracker_finish_loading(struct tracker *tracker, bool wait)
 
 bool tracker_poll(struct tracker *tracker)
 {
+    lock_owners_close_processes(&tracker->lock_owners);
     return tracker->runtimes && runtimes_poll(tracker->runtimes);
 }
 
@@ -184,6 +206,11 @@ struct code_location snapshot_find_variable(struct snapshot *snapshot, uint64_t 
 {
     struct machine *machine = snapshot->tracker->machine;
     return unless_loading(snapshot, machine->find_variable(machine, snapshot, address));
+}
+
+void snapshot_describe_wait(struct snapshot *snapshot, const struct event *event, struct wait *wait)
+{
+    lock_owners_describe(&snapshot->tracker->lock_owners, snapshot, event, wait);
 }
 
 bool snapshot_end_walk(struct snapshot *snapshot)

@@ -49,6 +49,11 @@ bool tracker_resolve(struct tracker *tracker, const struct event *sample,
  * of 0 it stands for the whole process. It lasts until the tracker's next call. */
 struct thread_identity *tracker_find_thread(struct tracker *tracker, const struct event *event);
 
+/* Any thread, under the name that a sample of it would have. The caller releases it, and has the
+ * only reference if the process is not tracked. It ends the walk of any snapshot. */
+struct thread_identity *tracker_identify(struct tracker *tracker, uint32_t pid, uint32_t tid,
+                                         uint64_t time);
+
 /* Whether every module that a walk has asked for is loaded. With `wait`, it returns only then. */
 bool tracker_finish_loading(struct tracker *tracker, bool wait);
 
@@ -88,6 +93,11 @@ struct code_location snapshot_find_kernel_code(struct snapshot *snapshot, uint64
 
 /* The module whose variables hold the address. */
 struct code_location snapshot_find_variable(struct snapshot *snapshot, uint64_t address);
+
+/* Follows the walk of a wait's stack, and adds what the runtimes know of the wait. If that is still
+ * in progress, it also gives the owner of its lock. */
+void snapshot_describe_wait(struct snapshot *snapshot, const struct event *event,
+                            struct wait *wait);
 
 /* Follows the lookups of one stack. False if they came to a module that is being loaded, which
  * makes their results void. Then, after tracker_finish_loading, restart the walk. */

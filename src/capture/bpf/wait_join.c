@@ -102,6 +102,7 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
         sample->details = classify(join, wait, stack.copy);
         sample->details.length = times->is_merged ? 0 : times->blocked;
         sample->details.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
+        sample->progress = sample->details.flags & WAIT_UNFINISHED ? wait->switches : 0;
         sink->on_event(sink, &event);
     }
     if (times->ready_weight) {

@@ -395,8 +395,11 @@ void perf_waits_stop(struct perf_waits *waits)
     list_unread(waits, os_monotonic_time());
     read_runtimes(waits, SIZE_MAX);
     /* A thread that has only just exited is closed by its exit record, which is still to come. */
-    map_each (entry, &waits->threads)
-        ((struct followed_thread *)entry->pointer)->is_gone = is_gone((uint32_t)entry->first);
+    map_each (entry, &waits->threads) {
+        struct followed_thread *thread = entry->pointer;
+        thread->is_gone = is_gone(thread->times.tid);
+        thread->times.last_switches = proc_blocked_switches(thread->times.tid);
+    }
     waits->end = os_monotonic_time();
 }
 

@@ -105,6 +105,7 @@ static void end_wait(struct thread_times *thread, uint64_t length, unsigned flag
     }
     sample.details.length = length;
     sample.details.flags |= flags;
+    sample.progress = flags & WAIT_UNFINISHED ? thread->last_switches : 0;
     report_wait(thread, sample, stack, emitter);
 }
 

@@ -47,6 +47,7 @@ struct thread_times {
     enum thread_state state;
     uint64_t since;
     struct thread_observation *observation; /* of the present wait, or NULL; owned */
+    uint64_t last_switches;                 /* from /proc, just before the end; otherwise 0 */
     struct time_span running;
     struct pending_waits blocked[THREAD_LENGTH_CLASSES];
     struct pending_waits preempted[THREAD_LENGTH_CLASSES];

@@ -239,7 +239,7 @@ static void poll_reports(struct event_source *source, uint64_t timeout, struct e
         deliver_all(self);
     } while (!self->has_closed && os_monotonic_time() < deadline);
     if (self->is_stopped) {
-        wait_polling_flush(&self->waits, 0, sink);
+        wait_polling_finish(&self->waits, sink);
     } else if (self->has_closed && !source->failure) {
         source->failure = error_add(error_new("its helper, " TRACER_NAME ", was ended"),
                                     "to stop a recording, signal stackout itself");

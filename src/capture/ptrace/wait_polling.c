@@ -38,7 +38,8 @@ static void report(struct open_wait *wait, uint32_t tid, struct event_sink *sink
                           .stack = thread_observation_stack(wait->observation),
                           .wait = {.since = wait->unreported.since,
                                    .weight = wait->unreported.weight,
-                                   .details = wait->observation->wait}};
+                                   .details = wait->observation->wait,
+                                   .progress = wait->switches}};
     if (wait->unreported.weight)
         sink->on_event(sink, &event);
     wait->unreported.weight = 0;
@@ -57,9 +58,21 @@ static void close_wait(struct wait_polling *polling, uint32_t tid, struct event_
     struct open_wait *wait = map_get_pointer(&polling->waits, tid, 0);
     if (!wait)
         return;
+    wait->switches = 0;
     report(wait, tid, sink);
     forget(wait);
     map_remove(&polling->waits, tid, 0);
+}
+
+void wait_polling_finish(struct wait_polling *polling, struct event_sink *sink)
+{
+    map_each (entry, &polling->waits) {
+        struct open_wait *wait = entry->pointer;
+        uint32_t tid = (uint32_t)entry->first;
+        if (proc_blocked_switches(tid) == wait->switches)
+            wait->observation->wait.flags |= WAIT_UNFINISHED;
+        report(wait, tid, sink);
+    }
 }
 
 static struct open_wait *poll_thread(struct wait_polling *polling, uint32_t pid, uint32_t tid,
@@ -109,10 +122,11 @@ uint64_t wait_polling_run(struct wait_polling *polling, struct event_sink *sink)
             struct open_wait *wait = poll_thread(polling, *pid, *tid, sink);
             if (!wait)
                 continue;
-            time_span_add(&wait->unreported, polling->schedule.slot.end - weight, weight);
-            wait->round = polling->round;
+            /* Some time stays unreported, for the piece that says that the wait is unfinished. */
             if (wait->unreported.weight >= MAX_UNREPORTED_TIME)
                 report(wait, *tid, sink);
+            time_span_add(&wait->unreported, polling->schedule.slot.end - weight, weight);
+            wait->round = polling->round;
         }
     }
     tids.count = 0;

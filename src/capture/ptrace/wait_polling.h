@@ -22,3 +22,6 @@ uint64_t wait_polling_run(struct wait_polling *polling, struct event_sink *sink)
 
 /* Reports the present waits of one process, or with 0 of all, as far as they have gone. */
 void wait_polling_flush(struct wait_polling *polling, uint32_t pid, struct event_sink *sink);
+
+/* The same for all, at the recording's end. */
+void wait_polling_finish(struct wait_polling *polling, struct event_sink *sink);

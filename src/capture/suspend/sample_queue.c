@@ -61,8 +61,8 @@ static void deliver(const struct header *header, const uint8_t *stack, struct ev
     if (event.kind == EVENT_CPU_SAMPLE)
         event.cpu = (struct cpu_event){.weight = queued->weight};
     else if (event.kind == EVENT_WAIT)
-        event.wait =
-            (struct wait_event){queued->since, queued->weight, queued->wait, queued->wakeup};
+        event.wait = (struct wait_event){queued->since, queued->weight, queued->wait,
+                                         .wakeup = queued->wakeup};
     else if (event.kind == EVENT_WAKEUP)
         event.wakeup = (struct wakeup_event){.id = queued->wakeup};
     sink->on_event(sink, &event);

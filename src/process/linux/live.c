@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/glob.h"
+#include "base/map.h"
 #include "format/elf/elf_symtab.h"
 #include "os/linux/descriptor.h"
 #include "os/os.h"
@@ -36,6 +37,8 @@ struct linux_process {
     ARRAY(struct file_code) code;
     struct arena paths;
     uint64_t code_read_at;
+    struct map outer_tids; /* by inner id, for the threads in `listed_tids` */
+    struct map listed_tids;
 };
 
 static struct linux_process *self_of(struct live_process *process)
@@ -71,6 +74,8 @@ static void close_process(struct live_process *process)
     descriptor_close_pointer(&self_of(process)->root);
     array_deinit(&self_of(process)->code);
     arena_deinit(&self_of(process)->paths);
+    map_deinit(&self_of(process)->outer_tids);
+    map_deinit(&self_of(process)->listed_tids);
     free(process->name);
     free(process);
 }
@@ -160,6 +165,47 @@ static uint32_t inner_tid(struct live_process *process, uint32_t tid)
 {
     (void)process;
     return inner_id(tid);
+}
+
+static bool is_known_as(const struct live_process *process, uint32_t tid, uint32_t inner)
+{
+    struct proc_status status;
+    return tid && proc_read_thread_status(process->pid, tid, &status) && status.state != 'Z' &&
+           inner_id(tid) == inner;
+}
+
+static void list_new_threads(struct linux_process *self)
+{
+    AUTO_ARRAY id_list threads = {0};
+    proc_list_threads(self->process.pid, &threads);
+    if (self->listed_tids.count > 2 * threads.count) {
+        map_deinit(&self->listed_tids);
+        map_deinit(&self->outer_tids);
+    }
+    array_each (tid, &threads) {
+        uint32_t inner = map_get(&self->listed_tids, *tid, 0) ? 0 : inner_id(*tid);
+        if (!inner)
+            continue;
+        map_put(&self->listed_tids, *tid, 0, true);
+        map_put(&self->outer_tids, inner, 0, *tid);
+    }
+}
+
+static uint32_t outer_tid(struct live_process *process, uint32_t inner)
+{
+    struct linux_process *self = self_of(process);
+    uint32_t tid = (uint32_t)map_get(&self->outer_tids, inner, 0) ?: inner;
+    if (is_known_as(process, tid, inner))
+        return tid;
+    list_new_threads(self);
+    tid = (uint32_t)map_get(&self->outer_tids, inner, 0);
+    return is_known_as(process, tid, inner) ? tid : 0;
+}
+
+static uint64_t thread_progress(struct live_process *process, uint32_t tid)
+{
+    (void)process;
+    return proc_blocked_switches(tid);
 }
 
 static bool holds_open(const struct live_process *process, const struct stat *file)
@@ -257,8 +303,8 @@ static uint64_t thread_activity(struct live_process *process, int thread)
 }
 
 static const struct live_operations operations = {
-    close_process, find_library, find_exports,    inner_tid,    read_maps,
-    open_file,     open_thread,  thread_activity, close_thread,
+    close_process, find_library, find_exports, thread_progress, outer_tid,    inner_tid,
+    read_maps,     open_file,    open_thread,  thread_activity, close_thread,
 };
 
 struct error *live_open(uint32_t pid, struct live_process **process)

@@ -143,6 +143,24 @@ bool proc_read_status_number(uint32_t id, const char *key, uint32_t *value)
     return line;
 }
 
+static uint64_t number_after(const char *status, const char *key)
+{
+    const char *at = strstr(status, key);
+    return at ? strtoull(at + strlen(key), NULL, 10) : 0;
+}
+
+uint64_t proc_blocked_switches(uint32_t tid)
+{
+    CLEANUP(buffer_deinit) struct buffer contents = {0};
+    if (descriptor_read_file(proc_path(tid, "status").text, &contents))
+        return 0;
+    const char *status = buffer_string(&contents);
+    if (strstr(status, "\nState:\tR"))
+        return 0;
+    return number_after(status, "\nvoluntary_ctxt_switches:") +
+           number_after(status, "\nnonvoluntary_ctxt_switches:");
+}
+
 static void list_ids(const char *path, id_list *ids)
 {
     DIR *folder = opendir(path);

@@ -60,6 +60,9 @@ uint32_t proc_live_thread(uint32_t pid);
 /* The first number on a line of the status file, such as "Tgid" or "Uid". */
 bool proc_read_status_number(uint32_t id, const char *key, uint32_t *value);
 
+/* How often the thread has left a CPU, or 0 if it is runnable or gone. */
+uint64_t proc_blocked_switches(uint32_t tid);
+
 /* These append to the list. */
 void proc_list_processes(id_list *pids);
 void proc_list_threads(uint32_t pid, id_list *tids);

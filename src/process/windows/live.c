@@ -95,8 +95,31 @@ static struct error *find_exports(struct live_process *process, const char *patt
                : error_new("the exports of %s cannot be read", api_file_name(path));
 }
 
-static const struct live_operations operations = {
-    .close = close_process, .find_library = find_library, .find_exports = find_exports};
+static uint64_t ticks_of(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+/* Wine counts no cycles, and so has only the coarse CPU time. */
+static uint64_t thread_progress(struct live_process *process, uint32_t tid)
+{
+    (void)process;
+    HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
+    if (!thread)
+        return 0;
+    ULONG64 progress = 0;
+    FILETIME created, ended, kernel, user;
+    if ((!QueryThreadCycleTime(thread, &progress) || !progress) &&
+        GetThreadTimes(thread, &created, &ended, &kernel, &user))
+        progress = 1 + ticks_of(kernel) + ticks_of(user);
+    CloseHandle(thread);
+    return progress;
+}
+
+static const struct live_operations operations = {.close = close_process,
+                                                  .find_library = find_library,
+                                                  .find_exports = find_exports,
+                                                  .thread_progress = thread_progress};
 
 struct error *live_open(uint32_t pid, struct live_process **process)
 {

@@ -142,6 +142,18 @@ static struct code_location find_kernel_code(struct machine *machine,
     return (struct code_location){entry, offset};
 }
 
+static struct thread_identity *identify_outsider(struct machine *machine, uint32_t pid,
+                                                 uint32_t tid)
+{
+    struct linux_host *host = self_of(machine)->host;
+    struct proc_status process;
+    struct proc_status thread;
+    if (!host->read_status(host, pid, &process))
+        return NULL;
+    const char *name = tid && host->read_status(host, tid, &thread) ? thread.name : process.name;
+    return thread_identity_create((struct thread){pid, tid, name, process.name});
+}
+
 static void rescan(struct machine *machine)
 {
     struct linux_host *host = self_of(machine)->host;
@@ -192,6 +204,8 @@ struct machine *machine_create(struct loader *loader, const struct symbol_search
          find_code,
          find_kernel_code,
          find_variable,
+         NULL,
+         identify_outsider,
          rescan,
          sweep,
          NULL,

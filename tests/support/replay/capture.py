@@ -119,7 +119,7 @@ class Capture:
     def wait(self, pid, stack, length, kind="lock", wakeup=0, address=0, thread=None, **when):
         """It ends at the event's time."""
         since = (when.get("time") or self.time + MILLISECOND) - length
-        details = [since, length, wakeup, WAITS[kind], 0, length, address, 0, None, None]
+        details = [since, length, wakeup, WAITS[kind], 0, length, address, 0, None, None, 0]
         self.event("wait", pid, thread, *stack, *details, **when)
 
     # What a collection does between batches of events.

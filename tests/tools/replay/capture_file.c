@@ -93,6 +93,7 @@ static void code_wait(struct codec *codec, struct wait_event *wait)
     CODE(codec, wait->details.bytes);
     wait->details.object = codec_text(codec, wait->details.object);
     wait->details.device = codec_text(codec, wait->details.device);
+    CODE(codec, wait->progress);
 }
 
 static void code_sample(struct codec *codec, struct event *event)

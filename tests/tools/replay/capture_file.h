@@ -56,6 +56,8 @@
 #define ASK_LIBRARY "library %u %s"            /* bytes: path */
 #define ASK_EXPORTS "exports %u %s %s"         /* bytes: addresses; by pattern and first name */
 #define ASK_INNER_TID "inner_tid %u %u"        /* value */
+#define ASK_OUTER_TID "outer_tid %u %u"        /* value */
+#define ASK_PROGRESS "progress %u"             /* value; by thread */
 #define ASK_OPEN "open %u %s"                  /* bytes: its live_file_status, if it is there */
 #define ASK_CONTENTS "contents %u %s %" PRIu64 /* bytes, from that offset */
 #define ASK_THREAD "thread %u %s"              /* value: handle */

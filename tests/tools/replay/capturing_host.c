@@ -116,6 +116,22 @@ static uint32_t inner_tid(struct live_process *process, uint32_t tid)
     return inner;
 }
 
+static uint32_t outer_tid(struct live_process *process, uint32_t inner)
+{
+    struct captured_process *self = process_of(process);
+    uint32_t tid = live_outer_tid(self->live, inner);
+    capture_answer(self->capture, success(tid, 0, NULL), ASK_OUTER_TID, process->pid, inner);
+    return tid;
+}
+
+static uint64_t thread_progress(struct live_process *process, uint32_t tid)
+{
+    struct captured_process *self = process_of(process);
+    uint64_t progress = live_thread_progress(self->live, tid);
+    capture_answer(self->capture, success(progress, 0, NULL), ASK_PROGRESS, tid);
+    return progress;
+}
+
 static bool read_process_maps(struct live_process *process, struct buffer *text)
 {
     struct captured_process *self = process_of(process);
@@ -196,8 +212,8 @@ static void close_thread(struct live_process *process, int thread)
 }
 
 static const struct live_operations operations = {
-    close_process, find_library, find_exports,    inner_tid,    read_process_maps,
-    open_file,     open_thread,  thread_activity, close_thread,
+    close_process,     find_library, find_exports, thread_progress, outer_tid,    inner_tid,
+    read_process_maps, open_file,    open_thread,  thread_activity, close_thread,
 };
 
 static struct capturing_host *self_of(struct linux_host *host)

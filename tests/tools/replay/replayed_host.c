@@ -122,6 +122,21 @@ static uint32_t inner_tid(struct live_process *process, uint32_t tid)
                : tid;
 }
 
+static uint32_t outer_tid(struct live_process *process, uint32_t inner)
+{
+    struct answer answer;
+    return answers_take(answers_of(process), &answer, ASK_OUTER_TID, process->pid, inner)
+               ? (uint32_t)answer.value
+               : inner;
+}
+
+static uint64_t thread_progress(struct live_process *process, uint32_t tid)
+{
+    struct answer answer;
+    answers_take(answers_of(process), &answer, ASK_PROGRESS, tid);
+    return answer.value;
+}
+
 static bool read_process_maps(struct live_process *process, struct buffer *text)
 {
     return take_maps(answers_of(process), process->pid, text);
@@ -202,8 +217,8 @@ static void close_thread(struct live_process *process, int thread)
 }
 
 static const struct live_operations operations = {
-    close_process, find_library, find_exports,    inner_tid,    read_process_maps,
-    open_file,     open_thread,  thread_activity, close_thread,
+    close_process,     find_library, find_exports, thread_progress, outer_tid,    inner_tid,
+    read_process_maps, open_file,    open_thread,  thread_activity, close_thread,
 };
 
 static struct replayed_host *self_of(struct linux_host *host)

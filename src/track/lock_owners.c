@@ -1,0 +1,164 @@
+#include "track/lock_owners.h"
+
+#include <string.h>
+
+#include "track/runtimes.h"
+
+enum {
+    MAX_OPEN_PROCESSES = 32,
+    MAX_EDGES = 1 << 17,
+    MAX_CYCLE_LENGTH = 1024,
+    COMPARED_STACK_BYTES = 1024,
+    FLAGS_OF_OWNERSHIP = WAIT_HOLDS_LOCK | WAIT_OWNER_EXITED,
+};
+
+/* A thread's wait for a lock. Progress is as live_thread_progress gave it when the lock was read.
+ */
+struct edge {
+    uint64_t serial; /* the order of reading */
+    uint64_t progress;
+    uint64_t owner_progress;
+    uint32_t owner;
+};
+
+static struct live_process *open_process(struct lock_owners *self, uint32_t pid)
+{
+    self->process = map_get_pointer(&self->processes, pid, 0);
+    if (self->process || !self->host || !self->host->open_process)
+        return self->process;
+    if (self->processes.count >= MAX_OPEN_PROCESSES)
+        lock_owners_close_processes(self);
+    error_free(self->host->open_process(self->host, pid, &self->process));
+    if (self->process)
+        map_put_pointer(&self->processes, pid, 0, self->process);
+    return self->process;
+}
+
+static void ask_runtimes(const struct snapshot *snapshot, struct wait *wait)
+{
+    struct attached_runtime attached = {0};
+    while (runtimes_next_attached(snapshot, &attached)) {
+        if (attached.runtime->describe_wait)
+            attached.runtime->describe_wait(attached.runtime, wait);
+    }
+}
+
+/* A runtime knows its own locks, which may be built on the system's. */
+static struct wait read_lock(struct lock_owners *self, const struct snapshot *snapshot,
+                             uint32_t tid, struct wait wait)
+{
+    ask_runtimes(snapshot, &wait);
+    if (!wait.owner_pid && self->machine->find_owner)
+        self->machine->find_owner(self->machine, self->process, tid, &wait);
+    return wait;
+}
+
+static bool has_same_stack(struct live_process *process, const struct event_stack *stack)
+{
+    if (!stack->registers || !stack->copy->count)
+        return false;
+    const struct stack_segment *copied = &stack->copy->segments[0];
+    uint8_t present[COMPARED_STACK_BYTES];
+    size_t size = MIN(copied->size, sizeof(present));
+    return live_read(process, copied->address, present, size) &&
+           memcmp(present, copied->bytes, size) == 0;
+}
+
+/* The thread's progress in the event's wait, or 0 if it cannot be shown to be in that. */
+static uint64_t progress_in_wait(struct live_process *process, const struct event *event)
+{
+    if (event->wait.progress)
+        return event->wait.progress;
+    uint64_t progress = live_thread_progress(process, event->tid);
+    return has_same_stack(process, &event->stack) ? progress : 0;
+}
+
+/* Locks are read one after another. A cycle is a deadlock only if no owner ran between the reading
+ * of its lock and that of its own wait. */
+static bool closes_false_cycle(const struct lock_owners *self, uint32_t tid,
+                               const struct edge *last)
+{
+    bool has_run = false;
+    const struct edge *edge = last;
+    for (size_t length = 0; length < MAX_CYCLE_LENGTH; length++) {
+        const struct edge *next =
+            edge->owner == tid ? last : map_get_pointer(&self->edges, edge->owner, 0);
+        if (!next)
+            return false;
+        has_run |= edge->serial < next->serial && edge->owner_progress != next->progress;
+        if (next == last)
+            return has_run;
+        edge = next;
+    }
+    return false;
+}
+
+static void forget_edges(struct lock_owners *self)
+{
+    map_each (entry, &self->edges)
+        free(entry->pointer);
+    map_deinit(&self->edges);
+}
+
+static bool add_edge(struct lock_owners *self, uint32_t tid, struct edge edge)
+{
+    edge.serial = ++self->edge_count;
+    if (closes_false_cycle(self, tid, &edge))
+        return false;
+    if (self->edges.count >= MAX_EDGES)
+        forget_edges(self);
+    struct edge *kept = map_get_pointer(&self->edges, tid, 0) ?: heap_allocate(1, sizeof(*kept));
+    *kept = edge;
+    map_put_pointer(&self->edges, tid, 0, kept);
+    return true;
+}
+
+/* Reads the lock again once its owner's progress is known, and the waiter's after that. */
+static bool confirm(struct lock_owners *self, const struct snapshot *snapshot, uint32_t tid,
+                    const struct wait *given, const struct wait *found, uint64_t progress)
+{
+    struct edge edge = {.progress = progress, .owner = found->owner_tid};
+    if (found->owner_pid) {
+        edge.owner_progress = live_thread_progress(self->process, found->owner_tid);
+        struct wait again = read_lock(self, snapshot, tid, *given);
+        if (again.owner_pid != found->owner_pid || again.owner_tid != found->owner_tid)
+            return false;
+    }
+    return progress && live_thread_progress(self->process, tid) == progress &&
+           (!edge.owner || !(found->flags & WAIT_UNFINISHED) || add_edge(self, tid, edge));
+}
+
+void lock_owners_describe(struct lock_owners *owners, const struct snapshot *snapshot,
+                          const struct event *event, struct wait *wait)
+{
+    const struct wait given = *wait;
+    bool is_in_progress =
+        (given.flags & WAIT_UNFINISHED || (event->wait.progress && given.kind == WAIT_LOCK)) &&
+        !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
+    if (is_in_progress && !given.owner_pid && open_process(owners, event->pid)) {
+        uint64_t progress = progress_in_wait(owners->process, event);
+        *wait = read_lock(owners, snapshot, event->tid, given);
+        bool has_news = wait->owner_pid || (wait->flags ^ given.flags) & FLAGS_OF_OWNERSHIP;
+        if (!has_news || confirm(owners, snapshot, event->tid, &given, wait, progress))
+            return;
+    } else {
+        ask_runtimes(snapshot, wait);
+    }
+    wait->owner_pid = given.owner_pid;
+    wait->owner_tid = given.owner_tid;
+    wait->flags = (wait->flags & ~FLAGS_OF_OWNERSHIP) | (given.flags & FLAGS_OF_OWNERSHIP);
+}
+
+void lock_owners_close_processes(struct lock_owners *owners)
+{
+    map_each (entry, &owners->processes)
+        live_close(entry->pointer);
+    map_deinit(&owners->processes);
+    owners->process = NULL;
+}
+
+void lock_owners_deinit(struct lock_owners *owners)
+{
+    lock_owners_close_processes(owners);
+    forget_edges(owners);
+}
