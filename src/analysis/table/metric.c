@@ -127,7 +127,7 @@ static const struct metric_declaration declarations[] = {
     [METRIC_GC_MARKS] = {"gc-marks", "marks", NULL, UNIT_COUNT, SAMPLE_GC_PAUSE,
                          REPORT_TRAITS | METRIC_IGNORES_TIME, read_gc_mark},
     [METRIC_EXCEPTIONS] = {"exceptions", "exceptions", NULL, UNIT_COUNT, SAMPLE_EXCEPTIONS,
-                           REPORT_TRAITS},
+                           REPORT_TRAITS, NULL},
 };
 
 const struct metric_declarations metric_declarations = {declarations, COUNT_OF(declarations)};
