@@ -169,3 +169,29 @@ void text_append_url_part(struct buffer *buffer, const char *text)
         buffer_format(buffer, is_plain ? "%c" : "%%%02X", byte);
     }
 }
+
+/* The bytes of `text` that go on one line, which ends at a space if there is one. */
+static size_t line_size(const char *text, size_t columns)
+{
+    size_t fits = text_fit(text, columns);
+    for (size_t size = fits; text[fits] && size > fits / 2; size--) {
+        if (text[size] == ' ')
+            return size;
+    }
+    return fits;
+}
+
+void text_append_paragraph(struct buffer *buffer, const char *label, int margin, const char *text,
+                           size_t width, int max_lines)
+{
+    CLEANUP(buffer_deinit) struct buffer visible = {0};
+    text_append_visible(&visible, text);
+    const char *rest = buffer_string(&visible);
+    size_t columns = width - (size_t)margin;
+    for (int line = 1; line <= max_lines && (line == 1 || *rest); line++) {
+        const char *end = line == max_lines && text_width(rest) > columns ? "..." : "";
+        size_t size = line_size(rest, columns - strlen(end));
+        buffer_format(buffer, "%-*s%.*s%s\n", margin, line == 1 ? label : "", (int)size, rest, end);
+        rest += size + strspn(rest + size, " ");
+    }
+}

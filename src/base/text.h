@@ -21,6 +21,11 @@ void text_append_url_part(struct buffer *buffer, const char *text);
 
 void text_append_base64(struct buffer *buffer, const uint8_t *bytes, size_t size);
 
+/* Visible text, wrapped at spaces to `width`, with the label in a margin on its left. What does not
+ * fit in `max_lines` is replaced by "...". */
+void text_append_paragraph(struct buffer *buffer, const char *label, int margin, const char *text,
+                           size_t width, int max_lines);
+
 /* The terminal columns that visible text takes, and the bytes of it that fit in `columns`. */
 size_t text_width(const char *text);
 size_t text_fit(const char *text, size_t columns);

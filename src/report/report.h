@@ -13,7 +13,8 @@ struct report {
     bool is_brief; /* nobody chose the limit, so text may leave out more */
     size_t width;  /* the columns that text should fit in, or 0 for no limit */
     struct buffer *text;
-    struct json *lines; /* if not NULL, takes the summary's lines in place of `text` */
+    struct json *lines;           /* if not NULL, takes the summary's lines in place of `text` */
+    struct buffer *good_measures; /* if not NULL, the summary's one line on quality */
 };
 
 /* The three columns that report_add_cost fills. A NULL title leaves that column out of text. */

@@ -15,6 +15,7 @@
     X(view_io) \
     X(view_events) \
     X(view_calls) \
+    X(view_quality) \
     X(view_log)
 /* clang-format on */
 

@@ -52,8 +52,8 @@ class Recording:
         return {thread["pid"] for thread in self.threads()}
 
     def text(self):
-        """The summary for people, on one line."""
-        return " ".join(self.stackout("report", self.path).stdout.split())
+        """What was recorded and how well, for people, on one line."""
+        return " ".join(self.stackout("report", self.path, "--view", "quality").stdout.split())
 
     def log(self):
         return self.stackout("report", self.path, "--view", "log").stdout

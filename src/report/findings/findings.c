@@ -1,5 +1,7 @@
 #include "report/findings/findings.h"
 
+#include "base/text.h"
+
 /* Causes come before their symptoms, since each finder skips what earlier ones explain. */
 /* clang-format off */
 #define EACH_FINDER(X) \
@@ -11,21 +13,30 @@
 
 EACH_FINDER(DECLARE)
 
+static const struct {
+    const char *key;
+    const char *title;
+} kinds[FINDING_KIND_COUNT] = {
+    [FINDING_DEADLOCK] = {"deadlock", "Deadlock"},
+    [FINDING_STUCK] = {"stuck", "Stuck"},
+    [FINDING_STARVED_POOL] = {"starved_pool", "Starved pool"},
+    [FINDING_GC] = {"gc", "GC"},
+    [FINDING_EXCEPTIONS] = {"exceptions", "Exceptions"},
+    [FINDING_LOCK] = {"lock", "Contended lock"},
+    [FINDING_IO] = {"io", "Slow I/O"},
+    [FINDING_CPU_SHORTAGE] = {"cpu_shortage", "Short of CPU"},
+    [FINDING_BURST] = {"burst", "Rare slowness"},
+    [FINDING_HOT] = {"hot", "Hottest"},
+};
+
 const char *finding_kind_key(enum finding_kind kind)
 {
-    static const char *const keys[FINDING_KIND_COUNT] = {
-        [FINDING_DEADLOCK] = "deadlock",
-        [FINDING_STUCK] = "stuck",
-        [FINDING_STARVED_POOL] = "starved_pool",
-        [FINDING_GC] = "gc",
-        [FINDING_EXCEPTIONS] = "exceptions",
-        [FINDING_LOCK] = "lock",
-        [FINDING_IO] = "io",
-        [FINDING_CPU_SHORTAGE] = "cpu_shortage",
-        [FINDING_BURST] = "burst",
-        [FINDING_HOT] = "hot",
-    };
-    return keys[kind];
+    return kinds[kind].key;
+}
+
+const char *finding_kind_title(enum finding_kind kind)
+{
+    return kinds[kind].title;
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -64,6 +75,7 @@ void findings_deinit(struct findings *findings)
     array_deinit(&findings->all);
     wait_stacks_deinit(&findings->stacks);
     free(findings->is_explained);
+    arena_deinit(&findings->storage);
 }
 
 struct finding *findings_add(struct findings *findings, enum finding_kind kind, uint64_t time,
@@ -73,13 +85,21 @@ struct finding *findings_add(struct findings *findings, enum finding_kind kind, 
     return &findings->all.items[findings->all.count - 1];
 }
 
-const char *findings_name(const struct findings *findings, struct finding *finding,
-                          uint32_t function)
+const char *findings_shorten(struct findings *findings, const char *name)
+{
+    if (text_width(name) <= FINDING_MAX_NAME)
+        return name;
+    AUTO_FREE char *start = heap_format("%.*s...", (int)text_fit(name, FINDING_MAX_NAME), name);
+    return arena_copy(&findings->storage, start, strlen(start));
+}
+
+const char *findings_name(struct findings *findings, struct finding *finding, uint32_t function)
 {
     bool is_new = function >= FUNCTION_LABEL_COUNT;
     array_each (listed, &finding->functions)
         is_new &= *listed != function;
     if (is_new)
         array_push(&finding->functions, function);
-    return findings->query->profile.catalog.functions.items[function].name;
+    return findings_shorten(findings,
+                            findings->query->profile.catalog.functions.items[function].name);
 }

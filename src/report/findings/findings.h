@@ -20,8 +20,14 @@ enum finding_kind {
     FINDING_KIND_COUNT,
 };
 
+enum {
+    FINDING_MAX_NAME = 72, /* columns */
+};
+
 /* A stable word for scripts, such as "starved_pool". */
 const char *finding_kind_key(enum finding_kind kind);
+/* A label for people, such as "Starved pool". */
+const char *finding_kind_title(enum finding_kind kind);
 
 /* Where to look, as `report` would be asked. The page turns it into a link. */
 struct evidence {
@@ -52,6 +58,7 @@ struct findings {
     /* What earlier findings account for, so that a symptom is not reported as a second cause: */
     bool *is_explained;     /* by the position of a wait's item */
     uint64_t explained_cpu; /* CPU time */
+    struct arena storage;
 };
 
 /* What a query must ask for, beside its own needs. */
@@ -65,8 +72,10 @@ void findings_deinit(struct findings *findings);
 struct finding *findings_add(struct findings *findings, enum finding_kind kind, uint64_t time,
                              struct evidence evidence);
 
-/* Lists the function, unless it is a label or is listed already, and returns its name. */
-const char *findings_name(const struct findings *findings, struct finding *finding,
-                          uint32_t function);
+/* A name from the target, cut to fit in a sentence. It lasts as long as the findings and `name`. */
+const char *findings_shorten(struct findings *findings, const char *name);
+
+/* Lists the function, unless it is a label or is listed already, and returns its short name. */
+const char *findings_name(struct findings *findings, struct finding *finding, uint32_t function);
 
 typedef void finder(struct findings *findings);

@@ -1,26 +1,53 @@
 /* The user's function that takes the most CPU time, with the library calls that it makes. */
+#include "analysis/user_code.h"
 #include "report/findings/findings.h"
 #include "report/number.h"
 
+enum {
+    /* A function with less than this part of the CPU time does not stand out. */
+    FLAT_DIVISOR = 20,
+    /* A service that uses less than this part of one CPU is nearly idle. */
+    IDLE_DIVISOR = 100,
+};
+
 finder find_hot_code;
+
+/* The user's hottest, unless that is a trifle beside the runtime's own threads or the kernel's. */
+static const struct user_function *choose(const user_functions *rows)
+{
+    const struct user_function *hottest = NULL;
+    array_each (row, rows) {
+        if (!row->cost.samples || row->function < FUNCTION_LABEL_COUNT)
+            continue;
+        hottest = hottest ?: row;
+        if (row->is_users)
+            return row->cost.weight >= hottest->cost.weight / FLAT_DIVISOR ? row : hottest;
+    }
+    return hottest;
+}
 
 void find_hot_code(struct findings *findings)
 {
     const struct profile *profile = &findings->query->profile;
-    AUTO_FREE uint64_t *times = heap_allocate(profile->catalog.functions.count, sizeof(*times));
-    uint32_t hottest = 0;
-    array_each (group, &profile->selection.groups) {
-        uint32_t site = wait_stacks_site(&findings->stacks, group->stack, group->end);
-        times[site] += group->cost.samples ? group->cost.weight : 0;
-        if (site >= FUNCTION_LABEL_COUNT && times[site] > times[hottest])
-            hottest = site;
-    }
-    if (!hottest)
+    AUTO_ARRAY user_functions rows = user_code_of(profile);
+    const struct user_function *row = choose(&rows);
+    if (!row)
         return;
-    struct finding *finding = findings_add(findings, FINDING_HOT, times[hottest],
-                                           (struct evidence){"callers", .function = hottest});
-    buffer_format(&finding->text, "%s takes %s of the CPU time (%s).",
-                  findings_name(findings, finding, hottest),
-                  number_share(times[hottest], profile->total.weight).text,
-                  number_seconds(times[hottest]).text);
+    uint64_t total = profile->total.weight;
+    struct finding *finding = findings_add(findings, FINDING_HOT, row->cost.weight,
+                                           (struct evidence){"callers", .function = row->function});
+    struct buffer *text = &finding->text;
+    if (total < findings->duration / IDLE_DIVISOR)
+        buffer_format(text, "The service used only %s of a CPU. ",
+                      number_share(total, findings->duration).text);
+    else if (row->cost.weight < total / FLAT_DIVISOR)
+        buffer_append_text(text, "No function stands out. ");
+    buffer_format(
+        text, "%s takes %s of the CPU time (%s)", findings_name(findings, finding, row->function),
+        number_share(row->cost.weight, total).text, number_seconds(row->cost.weight).text);
+    if (row->in_main_leaf > row->cost.weight / 2)
+        buffer_format(text, ", mostly in %s", findings_name(findings, finding, row->main_leaf));
+    else if (row->self < row->cost.weight / 2)
+        buffer_append_text(text, ", mostly in the library code that it calls");
+    buffer_append_byte(text, '.');
 }

@@ -1,14 +1,18 @@
 /* The findings, with which the summary opens. */
-#include "report/findings/findings.h"
+#include "report/findings/output.h"
 #include "report/summary/parts.h"
 
-static void add_lines(const struct report *report)
+static void add_table(const struct report *report)
 {
     CLEANUP(findings_deinit) struct findings findings;
     findings_init(&findings, report->query);
-    array_each (finding, &findings.all)
-        summary_add_line(report, finding_kind_key(finding->kind), "%s",
-                         buffer_string(&finding->text));
+    if (!findings.all.count || findings.all.items[0].kind == FINDING_HOT)
+        summary_add_line(
+            report, "No fault", "%s",
+            sample_table_has_waits(&report->query->table)
+                ? "none was found in the CPU time or the waits"
+                : "none was found; --analysis waits also looks at locks, I/O and pools");
+    findings_append_text(&findings, report->width, true, report->text);
 }
 
 static void add_facts(struct facts *facts, const struct report *report)
@@ -17,20 +21,7 @@ static void add_facts(struct facts *facts, const struct report *report)
         return;
     CLEANUP(findings_deinit) struct findings findings;
     findings_init(&findings, report->query);
-    struct json *json = facts->json;
-    json_open(json, "findings", '[');
-    array_each (finding, &findings.all) {
-        json_open(json, NULL, '{');
-        json_string(json, "kind", finding_kind_key(finding->kind));
-        json_string(json, "text", buffer_string(&finding->text));
-        json_literal(json, "seconds", number_exact_seconds(finding->time).text);
-        json_open(json, "functions", '[');
-        array_each (function, &finding->functions)
-            json_string(json, NULL, report->query->profile.catalog.functions.items[*function].name);
-        json_close(json, ']');
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    findings_append_json(&findings, true, facts->json);
 }
 
-const struct summary_part summary_findings = {.lines = add_lines, .facts = add_facts};
+const struct summary_part summary_findings = {.table = add_table, .facts = add_facts};

@@ -8,7 +8,7 @@
 /* Any member may be NULL. */
 struct summary_part {
     void (*lines)(const struct report *report);
-    void (*table)(const struct report *report); /* in text, below the lines of all parts */
+    void (*table)(const struct report *report); /* in text, above the lines of all parts */
     void (*facts)(struct facts *facts, const struct report *report);
     /* For the page, which computes the part's lines under its own filters: adds their wording to
      * the open object. */
@@ -18,6 +18,9 @@ struct summary_part {
 extern const struct summary_part summary_findings;
 extern const struct summary_part summary_run;
 extern const struct summary_part summary_samples;
+extern const struct summary_part summary_missed_events;
+extern const struct summary_part summary_cpu_time;
+extern const struct summary_part summary_cpu_clock;
 extern const struct summary_part summary_functions;
 extern const struct summary_part summary_waits;
 extern const struct summary_part summary_calls;

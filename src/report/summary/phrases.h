@@ -8,6 +8,10 @@ enum {
     /* The last samples of a process that exits have no CPU clock reading to be checked against. The
      * summary says so once they are more than one part in this many. */
     SUMMARY_UNCHECKED_DIVISOR = 20,
+    /* A recording is poor if more than one part in this many is lost, cut or guessed, */
+    SUMMARY_FLAWED_DIVISOR = 100,
+    /* or more than this part of its frames has no name, or of its CPU time no sample. */
+    SUMMARY_UNEXPLAINED_DIVISOR = 10,
 };
 
 #define LABEL_COLLECTED "Collected"

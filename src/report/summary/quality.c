@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/quality.h"
+#include "analysis/system_code.h"
 #include "base/glob.h"
 #include "report/summary/cut_causes.h"
 #include "report/summary/parts.h"
@@ -36,8 +37,37 @@ static struct shares shares_of(struct cost cpu, struct cost all_cpu, struct cost
 #define SHARES(both, part, whole) \
     shares_of((both)->cpu.part, (both)->cpu.whole, (both)->waits.part, (both)->waits.whole)
 
+static bool has_few_cuts(const struct quality *quality)
+{
+    uint64_t all = quality->stacks.weight;
+    return all - quality->stacks_by_end[STACK_WHOLE].weight <= all / SUMMARY_FLAWED_DIVISOR;
+}
+
+static bool has_few_guesses(const struct quality *quality)
+{
+    return quality->guessed_stacks.weight <= quality->stacks.weight / SUMMARY_FLAWED_DIVISOR;
+}
+
+/* The smaller of the two shares. */
+static struct number worse_share(struct cost cpu, struct cost all_cpu, struct cost waits,
+                                 struct cost all_waits)
+{
+    bool is_cpu = !all_waits.weight ||
+                  (all_cpu.weight && (double)cpu.weight / (double)all_cpu.weight <=
+                                         (double)waits.weight / (double)all_waits.weight);
+    return is_cpu ? number_share(cpu.weight, all_cpu.weight)
+                  : number_share(waits.weight, all_waits.weight);
+}
+
+#define WORSE_SHARE(both, part, whole) \
+    worse_share((both)->cpu.part, (both)->cpu.whole, (both)->waits.part, (both)->waits.whole)
+
 static void add_stacks(const struct report *report, const struct qualities *both)
 {
+    if (summary_abridges(report, has_few_cuts(&both->cpu) && has_few_cuts(&both->waits),
+                         "%s whole stacks",
+                         WORSE_SHARE(both, stacks_by_end[STACK_WHOLE], stacks).text))
+        return;
     summary_add_line(report, LABEL_WHOLE_STACKS, "%s",
                      SHARES(both, stacks_by_end[STACK_WHOLE], stacks).text);
     for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
@@ -141,8 +171,22 @@ static const char *advice_on_guesses(const struct recording *recording)
     return APPROXIMATE;
 }
 
+/* Runtimes ship without symbols, and their own frames say little about the service. */
+static bool has_enough_names(const struct quality *quality)
+{
+    uint64_t unnamed = quality->frames.weight - quality->named_frames.weight;
+    array_each (entry, &quality->unnamed_modules) {
+        if (system_code_runtime_of(&(struct module){.path = entry->module->path}))
+            unnamed -= MIN(unnamed, entry->frames.weight);
+    }
+    return unnamed <= quality->frames.weight / SUMMARY_UNEXPLAINED_DIVISOR;
+}
+
 static void add_frames(const struct report *report, const struct qualities *both)
 {
+    if (summary_abridges(report, has_enough_names(&both->cpu) && has_enough_names(&both->waits),
+                         "%s named frames", WORSE_SHARE(both, named_frames, frames).text))
+        return;
     summary_add_line(report, LABEL_NAMED_FRAMES, "%s", SHARES(both, named_frames, frames).text);
     for (enum unnamed_cause cause = 0; cause < UNNAMED_CAUSE_COUNT; cause++) {
         struct shares unnamed = SHARES(both, unnamed_by_cause[cause], frames);
@@ -159,6 +203,9 @@ static void add_frames(const struct report *report, const struct qualities *both
 static void add_guesses(const struct report *report, const struct qualities *both)
 {
     const struct recording *recording = report->query->profile.recording;
+    if (summary_abridges(report, has_few_guesses(&both->cpu) && has_few_guesses(&both->waits), "%s",
+                         ""))
+        return;
     struct shares frames = SHARES(both, guessed_frames, frames);
     struct shares stacks = SHARES(both, guessed_stacks, stacks);
     if (!frames.count) {

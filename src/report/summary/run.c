@@ -25,14 +25,6 @@ static void add_lines(const struct report *report)
     if (progress->lost_history)
         summary_add_line(report, "Lost", "%s records of mappings and forks",
                          number_count(progress->lost_history).text);
-    const struct metric *metrics = profile->table->metrics;
-    uint64_t missed = metrics[METRIC_MISSED_EVENTS].total.weight;
-    if (missed)
-        summary_add_line(
-            report, "Missed events",
-            "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
-            number_count(missed).text,
-            number_seconds(metrics[METRIC_RECONSTRUCTED].total.weight).text);
     if (progress->gaps.count)
         summary_add_line(report, "Lost",
                          "context switches, in %s gap%s: %s of the threads' time is unknown, and "
@@ -47,7 +39,7 @@ static void add_facts(struct facts *facts, const struct report *report)
     const struct profile *profile = &report->query->profile;
     const struct recording *recording = profile->recording;
     const struct run_header *header = &recording->header;
-    facts_add_text(facts, "view", "summary");
+    facts_add_text(facts, "view", report->name);
     facts_add_text(facts, "damage", recording->damage);
     facts_add_text(facts, "target", header->target);
     facts_add_text(facts, "host", header->host);

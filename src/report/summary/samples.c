@@ -20,16 +20,28 @@ static void add_cpu_time(const struct report *report)
 {
     const struct profile *profile = &report->query->profile;
     uint64_t total = profile->total.weight;
+    if (cost_is_zero(profile->total))
+        return;
     struct cpu_modes modes = quality_modes(profile);
     AUTO_FREE char *unsampled =
         heap_format(PHRASE_UNSAMPLED, number_share(modes.unsampled, total).text);
     summary_add_line(report, LABEL_CPU_TIME, PHRASE_CPU_TIME, number_seconds(total).text,
                      number_share(modes.user, total).text, number_share(modes.kernel, total).text,
                      modes.unsampled ? unsampled : "");
+}
+
+static void add_cpu_clock(const struct report *report)
+{
+    const struct profile *profile = &report->query->profile;
     struct cpu_clock clock = cpu_clock_total(&profile->clocks);
-    if (!clock.counted)
+    uint64_t error = MAX(clock.counted, clock.explained) - MIN(clock.counted, clock.explained);
+    /* Over a few samples, chance explains any difference. */
+    uint64_t allowed = MAX(clock.counted / SUMMARY_UNEXPLAINED_DIVISOR,
+                           SUMMARY_UNEXPLAINED_DIVISOR * profile->recording->header.period);
+    if (!clock.counted || cost_is_zero(profile->total) ||
+        summary_abridges(report, error <= allowed, "%s", ""))
         return;
-    uint64_t sampled = total - modes.unsampled;
+    uint64_t sampled = profile->total.weight - quality_modes(profile).unsampled;
     uint64_t unchecked = sampled - MIN(sampled, clock.explained);
     AUTO_FREE char *rest = unchecked > sampled / SUMMARY_UNCHECKED_DIVISOR
                                ? heap_format(PHRASE_UNCHECKED, number_seconds(unchecked).text)
@@ -39,7 +51,21 @@ static void add_cpu_time(const struct report *report)
                      rest);
 }
 
-static void add_lines(const struct report *report)
+static void add_missed_events(const struct report *report)
+{
+    const struct metric *metrics = report->query->table.metrics;
+    uint64_t missed = metrics[METRIC_MISSED_EVENTS].total.weight;
+    uint64_t time = metrics[METRIC_RECONSTRUCTED].total.weight;
+    bool is_good = time <= metrics[METRIC_WAIT].total.weight / SUMMARY_FLAWED_DIVISOR;
+    if (missed && !summary_abridges(report, is_good, "%s switches or wakeups missed",
+                                    number_count(missed).text))
+        summary_add_line(
+            report, "Missed events",
+            "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
+            number_count(missed).text, number_seconds(time).text);
+}
+
+static void add_collected(const struct report *report)
 {
     const struct profile *profile = &report->query->profile;
     const struct sample_table *table = profile->table;
@@ -49,9 +75,11 @@ static void add_lines(const struct report *report)
                                   ? heap_format(PHRASE_WITH_WAITS, cpu, number_count(waits).text)
                                   : heap_string(cpu);
     AUTO_FREE char *loss = describe_loss(table);
-    summary_add_line(report, LABEL_COLLECTED, "%s%s", samples, loss);
-    if (!cost_is_zero(profile->total))
-        add_cpu_time(report);
+    bool is_good = table->recording.progress.lost_samples <=
+                   sample_table_kept_samples(table) / SUMMARY_FLAWED_DIVISOR;
+    if (!summary_abridges(report, is_good, "%s%s", profile->total.samples || !waits ? cpu : samples,
+                          loss))
+        summary_add_line(report, LABEL_COLLECTED, "%s%s", samples, loss);
 }
 
 static void add_facts(struct facts *facts, const struct report *report)
@@ -80,4 +108,7 @@ static void write_page_terms(const struct query *query, struct json *json)
 }
 
 const struct summary_part summary_samples = {
-    .lines = add_lines, .facts = add_facts, .page_terms = write_page_terms};
+    .lines = add_collected, .facts = add_facts, .page_terms = write_page_terms};
+const struct summary_part summary_missed_events = {.lines = add_missed_events};
+const struct summary_part summary_cpu_time = {.lines = add_cpu_time};
+const struct summary_part summary_cpu_clock = {.lines = add_cpu_clock};

@@ -14,6 +14,9 @@ static const char *hypervisor_of(const struct steal_throttle *taken)
 static void add_lines(const struct report *report)
 {
     const struct steal_throttle *taken = &report->query->table.recording.progress.steal_throttle;
+    /* A caveat gives a warning if stolen time distorts the profile. */
+    if (summary_abridges(report, !taken->throttled, "%s", ""))
+        return;
     const char *hypervisor = taken->hypervisor ? hypervisor_of(taken) : "not known";
     if (!taken->hypervisor && !taken->knows_stolen && !taken->has_quota &&
         !has_text(taken->stolen_note) && !has_text(taken->quota_note)) {

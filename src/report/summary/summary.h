@@ -1,5 +1,5 @@
-/* The summary: what was recorded, how far to trust it, and where the time went. It is the default
- * view, and ends a collection. */
+/* The summary: what is wrong, where the time went, what was recorded and how far to trust it. It is
+ * the default view, and ends a collection. The view of quality gives the last of those in full. */
 #pragma once
 
 #include "report/view.h"
@@ -7,5 +7,5 @@
 extern const struct view view_summary;
 
 /* For the page: the lines that no filter changes, as lists of labels and texts, and the wording of
- * the others. */
+ * the others. The list `quality` is the whole recording's: one line, and more where it is poor. */
 void summary_write_lines(struct query *query, struct json *json);

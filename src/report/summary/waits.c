@@ -118,7 +118,7 @@ static void add_table(const struct report *report)
         return;
     }
     table_append_text(&table, report->text);
-    buffer_append_text(report->text, "\nFor more, see --view waits, locks, io or threads.\n");
+    buffer_append_text(report->text, "For more, see --view waits, locks, io or threads.\n");
 }
 
 static void add_kinds(struct facts *facts, const char *key, const uint64_t *times)

@@ -9,41 +9,36 @@ enum {
     MAX_LINES_OF_A_FACT = 3,
 };
 
-/* The bytes of `text` that go on one line, which ends at a space if there is one. */
-static size_t line_size(const char *text, size_t columns)
-{
-    size_t fits = text_fit(text, columns);
-    for (size_t size = fits; text[fits] && size > fits / 2; size--) {
-        if (text[size] == ' ')
-            return size;
-    }
-    return fits;
-}
-
 void summary_add_line(const struct report *report, const char *label, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *raw = heap_format_list(format, arguments);
+    AUTO_FREE char *text = heap_format_list(format, arguments);
     va_end(arguments);
-    CLEANUP(buffer_deinit) struct buffer visible = {0};
-    text_append_visible(&visible, raw);
-    const char *rest = buffer_string(&visible);
-    if (report->lines) {
-        json_open_row(report->lines, NULL);
-        json_string(report->lines, "label", label);
-        json_string(report->lines, "text", rest);
-        json_close(report->lines, '}');
+    if (!report->lines) {
+        text_append_paragraph(report->text, label, LABEL_WIDTH, text, report->width,
+                              MAX_LINES_OF_A_FACT);
         return;
     }
-    size_t columns = report->width - LABEL_WIDTH;
-    for (int line = 1; line <= MAX_LINES_OF_A_FACT && (line == 1 || *rest); line++) {
-        const char *end = line == MAX_LINES_OF_A_FACT && text_width(rest) > columns ? "..." : "";
-        size_t size = line_size(rest, columns - strlen(end));
-        buffer_format(report->text, "%-*s%.*s%s\n", LABEL_WIDTH, line == 1 ? label : "", (int)size,
-                      rest, end);
-        rest += size + strspn(rest + size, " ");
-    }
+    CLEANUP(buffer_deinit) struct buffer visible = {0};
+    text_append_visible(&visible, text);
+    json_open_row(report->lines, NULL);
+    json_string(report->lines, "label", label);
+    json_string(report->lines, "text", buffer_string(&visible));
+    json_close(report->lines, '}');
+}
+
+bool summary_abridges(const struct report *report, bool is_good, const char *format, ...)
+{
+    if (!report->good_measures || !is_good)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *phrase = heap_format_list(format, arguments);
+    va_end(arguments);
+    struct buffer *line = report->good_measures;
+    buffer_format(line, "%s%s", line->size && *phrase ? ", " : "", phrase);
+    return true;
 }
 
 void facts_add_text(struct facts *facts, const char *key, const char *value)

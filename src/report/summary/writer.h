@@ -9,6 +9,12 @@
 PRINTF_LIKE(3, 4)
 void summary_add_line(const struct report *report, const char *label, const char *format, ...);
 
+/* For a measure of the recording's quality. If it is good, and the report gives all such measures
+ * in one line, this adds the phrase to that line and returns true. Otherwise the caller writes its
+ * own lines. The phrase may be empty. */
+PRINTF_LIKE(3, 4)
+bool summary_abridges(const struct report *report, bool is_good, const char *format, ...);
+
 /* A JSON object, or the same keys and values as rows of CSV. */
 struct facts {
     struct json *json; /* NULL for CSV */

@@ -42,7 +42,7 @@ def test_a_method_is_one_function_however_it_ran(stackout, path):
     assert ("System.String.Split", "System.Private.CoreLib.dll", "precompiled", 40) in found
     assert rows(stackout, path, "top-down", "function total_samples")[:2] == [
         ("Shop.main", 60), ("Shop.serve", 60)]
-    assert "Kind" in stackout("report", path).stdout
+    assert "Kind" in stackout("report", path, "--view", "bottom-up").stdout
 
 
 def test_an_inlined_method_keeps_its_own_module(stackout, path):

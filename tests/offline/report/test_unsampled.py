@@ -14,7 +14,7 @@ def path(tmp_path):
 
 
 def test_the_summary_sets_the_systems_count_beside_the_samples(stackout, path):
-    text = " ".join(stackout("report", path).stdout.split())
+    text = " ".join(stackout("report", path, "--view", "quality").stdout.split())
     for line in ("Collected 60 samples,", "0.100 s: 55.0% user, 5.0% kernel, 40.0% unsampled",
                  "System's count 0.100 s, of which the samples explain 60.0% H",
                  "Whole stacks 100.0%", "40.0% of the CPU time is [unsampled]", "the perf engine"):

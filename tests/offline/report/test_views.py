@@ -35,13 +35,49 @@ def rows(stackout, path):
 
 
 def test_summary_as_text(stackout, shop):
-    assert stackout("report", shop, "--limit", "4").stdout == """\
+    assert stackout("report", shop, "--limit", "4").stdout == f"""\
+No fault        none was found; --analysis waits also looks at locks, I/O and pools
+Hottest         parse takes 45.0% of the CPU time (0.045 s).
+                see: stackout report {shop} --view callers --function parse
+
+ Self  Self time  Total  Module     Function
+45.0%    0.045 s  65.0%  shop       parse
+20.0%    0.020 s  20.0%  shop       hash
+16.0%    0.016 s  16.0%  libz.so.1  libz.so.1+0x2000
+15.0%    0.015 s  15.0%  [kernel]   sys_write
+The other 4.0% is in 2 more; see --view bottom-up.
+
+Target          shop (pid 100) on web-1
+Recorded        2023-11-14 22:13:20 UTC for 10.000 s, at 1,000 Hz with the bpf engine
+CPU time        0.100 s: 81.0% user, 18.0% kernel
+Counted         50,000,000 calls of 1 function; --view calls shows them
+  most called   main: 50,000,000
+Collected       100 samples; 25 more lost (20.0%)
+Whole stacks    95.0%
+  cut           5.0% (5): more frames than --max-frames
+Guessed frames  9.5%, in 10.0% of stacks: found without an unwind table
+                those stacks are approximate: a caller may be missing
+Quality         94.9% named frames
+Warning         libz.so.1 has no symbols
+"""
+
+
+def test_good_quality_takes_one_line(stackout, path):
+    recording = Recording()
+    recording.add(["main", "parse"], 9999)
+    recording.add(["rare"], end=made_up.FRAME_LIMIT)
+    assert stackout("report", recording.save(path)).stdout.endswith("""
+CPU time        10.000 s: 100.0% user, 0.0% kernel
+Quality         10,000 samples, none lost, 99.9% whole stacks, 100.0% named frames
+""")
+
+
+def test_quality_in_full(stackout, shop):
+    assert stackout("report", shop, "--view", "quality").stdout == """\
 Target          shop (pid 100) on web-1
 Recorded        2023-11-14 22:13:20 UTC for 10.000 s, at 1,000 Hz with the bpf engine
 Collected       100 samples; 25 more lost (20.0%)
 CPU time        0.100 s: 81.0% user, 18.0% kernel
-Counted         50,000,000 calls of 1 function; --view calls shows them
-  most called   main: 50,000,000
 Hypervisor      not recorded, nor are stolen time and CPU quotas
 Whole stacks    95.0%
   cut           5.0% (5): more frames than --max-frames
@@ -53,14 +89,6 @@ Named frames    94.9%
 Guessed frames  9.5%, in 10.0% of stacks: found without an unwind table
                 those stacks are approximate: a caller may be missing
 Warning         libz.so.1 has no symbols
-
- Self  Self time  Total  Module     Function
-45.0%    0.045 s  65.0%  shop       parse
-20.0%    0.020 s  20.0%  shop       hash
-16.0%    0.016 s  16.0%  libz.so.1  libz.so.1+0x2000
-15.0%    0.015 s  15.0%  [kernel]   sys_write
-
-The other 4.0% is in 2 more, which --view bottom-up shows.
 """
 
 
@@ -84,6 +112,9 @@ def test_summary_as_json(stackout, shop):
         "distortions": [], "calls": 50_000_000, "counted_functions": 1, "lower_bound_functions": 0,
         "estimated_functions": 0,
         "warnings": ["libz.so.1 has no symbols"], "omitted": 5,
+        "findings": [{"kind": "hot", "text": "parse takes 45.0% of the CPU time (0.045 s).",
+                      "seconds": 0.045, "functions": ["parse"],
+                      "evidence": "--view callers --function parse"}],
         "functions": [{"self_percent": 45, "self_seconds": 0.045, "self_samples": 45,
                        "total_percent": 65, "total_seconds": 0.065, "total_samples": 65,
                        "kind": None, "module": "shop", "function": "parse"}],
@@ -105,7 +136,8 @@ def test_summary_fits_a_screen_however_much_there_is(stackout, path):
         recording.log(1, made_up.WARNING, "word " * 500)
     recording.log(2, made_up.ERROR, "the disk is full")
     lines = stackout("report", recording.save(path)).stdout.splitlines()
-    assert len(lines) <= 30 and max(map(len, lines)) <= 100
+    # A command stays on one line, so that it can be pasted.
+    assert len(lines) <= 32 and max(len(line) for line in lines if " see: " not in line) <= 100
     assert "Error           the disk is full" in lines
 
 
@@ -113,7 +145,7 @@ def test_only_everything_is_100_percent(stackout, path):
     recording = Recording()
     recording.add(["main"], 9999)
     recording.add(["rare"], end=made_up.FRAME_LIMIT, weight=1)
-    text = stackout("report", recording.save(path)).stdout
+    text = stackout("report", recording.save(path), "--view", "quality").stdout
     assert "Whole stacks    99.9%\n  cut           <0.1% (1)" in text
     functions = json.loads(stackout("report", path, "--format", "json").stdout)["functions"]
     assert [row["self_percent"] for row in functions] == [99.9999, 0.0001]

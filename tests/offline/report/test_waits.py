@@ -302,7 +302,7 @@ def test_a_share_without_a_source_is_not_zero(report):
     summary = report(made_up.shop(), "summary", share=share)
     assert pick([summary], "hypervisor stolen_seconds throttled_seconds") == [
         ("Hyper-V", None, None)]
-    text = report(made_up.shop(), "summary", share=share, form="text")
+    text = report(made_up.shop(), "quality", share=share, form="text")
     assert "Hyper-V; stolen time is not known: see the host\n" in text
 
 

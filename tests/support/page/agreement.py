@@ -28,7 +28,7 @@ def summary(page, **state):
     page.browser.go(view="summary", **state)
     labels, texts = (page.browser("texts", f".summary > :not(.wide) {tag}") for tag in ("dt", "dd"))
     shown = " ".join(" ".join(f"{label} {text}" for label, text in zip(labels, texts)).split())
-    reported = page.report_as("text", "summary", **state).split("\n\n")[0]
+    reported = page.report_as("text", "quality", **state)
     for first, rest in (("Collected", " |CPU time|System's"), ("Whole stacks", " |Named|Guessed")):
         lines = re.search(f"^{first}.*(\n({rest}).*)*", reported, re.MULTILINE)
         assert " ".join(lines[0].split()) in shown if lines else first not in labels
