@@ -34,22 +34,23 @@ static struct live_process *open_process(struct lock_owners *self, uint32_t pid)
     return self->process;
 }
 
-static void ask_runtimes(const struct snapshot *snapshot, struct wait *wait)
+static void ask_runtimes(const struct snapshot *snapshot, const struct event *event,
+                         struct wait *wait)
 {
     struct attached_runtime attached = {0};
     while (runtimes_next_attached(snapshot, &attached)) {
         if (attached.runtime->describe_wait)
-            attached.runtime->describe_wait(attached.runtime, wait);
+            attached.runtime->describe_wait(attached.runtime, event, wait);
     }
 }
 
 /* A runtime knows its own locks, which may be built on the system's. */
 static struct wait read_lock(struct lock_owners *self, const struct snapshot *snapshot,
-                             uint32_t tid, struct wait wait)
+                             const struct event *event, struct wait wait)
 {
-    ask_runtimes(snapshot, &wait);
+    ask_runtimes(snapshot, event, &wait);
     if (!wait.owner_pid && self->machine->find_owner)
-        self->machine->find_owner(self->machine, self->process, tid, &wait);
+        self->machine->find_owner(self->machine, self->process, event->tid, &wait);
     return wait;
 }
 
@@ -114,13 +115,15 @@ static bool add_edge(struct lock_owners *self, uint32_t tid, struct edge edge)
 }
 
 /* Reads the lock again once its owner's progress is known, and the waiter's after that. */
-static bool confirm(struct lock_owners *self, const struct snapshot *snapshot, uint32_t tid,
-                    const struct wait *given, const struct wait *found, uint64_t progress)
+static bool confirm(struct lock_owners *self, const struct snapshot *snapshot,
+                    const struct event *event, const struct wait *given, const struct wait *found,
+                    uint64_t progress)
 {
+    uint32_t tid = event->tid;
     struct edge edge = {.progress = progress, .owner = found->owner_tid};
     if (found->owner_pid) {
         edge.owner_progress = live_thread_progress(self->process, found->owner_tid);
-        struct wait again = read_lock(self, snapshot, tid, *given);
+        struct wait again = read_lock(self, snapshot, event, *given);
         if (again.owner_pid != found->owner_pid || again.owner_tid != found->owner_tid)
             return false;
     }
@@ -137,12 +140,12 @@ void lock_owners_describe(struct lock_owners *owners, const struct snapshot *sna
         !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
     if (is_in_progress && !given.owner_pid && open_process(owners, event->pid)) {
         uint64_t progress = progress_in_wait(owners->process, event);
-        *wait = read_lock(owners, snapshot, event->tid, given);
+        *wait = read_lock(owners, snapshot, event, given);
         bool has_news = wait->owner_pid || (wait->flags ^ given.flags) & FLAGS_OF_OWNERSHIP;
-        if (!has_news || confirm(owners, snapshot, event->tid, &given, wait, progress))
+        if (!has_news || confirm(owners, snapshot, event, &given, wait, progress))
             return;
     } else {
-        ask_runtimes(snapshot, wait);
+        ask_runtimes(snapshot, event, wait);
     }
     wait->owner_pid = given.owner_pid;
     wait->owner_tid = given.owner_tid;

@@ -38,8 +38,9 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
     const struct wait_stack *stack = wait_stacks_read(stacks, item->key->stack);
     if (!can_be_refined(attributes->kind) || wait_is_for_named_lock(attributes))
         return NULL;
-    if (stack->enters_stripped_runtime && attributes->kind != WAIT_LOCK &&
-        attributes->kind != WAIT_SLEEP && (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
+    if (stack->enters_stripped_runtime && !(item->key->flags & WAIT_NO_MONITOR) &&
+        attributes->kind != WAIT_LOCK && attributes->kind != WAIT_SLEEP &&
+        (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
         (!attributes->waker.stack || wait_stacks_read(stacks, attributes->waker.stack)->is_managed))
         return &wait_rule_of_monitors;
     if (stack->rule && stack->rule->flags & RULE_KEEPS_LOCK && attributes->kind == WAIT_LOCK)

@@ -78,7 +78,7 @@ static void read_gils(struct python *self)
                        : live_peek_word(self->process, interpreter + at->interpreter_gil));
 }
 
-static void describe_wait(struct runtime *runtime, struct wait *wait)
+static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
 {
     struct python *self = self_of(runtime);
     if (!wait->address || wait_is_for_cpu(wait->kind))

@@ -112,7 +112,7 @@ static uint64_t held_lock(struct runtime *runtime)
     return thread->holds_gvl ? thread->gvl : 0;
 }
 
-static void describe_wait(struct runtime *runtime, struct wait *wait)
+static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
 {
     struct ruby *self = self_of(runtime);
     const struct ruby_thread *thread = &self->thread;
