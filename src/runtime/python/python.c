@@ -80,6 +80,7 @@ static void read_gils(struct python *self)
 
 static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
 {
+    (void)event;
     struct python *self = self_of(runtime);
     if (!wait->address || wait_is_for_cpu(wait->kind))
         return;

@@ -114,6 +114,7 @@ static uint64_t held_lock(struct runtime *runtime)
 
 static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
 {
+    (void)event;
     struct ruby *self = self_of(runtime);
     const struct ruby_thread *thread = &self->thread;
     if (!thread->is_valid || !wait->address || wait_is_for_cpu(wait->kind))
