@@ -21,6 +21,7 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"record", command_record, "sample a running service, or a command, into a recording"},
+    {"dump", command_dump, "show what every thread is doing now, and any deadlock"},
     {"agent", command_agent, "record without end, into a folder or for Pyroscope"},
     {"report", command_report, "show where the time in a recording went"},
     {"view", command_view, "write a recording as one HTML page, and open it"},

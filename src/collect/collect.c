@@ -168,6 +168,22 @@ static const char *plan_advice(const struct collection *self)
                : "record with the bpf engine, which needs root, or with --engine ptrace";
 }
 
+static bool is_dump(const struct collection *self)
+{
+    return self->options->states == COLLECT_STATES_ONLY;
+}
+
+/* Gives the tracker's sink of plans. */
+static struct plan_sink *create_states(struct collection *self)
+{
+    if (!is_dump(self) && (!self->options->states || target_is_system(self->target)))
+        return self->source->plans.set_plan ? &self->source->plans : NULL;
+    self->states = states_create(
+        &(struct states_setup){&self->source_options, self->source, &self->sampler, &self->output,
+                               is_dump(self), self->status.engine != state_reader_engine.name});
+    return states_plan_sink(self->states);
+}
+
 /* Builds the way of an event, from the members to the recording. */
 static struct error *create_pipeline(struct collection *self)
 {
@@ -177,12 +193,12 @@ static struct error *create_pipeline(struct collection *self)
                                                               self->source->sees_kernel_code});
     self->tracker = tracker_create(&(struct tracker_options){
         self->host, &self->search, self->target, self->source->delivery_delay,
-        self->source->system_walks_stacks,
-        self->source->plans.set_plan ? &self->source->plans : NULL, self->status.engine,
+        self->source->system_walks_stacks, create_states(self), self->status.engine,
         plan_advice(self), &self->sampler.runtime_sink});
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  self->options->limits, self->status.period);
     self->sampler.cpu_check = &self->cpu_check;
+    self->sampler.states = self->states ? states_table(self->states) : NULL;
     self->members = members_create(
         &(struct members_setup){self->target, self->source, self->host, &self->sampler.sink, log});
     self->sink = members_sink(self->members);
@@ -217,6 +233,8 @@ static struct error *attach(struct collection *self)
 static struct error *start(struct collection *self)
 {
     TRY(attach(self));
+    if (self->options->stream)
+        output_file_borrow(self->output.file.output, self->options->stream, self->options->path);
     TRY(self->options->rotation
             ? rotation_start(self)
             : recording_output_begin(&self->output, self->options->path, self->options->replace,
@@ -360,6 +378,40 @@ static struct error *sample_until_ending(struct collection *self)
     return NULL;
 }
 
+/* In a dump the engine is still running, to show where the running threads are. */
+static struct error *take_states(struct collection *self)
+{
+    struct error *error = states_begin(self->states, &self->member_pids, self->sink);
+    if (error)
+        return error_wrap(error, "cannot read the threads of %s", self->target->description);
+    while (states_read(self->states)) {
+        if (is_dump(self))
+            poll_source(self, URGENT_POLL_INTERVAL);
+        else
+            sampler_poll(&self->sampler);
+    }
+    sampler_flush(&self->sampler);
+    self->state_count = states_write(self->states);
+    return NULL;
+}
+
+static struct error *dump(struct collection *self)
+{
+    TRY(take_states(self));
+    self->ending = ENDING_TIME_IS_UP;
+    return self->state_count ? NULL : ending_explain_no_threads(self);
+}
+
+static void add_last_states(struct collection *self)
+{
+    bool is_alive = self->ending == ENDING_TIME_IS_UP || self->ending == ENDING_INTERRUPTED;
+    if (!self->states || is_dump(self) || !is_alive || self->status.is_paused)
+        return;
+    struct error *error = take_states(self);
+    if (error)
+        log_failure(&self->output.log, error);
+}
+
 /* Sampling has stopped. The samples go out first, so that an impatient Ctrl-C costs only names. */
 static struct error *finish_file(struct collection *self)
 {
@@ -386,6 +438,9 @@ static void close_engine(struct collection *self)
         return;
     if (self->tracker)
         tracker_leave_engine(self->tracker);
+    self->sampler.states = NULL;
+    states_destroy(self->states);
+    self->states = NULL;
     error_free(self->source->failure);
     self->source->destroy(self->source);
     self->source = NULL;
@@ -398,7 +453,7 @@ static struct error *run(struct collection *self)
         recording_output_discard(&self->output);
         return error;
     }
-    error = sample_until_ending(self);
+    error = is_dump(self) ? dump(self) : sample_until_ending(self);
     cpu_reading_take(self);
     self->source->stop(self->source);
     if (self->stage)
@@ -415,6 +470,7 @@ static struct error *run(struct collection *self)
     sampler_set_file_end(&self->sampler, end);
     cpu_reading_end_file(self, UINT64_MAX);
     sampler_flush(&self->sampler);
+    add_last_states(self);
     if (self->sampler.worker_count)
         log_info(&self->output.log, "%" PRIu64 " stacks were unwound with the help of %zu workers",
                  self->sampler.worker_count, workers_count(self->sampler.workers));

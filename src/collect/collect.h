@@ -26,6 +26,14 @@ struct collect_rotation {
     struct collect_loss loss;
 };
 
+/* Whether to record what each thread is doing. It is for the hotspots analysis, without rotation.
+ */
+enum collect_states {
+    COLLECT_NO_STATES,
+    COLLECT_STATES_AT_END, /* unless the target is the whole system */
+    COLLECT_STATES_ONLY,   /* at once, and then the collection ends: a dump */
+};
+
 struct collect_options {
     const struct engine *engine; /* NULL for the best that works */
     uint64_t period;             /* nanoseconds, or 0 for the next */
@@ -35,6 +43,7 @@ struct collect_options {
     const char *const *events; /* as a source's */
     size_t event_count;
     struct call_options calls;
+    enum collect_states states;
     struct sampler_limits limits;
     double max_overhead; /* a fraction, or 0 for no limit */
     uint64_t max_size;   /* likewise, in bytes */
@@ -43,6 +52,7 @@ struct collect_options {
     struct collect_control *control;   /* or NULL */
     struct collect_rotation *rotation; /* or NULL; with it, the path is that of a folder */
     const char *path;
+    FILE *stream; /* if not NULL, takes the recording in place of the path, and stays open */
     bool replace;
     struct symbol_search search; /* its log is set here */
 };
@@ -82,6 +92,7 @@ struct collect_observer {
     void (*on_progress)(struct collect_observer *observer, const struct collect_status *status);
     /* Set at the end: */
     bool was_interrupted;
+    bool has_only_states; /* the error is that the target was alive and used no CPU time */
     struct event_order order;
 };
 

@@ -8,6 +8,7 @@
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
 #include "collect/stage.h"
+#include "collect/states/states.h"
 #include "collect/steal_throttle/gate.h"
 #include "collect/steal_throttle/meter.h"
 #include "collect/walk/worker_demand.h"
@@ -46,7 +47,9 @@ struct collection {
     struct symbolizer *symbolizer;
     struct sampler sampler;
     struct members *members;
-    struct stage *stage; /* NULL unless the analysis has one */
+    struct states *states; /* NULL unless they are wanted */
+    size_t state_count;    /* that were recorded */
+    struct stage *stage;   /* NULL unless the analysis has one */
     /* Where the engine's events go: to the stage if there is one, then to the members, and then to
      * the sampler. */
     struct event_sink *sink;

@@ -25,6 +25,8 @@ void cpu_reading_take(struct collection *self)
     bool was_sampling = usage->elapsed && !self->status.is_paused &&
                         usage->time <= collection_sampled_until(self, usage->time) + LATEST_READING;
     cpu_check_add_reading(&self->cpu_check, usage, was_sampling);
+    if (self->states)
+        states_note_usage(self->states, usage);
 
     bool is_agent = self->options->rotation;
     uint64_t interval = was_sampling ? MIN(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;

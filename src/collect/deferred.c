@@ -46,7 +46,8 @@ void deferred_queue_add(struct deferred_queue *queue, const struct event *event,
     added.sample.wait.object = copy_text(queue, sample->wait.object);
     added.sample.wait.device = copy_text(queue, sample->wait.device);
     added.sample.event = copy_text(queue, sample->event);
-    if (event->kind == EVENT_WAIT || event->kind == EVENT_DISK_REQUEST)
+    if (event->kind == EVENT_WAIT || event->kind == EVENT_DISK_REQUEST ||
+        event->kind == EVENT_THREAD_STATE)
         added.event.wait.details = added.sample.wait;
     else if (event->kind == EVENT_COUNTER)
         added.event.counter.name = added.sample.event;

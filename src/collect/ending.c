@@ -131,6 +131,13 @@ static struct error *explain_silence(struct collection *self)
     return error;
 }
 
+struct error *ending_explain_no_threads(const struct collection *self)
+{
+    return error_add(error_new("cannot dump %s: %s", self->target->description,
+                               self->has_had_members ? "it has exited" : "it has no process"),
+                     "see what is running: stackout ps");
+}
+
 struct error *ending_explain_shortfall(struct collection *self)
 {
     struct error *error = self->source->failure;
@@ -151,7 +158,8 @@ struct error *ending_explain_shortfall(struct collection *self)
                                                           : "for lack of file descriptors",
                    self->options->path);
     } else if (!(error = self->stage ? self->stage->finish(self->stage) : NULL)) {
-        if (self->status.sample_count || self->options->rotation)
+        if (self->status.sample_count || self->options->rotation ||
+            self->options->states == COLLECT_STATES_ONLY)
             return NULL;
         error = explain_silence(self);
     }

@@ -13,3 +13,6 @@ void ending_log(struct collection *self);
 
 /* Why the recording is not what was asked for, or NULL. */
 MUST_CHECK struct error *ending_explain_shortfall(struct collection *self);
+
+/* For a dump that found no thread. */
+MUST_CHECK struct error *ending_explain_no_threads(const struct collection *self);

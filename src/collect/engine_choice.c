@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "capture/states/state_reader.h"
 #include "collect/stage.h"
 #include "os/os.h"
 
@@ -15,10 +16,38 @@ static void log_choice(struct log *log, const struct engine *engine, struct erro
         log_warning(log, "the %s engine can harm the service: %s", engine->name, engine->risk);
 }
 
+/* A dump can do without samples, and says what it lacks only if a running thread needed them. */
+static struct error *choose_for_dump(struct source_options *source_options,
+                                     struct engine_choice *choice)
+{
+    size_t count;
+    const struct engine *engines = source_engines(&count);
+    struct log *log = source_options->log;
+    struct log silent = {log_ignore};
+    source_options->log = &silent;
+    for (size_t index = 0; index < count && state_reader_needs_samples && !choice->engine;
+         index++) {
+        if (engines[index].risk)
+            continue;
+        source_options->period = SECOND / engines[index].default_rate;
+        struct error *error = engines[index].open(source_options, &choice->source);
+        choice->engine = error ? NULL : &engines[index];
+        error_free(error);
+    }
+    source_options->log = log;
+    if (choice->engine)
+        return NULL;
+    choice->engine = &state_reader_engine;
+    source_options->period = SECOND / state_reader_engine.default_rate;
+    return state_reader_engine.open(source_options, &choice->source);
+}
+
 struct error *engine_choose(const struct collect_options *options,
                             struct source_options *source_options, struct log *console,
                             struct engine_choice *choice)
 {
+    if (options->states == COLLECT_STATES_ONLY)
+        return choose_for_dump(source_options, choice);
     const struct target *target = source_options->target;
     size_t count = 1;
     const struct engine *engines = options->engine ? options->engine : source_engines(&count);

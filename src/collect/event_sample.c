@@ -21,7 +21,7 @@ uint64_t event_start(const struct event *event)
 
 bool event_is_true_sample(const struct event *event)
 {
-    return event_has_stack(event) &&
+    return event_has_stack(event) && event->kind != EVENT_THREAD_STATE &&
            !(event->kind == EVENT_COUNTER && event->stack.cut == STACK_CUT_NO_STACK);
 }
 
@@ -78,6 +78,9 @@ struct sample event_sample_of(const struct event *event, uint64_t period)
                                    event->kind == EVENT_WAIT ? SAMPLE_WAIT : SAMPLE_DISK_REQUEST,
                                .weight = event->wait.weight,
                                .wait = event->wait.details};
+    case EVENT_THREAD_STATE:
+        return (struct sample){
+            .kind = SAMPLE_THREAD_STATE, .weight = 1, .wait = event->wait.details};
     case EVENT_CALL:
         return (struct sample){
             .kind = SAMPLE_CALL, .weight = event->call.count, .flags = event->call.flags};

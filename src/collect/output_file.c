@@ -15,6 +15,7 @@ struct output_file {
     /* For the queue: */
     char *path;
     FILE *stream;
+    bool is_borrowed;
     bool has_failed;
 
     pthread_mutex_t lock; /* for what follows */
@@ -55,6 +56,13 @@ void output_file_open(struct output_file *file, const char *path, bool replace)
     output_file_fail(file, os_file_create_private(path, replace, &file->stream));
 }
 
+void output_file_borrow(struct output_file *file, FILE *stream, const char *name)
+{
+    file->path = heap_string(name);
+    file->stream = stream;
+    file->is_borrowed = true;
+}
+
 const char *output_file_path(const struct output_file *file)
 {
     return file->path;
@@ -62,7 +70,7 @@ const char *output_file_path(const struct output_file *file)
 
 void output_file_remove(struct output_file *file)
 {
-    if (!file->stream)
+    if (!file->stream || file->is_borrowed)
         return;
     fclose(file->stream);
     file->stream = NULL;
@@ -73,7 +81,8 @@ void output_file_destroy(struct output_file *file)
 {
     if (!file)
         return;
-    os_file_close_pointer(&file->stream);
+    if (!file->is_borrowed)
+        os_file_close_pointer(&file->stream);
     error_free(file->error);
     free(file->path);
     free(file);

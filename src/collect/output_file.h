@@ -2,6 +2,8 @@
  * else. After one failure nothing more is written, and what is in the file stays readable. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 #include "os/work_queue.h"
@@ -21,6 +23,7 @@ struct output_file *output_file_create(struct work_queue *queue);
 /* Call these from the queue, or while it holds nothing of this file. A failure to open it is kept
  * for output_file_take_error, as is the error, or NULL, that output_file_fail takes over. */
 void output_file_open(struct output_file *file, const char *path, bool replace);
+void output_file_borrow(struct output_file *file, FILE *stream, const char *name); /* or this */
 void output_file_fail(struct output_file *file, struct error *error);
 const char *output_file_path(const struct output_file *file); /* NULL if it was never opened */
 void output_file_remove(struct output_file *file);

@@ -147,7 +147,8 @@ void recording_output_add_header(struct recording_output *output, struct run_hea
 struct error *recording_output_begin(struct recording_output *output, const char *path,
                                      bool replace, struct run_header header)
 {
-    output_file_open(output->file.output, path, replace);
+    if (!output_file_path(output->file.output))
+        output_file_open(output->file.output, path, replace);
     recording_output_add_header(output, header);
     work_queue_wait(output->disk);
     struct error *error = output_file_take_error(output->file.output);

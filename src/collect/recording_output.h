@@ -43,7 +43,8 @@ void recording_output_end_limit(struct recording_output *output);
 /* Fails as recording_output_begin would without `replace`, if the file exists. */
 MUST_CHECK struct error *recording_output_check_name(const char *path);
 
-/* Creates the file, writes the header and waits for that. A wall time of 0 stands for now. */
+/* Creates the file unless it has a stream, writes the header and waits for that. A wall time of 0
+ * stands for now. */
 MUST_CHECK struct error *recording_output_begin(struct recording_output *output, const char *path,
                                                 bool replace, struct run_header header);
 

@@ -214,7 +214,7 @@ static bool try_to_write(struct sampler *sampler, const struct event *event,
     if (event->kind == EVENT_WAKEUP)
         wakers_keep(&sampler->wakers, event->wakeup.id,
                     (struct waker){sample->thread, sample->stack, sample->end});
-    else
+    else if (!sampler->states || !state_table_take(sampler->states, event, sample))
         recording_writer_add_sample(writer, sample);
     recording_output_unlock(sampler->modules->output);
     return true;
@@ -230,7 +230,7 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     struct walked_stack walked = {0};
     if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
         walked = walk_stack(sampler, event, snapshot, thread);
-    if (event->kind == EVENT_WAIT && !snapshot->awaits_load)
+    if ((event->kind == EVENT_WAIT || event->kind == EVENT_THREAD_STATE) && !snapshot->awaits_load)
         snapshot_describe_wait(snapshot, event, &sample->wait);
     return try_to_write(sampler, event, snapshot, sample, &walked);
 }

@@ -6,6 +6,7 @@
 #include "collect/deferred.h"
 #include "collect/modules.h"
 #include "collect/runtime_reports.h"
+#include "collect/states/state_table.h"
 #include "collect/symbolizer.h"
 #include "collect/wakers.h"
 #include "collect/walk/splicer.h"
@@ -32,6 +33,7 @@ struct sampler {
     struct module_table *modules;
     struct symbolizer *symbolizer;
     struct cpu_check *cpu_check; /* NULL if the system's clocks cannot be read, as in an import */
+    struct state_table *states;  /* takes the threads' states; NULL if none will come */
 
     struct sampler_limits limits;
     uint64_t period;

@@ -16,6 +16,7 @@ enum event_kind {
     EVENT_SWITCH_COST,  /* cpu: the CPU time of context switches, which ticks cannot see */
     EVENT_WAIT,         /* wait: the thread was off the CPU */
     EVENT_DISK_REQUEST, /* wait: the thread need not have waited for it */
+    EVENT_THREAD_STATE, /* wait: what the thread is doing at the moment; it is no true sample */
     EVENT_WAKEUP,       /* wakeup: the thread ended another's wait; it comes before that wait */
     EVENT_CALL,         /* call: the stack is the callee and its caller */
     EVENT_COUNTER,      /* counter: a hardware or software event */

@@ -46,7 +46,9 @@ enum wait_flag {
     WAIT_PEER_WAITS = 64,     /* a client is waiting for the thread's answer */
     WAIT_HOLDS_LOCK = 128,    /* the thread owns some lock, whether or not another waits for that */
     WAIT_IS_RUNNING = 256,    /* of a thread's state: it is on a CPU, or ready for one */
+    WAIT_IS_STOPPED = 512,    /* of a state: by a signal, a debugger, a freezer or a suspension */
     WAIT_OWNER_EXITED = 1024, /* the thread that owns its lock has ended, and left that locked */
+    WAIT_IS_UNINTERRUPTIBLE = 8192, /* of a state: Linux's state D */
 };
 
 /* It borrows its strings, which may be NULL. */

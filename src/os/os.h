@@ -47,6 +47,9 @@ MUST_CHECK struct error *os_file_create_output(const char *path, FILE **file);
  * is closed or we are killed. */
 MUST_CHECK struct error *os_file_create_scratch(const char *stem, FILE **file);
 
+/* The same, in memory where the system has such files, and otherwise among the temporary ones. */
+MUST_CHECK struct error *os_file_create_anonymous(FILE **file);
+
 /* Creates the file if need be, and holds it until it is closed or we are killed. The error's code
  * is EBUSY if another process holds it. */
 MUST_CHECK struct error *os_file_lock(const char *path, FILE **file);

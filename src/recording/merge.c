@@ -287,6 +287,8 @@ static struct error *merge_parts(struct recording_set *set, struct sample_sink *
 struct error *recording_set_read(struct recording_set *set, struct sample_sink *sink,
                                  struct recording *recording)
 {
+    if (set->stream)
+        return recording_read_stream(set->stream, set->paths.items[0], sink, recording);
     AUTO_FREE char *located = recording_locate(set->paths.items[0]);
     if (set->paths.count == 1 && !set->hosts.count && !set->since && !set->until &&
         !os_is_folder(located))

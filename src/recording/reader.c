@@ -171,6 +171,16 @@ bool recording_is_at(const char *path)
            memcmp(bytes, RECORDING_MAGIC, sizeof(bytes)) == 0;
 }
 
+static struct error *read_stream(FILE *file, struct decoder *decoder)
+{
+    TRY(read_signature(file, decoder->recording));
+    CLEANUP(chunk_deinit) struct chunk chunk = {0};
+    TRY(read_header(file, &chunk, decoder));
+    if (decoder->max_bytes)
+        read_body(file, &chunk, decoder);
+    return NULL;
+}
+
 static struct error *read_file(const char *path, struct decoder *decoder)
 {
     AUTO_FCLOSE FILE *file = NULL;
@@ -183,12 +193,7 @@ static struct error *read_file(const char *path, struct decoder *decoder)
         if (error)
             return explain_system(error);
     }
-    TRY(read_signature(file, decoder->recording));
-    CLEANUP(chunk_deinit) struct chunk chunk = {0};
-    TRY(read_header(file, &chunk, decoder));
-    if (decoder->max_bytes)
-        read_body(file, &chunk, decoder);
-    return NULL;
+    return read_stream(file, decoder);
 }
 
 void recording_init(struct recording *recording)
@@ -216,6 +221,19 @@ struct error *recording_read(const char *path, struct sample_sink *sink,
                              struct recording *recording)
 {
     return recording_read_prefix(path, UINT64_MAX, sink, recording);
+}
+
+struct error *recording_read_stream(FILE *file, const char *name, struct sample_sink *sink,
+                                    struct recording *recording)
+{
+    struct decoder decoder;
+    recording_init(recording);
+    decoder_init(&decoder, recording, sink);
+    decoder.max_bytes = UINT64_MAX;
+    rewind(file);
+    struct error *error = read_stream(file, &decoder);
+    decoder_deinit(&decoder);
+    return error ? error_wrap(error, "cannot read %s", name) : NULL;
 }
 
 bool recording_is_from_windows(const struct recording *recording)

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
@@ -100,6 +102,11 @@ MUST_CHECK struct error *recording_read(const char *path, struct sample_sink *si
 
 /* The same for the chunks within that many bytes. With 0 it reads the header alone. */
 MUST_CHECK struct error *recording_read_prefix(const char *path, uint64_t size,
+                                               struct sample_sink *sink,
+                                               struct recording *recording);
+
+/* The same for all of an open file, which stays open. Messages call it by the name. */
+MUST_CHECK struct error *recording_read_stream(FILE *file, const char *name,
                                                struct sample_sink *sink,
                                                struct recording *recording);
 

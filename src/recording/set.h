@@ -20,6 +20,7 @@ struct recording_part {
 /* Starts zeroed. It borrows the strings of the first two. */
 struct recording_set {
     ARRAY(const char *) paths;
+    FILE *stream;              /* if not NULL, it is read in place of the one path; borrowed too */
     ARRAY(const char *) hosts; /* patterns; none stands for all */
     uint64_t since;            /* nanoseconds since 1970 */
     uint64_t until;            /* likewise, or 0 for no end */

@@ -160,7 +160,8 @@ struct error *require_weighed_metric(const struct sample_table *table, const cha
 
 struct error *require_any_samples(const struct sample_table *table)
 {
-    bool has_any = sample_table_has_waits(table) || sample_table_has_requests(table);
+    bool has_any = sample_table_has_waits(table) || sample_table_has_requests(table) ||
+                   has_values(table, METRIC_THREAD_STATES);
     for (size_t position = 0; position < table->metric_count; position++)
         has_any |= table->metrics[position].declared->help &&
                    !cost_is_zero(table->metrics[position].total);

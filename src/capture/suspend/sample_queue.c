@@ -60,7 +60,7 @@ static void deliver(const struct header *header, const uint8_t *stack, struct ev
                                  .copied = cursor_over(stack + segment.size, snapshot->items_size)};
     if (event.kind == EVENT_CPU_SAMPLE)
         event.cpu = (struct cpu_event){.weight = queued->weight};
-    else if (event.kind == EVENT_WAIT)
+    else if (event.kind == EVENT_WAIT || event.kind == EVENT_THREAD_STATE)
         event.wait = (struct wait_event){queued->since, queued->weight, queued->wait,
                                          .wakeup = queued->wakeup};
     else if (event.kind == EVENT_WAKEUP)

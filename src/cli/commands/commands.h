@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 struct error *command_record(int argc, char **argv);
+struct error *command_dump(int argc, char **argv);
 struct error *command_agent(int argc, char **argv);
 struct error *command_report(int argc, char **argv);
 struct error *command_export(int argc, char **argv);

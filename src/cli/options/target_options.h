@@ -19,7 +19,9 @@ enum target_option {
 /* For a command's list of option definitions. */
 // clang-format off
 #define TARGET_OPTION_DEFINITIONS \
-    {.help = "Target (one kind, or -- COMMAND...):"}, \
+    {.help = "Target (one kind, or -- COMMAND...):"}, TARGET_FLAG_DEFINITIONS
+#define RUNNING_TARGET_OPTION_DEFINITIONS {.help = "Target (one kind):"}, TARGET_FLAG_DEFINITIONS
+#define TARGET_FLAG_DEFINITIONS \
     {TARGET_OPTION_PID, 'p', "pid", "PID", "a running process; several, with commas", true}, \
     {TARGET_OPTION_PROCESS, 0, "process", "NAME", "all processes of that name, now and later", false}, \
     {TARGET_OPTION_SERVICE, 0, "service", "NAME", wording_service_help, false}, \

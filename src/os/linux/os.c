@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -135,6 +136,15 @@ struct error *os_file_create_scratch(const char *stem, FILE **file)
         return error_system(errno, "creating a scratch file");
     unlink(path);
     return open_stream(fd, "w+b", file);
+}
+
+struct error *os_file_create_anonymous(FILE **file)
+{
+    int fd = memfd_create("stackout", MFD_CLOEXEC);
+    if (fd >= 0)
+        return open_stream(fd, "w+b", file);
+    AUTO_FREE char *stem = os_temporary_path("stackout");
+    return os_file_create_scratch(stem, file);
 }
 
 struct error *os_file_lock(const char *path, FILE **file)

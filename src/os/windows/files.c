@@ -83,6 +83,12 @@ struct error *os_file_create_scratch(const char *stem, FILE **file)
                        &security, file);
 }
 
+struct error *os_file_create_anonymous(FILE **file)
+{
+    AUTO_FREE char *stem = os_temporary_path("stackout");
+    return os_file_create_scratch(stem, file);
+}
+
 struct error *os_file_lock(const char *path, FILE **file)
 {
     TRY(open_stream(path, OPEN_ALWAYS, FILE_FLAG_OPEN_REPARSE_POINT, NULL, file));

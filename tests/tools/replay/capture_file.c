@@ -101,6 +101,7 @@ static void code_sample(struct codec *codec, struct event *event)
     switch (event->kind) {
     case EVENT_WAIT:
     case EVENT_DISK_REQUEST:
+    case EVENT_THREAD_STATE:
         code_wait(codec, &event->wait);
         break;
     case EVENT_WAKEUP:
