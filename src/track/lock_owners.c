@@ -135,9 +135,11 @@ void lock_owners_describe(struct lock_owners *owners, const struct snapshot *sna
                           const struct event *event, struct wait *wait)
 {
     const struct wait given = *wait;
-    bool is_in_progress =
-        (given.flags & WAIT_UNFINISHED || (event->wait.progress && given.kind == WAIT_LOCK)) &&
-        !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
+    /* An engine that polls reports a long wait in pieces, while it lasts. */
+    bool is_piece =
+        event->wait.progress && (given.kind == WAIT_LOCK || given.kind == WAIT_CONDITION);
+    bool is_in_progress = (given.flags & WAIT_UNFINISHED || is_piece) &&
+                          !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
     if (is_in_progress && !given.owner_pid && open_process(owners, event->pid)) {
         uint64_t progress = progress_in_wait(owners->process, event);
         *wait = read_lock(owners, snapshot, event, given);

@@ -2,7 +2,10 @@
  * numbers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include "model/target_memory.h"
 
 enum syscall_kind {
     SYSCALL_OTHER,
@@ -26,3 +29,13 @@ enum syscall_kind {
 
 /* A negative number is SYSCALL_OTHER. */
 enum syscall_kind syscall_kind_of(int64_t number, uint8_t word_size);
+
+/* The code that made a system call. */
+struct syscall_origin {
+    uint64_t address; /* outside the vDSO */
+    bool is_generic;  /* it is glibc's syscall(), which makes any call for other code */
+};
+
+/* For a thread that is blocked with these registers. */
+struct syscall_origin syscall_origin_of(struct target_memory *memory, uint64_t address,
+                                        uint64_t stack_pointer, uint8_t word_size);

@@ -10,10 +10,6 @@
 #include "process/linux/proc.h"
 #include "process/linux/remote_memory.h"
 
-enum {
-    CALL_ARGUMENTS = 6,
-};
-
 void thread_poller_deinit(struct thread_poller *poller)
 {
     plan_runner_deinit(&poller->runner);
@@ -21,25 +17,19 @@ void thread_poller_deinit(struct thread_poller *poller)
     blocked_stack_deinit(&poller->stack);
 }
 
-/* False if the thread is gone. For a runnable one it gives no registers. The format is that of
- * proc_pid_syscall in fs/proc/base.c. */
+/* False if the thread is gone. For a runnable one it gives no registers. */
 static bool read_call(uint32_t tid, struct wait_call *call, struct registers *registers)
 {
     char text[256];
     if (!proc_read_start(tid, "syscall", text, sizeof(text)))
         return false;
-    char *next;
-    call->number = strtoll(text, &next, 10);
-    if (next == text)
+    struct proc_syscall found;
+    if (!proc_parse_syscall(text, &found))
         return true;
-    for (size_t index = 0; index < CALL_ARGUMENTS && call->number >= 0; index++) {
-        uint64_t argument = strtoull(next, &next, 16);
-        if (index < COUNT_OF(call->arguments))
-            call->arguments[index] = argument;
-    }
-    uint64_t stack_pointer = strtoull(next, &next, 16);
-    *registers = thread_regs_of_blocked(stack_pointer, strtoull(next, NULL, 16));
-    return stack_pointer;
+    call->number = found.number;
+    memcpy(call->arguments, found.arguments, sizeof(call->arguments));
+    *registers = thread_regs_of_blocked(found.stack_pointer, found.address);
+    return found.stack_pointer;
 }
 
 static uint8_t word_size_of(uint32_t tid, const struct registers *registers)

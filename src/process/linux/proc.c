@@ -143,7 +143,7 @@ bool proc_read_status_number(uint32_t id, const char *key, uint32_t *value)
     return line;
 }
 
-static uint64_t number_after(const char *status, const char *key)
+uint64_t proc_number_after(const char *status, const char *key)
 {
     const char *at = strstr(status, key);
     return at ? strtoull(at + strlen(key), NULL, 10) : 0;
@@ -157,11 +157,25 @@ uint64_t proc_blocked_switches(uint32_t tid)
     const char *status = buffer_string(&contents);
     if (strstr(status, "\nState:\tR"))
         return 0;
-    return number_after(status, "\nvoluntary_ctxt_switches:") +
-           number_after(status, "\nnonvoluntary_ctxt_switches:");
+    return proc_number_after(status, "\nvoluntary_ctxt_switches:") +
+           proc_number_after(status, "\nnonvoluntary_ctxt_switches:");
 }
 
-static void list_ids(const char *path, id_list *ids)
+/* The format is that of proc_pid_syscall in fs/proc/base.c. */
+bool proc_parse_syscall(const char *text, struct proc_syscall *call)
+{
+    char *next;
+    *call = (struct proc_syscall){.number = strtoll(text, &next, 10)};
+    if (next == text)
+        return false;
+    for (size_t index = 0; index < COUNT_OF(call->arguments) && call->number >= 0; index++)
+        call->arguments[index] = strtoull(next, &next, 16);
+    call->stack_pointer = strtoull(next, &next, 16);
+    call->address = strtoull(next, NULL, 16);
+    return true;
+}
+
+void proc_list_ids(const char *path, id_list *ids)
 {
     DIR *folder = opendir(path);
     if (!folder)
@@ -176,17 +190,17 @@ static void list_ids(const char *path, id_list *ids)
 
 void proc_list_processes(id_list *pids)
 {
-    list_ids("/proc", pids);
+    proc_list_ids("/proc", pids);
 }
 
 void proc_list_threads(uint32_t pid, id_list *tids)
 {
-    list_ids(proc_path(pid, "task").text, tids);
+    proc_list_ids(proc_path(pid, "task").text, tids);
 }
 
 void proc_list_descriptors(uint32_t pid, id_list *descriptors)
 {
-    list_ids(proc_path(pid, "fd").text, descriptors);
+    proc_list_ids(proc_path(pid, "fd").text, descriptors);
 }
 
 bool proc_next_mapping(char **text, struct mapping_event *mapping, bool *is_executable)

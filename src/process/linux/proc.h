@@ -27,6 +27,14 @@ struct proc_status {
     uint64_t code_start;     /* of its program */
 };
 
+/* Where a thread is blocked. */
+struct proc_syscall {
+    int64_t number; /* negative if it is in no system call */
+    uint64_t arguments[6];
+    uint64_t stack_pointer;
+    uint64_t address; /* of its next instruction */
+};
+
 /* Fails if /proc is missing, or shows another PID namespace than ours. */
 MUST_CHECK struct error *proc_check_mount(void);
 
@@ -63,7 +71,14 @@ bool proc_read_status_number(uint32_t id, const char *key, uint32_t *value);
 /* How often the thread has left a CPU, or 0 if it is runnable or gone. */
 uint64_t proc_blocked_switches(uint32_t tid);
 
+/* The number that follows the key in the text of a file, or 0. */
+uint64_t proc_number_after(const char *status, const char *key);
+
+/* Takes the text of a thread's syscall file. False if the thread is runnable. */
+bool proc_parse_syscall(const char *text, struct proc_syscall *call);
+
 /* These append to the list. */
+void proc_list_ids(const char *path, id_list *ids); /* a folder's numbered entries, but for 0 */
 void proc_list_processes(id_list *pids);
 void proc_list_threads(uint32_t pid, id_list *tids);
 void proc_list_descriptors(uint32_t pid, id_list *descriptors); /* but for 0 */

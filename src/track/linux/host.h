@@ -51,6 +51,10 @@ struct linux_host {
     /* Keeps those two answers true. It takes each EVENT_KERNEL_CODE and EVENT_HISTORY_LOST, and
      * NULL a few times a second. */
     void (*update_kernel)(struct linux_host *host, const struct event *event);
+
+    /* These append the text of a file in /proc, and as proc_list_ids the entries of a folder. */
+    bool (*read_proc)(struct linux_host *host, const char *path, struct buffer *text);
+    void (*list_proc)(struct linux_host *host, const char *path, id_list *ids);
 };
 
 static inline struct linux_host *linux_host_of(struct host *host)

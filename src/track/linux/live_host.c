@@ -111,6 +111,18 @@ static void update_kernel(struct linux_host *host, const struct event *event)
         kernel_list_programs(self->kernel);
 }
 
+static bool read_proc(struct linux_host *host, const char *path, struct buffer *text)
+{
+    (void)host;
+    return descriptor_read_file(path, text) == 0;
+}
+
+static void list_proc(struct linux_host *host, const char *path, id_list *ids)
+{
+    (void)host;
+    proc_list_ids(path, ids);
+}
+
 static void destroy(struct host *host)
 {
     struct live_host *self = self_of(linux_host_of(host));
@@ -125,7 +137,7 @@ struct host *live_host_create(const struct live_host_options *options)
     struct live_host *self = heap_allocate(1, sizeof(*self));
     *self = (struct live_host){
         {host_basics(destroy), read_status, read_maps, find_root, keep_roots, open_binary,
-         open_vdso, find_kernel_code, is_in_interrupt, update_kernel},
+         open_vdso, find_kernel_code, is_in_interrupt, update_kernel, read_proc, list_proc},
         .kernel = kernel_open("/proc", "/sys", options->log),
         .sees_kernel_code = options->sees_kernel_code,
     };

@@ -1,5 +1,6 @@
 #include "track/machine.h"
 
+#include "track/linux/locks/native_locks.h"
 #include "track/linux/process.h"
 
 /* How often an address in no known mapping may cause a scan. */
@@ -11,6 +12,7 @@ struct linux_machine {
     struct binaries binaries;
     uint64_t lost_until;       /* the end of the last gap in the events, or 0 */
     struct map kernel_modules; /* the address of a kernel_module -> its loaded_module */
+    struct native_locks locks;
 };
 
 static struct linux_machine *self_of(struct machine *machine)
@@ -142,6 +144,15 @@ static struct code_location find_kernel_code(struct machine *machine,
     return (struct code_location){entry, offset};
 }
 
+static void find_owner(struct machine *machine, struct live_process *process, uint32_t tid,
+                       struct wait *wait)
+{
+    struct linux_machine *self = self_of(machine);
+    const struct tracked_process *tracked = process_table_find(&machine->processes, process->pid);
+    if (tracked)
+        native_locks_find_owner(&self->locks, self->host, process, tracked->code, tid, wait);
+}
+
 static struct thread_identity *identify_outsider(struct machine *machine, uint32_t pid,
                                                  uint32_t tid)
 {
@@ -189,6 +200,7 @@ static void destroy(struct machine *machine)
     map_each (entry, &self->kernel_modules)
         free(entry->pointer);
     map_deinit(&self->kernel_modules);
+    native_locks_deinit(&self->locks);
     binaries_deinit(&self->binaries);
     free(self);
 }
@@ -204,7 +216,7 @@ struct machine *machine_create(struct loader *loader, const struct symbol_search
          find_code,
          find_kernel_code,
          find_variable,
-         NULL,
+         find_owner,
          identify_outsider,
          rescan,
          sweep,

@@ -49,16 +49,17 @@
 /* By inode and path. Value: a number for the file, from 1. Bytes: the file, if it cannot be had by
  * its path and this is the first answer with that number. Extra: otherwise its time of change. */
 #define ASK_BINARY "binary %" PRIu64 " %s"
-#define ASK_KERNEL "kernel %" PRIx64           /* value: offset; bytes: the module's path */
-#define ASK_INTERRUPT "interrupt"              /* value */
-#define ASK_PROCESS "process %u"               /* value: inner pid; extra: word size; bytes: name */
-#define ASK_READ "read %u %" PRIx64 " %zu"     /* bytes */
-#define ASK_LIBRARY "library %u %s"            /* bytes: path */
-#define ASK_EXPORTS "exports %u %s %s"         /* bytes: addresses; by pattern and first name */
-#define ASK_INNER_TID "inner_tid %u %u"        /* value */
-#define ASK_OUTER_TID "outer_tid %u %u"        /* value */
-#define ASK_PROGRESS "progress %u"             /* value; by thread */
-#define ASK_OPEN "open %u %s"                  /* bytes: its live_file_status, if it is there */
+#define ASK_KERNEL "kernel %" PRIx64       /* value: offset; bytes: the module's path */
+#define ASK_INTERRUPT "interrupt"          /* value */
+#define ASK_PROC "proc %s"                 /* bytes: the text of a file, or the ids in a folder */
+#define ASK_PROCESS "process %u"           /* value: inner pid; extra: word size; bytes: name */
+#define ASK_READ "read %u %" PRIx64 " %zu" /* bytes */
+#define ASK_LIBRARY "library %u %s"        /* bytes: path */
+#define ASK_EXPORTS "exports %u %s %s"     /* bytes: addresses; by pattern and first name */
+#define ASK_INNER_TID "inner_tid %u %u"    /* value */
+#define ASK_OUTER_TID "outer_tid %u %u"    /* value */
+#define ASK_PROGRESS "progress %u"         /* value; by thread */
+#define ASK_OPEN "open %u %s"              /* bytes: its live_file_status, if it is there */
 #define ASK_CONTENTS "contents %u %s %" PRIu64 /* bytes, from that offset */
 #define ASK_THREAD "thread %u %s"              /* value: handle */
 #define ASK_ACTIVITY "activity %u %d"          /* value */

@@ -390,6 +390,27 @@ static void update_kernel(struct linux_host *host, const struct event *event)
     self_of(host)->live->update_kernel(self_of(host)->live, event);
 }
 
+static bool read_proc(struct linux_host *host, const char *path, struct buffer *text)
+{
+    struct capturing_host *self = self_of(host);
+    bool is_read = self->live->read_proc(self->live, path, text);
+    capture_answer(self->capture, unless(!is_read, success(0, 0, buffer_string(text))), ASK_PROC,
+                   path);
+    return is_read;
+}
+
+static void list_proc(struct linux_host *host, const char *path, id_list *ids)
+{
+    struct capturing_host *self = self_of(host);
+    AUTO_ARRAY id_list listed = {0};
+    self->live->list_proc(self->live, path, &listed);
+    capture_answer(self->capture,
+                   (struct answer){.bytes = listed.items, .size = listed.count * sizeof(uint32_t)},
+                   ASK_PROC, path);
+    array_each (id, &listed)
+        array_push(ids, *id);
+}
+
 static void destroy(struct host *host)
 {
     struct capturing_host *self = self_of(linux_host_of(host));
@@ -415,7 +436,9 @@ struct host *capturing_host_create(struct host *live, FILE *capture)
          open_vdso,
          find_kernel_code,
          is_in_interrupt,
-         update_kernel},
+         update_kernel,
+         read_proc,
+         list_proc},
         linux_host_of(live),
         .capture = capture,
     };

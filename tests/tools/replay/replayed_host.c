@@ -405,6 +405,22 @@ static void update_kernel(struct linux_host *host, const struct event *event)
     (void)event;
 }
 
+static bool read_proc(struct linux_host *host, const char *path, struct buffer *text)
+{
+    struct answer answer;
+    answers_take(&self_of(host)->answers, &answer, ASK_PROC, path);
+    buffer_append(text, answer.bytes, answer.size);
+    return !answer.status;
+}
+
+static void list_proc(struct linux_host *host, const char *path, id_list *ids)
+{
+    struct answer answer;
+    answers_take(&self_of(host)->answers, &answer, ASK_PROC, path);
+    for (struct cursor listed = cursor_over(answer.bytes, answer.size); listed.left;)
+        array_push(ids, cursor_u32(&listed));
+}
+
 static void free_values(struct map *map)
 {
     map_each (entry, map)
@@ -437,7 +453,9 @@ void replayed_host_init(struct replayed_host *host)
          open_vdso,
          find_kernel_code,
          is_in_interrupt,
-         update_kernel},
+         update_kernel,
+         read_proc,
+         list_proc},
         .root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
     };
 }

@@ -1,5 +1,7 @@
 #include "arch/linux/syscalls.h"
 
+#include <string.h>
+
 #include "base/compiler.h"
 
 enum {
@@ -105,4 +107,31 @@ enum syscall_kind syscall_kind_of(int64_t number, uint8_t word_size)
             return calls[index].kind;
     }
     return SYSCALL_OTHER;
+}
+
+static bool has_code(struct target_memory *memory, uint64_t address, const uint8_t *code,
+                     size_t size)
+{
+    uint8_t found[16];
+    return memory->read(memory, address, found, size) == MEMORY_OK &&
+           memcmp(found, code, size) == 0;
+}
+
+struct syscall_origin syscall_origin_of(struct target_memory *memory, uint64_t address,
+                                        uint64_t stack_pointer, uint8_t word_size)
+{
+    /* From glibc's sysdeps/unix/sysv/linux/{x86_64,i386}/syscall.S:
+     * mov 8(%rsp), %r9; syscall   and   mov 20(%esp), %eax; call *%gs:16 */
+    static const uint8_t generic_64[] = {0x4c, 0x8b, 0x4c, 0x24, 0x08, 0x0f, 0x05};
+    static const uint8_t generic_32[] = {0x8b, 0x44, 0x24, 0x14, 0x65, 0xff, 0x15, 0x10, 0, 0, 0};
+    /* The end of __kernel_vsyscall: pop %ebp; pop %edx; pop %ecx; ret */
+    static const uint8_t vdso_return[] = {0x5d, 0x5a, 0x59, 0xc3};
+    uint32_t caller;
+    if (word_size == 4 && has_code(memory, address, vdso_return, sizeof(vdso_return)) &&
+        memory->read(memory, stack_pointer + 3 * sizeof(caller), &caller, sizeof(caller)) ==
+            MEMORY_OK)
+        address = caller;
+    size_t size = word_size == 4 ? sizeof(generic_32) : sizeof(generic_64);
+    return (struct syscall_origin){
+        address, has_code(memory, address - size, word_size == 4 ? generic_32 : generic_64, size)};
 }

@@ -1,0 +1,13 @@
+/* Finds the thread whose id a lock holds. That id is the one in the thread's own PID namespace. */
+#pragma once
+
+#include "track/linux/locks/lock_holder.h"
+#include "track/linux/locks/pthread_locks.h"
+
+/* The last owner that took a search of all processes. A zeroed one is empty. */
+struct owner_ids {
+    uint32_t last_found;
+};
+
+struct lock_holder owner_ids_find(struct owner_ids *ids, struct linux_host *host,
+                                  struct live_process *waiter, const struct pthread_lock *lock);
