@@ -194,6 +194,8 @@ struct table wait_site_table(const struct report *report)
         {"kind", "Kind", false},
         {"idle", NULL, false},
         {"idle_cause", "Idle as", false},
+        {"verdict", NULL, false},
+        {"stuck_cause", NULL, false},
         {"module", "Module", true},
         {"function", NULL, false},
         {"target", NULL, false},
@@ -232,16 +234,21 @@ void wait_add_site(struct table *table, const struct waits *waits, const struct 
     struct wait_groups threads = wait_groups_within(site, by_thread);
     const char *thread = waits_thread(waits, threads.rows.items[0].heaviest->key->thread)->name;
     /* A library's function alone does not say whose wait it is. */
-    if ((item->idle || !function->module->name || function->module->system) && *thread) {
+    if ((item->idle || item->is_unknown || !function->module->name || function->module->system) &&
+        *thread) {
         buffer_format(&label, " (%s", thread);
         if (threads.rows.count > 1)
             buffer_format(&label, " and %s more", number_count(threads.rows.count - 1).text);
         buffer_append_byte(&label, ')');
     }
+    if (item->stuck || item->is_unknown)
+        buffer_append_text(&label, item->stuck ? ": stuck" : ": cause unknown");
     wait_add_sum(table, &site->sum, wait_whole_for(waits, item));
     table_add_text(table, wait_kind_key(item->kind));
     table_add_boolean(table, item->idle);
     table_add_text(table, idle_cause_key(item->idle));
+    table_add_text(table, wait_item_verdict(item));
+    table_add_text(table, stuck_cause_key(item->stuck));
     table_add_text(table, function->module->name);
     table_add_text(table, function->name);
     table_add_text(table, target);

@@ -4,6 +4,9 @@
 #include "analysis/waits/wait_groups.h"
 #include "report/report.h"
 
+#define WAIT_UNKNOWN_HEADING \
+    "Blocked for an unknown cause: nothing shows whether these threads have work"
+
 /* The four columns that wait_add_sum fills. */
 /* clang-format off */
 #define WAIT_SUM_COLUMNS(time_title, count_title) \

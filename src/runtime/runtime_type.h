@@ -85,6 +85,8 @@ struct runtime_type {
     const struct wait_rule *wait_rules;
     const char *glue_functions;   /* patterns for what it generates inside the user's modules */
     const char *internal_threads; /* patterns for the threads that serve only the runtime */
+    const char *request_handlers; /* patterns for its servers' functions that handle one request */
+    const char *pool_workers;     /* patterns for the loops of its thread pools' workers */
     const char *stack_roots;      /* patterns for its functions in which every stack begins */
     /* A method that blocks in an unnamed function of the core library is waiting for a monitor. */
     bool has_monitors;

@@ -27,6 +27,8 @@ static int compare_groups(const void *left, const void *right)
     const struct wait_group *other = right;
     int order = COMPARE(one->heaviest->idle != IDLE_NOT, other->heaviest->idle != IDLE_NOT);
     if (!order)
+        order = COMPARE(one->heaviest->is_unknown, other->heaviest->is_unknown);
+    if (!order)
         order = COMPARE(other->sum.weight, one->sum.weight);
     return order ? order : COMPARE(one->heaviest, other->heaviest);
 }
@@ -64,7 +66,8 @@ void wait_groups_deinit(struct wait_groups *groups)
 
 bool wait_by_site(const struct wait_item *item, struct wait_group_key *key)
 {
-    *key = (struct wait_group_key){item->place.function, item->kind * 2 + (item->idle != IDLE_NOT)};
+    *key = (struct wait_group_key){item->place.function, item->kind << 3 | !item->idle << 2 |
+                                                             !item->stuck << 1 | item->is_unknown};
     return true;
 }
 

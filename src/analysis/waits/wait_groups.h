@@ -15,7 +15,7 @@ struct wait_group {
     size_t count;
 };
 
-/* Those that are not idle first, and then the longest. */
+/* The idle ones last, after those of an unknown cause. Otherwise the longest first. */
 struct wait_groups {
     ARRAY(struct wait_group) rows;
     const struct wait_item **members;
@@ -34,7 +34,7 @@ static inline struct wait_groups wait_groups_within(const struct wait_group *gro
     return wait_groups_of(group->members, group->count, grouping);
 }
 
-/* By kind and function, with the idle ones apart. */
+/* By kind and function, with each verdict apart. */
 wait_grouping wait_by_site;
 /* By the whole stack, and by its part from the function outward. */
 wait_grouping wait_by_stack;

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "analysis/system_code.h"
+#include "analysis/waits/work_rules.h"
 #include "base/glob.h"
 
 struct function_facts {
     const struct wait_rule *rule;
+    uint8_t roles; /* enum work_role */
     bool is_users;
     bool is_wrapper;
     bool is_root;
@@ -40,6 +42,7 @@ static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_
             !facts->rule && !function->module->system && !wait_rule_is_library_code(function);
         facts->is_wrapper = facts->is_users && wait_rule_is_wrapper(function);
         facts->is_root = wait_rule_is_stack_root(function);
+        facts->roles = (uint8_t)work_rule_roles(function);
         facts->is_known = true;
     }
     return facts;
@@ -84,6 +87,20 @@ static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, 
         stack->rule = rule;
 }
 
+static void note_roles(struct wait_stack *stack, uint32_t number,
+                       const struct function_facts *facts)
+{
+    bool is_first_of_users = !stack->root && facts->is_users && !facts->is_wrapper;
+    if (is_first_of_users || (facts->roles & WORK_RUNS_POOL && !stack->roles.in_known_pool))
+        stack->root = number;
+    if (facts->roles & WORK_HANDLES_REQUEST)
+        stack->handler = number;
+    stack->roles.in_known_pool |= (facts->roles & WORK_RUNS_POOL) != 0;
+    stack->roles.in_task |= (facts->roles & WORK_RUNS_TASK) != 0;
+    stack->roles.awaits |= (facts->roles & WORK_AWAITS) != 0;
+    stack->roles.serves_connection |= (facts->roles & WORK_SERVES_CONNECTION) != 0;
+}
+
 static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
 {
     const struct catalog *catalog = &stacks->profile->catalog;
@@ -92,6 +109,7 @@ static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, ui
     const struct catalog_module *module = &catalog->modules.items[frame->module];
     for (uint32_t index = frame->count; index-- > 0;) {
         uint32_t function = frame->functions[index];
+        note_roles(stack, function, facts_of(stacks, function));
         if (!facts_of(stacks, function)->is_users)
             enter_library(stacks, stack, function);
         else if (!stack->rule || !(stack->rule->flags & RULE_STICKS))
@@ -119,6 +137,13 @@ const struct wait_stack *wait_stacks_read(struct wait_stacks *stacks, uint32_t s
         enter_frame(stacks, &stacks->nodes[node], nodes[node].frame);
     }
     return &stacks->nodes[stack];
+}
+
+bool wait_stacks_takes_work(const struct wait_stacks *stacks, const struct wait_stack *stack)
+{
+    const struct function *functions = stacks->profile->catalog.functions.items;
+    return wait_rule_takes_work(&functions[stack->user]) ||
+           wait_rule_takes_work(&functions[stack->called]);
 }
 
 uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack_end end)

@@ -14,7 +14,15 @@ struct wait_stack {
     uint8_t site_origin;          /* enum code_origin */
     uint32_t called;              /* by `user` */
     uint32_t library_call;        /* the rule's function, or the way into the innermost library */
-    uint16_t user_depth;          /* of the user's functions but lambdas; it stops at its limit */
+    uint32_t handler;             /* the innermost function that is known to handle a request */
+    uint32_t root; /* the known loop of a pool's worker, or else the user's outermost function */
+    struct {
+        bool in_known_pool : 1;
+        bool in_task : 1;
+        bool awaits : 1; /* a function's name says that it waits for a result */
+        bool serves_connection : 1;
+    } roles;
+    uint16_t user_depth; /* of the user's functions but lambdas; it stops at its limit */
     bool in_pool;
     bool is_managed; /* a method of Java or .NET is on the stack */
     /* The innermost method is an ordinary one, and below it lies a runtime without symbols. */
@@ -22,6 +30,11 @@ struct wait_stack {
     bool below_method;
     bool is_read;
 };
+
+static inline bool wait_stack_awaits(const struct wait_stack *stack)
+{
+    return stack->roles.awaits || (stack->rule && stack->rule->flags & RULE_AWAITS);
+}
 
 struct wait_stacks {
     const struct profile *profile;
@@ -35,6 +48,9 @@ void wait_stacks_deinit(struct wait_stacks *stacks);
 
 /* Each node is read only once, however many stacks pass through it. */
 const struct wait_stack *wait_stacks_read(struct wait_stacks *stacks, uint32_t stack);
+
+/* Whether the user's function, or the one that it calls, is named for getting a worker its job. */
+bool wait_stacks_takes_work(const struct wait_stacks *stacks, const struct wait_stack *stack);
 
 /* The function that stands for the stack in a report. */
 uint32_t wait_stacks_site(struct wait_stacks *stacks, uint32_t stack, enum stack_end end);

@@ -3,6 +3,7 @@
 #include "analysis/waits/wait_idle.h"
 #include "analysis/waits/wait_locks.h"
 #include "analysis/waits/wait_retries.h"
+#include "analysis/waits/wait_stuck.h"
 
 enum {
     /* No library is this deep, and the bound keeps the cost of a wait apart from its depth. */
@@ -76,25 +77,23 @@ static void find_last_waits(struct waits *waits)
     }
 }
 
-static void classify(struct waits *waits)
+static void classify(struct waits *waits, struct wait_stacks *stacks)
 {
-    CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
     CLEANUP(wait_locks_deinit) struct wait_locks locks = {.waits = waits};
-    wait_stacks_init(&stacks, waits->profile);
     array_push(&waits->locks, (struct lock){0});
     for (struct wait_item *item = waits->items; item < waits->items + waits->item_count; item++) {
         const struct waker *waker = &item->attributes->waker;
-        const struct wait_rule *rule = item->is_request ? NULL : deciding_rule(&stacks, item);
+        const struct wait_rule *rule = item->is_request ? NULL : deciding_rule(stacks, item);
         item->kind = rule && rule->kind ? rule->kind : item->attributes->kind;
-        item->place.function = wait_stacks_site(&stacks, item->key->stack, item->key->end);
-        item->place.line = wait_stacks_line(&stacks, item->key->stack);
-        item->waker.line = wait_stacks_line(&stacks, waker->stack);
-        item->waker.function = wait_stacks_site(&stacks, waker->stack, waker->end);
+        item->place.function = wait_stacks_site(stacks, item->key->stack, item->key->end);
+        item->place.line = wait_stacks_line(stacks, item->key->stack);
+        item->waker.line = wait_stacks_line(stacks, waker->stack);
+        item->waker.function = wait_stacks_site(stacks, waker->stack, waker->end);
         if (item->kind == WAIT_LOCK && !item->is_request)
             item->lock = wait_locks_number(&locks, item, rule);
     }
     wait_locks_finish(&locks);
-    wait_idle_mark(waits, &stacks);
+    wait_idle_mark(waits, stacks);
 }
 
 static void place_in_tree(const struct call_tree *tree, struct wait_place *place, uint32_t leaf)
@@ -174,9 +173,12 @@ struct error *waits_init(struct waits *waits, const struct profile *profile, enu
     add_items(waits, id);
     add_items(waits, METRIC_DISK_REQUESTS);
     find_last_waits(waits);
-    classify(waits);
+    CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
+    wait_stacks_init(&stacks, profile);
+    classify(waits, &stacks);
     timeline_init(&waits->timeline, spans, profile->table, waits->tasks);
     wait_retries_join(waits);
+    wait_stuck_mark(waits, &stacks);
     for (size_t index = 0; index < count; index++) {
         struct wait_item *item = &waits->items[index];
         item->passes = item->sum.samples &&

@@ -13,12 +13,23 @@ enum idle_cause {
     IDLE_CHILD,
     IDLE_POOL,
     IDLE_RUNTIME,
-    IDLE_DORMANT,
     IDLE_CAUSE_COUNT,
 };
 
 /* A stable word for scripts; NULL for IDLE_NOT. */
 const char *idle_cause_key(enum idle_cause cause);
+
+/* How a thread whose wait does not end is known to have work in hand. */
+enum stuck_cause {
+    STUCK_NOT,
+    STUCK_HOLDS_LOCK,
+    STUCK_IN_HANDLER,
+    STUCK_PEER_WAITS,
+    STUCK_CAUSE_COUNT,
+};
+
+/* A stable word for scripts; NULL for STUCK_NOT. */
+const char *stuck_cause_key(enum stuck_cause cause);
 
 struct lock {
     const char *name;
@@ -61,12 +72,18 @@ struct wait_item {
     struct wait_sum sum; /* the group's, after wait_retries_join */
     enum wait_kind kind;
     enum idle_cause idle;
-    uint32_t lock; /* 0 unless the kind is WAIT_LOCK */
+    enum stuck_cause stuck;
+    bool is_lasting; /* it was in progress at the end, and had been for long */
+    bool is_unknown; /* it is long, with no evidence that it is either idle or stuck */
+    uint32_t lock;   /* 0 unless the kind is WAIT_LOCK */
     struct wait_place place;
     struct wait_place waker;
     bool is_request;
     bool passes; /* the filter */
 };
+
+/* "idle", "stuck" or "unknown"; NULL for an ordinary wait. */
+const char *wait_item_verdict(const struct wait_item *item);
 
 typedef ARRAY(const struct wait_item *) wait_list;
 

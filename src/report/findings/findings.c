@@ -5,6 +5,13 @@
 /* Causes come before their symptoms, since each finder skips what earlier ones explain. */
 /* clang-format off */
 #define EACH_FINDER(X) \
+    X(find_deadlocks) \
+    X(find_stuck_holders) \
+    X(find_starved_pools) \
+    X(find_stuck_work) \
+    X(find_slow_io) \
+    X(find_contended_locks) \
+    X(find_filled_pools) \
     X(find_hot_code)
 /* clang-format on */
 
@@ -45,9 +52,7 @@ static int compare_findings(const void *left, const void *right)
     const struct finding *other = right;
     int order = COMPARE(one->kind == FINDING_HOT, other->kind == FINDING_HOT);
     order = order ?: COMPARE(other->time, one->time);
-    order = order ?: COMPARE(one->kind, other->kind);
-    return order
-               ?: memcmp(one->text.bytes, other->text.bytes, MIN(one->text.size, other->text.size));
+    return order ?: COMPARE(one->serial, other->serial);
 }
 
 void findings_init(struct findings *findings, const struct query *query)
@@ -75,13 +80,15 @@ void findings_deinit(struct findings *findings)
     array_deinit(&findings->all);
     wait_stacks_deinit(&findings->stacks);
     free(findings->is_explained);
+    array_deinit(&findings->chains);
     arena_deinit(&findings->storage);
 }
 
 struct finding *findings_add(struct findings *findings, enum finding_kind kind, uint64_t time,
                              struct evidence evidence)
 {
-    array_push(&findings->all, (struct finding){kind, time, .evidence = evidence});
+    array_push(&findings->all,
+               (struct finding){kind, time, .evidence = evidence, .serial = findings->all.count});
     return &findings->all.items[findings->all.count - 1];
 }
 
@@ -102,4 +109,11 @@ const char *findings_name(struct findings *findings, struct finding *finding, ui
         array_push(&finding->functions, function);
     return findings_shorten(findings,
                             findings->query->profile.catalog.functions.items[function].name);
+}
+
+const wait_chains *findings_chains(struct findings *findings)
+{
+    if (!findings->chains.items)
+        findings->chains = wait_chains_of(findings->waits);
+    return &findings->chains;
 }

@@ -2,6 +2,7 @@
  * finder, and a line in findings.c. The summary and the page both show these results. */
 #pragma once
 
+#include "analysis/waits/wait_chains.h"
 #include "analysis/waits/wait_stacks.h"
 #include "base/buffer.h"
 #include "report/query.h"
@@ -43,6 +44,7 @@ struct finding {
     struct buffer text;        /* plain sentences, with names as the target gave them */
     ARRAY(uint32_t) functions; /* of the catalog, the culprit first */
     struct evidence evidence;
+    size_t serial; /* breaks ties, in the order of the finders */
 };
 
 struct findings {
@@ -58,6 +60,8 @@ struct findings {
     /* What earlier findings account for, so that a symptom is not reported as a second cause: */
     bool *is_explained;     /* by the position of a wait's item */
     uint64_t explained_cpu; /* CPU time */
+    bool explains_disk;     /* and the waits that are behind a slow disk */
+    wait_chains chains;
     struct arena storage;
 };
 
@@ -77,5 +81,8 @@ const char *findings_shorten(struct findings *findings, const char *name);
 
 /* Lists the function, unless it is a label or is listed already, and returns its short name. */
 const char *findings_name(struct findings *findings, struct finding *finding, uint32_t function);
+
+/* Those of `waits`, which are traced when they are first asked for. */
+const wait_chains *findings_chains(struct findings *findings);
 
 typedef void finder(struct findings *findings);

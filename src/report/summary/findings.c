@@ -1,17 +1,41 @@
 /* The findings, with which the summary opens. */
+#include "report/findings/blocking.h"
 #include "report/findings/output.h"
 #include "report/summary/parts.h"
+
+static bool by_unknown_site(const struct wait_item *item, struct wait_group_key *key)
+{
+    key->first = 0;
+    return item->is_unknown;
+}
+
+static void say_no_fault(const struct report *report, struct findings *findings)
+{
+    AUTO_ARRAY wait_list open = blocking_open_waits(findings);
+    CLEANUP(wait_groups_deinit)
+    struct wait_groups unknown = wait_groups_of(open.items, open.count, by_unknown_site);
+    if (unknown.rows.count) {
+        size_t threads = blocking_threads_in(findings->waits, unknown.rows.items);
+        uint32_t site = unknown.rows.items[0].heaviest->place.function;
+        summary_add_line(report, "No fault",
+                         "none was found, but %s %s blocked for an unknown cause, %sin %s",
+                         blocking_count_threads(findings, threads), threads == 1 ? "is" : "are",
+                         threads == 1 ? "" : "such as ",
+                         findings_shorten(findings, waits_function(findings->waits, site)->name));
+    } else if (sample_table_has_waits(&report->query->table)) {
+        summary_add_line(report, "No fault", "none was found in the CPU time or the waits");
+    } else {
+        summary_add_line(report, "No fault",
+                         "none was found; record with -a waits to check locks, I/O and pools too");
+    }
+}
 
 static void add_table(const struct report *report)
 {
     CLEANUP(findings_deinit) struct findings findings;
     findings_init(&findings, report->query);
     if (!findings.all.count || findings.all.items[0].kind == FINDING_HOT)
-        summary_add_line(
-            report, "No fault", "%s",
-            sample_table_has_waits(&report->query->table)
-                ? "none was found in the CPU time or the waits"
-                : "none was found; --analysis waits also looks at locks, I/O and pools");
+        say_no_fault(report, &findings);
     findings_append_text(&findings, report->width, true, report->text);
 }
 

@@ -97,10 +97,13 @@ static struct table site_table(const struct report *report)
     struct table table = wait_site_table(report);
     uint64_t active = waits->total.weight - waits->idle.weight;
     uint64_t min = report->is_brief ? active / MIN_FRACTION : 0;
-    for (size_t index = 0; index < MIN(sites.rows.count, report->limit); index++) {
+    for (size_t index = 0; index < sites.rows.count && table_row_count(&table) < report->limit;
+         index++) {
         const struct wait_group *site = &sites.rows.items[index];
-        if (site->heaviest->idle || (index && site->sum.weight < min))
+        if (site->heaviest->idle)
             break;
+        if (index && site->sum.weight < min)
+            continue;
         wait_add_site(&table, waits, site);
     }
     return table;

@@ -18,7 +18,8 @@ enum {
 
 struct breakdown {
     struct wait_groups sites;
-    size_t active; /* how many of the sites are not idle */
+    size_t active; /* how many of the sites are neither idle nor of an unknown cause */
+    size_t unknown;
     struct call_tree tree;
     wait_chains chains;
 };
@@ -116,7 +117,7 @@ static void write_text(const struct report *report, const struct breakdown *brea
 {
     const struct waits *waits = &report->query->waits;
     const struct wait_group *sites = breakdown->sites.rows.items;
-    size_t idle_count = breakdown->sites.rows.count - breakdown->active;
+    size_t idle_count = breakdown->sites.rows.count - breakdown->active - breakdown->unknown;
     buffer_format(report->text, "%s of waiting, and %s more of being idle\n",
                   number_seconds(waits->total.weight - waits->idle.weight).text,
                   number_seconds(waits->idle.weight).text);
@@ -127,11 +128,17 @@ static void write_text(const struct report *report, const struct breakdown *brea
             large++;
         append_sites(report, sites, breakdown->active, MIN(large, report->limit));
         append_chains(report, &breakdown->chains);
-        append_tree(report, &breakdown->tree);
     }
+    if (breakdown->unknown) {
+        buffer_append_text(report->text, "\n" WAIT_UNKNOWN_HEADING "\n\n");
+        append_sites(report, sites + breakdown->active, breakdown->unknown, extra_limit(report));
+    }
+    if (breakdown->active || breakdown->unknown)
+        append_tree(report, &breakdown->tree);
     if (idle_count) {
         buffer_append_text(report->text, "\nIdle: threads that had nothing to do\n\n");
-        append_sites(report, sites + breakdown->active, idle_count, extra_limit(report));
+        append_sites(report, sites + breakdown->active + breakdown->unknown, idle_count,
+                     extra_limit(report));
     }
 }
 
@@ -200,8 +207,10 @@ static struct error *show(const struct report *report)
     CLEANUP(breakdown_deinit)
     struct breakdown breakdown = {
         .sites = wait_groups_of(waits->passed.items, waits->passed.count, wait_by_site)};
-    array_each (site, &breakdown.sites.rows)
-        breakdown.active += !site->heaviest->idle;
+    array_each (site, &breakdown.sites.rows) {
+        breakdown.active += !site->heaviest->idle && !site->heaviest->is_unknown;
+        breakdown.unknown += site->heaviest->is_unknown;
+    }
     if (report->format != TABLE_CSV) {
         TRY(build_tree(report->query, &breakdown.tree));
         breakdown.chains = wait_chains_of(waits);

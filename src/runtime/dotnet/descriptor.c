@@ -115,6 +115,13 @@ const struct runtime_type dotnet_type = {
         NATIVE_LIBRARIES " *\\dotnet\\shared\\microsoft.* *\\dotnet.exe *\\aspnetcorev2*.dll",
 
     .wait_rules = wait_rules,
+    .request_handlers = "Microsoft.AspNetCore.*+<ProcessRequest*>d__*.MoveNext "
+                        "Microsoft.AspNetCore.Routing.EndpointMiddleware.Invoke "
+                        "Microsoft.AspNetCore.Mvc.*.ActionMethodExecutor+*.Execute "
+                        "System.Web.HttpApplication.ExecuteStep* "
+                        "System.ServiceModel.Dispatcher.*MethodInvoker.Invoke*",
+    .pool_workers = "System.Threading.PortableThreadPool+WorkerThread.WorkerThreadStart "
+                    "System.Threading.ThreadPoolWorkQueue.Dispatch",
     .glue_functions = "IL_STUB_* ILStubClass.*",
     .internal_threads = ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?ThreadPool?Gate "
                         ".NET?Debug* .NET?SynchManag* .NET?EventPipe .NET?SigHandler",

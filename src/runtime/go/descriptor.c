@@ -71,6 +71,7 @@ const struct runtime_type go_type = {
     .needs_plan_for = "the Go callers of C and of the system stack",
 
     .wait_rules = wait_rules,
+    .request_handlers = "*.ServeHTTP google.golang.org/grpc.(*Server).process*RPC",
     .stack_roots = "runtime.goexit runtime.main runtime.mcall runtime.mstart* runtime.morestack",
 
     .firefox_colour = "lightgreen",

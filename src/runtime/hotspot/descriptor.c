@@ -90,6 +90,14 @@ const struct runtime_type hotspot_type = {
                   "stackout symbolize FILE --symbols DIR",
 
     .wait_rules = wait_rules,
+    .request_handlers =
+        "*.servlet.http.HttpServlet.service org.apache.catalina.connector.CoyoteAdapter.service "
+        "org.eclipse.jetty.server.Server.handle io.undertow.server.Connectors.executeRootHandler "
+        "com.sun.net.httpserver.Filter$Chain.doFilter io.grpc.stub.ServerCalls$*.onHalfClose "
+        "sun.rmi.server.UnicastServerRef.dispatch",
+    .pool_workers = "*.ThreadPoolExecutor.runWorker java.util.concurrent.ForkJoinPool.runWorker "
+                    "org.eclipse.jetty.*.QueuedThreadPool$Runner.run "
+                    "org.jboss.threads.*$ThreadBody.run io.netty.*.SingleThreadEventExecutor$*.run",
     .internal_threads = "VM?Thread VM?Periodic* GC?Thread* G1?* C??CompilerThre* Sweeper?thread "
                         "Service?Thread Monitor?Deflati* Signal?Dispatch* Notification?Th*",
     .has_monitors = true,

@@ -61,6 +61,9 @@ const struct runtime_type python_type = {
     .is_interpreter = true,
 
     .wait_rules = wait_rules,
+    .request_handlers = "*.do_GET *.do_POST *.do_PUT *.do_DELETE do_GET do_POST get_response "
+                        "BaseHandler.get_response *wsgi_app BaseHandler.run",
+    .pool_workers = "_worker",
 
     .firefox_colour = "blue",
 };

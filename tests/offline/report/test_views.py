@@ -36,7 +36,7 @@ def rows(stackout, path):
 
 def test_summary_as_text(stackout, shop):
     assert stackout("report", shop, "--limit", "4").stdout == f"""\
-No fault        none was found; --analysis waits also looks at locks, I/O and pools
+No fault        none was found; record with -a waits to check locks, I/O and pools too
 Hottest         parse takes 45.0% of the CPU time (0.045 s).
                 see: stackout report {shop} --view callers --function parse
 

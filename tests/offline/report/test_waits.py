@@ -272,7 +272,7 @@ def test_a_monitor_of_a_stripped_runtime_is_told_from_its_collector(report, meth
     (["loop", "serve", "query", "connect", "pool_take"], "condition", 100, None),
     ([], "condition", 100, "runtime"),
     ([unnamed(Module("/lib/libjemalloc.so.2"), at) for at in (1, 2)], "condition", 100, "runtime"),
-    (["loop", "tick"], "sleep", 10, "dormant"),
+    (["loop", "tick"], "sleep", 10, None),
     (["loop", "retry"], "sleep", 100, None),
     (["loop", "stuck"], "lock", 1, None),
     (["loop", "stuck"], "network", 1, None),
