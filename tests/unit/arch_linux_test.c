@@ -52,7 +52,7 @@ UNIT_TEST(the_registers_of_32_bit_code_lose_their_upper_halves)
 UNIT_TEST(a_call_number_depends_on_the_word_size)
 {
     assert_int_equal(syscall_kind_of(SYS_close, 8), SYSCALL_CLOSE);
-    assert_int_equal(syscall_kind_of(SYS_close, 4), SYSCALL_FILE); /* read */
+    assert_int_equal(syscall_kind_of(SYS_close, 4), SYSCALL_READ);
     assert_int_equal(syscall_kind_of(6, 4), SYSCALL_CLOSE);
     assert_int_equal(syscall_kind_of(SYS_getpid, 8), SYSCALL_OTHER);
     /* The table marks a call that one word size lacks with -1. */

@@ -30,7 +30,7 @@ static enum idle_cause classify(const struct waits *waits, struct wait_stacks *s
 {
     const struct wait_stack *stack = wait_stacks_read(stacks, item->key->stack);
     unsigned flags = stack->rule ? stack->rule->flags : 0;
-    if (item->key->flags & WAIT_LISTENS ||
+    if (item->key->flags & (WAIT_LISTENS | WAIT_FOR_CLIENT) ||
         (flags & RULE_LISTENS && item->kind == stack->rule->kind))
         return IDLE_LISTEN;
     if (stack->handler || item->key->flags & WAIT_IS_RUNNING)

@@ -9,7 +9,9 @@
 
 enum syscall_kind {
     SYSCALL_OTHER,
-    /* The first argument of these four is a descriptor: */
+    /* The first argument of these six is a descriptor: */
+    SYSCALL_READ,
+    SYSCALL_ACCEPT,
     SYSCALL_FILE,
     SYSCALL_CLOSE,
     SYSCALL_FILE_LOCK,
@@ -22,9 +24,10 @@ enum syscall_kind {
     SYSCALL_SLEEP,
     SYSCALL_CHILD,
     SYSCALL_SEMAPHORE,
-    SYSCALL_QUEUE, /* of messages */
-    SYSCALL_PATH,  /* it looks up a path */
-    SYSCALL_DISK,  /* it writes back without naming a file */
+    SYSCALL_QUEUE,   /* of messages */
+    SYSCALL_PATH,    /* it looks up a path */
+    SYSCALL_DISK,    /* it writes back without naming a file */
+    SYSCALL_RESTART, /* it resumes a sleep, a poll or a timed futex wait, with the same arguments */
 };
 
 /* A negative number is SYSCALL_OTHER. */

@@ -48,7 +48,11 @@ __noinline int step_towards_root(struct record_file *into, struct path_walk *wal
 static __always_inline void describe_unix_socket(struct record_file *into, struct unix_sock *socket)
 {
     struct unix_sock *peer = (void *)BPF_CORE_READ(socket, peer);
-    struct unix_address *address = BPF_CORE_READ(peer, addr) ?: BPF_CORE_READ(socket, addr);
+    struct unix_address *own = BPF_CORE_READ(socket, addr);
+    struct unix_address *address = BPF_CORE_READ(peer, addr) ?: own;
+    /* An accepted socket has its listener's name. */
+    into->is_accepted =
+        own && peer && BPF_CORE_READ(own, len) != sizeof(__u16) + RECORD_AUTOBOUND_SIZE;
     if (!address)
         return;
     into->path_size = BPF_CORE_READ(address, len) - sizeof(__u16);
@@ -62,6 +66,8 @@ static __always_inline void describe_socket(struct record_file *into, struct soc
     into->socket_state = BPF_CORE_READ(common, skc_state);
     into->peer_port = BPF_CORE_READ(common, skc_dport);
     into->own_port = BPF_CORE_READ(common, skc_num);
+    /* sk_clone in net/core/sock.c leaves a connection the backlog of its listener. */
+    into->is_accepted = BPF_CORE_READ((struct sock *)common, sk_max_ack_backlog) != 0;
     if (into->family == FAMILY_UNIX && bpf_core_type_exists(struct unix_sock))
         describe_unix_socket(into, (void *)common);
     else if (into->family == FAMILY_IPV6 && bpf_core_field_exists(common->skc_v6_daddr))

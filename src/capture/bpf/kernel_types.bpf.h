@@ -106,6 +106,10 @@ struct sock_common {
     struct in6_addr skc_v6_daddr;
 };
 
+struct sock {
+    __u32 sk_max_ack_backlog;
+};
+
 struct socket {
     struct sock *sk;
 };
@@ -185,7 +189,17 @@ struct uprobe_task {
     unsigned long xol_vaddr;
 };
 
+struct restart_block {
+    union {
+        struct {
+            void *ufds;
+            int has_timeout;
+        } poll;
+    };
+};
+
 struct task_struct {
+    struct restart_block restart_block;
     struct uprobe_task *utask;
     unsigned int __state;
     unsigned int flags;

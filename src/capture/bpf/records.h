@@ -138,6 +138,19 @@ struct record_times {
     __u8 is_merged;        /* and it may stand for several waits, in unknown places */
 };
 
+/* What restart_syscall resumes. */
+enum record_restart {
+    RESUMES_SLEEP,
+    RESUMES_POLL,
+    RESUMES_FUTEX,
+};
+
+/* A thread that was blocked at its registration, in a call that keeps its descriptor in memory. */
+struct record_blocked {
+    __u32 tid;
+    __u32 word_size;
+};
+
 struct record_wait {
     struct record_prefix prefix;
     __u32 pid;
@@ -150,7 +163,8 @@ struct record_wait {
     __u8 was_throttled;
     __u8 is_uninterruptible;
     __u8 is_for_disk;
-    __u8 is_file_polled; /* the file is not that of the first argument */
+    __u8 interest; /* enum record_interest; with one, the file is not that of the first argument */
+    __u8 resumes;  /* enum record_restart */
     __u16 kernel_frame_count;
     __s64 call;
     __u64 arguments[3];

@@ -6,6 +6,7 @@
 #include "arch/linux/thread_regs.h"
 #include "base/array.h"
 #include "base/buffer.h"
+#include "capture/linux/blocked_call.h"
 #include "capture/linux/thread_plan.h"
 
 enum {
@@ -22,6 +23,12 @@ struct joining_thread {
     struct buffer bytes;
     struct buffer items;
     ARRAY(struct stack_segment) segments;
+};
+
+struct earlier_wait {
+    struct wait_call call;
+    struct wait wait;
+    char object[];
 };
 
 static struct joining_thread *thread_for(struct wait_join *join, uint32_t tid)
@@ -51,26 +58,50 @@ static struct event event_of(const struct wait_join *join, const struct record_w
                               memchr(wait->name, 0, sizeof(wait->name)) ? wait->name : NULL};
 }
 
-static struct wait classify(struct wait_join *join, const struct record_wait *wait,
-                            struct stack_copy *stack)
+void wait_join_add_blocked(struct wait_join *join, const struct record_blocked *blocked)
 {
-    struct wait_call call = {wait->call,
-                             {wait->arguments[0], wait->arguments[1], wait->arguments[2]},
-                             wait->word_size,
-                             wait->is_uninterruptible && wait->word_size,
-                             wait->is_for_disk};
-    struct wait_file file;
-    int fd;
-    /* The program did not see this wait begin, which is when it can read the descriptor. */
-    if (wait->began_earlier && wait_call_polls_one_file(&call) && stack &&
-        stack->memory.read(&stack->memory, call.arguments[0], &fd, sizeof(fd)) == MEMORY_OK &&
-        open_files_describe(&join->files, wait->tid, fd, &file))
-        return wait_call_classify(&call, &file);
+    struct wait_call call = {.word_size = (uint8_t)blocked->word_size};
+    struct registers registers = {0};
+    if (map_get_pointer(&join->earlier, blocked->tid, 0) ||
+        !blocked_call_read(blocked->tid, &call, &registers) || !registers.known)
+        return;
+    struct wait wait = blocked_call_classify(&join->files, blocked->tid, &call);
+    size_t size = wait.object ? strlen(wait.object) + 1 : 0;
+    struct earlier_wait *earlier = heap_allocate(1, sizeof(*earlier) + size);
+    earlier->call = call;
+    earlier->wait = (struct wait){wait.kind, wait.flags, .address = wait.address};
+    if (wait.object)
+        earlier->wait.object = memcpy(earlier->object, wait.object, size);
+    map_put_pointer(&join->earlier, blocked->tid, 0, earlier);
+}
+
+static struct wait classify(struct wait_join *join, const struct record_wait *wait)
+{
+    static const enum syscall_kind resumed[] = {[RESUMES_SLEEP] = SYSCALL_SLEEP,
+                                                [RESUMES_POLL] = SYSCALL_POLL,
+                                                [RESUMES_FUTEX] = SYSCALL_FUTEX};
+    struct wait_call call = {
+        wait->call,        {wait->arguments[0], wait->arguments[1], wait->arguments[2]},
+        wait->word_size,   wait->is_uninterruptible && wait->word_size,
+        wait->is_for_disk, resumed[wait->resumes % COUNT_OF(resumed)]};
+    const struct earlier_wait *earlier =
+        wait->began_earlier ? map_get_pointer(&join->earlier, wait->tid, 0) : NULL;
+    if (earlier && earlier->wait.object && earlier->call.number == call.number &&
+        memcmp(earlier->call.arguments, call.arguments, sizeof(call.arguments)) == 0)
+        return earlier->wait;
     if (!wait->file.mode)
         return wait_call_classify(&call, NULL);
-    file = file_names_format(&join->files.names, &wait->file);
-    file.is_polled = wait->is_file_polled;
+    struct wait_file file = file_names_format(&join->files.names, &wait->file);
+    file.interest = wait->interest;
     return wait_call_classify(&call, &file);
+}
+
+static void forget_earlier(struct wait_join *join, const struct record_wait *wait)
+{
+    if (!wait->began_earlier)
+        return;
+    free(map_get_pointer(&join->earlier, wait->tid, 0));
+    map_remove(&join->earlier, wait->tid, 0);
 }
 
 /* It has never run, so it has no user frames to lose. */
@@ -99,12 +130,13 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
         sample->since = times->woken - times->blocked + join->clock_offset;
         sample->weight = times->blocked_weight;
         sample->wakeup = times->is_merged ? 0 : times->wakeup;
-        sample->details = classify(join, wait, stack.copy);
+        sample->details = classify(join, wait);
         sample->details.length = times->is_merged ? 0 : times->blocked;
         sample->details.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
         sample->progress = sample->details.flags & WAIT_UNFINISHED ? wait->switches : 0;
         sink->on_event(sink, &event);
     }
+    forget_earlier(join, wait);
     if (times->ready_weight) {
         bool was_woken = times->was_woken || is_new_thread(wait);
         enum wait_kind kind = was_woken ? WAIT_RUN_QUEUE : WAIT_PREEMPTED;
@@ -250,6 +282,9 @@ void wait_join_deinit(struct wait_join *join)
     map_each (entry, &join->threads)
         thread_destroy(entry->pointer);
     map_deinit(&join->threads);
+    map_each (entry, &join->earlier)
+        free(entry->pointer);
+    map_deinit(&join->earlier);
     open_files_deinit(&join->files);
     blocked_stack_deinit(&join->blocked);
     plan_runner_deinit(&join->runner);

@@ -13,12 +13,16 @@ struct wait_join {
     size_t max_stack;
     const struct plan_table *plans; /* borrowed */
     struct map threads;             /* those with a wait or a stack that lacks its other half */
+    struct map earlier;             /* by thread: the wait that it was in when it was registered */
     struct open_files files;
     struct blocked_stack blocked;
     struct plan_runner runner;
     uint64_t count;      /* of the waits so far */
     uint64_t negligible; /* a last wait that is shorter, and has no stack, is left out */
 };
+
+/* Reads the call's descriptor at once, since the program did not see the wait begin. */
+void wait_join_add_blocked(struct wait_join *join, const struct record_blocked *blocked);
 
 /* `is_last` marks the state that the thread was in when the recording ended. */
 void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, bool is_last,

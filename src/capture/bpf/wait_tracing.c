@@ -39,10 +39,14 @@ static void warn_if_failed(const struct wait_tracing *tracing, struct error *err
     error_free(error);
 }
 
-static struct error *register_threads(const struct wait_tracing *tracing)
+static struct error *register_threads(struct wait_tracing *tracing)
 {
-    CLEANUP(buffer_deinit) struct buffer nothing = {0};
-    return iterate(tracing->sampler->links.register_threads, &nothing);
+    CLEANUP(buffer_deinit) struct buffer records = {0};
+    TRY(iterate(tracing->sampler->links.register_threads, &records));
+    const struct record_blocked *blocked = (const void *)records.bytes;
+    for (size_t index = 0; index < records.size / sizeof(*blocked); index++)
+        wait_join_add_blocked(&tracing->join, &blocked[index]);
+    return NULL;
 }
 
 struct error *wait_tracing_start(struct wait_tracing *tracing)

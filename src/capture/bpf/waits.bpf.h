@@ -7,6 +7,7 @@
  * leaves the CPU outside of one sends its stack ahead. */
 #pragma once
 
+#include "capture/bpf/calls.bpf.h"
 #include "capture/bpf/files.bpf.h"
 #include "capture/bpf/interrupts.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
@@ -104,6 +105,8 @@ static __always_inline void describe_call(struct record_wait *wait, struct task_
     wait->arguments[0] = regs_syscall_argument(user, word_size, 0);
     wait->arguments[1] = regs_syscall_argument(user, word_size, 1);
     wait->arguments[2] = regs_syscall_argument(user, word_size, 2);
+    if (syscall_is_restart(wait->call, word_size))
+        wait->resumes = resumed_call(task, wait->arguments[0]);
     wait->is_for_disk = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 }
 
@@ -119,10 +122,10 @@ static __always_inline void describe_awaited_file(struct record_wait *wait,
                                                   struct task_struct *task,
                                                   const struct traced_thread *traced)
 {
-    wait->is_file_polled = traced->polled != 0;
+    wait->interest = traced->polled & INTEREST_MASK;
     if (wait->call >= 0 && (traced->polled || !syscall_is_socketcall(wait->call, wait->word_size)))
         describe_file(&wait->file, (__u64)BPF_CORE_READ(task, files),
-                      traced->polled ? traced->polled - 1 : (__u32)wait->arguments[0]);
+                      traced->polled ? traced->polled >> INTEREST_BITS : (__u32)wait->arguments[0]);
 }
 
 static __always_inline void describe_thread(struct record_wait *wait, struct task_struct *task,
@@ -203,33 +206,6 @@ static __always_inline enum detection detection_in_call(struct task_struct *task
     return !has_resume_hook && (traced->call < 0 || traced->call == regs_syscall(user))
                ? SEEN_IN_PLACE
                : SEEN_ELSEWHERE;
-}
-
-/* The only descriptor in the sets, plus one. */
-static __always_inline __u32 selected_descriptor(const saved_regs *user)
-{
-    __u32 count = regs_syscall_argument(user, 8, 0);
-    if (!count || count > 64)
-        return 0;
-    __u64 readers = regs_syscall_argument(user, 8, 1);
-    __u64 writers = regs_syscall_argument(user, 8, 2);
-    __u64 set = (readers ? read_word(readers, 8) : 0) | (writers ? read_word(writers, 8) : 0);
-    return set << (64 - count) == 1ULL << 63 ? count : 0;
-}
-
-/* Some calls keep their descriptor in memory, which is out of reach once the thread has left the
- * CPU. Returns it plus one, or 0. */
-static __always_inline __u32 descriptor_in_memory(const saved_regs *user)
-{
-    __s64 call = regs_syscall(user);
-    __u64 word_size = regs_word_size(user);
-    if (syscall_is_select(call, word_size))
-        return selected_descriptor(user);
-    if (syscall_is_socketcall(call, word_size))
-        return read_word(regs_syscall_argument(user, word_size, 1), sizeof(__u32)) + 1;
-    if (syscall_is_poll(call, word_size) && (__u32)regs_syscall_argument(user, word_size, 1) == 1)
-        return read_word(regs_syscall_argument(user, word_size, 0), sizeof(__u32)) + 1;
-    return 0;
 }
 
 static __always_inline void switch_out(struct task_struct *task, struct traced_thread *traced,
@@ -402,8 +378,17 @@ int register_threads(struct bpf_iter__task *context)
     if (!task || task->flags & FLAG_EXITING)
         return 0;
     __u32 pid = process_id(task);
-    if (pid && pid != own_pid && (selects_all || bpf_map_lookup_elem(&members, &pid)))
-        begin_tracing(task, false);
+    if (!pid || pid == own_pid || !(selects_all || bpf_map_lookup_elem(&members, &pid)))
+        return 0;
+    begin_tracing(task, false);
+    /* Another task's memory is out of reach here, so user space is asked to read it. */
+    const struct traced_thread *traced = traced_of(task);
+    struct record_blocked blocked = {thread_id(task),
+                                     regs_word_size((void *)bpf_task_pt_regs(task))};
+    if (traced && traced->timing.began_earlier && traced->timing.phase == PHASE_BLOCKED &&
+        !(task->flags & FLAG_KERNEL_THREAD) &&
+        keeps_descriptor_in_memory(traced->call, blocked.word_size))
+        bpf_seq_write(context->meta->seq, &blocked, sizeof(blocked));
     return 0;
 }
 

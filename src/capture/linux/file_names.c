@@ -79,6 +79,7 @@ struct wait_file file_names_format(struct file_names *names, const struct record
     names->name.size = 0;
     if (S_ISSOCK(file->mode)) {
         format_socket(&names->name, file);
+        formatted.is_accepted = file->is_accepted;
         /* A datagram socket without a peer counts as listening, unless its port is ephemeral. */
         formatted.is_listening =
             file->socket_state == TCP_LISTEN ||

@@ -8,6 +8,9 @@
 #include "os/os.h"
 #include "process/linux/proc.h"
 
+/* Reading may run this far ahead of its share of the time, as for all the sockets at an attach. */
+#define MAX_DEBT SECOND
+
 enum {
     COST_RATIO = 20,
     MAX_SOCKETS = 1 << 18, /* closed ones pile up, so past this we start again */
@@ -26,6 +29,7 @@ enum {
 };
 enum {
     UNIX_FLAGS = 3,
+    UNIX_TYPE = 4,
     UNIX_INODE = 6,
     UNIX_COUNT
 };
@@ -33,6 +37,7 @@ enum {
 struct known_socket {
     uint16_t family;
     uint8_t state;
+    bool is_accepted;
     uint16_t own_port;
     uint16_t peer_port;
     uint32_t peer[4];
@@ -82,6 +87,10 @@ static uint64_t parse_unix(char *line, struct known_socket *socket)
         return 0;
     socket->state = strtoul(fields[UNIX_FLAGS], NULL, 16) & ACCEPTS_CONNECTIONS ? TCP_LISTEN : 0;
     socket->path = line;
+    /* An accepted socket has its listener's name. */
+    socket->is_accepted = !socket->state && line &&
+                          strtoul(fields[UNIX_TYPE], NULL, 16) != SOCK_DGRAM &&
+                          !(line[0] == '@' && strlen(line) == RECORD_AUTOBOUND_SIZE);
     return strtoull(fields[UNIX_INODE], NULL, 10);
 }
 
@@ -98,11 +107,16 @@ static void keep(struct socket_table *table, uint64_t inode, struct known_socket
 static void read_list(struct socket_table *table, uint32_t tid, const char *name, uint16_t family)
 {
     CLEANUP(buffer_deinit) struct buffer contents = {0};
+    CLEANUP(map_deinit) struct map listening = {0}; /* ports; such sockets are listed first */
     descriptor_read_file(proc_path(tid, name).text, &contents);
     for (char *rest = buffer_string(&contents), *line; (line = strsep(&rest, "\n"));) {
         struct known_socket socket = {.family = family};
         uint64_t inode =
             family == AF_UNIX ? parse_unix(line, &socket) : parse_internet(line, &socket);
+        if (socket.state == TCP_LISTEN)
+            map_put(&listening, socket.own_port, 0, true);
+        else if (family != AF_UNIX)
+            socket.is_accepted = map_get(&listening, socket.own_port, 0);
         if (inode)
             keep(table, inode, socket);
     }
@@ -119,8 +133,9 @@ static void reread_lists(struct socket_table *table, uint32_t tid, uint64_t inod
                  {"net/udp", AF_INET},
                  {"net/udp6", AF_INET6}};
     uint64_t began = os_monotonic_time();
-    if (began < table->next_reading)
+    if (began + MAX_DEBT < table->next_reading)
         return;
+    uint64_t cpu_time = os_thread_cpu_time();
     if (table->sockets.count > MAX_SOCKETS)
         socket_table_deinit(table);
     for (size_t index = 0; index < COUNT_OF(lists) && !map_get_pointer(&table->sockets, inode, 0);
@@ -128,7 +143,8 @@ static void reread_lists(struct socket_table *table, uint32_t tid, uint64_t inod
         read_list(table, tid, lists[index].name, lists[index].family);
     /* A socket of another family is in no list. An empty entry keeps it from causing more reads. */
     keep(table, inode, (struct known_socket){0});
-    table->next_reading = began + (os_monotonic_time() - began) * COST_RATIO;
+    table->next_reading =
+        MAX(began, table->next_reading) + (os_thread_cpu_time() - cpu_time) * COST_RATIO;
 }
 
 void socket_table_describe(struct socket_table *table, uint32_t tid, struct record_file *file)
@@ -140,6 +156,7 @@ void socket_table_describe(struct socket_table *table, uint32_t tid, struct reco
         return;
     file->family = socket->family;
     file->socket_state = socket->state;
+    file->is_accepted = socket->is_accepted;
     file->own_port = socket->own_port;
     file->peer_port = htons(socket->peer_port);
     memcpy(file->peer, socket->peer, sizeof(socket->peer));

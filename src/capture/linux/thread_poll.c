@@ -1,35 +1,18 @@
 #include "capture/linux/thread_poll.h"
 
 #include <elf.h>
-#include <poll.h>
 #include <string.h>
 
-#include "arch/linux/thread_regs.h"
+#include "capture/linux/blocked_call.h"
 #include "capture/linux/thread_plan.h"
 #include "os/os.h"
 #include "process/linux/proc.h"
-#include "process/linux/remote_memory.h"
 
 void thread_poller_deinit(struct thread_poller *poller)
 {
     plan_runner_deinit(&poller->runner);
     open_files_deinit(&poller->files);
     blocked_stack_deinit(&poller->stack);
-}
-
-/* False if the thread is gone. For a runnable one it gives no registers. */
-static bool read_call(uint32_t tid, struct wait_call *call, struct registers *registers)
-{
-    char text[256];
-    if (!proc_read_start(tid, "syscall", text, sizeof(text)))
-        return false;
-    struct proc_syscall found;
-    if (!proc_parse_syscall(text, &found))
-        return true;
-    call->number = found.number;
-    memcpy(call->arguments, found.arguments, sizeof(call->arguments));
-    *registers = thread_regs_of_blocked(found.stack_pointer, found.address);
-    return found.stack_pointer;
 }
 
 static uint8_t word_size_of(uint32_t tid, const struct registers *registers)
@@ -39,33 +22,6 @@ static uint8_t word_size_of(uint32_t tid, const struct registers *registers)
     char identity[EI_NIDENT] = {0};
     bool is_read = proc_read_start(tid, "exe", identity, sizeof(identity));
     return is_read && identity[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-}
-
-/* The descriptor that the call waits on, or -1. */
-static int descriptor_of(uint32_t tid, const struct wait_call *call)
-{
-    if (wait_call_takes_file(call))
-        return (int)call->arguments[0];
-    if (!wait_call_polls_one_file(call))
-        return -1;
-    struct pollfd polled;
-    return remote_memory_copy(tid, call->arguments[0], &polled, sizeof(polled)) == sizeof(polled)
-               ? polled.fd
-               : -1;
-}
-
-static struct wait classify(struct thread_poller *poller, uint32_t tid, struct wait_call *call)
-{
-    struct wait_file found;
-    int fd = descriptor_of(tid, call);
-    const struct wait_file *file =
-        fd >= 0 && open_files_describe(&poller->files, tid, fd, &found) ? &found : NULL;
-    struct wait wait = wait_call_classify(call, file);
-    struct proc_status status;
-    if (wait.kind != WAIT_OTHER || !proc_read_status(tid, &status))
-        return wait;
-    call->is_uninterruptible = status.state == 'D';
-    return wait_call_classify(call, file);
 }
 
 static const char *keep_text(char **room, const char *text)
@@ -122,7 +78,7 @@ struct thread_observation *thread_poll_blocked(struct thread_poller *poller, uin
 {
     struct wait_call call = {0};
     struct switch_out from_proc = {0};
-    if (!read_call(tid, &call, &from_proc.registers))
+    if (!blocked_call_read(tid, &call, &from_proc.registers))
         return NULL;
     if (!from_proc.registers.known) {
         struct thread_observation *observation = heap_allocate(1, sizeof(*observation));
@@ -137,9 +93,7 @@ struct thread_observation *thread_poll_blocked(struct thread_poller *poller, uin
         switch_out = &from_proc;
     }
     call.word_size = switch_out->registers.word_size;
-    for (size_t index = 0; index < COUNT_OF(call.arguments); index++)
-        call.arguments[index] = registers_wrap(&switch_out->registers, call.arguments[index]);
-    return finish(poller, tid, switch_out, classify(poller, tid, &call));
+    return finish(poller, tid, switch_out, blocked_call_classify(&poller->files, tid, &call));
 }
 
 struct thread_observation *thread_poll_preempted(struct thread_poller *poller, uint32_t tid,

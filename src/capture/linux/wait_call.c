@@ -1,30 +1,25 @@
 #include "capture/linux/wait_call.h"
 
 #include <linux/futex.h>
+#include <linux/net.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "arch/linux/syscalls.h"
 
 enum {
     /* See __lll_cond_lock in glibc's sysdeps/nptl/lowlevellock.h. */
     MUTEX_CONTENDED = 2, /* what glibc and Rust keep in a mutex that has waiters */
 };
 
-static enum syscall_kind syscall_of(const struct wait_call *call)
+enum syscall_kind wait_call_kind(const struct wait_call *call)
 {
-    return syscall_kind_of(call->number, call->word_size);
+    enum syscall_kind kind = syscall_kind_of(call->number, call->word_size);
+    return kind == SYSCALL_RESTART && call->resumed ? call->resumed : kind;
 }
 
 bool wait_call_takes_file(const struct wait_call *call)
 {
-    enum syscall_kind kind = syscall_of(call);
-    return kind == SYSCALL_FILE || kind == SYSCALL_CLOSE || kind == SYSCALL_FILE_LOCK;
-}
-
-bool wait_call_polls_one_file(const struct wait_call *call)
-{
-    return syscall_of(call) == SYSCALL_POLL && (uint32_t)call->arguments[1] == 1;
+    enum syscall_kind kind = wait_call_kind(call);
+    return kind >= SYSCALL_READ && kind <= SYSCALL_SPLICE;
 }
 
 static struct wait on_futex(const struct wait_call *call)
@@ -39,6 +34,22 @@ static struct wait on_futex(const struct wait_call *call)
     return (struct wait){is_lock ? WAIT_LOCK : WAIT_CONDITION, .address = call->arguments[0]};
 }
 
+static unsigned socket_flags(const struct wait_call *call, const struct wait_file *file)
+{
+    enum syscall_kind kind = wait_call_kind(call);
+    bool reads = kind == SYSCALL_READ || file->interest == INTEREST_INPUT;
+    bool accepts = kind == SYSCALL_ACCEPT;
+    if (kind == SYSCALL_SOCKETCALL) {
+        uint64_t which = call->arguments[0];
+        reads = which == SYS_RECV || which == SYS_RECVFROM || which == SYS_RECVMSG ||
+                which == SYS_RECVMMSG;
+        accepts = which == SYS_ACCEPT || which == SYS_ACCEPT4;
+    }
+    if (accepts || file->is_listening)
+        return WAIT_LISTENS;
+    return reads && file->is_accepted ? WAIT_FOR_CLIENT : 0;
+}
+
 static struct wait on_file(const struct wait_call *call, const struct wait_file *file)
 {
     if (file && (S_ISREG(file->mode) || S_ISDIR(file->mode) || S_ISBLK(file->mode)) && file->name &&
@@ -47,8 +58,7 @@ static struct wait on_file(const struct wait_call *call, const struct wait_file 
     if (!file || call->is_for_disk)
         return (struct wait){.kind = call->is_for_disk ? WAIT_DISK : WAIT_OTHER};
     if (S_ISSOCK(file->mode))
-        return (struct wait){WAIT_NETWORK, file->is_listening ? WAIT_LISTENS : 0,
-                             .object = file->name};
+        return (struct wait){WAIT_NETWORK, socket_flags(call, file), .object = file->name};
     if (S_ISFIFO(file->mode))
         return (struct wait){WAIT_PIPE, .object = file->name};
     if (file->name && strcmp(file->name, "[timerfd]") == 0)
@@ -88,10 +98,14 @@ static enum wait_kind kind_of(const struct wait_call *call, enum syscall_kind ki
 
 struct wait wait_call_classify(const struct wait_call *call, const struct wait_file *file)
 {
-    enum syscall_kind kind = syscall_of(call);
+    enum syscall_kind kind = wait_call_kind(call);
     switch (kind) {
     case SYSCALL_FUTEX:
         return on_futex(call);
+    case SYSCALL_ACCEPT: /* another thread may have closed the descriptor since */
+        return file && S_ISSOCK(file->mode) ? on_file(call, file)
+                                            : (struct wait){WAIT_NETWORK, .flags = WAIT_LISTENS};
+    case SYSCALL_READ:
     case SYSCALL_FILE:
     case SYSCALL_CLOSE:
         return on_file(call, file);
@@ -105,7 +119,7 @@ struct wait wait_call_classify(const struct wait_call *call, const struct wait_f
             return on_file(call, file);
         return (struct wait){.kind = call->is_uninterruptible ? WAIT_DISK : WAIT_PIPE};
     case SYSCALL_SELECT:
-        if (file && file->is_polled && (S_ISSOCK(file->mode) || S_ISFIFO(file->mode)))
+        if (file && file->interest && (S_ISSOCK(file->mode) || S_ISFIFO(file->mode)))
             return on_file(call, file);
         return (struct wait){.kind = (uint32_t)call->arguments[0] ? WAIT_POLL : WAIT_SLEEP};
     case SYSCALL_POLL:

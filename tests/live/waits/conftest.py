@@ -95,6 +95,15 @@ def is_blocked(pid):
     return all(status(tid)[0] == "S" for tid in os.listdir(f"/proc/{pid}/task"))
 
 
+def hold(recorder, engine, seconds):
+    """Lets it record for that long. The ptrace engine polls rarely on a loaded machine, so there
+    the time counts from its first waits."""
+    recording = recorder.recording
+    if engine == "ptrace":
+        wait_until(lambda: recording.folded("--metric", "wait", check=False).total, "waits", 0.2)
+    time.sleep(seconds)
+
+
 @pytest.fixture
 def disk():
     """A folder on a real disk, which /tmp may not be."""

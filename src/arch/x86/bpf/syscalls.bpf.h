@@ -9,12 +9,17 @@ enum {
     CALL_POLL_64 = 7,
     CALL_SELECT_64 = 23,
     CALL_EXECVE_64 = 59,
+    CALL_RESTART_64 = 219,
     CALL_PSELECT_64 = 270,
     CALL_PPOLL_64 = 271,
+    CALL_RESTART_32 = 0,
     CALL_EXECVE_32 = 11,
     CALL_SOCKETCALL_32 = 102,
+    CALL_SELECT_32 = 142,
     CALL_POLL_32 = 168,
+    CALL_PSELECT_32 = 308,
     CALL_PPOLL_32 = 309,
+    CALL_PSELECT_TIME64_32 = 413,
     CALL_PPOLL_TIME64_32 = 414,
 };
 
@@ -55,10 +60,16 @@ static __always_inline bool syscall_is_poll(__s64 call, __u64 word_size)
     return call == CALL_POLL_64 || call == CALL_PPOLL_64;
 }
 
-/* Only those whose sets are made of 64-bit words. */
 static __always_inline bool syscall_is_select(__s64 call, __u64 word_size)
 {
-    return word_size == 8 && (call == CALL_SELECT_64 || call == CALL_PSELECT_64);
+    if (word_size == 4)
+        return call == CALL_SELECT_32 || call == CALL_PSELECT_32 || call == CALL_PSELECT_TIME64_32;
+    return call == CALL_SELECT_64 || call == CALL_PSELECT_64;
+}
+
+static __always_inline bool syscall_is_restart(__s64 call, __u64 word_size)
+{
+    return call == (word_size == 4 ? CALL_RESTART_32 : CALL_RESTART_64);
 }
 
 /* Its second argument points to those of the socket call that it makes. */

@@ -17,24 +17,24 @@ static const struct {
 } calls[] = {
     {202, 240, SYSCALL_FUTEX},         /* futex */
     {ABSENT, 422, SYSCALL_FUTEX},      /* futex_time64 */
-    {0, 3, SYSCALL_FILE},              /* read */
+    {0, 3, SYSCALL_READ},              /* read */
     {1, 4, SYSCALL_FILE},              /* write */
     {3, 6, SYSCALL_CLOSE},             /* close */
     {16, 54, SYSCALL_FILE},            /* ioctl */
     {17, 180, SYSCALL_FILE},           /* pread64 */
     {18, 181, SYSCALL_FILE},           /* pwrite64 */
-    {19, 145, SYSCALL_FILE},           /* readv */
+    {19, 145, SYSCALL_READ},           /* readv */
     {20, 146, SYSCALL_FILE},           /* writev */
     {40, 187, SYSCALL_FILE},           /* sendfile */
     {ABSENT, 239, SYSCALL_FILE},       /* sendfile64 */
     {42, 362, SYSCALL_FILE},           /* connect */
-    {43, ABSENT, SYSCALL_FILE},        /* accept */
-    {288, 364, SYSCALL_FILE},          /* accept4 */
+    {43, ABSENT, SYSCALL_ACCEPT},      /* accept */
+    {288, 364, SYSCALL_ACCEPT},        /* accept4 */
     {44, 369, SYSCALL_FILE},           /* sendto */
-    {45, 371, SYSCALL_FILE},           /* recvfrom */
+    {45, 371, SYSCALL_READ},           /* recvfrom */
     {46, 370, SYSCALL_FILE},           /* sendmsg */
-    {47, 372, SYSCALL_FILE},           /* recvmsg */
-    {299, 337, SYSCALL_FILE},          /* recvmmsg */
+    {47, 372, SYSCALL_READ},           /* recvmsg */
+    {299, 337, SYSCALL_READ},          /* recvmmsg */
     {307, 345, SYSCALL_FILE},          /* sendmmsg */
     {74, 118, SYSCALL_FILE},           /* fsync */
     {75, 148, SYSCALL_FILE},           /* fdatasync */
@@ -98,6 +98,7 @@ static const struct {
     {26, 144, SYSCALL_DISK},           /* msync */
     {162, 36, SYSCALL_DISK},           /* sync */
     {306, 344, SYSCALL_DISK},          /* syncfs */
+    {219, 0, SYSCALL_RESTART},         /* restart_syscall */
 };
 
 enum syscall_kind syscall_kind_of(int64_t number, uint8_t word_size)
