@@ -46,6 +46,9 @@ static bool is_named(const struct candidate *candidate, enum filter_subject subj
         return true;
     if (subject == FILTER_FUNCTION)
         return false;
+    if (candidate->role &&
+        (strcmp(candidate->role, pattern) == 0 || strcmp(candidate->program, pattern) == 0))
+        return true;
     if (!pattern[strspn(pattern, "0123456789")] && strtoull(pattern, NULL, 10) == candidate->id)
         return true;
     if (is_windows)
@@ -78,7 +81,7 @@ bool candidate_thread_may_match(const struct thread *thread, const struct filter
                                 bool is_windows)
 {
     struct candidate process = {.name = thread->process_name, .id = thread->pid};
-    struct candidate own = {.name = thread->name, .id = thread->tid};
+    struct candidate own = candidate_of_thread(thread);
     return candidate_may_match(&process, filter, FILTER_PROCESS, is_windows) &&
            candidate_may_match(&own, filter, FILTER_THREAD, is_windows);
 }

@@ -9,6 +9,8 @@
 struct candidate {
     const char *name;
     const char *path; /* of a module */
+    const char *role; /* of a thread, which then answers to it and to `program` too */
+    const char *program;
     uint32_t id;      /* of a process or thread */
     uint64_t samples; /* ranks the names that a message offers; with none it does not exist */
     bool chosen;
@@ -20,6 +22,12 @@ struct candidates {
     size_t count;
     bool is_windows; /* letter case does not count, nor does a process's .exe */
 };
+
+static inline struct candidate candidate_of_thread(const struct thread *thread)
+{
+    return (struct candidate){thread->name, .role = thread_role(thread),
+                              .program = thread->process_name, .id = thread->tid};
+}
 
 /* False if candidates_choose will not choose it, whichever others exist. */
 bool candidate_may_match(const struct candidate *candidate, const struct filter *filter,

@@ -67,8 +67,8 @@ static void list_tasks(struct subjects *subjects, const struct recording *record
         uint64_t samples = sums[number];
         processes[number] =
             (struct candidate){.name = thread->process_name, .id = thread->pid, .samples = samples};
-        threads[number] =
-            (struct candidate){.name = thread->name, .id = thread->tid, .samples = samples};
+        threads[number] = candidate_of_thread(thread);
+        threads[number].samples = samples;
     }
 }
 

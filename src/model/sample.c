@@ -1,5 +1,7 @@
 #include "model/sample.h"
 
+#include <string.h>
+
 static const struct {
     const char *key;
     const char *text;
@@ -35,4 +37,12 @@ const char *stack_end_key(enum stack_end end)
 const char *stack_end_text(enum stack_end end)
 {
     return ends[end].text;
+}
+
+const char *thread_role(const struct thread *thread)
+{
+    size_t length = strlen(thread->process_name);
+    if (!length || strncmp(thread->name, thread->process_name, length) != 0)
+        return NULL;
+    return strncmp(thread->name + length, ": ", 2) == 0 ? thread->name + length + 2 : NULL;
 }

@@ -64,6 +64,9 @@ struct thread {
     const char *process_name;
 };
 
+/* What follows the process's name in a thread's name such as "postgres: walwriter", or NULL. */
+const char *thread_role(const struct thread *thread);
+
 /* The thread that ended a wait. For a lock, that is the one that held it. */
 struct waker {
     uint32_t thread; /* 0 if unknown, or if an interrupt did it */

@@ -19,6 +19,7 @@ struct thread_identity {
     struct thread thread;
     struct recording_number recorded;
     bool has_own_name; /* otherwise it goes by its process's */
+    bool has_title;    /* its process's, in place of that process's name */
     uint32_t references;
     uint64_t process_name_serial;
     char names[];

@@ -31,6 +31,7 @@ static void destroy(struct tracked_process *process)
         return;
     tracked_process_clear(process);
     free(process->name);
+    free(process->title);
     free(process);
 }
 
@@ -69,26 +70,41 @@ void tracked_process_rename(struct tracked_process *process, const char *name)
         return;
     free(process->name);
     process->name = heap_string(name);
+    tracked_process_set_role(process, NULL);
+}
+
+void tracked_process_set_role(struct tracked_process *process, const char *role)
+{
+    free(process->title);
+    process->title = role ? heap_format("%s: %s", process->name, role) : NULL;
     process->name_serial++;
+}
+
+static const char *system_name_of(const struct thread_identity *identity)
+{
+    return identity->has_title ? identity->thread.process_name : identity->thread.name;
 }
 
 const char *tracked_process_thread_name(const struct tracked_process *process, uint32_t tid)
 {
     const struct thread_identity *known = map_get_pointer(&process->threads, tid, 0);
-    return known ? known->thread.name : NULL;
+    return known ? system_name_of(known) : NULL;
 }
 
 struct thread_identity *tracked_process_name_thread(struct tracked_process *process, uint32_t tid,
                                                     const char *name)
 {
     struct thread_identity *known = map_get_pointer(&process->threads, tid, 0);
-    const char *own_name = known && known->has_own_name ? known->thread.name : NULL;
+    const char *own_name = known && known->has_own_name ? system_name_of(known) : NULL;
     bool keeps_name = !name || (own_name && strcmp(own_name, name) == 0);
     if (known && keeps_name && known->process_name_serial == process->name_serial)
         return known;
     name = name ?: own_name;
-    struct thread_identity *identity = thread_identity_create(
-        (struct thread){process->pid, tid, name ?: process->name, process->name});
+    bool has_title = process->title && (!name || strcmp(name, process->name) == 0);
+    const char *shown = has_title ? process->title : name ?: process->name;
+    struct thread_identity *identity =
+        thread_identity_create((struct thread){process->pid, tid, shown, process->name});
+    identity->has_title = has_title;
     identity->has_own_name = name;
     identity->process_name_serial = process->name_serial;
     if (!known && process->threads.count >= MAX_THREADS)

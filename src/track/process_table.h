@@ -10,7 +10,8 @@
 struct tracked_process {
     uint32_t pid;
     char *name;
-    uint64_t name_serial;          /* counts its renames */
+    char *title;                   /* its name and its role, as in "postgres: walwriter", or NULL */
+    uint64_t name_serial;          /* counts the changes of both */
     uint64_t program_serial;       /* no other process has it, nor this one after an exec */
     struct mapping_tree code;      /* binaries and anonymous code */
     struct mapping_tree methods;   /* that events announce, which take precedence */
@@ -36,7 +37,11 @@ struct tracked_process *process_table_add(struct process_table *table, uint32_t 
 void process_table_remove(struct process_table *table, uint32_t pid);
 void process_table_deinit(struct process_table *table);
 
+/* With a new name, it has no role. */
 void tracked_process_rename(struct tracked_process *process, const char *name);
+
+/* From here on, its threads that have the process's name go by its title. NULL is for no role. */
+void tracked_process_set_role(struct tracked_process *process, const char *role);
 
 /* Sets `runtime_address`, if that is 0 and the mapping is of such a binary. */
 void tracked_process_note_mapping(struct tracked_process *process, const struct mapping *mapping);
@@ -44,7 +49,7 @@ void tracked_process_note_mapping(struct tracked_process *process, const struct 
 /* Forgets its code and threads. */
 void tracked_process_clear(struct tracked_process *process);
 
-/* NULL if the thread is not known. */
+/* The name that the system has for it, and so never a title. NULL if the thread is not known. */
 const char *tracked_process_thread_name(const struct tracked_process *process, uint32_t tid);
 
 /* The thread's present identity, which lasts until the process next changes. With a NULL `name` it

@@ -23,7 +23,7 @@ static struct thread_key key_of_thread(struct aggregation_key *key,
         return (struct thread_key){number, asks_for_code};
     if (!filter->patterns[FILTER_THREAD].count)
         return (struct thread_key){first_of_process(key, thread, number), true};
-    struct candidate candidate = {.name = thread->name, .id = thread->tid};
+    struct candidate candidate = candidate_of_thread(thread);
     return (struct thread_key){
         number, asks_for_code || candidate_may_match(&candidate, filter, FILTER_THREAD,
                                                      recording_is_from_windows(recording))};

@@ -57,18 +57,28 @@ static void mark_recorded_tasks(struct tracer *tracer)
     }
 }
 
+static uint64_t hash_role(const struct waits *waits, uint32_t thread)
+{
+    uint64_t hash = 0;
+    for (const char *role = thread_role(waits_thread(waits, thread)); role && *role; role++)
+        hash = map_mix(hash + (uint8_t)*role);
+    return hash;
+}
+
 /* Adds a finished chain's weight to that of the chains with the same steps. */
 static void finish_chain(struct tracer *tracer, struct wait_chain chain)
 {
     if (tracer->blame || !chain.weight || (chain.count == 1 && !chain.runner))
         return;
     uint64_t places = chain.runner ? chain.runner->waker.function : 0;
-    uint64_t targets = 0;
+    uint64_t targets =
+        chain.runner ? hash_role(tracer->waits, chain.runner->attributes->waker.thread) : 0;
     for (uint32_t step = 0; step < chain.count; step++) {
         const struct wait_item *item = chain.steps[step];
         places = map_mix(places + 1) ^
                  ((uint64_t)item->place.function << 32 | item->kind << 8 | item->idle);
-        targets = map_mix(targets + 1) ^ ((uint64_t)item->lock << 32 | item->attributes->object);
+        targets = map_mix(targets + 1 + hash_role(tracer->waits, item->key->thread)) ^
+                  ((uint64_t)item->lock << 32 | item->attributes->object);
     }
     uint64_t number = map_get(&tracer->known, places, targets);
     if (number) {

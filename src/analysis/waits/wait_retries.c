@@ -10,13 +10,16 @@ static bool is_piece(const struct waits *waits, const struct sample_row *span)
     const struct wait_item *item = &waits->items[span->group];
     bool may_retry =
         waits->locks.items[item->lock].goes_by_site || wait_is_for_named_lock(item->attributes);
-    return may_retry && item->attributes->address && span->value == span->duration;
+    /* PostgreSQL waits for a lock in epoll_wait, and wakes once to check for a deadlock. */
+    bool is_seen = item->attributes->address || item->attributes->kind == WAIT_POLL;
+    return may_retry && is_seen && span->value == span->duration;
 }
 
 /* Not by the address: Java 8 makes its condition anew after each timeout, which moves its word. */
 static bool is_retry_of(const struct wait_item *item, const struct wait_item *last)
 {
     return !item->attributes->waker.thread && item->lock == last->lock &&
+           (last->attributes->address || last->attributes->waker.thread) &&
            item->key->thread == last->key->thread;
 }
 

@@ -6,6 +6,9 @@
 #include "runtime/runtime_type.h"
 
 #define WINDOWS "ntdll.dll kernel32.dll kernelbase.dll user32.dll win32u.dll"
+#define MYSQL "mariadbd mysqld"
+#define ROW_LOCK "row lock"
+#define LATCH "InnoDB latch"
 #define SOCKETS "ws2_32.dll mswsock.dll wsock32.dll"
 
 const struct wait_rule wait_rule_of_monitors = {"", WAIT_LOCK, RULE_BY_SITE, "monitor", NULL};
@@ -35,17 +38,36 @@ static const struct wait_rule library_rules[] = {
      WAIT_LOCK, 0, "lock", NULL},
     {"parking_lot::raw_*::lock_* absl::*Mutex::Lock* absl::*Mutex::ReaderLock",
      WAIT_LOCK, RULE_BY_SITE, "lock", NULL},
-    {"rwsem_down_*_slowpath __mutex_lock*",
-     WAIT_LOCK, RULE_INNER | RULE_BY_SITE, "kernel lock", "[kernel]"},
 
-    /* Servers and their libraries */
+    /* PostgreSQL */
     {"LWLockAcquire LWLockAcquireOrWait LWLockWaitForVar",
      WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "LWLock", NULL},
     {"ProcSleep LockAcquire LockAcquireExtended",
      WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "heavyweight lock", NULL},
     {"ConditionVariableSleep ConditionVariableTimedSleep", WAIT_CONDITION, RULE_STICKS, NULL, NULL},
     {"pg_sleep", WAIT_SLEEP, RULE_STICKS, NULL, NULL},
-    {"SyncRepWaitForLSN PQgetResult PQexec* curl_easy_perform",
+    {"secure_write SyncRepWaitForLSN", WAIT_NETWORK, RULE_STICKS, NULL, "postgres"},
+    {"pq_getbyte pq_getbytes secure_read", WAIT_NETWORK, RULE_LISTENS | RULE_STICKS, NULL, "postgres"},
+    {"vacuum_delay_point CheckpointWriteDelay", WAIT_OTHER, RULE_POOL, NULL, "postgres"},
+
+    /* MariaDB and MySQL. Debian's build names none of InnoDB's functions: see wait_rule_for_hidden. */
+    {"lock_wait lock_wait_suspend_thread", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, ROW_LOCK, MYSQL},
+    {"srw_mutex_impl*::*wait* ssux_lock_impl*::*wait* sync_array_wait_event",
+     WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, LATCH, MYSQL},
+    {"MDL_wait::timed_wait", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "metadata lock", MYSQL},
+    {"thr_multi_lock", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "table lock", MYSQL},
+    {"Item_func_sleep::val_int", WAIT_SLEEP, RULE_STICKS, NULL, MYSQL},
+    {"do_handle_one_connection Thread_cache::park handle_manager slave_deadlock_handler "
+     "tpool::*::wait_for_tasks binlog_background_thread buf_flush_page_cleaner timer_handler "
+     "my_service_thread_sleep Event_queue::cond_wait MYSQL_BIN_LOG::wait_for_update* "
+     "thread_pool_generic::worker_main *::block_until_new_connection",
+     WAIT_OTHER, RULE_POOL, NULL, MYSQL},
+
+    /* Other servers, and libraries */
+    {"IOThreadMain", WAIT_CONDITION, RULE_POOL, NULL, "redis* valkey*"}, /* parked on a mutex */
+    {"bioProcessBackgroundJobs", WAIT_OTHER, RULE_POOL, NULL, "redis* valkey*"},
+    {"ap_wait_or_timeout ap_mpm_podx_check", WAIT_OTHER, RULE_POOL | RULE_STICKS, NULL, NULL},
+    {"PQgetResult PQexec* curl_easy_perform",
      WAIT_NETWORK, RULE_STICKS, NULL, NULL},
     {"background_thread_entry background_thread_sleep gomp_barrier_wait_end "
      "tbb::*::private_worker::run rayon_core::sleep::* tokio::runtime::*::park* "
@@ -105,6 +127,26 @@ const struct wait_rule *wait_rule_for(const struct function *function)
     return rule ?: find_rule(windows_rules, function);
 }
 
+const struct wait_rule *wait_rule_for_hidden(const struct function *caller,
+                                             const struct function *call,
+                                             const struct function *waker)
+{
+    static const struct wait_rule row_lock = {"", WAIT_LOCK, RULE_BY_SITE, ROW_LOCK, NULL};
+    static const struct wait_rule latch = {"", WAIT_LOCK, RULE_BY_SITE, LATCH, NULL};
+    if (!caller->module->name || !glob_matches_any(MYSQL, caller->module->name, false) ||
+        !glob_matches("handler::*", caller->name, false))
+        return NULL;
+    /* In storage/innobase: sync/srw_lock.cc makes its own futex calls, and lock/lock0lock.cc waits
+     * for a record with a timeout. So may a wait for a free page, but no session ends that. */
+    if (strcmp(call->name, "syscall") == 0)
+        return &latch;
+    bool is_ended_by_session =
+        !waker || (waker->module->name && !glob_matches("tpool::*", waker->name, false));
+    return glob_matches("*pthread_cond_timedwait*", call->name, false) && is_ended_by_session
+               ? &row_lock
+               : NULL;
+}
+
 bool wait_rule_is_library_code(const struct function *function)
 {
     if (glob_matches_any("libjemalloc.so* libtcmalloc*.so* libmimalloc.so*", function->module->name,
@@ -119,7 +161,9 @@ bool wait_rule_is_library_code(const struct function *function)
         "parking_lot* lock_api::* absl::* *pthread_* __lll_* *futex_wait* *futex_wake* "
         "__futex_* syscall start_thread clone clone3 _start __libc_start_* "
         "*CRTStartup LWLockRelease LWLockWakeup ProcLockWakeup PGSemaphore* "
-        "uv_cond_*wait uv_sem_wait uv__sem_wait uv_mutex_*lock",
+        "uv_cond_*wait uv_sem_wait uv__sem_wait uv_mutex_*lock WaitLatch* WaitEventSetWait* "
+        "pg_usleep "
+        "mariadbd+0x* mysqld+0x* MDL_context::* MDL_lock::* MDL_wait::* thr_*unlock vio_*",
         function->name, false);
 }
 
@@ -143,7 +187,7 @@ bool wait_rule_is_internal_thread(const char *thread_name)
         if (glob_matches_any(type->internal_threads, thread_name, false))
             return true;
     }
-    return strcmp(thread_name, "jemalloc_bg_thd") == 0;
+    return glob_matches_any("jemalloc_bg_thd mc-*maint mc-itemcrawler mc-log", thread_name, false);
 }
 
 bool wait_rule_takes_work(const struct function *function)

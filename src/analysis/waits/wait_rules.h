@@ -12,7 +12,15 @@ extern const struct wait_rule wait_rule_of_monitors;
 /* NULL if no rule names the function. */
 const struct wait_rule *wait_rule_for(const struct function *function);
 
-/* An allocator, or a language's own library that is compiled into the user's module. */
+/* For a server that waits in code without names. `caller` is the innermost named function of the
+ * server, `call` the library's function that waited, and `waker` the waker's `caller`, or NULL if
+ * its stack is not known. NULL if they tell nothing. */
+const struct wait_rule *wait_rule_for_hidden(const struct function *caller,
+                                             const struct function *call,
+                                             const struct function *waker);
+
+/* An allocator, a language's own library that is compiled into the user's module, or the code
+ * through which all of a server's waits go. */
 bool wait_rule_is_library_code(const struct function *function);
 
 /* A lambda, which is no more than the way into a thread or a task. */

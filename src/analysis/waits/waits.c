@@ -46,7 +46,11 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
         return &wait_rule_of_monitors;
     if (stack->rule && stack->rule->flags & RULE_KEEPS_LOCK && attributes->kind == WAIT_LOCK)
         return NULL;
-    return stack->rule;
+    const struct function *functions = stacks->profile->catalog.functions.items;
+    uint32_t waker = attributes->waker.stack;
+    return wait_rule_for_hidden(&functions[stack->user], &functions[stack->library_call],
+                                waker ? &functions[wait_stacks_read(stacks, waker)->user] : NULL)
+               ?: stack->rule;
 }
 
 static void add_items(struct waits *waits, enum metric_id id)

@@ -175,6 +175,8 @@ void dump_append_state(struct buffer *text, const struct dump *dump,
         buffer_format(text, ", waiting for %s", waits_target(dump->states, item));
     else if (item->key->flags & WAIT_LISTENS)
         buffer_append_text(text, ", waiting for a connection");
+    else if (item->key->flags & WAIT_FOR_CLIENT)
+        buffer_append_text(text, ", waiting for its client");
     else if (item->kind == WAIT_SLEEP)
         buffer_append_text(text, ", sleeping");
     else if (phrases[item->kind])

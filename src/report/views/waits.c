@@ -55,9 +55,11 @@ static void append_sites(const struct report *report, const struct wait_group *s
     report_note_limit(report, limit, count, "functions");
 }
 
-static const char *role_of_waker(const struct wait_item *item)
+static void append_role(struct buffer *line, const struct waits *waits, uint32_t thread)
 {
-    return item->lock ? "whose holder" : "whose waker";
+    const char *role = thread_role(waits_thread(waits, thread));
+    if (role)
+        buffer_format(line, "(%s) ", role);
 }
 
 static void add_chain(struct table *table, const struct waits *waits,
@@ -66,11 +68,16 @@ static void add_chain(struct table *table, const struct waits *waits,
     CLEANUP(buffer_deinit) struct buffer line = {0};
     table_add_share(table, chain->weight, wait_whole_for(waits, chain->steps[0]));
     table_add_seconds(table, chain->weight);
+    append_role(&line, waits, chain->steps[0]->key->thread);
     wait_append_phrase(&line, waits, chain->steps[0]);
     table_add_text(table, buffer_string(&line));
     for (uint32_t step = 1; step < chain->count + (chain->runner != NULL); step++) {
         line.size = 0;
-        buffer_format(&line, "%*s%s ", 2 * (int)step, "", role_of_waker(chain->steps[step - 1]));
+        buffer_format(&line, "%*swhose %s ", 2 * (int)step, "",
+                      chain->steps[step - 1]->lock ? "holder" : "waker");
+        append_role(&line, waits,
+                    step < chain->count ? chain->steps[step]->key->thread
+                                        : chain->runner->attributes->waker.thread);
         if (step < chain->count)
             wait_append_phrase(&line, waits, chain->steps[step]);
         else if (chain->runner->attributes->waker.stack)
@@ -143,11 +150,12 @@ static void write_text(const struct report *report, const struct breakdown *brea
 }
 
 static void write_step(struct json *json, const struct waits *waits, const char *kind,
-                       uint32_t function, const struct wait_item *item)
+                       uint32_t function, uint32_t thread, const struct wait_item *item)
 {
     json_open_row(json, NULL);
     json_string(json, "kind", kind);
     json_string(json, "function", waits_function(waits, function)->name);
+    json_string(json, "role", thread_role(waits_thread(waits, thread)));
     json_string(json, "lock", item ? waits->locks.items[item->lock].name : NULL);
     json_string(json, "object", item ? waits_text(waits, item->attributes->object) : NULL);
     json_boolean(json, "idle", item && item->idle);
@@ -165,10 +173,12 @@ static void write_chains(struct json *json, const struct report *report, const w
         json_open(json, "steps", '[');
         for (uint32_t step = 0; step < chain->count; step++) {
             const struct wait_item *item = chain->steps[step];
-            write_step(json, waits, wait_kind_key(item->kind), item->place.function, item);
+            write_step(json, waits, wait_kind_key(item->kind), item->place.function,
+                       item->key->thread, item);
         }
         if (chain->runner)
-            write_step(json, waits, "running", chain->runner->waker.function, NULL);
+            write_step(json, waits, "running", chain->runner->waker.function,
+                       chain->runner->attributes->waker.thread, NULL);
         json_close(json, ']');
         json_close(json, '}');
     }

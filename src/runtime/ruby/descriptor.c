@@ -56,7 +56,7 @@ const struct runtime_type ruby_type = {
     .is_interpreter = true,
 
     .wait_rules = wait_rules,
-    .internal_threads = "puma?stat?p*",
+    .internal_threads = "puma?stat?p* puma?wrkr?check puma?*?thread puma?*?reap* puma?*?trim*",
 
     .numberings = numberings,
     .firefox_colour = "lightred",

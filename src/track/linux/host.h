@@ -27,6 +27,9 @@ struct linux_host {
     /* As proc_read_status. */
     bool (*read_status)(struct linux_host *host, uint32_t id, struct proc_status *status);
 
+    /* As role_read. The text lasts as long as the host. */
+    const char *(*read_role)(struct linux_host *host, uint32_t pid);
+
     /* Appends the text of the process's maps file. Returns the thread through which it was read, or
      * 0 if it could not be. */
     uint32_t (*read_maps)(struct linux_host *host, uint32_t pid, struct buffer *text);

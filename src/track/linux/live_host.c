@@ -9,6 +9,7 @@
 
 #include "os/linux/descriptor.h"
 #include "process/linux/mapped_file.h"
+#include "process/linux/role.h"
 #include "track/host_basics.h"
 #include "track/linux/host.h"
 
@@ -32,6 +33,12 @@ static bool read_status(struct linux_host *host, uint32_t id, struct proc_status
 {
     (void)host;
     return proc_read_status(id, status);
+}
+
+static const char *read_role(struct linux_host *host, uint32_t pid)
+{
+    (void)host;
+    return role_read(pid);
 }
 
 static uint32_t read_maps(struct linux_host *host, uint32_t pid, struct buffer *text)
@@ -136,8 +143,9 @@ struct host *live_host_create(const struct live_host_options *options)
 {
     struct live_host *self = heap_allocate(1, sizeof(*self));
     *self = (struct live_host){
-        {host_basics(destroy), read_status, read_maps, find_root, keep_roots, open_binary,
-         open_vdso, find_kernel_code, is_in_interrupt, update_kernel, read_proc, list_proc},
+        {host_basics(destroy), read_status, read_role, read_maps, find_root, keep_roots,
+         open_binary, open_vdso, find_kernel_code, is_in_interrupt, update_kernel, read_proc,
+         list_proc},
         .kernel = kernel_open("/proc", "/sys", options->log),
         .sees_kernel_code = options->sees_kernel_code,
     };

@@ -105,6 +105,7 @@ static struct tracked_process *resolve(struct machine *machine, const struct eve
         sample->time > process->scan_time + (process->is_stale ? 0 : MIN_SCAN_INTERVAL))
         linux_process_scan(process, &self->binaries, stack->base);
     moved_text_recheck(&process->moved_text, &process->tracked, self->host, sample->time);
+    linux_process_find_role(process, self->host, sample->time);
     snapshot->thread =
         linux_process_name_thread(process, sample->tid, sample->thread_name, self->host);
     return &process->tracked;

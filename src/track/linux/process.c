@@ -1,6 +1,10 @@
 #include "track/linux/process.h"
 
 #include "model/task_name.h"
+#include "process/linux/role.h"
+
+#define MIN_ROLE_PAUSE (100 * MICROSECOND)
+#define MAX_ROLE_PAUSE SECOND
 
 enum {
     /* No event reports munmap, so dead mappings pile up. Past this count, a scan replaces them. */
@@ -30,8 +34,20 @@ struct thread_identity *linux_process_name_thread(struct linux_process *process,
 static struct task_name inherited_name(struct linux_process *parent, const struct event *start,
                                        struct linux_host *host)
 {
-    return task_name_of(
-        linux_process_name_thread(parent, start->start.parent_tid, NULL, host)->thread.name);
+    linux_process_name_thread(parent, start->start.parent_tid, NULL, host);
+    return task_name_of(tracked_process_thread_name(&parent->tracked, start->start.parent_tid));
+}
+
+void linux_process_find_role(struct linux_process *process, struct linux_host *host, uint64_t time)
+{
+    struct tracked_process *tracked = &process->tracked;
+    if (tracked->title || time < process->role_time)
+        return;
+    process->role_pause = MIN(MAX(2 * process->role_pause, MIN_ROLE_PAUSE), MAX_ROLE_PAUSE);
+    process->role_time = time + process->role_pause;
+    const char *role = role_is_expected(tracked->name) ? host->read_role(host, tracked->pid) : NULL;
+    if (role)
+        tracked_process_set_role(tracked, role);
 }
 
 struct linux_process *linux_process_add(struct process_table *table, uint32_t pid, const char *name)
@@ -188,6 +204,8 @@ void linux_process_apply(struct linux_process *process, const struct event *even
         break;
     case EVENT_EXEC:
         tracked_process_clear(&process->tracked);
+        tracked_process_set_role(&process->tracked, NULL);
+        process->role_time = process->role_pause = 0;
         linux_process_name_thread(process, event->tid, event->name, host);
         process->is_stale = false;
         process->known_since = event->time;
@@ -208,6 +226,7 @@ void linux_process_apply(struct linux_process *process, const struct event *even
         process->is_stale = true;
         linux_process_scan(process, binaries, 0);
         process->tracked.attach_time = host_now(&host->host);
+        linux_process_find_role(process, host, event->time);
         break;
     case EVENT_START_TIME:
         process->start_time = process->start_time ?: event->start_time + 1;

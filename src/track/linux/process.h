@@ -13,6 +13,8 @@ struct linux_process {
     uint64_t start_time;  /* as /proc gives it, plus one; 0 until it is known */
     uint64_t scan_time;   /* when its maps file was last read */
     uint64_t known_since; /* when its mappings were last all known: at a scan or an exec */
+    uint64_t role_time;   /* when to ask for its role next, while it has none */
+    uint64_t role_pause;  /* before the time after that */
     bool is_stale;        /* the events may have missed some of its mappings */
     bool has_new_code;    /* since linux_process_drop_unmapped */
     bool is_in_exec;      /* it has not been seen running its new program yet */
@@ -42,6 +44,10 @@ void linux_process_apply(struct linux_process *process, const struct event *even
 
 /* No event reports munmap, so an unloaded library would stay until something took its place. */
 void linux_process_drop_unmapped(struct linux_process *process, struct linux_host *host);
+
+/* Asks for the role of a server's process. That sets its title some time after it starts, so this
+ * asks again, ever more rarely, until it has one. */
+void linux_process_find_role(struct linux_process *process, struct linux_host *host, uint64_t time);
 
 /* As tracked_process_name_thread, but the host is asked for the name of an unknown thread. */
 struct thread_identity *linux_process_name_thread(struct linux_process *process, uint32_t tid,

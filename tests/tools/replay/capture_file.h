@@ -44,6 +44,7 @@
 #define ASK_NOW "now %u"         /* value; for a runtime's pid, or 0 for the tracker itself */
 #define ASK_IDLE "idle"          /* value: whether the loader's work has finished */
 #define ASK_STATUS "status %u"   /* value: start time; extra: stack base; bytes: name */
+#define ASK_ROLE "role %u"       /* bytes: the role */
 #define ASK_MAPS "maps %u"       /* value: the thread; bytes: the text */
 #define ASK_VDSO "vdso %" PRIx64 /* bytes: the image; asked by its start */
 /* By inode and path. Value: a number for the file, from 1. Bytes: the file, if it cannot be had by

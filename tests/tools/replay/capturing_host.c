@@ -275,6 +275,14 @@ static bool read_status(struct linux_host *host, uint32_t id, struct proc_status
     return is_read;
 }
 
+static const char *read_role(struct linux_host *host, uint32_t pid)
+{
+    struct capturing_host *self = self_of(host);
+    const char *role = self->live->read_role(self->live, pid);
+    capture_answer(self->capture, unless(!role, success(0, 0, role ?: "")), ASK_ROLE, pid);
+    return role;
+}
+
 static uint32_t read_maps(struct linux_host *host, uint32_t pid, struct buffer *text)
 {
     struct capturing_host *self = self_of(host);
@@ -429,6 +437,7 @@ struct host *capturing_host_create(struct host *live, FILE *capture)
     *self = (struct capturing_host){
         {{now, open_process, start_work, finish_work, destroy, NULL},
          read_status,
+         read_role,
          read_maps,
          find_root,
          keep_roots,

@@ -276,6 +276,13 @@ static bool read_status(struct linux_host *host, uint32_t id, struct proc_status
     return !answer.status;
 }
 
+static const char *read_role(struct linux_host *host, uint32_t pid)
+{
+    struct answer answer;
+    answers_take(&self_of(host)->answers, &answer, ASK_ROLE, pid);
+    return answer.status ? NULL : (const char *)answer.bytes;
+}
+
 static uint32_t read_maps(struct linux_host *host, uint32_t pid, struct buffer *text)
 {
     return take_maps(&self_of(host)->answers, pid, text);
@@ -446,6 +453,7 @@ void replayed_host_init(struct replayed_host *host)
     *host = (struct replayed_host){
         {{now, open_process, start_work, finish_work, destroy, NULL},
          read_status,
+         read_role,
          read_maps,
          find_root,
          keep_roots,

@@ -67,7 +67,8 @@ void native_locks_find_owner(struct native_locks *locks, struct linux_host *host
     if (kind == SYSCALL_FILE_LOCK)
         set_owner(wait, file_locks_find_holder(&locks->files, host, process, tid, &call));
     /* A runtime may have put a lock of its own in the futex's place. */
-    if (kind != SYSCALL_FUTEX || wait->address != call.arguments[0] || wait->object)
+    if ((kind != SYSCALL_FUTEX && kind != SYSCALL_RESTART) || wait->address != call.arguments[0] ||
+        wait->object)
         return;
     struct pthread_lock lock =
         pthread_lock_read(process, &call, is_made_by_libc(process, code, &call));
