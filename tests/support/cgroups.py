@@ -54,11 +54,18 @@ class Cgroup:
 
 
 class QuotaCgroup(Cgroup):
-    """One with a CPU quota, in whichever hierarchy holds that controller."""
+    """One with a CPU quota, or with that many times the usual weight, in whichever hierarchy holds
+    that controller."""
 
-    def __init__(self, cpus):
+    def __init__(self, cpus=None, weight=1):
         self.path = controller_hierarchy("cpu") / unique_name()
         self.path.mkdir()
+        name, usual = ("weight", 100) if (self.path / "cpu.max").exists() else ("shares", 1024)
+        (self.path / f"cpu.{name}").write_text(str(weight * usual))
+        if cpus:
+            self.limit(cpus)
+
+    def limit(self, cpus):
         if (self.path / "cpu.max").exists():
             (self.path / "cpu.max").write_text(f"{round(cpus * 100000)} 100000")
         else:
@@ -71,6 +78,22 @@ class QuotaCgroup(Cgroup):
         if "throttled_usec" in counts:
             return int(counts["throttled_usec"]) / 1e6
         return int(counts["throttled_time"]) / 1e9
+
+
+class DiskCgroup(Cgroup):
+    """One that may make that many reads a second from the disk which holds the folder."""
+
+    def __init__(self, folder, reads):
+        number = folder.stat().st_dev
+        device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
+        if not device.exists():
+            pytest.skip(f"{folder} is on no block device")
+        disk = ((device.parent if (device / "partition").exists() else device) / "dev").read_text()
+        is_old = ":blkio:" in Path("/proc/self/cgroup").read_text()
+        self.path = controller_hierarchy("blkio" if is_old else "io") / unique_name()
+        self.path.mkdir()
+        name, key = ("blkio.throttle.read_iops_device", "") if is_old else ("io.max", "riops=")
+        (self.path / name).write_text(f"{disk.strip()} {key}{reads}")
 
 
 class MemoryCgroup(Cgroup):

@@ -10,6 +10,8 @@ from pathlib import Path
 from .processes import unique_name, wait_until
 from .programs import require, unavailable
 
+TOMCAT = Path("/usr/share/tomcat10")
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -26,12 +28,12 @@ def busy_redis(launch, folder, *load, port=None, **options):
     return server
 
 
-def fetch(port, path=""):
+def fetch(port, path="", timeout=None):
     """One answer of a local HTTP server, which may still be starting."""
 
     def answer():
         with contextlib.suppress(urllib.error.URLError, ConnectionError):
-            return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read()
+            return urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", None, timeout).read()
 
     return wait_until(answer, f"an answer on port {port}")
 

@@ -31,8 +31,8 @@ static const struct {
      "*future*get *future*wait *wait*future* *wait*reply* *wait*response* *wait*result* "
      "*wait*done *wait*completion"},
     {WORK_SERVES_CONNECTION,
-     "*handle*connection *serve*connection *connection*thread* *handle*client *serve*client "
-     "*client*thread* *process_request_thread"},
+     "*handle*connection *serve*connection *handle*client *serve*client "
+     "*connection?thread *connectionthread *client?thread *clientthread *process_request_thread"},
 };
 /* clang-format on */
 

@@ -57,8 +57,8 @@ static void add_missed_events(const struct report *report)
     uint64_t missed = metrics[METRIC_MISSED_EVENTS].total.weight;
     uint64_t time = metrics[METRIC_RECONSTRUCTED].total.weight;
     bool is_good = time <= metrics[METRIC_WAIT].total.weight / SUMMARY_FLAWED_DIVISOR;
-    if (missed && !summary_abridges(report, is_good, "%s switches or wakeups missed",
-                                    number_count(missed).text))
+    if (missed && !summary_abridges(report, is_good, "%s %s missed", number_count(missed).text,
+                                    missed == 1 ? "switch or wakeup" : "switches or wakeups"))
         summary_add_line(
             report, "Missed events",
             "%s switches or wakeups; %s of waits are timed from the scheduler's totals",
