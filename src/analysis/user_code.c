@@ -76,6 +76,7 @@ user_functions user_code_of(const struct profile *profile)
     AUTO_FREE uint32_t *row_numbers = heap_allocate(function_count, sizeof(*row_numbers));
     CLEANUP(map_deinit) struct map below = {0}; /* (function, leaf) -> weight */
     user_functions rows = {0};
+    array_reserve(&rows, 1);
     const struct call_tree *tree = &profile->tree;
     for (uint32_t call = 1; call < tree->calls.count; call++) {
         struct cost cost = call_tree_self(tree, &tree->calls.items[call]);

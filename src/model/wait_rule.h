@@ -24,6 +24,8 @@ enum wait_rule_flag {
     RULE_JOINS = 1 << 8,
     /* It waits for others to finish something, as at a future or a barrier, and never for work. */
     RULE_AWAITS = 1 << 9,
+    /* The runtime's library builds other waits on it, so it applies only if that has frames. */
+    RULE_NEEDS_METHODS = 1 << 10,
 };
 
 /* A list of rules ends with a zeroed one. A function takes the first rule that names it. */

@@ -77,7 +77,7 @@ static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, 
     if (!stack->library_call || facts_of(stacks, stack->library_call)->is_root ||
         (!stack->rule && module->kind != MODULE_KERNEL && (rule || is_elsewhere)))
         stack->library_call = number;
-    if (!rule)
+    if (!rule || (rule->flags & RULE_NEEDS_METHODS && !stack->is_managed))
         return;
     stack->in_pool |= (rule->flags & RULE_POOL) != 0;
     bool only_marks_pool = stack->rule && stack->rule->flags & RULE_POOL && !stack->rule->kind;

@@ -29,7 +29,8 @@ static const struct {
      "std::packaged_task*::operator() std::*::_Task_state*::_M_run"},
     {WORK_AWAITS,
      "*future*get *future*wait *wait*future* *wait*reply* *wait*response* *wait*result* "
-     "*wait*done *wait*completion"},
+     "*wait*done *wait*completion *wait*sub?task* *wait*subtask* *wait*child*task* *wait*child *task_wait "
+     "*task::wait *task_join *join_task"},
     {WORK_SERVES_CONNECTION,
      "*handle*connection *serve*connection *handle*client *serve*client "
      "*connection?thread *connectionthread *client?thread *clientthread *process_request_thread"},

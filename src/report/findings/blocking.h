@@ -13,7 +13,7 @@ void blocking_append_place(struct findings *findings, struct finding *finding,
 const char *blocking_lock_name(struct findings *findings, const struct wait_item *item);
 
 /* "worker-3 (812)", or "thread 812" if it has no name of its own. */
-const char *blocking_thread_name(struct findings *findings, uint32_t thread);
+const char *blocking_thread_name(struct findings *findings, uint32_t number);
 
 /* "1 thread" or "8 threads". */
 const char *blocking_count_threads(struct findings *findings, size_t count);

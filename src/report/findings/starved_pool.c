@@ -9,13 +9,14 @@
 
 /* Shorter waits are the ordinary steps of a task. */
 #define MIN_MEAN_WAIT (10 * MILLISECOND)
+#define MIN_MEAN_WAIT_IN_DOUBT (100 * MILLISECOND)
 
 enum {
     /* A pool is starved if its threads are blocked in tasks for this much of their time. */
     MIN_BLOCKED_PERCENT = 80,
     MIN_THREADS = 2,
-    /* In a snapshot, fewer may be blocked at once by chance, unless their waits are lasting. */
-    MIN_THREADS_AT_ONCE = 4,
+    /* Fewer may be long-lived loops, or in a snapshot be blocked at once by chance. */
+    MIN_THREADS_IN_DOUBT = 4,
 };
 
 struct pool {
@@ -42,6 +43,13 @@ static uint64_t weight_of(const struct findings *findings, const struct wait_ite
 /* Whether the wait is known to keep a worker from its next task. */
 typedef bool occupation(struct findings *findings, const struct wait_item *item);
 
+/* Without this evidence, a known pool's task may be a loop that has the thread for good. */
+static bool is_at_work(const struct wait_stack *stack, const struct wait_item *item)
+{
+    return stack->handler || stack->roles.in_task || item->key->flags & WAIT_PEER_WAITS ||
+           (item->kind == WAIT_CONDITION && wait_stack_awaits(stack));
+}
+
 static bool awaits_in_task(struct findings *findings, const struct wait_item *item)
 {
     const struct wait_stack *stack = wait_stacks_read(&findings->stacks, item->key->stack);
@@ -49,8 +57,7 @@ static bool awaits_in_task(struct findings *findings, const struct wait_item *it
         item->lock || wait_io_includes(item->kind) || wait_is_for_cpu(item->kind) ||
         item->kind == WAIT_GC || item->key->flags & WAIT_IS_RUNNING)
         return false;
-    return stack->handler || stack->roles.in_task || item->key->flags & WAIT_PEER_WAITS ||
-           (item->kind == WAIT_CONDITION && wait_stack_awaits(stack));
+    return is_at_work(stack, item) || stack->roles.in_known_pool;
 }
 
 /* Locks and I/O also block threads that are in no pool, so they count only in a known one. */
@@ -85,17 +92,19 @@ static bool by_site(const struct wait_item *item, struct wait_group_key *key)
     return true;
 }
 
-static bool is_starved(const struct findings *findings, const struct pool *pool,
+static bool is_starved(struct findings *findings, const struct pool *pool,
                        const struct wait_group *site)
 {
-    if (pool->threads < MIN_THREADS ||
+    const struct wait_item *item = site->heaviest;
+    bool is_sure = is_at_work(wait_stacks_read(&findings->stacks, item->key->stack), item);
+    if (pool->threads < (is_sure ? MIN_THREADS : MIN_THREADS_IN_DOUBT) ||
         (double)pool->blocked * 100 < (double)pool->time * MIN_BLOCKED_PERCENT)
         return false;
     if (blocking_is_snapshot(findings))
-        return site->heaviest->is_lasting ||
-               (pool->threads >= MIN_THREADS_AT_ONCE && pool->blocked == pool->time &&
-                site->heaviest->kind == WAIT_CONDITION);
-    return (double)site->sum.weight >= site->sum.count * (double)MIN_MEAN_WAIT;
+        return item->is_lasting || (is_sure && pool->threads >= MIN_THREADS_IN_DOUBT &&
+                                    pool->blocked == pool->time && item->kind == WAIT_CONDITION);
+    return (double)site->sum.weight >=
+           site->sum.count * (double)(is_sure ? MIN_MEAN_WAIT : MIN_MEAN_WAIT_IN_DOUBT);
 }
 
 static void report(struct findings *findings, const struct pool *pool, uint64_t max_time)

@@ -96,8 +96,8 @@ void find_stuck_holders(struct findings *findings)
 static bool by_stuck_site(const struct wait_item *item, struct wait_group_key *key)
 {
     *key = (struct wait_group_key){item->place.function, item->kind};
-    /* With a known owner, the finder of locks can say more. */
-    return item->stuck && !(item->key->flags & WAIT_HAS_OWNER);
+    /* The finder of locks can say more. */
+    return item->stuck && !item->lock;
 }
 
 void find_stuck_work(struct findings *findings)
@@ -114,9 +114,8 @@ void find_stuck_work(struct findings *findings)
         const struct wait_item *item = site->heaviest;
         size_t threads = blocking_threads_in(findings->waits, site);
         blocking_explain(findings, site);
-        struct finding *finding =
-            findings_add(findings, FINDING_STUCK, site->sum.weight,
-                         blocking_evidence(findings, item->lock ? "locks" : "waits", item));
+        struct finding *finding = findings_add(findings, FINDING_STUCK, site->sum.weight,
+                                               blocking_evidence(findings, "waits", item));
         buffer_format(&finding->text, "%s %s stuck ", blocking_count_threads(findings, threads),
                       threads == 1 ? "is" : "are");
         blocking_append_place(findings, finding, item);

@@ -12,6 +12,13 @@ static const struct wait_rule wait_rules[] = {
     {"join Thread.join _shutdown", WAIT_CONDITION, RULE_JOINS, NULL, "threading"},
     {"result Future.result wait as_completed", WAIT_CONDITION, RULE_AWAITS, NULL, "concurrent.futures._base"},
     {"wait Barrier.wait Condition.wait Event.wait", WAIT_CONDITION, 0, NULL, "threading"},
+    {"get *Queue.get", WAIT_CONDITION, RULE_POOL, NULL, "queue multiprocessing.queues gevent._threading"},
+    {"*", WAIT_CONDITION, RULE_POOL, NULL, "_queue.*"},
+    {"_queue_SimpleQueue_get*", WAIT_CONDITION, RULE_POOL, NULL, NULL},
+    /* threading.Lock and RLock. From 3.13, each thread parks on a semaphore of its own. */
+    {"PyThread_acquire_lock_timed", WAIT_LOCK, RULE_NEEDS_METHODS | RULE_PRIMITIVE, "Lock", NULL},
+    {"_PyMutex_LockTimed _PyRecursiveMutex_Lock*",
+     WAIT_LOCK, RULE_NEEDS_METHODS | RULE_PRIMITIVE | RULE_INNER | RULE_BY_SITE, "Lock", NULL},
     {"accept socket.accept", WAIT_NETWORK, RULE_LISTENS, NULL, "socket"},
     {0},
 };

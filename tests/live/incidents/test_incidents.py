@@ -8,7 +8,7 @@ from . import services
 def expect(findings, kind, culprit, *words):
     __tracebackhide__ = True
     first = findings[0]
-    assert (first["kind"], first["functions"][0]) in [(kind, name) for name in culprit.split()], first
+    assert first["kind"] == kind and first["functions"][0] in culprit.split(), first
     assert all(word in first["text"] for word in words), first
 
 

@@ -189,6 +189,21 @@ def test_a_wait_for_the_gil_is_a_lock_with_its_holder(python, record, build):
     assert lock["holders"][0]["seconds"] > lock["seconds"] / 2
 
 
+@pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.13"), full("3.15")])
+def test_a_lock_is_told_from_the_queues_that_are_built_on_one(python, attach, build):
+    recording = attach("-p", python(build, "locks.py").pid, "-a", "waits", "-d", 0.4).finish()
+    rows = recording.report("--view", "waits")["rows"]
+    longest = {}
+    for row in sorted(rows, key=lambda row: row["seconds"]):
+        if row["kind"] in ("lock", "condition") and "GIL" not in (row["target"] or ""):
+            longest[row["function"]] = row["kind"], row["idle"]
+    assert [longest[name] for name in ("update", "recurse", "consume", "drain", "listen")] == [
+        ("lock", False), ("lock", False), ("condition", True), ("condition", True),
+        ("condition", False)]
+    locks = recording.report("--view", "locks", "--function", "update")["rows"]
+    assert (locks[0]["waiter"], locks[0]["holder"]) == ("update", "update")
+
+
 def test_very_deep_stacks_are_sampled_less_often(python, record):
     recording = record(python("debian", "deep.py"), "--max-frames", 100, rate=999, seconds=1)
     summary = recording.summary

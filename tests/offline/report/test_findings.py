@@ -1,4 +1,4 @@
-"""The rules behind findings and verdicts, on recordings of ten seconds whose every wait is known."""
+"""The rules behind findings and verdicts, on ten-second recordings whose every wait is known."""
 
 import json
 import shlex
