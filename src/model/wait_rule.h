@@ -26,6 +26,8 @@ enum wait_rule_flag {
     RULE_AWAITS = 1 << 9,
     /* The runtime's library builds other waits on it, so it applies only if that has frames. */
     RULE_NEEDS_METHODS = 1 << 10,
+    /* It takes a lock on its way, so a rule for a lock further in overrides it. */
+    RULE_MAY_LOCK = 1 << 11,
 };
 
 /* A list of rules ends with a zeroed one. A function takes the first rule that names it. */

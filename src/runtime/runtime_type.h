@@ -71,6 +71,9 @@ struct runtime_type {
     /* For the modules that a package manager installed. A wait inside those, or in native code that
      * a script calls, is listed under the application's own function. */
     const char *installed_packages;
+    /* Its outermost function can be the application's own, and so can the native code that the
+     * application calls. Its waits are listed by function, and not by line. */
+    bool has_no_scripts;
     bool packages_ignore_case;
     /* Its libraries do the work of the language's own operations, such as adding two numbers. So
      * reports count their time as that of the function which uses them. */

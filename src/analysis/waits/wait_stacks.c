@@ -52,12 +52,17 @@ static const struct function_facts *facts_of(struct wait_stacks *stacks, uint32_
 static void enter_users_code(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number,
                              uint32_t frame)
 {
-    uint8_t origin = stacks->profile->catalog.functions.items[number].module->origin;
-    origin = stack->is_managed ? origin : MIN(origin, ORIGIN_INSTALLED_PACKAGE);
+    const struct catalog_module *module = stacks->profile->catalog.functions.items[number].module;
+    const struct runtime_type *type = runtime_type_by_number(module->runtime);
+    bool is_script = module->origin && type && !type->has_no_scripts;
+    uint8_t origin = type ? module->origin : stack->native_origin;
+    origin = is_script && !stack->is_managed ? ORIGIN_INSTALLED_PACKAGE : origin;
+    stack->native_origin = is_script ? ORIGIN_UNKNOWN : origin;
     if (origin >= stack->site_origin) {
         stack->site = number;
         stack->site_frame = frame;
         stack->site_origin = origin;
+        stack->site_is_script = is_script;
     }
     stack->user = number;
     stack->called = 0;
@@ -82,7 +87,8 @@ static void enter_library(struct wait_stacks *stacks, struct wait_stack *stack, 
     stack->in_pool |= (rule->flags & RULE_POOL) != 0;
     bool only_marks_pool = stack->rule && stack->rule->flags & RULE_POOL && !stack->rule->kind;
     bool gives_way = stack->rule && stack->rule->flags & (RULE_PRIMITIVE | RULE_READ_WRITE);
-    if (!stack->rule || only_marks_pool ||
+    bool takes_lock = stack->rule && stack->rule->flags & RULE_MAY_LOCK && rule->kind == WAIT_LOCK;
+    if (!stack->rule || only_marks_pool || takes_lock ||
         (rule->flags & RULE_INNER && (gives_way || !(rule->flags & RULE_PRIMITIVE))))
         stack->rule = rule;
 }
@@ -172,7 +178,7 @@ const struct location *wait_stacks_line(struct wait_stacks *stacks, uint32_t sta
     const struct wait_stack *read = wait_stacks_read(stacks, stack);
     const struct frame_name *name =
         &stacks->profile->recording->frames.items[read->site_frame].name;
-    for (uint32_t index = 0; read->site_origin && index < name->count; index++) {
+    for (uint32_t index = 0; read->site_is_script && index < name->count; index++) {
         if (stacks->profile->catalog.frames[read->site_frame].functions[index] == read->site)
             return name->locations[index].line ? &name->locations[index] : NULL;
     }

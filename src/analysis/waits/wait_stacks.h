@@ -12,9 +12,11 @@ struct wait_stack {
     uint32_t site;                /* the innermost of those that are nearest to the application */
     uint32_t site_frame;          /* in the recording */
     uint8_t site_origin;          /* enum code_origin */
-    uint32_t called;              /* by `user` */
-    uint32_t library_call;        /* the rule's function, or the way into the innermost library */
-    uint32_t handler;             /* the innermost function that is known to handle a request */
+    uint8_t native_origin;        /* that native code would have, if it were called here */
+    bool site_is_script;
+    uint32_t called;       /* by `user` */
+    uint32_t library_call; /* the rule's function, or the way into the innermost library */
+    uint32_t handler;      /* the innermost function that is known to handle a request */
     uint32_t root; /* the known loop of a pool's worker, or else the user's outermost function */
     struct {
         bool in_known_pool : 1;
