@@ -2,7 +2,7 @@
  *
  * An interpreter keeps its frames on the heap, where they have changed by the time that the sample
  * is unwound. So its runtime writes a plan (runtime/plan_builder.h), the engine follows that while
- * the thread stands still (capture/plan/plan_steps.h), and the runtime interprets the items that
+ * the thread stands still (runtime/plan_steps.h), and the runtime interprets the items that
  * come with the sample (model/copied_items.h). A plan only reads, and always ends.
  *
  * The BPF programs include it too, so it needs no library. */

@@ -50,6 +50,7 @@ enum wait_flag {
     WAIT_IS_STOPPED = 512,    /* of a state: by a signal, a debugger, a freezer or a suspension */
     WAIT_OWNER_EXITED = 1024, /* the thread that owns its lock has ended, and left that locked */
     WAIT_IS_UNINTERRUPTIBLE = 8192, /* of a state: Linux's state D */
+    WAIT_RETRIES = 32768, /* the thread may wake now and then, only to try the same lock again */
 };
 
 /* It borrows its strings, which may be NULL. */

@@ -88,7 +88,8 @@ struct runtime {
      * both an address and an object, such as "GIL", is reported under that name. For a wait with
      * WAIT_UNFINISHED it may read the lock, and set the owner (see live_outer_tid) and
      * WAIT_HOLDS_LOCK. It is then called a second time, and the caller drops both unless the thread
-     * stayed in its wait. The event gives the thread and the copy of its stack. */
+     * stayed in its wait, or it has set WAIT_RETRIES. The event gives the thread and the copy of
+     * its stack. */
     void (*describe_wait)(struct runtime *runtime, const struct event *event, struct wait *wait);
 
     /* Comes after the frames of a CPU sample. The address of such a named lock if the thread held

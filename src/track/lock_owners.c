@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "os/os.h"
 #include "track/runtimes.h"
 
 enum {
     MAX_OPEN_PROCESSES = 32,
     MAX_EDGES = 1 << 17,
     MAX_CYCLE_LENGTH = 1024,
+    MAX_CYCLE_READINGS = 4,
     COMPARED_STACK_BYTES = 1024,
     FLAGS_OF_OWNERSHIP = WAIT_HOLDS_LOCK | WAIT_OWNER_EXITED,
 };
@@ -19,6 +21,11 @@ struct edge {
     uint64_t progress;
     uint64_t owner_progress;
     uint32_t owner;
+    uint32_t pid;
+    bool retries;
+    /* As the engine gave them: */
+    enum wait_kind kind;
+    uint64_t address;
 };
 
 static struct live_process *open_process(struct lock_owners *self, uint32_t pid)
@@ -48,8 +55,9 @@ static void ask_runtimes(const struct snapshot *snapshot, const struct event *ev
 static struct wait read_lock(struct lock_owners *self, const struct snapshot *snapshot,
                              const struct event *event, struct wait wait)
 {
+    uint64_t address = wait.address;
     ask_runtimes(snapshot, event, &wait);
-    if (!wait.owner_pid && self->machine->find_owner)
+    if (!wait.owner_pid && wait.address == address && self->machine->find_owner)
         self->machine->find_owner(self->machine, self->process, event->tid, &wait);
     return wait;
 }
@@ -86,10 +94,56 @@ static bool closes_false_cycle(const struct lock_owners *self, uint32_t tid,
             edge->owner == tid ? last : map_get_pointer(&self->edges, edge->owner, 0);
         if (!next)
             return false;
-        has_run |= edge->serial < next->serial && edge->owner_progress != next->progress;
+        has_run |= edge->serial < next->serial &&
+                   (!next->progress || edge->owner_progress != next->progress);
         if (next == last)
             return has_run;
         edge = next;
+    }
+    return false;
+}
+
+/* Reads every lock of the cycle that `last` closes, while none of its threads runs. */
+static bool is_cycle_now(struct lock_owners *self, const struct snapshot *snapshot,
+                         const struct event *event, const struct edge *last)
+{
+    struct member {
+        uint32_t tid;
+        const struct edge *edge;
+        uint64_t progress;
+    };
+    AUTO_ARRAY ARRAY(struct member) cycle = {0};
+    for (uint32_t tid = event->tid; !cycle.count || tid != event->tid;) {
+        const struct edge *edge = cycle.count ? map_get_pointer(&self->edges, tid, 0) : last;
+        array_push(&cycle, (struct member){tid, edge, live_thread_progress(self->process, tid)});
+        tid = edge->owner;
+    }
+    array_each (member, &cycle) {
+        struct event its = {event->kind, event->time, event->pid, member->tid,
+                            .stack = EVENT_STACK_MISSING};
+        struct wait wait = {member->edge->kind, WAIT_UNFINISHED, .address = member->edge->address};
+        if (!member->progress || member->edge->pid != event->pid ||
+            read_lock(self, snapshot, &its, wait).owner_tid != member->edge->owner)
+            return false;
+    }
+    array_each (member, &cycle) {
+        if (live_thread_progress(self->process, member->tid) != member->progress)
+            return false;
+    }
+    return true;
+}
+
+/* An owner that has run may only have tried its own lock again. */
+static bool outlasts_retries(struct lock_owners *self, const struct snapshot *snapshot,
+                             const struct event *event, const struct edge *last)
+{
+    bool retries = last->retries;
+    for (const struct edge *edge = last; edge->owner != event->tid; retries |= edge->retries)
+        edge = map_get_pointer(&self->edges, edge->owner, 0);
+    for (unsigned count = 0; retries && count < MAX_CYCLE_READINGS; count++) {
+        if (is_cycle_now(self, snapshot, event, last))
+            return true;
+        os_sleep(count * MILLISECOND);
     }
     return false;
 }
@@ -101,10 +155,12 @@ static void forget_edges(struct lock_owners *self)
     map_deinit(&self->edges);
 }
 
-static bool add_edge(struct lock_owners *self, uint32_t tid, struct edge edge)
+static bool add_edge(struct lock_owners *self, const struct snapshot *snapshot,
+                     const struct event *event, struct edge edge)
 {
+    uint32_t tid = event->tid;
     edge.serial = ++self->edge_count;
-    if (closes_false_cycle(self, tid, &edge))
+    if (closes_false_cycle(self, tid, &edge) && !outlasts_retries(self, snapshot, event, &edge))
         return false;
     if (self->edges.count >= MAX_EDGES)
         forget_edges(self);
@@ -114,21 +170,44 @@ static bool add_edge(struct lock_owners *self, uint32_t tid, struct edge edge)
     return true;
 }
 
+enum verdict {
+    CONFIRMED,
+    OWNER_IS_UNSURE,
+    WAIT_HAS_ENDED,
+};
+
 /* Reads the lock again once its owner's progress is known, and the waiter's after that. */
-static bool confirm(struct lock_owners *self, const struct snapshot *snapshot,
-                    const struct event *event, const struct wait *given, const struct wait *found,
-                    uint64_t progress)
+static enum verdict confirm(struct lock_owners *self, const struct snapshot *snapshot,
+                            const struct event *event, const struct wait *given, struct wait *found,
+                            uint64_t progress)
 {
     uint32_t tid = event->tid;
-    struct edge edge = {.progress = progress, .owner = found->owner_tid};
+    struct edge edge = {.owner = found->owner_tid,
+                        .pid = event->pid,
+                        .retries = found->flags & WAIT_RETRIES,
+                        .kind = given->kind,
+                        .address = given->address};
+    bool has_same_owner = true;
     if (found->owner_pid) {
         edge.owner_progress = live_thread_progress(self->process, found->owner_tid);
-        struct wait again = read_lock(self, snapshot, event, *given);
-        if (again.owner_pid != found->owner_pid || again.owner_tid != found->owner_tid)
-            return false;
+        struct wait first = *found;
+        *found = read_lock(self, snapshot, event, *given);
+        has_same_owner = found->owner_pid == first.owner_pid && found->owner_tid == first.owner_tid;
     }
-    return progress && live_thread_progress(self->process, tid) == progress &&
-           (!edge.owner || !(found->flags & WAIT_UNFINISHED) || add_edge(self, tid, edge));
+    edge.progress = progress && live_thread_progress(self->process, tid) == progress ? progress : 0;
+    if (!edge.progress && !(found->flags & WAIT_RETRIES))
+        return WAIT_HAS_ENDED;
+    if (!has_same_owner)
+        return OWNER_IS_UNSURE;
+    if (!edge.owner || !(found->flags & WAIT_UNFINISHED))
+        return CONFIRMED;
+    /* Reading other threads' locks replaces the name that the wait has borrowed. */
+    self->name.size = 0;
+    if (found->object) {
+        buffer_format(&self->name, "%s", found->object);
+        found->object = buffer_string(&self->name);
+    }
+    return add_edge(self, snapshot, event, edge) ? CONFIRMED : OWNER_IS_UNSURE;
 }
 
 void lock_owners_describe(struct lock_owners *owners, const struct snapshot *snapshot,
@@ -140,14 +219,26 @@ void lock_owners_describe(struct lock_owners *owners, const struct snapshot *sna
         event->wait.progress && (given.kind == WAIT_LOCK || given.kind == WAIT_CONDITION);
     bool is_in_progress = (given.flags & WAIT_UNFINISHED || is_piece) &&
                           !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
+    enum verdict verdict = WAIT_HAS_ENDED;
+    bool has_lock_of_runtime = true;
     if (is_in_progress && !given.owner_pid && open_process(owners, event->pid)) {
         uint64_t progress = progress_in_wait(owners->process, event);
         *wait = read_lock(owners, snapshot, event, given);
-        bool has_news = wait->owner_pid || (wait->flags ^ given.flags) & FLAGS_OF_OWNERSHIP;
-        if (!has_news || confirm(owners, snapshot, event, &given, wait, progress))
+        has_lock_of_runtime = wait->object && wait->address != given.address;
+        bool has_news = wait->owner_pid || (wait->flags ^ given.flags) & FLAGS_OF_OWNERSHIP ||
+                        has_lock_of_runtime;
+        if (!has_news)
             return;
-    } else {
+        verdict = confirm(owners, snapshot, event, &given, wait, progress);
+        if (verdict == CONFIRMED)
+            return;
+    }
+    /* What a runtime has read of the thread may belong to a later wait. */
+    if (verdict == WAIT_HAS_ENDED && has_lock_of_runtime) {
+        *wait = given;
+        wait->flags &= ~(unsigned)WAIT_UNFINISHED;
         ask_runtimes(snapshot, event, wait);
+        wait->flags |= given.flags & WAIT_UNFINISHED;
     }
     wait->owner_pid = given.owner_pid;
     wait->owner_tid = given.owner_tid;
@@ -166,4 +257,5 @@ void lock_owners_deinit(struct lock_owners *owners)
 {
     lock_owners_close_processes(owners);
     forget_edges(owners);
+    buffer_deinit(&owners->name);
 }

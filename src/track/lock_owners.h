@@ -12,6 +12,7 @@ struct lock_owners {
     struct live_process *process; /* that of the wait at hand */
     struct map edges;             /* by tid: the wait-for graph so far */
     uint64_t edge_count;
+    struct buffer name; /* of the lock at hand */
 };
 
 /* As snapshot_describe_wait. */

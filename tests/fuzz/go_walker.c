@@ -1,12 +1,12 @@
 /* Walks and names the code of a Go binary, and follows its plan through made-up memory. After the
  * script comes the word size, and then the binary as one flat segment. */
 #include "base/map.h"
-#include "capture/plan/plan_runner.h"
 #include "format/go/go_version.h"
 #include "runtime/go/plan.h"
 #include "runtime/go/symbols.h"
 #include "runtime/go/walker.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 #include "symbol/constant_symbols.h"
 #include "unwind/tableless.h"
 #include "walking.h"

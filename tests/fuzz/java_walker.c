@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 
 #include "arch/registers.h"
-#include "capture/plan/plan_runner.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 #include "spoiled_memory.h"
 
 enum {

@@ -5,9 +5,9 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "capture/plan/plan_runner.h"
 #include "runtime/node/frames.h"
 #include "runtime/node/node.h"
+#include "runtime/plan_runner.h"
 #include "spoiled_memory.h"
 
 enum {

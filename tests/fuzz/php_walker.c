@@ -3,9 +3,9 @@
  * The heap starts with the executor's globals, and has an opcache from its second page on. The
  * engine's functions and the JIT's code lie side by side from CODE_ADDRESS. */
 #include "arch/php_registers.h"
-#include "capture/plan/plan_runner.h"
 #include "runtime/php/cache.h"
 #include "runtime/php/php.h"
+#include "runtime/plan_runner.h"
 #include "unwind/rule_apply.h"
 
 #include "heap.h"

@@ -1,9 +1,9 @@
 /* Follows CPython's plan, and names and splices its frames. The input has a byte for the version,
  * one for the build and one for the depth of the native stack, and then the process's memory. That
  * begins with _PyRuntime. */
-#include "capture/plan/plan_runner.h"
 #include "heap.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 #include "runtime/python/python.h"
 
 enum {
@@ -83,7 +83,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             copied_items_of_part(plan_runner_run(&runner, &plan, &thread), plan_id(runtime->plan));
         runtime->enter(runtime, time);
         splice_and_check(runtime, host.names, shape);
-        runtime->describe_wait(runtime, &(struct wait){WAIT_CONDITION, .address = THREAD_POINTER});
+        runtime->describe_wait(runtime, &(struct event){0},
+                               &(struct wait){WAIT_CONDITION, .address = THREAD_POINTER});
         runtime->poll(runtime);
     }
     plan_runner_deinit(&runner);

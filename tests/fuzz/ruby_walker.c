@@ -1,8 +1,8 @@
 /* Ruby's plan, names and placement. The input is a version, a native stack, a script for walks
  * through YJIT's code, and the process's memory, which begins with the thread's ruby_current_ec. */
-#include "capture/plan/plan_runner.h"
 #include "heap.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 #include "runtime/ruby/ruby.h"
 #include "walking.h"
 
@@ -86,7 +86,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         runtime->copied = copied_items_of_part(items, plan_id(runtime->plan));
         runtime->enter(runtime, 0);
         splice_sample(runtime, host.names, shape, input);
-        runtime->describe_wait(runtime, &(struct wait){.address = HEAP_ADDRESS});
+        runtime->describe_wait(runtime, &(struct event){0},
+                               &(struct wait){.address = HEAP_ADDRESS});
         runtime->poll(runtime);
     }
     fuzz_walk((struct fuzzed_code){.walker = &runtime->walker, HEAP_ADDRESS, input, RUBY_WORD},

@@ -64,6 +64,8 @@ static void print_sample(const struct recording *recording, const struct sample 
     print_text(",", thread->process_name);
     print_text(",", stack_end_key(sample->end));
     printf(",%" PRIu32, recording->threads.items[sample->waker.thread].tid);
+    printf(",%u", sample->wait.flags);
+    print_text(",", sample->wait.object ?: "");
     print_stack(recording, sample->stack);
     print_stack(recording, sample->waker.stack);
     printf("]\n");

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "capture/plan/plan_runner.h"
 #include "model/copied_items.h"
+#include "runtime/plan_runner.h"
 #include "runtime/thread_local.h"
 
 int main(int count, char **arguments)

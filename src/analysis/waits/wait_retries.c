@@ -15,10 +15,20 @@ static bool is_piece(const struct waits *waits, const struct sample_row *span)
     return may_retry && is_seen && span->value == span->duration;
 }
 
-/* Not by the address: Java 8 makes its condition anew after each timeout, which moves its word. */
-static bool is_retry_of(const struct wait_item *item, const struct wait_item *last)
+/* Only the piece that was still in progress could be read, and so has the lock's own name. */
+static bool is_same_lock(const struct waits *waits, const struct wait_item *item,
+                         const struct wait_item *last)
 {
-    return !item->attributes->waker.thread && item->lock == last->lock &&
+    return item->lock == last->lock ||
+           (last->key->flags & WAIT_RETRIES && waits->locks.items[item->lock].goes_by_site &&
+            item->place.function == last->place.function);
+}
+
+/* Not by the address: Java 8 makes its condition anew after each timeout, which moves its word. */
+static bool is_retry_of(const struct waits *waits, const struct wait_item *item,
+                        const struct wait_item *last)
+{
+    return !item->attributes->waker.thread && is_same_lock(waits, item, last) &&
            (last->attributes->address || last->attributes->waker.thread) &&
            item->key->thread == last->key->thread;
 }
@@ -56,7 +66,7 @@ static void join_task(struct waits *waits, size_t first, size_t end)
             since -= MIN(since, span->duration);
         } else if (!is_piece(waits, span)) {
             last = NULL;
-        } else if (last && is_retry_of(item, &waits->items[last->group]) &&
+        } else if (last && is_retry_of(waits, item, &waits->items[last->group]) &&
                    since - MIN(since, span->time + span->duration) <= MAX_RETRY_GAP) {
             length += move(waits, span, last->group);
             struct wait_sum *sum = &waits->items[last->group].sum;

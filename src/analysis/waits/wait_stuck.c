@@ -176,7 +176,9 @@ static void mark_last_waits(struct judge *judge)
     for (size_t task = 0; task < tasks; task++) {
         const struct wait_item *last = waits->last_waits[task];
         const struct wait_item *owner = last ? deadlocks_wait_of_owner(waits, last) : NULL;
-        if (owner && last->is_lasting && !last->idle && owner->is_lasting)
+        /* A state lasts only from the thread's last run, which may have been a retry. */
+        bool may_be_older = owner && last->key->flags & WAIT_RETRIES && !waits->timeline.count;
+        if (owner && (last->is_lasting || may_be_older) && !last->idle && owner->is_lasting)
             writable(waits, owner)->stuck = STUCK_HOLDS_LOCK;
     }
     CLEANUP(deadlocks_deinit) deadlocks cycles = deadlocks_of(waits);

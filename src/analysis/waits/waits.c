@@ -37,7 +37,11 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
 {
     const struct sample_attributes *attributes = item->attributes;
     const struct wait_stack *stack = wait_stacks_read(stacks, item->key->stack);
-    if (!can_be_refined(attributes->kind) || wait_is_for_named_lock(attributes))
+    /* Threads that accept on one socket may queue for a lock inside that call. */
+    bool queues_to_listen =
+        stack->rule && stack->rule->flags & RULE_LISTENS && item->key->flags & WAIT_UNFINISHED;
+    if (!can_be_refined(attributes->kind) ||
+        (wait_is_for_named_lock(attributes) && !queues_to_listen))
         return NULL;
     if (stack->enters_stripped_runtime && !(item->key->flags & WAIT_NO_MONITOR) &&
         attributes->kind != WAIT_LOCK && attributes->kind != WAIT_SLEEP &&

@@ -5,8 +5,8 @@
 
 #include "capture/bpf/holes.bpf.h"
 #include "capture/bpf/rings.bpf.h"
-#include "capture/plan/plan_steps.h"
 #include "capture/thinning.h"
+#include "runtime/plan_steps.h"
 
 enum {
     /* The verifier follows each pass of a loop, so a long loop is made of three short ones. */

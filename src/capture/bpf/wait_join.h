@@ -5,8 +5,8 @@
 #include "capture/bpf/plan_table.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
-#include "capture/plan/plan_runner.h"
 #include "model/event.h"
+#include "runtime/plan_runner.h"
 
 struct wait_join {
     uint64_t clock_offset;
@@ -17,8 +17,9 @@ struct wait_join {
     struct open_files files;
     struct blocked_stack blocked;
     struct plan_runner runner;
-    uint64_t count;      /* of the waits so far */
-    uint64_t negligible; /* a last wait that is shorter, and has no stack, is left out */
+    struct map early_copies; /* by thread: see wait_join_copy_early */
+    uint64_t count;          /* of the waits so far */
+    uint64_t negligible;     /* a last wait that is shorter, and has no stack, is left out */
 };
 
 /* Reads the call's descriptor at once, since the program did not see the wait begin. */
@@ -31,5 +32,9 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
 /* Takes a sample for PURPOSE_RESUMED or PURPOSE_AHEAD, from reassembly_add. */
 void wait_join_add_stack(struct wait_join *join, const struct event *sample,
                          enum record_purpose purpose, struct event_sink *sink);
+
+/* Takes the last waits as soon as they are listed. Their turn may come much later, so it copies the
+ * stacks of the threads that blocked lately, and may well wake again before then. */
+void wait_join_copy_early(struct wait_join *join, const struct record_wait *waits, size_t count);
 
 void wait_join_deinit(struct wait_join *join);

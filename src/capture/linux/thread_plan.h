@@ -1,7 +1,7 @@
 /* Follows a copy plan for a thread that is stopped or blocked. */
 #pragma once
 
-#include "capture/plan/plan_runner.h"
+#include "runtime/plan_runner.h"
 
 /* The thread pointer of a thread that need not be stopped, or 0. */
 uint64_t thread_plan_find_pointer(uint32_t tid);

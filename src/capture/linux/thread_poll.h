@@ -6,8 +6,8 @@
 #include "arch/registers.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
-#include "capture/plan/plan_runner.h"
 #include "model/event.h"
+#include "runtime/plan_runner.h"
 
 enum {
     SWITCH_OUT_MAX_FRAMES = 32,

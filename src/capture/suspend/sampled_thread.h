@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/plan/plan_runner.h"
 #include "capture/plan/plan_set.h"
 #include "capture/suspend/awaited_lock.h"
 #include "capture/suspend/cpu_attribution.h"
@@ -13,6 +12,7 @@
 #include "capture/suspend/syscall_site.h"
 #include "capture/suspend/ticker.h"
 #include "capture/suspend/watchdog.h"
+#include "runtime/plan_runner.h"
 
 #define SAMPLED_THREAD_ACCESS \
     (THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION | SYNCHRONIZE)

@@ -5,6 +5,9 @@
 #define DUMP_READING_TIME (30 * SECOND)
 #define RECORDING_RETRY_TIME (100 * MILLISECOND)
 #define RECORDING_READING_TIME (2 * SECOND)
+/* Of a wait with WAIT_RETRIES, once it has lasted. A retry may be preempted once. */
+#define RETRY_PERIOD SECOND
+#define MAX_RETRY_CPU_TIME (MILLISECOND / 2)
 
 enum {
     MAX_TRIES = 3,              /* for a cut that time does not mend */
@@ -19,6 +22,7 @@ struct states {
     struct event_sink *sink;
     /* By pid and tid: the last reading of the CPU clocks up to which the thread ran. */
     struct map ran_until;
+    struct map worked_until; /* likewise, more than it takes to try a lock again once a second */
     uint64_t began;
     uint64_t listed; /* when the reader began to watch the last thread */
     size_t unread_count;
@@ -55,6 +59,7 @@ void states_destroy(struct states *states)
     state_reader_destroy(states->reader);
     state_table_deinit(&states->table);
     map_deinit(&states->ran_until);
+    map_deinit(&states->worked_until);
     free(states);
 }
 
@@ -71,14 +76,21 @@ struct plan_sink *states_plan_sink(struct states *states)
 
 void states_note_usage(struct states *states, const struct cpu_usage *usage)
 {
-    struct map ran_until = {0};
+    struct map ran_until = {0}, worked_until = {0};
+    uint64_t retries = 1 + usage->elapsed / RETRY_PERIOD;
     array_each (thread, &usage->threads) {
         uint64_t before = map_get(&states->ran_until, thread->pid, thread->tid);
         bool has_run = !before || thread->cpu_time || thread->timeslices;
         map_put(&ran_until, thread->pid, thread->tid, has_run ? usage->time : before);
+        before = map_get(&states->worked_until, thread->pid, thread->tid);
+        bool has_worked = !before || thread->timeslices > 2 * retries ||
+                          thread->cpu_time > retries * MAX_RETRY_CPU_TIME;
+        map_put(&worked_until, thread->pid, thread->tid, has_worked ? usage->time : before);
     }
     map_deinit(&states->ran_until);
     states->ran_until = ran_until;
+    map_deinit(&states->worked_until);
+    states->worked_until = worked_until;
 }
 
 struct error *states_begin(struct states *states, const id_list *pids, struct event_sink *sink)
@@ -154,12 +166,32 @@ bool states_read(struct states *states)
 }
 
 /* A thread that has not run since it was listed is as the CPU clocks last showed it. */
-static uint64_t start_of(const struct states *self, const struct kept_state *state)
+static uint64_t last_run_of(const struct states *self, const struct kept_state *state)
 {
     uint64_t ran_until = map_get(&self->ran_until, state->pid, state->tid);
     return ran_until && !is_running(state) && state->since <= self->listed
                ? MIN(state->since, ran_until)
                : state->since;
+}
+
+static uint64_t last_work_of(const struct states *self, const struct kept_state *state)
+{
+    uint64_t worked_until = map_get(&self->worked_until, state->pid, state->tid);
+    return worked_until && state->sample.wait.flags & WAIT_RETRIES
+               ? MIN(last_run_of(self, state), worked_until)
+               : last_run_of(self, state);
+}
+
+/* Short runs are taken for retries only for as long as the lock's owner has not moved either. */
+static uint64_t start_of(const struct states *self, const struct kept_state *state)
+{
+    const struct wait *wait = &state->sample.wait;
+    const struct kept_state *owner =
+        state_table_find(&self->table, wait->owner_pid, wait->owner_tid);
+    uint64_t last_run = last_run_of(self, state);
+    return owner && owner->sample.thread
+               ? MIN(last_run, MAX(last_work_of(self, state), last_work_of(self, owner)))
+               : last_run;
 }
 
 static void warn_of_gaps(const struct states *self)

@@ -166,6 +166,7 @@ static void read_debug_information(const struct vm *vm, struct cursor header, st
         metadata += vm_field_of(header, layout->blob_data);
         metadata_end = blob->end;
     }
+    blob->constants = blob->start + vm_field_of(header, layout->blob_data);
     /* JDK 23 moved the PcDescs and the scopes out of the blob, and swapped their order. See
      * code/nmethod.hpp. */
     bool is_swapped = layout->nmethod_immutable.size;

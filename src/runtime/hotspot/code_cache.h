@@ -22,6 +22,7 @@ struct blob {
     uint32_t frame_size;     /* in bytes, with the return address; 0 if it is not fixed */
     uint32_t original_pc;    /* where in its frame a deoptimised method keeps its pc */
     uint64_t method;
+    uint64_t constants; /* the address of a method's references to objects */
     uint32_t compile_id;
     /* A method's debug information: */
     struct buffer pcs;

@@ -2,6 +2,7 @@
 
 #include "arch/registers.h"
 #include "os/os.h"
+#include "runtime/hotspot/locks/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"
 
@@ -23,6 +24,7 @@ struct hotspot {
     struct interpreter interpreter;
     struct java_walker walker;
     struct java_threads threads;
+    struct java_locks locks;
     bool has_sampled_compiled_code;
 
     struct continuations continuations;
@@ -99,6 +101,12 @@ static void apply(struct runtime *runtime, const struct event *event)
     java_threads_apply(&self_of(runtime)->threads, event);
 }
 
+static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
+{
+    if (wait->flags & WAIT_UNFINISHED)
+        java_locks_describe(&self_of(runtime)->locks, event, wait);
+}
+
 /* The first virtual thread has classes loaded, so until then a JVM seldom needs a look. An engine
  * that follows no plan gets one only once a stack is cut for want of it, since that is warned of.
  */
@@ -151,6 +159,7 @@ static void destroy(struct frame_walker *walker)
 {
     struct hotspot *self = CONTAINER_OF(walker, struct hotspot, runtime.walker);
     chunks_deinit(&self->chunks);
+    java_locks_deinit(&self->locks);
     java_threads_deinit(&self->threads);
     interpreter_deinit(&self->interpreter);
     methods_deinit(&self->methods);
@@ -166,6 +175,7 @@ static bool prepare(struct hotspot *self)
     vm->version = vm->layout.only_heap.size ? 8 : (unsigned)vm_get_static(vm, vm->layout.version);
     self->methods = (struct methods){.vm = vm, .unloading = &self->unloading};
     self->threads.objects.vm = vm;
+    self->locks = (struct java_locks){&self->walker, .threads = &self->threads};
     self->classes_at_last_check = UINT64_MAX;
     self->continuations.objects = &self->threads.objects;
     self->chunks.continuations = &self->continuations;
@@ -189,7 +199,8 @@ struct runtime *hotspot_create(const struct runtime_host *host, const struct lay
                                      enter,
                                      poll_runtime,
                                      .name_thread = name_thread,
-                                     .apply = apply};
+                                     .apply = apply,
+                                     .describe_wait = describe_wait};
     self->host = host;
     self->vm =
         (struct vm){host->process, host->names, *layout, .word_size = host->process->word_size};

@@ -92,6 +92,14 @@ struct method *interpreter_method(struct methods *methods, struct walk *walk, ui
     return pool_cache ? methods_find(methods, address, pool_cache) : NULL;
 }
 
+/* Newer JDKs keep it as a negative count of words from the frame pointer. See
+ * interpreter_frame_monitor_end in OpenJDK's src/hotspot/cpu/x86/frame_x86.cpp. */
+uint64_t interpreter_first_monitor(const struct vm *vm, struct walk *walk, uint64_t frame)
+{
+    uint64_t top = read_slot(vm, walk, frame, INTERPRETER_SLOT_LAST);
+    return (int64_t)top < 0 ? frame + top * vm->word_size : top;
+}
+
 uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t address)
 {
     uint32_t bytecode = (uint32_t)MIN(address - method->bytecodes, method->bytecode_size);

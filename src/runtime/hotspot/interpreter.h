@@ -45,6 +45,9 @@ uint64_t interpreter_frame_size(const struct vm *vm);
 /* The method of the frame at that frame pointer, or NULL. */
 struct method *interpreter_method(struct methods *methods, struct walk *walk, uint64_t frame);
 
+/* Where the frame's block of monitors begins. It ends at the frame's fixed part. */
+uint64_t interpreter_first_monitor(const struct vm *vm, struct walk *walk, uint64_t frame);
+
 /* A token for the method, at that address among its bytecodes. */
 uint64_t interpreter_token(const struct vm *vm, struct method *method, uint64_t address);
 

@@ -116,33 +116,65 @@
     WANT(thread_stack_size, "JavaThread::_stack_size|Thread::_stack_size") \
     WANT(thread_state, "JavaThread::_thread_state") \
     WANT(thread_in_vm, "_thread_in_vm") \
-    WANT(thread_entering, "JavaThread::_current_pending_monitor") \
-    WANT(thread_waiting, "JavaThread::_current_waiting_monitor") \
+    WANT(thread_entering, "JavaThread::_current_pending_monitor|Thread::_current_pending_monitor") \
+    WANT(thread_waiting, "JavaThread::_current_waiting_monitor|Thread::_current_waiting_monitor") \
     WANT(thread_anchor, "JavaThread::_anchor") \
     WANT(anchor_pointer, "JavaFrameAnchor::_last_Java_sp") \
     WANT(is_in_pause, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active") \
-    WANT(mark_lock_mask, "markWord::lock_mask_in_place") \
-    WANT(mark_forwarded, "markWord::marked_value") \
+    WANT(mark_lock_mask, "markWord::lock_mask_in_place|markOopDesc::lock_mask_in_place") \
+    WANT(mark_forwarded, "markWord::marked_value|markOopDesc::marked_value") \
+    /* For locks: */ \
+    WANT(mark_inflated, "markWord::monitor_value|markOopDesc::monitor_value") \
+    WANT(monitor_object, "ObjectMonitor::_object") \
+    WANT(monitor_owner, "ObjectMonitor::_owner") \
+    WANT(monitor_stack_lock, "ObjectMonitor::_stack_locker") \
+    WANT(anonymous_owner, "ObjectMonitor::ANONYMOUS_OWNER") \
+    WANT(thread_owner_id, "JavaThread::_monitor_owner_id") \
+    WANT(thread_mounted, "JavaThread::_vthread") \
+    WANT(thread_lock_stack, "JavaThread::_lock_stack") \
+    WANT(lock_stack_top, "LockStack::_top") \
+    WANT(lock_stack_items, "LockStack::_base[0]") \
+    WANT(status_blocked, "JavaThreadStatus::BLOCKED_ON_MONITOR_ENTER|" \
+                         "java_lang_Thread::BLOCKED_ON_MONITOR_ENTER") \
+    WANT(status_ended, "JavaThreadStatus::TERMINATED|java_lang_Thread::TERMINATED") \
+    WANT(class_super, "Klass::_super") \
+    WANT(mirror_class, "java_lang_Class::_klass_offset") \
+    WANT(anchor_address, "JavaFrameAnchor::_last_Java_pc") \
+    WANT(anchor_frame, "JavaFrameAnchor::_last_Java_fp") \
+    WANT(entry_wrapper, "frame::entry_frame_call_wrapper_offset") \
+    WANT(wrapper_anchor, "JavaCallWrapper::_anchor") \
+    WANT(frame_lock_size, "sizeof BasicObjectLock") \
+    WANT(frame_lock_object, "BasicObjectLock::_obj") \
+    WANT(place_type_mask, "Location::TYPE_MASK") \
+    WANT(place_register_mask, "Location::WHERE_MASK") \
+    WANT(place_offset_shift, "Location::OFFSET_SHIFT") \
+    WANT(place_narrow, "Location::narrowoop") \
     /* The generational ZGC, and the other one, whose names start with X from JDK 21 to 23: */ \
-    ZGC_FIELDS(WANT, z, "Z") \
+    ZGC_FIELDS(WANT, z, Z_KEY) \
     WANT(z_good_mask, "ZGlobalsForVMStructs::_ZPointerLoadGoodMask") \
     WANT(z_page_allocator, "ZHeap::_page_allocator") \
     WANT(z_page_table, "ZHeap::_page_table") \
-    ZGC_FIELDS(WANT, x, "X") \
-    WANT(x_bad_mask, "XGlobalsForVMStructs::_XAddressWeakBadMask") \
-    WANT(x_finalizable, "XGlobalsForVMStructs::_XAddressMetadataFinalizable") \
-    WANT(x_forwarding_table, "XHeap::_forwarding_table")
+    ZGC_FIELDS(WANT, x, X_KEY) \
+    WANT(x_bad_mask, X_KEY(ZGC_GLOBAL, "AddressWeakBadMask")) \
+    WANT(x_finalizable, X_KEY(ZGC_GLOBAL, "AddressMetadataFinalizable")) \
+    WANT(x_forwarding_table, X_KEY(ZGC_NAME, "Heap::_forwarding_table"))
 
-#define ZGC_FIELDS(WANT, z, Z) \
-    WANT(z##_globals, Z "GlobalsForVMStructs::_instance_p") \
-    WANT(z##_offset_mask, Z "GlobalsForVMStructs::_" Z "AddressOffsetMask") \
-    WANT(z##_small_shift, Z "GlobalsForVMStructs::_" Z "ObjectAlignmentSmallShift") \
-    WANT(z##_granule_shift, Z "GranuleSizeShift") \
-    WANT(z##_heap, Z "CollectedHeap::_heap") \
-    WANT(z##_table_items, Z "GranuleMapForForwarding::_map") \
-    WANT(z##_forwarding_size, "sizeof " Z "Forwarding") \
-    WANT(z##_forwarding_shift, Z "Forwarding::_object_alignment_shift") \
-    WANT(z##_forwarding_length, Z "Forwarding::_entries")
+#define ZGC_NAME(Z, name) Z name
+#define ZGC_GLOBAL(Z, name) Z "GlobalsForVMStructs::_" Z name
+#define ZGC_SIZE(Z, name) "sizeof " Z name
+#define Z_KEY(FORM, name) FORM("Z", name)
+#define X_KEY(FORM, name) FORM("X", name) "|" FORM("Z", name)
+
+#define ZGC_FIELDS(WANT, z, KEY) \
+    WANT(z##_globals, KEY(ZGC_NAME, "GlobalsForVMStructs::_instance_p")) \
+    WANT(z##_offset_mask, KEY(ZGC_GLOBAL, "AddressOffsetMask")) \
+    WANT(z##_small_shift, KEY(ZGC_GLOBAL, "ObjectAlignmentSmallShift")) \
+    WANT(z##_granule_shift, KEY(ZGC_NAME, "GranuleSizeShift")) \
+    WANT(z##_heap, KEY(ZGC_NAME, "CollectedHeap::_heap")) \
+    WANT(z##_table_items, KEY(ZGC_NAME, "GranuleMapForForwarding::_map")) \
+    WANT(z##_forwarding_size, KEY(ZGC_SIZE, "Forwarding")) \
+    WANT(z##_forwarding_shift, KEY(ZGC_NAME, "Forwarding::_object_alignment_shift")) \
+    WANT(z##_forwarding_length, KEY(ZGC_NAME, "Forwarding::_entries"))
 /* clang-format on */
 
 enum {

@@ -91,6 +91,11 @@ static uint64_t widen(uint64_t narrow, uint64_t base, uint64_t shift)
     return narrow ? base + (narrow << shift % 64) : 0;
 }
 
+uint64_t objects_widen(const struct objects *objects, uint64_t narrow)
+{
+    return widen(narrow, objects->reference_base, objects->reference_shift);
+}
+
 /* The generational ZGC keeps flags in a pointer's low bits, and the one remap bit that is set gives
  * the shift that removes them. See ZPointerLoadShiftTable in gc/z/zAddress.hpp.
  */
@@ -108,8 +113,7 @@ static uint64_t read_reference(const struct objects *objects, uint64_t object, u
     const struct vm *vm = objects->vm;
     if (!object || !objects->flags[OBJECTS_NARROW_REFERENCES])
         return object ? read_wide_reference(objects, object + offset) : 0;
-    return widen(live_peek(vm->process, object + offset, sizeof(uint32_t)), objects->reference_base,
-                 objects->reference_shift);
+    return objects_widen(objects, live_peek(vm->process, object + offset, sizeof(uint32_t)));
 }
 
 uint64_t objects_class_bits(const struct objects *objects, uint64_t class)
@@ -130,13 +134,18 @@ uint64_t objects_class_bits_in(const struct objects *objects, struct cursor head
     return objects->flags[OBJECTS_NARROW_CLASSES] ? (uint32_t)bits : bits;
 }
 
-static bool is_string(const struct objects *objects, uint64_t object)
+uint64_t objects_class_of(const struct objects *objects, uint64_t object)
 {
+    const struct vm *vm = objects->vm;
     uint64_t header[2];
-    size_t size = 2UL * objects->vm->word_size;
-    return live_read(objects->vm->process, object, header, size) &&
-           objects_class_bits_in(objects, cursor_over(header, size)) ==
-               objects_class_bits(objects, objects->string_class);
+    size_t size = 2UL * vm->word_size;
+    if (!object || !live_read(vm->process, object, header, size))
+        return 0;
+    uint64_t bits = objects_class_bits_in(objects, cursor_over(header, size));
+    if (!objects->flags[OBJECTS_NARROW_CLASSES])
+        return bits;
+    return widen(bits, vm_get_static(vm, vm->layout.class_base),
+                 vm_get_static(vm, vm->layout.class_shift));
 }
 
 /* Appends the characters of a String, which are Latin-1 or UTF-16, as modified UTF-8. So a name
@@ -156,7 +165,7 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
 {
     const struct vm *vm = objects->vm;
     uint64_t array = read_reference(objects, string, objects->string_value);
-    if (!array || !is_string(objects, string))
+    if (!array || objects_class_of(objects, string) != objects->string_class)
         return false;
     uint64_t class_size = objects->flags[OBJECTS_NARROW_CLASSES] ? sizeof(uint32_t) : vm->word_size;
     uint64_t length_at = vm->word_size + (objects->flags[OBJECTS_COMPACT_HEADERS] ? 0 : class_size);
@@ -176,7 +185,7 @@ static bool read_string(const struct objects *objects, uint64_t string, struct b
     return text->size && array == read_reference(objects, string, objects->string_value);
 }
 
-static uint64_t handle_of(const struct vm *vm, uint64_t thread)
+uint64_t objects_thread_handle(const struct vm *vm, uint64_t thread)
 {
     uint64_t slot = thread + vm->layout.thread_object.value;
     if (vm->layout.handle_object.size && vm->layout.threads.size && !vm->layout.first_thread.size)
@@ -205,7 +214,7 @@ bool objects_read_thread_name(struct objects *objects, uint64_t thread, struct b
     *place = (struct thread_name_place){0};
     if (!objects_prepare(objects))
         return false;
-    struct thread_name_place found = {.handle = handle_of(objects->vm, thread)};
+    struct thread_name_place found = {.handle = objects_thread_handle(objects->vm, thread)};
     found.object = read_wide_reference(objects, found.handle);
     found.string = read_reference(objects, found.object, objects->thread_name);
     if (!read_string(objects, found.string, name) || !objects_has_same_thread_name(objects, found))

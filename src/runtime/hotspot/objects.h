@@ -46,6 +46,15 @@ static inline size_t objects_reference_size(const struct objects *objects)
 uint64_t objects_class_bits(const struct objects *objects, uint64_t class);
 uint64_t objects_class_bits_in(const struct objects *objects, struct cursor header);
 
+/* Its Klass, or 0. */
+uint64_t objects_class_of(const struct objects *objects, uint64_t object);
+
+/* The address that a narrow reference stands for. */
+uint64_t objects_widen(const struct objects *objects, uint64_t narrow);
+
+/* The address of a JavaThread's reference to its java.lang.Thread. */
+uint64_t objects_thread_handle(const struct vm *vm, uint64_t thread);
+
 /* Where a thread's name was found. */
 struct thread_name_place {
     uint64_t handle; /* the address of the reference to its java.lang.Thread */

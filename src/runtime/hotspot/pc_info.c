@@ -41,27 +41,44 @@ static struct cursor find_pc(const struct vm *vm, const struct blob *blob, int64
     return low < count ? pc_at(vm, blob, low) : (struct cursor){0};
 }
 
-/* Each scope leads to that of its caller; see ScopeDesc::decode_body in OpenJDK's
- * src/hotspot/share/code/scopeDesc.cpp. Returns 0 if any of their methods cannot be told. */
-static uint32_t read_scopes(struct methods *methods, const struct blob *blob, uint64_t scope,
+uint64_t pc_info_first_scope(const struct vm *vm, const struct blob *blob, uint64_t address)
+{
+    return vm_field_of(find_pc(vm, blob, (int64_t)(address - blob->code)), vm->layout.pc_scope);
+}
+
+/* See ScopeDesc::decode_body in OpenJDK's src/hotspot/share/code/scopeDesc.cpp. */
+struct scope pc_info_read_scope(const struct vm *vm, const struct blob *blob, uint64_t offset)
+{
+    struct cursor stream = cursor_over(blob->scopes.bytes, blob->scopes.size);
+    cursor_bytes(&stream, offset);
+    struct scope scope = {.caller = vm_read_number(vm, &stream)};
+    struct cursor slot = cursor_over(blob->metadata.bytes, blob->metadata.size);
+    cursor_bytes(&slot, (uint64_t)(vm_read_number(vm, &stream) - 1) * vm->word_size);
+    scope.method = cursor_unsigned(&slot, vm->word_size);
+    /* It counts from -1, which stands for the entry. */
+    scope.bytecode = vm_read_number(vm, &stream);
+    scope.bytecode -= scope.bytecode > 0;
+    /* The locals and the expressions come first. */
+    vm_read_number(vm, &stream);
+    vm_read_number(vm, &stream);
+    scope.monitors = vm_read_number(vm, &stream);
+    return scope;
+}
+
+/* Returns 0 if any of their methods cannot be told. */
+static uint32_t read_scopes(struct methods *methods, const struct blob *blob, uint64_t first,
                             struct location *locations)
 {
-    const struct vm *vm = methods->vm;
     uint32_t count = 0;
-    for (uint64_t address = 0; scope || address != blob->method; count++) {
-        struct cursor stream = cursor_over(blob->scopes.bytes, blob->scopes.size);
-        cursor_bytes(&stream, scope);
-        bool is_past_root = !scope;
-        scope = vm_read_number(vm, &stream);
-        struct cursor slot = cursor_over(blob->metadata.bytes, blob->metadata.size);
-        cursor_bytes(&slot, (uint64_t)(vm_read_number(vm, &stream) - 1) * vm->word_size);
-        address = cursor_unsigned(&slot, vm->word_size);
-        /* It counts from -1, which stands for the entry. */
-        uint32_t bytecode = vm_read_number(vm, &stream);
-        const struct method *method = is_past_root ? NULL : methods_find(methods, address, 0);
-        if (!method || count == FRAME_MAX_LOCATIONS)
+    for (struct scope scope = {.caller = first}; scope.caller || scope.method != blob->method;
+         count++) {
+        if (!scope.caller || count == FRAME_MAX_LOCATIONS)
             return 0;
-        locations[count] = method_location(method, bytecode ? bytecode - 1 : 0);
+        scope = pc_info_read_scope(methods->vm, blob, scope.caller);
+        const struct method *method = methods_find(methods, scope.method, 0);
+        if (!method)
+            return 0;
+        locations[count] = method_location(method, scope.bytecode);
     }
     return count;
 }
@@ -85,9 +102,7 @@ static void read_root(struct methods *methods, const struct blob *blob, uint32_t
 static void read_next(struct methods *methods, const struct blob *blob, uint64_t address,
                       struct scopes *scopes)
 {
-    const struct vm *vm = methods->vm;
-    struct cursor pc = find_pc(vm, blob, (int64_t)(address - blob->code));
-    uint64_t scope = vm_field_of(pc, vm->layout.pc_scope);
+    uint64_t scope = pc_info_first_scope(methods->vm, blob, address);
     if (scope)
         scopes->count = read_scopes(methods, blob, scope, scopes->locations);
     else

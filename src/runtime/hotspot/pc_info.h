@@ -16,6 +16,18 @@ struct pc_info pc_info_find(struct code_cache *cache, struct methods *methods, s
 /* Whether a call instruction ends just after the address. */
 bool pc_info_ends_call(const struct vm *vm, struct blob *blob, uint64_t address);
 
+/* One of the methods that run at an address. Offsets are into the blob's scopes, and 0 for none. */
+struct scope {
+    uint64_t caller; /* into which it was inlined */
+    uint64_t method;
+    uint32_t bytecode;
+    uint64_t monitors; /* the list of those that it has entered */
+};
+
+/* The offset of the innermost scope of the first descriptor after the address. */
+uint64_t pc_info_first_scope(const struct vm *vm, const struct blob *blob, uint64_t address);
+struct scope pc_info_read_scope(const struct vm *vm, const struct blob *blob, uint64_t offset);
+
 /* Tokens for code that has only a label, and for code whose name cannot be told. */
 uint64_t pc_info_stub_token(const struct vm *vm, const char *label);
 uint64_t pc_info_unnamed_token(const struct vm *vm);

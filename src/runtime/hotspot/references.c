@@ -1,6 +1,7 @@
 /* Paths in comments are below OpenJDK's src/hotspot/share. */
 #include "runtime/hotspot/references.h"
 
+#include "model/copied_items.h"
 #include "runtime/pages.h"
 
 enum {
@@ -79,7 +80,7 @@ bool references_init(struct references *references, const struct objects *object
         return layout->mark_forwarded.size && layout->mark_lock_mask.size;
     struct zgc *zgc = &references->zgc;
     uint64_t heap = vm_get_static(vm, layout->java_heap);
-    bool has_generations = !layout->x_globals.size || objects->flags[OBJECTS_ZGC_GENERATIONS];
+    bool has_generations = !layout->x_bad_mask.size || objects->flags[OBJECTS_ZGC_GENERATIONS];
     if (has_generations) {
         *zgc = READ_ZGC(vm, z);
         zgc->colour_mask = vm_get(vm, vm_get_static(vm, layout->z_globals), layout->z_good_mask);
@@ -95,6 +96,11 @@ bool references_init(struct references *references, const struct objects *object
     return zgc->colour_mask && zgc->offset_mask && zgc->old_table && zgc->granule_shift &&
            zgc->page_alignment_shift.size && zgc->entry_count.size && zgc->entries &&
            (has_generations ? zgc->young_table : zgc->remapped);
+}
+
+void references_deinit(struct references *references)
+{
+    plan_runner_deinit(&references->runner);
 }
 
 bool references_move_concurrently(const struct references *references)
@@ -271,4 +277,52 @@ void references_plan_resolve(const struct references *references, struct copy_pl
 bool references_is_null(const struct references *references, uint64_t bits)
 {
     return bits >> (references->zgc.young_table ? COLOUR_BITS : 0) == 0;
+}
+
+static uint64_t follow(struct references *references, uint64_t bits)
+{
+    enum {
+        OBJECT = 1,
+        TAG_OBJECT = 1,
+    };
+    const struct zgc *zgc = &references->zgc;
+    struct live_process *process = references->objects->vm->process;
+    if (!bits || !references_move_concurrently(references))
+        return bits;
+    /* Without the tables, as in JDK 11, only a reference that has been corrected can be trusted. */
+    if (references->objects->flags[OBJECTS_ZGC] && !zgc->old_table)
+        return zgc->colour_mask && !(bits & live_peek_word(process, zgc->colour_mask)) ? bits : 0;
+    struct copy_plan plan = {0};
+    plan_set(&plan, OBJECT, PLAN_ZERO, (int64_t)bits);
+    references_plan_resolve(references, &plan, OBJECT);
+    plan_keep(&plan, TAG_OBJECT, OBJECT);
+    struct copied_items items = {
+        .rest = plan_runner_run(&references->runner, &plan,
+                                &(struct plan_subject){.memory = &process->memory})};
+    struct copied_item item = copied_items_take(&items, TAG_OBJECT);
+    uint64_t object = copied_item_field(&item, 0, sizeof(uint64_t));
+    /* Each colour is another address of the same object. */
+    return object && zgc->remapped ? (object & zgc->offset_mask) | zgc->remapped : object;
+}
+
+/* The generational ZGC gives these no colour, and corrects them soon after each pause. */
+uint64_t references_follow_root(struct references *references, uint64_t bits)
+{
+    return references->zgc.young_table ? bits : follow(references, bits);
+}
+
+uint64_t references_follow_handle(struct references *references, uint64_t handle)
+{
+    return follow(references, live_peek_word(references->objects->vm->process, handle));
+}
+
+uint64_t references_follow_field(struct references *references, uint64_t object, uint64_t offset)
+{
+    const struct objects *objects = references->objects;
+    if (!object || !offset)
+        return 0;
+    uint64_t bits =
+        live_peek(objects->vm->process, object + offset, objects_reference_size(objects));
+    return follow(references,
+                  objects->flags[OBJECTS_NARROW_REFERENCES] ? objects_widen(objects, bits) : bits);
 }

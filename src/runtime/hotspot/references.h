@@ -1,10 +1,11 @@
-/* Writes the steps with which a copy plan follows a reference in the Java heap. ZGC and Shenandoah
- * move objects while Java code runs, and correct the references later. So the steps do what their
- * load barriers do, except that they move nothing. */
+/* Follows a reference in the Java heap, or writes the steps with which a copy plan does. ZGC and
+ * Shenandoah move objects while Java code runs, and correct the references later. So the steps do
+ * what their load barriers do, except that they move nothing. */
 #pragma once
 
 #include "runtime/hotspot/objects.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 
 /* The steps overwrite the variables from this one on. */
 enum {
@@ -29,10 +30,12 @@ struct zgc {
 struct references {
     const struct objects *objects;
     struct zgc zgc;
+    struct plan_runner runner;
 };
 
 /* It borrows the objects, which are prepared. False if the JVM does not tell enough of its ZGC. */
 bool references_init(struct references *references, const struct objects *objects);
+void references_deinit(struct references *references);
 
 /* Whether an object can move outside a pause. */
 bool references_move_concurrently(const struct references *references);
@@ -47,3 +50,14 @@ void references_plan_resolve(const struct references *references, struct copy_pl
 
 /* For the bits of a field. */
 bool references_is_null(const struct references *references, uint64_t bits);
+
+/* Each of these gives the present address of an object, or 0. Any collection may move it again. */
+
+/* For a reference in a frame, in compiled code or in a thread's lock stack. */
+uint64_t references_follow_root(struct references *references, uint64_t bits);
+
+/* For one that the JVM keeps outside the heap, at that address. */
+uint64_t references_follow_handle(struct references *references, uint64_t handle);
+
+/* It gives 0 if the object or the offset is. */
+uint64_t references_follow_field(struct references *references, uint64_t object, uint64_t offset);

@@ -12,6 +12,7 @@
 enum {
     MAX_THREADS = 1 << 16,
     LISTING_COST_RATIO = 100, /* listing the threads takes at most 1% of the time */
+    URGENT_COST_RATIO = 4,    /* or a quarter, while locks are being read */
     MAX_CHANGES_IN_8_READS = 1,
     MAX_CHANGES_IN_64_READS = 6,
 };
@@ -53,6 +54,7 @@ static void list(struct java_threads *threads)
     const struct layout *layout = &vm->layout;
     threads->listed_at = live_now(threads->objects.vm->process);
     map_deinit(&threads->addresses);
+    threads->all.count = 0;
     uint64_t all = layout->first_thread.size ? 0 : vm_get_static(vm, layout->threads);
     uint64_t count = vm_get(vm, all, layout->threads_length);
     CLEANUP(buffer_deinit) struct buffer copy = {0};
@@ -62,6 +64,7 @@ static void list(struct java_threads *threads)
         all ? cursor_unsigned(&items, vm->word_size) : vm_get_static(vm, layout->first_thread);
     for (size_t seen = 0; thread && seen < MAX_THREADS; seen++) {
         map_put(&threads->addresses, (uint32_t)id_of(vm, thread), 0, thread);
+        array_push(&threads->all, thread);
         thread =
             all ? cursor_unsigned(&items, vm->word_size) : vm_get(vm, thread, layout->next_thread);
     }
@@ -295,6 +298,35 @@ const char *java_threads_name(struct java_threads *threads, const struct thread 
     return name && name->size ? buffer_string(name) : NULL;
 }
 
+const java_thread_list *java_threads_list(struct java_threads *threads)
+{
+    const struct vm *vm = threads->objects.vm;
+    uint64_t rest = MAX(threads->next_listing, threads->listed_at) - threads->listed_at;
+    if (vm->time > threads->listed_at &&
+        live_now(vm->process) >= threads->listed_at + rest / LISTING_COST_RATIO * URGENT_COST_RATIO)
+        list(threads);
+    return &threads->all;
+}
+
+uint64_t java_threads_address(struct java_threads *threads, uint32_t tid)
+{
+    const struct java_thread *thread = map_get_pointer(&threads->known, tid, 0);
+    if (!thread || !thread->inner_tid)
+        return 0;
+    uint64_t address = find(threads, thread->inner_tid);
+    if (address)
+        return address;
+    java_threads_list(threads);
+    return find(threads, thread->inner_tid);
+}
+
+uint32_t java_threads_tid(struct java_threads *threads, uint64_t address)
+{
+    const struct vm *vm = threads->objects.vm;
+    uint32_t id = (uint32_t)id_of(vm, address);
+    return id ? live_outer_tid(vm->process, id) : 0;
+}
+
 /* An idle thread's last name is worth keeping, as the read before its next sample. */
 static void evict_gone(struct java_threads *threads, struct map *kept)
 {
@@ -326,5 +358,6 @@ void java_threads_deinit(struct java_threads *threads)
     destroy_all(&threads->known);
     destroy_all(&threads->initial);
     map_deinit(&threads->addresses);
+    array_deinit(&threads->all);
     buffer_deinit(&threads->scratch);
 }

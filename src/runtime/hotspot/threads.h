@@ -11,10 +11,13 @@
 #include "runtime/hotspot/objects.h"
 #include "runtime/sweep.h"
 
+typedef ARRAY(uint64_t) java_thread_list;
+
 /* Start from the first field. */
 struct java_threads {
     struct objects objects;
     struct map addresses; /* of each JavaThread, by the id that the process knows it by */
+    java_thread_list all; /* the same, in the JVM's order */
     uint64_t listed_at;
     uint64_t next_listing;
     struct map initial; /* by that id too: those read at the attach, and not sampled since */
@@ -35,6 +38,15 @@ void java_threads_apply(struct java_threads *threads, const struct event *event)
  * the next call. */
 const char *java_threads_name(struct java_threads *threads, const struct thread *sampled,
                               uint64_t time);
+
+/* The JavaThread of a thread that has been named, or 0 if it has none. */
+uint64_t java_threads_address(struct java_threads *threads, uint32_t tid);
+
+/* Every JavaThread, as of about the sample at hand. Any of them may have ended since. */
+const java_thread_list *java_threads_list(struct java_threads *threads);
+
+/* Our id of a JavaThread, or 0 if it has ended. */
+uint32_t java_threads_tid(struct java_threads *threads, uint64_t address);
 
 /* Call it between batches. Now and then it evicts the threads that have gone. */
 void java_threads_sweep(struct java_threads *threads);

@@ -380,6 +380,14 @@ enum step java_walker_step(const struct java_walker *walker, struct frame *frame
     return leave_blob(&self, frame, address - !walk->interrupted);
 }
 
+enum step java_walker_leave_whole_frame(const struct java_walker *walker, const struct blob *blob,
+                                        struct walk *walk)
+{
+    struct stepping self = {walker, walker->vm, hotspot_conventions(walker->vm->word_size),
+                            .walk = walk};
+    return blob ? leave_complete_frame(&self, blob) : leave_interpreted_frame(&self, 0);
+}
+
 uint64_t java_walker_token(const struct java_walker *walker, uint64_t address)
 {
     struct blob *blob = code_cache_find(walker->cache, address);

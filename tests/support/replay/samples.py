@@ -31,6 +31,8 @@ class Sample(NamedTuple):
     process: str
     end: str  # "whole", or why the stack is cut
     waker: int  # its tid, or 0
+    flags: int  # of a wait
+    target: str  # its lock, file or peer, or ""
     frames: tuple  # leaf first
     waker_frames: tuple
 

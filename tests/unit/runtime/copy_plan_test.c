@@ -1,10 +1,10 @@
 /* Copy plans, as the engines that stop a thread follow them. The BPF programs take the same steps.
  */
 #include "../unit.h"
-#include "capture/plan/plan_runner.h"
 #include "model/copied_items.h"
 #include "model/stack_copy.h"
 #include "runtime/plan_builder.h"
+#include "runtime/plan_runner.h"
 
 enum {
     BASE = 0x10000,

@@ -1,7 +1,7 @@
-#include "capture/plan/plan_runner.h"
+#include "runtime/plan_runner.h"
 
 #include "base/map.h"
-#include "capture/plan/plan_steps.h"
+#include "runtime/plan_steps.h"
 
 enum {
     PAGE_BYTES = 4096,
