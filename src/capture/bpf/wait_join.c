@@ -8,9 +8,13 @@
 #include "base/buffer.h"
 #include "capture/linux/blocked_call.h"
 #include "capture/linux/thread_plan.h"
+#include "os/os.h"
+
+#define MAX_WAKING_PERIOD (2 * SECOND)
 
 enum {
     MAX_WAITS_OF_A_CALL = 4096,
+    MAX_EARLY_COPY_BYTES = 32 << 20,
 };
 
 struct joining_thread {
@@ -183,24 +187,44 @@ static void deliver_totals(const struct wait_join *join, const struct record_wai
     sink->on_event(sink, &event);
 }
 
+static struct event_stack kept_stack(struct joining_thread *thread)
+{
+    return (struct event_stack){.registers = &thread->registers,
+                                .copy = &thread->stack,
+                                .base = thread->stack_base,
+                                .copied = cursor_over(thread->items.bytes, thread->items.size)};
+}
+
+/* The result borrows the registers, and lasts until the next call. */
+static struct event_stack copy_blocked(struct wait_join *join, const struct record_wait *wait,
+                                       struct registers *registers)
+{
+    *registers = thread_regs_from_saved(&wait->registers, wait->word_size);
+    const struct copy_plan *plan = plan_table_find(
+        join->plans, (struct plan_key){wait->stack_base, wait->code_start, wait->pid});
+    struct cursor copied = thread_plan_run(&join->runner, plan, wait->tid, registers,
+                                           wait->thread_pointer, wait->stack_base, join->max_stack);
+    uint64_t pointer = registers->values[REGISTER_SP];
+    uint64_t size = join->runner.stack_top ? join->runner.stack_top - pointer : wait->stack_size;
+    bool is_whole = size <= join->max_stack;
+    if (!blocked_stack_copy(&join->blocked, wait->tid, wait->switches, pointer,
+                            is_whole ? size : stack_first_copy_size(join->max_stack), is_whole))
+        return EVENT_STACK_MISSING;
+    return (struct event_stack){.registers = registers,
+                                .copy = &join->blocked.copy,
+                                .base = wait->stack_base,
+                                .copied = copied};
+}
+
+/* A late copy is the better one, since the process may have been given a plan meanwhile. */
 static void deliver_blocked(struct wait_join *join, const struct record_wait *wait,
                             struct event_sink *sink)
 {
-    struct registers registers = thread_regs_from_saved(&wait->registers, wait->word_size);
-    struct event_stack stack = EVENT_STACK_MISSING;
-    const struct copy_plan *plan = plan_table_find(
-        join->plans, (struct plan_key){wait->stack_base, wait->code_start, wait->pid});
-    struct cursor copied = thread_plan_run(&join->runner, plan, wait->tid, &registers,
-                                           wait->thread_pointer, wait->stack_base, join->max_stack);
-    uint64_t pointer = registers.values[REGISTER_SP];
-    uint64_t size = join->runner.stack_top ? join->runner.stack_top - pointer : wait->stack_size;
-    bool is_whole = size <= join->max_stack;
-    if (blocked_stack_copy(&join->blocked, wait->tid, wait->switches, pointer,
-                           is_whole ? size : stack_first_copy_size(join->max_stack), is_whole))
-        stack = (struct event_stack){.registers = &registers,
-                                     .copy = &join->blocked.copy,
-                                     .base = wait->stack_base,
-                                     .copied = copied};
+    struct registers registers;
+    struct event_stack stack = copy_blocked(join, wait, &registers);
+    struct joining_thread *early = map_get_pointer(&join->early_copies, wait->tid, 0);
+    if (!stack.registers && early)
+        stack = kept_stack(early);
     deliver_waiting(join, wait->tid, stack, sink);
     deliver(join, wait, stack, WAIT_UNFINISHED, sink);
 }
@@ -225,10 +249,7 @@ static struct event_stack stack_from_ahead(struct wait_join *join, const struct 
     if (!thread ||
         (thread->time - join->clock_offset) / RECORD_LANES != wait->times.since / RECORD_LANES)
         return EVENT_STACK_MISSING;
-    return (struct event_stack){.registers = &thread->registers,
-                                .copy = &thread->stack,
-                                .base = thread->stack_base,
-                                .copied = cursor_over(thread->items.bytes, thread->items.size)};
+    return kept_stack(thread);
 }
 
 void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, bool is_last,
@@ -277,8 +298,29 @@ void wait_join_add_stack(struct wait_join *join, const struct event *sample,
         keep_stack(thread_for(join, sample->tid), sample);
 }
 
+void wait_join_copy_early(struct wait_join *join, const struct record_wait *waits, size_t count)
+{
+    size_t size = 0;
+    for (const struct record_wait *wait = waits; wait < waits + count; wait++) {
+        if (wait->source != SOURCE_BLOCKED || wait->times.blocked > MAX_WAKING_PERIOD ||
+            size > MAX_EARLY_COPY_BYTES || map_get_pointer(&join->early_copies, wait->tid, 0))
+            continue;
+        struct registers registers;
+        struct event sample = {.stack = copy_blocked(join, wait, &registers)};
+        if (!sample.stack.registers)
+            continue;
+        struct joining_thread *thread = heap_allocate(1, sizeof(*thread));
+        keep_stack(thread, &sample);
+        map_put_pointer(&join->early_copies, wait->tid, 0, thread);
+        size += thread->bytes.size + thread->items.size;
+    }
+}
+
 void wait_join_deinit(struct wait_join *join)
 {
+    map_each (entry, &join->early_copies)
+        thread_destroy(entry->pointer);
+    map_deinit(&join->early_copies);
     map_each (entry, &join->threads)
         thread_destroy(entry->pointer);
     map_deinit(&join->threads);

@@ -112,6 +112,8 @@ void wait_tracing_stop(struct wait_tracing *tracing)
     tracing->join.negligible =
         MIN((now - tracing->started_at) / NEGLIGIBLE_PART, MAX_NEGLIGIBLE_WAIT);
     warn_if_failed(tracing, iterate(tracing->sampler->links.list_last_waits, &tracing->last_waits));
+    wait_join_copy_early(&tracing->join, (const void *)tracing->last_waits.bytes,
+                         tracing->last_waits.size / sizeof(struct record_wait));
     if (tracing->highest_threshold > 2 * tracing->options->period)
         log_info(tracing->options->log,
                  "waits were so frequent that those of up to %.0f ms were sampled",
