@@ -108,11 +108,13 @@ thread_rows ranking_of_threads(const struct profile *profile)
     /* A thread that takes an earlier name again has two numbers and gets one row. */
     CLEANUP(intern_deinit) struct intern_table names = {0};
     CLEANUP(intern_deinit) struct intern_table identities = {0};
+    AUTO_FREE uint64_t *ready =
+        metric_by_thread(&profile->table->metrics[METRIC_RUN_DELAY], recording);
     thread_rows rows = {0};
     for (size_t number = 0; number < recording->threads.count; number++) {
         const struct thread *thread = &recording->threads.items[number];
         uint64_t counted = profile->clocks.items[number].counted;
-        if (cost_is_zero(costs[number]) && !counted)
+        if (cost_is_zero(costs[number]) && !counted && !ready[number])
             continue;
         uint32_t identity[] = {thread->pid, thread->tid, intern_string(&names, thread->name),
                                intern_string(&names, thread->process_name)};
@@ -121,6 +123,8 @@ thread_rows ranking_of_threads(const struct profile *profile)
             array_push(&rows, (struct thread_row){.thread = thread});
         cost_add(&rows.items[row].cost, costs[number]);
         rows.items[row].counted += counted;
+        if (selection_keeps(&profile->selection, (uint32_t)number, 0))
+            rows.items[row].ready += ready[number];
     }
     size_t kept = 0;
     array_each (row, &rows) {

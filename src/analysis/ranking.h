@@ -24,6 +24,7 @@ struct thread_row {
     const struct thread *thread;
     struct cost cost;
     uint64_t counted; /* its CPU time by the system's count, or 0 if that is not known */
+    uint64_t ready;   /* likewise, its time waiting for a CPU */
 };
 
 struct line_row {

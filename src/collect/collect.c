@@ -74,7 +74,6 @@ static void set_paused(struct collection *self, bool is_paused)
 {
     if (self->status.is_paused == is_paused)
         return;
-    collection_measure_steal_throttle(self);
     cpu_reading_take(self);
     self->status.is_paused = is_paused;
     if (!is_paused)
@@ -493,6 +492,9 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     struct collection self = {.target = target,
                               .options = options,
                               .cpu_meter.target = target,
+                              .load_meter = {.is_frugal = options->rotation,
+                                             .names_always = options->analysis == ANALYSIS_WAITS &&
+                                                             !cpu_clocks_count_run_delay()},
                               .observer = observer,
                               .host_name = os_host_name(),
                               .system = os_description(),
@@ -533,6 +535,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     crash_cleanup_stop(cleanup);
     steal_throttle_meter_destroy(self.meter);
     cpu_check_deinit(&self.cpu_check);
+    load_meter_deinit(&self.load_meter);
     cpu_usage_meter_deinit(&self.cpu_meter);
     array_deinit(&self.member_pids);
     module_table_deinit(&self.modules);

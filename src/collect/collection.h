@@ -4,6 +4,7 @@
 
 #include "collect/collect.h"
 #include "collect/governor.h"
+#include "collect/load/load_meter.h"
 #include "collect/members/members.h"
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
@@ -58,6 +59,7 @@ struct collection {
     struct steal_throttle steal_throttle; /* of the present file */
     struct cpu_usage_meter cpu_meter;
     struct cpu_check cpu_check;
+    struct load_meter load_meter;
     uint64_t next_cpu_reading; /* on the clock of os_monotonic_time */
     struct governor governor;
     double thinning_factor;         /* the ticks that a sample of the last poll stood for */

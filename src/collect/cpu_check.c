@@ -18,6 +18,7 @@ struct checked_thread {
     bool is_listed; /* by the last reading */
     /* From the last report to the last reading: */
     uint64_t counted;
+    uint64_t run_delay;
     uint64_t sampled;
     uint64_t sampled_later;
     /* Of the last report's stretch, and of all before it, less the unsampled time reported: */
@@ -76,6 +77,7 @@ void cpu_check_add_reading(struct cpu_check *check, const struct cpu_usage *usag
         struct checked_thread *times = thread_of(check, thread->pid, thread->tid);
         times->is_listed = true;
         times->counted += is_wanted ? thread->cpu_time : 0;
+        times->run_delay += is_wanted ? thread->run_delay : 0;
         if (thread->is_baseline) {
             check->unmatched += times->sampled;
             times->sampled = 0;
@@ -106,6 +108,7 @@ static void move_to_process(struct cpu_check *check, const struct checked_thread
     struct checked_thread *exited = map_get_pointer(&check->threads, times->pid, CPU_USAGE_EXITED);
     if (exited && exited->is_listed) {
         exited->counted += times->counted;
+        exited->run_delay += times->run_delay;
         exited->sampled += times->sampled;
         balance_add(&exited->earlier, times->earlier);
     } else {
@@ -267,14 +270,15 @@ void cpu_check_report(struct cpu_check *check, const struct cpu_check_terms *ter
     struct cpu_balance latest = {0};
     map_each (entry, &check->threads) {
         struct checked_thread *times = entry->pointer;
-        if (times->counted || times->sampled)
+        if (times->counted || times->sampled || times->run_delay)
             emit(&report, times,
                  (struct event){EVENT_CPU_CLOCK, .cpu_clock = {.since = check->reported_until,
                                                                .counted = times->counted,
-                                                               .explained = times->sampled}});
+                                                               .explained = times->sampled,
+                                                               .run_delay = times->run_delay}});
         times->latest =
             (struct cpu_balance){times->counted, (int64_t)(times->counted - times->sampled)};
-        times->counted = times->sampled = 0;
+        times->counted = times->sampled = times->run_delay = 0;
         balance_add(&latest, times->latest);
     }
     balance_add(&check->total, latest);

@@ -27,6 +27,8 @@ void cpu_reading_take(struct collection *self)
     cpu_check_add_reading(&self->cpu_check, usage, was_sampling);
     if (self->states)
         states_note_usage(self->states, usage);
+    collection_measure_steal_throttle(self);
+    load_meter_read(&self->load_meter, &self->cpu_meter, &self->gate.last, was_sampling);
 
     bool is_agent = self->options->rotation;
     uint64_t interval = was_sampling ? MIN(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;
@@ -52,6 +54,7 @@ static void report(struct collection *self, bool ends_file, bool has_stopped)
         has_stopped,
     };
     cpu_check_report(&self->cpu_check, &terms, members_sink(self->members));
+    load_meter_write(&self->load_meter, &self->output);
 }
 
 void cpu_reading_end_file(struct collection *self, uint64_t time)

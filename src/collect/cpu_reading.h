@@ -1,5 +1,5 @@
 /* Decides when a collection reads the system's CPU clocks, and passes the readings to its check of
- * CPU time. */
+ * CPU time and to its meter of CPU load. */
 #pragma once
 
 #include "collect/collection.h"

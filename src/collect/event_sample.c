@@ -56,6 +56,8 @@ bool event_sample_place_in_time(struct sample *sample, const struct event *event
 {
     uint64_t since = event_start(event);
     sample->time = recording_output_time(output, since);
+    if (sample->kind == SAMPLE_CPU_CLOCK && sample->off_cpu.ready)
+        sample->wait.length = recording_output_time(output, event->time) - sample->time;
     bool is_pause = sample->kind == SAMPLE_GC_PAUSE && sample->weight;
     if (sample->kind != SAMPLE_WAIT && sample->kind != SAMPLE_RUNNING && !is_pause)
         return true;
@@ -96,6 +98,7 @@ struct sample event_sample_of(const struct event *event, uint64_t period)
     case EVENT_CPU_CLOCK:
         return (struct sample){.kind = SAMPLE_CPU_CLOCK,
                                .weight = event->cpu_clock.counted,
+                               .off_cpu.ready = event->cpu_clock.run_delay,
                                .explained = event->cpu_clock.explained};
     case EVENT_UNSAMPLED:
         return (struct sample){.kind = SAMPLE_CPU,

@@ -10,7 +10,7 @@ static void on_sample(struct sample_sink *sink, const struct sample *sample)
 
 struct error *trial_samples_read(const char *path, struct trial_samples *trial)
 {
-    *trial = (struct trial_samples){.sink = {on_sample}};
+    *trial = (struct trial_samples){.sink.on_sample = on_sample};
     return recording_read(path, &trial->sink, &trial->recording);
 }
 

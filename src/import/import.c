@@ -10,6 +10,7 @@
 #include "format/etl/events/etw_samples.h"
 #include "import/process_filter.h"
 #include "import/trace_input.h"
+#include "import/trace_load.h"
 #include "os/os.h"
 #include "os/standard_input.h"
 #include "symbol/pe/store/store_path.h"
@@ -38,6 +39,7 @@ struct import {
     struct module_table modules;
     struct tracker *tracker;
     struct symbolizer *symbolizer;
+    struct trace_load load;
     struct process_filter filter;
     struct sampler sampler;
     struct etw_clock clock; /* gives the times of the recording's samples */
@@ -48,7 +50,7 @@ struct import {
 static bool preview_records(struct import *self, bool stops_at_batch)
 {
     etw_decoder_destroy(self->decoder);
-    self->decoder = etw_decoder_create(self->records->header.wall_clock, &self->filter.sink);
+    self->decoder = etw_decoder_create(self->records->header.wall_clock, &self->load.sink);
     self->losses = (struct etw_losses){0};
     for (const struct etw_record *record; (record = etl_merge_next(self->records));) {
         if (stops_at_batch && etw_is_switch_batch(record))
@@ -151,6 +153,8 @@ static struct error *flush(struct import *self, uint64_t ticks, bool last)
     uint64_t time = MAX(etw_clock_time(self->clock, ticks), self->output.origin);
     self->progress.duration = time - self->output.origin + self->sampler.period;
     self->progress.gaps = etw_decoder_totals(self->decoder).gaps;
+    if (last)
+        trace_load_finish(&self->load, self->progress.duration);
     while (!symbolizer_wait(self->symbolizer, last ? SECOND : 0) && last)
         continue;
     recording_output_flush(&self->output, &self->output.file, &self->progress, last);
@@ -211,6 +215,9 @@ static struct error *convert(struct import *self)
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  (struct sampler_limits){.max_frames = 2 * (size_t)ETW_MAX_HALF_FRAMES},
                  outline.period);
+    self->load.output = &self->output;
+    self->load.period = outline.period;
+    self->load.cpu_count = self->records->header.cpu_count;
     uint64_t next_flush = SAMPLES_PER_FLUSH;
     for (const struct etw_record *record; (record = etl_merge_next(self->records));) {
         etw_decoder_feed(self->decoder, record);
@@ -260,6 +267,7 @@ struct error *import_run(const struct import_options *options, struct log *conso
     recording_output_init(&self.output, console, NULL);
     self.records = &self.input.records;
     process_filter_init(&self.filter, &self.sampler.sink);
+    trace_load_init(&self.load, &self.filter);
     self.modules.output = &self.output;
     self.search.log = &self.output.log;
 
@@ -270,6 +278,7 @@ struct error *import_run(const struct import_options *options, struct log *conso
     tracker_destroy(self.tracker);
     module_table_deinit(&self.modules);
     etw_decoder_destroy(self.decoder);
+    trace_load_deinit(&self.load);
     process_filter_deinit(&self.filter);
     array_deinit(&self.symbol_folders);
     trace_input_deinit(&self.input);

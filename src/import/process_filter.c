@@ -9,8 +9,8 @@ static void on_event(struct event_sink *sink, const struct event *event)
         else
             map_remove(&self->followed, event->pid, 0);
     }
-    if (event_changes_state(event) || !self->chosen.count || event->kind == EVENT_WAKEUP ||
-        map_get(&self->followed, event->pid, 0))
+    if (event_changes_state(event) || event->kind == EVENT_WAKEUP ||
+        process_filter_passes(self, event->pid))
         self->next->on_event(self->next, event);
 }
 

@@ -24,6 +24,11 @@ struct process_filter {
 /* It passes on every event until process_filter_choose is called. */
 void process_filter_init(struct process_filter *filter, struct event_sink *next);
 
+static inline bool process_filter_passes(const struct process_filter *filter, uint32_t pid)
+{
+    return !filter->chosen.count || map_get(&filter->followed, pid, 0);
+}
+
 /* Follows the decoder's preview. It counts the CPU samples of the chosen processes. */
 MUST_CHECK struct error *process_filter_choose(struct process_filter *filter,
                                                struct process_chooser *chooser,

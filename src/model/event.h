@@ -115,6 +115,7 @@ struct cpu_clock_event {
     uint64_t since;
     uint64_t counted;
     uint64_t explained; /* the weight of the thread's samples over the same time */
+    uint64_t run_delay;
 };
 
 struct unsampled_event {

@@ -39,6 +39,7 @@ struct steal_throttle {
     uint64_t wanted;         /* the time that the CPUs ran or wanted to, stolen time included */
     const char *stolen_note; /* why it is not known, and where to look */
     bool has_quota;
+    double quota_cpus; /* the quota's size, or 0; only a record of CPU load stores it */
     uint64_t throttled;
     uint64_t periods;
     uint64_t throttled_periods;

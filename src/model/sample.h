@@ -39,7 +39,8 @@ enum sample_kind {
     SAMPLE_RUNNING = 4, /* the thread's exact time on a CPU since its last such sample; no stack */
     SAMPLE_DISK_REQUEST = 5, /* its thread need not have waited for it */
     /* The thread's CPU time as the system counted it, over a stretch that begins at the sample's
-     * time. It has no stack, and its weight may be 0. */
+     * time. It has no stack, and its weight may be 0. If the thread waited for a CPU meanwhile,
+     * `off_cpu.ready` is that time, and `wait.length` the stretch's length. */
     SAMPLE_CPU_CLOCK = 7,
     /* What the thread was doing at the recording's end, with the details of a wait. It lasts for
      * as long as that is known to have been so, and weighs at least 1. */

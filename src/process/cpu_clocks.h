@@ -20,10 +20,18 @@ struct thread_clock {
     uint32_t tid;
     uint64_t cpu_time;
     uint64_t timeslices; /* how often it has been given a CPU */
+    uint64_t run_delay;  /* for which it was ready to run, and did not; 0 on Windows */
+    double readiness;    /* Windows has this instead: how likely it is to be in that state now */
+};
+
+struct process_total {
+    uint32_t pid;
+    uint64_t cpu_time;
 };
 
 typedef ARRAY(struct process_clock) process_clocks;
 typedef ARRAY(struct thread_clock) thread_clocks;
+typedef ARRAY(struct process_total) process_totals;
 
 struct cpu_clocks;
 
@@ -34,6 +42,9 @@ void cpu_clocks_destroy(struct cpu_clocks *clocks);
 
 /* The step in which the system charges CPU time, or 0 if it times every switch. */
 uint64_t cpu_clocks_resolution(void);
+
+/* Whether the system times a thread's waits for a CPU. */
+bool cpu_clocks_count_run_delay(void);
 
 /* Whether a thread may be charged for time that the hypervisor stole from it. */
 bool cpu_clocks_may_include_stolen(struct cpu_clocks *clocks);
@@ -47,3 +58,10 @@ void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
 
 /* Appends the threads of a process that the last call of the function above gave. */
 void cpu_clocks_read_threads(struct cpu_clocks *clocks, uint32_t pid, thread_clocks *threads);
+
+/* Appends every process that we can see. Call it after cpu_clocks_read_processes. */
+void cpu_clocks_read_all(struct cpu_clocks *clocks, process_totals *totals);
+
+/* The name of one of those, or NULL if it is gone. The caller frees it. `is_ours` is set to whether
+ * it is stackout, or a child of it. */
+char *cpu_clocks_identify(struct cpu_clocks *clocks, uint32_t pid, bool *is_ours);

@@ -55,9 +55,14 @@ static void add_usage(struct cpu_usage_meter *meter, struct known_process *proce
             next++;
         bool is_known = next < before.count && before.items[next].tid == thread->tid;
         struct thread_clock last = is_known ? before.items[next] : (struct thread_clock){0};
-        struct thread_usage usage = {clock->pid, thread->tid,
+        struct thread_usage usage = {clock->pid,
+                                     thread->tid,
                                      growth(thread->cpu_time, last.cpu_time),
-                                     growth(thread->timeslices, last.timeslices), is_baseline};
+                                     growth(thread->timeslices, last.timeslices),
+                                     is_baseline,
+                                     growth(thread->run_delay, last.run_delay)};
+        if (total)
+            usage.run_delay += (uint64_t)(thread->readiness * (double)meter->last.elapsed);
         process->exited_time -= (int64_t)usage.cpu_time;
         array_push(&meter->last.threads, usage);
     }

@@ -15,7 +15,8 @@ struct thread_usage {
     uint32_t tid;
     uint64_t cpu_time;
     uint64_t timeslices;
-    bool is_baseline; /* its process has just joined the target, and counts from now on */
+    bool is_baseline;   /* its process has just joined the target, and counts from now on */
+    uint64_t run_delay; /* for which it was ready to run, and did not; on Windows an estimate */
 };
 
 struct cpu_usage {

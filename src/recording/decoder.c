@@ -447,6 +447,37 @@ static void read_progress(struct decoder *decoder, struct input *input)
         decoder->recording->progress = progress;
 }
 
+/* False if the attribute is malformed. */
+static bool read_neighbours(const struct decoder *decoder, struct attribute attribute,
+                            struct cpu_load *load)
+{
+    struct input input = {.bytes = cursor_over(attribute.bytes, attribute.number)};
+    while (input.bytes.left) {
+        struct neighbour neighbour;
+        neighbour.pid = (uint32_t)check_range(&input, read_number(&input), 0, UINT32_MAX);
+        neighbour.name = string_at(decoder, &input, read_number(&input));
+        neighbour.time = read_number(&input);
+        cpu_load_offer(load, neighbour);
+    }
+    return !input.bytes.failed;
+}
+
+static void read_load(struct decoder *decoder, struct input *input)
+{
+    struct cpu_load load = {.time = read_number(input)};
+    load.length = read_number(input);
+    for (struct attribute attribute; read_attribute(input, &attribute);) {
+        uint64_t amount = (attribute.key - ATTRIBUTE_LOAD_FIRST_AMOUNT) / 2;
+        if (!(attribute.key & 1) && amount < LOAD_AMOUNT_COUNT)
+            load.amounts[amount] = attribute.number;
+        if (attribute.key == ATTRIBUTE_LOAD_NEIGHBOURS &&
+            !read_neighbours(decoder, attribute, &load))
+            cursor_fail(&input->bytes);
+    }
+    if (!input->bytes.failed && decoder->sink && decoder->sink->on_load)
+        decoder->sink->on_load(decoder->sink, &load);
+}
+
 static void read_end(struct decoder *decoder, struct input *input)
 {
     skip_attributes(input);
@@ -459,6 +490,7 @@ static void (*const record_readers[SECTION_KIND_COUNT])(struct decoder *, struct
     [SECTION_NAMES] = read_name,        [SECTION_NODES] = read_node,
     [SECTION_SAMPLES] = read_sample,    [SECTION_LOG] = read_log_entry,
     [SECTION_PROGRESS] = read_progress, [SECTION_END] = read_end,
+    [SECTION_LOAD] = read_load,
 };
 
 static uint64_t take_section(struct cursor *payload, struct cursor *records)

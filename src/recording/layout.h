@@ -28,6 +28,7 @@ enum section_kind {
     SECTION_LOG = 8,
     SECTION_PROGRESS = 9,
     SECTION_END = 10,
+    SECTION_LOAD = 11,
     SECTION_KIND_COUNT,
 };
 
@@ -90,6 +91,8 @@ enum attribute_key {
     ATTRIBUTE_PROGRESS_MAX_FRAMES = 50,
     ATTRIBUTE_PROGRESS_MAX_STACK = 52,
     ATTRIBUTE_PROGRESS_CUT_COPY = 54,
+    ATTRIBUTE_LOAD_NEIGHBOURS = 1,
+    ATTRIBUTE_LOAD_FIRST_AMOUNT = 2, /* each of enum load_amount has the next even key */
 };
 
 /* What a section's records are coded against. It is zero at the start of each section. */

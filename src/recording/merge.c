@@ -79,6 +79,14 @@ static void on_sample(struct sample_sink *sink, const struct sample *own)
         self->listener->on_sample(self->listener, &sample);
 }
 
+static void on_load(struct sample_sink *sink, const struct cpu_load *own)
+{
+    struct merge *self = CONTAINER_OF(sink, struct merge, sink);
+    struct cpu_load load = *own;
+    if (self->listener->on_load && to_merged_time(self, &load.time))
+        self->listener->on_load(self->listener, &load);
+}
+
 /* Each of an agent's files repeats the warnings about its modules. */
 static void add_to_log(struct merge *self, struct log_entry entry)
 {
@@ -266,7 +274,7 @@ static struct error *merge_parts(struct recording_set *set, struct sample_sink *
 {
     recording_init(recording);
     CLEANUP(merge_deinit)
-    struct merge self = {{on_sample}, sink, set, recording, .tables.merged = recording};
+    struct merge self = {{on_sample, on_load}, sink, set, recording, .tables.merged = recording};
     join_headers(&self);
     stack_budget_set_analysis(&self.tables.budget, recording->header.analysis);
     array_each (part, &set->parts) {

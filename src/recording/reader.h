@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "model/cpu_load.h"
 #include "model/frame.h"
 #include "model/run.h"
 #include "model/sample.h"
@@ -83,6 +84,8 @@ struct sample_sink {
     /* The recording already has the pauses that precede the sample. But a later chunk may still
      * rename its frames, so look at names only after the read. */
     void (*on_sample)(struct sample_sink *sink, const struct sample *sample);
+    /* May be NULL. The load's names last only for the call. */
+    void (*on_load)(struct sample_sink *sink, const struct cpu_load *load);
 };
 
 /* What a result folder calls its recording. */

@@ -149,9 +149,31 @@ void recording_writer_add_sample(struct recording_writer *writer, const struct s
     }
     if (sample_kind_has_wait(sample->kind))
         put_wait(&writer->encoder, section, sample);
+    if (sample->kind == SAMPLE_CPU_CLOCK && sample->off_cpu.ready)
+        section_put_attribute(section, ATTRIBUTE_WAIT_LENGTH, sample->wait.length, sample->weight);
     stack_budget_add_sample(&writer->stacks.budget, sample);
     writer->sample_count += sample->kind != SAMPLE_CPU_CLOCK && !sample_is_runtime_report(sample) &&
                             !sample_is_unsampled(sample);
+    encoder_end_attributes(&writer->encoder, section, 0);
+}
+
+void recording_writer_add_load(struct recording_writer *writer, const struct cpu_load *load)
+{
+    struct section *section = &writer->encoder.sections[SECTION_LOAD];
+    section_put(section, load->time);
+    section_put(section, load->length);
+    for (unsigned amount = 0; amount < LOAD_AMOUNT_COUNT; amount++)
+        section_put_attribute(section, ATTRIBUTE_LOAD_FIRST_AMOUNT + 2 * amount,
+                              load->amounts[amount], 0);
+    CLEANUP(buffer_deinit) struct buffer neighbours = {0};
+    for (size_t index = 0; index < MAX_NEIGHBOURS && load->neighbours[index].time; index++) {
+        const struct neighbour *neighbour = &load->neighbours[index];
+        buffer_append_uleb128(&neighbours, neighbour->pid);
+        buffer_append_uleb128(&neighbours, encoder_add_string(&writer->encoder, neighbour->name));
+        buffer_append_uleb128(&neighbours, neighbour->time);
+    }
+    section_put_bytes_attribute(section, ATTRIBUTE_LOAD_NEIGHBOURS, neighbours.bytes,
+                                neighbours.size);
     encoder_end_attributes(&writer->encoder, section, 0);
 }
 

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "model/cpu_load.h"
 #include "model/frame.h"
 #include "model/run.h"
 #include "model/sample.h"
@@ -45,6 +46,7 @@ void recording_writer_name_frame(struct recording_writer *writer, uint32_t numbe
 
 /* Samples may arrive out of order, but not before recording_writer_begin. */
 void recording_writer_add_sample(struct recording_writer *writer, const struct sample *sample);
+void recording_writer_add_load(struct recording_writer *writer, const struct cpu_load *load);
 void recording_writer_add_log(struct recording_writer *writer, uint64_t time, enum log_level level,
                               const char *message);
 

@@ -208,6 +208,53 @@ struct table wait_site_table(const struct report *report)
     return table;
 }
 
+static bool by_site_or_cpu(const struct wait_item *item, struct wait_group_key *key)
+{
+    *key = (struct wait_group_key){UINT64_MAX, 0};
+    return wait_is_for_cpu(item->kind) || wait_by_site(item, key);
+}
+
+struct wait_groups wait_sites_of(const struct report *report)
+{
+    const wait_list *passed = &report->query->waits.passed;
+    return wait_groups_of(passed->items, passed->count,
+                          report->format == TABLE_TEXT ? by_site_or_cpu : wait_by_site);
+}
+
+static bool by_kind(const struct wait_item *item, struct wait_group_key *key)
+{
+    key->first = item->kind;
+    return true;
+}
+
+static bool has_several_sites(const struct wait_group *group)
+{
+    const struct wait_item *first = group->heaviest;
+    for (size_t index = 0; wait_is_for_cpu(first->kind) && index < group->count; index++) {
+        const struct wait_item *item = group->members[index];
+        if (item->kind != first->kind || item->place.function != first->place.function)
+            return true;
+    }
+    return false;
+}
+
+/* Only text has this row, so the columns of the other formats stay empty. */
+static void add_cpu_waits(struct table *table, const struct waits *waits,
+                          const struct wait_group *site)
+{
+    CLEANUP(wait_groups_deinit) struct wait_groups kinds = wait_groups_within(site, by_kind);
+    CLEANUP(buffer_deinit) struct buffer label = {0};
+    buffer_append_text(&label, "(any)");
+    array_each (kind, &kinds.rows)
+        buffer_format(&label, "%s %s %s", kind == kinds.rows.items ? "" : ",",
+                      wait_kind_key(kind->heaviest->kind), number_seconds(kind->sum.weight).text);
+    wait_add_sum(table, &site->sum, wait_whole_for(waits, site->heaviest));
+    table_add_text(table, "for a CPU");
+    while ((table->cells.count + 1) % table->column_count)
+        table_add_text(table, NULL);
+    table_add_text(table, buffer_string(&label));
+}
+
 static bool by_thread(const struct wait_item *item, struct wait_group_key *key)
 {
     key->first = item->key->thread;
@@ -217,6 +264,10 @@ static bool by_thread(const struct wait_item *item, struct wait_group_key *key)
 void wait_add_site(struct table *table, const struct waits *waits, const struct wait_group *site)
 {
     const struct wait_item *item = site->heaviest;
+    if (has_several_sites(site)) {
+        add_cpu_waits(table, waits, site);
+        return;
+    }
     const struct function *function = waits_function(waits, item->place.function);
     CLEANUP(wait_groups_deinit)
     struct wait_groups targets = wait_groups_within(site, wait_by_target);

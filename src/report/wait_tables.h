@@ -52,7 +52,9 @@ struct json wait_json_begin(const struct report *report, size_t available);
  */
 NEVER_NULL char *wait_describe_kinds(const struct waits *waits);
 
-/* The functions that waited, as the waits view and the summary show them. */
+/* The functions that waited, as the waits view and the summary show them. In text, all the waits
+ * for a CPU are one site, since it is chance in which function a thread loses its CPU. */
+struct wait_groups wait_sites_of(const struct report *report);
 struct table wait_site_table(const struct report *report);
 void wait_add_site(struct table *table, const struct waits *waits, const struct wait_group *site);
 

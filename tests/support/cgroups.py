@@ -72,6 +72,13 @@ class QuotaCgroup(Cgroup):
             (self.path / "cpu.cfs_period_us").write_text("100000")
             (self.path / "cpu.cfs_quota_us").write_text(str(round(cpus * 100000)))
 
+    def outweigh_others(self):
+        """Gives its processes nearly all the CPU time that they want, whatever else runs."""
+        if (self.path / "cpu.weight").exists():
+            (self.path / "cpu.weight").write_text("10000")
+        else:
+            (self.path / "cpu.shares").write_text("102400")
+
     def throttled(self):
         """Seconds, since it was made."""
         counts = dict(line.split() for line in (self.path / "cpu.stat").read_text().splitlines())

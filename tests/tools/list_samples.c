@@ -75,7 +75,7 @@ int main(int count, char **arguments)
 {
     if (count != 2)
         errx(2, "usage: list_samples RECORDING");
-    struct sample_list list = {.sink = {on_sample}};
+    struct sample_list list = {.sink.on_sample = on_sample};
     struct recording recording;
     struct error *error = recording_read(arguments[1], &list.sink, &recording);
     if (error || recording.damage)

@@ -122,6 +122,8 @@ static const struct metric_declaration declarations[] = {
                            THREAD_TOTAL_TRAITS, read_weight},
     [METRIC_EXPLAINED_CPU] = {"explained-cpu", "CPU time", NULL, UNIT_NANOSECONDS, SAMPLE_CPU_CLOCK,
                               THREAD_TOTAL_TRAITS, read_explained},
+    [METRIC_RUN_DELAY] = {"run-delay", "ready time", NULL, UNIT_NANOSECONDS, SAMPLE_CPU_CLOCK,
+                          METRIC_HAS_DURATION | METRIC_IS_AUXILIARY, read_ready},
     [METRIC_GC_PAUSES] = {"gc-pauses", "GC pauses", NULL, UNIT_NANOSECONDS, SAMPLE_GC_PAUSE,
                           REPORT_TRAITS | METRIC_HAS_DURATION, read_gc_pause},
     [METRIC_GC_MARKS] = {"gc-marks", "marks", NULL, UNIT_COUNT, SAMPLE_GC_PAUSE,

@@ -73,6 +73,7 @@ enum metric_id {
     /* A thread's CPU time as the system counted it, and the part that samples explain: */
     METRIC_SYSTEM_CPU,
     METRIC_EXPLAINED_CPU,
+    METRIC_RUN_DELAY, /* its waits for a CPU, from the same readings; in every analysis */
     /* What runtimes report. The flags of the first two are enum gc_flag. */
     METRIC_GC_PAUSES,
     METRIC_GC_MARKS, /* which processes have a collector, and whether its pauses are recorded */

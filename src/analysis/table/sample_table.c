@@ -261,6 +261,13 @@ static void add_sample(struct sample_sink *sink, const struct sample *sample)
         add_row(reader, *metric, sample);
 }
 
+static void add_load(struct sample_sink *sink, const struct cpu_load *load)
+{
+    struct reader *reader = CONTAINER_OF(sink, struct reader, sink);
+    remove_new_pauses(reader);
+    load_totals_add(&reader->table->load, load, reader->request->filter);
+}
+
 static size_t rank_of_event(const char *name)
 {
     static const char *const first[] = {
@@ -311,7 +318,7 @@ struct error *sample_table_read(struct sample_table *table, const struct table_r
     };
     table->events.items = table->metrics + declared_count;
     struct reader reader = {
-        {add_sample},
+        {add_sample, add_load},
         request,
         table,
         .sinks = heap_allocate(declared_count + MAX_EVENTS, sizeof(row_sinks)),
@@ -344,6 +351,7 @@ void sample_table_deinit(struct sample_table *table)
     }
     free(table->metrics);
     free(table->positions);
+    load_totals_deinit(&table->load);
     intern_deinit(&table->event_names);
     intern_deinit(&table->attributes);
     intern_deinit(&table->texts);

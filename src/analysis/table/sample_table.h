@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/table/aggregation_key.h"
+#include "analysis/table/load_totals.h"
 #include "analysis/table/metric.h"
 #include "recording/set.h"
 
@@ -84,6 +85,7 @@ struct sample_table {
     /* Of the samples that have a time of their own, whatever the filter: */
     uint64_t first_time;
     uint64_t last_time;
+    struct load_totals load;
 
     uint16_t *positions; /* in `metrics`, by a metric's number */
     struct intern_table event_names;

@@ -17,12 +17,13 @@ struct steal_throttle_meter {
     struct hypervisor hypervisor;
     struct steal steal;
     char *inherited_cap; /* the note for a command that we started inside a capped job, or NULL */
+    double inherited_cpus;
     bool has_seen_process;
     bool has_seen_job;
 };
 
 /* Only the job that we are in ourselves can be asked without a handle to it. */
-static char *describe_own_cap(void)
+static char *describe_own_cap(double *cpus)
 {
     struct {
         DWORD flags;
@@ -34,6 +35,9 @@ static char *describe_own_cap(void)
         !(control.flags & (RATE_IS_HARD_CAP | RATE_HAS_BOUNDS)))
         return NULL;
     DWORD rate = control.flags & RATE_HAS_BOUNDS ? HIWORD(control.rate) : control.rate;
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    *cpus = (double)rate / RATE_PER_PERCENT / 100 * system.dwNumberOfProcessors;
     return heap_format("%g%% of the CPUs for the job object that stackout was started in; Windows "
                        "does not tell the time that it takes",
                        (double)rate / RATE_PER_PERCENT);
@@ -48,7 +52,7 @@ struct steal_throttle_meter *steal_throttle_meter_create(const struct target *ta
         meter->hypervisor.kind == HYPERVISOR_HYPER_V_ROOT)
         steal_init(&meter->steal, steal_find_calls());
     if (target->request->kind == TARGET_COMMAND)
-        meter->inherited_cap = describe_own_cap();
+        meter->inherited_cap = describe_own_cap(&meter->inherited_cpus);
     return meter;
 }
 
@@ -84,6 +88,7 @@ struct steal_throttle steal_throttle_meter_read(struct steal_throttle_meter *met
 {
     struct steal_throttle totals = {.hypervisor = meter->hypervisor.name,
                                     .quota_note = describe_cap(meter, members)};
+    totals.quota_cpus = meter->has_seen_job ? meter->inherited_cpus : 0;
     steal_read(&meter->steal, &totals);
     if (totals.knows_stolen)
         totals.hypervisor = "VMware";

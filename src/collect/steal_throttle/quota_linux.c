@@ -156,6 +156,7 @@ void quotas_read(struct quotas *quotas, const id_list *members, struct steal_thr
     free(quotas->note);
     quotas->note = describe(quotas);
     totals->has_quota = quotas->quota_count;
+    totals->quota_cpus = quotas->groups.items[quotas->worst].last.cpus;
     totals->throttled = quotas->total.time;
     totals->periods = quotas->total.periods;
     totals->throttled_periods = quotas->total.throttled_periods;

@@ -28,6 +28,11 @@ void cpu_clocks_destroy(struct cpu_clocks *clocks)
     free(clocks);
 }
 
+bool cpu_clocks_count_run_delay(void)
+{
+    return true;
+}
+
 uint64_t cpu_clocks_resolution(void)
 {
     return 0;
@@ -66,6 +71,12 @@ static bool read_clock(clockid_t clock, uint64_t *time)
     return true;
 }
 
+static bool read_process_clock(uint32_t pid, uint64_t *time)
+{
+    clockid_t clock;
+    return clock_getcpuclockid((pid_t)pid, &clock) == 0 && read_clock(clock, time);
+}
+
 void cpu_clocks_list_zombies(const struct map *parents, id_list *pids)
 {
     AUTO_ARRAY id_list all = {0};
@@ -96,9 +107,7 @@ void cpu_clocks_read_processes(struct cpu_clocks *clocks, const id_list *pids,
     }
     /* A second pass, so that a child is gone if it was reaped before its parent was read. */
     array_each (process, &found) {
-        clockid_t clock;
-        if (clock_getcpuclockid((pid_t)process->pid, &clock) == 0 &&
-            read_clock(clock, &process->cpu_time))
+        if (read_process_clock(process->pid, &process->cpu_time))
             array_push(processes, *process);
     }
 }
@@ -111,6 +120,29 @@ void cpu_clocks_read_threads(struct cpu_clocks *clocks, uint32_t pid, thread_clo
     array_each (tid, &tids) {
         struct schedstat stat;
         if (schedstat_read(*tid, &stat))
-            array_push(threads, (struct thread_clock){*tid, stat.runtime, stat.timeslices});
+            array_push(threads, (struct thread_clock){*tid, stat.runtime, stat.timeslices,
+                                                      .run_delay = stat.run_delay});
     }
+}
+
+void cpu_clocks_read_all(struct cpu_clocks *clocks, process_totals *totals)
+{
+    (void)clocks;
+    AUTO_ARRAY id_list pids = {0};
+    proc_list_processes(&pids);
+    array_each (pid, &pids) {
+        struct process_total total = {.pid = *pid};
+        if (read_process_clock(*pid, &total.cpu_time))
+            array_push(totals, total);
+    }
+}
+
+char *cpu_clocks_identify(struct cpu_clocks *clocks, uint32_t pid, bool *is_ours)
+{
+    (void)clocks;
+    struct proc_status status;
+    if (!proc_read_status(pid, &status))
+        return NULL;
+    *is_ours = pid == (uint32_t)getpid() || status.parent == (uint32_t)getpid();
+    return heap_string(task_name_of(status.name).text);
 }

@@ -28,6 +28,7 @@ enum {
     FIELD_START_TIME = 22,
     FIELD_CODE_START = 26,
     FIELD_STACK_BASE = 28,
+    FIELD_PROCESSOR = 39,
 };
 
 struct error *proc_check_mount(void)
@@ -103,7 +104,7 @@ bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct proc_status *sta
         return false;
     *status = (struct proc_status){.state = next[2]};
     snprintf(status->name, sizeof(status->name), "%.*s", (int)(next - open - 1), open + 1);
-    uint64_t fields[FIELD_STACK_BASE + 1];
+    uint64_t fields[FIELD_PROCESSOR + 1];
     next += 3;
     for (size_t field = FIELD_PARENT; field < COUNT_OF(fields); field++)
         fields[field] = strtoull(next, &next, 10);
@@ -112,6 +113,7 @@ bool proc_read_thread_status(uint32_t pid, uint32_t tid, struct proc_status *sta
     status->thread_count = (uint32_t)fields[FIELD_THREADS];
     status->start_time = fields[FIELD_START_TIME];
     status->stack_base = fields[FIELD_STACK_BASE];
+    status->processor = (uint32_t)fields[FIELD_PROCESSOR];
     status->code_start = fields[FIELD_CODE_START];
     status->children_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_KERNEL_TIME];
     return true;

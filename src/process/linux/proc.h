@@ -25,6 +25,7 @@ struct proc_status {
     uint64_t stack_base;     /* 0 if we may not know */
     uint64_t children_ticks; /* the CPU time of the children that it has waited for */
     uint64_t code_start;     /* of its program */
+    uint32_t processor;      /* on which it last ran */
 };
 
 /* Where a thread is blocked. */

@@ -9,9 +9,11 @@
     X(find_stuck_holders) \
     X(find_starved_pools) \
     X(find_stuck_work) \
+    X(find_cpu_taken) \
     X(find_slow_io) \
     X(find_contended_locks) \
     X(find_filled_pools) \
+    X(find_cpu_filled) \
     X(find_hot_code)
 /* clang-format on */
 

@@ -1,4 +1,6 @@
 /* The user's function that takes the most CPU time, with the library calls that it makes. */
+#include "report/findings/hot.h"
+
 #include "analysis/user_code.h"
 #include "report/findings/findings.h"
 #include "report/number.h"
@@ -24,6 +26,13 @@ static const struct user_function *choose(const user_functions *rows)
             return row->cost.weight >= hottest->cost.weight / FLAT_DIVISOR ? row : hottest;
     }
     return hottest;
+}
+
+uint32_t hot_function_of(const struct profile *profile)
+{
+    AUTO_ARRAY user_functions rows = user_code_of(profile);
+    const struct user_function *row = choose(&rows);
+    return row ? row->function : 0;
 }
 
 void find_hot_code(struct findings *findings)

@@ -92,8 +92,7 @@ static struct table site_table(const struct report *report)
 {
     const struct waits *waits = &report->query->waits;
     CLEANUP(wait_groups_deinit)
-    struct wait_groups sites =
-        wait_groups_of(waits->passed.items, waits->passed.count, wait_by_site);
+    struct wait_groups sites = wait_sites_of(report);
     struct table table = wait_site_table(report);
     uint64_t active = waits->total.weight - waits->idle.weight;
     uint64_t min = report->is_brief ? active / MIN_FRACTION : 0;

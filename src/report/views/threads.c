@@ -54,11 +54,13 @@ static void show_states(const struct report *report)
 static void add_counted(struct table *table, const struct report *report,
                         const struct thread_row *row)
 {
-    const struct profile *profile = &report->query->profile;
-    if (row->counted && profile_weighs(profile, METRIC_CPU))
-        table_add_seconds(table, row->counted);
-    else
-        table_add_text(table, NULL);
+    const uint64_t times[] = {row->counted, row->ready};
+    for (size_t index = 0; index < COUNT_OF(times); index++) {
+        if (times[index] && profile_weighs(&report->query->profile, METRIC_CPU))
+            table_add_seconds(table, times[index]);
+        else
+            table_add_text(table, NULL);
+    }
 }
 
 static struct error *show(const struct report *report)
@@ -66,8 +68,10 @@ static struct error *show(const struct report *report)
     static const struct table_column columns[] = {
         REPORT_COST_COLUMNS("", "Share", "Time", "Samples"),
         {NULL, "System's count", false},
+        {NULL, "Ready", false},
         THREAD_COLUMNS,
         {"system_cpu_seconds", NULL, false},
+        {"ready_seconds", NULL, false},
     };
     if (report->query->profile.scope == SELECT_ANY_METRIC &&
         sample_table_has_waits(&report->query->table)) {

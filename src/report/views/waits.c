@@ -48,7 +48,8 @@ static void append_sites(const struct report *report, const struct wait_group *s
     CLEANUP(table_deinit) struct table table = wait_site_table(report);
     for (size_t index = 0; index < MIN(count, limit); index++) {
         wait_add_site(&table, &report->query->waits, &sites[index]);
-        if (!sites[index].heaviest->idle && sites[index].sum.weight >= min_weight(report))
+        if (!sites[index].heaviest->idle && !wait_is_for_cpu(sites[index].heaviest->kind) &&
+            sites[index].sum.weight >= min_weight(report))
             wait_note_callers(&table, &report->query->waits, &sites[index], "", false);
     }
     table_append_text(&table, report->text);
@@ -107,6 +108,17 @@ static void append_chains(const struct report *report, const wait_chains *chains
     report_note_limit(report, shown, chains->count, "chains");
 }
 
+/* The stacks of waits for a CPU only repeat the CPU profile, and would crowd out the others. */
+static bool tree_hides_cpu_waits(const struct report *report)
+{
+    const struct waits *waits = &report->query->waits;
+    uint64_t ready = 0;
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        ready += wait_is_for_cpu(kind) ? waits->by_kind[kind] : 0;
+    return report->format == TABLE_TEXT && ready &&
+           ready < waits->total.weight - waits->idle.weight;
+}
+
 static void append_tree(const struct report *report, const struct call_tree *tree)
 {
     size_t large = 0;
@@ -115,7 +127,9 @@ static void append_tree(const struct report *report, const struct call_tree *tre
     size_t limit = report->limit < large / CALLS_PER_ROW ? report->limit * CALLS_PER_ROW : large;
     /* Beside waits, a column named Kind would be taken for theirs. */
     CLEANUP(table_deinit) struct table table = report_tree_table(report, tree, limit, false);
-    buffer_append_text(report->text, "\nTop-down\n\n");
+    buffer_append_text(report->text, tree_hides_cpu_waits(report)
+                                         ? "\nTop-down, without the waits for a CPU\n\n"
+                                         : "\nTop-down\n\n");
     table_append_text(&table, report->text);
     report_note_limit(report, limit, tree->calls.count - 1, "calls, the longest");
 }
@@ -204,9 +218,15 @@ static void write_json(const struct report *report, const struct breakdown *brea
     json_close(&json, '}');
 }
 
-static struct error *build_tree(const struct query *query, struct call_tree *tree)
+static struct error *build_tree(const struct report *report, struct call_tree *tree)
 {
-    AUTO_ARRAY sample_groups groups = waits_groups(&query->waits, false);
+    const struct query *query = report->query;
+    AUTO_ARRAY sample_groups groups = {0};
+    bool hides_cpu = tree_hides_cpu_waits(report);
+    array_each (item, &query->waits.passed) {
+        if (!(*item)->idle && !(hides_cpu && wait_is_for_cpu((*item)->kind)))
+            array_push(&groups, wait_item_group(*item));
+    }
     return call_tree_init(tree, query->profile.recording, &query->profile.catalog, &groups,
                           &query->filter);
 }
@@ -215,14 +235,13 @@ static struct error *show(const struct report *report)
 {
     const struct waits *waits = &report->query->waits;
     CLEANUP(breakdown_deinit)
-    struct breakdown breakdown = {
-        .sites = wait_groups_of(waits->passed.items, waits->passed.count, wait_by_site)};
+    struct breakdown breakdown = {.sites = wait_sites_of(report)};
     array_each (site, &breakdown.sites.rows) {
         breakdown.active += !site->heaviest->idle && !site->heaviest->is_unknown;
         breakdown.unknown += site->heaviest->is_unknown;
     }
     if (report->format != TABLE_CSV) {
-        TRY(build_tree(report->query, &breakdown.tree));
+        TRY(build_tree(report, &breakdown.tree));
         breakdown.chains = wait_chains_of(waits);
     }
     if (report->format == TABLE_TEXT) {

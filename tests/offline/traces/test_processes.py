@@ -1,8 +1,10 @@
 """`import --process`."""
 
+import re
+
 import pytest
 
-from support.synthetic.etl import BEGIN, END, PUSH_LOCK
+from support.synthetic.etl import BEGIN, END, PUSH_LOCK, QUANTUM_END, READY
 from support.synthetic.shop_trace import APP, PID, TID, Shop
 
 from .test_files import refusal
@@ -63,3 +65,23 @@ def test_a_waker_in_another_process_keeps_its_name(imported):
     assert recording.pids() == {PID}
     locks = recording.stackout("report", recording.path, "--view", "locks").stdout
     assert "sqlservr.exe" in locks and "123456" not in locks
+
+
+@pytest.mark.parametrize("filters_on_import", [True, False])
+def test_other_processes_samples_show_who_took_the_cpus(imported, filters_on_import):
+    """The two CPUs tick every 2 ms. The shop has one of them for a quarter of the time."""
+    shop = Shop()
+    shop.interval(0.002)
+    shop.process(OTHER, "backup.exe")
+    shop.thread(OTHER, OTHER_TID)
+    for _ in range(50):
+        shop.switch(OTHER_TID, TID, QUANTUM_END, READY)
+        shop.work(APP + 0x10, count=5)
+        shop.sample(OTHER, OTHER_TID, [0x123456], count=5)
+        shop.switch(TID, OTHER_TID, QUANTUM_END, READY)
+        shop.sample(OTHER, OTHER_TID, [0x123456], count=30)
+    flags = ("--process", PID)
+    summary = imported(shop, *flags).summary if filters_on_import else imported(shop).report(*flags)
+    text = summary["findings"][0]["text"]
+    named = re.search(r"of its 2 CPUs, led by backup.exe \(pid 900, (.*) s\). .* waited 1.5", text)
+    assert named and float(named[1]) == pytest.approx(3.5, abs=0.01), text

@@ -21,6 +21,9 @@ UNFINISHED, WRITES, LISTENS = 2, 4, 8
 HAS_OWNER, PEER_WAITS, HOLDS_LOCK, OWNER_EXITED = 32, 64, 128, 1024
 STOLEN, WANTED, THROTTLED, LOST_TIME, MEAN_PERIOD, MAX_PERIOD = 6, 8, 12, 20, 38, 40
 GAPS, GAP_TIME = 34, 36
+LOAD = 11
+LOAD_AMOUNTS = ("capacity busy target profiler stolen machine_capacity machine_busy run_delay "
+                "timeslices quota throttled").split()
 
 # `size` is what marks a PE image.
 Module = namedtuple(
@@ -160,6 +163,20 @@ class Recording:
         """The system's count of a thread's CPU time, and the samples' part of it, in seconds."""
         self.add([], 1, thread, weight=round(counted * 1e9), kind=CPU_CLOCK,
                  attributes=[38, round(explained * 1e9)])
+
+    def delay(self, start, length, seconds, thread=MAIN_THREAD):
+        """The scheduler's count of a thread's waits for a CPU, within a stretch of time."""
+        self.add([], 1, thread, start, weight=0, kind=CPU_CLOCK,
+                 attributes=[30, round(seconds * 1e9), 12, round(length * 1e9)])
+
+    def load(self, start, length, neighbours=(), timeslices=0, **cpus):
+        """Amounts are in CPUs, named as in LOAD_AMOUNTS. A neighbour is (name, pid, CPUs)."""
+        record = numbers(round(start * 1e9), round(length * 1e9), 18, timeslices)
+        for name, amount in cpus.items():
+            record += numbers(2 + 2 * LOAD_AMOUNTS.index(name), round(amount * length * 1e9))
+        listed = b"".join(numbers(pid, self.string(name) // 2, round(amount * length * 1e9))
+                          for name, pid, amount in neighbours)
+        self.sections[LOAD] += record + numbers(1, len(listed)) + listed + number(0)
 
     def miss(self, start, seconds, thread=MAIN_THREAD):
         row = frame("[unsampled]", Module("[unsampled]", UNSAMPLED))

@@ -128,6 +128,7 @@ static void code_sample(struct codec *codec, struct event *event)
         CODE(codec, event->cpu_clock.since);
         CODE(codec, event->cpu_clock.counted);
         CODE(codec, event->cpu_clock.explained);
+        CODE(codec, event->cpu_clock.run_delay);
         break;
     case EVENT_UNSAMPLED:
         CODE(codec, event->unsampled.since);
