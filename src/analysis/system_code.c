@@ -83,9 +83,10 @@ static bool is_part_of_windows(const struct module *module)
     return IS_ONE_OF(framework_patterns, module_name(module), true);
 }
 
-bool system_code_has_monitors(const char *name)
+bool system_code_has_monitors(const struct module *module)
 {
-    const struct runtime_type *type = runtime_type_by_library(name);
+    const struct runtime_type *type =
+        runtime_type_by_number(module->host_of) ?: runtime_type_by_library(module_name(module));
     return type && type->has_monitors;
 }
 
@@ -102,7 +103,7 @@ const struct runtime_type *system_code_runtime_of(const struct module *module)
         if (matches_name_or_path(type->system_libraries, module, module_is_pe(module)))
             return type;
     }
-    return NULL;
+    return runtime_type_by_number(module->host_of);
 }
 
 bool system_code_is_microsofts(const struct module *module)

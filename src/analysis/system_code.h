@@ -13,8 +13,8 @@ const struct runtime_type *system_code_runtime_of(const struct module *module);
 /* Whether a PE image is Microsoft's, so that their symbol server should have its PDB. */
 bool system_code_is_microsofts(const struct module *module);
 
-/* Whether the module of this name is the core library of a runtime that has monitors. */
-bool system_code_has_monitors(const char *name);
+/* Whether the module is the core library of a runtime that has monitors. */
+bool system_code_has_monitors(const struct module *module);
 
 /* How near a module that is not system code is to what its user wrote. */
 enum code_origin {

@@ -73,6 +73,7 @@ struct module {
     const char *debug_path; /* the PDB's path or the debug link, as the binary gives it, or NULL */
     uint32_t debug_crc;     /* the CRC in the debug link */
     uint32_t runtime;       /* the number of the runtime whose generated code it stands for, or 0 */
+    uint32_t host_of;       /* that of the runtime which is all of this program's own code, or 0 */
 };
 
 static inline bool module_is_pe(const struct module *module)

@@ -113,6 +113,8 @@ static void read_module(struct decoder *decoder, struct input *input)
             debug_path = attribute;
         if (attribute.key == ATTRIBUTE_MODULE_RUNTIME && runtime_type_by_number(attribute.number))
             module.runtime = (uint32_t)attribute.number;
+        if (attribute.key == ATTRIBUTE_MODULE_HOST_OF && runtime_type_by_number(attribute.number))
+            module.host_of = (uint32_t)attribute.number;
     }
     size_t length = check_range(input, debug_path.number, 0, RECORDING_MAX_STRING_SIZE);
     if (!accept_record(decoder, input, COST_MODULE + length))

@@ -60,8 +60,8 @@ static uint32_t merge_module(struct merged_tables *self, uint32_t own)
     if (*number)
         return *number;
     struct module module = self->part->modules.items[own];
-    const uint64_t numbers[] = {module.kind, module.runtime, module.stamp.time, module.stamp.size,
-                                module.debug_crc};
+    const uint64_t numbers[] = {module.kind,       module.runtime,   module.stamp.time,
+                                module.stamp.size, module.debug_crc, module.host_of};
     begin_key(self, numbers, COUNT_OF(numbers));
     add_to_key(self, &module.path);
     add_to_key(self, &module.debug_path);

@@ -45,6 +45,7 @@ uint32_t recording_writer_add_module(struct recording_writer *writer, const stru
     section_put_attribute(section, ATTRIBUTE_MODULE_SIZE, module->stamp.size, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_DEBUG_CRC, module->debug_crc, 0);
     section_put_attribute(section, ATTRIBUTE_MODULE_RUNTIME, module->runtime, 0);
+    section_put_attribute(section, ATTRIBUTE_MODULE_HOST_OF, module->host_of, 0);
     size_t length =
         section_put_text_attribute(section, ATTRIBUTE_MODULE_DEBUG_PATH, module->debug_path);
     encoder_end_attributes(&writer->encoder, section, COST_MODULE + length);

@@ -35,7 +35,9 @@ struct runtime_type {
     const char *const *libraries;
     /* Whether it is linked into the program itself, in place of those. */
     bool (*is_linked_in)(struct live_process *process);
-    /* In place of both, for one whose code is compiled into binaries of any name. */
+    /* A program that exports this is the runtime itself, with the user's code bundled as data. */
+    const char *host_symbol;
+    /* In place of these, for one whose code is compiled into binaries of any name. */
     const struct compiled_runtime *compiled;
     /* How `ps` recognises it. */
     const struct runtime_signature *linux_signatures;

@@ -19,6 +19,7 @@ DOTNET_SETTINGS = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 JDKS = {8: "8.0.472", 11: "11.0.30", 17: "17.0.18", "21.0.0": "21.0.0", 21: "21.0.10",
         22: "22.0.1", 23: "23.0.2", 24: "24.0.2", 25: "25.0.2"}
 DOTNETS = {6: "6.0.36", 7: "7.0.20", 8: "8.0.15", 9: "9.0.4", 10: "10.0.12"}
+WINDOWS_DOTNETS = DOTNETS | {10: "10.0.0"}
 AOT_PACKAGES = {8: "0.8.20", 9: "0.9.17", 10: "0.9.27"}
 DOTNET_SDK = "dotnet-sdk=8.0.408 dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15"
 
@@ -87,7 +88,8 @@ def jdk(version, platform="linux-64"):
 def dotnet(version, platform="linux-64"):
     """The path of the `dotnet` program. That of version 8 for Linux also has ASP.NET Core."""
     is_sdk = (version, platform) == (8, "linux-64")
-    spec = DOTNET_SDK if is_sdk else f"dotnet-runtime={DOTNETS[version]}"
+    releases = DOTNETS if platform == "linux-64" else WINDOWS_DOTNETS
+    spec = DOTNET_SDK if is_sdk else f"dotnet-runtime={releases[version]}"
     return next(conda_prefix(spec, platform, alone=True).glob("**/host/fxr")).parents[1] / (
         "dotnet" if platform == "linux-64" else "dotnet.exe"
     )
@@ -137,6 +139,7 @@ def build_csharp(folder, source, framework="Microsoft.NETCore.App", version=6, l
     source = WORKLOADS / source
     name = source.with_suffix(".dll").name
     options = ["-nologo", "-optimize", "-unsafe"]
+    options += ["-define:NET9_0_OR_GREATER"] if version >= 9 else []
 
     def make(into):
         shared = dotnet(version).parent / "shared"

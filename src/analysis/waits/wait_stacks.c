@@ -107,6 +107,12 @@ static void note_roles(struct wait_stack *stack, uint32_t number,
     stack->roles.serves_connection |= (facts->roles & WORK_SERVES_CONNECTION) != 0;
 }
 
+static const struct module *recorded_module(const struct wait_stacks *stacks, uint32_t frame)
+{
+    const struct recording *recording = stacks->profile->recording;
+    return &recording->modules.items[recording->frames.items[frame].frame.module];
+}
+
 static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, uint32_t number)
 {
     const struct catalog *catalog = &stacks->profile->catalog;
@@ -127,7 +133,8 @@ static void enter_frame(struct wait_stacks *stacks, struct wait_stack *stack, ui
         stack->enters_stripped_runtime = false;
     } else if (!module->runtime && stack->below_method) {
         /* Only the first native frame counts: it is what the method called. */
-        stack->enters_stripped_runtime = !name->count && system_code_has_monitors(module->name);
+        stack->enters_stripped_runtime =
+            !name->count && system_code_has_monitors(recorded_module(stacks, number));
         stack->below_method = false;
     }
 }

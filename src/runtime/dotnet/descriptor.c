@@ -100,6 +100,7 @@ const struct runtime_type dotnet_type = {
 
     .libraries = dotnet_libraries,
     .is_linked_in = dotnet_is_single_file,
+    .host_symbol = DOTNET_RUNTIME_SYMBOL,
     .linux_signatures = linux_signatures,
     .windows_signatures = windows_signatures,
 
@@ -109,7 +110,7 @@ const struct runtime_type dotnet_type = {
     .system_walk_limit = clr_system_walk_limit,
 
     .system_libraries = NATIVE_LIBRARIES,
-    .system_packages = "mscorlib.* system.* microsoft.*",
+    .system_packages = DOTNET_SYSTEM_PACKAGES,
     .packages_ignore_case = true,
     .microsoft_images =
         NATIVE_LIBRARIES " *\\dotnet\\shared\\microsoft.* *\\dotnet.exe *\\aspnetcorev2*.dll",

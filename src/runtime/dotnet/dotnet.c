@@ -8,6 +8,7 @@
 #include "runtime/dotnet/detection.h"
 #include "runtime/dotnet/framework_names.h"
 #include "runtime/dotnet/jit_header.h"
+#include "runtime/dotnet/locks/locks.h"
 #include "runtime/dotnet/precompiled.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/sweep.h"
@@ -42,6 +43,7 @@ struct dotnet {
     struct intern_table rules;
     uint64_t time;                /* of the sample at hand */
     struct managed_code *claimed; /* NULL for a stub */
+    struct clr_locks locks;
 };
 
 static struct dotnet *self_of(struct runtime *runtime)
@@ -119,6 +121,9 @@ static bool is_managed(struct dotnet *self, const struct code_site *site)
 static bool claim(struct runtime *runtime, const struct code_site *site, uint64_t *token)
 {
     struct dotnet *self = self_of(runtime);
+    if (site->module && site->module->host_of && !*self->locks.globals.program)
+        snprintf(self->locks.globals.program, sizeof(self->locks.globals.program), "%s",
+                 module_name(site->module));
     if (!site->module || !is_managed(self, site))
         return false;
     struct managed_code *code = self->claimed = find_method(self, site);
@@ -134,15 +139,30 @@ static bool claim(struct runtime *runtime, const struct code_site *site, uint64_
     return true;
 }
 
-static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
+static enum step leave_frame(struct dotnet *self, struct frame *frame, struct walk *walk)
 {
-    struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
     if (self->claimed && self->process->word_size == 8)
         return rule_apply(managed_code_rule(self->claimed, self->process, &self->rules, walk),
                           frame, walk);
     struct rule rule =
         rule_for_clr_stub(walk->registers.word_size, walk->interrupted, walk->ignores_table);
     return rule_apply(&rule, frame, walk);
+}
+
+static enum step step(struct frame_walker *walker, struct frame *frame, struct walk *walk)
+{
+    struct dotnet *self = CONTAINER_OF(walker, struct dotnet, runtime.walker);
+    struct managed_frame left = {walk->registers.values[REGISTER_SP], .code = self->claimed};
+    enum step result = leave_frame(self, frame, walk);
+    left.end = walk->registers.values[REGISTER_SP];
+    if (walk->code && result != STEP_REJECTED)
+        clr_locks_add_frame(&self->locks, left);
+    return result;
+}
+
+static void describe_wait(struct runtime *runtime, const struct event *event, struct wait *wait)
+{
+    clr_locks_describe(&self_of(runtime)->locks, event, wait);
 }
 
 static bool is_listed(const struct dotnet *self, const struct managed_code *code)
@@ -172,6 +192,7 @@ static void sweep(struct dotnet *self)
     size_t count = self->methods.count + self->stubs.count + self->precompiled.images.count;
     if (!sweep_is_due(&self->sweeps, count, now))
         return;
+    self->locks.frame_count = 0;
     struct sparse_space space = {0};
     size_t kept = 0;
     array_each (item, &self->methods) {
@@ -198,6 +219,7 @@ static void enter(struct runtime *runtime, uint64_t time)
 {
     struct dotnet *self = self_of(runtime);
     self->time = time;
+    self->locks.frame_count = 0;
     if (!self->is_framework)
         core_names_enter(&self->core, time);
     if (self->perf_map)
@@ -272,10 +294,11 @@ static void destroy(struct frame_walker *walker)
 static struct dotnet *create(const struct runtime_host *host)
 {
     struct dotnet *self = heap_allocate(1, sizeof(*self));
-    self->runtime = (struct runtime){{step, .destroy = destroy}, claim, enter, poll_runtime, finish,
-                                     .is_urgent = false};
+    self->runtime =
+        (struct runtime){{step, .destroy = destroy},    claim, enter, poll_runtime, finish,
+                         .describe_wait = describe_wait};
     self->created_at = live_now(host->process);
-    self->process = self->precompiled.pages.process = host->process;
+    self->process = self->locks.process = self->precompiled.pages.process = host->process;
     return self;
 }
 
@@ -283,6 +306,7 @@ struct runtime *dotnet_create(const struct runtime_host *host)
 {
     struct dotnet *self = create(host);
     self->core = (struct core_names){host, .reader.pages.process = host->process};
+    self->locks.names = &self->core;
     core_names_update(&self->core, false);
     return &self->runtime;
 }

@@ -366,6 +366,17 @@ struct method_name method_desc_name(struct clr_layout *layout, struct metadata_r
     return name;
 }
 
+bool method_table_append_name(struct clr_layout *layout, struct metadata_reader *reader,
+                              uint64_t type, struct buffer *text)
+{
+    if (!type || !clr_layout_is_supported(layout))
+        return false;
+    struct name_reader self = {layout, reader, reader->pages.process->word_size,
+                               .version = versions[layout->version]};
+    reader->steps_left = MAX_STEPS_PER_NAME;
+    return append_type(&self, type, row_of(&self, type), text);
+}
+
 void method_name_deinit(struct method_name *name)
 {
     free(name->function);

@@ -41,3 +41,7 @@ static inline bool clr_layout_is_supported(const struct clr_layout *layout)
 struct method_name method_desc_name(struct clr_layout *layout, struct metadata_reader *reader,
                                     uint64_t method);
 void method_name_deinit(struct method_name *name);
+
+/* Appends the name of a type, such as "Shop.Cart". False for an array, and for what is no type. */
+bool method_table_append_name(struct clr_layout *layout, struct metadata_reader *reader,
+                              uint64_t type, struct buffer *text);

@@ -1,10 +1,13 @@
 #include "track/linux/binaries.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "format/elf/elf_data.h"
 #include "format/elf/elf_image.h"
+#include "format/elf/elf_symtab.h"
 #include "os/linux/descriptor.h"
+#include "runtime/runtime_type.h"
 #include "symbol/constant_symbols.h"
 #include "symbol/elf/elf_symbols.h"
 #include "track/compiled_runtime.h"
@@ -19,6 +22,7 @@ enum {
     MANY_BINARIES = 256,
     MAX_SMALL_BYTES = 1 << 20,
     SUSPENSIONS = 16,
+    MAX_HOST_SYMBOLS = 2048, /* so that the tables of large libraries are not read */
 };
 
 struct binary {
@@ -155,6 +159,21 @@ static void binary_destroy(struct binaries *binaries, struct binary *binary)
     free(binary);
 }
 
+/* The number of the runtime whose `host_symbol` it exports, or 0. */
+static uint32_t hosted_runtime(const struct elf_file *file)
+{
+    struct elf_symtab table = elf_symtab_dynamic(file);
+    for (size_t number = 0; table.count <= MAX_HOST_SYMBOLS && number < table.count; number++) {
+        struct elf_symbol symbol = elf_symtab_get(&table, number);
+        const char *name = symbol.section ? cursor_string(&symbol.name) : "";
+        runtime_each (type) {
+            if (type->host_symbol && strcmp(name, type->host_symbol) == 0)
+                return type->module.runtime;
+        }
+    }
+    return 0;
+}
+
 /* Borrows `fd`. */
 static struct error *open_elf(struct binaries *binaries, int fd, const char *path, int root,
                               struct binary **opened)
@@ -175,6 +194,7 @@ static struct error *open_elf(struct binaries *binaries, int fd, const char *pat
     binary->origin = (struct elf_origin){root, binary->path};
     binary->file = for_walker;
     binary->entry.module.build_id = for_walker->build_id;
+    binary->entry.module.host_of = hosted_runtime(for_walker);
     binary->debug_link = debug_file_link(for_walker, &binary->entry.module.debug_crc);
     binary->entry.module.debug_path = binary->debug_link;
     binary->entry.walker = elf_walker_create(for_walker, &binary->debug_source);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 
 #include "format/pe/pe_binary.h"
+#include "format/pe/pe_exports.h"
+#include "runtime/runtime_type.h"
 #include "symbol/constant_symbols.h"
 #include "symbol/jit_symbols.h"
 #include "symbol/pe/pe_symbols.h"
@@ -100,6 +102,10 @@ static struct error *parse_copy(struct image *image)
     module->stamp = file.stamp;
     module->build_id = file.build_id;
     module->debug_path = file.pdb_path;
+    runtime_each (type) {
+        if (type->host_symbol && pe_exports_find(&file, type->host_symbol))
+            module->host_of = type->module.runtime;
+    }
     return NULL;
 }
 

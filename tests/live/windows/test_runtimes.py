@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.dotnet_owners import build_owners, expect_owners
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import WORKLOADS
@@ -134,6 +135,16 @@ def test_a_dotnet_monitor_that_is_waited_for(launch, attach, tmp_path):
     process = launch(dotnet(8, "win-64"), program, env=settings, ready="ready")
     callers = r"Monitors\+<>c__DisplayClass\w+\.<Repeat>\w+"
     expect_monitor(attach, process, "dotnet", callers, "Monitors.Checkout", "Monitors.Restock")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [6, 8, 9, 10])
+def test_the_owners_of_dotnet_locks(launch, attach, tool, tmp_path, version):
+    program = build_owners(tmp_path, version)
+    settings = DOTNET_SETTINGS | LOADS_ASSEMBLIES
+    launch(dotnet(version, "win-64"), program, env=settings, ready="ready")
+    recording = attach("--process", "dotnet", "-a", "waits", "-F", 20, "-d", 1).finish()
+    expect_owners(read_samples(tool("list_samples"), recording.path), version, version > 6)
 
 
 @pytest.fixture
