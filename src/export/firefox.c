@@ -36,6 +36,7 @@ static void write_marker_schema(struct json *json, const char *type, bool is_in_
         {"idle", "Idle because of", "string"},
         {"target", "Waited for", "sanitized-string"},
         {"waker", "Woken by", "string"},
+        {"owner", "Still held by", "string"},
         {"weight", "Stands for", "duration"},
     };
     json_open(json, NULL, '{');

@@ -18,7 +18,7 @@ void wait_fields_write(struct json *json, const struct export_source *source,
         AUTO_FREE char *waker =
             heap_format("%s (%" PRIu32 ")%s%s", thread->name, thread->tid, has_place ? " in " : "",
                         has_place ? waits_function(source->waits, item->waker.function)->name : "");
-        json_string(json, "waker", waker);
+        json_string(json, item->has_owner ? "owner" : "waker", waker);
     }
     if (span->weight != span->length)
         json_decimal(json, "weight", span->weight, TRACK_MILLISECOND_DECIMALS);

@@ -28,6 +28,10 @@ enum wait_rule_flag {
     RULE_NEEDS_METHODS = 1 << 10,
     /* It takes a lock on its way, so a rule for a lock further in overrides it. */
     RULE_MAY_LOCK = 1 << 11,
+    /* A release hands the lock to a waiter, so no other thread can take it first. */
+    RULE_GRANTS = 1 << 14,
+    /* It takes a read-write lock for writing. */
+    RULE_AWAITS_READERS = 1 << 15,
 };
 
 /* A list of rules ends with a zeroed one. A function takes the first rule that names it. */

@@ -80,8 +80,9 @@ const columns = {
   causes: ["kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
     "waker", "wakerNode", "wakerSite", "holder", "end"],
   locks: ["name"],
-  /** The stack that released a lock, or without one, the thread. */
-  holders: ["lock", "thread", "node", "site"],
+  /** The stack that released a lock, or without one, the thread. `owner` is 1 for a thread that
+   * still held it at the end, with the stack that it had then, and 2 if it had exited. */
+  holders: ["lock", "thread", "node", "site", "owner"],
   /** Parts of waits that are charged to the holder `to` in place of `from`. */
   blame: ["time", "length", "weight", "cause", "from", "to"],
   /** The scheduler's totals. */

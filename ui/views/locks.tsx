@@ -12,24 +12,28 @@ import { useViewModel, type ViewModel } from "../view-model";
 import { WaitTable, rowsOfCallers, type WaitRow } from "./wait-table";
 
 function rowsOfHolders({ recording, tree }: ViewModel, blamed: Blame[]): WaitRow[] {
-  const { node, site, thread } = recording.holders;
-  const costs = blamed
-    .filter(({ holder }) => node[holder])
-    .map(({ holder, weight }) => ({
+  const { node, site, thread, owner } = recording.holders;
+  const callers = (some: Blame[], lead: string): WaitRow[] => {
+    const costs = some.map(({ holder, weight }) => ({
       call: callOf(tree, node[holder], site[holder]),
       weight,
       samples: 1,
     }));
+    return rowsOfCallers(callerTrees(tree, costs), lead);
+  };
+  const isRelease = ({ holder }: Blame): boolean => node[holder] > 0 && !owner[holder];
   const others = blamed
-    .filter(({ holder }) => !node[holder])
-    .map(({ holder, weight }) => ({
-      key: `by ${holder}`,
-      weight,
-      name: thread[holder]
-        ? `held by ${threadName(recording.threads[thread[holder]])}`
-        : "no holder seen",
-    }));
-  return [...rowsOfCallers(callerTrees(tree, costs), "released in"), ...others].map((row) => ({
+    .filter((each) => !isRelease(each))
+    .flatMap(({ holder, weight }) => {
+      const key = `by ${holder}`;
+      if (!thread[holder]) return [{ key, weight, name: "no holder seen" }];
+      const by = threadName(recording.threads[thread[holder]]);
+      const name = owner[holder] ? `held to the end by ${by}` : `held by ${by}`;
+      if (node[holder])
+        return callers([{ holder, weight }], `${name} in`).map((row) => ({ ...row, key }));
+      return [{ key, weight, name: owner[holder] === 2 ? `${name}, which has exited` : name }];
+    });
+  return [...callers(blamed.filter(isRelease), "released in"), ...others].map((row) => ({
     ...row,
     key: `held ${row.key}`,
   }));

@@ -70,6 +70,7 @@ export function WaitDetails({ span }: { span: number }): JSX.Element {
   const { from, to } = rangeOfSpan(recording, span);
   const margin = (to - from) / 2 + 1e3;
   const waker = toWaker(model, span);
+  const owner = recording.holders.owner[causes.holder[cause]];
   return (
     <>
       <h2>
@@ -86,18 +87,22 @@ export function WaitDetails({ span }: { span: number }): JSX.Element {
       </p>
       {waker && (
         <p>
-          {causes.lock[cause] ? "Released" : "Woken"} by{" "}
+          {owner ? "Held to the end" : causes.lock[cause] ? "Released" : "Woken"} by{" "}
           <a class="waker" href={href(waker)}>
             {threadName(threads[causes.waker[cause]])}
           </a>
-          {waker.wait !== String(span) && ", which itself waited for most of that time"}.
+          {owner === 2 && ", which has exited"}
+          {waker.wait !== String(span) &&
+            owner < 2 &&
+            ", which itself waited for most of that time"}
+          .
         </p>
       )}
       <h3>It waited in</h3>
       <Stack node={causes.node[cause]} site={causes.site[cause]} />
       {causes.wakerNode[cause] > 0 && (
         <>
-          <h3>Its waker was in</h3>
+          <h3>Its {owner ? "holder" : "waker"} was in</h3>
           <Stack node={causes.wakerNode[cause]} site={causes.wakerSite[cause]} />
         </>
       )}

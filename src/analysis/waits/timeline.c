@@ -18,20 +18,26 @@ static void drop_light_spans(struct wait_spans *spans)
     }
 }
 
-static bool is_wait(const struct row_sink *sink, const struct metric *metric)
+static bool is_wanted(const struct row_sink *sink, const struct metric *metric)
 {
     (void)sink;
-    return metric->number == METRIC_WAIT;
+    return metric->number == METRIC_WAIT || metric->number == METRIC_CPU;
 }
 
 static void add_span(struct row_sink *sink, const struct metric *metric,
                      const struct sample_row *row)
 {
     struct wait_spans *spans = CONTAINER_OF(sink, struct wait_spans, sink);
-    (void)metric;
+    if (metric->number == METRIC_CPU) {
+        if (row->is_sample)
+            spans->last_cpu[spans->cpu_count++ % WAIT_SPANS_CPU_SAMPLES] = row->group;
+        return;
+    }
     struct sample_row span = *row;
     if (!sample_row_clip(&span, filter_trim(spans->filter, row->time, row->duration)))
         return;
+    if (span.time + span.duration - row->time < row->duration && spans->cut_rows.count < MAX_SPANS)
+        array_push(&spans->cut_rows, *row);
     if (spans->rows.count == MAX_SPANS && !spans->keeps_all)
         drop_light_spans(spans);
     if (span.value > spans->max_dropped_value)
@@ -40,12 +46,13 @@ static void add_span(struct row_sink *sink, const struct metric *metric,
 
 void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all)
 {
-    *spans = (struct wait_spans){{is_wait, add_span}, filter, .keeps_all = keeps_all};
+    *spans = (struct wait_spans){{is_wanted, add_span}, filter, .keeps_all = keeps_all};
 }
 
 void wait_spans_deinit(struct wait_spans *spans)
 {
     array_deinit(&spans->rows);
+    array_deinit(&spans->cut_rows);
 }
 
 static int compare_spans(const void *left, const void *right)

@@ -4,13 +4,21 @@
 
 #include "analysis/table/sample_table.h"
 
+enum {
+    WAIT_SPANS_CPU_SAMPLES = 1024,
+};
+
 /* Collects the spans while a table is read. A zeroed one is empty. */
 struct wait_spans {
     struct row_sink sink;
     const struct filter *filter;
     bool keeps_all; /* otherwise their number is bounded, and the lightest are dropped */
     uint64_t max_dropped_value;
-    ARRAY(struct sample_row) rows; /* in the order of the recording */
+    ARRAY(struct sample_row) rows;     /* in the order of the recording */
+    ARRAY(struct sample_row) cut_rows; /* the whole of those that outlast the time ranges */
+    /* A ring with the groups of the last CPU samples, which tell where a lock's owner ran. */
+    uint32_t last_cpu[WAIT_SPANS_CPU_SAMPLES];
+    size_t cpu_count;
 };
 
 /* Borrows the filter. */

@@ -1,19 +1,27 @@
 #include "analysis/waits/wait_chains.h"
 
+#include "analysis/waits/lock_scopes.h"
+#include "base/time_sampling.h"
+#include "os/os.h"
+
+/* A thread that stays blocked for this long after it is known to hold a lock took that before. */
+#define MIN_BLOCKED_HOLDING MILLISECOND
+
 enum {
     /* Limits on the wakers' spans that are visited: for all waits together, and for each. */
     MAX_VISITS = 1 << 24,
     MIN_VISITS_PER_WAIT = 32,
     MAX_VISITS_PER_WAIT = 1 << 16,
-    /* A lock passes through every thread ahead in its queue, and each of those is a hop. */
+    /* A lock of unknown identity is followed from waker to waker, and each of those is a hop. */
     MAX_HOPS = 64,
     MAX_CHAINS = 1 << 16,
 };
 
 /* A part of a wait that is yet to be explained by what the chain's last waker did during it. */
 struct segment {
-    struct wait_chain chain;      /* its weight is that of this part */
-    const struct wait_item *last; /* the latest hop; one within a lock's queue is not a step */
+    struct wait_chain chain; /* its weight is that of this part */
+    struct release last;     /* the latest hop; one within a lock's queue is not a step */
+    uint64_t since;          /* when the last step began */
     struct time_range range;
     uint32_t hops;
 };
@@ -21,6 +29,7 @@ struct segment {
 struct tracer {
     const struct waits *waits;
     bool *is_recorded; /* by task: the recording has its waits, or its time on a CPU */
+    struct lock_scopes scopes;
     ARRAY(struct segment) pending;
     size_t budget;    /* the visits left for the current wait */
     struct map known; /* two hashes of a chain -> its number */
@@ -42,6 +51,7 @@ static int compare_chains(const void *left, const void *right)
     int order = COMPARE(other->weight, one->weight);
     for (size_t step = 0; !order && step < WAIT_CHAIN_LENGTH; step++)
         order = COMPARE((uintptr_t)one->steps[step], (uintptr_t)other->steps[step]);
+    order = order ?: COMPARE(one->end, other->end);
     return order ? order : COMPARE((uintptr_t)one->runner, (uintptr_t)other->runner);
 }
 
@@ -68,11 +78,11 @@ static uint64_t hash_role(const struct waits *waits, uint32_t thread)
 /* Adds a finished chain's weight to that of the chains with the same steps. */
 static void finish_chain(struct tracer *tracer, struct wait_chain chain)
 {
-    if (tracer->blame || !chain.weight || (chain.count == 1 && !chain.runner))
+    if (tracer->blame || !chain.weight || (chain.count == 1 && !chain.runner && !chain.end))
         return;
-    uint64_t places = chain.runner ? chain.runner->waker.function : 0;
+    uint64_t places = chain.runner ? chain.runner->waker.function + 1ULL : 0;
     uint64_t targets =
-        chain.runner ? hash_role(tracer->waits, chain.runner->attributes->waker.thread) : 0;
+        chain.runner ? hash_role(tracer->waits, chain.runner->attributes->waker.thread) : chain.end;
     for (uint32_t step = 0; step < chain.count; step++) {
         const struct wait_item *item = chain.steps[step];
         places = map_mix(places + 1) ^
@@ -96,76 +106,204 @@ static bool is_ended_by_thread(enum wait_kind kind)
     return kind == WAIT_LOCK || kind == WAIT_CONDITION || kind == WAIT_PIPE || kind == WAIT_NETWORK;
 }
 
-static bool has_waker_to_follow(const struct tracer *tracer, const struct wait_item *item)
+static uint32_t waker_task(const struct waits *waits, const struct wait_item *item)
 {
-    uint32_t waker = tracer->waits->tasks[item->attributes->waker.thread];
-    return is_ended_by_thread(item->kind) && !item->idle && waker && tracer->is_recorded[waker];
+    return waits->tasks[item->attributes->waker.thread];
 }
 
-/* Extends the chain by a wait that its last waker was in during the segment. */
-static void add_hop(struct tracer *tracer, struct segment next, const struct wait_item *item)
+/* A wait for a lock that no thread ended may still have seen other threads' releases. */
+static bool can_be_followed(const struct wait_item *item)
 {
-    /* A wait for the same lock is skipped: the cause is the thread that held the lock meanwhile. */
-    bool is_same_queue = item->lock && item->lock == next.last->lock;
-    bool continues = has_waker_to_follow(tracer, item) && ++next.hops < MAX_HOPS;
-    if (tracer->blame && !is_same_queue)
-        return;
-    if (tracer->blame)
-        tracer->blame->on_transfer(tracer->blame,
-                                   &(struct blame_transfer){next.chain.steps[0], next.last, item,
-                                                            next.range, next.chain.weight});
-    if (!is_same_queue)
-        next.chain.steps[next.chain.count++] = item;
-    next.last = item;
-    if (continues && next.chain.count < WAIT_CHAIN_LENGTH)
+    return is_ended_by_thread(item->kind) && !item->idle &&
+           (item->lock || item->attributes->waker.thread);
+}
+
+static double rate_of(const struct segment *segment)
+{
+    return (double)segment->chain.weight / (double)(segment->range.to - segment->range.from);
+}
+
+static uint64_t take_weight(uint64_t *left, double weight)
+{
+    uint64_t taken = weight < (double)*left ? (uint64_t)weight : *left;
+    *left -= taken;
+    return taken;
+}
+
+/* If there are more than the budget allows, evenly spaced ones stand for the others. */
+static size_t take_visits(struct tracer *tracer, size_t count)
+{
+    size_t visits = MIN(count, (tracer->budget + 1) / 2);
+    tracer->budget -= MAX(visits, 1);
+    return visits;
+}
+
+static void go_on(struct tracer *tracer, struct segment next)
+{
+    if (++next.hops < MAX_HOPS)
         array_push(&tracer->pending, next);
     else
         finish_chain(tracer, next.chain);
 }
 
-/* Splits the segment among the waker's own waits. For the rest of it, the waker was running. */
-static void expand(struct tracer *tracer, struct segment segment)
+/* Gives each earlier holder of the lock its part of the segment. False if there was none. */
+static bool pass_to_holders(struct tracer *tracer, struct segment segment)
 {
-    uint32_t task = tracer->waits->tasks[segment.last->attributes->waker.thread];
+    const struct waits *waits = tracer->waits;
+    size_t count;
+    const struct release *releases =
+        wait_releases_before(waits, &segment.last, segment.range, &count);
+    if (!count)
+        return false;
+    size_t visits = take_visits(tracer, count);
+    double rate = rate_of(&segment);
+    for (size_t visit = 1; visit <= visits; visit++) {
+        struct segment next = segment;
+        next.last = releases[visit * count / visits - 1];
+        next.range.to = MIN(next.last.end, segment.range.to);
+        next.chain.weight = next.range.to == segment.range.to
+                                ? take_weight(&segment.chain.weight, (double)UINT64_MAX)
+                                : take_weight(&segment.chain.weight,
+                                              rate * (double)(next.range.to - next.range.from));
+        segment.range.from = next.range.to;
+        if (!next.chain.weight)
+            continue;
+        if (tracer->blame)
+            tracer->blame->on_transfer(
+                tracer->blame, &(struct blame_transfer){
+                                   next.chain.steps[0], &waits->items[segment.last.item],
+                                   &waits->items[next.last.item], next.range, next.chain.weight});
+        go_on(tracer, next);
+    }
+    if (segment.chain.weight)
+        array_push(&tracer->pending, segment);
+    return true;
+}
+
+/* Extends the chain by a wait that its last waker was in during the segment. */
+static void add_step(struct tracer *tracer, struct segment next, const struct sample_row *span)
+{
+    const struct wait_item *item = &tracer->waits->items[span->group];
+    next.chain.steps[next.chain.count++] = item;
+    next.last = wait_releases_of_span(tracer->waits, span);
+    next.since = span->time;
+    if (can_be_followed(item) && next.chain.count < WAIT_CHAIN_LENGTH)
+        go_on(tracer, next);
+    else
+        finish_chain(tracer, next.chain);
+}
+
+static bool is_while_holding(const struct holding *holding, const struct sample_row *span)
+{
+    return span->time >= holding->since ||
+           span->time + span->duration > saturating_add(holding->since, MIN_BLOCKED_HOLDING);
+}
+
+/* Whether the waker had the lock during one of its own waits. */
+static enum lock_scope scope_of(struct tracer *tracer, const struct wait_item *last,
+                                const struct holding *holding, const struct sample_row *span)
+{
+    const struct wait_item *item = &tracer->waits->items[span->group];
+    if (wait_releases_share_queue(tracer->waits, last, item) && !item->has_owner)
+        return SCOPE_OUTSIDE;
+    bool is_held = is_while_holding(holding, span);
+    if (is_held && !holding->may_spin)
+        return SCOPE_INSIDE;
+    /* A thread that has been woken for the lock waits for a CPU where it asked for that. */
+    enum lock_scope scope = is_held && wait_is_for_cpu(item->kind)
+                                ? SCOPE_UNKNOWN
+                                : lock_scopes_find(&tracer->scopes, last, item->key->stack);
+    return is_held && scope == SCOPE_UNKNOWN ? SCOPE_INSIDE : scope;
+}
+
+/* Splits the segment among the waker's own waits, from the last back to where it did not have the
+ * lock. Between them, the waker was running. */
+static void follow_waker(struct tracer *tracer, struct segment segment)
+{
+    const struct waits *waits = tracer->waits;
+    const struct wait_item *last = &waits->items[segment.last.item];
+    struct holding holding = wait_releases_holding(waits, &segment.last, segment.since);
     size_t count;
     const struct sample_row *spans =
-        timeline_during(&tracer->waits->timeline, task, segment.range, &count);
-    /* If there are more spans than the budget allows, evenly spaced ones are scaled up. */
-    size_t visited = MIN(count, (tracer->budget + 1) / 2);
-    tracer->budget -= MAX(visited, 1);
-    double rate = (double)segment.chain.weight / (double)(segment.range.to - segment.range.from);
-    uint64_t left = segment.chain.weight;
-    for (size_t index = 0; index < visited; index++) {
-        const struct sample_row *span = &spans[index * count / visited];
+        timeline_during(&waits->timeline, waker_task(waits, last), segment.range, &count);
+    size_t visits = take_visits(tracer, count);
+    double rate = rate_of(&segment);
+    uint64_t held_from = holding.is_typical ? 0 : holding.since;
+    double waited = 0; /* since `held_from` */
+    for (size_t visit = visits; visit--;) {
+        const struct sample_row *span = &spans[visit * count / visits];
         struct segment next = segment;
         next.range.from = MAX(span->time, segment.range.from);
         next.range.to = MIN(span->time + span->duration, segment.range.to);
-        double weight = rate * (double)(next.range.to - next.range.from) * (double)span->value /
-                        (double)span->duration * (double)count / (double)visited;
-        next.chain.weight = weight < (double)left ? (uint64_t)weight : left;
-        left -= next.chain.weight;
+        enum lock_scope scope = scope_of(tracer, last, &holding, span);
+        if (scope == SCOPE_OUTSIDE && span->value <= span->duration) {
+            held_from = MAX(held_from, next.range.to);
+            break;
+        }
+        double density =
+            rate * (double)span->value / (double)span->duration * (double)count / (double)visits;
+        waited += density * (double)time_excess(next.range.to, MAX(next.range.from, held_from));
+        if (scope != SCOPE_INSIDE)
+            continue;
+        next.chain.weight =
+            take_weight(&segment.chain.weight, density * (double)(next.range.to - next.range.from));
         if (next.chain.weight)
-            add_hop(tracer, next, &tracer->waits->items[span->group]);
+            add_step(tracer, next, span);
     }
-    segment.chain.weight = left;
-    segment.chain.runner = segment.last;
+    double ran =
+        rate * (double)time_excess(segment.range.to, MAX(segment.range.from, held_from)) - waited;
+    struct wait_chain chain = segment.chain;
+    chain.weight = take_weight(&segment.chain.weight, MAX(ran + 0.5, 0));
+    if (last->key->flags & WAIT_OWNER_EXITED)
+        chain.end = CHAIN_EXITED;
+    else
+        chain.runner = last;
+    finish_chain(tracer, chain);
+    finish_chain(tracer, segment.chain);
+}
+
+static bool is_in_chain(const struct waits *waits, const struct wait_chain *chain, uint32_t task)
+{
+    for (uint32_t step = 0; step < chain->count; step++) {
+        if (waits->tasks[chain->steps[step]->key->thread] == task)
+            return true;
+    }
+    return false;
+}
+
+static void expand(struct tracer *tracer, struct segment segment)
+{
+    if (pass_to_holders(tracer, segment) || tracer->blame)
+        return;
+    const struct wait_item *last = &tracer->waits->items[segment.last.item];
+    uint32_t waker = waker_task(tracer->waits, last);
+    if (is_in_chain(tracer->waits, &segment.chain, waker)) {
+        segment.chain.end = last->has_owner ? CHAIN_CYCLE : CHAIN_OPEN;
+    } else if (waker && tracer->is_recorded[waker]) {
+        follow_waker(tracer, segment);
+        return;
+    } else if (last->key->flags & WAIT_OWNER_EXITED) {
+        segment.chain.end = CHAIN_EXITED;
+    }
     finish_chain(tracer, segment.chain);
 }
 
 static bool is_root(const struct tracer *tracer, const struct wait_item *item)
 {
-    return (!tracer->blame || item->lock) && has_waker_to_follow(tracer, item);
+    return (!tracer->blame || item->lock) && can_be_followed(item);
 }
 
 /* Starts a chain with the part of the wait that lies in the range. */
 static void start_chain(struct tracer *tracer, struct sample_row span, struct time_range range)
 {
+    struct release wait = wait_releases_of_span(tracer->waits, &span);
     if (!sample_row_clip(&span, range))
         return;
     const struct wait_item *item = &tracer->waits->items[span.group];
     struct wait_chain chain = {.steps = {item}, .count = 1, .weight = span.value};
-    array_push(&tracer->pending,
-               (struct segment){chain, item, {span.time, span.time + span.duration}, 0});
+    array_push(
+        &tracer->pending,
+        (struct segment){chain, wait, wait.began, {span.time, span.time + span.duration}, 0});
 }
 
 static void follow(struct tracer *tracer, const struct sample_row *span, size_t budget)
@@ -188,6 +326,7 @@ static void trace(struct tracer *tracer)
 {
     const struct waits *waits = tracer->waits;
     mark_recorded_tasks(tracer);
+    tracer->scopes.waits = waits;
     const struct sample_row *end = waits->timeline.spans + waits->timeline.count;
     size_t roots = 1;
     /* The page filters the transfers later, so their budget must not depend on the filter. */
@@ -202,6 +341,7 @@ static void trace(struct tracer *tracer)
             follow(tracer, span, budget);
     }
     free(tracer->is_recorded);
+    lock_scopes_deinit(&tracer->scopes);
     array_deinit(&tracer->pending);
     map_deinit(&tracer->known);
 }
@@ -218,7 +358,7 @@ wait_chains wait_chains_of(const struct waits *waits)
 bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item *item,
                               struct time_range range)
 {
-    uint32_t waker = waits->tasks[item->attributes->waker.thread];
+    uint32_t waker = waker_task(waits, item);
     if (!is_ended_by_thread(item->kind) || !waker || waker == waits->tasks[item->key->thread] ||
         range.from >= range.to)
         return false;
@@ -227,7 +367,14 @@ bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item 
     size_t count;
     const struct sample_row *spans = timeline_during(&waits->timeline, waker, middle, &count);
     struct sample_row part = count ? spans[count - 1] : (struct sample_row){0};
-    return sample_row_clip(&part, range) && part.duration > half;
+    if (!sample_row_clip(&part, range) || part.duration <= half)
+        return false;
+    struct release wait = wait_releases_of_span(
+        waits, &(struct sample_row){range.from, range.to - range.from,
+                                    .group = (uint32_t)(item - waits->items)});
+    struct holding holding = wait_releases_holding(waits, &wait, range.from);
+    return wait_releases_share_queue(waits, item, &waits->items[part.group]) ||
+           is_while_holding(&holding, &part);
 }
 
 void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink)

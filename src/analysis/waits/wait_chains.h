@@ -1,5 +1,6 @@
 /* Follows wakers across threads: while one thread waited, what was the thread that woke it doing,
- * and the one that woke that? Results point into the `waits` that they came from. */
+ * and the one that woke that? For a lock, that is whichever thread held it at the time, and only
+ * while it did. Results point into the `waits` that they came from. */
 #pragma once
 
 #include "analysis/waits/waits.h"
@@ -8,12 +9,19 @@ enum {
     WAIT_CHAIN_LENGTH = 5,
 };
 
+enum chain_end {
+    CHAIN_OPEN,
+    CHAIN_CYCLE,  /* the owner of the last step's lock is the thread of one of the steps */
+    CHAIN_EXITED, /* that owner has exited */
+};
+
 struct wait_chain {
     /* The first is the wait itself. Each of the others is a wait of the previous step's waker. */
     const struct wait_item *steps[WAIT_CHAIN_LENGTH];
     uint32_t count;
     /* If it ends with a thread on a CPU, the wait that this thread ended. Otherwise NULL. */
     const struct wait_item *runner;
+    enum chain_end end;
     uint64_t weight; /* the part of the first wait that this explains */
 };
 
@@ -28,8 +36,8 @@ bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item 
 wait_chains wait_chains_of(const struct waits *waits);
 
 /* Blame shifting: a wait for a lock is charged to the code that released it. During `range` of
- * `wait`, the waker of `from` was itself queued for the lock, in `to`. So `weight` is charged to
- * the waker of `to` instead. */
+ * `wait`, the waker of `from` did not have the lock yet, and the next release ended `to`. So
+ * `weight` is charged to the waker of `to` instead. */
 struct blame_transfer {
     const struct wait_item *wait;
     const struct wait_item *from;

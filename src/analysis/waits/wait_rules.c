@@ -18,9 +18,11 @@ const struct wait_rule wait_rule_of_monitors = {"", WAIT_LOCK, RULE_BY_SITE, "mo
 static const struct wait_rule library_rules[] = {
     /* POSIX. With its debug file, glibc's names start with __GI_ or with underscores. */
     {"*pthread_mutex_cond_lock*", WAIT_LOCK, RULE_INNER | RULE_PRIMITIVE, "mutex", NULL},
-    {"*pthread_rwlock_*rdlock *pthread_rwlock_*wrlock", WAIT_LOCK, 0, "read-write lock", "*musl*"},
-    {"*pthread_rwlock_*rdlock* *pthread_rwlock_*wrlock*",
-     WAIT_LOCK, RULE_READ_WRITE, "read-write lock", NULL},
+    {"*pthread_rwlock_*rdlock", WAIT_LOCK, 0, "read-write lock", "*musl*"},
+    {"*pthread_rwlock_*wrlock", WAIT_LOCK, RULE_AWAITS_READERS, "read-write lock", "*musl*"},
+    {"*pthread_rwlock_*rdlock*", WAIT_LOCK, RULE_READ_WRITE, "read-write lock", NULL},
+    {"*pthread_rwlock_*wrlock*",
+     WAIT_LOCK, RULE_READ_WRITE | RULE_AWAITS_READERS, "read-write lock", NULL},
     {"*pthread_mutex_lock* *pthread_mutex_timedlock* *pthread_mutex_clocklock* mtx_lock "
      "mtx_timedlock", WAIT_LOCK, 0, "mutex", NULL},
     {"*pthread_cond_*wait*", WAIT_CONDITION, RULE_PRIMITIVE, NULL, "*musl*"},
@@ -34,8 +36,8 @@ static const struct wait_rule library_rules[] = {
      WAIT_CONDITION, RULE_PRIMITIVE, NULL, NULL},
     {"*clock_nanosleep *clock_nanosleep_time64", WAIT_SLEEP, RULE_PRIMITIVE, NULL, NULL},
     {"getaddrinfo getnameinfo gethostbyname*", WAIT_NETWORK, 0, NULL, NULL},
-    {"std::*::Mutex*::lock* std::*::RwLock*::read* std::*::RwLock*::write*",
-     WAIT_LOCK, 0, "lock", NULL},
+    {"std::*::Mutex*::lock* std::*::RwLock*::read*", WAIT_LOCK, 0, "lock", NULL},
+    {"std::*::RwLock*::write*", WAIT_LOCK, RULE_AWAITS_READERS, "lock", NULL},
     {"parking_lot::raw_*::lock_* absl::*Mutex::Lock* absl::*Mutex::ReaderLock",
      WAIT_LOCK, RULE_BY_SITE, "lock", NULL},
 
@@ -43,7 +45,7 @@ static const struct wait_rule library_rules[] = {
     {"LWLockAcquire LWLockAcquireOrWait LWLockWaitForVar",
      WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "LWLock", NULL},
     {"ProcSleep LockAcquire LockAcquireExtended",
-     WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "heavyweight lock", NULL},
+     WAIT_LOCK, RULE_STICKS | RULE_BY_SITE | RULE_GRANTS, "heavyweight lock", NULL},
     {"ConditionVariableSleep ConditionVariableTimedSleep", WAIT_CONDITION, RULE_STICKS, NULL, NULL},
     {"pg_sleep", WAIT_SLEEP, RULE_STICKS, NULL, NULL},
     {"secure_write SyncRepWaitForLSN", WAIT_NETWORK, RULE_STICKS, NULL, "postgres"},
@@ -51,7 +53,7 @@ static const struct wait_rule library_rules[] = {
     {"vacuum_delay_point CheckpointWriteDelay", WAIT_OTHER, RULE_POOL, NULL, "postgres"},
 
     /* MariaDB and MySQL. Debian's build names none of InnoDB's functions: see wait_rule_for_hidden. */
-    {"lock_wait lock_wait_suspend_thread", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, ROW_LOCK, MYSQL},
+    {"lock_wait lock_wait_suspend_thread", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE | RULE_GRANTS, ROW_LOCK, MYSQL},
     {"srw_mutex_impl*::*wait* ssux_lock_impl*::*wait* sync_array_wait_event",
      WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, LATCH, MYSQL},
     {"MDL_wait::timed_wait", WAIT_LOCK, RULE_STICKS | RULE_BY_SITE, "metadata lock", MYSQL},
@@ -131,7 +133,8 @@ const struct wait_rule *wait_rule_for_hidden(const struct function *caller,
                                              const struct function *call,
                                              const struct function *waker)
 {
-    static const struct wait_rule row_lock = {"", WAIT_LOCK, RULE_BY_SITE, ROW_LOCK, NULL};
+    static const struct wait_rule row_lock = {"", WAIT_LOCK, RULE_BY_SITE | RULE_GRANTS, ROW_LOCK,
+                                              NULL};
     static const struct wait_rule latch = {"", WAIT_LOCK, RULE_BY_SITE, LATCH, NULL};
     if (!caller->module->name || !glob_matches_any(MYSQL, caller->module->name, false) ||
         !glob_matches("handler::*", caller->name, false))

@@ -2,6 +2,7 @@
 
 #include "analysis/waits/wait_idle.h"
 #include "analysis/waits/wait_locks.h"
+#include "analysis/waits/wait_owners.h"
 #include "analysis/waits/wait_retries.h"
 #include "analysis/waits/wait_stuck.h"
 
@@ -46,7 +47,8 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
     if (stack->enters_stripped_runtime && !(item->key->flags & WAIT_NO_MONITOR) &&
         attributes->kind != WAIT_LOCK && attributes->kind != WAIT_SLEEP &&
         (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
-        (!attributes->waker.stack || wait_stacks_read(stacks, attributes->waker.stack)->is_managed))
+        (!attributes->waker.stack || item->has_owner ||
+         wait_stacks_read(stacks, attributes->waker.stack)->is_managed))
         return &wait_rule_of_monitors;
     if (stack->rule && stack->rule->flags & RULE_KEEPS_LOCK && attributes->kind == WAIT_LOCK)
         return NULL;
@@ -70,6 +72,7 @@ static void add_items(struct waits *waits, enum metric_id id)
             .sum = {group->cost.weight, group->cost.samples,
                     is_request ? (double)group->cost.samples : stats->count, stats->longest,
                     stats->bytes},
+            .is_polled = group->cost.weight && !(stats->count > 0),
             .is_request = is_request,
         };
     }
@@ -85,6 +88,14 @@ static void find_last_waits(struct waits *waits)
     }
 }
 
+static enum handover handover_of(const struct wait_rule *rule)
+{
+    unsigned flags = rule ? rule->flags : 0;
+    return flags & RULE_GRANTS           ? HANDOVER_GRANTED
+           : flags & RULE_AWAITS_READERS ? HANDOVER_SHARED
+                                         : HANDOVER_OPEN;
+}
+
 static void classify(struct waits *waits, struct wait_stacks *stacks)
 {
     CLEANUP(wait_locks_deinit) struct wait_locks locks = {.waits = waits};
@@ -97,6 +108,7 @@ static void classify(struct waits *waits, struct wait_stacks *stacks)
         item->place.line = wait_stacks_line(stacks, item->key->stack);
         item->waker.line = wait_stacks_line(stacks, waker->stack);
         item->waker.function = wait_stacks_site(stacks, waker->stack, waker->end);
+        item->handover = handover_of(rule);
         if (item->kind == WAIT_LOCK && !item->is_request)
             item->lock = wait_locks_number(&locks, item, rule);
     }
@@ -181,11 +193,13 @@ struct error *waits_init(struct waits *waits, const struct profile *profile, enu
     add_items(waits, id);
     add_items(waits, METRIC_DISK_REQUESTS);
     find_last_waits(waits);
+    wait_owners_complete(waits);
     CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
     wait_stacks_init(&stacks, profile);
     classify(waits, &stacks);
     timeline_init(&waits->timeline, spans, profile->table, waits->tasks);
     wait_retries_join(waits);
+    wait_releases_init(waits);
     wait_stuck_mark(waits, &stacks);
     for (size_t index = 0; index < count; index++) {
         struct wait_item *item = &waits->items[index];
@@ -206,6 +220,7 @@ void waits_deinit(struct waits *waits)
     array_deinit(&waits->requests);
     array_deinit(&waits->locks);
     call_tree_deinit(&waits->tree);
+    wait_releases_deinit(&waits->releases);
     timeline_deinit(&waits->timeline);
     arena_deinit(&waits->storage);
 }

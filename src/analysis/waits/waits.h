@@ -4,6 +4,7 @@
 
 #include "analysis/profile.h"
 #include "analysis/waits/timeline.h"
+#include "analysis/waits/wait_releases.h"
 
 /* Why a wait delays nothing that anyone asked for. */
 enum idle_cause {
@@ -65,6 +66,13 @@ static inline void wait_sum_add(struct wait_sum *sum, const struct wait_sum *mor
     sum->bytes += more->bytes;
 }
 
+/* How a lock passes to the thread that later ends a wait for it. */
+enum handover {
+    HANDOVER_OPEN,    /* any thread may take it once it is free */
+    HANDOVER_GRANTED, /* only through its queue */
+    HANDOVER_SHARED,  /* readers may join its holders at any time */
+};
+
 /* One of the table's groups of waits or disk requests, with its classification. */
 struct wait_item {
     const struct sample_group *key;
@@ -78,6 +86,10 @@ struct wait_item {
     uint32_t lock;   /* 0 unless the kind is WAIT_LOCK */
     struct wait_place place;
     struct wait_place waker;
+    enum handover handover;
+    /* Its waker still held the lock at the end. `waker` is then the place where that was. */
+    bool has_owner;
+    bool is_polled; /* its engine gave no lengths */
     bool is_request;
     bool passes; /* the filter */
 };
@@ -102,6 +114,7 @@ struct waits {
     /* By task: the wait that it was in at the recording's end, or NULL. */
     const struct wait_item **last_waits;
     struct timeline timeline;
+    struct wait_releases releases;
     struct wait_sum total; /* of those that passed */
     struct wait_sum idle;
     uint64_t by_kind[WAIT_KIND_COUNT];

@@ -53,11 +53,11 @@ struct perf_waits {
 
 struct perf_waits *perf_waits_create(const struct source_options *options, bool sees_kernel)
 {
-    log_warning(
-        options->log,
-        "only the bpf engine (root, and a kernel with BTF) tells who released a lock or ended "
-        "a wait, sets throttling and the delay after a wakeup apart, and has stacks for %s",
-        sees_kernel ? "the shortest waits" : "preemption and the shortest waits");
+    log_warning(options->log,
+                "only the bpf engine (root, and a kernel with BTF) tells who held a lock that was "
+                "released or who ended a wait, sets throttling and the delay after a wakeup apart, "
+                "and has stacks for %s",
+                sees_kernel ? "the shortest waits" : "preemption and the shortest waits");
     struct perf_waits *waits = heap_allocate(1, sizeof(*waits));
     waits->options = options;
     waits->poller.stack_size = MIN(options->max_stack, PERF_SAMPLE_MAX_STACK);

@@ -36,6 +36,12 @@ static uint32_t add_lock(struct writer *writer, uint32_t lock)
     return writer->lock_numbers[lock];
 }
 
+/* As `owner` in ui/data/recording.ts. */
+static uint32_t ownership_of(const struct wait_item *item)
+{
+    return item->key->flags & WAIT_OWNER_EXITED ? 2 : item->has_owner;
+}
+
 /* The waker of a wait for a lock. Threads that released it in one stack are one holder. */
 static uint32_t add_holder(struct writer *writer, const struct wait_item *item)
 {
@@ -44,13 +50,14 @@ static uint32_t add_holder(struct writer *writer, const struct wait_item *item)
     struct page_names *names = writer->names;
     const struct waker *waker = &item->attributes->waker;
     uint32_t node = waker->stack ? page_stack(names, waker->stack, waker->end) : 0;
-    uint32_t thread = node ? 0 : page_thread(names, waker->thread);
+    uint32_t thread = node && !item->has_owner ? 0 : page_thread(names, waker->thread);
     uint64_t who = (uint64_t)node << 32 | thread;
-    uint32_t number = (uint32_t)map_get(&writer->holder_numbers, item->lock, who);
+    uint64_t what = (uint64_t)ownership_of(item) << 32 | item->lock;
+    uint32_t number = (uint32_t)map_get(&writer->holder_numbers, what, who);
     if (!number) {
         number = PAGE_ADD(&writer->holders, add_lock(writer, item->lock), thread, node,
-                          page_function(names, item->waker.function));
-        map_put(&writer->holder_numbers, item->lock, who, number);
+                          page_function(names, item->waker.function), ownership_of(item));
+        map_put(&writer->holder_numbers, what, who, number);
     }
     return number;
 }
@@ -253,7 +260,7 @@ struct error *page_samples_write(struct page_names *names, const struct query *q
         .causes = {.name = "causes",
                    {"kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
                     "waker", "wakerNode", "wakerSite", "holder", "end"}},
-        .holders = {.name = "holders", {"lock", "thread", "node", "site"}},
+        .holders = {.name = "holders", {"lock", "thread", "node", "site", "owner"}},
         .blame = {.filter = filter,
                   .duration = filter_overlap(filter, 0, profile->recording->progress.duration)},
         .locks = {.name = "locks", {"name"}},

@@ -32,16 +32,20 @@ static bool by_lock(const struct wait_item *item, struct wait_group_key *key)
 
 static bool by_holder(const struct wait_item *item, struct wait_group_key *key)
 {
-    *key = (struct wait_group_key){item->waker.leaf, item->attributes->waker.thread};
+    *key = (struct wait_group_key){item->waker.leaf,
+                                   2ULL * item->attributes->waker.thread + item->has_owner};
     return item->attributes->waker.thread;
 }
 
-/* Threads that share a way to the lock share a row, and one without a stack has its own. */
+/* Threads that share a way to the lock share a row. One without a stack has its own, and so has one
+ * that still held the lock at the end. */
 static bool by_holders_callers(const struct wait_item *item, struct wait_group_key *key)
 {
-    *key = (struct wait_group_key){item->waker.call,
-                                   item->waker.call ? 0 : item->attributes->waker.thread};
-    return item->attributes->waker.thread;
+    uint32_t thread = item->attributes->waker.thread;
+    *key = item->has_owner
+               ? (struct wait_group_key){UINT64_MAX, thread}
+               : (struct wait_group_key){item->waker.call, item->waker.call ? 0 : thread};
+    return thread;
 }
 
 static bool by_holders_thread(const struct wait_item *item, struct wait_group_key *key)
@@ -102,6 +106,48 @@ static void add_lock(struct table *table, const struct waits *waits, const struc
     table_add_text(table, lock->name);
 }
 
+static bool has_exited(const struct waits *waits, const struct wait_item *item)
+{
+    const struct wait_item *last = waits->last_waits[waits->tasks[item->key->thread]];
+    return last && last->key->flags & WAIT_OWNER_EXITED;
+}
+
+/* The wait that the lock's owner was in at the end, or NULL. */
+static const struct wait_item *wait_of_owner(const struct waits *waits,
+                                             const struct wait_item *item)
+{
+    const struct wait_item *last = waits->last_waits[waits->tasks[item->attributes->waker.thread]];
+    return last && (last->key->stack || !item->attributes->waker.stack) ? last : NULL;
+}
+
+static void note_owner(struct table *table, const struct waits *waits,
+                       const struct wait_group *holder)
+{
+    const struct wait_item *item = holder->heaviest;
+    const struct thread *thread = waits_thread(waits, item->attributes->waker.thread);
+    const struct wait_item *last = wait_of_owner(waits, item);
+    CLEANUP(buffer_deinit) struct buffer note = {0};
+    buffer_format(&note, "%9s held to the end by ", number_seconds(holder->sum.weight).text);
+    if (thread->tid)
+        buffer_format(&note, "%s (%" PRIu32 ")", *thread->name ? thread->name : "thread",
+                      thread->tid);
+    else
+        buffer_format(&note, "a thread of %s (pid %" PRIu32 ")", thread->process_name, thread->pid);
+    if (has_exited(waits, item)) {
+        buffer_append_text(&note, ", which has exited");
+    } else if (last) {
+        buffer_append_text(&note, ", which ");
+        wait_append_phrase(&note, waits, last);
+        CLEANUP(buffer_deinit) struct buffer callers = {0};
+        wait_append_callers(&callers, waits, &item->waker, false);
+        buffer_format(&note, "%s%s", callers.size ? " " : "", buffer_string(&callers));
+    } else if (item->waker.call) {
+        buffer_append_text(&note, ", which ran in ");
+        wait_append_callers(&note, waits, &item->waker, true);
+    }
+    table_add_note(table, buffer_string(&note));
+}
+
 static void note_holder(struct table *table, const struct waits *waits,
                         const struct wait_group *holder)
 {
@@ -132,12 +178,25 @@ static void note_holders(struct table *table, const struct waits *waits,
     for (size_t index = 0; index < holders.rows.count; index++) {
         const struct wait_group *holder = &holders.rows.items[index];
         unknown -= holder->sum.weight;
-        if (wait_note_is_shown(index, holder->sum.weight, lock->sum.weight))
+        if (holder->heaviest->has_owner)
+            note_owner(table, waits, holder);
+        else if (wait_note_is_shown(index, holder->sum.weight, lock->sum.weight))
             note_holder(table, waits, holder);
     }
     AUTO_FREE char *note = heap_format("%9s with no holder seen", number_seconds(unknown).text);
     if (unknown && wait_note_is_shown(1, unknown, lock->sum.weight))
         table_add_note(table, note);
+}
+
+static void write_owner(struct json *json, const struct waits *waits, const struct wait_item *item)
+{
+    const struct wait_item *last = wait_of_owner(waits, item);
+    json_string(json, "state",
+                has_exited(waits, item) ? "exited"
+                : last                  ? wait_kind_key(last->kind)
+                : item->waker.leaf      ? "running"
+                                        : NULL);
+    json_string(json, "target", last ? waits_target(waits, last) : NULL);
 }
 
 static void write_holders(struct json *json, const struct waits *waits,
@@ -151,7 +210,11 @@ static void write_holders(struct json *json, const struct waits *waits,
         json_open_row(json, NULL);
         wait_json_seconds(json, "seconds", holder->sum.weight);
         json_string(json, "thread", thread->name);
+        json_integer(json, "pid", thread->pid);
         json_integer(json, "tid", thread->tid);
+        json_boolean(json, "holds_at_end", holder->heaviest->has_owner);
+        if (holder->heaviest->has_owner)
+            write_owner(json, waits, holder->heaviest);
         wait_json_place(json, waits, &holder->heaviest->waker);
         json_close(json, '}');
     }

@@ -63,6 +63,19 @@ static void append_role(struct buffer *line, const struct waits *waits, uint32_t
         buffer_format(line, "(%s) ", role);
 }
 
+static const char *deed_of_waker(const struct wait_item *item)
+{
+    return item->has_owner ? "still had it" : item->lock ? "let go" : "woke it";
+}
+
+static const char *end_phrase(const struct wait_chain *chain)
+{
+    if (chain->end == CHAIN_EXITED)
+        return "has exited";
+    return chain->count == 1 ? "is that same thread: a deadlock"
+                             : "is one of these threads: a deadlock";
+}
+
 static void add_chain(struct table *table, const struct waits *waits,
                       const struct wait_chain *chain)
 {
@@ -72,7 +85,7 @@ static void add_chain(struct table *table, const struct waits *waits,
     append_role(&line, waits, chain->steps[0]->key->thread);
     wait_append_phrase(&line, waits, chain->steps[0]);
     table_add_text(table, buffer_string(&line));
-    for (uint32_t step = 1; step < chain->count + (chain->runner != NULL); step++) {
+    for (uint32_t step = 1; step < chain->count + (chain->runner || chain->end); step++) {
         line.size = 0;
         buffer_format(&line, "%*swhose %s ", 2 * (int)step, "",
                       chain->steps[step - 1]->lock ? "holder" : "waker");
@@ -81,8 +94,10 @@ static void add_chain(struct table *table, const struct waits *waits,
                                         : chain->runner->attributes->waker.thread);
         if (step < chain->count)
             wait_append_phrase(&line, waits, chain->steps[step]);
+        else if (!chain->runner)
+            buffer_append_text(&line, end_phrase(chain));
         else if (chain->runner->attributes->waker.stack)
-            buffer_format(&line, "ran, and %s in %s", chain->runner->lock ? "let go" : "woke it",
+            buffer_format(&line, "ran, and %s in %s", deed_of_waker(chain->runner),
                           waits_function(waits, chain->runner->waker.function)->name);
         else
             buffer_append_text(&line, "ran");
@@ -102,8 +117,9 @@ static void append_chains(const struct report *report, const wait_chains *chains
         add_chain(&table, &report->query->waits, &chains->items[shown]);
     if (!shown)
         return;
-    buffer_append_text(report->text,
-                       "\nChains: what the thread that ended a wait did meanwhile\n\n");
+    buffer_append_text(
+        report->text,
+        "\nChains: what a lock's holder, or the thread that ended a wait, did meanwhile\n\n");
     table_append_text(&table, report->text);
     report_note_limit(report, shown, chains->count, "chains");
 }
@@ -184,6 +200,8 @@ static void write_chains(struct json *json, const struct report *report, const w
         const struct wait_chain *chain = &chains->items[index];
         json_open(json, NULL, '{');
         wait_json_seconds(json, "seconds", chain->weight);
+        if (chain->end)
+            json_string(json, "end", chain->end == CHAIN_CYCLE ? "deadlock" : "exited");
         json_open(json, "steps", '[');
         for (uint32_t step = 0; step < chain->count; step++) {
             const struct wait_item *item = chain->steps[step];

@@ -96,6 +96,8 @@ static const struct wait_rule wait_rules[] = {
     {"java.lang.Thread.sleep* JVM_Sleep*", WAIT_SLEEP, 0, "Thread.sleep", NULL},
     {LOCKS "ReentrantLock.lock* " LOCKS "ReentrantLock.tryLock",
      WAIT_LOCK, RULE_BY_SITE, "ReentrantLock", NULL},
+    {LOCKS "ReentrantReadWriteLock$WriteLock.lock*",
+     WAIT_LOCK, RULE_BY_SITE | RULE_AWAITS_READERS, "ReentrantReadWriteLock", NULL},
     {LOCKS "ReentrantReadWriteLock$*Lock.lock* " LOCKS "ReentrantReadWriteLock$*Lock.tryLock",
      WAIT_LOCK, RULE_BY_SITE, "ReentrantReadWriteLock", NULL},
     {LOCKS "StampedLock.*Lock*", WAIT_LOCK, RULE_BY_SITE, "StampedLock", NULL},

@@ -8,9 +8,12 @@ import pytest
 from support import full, require, run
 from support.languages import node, php, ruby
 from support.languages.go import compile_go
+from support.processes import wait_until
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, WORKLOADS
 from support.runtimes import build_codec, build_csharp, build_java, dotnet, jdk
+
+from ..waits.conftest import is_blocked
 
 
 def expect_equal(replayed, live):
@@ -74,6 +77,16 @@ def test_waits_with_their_wakers_and_kernel_frames(build, launch, capture, repla
     path, live = capture(process, "--analysis", "waits", work=work)
     assert any(sample.waker_frames for sample in live)
     assert any(frame.module == "[kernel]" and frame.function for s in live for frame in s.frames)
+    expect_equal(replay(path, strict=True), live)
+
+
+@pytest.mark.full
+def test_the_owners_of_locks(build, launch, capture, replay, scratch):
+    process = launch(build("locks/owned.c"), scratch, "cycle", "forked_robust", "forked_ofd")
+    wait_until(lambda: process.outputs()[0].count("waits ") == 3 and
+               all(map(is_blocked, process.living())), "every thread to block")
+    path, live = capture(process, "--analysis", "waits", work=lambda: None)
+    assert sum(sample.waker > 0 for sample in live) == 4
     expect_equal(replay(path, strict=True), live)
 
 
