@@ -71,6 +71,9 @@ static inline const char *live_program_pattern(const struct live_process *proces
  * `patterns` is NULL. */
 const char *live_find_first_library(struct live_process *process, const char *const *patterns);
 
+/* Among the names of exports, it asks where a position-independent binary's headers lie. */
+#define LIVE_HEADERS "[headers]"
+
 /* Gives the address of each symbol that this binary exports, and 0 for the others. */
 MUST_CHECK struct error *live_find_exports(struct live_process *process, const char *pattern,
                                            const char *const *names, size_t count,

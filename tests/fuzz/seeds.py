@@ -119,6 +119,21 @@ def dotnet_names(_):
         yield struct.pack("<B4H", word_size == 8, *offsets) + memory.data
 
 
+def dotnet_counters(_):
+    """A getter and its entry, a record of a collection, and the collector's times."""
+    for word, word_size in (("I", 4), ("Q", 8)):
+        def memory(index, total, end, word=word):
+            code = b"\x8b\x05" + struct.pack("<I", 26 if word == "Q" else CODE + 32) + b"\xc3\0"
+            entry = struct.pack(f"<4{word}", 1, CODE, CODE + 8, 1).ljust(32, b"\0")
+            share = struct.unpack("<I", struct.pack("<f", total / (end - 9000) * 100))[0]
+            fields = [index, 0, 0, 0, 0, 300, 0, share, 0, 0, 64, *[0] * 17, 64, 0]
+            record = struct.pack(f"<30{word}8x", *fields)
+            times = struct.pack("<4Q", end - 300, end, total, 9000)
+            return code + b"GetExceptionCount".ljust(24, b"\0") + times + entry + record
+
+        yield bytes([word_size == 8]) + memory(1, 300, 50_000_000) + memory(3, 900, 99_999_900)
+
+
 def java_walker(_):
     chance = random.Random(0)
     yield from (bytes([first]) for first in range(0, 64, 4))
@@ -201,5 +216,6 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 aot_methods, go_walker, ruby_walker, node_walker, php_walker, python_frames)
+                 dotnet_counters, aot_methods, go_walker,
+                 ruby_walker, node_walker, php_walker, python_frames)
 }

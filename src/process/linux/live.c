@@ -147,14 +147,16 @@ static struct error *find_exports(struct live_process *process, const char *patt
     TRY(elf_file_open(fd, &file));
     uint64_t bias = 0;
     elf_file_code_bias(file, code.file_offset, code.end - code.start, &bias);
-    memset(addresses, 0, count * sizeof(*addresses));
+    uint64_t base = code.start - code.file_offset - bias;
+    for (size_t index = 0; index < count; index++)
+        addresses[index] = strcmp(names[index], LIVE_HEADERS) == 0 ? base : 0;
     struct elf_symtab table = elf_symtab_dynamic(file);
     for (size_t number = 0; number < table.count; number++) {
         struct elf_symbol symbol = elf_symtab_get(&table, number);
         const char *name = symbol.section ? cursor_string(&symbol.name) : "";
         for (size_t index = 0; index < count; index++) {
             if (strcmp(name, names[index]) == 0)
-                addresses[index] = symbol.address - bias - code.file_offset + code.start;
+                addresses[index] = base + symbol.address;
         }
     }
     elf_file_close(file);

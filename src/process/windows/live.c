@@ -90,9 +90,13 @@ static struct error *find_exports(struct live_process *process, const char *patt
     AUTO_FREE char *path = find_image(process, pattern, &base);
     if (!path || !live_read(process, base, &(char){0}, 1))
         return error_system(ESRCH, "finding %s", pattern);
-    return remote_find_exports(live_remote(process), base, names, count, addresses)
-               ? NULL
-               : error_new("the exports of %s cannot be read", api_file_name(path));
+    if (!remote_find_exports(live_remote(process), base, names, count, addresses))
+        return error_new("the exports of %s cannot be read", api_file_name(path));
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(names[index], LIVE_HEADERS) == 0)
+            addresses[index] = base;
+    }
+    return NULL;
 }
 
 static uint64_t ticks_of(FILETIME time)

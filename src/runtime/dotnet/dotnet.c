@@ -5,6 +5,7 @@
 #include "process/sparse_space.h"
 #include "runtime/dotnet/clr_session.h"
 #include "runtime/dotnet/core_names.h"
+#include "runtime/dotnet/counters/counters.h"
 #include "runtime/dotnet/detection.h"
 #include "runtime/dotnet/framework_names.h"
 #include "runtime/dotnet/jit_header.h"
@@ -30,8 +31,9 @@ struct dotnet {
     bool is_framework; /* which of the next two is in use */
     struct framework_names framework;
     struct core_names core;
-    struct feed *publisher;   /* keeps the CLR's provider on for Windows' walks, or NULL */
-    struct runtime *perf_map; /* names the code of a version that `core` cannot read, or NULL */
+    struct clr_counters counters; /* of .NET; the Framework reports its own through ETW */
+    struct feed *publisher;       /* keeps the CLR's provider on for Windows' walks, or NULL */
+    struct runtime *perf_map;     /* names the code of a version that `core` cannot read, or NULL */
     bool has_tried_perf_map;
     uint64_t created_at;
     struct precompiled
@@ -256,10 +258,16 @@ static void update_names(struct dotnet *self, bool is_last)
         (is_last ? self->perf_map->finish : self->perf_map->poll)(self->perf_map);
 }
 
+static void report_counters(struct dotnet *self, bool is_last)
+{
+    clr_counters_poll(&self->counters, self->core.is_unreadable, is_last);
+}
+
 static void poll_runtime(struct runtime *runtime)
 {
     struct dotnet *self = self_of(runtime);
     update_names(self, false);
+    report_counters(self, false);
     sweep(self);
     /* The sooner a sample is read, the likelier it is that the finalizer has not run since. */
     uint64_t now = live_now(self->process);
@@ -269,7 +277,9 @@ static void poll_runtime(struct runtime *runtime)
 
 static void finish(struct runtime *runtime)
 {
-    update_names(self_of(runtime), true);
+    struct dotnet *self = self_of(runtime);
+    update_names(self, true);
+    report_counters(self, true);
 }
 
 static void destroy(struct frame_walker *walker)
@@ -279,6 +289,7 @@ static void destroy(struct frame_walker *walker)
         self->perf_map->walker.destroy(&self->perf_map->walker);
     framework_names_deinit(&self->framework);
     core_names_deinit(&self->core);
+    clr_counters_deinit(&self->counters);
     if (self->publisher)
         self->publisher->destroy(self->publisher);
     array_each (code, &self->methods)
@@ -328,6 +339,7 @@ struct error *dotnet_attach(const struct runtime_host *host, struct runtime **ru
         !dotnet_is_single_file(host->process))
         return NULL;
     *runtime = dotnet_create(host);
+    clr_counters_init(&self_of(*runtime)->counters, host);
     self_of(*runtime)->publisher = clr_session_follow(host, false);
     return NULL;
 }

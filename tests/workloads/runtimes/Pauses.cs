@@ -1,0 +1,66 @@
+// Collects garbage, and keeps the runtime's own figures. Each line of input starts a round of work.
+// After it, the program prints the round's pauses in microseconds and its number of collections.
+//
+//   steady      allocates as a service does, so that collections follow each other quickly
+//   single      asks for one collection at a time, and prints each one's generation and pause
+//   background  asks for background collections, and prints each one's two pauses
+using System;
+using System.Reflection;
+using System.Threading;
+
+static class Pauses {
+    static readonly object[] kept = new object[300000];
+    static int next;
+
+    // .NET 6 has it only from 6.0.21 on, and not in its reference assemblies.
+    static readonly MethodInfo totalPause = typeof(GC).GetMethod(
+        "GetTotalPauseDuration", BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.Static);
+
+    static long Micros(TimeSpan time) => time.Ticks / 10;
+
+    static long Paused() => Micros((TimeSpan)totalPause.Invoke(null, null));
+
+    static void Allocate(int count) {
+        for (int turn = 0; turn < count; turn++)
+            kept[next++ % kept.Length] = new byte[100];
+    }
+
+    static void Print(GCKind kind) {
+        GCMemoryInfo last = GC.GetGCMemoryInfo(kind);
+        foreach (TimeSpan pause in last.PauseDurations) {
+            if (pause > TimeSpan.Zero)
+                Console.WriteLine($"pause {last.Generation} {Micros(pause)}");
+        }
+    }
+
+    static void Work(string mode, int turn) {
+        Allocate(mode == "steady" ? 200000 : 2000);
+        if (mode == "single") {
+            GC.Collect(turn % 3, GCCollectionMode.Forced, true);
+            Print(GCKind.Any);
+        } else if (mode == "background") {
+            long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+            GC.Collect(2, GCCollectionMode.Forced, false);
+            while (GC.GetGCMemoryInfo(GCKind.Background).Index == before)
+                Thread.Sleep(1);
+            Print(GCKind.Background);
+        }
+        if (mode != "steady")
+            Thread.Sleep(120);
+    }
+
+    static void Main(string[] words) {
+        if (words.Length == 1) {
+            Allocate(kept.Length);
+            GC.Collect();
+        }
+        Console.WriteLine("ready");
+        while (Console.ReadLine() != null) {
+            long paused = Paused();
+            int count = GC.CollectionCount(0);
+            for (int turn = 0; turn < 6; turn++)
+                Work(words[0], turn);
+            Console.WriteLine($"total {Paused() - paused} {GC.CollectionCount(0) - count} done");
+        }
+    }
+}
