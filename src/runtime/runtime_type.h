@@ -4,6 +4,7 @@
  * Only `title`, `module` and `attach` are required. A text of patterns is for glob_matches_any. */
 #pragma once
 
+#include "model/throw_rule.h"
 #include "model/wait_rule.h"
 #include "process/signature.h"
 #include "runtime/runtime.h"
@@ -95,6 +96,10 @@ struct runtime_type {
     const char *stack_roots;      /* patterns for its functions in which every stack begins */
     /* A method that blocks in an unnamed function of the core library is waiting for a monitor. */
     bool has_monitors;
+
+    /* Exceptions */
+
+    const struct throw_rule *throw_rules;
 
     /* Presentation */
 

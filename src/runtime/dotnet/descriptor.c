@@ -64,6 +64,25 @@ static const struct wait_rule wait_rules[] = {
     {"System.Diagnostics.Process.WaitForExit*", WAIT_CHILD, 0, NULL, NULL},
     {0},
 };
+
+/* From jithelpers.cpp, excep.cpp and exceptionhandling.cpp in dotnet/runtime's src/coreclr/vm.
+ * System.Runtime.EH does the dispatch from .NET 9 on, and in NativeAOT. */
+static const struct throw_rule throw_rules[] = {
+    {"*Exception..ctor System.Number.GetException System.ThrowHelper.Get*Exception",
+     THROW_RAISES, 0, NULL},
+    {"System.ThrowHelper.Throw*Exception* System.*.Throw*Exception System.*Exception.Throw "
+     "System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw "
+     "System.Runtime.CompilerServices.TaskAwaiter.ThrowForNonSuccess "
+     "System.Runtime.EH.* System.Exception.InternalPreserveStackTrace "
+     "System.AppContext.OnFirstChanceException "
+     "IL_Throw* IL_Rethrow* RhpThrowEx RhpRethrow RhpThrowHwEx RaiseTheExceptionInternalOnly "
+     "RealCOMPlusThrow* DispatchManagedException* HandleHardwareException "
+     "UnwindAndContinueRethrowHelperAfterCatch",
+     THROW_RAISES, THROW_RUNS_HANDLERS, NULL},
+    {"ProcessCLRException* UnwindManagedExceptionPass* COMPlusFrameHandler*",
+     THROW_UNWINDS, THROW_RUNS_HANDLERS, NULL},
+    {0},
+};
 /* clang-format on */
 
 /* Closures, lambdas, state machines and local functions: see Roslyn's GeneratedNames.cs. */
@@ -127,6 +146,8 @@ const struct runtime_type dotnet_type = {
     .internal_threads = ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?ThreadPool?Gate "
                         ".NET?Debug* .NET?SynchManag* .NET?EventPipe .NET?SigHandler",
     .has_monitors = true,
+
+    .throw_rules = throw_rules,
 
     .numberings = numberings,
     .firefox_colour = "purple",

@@ -117,6 +117,24 @@ static const struct wait_rule wait_rules[] = {
     {"java.lang.*Process*.waitFor*", WAIT_CHILD, 0, NULL, NULL},
     {0},
 };
+
+/* The stubs are those of opto/runtime.cpp and c1/c1_Runtime1.hpp, in src/hotspot/share. */
+static const struct throw_rule throw_rules[] = {
+    {"*Exception.<init> java.*Error.<init> java.lang.Throwable.<init>",
+     THROW_RAISES, THROW_NAMES_TYPE, NULL},
+    {"java.*Exception.for* java.lang.Throwable.fillInStackTrace JVM_FillInStackTrace "
+     "java_lang_Throwable::fill_in_stack_trace* Exceptions::_throw* Exceptions::new_exception "
+     "InterpreterRuntime::create_*exception InterpreterRuntime::throw_* SharedRuntime::throw_* "
+     "Runtime1::throw_* jni_Throw*",
+     THROW_RAISES, 0, NULL},
+    {"OptoRuntime::handle_exception_C* OptoRuntime::rethrow_C Runtime1::exception_handler_for_pc "
+     "InterpreterRuntime::exception_handler_for_exception "
+     "SharedRuntime::*exception_handler_for_return_address",
+     THROW_UNWINDS, 0, NULL},
+    {"ExceptionBlob _rethrow_Java C2?Runtime?rethrow* *handle_exception* *unwind_exception* "
+     "*forward_exception*", THROW_UNWINDS, 0, "[java]"},
+    {0},
+};
 /* clang-format on */
 
 static const struct numbering numberings[] = {
@@ -213,6 +231,8 @@ const struct runtime_type hotspot_type = {
                         "Service?Thread Monitor?Deflati* Signal?Dispatch* Notification?Th* "
                         "DestroyJavaVM Attach?Listener",
     .has_monitors = true,
+
+    .throw_rules = throw_rules,
 
     .numberings = numberings,
     .has_source_folders_by_package = true,
