@@ -48,3 +48,20 @@ bool go_frames_read_layout(struct code *code, uint64_t start, uint64_t end,
 /* Adds the last from the code of runtime.nanotime1. */
 void go_frames_read_vdso_field(struct code *code, uint64_t start, uint64_t end,
                                struct go_layout *layout);
+
+/* From last_gc_unix on, mstats in Go's src/runtime/mstats.go has that and pause_total_ns, then the
+ * rings pause_ns and pause_end, and then numgc. */
+enum {
+    GO_PAUSE_HEADER_BYTES = 16,
+    GO_PAUSE_RING_SIZE = 256,
+    GO_PAUSE_RINGS_BYTES = 2 * GO_PAUSE_RING_SIZE * 8,
+};
+
+/* The addresses of two fields of runtime.memstats. */
+struct go_memstats {
+    uint64_t last_gc_unix;
+    uint64_t last_gc_nanotime;
+};
+
+/* Searches all of the code. False if it lacks the instructions that record a pause. */
+bool go_frames_find_memstats(const struct code_span *text, struct go_memstats *found);

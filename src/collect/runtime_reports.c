@@ -33,16 +33,25 @@ static void release(struct held_report *report)
     free(report->label);
 }
 
+/* An exact pause is cut to what was recorded of it. A sum cannot be. */
+static bool lies_outside(const struct recording_output *output, const struct event *event)
+{
+    if (is_mark(event))
+        return false;
+    if (event->kind == EVENT_GC_PAUSE && !(event->gc.flags & GC_IS_SUM))
+        return event->time <= output->origin;
+    return event_start(event) < output->origin || pauses_cover(&output->pauses, event_start(event));
+}
+
 static void write_report(struct runtime_reports *self, const struct event *event,
                          struct thread_identity *thread)
 {
     struct recording_output *output = self->modules->output;
-    uint64_t start = event_start(event);
-    bool is_outside = start < output->origin || pauses_cover(&output->pauses, start);
-    if (!output->origin || (is_outside && !is_mark(event)) ||
-        !recording_output_takes_samples(output))
+    if (!output->origin || lies_outside(output, event) || !recording_output_takes_samples(output))
         return;
     struct sample sample = event_sample_of(event, 0);
+    if (event->kind == EVENT_GC_PAUSE && (event->gc.flags & GC_IS_UNFINISHED))
+        sample.weight = sample.wait.length = MIN(sample.weight, self->file_end - event->gc.since);
     if (!event_sample_place_in_time(&sample, event, output))
         return;
     sample.thread = module_table_number_thread(self->modules, thread);

@@ -11,4 +11,8 @@ enum gc_flag {
     /* These go with a mark: */
     GC_IS_UNREADABLE = 4, /* the pauses are not recorded, and the label says why */
     GC_IS_CONCURRENT = 8, /* the collector does most of its work while the program runs */
+    /* These go with a pause: */
+    GC_IS_UNFINISHED = 16, /* it still lasted at the recording's end */
+    /* It is the total of the stops of one concurrent cycle, and ends where the last of them did. */
+    GC_IS_CYCLE = 32,
 };

@@ -25,7 +25,8 @@ struct runtime_host {
     /* Takes what the runtime reports about its process, such as an EVENT_GC_PAUSE. Use it only in
      * `poll`, and for events without a stack also in `finish`; never during a walk. */
     struct event_sink *events;
-    /* A compiled runtime has this in place of `process`, and only during its `attach`. */
+    uint32_t pid;
+    /* A compiled runtime has this, only during its `attach`. Its `process` may be NULL. */
     struct runtime_binary binary;
 };
 

@@ -49,7 +49,8 @@ struct runtime_type {
     /* Tried when a frame lies in one of `libraries`, or in generated code that no earlier type
      * claimed. With neither a runtime nor an error, it is tried again later, ever more rarely. An
      * error is final, and becomes the one line that tells the user the cause and the remedy.
-     * A `compiled` one is tried once, when its binary is mapped, and can give only a plan. */
+     * A `compiled` one is tried once, when its binary is mapped. It can give only a plan and
+     * reports, and may give a runtime along with an error. */
     struct error *(*attach)(const struct runtime_host *host, struct runtime **runtime);
     bool attaches_early;     /* it is also tried before the process's first sample */
     bool attaching_has_cost; /* to the process or to us, so under --system it waits for a sample */

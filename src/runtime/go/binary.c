@@ -4,6 +4,7 @@
 
 enum {
     MAX_CALLBACK_BYTES = 1024,
+    MAX_RUNTIME_BYTES = 2 << 20, /* Go's linker puts the runtime's code first */
 };
 
 bool go_binary_code(const struct go_binary *binary, uint64_t address, struct code_span *span)
@@ -53,6 +54,25 @@ static void read_runtime(struct go_binary *self)
         go_frames_read_vdso_field(&span.code, clock.start, clock.end, &self->layout);
 }
 
+/* Without a table, as before Go 1.18, the code may start any segment. */
+static void find_memstats(struct go_binary *self)
+{
+    struct image_segment segment;
+    for (size_t index = 0; self->image->get_segment(self->image, index, &segment); index++) {
+        uint64_t start = self->table.text ?: segment.address;
+        if (!cursor_bytes(&segment.bytes, start - segment.address) ||
+            (segment.is_writable && !self->table.text))
+            continue;
+        struct code_span text = code_span_over(segment.bytes.next, MIN(segment.bytes.left, MAX_RUNTIME_BYTES), start, self->image->word_size);
+        if (!go_frames_find_memstats(&text, &self->memstats))
+            continue;
+        uint64_t base = self->image->word_size == 4 ? self->image->pointer_base : 0;
+        self->memstats.last_gc_unix -= base;
+        self->memstats.last_gc_nanotime -= base;
+        return;
+    }
+}
+
 void go_binary_load(struct go_binary *binary)
 {
     if (binary->is_loaded)
@@ -67,6 +87,7 @@ void go_binary_load(struct go_binary *binary)
         binary->table_error = error_flatten(error);
     error_free(error);
     read_runtime(binary);
+    find_memstats(binary);
     binary->image->release_pages(binary->image);
 }
 

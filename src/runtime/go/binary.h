@@ -12,6 +12,7 @@ struct go_binary {
     struct go_table table; /* empty otherwise */
     bool has_layout;
     struct go_layout layout;
+    struct go_memstats memstats; /* zeroed if they were not found */
     /* Zeroed unless C code can call Go. */
     struct go_function crosscall;
     int32_t callback_frame_size; /* of runtime.cgocallback, which crosscall2 calls */

@@ -1,6 +1,7 @@
 /* What the rest of the program knows about Go. */
 #include "format/go/go_version.h"
 #include "runtime/go/go.h"
+#include "runtime/go/pauses.h"
 #include "runtime/go/plan.h"
 #include "runtime/go/symbols.h"
 #include "runtime/go/walker.h"
@@ -8,6 +9,7 @@
 struct go_process {
     struct runtime runtime;
     struct copy_plan plan;
+    struct go_pauses pauses;
 };
 
 /* clang-format off */
@@ -35,9 +37,20 @@ static void destroy(struct frame_walker *walker)
     free(CONTAINER_OF(walker, struct go_process, runtime.walker));
 }
 
+static void poll_pauses(struct runtime *runtime)
+{
+    go_pauses_poll(&CONTAINER_OF(runtime, struct go_process, runtime)->pauses);
+}
+
+/* Its pauses can be read even if its frames cannot. */
 static struct error *attach(const struct runtime_host *host, struct runtime **runtime)
 {
     const struct go_binary *binary = go_walker_binary(host->binary.walker);
+    struct go_process *self = heap_allocate(1, sizeof(*self));
+    self->runtime =
+        (struct runtime){.walker.destroy = destroy, .poll = poll_pauses, .finish = poll_pauses};
+    go_pauses_init(&self->pauses, host, binary);
+    *runtime = &self->runtime;
     if (binary->table_error)
         return error_new("%s", binary->table_error);
     if (!binary->has_layout)
@@ -46,10 +59,8 @@ static struct error *attach(const struct runtime_host *host, struct runtime **ru
                       "are cut there",
                       go_version_of(binary->image).text),
             "use a later stackout");
-    struct go_process *self = heap_allocate(1, sizeof(*self));
     go_plan_write(binary, host->binary.load_address, &self->plan);
-    self->runtime = (struct runtime){.walker.destroy = destroy, .plan = &self->plan};
-    *runtime = &self->runtime;
+    self->runtime.plan = &self->plan;
     return NULL;
 }
 

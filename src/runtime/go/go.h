@@ -1,5 +1,5 @@
 /* Go 1.18 and later. Its names and unwind rules come from each binary, and a process has only a
- * copy plan. */
+ * copy plan and its GC pauses. */
 #pragma once
 
 #include "runtime/runtime_type.h"

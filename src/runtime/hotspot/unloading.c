@@ -1,43 +1,14 @@
 #include "runtime/hotspot/unloading.h"
 
 #include "os/os.h"
+#include "runtime/hotspot/counters/perf_data.h"
 
 /* A JVM that exits this soon after freeing something may have freed more since our last poll. */
 #define RECENT_FREE SECOND
 
-/* Offsets in PerfDataPrologue and PerfDataEntry, in OpenJDK's
- * src/hotspot/share/runtime/perfMemory.hpp. They are stable, since tools of any version read the
- * hsperfdata files. */
-enum {
-    PROLOGUE_USED = 8,
-    PROLOGUE_FIRST_ENTRY = 24,
-    ENTRY_NAME = 4,
-    ENTRY_DATA = 16,
-};
-
 enum {
     FIRST_JDK_WITHOUT_SWEEPER = 20,
 };
-
-static uint32_t number_at(struct cursor bytes, size_t offset)
-{
-    cursor_bytes(&bytes, offset);
-    return cursor_u32(&bytes);
-}
-
-/* `entry` is a copy of the performance counters, which lie at `start`. */
-static uint64_t find_counter(struct cursor entry, uint64_t start, const char *name)
-{
-    uint64_t size = entry.left;
-    for (uint32_t step = number_at(entry, PROLOGUE_FIRST_ENTRY); step && cursor_bytes(&entry, step);
-         step = number_at(entry, 0)) {
-        struct cursor text = entry;
-        cursor_bytes(&text, number_at(entry, ENTRY_NAME));
-        if (text.left > strlen(name) && memcmp(text.next, name, strlen(name) + 1) == 0)
-            return start + (size - entry.left) + number_at(entry, ENTRY_DATA);
-    }
-    return 0;
-}
 
 static bool add_part(struct jvm_counter *counter, uint64_t address, uint8_t size)
 {
@@ -50,11 +21,9 @@ void unloading_init(struct unloading *unloading, const struct vm *vm)
 {
     const struct layout *layout = &vm->layout;
     *unloading = (struct unloading){.has_sweeper = vm->version < FIRST_JDK_WITHOUT_SWEEPER};
-    uint64_t start = vm_get_static(vm, layout->counters);
-    uint64_t size = start ? live_peek(vm->process, start + PROLOGUE_USED, sizeof(uint32_t)) : 0;
-    CLEANUP(buffer_deinit) struct buffer copy = {0};
-    struct cursor all = vm_copy(vm, start, size, &copy);
-#define ADD(counter, name) add_part(counter, find_counter(all, start, name), sizeof(uint64_t))
+    CLEANUP(perf_data_deinit) struct perf_data data;
+    perf_data_read(&data, vm);
+#define ADD(counter, name) add_part(counter, perf_data_find(&data, name), sizeof(uint64_t))
     /* Classes and code are freed only in a collection that starts after they last ran. So the
      * number of collections stands in for the finer counters, which -XX:-UsePerfData hides. */
     struct jvm_counter collections = {0};

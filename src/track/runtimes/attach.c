@@ -46,7 +46,7 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
                                        state->has_unclaimed_code,
                                        self->sessions.by_type[type],
                                        .follows_plans = self->plans,
-                                       .events = &self->events};
+                                       .events = &self->events, .pid = state->pid};
     struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
     if (slot->runtime && slot->runtime->plan)
         plans_publish(self, state);
@@ -81,7 +81,9 @@ void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_pr
         attach_find_or_add_state(runtimes, process->pid, process->name);
     struct slot *slot = &state->slots[type];
     if (!slot->runtime && !slot->has_failed && !entry->is_loading) {
-        slot->host = (struct runtime_host){.description = state->description,
+        if (!state->process)
+            error_free(runtimes->host->open_process(runtimes->host, state->pid, &state->process));
+        slot->host = (struct runtime_host){state->process, state->description, .pid = state->pid,
                                            .log = runtimes->log,
                                            .follows_plans = runtimes->plans,
                                            .events = &runtimes->events,
@@ -95,7 +97,7 @@ void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_pr
     snapshot->binary_plan_id = slot->plan_id;
     report_failure(runtimes, state, type, slot->early_error);
     slot->early_error = NULL;
-    if (slot->runtime && !slot->plan_id)
+    if (slot->runtime && slot->runtime->plan && !slot->plan_id)
         plans_warn_of_missing(runtimes, state, type);
 }
 

@@ -1,0 +1,52 @@
+/* Reports the GC pauses of one JVM, from its performance counters. Each collector counts its pauses
+ * and their time, and keeps the start and the end of the last. So a pause is exact if no other of
+ * its collector follows it before the next poll. The others are known only in sum. */
+#pragma once
+
+#include "runtime/hotspot/counters/jvm_clock.h"
+#include "runtime/runtime.h"
+
+enum {
+    JVM_COLLECTORS = 3, /* sun.gc.collector.0 to 2 */
+    JVM_CAUSE_BYTES = 48,
+};
+
+/* The times are on the JVM's clock, in nanoseconds. */
+struct pause_counters {
+    uint64_t begun; /* the number of pauses, with one that is in progress */
+    uint64_t total; /* the time of those that have ended */
+    uint64_t entry;
+    uint64_t exit;
+};
+
+struct jvm_collector {
+    struct pause_counters at; /* the counters' addresses; zeroed if it has none */
+    struct pause_counters reported;
+    uint64_t polled_at;
+    uint64_t seen_entry; /* the last poll's, and when the first poll saw it */
+    uint64_t seen_at;
+};
+
+struct gc_pauses {
+    const struct runtime_host *host;
+    const struct vm *vm;
+    const struct collector_type *type; /* NULL until the JVM has started */
+    const char *obstacle;              /* why its pauses cannot be read, or NULL */
+    unsigned tries;
+    bool has_sent_mark;
+    struct jvm_clock clock;
+    struct jvm_collector collectors[JVM_COLLECTORS];
+    struct jvm_collector safepoints; /* which have no entry and no exit */
+    uint64_t cause;                  /* the addresses of two texts */
+    uint64_t last_cause;
+    uint64_t polled_at;
+    uint64_t urgent_until; /* pauses follow each other so closely that polls should too */
+};
+
+/* It borrows both. */
+void gc_pauses_init(struct gc_pauses *pauses, const struct runtime_host *host, const struct vm *vm);
+
+void gc_pauses_poll(struct gc_pauses *pauses);
+
+/* Polls once more, and reports a pause that is still in progress. */
+void gc_pauses_finish(struct gc_pauses *pauses);
