@@ -143,8 +143,10 @@ static metric_set list_metrics(const struct sample_table *table, enum selection_
     metric_set metrics = {0};
     for (const struct metric *metric = table->metrics;
          metric < table->metrics + table->metric_count; metric++) {
-        bool is_in_scope = metric->is_weighed ||
-                           (scope == SELECT_ANY_METRIC && !metric_has(metric, METRIC_IS_AUXILIARY));
+        bool is_in_scope =
+            metric->is_weighed ||
+            (scope != SELECT_WEIGHED_METRIC && !metric_has(metric, METRIC_IS_AUXILIARY)) ||
+            (scope == SELECT_WITH_REPORTS && metric_has(metric, METRIC_HAS_LABEL));
         size_t position = 0;
         while (position < metric->groups.count && cost_is_zero(metric->groups.items[position].cost))
             position++;

@@ -8,6 +8,7 @@
 enum selection_scope {
     SELECT_WEIGHED_METRIC,
     SELECT_ANY_METRIC,
+    SELECT_WITH_REPORTS, /* and what runtimes report, which other consumers do not show */
 };
 
 struct selection {

@@ -33,6 +33,7 @@ static void attach_sinks(struct query *query, struct table_request *request)
     if (classifies_waits(query)) {
         wait_spans_init(&query->spans, &query->filter, needs->all_spans);
         array_push(&request->sinks, &query->spans.sink);
+        gc_log_attach(&query->gc, &query->table, request);
     }
     if (needs->concurrency) {
         tick_sampler_init(&query->ticks, &query->table);
@@ -67,7 +68,9 @@ struct error *query_read(struct query *query)
     attach_sinks(query, &request);
     struct error *error = sample_table_read(&query->table, &request);
     array_deinit(&request.sinks);
+    array_deinit(&request.sinks_of_all_times);
     TRY(error);
+    gc_log_finish(&query->gc);
     if (query->needs.time_bins)
         time_bins_finish(&query->bins);
     if (query->table.recording.damage)
@@ -110,17 +113,20 @@ struct error *query_analyse(struct query *query)
      */
     bool weighs_calls = query_weighs(query, METRIC_CALLS);
     bool matches_any = weighs_calls || shows_other_metrics(query);
+    enum selection_scope any =
+        query->needs.runtime_reports ? SELECT_WITH_REPORTS : SELECT_ANY_METRIC;
     TRY(profile_init(&query->profile, table, &query->filter,
-                     matches_any ? SELECT_ANY_METRIC : SELECT_WEIGHED_METRIC, query->log));
+                     matches_any ? any : SELECT_WEIGHED_METRIC, query->log));
     if (weighs_calls)
         TRY(call_counts_weigh(&query->profile));
     if (classifies_waits(query) &&
         (sample_table_has_waits(table) || sample_table_has_requests(table)))
-        TRY(waits_init(&query->waits, &query->profile, METRIC_WAIT, &query->filter, &query->spans));
+        TRY(waits_init(&query->waits, &query->profile, METRIC_WAIT, &query->filter, &query->spans,
+                       &query->gc));
     static const struct wait_spans no_spans = {0};
     if (classifies_waits(query) && table->metrics[METRIC_THREAD_STATES].is_present)
         TRY(waits_init(&query->states, &query->profile, METRIC_THREAD_STATES, &query->filter,
-                       &no_spans));
+                       &no_spans, &query->gc));
     if (query->drops_idle)
         TRY(drop_idle(query));
     return query->needs.skips_tree ? NULL : profile_build_tree(&query->profile, &query->filter);
@@ -138,6 +144,7 @@ void query_deinit(struct query *query)
     time_bins_deinit(&query->bins);
     tick_sampler_deinit(&query->ticks);
     wait_spans_deinit(&query->spans);
+    gc_log_deinit(&query->gc);
     waits_deinit(&query->waits);
     waits_deinit(&query->states);
     profile_deinit(&query->profile);

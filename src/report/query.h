@@ -15,6 +15,7 @@ struct query_needs {
     /* While CPU time is weighed, the consumer shows other metrics beside it. A filter may then
      * match the samples of any metric, and the recording need have no CPU samples. */
     bool other_metrics;
+    bool runtime_reports; /* among those, what runtimes report */
     /* With those, fails if the recording has nothing to show. NULL accepts any samples. */
     struct error *(*require)(const struct sample_table *table);
     bool waits;       /* classified, if they are weighed or are among the other metrics */
@@ -46,6 +47,7 @@ struct query {
     struct waits waits;
     struct waits states; /* what each thread was doing at the end, if the recording has that */
     struct wait_spans spans;
+    struct gc_log gc; /* kept along with the waits */
     struct tick_sampler ticks;
     struct time_bins bins;
     struct call_timer call_timer;

@@ -13,6 +13,7 @@
     X(view_waits) \
     X(view_locks) \
     X(view_io) \
+    X(view_gc) \
     X(view_exceptions) \
     X(view_events) \
     X(view_calls) \

@@ -12,7 +12,8 @@ static inline void gc_report_pause(const struct runtime_host *host, uint64_t end
                                &(struct event){EVENT_GC_PAUSE, end, host->pid, .gc = pause});
 }
 
-/* Once, before any pause. The label is the collector's name, or with GC_IS_UNREADABLE the reason. */
+/* Once, before any pause. The label is the collector's name, or with GC_IS_UNREADABLE the reason.
+ */
 static inline void gc_report_collector(const struct runtime_host *host, const char *label,
                                        unsigned flags)
 {

@@ -64,3 +64,12 @@ void runtime_list_signatures(bool is_windows, signature_list *signatures)
             array_push(signatures, *signature);
     }
 }
+
+bool runtime_is_collector_thread(const char *name)
+{
+    runtime_each (type) {
+        if (type->gc_code && glob_matches_any(type->gc_code->threads, name, false))
+            return true;
+    }
+    return false;
+}

@@ -4,6 +4,7 @@
  * Only `title`, `module` and `attach` are required. A text of patterns is for glob_matches_any. */
 #pragma once
 
+#include "model/gc_code.h"
 #include "model/throw_rule.h"
 #include "model/wait_rule.h"
 #include "process/signature.h"
@@ -97,6 +98,7 @@ struct runtime_type {
     const char *stack_roots;      /* patterns for its functions in which every stack begins */
     /* A method that blocks in an unnamed function of the core library is waiting for a monitor. */
     bool has_monitors;
+    const struct gc_code *gc_code; /* NULL unless its pauses are recorded */
 
     /* Exceptions */
 
@@ -130,6 +132,9 @@ const struct runtime_type *runtime_type_by_library(const char *name);
 
 /* The type that is compiled into this binary, or NULL. */
 const struct runtime_type *runtime_type_by_image(const struct binary_image *image);
+
+/* Whether a runtime gives this name to a thread of its garbage collector. */
+bool runtime_is_collector_thread(const char *name);
 
 static inline bool runtime_is_loaded(const struct runtime_type *type, struct live_process *process)
 {

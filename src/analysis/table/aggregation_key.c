@@ -1,6 +1,7 @@
 #include "analysis/table/aggregation_key.h"
 
 #include "analysis/candidates.h"
+#include "runtime/runtime_type.h"
 
 static uint32_t first_of_process(struct aggregation_key *key, const struct thread *thread,
                                  uint32_t number)
@@ -21,6 +22,9 @@ static struct thread_key key_of_thread(struct aggregation_key *key,
         filter->patterns[FILTER_MODULE].count || filter->patterns[FILTER_FUNCTION].count;
     if (key->aggregation == AGGREGATE_BY_THREAD)
         return (struct thread_key){number, asks_for_code};
+    /* A collector's CPU time is told by the names of its threads. */
+    if (!filter->patterns[FILTER_THREAD].count && runtime_is_collector_thread(thread->name))
+        return (struct thread_key){number, true};
     if (!filter->patterns[FILTER_THREAD].count)
         return (struct thread_key){first_of_process(key, thread, number), true};
     struct candidate candidate = candidate_of_thread(thread);

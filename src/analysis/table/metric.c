@@ -64,6 +64,7 @@ READER(read_event)
 READER(read_gc_pause)
 {
     group->flags = (uint16_t)sample->flags;
+    group->cost.samples = 1;
     return !(sample->flags & GC_IS_MARK);
 }
 
@@ -125,7 +126,7 @@ static const struct metric_declaration declarations[] = {
     [METRIC_RUN_DELAY] = {"run-delay", "ready time", NULL, UNIT_NANOSECONDS, SAMPLE_CPU_CLOCK,
                           METRIC_HAS_DURATION | METRIC_IS_AUXILIARY, read_ready},
     [METRIC_GC_PAUSES] = {"gc-pauses", "GC pauses", NULL, UNIT_NANOSECONDS, SAMPLE_GC_PAUSE,
-                          REPORT_TRAITS | METRIC_HAS_DURATION, read_gc_pause},
+                          REPORT_TRAITS | METRIC_HAS_DURATION | METRIC_HAS_STATS, read_gc_pause},
     [METRIC_GC_MARKS] = {"gc-marks", "marks", NULL, UNIT_COUNT, SAMPLE_GC_PAUSE,
                          REPORT_TRAITS | METRIC_IGNORES_TIME, read_gc_mark},
     [METRIC_EXCEPTIONS] = {"exceptions", "exceptions", NULL, UNIT_COUNT, SAMPLE_EXCEPTIONS,

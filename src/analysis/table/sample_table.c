@@ -69,6 +69,12 @@ static inline void dequeue(struct reader *reader)
     const row_sinks *sinks = &reader->sinks[metric->number];
     for (size_t index = 0; index < sinks->count && oldest->overlap; index++)
         sinks->items[index]->on_row(sinks->items[index], metric, &oldest->row);
+    if (oldest->overlap)
+        return;
+    array_each (sink, &reader->request->sinks_of_all_times) {
+        if ((*sink)->wants(*sink, metric))
+            (*sink)->on_row(*sink, metric, &oldest->row);
+    }
 }
 
 /* The burst that entered last has the age 0. */

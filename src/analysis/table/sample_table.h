@@ -60,7 +60,7 @@ struct row_sink {
 
 typedef ARRAY(struct row_sink *) row_sinks;
 
-/* It borrows all that it points to, except for the array of sinks. */
+/* It borrows all that it points to, except for the arrays of sinks. */
 struct table_request {
     struct recording_set *set;
     struct filter *filter;                   /* only its time ranges leave samples out */
@@ -68,6 +68,8 @@ struct table_request {
     const char *weighed;                     /* a metric's name, in any letter case */
     enum aggregation aggregation;
     row_sinks sinks;
+    /* Those of them that also take the rows outside the time ranges, of metrics with statistics. */
+    row_sinks sinks_of_all_times;
 };
 
 struct sample_table {

@@ -20,8 +20,8 @@ static void drop_light_spans(struct wait_spans *spans)
 
 static bool is_wanted(const struct row_sink *sink, const struct metric *metric)
 {
-    (void)sink;
-    return metric->number == METRIC_WAIT || metric->number == METRIC_CPU;
+    const struct wait_spans *spans = CONTAINER_OF(sink, struct wait_spans, sink);
+    return metric->number == spans->metric || (metric->number == METRIC_CPU && spans->filter);
 }
 
 static void add_span(struct row_sink *sink, const struct metric *metric,
@@ -34,7 +34,8 @@ static void add_span(struct row_sink *sink, const struct metric *metric,
         return;
     }
     struct sample_row span = *row;
-    if (!sample_row_clip(&span, filter_trim(spans->filter, row->time, row->duration)))
+    if (spans->filter &&
+        !sample_row_clip(&span, filter_trim(spans->filter, row->time, row->duration)))
         return;
     if (span.time + span.duration - row->time < row->duration && spans->cut_rows.count < MAX_SPANS)
         array_push(&spans->cut_rows, *row);
@@ -46,7 +47,13 @@ static void add_span(struct row_sink *sink, const struct metric *metric,
 
 void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all)
 {
-    *spans = (struct wait_spans){{is_wanted, add_span}, filter, .keeps_all = keeps_all};
+    *spans =
+        (struct wait_spans){{is_wanted, add_span}, filter, METRIC_WAIT, .keeps_all = keeps_all};
+}
+
+void wait_spans_init_uncut(struct wait_spans *spans, enum metric_id metric)
+{
+    *spans = (struct wait_spans){{is_wanted, add_span}, .metric = metric};
 }
 
 void wait_spans_deinit(struct wait_spans *spans)

@@ -11,7 +11,8 @@ enum {
 /* Collects the spans while a table is read. A zeroed one is empty. */
 struct wait_spans {
     struct row_sink sink;
-    const struct filter *filter;
+    const struct filter *filter; /* NULL if they are not cut */
+    enum metric_id metric;
     bool keeps_all; /* otherwise their number is bounded, and the lightest are dropped */
     uint64_t max_dropped_value;
     ARRAY(struct sample_row) rows;     /* in the order of the recording */
@@ -23,6 +24,8 @@ struct wait_spans {
 
 /* Borrows the filter. */
 void wait_spans_init(struct wait_spans *spans, const struct filter *filter, bool keeps_all);
+/* For the whole rows of any metric with a duration. */
+void wait_spans_init_uncut(struct wait_spans *spans, enum metric_id metric);
 void wait_spans_deinit(struct wait_spans *spans);
 
 struct timeline {

@@ -1,5 +1,6 @@
 #include "analysis/waits/waits.h"
 
+#include "analysis/waits/wait_gc.h"
 #include "analysis/waits/wait_idle.h"
 #include "analysis/waits/wait_locks.h"
 #include "analysis/waits/wait_owners.h"
@@ -96,14 +97,17 @@ static enum handover handover_of(const struct wait_rule *rule)
                                          : HANDOVER_OPEN;
 }
 
-static void classify(struct waits *waits, struct wait_stacks *stacks)
+static void classify(struct waits *waits, struct wait_stacks *stacks, const struct gc_log *gc)
 {
+    AUTO_FREE bool *is_gc = wait_gc_find(waits, gc);
     CLEANUP(wait_locks_deinit) struct wait_locks locks = {.waits = waits};
     array_push(&waits->locks, (struct lock){0});
     for (struct wait_item *item = waits->items; item < waits->items + waits->item_count; item++) {
         const struct waker *waker = &item->attributes->waker;
         const struct wait_rule *rule = item->is_request ? NULL : deciding_rule(stacks, item);
         item->kind = rule && rule->kind ? rule->kind : item->attributes->kind;
+        if (is_gc && is_gc[item - waits->items])
+            item->kind = WAIT_GC;
         item->place.function = wait_stacks_site(stacks, item->key->stack, item->key->end);
         item->place.line = wait_stacks_line(stacks, item->key->stack);
         item->waker.line = wait_stacks_line(stacks, waker->stack);
@@ -178,7 +182,8 @@ static void add_up(struct waits *waits, const struct wait_item *item)
 }
 
 struct error *waits_init(struct waits *waits, const struct profile *profile, enum metric_id id,
-                         const struct filter *filter, const struct wait_spans *spans)
+                         const struct filter *filter, const struct wait_spans *spans,
+                         const struct gc_log *gc)
 {
     const struct metric *metrics = profile->table->metrics;
     size_t count = metrics[id].groups.count + metrics[METRIC_DISK_REQUESTS].groups.count;
@@ -196,8 +201,8 @@ struct error *waits_init(struct waits *waits, const struct profile *profile, enu
     wait_owners_complete(waits);
     CLEANUP(wait_stacks_deinit) struct wait_stacks stacks;
     wait_stacks_init(&stacks, profile);
-    classify(waits, &stacks);
     timeline_init(&waits->timeline, spans, profile->table, waits->tasks);
+    classify(waits, &stacks, gc);
     wait_retries_join(waits);
     wait_releases_init(waits);
     wait_stuck_mark(waits, &stacks);

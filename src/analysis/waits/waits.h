@@ -2,6 +2,7 @@
  * it is idle. It borrows the profile, the filter and the spans. */
 #pragma once
 
+#include "analysis/gc/gc_log.h"
 #include "analysis/profile.h"
 #include "analysis/waits/timeline.h"
 #include "analysis/waits/wait_releases.h"
@@ -126,7 +127,7 @@ struct waits {
  * METRIC_THREAD_STATES, which has no spans. */
 MUST_CHECK struct error *waits_init(struct waits *waits, const struct profile *profile,
                                     enum metric_id id, const struct filter *filter,
-                                    const struct wait_spans *spans);
+                                    const struct wait_spans *spans, const struct gc_log *gc);
 void waits_deinit(struct waits *waits);
 
 /* The stacks of the waits that passed, weighed by their time. The caller frees the array. */

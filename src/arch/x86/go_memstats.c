@@ -8,7 +8,7 @@
 
 enum {
     LEA = 0x8d,
-    LEA_BYTES = 6,         /* without a prefix */
+    LEA_BYTES = 6, /* without a prefix */
     MODRM_ADDRESSING = 0xc7,
     MODRM_ADDRESS_ONLY = 5, /* relative to the next instruction in 64-bit code */
     RECENT = 8,

@@ -129,7 +129,8 @@ static void write_wait_kinds(struct json *json)
     json_open(json, "waitKinds", '[');
     for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
         /* "page_fault" has the title "Page fault". */
-        AUTO_FREE char *title = heap_string(wait_kind_key(kind));
+        AUTO_FREE char *title =
+            heap_string(kind == WAIT_GC ? "garbage collection" : wait_kind_key(kind));
         title[0] = (char)toupper(title[0]);
         for (char *gap = title; (gap = strchr(gap, '_'));)
             *gap = ' ';

@@ -6,6 +6,7 @@
 /* clang-format off */
 #define EACH_FINDER(X) \
     X(find_deadlocks) \
+    X(find_gc) \
     X(find_exceptions) \
     X(find_stuck_holders) \
     X(find_starved_pools) \

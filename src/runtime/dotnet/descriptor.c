@@ -86,6 +86,18 @@ static const struct throw_rule throw_rules[] = {
 /* clang-format on */
 
 /* Closures, lambdas, state machines and local functions: see Roslyn's GeneratedNames.cs. */
+/* WKS and SVR are the namespaces of the two builds of the collector, in coreclr's gc/gc.cpp. */
+static const struct gc_code gc_code = {
+    .threads = ".NET?BGC .NET?Server?GC .NET?Background?GC",
+    .workers = "*::gc_heap::gc_thread_function *::gc_heap::bgc_thread_function",
+    .assists = "*::GCHeap::GarbageCollect*",
+    .allocators = "*::GCHeap::Alloc* JIT_New* RhpGcAlloc",
+    .stalls = "System.GC.Collect* System.GC._Collect *::GCHeap::GarbageCollect* "
+              "*::gc_heap::*allocate_more_space *::gc_heap::wait_for_gc_done",
+    .safepoints =
+        "Thread::RareDisablePreemptiveGC Thread::WaitForGC *::GCHeap::WaitUntilGCComplete",
+};
+
 static const struct numbering numberings[] = {
     {"DisplayClass", DIGITS "_", 0},
     {">b__", DIGITS "_", 0},
@@ -146,6 +158,7 @@ const struct runtime_type dotnet_type = {
     .internal_threads = ".NET?BGC .NET?Server?GC .NET?Tiered* .NET?TP?Gate .NET?ThreadPool?Gate "
                         ".NET?Debug* .NET?SynchManag* .NET?EventPipe .NET?SigHandler",
     .has_monitors = true,
+    .gc_code = &gc_code,
 
     .throw_rules = throw_rules,
 

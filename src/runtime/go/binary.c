@@ -63,7 +63,9 @@ static void find_memstats(struct go_binary *self)
         if (!cursor_bytes(&segment.bytes, start - segment.address) ||
             (segment.is_writable && !self->table.text))
             continue;
-        struct code_span text = code_span_over(segment.bytes.next, MIN(segment.bytes.left, MAX_RUNTIME_BYTES), start, self->image->word_size);
+        struct code_span text =
+            code_span_over(segment.bytes.next, MIN(segment.bytes.left, MAX_RUNTIME_BYTES), start,
+                           self->image->word_size);
         if (!go_frames_find_memstats(&text, &self->memstats))
             continue;
         uint64_t base = self->image->word_size == 4 ? self->image->pointer_base : 0;

@@ -25,6 +25,13 @@ static const struct wait_rule wait_rules[] = {
 };
 /* clang-format on */
 
+static const struct gc_code gc_code = {
+    .workers = "runtime.gcBgMarkWorker* runtime.bgsweep runtime.bgscavenge",
+    .assists = "runtime.gcAssistAlloc* runtime.deductSweepCredit runtime.gcStart runtime.GC",
+    .allocators = "runtime.mallocgc*",
+    .safepoints = "runtime.gcstopm runtime.stopTheWorldWithSema",
+};
+
 static bool is_in(const struct binary_image *image)
 {
     return go_version_find_build_info(image);
@@ -82,6 +89,7 @@ const struct runtime_type go_type = {
     .needs_plan_for = "the Go callers of C and of the system stack",
 
     .wait_rules = wait_rules,
+    .gc_code = &gc_code,
     .request_handlers = "*.ServeHTTP google.golang.org/grpc.(*Server).process*RPC",
     .stack_roots = "runtime.goexit runtime.main runtime.mcall runtime.mstart* runtime.morestack",
 

@@ -30,8 +30,9 @@ void go_pauses_init(struct go_pauses *pauses, const struct runtime_host *host,
     *pauses = (struct go_pauses){host, .clock_offset = INT64_MAX};
     if (!host->process || !binary->memstats.last_gc_unix)
         return;
-    pauses->at = (struct go_memstats){host->binary.load_address + binary->memstats.last_gc_unix,
-                                      host->binary.load_address + binary->memstats.last_gc_nanotime};
+    pauses->at =
+        (struct go_memstats){host->binary.load_address + binary->memstats.last_gc_unix,
+                             host->binary.load_address + binary->memstats.last_gc_nanotime};
     pauses->polled_at = live_now(host->process);
     /* If its variables are not mapped yet, it has had no cycle. */
     struct pause_history history;
@@ -47,7 +48,7 @@ static void send_mark(struct go_pauses *self)
                         : self->host->process ? "its runtime keeps them in an unknown way"
                                               : "its memory cannot be read";
     gc_report_collector(self->host, label,
-                             GC_IS_CONCURRENT | (self->at.last_gc_unix ? 0 : GC_IS_UNREADABLE));
+                        GC_IS_CONCURRENT | (self->at.last_gc_unix ? 0 : GC_IS_UNREADABLE));
     self->has_sent_mark = true;
 }
 
@@ -82,14 +83,14 @@ static void report_cycles(struct go_pauses *self, const struct pause_history *hi
         /* Windows' clock is too coarse to see most pauses, and a pause must weigh something. */
         uint64_t length = MAX(MIN(history->pause_ns[slot], end), 1);
         gc_report_pause(self->host, end,
-                             (struct gc_event){end - length, length, .flags = GC_IS_CYCLE});
+                        (struct gc_event){end - length, length, .flags = GC_IS_CYCLE});
         rest -= MIN(rest, length);
         first_end = MIN(first_end, end);
     }
     if (count > kept && first_end > last_poll)
         gc_report_pause(self->host, first_end,
-                             (struct gc_event){last_poll, MAX(MIN(rest, first_end - last_poll), 1),
-                                               count - kept, GC_IS_CYCLE | GC_IS_SUM, NULL});
+                        (struct gc_event){last_poll, MAX(MIN(rest, first_end - last_poll), 1),
+                                          count - kept, GC_IS_CYCLE | GC_IS_SUM, NULL});
 }
 
 /* False while the next cycle is being stored, and for the memory of another program. */

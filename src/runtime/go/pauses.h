@@ -1,5 +1,6 @@
-/* Reports the collections of one Go process, from the rings in which its runtime keeps the last 256.
- * A cycle stops the world twice, and the runtime keeps only the total and the time of the second. */
+/* Reports the collections of one Go process, from the rings in which its runtime keeps the last
+ * 256. A cycle stops the world twice, and the runtime keeps only the total and the time of the
+ * second. */
 #pragma once
 
 #include "runtime/go/binary.h"

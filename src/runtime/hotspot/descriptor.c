@@ -137,6 +137,21 @@ static const struct throw_rule throw_rules[] = {
 };
 /* clang-format on */
 
+static const struct gc_code gc_code = {
+    .threads = "GC?Thread* G1?* ZWorker* ZDriver* XWorker* XDriver* Shenandoah* CMS?* VM?Thread",
+    .workers =
+        "GangWorker::* GCTaskThread::run ConcurrentMark*Thread::run ConcurrentG1*Thread::run",
+    .allocators =
+        "OptoRuntime::new_* OptoRuntime::multianewarray* Runtime1::new_* "
+        "InterpreterRuntime::_new InterpreterRuntime::*newarray MemAllocator::* "
+        "*Klass::allocate* *new_array_* *new_instance_* *new_type_array* *new_object_array*",
+    .stalls = "JVM_GC *::mem_allocate* *::attempt_allocation_slow *::attempt_allocation_humongous "
+              "*::do_collection_pause G1CollectedHeap::*collect* ?PageAllocator::alloc_page* "
+              "Shenandoah*::handle_alloc_failure ShenandoahPacer::* GC*ocker::*",
+    .safepoints = "Safepoint*::block* SafepointMechanism::process* "
+                  "SafepointSynchronize::handle_polling_page_exception",
+};
+
 static const struct numbering numberings[] = {
     {"$$Lambda", HEX "$/+x", 0},   {"lambda$", DIGITS, '$'},
     {"$Proxy", DIGITS, 0},         {"jdk.proxy", DIGITS, 0},
@@ -231,6 +246,7 @@ const struct runtime_type hotspot_type = {
                         "Service?Thread Monitor?Deflati* Signal?Dispatch* Notification?Th* "
                         "DestroyJavaVM Attach?Listener",
     .has_monitors = true,
+    .gc_code = &gc_code,
 
     .throw_rules = throw_rules,
 

@@ -206,7 +206,7 @@ struct runtime *hotspot_create(const struct runtime_host *host, const struct lay
                                      claim,
                                      enter,
                                      poll_runtime,
- finish,
+                                     finish,
                                      .name_thread = name_thread,
                                      .apply = apply,
                                      .describe_wait = describe_wait};

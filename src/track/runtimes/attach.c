@@ -46,7 +46,8 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
                                        state->has_unclaimed_code,
                                        self->sessions.by_type[type],
                                        .follows_plans = self->plans,
-                                       .events = &self->events, .pid = state->pid};
+                                       .events = &self->events,
+                                       .pid = state->pid};
     struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
     if (slot->runtime && slot->runtime->plan)
         plans_publish(self, state);
@@ -83,7 +84,9 @@ void runtimes_attach_compiled(struct runtimes *runtimes, const struct tracked_pr
     if (!slot->runtime && !slot->has_failed && !entry->is_loading) {
         if (!state->process)
             error_free(runtimes->host->open_process(runtimes->host, state->pid, &state->process));
-        slot->host = (struct runtime_host){state->process, state->description, .pid = state->pid,
+        slot->host = (struct runtime_host){state->process,
+                                           state->description,
+                                           .pid = state->pid,
                                            .log = runtimes->log,
                                            .follows_plans = runtimes->plans,
                                            .events = &runtimes->events,

@@ -3,25 +3,12 @@
  * its collector follows it before the next poll. The others are known only in sum. */
 #pragma once
 
-#include "runtime/hotspot/counters/jvm_clock.h"
-#include "runtime/runtime.h"
-
-enum {
-    JVM_COLLECTORS = 3, /* sun.gc.collector.0 to 2 */
-    JVM_CAUSE_BYTES = 48,
-};
-
-/* The times are on the JVM's clock, in nanoseconds. */
-struct pause_counters {
-    uint64_t begun; /* the number of pauses, with one that is in progress */
-    uint64_t total; /* the time of those that have ended */
-    uint64_t entry;
-    uint64_t exit;
-};
+#include "runtime/hotspot/counters/safepoints.h"
 
 struct jvm_collector {
     struct pause_counters at; /* the counters' addresses; zeroed if it has none */
     struct pause_counters reported;
+    struct pause_counters latest;
     uint64_t polled_at;
     uint64_t seen_entry; /* the last poll's, and when the first poll saw it */
     uint64_t seen_at;
@@ -36,9 +23,8 @@ struct gc_pauses {
     bool has_sent_mark;
     struct jvm_clock clock;
     struct jvm_collector collectors[JVM_COLLECTORS];
-    struct jvm_collector safepoints; /* which have no entry and no exit */
-    uint64_t cause;                  /* the addresses of two texts */
-    uint64_t last_cause;
+    struct safepoints safepoints;
+    uint64_t last_cause; /* the address of a text */
     uint64_t polled_at;
     uint64_t urgent_until; /* pauses follow each other so closely that polls should too */
 };
