@@ -65,6 +65,7 @@ static uint64_t hash_runtime_frames(const struct judge *self, uint32_t node)
 static void assign_ballots(struct judge *self)
 {
     CLEANUP(map_deinit) struct map places = {0};
+    array_reserve(&self->ballots, 1);
     for (size_t index = 0; index < self->waits->metric->groups.count; index++) {
         const struct wait_item *item = &self->waits->items[index];
         unsigned roles = self->roles[item->key->stack];

@@ -2,8 +2,8 @@
 
 #include "arch/registers.h"
 #include "os/os.h"
-#include "runtime/hotspot/locks/locks.h"
 #include "runtime/hotspot/counters/gc_pauses.h"
+#include "runtime/hotspot/locks/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"
 
