@@ -38,7 +38,7 @@ static uint8_t roles_of_frame(const struct profile *profile, size_t number, uint
     const struct catalog *catalog = &profile->catalog;
     const struct catalog_frame *frame = &catalog->frames[number];
     const struct catalog_module *module = &catalog->modules.items[frame->module];
-    const struct frame_name *name = &profile->recording->frames.items[number].name;
+    const struct recorded_frame *own = &profile->recording->frames.items[number];
     uint8_t roles = 0;
     for (uint32_t index = 0; index < frame->count; index++) {
         uint32_t function = frame->functions[index];
@@ -47,9 +47,11 @@ static uint8_t roles_of_frame(const struct profile *profile, size_t number, uint
         roles |= known[function] & ~IS_KNOWN;
     }
     const struct runtime_type *type = runtime_type_by_number(module->runtime);
-    if (type && type->has_monitors && name->kind != CODE_STUB)
+    if (type && type->has_monitors && own->name.kind != CODE_STUB)
         return roles | GC_ROLE_MANAGED;
-    bool is_unnamed = !name->count && module->name && system_code_has_monitors(module->name);
+    bool is_unnamed =
+        !own->name.count && own->frame.module &&
+        system_code_has_monitors(&profile->recording->modules.items[own->frame.module]);
     return is_unnamed ? roles | GC_ROLE_UNNAMED : roles;
 }
 
