@@ -2,7 +2,7 @@
 
 #include "arch/registers.h"
 #include "os/os.h"
-#include "runtime/hotspot/counters/gc_pauses.h"
+#include "runtime/hotspot/counters/jvm_pauses.h"
 #include "runtime/hotspot/locks/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/walker.h"
@@ -26,7 +26,7 @@ struct hotspot {
     struct java_walker walker;
     struct java_threads threads;
     struct java_locks locks;
-    struct gc_pauses pauses;
+    struct jvm_pauses pauses;
     bool has_sampled_compiled_code;
 
     struct continuations continuations;
@@ -148,7 +148,7 @@ static void poll_runtime(struct runtime *runtime)
 {
     struct hotspot *self = self_of(runtime);
     unloading_poll(&self->unloading, &self->vm);
-    gc_pauses_poll(&self->pauses);
+    jvm_pauses_poll(&self->pauses);
     plan_for_virtual_threads(self);
     code_cache_sweep(&self->cache);
     methods_sweep(&self->methods);
@@ -160,7 +160,7 @@ static void poll_runtime(struct runtime *runtime)
 
 static void finish(struct runtime *runtime)
 {
-    gc_pauses_finish(&self_of(runtime)->pauses);
+    jvm_pauses_finish(&self_of(runtime)->pauses);
 }
 
 static void destroy(struct frame_walker *walker)
@@ -218,7 +218,7 @@ struct runtime *hotspot_create(const struct runtime_host *host, const struct lay
         return NULL;
     }
     java_threads_read_all(&self->threads);
-    gc_pauses_init(&self->pauses, host, &self->vm);
+    jvm_pauses_init(&self->pauses, host, &self->vm);
     log_info(host->log, "%s is a JVM of JDK %u", host->description, self->vm.version);
     plan_for_virtual_threads(self);
     return &self->runtime;

@@ -1,4 +1,4 @@
-#include "runtime/hotspot/counters/gc_pauses.h"
+#include "runtime/hotspot/counters/jvm_pauses.h"
 
 #include "os/os.h"
 #include "runtime/gc_report.h"
@@ -56,17 +56,17 @@ static uint64_t find_counter(const struct perf_data *data, size_t collector, con
 }
 
 /* Shenandoah's counters include its concurrent work, and ZGC's leave out a part of each pause. */
-static bool goes_by_safepoints(const struct gc_pauses *self)
+static bool goes_by_safepoints(const struct jvm_pauses *self)
 {
     return self->type->flags & GC_IS_CONCURRENT;
 }
 
-static bool hides_remarks(const struct gc_pauses *self)
+static bool hides_remarks(const struct jvm_pauses *self)
 {
     return self->type == &types[0] && !self->collectors[2].at.begun;
 }
 
-static struct pause_counters sum_collectors(const struct gc_pauses *self)
+static struct pause_counters sum_collectors(const struct jvm_pauses *self)
 {
     struct pause_counters sum = {0};
     for (const struct jvm_collector *at = self->collectors; at < self->collectors + JVM_COLLECTORS;
@@ -83,7 +83,7 @@ static uint64_t ended_count(const struct pause_counters *counters)
     return counters->begun - (counters->begun && pause_counters_are_in_pause(counters));
 }
 
-static void begin_counting(struct gc_pauses *self, struct jvm_collector *collector, bool is_new)
+static void begin_counting(struct jvm_pauses *self, struct jvm_collector *collector, bool is_new)
 {
     if (!is_new)
         collector->reported = pause_counters_read_first(&self->clock, &collector->at);
@@ -94,7 +94,7 @@ static void begin_counting(struct gc_pauses *self, struct jvm_collector *collect
 
 /* Does nothing until the JVM has made all of its counters. `is_new`: it had not at the first try.
  */
-static void find_counters(struct gc_pauses *self, bool is_new)
+static void find_counters(struct jvm_pauses *self, bool is_new)
 {
     CLEANUP(perf_data_deinit) struct perf_data data;
     perf_data_read(&data, self->vm);
@@ -124,14 +124,15 @@ static void find_counters(struct gc_pauses *self, bool is_new)
     safepoints_init(&self->safepoints, self->host, &self->clock, &data, &sum);
 }
 
-void gc_pauses_init(struct gc_pauses *pauses, const struct runtime_host *host, const struct vm *vm)
+void jvm_pauses_init(struct jvm_pauses *pauses, const struct runtime_host *host,
+                     const struct vm *vm)
 {
-    *pauses = (struct gc_pauses){host, vm, .polled_at = live_now(vm->process)};
+    *pauses = (struct jvm_pauses){host, vm, .polled_at = live_now(vm->process)};
     find_counters(pauses, false);
 }
 
 /* False unless it is a text that the JVM could have written. */
-static bool read_cause(const struct gc_pauses *self, uint64_t address, char *text)
+static bool read_cause(const struct jvm_pauses *self, uint64_t address, char *text)
 {
     if (!address || !live_read(self->vm->process, address, text, CAUSE_BYTES))
         return false;
@@ -144,7 +145,7 @@ static bool read_cause(const struct gc_pauses *self, uint64_t address, char *tex
 }
 
 /* For pauses between two times on the JVM's clock. They ended after the collector's last poll. */
-static void report(struct gc_pauses *self, uint64_t from, uint64_t to, struct gc_event pause)
+static void report(struct jvm_pauses *self, uint64_t from, uint64_t to, struct gc_event pause)
 {
     uint64_t now = live_now(self->vm->process);
     bool is_exact = self->clock.latest - self->clock.earliest <= (int64_t)MAX_CLOCK_ERROR;
@@ -157,14 +158,14 @@ static void report(struct gc_pauses *self, uint64_t from, uint64_t to, struct gc
     gc_report_pause(self->host, end, pause);
 }
 
-static void note_spacing(struct gc_pauses *self, uint64_t count, uint64_t total, uint64_t span)
+static void note_spacing(struct jvm_pauses *self, uint64_t count, uint64_t total, uint64_t span)
 {
     if (total / count >= MIN_URGENT_PAUSE && span / count <= MAX_URGENT_SPACING)
         self->urgent_until = self->polled_at + URGENT_TIME;
 }
 
 /* `cause` is that of the last pause, or NULL. */
-static void report_new(struct gc_pauses *self, const struct jvm_collector *collector,
+static void report_new(struct jvm_pauses *self, const struct jvm_collector *collector,
                        const struct pause_counters *now, const char *cause)
 {
     const struct pause_counters *old = &collector->reported;
@@ -200,7 +201,7 @@ static bool has_new_pauses(const struct pause_counters *old, const struct pause_
            now->total - old->total <= now->exit;
 }
 
-static void observe_clock(struct gc_pauses *self, struct jvm_collector *collector,
+static void observe_clock(struct jvm_pauses *self, struct jvm_collector *collector,
                           const struct pause_counters *now)
 {
     uint64_t time = live_now(self->vm->process);
@@ -214,7 +215,7 @@ static void observe_clock(struct gc_pauses *self, struct jvm_collector *collecto
 }
 
 /* One read tells that nothing has happened. */
-static bool read_collector(struct gc_pauses *self, struct jvm_collector *collector)
+static bool read_collector(struct jvm_pauses *self, struct jvm_collector *collector)
 {
     uint64_t begun;
     if (!collector->at.begun ||
@@ -227,13 +228,13 @@ static bool read_collector(struct gc_pauses *self, struct jvm_collector *collect
 }
 
 /* The JVM keeps the cause of its last collection, and none for the pauses of a concurrent cycle. */
-static bool is_last_collection(const struct gc_pauses *self, size_t index)
+static bool is_last_collection(const struct jvm_pauses *self, size_t index)
 {
     return index < 2 && !pause_counters_are_in_pause(&self->collectors[index].latest) &&
            self->collectors[index].latest.entry > self->collectors[!index].latest.entry;
 }
 
-static void report_collector(struct gc_pauses *self, size_t index)
+static void report_collector(struct jvm_pauses *self, size_t index)
 {
     struct jvm_collector *collector = &self->collectors[index];
     const struct pause_counters *now = &collector->latest;
@@ -250,7 +251,7 @@ static void report_collector(struct gc_pauses *self, size_t index)
     collector->polled_at = self->polled_at;
 }
 
-static void poll_collectors(struct gc_pauses *self)
+static void poll_collectors(struct jvm_pauses *self)
 {
     bool is_read[JVM_COLLECTORS];
     for (size_t index = 0; index < JVM_COLLECTORS; index++)
@@ -271,7 +272,7 @@ static void poll_collectors(struct gc_pauses *self)
     }
 }
 
-void gc_pauses_poll(struct gc_pauses *pauses)
+void jvm_pauses_poll(struct jvm_pauses *pauses)
 {
     if (!pauses->type)
         find_counters(pauses, true);
@@ -285,9 +286,9 @@ void gc_pauses_poll(struct gc_pauses *pauses)
         poll_collectors(pauses);
 }
 
-void gc_pauses_finish(struct gc_pauses *pauses)
+void jvm_pauses_finish(struct jvm_pauses *pauses)
 {
-    gc_pauses_poll(pauses);
+    jvm_pauses_poll(pauses);
     if (!pauses->type || pauses->obstacle || goes_by_safepoints(pauses))
         return;
     for (size_t index = 0; index < JVM_COLLECTORS; index++) {

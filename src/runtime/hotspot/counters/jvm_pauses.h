@@ -14,7 +14,7 @@ struct jvm_collector {
     uint64_t seen_at;
 };
 
-struct gc_pauses {
+struct jvm_pauses {
     const struct runtime_host *host;
     const struct vm *vm;
     const struct collector_type *type; /* NULL until the JVM has started */
@@ -30,9 +30,10 @@ struct gc_pauses {
 };
 
 /* It borrows both. */
-void gc_pauses_init(struct gc_pauses *pauses, const struct runtime_host *host, const struct vm *vm);
+void jvm_pauses_init(struct jvm_pauses *pauses, const struct runtime_host *host,
+                     const struct vm *vm);
 
-void gc_pauses_poll(struct gc_pauses *pauses);
+void jvm_pauses_poll(struct jvm_pauses *pauses);
 
 /* Polls once more, and reports a pause that is still in progress. */
-void gc_pauses_finish(struct gc_pauses *pauses);
+void jvm_pauses_finish(struct jvm_pauses *pauses);
