@@ -21,9 +21,12 @@ struct source_options {
     size_t max_stack;   /* the most bytes to copy from one stack */
     struct log *log;
     enum analysis analysis;
+    bool reads_states; /* the collection does, with capture/states/state_reader.h */
     const char *const *events; /* of the hardware analysis; with none it takes the usual ones */
     size_t event_count;
 };
+
+struct off_cpu_threads;
 
 struct event_source {
     /* Follows the process, its threads and, if the target says so, the children that it forks from
@@ -61,6 +64,10 @@ struct event_source {
     /* Called about once a second while it samples, with what each thread has used. It may be NULL.
      */
     void (*adapt_to_usage)(struct event_source *source, const struct cpu_usage *usage);
+
+    /* With `reads_states`, appends the registers of the threads that are off the CPU, even after
+     * `stop`. It may be NULL. */
+    void (*list_off_cpu)(struct event_source *source, struct off_cpu_threads *threads);
 
     struct plan_sink plans; /* its function is NULL if the engine cannot follow copy plans */
 

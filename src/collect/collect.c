@@ -24,6 +24,7 @@
 enum {
     MAX_SYSTEM_WARNINGS = 10, /* each process and binary of a machine could have its own */
     MAX_LOGGED_PERIODS = 100,
+    LITTLE_CPU_DIVISOR = 20,
     RESCAN_COST_RATIO = 200, /* rescans take at most this part of the time, within those bounds */
     AGENT_RESCAN_COST_RATIO = 5000,
 };
@@ -175,7 +176,7 @@ static bool is_dump(const struct collection *self)
 /* Gives the tracker's sink of plans. */
 static struct plan_sink *create_states(struct collection *self)
 {
-    if (!is_dump(self) && (!self->options->states || target_is_system(self->target)))
+    if (!self->source_options.reads_states)
         return self->source->plans.set_plan ? &self->source->plans : NULL;
     self->states = states_create(
         &(struct states_setup){&self->source_options, self->source, &self->sampler, &self->output,
@@ -396,6 +397,7 @@ static struct error *take_states(struct collection *self)
 
 static struct error *dump(struct collection *self)
 {
+    symbolizer_raise_priority(self->symbolizer);
     TRY(take_states(self));
     self->ending = ENDING_TIME_IS_UP;
     return self->state_count ? NULL : ending_explain_no_threads(self);
@@ -405,6 +407,10 @@ static void add_last_states(struct collection *self)
 {
     bool is_alive = self->ending == ENDING_TIME_IS_UP || self->ending == ENDING_INTERRUPTED;
     if (!self->states || is_dump(self) || !is_alive || self->status.is_paused)
+        return;
+    /* ETW suspends no thread, and reading their states would, so that takes a reason. */
+    if (self->source->system_walks_stacks &&
+        self->status.cpu_time > (self->status.elapsed - self->status.paused) / LITTLE_CPU_DIVISOR)
         return;
     struct error *error = take_states(self);
     if (error)
@@ -512,6 +518,8 @@ struct error *collect_run(struct target *target, const struct collect_options *o
                                                   .events = options->events,
                                                   .event_count = options->event_count,
                                                   .analysis = options->analysis};
+    self.source_options.reads_states =
+        is_dump(&self) || (options->states && !target_is_system(target));
     os_raise_limits();
     os_thread_set_high_priority(os_thread_id(), true);
     os_stop_requests_catch();

@@ -92,7 +92,7 @@ struct collect_observer {
     void (*on_progress)(struct collect_observer *observer, const struct collect_status *status);
     /* Set at the end: */
     bool was_interrupted;
-    bool has_only_states; /* the error is that the target was alive and used no CPU time */
+    bool has_only_states; /* the error is that of no samples, and the states tell why */
     struct event_order order;
 };
 

@@ -97,10 +97,8 @@ static struct error *explain_silence(struct collection *self)
 {
     /* Even an idle thread waits, so that analysis is silent only if it saw no thread at all. */
     bool wants_waits = self->options->analysis == ANALYSIS_WAITS;
-    const char *cause = wants_waits ? "none of its threads was seen" : "it was idle";
-    const char *remedy = wants_waits
-                             ? "record for longer with -d, or try another --engine"
-                             : "put it under load while recording, or record for longer with -d";
+    const char *cause = "none of its threads was seen";
+    const char *remedy = "record for longer with -d, or try another --engine";
     if (self->status.paused == self->status.elapsed)
         return error_add(error_new("no samples from %s: the collection was paused throughout",
                                    self->target->description),
@@ -115,6 +113,12 @@ static struct error *explain_silence(struct collection *self)
     } else if (members_are_stopped(self->members)) {
         cause = "it is stopped";
         remedy = wording_continue_process;
+    } else if (self->state_count) {
+        cause = "it used no CPU time";
+        remedy = NULL;
+    } else if (!wants_waits) {
+        cause = "it was idle, or it hangs";
+        remedy = "see what its threads wait for: stackout dump";
     }
     uint64_t used = self->cpu_check.counted;
     if (!wants_waits && (double)used > cpu_time_max_error(used, self->status.period)) {
@@ -127,8 +131,8 @@ static struct error *explain_silence(struct collection *self)
               (double)(self->status.elapsed - self->status.paused) / SECOND);
     if (used >= MILLISECOND)
         error_add(error, "the system counted %.3f s of CPU time for it", (double)used / SECOND);
-    error_add(error, "%s", remedy);
-    return error;
+    self->observer->has_only_states = !remedy;
+    return remedy ? error_add(error, "%s", remedy) : error;
 }
 
 struct error *ending_explain_no_threads(const struct collection *self)

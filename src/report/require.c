@@ -79,6 +79,9 @@ static struct error *no_calls(const struct sample_table *table)
 
 static struct error *no_cpu_time(const struct sample_table *table)
 {
+    if (has_values(table, METRIC_THREAD_STATES))
+        return error_add(error_new("%s holds no CPU samples", table->path),
+                         "its threads only waited; the summary and --view states show for what");
     if (!has_values(table, METRIC_WAIT))
         return no_samples(table, "CPU samples");
     return error_add(error_new("%s holds no CPU samples", table->path),
@@ -160,12 +163,16 @@ struct error *require_weighed_metric(const struct sample_table *table, const cha
 
 struct error *require_any_samples(const struct sample_table *table)
 {
-    bool has_any = sample_table_has_waits(table) || sample_table_has_requests(table) ||
-                   has_values(table, METRIC_THREAD_STATES);
+    bool has_any = sample_table_has_waits(table) || sample_table_has_requests(table);
     for (size_t position = 0; position < table->metric_count; position++)
         has_any |= table->metrics[position].declared->help &&
                    !cost_is_zero(table->metrics[position].total);
-    return has_any ? NULL : no_samples(table, "CPU samples");
+    return has_any ? NULL : no_cpu_time(table);
+}
+
+struct error *require_samples_or_states(const struct sample_table *table)
+{
+    return has_values(table, METRIC_THREAD_STATES) ? NULL : require_any_samples(table);
 }
 
 struct error *require_waits(const struct sample_table *table)

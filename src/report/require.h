@@ -12,6 +12,7 @@ MUST_CHECK struct error *require_weighed_metric(const struct sample_table *table
 
 /* For struct query_needs. */
 MUST_CHECK struct error *require_any_samples(const struct sample_table *table);
+MUST_CHECK struct error *require_samples_or_states(const struct sample_table *table);
 MUST_CHECK struct error *require_waits(const struct sample_table *table);
 MUST_CHECK struct error *require_waits_or_requests(const struct sample_table *table);
 MUST_CHECK struct error *require_cpu_or_calls(const struct sample_table *table);

@@ -15,6 +15,7 @@
     X(view_io) \
     X(view_gc) \
     X(view_exceptions) \
+    X(view_states) \
     X(view_events) \
     X(view_calls) \
     X(view_quality) \

@@ -6,6 +6,7 @@
 
 #include "capture/bpf/cpu_timers.h"
 #include "capture/bpf/reassembly.h"
+#include "capture/bpf/task_iterator.h"
 #include "capture/bpf/thread_timers.h"
 #include "capture/bpf/wait_tracing.h"
 #include "capture/perf/perf_rings.h"
@@ -267,6 +268,11 @@ static void adapt(struct event_source *source, const id_list *pids, size_t stack
         wait_tracing_adapt(&self->waits, pids);
 }
 
+static void list_off_cpu(struct event_source *source, struct off_cpu_threads *threads)
+{
+    task_iterator_list_off_cpu(self_of(source)->sampler->links.list_off_cpu_threads, threads);
+}
+
 static void destroy(struct event_source *source)
 {
     struct bpf_source *self = self_of(source);
@@ -311,7 +317,7 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
                    pause_timers, set_period, target_overhead, .adapt_to_usage = adapt_to_usage,
-                   .plans = {set_plan}, .sees_all_history = true, .sees_kernel_code = true,
+                   .list_off_cpu = list_off_cpu, .plans = {set_plan}, .sees_all_history = true, .sees_kernel_code = true,
                    .max_pending_periods = 1},
         .history_sink = {on_history},
         .ring_sink = {on_record},

@@ -140,6 +140,7 @@ struct cfs_rq {
 };
 
 struct sched_info {
+    unsigned long pcount;
     __u64 run_delay;
     __u64 last_queued;
 };

@@ -107,6 +107,7 @@ static void configure(const struct source_options *options, struct ring_plan rin
     sampler->bss->unknown_stack_size = stack_first_copy_size(options->max_stack);
     sampler->bss->nominal_period = options->period;
     bpf_program__set_autoattach(sampler->progs.time_switches, false);
+    bpf_program__set_autoload(sampler->progs.list_off_cpu_threads, options->reads_states);
     /* The kernel allocates the whole table at once. */
     if (is_system || sampler->rodata->selects_by_cgroup)
         bpf_map__set_max_entries(sampler->maps.members, 1);

@@ -179,3 +179,15 @@ struct record_wait {
     __u64 kernel_frames[RECORD_WAIT_FRAMES];
     struct record_file file;
 };
+
+/* What list_off_cpu_threads gives. */
+struct record_off_cpu {
+    __u32 tid;
+    __u16 word_size;
+    __u16 kernel_frame_count;
+    __u64 switches;
+    __u64 timeslices;
+    __u64 thread_pointer;
+    saved_regs registers;
+    __u64 kernel_frames[RECORD_WAIT_FRAMES];
+};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Runs at each tick of a timer. If the thread is one of the target's, it sends its registers, its
  * kernel frames and the live part of its user stack. All unwinding happens in user space. */
+#include "capture/bpf/off_cpu.bpf.h"
 #include "capture/bpf/switch_time.bpf.h"
 #include "capture/bpf/waits.bpf.h"
 

@@ -1,9 +1,8 @@
 #include "capture/bpf/wait_tracing.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 
-#include "os/linux/descriptor.h"
+#include "capture/bpf/task_iterator.h"
 #include "os/os.h"
 
 #define ADJUSTMENT_INTERVAL (20 * MILLISECOND)
@@ -13,22 +12,7 @@
 enum {
     MAX_WAITS_PER_SECOND = 4000, /* that are unwound */
     NEGLIGIBLE_PART = 100,
-    READ_SIZE = 64 << 10,
 };
-
-static struct error *iterate(const struct bpf_link *iterator, struct buffer *output)
-{
-    AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(iterator));
-    for (ssize_t size = 1; fd >= 0;) {
-        size = read(fd, buffer_extend(output, READ_SIZE), READ_SIZE);
-        output->size -= READ_SIZE - (size_t)MAX(size, 0);
-        if (size == 0)
-            return NULL;
-        if (size < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-    }
-    return error_system(errno, "listing the threads");
-}
 
 static void warn_if_failed(const struct wait_tracing *tracing, struct error *error)
 {
@@ -42,7 +26,7 @@ static void warn_if_failed(const struct wait_tracing *tracing, struct error *err
 static struct error *register_threads(struct wait_tracing *tracing)
 {
     CLEANUP(buffer_deinit) struct buffer records = {0};
-    TRY(iterate(tracing->sampler->links.register_threads, &records));
+    TRY(task_iterator_run(tracing->sampler->links.register_threads, &records));
     const struct record_blocked *blocked = (const void *)records.bytes;
     for (size_t index = 0; index < records.size / sizeof(*blocked); index++)
         wait_join_add_blocked(&tracing->join, &blocked[index]);
@@ -111,7 +95,7 @@ void wait_tracing_stop(struct wait_tracing *tracing)
     tracing->sampler->bss->tracing_end = now - tracing->join.clock_offset;
     tracing->join.negligible =
         MIN((now - tracing->started_at) / NEGLIGIBLE_PART, MAX_NEGLIGIBLE_WAIT);
-    warn_if_failed(tracing, iterate(tracing->sampler->links.list_last_waits, &tracing->last_waits));
+    warn_if_failed(tracing, task_iterator_run(tracing->sampler->links.list_last_waits, &tracing->last_waits));
     wait_join_copy_early(&tracing->join, (const void *)tracing->last_waits.bytes,
                          tracing->last_waits.size / sizeof(struct record_wait));
     if (tracing->highest_threshold > 2 * tracing->options->period)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "base/array.h"
 #include "capture/linux/blocked_stack.h"
 #include "capture/linux/open_files.h"
 #include "model/event.h"
@@ -18,6 +19,19 @@ struct switch_out {
     struct registers registers; /* none is known without such a sample */
     uint64_t kernel_frames[SWITCH_OUT_MAX_FRAMES];
     size_t kernel_frame_count;
+    uint64_t thread_pointer; /* 0 if it is to be searched for */
+};
+
+/* The same from the kernel's own structures, with the thread's counts at that time. */
+struct off_cpu_thread {
+    uint32_t tid;
+    uint64_t switches;   /* as proc_blocked_switches gives them */
+    uint64_t timeslices; /* as in struct schedstat; 0 if unknown */
+    struct switch_out switch_out;
+};
+
+struct off_cpu_threads {
+    ARRAY(struct off_cpu_thread) all;
 };
 
 struct thread_observation {

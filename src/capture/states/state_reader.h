@@ -23,6 +23,9 @@ MUST_CHECK struct error *state_reader_start(struct state_reader *reader);
 /* Appends the threads of the process, and from now on notices whether they run. */
 void state_reader_add_process(struct state_reader *reader, uint32_t pid, id_list *tids);
 
+/* Comes before each series of the calls below. */
+void state_reader_begin_round(struct state_reader *reader);
+
 /* Delivers one EVENT_THREAD_STATE, whose stack may be missing. `is_deep` asks for as much of the
  * stack as the options allow. False if the thread is gone. */
 bool state_reader_read(struct state_reader *reader, uint32_t pid, uint32_t tid, bool is_deep,

@@ -100,6 +100,11 @@ void state_reader_add_process(struct state_reader *reader, uint32_t pid, id_list
     }
 }
 
+void state_reader_begin_round(struct state_reader *reader)
+{
+    (void)reader;
+}
+
 static struct sampled_thread *find(const struct state_reader *reader, uint32_t pid, uint32_t tid)
 {
     const struct sampled_process *process = map_get_pointer(&reader->processes, pid, 0);

@@ -1,5 +1,4 @@
 /* stackout dump: shows what every thread of a target is doing now. */
-#include "report/dump/dump.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/record.h"
 #include "cli/console.h"
@@ -8,6 +7,7 @@
 #include "cli/output.h"
 #include "os/log_queue.h"
 #include "os/os.h"
+#include "report/views.h"
 
 #define PATIENCE (900 * MILLISECOND)
 
@@ -146,7 +146,7 @@ struct error *command_dump(int argc, char **argv)
     query->log = &console;
     query->set.stream = file;
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    TRY(dump_run((struct report){.query = query, .format = request.format, .text = &text},
+    TRY(views_run(&view_states, (struct report){.query = query, .format = request.format, .text = &text},
                  request.shows_all_frames));
     return output_write(request.output, &text);
 }

@@ -13,6 +13,7 @@
 #include "cli/options/target_options.h"
 #include "cli/progress.h"
 #include "os/os.h"
+#include "report/dump/silence.h"
 
 enum {
     DEFAULT_MAX_FRAMES = 65536,
@@ -208,6 +209,8 @@ static struct error *read_request(int argc, char **argv, struct record_request *
     }
     request->collect.search = symbol_options_search(&request->symbols);
     request->collect.search.is_local = true;
+    if (request->collect.analysis == ANALYSIS_HOTSPOTS)
+        request->collect.states = COLLECT_STATES_AT_END;
     TRY(target_options_read(&line, &request->target));
     if (request->target.kind == TARGET_SYSTEM && request->collect.analysis == ANALYSIS_CALLS)
         return error_add(error_usage("--analysis calls does not go with --system"),
@@ -232,6 +235,10 @@ struct error *command_record(int argc, char **argv)
     struct error *error = collect_run(target, &request.collect, &progress.observer);
     target_close(target);
     progress_finish(&progress);
+    if (error && progress.observer.has_only_states) {
+        error_free(request.is_quiet ? NULL : report_print_summary(path));
+        silence_explain(error, path);
+    }
     TRY(error);
     TRY(request.is_quiet ? NULL : report_print_summary(path));
     recording_path_suggest_report(path, request.collect.analysis == ANALYSIS_CALLS ? "calls"

@@ -154,6 +154,8 @@ bool states_read(struct states *states)
         state->is_final = state->is_final || !can_improve(states, state);
         if (state->is_final)
             continue;
+        if (!has_read)
+            state_reader_begin_round(states->reader);
         if (os_monotonic_time() < deadline)
             read_thread(states, state);
         else

@@ -3,6 +3,7 @@
 #include "export/page.h"
 #include "export/page/judgements.h"
 #include "export/page/samples.h"
+#include "report/require.h"
 #include "report/summary/summary.h"
 
 static void write_filter(struct json *json, struct page_names *names, const struct filter *filter)
@@ -77,7 +78,7 @@ struct error *page_of_recording(struct query *query, const page_folders *folders
 {
     /* The call tree is not written, but building it refuses stacks that no browser could expand. */
     query->needs = (struct query_needs){AGGREGATE_BY_BOTH, .other_metrics = true, .waits = true,
-                                        .rows = ROWS_ALL, .max_rows = max_rows_of(&query->filter)};
+                                        .require = require_samples_or_states, .rows = ROWS_ALL, .max_rows = max_rows_of(&query->filter)};
     TRY(query_run(query));
     call_tree_deinit(&query->profile.tree);
 

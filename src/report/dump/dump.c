@@ -1,5 +1,7 @@
 #include "report/dump/dump.h"
 
+#include "report/number.h"
+
 const char *dump_state_key(enum dump_state state)
 {
     static const char *const keys[DUMP_STATE_COUNT] = {
@@ -105,6 +107,7 @@ static void list_threads(struct dump *dump)
     const struct waits *states = dump->states;
     CLEANUP(intern_deinit) struct intern_table paths = {0};
     CLEANUP(map_deinit) struct map positions = {0};
+    CLEANUP(map_deinit) struct map pids = {0};
     AUTO_FREE bool *is_in_cycle = heap_allocate(states->item_count + 1, sizeof(bool));
     array_each (cycle, &dump->cycles) {
         array_each (member, cycle)
@@ -118,8 +121,10 @@ static void list_threads(struct dump *dump)
                                      .path = number_path(dump, item, &paths)};
         array_push(&dump->threads, thread);
         dump->counts[thread.state]++;
+        map_put(&pids, thread.thread->pid, 0, true);
         map_put(&positions, thread.thread->pid, thread.thread->tid, dump->threads.count);
     }
+    dump->process_count = pids.count;
     array_each (thread, &dump->threads) {
         uint64_t position =
             thread->owner ? map_get(&positions, thread->owner->pid, thread->owner->tid) : 0;
@@ -131,6 +136,8 @@ static void list_threads(struct dump *dump)
 void dump_init(struct dump *dump, const struct query *query)
 {
     *dump = (struct dump){&query->states, .cycles = deadlocks_of(&query->states)};
+    const struct recording *recording = &query->table.recording;
+    dump->wall_time = recording->header.wall_time + recording->progress.duration + recording->paused;
     list_threads(dump);
     array_sort(&dump->threads, compare_threads);
     array_each (thread, &dump->threads) {
@@ -183,12 +190,18 @@ void dump_append_state(struct buffer *text, const struct dump *dump,
         buffer_format(text, ", waiting %s", phrases[item->kind]);
 }
 
-struct error *dump_run(struct report report, bool has_frames)
+void dump_append_counts(struct buffer *text, const struct dump *dump)
 {
-    struct query *query = report.query;
-    query->needs = (struct query_needs){FINDINGS_NEEDS, .skips_tree = true};
-    query->filter.hides_interpreters = !has_frames;
-    TRY(query_run(query));
-    (report.format == TABLE_JSON ? dump_write_json : dump_write_text)(&report);
-    return NULL;
+    buffer_format(text, "%s thread%s", number_count(dump->threads.count).text,
+                  dump->threads.count == 1 ? "" : "s");
+    if (dump->process_count > 1)
+        buffer_format(text, " in %s processes", number_count(dump->process_count).text);
+    const char *separator = ":";
+    for (enum dump_state state = 0; state < DUMP_STATE_COUNT; state++) {
+        if (!dump->counts[state])
+            continue;
+        buffer_format(text, "%s %s %s", separator, number_count(dump->counts[state]).text,
+                      dump_state_key(state));
+        separator = ",";
+    }
 }

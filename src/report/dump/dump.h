@@ -52,6 +52,8 @@ struct dump {
     ARRAY(struct dump_thread) threads; /* those of a group are next to each other */
     ARRAY(struct dump_group) groups;   /* the most interesting first */
     size_t counts[DUMP_STATE_COUNT];
+    size_t process_count;
+    uint64_t wall_time; /* of the recording's end */
 };
 
 /* The query has states. */
@@ -69,13 +71,12 @@ static inline const struct thread *dump_owner_of(const struct dump *dump,
                : NULL;
 }
 
-/* Appends "blocked on cache_lock" or "running", with names as the target gave them. */
+/* Appends "blocked, waiting for cache_lock" or "running", with names as the target gave them. */
 void dump_append_state(struct buffer *text, const struct dump *dump,
                        const struct dump_thread *thread);
 
-/* These run no query. */
+/* Appends "9 threads: 2 blocked, 7 idle". */
+void dump_append_counts(struct buffer *text, const struct dump *dump);
+
 void dump_write_text(const struct report *report);
 void dump_write_json(const struct report *report);
-
-/* The whole command, for a query that has not been read. */
-MUST_CHECK struct error *dump_run(struct report report, bool has_frames);

@@ -111,7 +111,7 @@ void dump_write_json(const struct report *report)
     struct json json = {.text = report->text};
     json_open(&json, NULL, '{');
     json_string(&json, "target", recording->header.target);
-    json_string(&json, "time", number_iso_date(recording->header.wall_time).text);
+    json_string(&json, "time", number_iso_date(dump.wall_time).text);
     json_open(&json, "warnings", '[');
     array_each (entry, &recording->log) {
         if (entry->level != LOG_LEVEL_INFO)

@@ -44,14 +44,6 @@ static void append_thread(struct buffer *line, const struct thread *thread, bool
     buffer_append_byte(line, ')');
 }
 
-static size_t count_processes(const struct dump *dump)
-{
-    CLEANUP(map_deinit) struct map pids = {0};
-    array_each (thread, &dump->threads)
-        map_put(&pids, thread->thread->pid, 0, true);
-    return pids.count;
-}
-
 struct writer {
     const struct report *report;
     const struct dump *dump;
@@ -73,21 +65,10 @@ static void append_owner(struct writer *self, const struct wait_item *item)
 static void write_heading(struct writer *self)
 {
     const struct dump *dump = self->dump;
-    const struct run_header *header = &dump->states->profile->recording->header;
-    buffer_format(&self->line, "%s at %s", header->target, number_date(header->wall_time).text);
+    buffer_format(&self->line, "%s at %s", dump->states->profile->recording->header.target,
+                  number_date(dump->wall_time).text);
     end_line(self->report, &self->line, 0, 2);
-    buffer_format(&self->line, "%s thread%s", number_count(dump->threads.count).text,
-                  dump->threads.count == 1 ? "" : "s");
-    if (self->has_processes)
-        buffer_format(&self->line, " in %s processes", number_count(count_processes(dump)).text);
-    const char *separator = ":";
-    for (enum dump_state state = 0; state < DUMP_STATE_COUNT; state++) {
-        if (!dump->counts[state])
-            continue;
-        buffer_format(&self->line, "%s %s %s", separator, number_count(dump->counts[state]).text,
-                      dump_state_key(state));
-        separator = ",";
-    }
+    dump_append_counts(&self->line, dump);
     end_line(self->report, &self->line, 0, 2);
 }
 
@@ -264,7 +245,7 @@ void dump_write_text(const struct report *report)
 {
     CLEANUP(dump_deinit) struct dump dump;
     dump_init(&dump, report->query);
-    struct writer writer = {report, &dump, .has_processes = count_processes(&dump) > 1};
+    struct writer writer = {report, &dump, .has_processes = dump.process_count > 1};
     write_heading(&writer);
     write_findings(&writer);
     array_each (cycle, &dump.cycles)

@@ -23,6 +23,7 @@ extern const struct summary_part summary_cpu_time;
 extern const struct summary_part summary_cpu_clock;
 extern const struct summary_part summary_functions;
 extern const struct summary_part summary_waits;
+extern const struct summary_part summary_states;
 extern const struct summary_part summary_calls;
 extern const struct summary_part summary_events;
 extern const struct summary_part summary_steal_throttle;

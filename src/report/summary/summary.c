@@ -1,6 +1,7 @@
 #include "report/summary/summary.h"
 
 #include "report/findings/findings.h"
+#include "report/require.h"
 #include "report/summary/parts.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 /* The parts in the order of text: what the service did, the measures of the recording's quality,
  * and its warnings. Each list ends with NULL. */
 static const struct summary_part *const service_parts[] = {
-    &summary_findings, &summary_run,   &summary_cpu_time, &summary_functions,
+    &summary_findings, &summary_states, &summary_run,   &summary_cpu_time, &summary_functions,
     &summary_waits,    &summary_calls, &summary_events,   NULL,
 };
 static const struct summary_part *const quality_parts[] = {
@@ -26,7 +27,7 @@ static const struct summary_part *const warning_parts[] = {&summary_warnings, &s
 static const struct summary_part *const key_order[] = {
     &summary_run,         &summary_samples,  &summary_quality,   &summary_steal_throttle,
     &summary_waits,       &summary_calls,    &summary_events,    &summary_warnings,
-    &summary_distortions, &summary_findings, &summary_functions, NULL,
+    &summary_distortions, &summary_states, &summary_findings, &summary_functions, NULL,
 };
 
 static void add_lines(const struct report *report, const struct summary_part *const *parts)
@@ -127,14 +128,14 @@ const struct view view_summary = {
     .name = "summary",
     .help = "findings and hot functions (the default)",
     .text_limit = TEXT_ROWS,
-    .needs = {FINDINGS_NEEDS, .concurrency = true},
+    .needs = {FINDINGS_NEEDS, .require = require_samples_or_states, .concurrency = true},
     .show = show_summary,
 };
 
 const struct view view_quality = {
     .name = "quality",
     .help = "how far the recording can be trusted",
-    .needs = {.other_metrics = true, .waits = true, .skips_tree = true},
+    .needs = {.other_metrics = true, .require = require_samples_or_states, .waits = true, .skips_tree = true},
     .show = show_quality,
 };
 
@@ -142,8 +143,8 @@ void summary_write_lines(struct query *query, struct json *json)
 {
     static const struct {
         const char *key;
-        const struct summary_part *parts[3];
-    } unfiltered[] = {{"run", {&summary_run, &summary_missed_events}},
+        const struct summary_part *parts[4];
+    } unfiltered[] = {{"run", {&summary_states, &summary_run, &summary_missed_events}},
                       {"share", {&summary_steal_throttle}},
                       {"distortions", {&summary_distortions}},
                       {"warnings", {&summary_warnings}}};
