@@ -202,6 +202,10 @@ static struct error *create_pipeline(struct collection *self)
     self->members = members_create(
         &(struct members_setup){self->target, self->source, self->host, &self->sampler.sink, log});
     self->sink = members_sink(self->members);
+    if (self->states || self->options->analysis == ANALYSIS_WAITS) {
+        peer_marker_init(&self->peer_marker, self->sink);
+        self->sink = &self->peer_marker.sink;
+    }
     return NULL;
 }
 
@@ -538,6 +542,7 @@ struct error *collect_run(struct target *target, const struct collect_options *o
     sampler_deinit(&self.sampler);
     tracker_destroy(self.tracker);
     members_destroy(self.members);
+    peer_marker_deinit(&self.peer_marker);
     if (self.host)
         self.host->destroy(self.host);
     crash_cleanup_stop(cleanup);

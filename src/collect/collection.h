@@ -9,6 +9,7 @@
 #include "collect/rate_meter.h"
 #include "collect/rotation.h"
 #include "collect/stage.h"
+#include "collect/states/peer_marker.h"
 #include "collect/states/states.h"
 #include "collect/steal_throttle/gate.h"
 #include "collect/steal_throttle/meter.h"
@@ -50,6 +51,7 @@ struct collection {
     struct members *members;
     struct states *states; /* NULL unless they are wanted */
     size_t state_count;    /* that were recorded */
+    struct peer_marker peer_marker; /* before the members, where waits or states are recorded */
     struct stage *stage;   /* NULL unless the analysis has one */
     /* Where the engine's events go: to the stage if there is one, then to the members, and then to
      * the sampler. */

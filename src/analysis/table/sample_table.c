@@ -152,9 +152,10 @@ static void add_to_total(struct reader *reader, struct metric *metric, struct co
 }
 
 /* Leaves the group with the part of the row's value that lies in the time ranges. */
-static void apply_time_ranges(const struct filter *filter, const struct sample *sample,
+static void apply_time_ranges(const struct reader *reader, const struct sample *sample,
                               struct pending_row *next)
 {
+    const struct filter *filter = reader->request->filter;
     if (!metric_has(next->metric, METRIC_HAS_DURATION)) {
         next->overlap = !filter->times.count || metric_has(next->metric, METRIC_IGNORES_TIME) ||
                         filter_keeps_time(filter, sample->time);
@@ -165,6 +166,12 @@ static void apply_time_ranges(const struct filter *filter, const struct sample *
     row->duration = sample->wait.length ?: MAX(sample->weight, 1);
     row->bytes = sample->wait.bytes;
     next->overlap = filter_overlap(filter, row->time, row->duration);
+    /* A state may have begun long before the recording. It passes whole if the last moment does. */
+    if (sample->kind == SAMPLE_THREAD_STATE && filter->times.count) {
+        const struct sample_table *table = reader->table;
+        uint64_t end = MAX(table->last_time, table->recording.progress.duration);
+        next->overlap = filter_keeps_time(filter, end) ? row->duration : 0;
+    }
     if (next->overlap < row->duration)
         next->group.cost =
             (struct cost){row->is_sample && next->overlap,
@@ -177,7 +184,7 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
     const struct metric_declaration *declared = metric->declared;
     metric->flags |= sample->flags;
     if ((declared->traits & (METRIC_IS_SAMPLED | METRIC_HAS_DURATION)) &&
-        !metric_has(metric, METRIC_IS_AUXILIARY)) {
+        !metric_has(metric, METRIC_IS_AUXILIARY) && sample->kind != SAMPLE_THREAD_STATE) {
         table->first_time = MIN(table->first_time, sample->time);
         table->last_time = MAX(table->last_time, sample->time);
     }
@@ -199,7 +206,7 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
                                     .value = cost.weight,
                                     .metric = metric->number,
                                     .is_sample = cost.samples};
-    apply_time_ranges(reader->request->filter, sample, next);
+    apply_time_ranges(reader, sample, next);
     if (!next->overlap && !metric_has(metric, METRIC_HAS_STATS))
         return;
     if (metric_has(metric, METRIC_HAS_WAIT))

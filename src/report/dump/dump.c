@@ -64,6 +64,8 @@ static enum dump_state state_of(const struct wait_item *item, bool is_in_cycle)
         return DUMP_STOPPED;
     if (is_in_cycle)
         return DUMP_DEADLOCKED;
+    if (item->stuck)
+        return DUMP_STUCK;
     return item->idle ? DUMP_IDLE : DUMP_BLOCKED;
 }
 

@@ -40,6 +40,7 @@ static void write_wait(struct json *json, const struct dump *dump, const struct 
     write_owner(json, thread->owner);
     wait_json_seconds(json, "seconds", item->sum.weight);
     json_string(json, "idle_cause", thread->state == DUMP_IDLE ? idle_cause_key(item->idle) : NULL);
+    json_string(json, "stuck_cause", stuck_cause_key(item->stuck));
     json_boolean(json, "uninterruptible", item->key->flags & WAIT_IS_UNINTERRUPTIBLE);
     json_boolean(json, "peer_waits", item->key->flags & WAIT_PEER_WAITS);
     json_close(json, '}');

@@ -1,0 +1,197 @@
+#include "capture/states/watched_sockets_linux.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+
+#include "arch/linux/syscalls.h"
+#include "os/linux/descriptor.h"
+#include "os/os.h"
+#include "process/linux/proc.h"
+#include "process/linux/remote_memory.h"
+
+#define RETRY_PAUSE MILLISECOND
+
+enum {
+    MAX_TRIES = 3, /* to find a thread blocked */
+    MAX_DESCRIPTORS = 1 << 16,
+    FUTEX_TIMEOUT_ARGUMENT = 3,
+    EPOLL_PASSES = 2, /* one set may be inside another */
+};
+
+/* The keys of `owned` other than inodes. */
+enum {
+    BY_INODE,
+    BY_DESCRIPTOR, /* its socket's inode */
+    EPOLL_SET,
+    HAS_RING,
+};
+
+/* The key of `watched` other than inodes is BY_DESCRIPTOR. */
+static void watch(struct watched_sockets *self, uint64_t fd)
+{
+    map_put(&self->watched, fd, BY_DESCRIPTOR, true);
+    map_put(&self->watched, map_get(&self->owned, fd, BY_DESCRIPTOR), BY_INODE, true);
+}
+
+void watched_sockets_find_owned(struct watched_sockets *sockets, uint32_t pid)
+{
+    static const char prefix[] = "socket:[";
+    AUTO_ARRAY id_list descriptors = {0};
+    array_push(&descriptors, 0);
+    proc_list_descriptors(pid, &descriptors);
+    for (size_t index = 0; index < descriptors.count && descriptors.count < MAX_DESCRIPTORS;
+         index++) {
+        uint32_t fd = descriptors.items[index];
+        char name[32], link[64] = "";
+        snprintf(name, sizeof(name), "fd/%u", fd);
+        if (readlink(proc_path(pid, name).text, link, sizeof(link) - 1) < 0)
+            continue;
+        uint64_t inode =
+            strncmp(link, prefix, strlen(prefix)) ? 0 : strtoull(link + strlen(prefix), NULL, 10);
+        if (inode) {
+            map_put(&sockets->owned, inode, BY_INODE, true);
+            map_put(&sockets->owned, fd, BY_DESCRIPTOR, inode);
+        } else if (strcmp(link, "anon_inode:[eventpoll]") == 0) {
+            map_put(&sockets->owned, fd, EPOLL_SET, true);
+        } else if (strcmp(link, "anon_inode:[io_uring]") == 0) {
+            map_put(&sockets->owned, 0, HAS_RING, true);
+        }
+    }
+}
+
+static bool watch_polled(struct watched_sockets *self, uint32_t tid, const uint64_t *arguments)
+{
+    size_t count = (uint32_t)arguments[1];
+    if (!count || count > MAX_DESCRIPTORS)
+        return !count;
+    AUTO_FREE struct pollfd *polled = heap_allocate(count, sizeof(*polled));
+    size_t size = count * sizeof(*polled);
+    if (remote_memory_copy(tid, arguments[0], polled, size) != (ssize_t)size)
+        return false;
+    for (size_t index = 0; index < count; index++) {
+        if (polled[index].events & (POLLIN | POLLRDNORM))
+            watch(self, (uint32_t)polled[index].fd);
+    }
+    return true;
+}
+
+static bool watch_selected(struct watched_sockets *self, uint32_t tid, const uint64_t *arguments)
+{
+    uint8_t bits[MAX_DESCRIPTORS / 8];
+    size_t count = arguments[1] ? MIN((uint32_t)arguments[0], (uint32_t)MAX_DESCRIPTORS) : 0;
+    size_t size = (count + 7) / 8;
+    if (size && remote_memory_copy(tid, arguments[1], bits, size) != (ssize_t)size)
+        return false;
+    for (size_t fd = 0; fd < count; fd++) {
+        if (bits[fd / 8] >> fd % 8 & 1)
+            watch(self, fd);
+    }
+    return true;
+}
+
+static bool read_call(uint32_t tid, struct proc_syscall *call)
+{
+    char text[256];
+    for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
+        if (tries)
+            os_sleep(RETRY_PAUSE);
+        *call = (struct proc_syscall){.number = -1};
+        if (!proc_read_start(tid, "syscall", text, sizeof(text)) || proc_parse_syscall(text, call))
+            return true;
+    }
+    return false;
+}
+
+static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_run_clocks *clocks)
+{
+    struct blocked_thread thread = {tid, proc_blocked_switches(tid),
+                                    .ran_at = last_run_time(clocks, tid)};
+    struct proc_syscall call;
+    if (!read_call(tid, &call))
+        return false;
+    uint64_t first = (uint32_t)call.arguments[0];
+    bool is_known = true;
+    switch (syscall_kind_of(call.number, call.stack_pointer > UINT32_MAX ? 8 : 4)) {
+    case SYSCALL_FILE:
+    case SYSCALL_SPLICE:
+        watch(self, first);
+        /* On a socket it may be accepting, or waiting for a client of its own. */
+        thread.may_hang = !map_get(&self->owned, first, BY_DESCRIPTOR);
+        break;
+    case SYSCALL_POLL:
+        is_known = watch_polled(self, tid, call.arguments);
+        break;
+    case SYSCALL_SELECT:
+        is_known = watch_selected(self, tid, call.arguments);
+        break;
+    case SYSCALL_EVENTS:
+        if (map_get(&self->owned, first, EPOLL_SET))
+            watch(self, first);
+        break;
+    case SYSCALL_SOCKETCALL:
+        return false;
+    case SYSCALL_FUTEX:
+        thread.may_hang = !call.arguments[FUTEX_TIMEOUT_ARGUMENT];
+        break;
+    case SYSCALL_FILE_LOCK:
+    case SYSCALL_SEMAPHORE:
+    case SYSCALL_PATH:
+    case SYSCALL_DISK:
+        thread.may_hang = true;
+        break;
+    default:
+        break;
+    }
+    array_push(&self->threads, thread);
+    return is_known;
+}
+
+/* The format is that of ep_show_fdinfo in fs/eventpoll.c. */
+static bool watch_members(struct watched_sockets *self, uint32_t pid, uint32_t set)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "fdinfo/%u", set);
+    CLEANUP(buffer_deinit) struct buffer contents = {0};
+    if (descriptor_read_file(proc_path(pid, name).text, &contents))
+        return false;
+    for (char *rest = buffer_string(&contents), *line; (line = strsep(&rest, "\n"));) {
+        const char *events = strstr(line, " events:");
+        if (strncmp(line, "tfd:", strlen("tfd:")) == 0 && events &&
+            strtoul(events + strlen(" events:"), NULL, 16) & (EPOLLIN | EPOLLRDNORM))
+            watch(self, strtoul(line + strlen("tfd:"), NULL, 10));
+    }
+    return true;
+}
+
+bool watched_sockets_find_watched(struct watched_sockets *sockets, uint32_t pid,
+                                  struct last_run_clocks *clocks, uint64_t quiet_since)
+{
+    if (map_get(&sockets->owned, 0, HAS_RING))
+        return false;
+    AUTO_ARRAY id_list tids = {0};
+    proc_list_threads(pid, &tids);
+    array_each (tid, &tids) {
+        if (!add_thread(sockets, *tid, clocks))
+            return false;
+    }
+    bool is_quiet = true;
+    array_each (thread, &sockets->threads)
+        is_quiet &= thread->ran_at <= quiet_since;
+    for (unsigned pass = 0; pass < (is_quiet ? EPOLL_PASSES : 1); pass++) {
+        map_each (entry, &sockets->owned) {
+            if (entry->second == EPOLL_SET &&
+                (!is_quiet || map_get(&sockets->watched, entry->first, BY_DESCRIPTOR)) &&
+                !watch_members(sockets, pid, (uint32_t)entry->first))
+                return false;
+        }
+    }
+    return true;
+}
+
+void watched_sockets_deinit(struct watched_sockets *sockets)
+{
+    array_deinit(&sockets->threads);
+    map_deinit(&sockets->owned);
+    map_deinit(&sockets->watched);
+}
