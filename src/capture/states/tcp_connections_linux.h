@@ -2,6 +2,8 @@
  * sock_diag. It touches no process's descriptors. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/array.h"
 
 /* Times are on the clock of os_monotonic_time, to the kernel's tick. */

@@ -62,28 +62,30 @@ static const tcp_connections *connections_of(struct waiting_peers *self, uint32_
     return connections;
 }
 
-static bool ran_just_after(const struct blocked_thread *thread, uint64_t arrival)
+static bool ran_after(const struct blocked_thread *thread, uint64_t arrival, uint64_t within)
 {
-    return thread->ran_at + CLOCK_ERROR >= arrival && thread->ran_at <= arrival + MAX_HANDLING_TIME;
+    return thread->may_hang && thread->ran_at <= arrival + within &&
+           thread->ran_at + CLOCK_ERROR >= arrival;
 }
 
 static void mark(struct waiting_peers *self, const struct blocked_thread *thread)
 {
-    if (thread->switches)
+    if (thread->switches && thread->ran_at <= os_monotonic_time() - MIN_WAIT)
         map_put(&self->threads, thread->tid, 0, thread->switches);
 }
 
-/* If more threads ran just then than requests came, some had other work, and none is marked. */
+/* If more threads ran at about that time than requests came, some had other work, and there is no
+ * telling which. */
 static void match_request(struct waiting_peers *self, const struct watched_sockets *sockets,
                           const arrivals *requests, uint64_t arrival)
 {
     size_t request_count = 0, thread_count = 0;
     array_each (other, requests)
-        request_count += *other + MAX_HANDLING_TIME >= arrival && *other <= arrival + MAX_HANDLING_TIME;
+        request_count += *other + MAX_HANDLING_TIME >= arrival && *other <= arrival + MIN_WAIT;
     array_each (thread, &sockets->threads)
-        thread_count += thread->may_hang && ran_just_after(thread, arrival);
+        thread_count += ran_after(thread, arrival, MIN_WAIT);
     array_each (thread, &sockets->threads) {
-        if (thread_count <= request_count && thread->may_hang && ran_just_after(thread, arrival))
+        if (thread_count <= request_count && ran_after(thread, arrival, MAX_HANDLING_TIME))
             mark(self, thread);
     }
 }
@@ -120,8 +122,6 @@ static void look_at(struct waiting_peers *self, uint32_t pid)
         if (!connection->is_unread && requests.count < MAX_REQUESTS)
             array_push(&requests, connection->since);
     }
-    array_each (thread, &sockets.threads)
-        thread->may_hang &= thread->ran_at <= before;
     array_each (arrival, &requests)
         match_request(self, &sockets, &requests, *arrival);
     /* Only with one thread is it known which should have taken what nobody has read. */

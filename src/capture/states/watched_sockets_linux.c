@@ -113,6 +113,8 @@ static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_r
     uint64_t first = (uint32_t)call.arguments[0];
     bool is_known = true;
     switch (syscall_kind_of(call.number, call.stack_pointer > UINT32_MAX ? 8 : 4)) {
+    case SYSCALL_READ:
+    case SYSCALL_ACCEPT:
     case SYSCALL_FILE:
     case SYSCALL_SPLICE:
         watch(self, first);
@@ -130,6 +132,7 @@ static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_r
             watch(self, first);
         break;
     case SYSCALL_SOCKETCALL:
+    case SYSCALL_RESTART: /* it may be a poll */
         return false;
     case SYSCALL_FUTEX:
         thread.may_hang = !call.arguments[FUTEX_TIMEOUT_ARGUMENT];
@@ -140,7 +143,11 @@ static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_r
     case SYSCALL_DISK:
         thread.may_hang = true;
         break;
-    default:
+    case SYSCALL_OTHER:
+    case SYSCALL_CLOSE:
+    case SYSCALL_SLEEP:
+    case SYSCALL_CHILD:
+    case SYSCALL_QUEUE:
         break;
     }
     array_push(&self->threads, thread);

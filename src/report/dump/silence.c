@@ -2,6 +2,7 @@
 
 #include "base/shell.h"
 #include "report/dump/dump.h"
+#include "report/require.h"
 
 static void explain(struct error *error, const struct query *query)
 {
@@ -34,7 +35,7 @@ void silence_explain(struct error *error, const char *path)
 {
     struct log silent = {log_ignore};
     CLEANUP(query_deinit)
-    struct query query = {.path = path, .needs = {FINDINGS_NEEDS}, .log = &silent};
+    struct query query = {.path = path, .needs = {FINDINGS_NEEDS, .require = require_samples_or_states}, .log = &silent};
     struct error *failure = query_run(&query);
     if (!failure && query.states.passed.count)
         explain(error, &query);

@@ -10,6 +10,8 @@ def hung(build, launch):
     def hung(mode, bits=64, **options):
         process = launch(build("dump/hung.c", "-g", bits=bits), mode, **options)
         running = {"deadlock": 1, "runnable": 16}.get(mode, 0)
+        if mode == "deadlock":
+            process.work(0.02)
         return process if mode == "churn" else settle(process, running)
 
     return hung

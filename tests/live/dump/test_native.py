@@ -35,6 +35,11 @@ def expect_deadlock(found, process):
     assert len(pool) == 300 and {(t["state"], t["name"]) for t in pool} == {("idle", "pool")}
 
 
+def await_spinners(process):
+    wait_until(lambda: [f["Name"] for f in task_fields(process.pid).values()].count("compute") == 16,
+               "the threads to start")
+
+
 def test_a_deadlock_beside_a_busy_thread_and_a_pool(hung, dump, bits):
     process = hung("deadlock", bits)
     found = dump(process)
@@ -52,7 +57,7 @@ def test_text_groups_the_pool_and_puts_the_cycle_first(hung, stackout, scratch):
     assert re.search(
         r"305 threads: 2 deadlocked, .*\nDeadlock of 2 threads:\n"
         r"  transfer \(tid \d+\) in transfer waits for ledger, held by audit\\x1b\[2J .*"
-        r": deadlocked, .*\ncompute \(tid \d+\): running\n.*\n300 threads: idle, .* and 295 more",
+        r": deadlocked, .*\ncompute \(tid \d+\): running\n.*\n300 threads: idle, .* and 296 more",
         text, re.S), text
     assert "\x1b" not in text and text.count("take_jobs") == 1 and text.count("\n") < 100
 
@@ -61,11 +66,11 @@ def test_it_neither_traces_nor_wakes_a_thread_and_uses_no_network(hung, optimise
     process = hung("deadlock")
     before = switches(process.pid)
     calls = scratch / "calls"
-    traced = "trace=ptrace,kill,tkill,tgkill,pidfd_send_signal,pidfd_getfd,connect,clone,clone3"
+    traced = "trace=ptrace,kill,tkill,tgkill,pidfd_send_signal,pidfd_getfd,connect,execve"
     result = run(require("strace"), "-f", "--seccomp-bpf", "-o", calls, "-e", traced, optimised,
                  "dump", "-p", process.pid, env=os.environ | {"DEBUGINFOD_URLS": "http://[::1]:9"})
     assert "2 deadlocked" in result.stdout and switches(process.pid) == before
-    assert set(re.findall(r"^\d+ +(\w+)\(", calls.read_text(), re.M)) in ({"clone"}, {"clone3"})
+    assert set(re.findall(r"^\d+ +(\w+)\(", calls.read_text(), re.M)) == {"execve"}
 
 
 def test_without_root(hung, unprivileged):
@@ -84,7 +89,7 @@ def test_without_root(hung, unprivileged):
 def test_without_bpf_or_perf_it_says_what_is_missing(hung, build, optimised):
     process = hung("deadlock")
     confine = build("confine.c")
-    found = Dump(run(confine, "deny", "bpf", confine, "deny", "perf_event_open", optimised, "dump",
+    found = Dump(run(confine, "refuse", "bpf,perf_event_open", optimised, "dump",
                      "-p", process.pid, "--format", "json"))
     expect_deadlock(found, process)
     [busy] = [thread for thread in found["threads"] if thread["state"] == "running"]
@@ -94,6 +99,7 @@ def test_without_bpf_or_perf_it_says_what_is_missing(hung, build, optimised):
 
 def test_a_stopped_process_and_one_in_state_d(hung, dump):
     stopped, spawning = hung("runnable"), hung("vfork")
+    await_spinners(stopped)
     stopped.suspend()
     settle(stopped)
     wait_until(lambda: task_fields(spawning.pid)[spawning.pid]["State"][0] == "D", "state D")
@@ -109,8 +115,7 @@ def test_a_stopped_process_and_one_in_state_d(hung, dump):
 @pytest.mark.full
 def test_threads_that_get_no_cpu_have_stacks(build, launch, dump):
     process = launch(*on_first_cpu(), require("nice"), "-19", build("dump/hung.c"), "runnable")
-    wait_until(lambda: sum(f["Name"] == "compute" for f in task_fields(process.pid).values()) == 16,
-               "the threads to start")
+    await_spinners(process)
     threads = [thread for thread in dump(process)["threads"] if thread["name"] == "compute"]
     assert [(t["state"], "compute" in functions_of(t)) for t in threads] == [("running", True)] * 16
 

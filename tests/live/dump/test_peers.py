@@ -30,7 +30,7 @@ def serve(launch, cleanup):
     CPU at once, since only a thread that ran just after a request is taken to have it."""
 
     def serve(*modes):
-        servers = [launch(require("chrt"), "-f", 1, DEBIAN, "-S", SERVER, mode) for mode in modes]
+        servers = [launch("nice", "-n", -20, DEBIAN, "-S", SERVER, mode) for mode in modes]
         for server in servers:
             settle(server)
             port = int(server.outputs()[0].split()[1])
@@ -49,7 +49,8 @@ def test_only_a_thread_with_a_waiting_client_is_marked(serve, dump):
     expected = set().union(*map(hanging_threads, servers))
     found = dump(*servers)
     marked = [thread for thread in found["threads"] if thread["waits_for"]["peer_waits"]]
-    assert len(expected) == 2 and {thread["tid"] for thread in marked} == expected
+    assert len(expected) == 2 and {thread["tid"] for thread in marked} == expected, {
+        mode: server.pid for mode, server in zip(GUILTY + INNOCENT, servers)}
     assert {(t["state"], t["waits_for"]["stuck_cause"]) for t in marked} == {
         ("stuck", "peer_waits")}
 

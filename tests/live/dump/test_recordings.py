@@ -38,8 +38,9 @@ def test_a_deadlock_beside_a_busy_thread_leaves_the_profile_alone(hung, record, 
     assert [finding["kind"] for finding in summary["findings"]][0] == "deadlock"
     assert summary["threads_at_end"] == {
         "deadlocked": 2, "stopped": 0, "stuck": 0, "running": 1, "blocked": 1, "idle": 301}
-    assert "take_jobs" not in recording.folded() and "compute" in recording.folded()
-    assert {row["thread"] for row in recording.threads} == {"compute"}
+    folded = stackout("export", recording.path, "--format", "folded").stdout
+    assert "take_jobs" not in folded and "compute" in folded
+    assert {row["thread"] for row in recording.threads()} == {"compute"}
     late = stackout("report", recording.path, "--time", "1000:", check=False)
     assert "no sample lies in that time range" in late.stderr
 

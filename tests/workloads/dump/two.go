@@ -17,7 +17,7 @@ func hold() {
 }
 
 //go:noinline
-func spin() { for count = 0; ; count++ {} } // RUNNING
+func spin() { for count >= 0 { count = (count + 1) % 1000 } } // RUNNING
 
 func main() {
 	go hold()
