@@ -412,8 +412,8 @@ static void add_last_states(struct collection *self)
     bool is_alive = self->ending == ENDING_TIME_IS_UP || self->ending == ENDING_INTERRUPTED;
     if (!self->states || is_dump(self) || !is_alive || self->status.is_paused)
         return;
-    /* ETW suspends no thread, and reading their states would, so that takes a reason. */
-    if (self->source->system_walks_stacks &&
+    /* Suspending every thread takes a reason. */
+    if (state_reader_suspends &&
         self->status.cpu_time > (self->status.elapsed - self->status.paused) / LITTLE_CPU_DIVISOR)
         return;
     struct error *error = take_states(self);

@@ -34,5 +34,5 @@ bool state_reader_read(struct state_reader *reader, uint32_t pid, uint32_t tid, 
 /* An engine that takes no samples, for a collection of states alone. */
 extern const struct engine state_reader_engine;
 
-/* Whether only an engine's samples can show where a running thread is. */
-extern const bool state_reader_needs_samples;
+/* Whether it suspends threads. If not, only an engine's samples show where a running one is. */
+extern const bool state_reader_suspends;

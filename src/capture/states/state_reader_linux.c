@@ -12,7 +12,7 @@ enum {
     FIRST_COPY_SIZE = 64 << 10, /* of a stack whose top is unknown */
 };
 
-const bool state_reader_needs_samples = true;
+const bool state_reader_suspends = false;
 
 struct watched_thread {
     uint64_t switches; /* as proc_blocked_switches gives them */

@@ -7,7 +7,7 @@
 #include "capture/suspend/stack_capture.h"
 #include "format/etl/events/etw_wait_reason.h"
 
-const bool state_reader_needs_samples = false;
+const bool state_reader_suspends = true;
 
 struct state_reader {
     const struct source_options *options;
@@ -44,7 +44,10 @@ void state_reader_destroy(struct state_reader *reader)
         destroy_process(reader, entry->pointer);
     map_deinit(&reader->processes);
     struct suspend_sampler *sampler = &reader->sampler;
-    watchdog_stop(&sampler->watchdog);
+    if (!watchdog_stop(&sampler->watchdog))
+        log_warning(reader->options->log,
+                    "a thread of the target may be stuck in a driver; a second stackout.exe stays "
+                    "until it runs, and keeps no thread suspended");
     ticker_deinit(&reader->ticker);
     sample_queue_deinit(&sampler->queue);
     plan_set_deinit(&sampler->plans);

@@ -213,11 +213,11 @@ static void warn_of_gaps(const struct states *self)
         return;
     if (stackless)
         log_warning(log, "running threads without a stack: %zu; %s", stackless,
-                    self->setup.has_samples || !state_reader_needs_samples
+                    self->setup.has_samples || state_reader_suspends
                         ? "they did not get a CPU while stackout waited"
                         : "that takes perf events or BPF, so run it with sudo, or see: stackout "
                           "doctor");
-    if (partial && state_reader_needs_samples && !self->setup.source->plans.set_plan)
+    if (partial && !state_reader_suspends && !self->setup.source->plans.set_plan)
         log_warning(log,
                     "running threads without their interpreter's frames: %zu; those take the bpf "
                     "engine, so run it with sudo",

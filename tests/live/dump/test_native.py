@@ -36,7 +36,7 @@ def expect_deadlock(found, process):
 
 
 def await_spinners(process):
-    wait_until(lambda: [f["Name"] for f in task_fields(process.pid).values()].count("compute") == 16,
+    wait_until(lambda: sum(f["Name"] == "compute" for f in task_fields(process.pid).values()) == 16,
                "the threads to start")
 
 
@@ -155,8 +155,9 @@ def test_other_ways_to_name_the_target(build, launch, stackout, optimised, clean
     program = build("dump/hung.c", name=name)
     cgroup = cleanup.enter_context(Cgroup("cgroup2"))
     if kind == "system":
-        script = f"{program} silent | (read line; {optimised} dump --system --format json; kill -9 -1)"
-        result = run("unshare", "-pf", "--mount-proc", "sh", "-c", script, check=False)
+        # The namespace ends with its first process.
+        script = f"({program} silent &) | (read line; {optimised} dump --system --format json)"
+        result = run("unshare", "-pf", "--mount-proc", "sh", "-c", script)
     else:
         settle(launch(*cgroup.wrap(), program, "silent"))
         target = ("--process", name) if kind == "process" else ("--cgroup", cgroup.path)

@@ -12,7 +12,7 @@ from support.chains import SERVICE
 from support import ROOT, require, run
 
 COMMANDS = {"record", "agent", "report", "view", "export", "diff", "import", "symbolize", "ps",
-            "doctor"}
+            "doctor", "dump"}
 
 
 @pytest.fixture(scope="module")

@@ -92,8 +92,8 @@ static FRAME void descend(unsigned depth)
 
 static FRAME void spawn(void)
 {
-    if (!vfork()) {
-        sleep(LIFETIME_SECONDS);
+    if (!vfork()) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        sleep(LIFETIME_SECONDS); /* NOLINT(clang-analyzer-unix.Vfork) */
         _exit(0);
     }
 }
