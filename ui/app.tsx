@@ -1,8 +1,7 @@
 // The page of one recording: its tabs, its filters and the chosen view.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { hasWaits } from "./analysis/metrics";
-import { kindOf } from "./analysis/waits";
+import { hasIo, hasLocks, hasWaits } from "./analysis/metrics";
 import { FilterBar } from "./components/filter-bar";
 import { Header } from "./components/header";
 import { Overview } from "./components/overview";
@@ -18,6 +17,7 @@ import { FlameView } from "./views/flame";
 import { Io } from "./views/io";
 import { Locks } from "./views/locks";
 import { Source } from "./views/source";
+import { States } from "./views/states";
 import { Summary } from "./views/summary";
 import { Timeline } from "./views/timeline";
 import { TopDown } from "./views/top-down";
@@ -30,9 +30,6 @@ interface View {
   has?: (recording: Recording) => boolean;
 }
 
-const hasIo = (recording: Recording): boolean =>
-  recording.causes.request.some((request, at) => request || kindOf(recording, at).state === "io");
-
 // prettier-ignore
 const VIEWS: View[] = [
   { key: "summary", title: "Summary", Content: Summary },
@@ -42,8 +39,9 @@ const VIEWS: View[] = [
   { key: "flame", title: "Flame graph", Content: FlameView },
   { key: "timeline", title: "Timeline", Content: Timeline },
   { key: "waits", title: "Waits", Content: Waits, has: hasWaits },
-  { key: "locks", title: "Locks", Content: Locks, has: ({ locks }) => locks.rows > 1 },
+  { key: "locks", title: "Locks", Content: Locks, has: hasLocks },
   { key: "io", title: "I/O", Content: Io, has: hasIo },
+  { key: "states", title: "States", Content: States, has: ({ states }) => states.rows > 0 },
   { key: "calls", title: "Calls", Content: Calls, has: (it) => it.calls.rows + it.counted.rows > 0 },
   { key: "events", title: "Events", Content: Events, has: ({ events }) => events.rows > 0 },
   { key: "source", title: "Source", Content: Source, has: ({ places }) => places.line.some(Boolean) },

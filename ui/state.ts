@@ -51,6 +51,11 @@ export function useNavigation(): Navigation {
   }, [fragment]);
 }
 
+/** Whether the filter bar leaves any sample out. */
+export function isFiltered({ process, thread, module, from, to }: State): boolean {
+  return Boolean(process || thread || module || from || to);
+}
+
 /** The row that a value names, or -1 if it names none of that many. */
 export function rowFrom(value: string, rows: number): number {
   return /^\d+$/.test(value) && Number(value) < rows ? Number(value) : -1;

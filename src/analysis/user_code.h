@@ -15,6 +15,12 @@ struct user_function {
     uint64_t in_main_leaf;
 };
 
+/* Whether the main leaf has enough of the function's time to be named beside it. */
+static inline bool user_function_has_note(const struct user_function *row)
+{
+    return row->in_main_leaf && row->in_main_leaf >= row->cost.weight / 4;
+}
+
 typedef ARRAY(struct user_function) user_functions;
 
 /* The costliest first. The profile has its tree. The caller frees the array. */

@@ -1,5 +1,5 @@
 // The metrics that stacks can be weighted by, each with its samples.
-import type { MetricDefinition } from "../data/judgements";
+import type { MetricDefinition, WaitKind } from "../data/judgements";
 import type { Recording } from "../data/recording";
 import { once } from "./collections";
 import type { Samples } from "./selection";
@@ -35,6 +35,16 @@ function waitSamples({ causes, spans, extents }: Recording, takesIdle: boolean):
 export function hasWaits({ causes }: Recording): boolean {
   return causes.request.some((request, cause) => cause && !request);
 }
+
+export function hasWaitsInState(recording: Recording, state: WaitKind["state"]): boolean {
+  const { causes, judgements } = recording;
+  return causes.kind.some((kind, cause) => cause && judgements.waitKinds[kind].state === state);
+}
+
+export const hasLocks = ({ locks }: Recording): boolean => locks.rows > 1;
+
+export const hasIo = (recording: Recording): boolean =>
+  recording.causes.request.some(Boolean) || hasWaitsInState(recording, "io");
 
 function samplesOf(recording: Recording, { rows, event }: MetricDefinition): Samples {
   const { cpu, counts } = recording;

@@ -11,6 +11,11 @@ export function kindOf({ causes, judgements }: Recording, cause: number): WaitKi
   return judgements.waitKinds[causes.kind[cause]];
 }
 
+/** "idle", "stuck" or "unknown", or nothing for an ordinary wait. */
+export function verdictOf({ causes, strings }: Recording, cause: number): string {
+  return strings[causes.verdict[cause]];
+}
+
 /** The lock, the file or the peer, or nothing. */
 export function targetOf({ causes, locks, strings }: Recording, cause: number): string {
   return strings[locks.name[causes.lock[cause]] || causes.object[cause]];
@@ -92,11 +97,11 @@ export function groupWaits(sums: WaitSum[], keyOf: (cause: number) => string): W
   }).sort(byWeight);
 }
 
-/** By the function that waited and the kind of wait. */
+/** By the function that waited, the kind of wait and its verdict. */
 export function sitesOf({ causes }: Recording, sums: WaitSum[]): WaitGroup[] {
   return groupWaits(
     sums,
-    (cause) => `${causes.site[cause]} ${causes.kind[cause]} ${causes.idle[cause]}`,
+    (cause) => `${causes.site[cause]} ${causes.kind[cause]} ${causes.verdict[cause]}`,
   );
 }
 

@@ -33,6 +33,7 @@ export const STATES = {
   ready: { title: "Waiting for a CPU", colour: "#e8b339" },
   lock: { title: "Lock", colour: "#e0564d" },
   io: { title: "I/O", colour: "#4b8fe2" },
+  gc: { title: "GC", colour: "#2fb5b0" },
   blocked: { title: "Other wait", colour: "#a588d6" },
   idle: { title: "Idle", colour: "#8890a033" },
 };

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { groupBy } from "../analysis/collections";
 import type { Recording } from "../data/recording";
-import type { State } from "../state";
+import { isFiltered, type State } from "../state";
 import { useViewModel } from "../view-model";
 import { instant } from "./format";
 
@@ -91,7 +91,7 @@ function Bound({ name }: { name: "from" | "to" }): JSX.Element {
 
 export function FilterBar(): JSX.Element {
   const { recording, state, go, frames, metric, metrics } = useViewModel();
-  const { process, thread, module, from, to } = state;
+  const { process } = state;
   const all = useMemo(() => recording.threads.slice(1), [recording]);
   const processes = useMemo(() => choicesOf(all.map((each) => [each.pid, each.process])), [all]);
   const threads = useMemo(() => {
@@ -110,7 +110,7 @@ export function FilterBar(): JSX.Element {
       <Bound name="from" />
       <Bound name="to" />
       <button
-        disabled={!(process || thread || module || from || to)}
+        disabled={!isFiltered(state)}
         onClick={() => go({ process: "", thread: "", module: "", from: "", to: "" })}
       >
         Clear

@@ -32,7 +32,7 @@ export interface MetricDefinition {
 export interface WaitKind {
   key: string;
   title: string;
-  state: "ready" | "lock" | "io" | "blocked";
+  state: "ready" | "lock" | "io" | "gc" | "blocked";
 }
 
 export interface CodeKind {

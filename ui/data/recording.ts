@@ -1,4 +1,5 @@
 // A recording, as the `view` command and src/export/page/ lay it out. Times are in nanoseconds.
+import type { Finding, UserFunction } from "./findings";
 import type { CodeKind, Judgements } from "./judgements";
 import { tableOf, type Table, type Unpacked } from "./unpack";
 
@@ -22,7 +23,13 @@ interface Metadata {
   frames: number;
   filters: number[];
   times: Range[];
+  findings: Finding[];
+  /** One line if no finding is a fault, and otherwise none. */
+  noFault: Line[];
+  userCode: UserFunction[];
   run: Line[];
+  /** One line, and more where the recording is poor. */
+  quality: Line[];
   share: Line[];
   distortions: Line[];
   warnings: Line[];
@@ -76,13 +83,16 @@ const columns = {
    * With `wakerWaited`, its chain goes on to the wait that its waker was in at its middle. */
   spans: ["time", "cause", "length", "weight", "bytes", "retry", "wakerWaited"],
   /** What spans have in common. `request` is 1 for a disk read, 2 for a write, and 0 for a wait.
-   * `site` is the function that the wait is reported under. */
+   * `site` is the function that the wait is reported under. `verdict` is the string "idle",
+   * "stuck" or "unknown", or empty. */
   causes: ["kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
-    "waker", "wakerNode", "wakerSite", "holder", "end"],
+    "waker", "wakerNode", "wakerSite", "holder", "end", "verdict"],
   locks: ["name"],
   /** The stack that released a lock, or without one, the thread. `owner` is 1 for a thread that
    * still held it at the end, with the stack that it had then, and 2 if it had exited. */
   holders: ["lock", "thread", "node", "site", "owner"],
+  /** Each thread at the recording's end. `text` is the string of its state, and `owner` a thread. */
+  states: ["thread", "node", "site", "text", "kind", "running", "idle", "length", "owner"],
   /** Parts of waits that are charged to the holder `to` in place of `from`. */
   blame: ["time", "length", "weight", "cause", "from", "to"],
   /** The scheduler's totals. */

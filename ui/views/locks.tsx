@@ -67,7 +67,7 @@ export function Locks(): JSX.Element {
   const whole = weightOf(rows);
   return (
     <>
-      <Toolbar hint="Each lock's time is shown twice: by where its holder released it, and by who waited.">
+      <Toolbar hint="Each lock's time is shown twice: by where its holder released or holds it, and by who waited.">
         <span class="whole">
           <b>{seconds(whole)}</b> of waiting for {plural(rows.length, "lock")}
         </span>

@@ -1,14 +1,17 @@
-// The findings, and how far to trust them.
+// The findings and the user's code, and how far to trust them.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { cpuClockOf } from "../analysis/cpu-clock";
 import { qualityOfCpu, qualityOfWaits } from "../analysis/quality";
 import { count, instant } from "../components/format";
 import type { Line, Recording } from "../data/recording";
+import { isFiltered } from "../state";
 import { useViewModel } from "../view-model";
 import { FunctionTable } from "./bottom-up";
-import { findingsOf } from "./findings";
+import { Findings } from "./findings";
+import { Observations } from "./observations";
 import { linesOnQuality, linesOnSamples } from "./summary-lines";
+import { UserCode } from "./user-code";
 
 const TOP_FUNCTIONS = 8;
 const MAX_LOG_LINES = 1000;
@@ -60,53 +63,76 @@ function scopeOf({ metadata, strings, whole }: Recording): Line[] {
   return flags.length ? [{ label: "Holds only", text: flags.join(" ") }] : [];
 }
 
-export function Summary(): JSX.Element {
-  const model = useViewModel();
-  const { recording, metric } = model;
-  const findings = useMemo(() => findingsOf(model), [model.selection, model.tree]);
+/** The filtered measures of quality are added up only once they are opened. */
+function Measures(): JSX.Element {
+  const { recording, selection, waits } = useViewModel();
   const sums = useMemo(
     () => ({
       recording,
-      cpu: qualityOfCpu(model.selection),
-      waits: qualityOfWaits(recording, model.waits().waits),
-      clock: cpuClockOf(model.selection),
+      cpu: qualityOfCpu(selection),
+      waits: qualityOfWaits(recording, waits().waits),
+      clock: cpuClockOf(selection),
     }),
-    [model.selection],
+    [selection],
   );
-  const run = [...recording.metadata.run, ...linesOnSamples(sums)];
+  return (
+    <>
+      <LineList title="Samples" lines={linesOnSamples(sums)} />
+      <LineList title="Stack quality" lines={linesOnQuality(sums)} />
+      <LineList title="The machine's share" lines={recording.metadata.share} />
+      <LineList title="Collection log" lines={logOf(recording)} />
+    </>
+  );
+}
+
+function Code(): JSX.Element | null {
+  const { recording, metric, frames, state } = useViewModel();
+  const { metadata, judgements } = recording;
+  const isAsWritten = !isFiltered(state) && frames === judgements.frameModes[metadata.frames];
+  if (metric.key === "cpu" && !recording.cpu.rows) return null;
+  return metric.key === "cpu" && isAsWritten ? (
+    <section>
+      <h2>Your code, with the library code that it calls</h2>
+      <UserCode />
+    </section>
+  ) : (
+    <section>
+      <h2>Top functions by {metric.noun}</h2>
+      <FunctionTable limit={TOP_FUNCTIONS} />
+    </section>
+  );
+}
+
+export function Summary(): JSX.Element {
+  const { recording, state, replace } = useViewModel();
+  const { run, quality } = recording.metadata;
+  const isOpen = state.group === "details";
   return (
     <div class="summary">
       <div>
-        <section>
-          <h2>Findings</h2>
-          {!findings.length && <p class="empty">Nothing here passes the filters.</p>}
-          <ul class="findings">
-            {findings.map(({ text, evidence }, at) => (
-              <li key={at}>
-                <a href={model.href({ search: "", ...evidence })}>
-                  <span>{text}</span>
-                </a>
-              </li>
-            ))}
-          </ul>
-          {warningsOf(recording).map((warning, at) => (
-            <p key={at} class="notice">
-              {warning}
-            </p>
-          ))}
-        </section>
-        <section>
-          <h2>Top functions by {metric.noun}</h2>
-          <FunctionTable limit={TOP_FUNCTIONS} />
-        </section>
+        <Findings />
+        <Code />
+        <Observations />
       </div>
       <div>
-        <LineList title="Recording" lines={[...run, ...scopeOf(recording)]} />
-        <LineList title="Stack quality" lines={linesOnQuality(sums)} />
-        <LineList title="The machine's share" lines={recording.metadata.share} />
-      </div>
-      <div class="wide">
-        <LineList title="Collection log" lines={logOf(recording)} />
+        <LineList title="Recording" lines={[...run, ...scopeOf(recording), ...quality]} />
+        {warningsOf(recording).map((warning, at) => (
+          <p key={at} class="notice">
+            {warning}
+          </p>
+        ))}
+        <button
+          class="more"
+          aria-expanded={isOpen}
+          onClick={() => replace({ group: isOpen ? "" : "details" })}
+        >
+          {isOpen ? "Hide" : "Show"} the measures of quality and the log
+        </button>
+        {isOpen && (
+          <div class="measures">
+            <Measures />
+          </div>
+        )}
       </div>
     </div>
   );

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { pathOf } from "../analysis/call-tree";
 import { intersect, rangeOfSpan, spansDuring } from "../analysis/lanes";
-import { kindOf, targetOf } from "../analysis/waits";
+import { kindOf, targetOf, verdictOf } from "../analysis/waits";
 import { FunctionName } from "../components/columns";
 import { count, duration, instant, threadName } from "../components/format";
 import type { Change } from "../state";
@@ -11,7 +11,7 @@ import { useViewModel, type ViewModel } from "../view-model";
 const MAX_FRAMES = 200;
 
 /** The kernel's part of a wait is much the same each time, so it is folded away. */
-function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
+export function Stack({ node, site }: { node: number; site?: number }): JSX.Element {
   const { tree } = useViewModel();
   const path = pathOf(tree, tree.leaf[node]);
   const inner = Math.max(
@@ -71,11 +71,12 @@ export function WaitDetails({ span }: { span: number }): JSX.Element {
   const margin = (to - from) / 2 + 1e3;
   const waker = toWaker(model, span);
   const owner = recording.holders.owner[causes.holder[cause]];
+  const verdict = verdictOf(recording, cause);
   return (
     <>
       <h2>
         {kindOf(recording, cause).title}
-        {causes.idle[cause] > 0 && " (idle)"}
+        {verdict && ` (${verdict === "unknown" ? "cause unknown" : verdict})`}
         {spans.length[span] > 0 && `, ${duration(to - from)}`}
       </h2>
       <p>

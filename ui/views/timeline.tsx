@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { firstFrom, rangeOfSpan } from "../analysis/lanes";
-import { hasWaits } from "../analysis/metrics";
+import { hasWaits, hasWaitsInState } from "../analysis/metrics";
 import { threadStatesOf, type ThreadStates } from "../analysis/threads";
 import { STATES } from "../components/colours";
 import { timeColumn } from "../components/columns";
@@ -77,6 +77,12 @@ export function Timeline(): JSX.Element {
     const blanks = missing.map((task) => ({ task, running: 0, ready: 0, blocked: 0, idle: 0 }));
     return [...states, ...blanks].map((row) => ({ ...row, key: String(row.task) }));
   }, [states, span]);
+  const legend = useMemo(() => {
+    const hasGc = hasWaitsInState(recording, "gc");
+    return Object.values(STATES).filter((each) =>
+      withWaits ? each !== STATES.gc || hasGc : each === STATES.running,
+    );
+  }, [recording]);
   const offCpu: Column<Row>[] = [
     timeColumn("ready_seconds", "Ready", (row) => row.ready, format),
     timeColumn("waiting_seconds", "Blocked", (row) => row.blocked - row.idle, format),
@@ -105,7 +111,7 @@ export function Timeline(): JSX.Element {
   return (
     <>
       <Toolbar hint={`Drag to choose a range, or click for a stack. ${keys}`}>
-        <Legend items={withWaits ? Object.values(STATES) : [STATES.running]} />
+        <Legend items={legend} />
       </Toolbar>
       <div class="split timeline">
         <Grid<Row>
@@ -114,7 +120,7 @@ export function Timeline(): JSX.Element {
           columns={[
             name,
             timeColumn("running_seconds", "Running", (row) => row.running, format),
-            ...(withWaits ? offCpu : []),
+            ...(withWaits ? offCpu : rows.some(({ ready }) => ready) ? [offCpu[0]] : []),
             lane,
           ]}
           current={current}

@@ -2,7 +2,15 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { once } from "../analysis/collections";
-import { groupWaits, kindOf, placesOf, sitesOf, targetOf, type WaitGroup } from "../analysis/waits";
+import {
+  groupWaits,
+  kindOf,
+  placesOf,
+  sitesOf,
+  targetOf,
+  verdictOf,
+  type WaitGroup,
+} from "../analysis/waits";
 import { STATES } from "../components/colours";
 import { FunctionName, toCallers } from "../components/columns";
 import { count, seconds } from "../components/format";
@@ -44,6 +52,7 @@ function rowOf({ recording, tree }: ViewModel, group: WaitGroup): WaitRow {
           {targets().length > 1 && ` and ${count(targets().length - 1)} more`}
         </span>
       )}
+      {verdictOf(recording, group.cause) === "stuck" && <span class="tag stuck">stuck</span>}
     </>
   );
   const children = once(() =>
@@ -56,18 +65,30 @@ function rowOf({ recording, tree }: ViewModel, group: WaitGroup): WaitRow {
   return { key: group.key, weight: group.weight, name, group, show, children };
 }
 
+const HINTS: Record<string, string> = {
+  "": "A stuck thread has work in hand, and its wait does not end.",
+  unknown: "Nothing shows whether these threads have work.",
+  idle: "An idle thread had nothing to do.",
+};
+
 export function Waits(): JSX.Element {
   const model = useViewModel();
   const { waits, active, idle } = model.waits();
-  const wantsIdle = model.state.group === "idle";
+  const groupOf = (cause: number): string => verdictOf(model.recording, cause).replace("stuck", "");
+  const hasUnknown = useMemo(
+    () => waits.some(({ cause }) => groupOf(cause) === "unknown"),
+    [waits],
+  );
+  const choices = { "": "Waiting", ...(hasUnknown && { unknown: "Unknown cause" }), idle: "Idle" };
+  const shown = Object.hasOwn(choices, model.state.group) ? model.state.group : "";
   const rows = useMemo(() => {
-    const chosen = waits.filter(({ cause }) => !!model.recording.causes.idle[cause] === wantsIdle);
+    const chosen = waits.filter(({ cause }) => groupOf(cause) === shown);
     return sitesOf(model.recording, chosen).map((group) => rowOf(model, group));
-  }, [waits, wantsIdle, model.tree]);
+  }, [waits, shown, model.tree]);
   return (
     <>
-      <Toolbar hint="An idle thread had nothing to do. A row's longest wait leads to the timeline.">
-        <Switch navigation={model} name="group" choices={{ "": "Waiting", idle: "Idle" }} />
+      <Toolbar hint={`${HINTS[shown]} A row's longest wait leads to the timeline.`}>
+        <Switch navigation={model} name="group" choices={choices} />
         <span class="whole">
           <b>{seconds(active)}</b> of waiting, and {seconds(idle)} more of being idle
         </span>
@@ -75,7 +96,7 @@ export function Waits(): JSX.Element {
       <WaitTable
         label="Waits"
         rows={rows}
-        whole={wantsIdle ? idle : active}
+        whole={shown === "idle" ? idle : active}
         columns={[kindColumn(model)]}
         title="Function"
       />

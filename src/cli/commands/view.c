@@ -136,6 +136,8 @@ struct error *command_view(int argc, char **argv)
     TRY(options_parse(&syntax, argc, argv, &line));
     TRY(take_options(&line, &input, &request));
     TRY(input_check_output(&input, request.output));
-    TRY(page_of_recording(input_query(&input), &request.folders, &page));
+    struct query *query = input_query(&input);
+    query->filter.hides_interpreters = !input.has_frames_option;
+    TRY(page_of_recording(query, &request.folders, &page));
     return write_page(request.output, input.query.path, &page, request.opens);
 }

@@ -121,6 +121,8 @@ static const char *thread_state_of(enum wait_kind kind)
         return "ready";
     if (wait_io_includes(kind))
         return "io";
+    if (kind == WAIT_GC)
+        return "gc";
     return kind == WAIT_LOCK ? "lock" : "blocked";
 }
 
@@ -136,7 +138,7 @@ static void write_wait_kinds(struct json *json)
             *gap = ' ';
         json_open(json, NULL, '{');
         json_string(json, "key", wait_kind_key(kind));
-        json_string(json, "title", title);
+        json_string(json, "title", kind == WAIT_GC ? "GC" : title);
         json_string(json, "state", thread_state_of(kind));
         json_close(json, '}');
     }

@@ -1,9 +1,10 @@
 #include "export/page/recording.h"
 
 #include "export/page.h"
+#include "export/page/findings.h"
 #include "export/page/judgements.h"
 #include "export/page/samples.h"
-#include "report/require.h"
+#include "export/page/states.h"
 #include "report/summary/summary.h"
 
 static void write_filter(struct json *json, struct page_names *names, const struct filter *filter)
@@ -37,6 +38,7 @@ static void write_facts(struct json *json, struct page_names *names, struct quer
     json_integer(json, "duration", recording->progress.duration);
     write_filter(json, names, &query->filter);
     summary_write_lines(query, json);
+    page_findings_write(names, query, json);
     page_judgements_write(names, &query->waits, json);
     json_open(json, "log", '[');
     array_each (entry, &recording->log) {
@@ -76,11 +78,15 @@ static uint64_t max_rows_of(const struct filter *filter)
 struct error *page_of_recording(struct query *query, const page_folders *folders,
                                 struct buffer *page)
 {
-    /* The call tree is not written, but building it refuses stacks that no browser could expand. */
-    query->needs = (struct query_needs){AGGREGATE_BY_BOTH, .other_metrics = true, .waits = true,
-                                        .require = require_samples_or_states, .rows = ROWS_ALL, .max_rows = max_rows_of(&query->filter)};
-    TRY(query_run(query));
-    call_tree_deinit(&query->profile.tree);
+    /* The same query as the summary's gives the same findings. Building its call tree also refuses
+     * stacks that no browser could expand. */
+    query->needs = view_summary.needs;
+    query->needs.aggregation = AGGREGATE_BY_BOTH;
+    query->needs.rows = ROWS_ALL;
+    query->needs.max_rows = max_rows_of(&query->filter);
+    TRY(query_read(query));
+    query->filter.hides_interpreters &= !sample_table_has_calls(&query->table);
+    TRY(query_analyse(query));
 
     CLEANUP(buffer_deinit) struct buffer facts = {0};
     CLEANUP(buffer_deinit) struct buffer tables = {0};
@@ -89,6 +95,8 @@ struct error *page_of_recording(struct query *query, const page_folders *folders
     page_names_init(&names, &query->profile);
     json_open_row(&json, NULL);
     write_facts(&json, &names, query);
+    call_tree_deinit(&query->profile.tree);
+    page_states_write(&names, query, &tables);
     struct error *error = page_samples_write(&names, query, &tables);
     if (!error)
         write_source(&names, folders, query->log, &tables);

@@ -80,7 +80,8 @@ static uint32_t add_cause(struct writer *writer, uint32_t position)
             attributes->waker.stack
                 ? page_stack(names, attributes->waker.stack, attributes->waker.end)
                 : 0,
-            page_function(names, item->waker.function), add_holder(writer, item), key->end);
+            page_function(names, item->waker.function), add_holder(writer, item), key->end,
+            page_string(names, wait_item_verdict(item)));
     return writer->cause_numbers[position];
 }
 
@@ -192,6 +193,14 @@ static void write_counted(struct page_names *names, struct buffer *tables)
     page_table_finish(&table, tables);
 }
 
+/* Without waits, only a thread with CPU samples has a row to show it in. */
+static void add_run_delay(const struct sample_table *table, uint64_t *ready)
+{
+    AUTO_FREE uint64_t *sampled = metric_by_thread(&table->metrics[METRIC_CPU], &table->recording);
+    array_each (group, &table->metrics[METRIC_RUN_DELAY].groups)
+        ready[group->thread] += sampled[group->thread] ? group->cost.weight : 0;
+}
+
 /* The scheduler's own sums have no stack and no time, so they hold only where nothing cuts those.
  */
 static void write_exact_times(struct page_names *names, const struct filter *filter,
@@ -203,6 +212,8 @@ static void write_exact_times(struct page_names *names, const struct filter *fil
     AUTO_FREE uint64_t *running = metric_by_thread(&metrics[METRIC_RUNNING], recording);
     AUTO_FREE uint64_t *ready = metric_by_thread(&metrics[METRIC_READY], recording);
     AUTO_FREE uint64_t *blocked = metric_by_thread(&metrics[METRIC_BLOCKED], recording);
+    if (!sample_table_has_waits(names->profile->table))
+        add_run_delay(names->profile->table, ready);
     struct page_table table = {.name = "exact", {"thread", "running", "ready", "blocked"}};
     for (uint32_t thread = 1; thread < recording->threads.count && !filter->times.count; thread++) {
         if (selection_keeps(selection, thread, 0) &&
@@ -259,7 +270,7 @@ struct error *page_samples_write(struct page_names *names, const struct query *q
                   {"+time", "cause", "length", "weight", "bytes", "retry", "wakerWaited"}},
         .causes = {.name = "causes",
                    {"kind", "idle", "request", "lock", "thread", "node", "site", "object", "device",
-                    "waker", "wakerNode", "wakerSite", "holder", "end"}},
+                    "waker", "wakerNode", "wakerSite", "holder", "end", "verdict"}},
         .holders = {.name = "holders", {"lock", "thread", "node", "site", "owner"}},
         .blame = {.filter = filter,
                   .duration = filter_overlap(filter, 0, profile->recording->progress.duration)},

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 enum {
-    PAGE_MAX_COLUMNS = 14,
+    PAGE_MAX_COLUMNS = 16,
 };
 
 /* Start from the first two fields. */

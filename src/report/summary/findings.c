@@ -2,6 +2,7 @@
 #include "report/findings/blocking.h"
 #include "report/findings/output.h"
 #include "report/summary/parts.h"
+#include "report/summary/summary.h"
 
 static bool by_unknown_site(const struct wait_item *item, struct wait_group_key *key)
 {
@@ -46,6 +47,14 @@ static void add_facts(struct facts *facts, const struct report *report)
     CLEANUP(findings_deinit) struct findings findings;
     findings_init(&findings, report->query);
     findings_append_json(&findings, true, facts->json);
+}
+
+void summary_write_no_fault(struct query *query, struct findings *findings, struct json *json)
+{
+    json_open(json, "noFault", '[');
+    if (!findings->all.count || findings->all.items[0].kind == FINDING_HOT)
+        say_no_fault(&(struct report){.query = query, .lines = json}, findings);
+    json_close(json, ']');
 }
 
 const struct summary_part summary_findings = {.table = add_table, .facts = add_facts};

@@ -3,11 +3,6 @@
 #include "report/profile_tables.h"
 #include "report/summary/parts.h"
 
-enum {
-    /* A note names the library function that has this part of a row's time. */
-    NOTE_DIVISOR = 4,
-};
-
 /* These two append their table, and return the cost of the rows beyond the limit, and their number.
  */
 static struct cost append_leaves(const struct report *report, size_t *omitted)
@@ -48,7 +43,7 @@ static struct cost append_user_code(const struct report *report, size_t *omitted
         table_add_share(&table, row->self, profile->total.weight);
         table_add_text(&table, functions[row->function].module->name);
         table_add_text(&table, functions[row->function].name);
-        if (!row->in_main_leaf || row->in_main_leaf < row->cost.weight / NOTE_DIVISOR)
+        if (!user_function_has_note(row))
             continue;
         AUTO_FREE char *note =
             heap_format("  %s in %s", number_share(row->in_main_leaf, profile->total.weight).text,

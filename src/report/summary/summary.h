@@ -6,6 +6,11 @@
 
 extern const struct view view_summary;
 
+struct findings;
+
+/* For the page: the list `noFault`, which has the summary's first line if no finding is a fault. */
+void summary_write_no_fault(struct query *query, struct findings *findings, struct json *json);
+
 /* For the page: the lines that no filter changes, as lists of labels and texts, and the wording of
  * the others. The list `quality` is the whole recording's: one line, and more where it is poor. */
 void summary_write_lines(struct query *query, struct json *json);

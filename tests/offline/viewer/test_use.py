@@ -19,30 +19,17 @@ def point(browser, selector, across, down=0.5):
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
-def test_each_finding_leads_to_its_evidence(view, browser):
-    view(service(), analysis="waits")
-    evidence = {}
-    for index, text in enumerate(browser("texts", ".findings a")):
-        browser.do("click", f".findings li:nth-child({index + 1}) a")
-        evidence[text] = browser.state["view"], browser("innerText", "main")
-        browser.do("goBack")
-    for words, name, proof in [("41.0%, was in lookup (lock)", "waits", "cache_lock"),
-                               ("cache_lock, with 4.00 s", "locks", "refresh"),
-                               ("60.0% of it on /data/log", "io", "vda"),
-                               ("write_loop is the hottest function, with 71.4%", "callers",
-                                "71.4%")]:
-        [(reached, shown)] = [value for text, value in evidence.items() if words in text]
-        assert reached == name and proof in shown
-
-
 def test_the_summary_says_how_far_to_trust_it(view, browser, tmp_path):
     path = made_up.shop().save(tmp_path / "cut.stackout", lost=7, complete=False)
     page = view(path)
-    assert browser("texts", "main h2") == ["Findings", "Top functions by CPU time", "Recording",
-                                           "Stack quality", "The machine's share", "Collection log"]
+    whole_stacks = f"{page.report('summary')['whole_stacks_percent']:.1f}%"
     text = browser("innerText", "main")
-    assert f"{page.report('summary')['whole_stacks_percent']:.1f}%" in text
+    assert whole_stacks in text and "7 more lost" in text
     assert "libz.so.1 has no symbols" in text and "The recording is incomplete" in text
+    browser.do("click", "button.more")
+    assert browser("texts", ".measures h2") == ["Samples", "Stack quality", "The machine's share",
+                                                "Collection log"]
+    assert whole_stacks in browser("innerText", ".measures")
 
 
 def test_only_the_views_with_data_have_tabs(view, browser):

@@ -25,13 +25,23 @@ def same(shown, reported, names, figures):
 
 def summary(page, **state):
     """The lines on the samples and their stacks are the report's, word for word."""
-    page.browser.go(view="summary", **state)
-    labels, texts = (page.browser("texts", f".summary > :not(.wide) {tag}") for tag in ("dt", "dd"))
+    page.browser.go(view="summary", group="details", **state)
+    labels, texts = (page.browser("texts", f".measures {tag}") for tag in ("dt", "dd"))
     shown = " ".join(" ".join(f"{label} {text}" for label, text in zip(labels, texts)).split())
     reported = page.report_as("text", "quality", **state)
     for first, rest in (("Collected", " |CPU time|System's"), ("Whole stacks", " |Named|Guessed")):
         lines = re.search(f"^{first}.*(\n({rest}).*)*", reported, re.MULTILINE)
         assert " ".join(lines[0].split()) in shown if lines else first not in labels
+
+
+def findings(page):
+    """They are the report's, in its order and its words. Returns them."""
+    page.browser.go(view="summary")
+    reported = page.report("summary")["findings"]
+    shown = page.browser("evaluate", "[...document.querySelectorAll('.findings [data-kind]')].map("
+                         "row => [row.dataset.kind, row.querySelector('span').textContent])")
+    assert shown == [[finding["kind"], finding["text"]] for finding in reported]
+    return reported
 
 
 def unit_of(state):
@@ -103,7 +113,7 @@ def lines(page, **state):
 def threads(page, **state):
     shown = page.rows("Threads", view="timeline", **state)
     reported = page.report("threads", **state)["rows"]
-    if "ready_seconds" in reported[0]:
+    if "blocked_seconds" in reported[0]:
         figures = ["running_seconds", "ready_seconds", "waiting_seconds"]
         for row in reported:
             row["waiting_seconds"] = row["blocked_seconds"] - row["idle_seconds"]
@@ -115,6 +125,7 @@ def threads(page, **state):
     same(shown, [row | {"tid": str(row["tid"])} for row in reported], ["tid"], figures)
 
 
+HOLDS = "released in|held to the end by .* in"
 SUM = ["percent", "seconds", "waits", "longest_seconds"]
 
 
@@ -124,9 +135,13 @@ def named(rows, key):
 
 def waits(page, **state):
     reported = named(page.report("waits", **state)["rows"], "function")
-    for group in ("", "idle"):
-        shown = page.rows("Waits", view="waits", group=group, **state)
-        same(shown, [row for row in reported if row["idle"] == bool(group)], ["kind", "name"], SUM)
+    for group, verdicts in (("", (None, "stuck")), ("unknown", ["unknown"]), ("idle", ["idle"])):
+        rows = [row | {"stuck": row["verdict"] == "stuck"}
+                for row in reported if row["verdict"] in verdicts]
+        if rows or group != "unknown":
+            shown = [row | {"stuck": row["shown"].endswith("\nstuck")}
+                     for row in page.rows("Waits", view="waits", group=group, **state)]
+            same(shown, rows, ["kind", "name", "stuck"], SUM)
 
 
 def open_tops(page, label, **state):
@@ -152,15 +167,17 @@ def locks(page, **state):
             below[row["name"]] = []
     assert len(below) == len(reported), "two locks have one name"
     for lock in reported:
-        for lead, key in (("released in", "holders"), ("waited in", "waiters")):
+        for lead, key in ((HOLDS, "holders"), ("waited in", "waiters")):
             seconds = collections.Counter()
             for row in lock[key]:
                 if row["stack"]:
                     seconds[row["function"]] += row["seconds"]
-            same([row for row in below[lock["name"]] if lead in row["shown"]],
-                 [{"name": name, "seconds": sum} for name, sum in seconds.items()], ["name"],
-                 ["seconds"])
-    return {name: {row["name"] for row in rows if "released in" in row["shown"]}
+            ours = collections.Counter()
+            for row in below[lock["name"]]:
+                if re.search(lead, row["shown"]):
+                    ours[row["name"]] += float(row["seconds"])
+            assert ours == approx(seconds, abs=1e-5), (lock["name"], key)
+    return {name: {row["name"] for row in rows if re.search(HOLDS, row["shown"])}
             for name, rows in below.items()}
 
 

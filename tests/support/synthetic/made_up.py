@@ -16,7 +16,7 @@ INTERPRETED, COMPILED, PRECOMPILED, STUB, NATIVE_METHOD = range(1, 6)
 WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
 CPU_CLOCK = 7
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
-              "run_queue poll child stolen").split()
+              "run_queue poll child stolen gc").split()
 UNFINISHED, WRITES, LISTENS = 2, 4, 8
 HAS_OWNER, PEER_WAITS, HOLDS_LOCK, OWNER_EXITED = 32, 64, 128, 1024
 STOLEN, WANTED, THROTTLED, LOST_TIME, MEAN_PERIOD, MAX_PERIOD = 6, 8, 12, 20, 38, 40
