@@ -140,6 +140,12 @@ def java_walker(_):
     yield from (chance.randbytes(size) for size in (42, 45, 54) for _ in range(7))
 
 
+def java_locks(_):
+    chance = random.Random(0)
+    yield from (bytes([first]) for first in range(0, 80, 16))
+    yield from (chance.randbytes(321) for _ in range(20))
+
+
 def node_walker(_):
     chance = random.Random(0)
     yield bytes(161)
@@ -216,6 +222,6 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 dotnet_counters, aot_methods, go_walker,
+                 java_locks, dotnet_counters, aot_methods, go_walker,
                  ruby_walker, node_walker, php_walker, python_frames)
 }

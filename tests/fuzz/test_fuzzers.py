@@ -42,6 +42,11 @@ def test_no_input_fails(name, seconds, tmp_path, launch):  # noqa: F811
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     if name == "java_walker":
         environment |= stop_jvm(launch, tmp_path)
+    if name == "java_locks":
+        classes = build_java(tmp_path, "locks/Deadlocks.java")
+        jvm = launch(jdk(25) / "bin/java", "-XX:+UseZGC", "-Xmx64m", "-cp", classes, "Deadlocks")
+        jvm.suspend()
+        environment["FUZZ_JVM"] = str(jvm.pid)
     if name == "node_walker":
         # Of those that are installed or fetched, only 24 has every kind of table.
         build, tier = ("24", "maglev") if seconds else ("debian", "turbofan")
