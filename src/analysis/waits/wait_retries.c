@@ -21,7 +21,7 @@ static bool is_same_lock(const struct waits *waits, const struct wait_item *item
 {
     return item->lock == last->lock ||
            (last->key->flags & WAIT_RETRIES && waits->locks.items[item->lock].goes_by_site &&
-            item->place.function == last->place.function);
+            (!last->key->stack || item->place.function == last->place.function));
 }
 
 /* Not by the address: Java 8 makes its condition anew after each timeout, which moves its word. */
@@ -44,13 +44,26 @@ static uint64_t move(struct waits *waits, struct sample_row *span, uint32_t item
     if (!kept || !from->samples)
         return 0;
     kept = MIN(kept, from->weight);
-    to->count += !to->samples;
+    bool is_counted = from->count > 0;
+    to->count += is_counted && !to->samples;
     from->weight -= kept;
     from->samples--;
-    from->count--;
+    from->count -= is_counted;
     to->weight += kept;
     to->samples++;
     return kept;
+}
+
+/* A waiter that woke just as the recording ended has no stack in its last piece. */
+static void lend_stack(struct waits *waits, const struct wait_item *item, struct wait_item *last)
+{
+    if (last->key->stack || !item->key->stack || !(last->key->flags & WAIT_RETRIES))
+        return;
+    struct sample_group key = *last->key;
+    key.stack = item->key->stack;
+    key.end = item->key->end;
+    last->key = arena_copy(&waits->storage, &key, sizeof(key));
+    last->place = item->place;
 }
 
 /* Goes from the latest span back, since the last piece says whose the others are. */
@@ -68,6 +81,7 @@ static void join_task(struct waits *waits, size_t first, size_t end)
             last = NULL;
         } else if (last && is_retry_of(waits, item, &waits->items[last->group]) &&
                    since - MIN(since, span->time + span->duration) <= MAX_RETRY_GAP) {
+            lend_stack(waits, item, &waits->items[last->group]);
             length += move(waits, span, last->group);
             struct wait_sum *sum = &waits->items[last->group].sum;
             sum->longest = MAX(sum->longest, length);
@@ -80,8 +94,53 @@ static void join_task(struct waits *waits, size_t first, size_t end)
     }
 }
 
+/* Since when polls found the task in the same place as at the end, or UINT64_MAX. */
+static uint64_t polled_in_place_since(const struct waits *waits, size_t task)
+{
+    const struct wait_item *last = waits->last_waits[task];
+    uint64_t since = UINT64_MAX;
+    if (!last || last->sum.count > 0 || !last->key->stack)
+        return since;
+    for (size_t index = waits->timeline.firsts[task + 1]; index-- > waits->timeline.firsts[task];) {
+        const struct sample_row *span = &waits->timeline.spans[index];
+        const struct wait_item *item = &waits->items[span->group];
+        bool adjoins = since <= span->time + span->duration + MAX_RETRY_GAP;
+        if (item != last && (item->key->stack != last->key->stack || !adjoins))
+            break;
+        since = span->time;
+    }
+    return since;
+}
+
+/* An engine that polls reports a long wait in pieces, and only the last has the lock's name and
+ * owner. The others are the same wait for as long as that owner has not moved either. */
+static void join_polled(struct waits *waits, size_t task, const uint64_t *in_place_since)
+{
+    const struct wait_item *last = waits->last_waits[task];
+    if (!last || !(last->key->flags & (WAIT_HAS_OWNER | WAIT_OWNER_EXITED)))
+        return;
+    uint64_t since = in_place_since[task];
+    if (last->key->flags & WAIT_HAS_OWNER)
+        since = MAX(since, in_place_since[waits->tasks[last->attributes->waker.thread]]);
+    for (size_t index = waits->timeline.firsts[task]; index < waits->timeline.firsts[task + 1];
+         index++) {
+        struct sample_row *span = &waits->timeline.spans[index];
+        const struct wait_item *item = &waits->items[span->group];
+        /* Threads are polled one after another, so their pieces begin a little apart. */
+        if (item != last && span->time + span->duration / 2 >= since &&
+            !item->attributes->waker.thread && waits->locks.items[item->lock].goes_by_site)
+            move(waits, span, (uint32_t)(last - waits->items));
+    }
+}
+
 void wait_retries_join(struct waits *waits)
 {
-    for (size_t task = 0; task < waits->profile->recording->threads.count; task++)
+    size_t count = waits->profile->recording->threads.count;
+    AUTO_FREE uint64_t *in_place_since = heap_allocate(count, sizeof(*in_place_since));
+    for (size_t task = 0; task < count; task++)
+        in_place_since[task] = polled_in_place_since(waits, task);
+    for (size_t task = 0; task < count; task++) {
+        join_polled(waits, task, in_place_since);
         join_task(waits, waits->timeline.firsts[task], waits->timeline.firsts[task + 1]);
+    }
 }

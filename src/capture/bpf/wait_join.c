@@ -10,11 +10,11 @@
 #include "capture/linux/thread_plan.h"
 #include "os/os.h"
 
-#define MAX_WAKING_PERIOD (2 * SECOND)
+#define RECENT_WAIT (2 * SECOND)
 
 enum {
     MAX_WAITS_OF_A_CALL = 4096,
-    MAX_EARLY_COPY_BYTES = 32 << 20,
+    MAX_EARLY_COPY_BYTES = 8 << 20,
 };
 
 struct joining_thread {
@@ -114,6 +114,12 @@ static bool is_new_thread(const struct record_wait *wait)
     return !wait->switches && !wait->began_earlier && !wait->times.is_merged;
 }
 
+/* A thread that has timed out, and has not run yet, may only try the same lock again. */
+static bool is_still_waiting(const struct record_times *times, enum wait_kind kind)
+{
+    return !times->ready_weight || (!times->wakeup && kind == WAIT_CONDITION);
+}
+
 /* `stack` gives the user side alone, or says that it is missing. */
 static void deliver(struct wait_join *join, const struct record_wait *wait,
                     struct event_stack stack, unsigned last_flag, struct event_sink *sink)
@@ -136,7 +142,9 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
         sample->wakeup = times->is_merged ? 0 : times->wakeup;
         sample->details = classify(join, wait);
         sample->details.length = times->is_merged ? 0 : times->blocked;
-        sample->details.flags |= flags | first_flag | (times->ready_weight ? 0 : last_flag);
+        unsigned unfinished = is_still_waiting(times, sample->details.kind) ? last_flag : 0;
+        sample->details.flags |= flags | first_flag | unfinished;
+        last_flag &= ~unfinished;
         sample->progress = sample->details.flags & WAIT_UNFINISHED ? wait->switches : 0;
         sink->on_event(sink, &event);
     }
@@ -298,22 +306,29 @@ void wait_join_add_stack(struct wait_join *join, const struct event *sample,
         keep_stack(thread_for(join, sample->tid), sample);
 }
 
+/* Returns the size of what it keeps. */
+static size_t copy_early(struct wait_join *join, const struct record_wait *wait)
+{
+    if (wait->source != SOURCE_BLOCKED || map_get_pointer(&join->early_copies, wait->tid, 0))
+        return 0;
+    struct registers registers;
+    struct event sample = {.stack = copy_blocked(join, wait, &registers)};
+    if (!sample.stack.registers)
+        return 0;
+    struct joining_thread *thread = heap_allocate(1, sizeof(*thread));
+    keep_stack(thread, &sample);
+    map_put_pointer(&join->early_copies, wait->tid, 0, thread);
+    return thread->bytes.size + thread->items.size;
+}
+
+/* Those that blocked lately are the likeliest to wake, and so come first. */
 void wait_join_copy_early(struct wait_join *join, const struct record_wait *waits, size_t count)
 {
     size_t size = 0;
-    for (const struct record_wait *wait = waits; wait < waits + count; wait++) {
-        if (wait->source != SOURCE_BLOCKED || wait->times.blocked > MAX_WAKING_PERIOD ||
-            size > MAX_EARLY_COPY_BYTES || map_get_pointer(&join->early_copies, wait->tid, 0))
-            continue;
-        struct registers registers;
-        struct event sample = {.stack = copy_blocked(join, wait, &registers)};
-        if (!sample.stack.registers)
-            continue;
-        struct joining_thread *thread = heap_allocate(1, sizeof(*thread));
-        keep_stack(thread, &sample);
-        map_put_pointer(&join->early_copies, wait->tid, 0, thread);
-        size += thread->bytes.size + thread->items.size;
-    }
+    for (size_t index = 0; index < count && size < MAX_EARLY_COPY_BYTES; index++)
+        size += waits[index].times.blocked <= RECENT_WAIT ? copy_early(join, &waits[index]) : 0;
+    for (size_t index = 0; index < count && size < MAX_EARLY_COPY_BYTES; index++)
+        size += waits[index].times.blocked > RECENT_WAIT ? copy_early(join, &waits[index]) : 0;
 }
 
 void wait_join_deinit(struct wait_join *join)

@@ -34,7 +34,7 @@ void wait_join_add_stack(struct wait_join *join, const struct event *sample,
                          enum record_purpose purpose, struct event_sink *sink);
 
 /* Takes the last waits as soon as they are listed. Their turn may come much later, so it copies the
- * stacks of the threads that blocked lately, and may well wake again before then. */
+ * stacks of the blocked threads, in case they wake before then. */
 void wait_join_copy_early(struct wait_join *join, const struct record_wait *waits, size_t count);
 
 void wait_join_deinit(struct wait_join *join);
