@@ -20,6 +20,12 @@ const char *blocking_lock_name(struct findings *findings, const struct wait_item
     const char *name = findings_shorten(findings, lock->name);
     if (strncmp(name, "0x", 2) == 0)
         return keep(findings, "the lock at 0x%" PRIx64, lock->address);
+    /* An address is name enough, and a deadlock's sentence has each lock twice. */
+    const char *process = strstr(lock->name, " (pid ");
+    if (process && strstr(lock->name, " 0x")) {
+        name = keep(findings, "%.*s", (int)(process - lock->name), lock->name);
+        return findings_shorten(findings, name);
+    }
     return lock->goes_by_site || strchr(name, ' ') ? keep(findings, "the %s", name) : name;
 }
 
