@@ -10,8 +10,8 @@ from support.java_locks import CYCLES, HOLDERS, IN_CYCLES, OWNERS
 from support.java_locks import cycles_of, cycles_of_jstack, expect_locks, owners_of
 from support.replay.samples import read_samples
 from support.runtimes import build_java, jdk
+from support.synthetic.made_up import HOLDS_LOCK, OWNER_EXITED, UNFINISHED
 
-UNFINISHED, HOLDS_LOCK, OWNER_EXITED = 2, 128, 1024
 C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
 EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
 WIDE = "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"
@@ -121,6 +121,15 @@ def test_a_waiter_that_retries_has_one_long_wait(java, stackout, last_waits, ver
         [row] = [row for row in rows if row["lock"].startswith(waits[name].target + " ")]
         assert row["longest_seconds"] > duration / 2 and row["count"] <= 2, row
         assert [holder["thread"] for holder in row["holders"]] == [IN_CYCLES[name]]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_with_an_engine_that_polls(java, last_waits, engine):
+    process = java(25, "", "Deadlocks")
+    _, waits = last_waits(process.pid, "-a", "waits", "--engine", engine, seconds=1)
+    names = {wait.tid: name for name, wait in waits.items()}
+    assert {name: names[wait.waker] for name, wait in waits.items() if wait.waker} == OWNERS
 
 
 @pytest.mark.full

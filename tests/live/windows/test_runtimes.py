@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.dotnet_owners import build_owners, expect_owners
+from support.java_locks import HOLDERS, OWNERS
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import WORKLOADS
@@ -13,6 +14,7 @@ from support.runtimes import of_shop
 from support.stacks import down
 from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
 from support.synthetic.clr_memory import ClrMemory
+from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK
 from support.virtual_threads import expect_routes
 from support.wine import build_windows
 
@@ -126,6 +128,21 @@ def test_a_java_monitor_that_is_waited_for(launch, attach, tmp_path):
     made = r"Monitors\$\$Lambda[^;]*"
     callers = rf"java\.lang\.Thread\.run;{made};Monitors\.lambda\$repeat\$0;{made}"
     expect_monitor(attach, process, "java", callers, "Monitors.checkout", "Monitors.pause")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [17, 24])
+def test_the_owners_of_java_locks(launch, attach, tool, tmp_path, version):
+    build_java(tmp_path, "locks/Deadlocks.java")
+    java = jdk(version, "win-64") / "bin/java.exe"
+    launch(java, "-Xbatch", "-Xmx64m", "-cp", tmp_path, "Deadlocks", ready="ready")
+    recording = attach("--process", "java", "-a", "waits", "-F", 10, "-d", 2).finish()
+    samples = read_samples(tool("list_samples"), recording.path)
+    names = {sample.tid: sample.thread for sample in samples}
+    assert {sample.thread: names[sample.waker] for sample in samples
+            if sample.flags & HAS_OWNER} == OWNERS
+    assert {sample.thread for sample in samples if sample.flags & HOLDS_LOCK} == HOLDERS
+    assert recording.summary["findings"][0]["kind"] == "deadlock"
 
 
 @pytest.mark.full
