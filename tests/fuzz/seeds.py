@@ -30,7 +30,10 @@ def script():
 
 
 def recording(folder):
-    for made, analysis in [(made_up.shop(), "hotspots"), (recordings.mixed(), "waits")]:
+    short_of_cpu = made_up.shop()
+    short_of_cpu.delay(0, 10, 5)
+    short_of_cpu.load(0, 10, [("backup", 777, 0.9)], capacity=1, busy=1, machine_capacity=2)
+    for made, analysis in [(short_of_cpu, "hotspots"), (recordings.mixed(), "waits")]:
         data = made.save(folder / "made", analysis=analysis).read_bytes()[len(made_up.MAGIC) + 4:]
         yield b"\0\0\0" + data
         chunks = b""

@@ -12,23 +12,44 @@ static uint64_t growth(uint64_t now, uint64_t before)
     return now - MIN(now, before);
 }
 
-/* False if that is not known, or if no thread waited. */
-static bool find_allowed(const struct cpu_usage *usage, struct processor_set *allowed)
+static unsigned count_shared(const struct processor_set *one, const struct processor_set *other)
 {
-    uint64_t longest = 0;
+    unsigned count = 0;
+    for (size_t word = 0; word < COUNT_OF(one->words); word++)
+        count += (unsigned)__builtin_popcountll(one->words[word] & other->words[word]);
+    return count;
+}
+
+static uint64_t weight_of(const struct thread_usage *thread, bool has_any_waited)
+{
+    if (thread->tid == CPU_USAGE_EXITED)
+        return 0;
+    return has_any_waited ? thread->run_delay : thread->cpu_time + 1;
+}
+
+/* The CPUs of the threads that waited most, or if none did, of those that ran most. False if they
+ * are all of the machine's, or are not known. */
+static bool find_allowed(const struct cpu_usage *usage, size_t machine_count,
+                         struct processor_set *allowed)
+{
+    bool has_any_waited = false;
     array_each (thread, &usage->threads)
-        longest = MAX(longest, thread->run_delay);
+        has_any_waited |= thread->run_delay != 0;
+    uint64_t most = 0;
+    array_each (thread, &usage->threads)
+        most = MAX(most, weight_of(thread, has_any_waited));
     size_t count = 0;
     array_each (thread, &usage->threads) {
         struct processor_set own;
-        if (thread->run_delay <= longest / WAITER_FRACTION || count == MAX_AFFINITIES ||
-            !processors_allowed(thread->pid, thread->tid, &own))
+        if (weight_of(thread, has_any_waited) <= most / WAITER_FRACTION ||
+            count++ >= MAX_AFFINITIES || !processors_allowed(thread->pid, thread->tid, &own))
             continue;
         for (size_t word = 0; word < COUNT_OF(own.words); word++)
             allowed->words[word] |= own.words[word];
-        count++;
+        if (count_shared(allowed, allowed) >= machine_count)
+            return false;
     }
-    return count;
+    return count_shared(allowed, allowed);
 }
 
 /* A thread that may also run elsewhere is taken to spread evenly over its CPUs. */
@@ -37,12 +58,7 @@ static uint64_t time_within(const struct thread_usage *thread, const struct proc
     struct processor_set own;
     if (thread->tid == CPU_USAGE_EXITED || !processors_allowed(thread->pid, thread->tid, &own))
         return thread->cpu_time;
-    unsigned all = 0, shared = 0;
-    for (size_t word = 0; word < COUNT_OF(own.words); word++) {
-        all += (unsigned)__builtin_popcountll(own.words[word]);
-        shared += (unsigned)__builtin_popcountll(own.words[word] & allowed->words[word]);
-    }
-    return thread->cpu_time / MAX(all, 1U) * shared;
+    return thread->cpu_time / MAX(count_shared(&own, &own), 1U) * count_shared(&own, allowed);
 }
 
 static void add_threads(struct cpu_load *load, const struct cpu_usage *usage,
@@ -99,13 +115,12 @@ void load_meter_read(struct load_meter *meter, const struct cpu_usage_meter *usa
     struct cpu_load load = {.time = usage->last.time - usage->last.elapsed,
                             .length = usage->last.elapsed};
     struct processor_set set = {0};
-    const struct processor_set *allowed = find_allowed(&usage->last, &set) ? &set : NULL;
     AUTO_ARRAY processor_list before = meter->processors;
     meter->processors = (processor_list){0};
     processors_read(&meter->processors);
+    const struct processor_set *allowed =
+        find_allowed(&usage->last, meter->processors.count, &set) ? &set : NULL;
     add_processors(&load, &meter->processors, &before, allowed);
-    if (load.amounts[LOAD_CAPACITY] == load.amounts[LOAD_MACHINE_CAPACITY])
-        allowed = NULL;
     add_threads(&load, &usage->last, allowed);
     add_taken(&load, meter, taken);
 

@@ -72,7 +72,7 @@ def test_a_neighbour_on_the_services_cpu(group, build, launch, attach, workers, 
     assert named and 0.2 < float(named[1]) <= used + 0.05, text
 
 
-@full
+@pytest.mark.full
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one CPU confines nothing")
 def test_an_affinity_and_the_schedulers_count_of_its_cost(group, launch, attach, workers):
     service = launch(*group().wrap(), *on_first_cpu(), workers, 4)
@@ -85,18 +85,21 @@ def test_an_affinity_and_the_schedulers_count_of_its_cost(group, launch, attach,
         4 * summary["duration_seconds"], rel=0.2)
 
 
-@full
+@pytest.mark.full
 @pytest.mark.parametrize("factor, kinds", [(1, ["hot"]), (4, ["cpu_shortage", "hot"])])
 def test_its_own_threads(group, launch, attach, workers, factor, kinds):
+    """The scheduler may put all of a heavy cgroup on one CPU, so the test spreads the threads."""
     heavy = group()
     service = launch(*heavy.wrap(), workers, factor * os.cpu_count())
+    for index, tid in enumerate(sorted(map(int, os.listdir(f"/proc/{service.pid}/task")))):
+        os.sched_setaffinity(tid, {index % os.cpu_count()})
     recorder = attach("-p", service.pid, "-F", 199, "-d", 1, wrap=heavy.wrap())
     findings = recorder.finish().summary["findings"]
     assert [finding["kind"] for finding in findings] == kinds, findings
     assert findings[0]["functions"][0] == "price_order"
 
 
-@full
+@pytest.mark.full
 def test_an_agents_files_keep_the_cause(group, build, launch, stackout, workers, scratch):
     confined = [*group().wrap(), *on_first_cpu()]
     neighbour = launch(*confined, build("shortage/workers.c", name="neighbour"), 2)
