@@ -232,19 +232,18 @@ size_t states_write(struct states *states)
     struct recording_output *output = states->setup.output;
     uint64_t longest = UINT64_MAX / MAX_MERGED_RECORDINGS / (states->table.states.count + 1);
     size_t count = 0;
-    struct recording_writer *writer = recording_output_lock(output);
     array_each (state, &states->table.states) {
         state->is_final = true;
-        if (!state->sample.thread)
+        if (!state->sample.thread || !recording_output_takes_samples(output))
             continue;
         struct sample sample = state->sample;
         uint64_t since = MIN(start_of(states, state), state->time);
         sample.time = recording_output_time(output, since);
         sample.weight = sample.wait.length = MIN(MAX(state->time - since, 1), longest);
         sample.wait.flags |= since < output->origin ? WAIT_BEGAN_EARLIER : 0;
-        recording_writer_add_sample(writer, &sample);
+        recording_writer_add_sample(recording_output_lock(output), &sample);
+        recording_output_unlock(output);
         count++;
     }
-    recording_output_unlock(output);
     return count;
 }

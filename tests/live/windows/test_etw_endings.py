@@ -50,7 +50,7 @@ def test_signing_out(wine, windows_tool, children, etw, start):
     [cleanup] = children(pid, "cmd.exe")
     kill(wine, cleanup)
     wine(windows_tool("end_session"), pid)
-    assert "it was idle" in recorder.finish(check=False).result.stderr and is_clean(etw)
+    assert "it used no CPU time" in recorder.finish(check=False).result.stderr and is_clean(etw)
 
 
 @pytest.mark.parametrize("version, name", [(10, "stackout-1"), full(7, KERNEL_LOGGER)])

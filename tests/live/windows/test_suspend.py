@@ -100,10 +100,10 @@ def test_work_between_waits_has_its_true_shares(play, bits):
         assert stacks.share(f".*;{step}") == approx_share(share, stacks.samples)
 
 
-def test_an_idle_process_is_never_suspended(build, launch, attach):
+def test_an_idle_process_is_never_suspended_for_a_sample(build, launch, attach):
     workload = launch(build("rates.c"), "idle")
     recording = attach("-p", workload.windows_pid, "--engine", "suspend", "-d", 0.5).finish(False)
-    assert "it was idle" in recording.result.stderr
+    assert "it used no CPU time" in recording.result.stderr
     assert suspensions(recording) == 0
 
 
