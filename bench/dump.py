@@ -6,7 +6,6 @@ import argparse
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 from results import cell
 from services import ROOT, running
@@ -14,19 +13,19 @@ from services import ROOT, running
 WORKLOADS = ROOT / "tests" / "workloads" / "dump"
 
 
-def targets(folder: Path) -> dict[str, list]:
+def targets(folder: str) -> dict[str, list[str]]:
     """Each but the first has one thread that spins and one that is blocked."""
-    for build in (["gcc", "-O2", "-g", "-pthread", WORKLOADS / "hung.c", "-o", folder / "hung"],
-                  ["javac", "-g", "-d", folder, WORKLOADS / "Two.java"],
-                  ["go", "build", "-o", folder / "two", WORKLOADS / "two.go"]):
+    for build in (["gcc", "-O2", "-g", "-pthread", f"{WORKLOADS}/hung.c", "-o", f"{folder}/hung"],
+                  ["javac", "-g", "-d", folder, f"{WORKLOADS}/Two.java"],
+                  ["go", "build", "-o", f"{folder}/two", f"{WORKLOADS}/two.go"]):
         subprocess.run(build, check=True)
     return {
-        "C, 305 threads with a deadlock": [folder / "hung", "deadlock"],
+        "C, 305 threads with a deadlock": [f"{folder}/hung", "deadlock"],
         "Java": ["java", "-cp", folder, "Two"],
-        "Go": [folder / "two"],
-        "Python": ["/usr/bin/python3", WORKLOADS / "two.py"],
-        "Node.js": ["node", WORKLOADS / "two.cjs"],
-        "Ruby": ["ruby", WORKLOADS / "two.rb"],
+        "Go": [f"{folder}/two"],
+        "Python": ["/usr/bin/python3", f"{WORKLOADS}/two.py"],
+        "Node.js": ["node", f"{WORKLOADS}/two.cjs"],
+        "Ruby": ["ruby", f"{WORKLOADS}/two.rb"],
     }
 
 
@@ -43,7 +42,7 @@ def main() -> None:
     arguments = parser.parse_args()
     print("| target | seconds | the slowest |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory(prefix="stackout-bench-") as folder:
-        for name, command in targets(Path(folder)).items():
+        for name, command in targets(folder).items():
             with running(command, b"ready") as pid:
                 times = [time_dump(arguments.stackout, pid) for _ in range(arguments.rounds)]
             print(f"| {name} | {cell(times, '.2f')} | {max(times):.2f} |", flush=True)

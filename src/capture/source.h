@@ -21,7 +21,7 @@ struct source_options {
     size_t max_stack;   /* the most bytes to copy from one stack */
     struct log *log;
     enum analysis analysis;
-    bool reads_states; /* the collection does, with capture/states/state_reader.h */
+    bool reads_states;         /* the collection does, with capture/states/state_reader.h */
     const char *const *events; /* of the hardware analysis; with none it takes the usual ones */
     size_t event_count;
 };

@@ -49,10 +49,10 @@ struct collection {
     struct symbolizer *symbolizer;
     struct sampler sampler;
     struct members *members;
-    struct states *states; /* NULL unless they are wanted */
-    size_t state_count;    /* that were recorded */
+    struct states *states;          /* NULL unless they are wanted */
+    size_t state_count;             /* that were recorded */
     struct peer_marker peer_marker; /* before the members, where waits or states are recorded */
-    struct stage *stage;   /* NULL unless the analysis has one */
+    struct stage *stage;            /* NULL unless the analysis has one */
     /* Where the engine's events go: to the stage if there is one, then to the members, and then to
      * the sampler. */
     struct event_sink *sink;

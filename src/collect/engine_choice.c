@@ -25,8 +25,7 @@ static struct error *choose_for_dump(struct source_options *source_options,
     struct log *log = source_options->log;
     struct log silent = {log_ignore};
     source_options->log = &silent;
-    for (size_t index = 0; index < count && !state_reader_suspends && !choice->engine;
-         index++) {
+    for (size_t index = 0; index < count && !state_reader_suspends && !choice->engine; index++) {
         if (engines[index].risk)
             continue;
         source_options->period = SECOND / engines[index].default_rate;

@@ -317,8 +317,8 @@ struct error *bpf_source_open(const struct source_options *options, struct event
     *self = (struct bpf_source){
         .source = {add_process, remove_process, start, poll_events, adapt, stop, destroy,
                    pause_timers, set_period, target_overhead, .adapt_to_usage = adapt_to_usage,
-                   .list_off_cpu = list_off_cpu, .plans = {set_plan}, .sees_all_history = true, .sees_kernel_code = true,
-                   .max_pending_periods = 1},
+                   .list_off_cpu = list_off_cpu, .plans = {set_plan}, .sees_all_history = true,
+                   .sees_kernel_code = true, .max_pending_periods = 1},
         .history_sink = {on_history},
         .ring_sink = {on_record},
         .options = options,

@@ -30,10 +30,10 @@ int list_off_cpu_threads(struct bpf_iter__task *context)
     record->word_size = regs_word_size(&record->registers);
     record->thread_pointer = thread_pointer(&task->thread, record->word_size);
     /* The kernel's frames say little of any other wait, and their names are slow to load. */
-    long size = task->__state & STATE_UNINTERRUPTIBLE
-                    ? bpf_get_task_stack(task, record->kernel_frames,
-                                         sizeof(record->kernel_frames), 0)
-                    : 0;
+    long size =
+        task->__state & STATE_UNINTERRUPTIBLE
+            ? bpf_get_task_stack(task, record->kernel_frames, sizeof(record->kernel_frames), 0)
+            : 0;
     record->kernel_frame_count = size > 0 ? size / sizeof(__u64) : 0;
     barrier();
     if (!is_on_cpu(task) && record->switches == switches_of(task))

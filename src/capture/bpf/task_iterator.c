@@ -32,11 +32,13 @@ void task_iterator_list_off_cpu(const struct bpf_link *iterator, struct off_cpu_
     const struct record_off_cpu *records = (const void *)output.bytes;
     for (size_t index = 0; index < output.size / sizeof(*records); index++) {
         const struct record_off_cpu *record = &records[index];
-        struct off_cpu_thread thread = {record->tid, record->switches, .timeslices = record->timeslices};
+        struct off_cpu_thread thread = {record->tid, record->switches,
+                                        .timeslices = record->timeslices};
         struct switch_out *saved = &thread.switch_out;
         saved->registers = thread_regs_from_saved(&record->registers, (uint8_t)record->word_size);
         saved->thread_pointer = record->thread_pointer;
-        saved->kernel_frame_count = MIN((size_t)record->kernel_frame_count, COUNT_OF(saved->kernel_frames));
+        saved->kernel_frame_count =
+            MIN((size_t)record->kernel_frame_count, COUNT_OF(saved->kernel_frames));
         memcpy(saved->kernel_frames, record->kernel_frames, sizeof(saved->kernel_frames));
         array_push(&threads->all, thread);
     }

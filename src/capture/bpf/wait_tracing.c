@@ -95,7 +95,8 @@ void wait_tracing_stop(struct wait_tracing *tracing)
     tracing->sampler->bss->tracing_end = now - tracing->join.clock_offset;
     tracing->join.negligible =
         MIN((now - tracing->started_at) / NEGLIGIBLE_PART, MAX_NEGLIGIBLE_WAIT);
-    warn_if_failed(tracing, task_iterator_run(tracing->sampler->links.list_last_waits, &tracing->last_waits));
+    warn_if_failed(
+        tracing, task_iterator_run(tracing->sampler->links.list_last_waits, &tracing->last_waits));
     wait_join_copy_early(&tracing->join, (const void *)tracing->last_waits.bytes,
                          tracing->last_waits.size / sizeof(struct record_wait));
     if (tracing->highest_threshold > 2 * tracing->options->period)

@@ -46,7 +46,9 @@ static struct thread_observation *finish(struct thread_poller *poller, uint32_t 
                                          const struct switch_out *switch_out, struct wait wait)
 {
     uint64_t pointer = switch_out->registers.values[REGISTER_SP];
-    uint64_t thread_pointer = switch_out->thread_pointer ?: poller->max_stack ? thread_plan_find_pointer(tid) : 0;
+    uint64_t thread_pointer = switch_out->thread_pointer
+                                  ?: poller->max_stack ? thread_plan_find_pointer(tid)
+                                                       : 0;
     bool has_stack = switch_out->registers.values[REGISTER_IP] &&
                      blocked_stack_read(&poller->stack, tid, pointer,
                                         copy_size(poller, pointer, thread_pointer), false);

@@ -25,9 +25,9 @@ struct state_reader {
     struct plan_set plans;
     struct thread_poller poller;
     struct last_run_clocks clocks;
-    struct map threads; /* by tid */
+    struct map threads;             /* by tid */
     struct off_cpu_threads off_cpu; /* at the start of the round */
-    struct map off_cpu_positions; /* by tid, from 1 */
+    struct map off_cpu_positions;   /* by tid, from 1 */
     char channel[64];
 };
 
@@ -168,16 +168,17 @@ bool state_reader_read(struct state_reader *reader, uint32_t pid, uint32_t tid, 
     struct proc_status status;
     if (!proc_read_thread_status(pid, tid, &status) || status.state == 'Z' || status.state == 'X')
         return false;
-    struct event event = {EVENT_THREAD_STATE, os_monotonic_time(), pid, tid, status.name,
-                          .stack = EVENT_STACK_MISSING};
+    struct event event = {EVENT_THREAD_STATE, os_monotonic_time(),         pid, tid,
+                          status.name,        .stack = EVENT_STACK_MISSING};
     event.wait = (struct wait_event){event.time, 1, .details.flags = WAIT_IS_RUNNING};
     size_t most = reader->options->max_stack;
     reader->poller.stack_size = is_deep ? most : MIN(most, (size_t)FIRST_COPY_SIZE);
     reader->poller.plan = plan_set_get(&reader->plans, pid);
-    AUTO_FREE struct thread_observation *seen =
+    struct thread_observation *seen =
         before.switches ? read_blocked(reader, &event, before, status.state)
                         : read_preempted(reader, &event);
     event.stack.base = status.stack_base;
     sink->on_event(sink, &event);
+    free(seen);
     return true;
 }

@@ -118,7 +118,8 @@ static bool list_sockets(struct listing *self, uint8_t family, unsigned state)
 
 tcp_connections tcp_connections_unanswered(uint32_t pid, uint64_t before)
 {
-    struct listing self = {.socket = -1, before, .deadline = os_monotonic_time() + MAX_LISTING_TIME};
+    struct listing self = {
+        .socket = -1, before, .deadline = os_monotonic_time() + MAX_LISTING_TIME};
     pthread_t thread;
     if (tcp_connections_namespace(pid) == tcp_connections_namespace((uint32_t)getpid())) {
         self.socket = open_socket();

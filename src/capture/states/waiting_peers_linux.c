@@ -125,8 +125,8 @@ static void look_at(struct waiting_peers *self, uint32_t pid)
     array_each (arrival, &requests)
         match_request(self, &sockets, &requests, *arrival);
     /* Only with one thread is it known which should have taken what nobody has read. */
-    if (sockets.threads.count == 1 && sockets.threads.items[0].may_hang &&
-        has_unread && !has_children(pid))
+    if (sockets.threads.count == 1 && sockets.threads.items[0].may_hang && has_unread &&
+        !has_children(pid))
         mark(self, &sockets.threads.items[0]);
 }
 

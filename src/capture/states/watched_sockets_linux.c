@@ -78,7 +78,7 @@ static bool watch_polled(struct watched_sockets *self, uint32_t tid, const uint6
 
 static bool watch_selected(struct watched_sockets *self, uint32_t tid, const uint64_t *arguments)
 {
-    uint8_t bits[MAX_DESCRIPTORS / 8];
+    uint8_t bits[MAX_DESCRIPTORS / 8] = {0};
     size_t count = arguments[1] ? MIN((uint32_t)arguments[0], (uint32_t)MAX_DESCRIPTORS) : 0;
     size_t size = (count + 7) / 8;
     if (size && remote_memory_copy(tid, arguments[1], bits, size) != (ssize_t)size)

@@ -9,7 +9,8 @@ struct blocked_thread {
     uint32_t tid;
     uint64_t switches;
     uint64_t ran_at; /* UINT64_MAX if unknown */
-    /* Its wait has no timeout, and is not on a socket, for any of several events, or for a child. */
+    /* Its wait has no timeout, and is not on a socket, for any of several events, or for a child.
+     */
     bool may_hang;
 };
 

@@ -146,7 +146,8 @@ struct error *command_dump(int argc, char **argv)
     query->log = &console;
     query->set.stream = file;
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    TRY(views_run(&view_states, (struct report){.query = query, .format = request.format, .text = &text},
-                 request.shows_all_frames));
+    TRY(views_run(&view_states,
+                  (struct report){.query = query, .format = request.format, .text = &text},
+                  request.shows_all_frames));
     return output_write(request.output, &text);
 }

@@ -139,7 +139,8 @@ void dump_init(struct dump *dump, const struct query *query)
 {
     *dump = (struct dump){&query->states, .cycles = deadlocks_of(&query->states)};
     const struct recording *recording = &query->table.recording;
-    dump->wall_time = recording->header.wall_time + recording->progress.duration + recording->paused;
+    dump->wall_time =
+        recording->header.wall_time + recording->progress.duration + recording->paused;
     list_threads(dump);
     array_sort(&dump->threads, compare_threads);
     array_each (thread, &dump->threads) {

@@ -35,7 +35,9 @@ void silence_explain(struct error *error, const char *path)
 {
     struct log silent = {log_ignore};
     CLEANUP(query_deinit)
-    struct query query = {.path = path, .needs = {FINDINGS_NEEDS, .require = require_samples_or_states}, .log = &silent};
+    struct query query = {.path = path,
+                          .needs = {FINDINGS_NEEDS, .require = require_samples_or_states},
+                          .log = &silent};
     struct error *failure = query_run(&query);
     if (!failure && query.states.passed.count)
         explain(error, &query);

@@ -39,9 +39,9 @@ static void add_row(const struct report *report, const struct dump *dump, const 
 static void add_lines(const struct report *report)
 {
     const struct query *query = report->query;
-    if (!query->states.passed.count || query->table.metrics[METRIC_CPU].total.weight >
-                                           query->table.recording.progress.duration /
-                                               LITTLE_CPU_DIVISOR)
+    if (!query->states.passed.count ||
+        query->table.metrics[METRIC_CPU].total.weight >
+            query->table.recording.progress.duration / LITTLE_CPU_DIVISOR)
         return;
     CLEANUP(dump_deinit) struct dump dump;
     dump_init(&dump, query);

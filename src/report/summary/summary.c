@@ -13,8 +13,9 @@ enum {
 /* The parts in the order of text: what the service did, the measures of the recording's quality,
  * and its warnings. Each list ends with NULL. */
 static const struct summary_part *const service_parts[] = {
-    &summary_findings, &summary_states, &summary_run,   &summary_cpu_time, &summary_functions,
-    &summary_waits,    &summary_calls, &summary_events,   NULL,
+    &summary_findings, &summary_states,    &summary_run,
+    &summary_cpu_time, &summary_functions, &summary_waits,
+    &summary_calls,    &summary_events,    NULL,
 };
 static const struct summary_part *const quality_parts[] = {
     &summary_samples, &summary_cpu_clock,     &summary_steal_throttle,
@@ -25,9 +26,19 @@ static const struct summary_part *const warning_parts[] = {&summary_warnings, &s
 
 /* Those that have keys in CSV and JSON, or terms for the page. */
 static const struct summary_part *const key_order[] = {
-    &summary_run,         &summary_samples,  &summary_quality,   &summary_steal_throttle,
-    &summary_waits,       &summary_calls,    &summary_events,    &summary_warnings,
-    &summary_distortions, &summary_states, &summary_findings, &summary_functions, NULL,
+    &summary_run,
+    &summary_samples,
+    &summary_quality,
+    &summary_steal_throttle,
+    &summary_waits,
+    &summary_calls,
+    &summary_events,
+    &summary_warnings,
+    &summary_distortions,
+    &summary_states,
+    &summary_findings,
+    &summary_functions,
+    NULL,
 };
 
 static void add_lines(const struct report *report, const struct summary_part *const *parts)
@@ -135,7 +146,10 @@ const struct view view_summary = {
 const struct view view_quality = {
     .name = "quality",
     .help = "how far the recording can be trusted",
-    .needs = {.other_metrics = true, .require = require_samples_or_states, .waits = true, .skips_tree = true},
+    .needs = {.other_metrics = true,
+              .require = require_samples_or_states,
+              .waits = true,
+              .skips_tree = true},
     .show = show_quality,
 };
 

@@ -6,10 +6,10 @@ static struct error *require_states(const struct sample_table *table)
 {
     if (table->metrics[METRIC_THREAD_STATES].is_present)
         return NULL;
-    return error_add(error_new("%s does not hold what the threads were doing at its end",
-                               table->path),
-                     sample_table_has_waits(table) ? "for their waits, see --view waits"
-                                                   : "for a running service: stackout dump TARGET");
+    return error_add(
+        error_new("%s does not hold what the threads were doing at its end", table->path),
+        sample_table_has_waits(table) ? "for their waits, see --view waits"
+                                      : "for a running service: stackout dump TARGET");
 }
 
 static struct error *show(const struct report *report)

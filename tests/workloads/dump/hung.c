@@ -1,12 +1,11 @@
 /* Threads whose states are known. The argument chooses:
  *
- * deadlock   two threads in a cycle of two locks, one behind them, one that spins, and 300 in a pool
- * silent     the same without the one that spins
- * idle       the pool alone
- * churn      threads that take two locks in turn, but never one while they hold the other
- * runnable   16 threads that spin
- * vfork      the only thread is in state D
- * deep       it is blocked at the end of a recursion */
+ * deadlock   two threads in a cycle of two locks, one behind them, one that spins, and 300 in a
+ * pool silent     the same without the one that spins idle       the pool alone churn      threads
+ * that take two locks in turn, but never one while they hold the other runnable   16 threads that
+ * spin vfork      the only thread is in state D deep       it is blocked at the end of a recursion
+ */
+#include <limits.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -70,7 +69,7 @@ static FRAME void *compute(void *name)
 static FRAME void *take_turns(void *name)
 {
     prctl(PR_SET_NAME, name);
-    for (unsigned turn = 0; name; turn++) {
+    for (unsigned turn = 0; turn < UINT_MAX; turn++) {
         pthread_mutex_t *lock = turn % 2 ? &accounts : &ledger;
         pthread_mutex_lock(lock);
         usleep(50);
@@ -79,6 +78,7 @@ static FRAME void *take_turns(void *name)
     return NULL;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static FRAME void descend(unsigned depth)
 {
     char room[64];
@@ -92,7 +92,7 @@ static FRAME void descend(unsigned depth)
 
 static FRAME void spawn(void)
 {
-    if (!vfork()) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (!vfork()) {              /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
         sleep(LIFETIME_SECONDS); /* NOLINT(clang-analyzer-unix.Vfork) */
         _exit(0);
     }

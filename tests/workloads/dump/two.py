@@ -8,7 +8,7 @@ def hold(pipe):
 
 
 def spin():
-    while True: pass  # RUNNING
+    while True: pass  # noqa: E701; RUNNING
 
 
 threading.Thread(target=hold, args=(os.pipe()[0],)).start()
