@@ -34,8 +34,8 @@ struct live_operations {
     struct error *(*find_exports)(struct live_process *process, const char *pattern,
                                   const char *const *names, size_t count, uint64_t *addresses);
     uint64_t (*thread_progress)(struct live_process *process, uint32_t tid);
-    /* NULL on Windows: */
     uint32_t (*outer_tid)(struct live_process *process, uint32_t inner_tid);
+    /* NULL on Windows: */
     uint32_t (*inner_tid)(struct live_process *process, uint32_t tid);
     bool (*read_maps)(struct live_process *process, struct buffer *text);
     struct error *(*open_file)(struct live_process *process, const char *path, FILE **file,

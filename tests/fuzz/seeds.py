@@ -137,6 +137,25 @@ def dotnet_counters(_):
         yield bytes([word_size == 8]) + memory(1, 300, 50_000_000) + memory(3, 900, 99_999_900)
 
 
+def dotnet_locks(_):
+    """Thread 44 of .NET 8 enters a monitor of thread 48, and has an object in its frame."""
+    for word_size in (4, 8):
+        memory = ClrMemory(CODE, word_size)
+        words, add = memory.words, memory.add
+        shop = memory.type(memory.shop, 1, 0)
+        instance = add(struct.pack("<4xI", 0x08000001) + words(shop)) + 8
+        monitor = add(struct.pack("<II", 0x41, 1) + words(1, 48) + b"\1\0\0\0\1\0\0\x80")
+        globals_ = add(words(add(words(add(words(0, 0, monitor, instance))))))
+        thread = add(bytes(256))
+        item = words(monitor, monitor) + struct.pack("<Ii", 0, -1) + words(0)
+        stack = add(item + words(thread, instance))
+        frame = add(words(instance, 0))
+        fields = words(stack, 0, 1, 44, add(bytes(8)), add(bytes(8)), stack)
+        memory.put(thread + word_size + 8, fields)
+        offsets = (at - CODE for at in (memory.tax, stack, frame, frame + 8, globals_))
+        yield struct.pack("<BB5H", word_size == 8, 8, *offsets) + memory.data
+
+
 def java_walker(_):
     chance = random.Random(0)
     yield from (bytes([first]) for first in range(0, 64, 4))
@@ -225,6 +244,7 @@ SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
+                 dotnet_locks,
                  java_locks, dotnet_counters, aot_methods, go_walker,
                  ruby_walker, node_walker, php_walker, python_frames)
 }

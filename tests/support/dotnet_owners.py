@@ -15,7 +15,8 @@ MONITORS = {
     "reader": ("monitor of Ledger", "keeper"),
     "patient": ("monitor of Ledger", "keeper"),
     "pulsed": ("monitor of Mailbox", "sender"),
-    "heir": (ACCOUNT, "exited"),
+    "early": (ACCOUNT, "exited"),
+    "late": (ACCOUNT, "exited"),
     "third": (ACCOUNT, "second"),
 }
 LOCKS = {"lock0": ("Lock", "lock1"), "lock1": ("Lock", "lock0")}
@@ -40,9 +41,12 @@ def expect_owners(samples, version, has_dac_table=True):
     expected["viewer"] = ("ReaderWriterLockSlim", "writer" if has_dac_table else None)
     found = {name: (re.sub(r" 0x\w+", "", wait.target), owner(wait))
              for name, wait in locked.items()}
-    assert found == expected, found.items() ^ expected.items()
+    wrong = dict(found.items() ^ expected.items())
+    assert not wrong, (wrong, [(wait.thread, wait.flags, wait.functions) for wait in last.values()
+                               if wait.thread in wrong])
     assert locked["reader"].target == locked["patient"].target
     assert len({wait.target for wait in locked.values()}) == len(locked) - 1
-    holders = {"thin", *(INFLATED if has_dac_table else ()), *(LOCKS if version >= 9 else ())}
+    holders = {"thin", "nested", *(INFLATED if has_dac_table else ())}
+    holders |= expected.keys() & LOCKS.keys()
     flagged = {wait.thread for wait in last.values() if wait.flags & HOLDS_LOCK}
     assert flagged == holders, flagged ^ holders

@@ -120,10 +120,22 @@ static uint64_t thread_progress(struct live_process *process, uint32_t tid)
     return progress;
 }
 
+/* Windows soon gives the id of a thread that has ended to another, in any process. */
+static uint32_t outer_tid(struct live_process *process, uint32_t tid)
+{
+    AUTO_HANDLE HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
+    if (!thread)
+        return GetLastError() == ERROR_ACCESS_DENIED ? tid : 0;
+    DWORD code = STILL_ACTIVE;
+    GetExitCodeThread(thread, &code);
+    return code == STILL_ACTIVE && GetProcessIdOfThread(thread) == process->pid ? tid : 0;
+}
+
 static const struct live_operations operations = {.close = close_process,
                                                   .find_library = find_library,
                                                   .find_exports = find_exports,
-                                                  .thread_progress = thread_progress};
+                                                  .thread_progress = thread_progress,
+                                                  .outer_tid = outer_tid};
 
 struct error *live_open(uint32_t pid, struct live_process **process)
 {

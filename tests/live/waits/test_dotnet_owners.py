@@ -1,5 +1,6 @@
 """The owners of .NET's locks, for threads that stay blocked."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from support import full, require
 from support.dotnet_owners import build_owners, expect_owners
 from support.processes import wait_until
 from support.replay.samples import read_samples
-from support.runtimes import DOTNET_SETTINGS, build_single_file, dotnet
+from support.runtimes import DOTNET_SETTINGS, build_csharp, build_single_file, dotnet
 
 OPTIMISED = {"DOTNET_TieredCompilation": "0"}
 
@@ -36,10 +37,14 @@ def blocked(record_blocked, tool):
     *(full(version, OPTIMISED) for version in (6, 8, 10)),
     full(8, {"DOTNET_gcServer": "1"}), full(10, {"DOTNET_ReadyToRun": "0"}),
 ])
-def test_owners(launch, blocked, tmp_path, version, settings):
+def test_owners(launch, blocked, stackout, tmp_path, version, settings):
     program = build_owners(tmp_path, version)
     process = launch(dotnet(version), program, env=DOTNET_SETTINGS | settings)
     expect_owners(blocked(process.pid), version, has_dac_table=version > 6)
+    dump = json.loads(stackout("dump", "-p", process.pid, "--format", "json").stdout)
+    cycles = sorted(sorted(t["name"] for t in cycle["threads"]) for cycle in dump["deadlocks"])
+    by_lock = [["lock0", "lock1"]] if version >= 9 else []
+    assert cycles == [*by_lock, ["pair0", "pair1"], ["trio0", "trio1", "trio2"]]
 
 
 @pytest.mark.full
@@ -66,3 +71,31 @@ def test_a_single_file(launch, record_blocked, tool, tmp_path):
 def test_the_perf_engine(launch, blocked, tmp_path):
     process = launch(dotnet(8), build_owners(tmp_path, 8), env=DOTNET_SETTINGS)
     expect_owners(blocked(process.pid, "--engine", "perf"), 8)
+
+
+@pytest.mark.parametrize("version", [full(6), full(8), full(10)])
+def test_a_pause_for_the_collector_is_not_a_monitor(launch, attach, tmp_path, version):
+    process = launch(dotnet(version), build_csharp(tmp_path, "Litter.cs"), env=DOTNET_SETTINGS)
+    recorder = attach("-p", process.pid, "-a", "waits")
+    process.go()
+    process.expect("done")
+    recording = recorder.stop()
+    rows = recording.report("--view", "waits", "--limit", 0)["rows"]
+    blocked = [row for row in rows if row["kind"] in ("condition", "gc")]
+    assert "Litter.Allocate" in {row["function"] for row in blocked}
+    locks = {row["lock"] for row in recording.report("--view", "locks", "--limit", 0)["rows"]}
+    assert {name for name in locks if name.startswith("monitor in Litter")} == {
+        "monitor in Litter.Count"}
+
+
+@pytest.mark.full
+def test_an_idle_web_server_has_only_idle_waits(launch, stackout, tmp_path):
+    program = build_csharp(tmp_path, "Web.cs", "Microsoft.AspNetCore.App", version=8)
+    process = launch(dotnet(8), program, env=DOTNET_SETTINGS, cwd=tmp_path)
+
+    def is_at_rest():
+        dump = json.loads(stackout("dump", "-p", process.pid, "--format", "json").stdout)
+        assert not dump["findings"]
+        return {thread["state"] for thread in dump["threads"]} == {"idle"}
+
+    wait_until(is_at_rest, "every thread to be idle")

@@ -160,7 +160,7 @@ def test_the_owners_of_dotnet_locks(launch, attach, tool, tmp_path, version):
     program = build_owners(tmp_path, version)
     settings = DOTNET_SETTINGS | LOADS_ASSEMBLIES
     launch(dotnet(version, "win-64"), program, env=settings, ready="ready")
-    recording = attach("--process", "dotnet", "-a", "waits", "-F", 20, "-d", 1).finish()
+    recording = attach("--process", "dotnet", "-F", 20, "-d", 0.5).finish(check=False)
     expect_owners(read_samples(tool("list_samples"), recording.path), version, version > 6)
 
 

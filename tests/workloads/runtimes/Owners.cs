@@ -21,12 +21,13 @@ static class Owners
     }
 
     // The thread's first wait must be the one that it is started for.
-    static void Start(string name, Action action)
+    static Thread Start(string name, Action action)
     {
         var thread = new Thread(() => action()) { Name = name, IsBackground = true };
         thread.Start();
         AwaitBlocked(thread);
         threads.Add(thread);
+        return thread;
     }
 
     [MethodImpl(Apart)]
@@ -107,11 +108,6 @@ static class Owners
             sent.WaitOne();
         }
 
-        var orphan = new Account();
-        Start("leaver", () => Monitor.Enter(orphan));
-        threads[threads.Count - 1].Join();
-        Start("heir", () => Enter(orphan));
-
         var table = new ReaderWriterLockSlim();
         Start("writer", () => { table.EnterWriteLock(); never.WaitOne(); });
         Start("viewer", () => table.EnterReadLock());
@@ -121,6 +117,7 @@ static class Owners
         hashed.GetHashCode();
         Start("thin", () => { var gate = new object(); lock (gate) Keep(gate); });
         Start("inflated", () => Keep(hashed));
+        Start("nested", () => { lock (new Ledger()) Receive(new object()); });
         Start("unpulsed", () => Receive(new object()));
         Start("done", () => { var gate = new object(); lock (gate) { } never.WaitOne(); GC.KeepAlive(gate); });
 
@@ -134,6 +131,20 @@ static class Owners
         }
         Start("second", () => Keep(former));
         Start("third", () => Enter(former));
+
+        // A new thread would take over the id of one that has ended, and with it the lock.
+        Account orphan = new Account(), contended = new Account();
+        using (ManualResetEvent leave = new ManualResetEvent(false), gone = new ManualResetEvent(false))
+        {
+            Thread leaver = Start("leaver", () => { Monitor.Enter(contended); Monitor.Enter(orphan); leave.WaitOne(); });
+            Start("early", () => Enter(contended));
+            var enters = new CountdownEvent(1);
+            Start("late", () => { gone.WaitOne(); enters.Signal(); Enter(orphan); });
+            leave.Set();
+            leaver.Join();
+            gone.Set();
+            enters.Wait();
+        }
 
         GC.Collect();
         threads.ForEach(AwaitBlocked);

@@ -10,6 +10,7 @@
 
 #define LOCK "System.Threading.Lock"
 #define READ_WRITE_LOCK "System.Threading.ReaderWriterLockSlim"
+#define SYNC_BLOCK_PRECIOUS 0x80000000U /* in its index, once it has an event to wait on */
 
 /* ObjHeader, which ends where its object begins, and AwareLock, which begins a SyncBlock. Both are
  * in syncblk.h. */
@@ -28,6 +29,7 @@ enum {
 enum {
     BLOCKED_ON_MONITOR = 0,
     BLOCKED_ON_LOCK = 2,
+    INFINITE_TIMEOUT = -1,
     FIRST_LOCK_VERSION = 9,
     LOCK_OWNER_WORD = 2, /* Lock._owningThreadId, which _state follows */
 };
@@ -89,16 +91,12 @@ static uint64_t scan_end(const struct waiter *self)
     return self->stack.address + MIN(self->stack.size, MAX_SCANNED_BYTES);
 }
 
-static bool has_method_in_copy(const struct waiter *self)
-{
-    uint64_t start = self->locks->frames[0].start;
-    return self->locks->frame_count && start >= self->stack.address && start < scan_end(self);
-}
-
 /* The runtime's own frames lie below the innermost method. */
 static uint64_t native_end(const struct waiter *self)
 {
-    return has_method_in_copy(self) ? self->locks->frames[0].start : scan_end(self);
+    uint64_t method = self->locks->frames[0].start;
+    return self->locks->frame_count && method >= self->stack.address ? MIN(method, scan_end(self))
+                                                                     : scan_end(self);
 }
 
 static struct cursor copied_at(const struct waiter *self, uint64_t address)
@@ -165,8 +163,16 @@ static void set_owner(struct waiter *self, struct wait *wait, uint64_t lock,
     }
 }
 
+/* m_dwSyncIndex follows the holder and m_TransientPrecious. */
+static uint64_t sync_index_at(const struct waiter *self, uint64_t monitor)
+{
+    uint64_t holder_words = self->version < FIRST_OS_ID_VERSION ? 1 : 2;
+    return monitor + MONITOR_HOLDER + holder_words * self->word_size + sizeof(uint32_t);
+}
+
 /* A DebugBlockingItem has the monitor, its domain, the kind, a timeout and the next item. Gives the
- * monitor if the copy has one there, for a thread that enters it. */
+ * monitor if the copy has one there, for a thread that enters it. Other words can pass for these,
+ * so the monitor must show that it has been contended, unless the process has gone. */
 static uint64_t monitor_of_item(const struct waiter *self, uint64_t address)
 {
     struct cursor item = copied_at(self, address);
@@ -175,11 +181,17 @@ static uint64_t monitor_of_item(const struct waiter *self, uint64_t address)
     uint32_t kind = cursor_u32(&item);
     int32_t timeout = (int32_t)cursor_u32(&item);
     uint64_t next = cursor_unsigned(&item, self->word_size);
-    return !item.failed && kind == BLOCKED_ON_MONITOR && (timeout == -1 || timeout > 0) &&
-                   is_pointer(self, monitor) && is_pointer(self, domain) &&
-                   (!next || (next > address && !is_pointer(self, next)))
-               ? monitor
-               : 0;
+    if (item.failed || kind != BLOCKED_ON_MONITOR ||
+        (timeout <= 0 && timeout != INFINITE_TIMEOUT) || !is_pointer(self, monitor) ||
+        !is_pointer(self, domain) ||
+        (next && (next <= address || !stack_segment_holds(&self->stack, next, 1))))
+        return 0;
+    uint32_t index;
+    bool is_plausible =
+        live_read(self->process, sync_index_at(self, monitor), &index, sizeof(index))
+            ? (index & ~HEADER_INDEX_MASK) == SYNC_BLOCK_PRECIOUS
+            : timeout == INFINITE_TIMEOUT;
+    return is_plausible ? monitor : 0;
 }
 
 /* The address of the first from there on, or 0. */
@@ -210,13 +222,10 @@ static struct holder holder_of_monitor(struct waiter *self, uint64_t monitor)
     return holder;
 }
 
-/* The frames that wait protect the monitor's object, whose header has m_dwSyncIndex. That follows
- * the holder and m_TransientPrecious. */
+/* The frames that wait protect the monitor's object, whose header has the same index. */
 static const char *type_of_monitor(struct waiter *self, uint64_t monitor)
 {
-    uint64_t holder_words = self->version < FIRST_OS_ID_VERSION ? 1 : 2;
-    uint32_t index = peek_u32(self, monitor + MONITOR_HOLDER + holder_words * self->word_size +
-                                        sizeof(uint32_t));
+    uint32_t index = peek_u32(self, sync_index_at(self, monitor));
     uint32_t wanted = HEADER_HAS_INDEX | (index & HEADER_INDEX_MASK);
     for (uint64_t slot = self->stack.address; self->locks->names && slot < native_end(self);
          slot += self->word_size) {
@@ -385,7 +394,8 @@ static struct stack_segment copied_stack(const struct clr_locks *locks,
 /* For a wait that has ended, the copy is all that there is. It can only rule a monitor out. */
 static bool enters_no_monitor(const struct waiter *self)
 {
-    return self->locks->names && has_method_in_copy(self) && !next_item(self, self->stack.address);
+    return self->locks->names && self->locks->frame_count && self->stack.size &&
+           !next_item(self, self->stack.address);
 }
 
 void clr_locks_describe(struct clr_locks *locks, const struct event *event, struct wait *wait)
