@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/waits/wait_rules.h"
 #include "os/os.h"
 
 /* No shortage has less waiting than this, and than this share of the recording's length. */
@@ -39,6 +40,7 @@ struct facts {
     double ready;
     double mean_wait; /* infinite if not known */
     bool has_long_waits;
+    double working_share; /* of `ready`, that is not of a runtime's own threads */
     double throttled;
     double stolen_waits; /* the part of `ready` that is known to be stolen time */
     double stolen_share; /* of the machine's busy time; 0 if not known */
@@ -128,6 +130,27 @@ static void add_waits(struct facts *facts, const struct service *service)
         facts->mean_wait >= LONG_WAIT || time_in_slices(service) >= MIN_SLICED_SHARE * facts->ready;
 }
 
+/* A JIT's compilers queue for a CPU while they warm up, and no request waits for them. */
+static double working_share_of(const struct service *service)
+{
+    const struct recording *recording = service->profile->recording;
+    AUTO_FREE uint64_t *ready =
+        metric_by_thread(&service->profile->table->metrics[METRIC_RUN_DELAY], recording);
+    for (size_t index = 0; service->waits && index < service->waits->item_count; index++) {
+        const struct wait_item *item = &service->waits->items[index];
+        ready[item->key->thread] += waits_for_cpu(service, item) ? item->sum.weight : 0;
+    }
+    double all = 0, internal = 0;
+    for (uint32_t thread = 1; thread < recording->threads.count; thread++) {
+        if (!ready[thread] || !has_thread(service, thread))
+            continue;
+        all += (double)ready[thread];
+        if (wait_rule_is_internal_thread(recording->threads.items[thread].name))
+            internal += (double)ready[thread];
+    }
+    return 1 - internal / MAX(all, 1);
+}
+
 /* A recording without records of load has only totals, which cannot be divided by time. */
 static void add_totals(struct facts *facts, const struct service *service)
 {
@@ -166,6 +189,7 @@ static struct facts facts_of(const struct service *service)
     facts.target_share = target > 0 ? sampled / target : 1;
     facts.throttled = facts.all[LOAD_THROTTLED];
     facts.stolen_share = stolen_share_of(service);
+    facts.working_share = working_share_of(service);
     add_waits(&facts, service);
     /* A cgroup's count includes its other processes, so it stands in only for a service that used
      * much of the quota, and whose waits were not measured. */
@@ -209,7 +233,7 @@ static double lost_to_neighbours(const struct facts *facts)
     double others = time_of_neighbours(facts);
     if (others == 0 || !(facts->has_long_waits || is_confined(facts)))
         return 0;
-    double waiting = (facts->ready - facts->throttled) * others /
+    double waiting = (facts->ready - facts->throttled) * facts->working_share * others /
                      (others + facts->saturated[LOAD_PROFILER] + facts->saturated[LOAD_STOLEN]);
     double lost = MIN(waiting, others);
     if (facts->throttled > 0 && facts->all[LOAD_QUOTA] > 0)
@@ -240,7 +264,7 @@ static enum shortage_cause outer_cause(const struct facts *facts)
 static enum shortage_cause other_cause(const struct facts *facts)
 {
     const double *all = facts->all;
-    double loss = facts->ready / MAX(facts->used, 1);
+    double loss = facts->ready * facts->working_share / MAX(facts->used, 1);
     if (!is_significant(facts, facts->ready) || loss < MIN_LOSS_BESIDE_IDLE_CPUS ||
         !facts->has_long_waits)
         return SHORTAGE_NONE;
@@ -256,7 +280,7 @@ static enum shortage_cause other_cause(const struct facts *facts)
     double others = MAX(facts->saturated[LOAD_BUSY] - own, 0);
     if (own < others)
         return SHORTAGE_NONE;
-    loss = (facts->ready - others) / MAX(facts->used + others, 1);
+    loss = (facts->used + facts->ready) * facts->working_share / MAX(facts->used + others, 1) - 1;
     double idle_elsewhere =
         all[LOAD_MACHINE_CAPACITY] - all[LOAD_MACHINE_BUSY] - (all[LOAD_CAPACITY] - all[LOAD_BUSY]);
     if (is_confined(facts) &&

@@ -79,6 +79,25 @@ def test_what_is_no_fault(findings, made):
     assert not findings(made)
 
 
+def test_a_jits_warm_up_is_no_fault(findings):
+    """Four workers and two more threads share two CPUs."""
+    def recording(name):
+        made = service(2, 2.7)
+        made.delay(0, 10, 13, Thread(100, 102, name, "shop"))
+        return made
+
+    assert not findings(recording("C2 CompilerThre"))
+    assert "6.0 of its own threads" in only(findings(recording("indexer")))["text"]
+
+
+def test_saturation_by_exceptions_is_their_symptom(findings):
+    made = service(0.5, 6, target=2)
+    throw = made_up.frame("__cxa_throw", made_up.Module("/usr/lib/libstdc++.so.6"))
+    for second in range(10):
+        made.add(["main", "parse", throw], 150, seconds=second, weight=10**7)
+    assert [finding["kind"] for finding in findings(made)] == ["exceptions"]
+
+
 def test_steal(findings):
     stolen = {made_up.STOLEN: 4 * 10**9, made_up.WANTED: 10**10}
     finding = only(findings(service(0.6, 0, busy=1, stolen=0.4), share=stolen))

@@ -1,5 +1,7 @@
 """The page's findings are the summary's, and each leads to its evidence."""
 
+import pytest
+
 from offline.report.test_cpu_shortage import HOG, PINNED, service as contended
 from offline.report.test_findings import LOCKS, WORKERS, deadlock, hang, queue_up
 from support.page import agreement
@@ -32,6 +34,7 @@ def test_faults_lead_and_each_finding_opens_its_evidence(view, browser):
     assert "71.4%" in browser("innerText", ".focus")
 
 
+@pytest.mark.full
 def test_only_the_command_lines_filters_change_them(view, browser):
     page = view(deadlock(), analysis="waits", filters=["--time", "8:"])
     [finding] = agreement.findings(page)
@@ -65,6 +68,7 @@ def test_names_stay_text(view, browser):
     assert browser("texts", ".findings code") == [name]
 
 
+@pytest.mark.full
 def test_a_shortage_without_waits_leads_to_the_threads_ready_time(view, browser):
     agreement.findings(view(contended(0.5, 0.5, **PINNED, neighbours=[HOG])))
     assert follow(browser, "cpu_shortage")[0]["view"] == "timeline"
@@ -108,6 +112,7 @@ def test_verdicts_and_owners(view, browser):
     assert "Held to the end by worker-1 (101)" in details and "Released" not in details
 
 
+@pytest.mark.full
 def test_waits_for_the_collector_have_their_title_and_colour(view, browser):
     made = Recording()
     made.wait(calls("serve", "order", into="pthread_cond_wait"), "gc", 0, 10, WORKERS[0])
@@ -118,6 +123,7 @@ def test_waits_for_the_collector_have_their_title_and_colour(view, browser):
     assert browser("colour", ".lane canvas", 100, 8) == [0x2F, 0xB5, 0xB0, 255]
 
 
+@pytest.mark.full
 def test_the_events_observation_opens_the_callers_by_that_event(view, browser):
     made = Recording()
     memset = made_up.frame("memset", made_up.LIBC)
