@@ -27,14 +27,18 @@ void cpu_reading_take(struct collection *self)
     cpu_check_add_reading(&self->cpu_check, usage, was_sampling);
     if (self->states)
         states_note_usage(self->states, usage);
+    uint64_t cost = os_thread_cpu_time() - began;
     collection_measure_steal_throttle(self);
     load_meter_read(&self->load_meter, &self->cpu_meter, &self->gate.last, was_sampling);
 
     bool is_agent = self->options->rotation;
     uint64_t interval = was_sampling ? MIN(2 * usage->elapsed, INTERVAL) : FIRST_INTERVAL;
-    uint64_t cost = (os_thread_cpu_time() - began) * (is_agent ? AGENT_COST_RATIO : COST_RATIO);
     if (is_agent && was_sampling)
         interval = AGENT_INTERVAL;
+    /* A machine with many other processes must not delay the few first readings. */
+    if (interval >= INTERVAL)
+        cost = os_thread_cpu_time() - began;
+    cost *= is_agent ? AGENT_COST_RATIO : COST_RATIO;
     self->next_cpu_reading = usage->time + MAX(interval, was_sampling ? cost : 0);
 }
 
