@@ -24,12 +24,13 @@ static struct held_report hold(struct event event, struct thread_identity *threa
     char *copy = *label ? heap_string(*label) : NULL;
     *label = copy;
     event.thread_name = NULL;
-    return (struct held_report){event, thread_identity_retain(thread), copy};
+    return (struct held_report){event, thread ? thread_identity_retain(thread) : NULL, copy};
 }
 
 static void release(struct held_report *report)
 {
-    thread_identity_release(report->thread);
+    if (report->thread)
+        thread_identity_release(report->thread);
     free(report->label);
 }
 
@@ -75,6 +76,8 @@ void runtime_reports_add(struct runtime_reports *reports, struct tracker *tracke
                          const struct event *event)
 {
     struct thread_identity *thread = tracker_find_thread(tracker, event);
+    if (!thread && reports->early.count < MAX_WAITING)
+        array_push(&reports->early, hold(*event, NULL));
     if (!thread)
         return;
     if (is_mark(event)) {
@@ -87,8 +90,28 @@ void runtime_reports_add(struct runtime_reports *reports, struct tracker *tracke
         array_push(&reports->waiting, hold(*event, thread));
 }
 
-void runtime_reports_apply(struct runtime_reports *reports, const struct event *event)
+/* Adds or drops the early reports of the event's process. */
+static void settle_early(struct runtime_reports *self, struct tracker *tracker,
+                         const struct event *event)
 {
+    AUTO_ARRAY held_reports early = self->early;
+    self->early = (held_reports){0};
+    array_each (report, &early) {
+        if (report->event.pid != event->pid) {
+            array_push(&self->early, *report);
+            continue;
+        }
+        if (event->kind == EVENT_PROCESS)
+            runtime_reports_add(self, tracker, &report->event);
+        release(report);
+    }
+}
+
+void runtime_reports_apply(struct runtime_reports *reports, struct tracker *tracker,
+                           const struct event *event)
+{
+    if (event->kind == EVENT_PROCESS || event->kind == EVENT_DETACH)
+        settle_early(reports, tracker, event);
     if (event->kind == EVENT_DETACH || event->kind == EVENT_EXEC)
         forget_mark(reports, event->pid);
 }
@@ -127,6 +150,9 @@ void runtime_reports_deinit(struct runtime_reports *reports)
         release(report);
     array_each (mark, &reports->marks)
         release(mark);
+    array_each (report, &reports->early)
+        release(report);
+    array_deinit(&reports->early);
     array_deinit(&reports->waiting);
     array_deinit(&reports->marks);
 }

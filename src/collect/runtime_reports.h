@@ -8,7 +8,7 @@
 
 struct held_report {
     struct event event;
-    struct thread_identity *thread; /* a reference */
+    struct thread_identity *thread; /* a reference, or NULL */
     char *label;                    /* owned; the event points to it */
 };
 
@@ -18,6 +18,7 @@ struct runtime_reports {
     struct module_table *modules; /* borrowed */
     uint64_t file_end;            /* reports from this time on wait for the next file */
     held_reports waiting;
+    held_reports early; /* without threads: ETW announces a process seconds after the attach */
     held_reports marks; /* of the living processes' collectors, which every file repeats */
 };
 
@@ -28,8 +29,9 @@ void runtime_reports_deinit(struct runtime_reports *reports);
 void runtime_reports_add(struct runtime_reports *reports, struct tracker *tracker,
                          const struct event *event);
 
-/* Takes an event that changes state, to learn of the processes that have gone. */
-void runtime_reports_apply(struct runtime_reports *reports, const struct event *event);
+/* Takes an event that changes state, to learn of the processes that come and go. */
+void runtime_reports_apply(struct runtime_reports *reports, struct tracker *tracker,
+                           const struct event *event);
 
 /* The present file ends at that time. This writes the waiting reports that come before it. */
 void runtime_reports_set_file_end(struct runtime_reports *reports, uint64_t time);

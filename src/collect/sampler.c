@@ -444,7 +444,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
     struct sampler *sampler = CONTAINER_OF(sink, struct sampler, sink);
     if (event_changes_state(event)) {
         tracker_apply(sampler->tracker, event);
-        runtime_reports_apply(&sampler->reports, event);
+        runtime_reports_apply(&sampler->reports, sampler->tracker, event);
     } else if (event_is_runtime_report(event)) {
         runtime_reports_add(&sampler->reports, sampler->tracker, event);
     } else {
