@@ -4,6 +4,8 @@
 //   steady      allocates as a service does, so that collections follow each other quickly
 //   single      asks for one collection at a time, and prints each one's generation and pause
 //   background  asks for background collections, and prints each one's two pauses
+//
+// With a second word, nothing is collected before the first round.
 using System;
 using System.Reflection;
 using System.Threading;
@@ -25,6 +27,8 @@ static class Pauses {
             kept[next++ % kept.Length] = new byte[100];
     }
 
+    static long Last(GCKind kind) => GC.GetGCMemoryInfo(kind).Index;
+
     static void Print(GCKind kind) {
         GCMemoryInfo last = GC.GetGCMemoryInfo(kind);
         foreach (TimeSpan pause in last.PauseDurations) {
@@ -39,11 +43,12 @@ static class Pauses {
             GC.Collect(turn % 3, GCCollectionMode.Forced, true);
             Print(GCKind.Any);
         } else if (mode == "background") {
-            long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+            // The collector may choose to block all the same.
+            long before = Math.Max(Last(GCKind.Background), Last(GCKind.FullBlocking));
             GC.Collect(2, GCCollectionMode.Forced, false);
-            while (GC.GetGCMemoryInfo(GCKind.Background).Index == before)
+            while (Math.Max(Last(GCKind.Background), Last(GCKind.FullBlocking)) == before)
                 Thread.Sleep(1);
-            Print(GCKind.Background);
+            Print(Last(GCKind.Background) > before ? GCKind.Background : GCKind.FullBlocking);
         }
         if (mode != "steady")
             Thread.Sleep(120);
@@ -58,7 +63,7 @@ static class Pauses {
         while (Console.ReadLine() != null) {
             long paused = Paused();
             int count = GC.CollectionCount(0);
-            for (int turn = 0; turn < 6; turn++)
+            for (int turn = 0; turn < 6 || GC.CollectionCount(0) == count; turn++)
                 Work(words[0], turn);
             Console.WriteLine($"total {Paused() - paused} {GC.CollectionCount(0) - count} done");
         }

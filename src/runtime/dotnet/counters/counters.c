@@ -68,7 +68,12 @@ void clr_counters_init(struct clr_counters *counters, const struct runtime_host 
     /* The setting System.GC.Name puts one of these in place of the runtime's own collector. */
     static const char *const collectors[] = {"libclrgc*.so", "clrgc*.dll", NULL};
     struct live_process *process = host->process;
-    const char *name = live_find_first_library(process, runtimes) ?: live_program_pattern(process);
+    /* A single-file program holds the runtime. Generated code may lie below it, so it is looked for
+     * by the process's name, which Linux cuts short. */
+    AUTO_FREE char *program = heap_format("%s*", process->name ?: "");
+    const char *name = live_find_first_library(process, runtimes)
+                           ?: live_find_first_library(process, (const char *const[]){program, NULL})
+                           ?: live_program_pattern(process);
     struct loaded_image runtime = loaded_image_find(process, name);
     name = live_find_first_library(process, collectors);
     struct loaded_image collector = name ? loaded_image_find(process, name) : runtime;
@@ -80,7 +85,7 @@ void clr_counters_poll(struct clr_counters *counters, bool is_unknown_version, b
     const struct runtime_host *host = counters->host;
     if (!host)
         return;
-    struct event event = {EVENT_EXCEPTIONS, live_now(host->process), host->process->pid,
+    struct event event = {EVENT_EXCEPTIONS, live_now(host->process), host->pid,
                           .exceptions.count = read_exceptions(counters)};
     if (event.exceptions.count && host->events)
         host->events->on_event(host->events, &event);

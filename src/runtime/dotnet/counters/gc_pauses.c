@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "model/gc.h"
 #include "os/os.h"
+#include "runtime/gc_report.h"
 
 /* In microseconds. */
 enum {
@@ -45,18 +45,14 @@ static void emit(const struct gc_pauses *self, uint64_t end, struct gc_event pau
 {
     pause.since *= MICROSECOND;
     pause.weight *= MICROSECOND;
-    struct event event = {EVENT_GC_PAUSE, end * MICROSECOND, self->host->process->pid, .gc = pause};
-    self->host->events->on_event(self->host->events, &event);
+    gc_report_pause(self->host, end * MICROSECOND, pause);
 }
 
 static void mark(struct gc_pauses *self, const char *problem)
 {
-    uint64_t now = now_of(self);
     self->is_marked = true;
     self->problem = problem;
-    emit(self, now,
-         (struct gc_event){now, .flags = GC_IS_MARK | (problem ? GC_IS_UNREADABLE : 0),
-                           .label = problem ?: ".NET"});
+    gc_report_collector(self->host, problem ?: ".NET", problem ? GC_IS_UNREADABLE : 0);
 }
 
 static uint64_t last_index(const struct gc_reading *reading)
