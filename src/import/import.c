@@ -78,7 +78,8 @@ static struct error *explain_no_samples(struct import *self)
     struct error *error = etw_contents_list(
         &contents,
         error_new(
-            "it holds no CPU samples, context switches or disk requests, only these events:"));
+            "it holds no CPU samples, context switches, disk requests or GC pauses, only these "
+            "events:"));
     if (!contents.has_kernel_events)
         error =
             error_add(error, "samples come from the kernel's session: if that has a file of its "
@@ -93,7 +94,7 @@ static struct error *preview(struct import *self)
         preview_records(self, false);
     }
     struct etw_outline outline = etw_decoder_outline(self->decoder);
-    if (!outline.samples && !outline.switches && !outline.disk_requests)
+    if (!outline.samples && !outline.switches && !outline.disk_requests && !outline.reports)
         return explain_no_samples(self);
     const struct etl_header *header = &self->records->header;
     struct etl_damage damage = etl_merge_damage(self->records);
@@ -186,9 +187,15 @@ static void report_faults(struct import *self)
                     " stacks are left out, since the trace lacks events that define their keys; "
                     "trace again with larger buffers, and do not trim the trace",
                     totals.lost_stacks);
+    struct etw_outline outline = etw_decoder_outline(self->decoder);
+    bool has_waits = outline.switches || outline.disk_requests;
     if (!totals.samples)
-        log_warning(log, "the trace has no CPU samples, so only --view waits, locks and io show "
-                         "anything; to get them, " HOW_TO_SAMPLE);
+        log_warning(log,
+                    "the trace has no CPU samples, so only --view %s show anything; to get "
+                    "them, " HOW_TO_SAMPLE,
+                    !outline.reports ? "waits, locks and io"
+                    : has_waits      ? "waits, locks, io, gc and exceptions"
+                                     : "gc and exceptions");
     else if (!totals.walked_samples && !totals.lost_stacks)
         log_warning(log, "the trace has no stacks; " HOW_TO_SAMPLE);
     if (totals.has_switches && !totals.walked_waits && !totals.lost_stacks)
@@ -218,6 +225,8 @@ static struct error *convert(struct import *self)
     self->load.output = &self->output;
     self->load.period = outline.period;
     self->load.cpu_count = self->records->header.cpu_count;
+    sampler_set_file_end(&self->sampler,
+                         etw_clock_time(self->clock, outline.last_ticks) + outline.period);
     uint64_t next_flush = SAMPLES_PER_FLUSH;
     for (const struct etw_record *record; (record = etl_merge_next(self->records));) {
         etw_decoder_feed(self->decoder, record);
@@ -261,7 +270,8 @@ static struct error *run(struct import *self)
     return error ?: convert(self);
 }
 
-struct error *import_run(const struct import_options *options, struct log *console)
+struct error *import_run(const struct import_options *options, struct log *console,
+                         bool *has_samples)
 {
     struct import self = {.options = options, .search = options->search};
     recording_output_init(&self.output, console, NULL);
@@ -272,6 +282,7 @@ struct error *import_run(const struct import_options *options, struct log *conso
     self.search.log = &self.output.log;
 
     struct error *error = run(&self);
+    *has_samples = self.sampler.sample_count;
 
     symbolizer_destroy(self.symbolizer);
     sampler_deinit(&self.sampler);

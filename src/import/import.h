@@ -15,5 +15,6 @@ struct import_options {
 };
 
 /* Warnings also go to `console`, from any thread. A failure before the first sample leaves no file,
- * and a trace without samples is one. */
-MUST_CHECK struct error *import_run(const struct import_options *options, struct log *console);
+ * and a trace with nothing to show is one. `has_samples` is false if it has only .NET's reports. */
+MUST_CHECK struct error *import_run(const struct import_options *options, struct log *console,
+                                    bool *has_samples);

@@ -113,8 +113,9 @@ struct error *query_analyse(struct query *query)
      */
     bool weighs_calls = query_weighs(query, METRIC_CALLS);
     bool matches_any = weighs_calls || shows_other_metrics(query);
-    enum selection_scope any =
-        query->needs.runtime_reports ? SELECT_WITH_REPORTS : SELECT_ANY_METRIC;
+    enum selection_scope any = query->needs.runtime_reports || holds_only_reports(table)
+                                   ? SELECT_WITH_REPORTS
+                                   : SELECT_ANY_METRIC;
     TRY(profile_init(&query->profile, table, &query->filter,
                      matches_any ? any : SELECT_WEIGHED_METRIC, query->log));
     if (weighs_calls)

@@ -161,18 +161,31 @@ struct error *require_weighed_metric(const struct sample_table *table, const cha
     }
 }
 
-struct error *require_any_samples(const struct sample_table *table)
+static bool has_any_samples(const struct sample_table *table)
 {
     bool has_any = sample_table_has_waits(table) || sample_table_has_requests(table);
     for (size_t position = 0; position < table->metric_count; position++)
         has_any |= table->metrics[position].declared->help &&
                    !cost_is_zero(table->metrics[position].total);
-    return has_any ? NULL : no_cpu_time(table);
+    return has_any;
+}
+
+struct error *require_any_samples(const struct sample_table *table)
+{
+    return has_any_samples(table) ? NULL : no_cpu_time(table);
+}
+
+bool holds_only_reports(const struct sample_table *table)
+{
+    return !has_any_samples(table) && !has_values(table, METRIC_THREAD_STATES) &&
+           (has_values(table, METRIC_GC_PAUSES) || has_values(table, METRIC_EXCEPTIONS));
 }
 
 struct error *require_samples_or_states(const struct sample_table *table)
 {
-    return has_values(table, METRIC_THREAD_STATES) ? NULL : require_any_samples(table);
+    return has_values(table, METRIC_THREAD_STATES) || holds_only_reports(table)
+               ? NULL
+               : require_any_samples(table);
 }
 
 struct error *require_waits(const struct sample_table *table)

@@ -5,6 +5,9 @@
 
 bool was_recorded_as(const struct sample_table *table, enum analysis analysis);
 
+/* GC pauses or counts of exceptions and no samples, as a trace of the CLR may have. */
+bool holds_only_reports(const struct sample_table *table);
+
 /* Samples of the weighed metric, which was asked for by that name. The log may get a note on them.
  */
 MUST_CHECK struct error *require_weighed_metric(const struct sample_table *table, const char *name,

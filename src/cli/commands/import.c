@@ -122,8 +122,9 @@ struct error *command_import(int argc, char **argv)
     options.path = path;
     options.chooser = chooser.description.size ? &chooser.chooser : NULL;
     options.search = symbol_options_search(&symbols);
-    TRY(import_run(&options, &(struct log){console_log_warnings}));
+    bool has_samples = false;
+    TRY(import_run(&options, &(struct log){console_log_warnings}, &has_samples));
     TRY(report_print_summary(path));
-    recording_path_suggest_report(path, "top-down");
+    recording_path_suggest_report(path, has_samples ? "top-down" : "gc");
     return NULL;
 }

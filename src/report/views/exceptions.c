@@ -1,6 +1,7 @@
 /* The time that exceptions take, by the user's function, and how many were thrown. */
 #include "analysis/exceptions/exceptions.h"
 #include "report/number.h"
+#include "report/require.h"
 #include "report/view.h"
 
 enum {
@@ -149,10 +150,19 @@ static struct error *show(const struct report *report)
     return NULL;
 }
 
+static struct error *require(const struct sample_table *table)
+{
+    return table->metrics[METRIC_EXCEPTIONS].is_present ? NULL : require_any_samples(table);
+}
+
 const struct view view_exceptions = {
     .name = "exceptions",
     .help = "the time of throwing and unwinding, by function",
     .text_limit = 20,
-    .needs = {.other_metrics = true, .waits = true, .skips_tree = true},
+    .needs = {.other_metrics = true,
+              .runtime_reports = true,
+              .require = require,
+              .waits = true,
+              .skips_tree = true},
     .show = show,
 };

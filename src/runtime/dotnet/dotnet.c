@@ -11,6 +11,7 @@
 #include "runtime/dotnet/jit_header.h"
 #include "runtime/dotnet/locks/locks.h"
 #include "runtime/dotnet/precompiled.h"
+#include "runtime/gc_report.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/sweep.h"
 #include "unwind/rule_apply.h"
@@ -35,6 +36,7 @@ struct dotnet {
     struct feed *publisher;       /* keeps the CLR's provider on for Windows' walks, or NULL */
     struct runtime *perf_map;     /* names the code of a version that `core` cannot read, or NULL */
     bool has_tried_perf_map;
+    const struct runtime_host *unmarked; /* of the Framework, until its collector is reported */
     uint64_t created_at;
     struct precompiled
         precompiled; /* the Framework's images have tables and PDBs like any others */
@@ -261,6 +263,12 @@ static void update_names(struct dotnet *self, bool is_last)
 static void report_counters(struct dotnet *self, bool is_last)
 {
     clr_counters_poll(&self->counters, self->core.is_unreadable, is_last);
+    if (self->unmarked && self->framework.feed)
+        gc_report_collector(self->unmarked, ".NET Framework", 0);
+    else if (self->unmarked)
+        gc_report_collector(self->unmarked, "the .NET Framework reports them only through ETW",
+                            GC_IS_UNREADABLE);
+    self->unmarked = NULL;
 }
 
 static void poll_runtime(struct runtime *runtime)
@@ -327,6 +335,7 @@ static struct runtime *create_for_framework(const struct runtime_host *host)
 {
     struct dotnet *self = create(host);
     self->is_framework = true;
+    self->unmarked = host;
     self->framework.names.symbols = host->names;
     self->framework.names.host = host->process->host;
     self->framework.feed = clr_session_follow(host, true);

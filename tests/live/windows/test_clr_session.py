@@ -99,6 +99,23 @@ def test_the_framework_under_the_etw_engine(runtime, start, version, bits):
     assert "did not finish" not in recording.log()
 
 
+@pytest.mark.full
+def test_only_the_framework_is_asked_for_its_gc_pauses(runtime, start, etw):
+    target, bystander, core = runtime(), runtime(), runtime(8)
+    recorder = start("-p", target.pid)
+    trace = Trace()
+    for pid, reason in ((target.pid, 1), (bystander.pid, 1), (target.pid, 4)):
+        trace.suspension(pid, 2, reason, collection=(1, 1, 0, 0))
+    etw.replay(trace.write, "clr.etl")
+    target.work()
+    view = recorder.stop().report("--view", "gc")
+    assert [row["kind"] for row in view["rows"]] == ["gen 1 (AllocSmall)"]
+    assert view["pause_seconds"] == pytest.approx(0.02, abs=1e-5)  # the fake replays faster
+    assert view["processes"][0]["collector"] == ".NET Framework"
+    start("-p", core.pid).stop(check=False)
+    assert [one.count("collections") for one in (target, bystander, core)] == [1, 0, 0]
+
+
 @pytest.mark.parametrize("windows", [full(7), 10])
 def test_the_framework_under_the_suspend_engine(runtime, start, etw, windows):
     etw.set(version=windows)

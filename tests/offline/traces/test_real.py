@@ -156,10 +156,37 @@ def test_a_32_bit_program_on_the_net_framework(imported, dump):
     assert not precompiled.through(r"mscorlib\.ni\.dll\+.*").total
 
 
-def test_a_trace_of_garbage_collections_is_refused_with_what_it_holds(imported):
-    result = imported(shared_file("etl/gc-server-2022.etl.zip"), check=False).result
-    assert result.returncode == 1
-    assert re.search(r"only these events:\n +\d{5}  \.NET garbage collection", result.stderr)
+def count_gc_suspensions(dump, name):
+    """Their reason is a collection, or the preparation for one."""
+    begins = [row for row in dump(name, "records") if row[:2] == ["e13c0d23", "9"]]
+    return sum(bytes.fromhex(row[3])[0] in (1, 6) for row in begins)
+
+
+@pytest.mark.parametrize("name", [X64, X86])
+def test_the_gc_pauses_that_the_baseline_spells_out(imported, dump, name):
+    recording = imported(shared_file(f"etl/{name}.etl.zip"))
+    view = recording.report("--view", "gc")
+    assert view["pauses"] == count_gc_suspensions(dump, name)
+    pattern = r"EVENT ([\d,.]+): .*/SuspendEEStart .*SuspendForGC;"
+    pattern += r"(?:.*\n)+?EVENT ([\d,.]+): .*/RestartEEStop"
+    spans = [[float(time.replace(",", "")) / 1000 for time in pair]
+             for pair in re.findall(pattern, baseline(name))][:3]
+    assert len(spans) == 3
+    for (start, end), row in zip(spans, view["rows"]):
+        assert row["seconds"] == pytest.approx(end - start, abs=2e-6)
+        assert row["start_seconds"] - view["rows"][0]["start_seconds"] == pytest.approx(
+            start - spans[0][0], abs=3e-6)
+        assert row["kind"] == "gen 0 (AllocSmall)"
+    thrown = baseline_counts(name).get("Microsoft-Windows-DotNETRuntime/Exception/Start")
+    assert recording.report("--view", "exceptions")["count"] == thrown
+
+
+def test_a_trace_of_garbage_collections_without_samples(imported, dump):
+    recording = imported(shared_file("etl/gc-server-2022.etl.zip"), has_samples=False)
+    assert "only --view gc and exceptions show anything" in recording.result.stderr
+    view = recording.report("--view", "gc")
+    assert view["pauses"] == count_gc_suspensions(dump, "gc-server-2022") > 100
+    assert all(row["kind"].startswith("gen ") for row in view["rows"] if row["kind"])
 
 
 def test_one_process_of_a_real_trace(imported):

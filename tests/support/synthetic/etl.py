@@ -88,8 +88,8 @@ class Trace:
         head = struct.pack("<HBBBxH8xQ", 48 + len(payload), kind, 0xC0, opcode, 2, self.now)
         self.add(head + provider.bytes_le + bytes(8) + payload)
 
-    def manifest(self, provider, number, pid, payload):
-        head = struct.pack("<HBBIIIQ", 80 + len(payload), 19, 0xC0, 0, 0, pid, self.now)
+    def manifest(self, provider, number, pid, payload, tid=0):
+        head = struct.pack("<HBBIIIQ", 80 + len(payload), 19, 0xC0, 0, tid, pid, self.now)
         self.add(head + provider.bytes_le + struct.pack("<H38x", number) + payload)
 
     def process(self, pid, name, phase=OPENING_RUNDOWN, parent=4, is_wow64=False):
@@ -123,6 +123,19 @@ class Trace:
 
     def end_rundown(self, pid):
         self.manifest(CLR_RUNDOWN, 146, pid, bytes(2))
+
+    def suspension(self, pid, seconds, reason=1, collection=None, tid=7, restarter=None):
+        """A CLR's. `collection` is the number, generation, reason and type of one that starts."""
+        self.manifest(CLR, 9, pid, struct.pack("<IIH", reason, 0, 0), tid)
+        self.manifest(CLR, 8, pid, bytes(2), tid)
+        if collection:
+            self.manifest(CLR, 1, pid, struct.pack("<4IH", *collection, 0), tid)
+        self.wait(seconds)
+        self.manifest(CLR, 7, pid, bytes(2), restarter or tid)
+        self.manifest(CLR, 3, pid, bytes(2), restarter or tid)
+
+    def exception(self, pid, tid, name, message):
+        self.manifest(CLR, 80, pid, wide(name) + wide(message) + bytes(16), tid)
 
     def interval(self, seconds):
         self.kernel(PERF_INFO, 73, struct.pack("<III", 0, *[round(seconds * 10**7)] * 2))

@@ -48,8 +48,32 @@ static void add_method(struct etw_metadata *metadata, const struct clr_event *ev
     array_push(&metadata->list, entry);
 }
 
+static void add_report(struct etw_metadata *metadata, const struct etw_record *record)
+{
+    metadata->first_clr_ticks = metadata->first_clr_ticks ?: record->timestamp;
+    metadata->last_clr_ticks = record->timestamp;
+    struct clr_report report = clr_reports_read(
+        &metadata->clr, (struct clr_record){record->pid, record->tid, record->id, record->timestamp,
+                                            etw_payload(record)});
+    if (!report.kind)
+        return;
+    struct etw_metadata_entry entry = {
+        .ticks = record->timestamp,
+        .start = report.since,
+        .name = report.label ? etw_metadata_intern(metadata, report.label) : NULL,
+        .pid = record->pid,
+        .tid = record->tid,
+        .subject = ETW_SUBJECT_REPORT,
+        .report = report.kind,
+    };
+    array_push(&metadata->list, entry);
+    metadata->report_count += report.kind != CLR_REPORT_COLLECTOR;
+}
+
 bool etw_clr_read(struct etw_metadata *metadata, bool is_rundown, const struct etw_record *record)
 {
+    if (!is_rundown)
+        add_report(metadata, record);
     struct clr_event event;
     if (!clr_event_read(is_rundown, record->id, etw_payload(record), &metadata->text, &event))
         return false;

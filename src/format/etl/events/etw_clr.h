@@ -1,4 +1,5 @@
-/* Reads the .NET runtime's records of methods and of the modules that they belong to. */
+/* Reads the .NET runtime's records of methods, of the modules that they belong to, and of garbage
+ * collections and exceptions. */
 #pragma once
 
 #include "format/etl/events/etw_metadata.h"

@@ -163,6 +163,23 @@ static void send_code(struct etw_decoder *self, const struct etw_metadata_entry 
     self->sink->on_event(self->sink, event);
 }
 
+static void send_report(struct etw_decoder *self, const struct etw_metadata_entry *entry,
+                        struct event *event)
+{
+    /* A trace of the CLR's provider alone announces no process. */
+    if (!map_get_pointer(&self->processes, entry->pid, 0)) {
+        event->kind = EVENT_START;
+        event->start = (struct start_event){.parent_pid = entry->pid};
+        self->sink->on_event(self->sink, event);
+    }
+    struct clr_report report = {entry->report, etw_clock_time(self->clock, entry->start),
+                                entry->name};
+    *event = clr_report_event(report, event->time);
+    event->pid = entry->pid;
+    event->tid = report.kind == CLR_REPORT_EXCEPTION ? entry->tid : 0;
+    self->sink->on_event(self->sink, event);
+}
+
 static void send_metadata(struct etw_decoder *self, uint64_t ticks)
 {
     for (; self->entries_delivered < self->metadata.list.count; self->entries_delivered++) {
@@ -176,6 +193,8 @@ static void send_metadata(struct etw_decoder *self, uint64_t ticks)
                               .tid = entry->tid};
         if (entry->subject == ETW_SUBJECT_PROCESS)
             send_process(self, entry, &event);
+        else if (entry->subject == ETW_SUBJECT_REPORT)
+            send_report(self, entry, &event);
         else if (entry->module)
             send_code(self, entry, &event);
         else
@@ -423,6 +442,11 @@ struct etw_outline etw_decoder_outline(const struct etw_decoder *decoder)
     outline.period = outline.period ?: DEFAULT_PERIOD;
     outline.first_ticks = outline.first_ticks ?: decoder->first_request;
     outline.last_ticks = outline.last_ticks ?: decoder->last_request;
+    outline.reports = decoder->metadata.report_count;
+    if (!outline.last_ticks && outline.reports) {
+        outline.first_ticks = decoder->metadata.first_clr_ticks;
+        outline.last_ticks = decoder->metadata.last_clr_ticks;
+    }
     outline.host = decoder->metadata.host;
     outline.product = decoder->metadata.product;
     return outline;

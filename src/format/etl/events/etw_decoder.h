@@ -63,7 +63,9 @@ struct etw_outline {
     uint64_t samples;
     uint64_t switches;
     uint64_t disk_requests;
-    uint64_t first_ticks; /* of any sample, idle or not, or switch; without those, of a request */
+    uint64_t reports; /* .NET's GC pauses and exceptions */
+    /* Of any sample, idle or not, or switch; without those, of a request, or else a CLR event. */
+    uint64_t first_ticks;
     uint64_t last_ticks;
     uint64_t period; /* that of the first samples, announced or not */
     const char *host;

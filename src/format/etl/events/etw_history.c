@@ -114,6 +114,10 @@ static struct lifetime *find_lifetime(struct history *self, const struct etw_met
 static void add_entry(struct history *self, size_t position)
 {
     const struct etw_metadata_entry *entry = entry_at(self, position);
+    if (entry->subject == ETW_SUBJECT_REPORT) {
+        put(self, position, position, RANK_IN_PLACE);
+        return;
+    }
     struct lifetime *lifetime = find_lifetime(self, entry);
     size_t floor = lifetime->floor;
     lifetime->last = position;

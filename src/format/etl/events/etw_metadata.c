@@ -65,6 +65,7 @@ void etw_metadata_deinit(struct etw_metadata *metadata)
     map_deinit(&metadata->assemblies);
     map_deinit(&metadata->pid_generations);
     map_deinit(&metadata->kernel_threads);
+    clr_reports_deinit(&metadata->clr);
     intern_deinit(&metadata->interned);
     arena_deinit(&metadata->storage);
     buffer_deinit(&metadata->text);

@@ -1,8 +1,9 @@
-/* A trace's metadata: its machine, and the starts and ends of its processes, threads and code. A
- * zeroed one is empty. It owns all that its entries point to. */
+/* A trace's metadata: its machine, the starts and ends of its processes, threads and code, and
+ * what .NET reports. A zeroed one is empty. It owns all that its entries point to. */
 #pragma once
 
 #include "base/intern.h"
+#include "format/clr/clr_reports.h"
 #include "format/etl/etw_payload.h"
 #include "format/etl/etw_provider.h"
 #include "model/frame.h"
@@ -13,6 +14,7 @@ enum etw_subject {
     ETW_SUBJECT_THREAD_NAME,
     ETW_SUBJECT_IMAGE,
     ETW_SUBJECT_METHOD,
+    ETW_SUBJECT_REPORT, /* `start` has the ticks at which it began, and `name` its label or NULL */
 };
 
 enum etw_phase {
@@ -33,6 +35,7 @@ struct etw_metadata_entry {
     uint8_t subject; /* enum etw_subject */
     uint8_t phase;   /* enum etw_phase */
     uint8_t word_size;
+    uint8_t report; /* enum clr_report_kind */
 };
 
 struct etw_volume {
@@ -52,6 +55,10 @@ struct etw_metadata {
     struct map assemblies;  /* (pid and its generation, the CLR's module id) -> module */
     struct map pid_generations; /* how many processes have had the pid before */
     struct map kernel_threads;  /* (pid, tid) of each, also after its end */
+    struct clr_reports clr;
+    uint64_t report_count;    /* of GC pauses and exceptions */
+    uint64_t first_clr_ticks; /* of the main provider's records */
+    uint64_t last_clr_ticks;
     struct intern_table interned;
     struct arena storage;
     struct buffer text;

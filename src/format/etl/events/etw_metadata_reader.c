@@ -70,9 +70,11 @@ static bool read_process(struct etw_metadata *metadata, const struct etw_record 
     entry.name = etw_metadata_intern(metadata, cursor_string(&payload));
     if (payload.failed)
         return false;
-    if (entry.phase == ETW_BEGUN)
+    if (entry.phase == ETW_BEGUN) {
         map_put(&metadata->pid_generations, entry.pid, 0,
                 map_get(&metadata->pid_generations, entry.pid, 0) + 1);
+        clr_reports_forget(&metadata->clr, entry.pid);
+    }
     array_push(&metadata->list, entry);
     return true;
 }

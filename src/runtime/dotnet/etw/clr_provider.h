@@ -7,8 +7,9 @@
 #include "process/ids.h"
 
 enum {
-    /* LoaderKeyword and JitKeyword, and the rundown provider's EndRundownKeyword, in
+    /* GCKeyword, LoaderKeyword and JitKeyword, and the rundown provider's EndRundownKeyword, in
      * dotnet/runtime's src/coreclr/vm/ClrEtwAll.man. */
+    CLR_KEYWORD_GC = 0x1,
     CLR_KEYWORDS_LOADER_AND_JIT = 0x18,
     CLR_KEYWORD_RUNDOWN = 0x100,
     /* MAX_EVENT_FILTER_PID_COUNT and MAX_EVENT_FILTER_DATA_SIZE, in evntprov.h. */

@@ -5,6 +5,7 @@
 
 #include "base/glob.h"
 #include "format/clr/clr_event.h"
+#include "format/clr/clr_reports.h"
 #include "format/etl/etw_payload.h"
 #include "os/os.h"
 #include "process/etw/claim.h"
@@ -42,6 +43,7 @@ struct clr_session {
     struct map feeds;
     struct map reported; /* the members that find_new has reported */
     struct clr_backlog backlog;
+    struct clr_reports reports;
     clr_program_names names;
     /* What is enabled: */
     struct clr_filter filter;
@@ -71,6 +73,7 @@ static void destroy(struct runtime_session *session)
     etw_consumer_destroy(self->consumer);
     etw_claim_release(&self->claim);
     clr_backlog_deinit(&self->backlog);
+    clr_reports_deinit(&self->reports);
     map_deinit(&self->feeds);
     map_deinit(&self->reported);
     array_each (name, &self->names)
@@ -177,6 +180,9 @@ static struct error *update_main_provider(struct clr_session *self, bool has_clr
 {
     struct clr_filter filter = choose_filter(self, has_clr2_rundown);
     ULONGLONG keywords = CLR_KEYWORDS_LOADER_AND_JIT | (has_clr2_rundown ? CLR_KEYWORD_RUNDOWN : 0);
+    /* It also brings an event for each 100 KB that is allocated, so .NET, whose pauses are read
+     * from its memory, is spared it. */
+    keywords |= self->has_named ? CLR_KEYWORD_GC : 0;
     bool is_new = !self->keywords || memcmp(&filter, &self->filter, sizeof(filter)) != 0;
     if (!is_new && keywords == self->keywords && !repeats)
         return NULL;
@@ -235,19 +241,33 @@ static struct error *update_providers(struct clr_session *self)
                   &filter);
 }
 
+static void report(struct clr_session *self, const struct etw_record *record, uint64_t time)
+{
+    struct clr_report report =
+        clr_reports_read(&self->reports, (struct clr_record){record->pid, record->tid, record->id,
+                                                             time, etw_payload(record)});
+    if (report.kind != CLR_REPORT_PAUSE)
+        return;
+    struct event event = clr_report_event(report, time);
+    event.pid = record->pid;
+    self->session.events->on_event(self->session.events, &event);
+}
+
 static void dispatch(struct clr_session *self, const struct etw_record *record, struct buffer *text)
 {
     enum etw_provider provider = etw_provider_of(record);
     bool is_rundown = provider == ETW_CLR_RUNDOWN;
     struct clr_feed *feed = map_get_pointer(&self->feeds, record->pid, true);
+    uint64_t time = etw_clock_time(etw_live_clock(), record->timestamp);
+    if (feed && provider == ETW_CLR)
+        report(self, record, time);
     struct clr_event event;
     if ((provider != ETW_CLR && !is_rundown) ||
         (!feed && map_get_pointer(&self->feeds, record->pid, false)) ||
         !clr_event_read(is_rundown, record->id, etw_payload(record), text, &event) ||
         !event.subject)
         return;
-    struct feed_event queued = {etw_clock_time(etw_live_clock(), record->timestamp),
-                                (uint32_t)record->size, record->id, is_rundown};
+    struct feed_event queued = {time, (uint32_t)record->size, record->id, is_rundown};
     if (feed)
         feed_append(&feed->queue, queued, record->payload);
     else if (event.phase != CLR_FOUND)
@@ -304,6 +324,7 @@ struct feed *clr_session_follow(const struct runtime_host *host, bool is_framewo
         feed->rundown = RUNDOWN_QUEUED;
     }
     self->has_named |= is_framework;
+    clr_reports_forget(&self->reports, host->process->pid);
     return &feed->feed;
 }
 
@@ -394,7 +415,8 @@ static void stop(struct runtime_session *session)
         continue;
     if (last.base.EventsLost || last.base.RealTimeBuffersLost)
         log_warning(self->log,
-                    "Windows dropped events of the CLR, so some .NET methods lack names");
+                    "Windows dropped events of the CLR, so some .NET methods lack names, "
+                    "and GC pauses may be missing");
 }
 
 struct runtime_session *clr_session_create(const struct target *target, bool system_walks_stacks,
@@ -402,7 +424,7 @@ struct runtime_session *clr_session_create(const struct target *target, bool sys
 {
     struct clr_session *self = heap_allocate(1, sizeof(*self));
     *self = (struct clr_session){
-        .session = {start, find_new, poll_session, delay, stop, destroy},
+        .session = {start, find_new, poll_session, delay, stop, .destroy = destroy},
         .target = target,
         .system_walks_stacks = system_walks_stacks,
         .log = log,

@@ -15,6 +15,7 @@
 #define BY_NAME 0x80000008
 
 enum {
+    KEYWORD_GC = 0x1,
     KEYWORD_JIT = 0x10,
     KEYWORD_RUNDOWN = 0x100,
     MAX_PIDS = 8,
@@ -86,6 +87,8 @@ static void call_back(struct runtime *runtime, bool is_rundown, bool is_starting
         return;
     if (!is_rundown && request->keywords & KEYWORD_JIT && runtime->version > 2)
         set("published", runtime->pid, true);
+    if (!is_rundown && request->keywords & KEYWORD_GC)
+        set("collections", runtime->pid, true);
     if (is_starting || !(request->keywords & KEYWORD_RUNDOWN) ||
         is_rundown == (runtime->version == 2))
         return;

@@ -3,7 +3,7 @@
  * A process has registered the providers once the setting "runtime_PID" gives its version: 2 or 4
  * for the Framework, and 5 or more for .NET. It ignores as many requests for a rundown as
  * "starting_PID" says, and answers the others with rundown_PID.etl. What it was asked for shows in
- * "published_PID" and "rundowns_PID". */
+ * "published_PID", "collections_PID" and "rundowns_PID". */
 #pragma once
 
 #include "format/etl/etw_provider.h"
