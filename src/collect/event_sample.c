@@ -117,7 +117,9 @@ struct sample event_sample_of(const struct event *event, uint64_t period)
                                .weight = event->exceptions.count,
                                .label = event->exceptions.type};
     default:
-        return (struct sample){.kind = SAMPLE_CPU, .weight = event->cpu.weight ?: period};
+        return (struct sample){.kind = SAMPLE_CPU,
+                               .weight = event->cpu.weight ?: period,
+                               .flags = event->cpu.follows_preemption ? CPU_FOLLOWS_PREEMPTION : 0};
     }
 }
 

@@ -76,6 +76,7 @@ struct event_stack {
 struct cpu_event {
     uint64_t weight;  /* 0 for one period */
     bool may_be_idle; /* it is the idle task's, and counts only if its stack is an interrupt's */
+    bool follows_preemption; /* see CPU_FOLLOWS_PREEMPTION */
 };
 
 struct wait_event {

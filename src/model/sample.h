@@ -108,6 +108,8 @@ struct sample {
 /* The flags of SAMPLE_CPU. */
 enum {
     CPU_IS_UNSAMPLED = 1, /* it adds time, and is not to be counted as a sample */
+    /* The thread has missed ticks since its last sample, but did not block. Only bpf sets it. */
+    CPU_FOLLOWS_PREEMPTION = 2,
 };
 
 /* Every analysis records these, and they are not counted as samples. */

@@ -39,6 +39,10 @@ static void attach_sinks(struct query *query, struct table_request *request)
         tick_sampler_init(&query->ticks, &query->table);
         array_push(&request->sinks, &query->ticks.sink);
     }
+    if (needs->max_ticks) {
+        tick_log_init(&query->tick_log, &query->table.recording, needs->max_ticks);
+        array_push(&request->sinks, &query->tick_log.sink);
+    }
     if (needs->time_bins) {
         time_bins_init(&query->bins, &query->table, &query->filter);
         array_push(&request->sinks, &query->bins.sink);
@@ -142,6 +146,7 @@ void query_deinit(struct query *query)
 {
     row_log_deinit(&query->rows);
     call_timer_deinit(&query->call_timer);
+    tick_log_deinit(&query->tick_log);
     time_bins_deinit(&query->bins);
     tick_sampler_deinit(&query->ticks);
     wait_spans_deinit(&query->spans);

@@ -2,6 +2,7 @@
  * page and diff each declare that in a struct query_needs. */
 #pragma once
 
+#include "analysis/bursts/tick_log.h"
 #include "analysis/calls/call_times.h"
 #include "analysis/table/row_log.h"
 #include "analysis/table/time_bins.h"
@@ -21,6 +22,7 @@ struct query_needs {
     bool waits;       /* classified, if they are weighed or are among the other metrics */
     bool all_spans;   /* of those waits, however many there are */
     bool concurrency; /* fills in `ticks` */
+    size_t max_ticks; /* fills in `tick_log`, unless it is 0 */
     bool time_bins;
     bool call_timer;
     enum row_choice rows;
@@ -49,6 +51,7 @@ struct query {
     struct wait_spans spans;
     struct gc_log gc; /* kept along with the waits */
     struct tick_sampler ticks;
+    struct tick_log tick_log;
     struct time_bins bins;
     struct call_timer call_timer;
     struct row_log rows;

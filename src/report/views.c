@@ -16,6 +16,7 @@
     X(view_gc) \
     X(view_exceptions) \
     X(view_states) \
+    X(view_bursts) \
     X(view_events) \
     X(view_calls) \
     X(view_quality) \

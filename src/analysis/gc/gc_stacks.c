@@ -19,7 +19,7 @@ static const struct gc_code *code_of(const struct catalog_module *module)
     return type ? type->gc_code : NULL;
 }
 
-static uint8_t roles_of_function(const struct function *function)
+uint8_t gc_stacks_roles_of(const struct function *function)
 {
     const struct gc_code *code = code_of(function->module);
     if (!code)
@@ -43,7 +43,7 @@ static uint8_t roles_of_frame(const struct profile *profile, size_t number, uint
     for (uint32_t index = 0; index < frame->count; index++) {
         uint32_t function = frame->functions[index];
         if (!known[function])
-            known[function] = IS_KNOWN | roles_of_function(&catalog->functions.items[function]);
+            known[function] = IS_KNOWN | gc_stacks_roles_of(&catalog->functions.items[function]);
         roles |= known[function] & ~IS_KNOWN;
     }
     const struct runtime_type *type = runtime_type_by_number(module->runtime);

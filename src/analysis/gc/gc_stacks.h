@@ -14,5 +14,8 @@ enum gc_role {
     GC_ROLE_UNNAMED = 1 << 6,
 };
 
+/* Those that a function has by its name. */
+uint8_t gc_stacks_roles_of(const struct function *function);
+
 /* The roles of each stack node, with those of its callers. The caller frees them. */
 NEVER_NULL uint8_t *gc_stacks_read(const struct profile *profile);

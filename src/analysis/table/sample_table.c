@@ -213,8 +213,12 @@ static void add_row(struct reader *reader, struct metric *metric, const struct s
         next->group.attributes = intern_wait(table, sample);
     if (metric_has(metric, METRIC_HAS_LABEL))
         next->group.attributes = intern_label(table, sample);
-    if (metric->number == METRIC_CPU && !table->keeps_threads)
-        aggregation_key_coarsen(&reader->key, &table->recording, &next->group);
+    if (metric->number == METRIC_CPU) {
+        next->row.own_thread = sample->thread;
+        next->row.follows_preemption = sample->flags & CPU_FOLLOWS_PREEMPTION;
+        if (!table->keeps_threads)
+            aggregation_key_coarsen(&reader->key, &table->recording, &next->group);
+    }
 
     next->hash = group_by_hash(&next->group);
     if (++reader->entered % BURST_SIZE == 0)

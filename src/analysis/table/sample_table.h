@@ -27,12 +27,16 @@ struct sample_row {
     uint64_t time;
     uint64_t duration; /* at least 1 with METRIC_HAS_DURATION, and otherwise 0 */
     uint64_t value;
-    uint64_t bytes;     /* that a disk request moved */
+    union {
+        uint64_t bytes;      /* that a disk request moved */
+        uint32_t own_thread; /* of CPU time, whose group may stand for all the process's threads */
+    };
     uint32_t group;     /* among its metric's; it has the row's thread, stack and attributes */
     uint16_t metric;    /* for sample_table_metric_of */
     bool is_sample : 1; /* it counts as one; unsampled time does not */
     bool is_polled : 1; /* its real duration is not known, and is taken to be its value */
-    bool is_retry : 1;  /* only in a timeline: see waits/wait_retries.h */
+    bool follows_preemption : 1; /* of CPU time: see CPU_FOLLOWS_PREEMPTION */
+    bool is_retry : 1;           /* only in a timeline: see waits/wait_retries.h */
 };
 
 /* Cuts a row that has a duration to the range, and its value in proportion. Returns false if none

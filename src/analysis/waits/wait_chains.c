@@ -322,20 +322,20 @@ static void follow(struct tracer *tracer, const struct sample_row *span, size_t 
     }
 }
 
-static void trace(struct tracer *tracer)
+static void trace(struct tracer *tracer, const struct sample_row *spans, size_t count)
 {
     const struct waits *waits = tracer->waits;
     mark_recorded_tasks(tracer);
     tracer->scopes.waits = waits;
-    const struct sample_row *end = waits->timeline.spans + waits->timeline.count;
+    const struct sample_row *end = spans + count;
     size_t roots = 1;
     /* The page filters the transfers later, so their budget must not depend on the filter. */
-    for (const struct sample_row *span = waits->timeline.spans; span < end; span++) {
+    for (const struct sample_row *span = spans; span < end; span++) {
         const struct wait_item *item = &waits->items[span->group];
         roots += (item->passes || tracer->blame) && is_root(tracer, item);
     }
     size_t budget = MIN(MAX(MAX_VISITS / roots, MIN_VISITS_PER_WAIT), MAX_VISITS_PER_WAIT);
-    for (const struct sample_row *span = waits->timeline.spans; span < end; span++) {
+    for (const struct sample_row *span = spans; span < end; span++) {
         const struct wait_item *item = &waits->items[span->group];
         if (item->passes && is_root(tracer, item))
             follow(tracer, span, budget);
@@ -348,9 +348,15 @@ static void trace(struct tracer *tracer)
 
 wait_chains wait_chains_of(const struct waits *waits)
 {
+    return wait_chains_of_spans(waits, waits->timeline.spans, waits->timeline.count);
+}
+
+wait_chains wait_chains_of_spans(const struct waits *waits, const struct sample_row *spans,
+                                 size_t count)
+{
     struct tracer tracer = {.waits = waits};
     array_reserve(&tracer.chains, 1);
-    trace(&tracer);
+    trace(&tracer, spans, count);
     array_sort(&tracer.chains, compare_chains);
     return tracer.chains;
 }
@@ -379,7 +385,8 @@ bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item 
 
 void wait_chains_trace_blame(const struct waits *waits, struct blame_sink *sink)
 {
-    trace(&(struct tracer){.waits = waits, .blame = sink});
+    trace(&(struct tracer){.waits = waits, .blame = sink}, waits->timeline.spans,
+          waits->timeline.count);
 }
 
 static void move_blame(struct blame_sink *sink, const struct blame_transfer *transfer)

@@ -34,6 +34,9 @@ bool wait_chains_waker_waited(const struct waits *waits, const struct wait_item 
 
 /* Of the waits that pass the filter and are not idle, the longest first. The caller frees it. */
 wait_chains wait_chains_of(const struct waits *waits);
+/* The same for some of the timeline's spans, or copies of them. */
+wait_chains wait_chains_of_spans(const struct waits *waits, const struct sample_row *spans,
+                                 size_t count);
 
 /* Blame shifting: a wait for a lock is charged to the code that released it. During `range` of
  * `wait`, the waker of `from` did not have the lock yet, and the next release ended `to`. So

@@ -12,7 +12,7 @@ enum {
     MAX_LIBRARY_CALLS = 256,
 };
 
-static uint32_t *number_tasks(const struct recording *recording)
+uint32_t *waits_number_tasks(const struct recording *recording)
 {
     CLEANUP(map_deinit) struct map known = {0};
     uint32_t *tasks = heap_allocate(recording->threads.count, sizeof(*tasks));
@@ -193,7 +193,7 @@ struct error *waits_init(struct waits *waits, const struct profile *profile, enu
         .spans = spans,
         .metric = &metrics[id],
         .items = heap_allocate(count + 1, sizeof(*waits->items)),
-        .tasks = number_tasks(profile->recording),
+        .tasks = waits_number_tasks(profile->recording),
     };
     add_items(waits, id);
     add_items(waits, METRIC_DISK_REQUESTS);

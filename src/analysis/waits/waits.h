@@ -130,6 +130,9 @@ MUST_CHECK struct error *waits_init(struct waits *waits, const struct profile *p
                                     const struct wait_spans *spans, const struct gc_log *gc);
 void waits_deinit(struct waits *waits);
 
+/* For each thread, the last number with the same ids. The caller frees them. */
+NEVER_NULL uint32_t *waits_number_tasks(const struct recording *recording);
+
 /* The stacks of the waits that passed, weighed by their time. The caller frees the array. */
 sample_groups waits_groups(const struct waits *waits, bool with_idle);
 

@@ -42,6 +42,16 @@ static struct event_stack gather_pieces(struct reassembly *reassembly,
     return stack;
 }
 
+/* Whether the thread has missed ticks since its last one, and has not blocked. */
+static bool follows_preemption(struct reassembly *reassembly, const struct record_sample *sample)
+{
+    struct last_tick *slot = &reassembly->last_ticks[sample->tid % REASSEMBLY_THREAD_SLOTS];
+    struct last_tick last = *slot;
+    *slot = (struct last_tick){sample->prefix.time, sample->tid, sample->blocks};
+    return last.tid == sample->tid && last.blocks == sample->blocks &&
+           slot->time > last.time + sample->weight + sample->weight / 4;
+}
+
 struct event *reassemble(struct reassembly *reassembly, const struct record_sample *sample,
                          struct ring_reader rest)
 {
@@ -64,6 +74,8 @@ struct event *reassemble(struct reassembly *reassembly, const struct record_samp
     } else {
         event->kind = purpose == PURPOSE_SWITCH_TIME ? EVENT_SWITCH_COST : EVENT_CPU_SAMPLE;
         event->cpu = (struct cpu_event){.weight = sample->weight};
+        event->cpu.follows_preemption =
+            purpose == PURPOSE_TICK && follows_preemption(reassembly, sample);
     }
     return event;
 }

@@ -8,6 +8,16 @@
 #include "model/event.h"
 #include "model/stack_copy.h"
 
+enum {
+    REASSEMBLY_THREAD_SLOTS = 4096,
+};
+
+struct last_tick {
+    uint64_t time;
+    uint32_t tid;
+    uint8_t blocks;
+};
+
 struct reassembly {
     uint64_t clock_offset; /* added to each sample's time */
     struct registers registers;
@@ -15,6 +25,7 @@ struct reassembly {
     struct stack_copy stack;
     struct buffer items;
     struct event event;
+    struct last_tick last_ticks[REASSEMBLY_THREAD_SLOTS]; /* a cache, by the low bits of the tid */
 };
 
 /* `rest` stands after the header. The event lasts until the next call, and its stack's bytes and

@@ -109,6 +109,7 @@ struct record_sample {
     __u8 word_size; /* 0 if the thread has no user code */
     __u8 purpose;
     __u8 thinning; /* the level of a tick; see capture/thinning.h */
+    __u8 blocks;   /* the low bits of the thread's count of voluntary switches */
     __u64 weight;  /* nanoseconds of CPU time */
     __u64 wakeup;  /* of a waker: the id of the wakeup, as in record_times */
     char name[RECORD_NAME_SIZE];

@@ -224,6 +224,7 @@ static __always_inline void describe_tick(void *ring, struct record_sample *samp
     if (!tick)
         return;
     sample->thinning = tick->thinning;
+    sample->blocks = bpf_get_current_task_btf()->nvcsw;
     __u64 size = tick->prefix.size;
     if (!size || size > sizeof(tick->kernel_frames))
         return;

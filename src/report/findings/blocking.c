@@ -31,7 +31,7 @@ const char *blocking_lock_name(struct findings *findings, const struct wait_item
 
 const char *blocking_thread_name(struct findings *findings, uint32_t number)
 {
-    const struct thread *thread = waits_thread(findings->waits, number);
+    const struct thread *thread = &findings->query->table.recording.threads.items[number];
     if (!thread->tid || thread->tid == thread->pid)
         return keep(findings, "%s (pid %" PRIu32 ")",
                     findings_shorten(findings, thread->process_name), thread->pid);

@@ -15,6 +15,7 @@
     X(find_slow_io) \
     X(find_contended_locks) \
     X(find_filled_pools) \
+    X(find_bursts) \
     X(find_cpu_filled) \
     X(find_hot_code)
 /* clang-format on */

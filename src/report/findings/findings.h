@@ -66,7 +66,7 @@ struct findings {
 };
 
 /* What a query must ask for, beside its own needs. */
-#define FINDINGS_NEEDS .other_metrics = true, .waits = true
+#define FINDINGS_NEEDS .other_metrics = true, .waits = true, .max_ticks = 1 << 19
 
 /* The query weighs CPU time. It is borrowed. */
 void findings_init(struct findings *findings, const struct query *query);

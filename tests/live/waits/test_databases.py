@@ -124,6 +124,7 @@ def test_a_chain_names_the_roles(launch, attach, scratch):
     assert {step["role"] for step in steps} == {"backend"}
 
 
+@pytest.mark.full
 def test_masters_and_workers(launch, attach, scratch):
     port = free_port()
     service = launch(*php.service_command(scratch, port), ready=None)

@@ -13,7 +13,7 @@ from support.synthetic.wait_recordings import (
     FLUSHER, POOL, REQUEST, WRITER, calls, service, variable,
 )
 
-VIEWS = ["summary", "threads", "waits", "locks", "io"]
+VIEWS = ["summary", "threads", "waits", "locks", "io", "bursts"]
 
 
 @pytest.fixture

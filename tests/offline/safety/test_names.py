@@ -11,7 +11,8 @@ from support.synthetic.export_recordings import HOSTILE, hostile
 from support.synthetic.made_up import Thread
 
 FORMULA = "=cmd|' /C calc'!A0"
-VIEWS = "summary bottom-up top-down callers modules threads lines waits locks io calls log".split()
+VIEWS = """summary bottom-up top-down callers modules threads lines waits locks io bursts calls
+    log""".split()
 
 
 def expect_text(output, form="text"):

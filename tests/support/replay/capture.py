@@ -111,7 +111,7 @@ class Capture:
     # Samples. `stack` comes from the function of that name. Each takes `tid` and `time`.
 
     def sample(self, pid, stack, thread=None, **when):
-        self.event("cpu_sample", pid, thread, *stack, 0, False, **when)
+        self.event("cpu_sample", pid, thread, *stack, 0, False, False, **when)
 
     def wakeup(self, pid, stack, number, thread=None, **when):
         self.event("wakeup", pid, thread, *stack, number, False, **when)

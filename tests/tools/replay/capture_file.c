@@ -137,6 +137,7 @@ static void code_sample(struct codec *codec, struct event *event)
     default:
         CODE(codec, event->cpu.weight);
         CODE(codec, event->cpu.may_be_idle);
+        CODE(codec, event->cpu.follows_preemption);
         break;
     }
 }
