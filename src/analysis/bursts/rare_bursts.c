@@ -1,7 +1,7 @@
 #include "analysis/bursts/rare_bursts.h"
 
 /* Of all the long stretches of a function together. */
-#define MIN_TOTAL (90 * MILLISECOND)
+#define MIN_TOTAL (75 * MILLISECOND)
 
 enum {
     FRAMES_PER_STEP = 24,

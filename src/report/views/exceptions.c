@@ -157,7 +157,7 @@ static struct error *require(const struct sample_table *table)
 
 const struct view view_exceptions = {
     .name = "exceptions",
-    .help = "the time of throwing and unwinding, by function",
+    .help = "the time of throwing, by function",
     .text_limit = 20,
     .needs = {.other_metrics = true,
               .runtime_reports = true,
