@@ -1,6 +1,7 @@
 import pytest
 
 from support.dumps import Dump, settle
+from support.page.viewer import view  # noqa: F401
 
 
 @pytest.fixture

@@ -63,3 +63,10 @@ def test_a_state_lasts_from_before_the_recording(hung, attach, stackout):
     recording = attach("-p", process.pid, "-d", 0.1).finish(check=False)
     found = Dump(stackout("report", recording.path, "--view", "states", "--format", "json"))
     assert found.only("transfer")["waits_for"]["seconds"] > 1
+
+
+@pytest.mark.full
+def test_the_page_of_a_hung_process(hung, attach, view, browser):
+    view(attach("-p", hung("silent").pid, "-d", 0.1).finish(check=False).path)
+    assert browser("texts", ".findings .fault b") == ["Deadlock"]
+    assert "304 threads: 2 deadlocked" in browser("innerText", "main")
