@@ -168,3 +168,21 @@ def test_joined_walks_and_workers_give_the_frames_of_whole_walks(build, launch, 
         # Only deep walks are kept, and one joins only if the last had the same caller.
         assert replay.counts["joined"] > len(whole) / 20
         assert (replay.counts["by_workers"] > len(whole) / 2) == bool(workers)
+
+
+@pytest.mark.full
+def test_threads_states(build, launch, attach, tool, scratch, replay):
+    """A replay has every reading of a thread, of which the live run keeps the best."""
+    process = launch(build("dump/hung.c"), "deadlock")
+    path = scratch / "live.capture"
+    options = {"program": tool("stackout_capture"), "env": {"STACKOUT_CAPTURE": str(path)}}
+    recorder = attach("-p", process.pid, "--quiet", **options)
+    process.work(0.1)
+    recording = recorder.stop()
+    process.close()
+    replay(path, strict=True)
+    live, replayed = (
+        {(s.tid, s.waker, s.frames) for s in read_samples(tool("list_samples"), file, states=True)
+         if s.frames and "compute" not in s.functions}
+        for file in (recording.path, replay.recording))
+    assert len(live) == 304 and live <= replayed

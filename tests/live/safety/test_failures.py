@@ -49,7 +49,7 @@ WAYS = {
                              "every process", "name one service"),
     "too few files": ("prlimit --nofile=8 {record} --engine bpf -p {busy}", 1, "open files",
                       "ulimit -n"),
-    "an idle target": ("{record} -p {idle}", 1, "it was idle", "under load"),
+    "an idle target": ("{record} -q -p {idle}", 1, "used no CPU time", "--view states"),
     "a stopped target": ("{record} -p {stopped}", 1, "it is stopped", "kill -CONT"),
     "a short command": ("{record} -F 1 -- true", 1, "exited before", "more work"),
     "no folder": ("{stackout} record -p {busy} -o /{unique}/out", 1, "No such file", "with -o"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from support import run
 
-CPU, WAIT = 0, 1  # of enum sample_kind
+CPU, WAIT, STATE = 0, 1, 8  # of enum sample_kind
 
 
 class Frame(NamedTuple):
@@ -41,10 +41,11 @@ class Sample(NamedTuple):
         return [frame.function for frame in self.frames]
 
 
-def read_samples(list_samples, recording):
+def read_samples(list_samples, recording, states=False):
+    """Either the threads' states, or all the other samples."""
     listing = json.loads(run(list_samples, recording).stdout)
     frames = [row and Frame(*row[:4], tuple(map(tuple, row[4]))) for row in listing["frames"]]
     return [
         Sample(*row[:-2], *(tuple(frames[number] for number in stack) for stack in row[-2:]))
-        for row in listing["samples"]
+        for row in listing["samples"] if (row[0] == STATE) == states
     ]
