@@ -42,6 +42,8 @@ enum wait_flag {
     WAIT_RECONSTRUCTED = 16, /* from the scheduler's totals, since an event of it was missed */
     WAIT_NO_MONITOR = 4096,  /* its runtime found that the thread was not entering a monitor */
     WAIT_FOR_CLIENT = 2048,  /* for input on a connection that a listening socket accepted */
+    WAIT_CONTINUES =
+        65536, /* of an engine that polls: the thread has not run since its last wait */
     /* These describe a wait that was still in progress when it was read: */
     WAIT_HAS_OWNER = 32,      /* its waker did not end it, but is the thread that owns its lock */
     WAIT_PEER_WAITS = 64,     /* a client is waiting for the thread's answer */

@@ -221,7 +221,8 @@ void lock_owners_describe(struct lock_owners *owners, const struct snapshot *sna
                           !wait_is_for_cpu(given.kind) && !(given.flags & WAIT_IS_RUNNING);
     enum verdict verdict = WAIT_HAS_ENDED;
     bool has_lock_of_runtime = true;
-    if (is_in_progress && !given.owner_pid && open_process(owners, event->pid)) {
+    bool can_be_proved = event->wait.progress || event->stack.registers;
+    if (is_in_progress && can_be_proved && !given.owner_pid && open_process(owners, event->pid)) {
         uint64_t progress = progress_in_wait(owners->process, event);
         *wait = read_lock(owners, snapshot, event, given);
         has_lock_of_runtime = wait->object && wait->address != given.address;

@@ -218,6 +218,23 @@ def perf_map(_):
     yield b"".join(b"%x 400 %s\n" % (CODE + 0x300 * at, name) for at, name in enumerate(NAMES))
 
 
+def native_locks(_):
+    held = b"1: FLOCK  ADVISORY  WRITE 8 fe:00:99 0 EOF\n"
+    locks = held + b"1: -> FLOCK  ADVISORY  WRITE 7 fe:00:99 0 EOF\n"
+    others = (b"1000-2000 rw-s 0 00:01 5 /x\nTgid:\t8\nNSpid:\t8\t9\nThreads:\t1\nino:\t99\nlock:\t"
+              + held)
+    for call, words in [
+        (b"202 0x1000 0x80 0x2", (2, 0, 7, 1)),
+        (b"202 0x1000 0x0 0x2", (2, 0, 9, 1, 128)),
+        (b"202 0x1008 0x189 0x3", (3, 0, 3, 1, 0, 0, 7)),
+        (b"202 0x1004 0x0 0x80000009", (129, 0x80000009, 1, 0, 0, 0, 8, 0, 8)),
+        (b"73 0x3 0x2 0x0", ()),
+        (b"72 0x3 0x26 0x1000", (1,)),
+    ]:
+        memory = struct.pack(f"<{len(words)}I", *words).ljust(56, b"\0")
+        yield b"\0".join([call + b" 0x0 0x0 0x0 0x1000 0x9000", locks, others, memory])
+
+
 def jitdump(_):
     data = struct.pack("<III28x", 0x4A695444, 1, 40)
     for at, name in enumerate(NAMES):
@@ -242,7 +259,8 @@ def aot_methods(_):
 
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
-    for make in (recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
+    for make in (native_locks,
+                 recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
                  dotnet_locks,
                  java_locks, dotnet_counters, aot_methods, go_walker,

@@ -35,7 +35,8 @@ READER(read_cpu)
 
 READER(read_wait)
 {
-    group->flags = (uint16_t)(sample->wait.flags & ~(WAIT_BEGAN_EARLIER | WAIT_RECONSTRUCTED));
+    group->flags = (uint16_t)(sample->wait.flags &
+                              ~(WAIT_BEGAN_EARLIER | WAIT_RECONSTRUCTED | WAIT_CONTINUES));
     return true;
 }
 

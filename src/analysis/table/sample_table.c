@@ -163,6 +163,7 @@ static void apply_time_ranges(const struct reader *reader, const struct sample *
     }
     struct sample_row *row = &next->row;
     row->is_polled = !sample->wait.length;
+    row->continues = sample->wait.flags & WAIT_CONTINUES;
     row->duration = sample->wait.length ?: MAX(sample->weight, 1);
     row->bytes = sample->wait.bytes;
     next->overlap = filter_overlap(filter, row->time, row->duration);

@@ -35,6 +35,7 @@ struct sample_row {
     uint16_t metric;    /* for sample_table_metric_of */
     bool is_sample : 1; /* it counts as one; unsampled time does not */
     bool is_polled : 1; /* its real duration is not known, and is taken to be its value */
+    bool continues : 1; /* it has WAIT_CONTINUES; a row log does not keep this */
     bool follows_preemption : 1; /* of CPU time: see CPU_FOLLOWS_PREEMPTION */
     bool is_retry : 1;           /* only in a timeline: see waits/wait_retries.h */
 };

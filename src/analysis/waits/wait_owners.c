@@ -36,17 +36,6 @@ static void keep_earlier_names(struct waits *waits)
             (uint32_t)map_get(&earlier, waits->tasks[number], 0) ?: waits->tasks[number];
 }
 
-/* An engine that polls gives one wait in pieces, and flags only the last. */
-static bool is_piece_of(const struct waits *waits, const struct wait_item *item,
-                        const struct wait_item *last)
-{
-    return last && last->key->flags & WAIT_HAS_OWNER && item->is_polled &&
-           item->key->stack == last->key->stack &&
-           item->attributes->address == last->attributes->address &&
-           waits->tasks[item->attributes->waker.thread] ==
-               waits->tasks[last->attributes->waker.thread];
-}
-
 static void place_owner(struct waits *waits, struct wait_item *item, const struct map *samples)
 {
     struct sample_attributes attributes = *item->attributes;
@@ -67,10 +56,7 @@ void wait_owners_complete(struct waits *waits)
     CLEANUP(map_deinit) struct map samples = last_cpu_samples(waits);
     for (size_t index = 0; index < waits->metric->groups.count; index++) {
         struct wait_item *item = &waits->items[index];
-        item->has_owner =
-            item->attributes->waker.thread &&
-            (item->key->flags & WAIT_HAS_OWNER ||
-             is_piece_of(waits, item, waits->last_waits[waits->tasks[item->key->thread]]));
+        item->has_owner = item->attributes->waker.thread && item->key->flags & WAIT_HAS_OWNER;
         if (item->has_owner)
             place_owner(waits, item, &samples);
     }

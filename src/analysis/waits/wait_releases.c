@@ -28,6 +28,8 @@ struct wait_queue {
     uint64_t sampled_below; /* waits that are shorter may be missing */
     uint32_t tasks[2];
     bool has_more_tasks;
+    /* Its process has released locks of unknown identity, and this one was never seen released. */
+    bool may_have_alias;
     bool is_single; /* it is known to be one lock or condition */
 };
 
@@ -102,6 +104,26 @@ static void note_task(struct wait_queue *queue, uint32_t task)
     queue->tasks[queue->tasks[0] != 0] = task;
 }
 
+/* An engine or a runtime may learn a lock's identity only when it reads the owner. */
+static void find_aliases(struct waits *waits)
+{
+    struct wait_releases *releases = &waits->releases;
+    CLEANUP(map_deinit) struct map released = {0}; /* (pid, the queue if it is a single lock's) */
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t index = 0; index < waits->metric->groups.count; index++) {
+            const struct wait_item *item = &waits->items[index];
+            uint32_t number = releases->queue_of_item[index];
+            struct wait_queue *queue = &releases->queues.items[number];
+            uint32_t pid = waits_thread(waits, item->key->thread)->pid;
+            if (!pass && item->lock && !item->has_owner && item->attributes->waker.thread)
+                map_put(&released, pid, queue->is_single ? number : 0, true);
+            if (pass && item->has_owner)
+                queue->may_have_alias =
+                    map_get(&released, pid, 0) && !map_get(&released, pid, number);
+        }
+    }
+}
+
 static void number_queues(struct waits *waits)
 {
     struct wait_releases *releases = &waits->releases;
@@ -123,6 +145,7 @@ static void number_queues(struct waits *waits)
         note_task(&releases->queues.items[number], task_of(waits, item));
         note_task(&releases->queues.items[number], waker_of(waits, item));
     }
+    find_aliases(waits);
     map_deinit(&numbers.known);
     map_deinit(&numbers.shared);
     map_deinit(&numbers.awaited);
@@ -384,9 +407,8 @@ struct holding wait_releases_holding(const struct waits *waits, const struct rel
     }
     if (!is_read)
         return holding;
-    /* A runtime may know its lock's identity only from reading it, and polls see no releases. */
-    bool sees_releases =
-        queue->is_single && !item->is_polled && !wait_is_for_named_lock(item->attributes);
+    bool sees_releases = queue->is_single && !queue->may_have_alias && !item->is_polled &&
+                         !wait_is_for_named_lock(item->attributes);
     uint64_t blocked = blocked_since(waits, waker_of(waits, item), wait->end);
     return (struct holding){MIN(sees_releases ? holding.since : UINT64_MAX, blocked),
                             .is_typical = sees_releases && holding.is_typical};

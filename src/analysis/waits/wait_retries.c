@@ -84,13 +84,34 @@ static void join_task(struct waits *waits, size_t first, size_t end)
             lend_stack(waits, item, &waits->items[last->group]);
             length += move(waits, span, last->group);
             struct wait_sum *sum = &waits->items[last->group].sum;
-            sum->longest = MAX(sum->longest, length);
+            sum->longest = MAX(sum->longest, span->is_polled ? 0 : length);
             since = span->time;
         } else {
             last = span;
             since = span->time;
             length = filter_overlap(waits->filter, span->time, span->duration);
         }
+    }
+}
+
+/* Joins the pieces between which the thread has not run. One that another thread held the lock for
+ * stays apart, with all before it. */
+static void join_last_polls(struct waits *waits, size_t first, size_t end)
+{
+    struct sample_row *spans = waits->timeline.spans;
+    if (first == end || !spans[end - 1].is_polled)
+        return;
+    uint32_t group = spans[end - 1].group;
+    const struct wait_item *last = &waits->items[group];
+    if (!(last->key->flags & WAIT_UNFINISHED))
+        return;
+    for (end--; end > first && spans[end].continues; end--) {
+        const struct wait_item *item = &waits->items[spans[end - 1].group];
+        uint32_t holder = waits->tasks[item->attributes->waker.thread];
+        if (item->key->stack != last->key->stack || item->kind != last->kind ||
+            (holder && holder != waits->tasks[last->attributes->waker.thread]))
+            break;
+        move(waits, &spans[end - 1], group);
     }
 }
 
@@ -112,8 +133,8 @@ static uint64_t polled_in_place_since(const struct waits *waits, size_t task)
     return since;
 }
 
-/* An engine that polls reports a long wait in pieces, and only the last has the lock's name and
- * owner. The others are the same wait for as long as that owner has not moved either. */
+/* A monitor's waiter runs between pieces, and only the last has the lock's name and owner. The
+ * others are the same wait for as long as that owner has not moved either. */
 static void join_polled(struct waits *waits, size_t task, const uint64_t *in_place_since)
 {
     const struct wait_item *last = waits->last_waits[task];
@@ -137,8 +158,10 @@ void wait_retries_join(struct waits *waits)
 {
     size_t count = waits->profile->recording->threads.count;
     AUTO_FREE uint64_t *in_place_since = heap_allocate(count, sizeof(*in_place_since));
-    for (size_t task = 0; task < count; task++)
+    for (size_t task = 0; task < count; task++) {
+        join_last_polls(waits, waits->timeline.firsts[task], waits->timeline.firsts[task + 1]);
         in_place_since[task] = polled_in_place_since(waits, task);
+    }
     for (size_t task = 0; task < count; task++) {
         join_polled(waits, task, in_place_since);
         join_task(waits, waits->timeline.firsts[task], waits->timeline.firsts[task + 1]);

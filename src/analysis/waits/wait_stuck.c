@@ -50,7 +50,7 @@ static bool is_unfinished(const struct wait_item *item)
 static bool is_timeout_before(const struct wait_item *item, const struct wait_item *last)
 {
     return last && item->key->stack == last->key->stack &&
-           (item == last || item->has_owner || !item->attributes->waker.thread) &&
+           (item == last || !item->attributes->waker.thread) &&
            (item->kind == WAIT_CONDITION || item->kind == WAIT_LOCK);
 }
 
@@ -79,7 +79,7 @@ static void add_up(struct judge *judge)
     for (size_t index = 0; index < waits->timeline.count; index++) {
         const struct sample_row *span = &waits->timeline.spans[index];
         const struct wait_item *item = &waits->items[span->group];
-        if (item->attributes->waker.thread && !item->has_owner && !is_unfinished(item))
+        if (item->attributes->waker.thread && !is_unfinished(item))
             judge->released[item->lock] =
                 MAX(judge->released[item->lock], span->time + span->duration);
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "capture/etw/last_waits.h"
 #include "capture/etw/probe.h"
 #include "capture/etw/stack_rundown.h"
 #include "capture/etw/wait_events.h"
@@ -32,6 +33,7 @@ struct etw_source {
     struct map removed; /* when each pid is to leave `followed`, once its last records are in */
     struct etw_losses losses;
     struct etw_stack_rundown stack_rundown;
+    struct etw_last_waits last_waits;
     bool sees_waits;
     bool follows_all;
     bool is_drained;
@@ -93,7 +95,13 @@ static void on_event(struct event_sink *counter, const struct event *event)
     struct etw_source *self = CONTAINER_OF(counter, struct etw_source, counter);
     self->losses.samples += event_has_stack(event) && event->kind != EVENT_WAKEUP &&
                             (self->follows_all || map_get(&self->followed, event->pid, 0));
-    self->sink->on_event(self->sink, event);
+    if (event->kind == EVENT_WAIT && event->wait.details.flags & WAIT_UNFINISHED) {
+        struct event last = *event;
+        etw_last_waits_describe(&self->last_waits, &last);
+        self->sink->on_event(self->sink, &last);
+    } else {
+        self->sink->on_event(self->sink, event);
+    }
 }
 
 /* Zeros, as of a session that is gone, change nothing. */
@@ -215,6 +223,8 @@ static void stop(struct event_source *source)
         etw_consumer_prepare_stop(self->consumer);
     begin_stack_rundown(self);
     etw_stack_rundown_finish(&self->stack_rundown, source->deadline, self->log);
+    if (self->sees_waits && self->decoder && !self->follows_all)
+        etw_last_waits_read(&self->last_waits, &self->followed);
     struct etw_properties last;
     struct error *error = etw_kernel_session_stop(&self->session, &last);
     count_losses(self, &last);
@@ -232,6 +242,7 @@ static void destroy(struct event_source *source)
     etw_decoder_destroy(self->decoder);
     buffer_deinit(&self->batch);
     etw_reorder_deinit(&self->reorder);
+    etw_last_waits_deinit(&self->last_waits);
     map_deinit(&self->followed);
     map_deinit(&self->removed);
     free(self);

@@ -40,8 +40,10 @@ static void report(struct open_wait *wait, uint32_t tid, struct event_sink *sink
                                    .weight = wait->unreported.weight,
                                    .details = wait->observation->wait,
                                    .progress = wait->switches}};
-    if (wait->unreported.weight)
-        sink->on_event(sink, &event);
+    if (!wait->unreported.weight)
+        return;
+    sink->on_event(sink, &event);
+    wait->observation->wait.flags |= WAIT_CONTINUES;
     wait->unreported.weight = 0;
 }
 

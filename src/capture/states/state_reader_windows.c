@@ -156,15 +156,8 @@ static struct wait describe_wait(struct sampled_thread *thread, struct suspend_s
         address = awaited_lock_search(&process->layout, &process->remote, thread->latest.tid,
                                       &seen->snapshot, sampler->stack);
     struct awaited_lock lock = awaited_lock_at(&sampler->native, &process->remote, address);
-    struct wait wait = {lock.is_critical_section ? WAIT_LOCK : seen->kind, WAIT_UNFINISHED,
-                        .address = lock.address};
-    uint32_t owner =
-        lock.is_critical_section ? awaited_lock_owner(&process->remote, lock.address) : 0;
-    if (owner && owner != thread->latest.tid) {
-        wait.owner_pid = thread->latest.pid;
-        wait.owner_tid = owner;
-    }
-    return wait;
+    return (struct wait){lock.is_critical_section ? WAIT_LOCK : seen->kind, WAIT_UNFINISHED,
+                         .address = lock.address};
 }
 
 bool state_reader_read(struct state_reader *reader, uint32_t pid, uint32_t tid, bool is_deep,

@@ -44,7 +44,7 @@ static bool read_section(const struct remote *remote, uint64_t address, struct s
 }
 
 /* A section has a debug record that points back at it, or all ones in place of one. */
-static bool is_section(const struct remote *remote, uint64_t address)
+bool awaited_lock_is_section(const struct remote *remote, uint64_t address)
 {
     struct section section;
     if (address % sizeof(uint32_t) || !read_section(remote, address, &section))
@@ -93,7 +93,7 @@ struct awaited_lock awaited_lock_at(const struct native *native, const struct re
         return (struct awaited_lock){0};
     /* Windows waits on a section's LockCount, and Wine on its LockSemaphore. */
     uint64_t field = native->is_wine ? 2U * remote->word_size + 8 : remote->word_size;
-    if (is_section(remote, address - field))
+    if (awaited_lock_is_section(remote, address - field))
         return (struct awaited_lock){address - field, true};
     if (native->is_wine && address % sizeof(uint32_t) == WINE_SLIM_OWNERS)
         address -= WINE_SLIM_OWNERS;

@@ -25,5 +25,7 @@ uint64_t awaited_lock_search(struct awaited_layout *layout, const struct remote 
 struct awaited_lock awaited_lock_at(const struct native *native, const struct remote *remote,
                                     uint64_t address);
 
+bool awaited_lock_is_section(const struct remote *remote, uint64_t address);
+
 /* The id of the thread that is inside the critical section, or 0. It does not allocate. */
 uint32_t awaited_lock_owner(const struct remote *remote, uint64_t section);

@@ -37,7 +37,7 @@ static void report_wait(struct sampled_thread *thread, struct suspend_sampler *s
     if (holder->tid)
         sample_queue_push(&sampler->queue, holder, thread->holder.stack.bytes);
     push(thread, sampler, &thread->wait, span);
-    thread->wait.event.wait.flags = 0;
+    thread->wait.event.wait.flags = WAIT_CONTINUES;
 }
 
 static bool is_same(const struct kept_sample *sample, const struct snapshot *snapshot,
@@ -140,6 +140,8 @@ void wait_sampling_add(struct sampled_thread *thread, struct suspend_sampler *sa
                    is_same(&thread->wait, &observation->snapshot, sampler->stack),
         .is_exact = sampler->clock.cycle > 0,
     };
+    /* A run makes a poll due at once. */
+    bool continues = poll.is_same && off_cpu->slot.due;
     struct off_cpu_spans spans = off_cpu_attribution_add_poll(off_cpu, &poll);
     report_wait(thread, sampler, spans.earlier);
     if (!observation->is_blocked) {
@@ -149,8 +151,10 @@ void wait_sampling_add(struct sampled_thread *thread, struct suspend_sampler *sa
             push(thread, sampler, &thread->ready, spans.found);
         return;
     }
+    unsigned continued = continues ? thread->wait.event.wait.flags & WAIT_CONTINUES : 0;
     if (!poll.is_same || !thread->wait.event.wait.address)
         enter_wait(thread, sampler, observation);
+    thread->wait.event.wait.flags = (thread->wait.event.wait.flags & ~WAIT_CONTINUES) | continued;
     if (is_first && !thread->cpu_time.young_until)
         thread->wait.event.wait.flags = WAIT_BEGAN_EARLIER;
     if (thread->awaits_section)

@@ -102,7 +102,7 @@ static void add_wait(struct writer *writer, const struct sample_row *row)
     const struct wait_item *item = &writer->waits->items[position];
     struct time_range range = filter_trim(writer->filter, row->time, row->duration);
     uint64_t last_piece = map_get(&writer->retries, item->key->thread, range.from);
-    bool is_retry = last_piece && item->lock;
+    bool is_retry = last_piece && (item->lock || row->is_polled);
     position = is_retry ? (uint32_t)last_piece - 1 : position;
     item = &writer->waits->items[position];
     uint64_t length = row->is_polled ? 0 : row->duration;

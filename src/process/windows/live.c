@@ -99,25 +99,11 @@ static struct error *find_exports(struct live_process *process, const char *patt
     return NULL;
 }
 
-static uint64_t ticks_of(FILETIME time)
-{
-    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
-}
-
-/* Wine counts no cycles, and so has only the coarse CPU time. */
 static uint64_t thread_progress(struct live_process *process, uint32_t tid)
 {
     (void)process;
-    HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
-    if (!thread)
-        return 0;
-    ULONG64 progress = 0;
-    FILETIME created, ended, kernel, user;
-    if ((!QueryThreadCycleTime(thread, &progress) || !progress) &&
-        GetThreadTimes(thread, &created, &ended, &kernel, &user))
-        progress = 1 + ticks_of(kernel) + ticks_of(user);
-    CloseHandle(thread);
-    return progress;
+    AUTO_HANDLE HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
+    return thread ? remote_thread_progress(thread) : 0;
 }
 
 /* Windows soon gives the id of a thread that has ended to another, in any process. */

@@ -137,3 +137,30 @@ char *remote_program(const struct remote *remote)
                ? api_narrow(path, (int)length)
                : NULL;
 }
+
+bool remote_has_thread(const struct remote *remote, uint32_t tid)
+{
+    AUTO_HANDLE HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
+    if (!thread)
+        return GetLastError() != ERROR_INVALID_PARAMETER;
+    DWORD status = STILL_ACTIVE;
+    GetExitCodeThread(thread, &status);
+    return status == STILL_ACTIVE && GetProcessIdOfThread(thread) == remote->pid;
+}
+
+static uint64_t ticks_of(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+/* Wine counts no cycles, and so has only the coarse CPU time. */
+uint64_t remote_thread_progress(HANDLE thread)
+{
+    ULONG64 cycles = 0;
+    FILETIME created, ended, kernel, user;
+    if (QueryThreadCycleTime(thread, &cycles) && cycles)
+        return cycles;
+    return GetThreadTimes(thread, &created, &ended, &kernel, &user)
+               ? 1 + ticks_of(kernel) + ticks_of(user)
+               : 0;
+}

@@ -33,6 +33,12 @@ bool remote_read(const struct remote *remote, uint64_t address, void *into, size
 
 bool remote_is_running(const struct remote *remote);
 
+/* Whether the process has a thread with that id that has not ended. True if we may not know. */
+bool remote_has_thread(const struct remote *remote, uint32_t tid);
+
+/* As live_thread_progress. */
+uint64_t remote_thread_progress(HANDLE thread);
+
 /* The device path of the first image above `*base`, which it moves there. The caller frees it. NULL
  * after the last. */
 char *remote_next_image(const struct remote *remote, uint64_t *base);

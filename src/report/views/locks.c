@@ -106,12 +106,6 @@ static void add_lock(struct table *table, const struct waits *waits, const struc
     table_add_text(table, lock->name);
 }
 
-static bool has_exited(const struct waits *waits, const struct wait_item *item)
-{
-    const struct wait_item *last = waits->last_waits[waits->tasks[item->key->thread]];
-    return last && last->key->flags & WAIT_OWNER_EXITED;
-}
-
 /* The wait that the lock's owner was in at the end, or NULL. */
 static const struct wait_item *wait_of_owner(const struct waits *waits,
                                              const struct wait_item *item)
@@ -133,7 +127,7 @@ static void note_owner(struct table *table, const struct waits *waits,
                       thread->tid);
     else
         buffer_format(&note, "a thread of %s (pid %" PRIu32 ")", thread->process_name, thread->pid);
-    if (has_exited(waits, item)) {
+    if (item->key->flags & WAIT_OWNER_EXITED) {
         buffer_append_text(&note, ", which has exited");
     } else if (last) {
         buffer_append_text(&note, ", which ");
@@ -192,10 +186,10 @@ static void write_owner(struct json *json, const struct waits *waits, const stru
 {
     const struct wait_item *last = wait_of_owner(waits, item);
     json_string(json, "state",
-                has_exited(waits, item) ? "exited"
-                : last                  ? wait_kind_key(last->kind)
-                : item->waker.leaf      ? "running"
-                                        : NULL);
+                item->key->flags & WAIT_OWNER_EXITED ? "exited"
+                : last                               ? wait_kind_key(last->kind)
+                : item->waker.leaf                   ? "running"
+                                                     : NULL);
     json_string(json, "target", last ? waits_target(waits, last) : NULL);
 }
 

@@ -33,6 +33,10 @@ struct windows_host {
 
     /* As ngen_queue_finish, for the providers that `images` has made. */
     void (*finish_symbols)(struct windows_host *host);
+
+    /* The thread that is inside the critical section, or 0 if none is or if that is no section. */
+    uint32_t (*find_section_owner)(struct windows_host *host, uint32_t pid, uint64_t address,
+                                   bool *has_exited);
 };
 
 static inline struct windows_host *windows_host_of(struct host *host)

@@ -2,6 +2,7 @@
 
 #include <psapi.h>
 
+#include "capture/suspend/awaited_lock.h"
 #include "track/host_basics.h"
 #include "track/windows/host.h"
 #include "track/windows/local_image.h"
@@ -95,6 +96,17 @@ static void finish_symbols(struct windows_host *host)
     ngen_queue_finish(self_of(host)->ngen);
 }
 
+static uint32_t find_section_owner(struct windows_host *host, uint32_t pid, uint64_t address,
+                                   bool *has_exited)
+{
+    const struct remote *remote = remote_of(host, pid);
+    uint32_t owner = remote && awaited_lock_is_section(remote, address)
+                         ? awaited_lock_owner(remote, address)
+                         : 0;
+    *has_exited = owner && !remote_has_thread(remote, owner);
+    return owner;
+}
+
 static void destroy(struct host *host)
 {
     struct live_host *self = self_of(windows_host_of(host));
@@ -115,7 +127,8 @@ struct host *live_host_create(const struct live_host_options *options)
          mapped_path,
          read_memory,
          is_exiting,
-         finish_symbols},
+         finish_symbols,
+         find_section_owner},
         .ngen = ngen_queue_create(),
     };
     return &self->host.host;

@@ -2,6 +2,7 @@
  * The suspend engine reports no images at all, and ETW does not say where generated code lies. */
 #include "track/machine.h"
 
+#include "process/live.h"
 #include "track/nt/nt_machine.h"
 #include "track/windows/region_query.h"
 
@@ -126,6 +127,22 @@ static struct code_location find_variable(struct machine *machine, const struct 
     return self->base.find_variable(machine, &present, address);
 }
 
+/* A thread that is inside a section never waits for it. */
+static void find_owner(struct machine *machine, struct live_process *process, uint32_t tid,
+                       struct wait *wait)
+{
+    struct windows_host *host = self_of(machine)->host;
+    bool has_exited;
+    uint32_t owner = wait->kind == WAIT_LOCK && wait->address
+                         ? host->find_section_owner(host, process->pid, wait->address, &has_exited)
+                         : 0;
+    if (!owner || owner == tid)
+        return;
+    wait->owner_pid = process->pid;
+    wait->owner_tid = owner;
+    wait->flags |= has_exited ? WAIT_OWNER_EXITED : 0;
+}
+
 static void finish(struct machine *machine)
 {
     struct windows_host *host = self_of(machine)->host;
@@ -154,6 +171,7 @@ struct machine *machine_create(struct loader *loader, const struct symbol_search
     machine->apply = apply;
     machine->find_code = find_code;
     machine->find_variable = find_variable;
+    machine->find_owner = find_owner;
     machine->finish = finish;
     machine->destroy = destroy;
     return machine;

@@ -10,7 +10,7 @@ WAITER, FIRST, SECOND, THIRD = (
     Thread(100, 101 + index, name, "shop")
     for index, name in enumerate(["waiter", "first", "second", "third"])
 )
-UNFINISHED, HAS_OWNER, OWNER_EXITED = 2, 32, 1024
+UNFINISHED, HAS_OWNER, OWNER_EXITED, CONTINUES = 2, 32, 1024, 65536
 OWNED = UNFINISHED | HAS_OWNER
 MUTEX = {"address": 64}
 
@@ -204,6 +204,17 @@ def test_an_owner_that_has_exited_keeps_its_name(chains, report):
     assert chains(made) == {"exited": 8, "sleep:pause": 1}
     assert "by first (102), which has exited" in report(made, "locks", form="text")
     assert {row["thread"] for row in report(made, "threads")["rows"]} == {"waiter", "first"}
+
+
+def test_the_pieces_of_a_polled_wait_get_the_owner_of_the_last(chains, holders):
+    made = Recording()
+    for start, flags, holder in [(0, 0, FIRST), (1, CONTINUES, None), (2, CONTINUES, SECOND),
+                                 (3, CONTINUES | OWNED, SECOND)]:
+        made.wait(["get"], "lock", start, 1, WAITER, length=0, flags=flags,
+                  waker=holder and (holder, []), **MUTEX)
+        made.wait(["hang"], "pipe", start, 1, SECOND, length=0, flags=flags & ~HAS_OWNER)
+    assert holders(made) == {"first": 1, "second": 3}
+    assert chains(made) == {"pipe:hang": 3}
 
 
 @pytest.mark.parametrize("view", ["waits", "locks", "io", "threads", "bottom-up"])

@@ -11,7 +11,7 @@ file(GLOB fake_etw CONFIGURE_DEPENDS fake_etw/*.c)
 add_executable(stackout_fake_etw ${PROJECT_SOURCE_DIR}/src/cli/main.c ${fake_etw})
 target_link_libraries(stackout_fake_etw PRIVATE stackout_core)
 foreach(name api_find __imp_OpenProcess __imp_QueryFullProcessImageNameW members_start
-             workload_start etw_stack_rundown_main)
+             workload_start etw_stack_rundown_main native_call_argument)
   target_link_options(stackout_fake_etw PRIVATE -Wl,--wrap=${name})
 endforeach()
 
