@@ -44,7 +44,6 @@ function placeOf(recording: Recording, { evidence, functions }: Finding): Change
       search: evidence.fn ? recording.functions[evidence.fn].name : "",
     };
   if (view === "threads" || (view === "gc" && hasWaitsInState(recording, "gc"))) return timeline;
-  if (view === "bursts" && evidence.to) return timeline;
   if (!fn) return timeline;
   return callers(view === "bursts" ? metricOf(recording, fn) : "cpu");
 }

@@ -3,6 +3,7 @@
 #include "analysis/waits/cpu_shortage.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "report/findings/findings.h"
 #include "report/findings/hot.h"
@@ -13,6 +14,12 @@
 /* The service's own saturation is a symptom if earlier findings explain this share of its CPU time.
  */
 #define MAX_EXPLAINED_SHARE 0.25
+
+/* Bytes of text, past which a further name would not leave room for the rest of the sentences. */
+enum {
+    MAX_CAUSE = 130,
+    MAX_TEXT_WITH_NAME = 210,
+};
 
 finder find_cpu_taken;
 finder find_cpu_filled;
@@ -107,7 +114,7 @@ static void append_neighbours(struct findings *findings, struct buffer *text,
     append_whole_cpus(text, shortage->cpus);
     for (size_t index = 0; index < COUNT_OF(shortage->neighbours); index++) {
         const struct neighbour *neighbour = &shortage->neighbours[index];
-        if (neighbour->time)
+        if (neighbour->time && (!index || text->size + strlen(neighbour->name) <= MAX_CAUSE))
             append_neighbour(findings, text, index ? " and" : ", led by", neighbour);
     }
 }
@@ -167,9 +174,9 @@ static void add_finding(struct findings *findings, const struct cpu_shortage *sh
         buffer_format(text, ", and so %s more for locks", number_seconds(for_locks).text);
     else
         finding->time = shortage->ready;
-    if (function)
-        buffer_format(text, "; %s uses the most CPU time",
-                      findings_name(findings, finding, function));
+    const char *name = function ? findings_name(findings, finding, function) : NULL;
+    if (name && text->size + strlen(name) <= MAX_TEXT_WITH_NAME)
+        buffer_format(text, "; %s uses the most CPU time", name);
     buffer_append_byte(text, '.');
     for (size_t index = 0; waits && index < waits->item_count; index++)
         findings->is_explained[index] |= wait_is_for_cpu(waits->items[index].kind);

@@ -94,6 +94,17 @@ def test_a_hung_process_with_only_its_threads_states(view, browser):
         assert "NaN" not in browser("innerText", "body")
 
 
+@pytest.mark.full
+def test_exceptions_lead_to_the_callers_of_the_function_that_throws(view, browser):
+    made = Recording()
+    throw = made_up.frame("__cxa_throw", made_up.Module("/usr/lib/libstdc++.so.6"))
+    made.add(["main", "price"], 500, weight=10**7)
+    made.add(["main", "parse", throw], 400, weight=10**7)
+    agreement.findings(view(made))
+    assert follow(browser, "exceptions")[0]["view"] == "callers"
+    assert browser("texts", ".focus h2") == ["parse"]
+
+
 def test_verdicts_and_owners(view, browser):
     made = Recording()
     hang(made, WORKERS[0], "serve fetch_rates", flags=HOLDS_LOCK)
