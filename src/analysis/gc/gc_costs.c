@@ -130,6 +130,11 @@ static void add_cpu_time(struct tally *self)
         else if (roles & GC_ROLE_UNNAMED)
             add_hint(self, HINT_ENTERS_RUNTIME, group, group->cost.weight);
     }
+    array_each (group, &self->profile->table->metrics[METRIC_RUN_DELAY].groups) {
+        struct gc_process *process = process_of(self, group);
+        if (process && self->profile->selection.threads[group->thread])
+            process->run_delay += group->cost.weight;
+    }
 }
 
 /* A thread of the program that runs inside its runtime during a pause is the one that collects. */

@@ -5,7 +5,9 @@
 #include "runtime/runtime_type.h"
 
 enum {
-    IS_KNOWN = 1 << 7,
+    IS_KNOWN = 1 << 7, /* of a function */
+    IS_NATIVE = 1 << 7, /* of a frame */
+    STOPS = GC_ROLE_STALL | GC_ROLE_SAFEPOINT,
 };
 
 /* Of the runtime whose own code or class library the module is, or NULL. */
@@ -52,7 +54,7 @@ static uint8_t roles_of_frame(const struct profile *profile, size_t number, uint
     bool is_unnamed =
         !own->name.count && own->frame.module &&
         system_code_has_monitors(&profile->recording->modules.items[own->frame.module]);
-    return is_unnamed ? roles | GC_ROLE_UNNAMED : roles;
+    return roles | (is_unnamed ? GC_ROLE_UNNAMED : 0) | (type ? 0 : IS_NATIVE);
 }
 
 uint8_t *gc_stacks_read(const struct profile *profile)
@@ -68,9 +70,10 @@ uint8_t *gc_stacks_read(const struct profile *profile)
         uint8_t own = frames[recording->stacks.items[number].frame];
         if (own & GC_ROLE_MANAGED)
             outer &= (uint8_t)~GC_ROLE_UNNAMED;
-        if (!(outer & GC_ROLE_MANAGED))
-            own &= (uint8_t)~GC_ROLE_UNNAMED;
-        nodes[number] = outer | own;
+        /* A runtime's own threads stop too, which delays no work of the program's. */
+        if ((outer & GC_ROLE_WORKER) || ((own & IS_NATIVE) && !(outer & GC_ROLE_MANAGED)))
+            own &= (uint8_t)~(GC_ROLE_UNNAMED | STOPS);
+        nodes[number] = outer | (own & (uint8_t)~IS_NATIVE);
     }
     return nodes;
 }

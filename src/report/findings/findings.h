@@ -44,6 +44,8 @@ struct finding {
     struct buffer text;        /* plain sentences, with names as the target gave them */
     ARRAY(uint32_t) functions; /* of the catalog, the culprit first */
     struct evidence evidence;
+    /* Where `time` is of the wall clock: that of all threads, which ranks it beside the others. */
+    uint64_t thread_time;
     size_t serial; /* breaks ties, in the order of the finders */
 };
 

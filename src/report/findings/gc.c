@@ -63,6 +63,16 @@ static uint64_t cost_of(const struct findings *findings, const struct gc_process
     return fault ? process->pause_time : 0;
 }
 
+/* The threads would have gone on through the pauses as they did between them. */
+static uint64_t thread_time_of(const struct findings *findings, const struct gc_process *process)
+{
+    uint64_t between = findings->duration - MIN(findings->duration, process->pause_time);
+    double demand = (double)(process->cpu - cpu_of(process) + process->run_delay);
+    double threads = MAX(between ? demand / (double)between : 0, 1);
+    double lost = threads * (double)process->pause_time + (double)cpu_of(process) + (double)process->stall_time;
+    return lost < (double)INT64_MAX ? (uint64_t)lost : INT64_MAX;
+}
+
 static void describe_pauses(const struct findings *findings, const struct gc_process *process,
                             const char *name, struct buffer *text)
 {
@@ -138,7 +148,7 @@ void find_gc(struct findings *findings)
                   query->waits.items ? &query->waits : NULL);
     const struct gc_process *worst = NULL;
     size_t count = 0;
-    uint64_t total = 0;
+    uint64_t total = 0, thread_time = 0;
     array_each (process, &costs.processes) {
         uint64_t cost = cost_of(findings, process);
         if (!cost)
@@ -146,6 +156,7 @@ void find_gc(struct findings *findings)
         worst = worst && cost_of(findings, worst) >= cost ? worst : process;
         count++;
         total = saturating_add(total, cost);
+        thread_time = saturating_add(thread_time, thread_time_of(findings, process));
         findings->explained_cpu += cpu_of(process);
     }
     if (!worst)
@@ -155,6 +166,7 @@ void find_gc(struct findings *findings)
 
     struct finding *finding =
         findings_add(findings, FINDING_GC, total, (struct evidence){.view = "gc"});
+    finding->thread_time = thread_time;
     AUTO_FREE char *name =
         heap_format("%.*s", (int)text_fit(worst->name, MAX_PROCESS_NAME), worst->name);
     if (fault_of(findings, worst) == FAULT_CONCURRENT_WORK)

@@ -117,6 +117,12 @@ static uint64_t duration_of(const struct gc_report *self)
     return filter_overlap(&self->query->filter, 0, self->query->table.recording.progress.duration);
 }
 
+static void add_unknown(struct table *table, int columns)
+{
+    while (columns--)
+        table_add_text(table, NULL);
+}
+
 static void add_process(const struct gc_report *self, struct table *table,
                         const struct gc_process *process)
 {
@@ -124,17 +130,21 @@ static void add_process(const struct gc_report *self, struct table *table,
     table_add_text(table, process->name);
     table_add_text(table, process->collector);
     if (process->obstacle && !process->pauses) {
-        for (int column = 0; column < 4; column++)
-            table_add_text(table, NULL);
+        add_unknown(table, 4);
     } else {
         table_add_count(table, process->pauses);
         table_add_duration(table, process->pause_time);
         table_add_share(table, process->pause_time, MAX(duration_of(self), process->pause_time));
         table_add_duration(table, process->longest);
     }
+    /* It has collected, so no sample of that means that its code or its threads lack names. */
+    if (process->pauses && !process->worker_cpu && !process->assist_cpu) {
+        add_unknown(table, 3);
+    } else {
     table_add_duration(table, process->worker_cpu);
     table_add_duration(table, process->assist_cpu);
     table_add_share(table, process->worker_cpu + process->assist_cpu, process->cpu);
+    }
     if (sample_table_has_waits(&self->query->table))
         table_add_duration(table, process->stall_time);
     else

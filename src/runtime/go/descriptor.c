@@ -29,6 +29,7 @@ static const struct gc_code gc_code = {
     .workers = "runtime.gcBgMarkWorker* runtime.bgsweep runtime.bgscavenge",
     .assists = "runtime.gcAssistAlloc* runtime.deductSweepCredit runtime.gcStart runtime.GC",
     .allocators = "runtime.mallocgc*",
+    .stalls = "runtime.gcStart runtime.gcMarkDone",
     .safepoints = "runtime.gcstopm runtime.stopTheWorldWithSema",
 };
 
