@@ -257,12 +257,26 @@ def aot_methods(_):
     yield table + sections
 
 
+def gc_pauses(_):
+    """Each collector pauses a few times, and Go ends a cycle. The places are those of
+    tests/unit/collector_fixture.h."""
+    steps = b""
+    for count in (1, 2, 4):
+        end = 10**10 + count * 10**6
+        counters = {0: count, 1: count * 10**5, 2: end - 10**5, 3: end, 14: count, 15: count * 10**6}
+        words = {5: count + 1, 512: end, 514 + count - 1: 1000, 770 + count - 1: end, 1026: count}
+        steps += b"".join(struct.pack("<BHQ", 2, *each) for each in counters.items())
+        steps += b"".join(struct.pack("<BHQ", 0, *each) for each in words.items())
+        steps += struct.pack("<BHQ", 49, 1027, end)
+    return [bytes([collector]) + steps for collector in range(4)]
+
+
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
     for make in (native_locks,
                  recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
-                 dotnet_locks,
+                 dotnet_locks, gc_pauses,
                  java_locks, dotnet_counters, aot_methods, go_walker,
                  ruby_walker, node_walker, php_walker, python_frames)
 }

@@ -33,19 +33,23 @@ def java_arguments(folder, version, collector, log):
     build_java(folder, SOURCES / "Garbage.java")
     topics = "safepoint" if collector in CONCURRENT else "gc"
     logging = f"-Xloggc:{log}" if version == 8 else f"-Xlog:{topics}:file={log}"
-    young = [] if collector in CONCURRENT else ["-Xmn16m"]
-    return ["-Xms128m", "-Xmx128m", *young, f"-XX:+Use{collector}GC", logging, "-cp", folder,
+    heap = ["-Xmx128m"] if collector in CONCURRENT else ["-Xms256m", "-Xmx256m", "-Xmn16m"]
+    return [*heap, f"-XX:+Use{collector}GC", logging, "-cp", folder,
             "Garbage"]
 
 
 def logged_pauses(log):
     """The seconds of each pause in a JVM's log. JDK 8 has a format of its own."""
     text = log.read_text()
+    # JDK 8 writes these into the middle of other lines.
+    text = re.sub(r"\d+\.\d{3}: \[GC concurrent[^]]*\]\n", "", text)
+    # JDK 11's Serial logs a full collection a second time, as the young one that led to it.
+    text = re.sub(r"(Pause Full .*M->(\d+)M.*\n).*Pause Young .*M->\2M.*\n", r"\1", text)
     return [
         *(float(ms) / 1e3 for ms in re.findall(r" Pause .* ([\d.]+)ms$", text, re.MULTILINE)),
         *(sum(map(int, re.findall(r"\d+", parts))) / 1e9 for parts in re.findall(SAFEPOINT, text)),
         *(float(seconds) for seconds in
-          re.findall(r"\[(?:Full )?GC (?!concurrent).*?([\d.]+) secs\]$", text, re.MULTILINE)),
+          re.findall(r"\[(?:Full )?GC .*?([\d.]+) secs\]$", text, re.MULTILINE)),
     ]
 
 

@@ -95,8 +95,8 @@ static bool fits_pause(const struct judge *self, const struct sample_row *span, 
     uint64_t overlap = gc_log_overlap(self->log, pid_of(self, item), range);
     if (self->roles[item->key->stack] & GC_ROLE_SAFEPOINT)
         return overlap;
-    bool is_woken_by_program = self->roles[item->attributes->waker.stack] & GC_ROLE_MANAGED;
-    uint64_t lead = is_woken_by_program ? 0 : MAX(MAX_LEAD, pause->length / 2);
+    uint32_t waker = item->attributes->waker.stack;
+    uint64_t lead = !waker ? MAX_LEAD : self->roles[waker] & GC_ROLE_MANAGED ? 0 : MAX(MAX_LEAD, pause->length / 2);
     /* A polled wait began up to one poll before or after its time. */
     lead = saturating_add(lead, span->is_polled ? span->duration : 0);
     bool began_in_it =

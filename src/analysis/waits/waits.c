@@ -45,7 +45,10 @@ static const struct wait_rule *deciding_rule(struct wait_stacks *stacks,
     if (!can_be_refined(attributes->kind) ||
         (wait_is_for_named_lock(attributes) && !queues_to_listen))
         return NULL;
-    if (stack->enters_stripped_runtime && !(item->key->flags & WAIT_NO_MONITOR) &&
+    /* On Linux a monitor is a futex, and an allocator may also block in mprotect or madvise. */
+    bool is_other_call =
+        attributes->kind == WAIT_OTHER && !recording_is_from_windows(stacks->profile->recording);
+    if (stack->enters_stripped_runtime && !is_other_call && !(item->key->flags & WAIT_NO_MONITOR) &&
         attributes->kind != WAIT_LOCK && attributes->kind != WAIT_SLEEP &&
         (!stack->rule || stack->rule->flags & RULE_PRIMITIVE) &&
         (!attributes->waker.stack || item->has_owner ||

@@ -13,6 +13,7 @@ from support.page import agreement
 from support.synthetic import event_recordings as hardware
 from support.synthetic import made_up
 from support.synthetic.call_recordings import BEGINS, FLAGS
+from support.synthetic.gc_recordings import stripped_service
 from support.synthetic.made_up import CALL, RUNNING, WAIT_KINDS, Module, Thread, frame, unnamed
 from support.synthetic.wait_recordings import REQUEST, WRITER, calls
 
@@ -104,6 +105,14 @@ def test_each_note_on_calls(view):
         own = int(row["function"][1:])
         assert {flag for flag, words in notes.items() if words in row["shown"]} == {own} - {0}
         assert (row["seconds_per_call"] is None) == (own in (16, 32, 2048))
+
+
+def test_stops_for_a_collection(view):
+    page = view(stripped_service(), analysis="waits")
+    for check in (agreement.waits, agreement.locks, agreement.threads, agreement.summary):
+        check(page)
+    rows = page.rows("Waits", view="waits")
+    assert "Garbage collection" in next(row["shown"] for row in rows if row["kind"] == "gc")
 
 
 def test_each_kind_of_wait(view):

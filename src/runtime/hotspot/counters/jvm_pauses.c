@@ -9,10 +9,11 @@
 #define MIN_URGENT_PAUSE (200 * MICROSECOND)
 #define MAX_URGENT_SPACING (60 * MILLISECOND)
 #define URGENT_TIME SECOND
+#define MAX_YOUNG_ATTEMPT MILLISECOND
 
 enum {
     MAX_TRIES = 1000, /* to find the counters, at one for each poll */
-    CAUSE_BYTES = 48,
+    LAST_JDK_WITH_YOUNG_ATTEMPTS = 12,
 };
 
 struct collector_type {
@@ -20,18 +21,19 @@ struct collector_type {
     const char *name;
     unsigned flags;
     const char *kinds[JVM_COLLECTORS]; /* of the pauses that each collector counts */
+    bool attempts_young; /* until JDK 12, a full collection begins as a young one that gives up */
 };
 
 /* clang-format off */
 static const struct collector_type types[] = {
-    {"UseG1GC", "G1", 0, {"young", "full", "remark or cleanup"}},
-    {"UseParallelGC", "Parallel", 0, {"young", "full"}},
-    {"UseConcMarkSweepGC", "CMS", 0, {"young", "old", "initial mark or remark"}},
-    {"UseZGC", "ZGC", GC_IS_CONCURRENT, {NULL}},
-    {"UseShenandoahGC", "Shenandoah", GC_IS_CONCURRENT, {NULL}},
-    {"UseEpsilonGC", "Epsilon", 0, {NULL}},
+    {"UseG1GC", "G1", 0, {"young", "full", "remark or cleanup"}, false},
+    {"UseParallelGC", "Parallel", 0, {"young", "full"}, false},
+    {"UseConcMarkSweepGC", "CMS", 0, {"young", "old", "initial mark or remark"}, true},
+    {"UseZGC", "ZGC", GC_IS_CONCURRENT, {NULL}, false},
+    {"UseShenandoahGC", "Shenandoah", GC_IS_CONCURRENT, {NULL}, false},
+    {"UseEpsilonGC", "Epsilon", 0, {NULL}, false},
     /* JDK 8 chooses it without setting the flag. */
-    {"UseSerialGC", "Serial", 0, {"young", "full"}},
+    {"UseSerialGC", "Serial", 0, {"young", "full"}, true},
 };
 /* clang-format on */
 
@@ -112,6 +114,7 @@ static void find_counters(struct jvm_pauses *self, bool is_new)
         self->obstacle = "it runs with -XX:-UsePerfData";
         return;
     }
+    self->cause = perf_data_find(&data, "sun.gc.cause");
     self->last_cause = perf_data_find(&data, "sun.gc.lastCause");
     for (size_t index = 0; index < JVM_COLLECTORS; index++) {
         self->collectors[index].at = (struct pause_counters){
@@ -134,14 +137,14 @@ void jvm_pauses_init(struct jvm_pauses *pauses, const struct runtime_host *host,
 /* False unless it is a text that the JVM could have written. */
 static bool read_cause(const struct jvm_pauses *self, uint64_t address, char *text)
 {
-    if (!address || !live_read(self->vm->process, address, text, CAUSE_BYTES))
+    if (!address || !live_read(self->vm->process, address, text, JVM_CAUSE_BYTES))
         return false;
-    size_t length = strnlen(text, CAUSE_BYTES);
+    size_t length = strnlen(text, JVM_CAUSE_BYTES);
     for (size_t index = 0; index < length; index++) {
         if (text[index] < ' ' || text[index] > '~')
             return false;
     }
-    return length && length < CAUSE_BYTES && strcmp(text, "No GC") != 0;
+    return length && length < JVM_CAUSE_BYTES && strcmp(text, "No GC") != 0;
 }
 
 /* For pauses between two times on the JVM's clock. They ended after the collector's last poll. */
@@ -160,8 +163,16 @@ static void report(struct jvm_pauses *self, uint64_t from, uint64_t to, struct g
 
 static void note_spacing(struct jvm_pauses *self, uint64_t count, uint64_t total, uint64_t span)
 {
-    if (total / count >= MIN_URGENT_PAUSE && span / count <= MAX_URGENT_SPACING)
+    if (total / count >= MIN_URGENT_PAUSE && (count > 1 || span <= MAX_URGENT_SPACING))
         self->urgent_until = self->polled_at + URGENT_TIME;
+}
+
+static bool is_young_attempt(const struct jvm_pauses *self, const struct jvm_collector *collector,
+                             uint64_t length)
+{
+    return self->type->attempts_young && self->vm->version <= LAST_JDK_WITH_YOUNG_ATTEMPTS && collector == self->collectors &&
+           length < MAX_YOUNG_ATTEMPT &&
+           self->collectors[1].latest.entry - collector->latest.exit < MAX_YOUNG_ATTEMPT;
 }
 
 /* `cause` is that of the last pause, or NULL. */
@@ -188,7 +199,7 @@ static void report_new(struct jvm_pauses *self, const struct jvm_collector *coll
                (struct gc_event){.weight = rest, pause_count_of(count), .label = kind});
     }
     AUTO_FREE char *label = kind && cause ? heap_format("%s (%s)", kind, cause) : NULL;
-    if (last)
+    if (last && !is_young_attempt(self, collector, last))
         report(self, now->exit - last, now->exit,
                (struct gc_event){.weight = last, .label = label ?: kind});
 }
@@ -240,13 +251,15 @@ static void report_collector(struct jvm_pauses *self, size_t index)
     const struct pause_counters *now = &collector->latest;
     observe_clock(self, collector, now);
     if (has_new_pauses(&collector->reported, now)) {
-        char cause[CAUSE_BYTES];
-        bool has_cause =
-            is_last_collection(self, index) && read_cause(self, self->last_cause, cause);
-        report_new(self, collector, now, has_cause ? cause : NULL);
+        bool was_seen = *collector->cause && ended_count(now) == collector->reported.begun;
+        bool has_cause = was_seen || (is_last_collection(self, index) &&
+                                      read_cause(self, self->last_cause, collector->cause));
+        report_new(self, collector, now, has_cause ? collector->cause : NULL);
     } else if (now->exit > collector->reported.exit && now->total == collector->reported.total) {
         return;
     }
+    if (index >= 2 || !pause_counters_are_in_pause(now) || !read_cause(self, self->cause, collector->cause))
+        *collector->cause = 0;
     collector->reported = *now;
     collector->polled_at = self->polled_at;
 }

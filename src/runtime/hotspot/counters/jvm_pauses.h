@@ -5,6 +5,10 @@
 
 #include "runtime/hotspot/counters/safepoints.h"
 
+enum {
+    JVM_CAUSE_BYTES = 48,
+};
+
 struct jvm_collector {
     struct pause_counters at; /* the counters' addresses; zeroed if it has none */
     struct pause_counters reported;
@@ -12,6 +16,7 @@ struct jvm_collector {
     uint64_t polled_at;
     uint64_t seen_entry; /* the last poll's, and when the first poll saw it */
     uint64_t seen_at;
+    char cause[JVM_CAUSE_BYTES]; /* of the pause that a poll saw in progress, or empty */
 };
 
 struct jvm_pauses {
@@ -24,7 +29,8 @@ struct jvm_pauses {
     struct jvm_clock clock;
     struct jvm_collector collectors[JVM_COLLECTORS];
     struct safepoints safepoints;
-    uint64_t last_cause; /* the address of a text */
+    uint64_t cause; /* the addresses of two texts */
+    uint64_t last_cause;
     uint64_t polled_at;
     uint64_t urgent_until; /* pauses follow each other so closely that polls should too */
 };
