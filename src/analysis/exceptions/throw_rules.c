@@ -30,6 +30,9 @@ static const struct throw_rule native_rules[] = {
     /* Structured exception handling, on which those and .NET are built. */
     {"RaiseException* RtlRaiseException* KiUserExceptionDispatch* RtlDispatchException*",
      THROW_RAISES, THROW_RUNS_HANDLERS, SYSTEM_DLLS},
+    /* It calls a catch block of C++, in Windows and in Wine. */
+    {"RcConsolidateFrames call_consolidate_callback",
+     THROW_CATCHES, THROW_RUNS_HANDLERS, SYSTEM_DLLS},
     {0},
 };
 /* clang-format on */

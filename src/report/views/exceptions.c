@@ -60,16 +60,29 @@ static struct table type_table(const struct report *report, const struct excepti
     return table;
 }
 
+static bool has_runtime(const struct catalog *catalog)
+{
+    array_each (module, &catalog->modules) {
+        if (module->runtime)
+            return true;
+    }
+    return false;
+}
+
 static void write_time(const struct report *report, const struct exceptions *exceptions)
 {
     uint64_t total = report->query->profile.total.weight;
-    if (!exceptions->rows.count) {
+    if (!total && !exceptions->rows.count) {
         buffer_append_text(report->text,
-                           total ? "No sample is in code that throws, unwinds or catches. A C++ "
-                                   "program that is both\nstatic and stripped has no names to "
-                                   "show that by.\n"
-                                 : "There are no CPU samples, so the time of exceptions is not "
-                                   "known.\n");
+                           "There are no CPU samples, so the time of exceptions is not known.\n");
+        return;
+    }
+    if (!exceptions->rows.count) {
+        buffer_append_text(report->text, "No sample is in code that throws, unwinds or catches.\n");
+        if (!has_runtime(&report->query->profile.catalog))
+            buffer_append_text(
+                report->text,
+                "A C++ program that is both static and stripped has no names to show that by.\n");
         return;
     }
     buffer_format(report->text, "Exceptions take %s of the CPU time: %s of %s.",

@@ -65,6 +65,9 @@ static class Pauses {
             int count = GC.CollectionCount(0);
             for (int turn = 0; turn < 6 || GC.CollectionCount(0) == count; turn++)
                 Work(words[0], turn);
+            // It waits for any background collection, which would pause again after the figures.
+            if (words[0] == "steady")
+                GC.Collect();
             Console.WriteLine($"total {Paused() - paused} {GC.CollectionCount(0) - count} done");
         }
     }

@@ -1,8 +1,11 @@
 """GC pauses and exceptions under Wine."""
 
+import shutil
+
 import pytest
 
 from support import require, run
+from support.conda import WINDOWS_PYTHON, conda_prefix
 from support.dotnet_pauses import expect_pauses, run_round
 from support.runtimes import DOTNET_SETTINGS, build_csharp, dotnet
 from support.throws import ask_times, times_since
@@ -48,3 +51,25 @@ def test_mingw_exceptions(launch, attach, tmp_path):
         SOURCES / "exceptions/throws.cpp")
     view, _ = record_throws(attach, launch(tmp_path / "throws.exe", ready="ready"), "throws")
     assert view["rows"][0]["function"] == "parse_qty"
+
+
+def test_a_catch_block_of_msvc_is_not_counted(launch, attach, tmp_path):
+    """Clang compiles for Microsoft's ABI, and the runtime is Microsoft's own."""
+    shutil.copy(conda_prefix(WINDOWS_PYTHON) / "vcruntime140.dll", tmp_path)
+    imports = {"vcruntime140": "_CxxThrowException __CxxFrameHandler3",
+               "kernel32": "GetStdHandle WriteFile"}
+    link = [require("lld-link"), "/machine:x64"]
+    for name, functions in imports.items():
+        (tmp_path / "own.def").write_text(f"LIBRARY {name}.dll EXPORTS {functions}")
+        run(*link, "/def:own.def", f"/out:{name}.lib", cwd=tmp_path)
+    run(require("clang++"), "--target=x86_64-pc-windows-msvc", "-O2", "-g", "-gcodeview", "-c",
+        SOURCES / "exceptions/catches.cpp", "-o", tmp_path / "catches.obj")
+    run(*link, "/entry:start", "/subsystem:console", "/debug", "/nodefaultlib", "catches.obj",
+        *(f"{name}.lib" for name in imports), cwd=tmp_path)
+    launch(tmp_path / "catches.exe", env={"WINEDLLOVERRIDES": "vcruntime140=n"}, ready="ready")
+    recording = attach("--process", "catches", "-F", 499).gather(300).stop()
+    view = recording.report("--view", "exceptions")
+    assert (view["rows"][0]["function"], view["rows"][0]["step"]) == ("check_stock", "throw")
+    assert view["rows"][0]["handler"] in (None, "reserve")
+    assert recording.count_samples("--function", "recover") > 0
+    assert recording.report("--view", "exceptions", "--function", "recover")["rows"] == []
