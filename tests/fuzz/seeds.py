@@ -138,22 +138,23 @@ def dotnet_counters(_):
 
 
 def dotnet_locks(_):
-    """Thread 44 of .NET 8 enters a monitor of thread 48, and has an object in its frame."""
-    for word_size in (4, 8):
+    """Thread 44 enters a monitor of thread 48, and has an object in its frame."""
+    for word_size, version in ((4, 8), (8, 7), (8, 8)):
         memory = ClrMemory(CODE, word_size)
         words, add = memory.words, memory.add
         shop = memory.type(memory.shop, 1, 0)
         instance = add(struct.pack("<4xI", 0x08000001) + words(shop)) + 8
-        monitor = add(struct.pack("<II", 0x41, 1) + words(1, 48) + b"\1\0\0\0\1\0\0\x80")
-        globals_ = add(words(add(words(add(words(0, 0, monitor, instance))))))
         thread = add(bytes(256))
+        holder = words(thread, 48) if version >= 8 else words(thread)
+        monitor = add(struct.pack("<II", 0x41, 1) + holder + b"\1\0\0\0\1\0\0\x80")
+        globals_ = add(words(add(words(add(words(0, 0, monitor, instance))))))
         item = words(monitor, monitor) + struct.pack("<Ii", 0, -1) + words(0)
         stack = add(item + words(thread, instance))
         frame = add(words(instance, 0))
         fields = words(stack, 0, 1, 44, add(bytes(8)), add(bytes(8)), stack)
         memory.put(thread + word_size + 8, fields)
         offsets = (at - CODE for at in (memory.tax, stack, frame, frame + 8, globals_))
-        yield struct.pack("<BB5H", word_size == 8, 8, *offsets) + memory.data
+        yield struct.pack("<BB5H", word_size == 8, version, *offsets) + memory.data
 
 
 def java_walker(_):

@@ -164,6 +164,16 @@ def test_the_owners_of_dotnet_locks(launch, attach, tool, tmp_path, version):
     expect_owners(read_samples(tool("list_samples"), recording.path), version, version > 6)
 
 
+@pytest.mark.full
+def test_the_locks_of_a_single_file_program(launch, attach, tool, tmp_path):
+    program = build_single_file(tmp_path, "Owners.cs", "win-64", compressed=True)
+    launch(program, env=DOTNET_SETTINGS | LOADS_ASSEMBLIES, ready="ready")
+    recording = attach("--process", "owners", "-F", 20, "-d", 0.5).finish(check=False)
+    expect_owners(read_samples(tool("list_samples"), recording.path), 8)
+    functions = {name for finding in recording.summary["findings"] for name in finding["functions"]}
+    assert "Owners.Transfer" in functions and not any("owners.exe" in name for name in functions)
+
+
 @pytest.fixture
 def managed(build, launch):
     def managed(library, *memory, bits=32):
