@@ -24,6 +24,7 @@ struct ballot {
 struct judge {
     const struct waits *waits;
     const struct gc_log *log;
+    struct wait_stacks *stacks;
     uint8_t *roles;
     uint32_t *ballot_of; /* by item: a position in `ballots` plus one, or 0 */
     ARRAY(struct ballot) ballots;
@@ -81,6 +82,14 @@ static void assign_ballots(struct judge *self)
     }
 }
 
+/* The method called no function that waits, and its runtime has ruled a monitor out. */
+static bool has_no_other_cause(const struct judge *self, const struct wait_item *item)
+{
+    const struct wait_stack *stack = wait_stacks_read(self->stacks, item->key->stack);
+    return (item->key->flags & WAIT_NO_MONITOR) && stack->enters_stripped_runtime &&
+           (!stack->rule || (stack->rule->flags & RULE_PRIMITIVE));
+}
+
 /* `since` is when the thread began to wait at this place, over any timeouts. */
 static bool fits_pause(const struct judge *self, const struct sample_row *span, uint64_t since)
 {
@@ -95,6 +104,8 @@ static bool fits_pause(const struct judge *self, const struct sample_row *span, 
     uint64_t overlap = gc_log_overlap(self->log, pid_of(self, item), range);
     if (self->roles[item->key->stack] & GC_ROLE_SAFEPOINT)
         return overlap;
+    if (has_no_other_cause(self, item))
+        return overlap >= span->duration / 2 && overlap;
     uint32_t waker = item->attributes->waker.stack;
     uint64_t lead = !waker ? MAX_LEAD : self->roles[waker] & GC_ROLE_MANAGED ? 0 : MAX(MAX_LEAD, pause->length / 2);
     /* A polled wait began up to one poll before or after its time. */
@@ -153,16 +164,16 @@ static bool is_paused_at_end(const struct judge *self, const struct wait_item *i
         gc_log_next(self->log, pid_of(self, item), end - MIN(end, MAX_LAG));
     return pause && (gc_log_flags(self->log, pause) & GC_IS_UNFINISHED) &&
            ((self->roles[item->key->stack] & GC_ROLE_SAFEPOINT) ||
-            (item->key->flags & WAIT_NO_MONITOR));
+            has_no_other_cause(self, item));
 }
 
-bool *wait_gc_find(const struct waits *waits, const struct gc_log *log)
+bool *wait_gc_find(const struct waits *waits, struct wait_stacks *stacks, const struct gc_log *log)
 {
     if (!sample_table_has_gc(waits->profile->table))
         return NULL;
     AUTO_FREE uint8_t *roles = gc_stacks_read(waits->profile);
     AUTO_FREE uint32_t *ballot_of = heap_allocate(waits->item_count + 1, sizeof(*ballot_of));
-    struct judge self = {waits, log, roles, .ballot_of = ballot_of};
+    struct judge self = {waits, log, stacks, roles, .ballot_of = ballot_of};
     bool has_spans = waits->metric->number == METRIC_WAIT;
     assign_ballots(&self);
     if (has_spans && log->pauses.count)

@@ -7,8 +7,9 @@
 #pragma once
 
 #include "analysis/gc/gc_log.h"
+#include "analysis/waits/wait_stacks.h"
 #include "analysis/waits/waits.h"
 
 /* For each item, whether it is such a wait. It needs their keys and the timeline, and no kinds. The
  * caller frees the result, which is NULL if no process has a collector. */
-bool *wait_gc_find(const struct waits *waits, const struct gc_log *log);
+bool *wait_gc_find(const struct waits *waits, struct wait_stacks *stacks, const struct gc_log *log);

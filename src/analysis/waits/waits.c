@@ -102,7 +102,7 @@ static enum handover handover_of(const struct wait_rule *rule)
 
 static void classify(struct waits *waits, struct wait_stacks *stacks, const struct gc_log *gc)
 {
-    AUTO_FREE bool *is_gc = wait_gc_find(waits, gc);
+    AUTO_FREE bool *is_gc = wait_gc_find(waits, stacks, gc);
     CLEANUP(wait_locks_deinit) struct wait_locks locks = {.waits = waits};
     array_push(&waits->locks, (struct lock){0});
     for (struct wait_item *item = waits->items; item < waits->items + waits->item_count; item++) {

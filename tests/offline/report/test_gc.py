@@ -129,6 +129,18 @@ def test_the_timeouts_of_a_monitor_in_a_pause_stay_a_lock(report):
     assert waits(report, made) == {("Shop.Read", "lock", False): 1.1}
 
 
+def test_an_allocator_that_waits_from_before_the_pause_is_stopped(report):
+    made = GcRecording().collector(".NET")
+    made.pause(1, 0.1)
+    collects = (gc.ALLOCATOR, [method("Shop.Fill"), gc.ALLOCATES])
+    no_monitor = {"flags": 4096, "waker": collects}
+    made.wait([method("Shop.Fill"), gc.STOPS], "condition", 0.98, 0.12, gc.VICTIM, **no_monitor)
+    made.wait([method("Shop.Ask"), method("System.Threading.WaitHandle.WaitOne"), gc.SLEEPS],
+              "condition", 0.98, 0.12, gc.READER, **no_monitor)
+    assert waits(report, made) == {("Shop.Fill", "gc", False): 0.12,
+                                   ("Shop.Ask", "condition", False): 0.12}
+
+
 def test_another_process_is_not_paused(report):
     made = GcRecording().collector(".NET", process=HELPER)
     made.pause(1, 1, process=HELPER)
