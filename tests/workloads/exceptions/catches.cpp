@@ -2,8 +2,8 @@
 // Microsoft's headers or static libraries.
 #define APART __attribute__((noinline))
 
-extern "C" __declspec(dllimport) void *GetStdHandle(int which);
-extern "C" __declspec(dllimport) int WriteFile(void *, const void *, unsigned, unsigned *, void *);
+extern "C" void *GetStdHandle(int which);
+extern "C" int WriteFile(void *, const void *, unsigned, unsigned *, void *);
 
 // Each type's descriptor points to it, and nothing here calls through it.
 extern const void *const type_info_table asm("??_7type_info@@6B@") = nullptr;
