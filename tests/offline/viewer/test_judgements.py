@@ -15,7 +15,7 @@ from support.synthetic import made_up
 from support.synthetic.call_recordings import BEGINS, FLAGS
 from support.synthetic.gc_recordings import stripped_service
 from support.synthetic.made_up import CALL, RUNNING, WAIT_KINDS, Module, Thread, frame, unnamed
-from support.synthetic.wait_recordings import REQUEST, WRITER, calls
+from support.synthetic.wait_recordings import FLUSHER, REQUEST, WRITER, calls
 
 READY, BLOCKED = 30, 32
 
@@ -152,6 +152,19 @@ def test_a_chain_goes_on_only_through_a_waker_that_is_no_interrupt(view, kind, i
     assert "Woken by writer" in details
     assert ("which itself waited" in details) == is_followed
     assert bool(page.report("waits")["chains"]) == is_followed
+
+
+def test_a_lock_that_is_still_held_has_its_owner_and_an_earlier_holder(view):
+    made = made_up.Recording()
+    owned, lock = 2 | 32, {"address": 64}
+    made.wait(calls("get", into="pthread_mutex_lock"), "lock", 1, 9, REQUEST, flags=owned,
+              waker=(WRITER, []), **lock)
+    made.wait(calls("put", into="pthread_mutex_lock"), "lock", 2, 2, WRITER,
+              waker=(FLUSHER, calls("flush", into="pthread_mutex_unlock")), **lock)
+    made.wait(calls("put", "hang", into="read"), "pipe", 4, 6, WRITER, flags=2)
+    page = view(made, analysis="waits", view="timeline", wait="0")
+    assert "Held to the end by writer" in page.browser("innerText", "aside")
+    assert list(agreement.locks(page).values()) == [{"flush", "hang"}]
 
 
 def test_the_schedulers_totals_replace_sampled_times_only_for_whole_threads(view):
