@@ -36,14 +36,22 @@ static void keep_earlier_names(struct waits *waits)
             (uint32_t)map_get(&earlier, waits->tasks[number], 0) ?: waits->tasks[number];
 }
 
+const struct wait_item *wait_owners_wait(const struct waits *waits, const struct wait_item *item)
+{
+    const struct wait_item *last = waits->last_waits[waits->tasks[item->attributes->waker.thread]];
+    bool has_run = last && wait_is_for_cpu(last->attributes->kind) &&
+                   (!last->key->stack || last->key->end != STACK_WHOLE);
+    return has_run ? NULL : last;
+}
+
 static void place_owner(struct waits *waits, struct wait_item *item, const struct map *samples)
 {
     struct sample_attributes attributes = *item->attributes;
     uint32_t task = waits->tasks[attributes.waker.thread];
-    const struct wait_item *last = waits->last_waits[task];
+    const struct wait_item *last = wait_owners_wait(waits, item);
     const struct sample_group *place = last ? last->key : NULL;
-    if (!last || (!place->stack && wait_is_for_cpu(last->attributes->kind)))
-        place = item->key->flags & WAIT_OWNER_EXITED ? NULL : map_get_pointer(samples, task, 0);
+    if (!last && !(item->key->flags & WAIT_OWNER_EXITED))
+        place = map_get_pointer(samples, task, 0);
     attributes.waker.thread = task;
     if (place && !attributes.waker.stack)
         attributes.waker = (struct waker){task, place->stack, place->end};

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/waits/wait_chains.h"
+#include "analysis/waits/wait_owners.h"
 #include "report/number.h"
 #include "report/require.h"
 #include "report/view.h"
@@ -106,20 +107,12 @@ static void add_lock(struct table *table, const struct waits *waits, const struc
     table_add_text(table, lock->name);
 }
 
-/* The wait that the lock's owner was in at the end, or NULL. */
-static const struct wait_item *wait_of_owner(const struct waits *waits,
-                                             const struct wait_item *item)
-{
-    const struct wait_item *last = waits->last_waits[waits->tasks[item->attributes->waker.thread]];
-    return last && (last->key->stack || !item->attributes->waker.stack) ? last : NULL;
-}
-
 static void note_owner(struct table *table, const struct waits *waits,
                        const struct wait_group *holder)
 {
     const struct wait_item *item = holder->heaviest;
     const struct thread *thread = waits_thread(waits, item->attributes->waker.thread);
-    const struct wait_item *last = wait_of_owner(waits, item);
+    const struct wait_item *last = wait_owners_wait(waits, item);
     CLEANUP(buffer_deinit) struct buffer note = {0};
     buffer_format(&note, "%9s held to the end by ", number_seconds(holder->sum.weight).text);
     if (thread->tid)
@@ -184,7 +177,7 @@ static void note_holders(struct table *table, const struct waits *waits,
 
 static void write_owner(struct json *json, const struct waits *waits, const struct wait_item *item)
 {
-    const struct wait_item *last = wait_of_owner(waits, item);
+    const struct wait_item *last = wait_owners_wait(waits, item);
     json_string(json, "state",
                 item->key->flags & WAIT_OWNER_EXITED ? "exited"
                 : last                               ? wait_kind_key(last->kind)

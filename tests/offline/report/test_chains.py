@@ -191,6 +191,7 @@ def test_an_owner_that_runs_is_shown_at_its_last_sample(report):
     made = Recording()
     made.add(["work", "earlier"], 5, FIRST, 1)
     made.add(["work", "spin"], 1, FIRST, 9)
+    made.wait([], "preempted", 9.5, 0.5, FIRST, flags=UNFINISHED)
     made.wait(["get"], "lock", 2, 8, WAITER, flags=OWNED, waker=(FIRST, []), **MUTEX)
     assert "held to the end by first (102), which ran in spin <- work" in report(
         made, "locks", form="text")
