@@ -174,9 +174,9 @@ bool state_reader_read(struct state_reader *reader, uint32_t pid, uint32_t tid, 
     size_t most = reader->options->max_stack;
     reader->poller.stack_size = is_deep ? most : MIN(most, (size_t)FIRST_COPY_SIZE);
     reader->poller.plan = plan_set_get(&reader->plans, pid);
-    struct thread_observation *seen =
-        before.switches ? read_blocked(reader, &event, before, status.state)
-                        : read_preempted(reader, &event);
+    struct thread_observation *seen = before.switches
+                                          ? read_blocked(reader, &event, before, status.state)
+                                          : read_preempted(reader, &event);
     event.stack.base = status.stack_base;
     sink->on_event(sink, &event);
     free(seen);

@@ -25,7 +25,8 @@ static void explain(struct error *error, const struct query *query)
                   waits_function(dump.states, thread->item->place.function)->name,
                   buffer_string(&state));
         if (thread->state == DUMP_BLOCKED)
-            error_add(error, "it is idle if that is how it waits for work, and otherwise it hangs there");
+            error_add(error,
+                      "it is idle if that is how it waits for work, and otherwise it hangs there");
     }
     AUTO_FREE char *path = shell_quote_path(query->path, "FILE");
     error_add(error, "see: stackout report %s --view states", path);
