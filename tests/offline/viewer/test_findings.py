@@ -2,8 +2,10 @@
 
 import pytest
 
+from offline.report.test_bursts import many_flushes, one_flush, rebuilding, stalled
 from offline.report.test_cpu_shortage import HOG, PINNED, service as contended
 from offline.report.test_findings import LOCKS, WORKERS, deadlock, hang, queue_up
+from support import full
 from support.page import agreement
 from support.synthetic import made_up
 from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK, UNFINISHED, Recording
@@ -103,6 +105,29 @@ def test_exceptions_lead_to_the_callers_of_the_function_that_throws(view, browse
     agreement.findings(view(made))
     assert follow(browser, "exceptions")[0]["view"] == "callers"
     assert browser("texts", ".focus h2") == ["parse"]
+
+
+@pytest.mark.parametrize("hold", [many_flushes, full(one_flush)])
+def test_a_stall_leads_to_its_holders_waits_at_that_time(view, browser, hold):
+    agreement.findings(view(stalled(hold), analysis="waits"))
+    state, _ = follow(browser, "burst")
+    assert (state["view"], state["from"], state["to"]) == ("waits", "2", "2.3")
+    assert [row["name"] for row in browser("rows", "Waits")] == ["append_journal", "sync_journal"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("make, function, metric", [
+    (lambda: stalled(lambda script: script.run("checkpoint sync_journal", 300)), "sync_journal",
+     "cpu"),
+    (lambda: rebuilding(True), "rebuild_index", "cpu"),
+    (lambda: rebuilding(True, lambda script: script.wait("respond back_off +nanosleep", "sleep",
+                                                         200)), "back_off", "wait"),
+])
+def test_a_burst_leads_to_its_function_in_the_metric_that_has_it(view, browser, make, function,
+                                                                 metric):
+    agreement.findings(view(make(), analysis="waits"))
+    assert follow(browser, "burst")[0]["metric"] == metric
+    assert browser("texts", ".focus h2") == [function] and browser("rows", "Called by")
 
 
 def test_verdicts_and_owners(view, browser):
