@@ -30,6 +30,7 @@ interface Metadata {
   run: Line[];
   /** One line, and more where the recording is poor. */
   quality: Line[];
+  missed: Line[];
   share: Line[];
   distortions: Line[];
   warnings: Line[];

@@ -77,7 +77,7 @@ function Measures(): JSX.Element {
   );
   return (
     <>
-      <LineList title="Samples" lines={linesOnSamples(sums)} />
+      <LineList title="Samples" lines={[...linesOnSamples(sums), ...recording.metadata.missed]} />
       <LineList title="Stack quality" lines={linesOnQuality(sums)} />
       <LineList title="The machine's share" lines={recording.metadata.share} />
       <LineList title="Collection log" lines={logOf(recording)} />

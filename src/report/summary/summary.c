@@ -157,8 +157,9 @@ void summary_write_lines(struct query *query, struct json *json)
 {
     static const struct {
         const char *key;
-        const struct summary_part *parts[4];
-    } unfiltered[] = {{"run", {&summary_states, &summary_run, &summary_missed_events}},
+        const struct summary_part *parts[3];
+    } unfiltered[] = {{"run", {&summary_states, &summary_run}},
+                      {"missed", {&summary_missed_events}},
                       {"share", {&summary_steal_throttle}},
                       {"distortions", {&summary_distortions}},
                       {"warnings", {&summary_warnings}}};

@@ -8,6 +8,7 @@ from offline.report.test_findings import LOCKS, WORKERS, deadlock, hang, queue_u
 from support import full
 from support.page import agreement
 from support.synthetic import made_up
+from support.synthetic.gc_recordings import JVM, GcRecording, method, stripped_service
 from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK, UNFINISHED, Recording
 from support.synthetic.wait_recordings import calls, service
 
@@ -128,6 +129,21 @@ def test_a_burst_leads_to_its_function_in_the_metric_that_has_it(view, browser, 
     agreement.findings(view(make(), analysis="waits"))
     assert follow(browser, "burst")[0]["metric"] == metric
     assert browser("texts", ".focus h2") == [function] and browser("rows", "Called by")
+
+
+@pytest.mark.full
+def test_gc_leads_to_the_timeline_with_waits_and_otherwise_to_the_allocator(view, browser):
+    agreement.findings(view(stripped_service(), analysis="waits"))
+    state, text = follow(browser, "gc")
+    assert state["view"] == "timeline" and "GC" in text
+    made = GcRecording().collector("G1")
+    for second in range(10):
+        made.pause(second, 0.3, "young")
+    made.add([method("Shop.fill", made_up.JAVA), made_up.frame("MemAllocator::allocate", JVM)],
+             3000)
+    agreement.findings(view(made))
+    assert follow(browser, "gc")[0]["view"] == "callers"
+    assert browser("texts", ".focus h2") == ["Shop.fill"]
 
 
 def test_verdicts_and_owners(view, browser):
