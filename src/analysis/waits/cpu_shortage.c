@@ -8,6 +8,8 @@
 /* No shortage has less waiting than this, and than this share of the recording's length. */
 #define MIN_READY (100.0 * MILLISECOND)
 #define MIN_READY_SHARE 0.1
+/* Any machine runs other work now and then, so a service with all its CPUs must lose more. */
+#define MIN_UNCONFINED_SHARE 0.25
 #define MIN_THROTTLED_SHARE 0.05 /* of the recording's length */
 #define FULL_QUOTA_SHARE 0.9 /* used, which shows throttling where the system does not count it */
 #define MIN_STOLEN_SHARE 0.2 /* of the CPUs' busy time */
@@ -238,6 +240,8 @@ static double lost_to_neighbours(const struct facts *facts)
     double lost = MIN(waiting, others);
     if (facts->throttled > 0 && facts->all[LOAD_QUOTA] > 0)
         lost = MIN(lost, facts->all[LOAD_QUOTA] - facts->used);
+    if (!is_confined(facts) && lost < MIN_UNCONFINED_SHARE * facts->length)
+        return 0;
     return lost >= MIN_LOSS_TO_NEIGHBOURS * facts->used ? lost : 0;
 }
 

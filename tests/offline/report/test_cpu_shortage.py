@@ -48,6 +48,7 @@ def only(found):
     (service(0.5, 1.5, quota=0.5, throttled=0.6, neighbours=[HOG]), "a quota of", 15, ["price"]),
     (service(0.5, 0.5, **PINNED, neighbours=[HOG]),
      "took 50% of its 1 CPU, led by backup (pid 777, 5.000 s).", 5, []),
+    (service(0.1, 0.2, **PINNED, neighbours=[HOG]), "backup", 2, []),
     (service(0.5, 0.5, mean_wait=5e-5, **PINNED, neighbours=[HOG]), "backup", 5, []),
     (service(0.4, 0.6, neighbours=[("cc1", 5, 0.7), ("ld", 6, 0.6), ("sh", 7, 0.3)]),
      "80% of its 2 CPUs, led by cc1 (pid 5, 7.000 s) and ld (pid 6, 6.000 s).", 6, []),
@@ -72,6 +73,7 @@ def test_each_cause(findings, made, words, seconds, functions):
     pytest.param(service(1.9, 1.1), id="as many threads as CPUs"),
     pytest.param(service(0.5, 0.5, **PINNED, profiler=0.5), id="stackout"),
     pytest.param(service(0.01, 0.03, neighbours=[HOG]), id="nearly idle"),
+    pytest.param(service(0.15, 0.15, neighbours=[HOG]), id="light on a busy machine"),
     pytest.param(service(0.5, 0.03, quota=0.6, throttled=0.02, busy=1), id="rarely throttled"),
     pytest.param(service(0.01, 0, quota=0.5, throttled=1, busy=1), id="another is throttled"),
 ])
