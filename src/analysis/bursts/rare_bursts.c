@@ -4,7 +4,7 @@
 #define MIN_TOTAL (75 * MILLISECOND)
 
 enum {
-    FRAMES_PER_STEP = 24,
+    FRAMES_PER_STEP = 8,
     MAX_FUNCTIONS = 4096, /* of a group, that have long stretches */
     MAX_BURSTS = 16,
     /* Lengths double from one class to the next. The first lies just below MIN_BURST. */
@@ -167,7 +167,7 @@ static bool stands_out(const struct search *search, const struct burst *burst, s
     return burst->time >= MIN_TOTAL && !is_tail && (!is_loop || burst->longest[0].is_one_wait) &&
            (burst->is_only_long ||
             length * (double)others.count >= MIN_OVER_OWN * (double)others.time) &&
-           length * pieces >= MIN_OVER_USUAL * (double)usual &&
+           length * pieces >= MIN_OVER_USUAL * (double)(usual + search->totals.skipped) &&
            pieces >= MIN_PIECES * (double)burst->occasions &&
            (burst->occasions < RECURRING ||
             (double)burst->time <= percent(busy, MAX_RECURRING_PERCENT));
@@ -199,7 +199,7 @@ static bool does_the_work(const struct search *search, const struct thread_group
         return false;
     uint64_t in_bursts =
         burst->longest[0].times.cpu > burst->longest[0].times.blocked ? burst->time : 0;
-    double usual = (double)(times->cpu - MIN(times->cpu, in_bursts));
+    double usual = (double)(times->cpu - MIN(times->cpu, in_bursts) + search->totals.skipped);
     uint64_t all = activity->profile->total.weight;
     uint64_t duration =
         filter_overlap(activity->filter, 0, activity->profile->recording->progress.duration);

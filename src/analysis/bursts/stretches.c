@@ -5,7 +5,7 @@
 #define LONG_WAIT (10 * MILLISECOND)
 
 enum {
-    FIRST_CREDIT_STEPS = 1 << 17,
+    FIRST_CREDIT_STEPS = 1 << 18,
     MAX_OVERDRAFT = 1 << 22, /* frames */
 };
 
@@ -31,7 +31,7 @@ struct thread_walk {
     uint64_t time;                  /* the end of the last step */
     uint64_t next_time;             /* the start of the one that is being entered */
     struct activity_step last_wait; /* the latest */
-    struct stretch_times skipped;
+    struct stretch_times carried; /* from a step whose stack was not used */
     uint32_t handlers; /* calls on the stack, as is the next */
     uint32_t excuses;
     bool has_blocked;
@@ -171,20 +171,24 @@ static void rest(struct thread_walk *walk)
     if (walk->walker->open[FUNCTION_ROOT].calls)
         leave(walk, FUNCTION_ROOT);
     walk->was_in_handler = walk->was_cut = false;
-    walk->skipped = (struct stretch_times){0};
+    walk->carried = (struct stretch_times){0};
 }
 
 static void take(struct thread_walk *walk, const struct activity_step *step)
 {
     struct work_totals *totals = walk->totals;
-    *(step->kind == STEP_RUNS ? &walk->skipped.cpu : &walk->skipped.blocked) += step->length;
     walk->walker->credit += (int64_t)walk->walker->frames_per_step;
+    /* A long wait may overdraw the credit, but not without end. */
+    bool is_long = step->span && step->length >= LONG_WAIT;
+    if (walk->walker->credit < (is_long ? -MAX_OVERDRAFT : 0)) {
+        totals->skipped += step->length;
+        return;
+    }
+    *(step->kind == STEP_RUNS ? &walk->carried.cpu : &walk->carried.blocked) += step->length;
     /* One cut stack among whole ones does not show that its outer functions have returned. */
     bool is_stray = step->end != STACK_WHOLE && !walk->was_cut && walk->stack && !step->span;
     walk->was_cut = step->end != STACK_WHOLE;
-    /* A long wait may overdraw the credit, but not without end. */
-    bool is_long = step->length >= LONG_WAIT;
-    if (is_stray || walk->walker->credit < (is_long ? -MAX_OVERDRAFT : 0))
+    if (is_stray)
         return;
     walk->next_time = step->range.from;
     if (!walk->walker->open[FUNCTION_ROOT].calls)
@@ -195,10 +199,10 @@ static void take(struct thread_walk *walk, const struct activity_step *step)
         note_block(walk, step->range.from);
     }
     walk->was_in_handler = walk->handlers;
-    totals->times.cpu += walk->skipped.cpu;
-    totals->times.blocked += walk->skipped.blocked;
-    totals->times.excused += walk->excuses ? walk->skipped.cpu + walk->skipped.blocked : 0;
-    walk->skipped = (struct stretch_times){0};
+    totals->times.cpu += walk->carried.cpu;
+    totals->times.blocked += walk->carried.blocked;
+    totals->times.excused += walk->excuses ? walk->carried.cpu + walk->carried.blocked : 0;
+    walk->carried = (struct stretch_times){0};
     walk->time = step->range.to;
     walk->thread = step->thread;
     walk->steps++;

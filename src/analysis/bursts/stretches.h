@@ -46,6 +46,7 @@ enum {
 /* What a group of threads did in all. */
 struct work_totals {
     struct stretch_times times;
+    uint64_t skipped; /* the time of the steps that were left out, which `times` lacks */
     double rests;
     uint64_t requests;                                /* stretches in a request handler */
     uint64_t first_blocks[STRETCHES_SETTLING_BLOCKS]; /* the earliest times of a rest, a block or a
@@ -57,8 +58,7 @@ struct stretch_sink {
     void (*on_stretch)(struct stretch_sink *sink, const struct stretch *stretch);
 };
 
-/* Its work is bounded: where stacks are deep and all different, it leaves out some steps, whose
- * time goes to the next. */
+/* Its work is bounded: where stacks are deep and all different, it leaves out some steps. */
 struct stretch_walker {
     const struct activity *activity;
     bool only_users;

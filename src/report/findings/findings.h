@@ -68,7 +68,7 @@ struct findings {
 };
 
 /* What a query must ask for, beside its own needs. */
-#define FINDINGS_NEEDS .other_metrics = true, .waits = true, .max_ticks = 1 << 19
+#define FINDINGS_NEEDS .other_metrics = true, .waits = true, .max_ticks = 1 << 18
 
 /* The query weighs CPU time. It is borrowed. */
 void findings_init(struct findings *findings, const struct query *query);

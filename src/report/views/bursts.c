@@ -11,7 +11,7 @@
 
 enum {
     MAX_TICKS = 1 << 21,
-    FRAMES_PER_STEP = 64,
+    FRAMES_PER_STEP = 32,
     MAX_CALLERS = 4,
     MAX_FRAMES_TO_CALLERS = 1024,
     /* Text leaves out a function whose longest stretch is its callee's, but for this part. */
