@@ -31,8 +31,8 @@ struct thread_walk {
     uint64_t time;                  /* the end of the last step */
     uint64_t next_time;             /* the start of the one that is being entered */
     struct activity_step last_wait; /* the latest */
-    struct stretch_times carried; /* from a step whose stack was not used */
-    uint32_t handlers; /* calls on the stack, as is the next */
+    struct stretch_times carried;   /* from a step whose stack was not used */
+    uint32_t handlers;              /* calls on the stack, as is the next */
     uint32_t excuses;
     bool has_blocked;
     bool was_in_handler;

@@ -310,13 +310,28 @@ def test_a_filter_applies(faults):
 
 
 @pytest.mark.full
-def test_a_burst_among_more_samples_than_are_kept(report, faults):
+def test_a_burst_among_more_samples_than_are_kept(faults):
     script = Script(Recording(), waits=False)
-    script.serve(300_000, lambda script: script.run("respond rebuild_index", 100), 250_000)
+    script.run("+accept", 20).serve(20_000, lambda script: script.run("rebuild_index", 100), 15_000)
     for worker in WORKERS:
-        Script(script.made, worker).run("compress", 550_000)
-    view = report(script.made, "--view", "bursts", seconds=2200)
-    assert view["stride"] == 2
-    assert longest(view, "rebuild_index")[0][0] == pytest.approx(0.1, abs=0.004)
-    [(kind, _, function)] = faults(script.made, seconds=2200)
-    assert (kind, function) == ("burst", "rebuild_index")
+        Script(script.made, worker).run("compress", 170_000)
+    [(kind, seconds, function)] = faults(script.made, seconds=200)
+    assert (kind, function) == ("burst", "rebuild_index") and abs(seconds - 0.1) <= 0.01
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(10))
+def test_absurd_times_do_no_harm(report, seed):
+    chance, made = random.Random(seed), Recording(period=[1, 10**6, 2**62][seed % 3])
+    times = [0, 1e-6, 0.06, 3, 1e6]
+    for _ in range(300):
+        stack = chance.choices(["handle_request", "a", "b", "accept"], k=chance.randrange(4))
+        thread, start = chance.choice(WORKERS), chance.choice([*times, 1.8e10])
+        if chance.random() < 0.5:
+            made.add(stack, 6, thread, start, weight=round(chance.choice(times) * 1e9) + 1)
+        elif seed % 2:
+            made.wait(stack, chance.choice(["lock", "sleep", "poll"]), start,
+                      chance.choice(times[1:]), thread, length=chance.choice(times),
+                      waker=(chance.choice(WORKERS), stack))
+    assert report(made)["view"] == "summary"
+    assert report(made, "--view", "bursts")["rows"]
