@@ -54,4 +54,5 @@ def expect_locks(dump):
         assert re.fullmatch(rf"{pattern} \(pid \d+\)", locks[name]), name
     # One monitor in two methods is one lock, and two monitors in one method are two.
     assert locks["bystander-0"] == locks["monitor2-1"] != locks["monitor2-0"]
-    assert not [name for name in locks if name.startswith(("free-", "holder-", "signalled-2"))]
+    free = ("free-", "holder-", "signalled-2")
+    assert not [name for name in locks if name.startswith(free)], locks

@@ -1,11 +1,12 @@
 """Java and .NET under Wine. No 32-bit .NET and no Framework runs there, so those have stand-ins."""
 
+import json
 import re
 
 import pytest
 
 from support.dotnet_owners import build_owners, expect_owners
-from support.java_locks import HOLDERS, OWNERS
+from support.java_locks import expect_locks
 from support.replay.samples import read_samples
 from support.runtimes import DOTNET_SETTINGS, HELPERS, JNI_CHAIN, POOLED_CHAIN, SHOP_CHAIN
 from support.runtimes import WORKLOADS
@@ -14,7 +15,6 @@ from support.runtimes import of_shop
 from support.stacks import down
 from support.symbols.dotnet_names import expect_same_names, listed_methods, sites
 from support.synthetic.clr_memory import ClrMemory
-from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK
 from support.virtual_threads import expect_routes
 from support.wine import build_windows
 
@@ -132,17 +132,12 @@ def test_a_java_monitor_that_is_waited_for(launch, attach, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("version", [17, 24])
-def test_the_owners_of_java_locks(launch, attach, tool, tmp_path, version):
+def test_the_owners_of_java_locks(launch, wine, stackout_exe, tmp_path, version):
     build_java(tmp_path, "locks/Deadlocks.java")
     java = jdk(version, "win-64") / "bin/java.exe"
     launch(java, "-Xbatch", "-Xmx64m", "-cp", tmp_path, "Deadlocks", ready="ready")
-    recording = attach("--process", "java", "-a", "waits", "-F", 10, "-d", 2).finish()
-    samples = read_samples(tool("list_samples"), recording.path)
-    names = {sample.tid: sample.thread for sample in samples}
-    assert {sample.thread: names[sample.waker] for sample in samples
-            if sample.flags & HAS_OWNER} == OWNERS
-    assert {sample.thread for sample in samples if sample.flags & HOLDS_LOCK} == HOLDERS
-    assert recording.summary["findings"][0]["kind"] == "deadlock"
+    dump = wine(stackout_exe, "dump", "--process", "java", "--format", "json")
+    expect_locks(json.loads(dump.stdout))
 
 
 @pytest.mark.full

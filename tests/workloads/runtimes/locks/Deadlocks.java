@@ -162,9 +162,13 @@ public class Deadlocks {
         start("free-1", () -> waitUnder(same, same));
         start("free-2", Deadlocks::waitOnConstant);
         start("free-3", () -> new CountDownLatch(1).await());
-        start("free-4", () -> java.nio.channels.Selector.open().select());
+        // Wine lacks a function that the selectors of newer JDKs need.
+        if (!System.getProperty("os.name").startsWith("Windows")) {
+            start("free-4", () -> java.nio.channels.Selector.open().select());
+        }
         new java.util.Timer("free-5", true);
         ExecutorService pool = Executors.newSingleThreadExecutor(task -> new Thread(task, "free-6"));
+        threads.add(pool.submit(Thread::currentThread).get());
         pool.execute(Deadlocks::hang);
     }
 
@@ -216,7 +220,9 @@ public class Deadlocks {
 
     static boolean isSettled(Thread thread) {
         if (thread.getName().equals("free-4")) {
-            return true;
+            StackTraceElement[] stack = thread.getStackTrace();
+            return stack.length > 0 && stack[0].isNativeMethod()
+                && stack[0].getMethodName().matches("epollWait|wait");
         }
         Object blocker = LockSupport.getBlocker(thread);
         boolean isAtLatch = blocker != null && blocker.getClass().getName().contains("Latch");
