@@ -184,3 +184,11 @@ def test_sixteen_cpus_have_two_rings_and_several_workers(guest, analysis):
     for part in ("reading", "writing", "shallow"):
         stacks.expect_share(stacks.through(part), 0.2)
     assert len(recording.threads()) >= 32
+
+
+def test_a_dump(guest):
+    recording = guest("dump", "hung")
+    found = json.loads((recording.path.parent / "dump.json").read_text())
+    assert recording.summary["findings"][0]["kind"] == found["findings"][0]["kind"] == "deadlock"
+    assert len(found["threads"]) == 305 and not any(thread["cut"] for thread in found["threads"])
+    assert min(t["waits_for"]["seconds"] for t in found["threads"] if t["name"] == "transfer") > 0.5
