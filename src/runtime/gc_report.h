@@ -4,10 +4,13 @@
 #include "model/gc.h"
 #include "runtime/runtime.h"
 
+/* The times may be whatever the process wrote. */
 static inline void gc_report_pause(const struct runtime_host *host, uint64_t end,
                                    struct gc_event pause)
 {
-    if (host->events)
+    pause.since = MIN(pause.since, end);
+    pause.weight = MIN(pause.weight, end - pause.since);
+    if (host->events && (pause.weight || (pause.flags & GC_IS_MARK)))
         host->events->on_event(host->events,
                                &(struct event){EVENT_GC_PAUSE, end, host->pid, .gc = pause});
 }

@@ -13,6 +13,7 @@
 /* The positions of words in its memory. */
 enum {
     MEMORY_ADDRESS = 1 << 20,
+    INTERRUPT_TIME_ADDRESS = 0x7ffe0008,
     WORD_COUNTERS = 0, /* static variables first */
     WORD_HEAP,
     WORD_FLAGS,
@@ -60,6 +61,7 @@ struct collector_fixture {
     struct runtime_host host;
     struct vm vm;
     uint64_t now;
+    uint64_t interrupt_time; /* in Windows' KUSER_SHARED_DATA */
     uint64_t words[WORD_COUNT];
     struct kept_pause pauses[MAX_KEPT_PAUSES]; /* the first is the mark */
     size_t count;
@@ -79,6 +81,10 @@ static inline enum memory_status read_words(struct target_memory *memory, uint64
                                             void *into, size_t size)
 {
     struct collector_fixture *self = CONTAINER_OF(memory, struct collector_fixture, process.memory);
+    if (address == INTERRUPT_TIME_ADDRESS && size == sizeof(self->interrupt_time)) {
+        memcpy(into, &self->interrupt_time, size);
+        return MEMORY_OK;
+    }
     uint64_t offset = address - MEMORY_ADDRESS;
     if (offset > sizeof(self->words) || size > sizeof(self->words) - offset)
         return MEMORY_UNREADABLE;

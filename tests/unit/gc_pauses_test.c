@@ -206,6 +206,24 @@ static void cycles_that_have_left_the_ring_are_a_sum(void **state)
     expect(self, GO_PAUSE_RING_SIZE + 1, 0, 135, 44, 44, GC_IS_CYCLE | GC_IS_SUM);
 }
 
+static void on_windows_the_cycles_just_before_the_attach_count(void **state)
+{
+    struct fixture *self = attach(state, "", 0);
+    end_cycle(self, 10, 1);
+    end_cycle(self, 2500, 2);
+    end_cycle(self, 2900, 3);
+    self->made.interrupt_time = at(self, 3000) / 100;
+    self->start += 7 * SECOND; /* by which our clock is ahead */
+    self->start -= self->start % 100;
+    self->made.now = at(self, 3000);
+    collector_fixture_attach_go(&self->made, &self->go);
+    self->made.now = at(self, 3050);
+    go_pauses_poll(&self->go);
+    assert_int_equal(self->made.count, 3);
+    assert_in_range(self->made.pauses[1].end, at(self, 2500), at(self, 2500) + 100);
+    assert_int_equal(self->made.pauses[2].gc.weight, 3 * MILLISECOND);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
@@ -218,6 +236,7 @@ int main(void)
         TEST(the_g1_of_jdk_8_shows_its_remark_by_its_cleanup),
         TEST(without_counters_the_mark_says_so),
         TEST(cycles_that_have_left_the_ring_are_a_sum),
+        TEST(on_windows_the_cycles_just_before_the_attach_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,15 @@
 /* The runtime reads its clock a little before it counts the cycle. */
 #define MAX_COUNTING_DELAY (100 * MILLISECOND)
 
+/* On Windows a binary is read only after its first sample, and that may take this long. */
+#define MAX_ATTACH_DELAY (2 * SECOND)
+
+/* InterruptTime in KUSER_SHARED_DATA, which is the clock of Go's src/runtime/time_windows.h. */
+enum {
+    INTERRUPT_TIME_ADDRESS = 0x7ffe0008,
+    INTERRUPT_TIME_UNIT = 100, /* nanoseconds */
+};
+
 struct pause_history {
     uint64_t last_gc_unix;
     uint64_t pause_total_ns;
@@ -24,6 +33,25 @@ static bool read_history(const struct go_pauses *self, struct pause_history *his
     return live_read(self->host->process, self->at.last_gc_unix, history, sizeof(*history));
 }
 
+/* Leaves the recent cycles to the first poll. The recording drops those from before its start. */
+static void rewind_on_windows(struct go_pauses *self, const struct pause_history *history)
+{
+    struct live_process *process = self->host->process;
+    uint64_t clock = live_peek(process, INTERRUPT_TIME_ADDRESS, sizeof(clock)) * INTERRUPT_TIME_UNIT;
+    uint64_t stamp = live_peek(process, self->at.last_gc_nanotime, sizeof(stamp));
+    if (!stamp || stamp > clock || clock - stamp > MAX_ATTACH_DELAY || self->polled_at < MAX_ATTACH_DELAY)
+        return;
+    self->clock_offset = (int64_t)(live_now(process) - clock);
+    self->polled_at -= MAX_ATTACH_DELAY;
+    for (size_t age = 0; age < GO_PAUSE_RING_SIZE && self->cycles; age++) {
+        uint32_t slot = (self->cycles - 1) % GO_PAUSE_RING_SIZE;
+        if (history->last_gc_unix - history->pause_end[slot] > MAX_ATTACH_DELAY - (clock - stamp))
+            return;
+        self->cycles--;
+        self->total -= history->pause_ns[slot];
+    }
+}
+
 void go_pauses_init(struct go_pauses *pauses, const struct runtime_host *host,
                     const struct go_binary *binary)
 {
@@ -39,6 +67,8 @@ void go_pauses_init(struct go_pauses *pauses, const struct runtime_host *host,
     if (read_history(pauses, &history)) {
         pauses->cycles = history.numgc;
         pauses->total = history.pause_total_ns;
+        if (live_is_windows(host->process))
+            rewind_on_windows(pauses, &history);
     }
 }
 

@@ -1,5 +1,6 @@
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.IOException;
 
 /**
  * Makes garbage on command, so that a test knows which of the JVM's pauses it has recorded. Each
@@ -80,10 +81,20 @@ public class Garbage {
             thread.join();
     }
 
+    /** A buffered reader asks how much is available, which Wine cannot tell of a Unix pipe. */
+    static String readLine(FileInputStream input) throws IOException {
+        StringBuilder line = new StringBuilder();
+        for (int letter; (letter = input.read()) != '\n'; line.append((char) letter)) {
+            if (letter < 0)
+                return null;
+        }
+        return line.toString();
+    }
+
     public static void main(String[] arguments) throws Exception {
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        FileInputStream input = new FileInputStream(FileDescriptor.in);
         System.out.println("ready");
-        for (String line; (line = input.readLine()) != null;) {
+        for (String line; (line = readLine(input)) != null;) {
             String[] words = line.trim().split(" ");
             run(words[0], Long.parseLong(words[1]));
             System.out.println("done");
