@@ -36,7 +36,12 @@ enum {
 };
 
 /* Each collector has these four, in this order. */
-enum { BEGUN, TOTAL, ENTRY, EXIT };
+enum {
+    BEGUN,
+    TOTAL,
+    ENTRY,
+    EXIT
+};
 
 enum counter {
     FREQUENCY = 4 * JVM_COLLECTORS,
@@ -109,10 +114,14 @@ static inline void keep_pause(struct event_sink *sink, const struct event *event
 static inline void write_perf_data(struct collector_fixture *self, size_t collectors)
 {
     static const char *const parts[] = {"invocations", "time", "lastEntryTime", "lastExitTime"};
-    static const char *const others[] = {"sun.os.hrt.frequency", "sun.rt.vmInitDoneTime",
-                                         "sun.rt.safepoints",    "sun.rt.safepointTime",
+    static const char *const others[] = {"sun.os.hrt.frequency",     "sun.rt.vmInitDoneTime",
+                                         "sun.rt.safepoints",        "sun.rt.safepointTime",
                                          "sun.rt.safepointSyncTime", "sun.gc.lastCause"};
-    enum { ENTRY_BYTES = ENTRY_WORDS * 8, NAME_OFFSET = 24, NAME_BYTES = 40 };
+    enum {
+        ENTRY_BYTES = ENTRY_WORDS * 8,
+        NAME_OFFSET = 24,
+        NAME_BYTES = 40
+    };
     uint64_t *prologue = &self->words[WORD_PERF_DATA];
     prologue[1] = (uint64_t)(COUNTER_COUNT + 1) * ENTRY_BYTES;
     prologue[3] = ENTRY_BYTES;
@@ -136,7 +145,8 @@ static inline void collector_fixture_init(struct collector_fixture *self, const 
                                           size_t collectors)
 {
     memset(self, 0, sizeof(*self));
-    self->process = (struct live_process){{.read = read_words}, .word_size = 8, .host = &self->clock};
+    self->process =
+        (struct live_process){{.read = read_words}, .word_size = 8, .host = &self->clock};
     self->clock.now = read_set_clock;
     self->sink.on_event = keep_pause;
     self->host = (struct runtime_host){&self->process, .events = &self->sink, .pid = 7};

@@ -3,7 +3,10 @@
 
 #define WALL_CLOCK_LEAD (1700000000 * SECOND)
 
-enum { YOUNG, FULL };
+enum {
+    YOUNG,
+    FULL
+};
 
 struct fixture {
     struct collector_fixture made;

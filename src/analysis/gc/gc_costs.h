@@ -21,7 +21,7 @@ struct gc_process {
     uint64_t longest_at;
 
     uint64_t cpu;        /* all of the process's */
-    uint64_t run_delay; /* for which its threads waited for a CPU */
+    uint64_t run_delay;  /* for which its threads waited for a CPU */
     uint64_t worker_cpu; /* in the collector's own threads */
     uint64_t assist_cpu; /* in which the program's threads collected */
     uint64_t stall_time; /* for which they waited in the allocator, outside of pauses */

@@ -5,7 +5,7 @@
 #include "runtime/runtime_type.h"
 
 enum {
-    IS_KNOWN = 1 << 7, /* of a function */
+    IS_KNOWN = 1 << 7,  /* of a function */
     IS_NATIVE = 1 << 7, /* of a frame */
     STOPS = GC_ROLE_STALL | GC_ROLE_SAFEPOINT,
 };
@@ -72,7 +72,7 @@ uint8_t *gc_stacks_read(const struct profile *profile)
             outer &= (uint8_t)~GC_ROLE_UNNAMED;
         /* A runtime's own threads stop too, which delays no work of the program's. */
         if ((outer & GC_ROLE_WORKER) || ((own & IS_NATIVE) && !(outer & GC_ROLE_MANAGED)))
-            own &= (uint8_t)~(GC_ROLE_UNNAMED | STOPS);
+            own &= (uint8_t) ~(GC_ROLE_UNNAMED | STOPS);
         nodes[number] = outer | (own & (uint8_t)~IS_NATIVE);
     }
     return nodes;

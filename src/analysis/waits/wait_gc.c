@@ -107,7 +107,9 @@ static bool fits_pause(const struct judge *self, const struct sample_row *span, 
     if (has_no_other_cause(self, item))
         return overlap >= span->duration / 2 && overlap;
     uint32_t waker = item->attributes->waker.stack;
-    uint64_t lead = !waker ? MAX_LEAD : self->roles[waker] & GC_ROLE_MANAGED ? 0 : MAX(MAX_LEAD, pause->length / 2);
+    uint64_t lead = !waker                                 ? MAX_LEAD
+                    : self->roles[waker] & GC_ROLE_MANAGED ? 0
+                                                           : MAX(MAX_LEAD, pause->length / 2);
     /* A polled wait began up to one poll before or after its time. */
     lead = saturating_add(lead, span->is_polled ? span->duration : 0);
     bool began_in_it =
@@ -163,8 +165,7 @@ static bool is_paused_at_end(const struct judge *self, const struct wait_item *i
     const struct gc_pause *pause =
         gc_log_next(self->log, pid_of(self, item), end - MIN(end, MAX_LAG));
     return pause && (gc_log_flags(self->log, pause) & GC_IS_UNFINISHED) &&
-           ((self->roles[item->key->stack] & GC_ROLE_SAFEPOINT) ||
-            has_no_other_cause(self, item));
+           ((self->roles[item->key->stack] & GC_ROLE_SAFEPOINT) || has_no_other_cause(self, item));
 }
 
 bool *wait_gc_find(const struct waits *waits, struct wait_stacks *stacks, const struct gc_log *log)

@@ -56,7 +56,8 @@ static int compare_findings(const void *left, const void *right)
     const struct finding *one = left;
     const struct finding *other = right;
     int order = COMPARE(one->kind == FINDING_HOT, other->kind == FINDING_HOT);
-    order = order ?: COMPARE(MAX(other->time, other->thread_time), MAX(one->time, one->thread_time));
+    order =
+        order ?: COMPARE(MAX(other->time, other->thread_time), MAX(one->time, one->thread_time));
     return order ?: COMPARE(one->serial, other->serial);
 }
 

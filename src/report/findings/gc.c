@@ -69,7 +69,8 @@ static uint64_t thread_time_of(const struct findings *findings, const struct gc_
     uint64_t between = findings->duration - MIN(findings->duration, process->pause_time);
     double demand = (double)(process->cpu - cpu_of(process) + process->run_delay);
     double threads = MAX(between ? demand / (double)between : 0, 1);
-    double lost = threads * (double)process->pause_time + (double)cpu_of(process) + (double)process->stall_time;
+    double lost = threads * (double)process->pause_time + (double)cpu_of(process) +
+                  (double)process->stall_time;
     return lost < (double)INT64_MAX ? (uint64_t)lost : INT64_MAX;
 }
 

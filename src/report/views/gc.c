@@ -141,9 +141,9 @@ static void add_process(const struct gc_report *self, struct table *table,
     if (process->pauses && !process->worker_cpu && !process->assist_cpu) {
         add_unknown(table, 3);
     } else {
-    table_add_duration(table, process->worker_cpu);
-    table_add_duration(table, process->assist_cpu);
-    table_add_share(table, process->worker_cpu + process->assist_cpu, process->cpu);
+        table_add_duration(table, process->worker_cpu);
+        table_add_duration(table, process->assist_cpu);
+        table_add_share(table, process->worker_cpu + process->assist_cpu, process->cpu);
     }
     if (sample_table_has_waits(&self->query->table))
         table_add_duration(table, process->stall_time);

@@ -37,9 +37,11 @@ static bool read_history(const struct go_pauses *self, struct pause_history *his
 static void rewind_on_windows(struct go_pauses *self, const struct pause_history *history)
 {
     struct live_process *process = self->host->process;
-    uint64_t clock = live_peek(process, INTERRUPT_TIME_ADDRESS, sizeof(clock)) * INTERRUPT_TIME_UNIT;
+    uint64_t clock =
+        live_peek(process, INTERRUPT_TIME_ADDRESS, sizeof(clock)) * INTERRUPT_TIME_UNIT;
     uint64_t stamp = live_peek(process, self->at.last_gc_nanotime, sizeof(stamp));
-    if (!stamp || stamp > clock || clock - stamp > MAX_ATTACH_DELAY || self->polled_at < MAX_ATTACH_DELAY)
+    if (!stamp || stamp > clock || clock - stamp > MAX_ATTACH_DELAY ||
+        self->polled_at < MAX_ATTACH_DELAY)
         return;
     self->clock_offset = (int64_t)(live_now(process) - clock);
     self->polled_at -= MAX_ATTACH_DELAY;

@@ -170,8 +170,8 @@ static void note_spacing(struct jvm_pauses *self, uint64_t count, uint64_t total
 static bool is_young_attempt(const struct jvm_pauses *self, const struct jvm_collector *collector,
                              uint64_t length)
 {
-    return self->type->attempts_young && self->vm->version <= LAST_JDK_WITH_YOUNG_ATTEMPTS && collector == self->collectors &&
-           length < MAX_YOUNG_ATTEMPT &&
+    return self->type->attempts_young && self->vm->version <= LAST_JDK_WITH_YOUNG_ATTEMPTS &&
+           collector == self->collectors && length < MAX_YOUNG_ATTEMPT &&
            self->collectors[1].latest.entry - collector->latest.exit < MAX_YOUNG_ATTEMPT;
 }
 
@@ -258,7 +258,8 @@ static void report_collector(struct jvm_pauses *self, size_t index)
     } else if (now->exit > collector->reported.exit && now->total == collector->reported.total) {
         return;
     }
-    if (index >= 2 || !pause_counters_are_in_pause(now) || !read_cause(self, self->cause, collector->cause))
+    if (index >= 2 || !pause_counters_are_in_pause(now) ||
+        !read_cause(self, self->cause, collector->cause))
         *collector->cause = 0;
     collector->reported = *now;
     collector->polled_at = self->polled_at;
