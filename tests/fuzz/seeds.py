@@ -264,7 +264,8 @@ def gc_pauses(_):
     steps = b""
     for count in (1, 2, 4):
         end = 10**10 + count * 10**6
-        counters = {0: count, 1: count * 10**5, 2: end - 10**5, 3: end, 14: count, 15: count * 10**6}
+        counters = {0: count, 1: count * 10**5, 2: end - 10**5, 3: end,
+                    14: count, 15: count * 10**6}
         words = {5: count + 1, 512: end, 514 + count - 1: 1000, 770 + count - 1: end, 1026: count}
         steps += b"".join(struct.pack("<BHQ", 2, *each) for each in counters.items())
         steps += b"".join(struct.pack("<BHQ", 0, *each) for each in words.items())

@@ -42,9 +42,11 @@ def java(launch, scratch):
         home = jdk(version)
         if is_stripped:
             ignored = shutil.ignore_patterns("jmods", "src.zip", "*.debuginfo", "legal", "man")
-            home = shutil.copytree(home, scratch / "jdk", ignore=ignored, ignore_dangling_symlinks=True)
+            home = shutil.copytree(home, scratch / "jdk", ignore=ignored,
+                                   ignore_dangling_symlinks=True)
             run(require("strip"), home / "lib/server/libjvm.so")
-        return launch(home / "bin/java", *java_arguments(scratch, version, "Serial", scratch / "log"))
+        arguments = java_arguments(scratch, version, "Serial", scratch / "log")
+        return launch(home / "bin/java", *arguments)
 
     return java
 

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.full
 @pytest.mark.parametrize("version, collector", [(17, "Parallel"), (24, "G1")])
 def test_the_pauses_of_a_jvm(launch, attach, tmp_path, version, collector):
     arguments = java_arguments(tmp_path, version, collector, "gc.log")
-    process = launch(jdk(version, "win-64") / "bin/java.exe", *arguments, cwd=tmp_path, ready="ready")
+    java = jdk(version, "win-64") / "bin/java.exe"
+    process = launch(java, *arguments, cwd=tmp_path, ready="ready")
     recorder = attach("--process", "java", "-F", 99)
     recording, certain, possible = record_java(process, recorder, tmp_path / "gc.log")
     view = recording.report("--view", "gc")

@@ -48,7 +48,8 @@ def test_each_pause_has_a_row_and_a_sum_is_marked(report):
         (1, 0.1, 100, 1, False, 0.1, False), (2, 0.03, 100, 3, True, 0.05, False),
         (5, 0.002, 200, 1, True, 0.002, False), (9.95, 0.05, 100, 1, False, 0.05, True)]
     java, other = view["processes"]
-    assert (java["collector"], java["collector_cpu_seconds"], java["cpu_percent"]) == ("G1", 0.02, 20)
+    assert (java["collector"], java["collector_cpu_seconds"]) == ("G1", 0.02)
+    assert java["cpu_percent"] == 20
     assert (java["allocator"], other["collector_cpu_seconds"]) == ("Shop.fill", None)
     rows = list(csv.DictReader(io.StringIO(report(two_processes(), "--view", "gc", form="csv"))))
     assert [row["kind"] for row in rows] == [row["kind"] for row in view["rows"]]

@@ -51,6 +51,7 @@ def stripped_service():
         made.wait([*nap, SLEEPS], "condition", second + 0.2, 0.5, SLEEPER)
         made.wait([*nap, STOPS], "condition", second + 0.7, 0.101, SLEEPER, waker=collects)
         for tick in range(30):
-            made.add(collects[1], thread=ALLOCATOR, seconds=second + 0.505 + tick / 100, weight=10**7)
-            made.add([method("Shop.Total")], thread=VICTIM, seconds=second + tick / 100, weight=10**7)
+            time = second + tick / 100
+            made.add(collects[1], thread=ALLOCATOR, seconds=time + 0.505, weight=10**7)
+            made.add([method("Shop.Total")], thread=VICTIM, seconds=time, weight=10**7)
     return made
