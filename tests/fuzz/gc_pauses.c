@@ -1,6 +1,6 @@
 /* Polls the GC counters of a JVM and of Go. The first byte chooses the collector. Each step then
  * stores a value in one of the counters or in any word, and may let time pass and poll. */
-#include "../unit/collector_fixture.h"
+#include "../unit/runtime/collector_fixture.h"
 #include "fuzz.h"
 
 enum {

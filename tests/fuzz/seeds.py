@@ -260,7 +260,7 @@ def aot_methods(_):
 
 def gc_pauses(_):
     """Each collector pauses a few times, and Go ends a cycle. The places are those of
-    tests/unit/collector_fixture.h."""
+    tests/unit/runtime/collector_fixture.h."""
     steps = b""
     for count in (1, 2, 4):
         end = 10**10 + count * 10**6

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support import full, require, run
+from support import require, run
 from support.gc import SOURCES, java_arguments, order
 from support.runtimes import DOTNET_SETTINGS, build_csharp, dotnet, jdk
 
@@ -51,7 +51,8 @@ def java(launch, scratch):
     return java
 
 
-@pytest.mark.parametrize("version, is_stripped", [(None, False), full(8, False), full(None, True)])
+@pytest.mark.full
+@pytest.mark.parametrize("version, is_stripped", [(None, False), (8, False), (None, True)])
 def test_java_threads_that_allocate_compute_and_sleep(java, attach, version, is_stripped):
     recording = record(attach, java(version, is_stripped), "crowd")
     expect_stops(kinds_in(recording, "--function", "Garbage.fillCache"))

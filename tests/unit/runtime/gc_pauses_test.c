@@ -1,5 +1,5 @@
+#include "../unit.h"
 #include "collector_fixture.h"
-#include "unit.h"
 
 #define WALL_CLOCK_LEAD (1700000000 * SECOND)
 
