@@ -24,7 +24,7 @@ from services import ROOT
 
 CACHE = Path(os.environ.get("STACKOUT_CACHE", Path.home() / ".cache" / "stackout-build"))
 WINDOW_SWITCHES = 5000  # at least
-WINDOWS = 7
+WINDOWS = 11
 MAX_RATIO = 1.25
 
 
@@ -69,6 +69,10 @@ def main() -> None:
     print(f"The load average at the start was {os.getloadavg()[0]:.2f}.\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="stackout-bench-") as folder:
         with services.busy(Path(folder), "pingpong") as busy:
+            # Waits are kept by their length, so threads that share their CPU with other work have
+            # more of them kept for each switch.
+            for tid in os.listdir(f"/proc/{busy.pid}/task"):
+                os.setpriority(os.PRIO_PROCESS, int(tid), -20)
             alone.append(microseconds_a_switch(busy.pid))
             for number in range(arguments.rounds):
                 for name, program in list(programs.items())[:: -1 if number % 2 else 1]:
