@@ -54,14 +54,11 @@ class Cgroup:
 
 
 class QuotaCgroup(Cgroup):
-    """One with a CPU quota, or with that many times the usual weight, in whichever hierarchy holds
-    that controller."""
+    """One that can have a CPU quota, in whichever hierarchy holds that controller."""
 
-    def __init__(self, cpus=None, weight=1):
+    def __init__(self, cpus=None):
         self.path = controller_hierarchy("cpu") / unique_name()
         self.path.mkdir()
-        name, usual = ("weight", 100) if (self.path / "cpu.max").exists() else ("shares", 1024)
-        (self.path / f"cpu.{name}").write_text(str(weight * usual))
         if cpus:
             self.limit(cpus)
 

@@ -2,7 +2,7 @@
 
 #include "analysis/waits/deadlocks.h"
 #include "analysis/waits/wait_idle.h"
-#include "analysis/waits/work_rules.h"
+#include "analysis/waits/wait_io.h"
 #include "os/os.h"
 
 /* A wait is lasting after half of the recording, within these bounds. */
@@ -46,12 +46,13 @@ static bool is_unfinished(const struct wait_item *item)
     return item->key->flags & WAIT_UNFINISHED;
 }
 
-/* A loop around a timed wait that nobody signals is one wait. */
+/* A loop around a timed wait that nobody signals is one wait, and so are a polling engine's pieces.
+ */
 static bool is_timeout_before(const struct wait_item *item, const struct wait_item *last)
 {
-    return last && item->key->stack == last->key->stack &&
+    return last && item->key->stack == last->key->stack && item->kind == last->kind &&
            (item == last || !item->attributes->waker.thread) &&
-           (item->kind == WAIT_CONDITION || item->kind == WAIT_LOCK);
+           (!item->sum.count || !wait_io_includes(item->kind));
 }
 
 static void add_up(struct judge *judge)
@@ -107,14 +108,29 @@ static bool is_dormant(const struct judge *judge, const struct thread_totals *to
     return totals->maybe_idle.count < 2 || has_mean_of(&totals->maybe_idle, MIN_DORMANT_WAIT);
 }
 
+static const struct thread_totals *totals_of(const struct judge *judge,
+                                             const struct wait_item *item)
+{
+    return &judge->threads[judge->waits->tasks[item->key->thread]];
+}
+
+/* Whether the pieces show that the thread got nowhere. Each sleep may be another request's. */
+static bool only_times_out(const struct judge *judge, const struct wait_item *last)
+{
+    const struct thread_totals *totals = totals_of(judge, last);
+    if (!fills_recording(judge, totals->timeouts.weight))
+        return false;
+    if (totals->timeouts.count == 0)
+        return !totals->sampled && !totals->running;
+    return last->kind != WAIT_SLEEP && has_mean_of(&totals->timeouts, MIN_TIMEOUT);
+}
+
 /* It is not if the lock has changed hands meanwhile, or if waits half as long have ended there. */
 static bool is_lasting(const struct judge *judge, const struct wait_item *last)
 {
-    const struct wait_sum *timeouts =
-        &judge->threads[judge->waits->tasks[last->key->thread]].timeouts;
     uint64_t length = MAX(last->sum.weight, recorded_sum(judge->waits, last).weight);
-    if (fills_recording(judge, timeouts->weight) && has_mean_of(timeouts, MIN_TIMEOUT))
-        length = MAX(length, timeouts->weight);
+    if (only_times_out(judge, last))
+        length = MAX(length, totals_of(judge, last)->timeouts.weight);
     if (last->lock && judge->released[last->lock])
         length = MIN(length, judge->duration - MIN(judge->duration, judge->released[last->lock]));
     return !wait_is_for_cpu(last->kind) && last->kind != WAIT_GC &&
@@ -163,6 +179,13 @@ static struct wait_item *writable(struct waits *waits, const struct wait_item *i
     return &waits->items[item - waits->items];
 }
 
+/* For the owner of a lock that was never released, which so has not moved on to other work. */
+static bool polls_throughout(const struct judge *judge, const struct wait_item *owner)
+{
+    return judge->waits->timeline.count && !wait_is_for_cpu(owner->kind) &&
+           totals_of(judge, owner)->timeouts.weight >= judge->duration - judge->duration / 4;
+}
+
 static void mark_last_waits(struct judge *judge)
 {
     struct waits *waits = judge->waits;
@@ -178,7 +201,8 @@ static void mark_last_waits(struct judge *judge)
         const struct wait_item *owner = last ? deadlocks_wait_of_owner(waits, last) : NULL;
         /* A state lasts only from the thread's last run, which may have been a retry. */
         bool may_be_older = owner && last->key->flags & WAIT_RETRIES && !waits->timeline.count;
-        if (owner && (last->is_lasting || may_be_older) && !last->idle && owner->is_lasting)
+        if (owner && (last->is_lasting || may_be_older) && !last->idle &&
+            (owner->is_lasting || polls_throughout(judge, owner)))
             writable(waits, owner)->stuck = STUCK_HOLDS_LOCK;
     }
     CLEANUP(deadlocks_deinit) deadlocks cycles = deadlocks_of(waits);
@@ -192,8 +216,8 @@ static void give_verdict(const struct judge *judge, struct wait_item *item)
 {
     uint32_t task = judge->waits->tasks[item->key->thread];
     const struct wait_item *last = judge->waits->last_waits[task];
-    if (is_timeout_before(item, last) && last->is_lasting && !item->lock &&
-        fills_recording(judge, judge->threads[task].timeouts.weight))
+    if (is_timeout_before(item, last) && last->stuck && !item->lock &&
+        (only_times_out(judge, last) || !last->is_lasting))
         item->stuck = last->stuck;
     if (item->stuck)
         item->idle = IDLE_NOT;

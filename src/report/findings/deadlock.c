@@ -10,6 +10,7 @@ enum {
 struct cycle_totals {
     uint64_t time;
     size_t behind;
+    size_t alike; /* the other cycles through the same functions */
     bool passes;
 };
 
@@ -57,12 +58,35 @@ static void describe(struct findings *findings, struct finding *finding, const w
         const struct wait_item *item = cycle->items[index];
         const char *name = findings_name(findings, finding, item->place.function);
         if (index < MAX_NAMED)
-            buffer_format(text, "%s%s holds %s and waits for %s", index ? "; " : "", name,
-                          blocking_lock_name(
-                              findings, cycle->items[(index + cycle->count - 1) % cycle->count]),
+            buffer_format(text, "%s%s waits for %s, held by ", name, index ? ", which" : "",
                           blocking_lock_name(findings, item));
     }
-    buffer_append_text(text, cycle->count > MAX_NAMED ? "; and so on." : ".");
+    buffer_format(text, "%s.",
+                  cycle->count > MAX_NAMED
+                      ? "another, and so on"
+                      : findings_name(findings, finding, cycle->items[0]->place.function));
+}
+
+/* Cycles through the same functions are one finding, which the first of them collects. */
+static void merge_alike(const deadlocks *cycles, struct cycle_totals *totals)
+{
+    CLEANUP(map_deinit) struct map firsts = {0};
+    for (size_t number = 1; number <= cycles->count; number++) {
+        struct cycle_totals *total = &totals[number];
+        uint64_t functions = 0;
+        array_each (member, &cycles->items[number - 1])
+            functions += map_mix((*member)->place.function);
+        total->behind -= cycles->items[number - 1].count;
+        uint64_t first = total->passes ? map_get(&firsts, functions, 0) : 0;
+        if (total->passes && !first)
+            map_put(&firsts, functions, 0, number);
+        if (!first)
+            continue;
+        totals[first].time += total->time;
+        totals[first].behind += total->behind;
+        totals[first].alike++;
+        total->passes = false;
+    }
 }
 
 void find_deadlocks(struct findings *findings)
@@ -84,6 +108,7 @@ void find_deadlocks(struct findings *findings)
         totals[numbers[task]].passes |= item->passes;
         totals[numbers[task]].behind++;
     }
+    merge_alike(&cycles, totals);
     array_each (cycle, &cycles) {
         const struct cycle_totals *total = &totals[cycle - cycles.items + 1];
         if (!total->passes)
@@ -92,7 +117,10 @@ void find_deadlocks(struct findings *findings)
             findings_add(findings, FINDING_DEADLOCK, total->time,
                          blocking_evidence(findings, "locks", cycle->items[0]));
         describe(findings, finding, cycle);
-        size_t behind = total->behind - cycle->count;
+        if (total->alike)
+            buffer_format(&finding->text, " There are %s such cycles.",
+                          number_count(total->alike + 1).text);
+        size_t behind = total->behind;
         if (behind)
             buffer_format(&finding->text, " %s more %s behind.", number_count(behind).text,
                           behind == 1 ? "waits" : "wait");

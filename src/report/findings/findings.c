@@ -16,6 +16,7 @@
     X(find_contended_locks) \
     X(find_filled_pools) \
     X(find_bursts) \
+    X(find_stalls_at_locks) \
     X(find_cpu_filled) \
     X(find_hot_code)
 /* clang-format on */
@@ -56,6 +57,8 @@ static int compare_findings(const void *left, const void *right)
     const struct finding *one = left;
     const struct finding *other = right;
     int order = COMPARE(one->kind == FINDING_HOT, other->kind == FINDING_HOT);
+    /* It never ends, so it explains more than any recording shows. */
+    order = order ?: COMPARE(other->kind == FINDING_DEADLOCK, one->kind == FINDING_DEADLOCK);
     order =
         order ?: COMPARE(MAX(other->time, other->thread_time), MAX(one->time, one->thread_time));
     return order ?: COMPARE(one->serial, other->serial);

@@ -18,6 +18,7 @@ struct causes {
 };
 
 finder find_contended_locks;
+finder find_stalls_at_locks;
 
 static bool by_lock(const struct wait_item *item, struct wait_group_key *key)
 {
@@ -117,7 +118,16 @@ static bool has_lasting_wait(const struct wait_group *lock)
     return false;
 }
 
-void find_contended_locks(struct findings *findings)
+/* Most of the waiting is one wait of each thread. */
+static bool is_one_stall(const struct waits *waits, const struct wait_group *lock)
+{
+    return (double)lock->sum.longest * (double)blocking_threads_in(waits, lock) >=
+           0.75 * (double)lock->sum.weight;
+}
+
+/* With `is_told`, it takes the single stalls at the other locks. Without, it takes all but those.
+ */
+static void search(struct findings *findings, const bool *is_told)
 {
     AUTO_ARRAY wait_list open = blocking_open_waits(findings);
     CLEANUP(wait_groups_deinit)
@@ -135,6 +145,9 @@ void find_contended_locks(struct findings *findings)
         bool is_lasting = has_lasting_wait(lock);
         if (lock->sum.weight < min && !is_lasting)
             continue;
+        bool is_stall = !is_lasting && is_one_stall(findings->waits, lock);
+        if (is_told ? !is_stall || is_told[lock->heaviest->lock] : is_stall)
+            continue;
         if (!causes) {
             causes = trace_causes(findings);
             holders = wait_chains_holders(findings->waits);
@@ -146,4 +159,20 @@ void find_contended_locks(struct findings *findings)
                    main_holder(findings->waits, &holders, lock->heaviest->lock), of_lock->main,
                    work);
     }
+}
+
+void find_contended_locks(struct findings *findings)
+{
+    search(findings, NULL);
+}
+
+/* The finder of bursts says more about a single stall, so this takes only those that it left. */
+void find_stalls_at_locks(struct findings *findings)
+{
+    if (!findings->waits)
+        return;
+    AUTO_FREE bool *is_told = heap_allocate(findings->waits->locks.count, sizeof(*is_told));
+    array_each (item, &findings->waits->passed)
+        is_told[(*item)->lock] |= *blocking_is_explained(findings, *item);
+    search(findings, is_told);
 }

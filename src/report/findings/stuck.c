@@ -39,7 +39,7 @@ static void report_holder(struct findings *findings, const struct wait_item *hol
         findings_add(findings, FINDING_STUCK, time + (holder->passes ? holder->sum.weight : 0),
                      blocking_evidence(findings, "locks", holder));
     struct buffer *text = &finding->text;
-    buffer_format(text, "%s is held by %s, which is stuck ", blocking_lock_name(findings, first),
+    buffer_format(text, "The holder of %s, %s, is stuck ", blocking_lock_name(findings, first),
                   blocking_thread_name(findings, holder->key->thread));
     blocking_append_place(findings, finding, holder);
     buffer_format(text, ". %s in %s %s waited %s behind it.",
@@ -89,6 +89,12 @@ void find_stuck_holders(struct findings *findings)
         if (queues[task].count)
             report_holder(findings, waits->last_waits[task], &queues[task]);
         array_deinit(&queues[task]);
+    }
+    /* The earlier pieces of a holder's wait. */
+    array_each (item, &open) {
+        const struct wait_item *last = waits->last_waits[waits->tasks[(*item)->key->thread]];
+        if ((*item)->stuck && last && *blocking_is_explained(findings, last))
+            *blocking_is_explained(findings, *item) = true;
     }
     report_abandoned_locks(findings, &open);
 }

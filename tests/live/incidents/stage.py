@@ -12,8 +12,6 @@ from support.programs import ROOT
 from support.servers import fetch, free_port
 
 WORKLOADS = ROOT / "tests/workloads/incidents"
-# Other tests share the CPUs. With this weight they take too little to be a noisy neighbour.
-WEIGHT = 64
 
 
 class Stage:
@@ -25,7 +23,8 @@ class Stage:
         self.folder = Path(cleanup.enter_context(
             tempfile.TemporaryDirectory(prefix="stackout-test-", dir="/var/tmp")))
         self.folder.chmod(0o777)
-        self.cgroup = cleanup.enter_context(QuotaCgroup(weight=WEIGHT))
+        self.cgroup = cleanup.enter_context(QuotaCgroup())
+        self.cgroup.outweigh_others()  # or the other tests would be its noisy neighbours
         self.port = free_port()
         self.server = None
 

@@ -14,7 +14,7 @@ from support.synthetic.wait_recordings import START, calls, variable
 
 WORKERS = [Thread(100, 101 + index, f"worker-{index + 1}", "shop") for index in range(12)]
 LOCKS = {name: {"address": 0x5000 + 64 * index, "variable": variable(name, at=0x8000 + 64 * index)}
-         for index, name in enumerate(["accounts", "ledger", "stock"])}
+         for index, name in enumerate(["accounts", "ledger", "stock", "prices"])}
 
 
 @pytest.fixture
@@ -68,9 +68,17 @@ def deadlock():
 def test_a_deadlock_has_the_threads_behind_it(report):
     assert report(deadlock())["findings"] == [{
         "kind": "deadlock", "seconds": 29, "functions": ["transfer", "audit"],
-        "text": "2 threads are deadlocked: transfer holds accounts and waits for ledger; audit "
-                "holds ledger and waits for accounts. 2 more wait behind. That has cost 29.000 s.",
+        "text": "2 threads are deadlocked: transfer waits for ledger, held by audit, which waits "
+                "for accounts, held by transfer. 2 more wait behind. That has cost 29.000 s.",
         "evidence": "--view locks"}]
+
+
+def test_cycles_through_the_same_functions_are_one_finding(report):
+    made = deadlock()
+    queue_up(made, WORKERS[4], "serve audit", "stock", WORKERS[5])
+    queue_up(made, WORKERS[5], "serve transfer", "prices", WORKERS[4])
+    [finding] = report(made)["findings"]
+    assert finding["seconds"] == 49 and "There are 2 such cycles." in finding["text"]
 
 
 def test_findings_follow_the_filters(faults):
@@ -96,6 +104,17 @@ def test_a_holder_is_stuck_however_idle_it_looks(faults, names, kind, into):
     for thread in WORKERS[1:3]:
         queue_up(made, thread, "serve convert", "accounts", WORKERS[0])
     assert faults(made) == [("stuck", 30, "fetch_rates", "convert")]
+
+
+@pytest.mark.parametrize("kind, length", [("sleep", None), ("condition", 0)], ids=["naps", "polled"])
+def test_a_holder_is_stuck_though_its_wait_comes_in_pieces(faults, kind, length):
+    made = Recording()
+    for piece in range(100):
+        made.wait(calls("serve", "convert", "fetch_rates", into="call"), kind, piece / 10, 0.1,
+                  WORKERS[0], length, flags=UNFINISHED * (piece == 99))
+    queue_up(made, WORKERS[1], "serve convert", "accounts", WORKERS[0])
+    assert [(kind, *names) for kind, _, *names in faults(made)] == [
+        ("stuck", "fetch_rates", "convert")]
 
 
 def test_a_lock_whose_owner_has_ended(faults):
@@ -236,13 +255,13 @@ def test_io_must_be_slow_or_frequent_and_matter(faults, kind, length, period, is
     assert faults(made) == [("io", round(10 * length / period, 1), "load")] * is_fault
 
 
-def test_faults_go_by_their_time_and_hot_comes_last(report):
+def test_a_deadlock_comes_first_then_faults_by_their_time_and_hot_last(report):
     made = deadlock()
-    for thread in WORKERS[4:8]:
-        hang(made, Thread(100, thread.tid, thread.name + "x", "shop"), "serve handle_request ask")
+    for thread, name in zip(WORKERS[4:9], ["log", "ask", "ask", "ask", "ask"]):
+        hang(made, thread._replace(name=thread.name + "x"), f"serve handle_request {name}")
     compute(made, WORKERS[9], 100)
     assert [(each["kind"], each["seconds"]) for each in report(made)["findings"]] == [
-        ("stuck", 40), ("deadlock", 29), ("hot", 100)]
+        ("deadlock", 29), ("stuck", 40), ("stuck", 10), ("hot", 100)]
 
 
 def test_hot_is_the_users_function_with_its_library_calls(report):
