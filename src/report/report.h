@@ -14,6 +14,7 @@ struct report {
     size_t width;  /* the columns that text should fit in, or 0 for no limit */
     struct buffer *text;
     struct json *lines;           /* if not NULL, takes the summary's lines in place of `text` */
+    struct findings *findings;    /* of the summary, in text */
     struct buffer *good_measures; /* if not NULL, the summary's one line on quality */
 };
 

@@ -74,6 +74,11 @@ struct findings {
 void findings_init(struct findings *findings, const struct query *query);
 void findings_deinit(struct findings *findings);
 
+static inline bool findings_have_fault(const struct findings *findings)
+{
+    return findings->all.count && findings->all.items[0].kind != FINDING_HOT;
+}
+
 /* The result is valid until the next call. */
 struct finding *findings_add(struct findings *findings, enum finding_kind kind, uint64_t time,
                              struct evidence evidence);

@@ -40,13 +40,15 @@ void find_hot_code(struct findings *findings)
     const struct profile *profile = &findings->query->profile;
     AUTO_ARRAY user_functions rows = user_code_of(profile);
     const struct user_function *row = choose(&rows);
-    if (!row)
-        return;
     uint64_t total = profile->total.weight;
+    bool is_idle = total < findings->duration / IDLE_DIVISOR;
+    /* Beside a fault, the few samples of a service that hardly runs would only distract. */
+    if (!row || (is_idle && findings->all.count))
+        return;
     struct finding *finding = findings_add(findings, FINDING_HOT, row->cost.weight,
                                            (struct evidence){"callers", .function = row->function});
     struct buffer *text = &finding->text;
-    if (total < findings->duration / IDLE_DIVISOR)
+    if (is_idle)
         buffer_format(text, "The service used only %s of a CPU. ",
                       number_share(total, findings->duration).text);
     else if (row->cost.weight < total / FLAT_DIVISOR)

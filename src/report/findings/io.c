@@ -79,7 +79,7 @@ static void describe(struct findings *findings, struct finding *finding,
                           findings, waits_target(findings->waits, targets.rows.items[0].heaviest)),
                       targets.rows.items[0].sum.weight < site->sum.weight / 2 ? " and others" : "");
     if (site->sum.count >= 1 && !blocking_is_snapshot(findings))
-        buffer_format(text, ", %s each time",
+        buffer_format(text, ", %s on average",
                       number_duration((uint64_t)((double)site->sum.weight / site->sum.count)).text);
     buffer_format(text, ". %s %s",
                   sites.rows.count > 1 ? "All waits for the disk take" : "That takes",

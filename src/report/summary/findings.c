@@ -33,11 +33,10 @@ static void say_no_fault(const struct report *report, struct findings *findings)
 
 static void add_table(const struct report *report)
 {
-    CLEANUP(findings_deinit) struct findings findings;
-    findings_init(&findings, report->query);
-    if (!findings.all.count || findings.all.items[0].kind == FINDING_HOT)
-        say_no_fault(report, &findings);
-    findings_append_text(&findings, report->width, true, report->text);
+    struct findings *findings = report->findings;
+    if (!findings_have_fault(findings))
+        say_no_fault(report, findings);
+    findings_append_text(findings, report->width, true, report->text);
 }
 
 static void add_facts(struct facts *facts, const struct report *report)
@@ -52,7 +51,7 @@ static void add_facts(struct facts *facts, const struct report *report)
 void summary_write_no_fault(struct query *query, struct findings *findings, struct json *json)
 {
     json_open(json, "noFault", '[');
-    if (!findings->all.count || findings->all.items[0].kind == FINDING_HOT)
+    if (!findings_have_fault(findings))
         say_no_fault(&(struct report){.query = query, .lines = json}, findings);
     json_close(json, ']');
 }

@@ -1,5 +1,6 @@
 /* The summary's table of the hottest functions. */
 #include "analysis/user_code.h"
+#include "report/findings/findings.h"
 #include "report/profile_tables.h"
 #include "report/summary/parts.h"
 
@@ -57,7 +58,10 @@ static struct cost append_user_code(const struct report *report, size_t *omitted
 static void add_table(const struct report *report)
 {
     const struct query *query = report->query;
-    if (cost_is_zero(query->profile.total))
+    const struct findings *findings = report->findings;
+    bool hardly_runs = findings_have_fault(findings) &&
+                       findings->all.items[findings->all.count - 1].kind != FINDING_HOT;
+    if (cost_is_zero(query->profile.total) || (hardly_runs && report->is_brief))
         return;
     buffer_append_byte(report->text, '\n');
     /* Whoever chooses a module or the frames wants to see those, though they be the system's. */

@@ -79,7 +79,10 @@ static void add_quality(const struct report *report)
 
 static void write_summary(const struct report *report)
 {
+    CLEANUP(findings_deinit) struct findings findings;
+    findings_init(&findings, report->query);
     struct report screen = on_screen(report);
+    screen.findings = &findings;
     /* Two tables share the screen. */
     if (report->query->waits.passed.count && report->is_brief)
         screen.limit = TEXT_ROWS / 2;

@@ -148,7 +148,8 @@ const struct runtime_type dotnet_type = {
 
     .wait_rules = wait_rules,
     .request_handlers = "Microsoft.AspNetCore.*+<ProcessRequest*>d__*.MoveNext "
-                        "Microsoft.AspNetCore.Routing.EndpointMiddleware.Invoke "
+                        "Microsoft.AspNetCore.*Middleware*.Invoke* "
+                        "Microsoft.AspNetCore.*Middleware*.MoveNext *Controller+<*>d__*.MoveNext "
                         "Microsoft.AspNetCore.Mvc.*.ActionMethodExecutor+*.Execute "
                         "System.Web.HttpApplication.ExecuteStep* "
                         "System.ServiceModel.Dispatcher.*MethodInvoker.Invoke*",

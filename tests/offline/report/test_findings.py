@@ -264,6 +264,14 @@ def test_a_deadlock_comes_first_then_faults_by_their_time_and_hot_last(report):
         ("deadlock", 29), ("stuck", 40), ("stuck", 10), ("hot", 100)]
 
 
+def test_a_few_samples_beside_a_fault_are_left_out(stackout, tmp_path):
+    made = deadlock()
+    made.add(["main", "tick"], 5)
+    path = made.save(tmp_path / "made.stackout", analysis="waits")
+    assert "tick" not in stackout("report", path).stdout
+    assert "tick" in stackout("report", path, "--limit", 5).stdout
+
+
 def test_hot_is_the_users_function_with_its_library_calls(report):
     made = Recording()
     made.add(["main", "find", frame("memcmp", LIBC)], 4000)
