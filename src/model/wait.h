@@ -53,6 +53,8 @@ enum wait_flag {
     WAIT_OWNER_EXITED = 1024, /* the thread that owns its lock has ended, and left that locked */
     WAIT_IS_UNINTERRUPTIBLE = 8192, /* of a state: Linux's state D */
     WAIT_RETRIES = 32768, /* the thread may wake now and then, only to try the same lock again */
+    /* Set by a merge, with WAIT_UNFINISHED: a later recording follows the one that had ended. */
+    WAIT_IS_SUPERSEDED = 16384,
 };
 
 /* It borrows its strings, which may be NULL. */

@@ -29,7 +29,11 @@ struct merge {
     struct recording *merged;
     struct merged_tables tables;
     struct map logged;
-    ARRAY(struct segment) segments; /* of the part at hand */
+    struct map last_starts; /* by host */
+    /* Of the part at hand: */
+    ARRAY(struct segment) segments;
+    uint64_t part_end;  /* nanoseconds since 1970 */
+    bool is_superseded; /* another of its host begins after it */
     bool has_begun;
     bool is_mixed; /* of several analyses */
     size_t taken_count;
@@ -46,6 +50,7 @@ static void merge_deinit(struct merge *self)
 {
     merged_tables_deinit(&self->tables);
     map_deinit(&self->logged);
+    map_deinit(&self->last_starts);
     array_deinit(&self->segments);
 }
 
@@ -54,15 +59,67 @@ static bool is_full(const struct merge *self)
     return self->tables.cost >> 20 >= MAX_MEBIBYTES;
 }
 
-/* Converts a time of the part to the merged clock. False if it is outside --since and --until. */
-static bool to_merged_time(const struct merge *self, uint64_t *time)
+/* Converts a time of the part to the merged clock, and returns it as nanoseconds since 1970. */
+static uint64_t convert_time(const struct merge *self, uint64_t *time)
 {
     const struct segment *segment = self->segments.items;
     for (size_t count = self->segments.count; count > 1; count -= count / 2)
         segment += segment[count / 2].time <= *time ? count / 2 : 0;
     uint64_t wall_time = saturating_add(segment->start, *time - segment->time);
     *time = wall_time - MIN(wall_time, segment->zero);
+    return wall_time;
+}
+
+static bool is_wanted(const struct merge *self, uint64_t wall_time)
+{
     return wall_time >= self->set->since && (!self->set->until || wall_time < self->set->until);
+}
+
+/* Converts the time. False if it is outside --since and --until. */
+static bool to_merged_time(const struct merge *self, uint64_t *time)
+{
+    return is_wanted(self, convert_time(self, time));
+}
+
+/* Keeps the part of the wait that lies within --since and --until. False if none does. */
+static bool clip_wait(const struct merge *self, struct sample *sample)
+{
+    uint64_t length = sample->wait.length ?: MAX(sample->weight, 1);
+    uint64_t start = convert_time(self, &sample->time);
+    uint64_t from = MAX(start, self->set->since);
+    uint64_t to = MIN(saturating_add(start, length), self->set->until ?: UINT64_MAX);
+    if (from >= to)
+        return false;
+    sample->weight = (uint64_t)((__uint128_t)sample->weight * (to - from) / length);
+    sample->wait.length = sample->wait.length ? to - from : 0;
+    return true;
+}
+
+/* What was read of a wait at its part's end is out of date. */
+static void supersede(struct sample *sample)
+{
+    if (sample->wait.flags & WAIT_HAS_OWNER)
+        sample->waker = (struct waker){0};
+    sample->wait.flags &=
+        ~(unsigned)(WAIT_HAS_OWNER | WAIT_OWNER_EXITED | WAIT_PEER_WAITS | WAIT_HOLDS_LOCK);
+    sample->wait.flags |= WAIT_IS_SUPERSEDED;
+}
+
+/* Moves the sample to the merged clock. False if the merged recording has no place for it. */
+static bool place_sample(const struct merge *self, struct sample *sample)
+{
+    if (sample->kind == SAMPLE_THREAD_STATE) {
+        convert_time(self, &sample->time);
+        return !self->is_superseded && is_wanted(self, self->part_end - 1);
+    }
+    if (sample->kind == SAMPLE_WAIT) {
+        if (self->is_superseded && sample->wait.flags & WAIT_UNFINISHED)
+            supersede(sample);
+        return clip_wait(self, sample);
+    }
+    /* A mark holds for the whole of its part, and so for any stretch of that. */
+    return to_merged_time(self, &sample->time) ||
+           (sample->kind == SAMPLE_GC_PAUSE && sample->flags & GC_IS_MARK);
 }
 
 static void on_sample(struct sample_sink *sink, const struct sample *own)
@@ -71,11 +128,8 @@ static void on_sample(struct sample_sink *sink, const struct sample *own)
     struct sample sample = *own;
     bool is_of_every_analysis = sample.kind == SAMPLE_CPU || sample.kind == SAMPLE_CPU_CLOCK ||
                                 sample_is_runtime_report(&sample);
-    /* It holds for the whole of its part, and so for any stretch of that. */
-    bool is_mark = sample.kind == SAMPLE_GC_PAUSE && (sample.flags & GC_IS_MARK);
     if ((is_of_every_analysis || !self->is_mixed) && !is_full(self) &&
-        (to_merged_time(self, &sample.time) || is_mark) &&
-        merged_tables_translate(&self->tables, &sample))
+        place_sample(self, &sample) && merged_tables_translate(&self->tables, &sample))
         self->listener->on_sample(self->listener, &sample);
 }
 
@@ -166,6 +220,7 @@ static uint64_t lay_out(struct merge *self, const struct recording *own)
         segment.zero = self->has_begun ? self->zero : segment.start;
         array_push(&self->segments, segment);
         segment = (struct segment){next.time, .start = saturating_add(end, next.length)};
+        self->part_end = end;
     }
     return wanted;
 }
@@ -212,6 +267,9 @@ static struct error *add_part(struct merge *self, struct recording_part *part)
     TRY(recording_part_read(part->path, part->size, NULL, &own));
     part->size = own.size;
     add_totals(self, &own, part->path, lay_out(self, &own));
+    uint64_t last_start = map_get(&self->last_starts, (uintptr_t)part->header.host, 0);
+    self->is_superseded = last_start > part->header.wall_time &&
+                          saturating_add(last_start, MIN_GAP) >= self->part_end;
 
     merged_tables_enter(&self->tables, &own);
     CLEANUP(recording_deinit) struct recording again;
@@ -277,6 +335,8 @@ static struct error *merge_parts(struct recording_set *set, struct sample_sink *
     struct merge self = {{on_sample, on_load}, sink, set, recording, .tables.merged = recording};
     join_headers(&self);
     stack_budget_set_analysis(&self.tables.budget, recording->header.analysis);
+    array_each (part, &set->parts)
+        map_put(&self.last_starts, (uintptr_t)part->header.host, 0, part->header.wall_time);
     array_each (part, &set->parts) {
         struct error *error = add_part(&self, part);
         if (error)

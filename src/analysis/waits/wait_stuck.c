@@ -224,10 +224,12 @@ static void give_verdict(const struct judge *judge, struct wait_item *item)
     if (item->stuck || item->idle || item->key->flags & WAIT_IS_RUNNING ||
         wait_stacks_read(judge->stacks, item->key->stack)->handler)
         return;
+    bool is_long = item->is_lasting || (item->key->flags & WAIT_IS_SUPERSEDED &&
+                                        recorded_sum(judge->waits, item).weight >= MIN_LASTING);
     if (wait_idle_is_possible(item->kind))
-        item->is_unknown = item->is_lasting || is_dormant(judge, &judge->threads[task]);
+        item->is_unknown = is_long || is_dormant(judge, &judge->threads[task]);
     else
-        item->is_unknown = item->is_lasting && item->kind == WAIT_NETWORK;
+        item->is_unknown = is_long && item->kind == WAIT_NETWORK;
 }
 
 void wait_stuck_mark(struct waits *waits, struct wait_stacks *stacks)

@@ -87,7 +87,8 @@ static void find_last_waits(struct waits *waits)
     waits->last_waits = heap_allocate(waits->profile->recording->threads.count, sizeof(void *));
     for (size_t index = 0; index < waits->metric->groups.count; index++) {
         const struct wait_item *item = &waits->items[index];
-        if (item->key->flags & WAIT_UNFINISHED && item->sum.weight)
+        if ((item->key->flags & (WAIT_UNFINISHED | WAIT_IS_SUPERSEDED)) == WAIT_UNFINISHED &&
+            item->sum.weight)
             waits->last_waits[waits->tasks[item->key->thread]] = item;
     }
 }

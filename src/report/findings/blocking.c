@@ -85,6 +85,15 @@ size_t blocking_threads_in(const struct waits *waits, const struct wait_group *g
     return count;
 }
 
+/* A hang that goes on from one merged recording to the next is one fault. */
+static bool leads_to_explained(const struct findings *findings, const struct wait_item *item)
+{
+    const struct waits *waits = findings->waits;
+    const struct wait_item *last = waits->last_waits[waits->tasks[item->key->thread]];
+    return item->key->flags & WAIT_IS_SUPERSEDED && last &&
+           last->place.function == item->place.function && *blocking_is_explained(findings, last);
+}
+
 wait_list blocking_open_waits(const struct findings *findings)
 {
     wait_list open = {0};
@@ -92,7 +101,7 @@ wait_list blocking_open_waits(const struct findings *findings)
         return open;
     array_each (item, &findings->waits->passed) {
         if (!(*item)->idle && !*blocking_is_explained(findings, *item) &&
-            !((*item)->key->flags & WAIT_IS_RUNNING))
+            !((*item)->key->flags & WAIT_IS_RUNNING) && !leads_to_explained(findings, *item))
             array_push(&open, *item);
     }
     return open;

@@ -9,10 +9,8 @@ from support import full
 from support.page import agreement
 from support.synthetic import made_up
 from support.synthetic.gc_recordings import JVM, GcRecording, method, stripped_service
-from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK, UNFINISHED, Recording
+from support.synthetic.made_up import HAS_OWNER, HOLDS_LOCK, THREAD_STATE, UNFINISHED, Recording
 from support.synthetic.wait_recordings import calls, service
-
-THREAD_STATE = 8
 
 
 def follow(browser, kind, **state):

@@ -14,7 +14,7 @@ NO_SYMBOL, KERNEL_HIDDEN = 1, 3
 JAVA, DOTNET = 1, 2
 INTERPRETED, COMPILED, PRECOMPILED, STUB, NATIVE_METHOD = range(1, 6)
 WAIT, CALL, EVENT, RUNNING, DISK_REQUEST = range(1, 6)
-CPU_CLOCK = 7
+CPU_CLOCK, THREAD_STATE = 7, 8
 WAIT_KINDS = ("other lock condition disk network pipe sleep page_fault preempted throttled "
               "run_queue poll child stolen gc").split()
 UNFINISHED, WRITES, LISTENS = 2, 4, 8
