@@ -85,13 +85,14 @@ static void add_chain(struct table *table, const struct waits *waits,
     append_role(&line, waits, chain->steps[0]->key->thread);
     wait_append_phrase(&line, waits, chain->steps[0]);
     table_add_text(table, buffer_string(&line));
+    const struct wait_item *last = chain->runner ?: chain->steps[chain->count - 1];
     for (uint32_t step = 1; step < chain->count + (chain->runner || chain->end); step++) {
         line.size = 0;
         buffer_format(&line, "%*swhose %s ", 2 * (int)step, "",
                       chain->steps[step - 1]->lock ? "holder" : "waker");
         append_role(&line, waits,
                     step < chain->count ? chain->steps[step]->key->thread
-                                        : chain->runner->attributes->waker.thread);
+                                        : last->attributes->waker.thread);
         if (step < chain->count)
             wait_append_phrase(&line, waits, chain->steps[step]);
         else if (!chain->runner)
