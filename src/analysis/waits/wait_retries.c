@@ -94,76 +94,65 @@ static void join_task(struct waits *waits, size_t first, size_t end)
     }
 }
 
-/* Joins the pieces between which the thread has not run. One that another thread held the lock for
- * stays apart, with all before it. */
-static void join_last_polls(struct waits *waits, size_t first, size_t end)
+/* The task's last span, if that is a polled piece of an unfinished wait. */
+static struct sample_row *last_poll(const struct waits *waits, size_t task)
 {
-    struct sample_row *spans = waits->timeline.spans;
-    if (first == end || !spans[end - 1].is_polled)
-        return;
-    uint32_t group = spans[end - 1].group;
-    const struct wait_item *last = &waits->items[group];
-    if (!(last->key->flags & WAIT_UNFINISHED))
-        return;
-    for (end--; end > first && spans[end].continues; end--) {
-        const struct wait_item *item = &waits->items[spans[end - 1].group];
-        uint32_t holder = waits->tasks[item->attributes->waker.thread];
-        if (item->key->stack != last->key->stack || item->kind != last->kind ||
-            (holder && holder != waits->tasks[last->attributes->waker.thread]))
-            break;
-        move(waits, &spans[end - 1], group);
-    }
+    const struct timeline *timeline = &waits->timeline;
+    if (timeline->firsts[task] == timeline->firsts[task + 1])
+        return NULL;
+    struct sample_row *span = &timeline->spans[timeline->firsts[task + 1] - 1];
+    return span->is_polled && waits->items[span->group].key->flags & WAIT_UNFINISHED ? span : NULL;
 }
 
 /* Since when polls found the task in the same place as at the end, or UINT64_MAX. */
-static uint64_t polled_in_place_since(const struct waits *waits, size_t task)
+static uint64_t in_place_since(const struct waits *waits, size_t task)
 {
-    const struct wait_item *last = waits->last_waits[task];
-    uint64_t since = UINT64_MAX;
-    if (!last || last->sum.count > 0 || !last->key->stack)
-        return since;
-    for (size_t index = waits->timeline.firsts[task + 1]; index-- > waits->timeline.firsts[task];) {
-        const struct sample_row *span = &waits->timeline.spans[index];
-        const struct wait_item *item = &waits->items[span->group];
-        bool adjoins = since <= span->time + span->duration + MAX_RETRY_GAP;
-        if (item != last && (item->key->stack != last->key->stack || !adjoins))
-            break;
-        since = span->time;
-    }
-    return since;
+    const struct sample_row *span = last_poll(waits, task);
+    uint32_t stack = span ? waits->items[span->group].key->stack : 0;
+    if (!stack)
+        return UINT64_MAX;
+    while (span > &waits->timeline.spans[waits->timeline.firsts[task]] &&
+           waits->items[span[-1].group].key->stack == stack &&
+           (span->continues || span->time <= span[-1].time + span[-1].duration + MAX_RETRY_GAP))
+        span--;
+    return span->time;
 }
 
-/* A monitor's waiter runs between pieces, and only the last has the lock's name and owner. The
- * others are the same wait for as long as that owner has not moved either. */
-static void join_polled(struct waits *waits, size_t task, const uint64_t *in_place_since)
+/* Joins the polled pieces of an unfinished wait: those between which the thread has not run, and a
+ * monitor's retries for as long as its owner has not moved either. A piece that another thread held
+ * the lock for stays apart, with all before it. */
+static void join_polls(struct waits *waits, size_t task, const uint64_t *in_place)
 {
-    const struct wait_item *last = waits->last_waits[task];
-    if (!last || !(last->key->flags & (WAIT_HAS_OWNER | WAIT_OWNER_EXITED)))
+    struct sample_row *span = last_poll(waits, task);
+    if (!span)
         return;
-    uint64_t since = in_place_since[task];
-    if (last->key->flags & WAIT_HAS_OWNER)
-        since = MAX(since, in_place_since[waits->tasks[last->attributes->waker.thread]]);
-    for (size_t index = waits->timeline.firsts[task]; index < waits->timeline.firsts[task + 1];
-         index++) {
-        struct sample_row *span = &waits->timeline.spans[index];
-        const struct wait_item *item = &waits->items[span->group];
+    uint32_t group = span->group;
+    const struct wait_item *last = &waits->items[group];
+    uint32_t owner = waits->tasks[last->attributes->waker.thread];
+    uint64_t since = last->key->flags & WAIT_HAS_OWNER      ? MAX(in_place[task], in_place[owner])
+                     : last->key->flags & WAIT_OWNER_EXITED ? in_place[task]
+                                                            : UINT64_MAX;
+    for (; span > &waits->timeline.spans[waits->timeline.firsts[task]]; span--) {
+        const struct wait_item *item = &waits->items[span[-1].group];
+        uint32_t holder = waits->tasks[item->attributes->waker.thread];
         /* Threads are polled one after another, so their pieces begin a little apart. */
-        if (item != last && span->time + span->duration / 2 >= since &&
-            !item->attributes->waker.thread && waits->locks.items[item->lock].goes_by_site)
-            move(waits, span, (uint32_t)(last - waits->items));
+        bool is_retry = waits->locks.items[item->lock].goes_by_site &&
+                        span[-1].time + span[-1].duration / 2 >= since;
+        if (item->key->stack != last->key->stack || (holder && holder != owner) ||
+            !(is_retry || (span->continues && item->kind == last->kind)))
+            break;
+        move(waits, &span[-1], group);
     }
 }
 
 void wait_retries_join(struct waits *waits)
 {
     size_t count = waits->profile->recording->threads.count;
-    AUTO_FREE uint64_t *in_place_since = heap_allocate(count, sizeof(*in_place_since));
+    AUTO_FREE uint64_t *in_place = heap_allocate(count, sizeof(*in_place));
+    for (size_t task = 0; task < count; task++)
+        in_place[task] = in_place_since(waits, task);
     for (size_t task = 0; task < count; task++) {
-        join_last_polls(waits, waits->timeline.firsts[task], waits->timeline.firsts[task + 1]);
-        in_place_since[task] = polled_in_place_since(waits, task);
-    }
-    for (size_t task = 0; task < count; task++) {
-        join_polled(waits, task, in_place_since);
+        join_polls(waits, task, in_place);
         join_task(waits, waits->timeline.firsts[task], waits->timeline.firsts[task + 1]);
     }
 }
