@@ -170,17 +170,20 @@ static void write_held_locks(struct writer *self, const struct dump_thread *thre
     CLEANUP(map_deinit) struct map counts = {0};
     array_each (waiter, &thread->waiters)
         map_put(&counts, (*waiter)->lock, 0, map_get(&counts, (*waiter)->lock, 0) + 1);
-    size_t shown = 0;
+    size_t shown = 0, locks = counts.count;
     array_each (waiter, &thread->waiters) {
         uint64_t count = map_get(&counts, (*waiter)->lock, 0);
-        if (!count || shown++ == MAX_LISTED_LOCKS)
+        if (!count || shown == MAX_LISTED_LOCKS)
             continue;
+        shown++;
         map_remove(&counts, (*waiter)->lock, 0);
         buffer_format(&self->line, "holds %s, for which %s thread%s",
                       waits_target(self->dump->states, *waiter) ?: "a lock",
                       number_count(count).text, count == 1 ? " waits" : "s wait");
         end_line(self->report, &self->line, 2, 6);
     }
+    if (shown < locks)
+        buffer_format(self->report->text, "  and %s more\n", number_count(locks - shown).text);
 }
 
 static void write_frame(struct writer *self, const struct dump_frame *frame)
