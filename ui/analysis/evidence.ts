@@ -37,12 +37,6 @@ function placeOf(recording: Recording, { evidence, functions }: Finding): Change
   if (tables[view]?.(recording)) return { view, metric: hasWaits(recording) ? "wait" : "" };
   if (view in tables || view === "states")
     return recording.states.rows ? { view: "states", metric: "" } : timeline;
-  if (view === "bottom-up")
-    return {
-      view,
-      metric: "cpu",
-      search: evidence.fn ? recording.functions[evidence.fn].name : "",
-    };
   if (view === "threads" || (view === "gc" && hasWaitsInState(recording, "gc"))) return timeline;
   if (!fn) return timeline;
   return callers(view === "bursts" ? metricOf(recording, fn) : "cpu");
