@@ -36,6 +36,13 @@ static const struct {
     {command_view, "--no-open"},
     {command_diff, "--all"},
     {command_diff, "--metric=wait --format=html"},
+    {command_report, "--view=states"},
+    {command_report, "--view=states --format=json"},
+    {command_report, "--view=gc"},
+    {command_report, "--view=exceptions"},
+    {command_report, "--view=bursts"},
+    {command_report, "--view=quality"},
+    {command_report, "--since=@1700000002"},
 };
 
 static const char *const filters[] = {

@@ -14,7 +14,9 @@ from support.symbols.pe_naming import build_library, read_streams, write_streams
 from support.synthetic import export_recordings as recordings
 from support.synthetic import etl, made_up
 from support.synthetic.clr_memory import ClrMemory
+from support.synthetic.gc_recordings import stripped_service
 from support.synthetic.shop_trace import APP, JIT, PID, TID, CompactShop, Shop
+from support.synthetic.wait_recordings import calls
 from support.workloads import SOURCES
 
 from .php_seeds import php_walker
@@ -29,11 +31,48 @@ def script():
     return random.Random(0).randbytes(256)
 
 
+def hung(sample):
+    """A deadlock, a stuck holder with a queue, an abandoned lock and a starved pool."""
+    made = made_up.Recording()
+    threads = [made_up.Thread(100, 101 + index, f"worker-{index}", "shop") for index in range(9)]
+
+    def hang(index, names, kind, flags=0, owner=None, address=0):
+        made.wait(calls(*names.split(), into="futex"), kind, 1, 9, threads[index], sample=sample,
+                  flags=made_up.UNFINISHED | flags | made_up.HAS_OWNER * (owner is not None),
+                  address=address, waker=owner is not None and (threads[owner], []))
+
+    for index, owner in (0, 1), (1, 0), (2, 3):
+        hang(index, "serve pay", "lock", owner=owner, address=0x5000 + 64 * index)
+    hang(3, "serve ask", "network", made_up.PEER_WAITS)
+    hang(4, "serve log", "lock", made_up.OWNER_EXITED, address=0x6000)
+    for index in range(5, 9):
+        hang(index, "work handle_request ask", "condition")
+    return made
+
+
+def throwing_and_stalling():
+    made = made_up.Recording()
+    for tick in range(60):
+        made.add(["main", "handle_request", "parse", "__cxa_throw"], seconds=tick / 100)
+    for tick in range(80):
+        made.add(["main", "handle_request", "rebuild"], seconds=1 + tick / 1000)
+    made.add([], weight=1000, kind=10)
+    return made
+
+
 def recording(folder):
     short_of_cpu = made_up.shop()
     short_of_cpu.delay(0, 10, 5)
     short_of_cpu.load(0, 10, [("backup", 777, 0.9)], capacity=1, busy=1, machine_capacity=2)
-    for made, analysis in [(short_of_cpu, "hotspots"), (recordings.mixed(), "waits")]:
+    # Positions in the target's table of commands.
+    every, with_findings = range(32), [0, 1, 10, 11, 22, *range(25, 32)]
+    for made, analysis, commands in [
+        (short_of_cpu, "hotspots", every), (recordings.mixed(), "waits", every),
+        (hung(made_up.THREAD_STATE), "hotspots", with_findings),
+        (hung(made_up.WAIT), "waits", with_findings),
+        (stripped_service(), "waits", with_findings),
+        (throwing_and_stalling(), "hotspots", with_findings),
+    ]:
         data = made.save(folder / "made", analysis=analysis).read_bytes()[len(made_up.MAGIC) + 4:]
         yield b"\0\0\0" + data
         chunks = b""
@@ -41,7 +80,7 @@ def recording(folder):
             kind, stored, size = struct.unpack_from("<III", data)
             chunks += struct.pack("<BH", kind, size) + zlib.decompress(data[16:16 + stored], -15)
             data = data[16 + stored:]
-        yield from (bytes([command, 0]) + chunks for command in range(24))
+        yield from (bytes([command, 0]) + chunks for command in commands)
 
 
 def windows_libraries(folder):
