@@ -16,6 +16,8 @@ PRINTF_LIKE(2, 3) static const char *keep(struct findings *findings, const char 
 
 const char *blocking_lock_name(struct findings *findings, const struct wait_item *item)
 {
+    if (!item->lock)
+        return "a lock";
     const struct lock *lock = &findings->waits->locks.items[item->lock];
     const char *name = findings_shorten(findings, lock->name);
     if (strncmp(name, "0x", 2) == 0)

@@ -1,6 +1,11 @@
 #include "report/findings/findings.h"
 
 #include "base/text.h"
+#include "report/number.h"
+
+enum {
+    MAX_FUNCTIONS = 32, /* of one finding */
+};
 
 /* Causes come before their symptoms, since each finder skips what earlier ones explain. */
 /* clang-format off */
@@ -64,6 +69,44 @@ static int compare_findings(const void *left, const void *right)
     return order ?: COMPARE(one->serial, other->serial);
 }
 
+static void finding_deinit(struct finding *finding)
+{
+    buffer_deinit(&finding->text);
+    array_deinit(&finding->functions);
+}
+
+/* A program with a lock for each session has the same fault at many locks. So the first finding of
+ * a kind stands for the others that name the same functions. */
+static void fold_alike(struct findings *findings)
+{
+    CLEANUP(map_deinit) struct map firsts = {0};
+    AUTO_FREE struct cost *others = heap_allocate(findings->all.count + 1, sizeof(*others));
+    size_t kept = 0;
+    array_each (finding, &findings->all) {
+        uint64_t functions = 0;
+        array_each (function, &finding->functions)
+            functions = map_mix(functions + *function);
+        bool may_fold = finding->kind == FINDING_STUCK || finding->kind == FINDING_LOCK ||
+                        finding->kind == FINDING_STARVED_POOL;
+        uint64_t first = may_fold && functions ? map_get(&firsts, finding->kind, functions) : 0;
+        if (first) {
+            cost_add(&others[first - 1], (struct cost){1, finding->time});
+            finding_deinit(finding);
+        } else {
+            findings->all.items[kept++] = *finding;
+            map_put(&firsts, finding->kind, functions, kept);
+        }
+    }
+    findings->all.count = kept;
+    array_each (finding, &findings->all) {
+        struct cost more = others[finding - findings->all.items];
+        if (more.samples)
+            buffer_format(&finding->text, " %s more like it cost %s.",
+                          number_count(more.samples).text, number_seconds(more.weight).text);
+        finding->time = saturating_add(finding->time, more.weight);
+    }
+}
+
 void findings_init(struct findings *findings, const struct query *query)
 {
     const struct waits *waits = query->waits.items ? &query->waits : NULL;
@@ -78,14 +121,14 @@ void findings_init(struct findings *findings, const struct query *query)
     wait_stacks_init(&findings->stacks, &query->profile);
     EACH_FINDER(CALL)
     array_sort(&findings->all, compare_findings);
+    fold_alike(findings);
+    array_sort(&findings->all, compare_findings);
 }
 
 void findings_deinit(struct findings *findings)
 {
-    array_each (finding, &findings->all) {
-        buffer_deinit(&finding->text);
-        array_deinit(&finding->functions);
-    }
+    array_each (finding, &findings->all)
+        finding_deinit(finding);
     array_deinit(&findings->all);
     wait_stacks_deinit(&findings->stacks);
     free(findings->is_explained);
@@ -111,7 +154,7 @@ const char *findings_shorten(struct findings *findings, const char *name)
 
 const char *findings_name(struct findings *findings, struct finding *finding, uint32_t function)
 {
-    bool is_new = function >= FUNCTION_LABEL_COUNT;
+    bool is_new = function >= FUNCTION_LABEL_COUNT && finding->functions.count < MAX_FUNCTIONS;
     array_each (listed, &finding->functions)
         is_new &= *listed != function;
     if (is_new)

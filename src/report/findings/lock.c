@@ -15,6 +15,8 @@ enum {
 struct causes {
     uint64_t excused;              /* the waiting that is no fault of the lock */
     const struct wait_chain *main; /* the longest of the other chains */
+    /* One of the waits whose waker has the function that is charged with most of the waiting. */
+    const struct wait_item *holder;
 };
 
 finder find_contended_locks;
@@ -38,7 +40,22 @@ static bool is_excused(const struct findings *findings, const struct wait_chain 
            (last->idle && last->place.function == chain->steps[0]->place.function);
 }
 
-static struct causes *trace_causes(struct findings *findings)
+static void find_main_holders(const wait_items *holders, struct causes *all)
+{
+    CLEANUP(map_deinit) struct map times = {0}; /* by lock and function */
+    array_each (holder, holders) {
+        if (!holder->attributes->waker.thread)
+            continue;
+        uint64_t time = map_get(&times, holder->lock, holder->waker.function) + holder->sum.weight;
+        map_put(&times, holder->lock, holder->waker.function, time);
+        const struct wait_item **best = &all[holder->lock].holder;
+        if (!*best || time > map_get(&times, holder->lock, (*best)->waker.function))
+            *best = holder;
+    }
+}
+
+/* By lock. The result points into `holders`. */
+static struct causes *trace_causes(struct findings *findings, const wait_items *holders)
 {
     struct causes *all = heap_allocate(findings->waits->locks.count, sizeof(*all));
     array_each (chain, findings_chains(findings)) {
@@ -48,24 +65,8 @@ static struct causes *trace_causes(struct findings *findings)
         else
             causes->main = causes->main ?: chain;
     }
+    find_main_holders(holders, all);
     return all;
-}
-
-/* One of the waits whose waker has the function that is charged with most of the lock's waiting. */
-static const struct wait_item *main_holder(const struct waits *waits, const wait_items *holders,
-                                           uint32_t lock)
-{
-    AUTO_FREE uint64_t *times =
-        heap_allocate(waits->profile->catalog.functions.count, sizeof(*times));
-    const struct wait_item *best = NULL;
-    array_each (holder, holders) {
-        if (holder->lock != lock || !holder->attributes->waker.thread)
-            continue;
-        times[holder->waker.function] += holder->sum.weight;
-        if (!best || times[holder->waker.function] > times[best->waker.function])
-            best = holder;
-    }
-    return best;
 }
 
 static void append_holder(struct findings *findings, struct finding *finding,
@@ -149,15 +150,13 @@ static void search(struct findings *findings, const bool *is_told)
         if (is_told ? !is_stall || is_told[lock->heaviest->lock] : is_stall)
             continue;
         if (!causes) {
-            causes = trace_causes(findings);
             holders = wait_chains_holders(findings->waits);
+            causes = trace_causes(findings, &holders);
         }
         const struct causes *of_lock = &causes[lock->heaviest->lock];
         uint64_t time = lock->sum.weight - MIN(lock->sum.weight, of_lock->excused);
         if (time >= min || is_lasting)
-            report(findings, lock, time,
-                   main_holder(findings->waits, &holders, lock->heaviest->lock), of_lock->main,
-                   work);
+            report(findings, lock, time, of_lock->holder, of_lock->main, work);
     }
 }
 

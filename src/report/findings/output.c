@@ -13,12 +13,14 @@ enum {
     MAX_FAULTS = 5,
 };
 
-/* Whether the path alone selects the same samples again. */
+/* Whether the path alone selects the same samples again, with the same names. */
 static bool is_whole_file(const struct query *query)
 {
     const struct recording_set *set = &query->set;
     bool is_whole = set->paths.count == 1 && !standard_input_is_named(query->path) &&
                     !set->hosts.count && !set->since && !set->until && !query->filter.times.count;
+    is_whole &=
+        !query->search.folder_count && !query->search.server_count && !query->search.use_network;
     for (size_t subject = 0; subject < FILTER_SUBJECT_COUNT; subject++)
         is_whole &= !query->filter.patterns[subject].count;
     return is_whole;

@@ -81,6 +81,41 @@ def test_cycles_through_the_same_functions_are_one_finding(report):
     assert finding["seconds"] == 49 and "There are 2 such cycles." in finding["text"]
 
 
+def test_a_deadlocks_chains_end_in_it(stackout, tmp_path):
+    path = deadlock().save(tmp_path / "made.stackout", analysis="waits")
+    text = stackout("report", path, "--view", "waits").stdout
+    assert "whose holder is one of these threads: a deadlock" in text
+
+
+def test_a_cycle_may_pass_through_a_wait_that_is_no_lock(faults):
+    made = Recording()
+    queue_up(made, WORKERS[0], "serve transfer", "ledger", WORKERS[1])
+    hang(made, WORKERS[1], "serve audit", flags=HAS_OWNER, waker=(WORKERS[0], []))
+    assert faults(made) == [("deadlock", 20, "transfer", "audit")]
+
+
+@pytest.mark.parametrize("has_owner, kind, seconds", [(True, "stuck", 120), (False, "lock", 60)])
+def test_one_fault_at_many_locks_is_one_finding(report, has_owner, kind, seconds):
+    made = Recording()
+    for index, (holder, waiter) in enumerate(zip(WORKERS[:6], WORKERS[6:])):
+        hang(made, holder, "serve convert fetch_rates")
+        hang(made, waiter, "serve convert", "lock", HAS_OWNER * has_owner, address=64 + 64 * index,
+             into="pthread_mutex_lock", waker=has_owner and (holder, []))
+    [finding] = report(made)["findings"]
+    assert (finding["kind"], finding["seconds"]) == (kind, seconds)
+    assert finding["text"].endswith(f" 5 more like it cost {seconds * 5 // 6}.000 s.")
+
+
+def test_a_thread_that_holds_many_locks_lists_a_few(stackout, tmp_path):
+    made = Recording()
+    hang(made, WORKERS[0], "serve fetch_rates", sample=made_up.THREAD_STATE)
+    for index, waiter in enumerate(WORKERS[1:]):
+        hang(made, waiter, "serve convert", "lock", HAS_OWNER, address=64 + 64 * index,
+             into="pthread_mutex_lock", waker=(WORKERS[0], []), sample=made_up.THREAD_STATE)
+    text = stackout("report", made.save(tmp_path / "made.stackout"), "--view", "states").stdout
+    assert text.count("\n  holds ") == 5 and "\n  and 6 more\n" in text
+
+
 def test_findings_follow_the_filters(faults):
     assert faults(deadlock(), "--time", "8:") == [("deadlock", 8, "transfer", "audit")]
     assert faults(deadlock(), "--function", "order") == [("deadlock", 3, "transfer", "audit")]
@@ -289,6 +324,11 @@ def test_the_evidence_can_be_pasted(stackout, tmp_path, name):
     [command] = [line.split("see: ")[1] for line in text.splitlines() if " see: " in line]
     rows = json.loads(stackout(*shlex.split(command)[1:], "--format", "json").stdout)["rows"]
     assert {row["function"] for row in rows} == {name}
+
+
+def test_the_evidence_keeps_the_flags_that_found_names(stackout, tmp_path):
+    path = made_up.shop().save(tmp_path / "made.stackout")
+    assert "see: this report with --view" in stackout("report", path, "--symbols", tmp_path).stdout
 
 
 def test_a_name_in_a_finding_cannot_drive_the_terminal(stackout, tmp_path):
