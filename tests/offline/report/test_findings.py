@@ -141,7 +141,8 @@ def test_a_holder_is_stuck_however_idle_it_looks(faults, names, kind, into):
     assert faults(made) == [("stuck", 30, "fetch_rates", "convert")]
 
 
-@pytest.mark.parametrize("kind, length", [("sleep", None), ("condition", 0)], ids=["naps", "polled"])
+@pytest.mark.parametrize("kind, length", [("sleep", None), ("condition", 0)],
+                         ids=["naps", "polled"])
 def test_a_holder_is_stuck_though_its_wait_comes_in_pieces(faults, kind, length):
     made = Recording()
     for piece in range(100):
