@@ -116,7 +116,9 @@ static bool fits_pause(const struct judge *self, const struct sample_row *span, 
         saturating_add(since, lead) >= pause->time ||
         (since < range.from &&
          gc_log_overlap(self->log, pid_of(self, item), (struct time_range){since, since + 1}));
-    return overlap && began_in_it && span->duration - overlap <= MAX(overlap, MAX_LAG);
+    /* By one pause, since a sleep through many may also lie mostly within them. */
+    uint64_t max_outside = MAX(MIN(overlap, pause->span), MAX_LAG);
+    return overlap && began_in_it && span->duration - overlap <= max_outside;
 }
 
 static void count_task(struct judge *self, const struct sample_row *span,

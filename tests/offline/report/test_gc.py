@@ -142,6 +142,15 @@ def test_an_allocator_that_waits_from_before_the_pause_is_stopped(report):
                                    ("Shop.Ask", "condition", False): 0.12}
 
 
+def test_a_sleep_through_many_pauses_is_no_stop_though_they_fill_most_of_it(report):
+    made = GcRecording().collector(".NET")
+    for second in range(10):
+        made.pause(second, 0.6)
+    made.wait([method("Shop.Ask"), method("System.Threading.WaitHandle.WaitOne"), gc.SLEEPS],
+              "condition", 0, 10, gc.READER)
+    assert waits(report, made) == {("Shop.Ask", "condition", False): 10}
+
+
 def test_another_process_is_not_paused(report):
     made = GcRecording().collector(".NET", process=HELPER)
     made.pause(1, 1, process=HELPER)
