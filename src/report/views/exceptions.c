@@ -165,7 +165,9 @@ static struct error *show(const struct report *report)
 
 static struct error *require(const struct sample_table *table)
 {
-    return table->metrics[METRIC_EXCEPTIONS].is_present ? NULL : require_any_samples(table);
+    return table->metrics[METRIC_EXCEPTIONS].is_present || holds_only_reports(table)
+               ? NULL
+               : require_any_samples(table);
 }
 
 const struct view view_exceptions = {

@@ -60,6 +60,13 @@ def test_exceptions_have_their_types_and_not_their_messages(imported):
                              {"count": 1, "type": "Shop.Gone"}]
 
 
+def test_a_trace_with_only_pauses_has_no_exceptions(imported):
+    trace = Trace()
+    trace.suspension(PID, 0.01)
+    view = imported(trace, has_samples=False).report("--view", "exceptions")
+    assert (view["count"], view["rows"]) == (None, [])
+
+
 def test_a_trace_with_neither_is_refused_with_what_it_holds(imported):
     trace = Trace()
     trace.suspension(PID, 0.1, FOR_SHUTDOWN)
