@@ -131,6 +131,8 @@ static void report(struct findings *findings, const struct pool *pool, uint64_t 
         buffer_format(&finding->text, " That is %s of their time (%s).",
                       number_share(site->sum.weight, pool->time).text,
                       number_seconds(site->sum.weight).text);
+    else if (item->is_lasting)
+        buffer_format(&finding->text, " That has cost %s.", number_seconds(time).text);
 }
 
 static void search(struct findings *findings, occupation *occupies, uint64_t max_time)

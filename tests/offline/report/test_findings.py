@@ -239,6 +239,14 @@ def test_a_starved_pool(report, names):
     assert finding["text"].startswith("8 of 8 threads are blocked in ")
 
 
+def test_a_pool_that_is_starved_at_the_end_has_its_cost(report):
+    made = Recording()
+    for thread in WORKERS[:4]:
+        hang(made, thread, "serve handle_request ask", sample=made_up.THREAD_STATE)
+    [finding] = report(made)["findings"]
+    assert finding["text"].endswith("has none for other work. That has cost 40.000 s.")
+
+
 @pytest.mark.parametrize("made", [
     pool("serve handle_request ask", blocked=6, idle=2),
     pool("serve handle_request ask", blocked=1),
