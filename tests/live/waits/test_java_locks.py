@@ -1,6 +1,7 @@
 """The owners of Java's locks, against the workload's design and against jstack."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -68,6 +69,8 @@ def test_the_cycles_are_those_of_jstack(java, dump, last_waits, version, flags):
     process = java(version, flags, "Deadlocks")
     found = dump(process.pid)
     expect_locks(found)
+    assert [thread["name"] for thread in found["threads"]
+            if (thread["waits_for"] or {}).get("owner_exited")] == ["ended-1"]
     jstack = run(jdk(version) / "bin/jstack", process.pid).stdout
     assert cycles_of(found) == cycles_of_jstack(jstack)
     _, waits = last_waits(process.pid, "-a", "waits")
@@ -110,7 +113,8 @@ def test_a_waiter_that_retries_has_one_long_wait(java, stackout, last_waits, ver
     assert {name: names[wait.waker] for name, wait in waits.items() if wait.waker} == OWNERS
     summary = json.loads(stackout("report", path, "--format", "json").stdout)
     deadlocks = [finding for finding in summary["findings"] if finding["kind"] == "deadlock"]
-    assert len(deadlocks) == len(CYCLES)
+    counts = [re.search(r"There are (\d+) such cycles", finding["text"]) for finding in deadlocks]
+    assert sum(int(count[1]) if count else 1 for count in counts) == len(CYCLES)
     duration = summary["duration_seconds"]
     if analysis != "waits":
         assert min(waits[name].weight for name in IN_CYCLES) > 1e9 * duration / 2
