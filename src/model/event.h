@@ -85,7 +85,7 @@ struct wait_event {
     struct wait details;
     uint64_t wakeup; /* the id of the EVENT_WAKEUP that ended it, or 0 */
     /* If the thread was still waiting: what live_thread_progress gave for it then, which on Linux
-     * is blocked_stack_switches. Its lock is read only while that stays the same. With 0, an
+     * is proc_blocked_switches. Its lock is read only while that stays the same. With 0, an
      * unchanged stack is taken as the proof, which a busy thread can pass in a later wait. */
     uint64_t progress;
 };

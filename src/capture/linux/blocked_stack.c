@@ -3,11 +3,6 @@
 #include "process/linux/proc.h"
 #include "process/linux/remote_memory.h"
 
-uint64_t blocked_stack_switches(uint32_t tid)
-{
-    return proc_blocked_switches(tid);
-}
-
 bool blocked_stack_read(struct blocked_stack *stack, uint32_t tid, uint64_t pointer, size_t size,
                         bool is_whole)
 {
@@ -25,7 +20,7 @@ bool blocked_stack_copy(struct blocked_stack *stack, uint32_t tid, uint64_t swit
                         uint64_t pointer, size_t size, bool is_whole)
 {
     return switches && blocked_stack_read(stack, tid, pointer, size, is_whole) &&
-           blocked_stack_switches(tid) == switches;
+           proc_blocked_switches(tid) == switches;
 }
 
 void blocked_stack_deinit(struct blocked_stack *stack)

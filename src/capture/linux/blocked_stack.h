@@ -10,9 +10,6 @@ struct blocked_stack {
     struct buffer bytes;
 };
 
-/* How often the thread has left a CPU, or 0 if it is runnable or gone. */
-uint64_t blocked_stack_switches(uint32_t tid);
-
 /* Copies up to `size` bytes from `pointer`. `is_whole` says that they reach the stack's top. False
  * unless the thread is blocked afterwards and still has that many switches. */
 bool blocked_stack_copy(struct blocked_stack *stack, uint32_t tid, uint64_t switches,

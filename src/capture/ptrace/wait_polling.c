@@ -80,7 +80,7 @@ void wait_polling_finish(struct wait_polling *polling, struct event_sink *sink)
 static struct open_wait *poll_thread(struct wait_polling *polling, uint32_t pid, uint32_t tid,
                                      struct event_sink *sink)
 {
-    uint64_t switches = blocked_stack_switches(tid);
+    uint64_t switches = proc_blocked_switches(tid);
     struct open_wait *wait = map_get_pointer(&polling->waits, tid, 0);
     if (wait && wait->switches == switches)
         return wait;
@@ -96,7 +96,7 @@ static struct open_wait *poll_thread(struct wait_polling *polling, uint32_t pid,
         return NULL;
     /* It was blocked when the poll began, so the time counts. But it has run since, so the stack
      * may be another wait's. */
-    if (blocked_stack_switches(tid) != switches)
+    if (proc_blocked_switches(tid) != switches)
         observation->segment.size = 0;
     wait = heap_allocate(1, sizeof(*wait));
     *wait = (struct open_wait){pid, switches, .observation = observation};

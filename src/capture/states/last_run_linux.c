@@ -15,7 +15,6 @@
 
 enum {
     MAX_UNANSWERED = 3,
-    PROCESSOR_FIELD = 39, /* of /proc/TID/stat, in proc_pid_stat(5); the name is the second */
     READER_STACK_SIZE = 256 << 10,
 };
 
@@ -46,15 +45,6 @@ static uint64_t read_scheduler_time(uint32_t tid)
     const char *update = strstr(next, "\nse.avg.last_update_time");
     update = update ? strchr(update, ':') : NULL;
     return time && update ? MAX(time, strtoull(update + 1, NULL, 10)) : time;
-}
-
-static int read_last_cpu(uint32_t tid)
-{
-    char text[1024];
-    const char *at = proc_read_start(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
-    for (int field = 2; at && field < PROCESSOR_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
 static void release(struct cpu_clock *clock)
@@ -117,8 +107,9 @@ static const struct cpu_clock *clock_of(struct last_run_clocks *clocks, int cpu)
 uint64_t last_run_time(struct last_run_clocks *clocks, uint32_t tid)
 {
     uint64_t ran_at = read_scheduler_time(tid);
-    int cpu = ran_at ? read_last_cpu(tid) : -1;
-    const struct cpu_clock *clock = cpu >= 0 ? clock_of(clocks, cpu) : NULL;
+    struct proc_status status;
+    const struct cpu_clock *clock =
+        ran_at && proc_read_status(tid, &status) ? clock_of(clocks, (int)status.processor) : NULL;
     if (!clock || !clock->is_known || ran_at >= clock->reading)
         return UINT64_MAX;
     return clock->time - MIN(clock->reading - ran_at, clock->time);

@@ -109,12 +109,7 @@ static uint64_t thread_progress(struct live_process *process, uint32_t tid)
 /* Windows soon gives the id of a thread that has ended to another, in any process. */
 static uint32_t outer_tid(struct live_process *process, uint32_t tid)
 {
-    AUTO_HANDLE HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, tid);
-    if (!thread)
-        return GetLastError() == ERROR_ACCESS_DENIED ? tid : 0;
-    DWORD code = STILL_ACTIVE;
-    GetExitCodeThread(thread, &code);
-    return code == STILL_ACTIVE && GetProcessIdOfThread(thread) == process->pid ? tid : 0;
+    return remote_has_thread(live_remote(process), tid) ? tid : 0;
 }
 
 static const struct live_operations operations = {.close = close_process,

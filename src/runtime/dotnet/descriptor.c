@@ -85,7 +85,6 @@ static const struct throw_rule throw_rules[] = {
 };
 /* clang-format on */
 
-/* Closures, lambdas, state machines and local functions: see Roslyn's GeneratedNames.cs. */
 /* WKS and SVR are the namespaces of the two builds of the collector, in coreclr's gc/gc.cpp. */
 static const struct gc_code gc_code = {
     .threads = ".NET?BGC .NET?Server?GC .NET?Background?GC",
@@ -98,6 +97,7 @@ static const struct gc_code gc_code = {
         "Thread::RareDisablePreemptiveGC Thread::WaitForGC *::GCHeap::WaitUntilGCComplete",
 };
 
+/* Closures, lambdas, state machines and local functions: see Roslyn's GeneratedNames.cs. */
 static const struct numbering numberings[] = {
     {"DisplayClass", DIGITS "_", 0},
     {">b__", DIGITS "_", 0},
