@@ -61,7 +61,8 @@ static inline bool live_is_windows(const struct live_process *process)
     return !process->operations || !process->operations->read_maps;
 }
 
-/* A pattern for its program. On Linux that is the binary at the lowest address. */
+/* A pattern for its program. Where Linux does not tell that, it is the binary at the lowest
+ * address. */
 static inline const char *live_program_pattern(const struct live_process *process)
 {
     return live_is_windows(process) ? "*.exe" : "*";

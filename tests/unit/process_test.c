@@ -2,11 +2,13 @@
 #include "unit.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "process/address_space.h"
 #include "process/linux/proc.h"
+#include "process/live.h"
 
 enum {
     PAGES = 64,
@@ -73,12 +75,29 @@ UNIT_TEST(a_name_cannot_forge_the_fields_after_it)
     assert_int_equal(status.thread_count, 1);
 }
 
+/* As .NET maps its generated code. */
+UNIT_TEST(code_below_the_program_is_not_taken_for_it)
+{
+    int fd = memfd_create("doublemapper", 0);
+    void *low = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_32BIT, fd, 0);
+    assert_true(low != MAP_FAILED && (uintptr_t)low < (uintptr_t)proc_read_link);
+    struct live_process *process;
+    assert_null(live_open((uint32_t)getpid(), &process));
+    AUTO_FREE char *program = proc_read_link(process->pid, "exe");
+    AUTO_FREE char *found = live_find_library(process, live_program_pattern(process));
+    assert_string_equal(found, program);
+    live_close(process);
+    munmap(low, 1);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_later_mapping_hides_what_it_overlaps),
         cmocka_unit_test(a_maps_file_gives_its_code_and_skips_the_rest),
         cmocka_unit_test(a_name_cannot_forge_the_fields_after_it),
+        cmocka_unit_test(code_below_the_program_is_not_taken_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,7 +37,8 @@ struct linux_process {
     ARRAY(struct file_code) code;
     struct arena paths;
     uint64_t code_read_at;
-    struct map outer_tids; /* by inner id, for the threads in `listed_tids` */
+    uint64_t program_inode; /* 0 unless the kernel's idea of its program is among the code */
+    struct map outer_tids;  /* by inner id, for the threads in `listed_tids` */
     struct map listed_tids;
 };
 
@@ -94,6 +95,9 @@ static void update_code(struct linux_process *self)
     CLEANUP(buffer_deinit) struct buffer maps = {0};
     char *text = read_maps(&self->process, &maps) ? buffer_string(&maps) : NULL;
     uint64_t headed_inode = 0;
+    struct proc_status status = {0};
+    proc_read_status(self->thread, &status);
+    self->program_inode = 0;
     struct mapping_event mapping;
     for (bool is_executable; proc_next_mapping(&text, &mapping, &is_executable);) {
         if (mapping.inode && !mapping.file_offset)
@@ -103,6 +107,10 @@ static void update_code(struct linux_process *self)
         char *path = arena_copy(&self->paths, mapping.path, strlen(mapping.path));
         proc_trim_path(path);
         mapping.path = path;
+        /* A dynamic loader that is run as a command loads the program itself. */
+        if (mapping.start <= status.code_start && status.code_start < mapping.end &&
+            !glob_matches("ld-*.so*", basename(path), false))
+            self->program_inode = mapping.inode;
         array_push(&self->code, (struct file_code){mapping, mapping.inode == headed_inode});
     }
     self->code_read_at = os_monotonic_time();
@@ -114,7 +122,11 @@ static struct mapping_event find_code(struct live_process *process, const char *
 {
     struct mapping_event found = {0};
     update_code(self_of(process));
+    uint64_t inode =
+        strcmp(pattern, live_program_pattern(process)) == 0 ? self_of(process)->program_inode : 0;
     array_each (code, &self_of(process)->code) {
+        if (inode && code->mapping.inode != inode)
+            continue;
         if (found.path ? code->mapping.inode != found.inode || !code->follows_headers
                        : !glob_matches(pattern, basename(code->mapping.path), true))
             continue;

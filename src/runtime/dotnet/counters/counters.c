@@ -68,12 +68,8 @@ void clr_counters_init(struct clr_counters *counters, const struct runtime_host 
     /* The setting System.GC.Name puts one of these in place of the runtime's own collector. */
     static const char *const collectors[] = {"libclrgc*.so", "clrgc*.dll", NULL};
     struct live_process *process = host->process;
-    /* A single-file program holds the runtime. Generated code may lie below it, so it is looked for
-     * by the process's name, which Linux cuts short. */
-    AUTO_FREE char *program = heap_format("%s*", process->name ?: "");
-    const char *name = live_find_first_library(process, runtimes)
-                           ?: live_find_first_library(process, (const char *const[]){program, NULL})
-                           ?: live_program_pattern(process);
+    /* A single-file program holds the runtime. */
+    const char *name = live_find_first_library(process, runtimes) ?: live_program_pattern(process);
     struct loaded_image runtime = loaded_image_find(process, name);
     name = live_find_first_library(process, collectors);
     struct loaded_image collector = name ? loaded_image_find(process, name) : runtime;
