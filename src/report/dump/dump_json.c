@@ -38,6 +38,7 @@ static void write_wait(struct json *json, const struct dump *dump, const struct 
     json_string(json, "target", waits_target(dump->states, item));
     json_string(json, "address", hex);
     write_owner(json, thread->owner);
+    json_boolean(json, "owner_exited", item->key->flags & WAIT_OWNER_EXITED);
     wait_json_seconds(json, "seconds", item->sum.weight);
     json_string(json, "idle_cause", thread->state == DUMP_IDLE ? idle_cause_key(item->idle) : NULL);
     json_string(json, "stuck_cause", stuck_cause_key(item->stuck));

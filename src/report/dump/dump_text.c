@@ -54,12 +54,15 @@ struct writer {
 static void append_owner(struct writer *self, const struct wait_item *item)
 {
     const struct thread *owner = dump_owner_of(self->dump, item);
-    if (!owner)
-        return;
-    buffer_append_text(&self->line, ", held by ");
-    append_thread(&self->line, owner,
-                  self->has_processes ||
-                      owner->pid != waits_thread(self->dump->states, item->key->thread)->pid);
+    bool has_exited = item->key->flags & WAIT_OWNER_EXITED;
+    if (owner) {
+        buffer_append_text(&self->line, ", held by ");
+        append_thread(&self->line, owner,
+                      self->has_processes ||
+                          owner->pid != waits_thread(self->dump->states, item->key->thread)->pid);
+    }
+    if (has_exited)
+        buffer_append_text(&self->line, owner ? ", which has exited" : ", whose owner has exited");
 }
 
 static void write_heading(struct writer *self)

@@ -112,6 +112,16 @@ def test_ids_in_a_pid_namespace_are_mapped_to_ours(start, attach, expect_owners)
     assert owners_of(recording)[process.waiters["exited"]]["state"] == "exited"
 
 
+@pytest.mark.full
+def test_a_dump_says_that_an_owner_has_exited(start, stackout):
+    process = start("normal exited")
+    wait_until(lambda: all(Path(f"/proc/{tid}/syscall").read_text()[0] != "r"
+                           for tid in process.waiters.values()), "the waiters to block")
+    text = " ".join(stackout("dump", "-p", process.pid).stdout.split())
+    assert f"(tid {process.owners['exited']}), which has exited" in text
+    assert f"(tid {process.owners['normal']}), which has exited" not in text
+
+
 def test_the_view_tells_where_each_owner_is(start, attach):
     process = start("normal spinning exited forked_exited self flock")
     wait_until(lambda: all(Path(f"/proc/{tid}/syscall").read_text()[0] != "r"
