@@ -163,11 +163,13 @@ bool tracee_refresh(struct tracee *process, bool may_have_grown, struct buffer *
 }
 
 /* Updates the scheduler's totals. Returns the share of its recent runnable time in which the thread
- * ran. */
-static double update_running_share(struct tracee_thread *thread, const struct schedstat *totals)
+ * ran, apart from the time for which it is known to have stalled. */
+static double update_running_share(struct tracee_thread *thread, const struct schedstat *totals,
+                                   uint64_t stalled)
 {
     double ran = (double)(totals->runtime - MIN(totals->runtime, thread->totals.runtime));
-    double queued = (double)(totals->run_delay - MIN(totals->run_delay, thread->totals.run_delay));
+    double queued =
+        (double)(totals->run_delay - MIN(totals->run_delay, thread->totals.run_delay + stalled));
     /* The first reading covers its whole life. */
     double scale =
         thread->totals.runtime ? 1 : MAX_FIRST_READING / MAX(ran + queued, MAX_FIRST_READING);
@@ -195,14 +197,21 @@ static double correct(struct tracee_thread *thread, double estimate, uint64_t pe
 void tracee_weigh(struct tracee *process, struct report *sample)
 {
     struct tracee_thread *thread = find_thread(process, sample->tid);
+    uint64_t pending = sample->queued;
+    sample->queued = 0;
     struct schedstat totals;
     if (!thread || !schedstat_read(sample->tid, &totals))
         return;
-    double share = update_running_share(thread, &totals);
-    uint64_t ran = (uint64_t)((double)sample->weight * share);
+    /* A thread that is slow to stop either runs in the kernel or has no CPU. A place where threads
+     * tend to lose theirs must not get a share of the CPU time for that. */
+    uint64_t runtime = totals.runtime - MIN(totals.runtime, thread->totals.runtime);
+    uint64_t stalled = pending - MIN(pending, runtime);
+    double share = update_running_share(thread, &totals, stalled);
+    uint64_t ran = (uint64_t)((double)(sample->weight - stalled) * share);
     sample->queued = sample->weight - ran;
     sample->weight = MAX((uint64_t)correct(thread, (double)ran, sample->period), 1);
     /* Its wait for a CPU to stop on is not our doing. */
+    sample->stopped_time -= MIN(sample->stopped_time, stalled);
     sample->stopped_time = (uint64_t)((double)sample->stopped_time * share);
 }
 

@@ -46,7 +46,8 @@ bool tracee_refresh(struct tracee *process, bool may_have_grown, struct buffer *
 void tracee_check_samples(struct tracee *process, bool is_urgent, struct buffer *outbox);
 
 /* Divides the weight of a thread's sample, which is time for which it was runnable, into CPU time
- * and time in the queue. The weights follow the scheduler's count of the thread's run time. */
+ * and time in the queue. The weights follow the scheduler's count of the thread's run time. It
+ * takes `queued` as the part of the weight for which the stop was pending. */
 void tracee_weigh(struct tracee *process, struct report *sample);
 
 /* Discards the time that its threads have run since their last samples. */

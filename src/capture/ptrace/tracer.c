@@ -222,12 +222,14 @@ static void visit(struct tracer *self, struct tracee *process, uint64_t weight)
         thread->was_renamed |= thread->name[0] && strcmp(thread->name, sample.name) != 0;
         memcpy(thread->name, sample.name, sizeof(thread->name));
         sample.may_be_renamed = thread->was_renamed || thread->visit_count++ < VISITS_TO_TRUST_NAME;
-        if (earlier)
+        if (earlier) {
             earlier->weight += weight;
-        else if (self->outbox.size > MAX_BACKLOG_BYTES)
+            earlier->queued += weight;
+        } else if (self->outbox.size > MAX_BACKLOG_BYTES) {
             self->lost++;
-        else
+        } else {
             request_stop(self, process, sample);
+        }
     }
 }
 
