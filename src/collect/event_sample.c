@@ -22,6 +22,7 @@ uint64_t event_start(const struct event *event)
 bool event_is_true_sample(const struct event *event)
 {
     return event_has_stack(event) && event->kind != EVENT_THREAD_STATE &&
+           !event_is_possible_retry(event) &&
            !(event->kind == EVENT_COUNTER && event->stack.cut == STACK_CUT_NO_STACK);
 }
 

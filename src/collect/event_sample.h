@@ -7,6 +7,13 @@
 /* When the time that the event stands for began. */
 uint64_t event_start(const struct event *event);
 
+/* An engine gives WAIT_RETRIES to a wait that it has not seen, for a thread that was awake at the
+ * end. That is recorded only if a runtime finds the thread still trying for a lock. */
+static inline bool event_is_possible_retry(const struct event *event)
+{
+    return event->kind == EVENT_WAIT && event->wait.details.flags & WAIT_RETRIES;
+}
+
 /* The rest are totals. A counter's event without a stack sums up the counter's whole life. */
 bool event_is_true_sample(const struct event *event);
 

@@ -230,8 +230,13 @@ static bool try_to_record(struct sampler *sampler, const struct event *event,
     struct walked_stack walked = {0};
     if (event_has_stack(event) || event->kind == EVENT_UNSAMPLED)
         walked = walk_stack(sampler, event, snapshot, thread);
+    if (event_is_possible_retry(event))
+        sample->wait.flags &= ~(unsigned)WAIT_RETRIES;
     if ((event->kind == EVENT_WAIT || event->kind == EVENT_THREAD_STATE) && !snapshot->awaits_load)
         snapshot_describe_wait(snapshot, event, &sample->wait);
+    if (event_is_possible_retry(event) &&
+        !(sample->wait.flags & WAIT_RETRIES && sample->wait.owner_pid))
+        return snapshot_end_walk(snapshot);
     return try_to_write(sampler, event, snapshot, sample, &walked);
 }
 

@@ -87,9 +87,13 @@ static void find_last_waits(struct waits *waits)
     waits->last_waits = heap_allocate(waits->profile->recording->threads.count, sizeof(void *));
     for (size_t index = 0; index < waits->metric->groups.count; index++) {
         const struct wait_item *item = &waits->items[index];
+        const struct wait_item **last = &waits->last_waits[waits->tasks[item->key->thread]];
+        /* Between two tries of a lock, a thread may also be waiting for a CPU. */
+        bool is_between_tries =
+            *last && (*last)->key->flags & WAIT_RETRIES && wait_is_for_cpu(item->attributes->kind);
         if ((item->key->flags & (WAIT_UNFINISHED | WAIT_IS_SUPERSEDED)) == WAIT_UNFINISHED &&
-            item->sum.weight)
-            waits->last_waits[waits->tasks[item->key->thread]] = item;
+            item->sum.weight && !is_between_tries)
+            *last = item;
     }
 }
 

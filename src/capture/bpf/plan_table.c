@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "capture/bpf/loader.h"
 #include "process/linux/proc.h"
 
 struct plan_entry {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/bpf/loader.h"
 #include "capture/bpf/records.h"
 #include "model/copy_plan.h"
 

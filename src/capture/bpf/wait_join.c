@@ -114,19 +114,22 @@ static bool is_new_thread(const struct record_wait *wait)
     return !wait->switches && !wait->began_earlier && !wait->times.is_merged;
 }
 
-/* A thread that has timed out, and has not run yet, may only try the same lock again. */
-static bool is_still_waiting(const struct record_times *times, enum wait_kind kind)
+/* A thread that has timed out, and has not run yet, may only try the same lock again. Its call is
+ * unknown if it ran before it was listed. */
+static bool is_still_waiting(const struct record_wait *wait, enum wait_kind kind)
 {
-    return !times->ready_weight || (!times->wakeup && kind == WAIT_CONDITION);
+    return !wait->times.ready_weight ||
+           (!wait->times.wakeup && (kind == WAIT_CONDITION || !wait->word_size));
 }
 
-/* `stack` gives the user side alone, or says that it is missing. */
-static void deliver(struct wait_join *join, const struct record_wait *wait,
+/* `stack` gives the user side alone, or says that it is missing. Returns whether it gave a wait in
+ * which the thread is still blocked. */
+static bool deliver(struct wait_join *join, const struct record_wait *wait,
                     struct event_stack stack, unsigned last_flag, struct event_sink *sink)
 {
     const struct record_times *times = &wait->times;
     if (last_flag && stack.cut && times->blocked_weight + times->ready_weight < join->negligible)
-        return;
+        return false;
     if ((is_new_thread(wait) && wait->kernel_frame_count) || wait->source == SOURCE_KERNEL_THREAD)
         stack.cut = STACK_WHOLE;
     stack.kernel_frames = (const uint64_t *)wait->kernel_frames;
@@ -136,13 +139,14 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
     struct wait_event *sample = &event.wait;
     unsigned first_flag = wait->began_earlier ? WAIT_BEGAN_EARLIER : 0;
     unsigned flags = times->is_reconstructed ? WAIT_RECONSTRUCTED : 0;
+    unsigned unfinished = 0;
     if (times->blocked_weight) {
         sample->since = times->woken - times->blocked + join->clock_offset;
         sample->weight = times->blocked_weight;
         sample->wakeup = times->is_merged ? 0 : times->wakeup;
         sample->details = classify(join, wait);
         sample->details.length = times->is_merged ? 0 : times->blocked;
-        unsigned unfinished = is_still_waiting(times, sample->details.kind) ? last_flag : 0;
+        unfinished = is_still_waiting(wait, sample->details.kind) ? last_flag : 0;
         sample->details.flags |= flags | first_flag | unfinished;
         last_flag &= ~unfinished;
         sample->progress = sample->details.flags & WAIT_UNFINISHED ? wait->switches : 0;
@@ -160,6 +164,20 @@ static void deliver(struct wait_join *join, const struct record_wait *wait,
                                         .length = times->is_merged ? 0 : times->ready};
         sink->on_event(sink, &event);
     }
+    return unfinished;
+}
+
+/* A thread that was awake at the end may have been between two tries of one lock. */
+static void deliver_possible_retry(const struct wait_join *join, const struct record_wait *wait,
+                                   struct event_sink *sink)
+{
+    struct event event = event_of(join, wait, EVENT_WAIT);
+    event.stack = EVENT_STACK_MISSING;
+    event.wait = (struct wait_event){event.time - 1,
+                                     1,
+                                     {WAIT_CONDITION, WAIT_UNFINISHED | WAIT_RETRIES, .length = 1},
+                                     .progress = wait->switches};
+    sink->on_event(sink, &event);
 }
 
 static void deliver_waiting(struct wait_join *join, uint32_t tid, struct event_stack stack,
@@ -225,7 +243,7 @@ static struct event_stack copy_blocked(struct wait_join *join, const struct reco
 }
 
 /* A late copy is the better one, since the process may have been given a plan meanwhile. */
-static void deliver_blocked(struct wait_join *join, const struct record_wait *wait,
+static bool deliver_blocked(struct wait_join *join, const struct record_wait *wait,
                             struct event_sink *sink)
 {
     struct registers registers;
@@ -234,7 +252,7 @@ static void deliver_blocked(struct wait_join *join, const struct record_wait *wa
     if (!stack.registers && early)
         stack = kept_stack(early);
     deliver_waiting(join, wait->tid, stack, sink);
-    deliver(join, wait, stack, WAIT_UNFINISHED, sink);
+    return deliver(join, wait, stack, WAIT_UNFINISHED, sink);
 }
 
 /* Waits share a stack only within one call. If the call has changed, their own stack was lost. */
@@ -265,16 +283,20 @@ void wait_join_add_wait(struct wait_join *join, const struct record_wait *wait, 
 {
     join->count++;
     deliver_totals(join, wait, sink);
+    bool is_blocked = false;
     if (wait->source == SOURCE_FOLLOWS) {
         keep_for_stack(join, wait, sink);
     } else if (wait->source == SOURCE_BLOCKED) {
-        deliver_blocked(join, wait, sink);
+        is_blocked = deliver_blocked(join, wait, sink);
     } else {
-        deliver(join, wait,
-                wait->source == SOURCE_AHEAD ? stack_from_ahead(join, wait) : EVENT_STACK_MISSING,
-                is_last ? WAIT_UNFINISHED : 0, sink);
+        is_blocked = deliver(join, wait,
+                             wait->source == SOURCE_AHEAD ? stack_from_ahead(join, wait)
+                                                          : EVENT_STACK_MISSING,
+                             is_last ? WAIT_UNFINISHED : 0, sink);
         deliver_waiting(join, wait->tid, EVENT_STACK_MISSING, sink);
     }
+    if (is_last && !is_blocked)
+        deliver_possible_retry(join, wait, sink);
 }
 
 static void keep_stack(struct joining_thread *thread, const struct event *event)
