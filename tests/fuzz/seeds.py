@@ -275,6 +275,16 @@ def native_locks(_):
         yield b"\0".join([call + b" 0x0 0x0 0x0 0x1000 0x9000", locks, others, memory])
 
 
+def polled_sets(_):
+    """poll and select for each word size, and socketcall."""
+    for number in (7, 168):
+        yield struct.pack("<HIiHH", number, 1, 0, 1, 0)
+        yield struct.pack("<HI", number, 64) + b"".join(
+            struct.pack("<iHH", -fd, 1, 0) for fd in range(64))
+    for number in (23, 142, 102):
+        yield struct.pack("<HI", number, 1024) + b"\2".ljust(256, b"\0")
+
+
 def jitdump(_):
     data = struct.pack("<III28x", 0x4A695444, 1, 40)
     for at, name in enumerate(NAMES):
@@ -314,7 +324,7 @@ def gc_pauses(_):
 
 SEEDS = {"etl": etl_files, "zip": zip_files} | {
     make.__name__: make
-    for make in (native_locks,
+    for make in (native_locks, polled_sets,
                  recording, pe, pdb, jitdump, perf_map, elf_symbols, elf_walker,
                  pe_walker, generated_walker, dotnet_walker, dotnet_names, java_walker,
                  dotnet_locks, gc_pauses,

@@ -12,7 +12,8 @@
 /* A thread took a request if it last ran within this time after the request came. */
 #define MAX_HANDLING_TIME (250 * MILLISECOND)
 #define CLOCK_ERROR (20 * MILLISECOND) /* TCP counts in the kernel's ticks */
-#define MAX_TOTAL_TIME (300 * MILLISECOND)
+#define MAX_PROCESS_TIME SECOND
+#define MAX_TOTAL_TIME (300 * MILLISECOND) /* after which no further process is looked at */
 
 enum {
     MAX_REQUESTS = 4096,
@@ -101,6 +102,7 @@ static bool has_children(uint32_t pid)
 static void look_at(struct waiting_peers *self, uint32_t pid)
 {
     uint64_t before = os_monotonic_time() - MIN_WAIT;
+    uint64_t deadline = os_monotonic_time() + MAX_PROCESS_TIME;
     const tcp_connections *connections = connections_of(self, pid, before);
     if (!connections->count)
         return;
@@ -109,7 +111,7 @@ static void look_at(struct waiting_peers *self, uint32_t pid)
     bool has_any = false;
     array_each (connection, connections)
         has_any |= map_get(&sockets.owned, connection->inode ?: connection->listener, 0) != 0;
-    if (!has_any || !watched_sockets_find_watched(&sockets, pid, &self->clocks, before))
+    if (!has_any || !watched_sockets_find_watched(&sockets, pid, &self->clocks, before, deadline))
         return;
 
     AUTO_ARRAY arrivals requests = {0};
@@ -122,8 +124,8 @@ static void look_at(struct waiting_peers *self, uint32_t pid)
         if (!connection->is_unread && requests.count < MAX_REQUESTS)
             array_push(&requests, connection->since);
     }
-    array_each (arrival, &requests)
-        match_request(self, &sockets, &requests, *arrival);
+    for (size_t index = 0; index < requests.count && os_monotonic_time() < deadline; index++)
+        match_request(self, &sockets, &requests, requests.items[index]);
     /* Only with one thread is it known which should have taken what nobody has read. */
     if (sockets.threads.count == 1 && sockets.threads.items[0].may_hang && has_unread &&
         !has_children(pid))

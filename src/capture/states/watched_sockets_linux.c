@@ -15,6 +15,8 @@
 enum {
     MAX_TRIES = 3, /* to find a thread blocked */
     MAX_DESCRIPTORS = 1 << 16,
+    /* The kernel holds an epoll set's lock while it lists the members, which stalls its users. */
+    MAX_SOCKETS_IN_USE = 2048,
     FUTEX_TIMEOUT_ARGUMENT = 3,
     EPOLL_PASSES = 2, /* one set may be inside another */
 };
@@ -27,11 +29,14 @@ enum {
     HAS_RING,
 };
 
-/* The key of `watched` other than inodes is BY_DESCRIPTOR. */
+/* Beside inodes, `watched` has epoll sets BY_DESCRIPTOR. */
 static void watch(struct watched_sockets *self, uint64_t fd)
 {
-    map_put(&self->watched, fd, BY_DESCRIPTOR, true);
-    map_put(&self->watched, map_get(&self->owned, fd, BY_DESCRIPTOR), BY_INODE, true);
+    uint64_t inode = map_get(&self->owned, fd, BY_DESCRIPTOR);
+    if (inode)
+        map_put(&self->watched, inode, BY_INODE, true);
+    else if (map_get(&self->owned, fd, EPOLL_SET))
+        map_put(&self->watched, fd, BY_DESCRIPTOR, true);
 }
 
 void watched_sockets_find_owned(struct watched_sockets *sockets, uint32_t pid)
@@ -50,6 +55,7 @@ void watched_sockets_find_owned(struct watched_sockets *sockets, uint32_t pid)
         uint64_t inode =
             strncmp(link, prefix, strlen(prefix)) ? 0 : strtoull(link + strlen(prefix), NULL, 10);
         if (inode) {
+            sockets->socket_count++;
             map_put(&sockets->owned, inode, BY_INODE, true);
             map_put(&sockets->owned, fd, BY_DESCRIPTOR, inode);
         } else if (strcmp(link, "anon_inode:[eventpoll]") == 0) {
@@ -103,39 +109,35 @@ static bool read_call(uint32_t tid, struct proc_syscall *call)
     return false;
 }
 
-static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_run_clocks *clocks)
+bool watched_sockets_add_thread(struct watched_sockets *sockets, struct blocked_thread thread,
+                                const struct proc_syscall *call)
 {
-    struct blocked_thread thread = {tid, proc_blocked_switches(tid),
-                                    .ran_at = last_run_time(clocks, tid)};
-    struct proc_syscall call;
-    if (!read_call(tid, &call))
-        return false;
-    uint64_t first = (uint32_t)call.arguments[0];
+    uint64_t first = (uint32_t)call->arguments[0];
     bool is_known = true;
-    switch (syscall_kind_of(call.number, call.stack_pointer > UINT32_MAX ? 8 : 4)) {
+    switch (syscall_kind_of(call->number, call->stack_pointer > UINT32_MAX ? 8 : 4)) {
     case SYSCALL_READ:
     case SYSCALL_ACCEPT:
     case SYSCALL_FILE:
     case SYSCALL_SPLICE:
-        watch(self, first);
+        watch(sockets, first);
         /* On a socket it may be accepting, or waiting for a client of its own. */
-        thread.may_hang = !map_get(&self->owned, first, BY_DESCRIPTOR);
+        thread.may_hang = !map_get(&sockets->owned, first, BY_DESCRIPTOR);
         break;
     case SYSCALL_POLL:
-        is_known = watch_polled(self, tid, call.arguments);
+        is_known = watch_polled(sockets, thread.tid, call->arguments);
         break;
     case SYSCALL_SELECT:
-        is_known = watch_selected(self, tid, call.arguments);
+        is_known = watch_selected(sockets, thread.tid, call->arguments);
         break;
     case SYSCALL_EVENTS:
-        if (map_get(&self->owned, first, EPOLL_SET))
-            watch(self, first);
+        if (map_get(&sockets->owned, first, EPOLL_SET))
+            watch(sockets, first);
         break;
     case SYSCALL_SOCKETCALL:
     case SYSCALL_RESTART: /* it may be a poll */
         return false;
     case SYSCALL_FUTEX:
-        thread.may_hang = !call.arguments[FUTEX_TIMEOUT_ARGUMENT];
+        thread.may_hang = !call->arguments[FUTEX_TIMEOUT_ARGUMENT];
         break;
     case SYSCALL_FILE_LOCK:
     case SYSCALL_SEMAPHORE:
@@ -150,7 +152,7 @@ static bool add_thread(struct watched_sockets *self, uint32_t tid, struct last_r
     case SYSCALL_QUEUE:
         break;
     }
-    array_push(&self->threads, thread);
+    array_push(&sockets->threads, thread);
     return is_known;
 }
 
@@ -172,24 +174,35 @@ static bool watch_members(struct watched_sockets *self, uint32_t pid, uint32_t s
 }
 
 bool watched_sockets_find_watched(struct watched_sockets *sockets, uint32_t pid,
-                                  struct last_run_clocks *clocks, uint64_t quiet_since)
+                                  struct last_run_clocks *clocks, uint64_t quiet_since,
+                                  uint64_t deadline)
 {
     if (map_get(&sockets->owned, 0, HAS_RING))
         return false;
     AUTO_ARRAY id_list tids = {0};
     proc_list_threads(pid, &tids);
     array_each (tid, &tids) {
-        if (!add_thread(sockets, *tid, clocks))
+        struct blocked_thread thread = {*tid, proc_blocked_switches(*tid),
+                                        .ran_at = last_run_time(clocks, *tid)};
+        struct proc_syscall call;
+        if (os_monotonic_time() > deadline || !read_call(*tid, &call) ||
+            !watched_sockets_add_thread(sockets, thread, &call))
             return false;
     }
-    bool is_quiet = true;
-    array_each (thread, &sockets->threads)
+    bool is_quiet = true, may_hang = false;
+    array_each (thread, &sockets->threads) {
         is_quiet &= thread->ran_at <= quiet_since;
+        may_hang |= thread->may_hang && thread->ran_at <= quiet_since;
+    }
+    if (!may_hang)
+        return false;
+    bool would_stall = !is_quiet && sockets->socket_count > MAX_SOCKETS_IN_USE;
     for (unsigned pass = 0; pass < (is_quiet ? EPOLL_PASSES : 1); pass++) {
         map_each (entry, &sockets->owned) {
             if (entry->second == EPOLL_SET &&
                 (!is_quiet || map_get(&sockets->watched, entry->first, BY_DESCRIPTOR)) &&
-                !watch_members(sockets, pid, (uint32_t)entry->first))
+                (would_stall || os_monotonic_time() > deadline ||
+                 !watch_members(sockets, pid, (uint32_t)entry->first)))
                 return false;
         }
     }
