@@ -8,6 +8,7 @@
 enum {
     MAX_REQUESTS = 1 << 14,
     MAX_SEARCHED_DESCRIPTORS = 1 << 16,
+    MAX_COMPARED_LOCKS = 4096, /* of one process */
 };
 
 /* From Linux's include/uapi/asm-generic/fcntl.h. */
@@ -100,15 +101,24 @@ static char *read_descriptor(struct file_locks *locks, struct linux_host *host, 
     return lock_holder_read_proc(host, id, name, &locks->text);
 }
 
+/* Takes the next lock off the text of a descriptor. */
+static bool next_held(char **text, struct file_lock *lock)
+{
+    for (char *line; (line = strsep(text, "\n"));) {
+        bool is_blocked;
+        if (strncmp(line, "lock:", strlen("lock:")) != 0)
+            continue;
+        *lock = parse_lock(line + strlen("lock:"), &is_blocked);
+        return true;
+    }
+    return false;
+}
+
 static bool is_held_through(struct file_locks *locks, struct linux_host *host,
                             const struct file_lock *held, uint32_t pid, uint32_t descriptor)
 {
     char *text = read_descriptor(locks, host, pid, descriptor);
-    for (char *line; (line = strsep(&text, "\n"));) {
-        if (strncmp(line, "lock:", strlen("lock:")) != 0)
-            continue;
-        bool is_blocked;
-        struct file_lock lock = parse_lock(line + strlen("lock:"), &is_blocked);
+    for (struct file_lock lock; next_held(&text, &lock);) {
         if (is_same_lock(&lock, held))
             return true;
     }
@@ -157,6 +167,8 @@ static void search(struct file_locks *locks, struct linux_host *host, struct con
         other->holder = lock->holder;
         other->descriptor = lock->descriptor;
     }
+    /* A search that outlasted the table would be repeated for each waiter. */
+    locks->read_at = host_now(&host->host);
 }
 
 /* struct flock has 32-bit offsets only for a 32-bit process's F_SETLKW, and is packed there. */
@@ -248,18 +260,33 @@ struct lock_holder file_locks_find_holder(struct file_locks *locks, struct linux
     return (struct lock_holder){pid, .tid = pid && count_threads(locks, host, pid) == 1 ? pid : 0};
 }
 
+/* With NULL, whether it may hold any of them. */
+static bool keeps_others_waiting(const struct file_locks *locks, uint32_t pid,
+                                 const struct file_lock *held)
+{
+    array_each (lock, &locks->contended) {
+        if (lock->request.pid != pid &&
+            (lock->held.type != FILE_LOCK_POSIX || lock->held.pid == pid) &&
+            (!held || is_same_lock(held, &lock->held)))
+            return true;
+    }
+    return false;
+}
+
 static bool has_contended_lock(struct file_locks *locks, struct linux_host *host, uint32_t pid)
 {
-    size_t budget = MAX_SEARCHED_DESCRIPTORS;
-    const struct file_lock *last = NULL;
-    array_each (lock, &locks->contended) {
-        struct contended_lock copy = *lock;
-        if (lock->request.pid == pid || (last && is_same_lock(last, &lock->held)) ||
-            (lock->held.type == FILE_LOCK_POSIX && lock->held.pid != pid))
-            continue;
-        last = &lock->held;
-        if (search_process(locks, host, &copy, pid, &budget))
-            return true;
+    if (!keeps_others_waiting(locks, pid, NULL))
+        return false;
+    AUTO_ARRAY id_list descriptors = {0};
+    array_push(&descriptors, 0);
+    host->list_proc(host, proc_path(pid, "fd").text, &descriptors);
+    size_t budget = MAX_COMPARED_LOCKS;
+    for (size_t index = 0; index < MIN(descriptors.count, MAX_SEARCHED_DESCRIPTORS); index++) {
+        char *text = read_descriptor(locks, host, pid, descriptors.items[index]);
+        for (struct file_lock held; budget && next_held(&text, &held); budget--) {
+            if (keeps_others_waiting(locks, pid, &held))
+                return true;
+        }
     }
     return false;
 }

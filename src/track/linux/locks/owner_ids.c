@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MAX_SEARCH_AGE (200 * MILLISECOND)
+
 enum {
     KTHREADD_PID = 2,
     MAX_SEARCHED_THREADS = 1 << 15,
@@ -100,9 +102,13 @@ static struct lock_holder find_sharer(struct owner_ids *ids, struct search *sear
     struct lock_holder holder = try_thread(search, tid);
     holder = holder.pid ? holder : try_thread(search, ids->last_found);
     bool is_sure = true;
-    if (!holder.pid) {
+    if (!holder.pid && !ids->last_found && ids->inode == search->inode && ids->inner_tid == tid &&
+        host_now(&search->host->host) - ids->ended_at < MAX_SEARCH_AGE) {
+        is_sure = ids->was_sure;
+    } else if (!holder.pid) {
         holder = search_containers(search, &is_sure);
-        ids->last_found = holder.tid;
+        *ids = (struct owner_ids){search->inode, tid, holder.tid, is_sure,
+                                  host_now(&search->host->host)};
     }
     if (holder.pid || !is_sure || !sees_all_threads(search))
         return holder;

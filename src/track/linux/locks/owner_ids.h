@@ -4,9 +4,14 @@
 #include "track/linux/locks/lock_holder.h"
 #include "track/linux/locks/pthread_locks.h"
 
-/* The last owner that took a search of all processes. A zeroed one is empty. */
+/* The last search of all processes, which a lock's other waiters would repeat. A zeroed one is
+ * empty. */
 struct owner_ids {
-    uint32_t last_found;
+    uint64_t inode;
+    uint32_t inner_tid;
+    uint32_t last_found; /* or 0 */
+    bool was_sure;
+    uint64_t ended_at;
 };
 
 struct lock_holder owner_ids_find(struct owner_ids *ids, struct linux_host *host,
