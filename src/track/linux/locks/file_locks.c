@@ -30,8 +30,10 @@ struct request {
 
 static const char *next_word(char **line)
 {
-    *line += *line ? strspn(*line, " \t") : 0;
-    return strsep(line, " \t") ?: "";
+    if (!*line)
+        return "";
+    *line += strspn(*line, " \t");
+    return strsep(line, " \t");
 }
 
 /* As lock_get_status in Linux's fs/locks.c writes it:
