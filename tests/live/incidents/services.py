@@ -2,12 +2,13 @@
 gives the function that starts its usual load."""
 
 import shutil
+import sys
 
 from support import require, run
 from support.cache import cached_folder
 from support.languages.go import compile_go
-from support.runtimes import DOTNET_SETTINGS, build_csharp, copy_files, dotnet
-from support.servers import TOMCAT, postgres_folder, start_postgres
+from support.runtimes import DOTNET_SETTINGS, build_csharp, build_java, copy_files, dotnet, jdk
+from support.servers import TOMCAT, postgres_folder, start_mariadb, start_postgres
 
 from .stage import WORKLOADS
 
@@ -73,4 +74,44 @@ def postgresql(stage):
     return lambda: stage.launch_outside(*load, ready="progress")
 
 
-SERVICES = [bank, tomcat, asp_net, django, search, postgresql]
+def booking(stage):
+    classes = build_java(stage.folder, WORKLOADS / "Booking.java")
+    stage.serve(jdk(None) / "bin/java", "-cp", classes, "Booking", stage.port, stage.start_peer())
+    return lambda: stage.load("/")
+
+
+def billing(stage):
+    """Its thread pool has the default limits."""
+    program = build_csharp(stage.folder, WORKLOADS / "Billing.cs", "Microsoft.AspNetCore.App", 8)
+    stage.serve(dotnet(8), program, stage.port, env=DOTNET_SETTINGS, cwd=stage.folder)
+    return lambda: stage.load("/")
+
+
+def gallery(stage, *wrap):
+    stage.serve(*wrap, stage.build("incidents/gallery.cpp", "-g"), stage.port)
+    return lambda: stage.load("/")
+
+
+def feed(stage):
+    stage.serve(compile_go(stage.folder, WORKLOADS / "feed.go"), stage.port)
+    return lambda: stage.load("/")
+
+
+def accounts(stage):
+    stage.serve(sys.executable, WORKLOADS / "accounts.py", stage.port)
+    return lambda: stage.load("/")
+
+
+def mariadb(stage):
+    """Its load can be another script, for workloads/incidents/sessions.py."""
+    stage.server, client = start_mariadb(stage.launch, stage.folder)
+    run(*client, input="create table stock (item int primary key, amount int);"
+                       "insert into stock select seq, 1000000 from seq_0_to_999;")
+    usual = ("select sum(amount) from stock where item > {row};\n" * 9
+             + "update stock set amount = amount - 1 where item = {row};")
+    return lambda script=usual, clients=4: stage.launch_outside(
+        sys.executable, WORKLOADS / "sessions.py", clients, 0.01, script, *client, "-N")
+
+
+SERVICES = [bank, tomcat, asp_net, django, search, postgresql, booking, billing, gallery, feed,
+            accounts, mariadb]

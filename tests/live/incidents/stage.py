@@ -52,8 +52,11 @@ class Stage:
         """Allows the server that many reads a second."""
         cgroup = DiskCgroup(self.folder, reads)
         self.cleanup.callback(cgroup.remove)
+        members = cgroup.path / "cgroup.procs"
+        # PostgreSQL's processes have sessions of their own, and exit once they miss their parent.
+        self.cleanup.callback(wait_until, lambda: not members.read_text(), "the service to end")
         self.cleanup.callback(self.server.kill)
-        (cgroup.path / "cgroup.procs").write_text(str(self.server.pid))
+        members.write_text(str(self.server.pid))
 
     def wait_for_hang(self):
         """Until a request has had no answer for a second."""
