@@ -198,8 +198,7 @@ void find_cpu_taken(struct findings *findings)
     struct cpu_shortage shortage = find_shortage(findings);
     if (is_from_outside(shortage.cause))
         add_finding(findings, &shortage, explain_locks(findings, shortage.ready),
-                    shortage.cause == SHORTAGE_QUOTA ? hot_function_of(&findings->query->profile)
-                                                     : 0);
+                    hot_function_of(&findings->query->profile));
 }
 
 void find_cpu_filled(struct findings *findings)
