@@ -104,7 +104,9 @@ static void note_roles(struct wait_stack *stack, uint32_t number,
     stack->roles.in_known_pool |= (facts->roles & WORK_RUNS_POOL) != 0;
     stack->roles.in_task |= (facts->roles & WORK_RUNS_TASK) != 0;
     stack->roles.awaits |= (facts->roles & WORK_AWAITS) != 0;
-    stack->roles.serves_connection |= (facts->roles & WORK_SERVES_CONNECTION) != 0;
+    stack->roles.serves_connection |= facts->roles & WORK_SERVES_CONNECTION &&
+                                      !stack->roles.in_task && !stack->roles.in_named_pool;
+    stack->roles.in_named_pool |= (facts->roles & WORK_IS_OF_POOL) != 0;
 }
 
 static const struct module *recorded_module(const struct wait_stacks *stacks, uint32_t frame)

@@ -22,7 +22,8 @@ struct wait_stack {
         bool in_known_pool : 1;
         bool in_task : 1;
         bool awaits : 1; /* a function's name says that it waits for a result */
-        bool serves_connection : 1;
+        bool in_named_pool : 1;
+        bool serves_connection : 1; /* with a thread of its own, not as a pool's task */
     } roles;
     uint16_t user_depth; /* of the user's functions but lambdas; it stops at its limit */
     bool in_pool;

@@ -34,6 +34,7 @@ static const struct {
     {WORK_SERVES_CONNECTION,
      "*handle*connection *serve*connection *handle*client *serve*client "
      "*connection?thread *connectionthread *client?thread *clientthread *process_request_thread"},
+    {WORK_IS_OF_POOL, "*threadpool* *thread_pool* *workerpool* *worker_pool*"},
 };
 /* clang-format on */
 

@@ -10,6 +10,7 @@ enum work_role {
     WORK_RUNS_TASK = 1 << 2,         /* its name says that it runs one task */
     WORK_AWAITS = 1 << 3,            /* its name says that it waits for a result */
     WORK_SERVES_CONNECTION = 1 << 4, /* it has a thread for each connection, so is in no pool */
+    WORK_IS_OF_POOL = 1 << 5,        /* its name says that it belongs to a pool of threads */
 };
 
 /* A set of enum work_role. */

@@ -115,6 +115,31 @@ void blocking_explain(struct findings *findings, const struct wait_group *group)
         *blocking_is_explained(findings, group->members[index]) = true;
 }
 
+bool blocking_request_awaits(struct findings *findings, const struct wait_item *item)
+{
+    const struct wait_stack *stack = wait_stacks_read(&findings->stacks, item->key->stack);
+    return stack->handler && item->kind == WAIT_CONDITION && wait_stack_awaits(stack);
+}
+
+static uint32_t pid_of(const struct findings *findings, const struct wait_item *item)
+{
+    return findings->query->table.recording.threads.items[item->key->thread].pid;
+}
+
+void blocking_note_executor(struct findings *findings, const struct wait_item *item, uint64_t time)
+{
+    uint32_t pid = pid_of(findings, item);
+    if (time > map_get(&findings->starved_executors, pid, 0))
+        map_put(&findings->starved_executors, pid, 0, time);
+}
+
+uint64_t blocking_ranked_time(struct findings *findings, const struct wait_item *item,
+                              uint64_t time)
+{
+    uint64_t cause = map_get(&findings->starved_executors, pid_of(findings, item), 0);
+    return cause && blocking_request_awaits(findings, item) ? MIN(time, cause) : time;
+}
+
 struct evidence blocking_evidence(const struct findings *findings, const char *view,
                                   const struct wait_item *item)
 {

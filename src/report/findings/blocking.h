@@ -33,6 +33,17 @@ static inline bool *blocking_is_explained(const struct findings *findings,
 
 void blocking_explain(struct findings *findings, const struct wait_group *group);
 
+/* Whether the wait is a request's, for a result that another thread is to give. */
+bool blocking_request_awaits(struct findings *findings, const struct wait_item *item);
+
+/* Notes the time of a starved pool, of which the item is a wait. */
+void blocking_note_executor(struct findings *findings, const struct wait_item *item, uint64_t time);
+
+/* The time by which to rank such waits. Requests that await results rank no higher than a starved
+ * executor of their process, though they are usually many more than its threads. */
+uint64_t blocking_ranked_time(struct findings *findings, const struct wait_item *item,
+                              uint64_t time);
+
 /* Whether the waits are only the threads' states at one moment. */
 static inline bool blocking_is_snapshot(const struct findings *findings)
 {

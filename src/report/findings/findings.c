@@ -132,6 +132,7 @@ void findings_deinit(struct findings *findings)
     array_deinit(&findings->all);
     wait_stacks_deinit(&findings->stacks);
     free(findings->is_explained);
+    map_deinit(&findings->starved_executors);
     array_deinit(&findings->chains);
     arena_deinit(&findings->storage);
 }

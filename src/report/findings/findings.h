@@ -5,6 +5,7 @@
 #include "analysis/waits/wait_chains.h"
 #include "analysis/waits/wait_stacks.h"
 #include "base/buffer.h"
+#include "base/map.h"
 #include "report/query.h"
 
 enum finding_kind {
@@ -63,6 +64,8 @@ struct findings {
     bool *is_explained;     /* by the position of a wait's item */
     uint64_t explained_cpu; /* CPU time */
     bool explains_disk;     /* and the waits that are behind a slow disk */
+    /* By pid: the time of its costliest starved pool that requests may be waiting for. */
+    struct map starved_executors;
     wait_chains chains;
     struct arena storage;
 };

@@ -107,7 +107,8 @@ static bool is_starved(struct findings *findings, const struct pool *pool,
            site->sum.count * (double)(is_sure ? MIN_MEAN_WAIT : MIN_MEAN_WAIT_IN_DOUBT);
 }
 
-static void report(struct findings *findings, const struct pool *pool, uint64_t max_time)
+static void report(struct findings *findings, const struct pool *pool, bool awaiting_requests,
+                   uint64_t max_time)
 {
     CLEANUP(wait_groups_deinit)
     struct wait_groups sites = wait_groups_of(pool->waits.items, pool->waits.count, by_site);
@@ -115,12 +116,17 @@ static void report(struct findings *findings, const struct pool *pool, uint64_t 
         return;
     const struct wait_group *site = sites.rows.items;
     const struct wait_item *item = site->heaviest;
+    if (blocking_request_awaits(findings, item) != awaiting_requests)
+        return;
     uint64_t time = 0;
     array_each (wait, &pool->waits) {
         time += (*wait)->sum.weight;
         *blocking_is_explained(findings, *wait) = true;
     }
-    struct finding *finding = findings_add(findings, FINDING_STARVED_POOL, MIN(time, max_time),
+    time = blocking_ranked_time(findings, item, MIN(time, max_time));
+    if (!wait_stacks_read(&findings->stacks, item->key->stack)->handler)
+        blocking_note_executor(findings, item, time);
+    struct finding *finding = findings_add(findings, FINDING_STARVED_POOL, time,
                                            blocking_evidence(findings, "waits", item));
     buffer_format(&finding->text, "%s of %s are blocked ",
                   number_count(blocking_threads_in(findings->waits, site)).text,
@@ -168,9 +174,12 @@ static void search(struct findings *findings, occupation *occupies, uint64_t max
     array_each (group, &waits->profile->selection.groups)
         pools[members[waits->tasks[group->thread]].pool].time +=
             blocking_is_snapshot(findings) ? 0 : group->cost.weight;
+    /* Executors come before the requests that may be waiting for them. */
+    for (size_t number = 1; number <= count; number++)
+        report(findings, &pools[number], false, max_time);
     for (size_t number = 0; number <= count; number++) {
         if (number)
-            report(findings, &pools[number], max_time);
+            report(findings, &pools[number], true, max_time);
         array_deinit(&pools[number].waits);
     }
 }

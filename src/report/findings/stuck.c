@@ -120,8 +120,9 @@ void find_stuck_work(struct findings *findings)
         const struct wait_item *item = site->heaviest;
         size_t threads = blocking_threads_in(findings->waits, site);
         blocking_explain(findings, site);
-        struct finding *finding = findings_add(findings, FINDING_STUCK, site->sum.weight,
-                                               blocking_evidence(findings, "waits", item));
+        struct finding *finding = findings_add(
+            findings, FINDING_STUCK, blocking_ranked_time(findings, item, site->sum.weight),
+            blocking_evidence(findings, "waits", item));
         buffer_format(&finding->text, "%s %s stuck ", blocking_count_threads(findings, threads),
                       threads == 1 ? "is" : "are");
         blocking_append_place(findings, finding, item);

@@ -232,7 +232,8 @@ def pool(names, blocked=8, idle=0, length=0.199, kind="condition", into="pthread
 
 
 @pytest.mark.parametrize("names", [
-    "serve handle_request ask", "serve run_task ask", "serve ask std::future<int>::get"])
+    "serve handle_request ask", "serve run_task ask", "serve ask std::future<int>::get",
+    "serve run_task serve_client ask", "ThreadPool::run serve_client handle_request ask"])
 def test_a_starved_pool(report, names):
     [finding] = report(pool(names))["findings"]
     assert (finding["kind"], finding["functions"]) == ("starved_pool", ["ask"])
@@ -253,10 +254,30 @@ def test_a_pool_that_is_starved_at_the_end_has_its_cost(report):
     pool("serve channel_receive"),
     pool("serve tick", kind="sleep", into="nanosleep"),
     pool("serve handle_connection handle_request ask"),
+    pool("serve serve_client run_task ask"),
     pool("serve handle_request ask", blocked=2, length=0.009),
-], ids=["has free threads", "one thread", "no task", "timers", "thread per client", "quick calls"])
+], ids=["has free threads", "one thread", "no task", "timers", "thread per client",
+        "tasks of one client", "quick calls"])
 def test_what_is_no_starved_pool(faults, made):
     assert faults(made) == []
+
+
+@pytest.mark.parametrize("call, idle, pid, expected", [
+    ("std::future<int>::get", 0, 100, [("starved_pool", 20, "plan"), ("starved_pool", 20, "ask")]),
+    ("std::future<int>::get", 4, 100, [("starved_pool", 20, "plan"), ("stuck", 20, "ask")]),
+    ("std::future<int>::get", 0, 200, [("starved_pool", 80, "ask"), ("starved_pool", 20, "plan")]),
+    ("", 0, 100, [("starved_pool", 80, "ask"), ("starved_pool", 20, "plan")]),
+], ids=["all requests", "some requests", "another process", "no future"])
+def test_a_starved_executor_comes_before_the_requests_that_await(faults, call, idle, pid, expected):
+    made = Recording()
+    for thread in WORKERS[:8]:
+        hang(made, thread, f"serve handle_request ask {call}")
+    for thread in WORKERS[8:8 + idle]:
+        hang(made, thread, "serve queue_pop")
+    for index in range(2):
+        hang(made, Thread(pid, 301 + index, f"planner-{index}", "shop"),
+             "work run_task plan std::future<int>::get")
+    assert [fault[:3] for fault in faults(made)] == expected
 
 
 def convoy(held_in=None, kind=None, pieces=1, seconds=0.09):

@@ -16,10 +16,12 @@
 #include <thread>
 #include <vector>
 
-namespace gallery {
+namespace gallery
+{
 
-class ThreadPool {
-public:
+class ThreadPool
+{
+  public:
     explicit ThreadPool(int size)
     {
         while (size--)
@@ -34,7 +36,7 @@ public:
         return jobs.back().get_future();
     }
 
-private:
+  private:
     void run()
     {
         for (;;) {
@@ -120,8 +122,9 @@ long serve_client(ThreadPool &pool, int client)
         std::istringstream(request) >> method >> path;
     long result = path == "/album"    ? render_album(pool)
                   : path == "/upload" ? read_metadata("n/a", 3000) + scale_image(2)
-                  : path == "/search" ? search_tags()
-                                      : read_metadata("250", 3000) + parse_exposure("") + scale_image(3);
+                  : path == "/search"
+                      ? search_tags()
+                      : read_metadata("250", 3000) + parse_exposure("") + scale_image(3);
     std::string answer = "HTTP/1.0 200 OK\r\n\r\n" + std::to_string(result);
     send(client, answer.data(), answer.size(), MSG_NOSIGNAL);
     return close(client);
