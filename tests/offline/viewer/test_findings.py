@@ -66,7 +66,7 @@ def test_names_stay_text(view, browser):
     made = contended(0.5, 0.5, **PINNED, neighbours=[("<b>backup", 777, 0.5)])
     made.add(["main", name], 60, weight=10**8)
     agreement.findings(view(made))
-    assert browser("texts", ".findings code") == [name]
+    assert browser("texts", ".findings code") == [name, name]
 
 
 @pytest.mark.full
