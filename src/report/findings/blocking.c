@@ -55,11 +55,18 @@ static const char *public_name(const char *name)
     return strncmp(name, "__", 2) == 0 ? name + strspn(name, "_") : name;
 }
 
+/* The file or the peer, or NULL. */
+static const char *io_object_of(const struct findings *findings, const struct wait_item *item)
+{
+    return wait_io_includes(item->kind) ? waits_text(findings->waits, item->attributes->object)
+                                        : NULL;
+}
+
 void blocking_append_place(struct findings *findings, struct finding *finding,
                            const struct wait_item *item)
 {
     const char *site = findings_name(findings, finding, item->place.function);
-    const char *object = waits_text(findings->waits, item->attributes->object);
+    const char *object = io_object_of(findings, item);
     const struct wait_stack *stack = wait_stacks_read(&findings->stacks, item->key->stack);
     const char *call = wait_stacks_call_name(&findings->stacks, item->key->stack);
     struct buffer *text = &finding->text;
@@ -67,12 +74,20 @@ void blocking_append_place(struct findings *findings, struct finding *finding,
         buffer_format(text, "for %s", blocking_lock_name(findings, item));
     else if (item->lock)
         buffer_format(text, "for %s in %s", blocking_lock_name(findings, item), site);
-    else if (object && wait_io_includes(item->kind))
+    else if (object)
         buffer_format(text, "for %s in %s", findings_shorten(findings, object), site);
     else if (call && stack->site && !strstr(call, "+0x"))
         buffer_format(text, "in %s under %s", findings_shorten(findings, public_name(call)), site);
     else
         buffer_format(text, "in %s", site);
+}
+
+void blocking_append_state(struct findings *findings, struct finding *finding,
+                           const struct wait_item *item)
+{
+    if (item->lock || io_object_of(findings, item))
+        buffer_append_text(&finding->text, "waiting ");
+    blocking_append_place(findings, finding, item);
 }
 
 size_t blocking_threads_in(const struct waits *waits, const struct wait_group *group)

@@ -4,9 +4,12 @@
 #include "analysis/waits/wait_groups.h"
 #include "report/findings/findings.h"
 
-/* Appends what follows "waits" or "are blocked", and lists the function: "for cache_lock in
+/* Appends what follows "waits", and lists the function: "for cache_lock in
  * lookup", "for 10.0.0.7:5432 in ask" or "in Task.Result under Orders.Get". */
 void blocking_append_place(struct findings *findings, struct finding *finding,
+                           const struct wait_item *item);
+/* The same after "is stuck" or "are blocked": "waiting for cache_lock in lookup". */
+void blocking_append_state(struct findings *findings, struct finding *finding,
                            const struct wait_item *item);
 
 /* "cache_lock", or for a lock that goes by its site "the monitor in Shop.checkout". */

@@ -131,7 +131,7 @@ static void report(struct findings *findings, const struct pool *pool, bool awai
     buffer_format(&finding->text, "%s of %s are blocked ",
                   number_count(blocking_threads_in(findings->waits, site)).text,
                   blocking_count_threads(findings, pool->threads));
-    blocking_append_place(findings, finding, item);
+    blocking_append_state(findings, finding, item);
     buffer_append_text(&finding->text, ", so their pool has none for other work.");
     if (!blocking_is_snapshot(findings))
         buffer_format(&finding->text, " That is %s of their time (%s).",

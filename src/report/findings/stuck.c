@@ -3,23 +3,42 @@
 #include "report/findings/blocking.h"
 #include "report/number.h"
 
-enum {
-    /* Bounds the cost of a thread, however long the line of owners before it is. */
-    MAX_OWNERS = 64,
-};
-
 finder find_stuck_holders;
 finder find_stuck_work;
 
-/* The last of the stuck owners that the wait leads to, or NULL. */
+/* The last of the stuck owners that the wait leads to, or NULL. `roots` keeps that by an owner's
+ * task, so that a long line of owners is followed once. */
 static const struct wait_item *stuck_owner_of(const struct waits *waits,
-                                              const struct wait_item *item)
+                                              const struct wait_item *item,
+                                              const struct wait_item **roots)
 {
     const struct wait_item *root = NULL;
-    for (size_t step = 0;
-         step < MAX_OWNERS && (item = deadlocks_wait_of_owner(waits, item)) && item->stuck; step++)
-        root = item;
+    AUTO_ARRAY ARRAY(uint32_t) path = {0};
+    while ((item = deadlocks_wait_of_owner(waits, item)) && item->stuck) {
+        uint32_t task = waits->tasks[item->key->thread];
+        root = roots[task] ?: item;
+        if (roots[task])
+            break;
+        roots[task] = item;
+        array_push(&path, task);
+    }
+    array_each (task, &path)
+        roots[*task] = root;
     return root;
+}
+
+/* Such as "3 threads in convert have waited 9.000 s". */
+static void append_waiters(struct findings *findings, struct finding *finding,
+                           const struct wait_group *waiters)
+{
+    uint32_t site = waiters->heaviest->place.function;
+    bool has_others = false;
+    for (size_t index = 0; index < waiters->count; index++)
+        has_others |= waiters->members[index]->place.function != site;
+    buffer_format(&finding->text, "%s in %s%s %s waited %s",
+                  blocking_count_threads(findings, waiters->count),
+                  findings_name(findings, finding, site), has_others ? " and elsewhere" : "",
+                  waiters->count == 1 ? "has" : "have", number_seconds(waiters->sum.weight).text);
 }
 
 static void report_holder(struct findings *findings, const struct wait_item *holder,
@@ -41,11 +60,14 @@ static void report_holder(struct findings *findings, const struct wait_item *hol
     struct buffer *text = &finding->text;
     buffer_format(text, "The holder of %s, %s, is stuck ", blocking_lock_name(findings, first),
                   blocking_thread_name(findings, holder->key->thread));
-    blocking_append_place(findings, finding, holder);
-    buffer_format(text, ". %s in %s %s waited %s behind it.",
-                  blocking_count_threads(findings, waiters->count),
-                  findings_name(findings, finding, first->place.function),
-                  waiters->count == 1 ? "has" : "have", number_seconds(time).text);
+    blocking_append_state(findings, finding, holder);
+    buffer_append_text(text, ". ");
+    append_waiters(findings, finding,
+                   &(struct wait_group){.sum.weight = time,
+                                        .heaviest = first,
+                                        .members = waiters->items,
+                                        .count = waiters->count});
+    buffer_append_text(text, " behind it.");
 }
 
 static bool by_abandoned_lock(const struct wait_item *item, struct wait_group_key *key)
@@ -63,12 +85,10 @@ static void report_abandoned_locks(struct findings *findings, const wait_list *o
         struct finding *finding =
             findings_add(findings, FINDING_STUCK, lock->sum.weight,
                          blocking_evidence(findings, "locks", lock->heaviest));
-        buffer_format(&finding->text,
-                      "A thread ended without releasing %s. %s in %s %s waited %s for it.",
-                      blocking_lock_name(findings, lock->heaviest),
-                      blocking_count_threads(findings, lock->count),
-                      findings_name(findings, finding, lock->heaviest->place.function),
-                      lock->count == 1 ? "has" : "have", number_seconds(lock->sum.weight).text);
+        buffer_format(&finding->text, "A thread ended without releasing %s. ",
+                      blocking_lock_name(findings, lock->heaviest));
+        append_waiters(findings, finding, lock);
+        buffer_append_text(&finding->text, " for it.");
     }
 }
 
@@ -80,8 +100,9 @@ void find_stuck_holders(struct findings *findings)
     const struct waits *waits = findings->waits;
     size_t count = waits->profile->recording->threads.count;
     AUTO_FREE wait_list *queues = heap_allocate(count, sizeof(*queues)); /* by the holder's task */
+    AUTO_FREE const struct wait_item **roots = heap_allocate(count, sizeof(void *));
     array_each (item, &open) {
-        const struct wait_item *holder = stuck_owner_of(waits, *item);
+        const struct wait_item *holder = stuck_owner_of(waits, *item, roots);
         if (holder)
             array_push(&queues[waits->tasks[holder->key->thread]], *item);
     }
@@ -125,7 +146,7 @@ void find_stuck_work(struct findings *findings)
             blocking_evidence(findings, "waits", item));
         buffer_format(&finding->text, "%s %s stuck ", blocking_count_threads(findings, threads),
                       threads == 1 ? "is" : "are");
-        blocking_append_place(findings, finding, item);
+        blocking_append_state(findings, finding, item);
         buffer_format(&finding->text, ", %s. That has cost %s.", reasons[item->stuck],
                       number_seconds(site->sum.weight).text);
         findings_name(findings, finding,

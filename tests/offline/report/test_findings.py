@@ -153,6 +153,18 @@ def test_a_holder_is_stuck_though_its_wait_comes_in_pieces(faults, kind, length)
         ("stuck", "fetch_rates", "convert")]
 
 
+def test_a_long_line_of_holders_is_one_finding(report):
+    made = Recording()
+    line = [Thread(100, 101 + index, "worker", "shop") for index in range(100)]
+    hang(made, line[0], "serve fetch_rates", "network", into="recv", file="10.0.0.7:80")
+    for index, thread in enumerate(line[1:]):
+        hang(made, thread, "serve walk" if index else "serve convert", "lock", HAS_OWNER,
+             into="pthread_mutex_lock", address=64 + 64 * index, waker=(line[index], []))
+    assert [finding["text"] for finding in report(made)["findings"]] == [
+        "The holder of the lock at 0x40, thread worker (101), is stuck waiting for 10.0.0.7:80 in "
+        "fetch_rates. 99 threads in convert and elsewhere have waited 990.000 s behind it."]
+
+
 def test_a_lock_whose_owner_has_ended(faults):
     made = Recording()
     queue_up(made, WORKERS[0], "serve audit", "ledger", flags=OWNER_EXITED)
