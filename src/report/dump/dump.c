@@ -135,9 +135,27 @@ static void list_threads(struct dump *dump)
     }
 }
 
+/* Those with a thread that passes the filter. */
+static deadlocks passing_cycles(const struct waits *states)
+{
+    deadlocks cycles = deadlocks_of(states);
+    size_t kept = 0;
+    array_each (cycle, &cycles) {
+        bool passes = false;
+        array_each (member, cycle)
+            passes |= (*member)->passes;
+        if (passes)
+            cycles.items[kept++] = *cycle;
+        else
+            array_deinit(cycle);
+    }
+    cycles.count = kept;
+    return cycles;
+}
+
 void dump_init(struct dump *dump, const struct query *query)
 {
-    *dump = (struct dump){&query->states, .cycles = deadlocks_of(&query->states)};
+    *dump = (struct dump){&query->states, .cycles = passing_cycles(&query->states)};
     const struct recording *recording = &query->table.recording;
     dump->wall_time =
         recording->header.wall_time + recording->progress.duration + recording->paused;

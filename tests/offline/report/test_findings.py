@@ -116,6 +116,15 @@ def test_a_thread_that_holds_many_locks_lists_a_few(stackout, tmp_path):
     assert text.count("\n  holds ") == 5 and "\n  and 6 more\n" in text
 
 
+def test_a_dumps_cycles_follow_the_filters(report):
+    made = Recording()
+    for thread, owner in (0, 1), (1, 0), (2, 2):
+        queue_up(made, WORKERS[thread], "serve pay", "stock", WORKERS[owner],
+                 sample=made_up.THREAD_STATE)
+    [cycle] = report(made, "--view", "states", "--thread", WORKERS[1].tid)["deadlocks"]
+    assert [thread["tid"] for thread in cycle["threads"]] == [101, 102]
+
+
 def test_findings_follow_the_filters(faults):
     assert faults(deadlock(), "--time", "8:") == [("deadlock", 8, "transfer", "audit")]
     assert faults(deadlock(), "--function", "order") == [("deadlock", 3, "transfer", "audit")]
