@@ -35,8 +35,8 @@ struct exceptions {
     /* What runtimes counted. A filter that leaves out part of a process leaves out its count. */
     uint64_t count;
     bool is_all_counted; /* every process that was sampled throwing has a count */
-    ARRAY(struct exception_type)
-        types; /* the commonest first; those of no known type are left out */
+    /* The commonest first. Those of no known type are left out. */
+    ARRAY(struct exception_type) types;
 };
 
 /* The profile weighs CPU time. `waits` may be NULL, and so may `skipped`, which says by an item's

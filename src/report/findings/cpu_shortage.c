@@ -9,8 +9,10 @@
 #include "report/findings/hot.h"
 #include "report/number.h"
 
-/* The waits for a lock are a symptom if its holders waited for a CPU for this share of them. */
+/* The share of a lock's waits for which its holders waited for a CPU counts from the first of
+ * these. Below the second, the rest may be a finding of its own, if the holders are known. */
 #define MIN_STARVED_SHARE 0.2
+#define MOSTLY_STARVED_SHARE 0.5
 /* The service's own saturation is a symptom if earlier findings explain this share of its CPU time.
  */
 #define MAX_EXPLAINED_SHARE 0.25
@@ -77,11 +79,11 @@ static uint64_t explain_locks(struct findings *findings, uint64_t ready)
     uint64_t time = 0;
     array_each (item, &waits->passed) {
         const struct lock_times *lock = &locks[(*item)->lock];
-        double share =
-            lock->traced > lock->waited / 4 ? (double)lock->starved / (double)lock->traced : usual;
+        bool is_traced = lock->traced > lock->waited / 4;
+        double share = is_traced ? (double)lock->starved / (double)lock->traced : usual;
         if (!is_open_lock_wait(findings, *item) || share < MIN_STARVED_SHARE)
             continue;
-        findings->is_explained[*item - waits->items] = true;
+        findings->is_explained[*item - waits->items] = !is_traced || share >= MOSTLY_STARVED_SHARE;
         time += (uint64_t)((double)(*item)->sum.weight * share);
     }
     return time;

@@ -160,6 +160,12 @@ def test_a_queue_behind_a_throttled_holder_is_part_of_the_shortage(findings):
     assert finding["seconds"] == pytest.approx(40)
 
 
+def test_a_convoy_outlasts_a_holder_that_is_throttled_for_a_part_of_it(findings):
+    made = convoy("throttled", 0.3, service(0.2, 0.3, quota=0.2, throttled=0.3, busy=0.3))
+    found = [(each["kind"], round(each["seconds"])) for each in findings(made, analysis="waits")]
+    assert found[:2] == [("lock", 28), ("cpu_shortage", 15)]
+
+
 def test_a_queue_behind_a_sleeping_holder_is_not(findings):
     made = convoy("sleep", 0.9, service(0.2, 0.8, quota=0.2, throttled=0.8, busy=0.3))
     found = {finding["kind"]: finding for finding in findings(made, analysis="waits")}

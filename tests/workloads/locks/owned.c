@@ -172,7 +172,8 @@ static struct scene *create_scene(const char *name, const char *folder)
 #endif
     CHECK(!is(scene, "robust") || !pthread_mutexattr_setrobust(&mutex, PTHREAD_MUTEX_ROBUST));
     CHECK(!is(scene, "inheriting") || !pthread_mutexattr_setprotocol(&mutex, PTHREAD_PRIO_INHERIT));
-    CHECK(!pthread_mutex_init(&scene->mutex, &mutex) && !pthread_mutex_init(&scene->other, &mutex) &&
+    CHECK(!pthread_mutex_init(&scene->mutex, &mutex) &&
+          !pthread_mutex_init(&scene->other, &mutex) &&
           !pthread_rwlock_init(&scene->rwlock, &rwlock) &&
           !pthread_cond_init(&scene->condition, NULL) && !sem_init(&scene->taken, shared, 0) &&
           !sem_init(&scene->other_taken, shared, 0));
