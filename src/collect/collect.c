@@ -194,7 +194,7 @@ static struct error *create_pipeline(struct collection *self)
     self->tracker = tracker_create(&(struct tracker_options){
         self->host, &self->search, self->target, self->source->delivery_delay,
         self->source->system_walks_stacks, create_states(self), self->status.engine,
-        plan_advice(self), &self->sampler.runtime_sink});
+        plan_advice(self), &self->sampler.runtime_sink, .is_frugal = self->options->rotation});
     sampler_init(&self->sampler, self->tracker, &self->modules, self->symbolizer,
                  self->options->limits, self->status.period);
     self->sampler.cpu_check = &self->cpu_check;

@@ -26,6 +26,7 @@ struct runtime_host {
      * `poll`, and for events without a stack also in `finish`; never during a walk. */
     struct event_sink *events;
     uint32_t pid;
+    bool is_frugal; /* the collection has no end, so finer reports are not worth more polls */
     /* A compiled runtime has this, only during its `attach`. Its `process` may be NULL. */
     struct runtime_binary binary;
 };

@@ -25,6 +25,7 @@ struct tracker_options {
     const char *engine;
     const char *plan_advice;
     struct event_sink *runtime_events; /* takes what runtimes report; may be NULL */
+    bool is_frugal;                    /* as in struct runtime_host */
 };
 
 /* For the system that we run on. */

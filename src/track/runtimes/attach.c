@@ -47,6 +47,7 @@ static struct error *attach(struct runtimes *self, struct process_runtimes *stat
                                        self->sessions.by_type[type],
                                        .follows_plans = self->plans,
                                        .events = &self->events,
+                                       .is_frugal = self->is_frugal,
                                        .pid = state->pid};
     struct error *error = runtime_types[type]->attach(&slot->host, &slot->runtime);
     if (slot->runtime && slot->runtime->plan)

@@ -90,7 +90,8 @@ struct runtimes *runtimes_create(const struct tracker_options *options)
                               options->engine,
                               .plan_advice = options->plan_advice,
                               .events = {on_report},
-                              .next_sink = options->runtime_events};
+                              .next_sink = options->runtime_events,
+                              .is_frugal = options->is_frugal};
     runtime_sessions_init(&self->sessions, self->target, options->system_walks_stacks, self->log,
                           &self->events);
     for (size_t type = 0; runtime_types[type]; type++, self->type_count++) {

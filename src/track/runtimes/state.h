@@ -52,6 +52,7 @@ struct runtimes {
     const char *plan_advice;
     struct event_sink events;     /* passes the runtimes' reports on */
     struct event_sink *next_sink; /* NULL if nothing takes them */
+    bool is_frugal;
     struct runtime_sessions sessions;
     size_t type_count;
     struct runtime_module modules[MAX_RUNTIME_TYPES];

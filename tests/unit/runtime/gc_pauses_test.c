@@ -112,6 +112,17 @@ static void earlier_pauses_of_one_poll_are_a_sum(void **state)
     assert_true(self->jvm.urgent_until > self->made.now);
 }
 
+static void an_agent_polls_no_faster_for_frequent_pauses(void **state)
+{
+    struct fixture *self = attach(state, "UseSerialGC", 2);
+    self->made.host.is_frugal = true;
+    collect(self, YOUNG, 5, 7);
+    collect(self, YOUNG, 30, 34);
+    poll_at(self, 50);
+    assert_int_equal(self->made.count, 3);
+    assert_int_equal(self->jvm.urgent_until, 0);
+}
+
 static void a_pause_in_progress_hides_no_other(void **state)
 {
     struct fixture *self = attach(state, "UseG1GC", 3);
@@ -233,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(one_pause_of_each_collector_is_exact),
         TEST(earlier_pauses_of_one_poll_are_a_sum),
+        TEST(an_agent_polls_no_faster_for_frequent_pauses),
         TEST(a_pause_in_progress_hides_no_other),
         TEST(without_the_start_of_its_clock_a_pause_is_only_bounded),
         TEST(only_the_safepoints_of_a_concurrent_collector_count),

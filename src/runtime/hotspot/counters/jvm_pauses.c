@@ -163,7 +163,8 @@ static void report(struct jvm_pauses *self, uint64_t from, uint64_t to, struct g
 
 static void note_spacing(struct jvm_pauses *self, uint64_t count, uint64_t total, uint64_t span)
 {
-    if (total / count >= MIN_URGENT_PAUSE && (count > 1 || span <= MAX_URGENT_SPACING))
+    if (!self->host->is_frugal && total / count >= MIN_URGENT_PAUSE &&
+        (count > 1 || span <= MAX_URGENT_SPACING))
         self->urgent_until = self->polled_at + URGENT_TIME;
 }
 
