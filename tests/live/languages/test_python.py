@@ -62,7 +62,7 @@ def test_reports_count_the_interpreters_own_code_as_its_callers(python, record):
     first = rows()[0]
     assert (first["function"], first["file"]) == ("spin", str(WORKLOADS / "shares.py"))
     assert {row["module"] for row in rows("--frames", "user")} <= {"shares.py", None}
-    assert "which --frames all lists apart" in recording.text()
+    assert "which --frames all lists apart" in recording.stackout("report", recording.path).stdout
 
 
 @pytest.mark.parametrize("build", ["debian", full("3.8"), full("3.15"), full("32-bit")])
