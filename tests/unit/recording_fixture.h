@@ -92,7 +92,7 @@ static inline void reading_on_sample(struct sample_sink *sink, const struct samp
 
 static inline struct error *read_path(const char *path, struct reading *reading)
 {
-    *reading = (struct reading){.sink = {reading_on_sample}};
+    *reading = (struct reading){.sink = {.on_sample = reading_on_sample}};
     return recording_read(path, &reading->sink, &reading->recording);
 }
 
