@@ -9,6 +9,8 @@ extern const char wording_more_threads[];
 extern const char wording_read_private_file[];
 extern const char wording_continue_process[];
 extern const char wording_count_calls[];
+extern const char wording_sample_running_threads[];
+extern const char wording_copy_interpreted_frames[];
 extern const char wording_targets[];
 extern const char wording_name_generated_code[];
 

@@ -12,6 +12,9 @@ const char wording_continue_process[] =
     "let it continue (kill -CONT, or in its debugger), and record again";
 const char wording_name_generated_code[] =
     "have it write a perf map or a jitdump file, as it would for Linux perf";
+const char wording_sample_running_threads[] =
+    "that takes perf events or BPF, so run it with sudo, or see: stackout doctor";
+const char wording_copy_interpreted_frames[] = "those take the bpf engine, so run it with sudo";
 const char wording_targets[] =
     "give one of -p PID, --process NAME, --service NAME, --cgroup PATH, --system and -- COMMAND";
 

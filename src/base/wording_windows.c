@@ -14,6 +14,8 @@ const char wording_read_private_file[] =
 const char wording_continue_process[] =
     "let it continue (in Resource Monitor, or in its debugger), and record again";
 const char wording_name_generated_code[] = "on Windows, only Java, .NET and Node.js have names";
+const char wording_sample_running_threads[] = "see: stackout doctor";
+const char wording_copy_interpreted_frames[] = "those take the suspend engine";
 const char wording_targets[] =
     "give one of -p PID, --process NAME, --service NAME, --app-pool NAME, --system and -- COMMAND";
 

@@ -212,9 +212,12 @@ UNIT_TEST(loading_compiling_and_young_collections_cost_no_name)
 UNIT_TEST(a_batch_from_a_steady_jvm_costs_one_poll)
 {
     cache_code_and_method(10 * SECOND);
-    size_t before = rig.read_count;
     end_batch();
+    uint64_t first = take_sample();
+    size_t before = rig.read_count;
+    assert_string_equal(read_compiled(first), "A.run");
     size_t poll = rig.read_count - before;
+    end_batch();
     uint64_t times[20];
     for (size_t index = 0; index < COUNT_OF(times); index++)
         times[index] = take_sample();

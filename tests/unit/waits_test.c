@@ -17,7 +17,8 @@ UNIT_TEST(a_wait_returns_with_all_its_fields)
         .weight = 1500000,
         .thread = 1,
         .kind = SAMPLE_WAIT,
-        .wait = {WAIT_DISK, WAIT_UNFINISHED, 0, 0x7000, 512, "/var/lib/shop/journal", "vda1"},
+        .wait = {WAIT_DISK, WAIT_UNFINISHED, 0, 0x7000, 512, "/var/lib/shop/journal",
+                 .device = "vda1"},
         .waker = {1, node, STACK_CUT_UNREADABLE},
         .variable = node,
     };

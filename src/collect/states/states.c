@@ -215,13 +215,10 @@ static void warn_of_gaps(const struct states *self)
         log_warning(log, "running threads without a stack: %zu; %s", stackless,
                     self->setup.has_samples || state_reader_suspends
                         ? "they did not get a CPU while stackout waited"
-                        : "that takes perf events or BPF, so run it with sudo, or see: stackout "
-                          "doctor");
+                        : wording_sample_running_threads);
     if (partial && !state_reader_suspends && !self->setup.source->plans.set_plan)
-        log_warning(log,
-                    "running threads without their interpreter's frames: %zu; those take the bpf "
-                    "engine, so run it with sudo",
-                    partial);
+        log_warning(log, "running threads without their interpreter's frames: %zu; %s", partial,
+                    wording_copy_interpreted_frames);
     if (unreadable && !target_is_system(self->setup.options->target))
         log_warning(log, "blocked threads whose stack could not be read: %zu", unreadable);
 }

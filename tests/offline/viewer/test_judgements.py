@@ -112,7 +112,7 @@ def test_stops_for_a_collection(view):
     for check in (agreement.waits, agreement.locks, agreement.threads, agreement.summary):
         check(page)
     rows = page.rows("Waits", view="waits")
-    assert "Garbage collection" in next(row["shown"] for row in rows if row["kind"] == "gc")
+    assert "\nGC\n" in next(row["shown"] for row in rows if row["kind"] == "gc")
 
 
 def test_each_kind_of_wait(view):
