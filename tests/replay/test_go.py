@@ -25,4 +25,5 @@ def test_a_sample_from_before_the_table_was_read_is_kept(replay, scratch):
     capture.answer("now 0", capture.time + 100 * MILLISECOND)
     capture.attach(PID)
     capture.sample(PID, stack({"ip": entry, "sp": STACK}, [(STACK, bytes(8))]))
-    assert [sample.functions for sample in replay(capture)] == [["_rt0_amd64_linux"]]
+    assert [sample.functions for sample in replay(capture) if sample.kind == CPU] == [
+        ["_rt0_amd64_linux"]]

@@ -1,5 +1,7 @@
 #include "collect/states/states.h"
 
+#include "base/wording.h"
+
 /* After this no thread is read again, and after the second none is read at all. */
 #define DUMP_RETRY_TIME (300 * MILLISECOND)
 #define DUMP_READING_TIME (30 * SECOND)
