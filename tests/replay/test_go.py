@@ -5,6 +5,7 @@ import re
 from support import require, run
 from support.languages.go import STRIPPED, compile_go
 from support.replay.capture import MILLISECOND, Capture, stack
+from support.replay.samples import CPU
 
 from .staging import PID, STACK
 
